@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint crds lock clean
+
+demo: $(READY)  ## The main job on a throw-away control plane. ARGS=--keep leaves it up.
+	@exec $(BIN)/evalkeeper demo $(ARGS)
+
+test: $(READY)  ## Every test. ARGS goes to pytest.
+	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+crds: $(READY)  ## Regenerate crds/ from the models.
+	$(BIN)/evalkeeper crds --output-dir crds
+
+lock:  ## Re-resolve the locked requirements. Needs uv.
+	uv pip compile -q pyproject.toml --extra platform $(LOCK) --generate-hashes -o requirements.txt
+	uv pip compile -q pyproject.toml --extra sandbox --group dev $(LOCK) -c requirements.txt -o requirements-dev.txt
+LOCK := --universal --python-version 3.11 --no-header --no-annotate
+
+clean:
+	rm -rf .venv dist
+
+$(READY): pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalkeeper needs Python 3.11 or newer: set PYTHON=")'
+	@echo "Installing evalkeeper and its dependencies into .venv (a minute or two, once)"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install -q -r requirements-dev.txt
+	@$(BIN)/pip install -q --no-deps -e .
+	@touch $@

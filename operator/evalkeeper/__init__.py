@@ -1,0 +1,1 @@
+"""A Kubernetes operator that makes AI evaluations a release gate."""

@@ -1,0 +1,3 @@
+from evalkeeper.cli.main import main
+
+main()

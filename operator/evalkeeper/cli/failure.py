@@ -1,0 +1,24 @@
+"""How a command fails: one message on standard error, and exit code 2."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import typer
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(2)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps the imports of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        fail(
+            f"this command needs the '{extra}' extra ({error.name} is not installed). "
+            f"In a clone of evalkeeper, run: pip install '.[{extra}]'"
+        )

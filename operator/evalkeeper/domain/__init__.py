@@ -1,0 +1,1 @@
+"""Pure rules over typed values: no I/O and no clock."""

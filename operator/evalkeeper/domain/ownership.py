@@ -1,0 +1,71 @@
+"""Whose a record is, and so what publishing may do to it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from evalkeeper.domain.digest import same
+from evalkeeper.domain.entities import Record
+from evalkeeper.domain.problems import Invalid, Reason
+
+ADOPT = "evalkeeper.dev/adopt"
+#: The owner of every snapshot. No object has this name, and none may adopt from it.
+SNAPSHOT = "snapshot"
+
+_MARKER = re.compile(r"\[evalkeeper ([^\s\[\]]+)\]\s*\Z")
+
+
+def marked(description: str, owner: str) -> str:
+    return f"{description.strip()} [evalkeeper {owner}]".lstrip()
+
+
+def owner_of(record: Record) -> str | None:
+    found = _MARKER.search(record.description)
+    return found[1] if found else None
+
+
+class Action(Enum):
+    CREATE = auto()
+    UPDATE = auto()
+    KEEP = auto()
+    TAKE_OVER = auto()
+    #: Somebody else's record with equal content: use it, and never write it.
+    SHARE = auto()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What an object wants its record to be."""
+
+    label: str
+    owner: str
+    description: str
+    body: Mapping[str, Any]
+    adopt: str | None = None
+
+    @property
+    def marked_description(self) -> str:
+        return marked(self.description, self.owner)
+
+
+def decide(claim: Claim, record: Record | None) -> Action:
+    if record is None:
+        return Action.CREATE
+    owner, equal = owner_of(record), same(record.body, claim.body)
+    if owner == claim.owner:
+        return Action.KEEP if equal and record.description == claim.marked_description else Action.UPDATE
+    if owner != SNAPSHOT and claim.adopt == (owner or "true"):
+        return Action.TAKE_OVER
+    if equal:
+        return Action.SHARE
+    rename = "recreate this object with another spec.configName"
+    if owner == SNAPSHOT:
+        raise Invalid(Reason.CONFLICT, f"{claim.label} is a run's snapshot, which never changes: {rename}")
+    raise Invalid(
+        Reason.CONFLICT,
+        f"{claim.label} is on the platform with other content, and "
+        f"{f'belongs to {owner}' if owner else 'evalkeeper did not create it'}: {rename}, "
+        f'or overwrite the record by setting the annotation {ADOPT}: "{owner or "true"}"',
+    )

@@ -1,0 +1,158 @@
+"""The verdict on a completed run. Whatever is missing, partial or unreadable is never green."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from evalkeeper.domain.content import Pin
+from evalkeeper.domain.entities import Aggregate, Results, Tally
+from evalkeeper.domain.gates import TOLERANCE, Gate
+from evalkeeper.domain.problems import Invalid, Reason
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    PASSED = "Passed"
+    COMPLETED = "Completed"
+    FAILED = "Failed"
+    ERROR = "Error"
+    CANCELLED = "Cancelled"
+
+    @property
+    def terminal(self) -> bool:
+        return self not in (Phase.PENDING, Phase.RUNNING)
+
+    @property
+    def green(self) -> bool:
+        return self in (Phase.PASSED, Phase.COMPLETED)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What was fixed at launch."""
+
+    gates: Sequence[Gate] = ()
+    pins: Sequence[Pin] = ()
+    #: The dataset's rows, so that a row which the platform dropped counts as unscored.
+    rows: int | None = None
+    max_error_rate: float = 0
+    whole_dataset_metrics: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    mean: float | None
+    count: int
+    error_count: int
+
+
+@dataclass(frozen=True)
+class GateResult:
+    gate: Gate
+    #: None when there is no score to trust.
+    score: float | None
+
+    @property
+    def passed(self) -> bool:
+        return self.score is not None and self.gate.holds(self.score)
+
+    @property
+    def margin(self) -> float:
+        return -math.inf if self.score is None else self.gate.margin(self.score)
+
+    def __str__(self) -> str:
+        return f"{self.gate.metric} unscored" if self.score is None else self.gate.describe(self.score)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    phase: Phase
+    reason: Reason
+    message: str
+    gates: tuple[GateResult, ...]
+    scores: tuple[Score, ...]
+
+
+def judge(terms: Terms, results: Results, *, platform_gate_failed: bool = False) -> Verdict:
+    scores = tuple(_score(aggregate, terms, results) for aggregate in results.aggregates)
+    faults = _pin_faults(terms.pins, results)
+    if not any(_is_real(score, terms) for score in scores):
+        cause = next((tally.first_error for tally in results.tallies.values() if tally.first_error), None)
+        faults.append(Invalid(Reason.NOTHING_SCORED, _because("the run completed, but scored nothing", cause)))
+    gates = []
+    for gate in terms.gates:
+        try:
+            gates.append(GateResult(gate, _gated_mean(gate.metric, scores, terms, results)))
+        except Invalid as fault:
+            gates.append(GateResult(gate, None))
+            faults.append(fault)
+    phase, reason, message = _outcome(faults, gates, platform_gate_failed)
+    return Verdict(phase, reason, message, tuple(gates), scores)
+
+
+def _outcome(faults: list[Invalid], gates: list[GateResult], gate_failed: bool) -> tuple[Phase, Reason, str]:
+    if faults:
+        return Phase.ERROR, faults[0].reason, "; ".join(dict.fromkeys(fault.message for fault in faults))
+    if breached := sorted((gate for gate in gates if not gate.passed), key=lambda gate: gate.margin):
+        listed = ", ".join(map(str, breached))
+        return Phase.FAILED, Reason.GATE_BREACHED, f"{len(breached)} of {len(gates)} gates breached: {listed}"
+    if gate_failed:
+        return Phase.FAILED, Reason.PLATFORM_GATE_FAILED, "the platform says that its own gate failed: see the run"
+    if not gates:
+        return Phase.COMPLETED, Reason.SCORED, "scored, with no threshold or ceiling to meet"
+    return Phase.PASSED, Reason.GATES_PASSED, f"every gate held: {', '.join(map(str, gates))}"
+
+
+def _score(aggregate: Aggregate, terms: Terms, results: Results) -> Score:
+    """Where the platform's counts and its rows disagree, the worse figure stands."""
+    mean = aggregate.mean if aggregate.mean is not None and math.isfinite(aggregate.mean) else None
+    if aggregate.metric in terms.whole_dataset_metrics:
+        return Score(aggregate.metric, mean, aggregate.count or 0, aggregate.error_count or 0)
+    tally = results.tallies.get(aggregate.metric, Tally())
+    scored = tally.scored if aggregate.count is None else min(tally.scored, aggregate.count)
+    expected = max(terms.rows or 0, aggregate.count or 0, tally.scored + tally.unscored)
+    return Score(aggregate.metric, mean, scored, max(aggregate.error_count or 0, expected - scored))
+
+
+def _is_real(score: Score, terms: Terms) -> bool:
+    return score.mean is not None and (score.count > 0 or score.metric in terms.whole_dataset_metrics)
+
+
+def _gated_mean(metric: str, scores: Sequence[Score], terms: Terms, results: Results) -> float:
+    found = [score for score in scores if score.metric == metric]
+    if not found:
+        raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but absent from the results")
+    if len(found) > 1:
+        raise Invalid(Reason.SCORE_MISSING, f"{metric} has {len(found)} results, and a gate needs exactly one")
+    score, total = found[0], found[0].count + found[0].error_count
+    per_row = metric not in terms.whole_dataset_metrics
+    if per_row and score.error_count and score.error_count / total > terms.max_error_rate + TOLERANCE:
+        message = (
+            f"{metric}: {score.error_count} of {total} rows went unscored, "
+            f"and spec.maxErrorRate is {terms.max_error_rate:g}"
+        )
+        raise Invalid(Reason.TOO_MANY_ERRORS, _because(message, results.tallies.get(metric, Tally()).first_error))
+    if score.mean is None or not _is_real(score, terms):
+        raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but has no finite mean over scored rows")
+    return score.mean
+
+
+def _pin_faults(pins: Sequence[Pin], results: Results) -> list[Invalid]:
+    """A metric without a pin is scored with no stored config, so it should report none."""
+    pinned = {pin.metric: f"{pin.name}@{pin.version}" for pin in pins}
+    return [
+        Invalid(
+            Reason.PIN_MISMATCH,
+            f"{metric} was scored with {name}@{version}, but the run pins {pinned.get(metric, 'no config')}",
+        )
+        for metric, tally in sorted(results.tallies.items())
+        for name, version in sorted(tally.identities)
+        if Pin(metric, name, version) not in pins
+    ]
+
+
+def _because(message: str, cause: str | None) -> str:
+    return f"{message} (first error: {cause})" if cause else message
