@@ -1,0 +1,44 @@
+"""The application."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI
+
+from evalkeeper.platform.api import catalog, eval_configs, metric_configs, registry, runs
+from evalkeeper.platform.api.errors import add_error_replies
+from evalkeeper.platform.api.guard import Guard
+from evalkeeper.platform.credentials import Keyring
+from evalkeeper.platform.runs.supervisor import Supervisor
+from evalkeeper.platform.store.database import Database
+
+_service = APIRouter(tags=["service"])
+
+
+@_service.get("/healthz")
+async def healthz() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@_service.get("/capabilities")
+async def capabilities() -> dict[str, bool]:
+    return {"idempotency_keys": True}
+
+
+def create_app(database: Database, token: str, keyring: Keyring) -> FastAPI:
+    supervisor = Supervisor(database, keyring)
+    app = FastAPI(
+        title="evalkeeper platform",
+        version=version("evalkeeper"),
+        lifespan=lambda _: supervisor.running(),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.database = database
+    app.state.supervisor = supervisor
+    app.add_middleware(Guard, token=token)
+    add_error_replies(app)
+    app.include_router(_service)
+    for routes in (catalog, registry, eval_configs, metric_configs, runs):
+        app.include_router(routes.router)
+    return app

@@ -1,0 +1,56 @@
+"""Loading the catalog, and looking up what it declared."""
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import ValidationError
+
+from evalkeeper.platform.api.routing import Db, Workspace
+from evalkeeper.platform.catalog.entries import Connection, Receipt, Upload
+from evalkeeper.platform.catalog.loading import load_catalog
+from evalkeeper.platform.errors import Refused, field_faults
+from evalkeeper.platform.fields import DEFAULT_WORKSPACE
+from evalkeeper.platform.store import datasets, entities
+from evalkeeper.platform.store.database import Database
+
+router = APIRouter(tags=["catalog"])
+
+
+@router.post("/catalog")
+async def post_catalog(database: Db, request: Request) -> Receipt:
+    # As a body parameter, up to 64 MiB would be parsed and checked on the event loop.
+    return await run_in_threadpool(_load, database, await request.body())
+
+
+def _load(database: Database, body: bytes) -> Receipt:
+    try:
+        upload = Upload.model_validate_json(body)
+    except ValidationError as error:
+        raise Refused(field_faults(error.errors(include_input=False))) from None
+    return load_catalog(database, upload)
+
+
+@router.get("/projects/{ref}")
+def get_project(database: Db, ref: str, workspace: Workspace = DEFAULT_WORKSPACE) -> entities.Project:
+    with database.read() as db:
+        return entities.get_project(db, workspace, ref)
+
+
+@router.get("/datasets/{ref}")
+def get_dataset(
+    database: Db, ref: str, project: str | None = None, workspace: Workspace = DEFAULT_WORKSPACE
+) -> datasets.DatasetVersion:
+    with database.read() as db:
+        owner = None if project is None else entities.get_project(db, workspace, project)
+        return datasets.get(db, workspace, ref, owner)
+
+
+@router.get("/suts/{sut_id}")
+def get_sut(database: Db, sut_id: str, workspace: Workspace = DEFAULT_WORKSPACE) -> entities.Sut:
+    with database.read() as db:
+        return entities.get_sut(db, workspace, sut_id)
+
+
+@router.get("/connections/{connection_id}")
+def get_connection(database: Db, connection_id: str, workspace: Workspace = DEFAULT_WORKSPACE) -> Connection:
+    with database.read() as db:
+        return entities.get_connection(db, workspace, connection_id)

@@ -1,0 +1,51 @@
+"""What a request must pass before any of its body is read: the token and the size limit."""
+
+import hmac
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
+
+MAX_BODY_BYTES = 2**20
+
+
+class Guard:
+    """Middleware and not a dependency, because FastAPI reads the body before it runs dependencies."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app = app
+        self._token = token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] == "/healthz":
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        if not self._authorized(headers.get("authorization", "")):
+            detail = "the bearer token is missing or wrong: send the platform's AIP_TOKEN"
+            refusal = JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+            return await refusal(scope, receive, send)
+        limit = MAX_UPLOAD_BYTES if scope["path"] == "/catalog" else MAX_BODY_BYTES
+        return await self._app(scope, _limited(receive, limit, int(headers.get("content-length", 0))), send)
+
+    def _authorized(self, header: str) -> bool:
+        scheme, _, token = header.partition(" ")
+        return scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(), self._token)
+
+
+def _limited(receive: Receive, limit: int, declared: int) -> Receive:
+    """Counts as well, since a chunked body declares no length."""
+    received = 0
+
+    async def limited() -> Message:
+        nonlocal received
+        if declared <= limit:
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received <= limit:
+                return message
+        raise HTTPException(413, f"the request body is over the limit of {limit // 2**20} MiB")
+
+    return limited

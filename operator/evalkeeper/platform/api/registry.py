@@ -1,0 +1,62 @@
+"""The op registry. Every metric is built in, so each workspace sees the same."""
+
+from typing import Any, Literal, Self
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from evalkeeper.platform.errors import NotFound
+from evalkeeper.platform.metrics.metric import Direction, Metric
+from evalkeeper.platform.metrics.registry import METRICS, not_registered
+from evalkeeper.platform.schemas import SchemaName, ScorerContract
+
+router = APIRouter(prefix="/ops/registry", tags=["registry"])
+
+
+class SchemaRef(BaseModel):
+    name: SchemaName
+
+
+class Op(BaseModel):
+    name: str
+    kind: Literal["metric"] = "metric"
+    description: str
+    accepts: list[SchemaRef]
+    config_schema: dict[str, Any]
+    required_columns: list[str]
+    scorer_contract: ScorerContract
+    execution_strategy: ScorerContract
+    direction: Direction
+    source: Literal["builtin"] = "builtin"
+    workspace_id: None = None
+    deployment_name: None = None
+
+    @classmethod
+    def of(cls, metric: Metric) -> Self:
+        return cls(
+            name=metric.name,
+            description=metric.description,
+            accepts=[SchemaRef(name=schema) for schema in metric.accepts],
+            config_schema=dict(metric.config_schema),
+            required_columns=list(metric.required_columns),
+            scorer_contract=metric.scorer_contract,
+            execution_strategy=metric.scorer_contract,
+            direction=metric.direction,
+        )
+
+
+class Registry(BaseModel):
+    ops: list[Op]
+    unparseable: list[str] = []
+
+
+@router.get("")
+async def list_ops() -> Registry:
+    return Registry(ops=[Op.of(metric) for metric in METRICS.values()])
+
+
+@router.get("/{name}")
+async def get_op(name: str) -> Op:
+    if name not in METRICS:
+        raise NotFound(not_registered(name))
+    return Op.of(METRICS[name])

@@ -1,0 +1,76 @@
+"""A run and its results as callers see them."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from evalkeeper.platform.runs.gate import Gate, Summary
+from evalkeeper.platform.runs.plan import Pin
+from evalkeeper.platform.store.records import Record
+from evalkeeper.platform.store.results import Result
+from evalkeeper.platform.store.runs import Run, Status
+
+
+class Progress(BaseModel):
+    completed: int
+    total: int
+
+
+class RunView(Record):
+    id: str
+    workspace_id: str
+    url: str
+    status: Status
+    gate: Gate | None
+    error: str | None
+    progress: Progress
+    eval_config_id: str | None
+    project: str
+    dataset: str
+    sut_id: str | None
+    connection_id: str | None
+    judge_connection_id: str | None
+    metrics: list[str]
+    metric_config_refs: dict[str, Pin]
+    effective_params: dict[str, dict[str, Any]]
+    thresholds: dict[str, float]
+    tags: dict[str, str]
+    served_models: list[str]
+    created_at: datetime
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, run: Run, base_url: str) -> Self:
+        plan = run.plan
+        return cls(
+            id=run.id,
+            workspace_id=run.workspace_id,
+            url=f"{base_url}runs/{run.id}",
+            status=run.status,
+            gate=run.gate,
+            error=run.error,
+            progress=Progress(completed=run.rows_done, total=plan.row_count),
+            eval_config_id=plan.eval_config_id,
+            project=plan.project,
+            dataset=plan.dataset,
+            sut_id=plan.sut_id,
+            connection_id=plan.connection.id if plan.connection else None,
+            judge_connection_id=plan.judge_connection.id if plan.judge_connection else None,
+            metrics=[metric.name for metric in plan.metrics],
+            metric_config_refs={metric.name: metric.pin for metric in plan.metrics if metric.pin},
+            effective_params={metric.name: metric.params for metric in plan.metrics},
+            thresholds=plan.thresholds,
+            tags=plan.tags,
+            served_models=run.served_models,
+            created_at=run.created_at,
+            finished_at=run.finished_at,
+        )
+
+
+class ResultsPage(BaseModel):
+    results: list[Result]
+    metrics: list[Summary]
+    total: int
+    page: int
+    page_size: int

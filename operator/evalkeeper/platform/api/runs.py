@@ -1,0 +1,92 @@
+"""Launching, finding and cancelling runs, and reading their results."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from evalkeeper.platform.api.routing import MAX_PAGE, AnyWorkspace, Db, Paging, Runner, StrictRoute, Workspace
+from evalkeeper.platform.api.run_views import ResultsPage, RunView
+from evalkeeper.platform.errors import Refused
+from evalkeeper.platform.fields import DEFAULT_WORKSPACE
+from evalkeeper.platform.runs import ending
+from evalkeeper.platform.runs.launch import launch
+from evalkeeper.platform.runs.request import RunRequest
+from evalkeeper.platform.store import results, runs
+from evalkeeper.platform.store.records import Page, Window
+
+router = APIRouter(prefix="/runs", tags=["runs"], route_class=StrictRoute)
+
+
+@router.post("", status_code=201)
+async def create_run(
+    database: Db,
+    supervisor: Runner,
+    request: Request,
+    response: Response,
+    body: RunRequest,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=512)] = None,
+) -> RunView:
+    run, is_new = await run_in_threadpool(launch, database, body, idempotency_key)
+    supervisor.wake()
+    response.status_code = 201 if is_new else 200
+    return RunView.of(run, str(request.base_url))
+
+
+@router.get("")
+def list_runs(
+    database: Db,
+    request: Request,
+    window: Paging,
+    tag: Annotated[list[str] | None, Query(max_length=50)] = None,
+    status: runs.Status | None = None,
+    metric: str | None = None,
+    metric_config_name: str | None = None,
+    workspace: Workspace = DEFAULT_WORKSPACE,
+) -> Page[RunView]:
+    wanted = runs.Filter([_split(pair) for pair in tag or []], status, metric, metric_config_name)
+    with database.read() as db:
+        found = runs.search(db, workspace, wanted, window)
+    return Page(items=[RunView.of(run, str(request.base_url)) for run in found.items], total=found.total)
+
+
+@router.get("/{run_id}")
+def get_run(database: Db, request: Request, run_id: str, workspace: AnyWorkspace = None) -> RunView:
+    with database.read() as db:
+        return RunView.of(runs.get(db, workspace, run_id), str(request.base_url))
+
+
+@router.post("/{run_id}/cancel")
+async def cancel_run(
+    database: Db, supervisor: Runner, request: Request, run_id: str, workspace: AnyWorkspace = None
+) -> RunView:
+    run = await run_in_threadpool(ending.cancel, database, workspace, run_id)
+    if run.status is runs.Status.CANCELLED:
+        supervisor.stop(run_id)
+    return RunView.of(run, str(request.base_url))
+
+
+@router.get("/{run_id}/results")
+def get_results(
+    database: Db,
+    run_id: str,
+    page: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1,
+    page_size: Annotated[int, Query(ge=1, le=1000)] = 100,
+    workspace: AnyWorkspace = None,
+) -> ResultsPage:
+    with database.read() as db:
+        run = runs.get(db, workspace, run_id)
+        return ResultsPage(
+            results=results.page(db, run, Window(page, page_size)),
+            metrics=results.summaries(db, run),
+            total=run.rows_done * len(run.plan.metrics),
+            page=page,
+            page_size=page_size,
+        )
+
+
+def _split(tag: str) -> tuple[str, str]:
+    key, colon, value = tag.partition(":")
+    if not colon:
+        raise Refused(f"query.tag: {tag!r} must be written as key:value")
+    return key, value

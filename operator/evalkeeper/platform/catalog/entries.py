@@ -1,0 +1,125 @@
+"""A catalog's entries. The file and the upload differ only in how they give a dataset's rows."""
+
+from collections import Counter
+from typing import Annotated, Generic, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label, Name
+from evalkeeper.platform.schemas import SchemaName
+
+MAX_UPLOAD_BYTES = 64 * 2**20
+
+
+class ProjectEntry(Input):
+    name: Name
+    schema_name: SchemaName = Field(default="gdi_text_v1", alias="schema")
+    metrics: list[Label] = Field(default_factory=list)
+
+
+class Connection(Input):
+    """An OpenAI-compatible chat completions endpoint. It holds the name of its key, never the key."""
+
+    id: Name
+    url: str
+    model: Label
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$", max_length=128)] | None = None
+    concurrency: int = Field(default=8, ge=1, le=256)
+    timeout_seconds: float = Field(default=60, gt=0, le=3600)
+    max_retries: int = Field(default=2, ge=0, le=10)
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_base_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.username is not None or "?" in url or "#" in url:
+            raise ValueError("must hold no credentials, query or fragment: a key goes in api_key_env")
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must be an http or https URL, as in http://127.0.0.1:8000/v1")
+        if parts.path.rstrip("/").endswith("/chat/completions"):
+            raise ValueError("must be the base URL: leave out /chat/completions")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_not_ours(cls, variable: str | None) -> str | None:
+        if variable and variable.startswith("AIP_"):
+            raise ValueError("must not name an AIP_ variable: those hold the platform's own credentials")
+        return variable
+
+
+class Sut(Input):
+    id: Name
+    connection: Name | None = None
+
+
+class DatasetEntry(Input):
+    name: Name
+    project: Name
+
+
+class DatasetFile(DatasetEntry):
+    file: Annotated[str, Field(min_length=1)]
+    #: From the schema's column to the file's.
+    columns: dict[str, Label] = Field(default_factory=dict)
+
+
+class DatasetTable(DatasetEntry):
+    """Rows by value: the server opens no path that came over HTTP. Only JSONL has null cells."""
+
+    columns: list[Label]
+    rows: list[list[str | None]]
+
+
+DatasetT = TypeVar("DatasetT", bound=DatasetEntry)
+
+
+class Catalog(Input, Generic[DatasetT]):
+    projects: list[ProjectEntry] = Field(default_factory=list)
+    datasets: list[DatasetT] = Field(default_factory=list)
+    connections: list[Connection] = Field(default_factory=list)
+    suts: list[Sut] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        names = [
+            *(("project", project.name) for project in self.projects),
+            *(("dataset", dataset.name) for dataset in self.datasets),
+            *(("connection", connection.id) for connection in self.connections),
+            *(("SUT", sut.id) for sut in self.suts),
+        ]
+        for (kind, name), count in Counter(names).items():
+            if count > 1:
+                raise ValueError(f"{kind} {name!r} is declared {count} times")
+        return self
+
+
+class Upload(Catalog[DatasetTable]):
+    workspace_id: Label = DEFAULT_WORKSPACE
+
+
+class LoadedDataset(Input):
+    name: str
+    version: int
+    row_count: int
+    new_version: bool
+
+    def __str__(self) -> str:
+        state = "new version" if self.new_version else "unchanged"
+        return f"dataset {self.name}@v{self.version}: {self.row_count} rows, {state}"
+
+
+class Receipt(Input):
+    workspace_id: str
+    projects: int
+    connections: int
+    suts: int
+    datasets: list[LoadedDataset]
+
+    def lines(self) -> list[str]:
+        return [
+            f"catalog loaded into workspace {self.workspace_id!r}: {self.projects} project(s), "
+            f"{len(self.datasets)} dataset(s), {self.connections} connection(s), {self.suts} SUT(s)",
+            *map(str, self.datasets),
+        ]

@@ -1,0 +1,63 @@
+"""A catalog file and the dataset files beside it, read on the machine that has them."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from evalkeeper.platform.catalog.dataset_files import read_table, read_text
+from evalkeeper.platform.catalog.entries import Catalog, DatasetFile, DatasetTable, Upload
+from evalkeeper.platform.errors import Refused, field_faults
+
+
+def read_catalog(path: Path, workspace: str) -> Upload:
+    try:
+        catalog = Catalog[DatasetFile].model_validate(_parse(read_text(path)))
+        return Upload(
+            workspace_id=workspace,
+            projects=catalog.projects,
+            datasets=[_with_rows(dataset, path.parent) for dataset in catalog.datasets],
+            connections=catalog.connections,
+            suts=catalog.suts,
+        )
+    except ValidationError as error:
+        raise Refused(f"{path}: {field_faults(error.errors())}") from None
+    except Refused as error:
+        raise Refused(f"{path}: {error.message}") from None
+
+
+def _with_rows(dataset: DatasetFile, folder: Path) -> DatasetTable:
+    where = f"dataset {dataset.name!r} ({dataset.file})"
+    try:
+        columns, rows = read_table(folder / dataset.file, dataset.columns)
+        return DatasetTable(name=dataset.name, project=dataset.project, columns=columns, rows=rows)
+    except ValidationError as error:
+        raise Refused(f"{where}: {field_faults(error.errors())}") from None
+    except Refused as error:
+        raise Refused(f"{where}: {error.message}") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, so a second `datasets:` would hide the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise Refused(f"line {key.start_mark.line + 1}: key {key.value!r} appears twice")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1} is " if error.problem_mark else ""
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise Refused(f"{line}not valid YAML: {cause}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise Refused(f"not valid YAML: {error}") from None

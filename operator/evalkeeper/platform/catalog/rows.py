@@ -1,0 +1,42 @@
+"""What every dataset must satisfy, whichever file or client it came from."""
+
+from collections import Counter
+
+from evalkeeper.domain.problems import clip
+from evalkeeper.platform.catalog.entries import DatasetTable
+from evalkeeper.platform.errors import Refused
+from evalkeeper.platform.schemas import INPUT_ID, DatasetSchema
+
+
+def checked_rows(table: DatasetTable, schema: DatasetSchema) -> list[dict[str, str]]:
+    """Each row's cells by column, with an `input_id` and without the nulls."""
+    _check_columns(table.columns, schema)
+    if not table.rows:
+        raise Refused("it has no rows")
+    rows = []
+    first_with: dict[str, int] = {}
+    for number, values in enumerate(table.rows, 1):
+        if len(values) != len(table.columns):
+            raise Refused(f"row {number} has {len(values)} cell(s) for {len(table.columns)} columns")
+        cells = {key: value for key, value in zip(table.columns, values, strict=True) if value is not None}
+        if INPUT_ID not in table.columns:
+            cells[INPUT_ID] = str(number)
+        for column in (INPUT_ID, *schema.required):
+            if not cells.get(column, "").strip():
+                raise Refused(f"row {number} has a blank {column}")
+        if (first := first_with.setdefault(cells[INPUT_ID], number)) != number:
+            raise Refused(f"rows {first} and {number} have the same input_id, {clip(cells[INPUT_ID], 80)!r}")
+        rows.append(cells)
+    return rows
+
+
+def _check_columns(columns: list[str], schema: DatasetSchema) -> None:
+    for column, count in Counter(columns).items():
+        if count > 1:
+            raise Refused(f"{count} columns are named {column!r}")
+    for column in schema.required:
+        if column not in columns:
+            raise Refused(
+                f"it has no {column!r} column, only {clip(str(columns), 200)}: "
+                f"rename one, or map it with `columns: {{{column}: <its name>}}`"
+            )

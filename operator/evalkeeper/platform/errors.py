@@ -1,0 +1,58 @@
+"""Why the platform says no. Every message is fit to be shown to the caller."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evalkeeper.domain.problems import clip
+
+_FAULTS_SHOWN = 10
+
+
+class PlatformError(Exception):
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class NotFound(PlatformError):
+    pass
+
+
+class Conflict(PlatformError):
+    def __init__(self, message: str, error_code: str) -> None:
+        super().__init__(message)
+        self.error_code = error_code
+
+
+class Refused(PlatformError):
+    """The input is wrong, and sending it again will not help."""
+
+
+class Unscorable(PlatformError):
+    """One row cannot be scored. It becomes an error row, and the run goes on."""
+
+
+def listed(faults: Sequence[str]) -> str:
+    """All faults in one bounded message, so that a person mends them in one go."""
+    shown = [clip(fault, 600) for fault in faults[:_FAULTS_SHOWN]]
+    if hidden := len(faults) - len(shown):
+        shown.append(f"and {hidden} more")
+    return "; ".join(shown)
+
+
+def field_faults(errors: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's errors by field. The values are left out, as a misplaced one may be a key."""
+    return listed([f"{_path(error['loc'])}: {_cause(error)}" for error in errors])
+
+
+def _path(location: Sequence[str | int]) -> str:
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    return path.removeprefix(".") or "the document"
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    if error["type"] == "extra_forbidden":
+        return "unknown key"
+    if error["type"] in ("model_type", "model_attributes_type"):
+        return "must be a mapping"
+    return str(error["msg"]).removeprefix("Value error, ")

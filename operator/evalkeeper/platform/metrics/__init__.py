@@ -1,0 +1,1 @@
+"""The metrics. Each is one module, listed in `registry`."""

@@ -1,0 +1,28 @@
+"""llm.bleu."""
+
+from evalkeeper.platform.metrics.metric import Cells, Metric, Params, reference_and_response
+from evalkeeper.platform.metrics.tokens import spaced
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
+
+
+def _score(cells: Cells, params: Params) -> float:
+    # Imported on first use, to keep the server's start quick.
+    from sacrebleu.metrics.bleu import BLEU
+    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+    from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
+
+    reference, response = reference_and_response(cells)
+    # Without effective_order, a text of fewer than four tokens scores 0 against itself.
+    result = BLEU(effective_order=True).sentence_score(spaced(response), [spaced(reference)])
+    # Each tokenizer would keep its last 65,536 texts for as long as the server lives.
+    Tokenizer13a.__call__.cache_clear()
+    TokenizerRegexp.__call__.cache_clear()
+    return min(result.score / 100, 1.0)  # A perfect match comes back as 100.00000000000004.
+
+
+BLEU = Metric(
+    name="llm.bleu",
+    description="Sentence BLEU of the response against expected_output, by sacrebleu, scaled to 0..1.",
+    score=_score,
+    required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
+)

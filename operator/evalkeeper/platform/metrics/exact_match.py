@@ -1,0 +1,26 @@
+"""llm.exact_match."""
+
+from evalkeeper.platform.metrics.metric import Cells, Metric, Params, reference_and_response
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
+
+
+def _score(cells: Cells, params: Params) -> float:
+    reference, response = reference_and_response(cells)
+    if params["ignore_case"]:
+        return float(reference.casefold() == response.casefold())
+    return float(reference == response)
+
+
+EXACT_MATCH = Metric(
+    name="llm.exact_match",
+    description="1 when the response equals expected_output, white space around them aside, and otherwise 0.",
+    score=_score,
+    required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
+    config_schema={
+        "type": "object",
+        "properties": {
+            "ignore_case": {"type": "boolean", "default": False, "description": "Compare without case."}
+        },
+        "additionalProperties": False,
+    },
+)

@@ -1,0 +1,13 @@
+"""The metrics that this platform computes."""
+
+from evalkeeper.domain.problems import did_you_mean
+from evalkeeper.platform.metrics.bleu import BLEU
+from evalkeeper.platform.metrics.exact_match import EXACT_MATCH
+from evalkeeper.platform.metrics.metric import Metric
+from evalkeeper.platform.metrics.rouge import ROUGE
+
+METRICS: dict[str, Metric] = {metric.name: metric for metric in (BLEU, EXACT_MATCH, ROUGE)}
+
+
+def not_registered(name: str) -> str:
+    return f"metric {name!r} is not in the registry: {did_you_mean(name, METRICS)}"

@@ -1,0 +1,34 @@
+"""llm.rouge."""
+
+from types import SimpleNamespace
+
+from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.metrics.metric import Cells, Metric, Params, reference_and_response
+from evalkeeper.platform.metrics.tokens import words
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
+
+# rouge-score fills a table with a cell for each pair of words, so one runaway response could use all memory.
+_MAX_WORD_PAIRS = 4000 * 4000
+_ALREADY_SPLIT = SimpleNamespace(tokenize=list)
+
+
+def _score(cells: Cells, params: Params) -> float:
+    # Imported on first use: it brings in NLTK and NumPy, which would slow the server's start.
+    from rouge_score.rouge_scorer import RougeScorer
+
+    reference, response = map(words, reference_and_response(cells))
+    if len(reference) * len(response) > _MAX_WORD_PAIRS:
+        raise Unscorable(
+            f"too long for ROUGE-L: {len(reference):,} by {len(response):,} words "
+            f"is over the limit of {_MAX_WORD_PAIRS:,} pairs"
+        )
+    scores = RougeScorer(["rougeL"], tokenizer=_ALREADY_SPLIT).score(reference, response)
+    return float(scores["rougeL"].fmeasure)
+
+
+ROUGE = Metric(
+    name="llm.rouge",
+    description="ROUGE-L F1 of the response against expected_output, by rouge-score, without stemming.",
+    score=_score,
+    required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
+)

@@ -1,0 +1,46 @@
+"""The body of `POST /runs`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints, ValidationError
+
+from evalkeeper.domain.content import normal_form
+from evalkeeper.platform.errors import Refused, field_faults
+from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
+from evalkeeper.platform.runs.plan import Pin
+
+Threshold = Annotated[float, Field(ge=0, le=1)]
+
+
+class RunRequest(Input):
+    """None means left out. An empty value is given, and overrides the eval config's."""
+
+    workspace_id: Label | None = None
+    eval_config_id: Label | None = None
+    project: Label | None = None
+    dataset: Label | None = None
+    sut_id: Label | None = None
+    connection_id: Label | None = None
+    judge_connection_id: Label | None = None
+    metrics: list[Label] | None = None
+    metric_configs: dict[str, dict[str, Any]] | None = None
+    metric_config_refs: dict[str, Pin] | None = None
+    op_config: dict[str, dict[str, Any]] | None = None
+    thresholds: dict[str, Threshold] | None = None
+    tags: dict[Annotated[str, StringConstraints(min_length=1)], str] | None = None
+
+    @property
+    def workspace(self) -> str:
+        return self.workspace_id or DEFAULT_WORKSPACE
+
+    def completed_from(self, content: Mapping[str, Any]) -> "RunRequest":
+        """With each argument that it leaves out taken, whole, from an eval config's content."""
+        stored = {key: value for key, value in normal_form(content).items() if key in RunRequest.model_fields}
+        if self.sut_id not in (None, stored.get("sut_id")):
+            # The config's connection is its own SUT's, and would be scored in place of the one asked for.
+            stored.pop("connection_id", None)
+        try:
+            return RunRequest.model_validate(stored | self.model_dump(exclude_none=True))
+        except ValidationError as error:
+            raise Refused(f"eval config {self.eval_config_id!r}: {field_faults(error.errors())}") from None

@@ -1,0 +1,26 @@
+"""The dataset schemas that a project may declare."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+SchemaName = Literal["gdi_text_v1", "gdi_image_v1"]
+ScorerContract = Literal["per_row", "full_dataset"]
+
+INPUT_ID = "input_id"
+PROMPT = "prompt"
+EXPECTED_OUTPUT = "expected_output"
+SUT_RESPONSE = "sut_response"
+
+
+@dataclass(frozen=True)
+class DatasetSchema:
+    #: The columns that have a meaning. A dataset may have others, which are stored and not read.
+    columns: tuple[str, ...]
+    required: tuple[str, ...]
+    scorer_contract: ScorerContract
+
+
+SCHEMAS: dict[SchemaName, DatasetSchema] = {
+    "gdi_text_v1": DatasetSchema((INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE), (PROMPT,), "per_row"),
+    "gdi_image_v1": DatasetSchema((INPUT_ID,), (), "full_dataset"),
+}

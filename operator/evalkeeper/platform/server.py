@@ -1,0 +1,62 @@
+"""The server's process, from its checks at start to its stop."""
+
+import logging
+import signal
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+
+import uvicorn
+
+from evalkeeper.platform.api.app import create_app
+from evalkeeper.platform.catalog.file import read_catalog
+from evalkeeper.platform.catalog.loading import load_catalog
+from evalkeeper.platform.credentials import Keyring, platform_token
+from evalkeeper.platform.errors import PlatformError
+from evalkeeper.platform.store.database import open_database
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    *, host: str, port: int, data_dir: Path, catalog: Path | None, workspace: str, environ: Mapping[str, str]
+) -> None:
+    """Returns after SIGTERM or SIGINT. Nothing answers until the catalog is in."""
+    token = platform_token(environ)
+    with open_database(data_dir) as database:
+        if catalog is not None:
+            for line in load_catalog(database, read_catalog(catalog, workspace)).lines():
+                log.info("%s", line)
+        config = uvicorn.Config(
+            create_app(database, token, Keyring(environ, token)),
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            # Longer than clients keep an idle connection, so that we never close one under a POST.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+        )
+        server = uvicorn.Server(config)
+        # uvicorn raises the signal again when it is done. The default handler would kill us before clean-up.
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop, server.handle_exit)
+        with _listen(host, port) as listener:
+            log.info(
+                "listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1]
+            )
+            server.run([listener])
+    log.info("stopped")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise PlatformError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+    # asyncio sets this only on sockets that it made. Without it, each reply waits for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

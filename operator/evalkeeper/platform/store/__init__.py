@@ -1,0 +1,1 @@
+"""The database. Functions take a connection, so that the caller decides what one transaction holds."""

@@ -1,0 +1,116 @@
+"""Datasets and their versions. A version is written once and never changes."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+
+from pydantic import Field
+from sqlalchemy import Connection, insert, or_, select
+
+from evalkeeper.platform.errors import NotFound, Refused
+from evalkeeper.platform.schemas import INPUT_ID, SchemaName
+from evalkeeper.platform.store.entities import Project, not_found
+from evalkeeper.platform.store.records import Record, new_id, now
+from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, datasets, projects
+
+_ROWS_AN_INSERT = 2000
+
+_VERSIONS = (
+    select(datasets.c.id, datasets.c.name, projects.c.name.label("project"), dataset_versions)
+    .select_from(datasets.join(projects).join(dataset_versions))
+    .order_by(dataset_versions.c.version.desc())
+    .limit(1)
+)
+
+
+class DatasetVersion(Record):
+    seq: int = Field(exclude=True)
+    id: str
+    name: str
+    project: str
+    schema_name: SchemaName = Field(serialization_alias="schema")
+    column_names: list[str] = Field(serialization_alias="columns")
+    version: int
+    row_count: int
+    digest: str
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@v{self.version}"
+
+
+def get(db: Connection, workspace: str, ref: str, project: Project | None = None) -> DatasetVersion:
+    """`ref` is a name or an id, with `@vN` for a version other than the latest."""
+    name, pinned, version = ref.partition("@")
+    if pinned and not re.fullmatch(r"v[0-9]{1,9}", version):
+        raise NotFound(f"dataset {ref!r} names no version: write one as {name}@v1")
+    query = select(datasets.c.id).where(
+        datasets.c.workspace_id == workspace, or_(datasets.c.id == name, datasets.c.name == name)
+    )
+    dataset_id = db.scalar(query.order_by(datasets.c.id != name))
+    if dataset_id is None:
+        raise not_found(db, workspace, "dataset", name, datasets.c.name)
+    versions = _VERSIONS.where(datasets.c.id == dataset_id)
+    latest = DatasetVersion.model_validate(db.execute(versions).one())
+    if project is not None and latest.project != project.name:
+        raise NotFound(f"dataset {name!r} belongs to project {latest.project!r}, not {project.name!r}")
+    if not pinned:
+        return latest
+    if row := db.execute(versions.where(dataset_versions.c.version == int(version[1:]))).first():
+        return DatasetVersion.model_validate(row)
+    raise NotFound(f"dataset {ref!r} does not exist: the latest version is {latest.ref}")
+
+
+def put(
+    db: Connection,
+    workspace: str,
+    name: str,
+    project: Project,
+    columns: Sequence[str],
+    rows: Sequence[dict[str, str]],
+) -> tuple[int, bool]:
+    """The version that holds these rows, and whether it is new.
+
+    Only the latest version can match. After a revert in git, the old rows must be the latest again.
+    """
+    names = list(dict.fromkeys([INPUT_ID, *columns]))
+    digest = _digest(project.schema_name, names, rows)
+    latest = db.execute(
+        _VERSIONS.where(datasets.c.workspace_id == workspace, datasets.c.name == name)
+    ).first()
+    if latest is None:
+        dataset_id, version = new_id(), 1
+        db.execute(
+            insert(datasets).values(id=dataset_id, workspace_id=workspace, name=name, project_id=project.id)
+        )
+    elif latest.project != project.name:
+        raise Refused(f"the name is taken by project {latest.project!r}: pick another for {project.name!r}")
+    elif latest.digest == digest:
+        return latest.version, False
+    else:
+        dataset_id, version = latest.id, latest.version + 1
+    new_version = insert(dataset_versions).values(
+        dataset_id=dataset_id,
+        version=version,
+        schema_name=project.schema_name,
+        column_names=names,
+        row_count=len(rows),
+        digest=digest,
+        created_at=now(),
+    )
+    seq = db.execute(new_version.returning(dataset_versions.c.seq)).scalar_one()
+    for start in range(0, len(rows), _ROWS_AN_INSERT):
+        batch = enumerate(rows[start : start + _ROWS_AN_INSERT], start)
+        db.execute(
+            insert(dataset_rows), [{"version_seq": seq, "position": at, "cells": row} for at, row in batch]
+        )
+    return version, True
+
+
+def _digest(schema: str, columns: Sequence[str], rows: Sequence[dict[str, str]]) -> str:
+    """Row by row, to hold no second copy of a large dataset. The order of the columns doesn't count."""
+    hasher = hashlib.sha256(json.dumps([schema, sorted(columns)]).encode())
+    for row in rows:
+        hasher.update(json.dumps(row, sort_keys=True).encode())
+    return f"sha256:{hasher.hexdigest()}"

@@ -1,0 +1,86 @@
+"""Eval configs. Content is kept exactly as it was sent."""
+
+from datetime import datetime
+from typing import Any
+
+import yaml
+from pydantic import computed_field
+from sqlalchemy import Connection, delete, insert, select, update
+
+from evalkeeper.platform.errors import Conflict, NotFound
+from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of, with_id
+from evalkeeper.platform.store.tables import eval_configs
+
+
+class EvalConfig(Record):
+    id: str
+    workspace_id: str
+    name: str
+    description: str
+    content: dict[str, Any]
+    #: Part of the contract. With one token and no users, there is nobody to name.
+    created_by: None = None
+    created_at: datetime
+    updated_at: datetime
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def content_yaml(self) -> str:
+        return yaml.safe_dump(self.content, sort_keys=False, allow_unicode=True)
+
+
+def get(db: Connection, workspace: str | None, config_id: str) -> EvalConfig:
+    if row := db.execute(select(eval_configs).where(with_id(eval_configs, config_id, workspace))).first():
+        return EvalConfig.model_validate(row)
+    raise NotFound(f"eval config {config_id!r} does not exist")
+
+
+def search(db: Connection, workspace: str, name: str | None, window: Window) -> Page[EvalConfig]:
+    query = select(eval_configs).filter_by(workspace_id=workspace).order_by(eval_configs.c.seq)
+    return page_of(db, query if name is None else query.filter_by(name=name), window, EvalConfig)
+
+
+def create(
+    db: Connection, workspace: str, name: str, description: str, content: dict[str, Any]
+) -> EvalConfig:
+    _check_free(db, workspace, name)
+    config_id, created = new_id(), now()
+    db.execute(
+        insert(eval_configs).values(
+            id=config_id,
+            workspace_id=workspace,
+            name=name,
+            description=description,
+            content=content,
+            created_at=created,
+            updated_at=created,
+        )
+    )
+    return get(db, workspace, config_id)
+
+
+def change(
+    db: Connection,
+    config: EvalConfig,
+    name: str | None,
+    description: str | None,
+    content: dict[str, Any] | None,
+) -> EvalConfig:
+    """What is None stays as it is."""
+    if name is not None and name != config.name:
+        _check_free(db, config.workspace_id, name)
+    given = {"name": name, "description": description, "content": content}
+    changes = {column: value for column, value in given.items() if value is not None}
+    db.execute(update(eval_configs).filter_by(id=config.id).values(**changes, updated_at=now()))
+    return get(db, config.workspace_id, config.id)
+
+
+def remove(db: Connection, config: EvalConfig) -> None:
+    db.execute(delete(eval_configs).filter_by(id=config.id))
+
+
+def _check_free(db: Connection, workspace: str, name: str) -> None:
+    if taken := db.scalar(select(eval_configs.c.id).filter_by(workspace_id=workspace, name=name)):
+        raise Conflict(
+            f"workspace {workspace!r} already has an eval config {name!r} ({taken})", "AlreadyExists"
+        )

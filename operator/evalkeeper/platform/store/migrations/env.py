@@ -1,0 +1,6 @@
+"""Alembic's entry point. The migrations join the caller's transaction, so a failed one leaves no trace."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.run_migrations()

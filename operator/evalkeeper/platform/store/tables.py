@@ -1,0 +1,196 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite forgets the time zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value.replace(tzinfo=UTC) if value and not value.tzinfo else value
+
+
+# Named constraints, because a later migration can only drop what it can name.
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("workspace_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("schema_name", Text, nullable=False),
+    Column("metrics", JSON, nullable=False),
+    UniqueConstraint("workspace_id", "name"),
+)
+
+connections = Table(
+    "connections",
+    metadata,
+    Column("workspace_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("settings", JSON, nullable=False),
+)
+
+suts = Table(
+    "suts",
+    metadata,
+    Column("workspace_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("connection_id", Text),
+    ForeignKeyConstraint(["workspace_id", "connection_id"], ["connections.workspace_id", "connections.id"]),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("workspace_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
+    UniqueConstraint("workspace_id", "name"),
+)
+
+dataset_versions = Table(
+    "dataset_versions",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("dataset_id", Text, ForeignKey("datasets.id"), nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("schema_name", Text, nullable=False),
+    Column("column_names", JSON, nullable=False),
+    Column("row_count", Integer, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    UniqueConstraint("dataset_id", "version"),
+)
+
+dataset_rows = Table(
+    "dataset_rows",
+    metadata,
+    Column("version_seq", Integer, ForeignKey("dataset_versions.seq"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("cells", JSON, nullable=False),
+)
+
+# Where a table has both, `id` is the opaque name that callers see, and `seq` gives the order of creation.
+eval_configs = Table(
+    "eval_configs",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("workspace_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("content", JSON, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    Column("updated_at", UtcTime, nullable=False),
+    UniqueConstraint("workspace_id", "name"),
+)
+
+metric_configs = Table(
+    "metric_configs",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("workspace_id", Text, nullable=False),
+    Column("metric_name", Text, nullable=False),
+    Column("config_name", Text, nullable=False),
+    Column("config_version", Text, nullable=False),
+    Column("params", JSON, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    Column("updated_at", UtcTime, nullable=False),
+    UniqueConstraint(
+        "workspace_id", "metric_name", "config_name", "config_version", name="uq_metric_configs_key"
+    ),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("workspace_id", Text, nullable=False, index=True),
+    Column("idempotency_key", Text),
+    Column("request_digest", Text, nullable=False),
+    Column("version_seq", Integer, ForeignKey("dataset_versions.seq"), nullable=False),
+    Column("plan", JSON, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("gate", Text),
+    Column("error", Text),
+    Column("rows_done", Integer, nullable=False),
+    Column("served_models", JSON, nullable=False),
+    Column("summaries", JSON(none_as_null=True)),
+    Column("created_at", UtcTime, nullable=False),
+    Column("finished_at", UtcTime),
+    UniqueConstraint("workspace_id", "idempotency_key"),
+)
+
+run_tags = Table(
+    "run_tags",
+    metadata,
+    Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Index(None, "key", "value", "run_seq"),
+)
+
+# The foreign key is the last line of defence for a pinned config: it cannot be deleted.
+run_metrics = Table(
+    "run_metrics",
+    metadata,
+    Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
+    Column("metric", Text, primary_key=True),
+    Column("metric_config_id", Text, ForeignKey("metric_configs.id"), index=True),
+)
+
+# `position` is the row's place in the dataset, and `arrival` its place among the rows stored so far.
+run_rows = Table(
+    "run_rows",
+    metadata,
+    Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("arrival", Integer, nullable=False),
+    Column("response", Text),
+    Column("served_model", Text),
+    UniqueConstraint("run_seq", "arrival"),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    Column("run_seq", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("metric", Text, primary_key=True),
+    Column("score", Double),
+    Column("error", Text),
+    ForeignKeyConstraint(["run_seq", "position"], ["run_rows.run_seq", "run_rows.position"]),
+)

@@ -1,0 +1,82 @@
+"""A chat completions endpoint on loopback, whose behaviour a test decides."""
+
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Call:
+    path: str
+    authorization: str | None
+    body: dict
+
+    @property
+    def prompt(self):
+        return self.body["messages"][-1]["content"]
+
+
+def completion(text, model="bot-1.0"):
+    return 200, {"model": model, "choices": [{"message": {"role": "assistant", "content": text}}]}
+
+
+class Endpoint(ThreadingHTTPServer):
+    """`answer` takes a call and gives a status and a body. By default it echoes the prompt in capitals."""
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.calls = []
+        self.answer = lambda call: completion(call.prompt.upper())
+        self.released = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.released.set()
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def prompts(self):
+        return [call.prompt for call in self.calls]
+
+    def hold(self, after=0):
+        """From now on, answers `after` calls, and keeps the rest waiting until `released` is set."""
+        free = threading.Semaphore(after)
+        answer = self.answer
+
+        def held(call):
+            if not free.acquire(blocking=False):
+                self.released.wait()
+            return answer(call)
+
+        self.answer = held
+
+    def connection(self, **settings):
+        return {"id": "bot-v1", "url": self.url, "model": "bot", **settings}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        call = Call(self.path, self.headers["Authorization"], body)
+        self.server.calls.append(call)
+        status, reply = self.server.answer(call)
+        data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+        with suppress(ConnectionError):  # The platform hangs up on a call that it has given up.
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(data)))
+            if 300 <= status < 400:
+                self.send_header("Location", f"{self.server.url}/elsewhere")
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
