@@ -71,7 +71,9 @@ def _from_csv(text: str, mapping: Mapping[str, str]) -> tuple[list[str], list[Ro
 def _csv_records(text: str) -> Iterator[tuple[int, list[str]]]:
     """Each record that is not blank, with the line on which it starts."""
     csv.field_size_limit(MAX_UPLOAD_BYTES)
-    reader = csv.reader(io.StringIO(text), strict=True)
+    # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
+    padded = ", " in re.sub(r'"[^"]*"', "", text.lstrip().partition("\n")[0])
+    reader = csv.reader(io.StringIO(text), strict=True, skipinitialspace=padded)
     line = 1
     try:
         for cells in reader:

@@ -13,11 +13,16 @@ def _score(cells: Cells, params: Params) -> float:
 
     reference, response = reference_and_response(cells)
     # Without effective_order, a text of fewer than four tokens scores 0 against itself.
-    result = BLEU(effective_order=True).sentence_score(spaced(response), [spaced(reference)])
+    result = BLEU(effective_order=True).sentence_score(_prepared(response), [_prepared(reference)])
     # Each tokenizer would keep its last 65,536 texts for as long as the server lives.
     Tokenizer13a.__call__.cache_clear()
     TokenizerRegexp.__call__.cache_clear()
     return min(result.score / 100, 1.0)  # A perfect match comes back as 100.00000000000004.
+
+
+def _prepared(text: str) -> str:
+    # The tokenizer deletes this word, which is a marker in WMT's files and plain text in ours.
+    return spaced(text).replace("<skipped>", "< skipped >")
 
 
 BLEU = Metric(

@@ -1,0 +1,120 @@
+"""A dataset is read as it was meant, or refused with the place and the cause."""
+
+import pytest
+
+from evalkeeper.platform.catalog.dataset_files import read_table
+from evalkeeper.platform.catalog.entries import DatasetTable
+from evalkeeper.platform.catalog.rows import checked_rows
+from evalkeeper.platform.errors import Refused
+from evalkeeper.platform.schemas import SCHEMAS
+
+CSV = 'input_id,prompt,expected_output\n007,"Wer, bitte?","Grüße\nzurück"\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(suffix, content, **mapping):
+        file = tmp_path / f"rows.{suffix}"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        columns, rows = read_table(file, mapping)
+        return checked_rows(
+            DatasetTable(name="d", project="p", columns=columns, rows=rows), SCHEMAS["gdi_text_v1"]
+        )
+
+    return read
+
+
+def test_cells_that_look_like_numbers_or_blanks_stay_text(read):
+    cells = ["007", "N/A", "null", "NaN", "1.10", "TRUE"]
+    rows = read("csv", "prompt,expected_output\n" + "".join(f"q,{cell}\n" for cell in cells))
+    assert [row["expected_output"] for row in rows] == cells
+    assert [row["input_id"] for row in rows] == list("123456")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("csv", CSV),
+        ("csv", 'input_id, prompt, expected_output\n007, "Wer, bitte?", "Grüße\nzurück"\n'),
+        ("CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
+        ("csv", f"\n{CSV}\n,,\n"),
+        ("csv", CSV.replace("input_id,prompt,expected_output", "Input ID, Prompt ,expectedOutput")),
+        (
+            "jsonl",
+            '\ufeff{"prompt": "Wer, bitte?", "input_id": "007", "expected_output": "Grüße\\nzurück"}\r\n\r\n',
+        ),
+    ],
+)
+def test_the_ways_in_which_people_save_a_file_give_the_same_rows(read, suffix, content):
+    assert read(suffix, content) == [
+        {"input_id": "007", "prompt": "Wer, bitte?", "expected_output": "Grüße\nzurück"}
+    ]
+
+
+def test_a_mapped_column_wins_over_one_that_already_has_the_name(read):
+    [row] = read("csv", "prompt,question\nsystem text,Who?\n", prompt="question")
+    assert row["prompt"] == "Who?"
+
+
+def test_jsonl_keeps_whole_numbers_nulls_and_line_separators(read):
+    rows = read("jsonl", '{"input_id": 7, "prompt": "a\u2028b", "sut_response": null, "topics": ["x"]}')
+    assert rows == [{"input_id": "7", "prompt": "a\u2028b", "topics": '["x"]'}]
+
+
+def test_a_prompt_keeps_its_indent(read):
+    assert read("csv", "input_id,prompt\n1,  return x\n")[0]["prompt"] == "  return x"
+
+
+def test_a_long_prompt_is_kept_whole(read):
+    assert len(read("csv", "prompt\n" + "x" * 200_000)[0]["prompt"]) == 200_000
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content", "cause"),
+    [
+        ("csv", "", "no rows"),
+        ("csv", "prompt\n", "no rows"),
+        ("csv", "question\nq\n", "no 'prompt' column"),
+        ("csv", "prompt,Prompt\na,b\n", "2 columns are named 'prompt'"),
+        ("csv", ",prompt\n0,q\n", "gives column 1 no name"),
+        ("csv", "input_id,prompt\na,q\nb,q\na,q\n", "rows 1 and 3 have the same input_id, 'a'"),
+        ("csv", "input_id,prompt\n,q\n", "row 1 has a blank input_id"),
+        ("csv", "input_id,prompt\n1, \n", "row 1 has a blank prompt"),
+        ("csv", CSV + "2,Yes, please,ok\n", "line 4 has 4 cell"),
+        ("csv", CSV + "2,q\n", "line 4 has 2 cell"),
+        ("csv", CSV + '2,q,"open\n3,q,a\n', "line 4 is not comma-separated text with matching quotes"),
+        ("csv", CSV + CSV, "line 4 repeats the header"),
+        ("csv", "prompt;expected_output\nq;a\n", "separate the columns with commas"),
+        ("csv", CSV.encode("cp1252"), "line 2 is not UTF-8"),
+        ("csv", CSV.encode("utf-16"), "line 1 is not UTF-8"),
+        ("jsonl", "\n", "no rows"),
+        ("jsonl", '{"prompt": "q"}\n{"prompt": ', "line 2 is not one JSON object"),
+        ("jsonl", '["q"]', "line 1 is not a JSON object"),
+        ("jsonl", '{"prompt": "q", "prompt": "r"}', "'prompt' appears twice"),
+        (
+            "jsonl",
+            '{"prompt": "q", "expected_output": "a"}\n{"prompt": "q"}',
+            "line 2 has no 'expected_output'",
+        ),
+        ("jsonl", '{"prompt": "q", "expected_output": 1.10}', "'expected_output' must be text"),
+        ("jsonl", '{"prompt": "q", "expected_output": true}', "'expected_output' must be text"),
+        ("jsonl", '{"prompt": "\\ud83d"}', "line 1 cannot be read"),
+        ("xlsx", "", "must end in .csv or .jsonl"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused(read, suffix, content, cause):
+    with pytest.raises(Refused, match=cause):
+        read(suffix, content)
+
+
+@pytest.mark.parametrize(
+    ("mapping", "cause"),
+    [
+        ({"prompt": "questoin"}, "did you mean 'question'"),
+        ({"question": "prompt"}, "columns.question is not a schema's column"),
+        ({"expected_output": "question", "sut_response": "question"}, "two meanings"),
+    ],
+)
+def test_a_mapping_that_does_not_fit_is_refused(read, mapping, cause):
+    with pytest.raises(Refused, match=cause):
+        read("csv", "question\nq\n", **mapping)

@@ -1,0 +1,102 @@
+"""Faults inside the platform, which only a test in the same process can cause."""
+
+import asyncio
+import threading
+from dataclasses import replace
+
+import pytest
+
+from evalkeeper.platform.catalog.entries import Upload
+from evalkeeper.platform.catalog.loading import load_catalog
+from evalkeeper.platform.credentials import Keyring
+from evalkeeper.platform.metrics.registry import METRICS
+from evalkeeper.platform.runs import supervisor
+from evalkeeper.platform.runs.chat import Chat
+from evalkeeper.platform.runs.launch import launch
+from evalkeeper.platform.runs.request import RunRequest
+from evalkeeper.platform.store import runs
+from evalkeeper.platform.store.database import open_database
+from support.platform_server import until
+
+MATCH = "llm.exact_match"
+
+
+@pytest.fixture
+def database(tmp_path, endpoint):
+    rows = [["q", "Q", "Q"]] * 600  # More than fit between reading and storing.
+    columns = ["prompt", "expected_output", "sut_response"]
+    upload = Upload(
+        projects=[{"name": "bot", "metrics": [MATCH]}],
+        datasets=[{"name": "golden", "project": "bot", "columns": columns, "rows": rows}],
+        connections=[endpoint.connection(concurrency=1)],
+    )
+    with open_database(tmp_path) as database:
+        load_catalog(database, upload)
+        yield database
+
+
+def launched(database, **arguments):
+    run, _ = launch(database, RunRequest(project="bot", dataset="golden", **arguments), None)
+
+    def current():
+        with database.read() as db:
+            return runs.get(db, None, run.id)
+
+    return current
+
+
+def running(database):
+    return supervisor.Supervisor(database, Keyring({}, "token")).running()
+
+
+async def finished(current):
+    await asyncio.to_thread(until, lambda: current().finished_at, "the run to finish")
+    return current()
+
+
+@pytest.mark.parametrize(
+    ("score", "cause"), [(lambda *_: 1 / 0, "ZeroDivisionError"), (lambda *_: float("nan"), "outside 0..1")]
+)
+async def test_a_broken_metric_ends_the_run_as_failed_with_its_cause(database, monkeypatch, score, cause):
+    monkeypatch.setitem(METRICS, MATCH, replace(METRICS[MATCH], score=score))
+    current = launched(database, thresholds={MATCH: 0})
+    async with running(database):
+        run = await finished(current)
+    assert (run.status, run.gate) == ("failed", None)
+    assert cause in run.error
+
+
+async def test_an_unexpected_error_in_a_call_ends_the_run_as_failed_with_its_cause(database, monkeypatch):
+    async def broken(*_):
+        raise LookupError("out of order")
+
+    monkeypatch.setattr(Chat, "ask", broken)
+    current = launched(database, connection_id="bot-v1")
+    async with running(database):
+        run = await finished(current)
+    assert (run.status, run.error) == ("failed", "LookupError: out of order")
+
+
+async def test_a_stop_stores_the_replies_that_were_waiting_to_be_scored(database, endpoint, monkeypatch):
+    scoring_may_go_on = threading.Event()
+    monkeypatch.setitem(
+        METRICS, MATCH, replace(METRICS[MATCH], score=lambda *_: float(scoring_may_go_on.wait(30)))
+    )
+    endpoint.hold(after=5)
+    current = launched(database, connection_id="bot-v1")
+    async with running(database):
+        await asyncio.to_thread(until, lambda: len(endpoint.calls) == 6, "five replies")
+        assert current().rows_done == 0
+        asyncio.get_running_loop().call_soon(scoring_may_go_on.set)
+    assert (current().status, current().rows_done) == ("running", 5)
+
+
+async def test_runs_over_the_limit_wait_for_their_turn(database, endpoint, monkeypatch):
+    monkeypatch.setattr(supervisor, "MAX_ACTIVE_RUNS", 1)
+    endpoint.hold()
+    first, second = launched(database, connection_id="bot-v1"), launched(database)
+    async with running(database):
+        await asyncio.to_thread(until, lambda: endpoint.calls, "the first call")
+        assert second().status == "pending"
+        endpoint.released.set()
+        assert (await finished(second)).status == first().status == "completed"
