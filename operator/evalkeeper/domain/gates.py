@@ -85,5 +85,6 @@ def refuse_dropped_gates(applied: Any, live: Mapping[str, Any]) -> None:
         for name, bound in bounds.items() if isinstance(bounds, dict) else ():
             if bound is None and name not in kept:
                 raise Invalid(
-                    Reason.INVALID_GATE, f"{where}.{name} is left blank: give it a number from 0 to 1, or remove it"
+                    Reason.INVALID_GATE,
+                    f"{where}.{name} is left blank: give it a number from 0 to 1, or remove it",
                 )

@@ -34,8 +34,7 @@ class Plan:
         _check_layer(op_config, self.metrics, "spec.opConfig")
         inline = self.content.metric_configs or {}
         merged = {
-            name: effective_params(pinned.get(name), inline.get(name), op_config.get(name))
-            for name in self.metrics
+            name: effective_params(pinned.get(name), inline.get(name), op_config.get(name)) for name in self.metrics
         }
         for name, params in merged.items():
             check_params(params, self.metrics[name].config_schema, f"params of {name}", complete=True)
@@ -45,7 +44,8 @@ class Plan:
 def find_metric(name: str, registry: Mapping[str, Metric], where: str) -> Metric:
     if name not in registry:
         raise Invalid(
-            Reason.UNKNOWN_METRIC, f"{where}: the platform has no metric {name!r}; {did_you_mean(name, registry)}"
+            Reason.UNKNOWN_METRIC,
+            f"{where}: the platform has no metric {name!r}; {did_you_mean(name, registry)}",
         )
     return registry[name]
 

@@ -59,9 +59,7 @@ class Reason(StrEnum):
 
 
 #: Stalls that only an edit mends, so that a run has nothing to wait for.
-SPEC_FAULTS = frozenset(
-    {Reason.INVALID_SPEC, Reason.INVALID_PARAMS, Reason.INVALID_GATE, Reason.UNKNOWN_METRIC}
-)
+SPEC_FAULTS = frozenset({Reason.INVALID_SPEC, Reason.INVALID_PARAMS, Reason.INVALID_GATE, Reason.UNKNOWN_METRIC})
 
 
 class Problem(Exception):

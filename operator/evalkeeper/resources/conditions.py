@@ -1,0 +1,99 @@
+"""kstatus conditions, derived in one place."""
+
+from datetime import datetime
+from enum import Enum, auto
+from typing import Literal
+
+from pydantic import Field
+
+from evalkeeper.domain.problems import Reason, clip
+from evalkeeper.resources.base import Observed
+
+MAX_MESSAGE = 1024
+
+
+class Health(Enum):
+    READY = auto()
+    #: Under way, or held up by something that mends itself.
+    RECONCILING = auto()
+    #: A person must act.
+    STALLED = auto()
+
+
+class Condition(Observed):
+    """One aspect of the object's state."""
+
+    type: str
+    """Ready, Reconciling, Stalled or, on an EvalRun, Finished."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the aspect holds."""
+    reason: str
+    """The cause, as one word."""
+    message: str = ""
+    """The cause and its fix."""
+    observed_generation: int
+    """The generation that this describes."""
+    last_transition_time: datetime
+    """When the status last changed."""
+
+
+class Status(Observed):
+    observed_generation: int = -1
+    """The generation that this status describes; -1 until the operator has seen the object."""
+    conditions: list[Condition] | None = Field(
+        None, json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+    )
+    """Ready, Reconciling (it mends itself) and Stalled (a person must act)."""
+    missing_since: datetime | None = None
+    """Since when something that the object needs has been missing. It is given a grace period."""
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((condition for condition in self.conditions or () if condition.type == kind), None)
+
+    def holds(self, kind: str) -> bool:
+        condition = self.condition(kind)
+        return condition is not None and condition.status == "True"
+
+    @property
+    def reason(self) -> str:
+        return ready.reason if (ready := self.condition("Ready")) else ""
+
+    @property
+    def message(self) -> str:
+        return ready.message if (ready := self.condition("Ready")) else ""
+
+    def conclude(self, health: Health, reason: Reason, message: str, generation: int, now: datetime) -> None:
+        conditions = []
+        for kind, holds in self._aspects(health).items():
+            before = self.condition(kind)
+            changed = before is None or self.holds(kind) != holds
+            conditions.append(
+                Condition(
+                    type=kind,
+                    status="True" if holds else "False",
+                    reason=reason,
+                    message=clip(message, MAX_MESSAGE) if holds or kind == "Ready" else "",
+                    observed_generation=generation,
+                    last_transition_time=before.last_transition_time if before and not changed else stamp(now),
+                )
+            )
+        self.conditions = conditions
+        self.observed_generation = generation
+
+    def observe(self, generation: int) -> None:
+        """The status holds for this generation too. `kubectl wait` reads each condition's own."""
+        self.observed_generation = generation
+        for condition in self.conditions or ():
+            condition.observed_generation = generation
+
+    def _aspects(self, health: Health) -> dict[str, bool]:
+        return {
+            "Ready": health is Health.READY,
+            "Reconciling": health is Health.RECONCILING,
+            "Stalled": health is Health.STALLED,
+        }
+
+
+def stamp(now: datetime) -> datetime:
+    """Kubernetes' times have whole seconds."""
+    return now.replace(microsecond=0)

@@ -1,0 +1,114 @@
+"""EvalRun: one run of an EvalConfig."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, field_validator
+
+from evalkeeper.domain.fields import ParamsByMetric, Tags, checked, rule
+from evalkeeper.resources import published
+from evalkeeper.resources.base import GROUP, Column, Kind, Metadata, Spec, Stored
+from evalkeeper.resources.runstatus import EvalRunStatus
+
+_DURATION = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"
+_POSITIVE = "timeout must be longer than zero, as in 90s, 30m or 1h30m"
+_OWN_TAGS = f"tags that start with {GROUP}/ are the operator's own"
+
+
+def _immutable(field: str) -> dict[str, str]:
+    # On the parent, because a field's own rule does not run when the field is added or removed.
+    return rule(
+        f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})",
+        f"{field} is immutable: create a new EvalRun",
+        fieldPath=f".{field}",
+    )
+
+
+class ConfigRef(Spec):
+    """The EvalConfig to run, in this namespace."""
+
+    name: Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+    """The EvalConfig's metadata.name."""
+    digest: Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")] | None = None
+    """Wait until the config's status.digest is this."""
+
+
+class EvalRunSpec(Spec):
+    """What to run. Immutable, but for cancel and ttlSecondsAfterFinished."""
+
+    model_config = ConfigDict(
+        json_schema_extra=checked(*map(_immutable, ("configRef", "opConfig", "tags", "maxErrorRate", "timeout")))
+    )
+
+    config_ref: ConfigRef
+    op_config: ParamsByMetric | None = None
+    """Params for each metric, for this run alone. They outrank inline and pinned params, key by key."""
+    tags: Tags | None = Field(
+        None, json_schema_extra=checked(rule(f"self.all(k, !k.startsWith('{GROUP}/'))", _OWN_TAGS))
+    )
+    """Labels for the platform's run, added to the config's. Values are strings: quote numbers."""
+    max_error_rate: Annotated[float, Field(ge=0, le=1)] = 0
+    """The share of rows that may go unscored, for each gated metric."""
+    timeout: Annotated[str, Field(max_length=24, pattern=_DURATION)] = Field(
+        "1h", json_schema_extra=checked(rule("self.matches('[1-9]')", _POSITIVE))
+    )
+    """From creation, waiting included, as in 90s, 30m or 1h30m."""
+    cancel: bool = Field(
+        False,
+        json_schema_extra=checked(rule("self || !oldSelf", "a cancel cannot be undone: create a new EvalRun")),
+    )
+    """Set it to true to stop the run."""
+    ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
+    """Delete this object so long after it finishes. Ignored where Argo CD would create it again."""
+
+    @field_validator("timeout")
+    @classmethod
+    def _positive(cls, timeout: str) -> str:
+        if not re.search("[1-9]", timeout):
+            raise ValueError(_POSITIVE)
+        return timeout
+
+    @field_validator("tags")
+    @classmethod
+    def _not_ours(cls, tags: dict[str, Any] | None) -> dict[str, Any] | None:
+        if any(key.startswith(f"{GROUP}/") for key in tags or ()):
+            raise ValueError(_OWN_TAGS)
+        return tags
+
+    @property
+    def time_limit(self) -> timedelta:
+        seconds = {"h": 3600, "m": 60, "s": 1}
+        return timedelta(seconds=sum(int(n) * seconds[unit] for n, unit in re.findall(r"(\d+)(\D)", self.timeout)))
+
+
+EVAL_RUN = Kind(
+    name="EvalRun",
+    short_name="evr",
+    description="One run of an EvalConfig on the platform, with its verdict as status.",
+    spec=EvalRunSpec,
+    status=EvalRunStatus,
+    columns=(
+        Column("Config", ".spec.configRef.name"),
+        Column("Phase", ".status.phase"),
+        Column("Progress", ".status.progress"),
+        Column("Gates", ".status.gatesPassed"),
+        Column("Worst", ".status.worstGate"),
+        published.REASON,
+        published.AGE,
+        Column("Run-Id", ".status.runId", wide=True),
+        published.MESSAGE,
+    ),
+)
+EvalRun = Stored[EvalRunSpec, EvalRunStatus]
+
+
+def is_hook(meta: Metadata) -> bool:
+    """Argo CD runs Helm's hooks as its own."""
+    return "argocd.argoproj.io/hook" in meta.annotations or "helm.sh/hook" in meta.annotations
+
+
+def self_heals(meta: Metadata) -> bool:
+    """Whether Argo CD tracks this as an ordinary resource, by any of its tracking methods."""
+    labelled = {"app.kubernetes.io/instance", "argocd.argoproj.io/instance"} & meta.labels.keys()
+    return not is_hook(meta) and (bool(labelled) or "argocd.argoproj.io/tracking-id" in meta.annotations)

@@ -1,0 +1,98 @@
+"""MetricConfig: a named, versioned set of params for one metric."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from evalkeeper.domain.content import Pin
+from evalkeeper.domain.digest import canonical_json
+from evalkeeper.domain.fields import MetricName, Params, Version, rule
+from evalkeeper.resources import published
+from evalkeeper.resources.base import Column, Kind, Stored
+from evalkeeper.resources.published import PublishedSpec, PublishedStatus, config_name
+
+#: The status repeats the params, and is bounded.
+MAX_PARAMS_BYTES = 16 * 1024
+
+_FROZEN_VERSION_KEEPS_ITS_PARAMS = rule(
+    " || ".join(
+        (
+            "!has(oldSelf.status) || !has(oldSelf.status.frozenVersion)",
+            "self.spec.configVersion != oldSelf.status.frozenVersion",
+            "self.spec.metric == oldSelf.status.frozenMetric "
+            "&& dyn(self.spec.params) == dyn(oldSelf.status.frozenParams)",
+            # The rule also sees writes to the status and the metadata, which an earlier edit must not block.
+            "self.spec.configVersion == oldSelf.spec.configVersion && self.spec.metric == oldSelf.spec.metric "
+            "&& self.spec.params == oldSelf.spec.params",
+            # No run has used it, so the commit that froze it can be reverted.
+            "oldSelf.status.frozenBy == 'Spec' && !self.spec.frozen",
+        )
+    ),
+    "this version is frozen, so its metric and params cannot change: raise spec.configVersion",
+    messageExpression="'version ' + self.spec.configVersion + ' is frozen, so its metric and params cannot "
+    "change: raise spec.configVersion'",
+    fieldPath=".spec.params",
+)
+
+
+class MetricConfigSpec(PublishedSpec):
+    """The params, and the name and version that an EvalConfig pins them by."""
+
+    metric: MetricName
+    """The metric's name in the platform's registry, as in llm.exact_match."""
+    config_version: Version
+    """In quotes, as in "1.0.0". A new version is a new record, and the old one stays."""
+    params: Params = Field(default={})
+    """Checked against the metric's config_schema. Editable until a run pins this version. At most 16 KiB."""
+    frozen: bool = False
+    """Freezes this version without waiting for a run."""
+
+    @field_validator("params")
+    @classmethod
+    def _small(cls, params: Params) -> Params:
+        if len(canonical_json(params)) > MAX_PARAMS_BYTES:
+            raise ValueError("params take more than 16 KiB as JSON")
+        return params
+
+
+class MetricConfigStatus(PublishedStatus):
+    """What was published, and what is frozen."""
+
+    frozen: bool = False
+    """Whether the current version is frozen."""
+    frozen_version: str | None = None
+    """The version that was last frozen. The API server refuses other params under it."""
+    frozen_metric: str | None = None
+    """That version's metric."""
+    frozen_params: dict[str, Any] | None = None
+    """That version's params."""
+    frozen_by: Literal["Run", "Spec"] | None = None
+    """Run is for good. Spec lasts while spec.frozen is true."""
+    usage_count: int | None = None
+    """How many runs on the platform pin the current version."""
+
+
+METRIC_CONFIG = Kind(
+    name="MetricConfig",
+    short_name="evm",
+    description="Versioned params for one metric. A version is frozen once a run has pinned it.",
+    spec=MetricConfigSpec,
+    status=MetricConfigStatus,
+    rules=(published.CONFIG_NAME_IS_IMMUTABLE, _FROZEN_VERSION_KEEPS_ITS_PARAMS),
+    columns=(
+        published.READY,
+        published.FROZEN,
+        Column("Version", ".spec.configVersion"),
+        Column("Metric", ".spec.metric"),
+        Column("Runs", ".status.usageCount", "integer"),
+        published.REASON,
+        published.AGE,
+        published.MESSAGE,
+    ),
+)
+MetricConfig = Stored[MetricConfigSpec, MetricConfigStatus]
+
+
+def declared_pin(config: MetricConfig) -> Pin:
+    spec = config.raw["spec"]
+    return Pin(spec["metric"], config_name(config), spec["configVersion"])

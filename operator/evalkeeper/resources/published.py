@@ -1,0 +1,43 @@
+"""What the two kinds that are published to a platform share."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from evalkeeper.domain.fields import Name, rule
+from evalkeeper.resources.base import Column, Spec, Stored
+from evalkeeper.resources.conditions import Status
+
+_NAME = "(has({0}.spec.configName) ? {0}.spec.configName : {0}.metadata.name)"
+CONFIG_NAME_IS_IMMUTABLE = rule(
+    f"{_NAME.format('self')} == {_NAME.format('oldSelf')}",
+    "configName is immutable: create a new object to publish under another name",
+    fieldPath=".spec.configName",
+)
+
+READY = Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
+FROZEN = Column("Frozen", ".status.frozen", "boolean")
+REASON = Column("Reason", '.status.conditions[?(@.type=="Ready")].reason')
+MESSAGE = Column("Message", '.status.conditions[?(@.type=="Ready")].message', wide=True)
+AGE = Column("Age", ".metadata.creationTimestamp", "date")
+
+
+class PublishedSpec(Spec):
+    config_name: Name | None = None
+    """The name on the platform. Immutable. Defaults to metadata.name."""
+    description: Annotated[str, Field(max_length=1000)] | None = None
+    """Stored with the record, followed by the marker that names its owner."""
+    deletion_policy: Literal["Retain", "Delete"] = "Retain"
+    """Whether deleting this object deletes its record. A record that is not ours, or that a run uses, stays."""
+
+
+class PublishedStatus(Status):
+    config_id: str | None = None
+    """The record's id on the platform."""
+    published_generation: int | None = None
+    """The generation that was last published. A record that differs at this generation has drifted."""
+
+
+def config_name(obj: Stored[Any, Any]) -> str:
+    """Read from the raw spec, because an object with an invalid one must still be found and cleaned up."""
+    return str(obj.raw["spec"].get("configName") or obj.raw["metadata"]["name"])

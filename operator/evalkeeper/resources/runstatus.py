@@ -1,0 +1,193 @@
+"""An EvalRun's status: its verdict, and all that the verdict needs once the config is out of reach."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from evalkeeper.domain.content import Pin
+from evalkeeper.domain.gates import Comparison, Gate
+from evalkeeper.domain.verdict import Phase, Terms, Verdict
+from evalkeeper.resources.base import Observed
+from evalkeeper.resources.conditions import Health, Status
+
+MAX_STATUS_BYTES = 32 * 1024
+
+
+class Threshold(Observed):
+    """A gate, and how the run fared against it."""
+
+    metric: str
+    """The gated metric."""
+    comparison: Comparison
+    """>= for a threshold, <= for a ceiling."""
+    threshold: float
+    """The bound."""
+    score: float | None = None
+    """The metric's mean. Absent until the run ends, and where there is none to trust."""
+    passed: bool | None = None
+    """Whether the gate held. Absent until the run is judged."""
+
+
+class MetricScore(Observed):
+    """One metric's result."""
+
+    metric: str
+    """The metric's name."""
+    mean: float | None = None
+    """The mean over the scored rows."""
+    count: int
+    """Rows that were scored."""
+    error_count: int
+    """Rows that were not."""
+
+
+class PinnedMetricConfig(Observed):
+    """A stored metric config that the run pins."""
+
+    metric: str
+    """The metric's name."""
+    config_name: str
+    """The config's name on the platform."""
+    config_version: str
+    """Its version."""
+    params_digest: str
+    """The digest of its params at launch."""
+    params: dict[str, Any] | None = None
+    """Those params."""
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(self.metric, self.config_name, self.config_version)
+
+
+class Pinned(Observed):
+    """Exactly what the run uses."""
+
+    digest: str
+    """Covers the snapshot's content."""
+    config_digest: str
+    """The EvalConfig's status.digest at launch."""
+    snapshot_id: str
+    """The snapshot's id on the platform."""
+    snapshot_name: str
+    """The snapshot's name on the platform."""
+    dataset: str
+    """The dataset, with its version."""
+    rows: int | None = None
+    """The rows of that version. A row that is absent from the results counts as unscored."""
+    served_models: list[str] | None = None
+    """The models that answered, as they named themselves."""
+    metric_configs: list[PinnedMetricConfig] | None = None
+    """The stored metric configs."""
+    effective_params: dict[str, dict[str, Any]] | None = None
+    """Each metric's params, after opConfig, inline and pinned params are merged."""
+    whole_dataset_metrics: list[str] | None = None
+    """The metrics that score the dataset as a whole, so that row counts don't apply."""
+
+
+class Launch(Observed):
+    """Written before each request to launch. Without a runId beside it, the request's fate is in doubt."""
+
+    platform: str
+    """The platform and workspace that the request goes to."""
+    idempotent: bool
+    """Whether the platform declares idempotency keys, which make it safe to send the request again."""
+    attempts: int = 1
+    """How often the request was sent."""
+    sent_at: datetime
+    """When it was last sent."""
+
+
+class ValidationError(Observed):
+    """One entry of the platform's refusal."""
+
+    error_code: str
+    """The platform's code, as in OpMissingColumns."""
+    op_name: str
+    """The metric."""
+    detail: str
+    """The cause."""
+
+
+class EvalRunStatus(Status):
+    """Progress, then the verdict. A terminal status never changes, but for observedGeneration."""
+
+    phase: Phase | None = None
+    """Pending or Running; then Passed, Completed (no gate), Failed, Error or Cancelled."""
+    run_id: str | None = None
+    """The run's id on the platform."""
+    url: str | None = None
+    """The run on the platform."""
+    progress: str | None = None
+    """As the platform reports it, as in 12/40."""
+    gates_passed: str | None = None
+    """As in 1/2."""
+    worst_gate: str | None = None
+    """The gate with the least margin, as in llm.rouge 0.41 < 0.6."""
+    thresholds: list[Threshold] | None = None
+    """Every threshold and ceiling."""
+    scores: list[MetricScore] | None = None
+    """Every metric's mean."""
+    pinned: Pinned | None = None
+    launch: Launch | None = None
+    validation_errors: list[ValidationError] | None = None
+    """Why the platform refused the launch."""
+    finished_at: datetime | None = None
+    """When the phase became terminal."""
+    truncated: bool | None = None
+    """Set when params, scores or validation errors were left out to keep the status under 32 KiB."""
+
+    @property
+    def terminal(self) -> bool:
+        return self.phase is not None and self.phase.terminal
+
+    @property
+    def pins(self) -> list[PinnedMetricConfig]:
+        return self.pinned.metric_configs or [] if self.pinned else []
+
+    def terms(self, max_error_rate: float) -> Terms:
+        assert self.pinned is not None
+        return Terms(
+            gates=[Gate(gate.metric, gate.comparison, gate.threshold) for gate in self.thresholds or ()],
+            pins=[config.pin for config in self.pins],
+            rows=self.pinned.rows,
+            max_error_rate=max_error_rate,
+            whole_dataset_metrics=self.pinned.whole_dataset_metrics or (),
+        )
+
+    def record(self, verdict: Verdict) -> None:
+        gated = {result.gate.metric for result in verdict.gates}
+        self.scores = [
+            MetricScore(metric=s.metric, mean=s.mean, count=s.count, error_count=s.error_count)
+            for s in sorted(verdict.scores, key=lambda s: (s.metric not in gated, s.metric))
+        ]
+        if verdict.gates:
+            self.thresholds = [
+                Threshold(**vars(result.gate), score=result.score, passed=result.passed) for result in verdict.gates
+            ]
+            self.gates_passed = f"{sum(result.passed for result in verdict.gates)}/{len(verdict.gates)}"
+            self.worst_gate = str(min(verdict.gates, key=lambda result: result.margin))
+
+    def wire(self) -> dict[str, Any]:
+        """Leaves out detail until it fits. What the verdict rests on is small, and always stays."""
+        shrink = self._shrink()
+        while len(json.dumps(status := super().wire())) > MAX_STATUS_BYTES and next(shrink, False):
+            self.truncated = True
+        return status
+
+    def _shrink(self) -> Iterator[bool]:
+        for config in self.pins:
+            if config.params:
+                config.params = None
+                yield True
+        if self.pinned and self.pinned.effective_params:
+            self.pinned.effective_params = None
+            yield True
+        for entries in (self.validation_errors, self.scores):
+            while entries:
+                del entries[len(entries) * 3 // 4 :]
+                yield True
+
+    def _aspects(self, health: Health) -> dict[str, bool]:
+        return super()._aspects(health) | {"Finished": self.terminal}
