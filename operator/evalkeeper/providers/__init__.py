@@ -1,0 +1,1 @@
+"""The port to an evaluation platform, and one client for each platform."""

@@ -1,0 +1,48 @@
+"""A run's results, read page by page and kept only as counts."""
+
+import itertools
+from collections import defaultdict
+
+from evalkeeper.domain.entities import Aggregate, Results, Tally
+from evalkeeper.providers.aip import wire
+from evalkeeper.providers.aip.api import Api
+from evalkeeper.providers.port import Unavailable
+
+#: More would prove nothing further: a metric has at most one pin.
+MAX_IDENTITIES = 3
+
+
+async def read_results(api: Api, run_id: str) -> Results:
+    """Counts every row itself, since the documented aggregates don't say how many rows failed."""
+    quote = api.session.quote
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    aggregates: list[wire.Aggregate] = []
+    # A row that comes twice must not stand in for one that never came.
+    seen: set[int] = set()
+    received = 0
+    for number in itertools.count(1):
+        page = await api.get(wire.ResultsPage, wire.run_results(run_id), page=number, page_size=wire.RESULTS_PAGE_SIZE)
+        aggregates = aggregates or page.metrics or []
+        before = len(seen)
+        for row in page.results or ():
+            tally, key = tallies[row.scorer], hash((row.scorer, row.input_id))
+            for identity in row.config_identity or ():
+                if len(tally.identities) < MAX_IDENTITIES:
+                    tally.identities.add((identity.config_name, identity.config_version))
+            if row.error or row.score is None:
+                tally.unscored += 1
+                tally.first_error = tally.first_error or (row.error and quote(row.error, 200))
+            elif key not in seen:
+                tally.scored += 1
+            seen.add(key)
+        if len(seen) == before:
+            if page.total is not None and received < page.total:
+                raise Unavailable(f"the platform at {api.session.url} gave only a part of the run's results")
+            break
+        received += len(page.results or ())
+        if page.total is not None and received >= page.total:
+            break
+    return Results(
+        tuple(Aggregate(quote(each.scorer, 100), each.mean, each.count, each.error_count) for each in aggregates),
+        dict(tallies),
+    )

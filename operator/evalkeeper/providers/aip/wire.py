@@ -1,0 +1,162 @@
+"""AIP's routes and wire models. docs/aip.md says which are documented and which are inferred.
+
+Replies may hold more than we read. A field that a decision rests on has no default.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+
+from evalkeeper.domain.content import Pin
+from evalkeeper.providers.port import LaunchRequest
+
+CAPABILITIES = "/capabilities"
+CONNECTIONS = "/connections"
+DATASETS = "/datasets"
+EVAL_CONFIGS = "/eval-configs"
+METRIC_CONFIGS = "/metric-configs"
+PROJECTS = "/projects"
+REGISTRY = "/ops/registry"
+RUNS = "/runs"
+SUTS = "/suts"
+
+PER_PAGE = 100
+RESULTS_PAGE_SIZE = 500
+IDEMPOTENCY_HEADER = "Idempotency-Key"
+LAUNCH_TAG = "evalkeeper.dev/uid"
+METRIC_KINDS = ("metric", "trace_metric")
+
+
+def item(route: str, ref: str) -> str:
+    return f"{route}/{quote(ref, safe='@')}"
+
+
+def run_results(run_id: str) -> str:
+    return f"{item(RUNS, run_id)}/results"
+
+
+def run_cancel(run_id: str) -> str:
+    return f"{item(RUNS, run_id)}/cancel"
+
+
+def eval_config_key(name: str) -> dict[str, str]:
+    return {"name": name}
+
+
+def metric_config_key(pin: Pin) -> dict[str, str]:
+    return {"metric_name": pin.metric, "config_name": pin.name, "config_version": pin.version}
+
+
+def launch_body(request: LaunchRequest) -> dict[str, Any]:
+    content = request.content.document()
+    arguments = {key: value for key, value in content.items() if key not in ("version", "parameters")}
+    tags = {**content.get("tags", {}), **request.tags, LAUNCH_TAG: request.key}
+    body = arguments | {"eval_config_id": request.snapshot_id, "tags": tags}
+    return body | {"op_config": dict(request.op_config)} if request.op_config else body
+
+
+def _finite(value: Any) -> float | None:
+    """Anything but a finite JSON number is no score."""
+    if type(value) not in (int, float) or abs(value) > 1e300:
+        return None
+    return float(value) if math.isfinite(value) else None
+
+
+def _progress(value: Any) -> str | None:
+    match value:
+        case {"completed": int(done), "total": int(total)}:
+            return f"{done}/{total}"[:32]
+        case int(share) | float(share) if 0 <= share <= 1:
+            return f"{share:.0%}"
+    return None
+
+
+Id = Annotated[str, Field(min_length=1, max_length=200)]
+Number = Annotated[float | None, BeforeValidator(_finite)]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+Words = Annotated[str | None, BeforeValidator(lambda value: str(value) if value else None)]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Page(Wire):
+    items: list[dict[str, Any]]
+    total: int | None = None
+
+
+class Stored(Wire):
+    id: Id
+    description: str | None = None
+    body: dict[str, Any] = Field(validation_alias=AliasChoices("content", "params"))
+    usage_count: Count | None = None
+
+
+class Op(Wire):
+    name: str
+    kind: str | None = None
+    config_schema: dict[str, Any] | None = None
+    direction: str | None = None
+    execution_strategy: str | None = None
+    scorer_contract: str | None = None
+    workspace_id: str | None = None
+
+
+class Registry(Wire):
+    ops: list[Op]
+
+
+class Project(Wire):
+    id: Id
+    metrics: list[str] | None = None
+
+
+class Dataset(Wire):
+    version: Count
+    row_count: Count | None = None
+
+
+class Entity(Wire):
+    id: Id
+
+
+class Run(Wire):
+    id: Id
+    status: Literal["pending", "running", "completed", "failed", "cancelled"]
+    gate: Literal["passed", "failed"] | None = None
+    progress: Annotated[str | None, BeforeValidator(_progress)] = None
+    tags: Mapping[str, Any] | None = None
+    dataset: str | None = None
+    served_models: list[str] | None = None
+    url: str | None = None
+    error: Words = None
+
+
+class Identity(Wire):
+    config_name: str
+    config_version: str
+
+
+class Row(Wire):
+    input_id: str
+    scorer: str
+    score: Number = None
+    error: Words = None
+    config_identity: list[Identity] | None = None
+
+
+class Aggregate(Wire):
+    scorer: str
+    mean: Number = None
+    count: Count | None = None
+    error_count: Count | None = None
+
+
+class ResultsPage(Wire):
+    results: list[Row] | None = None
+    metrics: list[Aggregate] | None = None
+    total: int | None = None

@@ -1,0 +1,137 @@
+"""JSON over HTTP to a platform: bounded, never redirected, and with every failure sorted."""
+
+import asyncio
+import json
+import re
+import ssl
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+import httpx
+
+from evalkeeper.domain.problems import clip
+from evalkeeper.providers.port import Unauthorized, Unavailable
+
+MAX_REPLY_BYTES = 32 * 1024 * 1024
+MAX_RETRY_AFTER = 300
+TIMEOUT = 30.0
+
+#: Raised before a byte of the request has left.
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    #: Called for each request, so that a rotated token needs no restart.
+    token: Callable[[], str]
+    #: Where the token comes from, for messages.
+    source: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    #: None when the body is not JSON, as when a proxy answers in the platform's place.
+    json: Any
+
+
+class Session:
+    def __init__(
+        self,
+        url: str,
+        credentials: Credentials,
+        *,
+        verify: ssl.SSLContext | bool = True,
+        timeout: float = TIMEOUT,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self.url = url.rstrip("/")
+        self._credentials = credentials
+        self._timeout = timeout
+        self._client = httpx.AsyncClient(
+            base_url=self.url,
+            verify=verify,
+            transport=transport,
+            timeout=httpx.Timeout(timeout, connect=min(timeout / 2, 5), pool=timeout / 4),
+            # Under the five seconds after which common servers close an idle connection: a launch that is sent
+            # into a closing one would be in doubt.
+            limits=httpx.Limits(keepalive_expiry=2),
+            # Uncompressed, so that the cap on a reply is a cap on memory.
+            headers={"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "evalkeeper"},
+        )
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    def quote(self, text: str, limit: int = 300) -> str:
+        """The platform's own words, fit for a status: short, on one line, and without the token."""
+        printable = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]+", " ", text.replace(self._token(), "[token]"))
+        return clip(printable.strip(), limit)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str | int] | None = None,
+        body: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        """Gives a success or a client error. Raises for everything else, and never sends twice."""
+        headers = {"Authorization": f"Bearer {self._token()}", **(headers or {})}
+        try:
+            async with (
+                asyncio.timeout(self._timeout),
+                self._client.stream(method, path, params=query, json=body, headers=headers) as response,
+            ):
+                self._refuse_unusable(response)
+                return Reply(response.status_code, _parse(await self._read(response)))
+        except _NEVER_SENT as error:
+            cause = self.quote(str(error)) or "timed out"
+            raise Unavailable(f"cannot connect to the platform at {self.url}: {cause}", not_taken=True) from None
+        except (TimeoutError, httpx.TimeoutException):
+            raise Unavailable(f"the platform at {self.url} gave no answer in {self._timeout:g} s") from None
+        except httpx.HTTPError as error:
+            raise Unavailable(f"the platform at {self.url} broke off its answer ({type(error).__name__})") from None
+
+    def _token(self) -> str:
+        try:
+            token = self._credentials.token().strip()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or "it is not text"
+            raise Unauthorized(f"cannot read the token from {self._credentials.source}: {cause}") from None
+        if not re.fullmatch(r"[\x21-\x7e]+", token):
+            raise Unauthorized(f"the token in {self._credentials.source} is empty, or holds spaces or non-ASCII")
+        return token
+
+    def _refuse_unusable(self, response: httpx.Response) -> None:
+        status = response.status_code
+        answered = f"the platform at {self.url} answered HTTP {status}"
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise Unauthorized(f"{answered}: check the token in {self._credentials.source}, and its rights")
+        if 300 <= status < 400:
+            raise Unavailable(f"{answered}, and redirects are not followed: check the URL")
+        if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.REQUEST_TIMEOUT) or status >= 499:
+            pause = response.headers.get("Retry-After", "")
+            raise Unavailable(
+                answered,
+                not_taken=status == HTTPStatus.TOO_MANY_REQUESTS,
+                retry_after=min(float(pause), MAX_RETRY_AFTER) if pause.isdecimal() else 0,
+            )
+
+    async def _read(self, response: httpx.Response) -> bytearray:
+        body = bytearray()
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > MAX_REPLY_BYTES:
+                raise Unavailable(f"the platform at {self.url} sent a reply of more than {MAX_REPLY_BYTES >> 20} MiB")
+        return body
+
+
+def _parse(body: bytearray) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,115 @@
+"""What the controllers ask of an evaluation platform, and the ways in which it can fail."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from evalkeeper.domain.content import Content, Pin
+from evalkeeper.domain.entities import Dataset, Metric, Project, Record, Results, Run
+from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
+
+Key = TypeVar("Key", contravariant=True)
+
+
+class Unavailable(Waiting):
+    """No usable answer. The platform may have acted on the request, unless `not_taken`."""
+
+    def __init__(self, message: str, *, not_taken: bool = False, retry_after: float = 0) -> None:
+        super().__init__(Reason.PLATFORM_UNAVAILABLE, message)
+        self.not_taken = not_taken
+        self.retry_after = retry_after
+
+
+class Unauthorized(Invalid):
+    def __init__(self, message: str) -> None:
+        super().__init__(Reason.UNAUTHORIZED, message)
+
+
+@dataclass(frozen=True)
+class Objection:
+    error_code: str
+    op_name: str
+    detail: str
+
+
+class Refused(Invalid):
+    """The platform read the request and said no."""
+
+    def __init__(self, message: str, objections: Sequence[Objection] = ()) -> None:
+        super().__init__(Reason.PLATFORM_REFUSED, message)
+        self.objections = objections
+
+
+class Absent(Refused):
+    """What the request names is not there."""
+
+
+class Contended(Waiting):
+    """The record changed under us: its name was taken, it was deleted, or a run pinned it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Reason.PLATFORM_REFUSED, message)
+
+
+def certainly_not_taken(problem: Problem) -> bool:
+    return isinstance(problem, Refused | Unauthorized) or (isinstance(problem, Unavailable) and problem.not_taken)
+
+
+@dataclass(frozen=True)
+class LaunchRequest:
+    #: Names the launch: the platform's run can be found by it, and it is the idempotency key.
+    key: str
+    snapshot_id: str
+    content: Content
+    op_config: Mapping[str, Mapping[str, Any]]
+    tags: Mapping[str, str]
+
+
+class Store(Protocol[Key]):
+    """Named records. Writes raise Contended when they lose a race."""
+
+    async def find(self, key: Key) -> Record | None: ...
+
+    async def create(self, key: Key, description: str, body: Mapping[str, Any]) -> Record: ...
+
+    async def update(self, record_id: str, key: Key, description: str, body: Mapping[str, Any]) -> Record: ...
+
+    async def delete(self, record_id: str) -> None: ...
+
+
+class Platform(Protocol):
+    """A look-up gives None only when the platform itself says that the thing is not there."""
+
+    @property
+    def address(self) -> str:
+        """Tells this platform and workspace from any other. Holds no secret."""
+
+    @property
+    def eval_configs(self) -> Store[str]: ...
+
+    @property
+    def metric_configs(self) -> Store[Pin]: ...
+
+    async def registry(self) -> Mapping[str, Metric]: ...
+
+    async def project(self, ref: str) -> Project | None: ...
+
+    async def dataset(self, ref: str, project: str) -> Dataset | None: ...
+
+    async def has_sut(self, sut_id: str) -> bool: ...
+
+    async def has_connection(self, connection_id: str) -> bool: ...
+
+    async def declares_idempotency(self) -> bool: ...
+
+    async def launch(self, request: LaunchRequest) -> Run:
+        """Sends the request once. `certainly_not_taken` tells which failures leave no run behind."""
+
+    async def find_runs(self, key: str) -> Sequence[Run]:
+        """The runs that were launched with this key. An empty answer proves nothing."""
+
+    async def run(self, run_id: str) -> Run | None: ...
+
+    async def results(self, run_id: str) -> Results: ...
+
+    async def cancel(self, run_id: str) -> None: ...

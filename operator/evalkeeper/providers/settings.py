@@ -1,0 +1,59 @@
+"""The default platform, as the environment names it."""
+
+from pathlib import Path
+from typing import Self
+
+import httpx
+from pydantic import SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from evalkeeper.providers.http import TIMEOUT, Credentials, Session
+
+
+class SettingsError(Exception):
+    pass
+
+
+class PlatformSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="AIP_", env_ignore_empty=True)
+
+    api_url: str = ""
+    token: SecretStr | None = None
+    token_file: Path | None = None
+    workspace_id: str | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.api_url = self.api_url.strip()
+        check_url(self.api_url, "AIP_API_URL")
+        if (self.token is None) == (self.token_file is None):
+            raise ValueError("set one of AIP_TOKEN and AIP_TOKEN_FILE")
+        return self
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            # Only the message: the error's own text repeats its input, token and all.
+            raise SettingsError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+    def session(self, timeout: float = TIMEOUT) -> Session:
+        if self.token_file:
+            credentials = Credentials(self.token_file.read_text, "AIP_TOKEN_FILE")
+        else:
+            assert self.token is not None
+            credentials = Credentials(self.token.get_secret_value, "AIP_TOKEN")
+        return Session(self.api_url, credentials, timeout=timeout)
+
+
+def check_url(url: str, where: str) -> None:
+    """The URL appears in conditions and logs, so it may hold no password or query."""
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise ValueError(f"set {where} to the platform's URL, as in https://aip.example.com")
+    if parsed.userinfo or parsed.query or parsed.fragment:
+        raise ValueError(f"{where} must not hold a user, a password, a query or a fragment")
