@@ -1,0 +1,85 @@
+"""`evalkeeper operator` and `evalkeeper crds`."""
+
+import logging
+import re
+from datetime import timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evalkeeper.cli.failure import fail
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+
+
+def _seconds(text: str, least: float = 0) -> Any:
+    return typer.Option(min=least, metavar="SECONDS", help=text, rich_help_panel="Timing")
+
+
+def operator(
+    namespace: Annotated[
+        list[str] | None,
+        typer.Option("--namespace", "-n", help="Watch only this namespace. May be repeated."),
+    ] = None,
+    owner_id: Annotated[
+        str | None, typer.Option(help="Marks our records. Default: the UID of the operator's own namespace.")
+    ] = None,
+    metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="For probes too. 0 picks a free one.")] = 8080,
+    metrics_address: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
+    log_level: LogLevel = LogLevel.INFO,
+    resync: Annotated[float, _seconds("How often configs are checked for drift.", 0.1)] = 300,
+    settle: Annotated[float, _seconds("How long a new run waits for configs applied with it.")] = 2,
+    grace: Annotated[float, _seconds("How long a dependency may be missing before a stall.")] = 60,
+    launch_window: Annotated[float, _seconds("How long to look for a run whose launch is in doubt.")] = 120,
+    cleanup_timeout: Annotated[float, _seconds("How long a deletion waits for the platform.")] = 120,
+    platform_timeout: Annotated[float, _seconds("How long one call to the platform may take.", 0.1)] = 30,
+) -> None:
+    """Run the operator, from KUBECONFIG or in a pod.
+
+    AIP_API_URL, AIP_TOKEN (or AIP_TOKEN_FILE) and AIP_WORKSPACE_ID name the platform.
+    """
+    import asyncio
+
+    from evalkeeper.controllers.context import Timing
+    from evalkeeper.providers.settings import PlatformSettings, SettingsError
+    from evalkeeper.runtime.kube import KubeError
+    from evalkeeper.runtime.operator import Options, StartupError, run
+
+    if owner_id is not None and not re.fullmatch(r"[\w.-]{1,63}", owner_id):
+        fail("--owner-id takes up to 63 letters, digits, dots, dashes and underscores")
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    # Only our own loggers: the libraries' debug output can hold request headers.
+    logging.getLogger("evalkeeper").setLevel(log_level.upper())
+    timing = Timing(
+        settle=timedelta(seconds=settle),
+        grace=timedelta(seconds=grace),
+        launch_window=timedelta(seconds=launch_window),
+        cleanup=timedelta(seconds=cleanup_timeout),
+    )
+    options = Options(namespace or [], resync, metrics_address, metrics_port, owner_id, platform_timeout, timing)
+    try:
+        asyncio.run(run(options, PlatformSettings.load()))
+    except (SettingsError, StartupError, KubeError, OSError) as error:
+        fail(str(error))
+
+
+def crds(
+    output_dir: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Write a file for each kind here instead."),
+    ] = None,
+) -> None:
+    """Print the CustomResourceDefinitions."""
+    from evalkeeper.resources.crd import crd_files, crd_stream
+
+    if output_dir is None:
+        typer.echo(crd_stream(), nl=False)
+        return
+    for name, text in crd_files().items():
+        (output_dir / name).write_text(text)

@@ -1,0 +1,36 @@
+"""What every reconciler is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from evalkeeper.controllers.cluster import Cluster
+from evalkeeper.providers.port import Platform
+from evalkeeper.resources.base import Stored
+
+
+@dataclass(frozen=True)
+class Timing:
+    #: How long a run waits after its creation, for configs in the same `kubectl apply`.
+    settle: timedelta = timedelta(seconds=2)
+    #: How long a dependency may be missing before the object stalls.
+    grace: timedelta = timedelta(minutes=1)
+    #: How long to look for a run whose launch is in doubt and cannot be sent again.
+    launch_window: timedelta = timedelta(minutes=2)
+    #: How long after that launch to go on looking, so as to cancel a late arrival.
+    late_window: timedelta = timedelta(minutes=30)
+    #: How long a finalizer holds up a deletion while the platform is out of reach.
+    cleanup: timedelta = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class Context:
+    cluster: Cluster
+    platform: Platform
+    owner_id: str
+    timing: Timing = field(default_factory=Timing)
+    now: Callable[[], datetime] = lambda: datetime.now(UTC)
+
+    def owner(self, obj: Stored[Any, Any]) -> str:
+        return f"{self.owner_id}/{obj.meta.namespace}/{obj.meta.name}"

@@ -1,0 +1,1 @@
+"""The EvalRun reconciler, one module for each stage of a run."""

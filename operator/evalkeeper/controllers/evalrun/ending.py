@@ -1,0 +1,69 @@
+"""After the verdict: cancel what still runs, let go of the object, and expire it."""
+
+from datetime import timedelta
+
+from evalkeeper.controllers.context import Context
+from evalkeeper.controllers.evalrun.launching import RunSubject, platform_of
+from evalkeeper.controllers.outcome import Requeue, retry
+from evalkeeper.domain.problems import Problem, Reason, Waiting
+from evalkeeper.resources.base import FINALIZER
+from evalkeeper.resources.evalrun import EvalRun, self_heals
+
+#: Verdicts that are given only to a run which the platform has ended.
+_ENDED_THERE = (
+    Reason.GATES_PASSED,
+    Reason.SCORED,
+    Reason.GATE_BREACHED,
+    Reason.PLATFORM_GATE_FAILED,
+    Reason.RUN_FAILED,
+    Reason.CANCELLED_ON_PLATFORM,
+)
+
+
+async def wind_up(ctx: Context, subject: RunSubject) -> Requeue | None:
+    """The finalizer is the only record of work left to do, since a terminal status never changes."""
+    if FINALIZER in subject.obj.meta.finalizers and (requeue := await _clean_up(ctx, subject)):
+        return requeue
+    return await _expire(ctx, subject)
+
+
+async def _clean_up(ctx: Context, subject: RunSubject) -> Requeue | None:
+    try:
+        await _cancel_remains(ctx, subject.obj)
+    except Problem as problem:
+        deleted = subject.obj.meta.deletion_timestamp
+        deadline = deleted + ctx.timing.cleanup if deleted else None
+        if deadline is None or ctx.now() < deadline:
+            return retry(problem, by=deadline)
+        await subject.event("CleanupAbandoned", f"a run may go on at the platform: {problem.message}", warning=True)
+    await subject.set_finalizer(False)
+    return None
+
+
+async def _cancel_remains(ctx: Context, run: EvalRun) -> None:
+    status = run.status
+    if status.launch is None or status.reason in _ENDED_THERE:
+        return
+    platform = platform_of(ctx, status.launch)
+    if status.run_id:
+        remains = [found] if (found := await platform.run(status.run_id)) else []
+    else:
+        remains = list(await platform.find_runs(run.meta.uid))
+        if not remains and ctx.now() < status.launch.sent_at + ctx.timing.late_window:
+            raise Waiting(Reason.LAUNCH_UNKNOWN, "its launch was never confirmed, and may yet land")
+    for remote in remains:
+        if remote.state.active:
+            await platform.cancel(remote.id)
+
+
+async def _expire(ctx: Context, subject: RunSubject) -> Requeue | None:
+    run = subject.obj
+    ttl = run.raw["spec"].get("ttlSecondsAfterFinished")
+    # Self-heal would create the run, and pay for it, again and again.
+    if ttl is None or run.status.finished_at is None or run.meta.deletion_timestamp or self_heals(run.meta):
+        return None
+    left = run.status.finished_at + timedelta(seconds=ttl) - ctx.now()
+    if left > timedelta(0):
+        return Requeue(after=left.total_seconds())
+    await subject.delete()
+    return None

@@ -1,0 +1,113 @@
+"""Before a launch: wait for the configs, check everything once more, and freeze what the run will use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalkeeper.controllers.context import Context
+from evalkeeper.controllers.resolving import resolve, stored_pin
+from evalkeeper.controllers.snapshots import freeze
+from evalkeeper.domain.content import Content, Pin
+from evalkeeper.domain.digest import digest, same, short
+from evalkeeper.domain.entities import Record
+from evalkeeper.domain.problems import SPEC_FAULTS, Invalid, Missing, Reason, Waiting
+from evalkeeper.resources.base import Stored
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, intended_spec
+from evalkeeper.resources.evalrun import EvalRun, is_hook
+from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
+from evalkeeper.resources.published import config_name
+from evalkeeper.resources.runstatus import Pinned, PinnedMetricConfig, Threshold
+
+
+@dataclass(frozen=True)
+class Prepared:
+    content: Content
+    pinned: Pinned
+    thresholds: list[Threshold]
+
+
+async def prepare(ctx: Context, run: EvalRun) -> Prepared:
+    config = await _ready_config(ctx, run)
+    spec = intended_spec(config)
+    plan = await resolve(ctx.platform, spec.content, spec.ceilings or {})
+    if not plan.gates and is_hook(run.meta):
+        raise Invalid(
+            Reason.NO_GATE,
+            f"this run is a hook, but {config} has no thresholds or ceilings, so it would let any release "
+            "through: add a gate",
+        )
+    pins = await _ready_pins(ctx, run, plan.content.pins)
+    params = plan.effective_params({pin.metric: record.body for pin, record in pins.items()}, run.spec.op_config or {})
+    snapshot = await freeze(ctx.platform, config_name(config), plan)
+    pinned = Pinned(
+        digest=plan.digest,
+        config_digest=spec.digest,
+        snapshot_id=snapshot.id,
+        snapshot_name=plan.snapshot_name(config_name(config)),
+        dataset=plan.content.dataset,
+        rows=plan.rows,
+        metric_configs=[_pinned(pin, record) for pin, record in pins.items()] or None,
+        effective_params=params or None,
+        whole_dataset_metrics=[name for name, metric in plan.metrics.items() if not metric.per_row] or None,
+    )
+    return Prepared(plan.content, pinned, [Threshold(**vars(gate)) for gate in plan.gates])
+
+
+async def _ready_config(ctx: Context, run: EvalRun) -> EvalConfig:
+    ref = run.spec.config_ref
+    config = await ctx.cluster.get(EVAL_CONFIG, run.meta.namespace, ref.name)
+    if config is None or config.meta.deletion_timestamp:
+        raise Missing(
+            Reason.CONFIG_NOT_FOUND,
+            f"spec.configRef.name: this namespace has no EvalConfig {ref.name!r}: apply it, or correct the name",
+        )
+    # The digest first: the faults of a version that this run does not ask for are not this run's.
+    if ref.digest and ref.digest != config.status.digest:
+        has = short(config.status.digest) if config.status.digest else f"none ({config.status.message or 'new'})"
+        message = f"waiting for {config} to have the digest {short(ref.digest)} of spec.configRef; it has {has}"
+        raise Waiting(Reason.WAITING_FOR_CONFIG, message)
+    _require_ready(ctx, run, config)
+    return config
+
+
+async def _ready_pins(ctx: Context, run: EvalRun, pins: list[Pin]) -> Mapping[Pin, Record]:
+    declared = await ctx.cluster.list(METRIC_CONFIG, run.meta.namespace) if pins else ()
+    records = {}
+    for pin in pins:
+        declaring = [each for each in declared if declared_pin(each) == pin and not each.meta.deletion_timestamp]
+        for config in declaring:
+            _require_ready(ctx, run, config)
+        record = await ctx.platform.metric_configs.find(pin) if declaring else await stored_pin(ctx.platform, pin)
+        drifted = [config for config in declaring if record is None or not same(record.body, config.spec.params)]
+        if record is None or drifted:
+            ctx.cluster.wake(drifted[0])
+            raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for {drifted[0]} to repair its record on the platform")
+        records[pin] = record
+    return records
+
+
+def _require_ready(ctx: Context, run: EvalRun, config: Stored[Any, Any]) -> None:
+    status = config.status
+    if status.observed_generation != config.meta.generation:
+        raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for {config} to be reconciled")
+    if status.holds("Ready"):
+        return
+    message = f"{config} is not ready ({status.reason}): {status.message}"
+    if status.holds("Stalled") and status.reason in SPEC_FAULTS:
+        raise Invalid(Reason.CONFIG_STALLED, message)
+    if run.status.message != message:
+        # What held the config up may have been mended since it was last tried.
+        ctx.cluster.wake(config)
+    if status.holds("Stalled") or status.missing_since:
+        raise Missing(Reason.CONFIG_STALLED, message)
+    raise Waiting(Reason.WAITING_FOR_CONFIG, message)
+
+
+def _pinned(pin: Pin, record: Record) -> PinnedMetricConfig:
+    return PinnedMetricConfig(
+        metric=pin.metric,
+        config_name=pin.name,
+        config_version=pin.version,
+        params_digest=digest(record.body),
+        params=dict(record.body),
+    )

@@ -1,0 +1,122 @@
+"""Takes an EvalRun from its creation to a terminal phase."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from evalkeeper.controllers.cluster import ClusterError
+from evalkeeper.controllers.context import Context
+from evalkeeper.controllers.evalrun.ending import wind_up
+from evalkeeper.controllers.evalrun.following import check_pins, note, poll, verdict_on
+from evalkeeper.controllers.evalrun.launching import RunSubject, launch, platform_of, recover
+from evalkeeper.controllers.outcome import Requeue, grace_ends, health_of, report, retry, unexpected
+from evalkeeper.domain.entities import Run, RunState
+from evalkeeper.domain.problems import Invalid, Missing, Problem, Reason, Waiting
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.providers.port import Unauthorized
+from evalkeeper.resources.conditions import Health, stamp
+
+MIN_POLL_SECONDS = 0.5
+MAX_POLL_SECONDS = 5.0
+
+
+class EvalRunReconciler:
+    def __init__(self, ctx: Context, subject: RunSubject) -> None:
+        self.ctx = ctx
+        self.subject = subject
+        self.status = subject.obj.status.model_copy(deep=True)
+
+    async def reconcile(self) -> Requeue | None:
+        if self.status.terminal:
+            self.status.observe(self.subject.obj.meta.generation)
+            await self.subject.save(self.status)
+        elif requeue := await self._step():
+            return requeue
+        return await wind_up(self.ctx, self.subject)
+
+    async def _step(self) -> Requeue | None:
+        """Gives None once the phase is terminal."""
+        try:
+            return await self._advance()
+        except ClusterError:
+            raise
+        except Exception as error:
+            return await self._hold(error if isinstance(error, Problem) else unexpected(error, self.subject))
+
+    async def _advance(self) -> Requeue | None:
+        ctx, status, run = self.ctx, self.status, self.subject.obj
+        if run.meta.deletion_timestamp:
+            # Written before any clean-up, as Argo CD holds a deleted hook until its health is terminal.
+            return await self._finish(Phase.CANCELLED, Reason.DELETED, "the EvalRun was deleted")
+        if run.spec.cancel:
+            return await self._finish(Phase.CANCELLED, Reason.CANCELLED, "cancelled by spec.cancel")
+        if status.launch and status.run_id:
+            # Before the clock is read: a run that ended while the operator was away has its verdict.
+            return await self._follow(await poll(platform_of(ctx, status.launch), status.run_id))
+        if ctx.now() >= self._deadline:
+            return await self._time_out(status.message or "not yet launched")
+        settled = run.meta.creation_timestamp + ctx.timing.settle
+        if ctx.now() < settled:
+            await self._report(Reason.SETTLING, "waiting for configs that were applied with this run")
+            return Requeue(after=(settled - ctx.now()).total_seconds(), by=self._deadline)
+        remote = await (recover if status.launch else launch)(ctx, self.subject, status)
+        note(status, remote)
+        with suppress(Waiting, Unauthorized):  # checked again before the verdict
+            await check_pins(ctx.platform, status, remote)
+        return await self._in_flight()
+
+    async def _follow(self, remote: Run) -> Requeue | None:
+        note(self.status, remote)
+        match remote.state:
+            case RunState.COMPLETED:
+                allowed = self.subject.obj.spec.max_error_rate
+                verdict = await verdict_on(self.ctx.platform, self.status, remote, allowed)
+                self.status.record(verdict)
+                return await self._finish(verdict.phase, verdict.reason, verdict.message)
+            case RunState.FAILED:
+                raise Invalid(Reason.RUN_FAILED, f"the run failed on the platform: {remote.error or 'no cause given'}")
+            case RunState.CANCELLED:
+                message = "the run was cancelled on the platform"
+                return await self._finish(Phase.CANCELLED, Reason.CANCELLED_ON_PLATFORM, message)
+        if self.ctx.now() >= self._deadline:
+            return await self._time_out("the platform was still scoring")
+        return await self._in_flight()
+
+    async def _in_flight(self) -> Requeue:
+        assert self.status.launch is not None
+        self.status.missing_since = None
+        await self._report(Reason.SCORING, f"the platform is scoring run {self.status.run_id}")
+        age = (self.ctx.now() - self.status.launch.sent_at).total_seconds()
+        return Requeue(after=min(max(age / 20, MIN_POLL_SECONDS), MAX_POLL_SECONDS), by=self._deadline)
+
+    async def _hold(self, problem: Problem) -> Requeue | None:
+        if isinstance(problem, Unauthorized):
+            # A token in mid-rotation must not cost a run: one that is paid for waits until its timeout.
+            problem = (Waiting if self.status.launch else Missing)(problem.reason, problem.message)
+        if health_of(self.ctx, problem, self.status) is Health.STALLED:
+            return await self._finish(Phase.ERROR, problem.reason, problem.message)
+        if self.ctx.now() >= self._deadline:
+            return await self._time_out(problem.message)
+        await self._report(problem.reason, problem.message)
+        if self.status.launch is None:
+            await self.subject.set_finalizer(False)
+        if isinstance(problem, Missing):
+            return retry(problem, by=min(self._deadline, grace_ends(self.ctx, self.status)))
+        return retry(problem, by=self._deadline)
+
+    @property
+    def _deadline(self) -> datetime:
+        return self.subject.obj.meta.creation_timestamp + self.subject.obj.spec.time_limit
+
+    async def _time_out(self, last: str) -> Requeue | None:
+        message = f"no verdict within the spec.timeout of {self.subject.obj.spec.timeout}; at the end: {last}"
+        return await self._finish(Phase.ERROR, Reason.TIMED_OUT, message)
+
+    async def _report(self, reason: Reason, message: str) -> None:
+        self.status.phase = Phase.RUNNING if self.status.run_id else Phase.PENDING
+        await report(self.ctx, self.subject, self.status, Health.RECONCILING, reason, message)
+
+    async def _finish(self, phase: Phase, reason: Reason, message: str) -> Requeue | None:
+        status = self.status
+        status.phase, status.finished_at, status.missing_since = phase, stamp(self.ctx.now()), None
+        await report(self.ctx, self.subject, status, Health.READY if phase.green else Health.STALLED, reason, message)
+        return None

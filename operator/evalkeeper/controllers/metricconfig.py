@@ -1,0 +1,110 @@
+"""The MetricConfig reconciler."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from evalkeeper.controllers.publishing import Publisher
+from evalkeeper.domain.content import Pin
+from evalkeeper.domain.digest import canonical_json, same
+from evalkeeper.domain.entities import Record
+from evalkeeper.domain.ownership import Action
+from evalkeeper.domain.params import check_params
+from evalkeeper.domain.plan import find_metric
+from evalkeeper.domain.problems import Invalid, Reason, Waiting, clip
+from evalkeeper.providers.port import Store
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.metricconfig import (
+    MAX_PARAMS_BYTES,
+    MetricConfigSpec,
+    MetricConfigStatus,
+    declared_pin,
+)
+
+
+class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin]):
+    @property
+    def store(self) -> Store[Pin]:
+        return self.ctx.platform.metric_configs
+
+    @property
+    def key(self) -> Pin:
+        return declared_pin(self.obj)
+
+    async def sync(self) -> Action:
+        self.status.frozen = self._frozen_by is not None
+        spec = self.obj.spec
+        metric = find_metric(spec.metric, await self.ctx.platform.registry(), "spec.metric")
+        check_params(spec.params, metric.config_schema, "spec.params")
+        record = await self.store.find(self.key)
+        self.status.usage_count = record.usage_count if record else 0
+        claim, action = await self.decide(spec.params, record)
+        if record and self._frozen_by != "Run" and self._used(record):
+            await self._freeze("Run", record.body)
+        self._protect_what_runs_used(record)
+        await self.publish(claim, action, record)
+        await self._follow_spec_frozen()
+        return action
+
+    def in_use(self, record: Record) -> bool:
+        return self._frozen_by == "Run" or self._used(record) or self._launching
+
+    @property
+    def _frozen_by(self) -> str | None:
+        """The status keeps the last frozen version after a bump, so that the API server guards a return to it."""
+        current = (self.status.frozen_metric, self.status.frozen_version) == (
+            self.key.metric,
+            self.key.version,
+        )
+        return self.status.frozen_by if current else None
+
+    @property
+    def _runs(self) -> Sequence[EvalRun]:
+        return self.ctx.cluster.linked(EVAL_RUN, self.obj.meta.namespace, self.key)
+
+    @property
+    def _launching(self) -> bool:
+        return any(run.status.launch and not run.status.run_id and not run.status.terminal for run in self._runs)
+
+    def _used(self, record: Record) -> bool:
+        """Our own runs count too, in case the platform reports no usage."""
+        return record.usage_count > 0 or any(run.status.run_id for run in self._runs)
+
+    def _protect_what_runs_used(self, record: Record | None) -> None:
+        params, frozen = self.obj.spec.params, self.status.frozen_params
+        differs = record is not None and not same(record.body, params)
+        if self._frozen_by == "Run" and not same(params, frozen):
+            raise Invalid(
+                Reason.FROZEN_CONFLICT,
+                f"spec.params: a run has used {self.key} with {clip(canonical_json(frozen), 300)}, which cannot "
+                "change: raise spec.configVersion, or restore those params",
+            )
+        if self._frozen_by == "Run" and differs:
+            raise Invalid(
+                Reason.FROZEN_CONFLICT,
+                f"{self.key} was changed on the platform after a run had used it: raise spec.configVersion",
+            )
+        if differs and self._launching:
+            raise Waiting(Reason.LAUNCHING, f"a run is being launched with the earlier params of {self.key}")
+
+    async def _follow_spec_frozen(self) -> None:
+        status, spec = self.status, self.obj.spec
+        if spec.frozen and self._frozen_by != "Run":
+            await self._freeze("Spec", spec.params)
+        elif not spec.frozen and self._frozen_by == "Spec":
+            status.frozen_by = status.frozen_metric = status.frozen_version = status.frozen_params = None
+            status.frozen = False
+
+    async def _freeze(self, by: Literal["Run", "Spec"], params: Mapping[str, Any]) -> None:
+        status = self.status
+        if len(canonical_json(params)) > MAX_PARAMS_BYTES:
+            raise Invalid(
+                Reason.FROZEN_CONFLICT,
+                f"a run has used {self.key} with other params: raise spec.configVersion",
+            )
+        if self._frozen_by is None:
+            await self.subject.event(
+                "Frozen",
+                f"{self.key} is frozen: " + ("a run pins it" if by == "Run" else "spec.frozen is set"),
+            )
+        status.frozen, status.frozen_by, status.frozen_params = True, by, dict(params)
+        status.frozen_metric, status.frozen_version = self.key.metric, self.key.version

@@ -1,0 +1,158 @@
+"""Publishing, ownership, drift repair and deletion, written once for both kinds of config."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from evalkeeper.controllers.cluster import ClusterError, Stale, Subject
+from evalkeeper.controllers.context import Context
+from evalkeeper.controllers.outcome import Requeue, grace_ends, health_of, report, retry, unexpected
+from evalkeeper.domain.entities import Record
+from evalkeeper.domain.ownership import ADOPT, Action, Claim, decide, owner_of
+from evalkeeper.domain.problems import SPEC_FAULTS, Invalid, Missing, Problem, Reason
+from evalkeeper.providers.port import Contended, Store
+from evalkeeper.resources.base import FINALIZER, Stored
+from evalkeeper.resources.conditions import Health
+from evalkeeper.resources.published import PublishedSpec, PublishedStatus
+
+SpecT = TypeVar("SpecT", bound=PublishedSpec)
+StatusT = TypeVar("StatusT", bound=PublishedStatus)
+Key = TypeVar("Key")
+
+
+class Publisher(ABC, Generic[SpecT, StatusT, Key]):
+    """One reconcile of one config. A kind says what its record is, and checks it in `sync`."""
+
+    def __init__(self, ctx: Context, subject: Subject[SpecT, StatusT]) -> None:
+        self.ctx = ctx
+        self.subject = subject
+        self.status = subject.obj.status.model_copy(deep=True)
+
+    @property
+    def obj(self) -> Stored[SpecT, StatusT]:
+        return self.subject.obj
+
+    @property
+    @abstractmethod
+    def store(self) -> Store[Key]: ...
+
+    @property
+    @abstractmethod
+    def key(self) -> Key:
+        """Must not need a valid spec, or an invalid object could never be deleted."""
+
+    @abstractmethod
+    async def sync(self) -> Action:
+        """Check the spec, call `publish`, and fill in the kind's own status."""
+
+    def in_use(self, record: Record) -> bool:
+        return False
+
+    async def reconcile(self) -> Requeue | None:
+        if self.obj.meta.deletion_timestamp:
+            return await self._finalize()
+        if self.status.observed_generation != self.obj.meta.generation:
+            self.status.missing_since = None
+        if not self._deletes:
+            await self.subject.set_finalizer(False)
+        elif self.status.config_id and self.status.reason not in (Reason.ADOPTED, Reason.CONFLICT):
+            # At once, in case the policy is new and the platform is down when the object is deleted.
+            await self.subject.set_finalizer(True)
+        try:
+            action = await self.sync()
+        except ClusterError:
+            raise
+        except Exception as error:
+            return await self._hold(error if isinstance(error, Problem) else unexpected(error, self.subject))
+        self.status.missing_since = None
+        if action is Action.SHARE:
+            reason, message = Reason.ADOPTED, f"uses {self.key} read-only: the record is equal, but not ours"
+        else:
+            reason, message = Reason.PUBLISHED, f"published as {self.key}"
+        await report(self.ctx, self.subject, self.status, Health.READY, reason, message)
+        return None
+
+    async def decide(self, body: Mapping[str, Any], record: Record | None) -> tuple[Claim, Action]:
+        owner, adopt = self.ctx.owner(self.obj), self.obj.meta.annotations.get(ADOPT)
+        claim = Claim(str(self.key), owner, self.obj.spec.description or "", body, adopt)
+        try:
+            return claim, decide(claim, record)
+        except Invalid:
+            self.status.config_id = None
+            await self.subject.set_finalizer(False)
+            raise
+
+    async def publish(self, claim: Claim, action: Action, record: Record | None) -> Record:
+        generation = self.obj.meta.generation
+        drifted = action in (Action.CREATE, Action.UPDATE) and self.status.published_generation == generation
+        if drifted:
+            await self._confirm_unchanged()
+        # Before the record exists, so that no crash leaves it behind.
+        await self.subject.set_finalizer(self._deletes and action is not Action.SHARE)
+        if record is None:
+            record = await self.store.create(self.key, claim.marked_description, claim.body)
+        elif action in (Action.UPDATE, Action.TAKE_OVER):
+            record = await self.store.update(record.id, self.key, claim.marked_description, claim.body)
+        if drifted:
+            what = "deleted" if action is Action.CREATE else "edited"
+            await self.subject.event("DriftRepaired", f"{self.key} was {what} on the platform", warning=True)
+        elif action is Action.UPDATE:
+            await self.subject.event("Updated", f"published generation {generation} as {self.key}")
+        elif action is Action.TAKE_OVER:
+            await self.subject.event("TookOver", f"took {self.key} over, as the annotation {ADOPT} asks")
+        self.status.config_id, self.status.published_generation = record.id, generation
+        return record
+
+    @property
+    def _deletes(self) -> bool:
+        return bool(self.obj.raw["spec"].get("deletionPolicy") == "Delete")
+
+    async def _confirm_unchanged(self) -> None:
+        """What looks like drift may be a cache that has missed an edit or a deletion."""
+        version = self.obj.meta.resource_version
+        await self.subject.refresh()
+        if self.obj.meta.resource_version != version:
+            raise Stale
+
+    async def _hold(self, problem: Problem) -> Requeue | None:
+        health = health_of(self.ctx, problem, self.status)
+        await report(self.ctx, self.subject, self.status, health, problem.reason, problem.message)
+        if problem.reason in SPEC_FAULTS:
+            return None
+        in_grace = isinstance(problem, Missing) and health is Health.RECONCILING
+        return retry(problem, by=grace_ends(self.ctx, self.status) if in_grace else None)
+
+    async def _finalize(self) -> Requeue | None:
+        meta = self.obj.meta
+        assert meta.deletion_timestamp is not None
+        if FINALIZER in meta.finalizers and self._deletes:
+            try:
+                await self._delete_record()
+            except Problem as problem:
+                deadline = meta.deletion_timestamp + self.ctx.timing.cleanup
+                if self.ctx.now() < deadline:
+                    message = f"waiting to delete {self.key}: {problem.message}"
+                    await report(self.ctx, self.subject, self.status, Health.RECONCILING, problem.reason, message)
+                    return retry(problem, by=deadline)
+                message = f"{self.key} may remain on the platform: {problem.message}"
+                await self.subject.event("CleanupAbandoned", message, warning=True)
+        await self.subject.set_finalizer(False)
+        return None
+
+    async def _delete_record(self) -> None:
+        record = await self.store.find(self.key)
+        if record is None:
+            return
+        if owner_of(record) != self.ctx.owner(self.obj):
+            await self.subject.event("RecordKept", f"{self.key} stays on the platform: it is not ours")
+        elif self.in_use(record) or not await self._try_delete(record):
+            await self.subject.event("RecordKept", f"{self.key} stays on the platform: runs refer to it")
+        else:
+            await self.subject.event("RecordDeleted", f"deleted {self.key} from the platform")
+
+    async def _try_delete(self, record: Record) -> bool:
+        try:
+            await self.store.delete(record.id)
+        except Contended:
+            return False
+        return True

@@ -1,0 +1,1 @@
+"""The process around the reconcilers: watches, cache, queue, writes and probes."""
