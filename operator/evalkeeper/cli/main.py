@@ -2,7 +2,7 @@
 
 import typer
 
-from evalkeeper.cli import platform
+from evalkeeper.cli import demo, operator, platform
 
 app = typer.Typer(
     help="Make AI evaluations a release gate on Kubernetes.",
@@ -10,6 +10,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(operator.operator)
+app.command()(operator.crds)
+app.command()(demo.demo)
 app.add_typer(platform.app, name="platform")
 
 

@@ -1,0 +1,60 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: evalkeeper
+  labels:
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: evalkeeper
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: operator
+    spec:
+      serviceAccountName: evalkeeper
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          # Not a registry's name: build the image, and set yours with kustomize's `images`.
+          image: localhost/evalkeeper:0.1.0
+          args: [operator, --metrics-address=0.0.0.0, --metrics-port=8080]
+          envFrom:
+            - configMapRef: {name: evalkeeper}  # AIP_API_URL, and AIP_WORKSPACE_ID if there is one
+          env:
+            - {name: AIP_TOKEN_FILE, value: /var/run/evalkeeper/token}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 192Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: token, mountPath: /var/run/evalkeeper, readOnly: true}
+      volumes:
+        - name: token
+          secret: {secretName: evalkeeper-token, defaultMode: 0440}

@@ -1,0 +1,50 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: evalkeeper
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evalkeeper-operator
+rules:
+  # patch is for finalizers. The operator never writes a spec.
+  - apiGroups: [evalkeeper.dev]
+    resources: [evalconfigs, metricconfigs, evalruns]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [evalkeeper.dev]
+    resources: [evalconfigs/status, metricconfigs/status, evalruns/status]
+    verbs: [patch]
+  # For ttlSecondsAfterFinished.
+  - apiGroups: [evalkeeper.dev]
+    resources: [evalruns]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: evalkeeper-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: evalkeeper-operator}
+subjects:
+  - {kind: ServiceAccount, name: evalkeeper}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: evalkeeper-home
+rules:
+  # In a Role this reaches only the operator's own namespace, whose UID is the default owner id.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: evalkeeper-home
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: evalkeeper-home}
+subjects:
+  - {kind: ServiceAccount, name: evalkeeper}

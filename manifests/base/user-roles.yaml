@@ -1,0 +1,22 @@
+# Added to Kubernetes' own view, edit and admin roles. None can write a status, so none can forge a verdict.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evalkeeper-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [evalkeeper.dev]
+    resources: [evalconfigs, metricconfigs, evalruns]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evalkeeper-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [evalkeeper.dev]
+    resources: [evalconfigs, metricconfigs, evalruns]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]

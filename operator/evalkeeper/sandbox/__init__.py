@@ -1,0 +1,1 @@
+"""A local control plane, and the demo that runs on it."""

@@ -1,0 +1,63 @@
+"""A small FAQ bot behind an OpenAI-compatible endpoint: it answers with the entry that best fits the question.
+
+Release 2.0 has a regression of a common kind: to save time, it reads only the start of the question.
+"""
+
+import argparse
+import csv
+import math
+import re
+from collections import Counter
+from importlib.resources import files
+
+from aiohttp import web
+
+#: How many words of a question each release reads.
+RELEASES = {"1.0": 200, "2.0": 4}
+NO_ANSWER = "Sorry, I don't know. Please contact our support team."
+
+
+def _words(text: str) -> list[str]:
+    return [word.removesuffix("s") for word in re.findall(r"\w+", text.lower())]
+
+
+class FaqBot:
+    def __init__(self, words_read: int) -> None:
+        self._words_read = words_read
+        rows = csv.DictReader(files(__package__).joinpath("faq.csv").read_text("utf-8").splitlines())
+        self._entries = [(set(_words(row["keywords"])), row["answer"]) for row in rows]
+        spread = Counter(word for keywords, _ in self._entries for word in keywords)
+        self._weights = {word: math.log(len(self._entries) / count) for word, count in spread.items()}
+
+    def answer(self, question: str) -> str:
+        asked = set(_words(question)[: self._words_read])
+        fits = [(math.fsum(self._weights[word] for word in asked & keys), answer) for keys, answer in self._entries]
+        fit, answer = max(fits, key=lambda each: each[0])
+        return answer if fit else NO_ANSWER
+
+
+def application(release: str) -> web.Application:
+    bot = FaqBot(RELEASES[release])
+
+    async def complete(request: web.Request) -> web.Response:
+        message = {
+            "role": "assistant",
+            "content": bot.answer((await request.json())["messages"][-1]["content"]),
+        }
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        return web.json_response({"object": "chat.completion", "model": f"faq-bot-{release}", "choices": [choice]})
+
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/healthz", healthz)])
+    return app
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--release", choices=RELEASES, required=True)
+    arguments = parser.parse_args()
+    web.run_app(application(arguments.release), host="127.0.0.1", port=arguments.port)

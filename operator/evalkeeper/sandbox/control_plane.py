@@ -1,0 +1,101 @@
+"""A real etcd and kube-apiserver on loopback. There is no kubelet, so pods don't run."""
+
+import secrets
+import ssl
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import trustme
+import yaml
+
+from evalkeeper.sandbox.kubectl import Kubectl
+from evalkeeper.sandbox.processes import Process, free_port
+
+
+def answers(url: str, *, token: str = "", verify: ssl.SSLContext | bool = False) -> bool:
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    try:
+        return httpx.get(url, headers=headers, verify=verify, timeout=5, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+class ControlPlane:
+    """Starts on construction, and stops with `stack`. All its files are in `folder`."""
+
+    def __init__(self, stack: ExitStack, binaries: Path, folder: Path) -> None:
+        self.folder = folder
+        self.binaries = binaries
+        self.admin_token = secrets.token_hex(16)
+        self.ca_file = folder / "ca.pem"
+        port, etcd_url = free_port(), f"http://127.0.0.1:{free_port()}"
+        self.url = f"https://127.0.0.1:{port}"
+        self._write_credentials()
+
+        etcd: list[str | Path] = [
+            binaries / "etcd",
+            f"--data-dir={folder / 'etcd'}",
+            f"--listen-client-urls={etcd_url}",
+            f"--advertise-client-urls={etcd_url}",
+            f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+            "--unsafe-no-fsync",
+            # Without it, a watch with no resourceVersion fails with "Too large resource version".
+            "--experimental-watch-progress-notify-interval=250ms",
+        ]
+        server = stack.enter_context(Process("etcd", etcd, folder))
+        server.wait_until(lambda: answers(f"{etcd_url}/health"))
+
+        apiserver: list[str | Path] = [
+            binaries / "kube-apiserver",
+            f"--etcd-servers={etcd_url}",
+            f"--secure-port={port}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--cert-dir={folder}",
+            f"--tls-cert-file={folder / 'server.pem'}",
+            f"--tls-private-key-file={folder / 'server.pem'}",
+            f"--token-auth-file={folder / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            f"--service-account-key-file={folder / 'signing.key'}",
+            f"--service-account-signing-key-file={folder / 'signing.key'}",
+            "--service-account-issuer=https://localhost",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--disable-admission-plugins=ServiceAccount",
+        ]
+        self.apiserver = stack.enter_context(Process("kube-apiserver", apiserver, folder))
+        self.kubectl = Kubectl(binaries / "kubectl", self.write_kubeconfig("admin", self.admin_token))
+        self.wait_ready()
+
+    def wait_ready(self) -> None:
+        trust = ssl.create_default_context(cafile=self.ca_file)
+        self.apiserver.wait_until(lambda: answers(f"{self.url}/readyz", token=self.admin_token, verify=trust))
+
+    def write_kubeconfig(self, user: str, token: str, namespace: str = "default") -> Path:
+        path = self.folder / f"{user}.kubeconfig"
+        path.touch(mode=0o600)
+        cluster = {"server": self.url, "certificate-authority": str(self.ca_file)}
+        context = {"cluster": "sandbox", "user": user, "namespace": namespace}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": token}}],
+            "contexts": [{"name": "sandbox", "context": context}],
+            "current-context": "sandbox",
+        }
+        path.write_text(yaml.safe_dump(config))
+        return path
+
+    def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
+        """Credentials with exactly the rights that a pod of this account would have."""
+        token = self.kubectl.within(namespace)("create", "token", name, "--duration=720h").strip()
+        return self.write_kubeconfig(f"{namespace}-{name}", token, namespace)
+
+    def _write_credentials(self) -> None:
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.ca_file)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
+        trustme.CA().private_key_pem.write_to_path(self.folder / "signing.key")
+        (self.folder / "tokens.csv").write_text(f"{self.admin_token},admin,admin,system:masters\n")

@@ -1,0 +1,101 @@
+"""Child processes that end when their parent does, however it ends."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+from evalkeeper.sandbox.errors import SandboxError
+
+T = TypeVar("T")
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+
+def _die_with_parent() -> None:
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+class Process:
+    """A server with its output in a log file.
+
+    Start it from the main thread: Linux sends the parent-death signal when the starting thread ends.
+    """
+
+    def __init__(self, name: str, argv: Sequence[str | Path], logs: Path, env: Mapping[str, str] | None = None):
+        self.name = name
+        self.log = logs / f"{name}.log"
+        self._argv = [str(arg) for arg in argv]
+        # The user's own platform settings must not leak into a sandbox.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIP_", "EVALKEEPER_"))}
+        self._env = inherited | dict(env or {})
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            # In its own session, so that Ctrl-C reaches only the parent, which stops things in order.
+            self._popen = subprocess.Popen(
+                self._argv,
+                env=self._env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                preexec_fn=_die_with_parent,
+            )
+
+    @property
+    def pid(self) -> int:
+        return self._popen.pid
+
+    def check_alive(self) -> None:
+        if (code := self._popen.poll()) is not None:
+            raise SandboxError(f"{self.name} exited with code {code}:\n{self._tail()}")
+
+    def wait_until(self, ready: Callable[[], T | None], timeout: float = 90) -> T:
+        deadline = time.monotonic() + timeout
+        while not (result := ready()):
+            self.check_alive()
+            if time.monotonic() > deadline:
+                raise SandboxError(f"{self.name} was not ready within {timeout:g} s:\n{self._tail()}")
+            time.sleep(0.05)
+        return result
+
+    def terminate(self, timeout: float = 30) -> int:
+        """Ask it to stop, and give its exit code."""
+        self._popen.terminate()
+        return self._popen.wait(timeout)
+
+    def kill(self) -> None:
+        self._popen.kill()
+        self._popen.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def _tail(self) -> str:
+        return "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
+
+
+_handed_out: set[int] = set()
+
+
+def free_port() -> int:
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port: int = probe.getsockname()[1]
+        if port not in _handed_out:
+            _handed_out.add(port)
+            return port

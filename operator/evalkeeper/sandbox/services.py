@@ -1,0 +1,91 @@
+"""The platform, the FAQ bot and the operator, as local processes."""
+
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from evalkeeper.resources.base import GROUP
+from evalkeeper.resources.kinds import KINDS
+from evalkeeper.sandbox.assets import FAQ_EXAMPLE, MANIFESTS
+from evalkeeper.sandbox.control_plane import ControlPlane, answers
+from evalkeeper.sandbox.kubectl import Kubectl
+from evalkeeper.sandbox.processes import Process, free_port
+
+# -P, or a folder in the user's working directory could shadow a module.
+PYTHON = (sys.executable, "-P", "-m")
+EVALKEEPER = (*PYTHON, "evalkeeper")
+SYSTEM_NAMESPACE = "evalkeeper-system"
+
+
+class Service(Process):
+    """A process that serves HTTP on a loopback port. `{port}` in its arguments stands for that port."""
+
+    health = "/healthz"
+
+    def __init__(
+        self, name: str, argv: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        argv = [str(arg).replace("{port}", str(self.port)) for arg in argv]
+        super().__init__(name, argv, folder, {"no_proxy": "127.0.0.1", **(env or {})})
+
+    def wait_ready(self) -> None:
+        self.wait_until(lambda: answers(self.url + self.health))
+
+
+class Bot(Service):
+    def __init__(self, folder: Path, release: str) -> None:
+        argv = [*PYTHON, "evalkeeper.sandbox.bot", "--port={port}", f"--release={release}"]
+        super().__init__(f"bot-{release}", argv, folder)
+
+
+class Platform(Service):
+    def __init__(self, folder: Path, catalog: Path) -> None:
+        self.token = secrets.token_hex(16)
+        argv = [*EVALKEEPER, "platform", "serve", "--port={port}", f"--data-dir={folder / 'platform'}"]
+        super().__init__("platform", [*argv, f"--catalog={catalog}"], folder, {"AIP_TOKEN": self.token})
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {"AIP_API_URL": self.url, "AIP_TOKEN": self.token}
+
+
+class Operator(Service):
+    health = "/readyz"
+
+    def __init__(
+        self, folder: Path, kubeconfig: Path, env: Mapping[str, str], *options: str, name: str = "operator"
+    ) -> None:
+        argv = [*EVALKEEPER, "operator", "--metrics-port={port}", *options]
+        super().__init__(name, argv, folder, {"KUBECONFIG": str(kubeconfig), **env})
+
+
+def faq_catalog(folder: Path, good: str, regressed: str) -> Path:
+    """A copy of the example's catalog, with the URLs that the bots really have."""
+    shutil.copyfile(FAQ_EXAMPLE / "golden.csv", folder / "golden.csv")
+    urls = {"8001": good, "8002": regressed}
+    catalog = folder / "catalog.yaml"
+    catalog.write_text(
+        re.sub(r"http://127\.0\.0\.1:(\d+)", lambda m: urls[m[1]], (FAQ_EXAMPLE / catalog.name).read_text())
+    )
+    return catalog
+
+
+def install(cluster: ControlPlane) -> Path:
+    """Apply the shipped manifests, and give a kubeconfig with the operator's rights and no more."""
+    cluster.kubectl.within(SYSTEM_NAMESPACE)("apply", "-k", MANIFESTS / "base")
+    wait_for_crds(cluster.kubectl)
+    return cluster.service_account_kubeconfig(SYSTEM_NAMESPACE, "evalkeeper")
+
+
+def wait_for_crds(kubectl: Kubectl) -> None:
+    kubectl(
+        "wait",
+        "--for=condition=Established",
+        "--timeout=60s",
+        *(f"crd/{kind.plural}.{GROUP}" for kind in KINDS),
+    )
