@@ -71,9 +71,7 @@ def test_a_call_that_is_throttled_once_is_retried_and_scored(workspace, endpoint
     ],
     ids=["refused", "long-error", "redirect", "not-json", "no-choices", "null-content", "too-large"],
 )
-def test_an_unusable_reply_is_an_error_row_with_its_cause_and_is_not_retried(
-    workspace, endpoint, reply, cause
-):
+def test_an_unusable_reply_is_an_error_row_with_its_cause_and_is_not_retried(workspace, endpoint, reply, cause):
     endpoint.answer = lambda call: reply
     declare(workspace, endpoint.connection())
     [result] = workspace.results(workspace.run(connection_id="bot-v1"))["results"]

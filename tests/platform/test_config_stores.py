@@ -41,9 +41,7 @@ def test_an_eval_configs_name_is_unique_in_its_workspace_until_it_is_deleted(wor
 
 def test_an_update_changes_only_the_fields_that_it_gives(workspace):
     record = workspace.post("/eval-configs", name="ci", description="gate", content=CONTENT).json()
-    changed = workspace.put(
-        f"/eval-configs/{record['id']}", content=CONTENT | {"dataset": "golden@v2"}
-    ).json()
+    changed = workspace.put(f"/eval-configs/{record['id']}", content=CONTENT | {"dataset": "golden@v2"}).json()
     assert (changed["name"], changed["description"], changed["content"]["dataset"]) == (
         "ci",
         "gate",
@@ -140,3 +138,11 @@ def test_a_run_always_uses_the_params_that_its_pin_ends_up_with(workspace):
             used = launch.result()["effective_params"][MATCH]
             assert edit.result().status_code == (409 if used["ignore_case"] else 200)
             assert workspace.get(path).json()["params"] == used
+
+
+def test_a_record_can_be_sent_back_edited_but_not_under_another_key(workspace):
+    record = metric_config(workspace).json()
+    path = f"/metric-configs/{record['id']}"
+    assert workspace.put(path, **record | {"params": {}}).json()["params"] == {}
+    assert "config_version: cannot change" in workspace.put(path, **record | {"config_version": "2"}).json()["detail"]
+    assert "parms: unknown key" in workspace.put(path, parms={}).json()["detail"]

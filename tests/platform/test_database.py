@@ -15,9 +15,7 @@ def test_the_migrations_build_exactly_the_tables_that_the_code_uses(tmp_path):
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
         # Alembic's comparison leaves out primary keys.
         for name, table in metadata.tables.items():
-            assert (
-                inspect(db).get_pk_constraint(name)["constrained_columns"] == table.primary_key.columns.keys()
-            )
+            assert inspect(db).get_pk_constraint(name)["constrained_columns"] == table.primary_key.columns.keys()
         assert db.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 

@@ -17,9 +17,7 @@ def read(tmp_path):
         file = tmp_path / f"rows.{suffix}"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         columns, rows = read_table(file, mapping)
-        return checked_rows(
-            DatasetTable(name="d", project="p", columns=columns, rows=rows), SCHEMAS["gdi_text_v1"]
-        )
+        return checked_rows(DatasetTable(name="d", project="p", columns=columns, rows=rows), SCHEMAS["gdi_text_v1"])
 
     return read
 
@@ -46,9 +44,7 @@ def test_cells_that_look_like_numbers_or_blanks_stay_text(read):
     ],
 )
 def test_the_ways_in_which_people_save_a_file_give_the_same_rows(read, suffix, content):
-    assert read(suffix, content) == [
-        {"input_id": "007", "prompt": "Wer, bitte?", "expected_output": "Grüße\nzurück"}
-    ]
+    assert read(suffix, content) == [{"input_id": "007", "prompt": "Wer, bitte?", "expected_output": "Grüße\nzurück"}]
 
 
 def test_a_mapped_column_wins_over_one_that_already_has_the_name(read):

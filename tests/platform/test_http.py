@@ -15,17 +15,13 @@ def test_only_healthz_answers_without_the_token(server):
     paths = server.http.get("/openapi.json").json()["paths"]
     routes = [(method, re.sub(r"\{.*?\}", "x", path)) for path in paths for method in paths[path]]
     with httpx.Client(base_url=server.url, trust_env=False) as anyone:
-        statuses = {
-            route: anyone.request(*route).status_code for route in [*routes, ("get", "/openapi.json")]
-        }
+        statuses = {route: anyone.request(*route).status_code for route in [*routes, ("get", "/openapi.json")]}
     assert statuses.pop(("get", "/healthz")) == 200
     assert ("post", "/runs") in statuses
     assert set(statuses.values()) == {401}
 
 
-@pytest.mark.parametrize(
-    "header", [b"Bearer", b"Bearer wrong", f"Basic {TOKEN}".encode(), "Bearer é".encode()]
-)
+@pytest.mark.parametrize("header", [b"Bearer", b"Bearer wrong", f"Basic {TOKEN}".encode(), "Bearer é".encode()])
 def test_a_wrong_token_is_refused_with_the_fix(server, header):
     reply = server.http.get("/capabilities", headers={"Authorization": header})
     assert reply.status_code == 401
@@ -34,10 +30,7 @@ def test_a_wrong_token_is_refused_with_the_fix(server, header):
 
 @pytest.mark.parametrize(("token", "status"), [("wrong", b"401"), (TOKEN, b"413")])
 def test_a_wrong_token_or_a_declared_excess_is_refused_before_the_body_is_sent(server, token, status):
-    head = (
-        f"POST /catalog HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n"
-        f"Content-Length: {2**30}\r\n\r\n"
-    )
+    head = f"POST /catalog HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Length: {2**30}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), timeout=30) as client:
         client.sendall(head.encode())
         assert client.recv(1024).split()[1] == status

@@ -115,9 +115,7 @@ def test_concurrent_requests_with_one_key_make_one_run(workspace):
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda _: workspace.try_launch({"Idempotency-Key": "k"}), range(8)))
     assert sorted(reply.status_code for reply in replies) == [200] * 7 + [201]
-    assert {reply.json()["id"] for reply in replies} == {
-        run["id"] for run in workspace.get("/runs").json()["items"]
-    }
+    assert {reply.json()["id"] for reply in replies} == {run["id"] for run in workspace.get("/runs").json()["items"]}
 
 
 def test_a_repeated_key_finds_its_run_though_the_dataset_has_moved_on(workspace):

@@ -17,9 +17,7 @@ ENGLISH = [
 
 def score(name, reference, response, **params):
     metric = METRICS[name]
-    return metric.score(
-        {"expected_output": reference, "sut_response": response}, metric.default_params | params
-    )
+    return metric.score({"expected_output": reference, "sut_response": response}, metric.default_params | params)
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -62,9 +60,7 @@ def test_english_scores_are_the_libraries_own(reference, response):
         ("Yes", "Yes.", 0, 0),
     ],
 )
-def test_exact_match_forgives_only_outer_space_unicode_form_and_on_request_case(
-    reference, response, strict, relaxed
-):
+def test_exact_match_forgives_only_outer_space_unicode_form_and_on_request_case(reference, response, strict, relaxed):
     assert score("llm.exact_match", reference, response) == strict
     assert score("llm.exact_match", reference, response, ignore_case=True) == relaxed
 

@@ -79,9 +79,7 @@ async def test_an_unexpected_error_in_a_call_ends_the_run_as_failed_with_its_cau
 
 async def test_a_stop_stores_the_replies_that_were_waiting_to_be_scored(database, endpoint, monkeypatch):
     scoring_may_go_on = threading.Event()
-    monkeypatch.setitem(
-        METRICS, MATCH, replace(METRICS[MATCH], score=lambda *_: float(scoring_may_go_on.wait(30)))
-    )
+    monkeypatch.setitem(METRICS, MATCH, replace(METRICS[MATCH], score=lambda *_: float(scoring_may_go_on.wait(30))))
     endpoint.hold(after=5)
     current = launched(database, connection_id="bot-v1")
     async with running(database):

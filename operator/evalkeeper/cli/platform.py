@@ -11,9 +11,7 @@ from evalkeeper.cli.failure import fail, needs_extra
 
 app = typer.Typer(help="The built-in evaluation platform.", no_args_is_help=True)
 
-Workspace = Annotated[
-    str, typer.Option(envvar="AIP_WORKSPACE_ID", help="The workspace to load the catalog into.")
-]
+Workspace = Annotated[str, typer.Option(envvar="AIP_WORKSPACE_ID", help="The workspace to load the catalog into.")]
 
 
 @app.command()
@@ -32,9 +30,7 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evalkeeper").setLevel(logging.INFO)
     try:
-        server.serve(
-            host=host, port=port, data_dir=data_dir, catalog=catalog, workspace=workspace, environ=os.environ
-        )
+        server.serve(host=host, port=port, data_dir=data_dir, catalog=catalog, workspace=workspace, environ=os.environ)
     except PlatformError as error:
         fail(error.message)
 

@@ -43,18 +43,14 @@ def serve(
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, server.handle_exit)
         with _listen(host, port) as listener:
-            log.info(
-                "listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1]
-            )
+            log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
             server.run([listener])
     log.info("stopped")
 
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise PlatformError(f"cannot listen on {host} port {port}: {error.strerror}") from None
     # asyncio sets this only on sockets that it made. Without it, each reply waits for a delayed ACK.

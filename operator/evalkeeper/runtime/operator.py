@@ -60,6 +60,7 @@ async def run(options: Options, settings: PlatformSettings) -> None:
             resync = group.create_task(_resync(cache, options))
             await watch(cache, options.namespaces, ready)
             resync.cancel()
+            logger.info("stopping: finishing the reconciles that are under way")
             # A launch that is cut off would be in doubt, so reconciles that are under way may finish.
             await queue.drain(DRAIN_SECONDS)
             for worker in workers:

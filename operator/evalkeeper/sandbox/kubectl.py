@@ -26,8 +26,7 @@ class Kubectl:
             self.kubeconfig,
             "--cache-dir",
             cache,
-            "-n",
-            self.namespace,
+            f"--namespace={self.namespace}",
             *args,
         ]
         return subprocess.run(argv, input=stdin or "", capture_output=True, text=True, check=False)

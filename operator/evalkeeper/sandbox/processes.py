@@ -69,9 +69,10 @@ class Process:
             time.sleep(0.05)
         return result
 
-    def terminate(self, timeout: float = 30) -> int:
-        """Ask it to stop, and give its exit code."""
+    def signal_stop(self) -> None:
         self._popen.terminate()
+
+    def wait(self, timeout: float = 60) -> int:
         return self._popen.wait(timeout)
 
     def kill(self) -> None:

@@ -83,9 +83,6 @@ def install(cluster: ControlPlane) -> Path:
 
 
 def wait_for_crds(kubectl: Kubectl) -> None:
-    kubectl(
-        "wait",
-        "--for=condition=Established",
-        "--timeout=60s",
-        *(f"crd/{kind.plural}.{GROUP}" for kind in KINDS),
-    )
+    kubectl("wait", "--for=condition=Established", "--timeout=60s", *(f"crd/{kind.plural}.{GROUP}" for kind in KINDS))
+    # Renews kubectl's cached discovery, without which it does not know the category `evals`.
+    kubectl("api-resources", f"--api-group={GROUP}")

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from evalkeeper.domain.content import parse_content
+from evalkeeper.platform.api.changes import Change
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, Workspace
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
 from evalkeeper.platform.store import eval_configs
@@ -21,7 +22,7 @@ class NewEvalConfig(Input):
     content: dict[str, Any]
 
 
-class EvalConfigChange(Input):
+class EvalConfigChange(Change):
     name: Label | None = None
     description: str | None = None
     content: dict[str, Any] | None = None
@@ -57,6 +58,7 @@ def change_eval_config(
         parse_content(body.content)
     with database.write() as db:
         config = eval_configs.get(db, workspace, config_id)
+        body.check_against(config, fixed=("workspace_id",))
         return eval_configs.change(db, config, body.name, body.description, body.content)
 
 

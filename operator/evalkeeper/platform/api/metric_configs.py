@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from evalkeeper.domain.params import check_params
+from evalkeeper.platform.api.changes import Change
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, Workspace
 from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
@@ -26,7 +27,7 @@ class NewMetricConfig(Input):
     description: str | None = None
 
 
-class MetricConfigChange(Input):
+class MetricConfigChange(Change):
     params: dict[str, Any] | None = None
     description: str | None = None
 
@@ -72,6 +73,7 @@ def change_metric_config(
 ) -> MetricConfig:
     with database.write() as db:
         config = metric_configs.get(db, workspace, config_id)
+        body.check_against(config, fixed=("workspace_id", "metric_name", "config_name", "config_version"))
         if body.params is not None:
             _check(config.metric_name, body.params)
         return metric_configs.change(db, config, body.params, body.description)

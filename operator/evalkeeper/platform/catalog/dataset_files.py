@@ -34,9 +34,7 @@ def read_text(path: Path) -> str:
 def read_table(path: Path, mapping: Mapping[str, str]) -> tuple[list[str], list[Row]]:
     """The columns, under the schema's names, and the rows."""
     if unknown := sorted(mapping.keys() - _MEANINGFUL):
-        raise Refused(
-            f"columns.{unknown[0]} is not a schema's column: {did_you_mean(unknown[0], _MEANINGFUL)}"
-        )
+        raise Refused(f"columns.{unknown[0]} is not a schema's column: {did_you_mean(unknown[0], _MEANINGFUL)}")
     match path.suffix.lower():
         case ".csv":
             return _from_csv(read_text(path), mapping)
@@ -136,9 +134,7 @@ def _named(header: list[str], mapping: Mapping[str, str]) -> list[str]:
     present = [_plain(name) for name in header]
     for column, source in mapping.items():
         if _plain(source) not in present:
-            raise Refused(
-                f"columns.{column} names {source!r}, not in the file: {did_you_mean(source, header)}"
-            )
+            raise Refused(f"columns.{column} names {source!r}, not in the file: {did_you_mean(source, header)}")
     if len({_plain(source) for source in mapping.values()}) < len(mapping):
         raise Refused("columns gives one of the file's columns two meanings")
     # A column that the mapping displaces is kept, under a name that no metric reads.

@@ -18,9 +18,7 @@ EXACT_MATCH = Metric(
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
     config_schema={
         "type": "object",
-        "properties": {
-            "ignore_case": {"type": "boolean", "default": False, "description": "Compare without case."}
-        },
+        "properties": {"ignore_case": {"type": "boolean", "default": False, "description": "Compare without case."}},
         "additionalProperties": False,
     },
 )

@@ -65,9 +65,7 @@ class Chat:
                 if not isinstance(error, _Transient) or attempt > self._connection.max_retries:
                     # The key goes before the cut, or the cut could leave half of it.
                     cause = clip(" ".join(self._without_key(error.message).split()), 300)
-                    raise Unscorable(
-                        f"connection {self._connection.id!r}, attempt {attempt}: {cause}"
-                    ) from None
+                    raise Unscorable(f"connection {self._connection.id!r}, attempt {attempt}: {cause}") from None
             backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1), _MAX_BACKOFF_SECONDS)
             await asyncio.sleep(random.uniform(backoff / 2, backoff))
             attempt += 1
@@ -85,9 +83,7 @@ class Chat:
         try:
             completion = _Completion.model_validate_json(body)
         except ValidationError as error:
-            raise Unscorable(
-                f"the reply is no chat completion with text: {field_faults(error.errors())}"
-            ) from None
+            raise Unscorable(f"the reply is no chat completion with text: {field_faults(error.errors())}") from None
         model = clip(self._without_key(completion.model), 256) if completion.model else None
         return Reply(self._without_key(completion.choices[0].message.content), model)
 

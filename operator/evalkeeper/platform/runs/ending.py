@@ -18,9 +18,7 @@ def cancel(database: Database, workspace: str | None, run_id: str) -> Run:
     return _end(database, workspace, run_id, Status.CANCELLED)
 
 
-def _end(
-    database: Database, workspace: str | None, run_id: str, status: Status, error: str | None = None
-) -> Run:
+def _end(database: Database, workspace: str | None, run_id: str, status: Status, error: str | None = None) -> Run:
     with database.write() as db:
         run = runs.get(db, workspace, run_id)
         if run.status not in UNFINISHED:

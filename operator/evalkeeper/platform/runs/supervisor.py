@@ -116,6 +116,4 @@ class Supervisor:
 def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return clip(
-        error.message if isinstance(error, PlatformError) else f"{type(error).__name__}: {error}", 500
-    )
+    return clip(error.message if isinstance(error, PlatformError) else f"{type(error).__name__}: {error}", 500)

@@ -76,14 +76,10 @@ def put(
     """
     names = list(dict.fromkeys([INPUT_ID, *columns]))
     digest = _digest(project.schema_name, names, rows)
-    latest = db.execute(
-        _VERSIONS.where(datasets.c.workspace_id == workspace, datasets.c.name == name)
-    ).first()
+    latest = db.execute(_VERSIONS.where(datasets.c.workspace_id == workspace, datasets.c.name == name)).first()
     if latest is None:
         dataset_id, version = new_id(), 1
-        db.execute(
-            insert(datasets).values(id=dataset_id, workspace_id=workspace, name=name, project_id=project.id)
-        )
+        db.execute(insert(datasets).values(id=dataset_id, workspace_id=workspace, name=name, project_id=project.id))
     elif latest.project != project.name:
         raise Refused(f"the name is taken by project {latest.project!r}: pick another for {project.name!r}")
     elif latest.digest == digest:
@@ -102,9 +98,7 @@ def put(
     seq = db.execute(new_version.returning(dataset_versions.c.seq)).scalar_one()
     for start in range(0, len(rows), _ROWS_AN_INSERT):
         batch = enumerate(rows[start : start + _ROWS_AN_INSERT], start)
-        db.execute(
-            insert(dataset_rows), [{"version_seq": seq, "position": at, "cells": row} for at, row in batch]
-        )
+        db.execute(insert(dataset_rows), [{"version_seq": seq, "position": at, "cells": row} for at, row in batch])
     return version, True
 
 

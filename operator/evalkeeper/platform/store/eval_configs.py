@@ -40,9 +40,7 @@ def search(db: Connection, workspace: str, name: str | None, window: Window) -> 
     return page_of(db, query if name is None else query.filter_by(name=name), window, EvalConfig)
 
 
-def create(
-    db: Connection, workspace: str, name: str, description: str, content: dict[str, Any]
-) -> EvalConfig:
+def create(db: Connection, workspace: str, name: str, description: str, content: dict[str, Any]) -> EvalConfig:
     _check_free(db, workspace, name)
     config_id, created = new_id(), now()
     db.execute(
@@ -81,6 +79,4 @@ def remove(db: Connection, config: EvalConfig) -> None:
 
 def _check_free(db: Connection, workspace: str, name: str) -> None:
     if taken := db.scalar(select(eval_configs.c.id).filter_by(workspace_id=workspace, name=name)):
-        raise Conflict(
-            f"workspace {workspace!r} already has an eval config {name!r} ({taken})", "AlreadyExists"
-        )
+        raise Conflict(f"workspace {workspace!r} already has an eval config {name!r} ({taken})", "AlreadyExists")

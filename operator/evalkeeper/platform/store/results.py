@@ -42,9 +42,7 @@ def rows_to_do(db: Connection, run: Run, after: int, limit: int) -> list[Row]:
 
 def add(db: Connection, run_seq: int, rows: Sequence[ScoredRow]) -> None:
     """Store rows with the progress that they make, unless the run has ended meanwhile."""
-    state = db.execute(
-        select(runs.c.status, runs.c.rows_done, runs.c.served_models).filter_by(seq=run_seq)
-    ).one()
+    state = db.execute(select(runs.c.status, runs.c.rows_done, runs.c.served_models).filter_by(seq=run_seq)).one()
     if state.status != Status.RUNNING or not rows:
         return
     db.execute(
@@ -104,9 +102,7 @@ def page(db: Connection, run: Run, window: Window) -> list[Result]:
     order = run_rows.c.position if run.status is Status.COMPLETED else run_rows.c.arrival
     first, skipped = divmod(window.start, len(run.plan.metrics))
     last = (window.start + window.size - 1) // len(run.plan.metrics)
-    in_dataset = and_(
-        dataset_rows.c.version_seq == run.version_seq, dataset_rows.c.position == run_rows.c.position
-    )
+    in_dataset = and_(dataset_rows.c.version_seq == run.version_seq, dataset_rows.c.position == run_rows.c.position)
     query = (
         select(dataset_rows.c.cells, run_rows.c.response, run_rows.c.served_model, scores)
         .select_from(run_rows.join(scores).join(dataset_rows, in_dataset))

@@ -80,9 +80,7 @@ def search(db: Connection, workspace: str, wanted: Filter, window: Window) -> Pa
 
 def unfinished(db: Connection, limit: int) -> list[str]:
     """The ids of the oldest runs that have work left."""
-    return list(
-        db.scalars(select(runs.c.id).where(runs.c.status.in_(UNFINISHED)).order_by(runs.c.seq).limit(limit))
-    )
+    return list(db.scalars(select(runs.c.id).where(runs.c.status.in_(UNFINISHED)).order_by(runs.c.seq).limit(limit)))
 
 
 def create(
@@ -112,9 +110,7 @@ def create(
     for key, value in plan.tags.items():
         db.execute(insert(run_tags).values(run_seq=run.seq, key=key, value=value))
     for metric in plan.metrics:
-        db.execute(
-            insert(run_metrics).values(run_seq=run.seq, metric=metric.name, metric_config_id=metric.pin_id)
-        )
+        db.execute(insert(run_metrics).values(run_seq=run.seq, metric=metric.name, metric_config_id=metric.pin_id))
     return run
 
 

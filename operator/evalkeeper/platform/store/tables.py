@@ -128,9 +128,7 @@ metric_configs = Table(
     Column("description", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False),
     Column("updated_at", UtcTime, nullable=False),
-    UniqueConstraint(
-        "workspace_id", "metric_name", "config_name", "config_version", name="uq_metric_configs_key"
-    ),
+    UniqueConstraint("workspace_id", "metric_name", "config_name", "config_version", name="uq_metric_configs_key"),
 )
 
 runs = Table(

@@ -22,8 +22,8 @@ class Aip:
     def __init__(self, session: Session, workspace: str | None = None) -> None:
         self._api = api = Api(session, workspace)
         self.address = f"{session.url} (workspace {workspace})" if workspace else session.url
-        self.eval_configs = AipStore(api, wire.EVAL_CONFIGS, wire.eval_config_key, "content", normal_form)
-        self.metric_configs = AipStore(api, wire.METRIC_CONFIGS, wire.metric_config_key, "params", dict)
+        self.eval_configs = AipStore(api, wire.EVAL_CONFIGS, wire.eval_config_key, "content", ("name",), normal_form)
+        self.metric_configs = AipStore(api, wire.METRIC_CONFIGS, wire.metric_config_key, "params", (), dict)
 
     async def registry(self) -> Mapping[str, Metric]:
         ops = (await self._api.get(wire.Registry, wire.REGISTRY)).ops

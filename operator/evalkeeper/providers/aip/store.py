@@ -19,6 +19,8 @@ class AipStore(Generic[Key]):
     route: str
     key_fields: Callable[[Key], dict[str, str]]
     body_field: str
+    #: The key's fields that an update repeats.
+    repeated: tuple[str, ...]
     normal_form: Callable[[Mapping[str, Any]], dict[str, Any]]
 
     async def find(self, key: Key) -> Record | None:
@@ -37,22 +39,20 @@ class AipStore(Generic[Key]):
             return None
 
     async def create(self, key: Key, description: str, body: Mapping[str, Any]) -> Record:
-        document = self._document(key, description, body) | self.api.scope
+        document = {**self.key_fields(key), **self.api.scope, "description": description, self.body_field: body}
         return self._record(await self.api.call("POST", self.route, body=document))
 
     async def update(self, record_id: str, key: Key, description: str, body: Mapping[str, Any]) -> Record:
+        names = {field: self.key_fields(key)[field] for field in self.repeated}
+        document = {**names, "description": description, self.body_field: body}
         try:
-            path = wire.item(self.route, record_id)
-            return self._record(await self.api.call("PUT", path, body=self._document(key, description, body)))
+            return self._record(await self.api.call("PUT", wire.item(self.route, record_id), body=document))
         except Absent as gone:
             raise Contended(gone.message) from None
 
     async def delete(self, record_id: str) -> None:
         with suppress(Absent):
             await self.api.call("DELETE", wire.item(self.route, record_id))
-
-    def _document(self, key: Key, description: str, body: Mapping[str, Any]) -> dict[str, Any]:
-        return {**self.key_fields(key), "description": description, self.body_field: body}
 
     def _record(self, data: Any) -> Record:
         stored = self.api.read(wire.Stored, data)

@@ -98,9 +98,7 @@ def upgrade() -> None:
         sa.Column("version_seq", sa.Integer(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("cells", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["version_seq"], ["dataset_versions.seq"], name=op.f("fk_dataset_rows_version_seq")
-        ),
+        sa.ForeignKeyConstraint(["version_seq"], ["dataset_versions.seq"], name=op.f("fk_dataset_rows_version_seq")),
         sa.PrimaryKeyConstraint("version_seq", "position", name=op.f("pk_dataset_rows")),
     )
     op.create_table(
@@ -123,9 +121,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["version_seq"], ["dataset_versions.seq"], name=op.f("fk_runs_version_seq")),
         sa.PrimaryKeyConstraint("seq", name=op.f("pk_runs")),
         sa.UniqueConstraint("id", name=op.f("uq_runs_id")),
-        sa.UniqueConstraint(
-            "workspace_id", "idempotency_key", name=op.f("uq_runs_workspace_id_idempotency_key")
-        ),
+        sa.UniqueConstraint("workspace_id", "idempotency_key", name=op.f("uq_runs_workspace_id_idempotency_key")),
     )
     op.create_index(op.f("ix_runs_status"), "runs", ["status"], unique=False)
     op.create_index(op.f("ix_runs_workspace_id"), "runs", ["workspace_id"], unique=False)
@@ -140,9 +136,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_seq"], ["runs.seq"], name=op.f("fk_run_metrics_run_seq")),
         sa.PrimaryKeyConstraint("run_seq", "metric", name=op.f("pk_run_metrics")),
     )
-    op.create_index(
-        op.f("ix_run_metrics_metric_config_id"), "run_metrics", ["metric_config_id"], unique=False
-    )
+    op.create_index(op.f("ix_run_metrics_metric_config_id"), "run_metrics", ["metric_config_id"], unique=False)
     op.create_table(
         "run_rows",
         sa.Column("run_seq", sa.Integer(), nullable=False),
@@ -162,9 +156,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_seq"], ["runs.seq"], name=op.f("fk_run_tags_run_seq")),
         sa.PrimaryKeyConstraint("run_seq", "key", name=op.f("pk_run_tags")),
     )
-    op.create_index(
-        op.f("ix_run_tags_key_value_run_seq"), "run_tags", ["key", "value", "run_seq"], unique=False
-    )
+    op.create_index(op.f("ix_run_tags_key_value_run_seq"), "run_tags", ["key", "value", "run_seq"], unique=False)
     op.create_table(
         "scores",
         sa.Column("run_seq", sa.Integer(), nullable=False),

@@ -1,0 +1,54 @@
+import pytest
+
+from evalkeeper.domain.entities import Metric
+from evalkeeper.domain.gates import Gate, build_gates, refuse_dropped_gates
+from evalkeeper.domain.problems import Invalid
+
+METRICS = {
+    "llm.rouge": Metric("llm.rouge", higher_is_better=True),
+    "llm.toxicity": Metric("llm.toxicity", higher_is_better=False),
+    "custom": Metric("custom"),
+}
+
+
+def test_gates_follow_the_registrys_direction_and_take_either_where_it_gives_none():
+    gates = build_gates({"llm.rouge": 0.6, "custom": 0.2}, {"llm.toxicity": 0, "custom": 0.8}, METRICS)
+    assert set(gates) == {
+        Gate("llm.rouge", ">=", 0.6),
+        Gate("llm.toxicity", "<=", 0),
+        Gate("custom", ">=", 0.2),
+        Gate("custom", "<=", 0.8),
+    }
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "ceilings", "words"),
+    [
+        ({"llm.toxicity": 0.1}, {}, "write spec.ceilings: {llm.toxicity: 0.1}"),
+        ({}, {"llm.rouge": 0.6}, "write spec.content.thresholds: {llm.rouge: 0.6}"),
+        ({"llm.rogue": 0.6}, {}, "did you mean 'llm.rouge'"),
+        ({}, {"llm.bias": 0.1}, "spec.ceilings.llm.bias"),
+    ],
+)
+def test_a_gate_that_cannot_protect_is_refused_with_the_fix(thresholds, ceilings, words):
+    with pytest.raises(Invalid) as refusal:
+        build_gates(thresholds, ceilings, METRICS)
+    assert words in refusal.value.message
+
+
+@pytest.mark.parametrize(
+    ("applied", "where"),
+    [
+        ({"content": {"thresholds": {"a": 1, "b": None}}}, "spec.content.thresholds.b"),
+        ({"ceilings": {"c": None}}, "spec.ceilings.c"),
+        ({"ceilings": None}, "spec.ceilings"),
+    ],
+)
+def test_a_blank_that_kubectl_dropped_is_found_in_the_annotation(applied, where):
+    with pytest.raises(Invalid, match=f"{where} is left blank"):
+        refuse_dropped_gates(applied, {"content": {"thresholds": {"a": 1}}})
+
+
+@pytest.mark.parametrize("applied", [{"content": {"thresholds": {"a": None}}}, {"content": None}, "junk", {}])
+def test_an_outdated_or_odd_annotation_does_not_stall_a_sound_config(applied):
+    assert refuse_dropped_gates(applied, {"content": {"thresholds": {"a": 1}}}) is None

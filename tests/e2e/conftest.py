@@ -1,0 +1,58 @@
+"""One control plane, platform and pair of bots for each test process; one World for each module."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from evalkeeper.sandbox.binaries import control_plane_binaries
+from evalkeeper.sandbox.control_plane import ControlPlane
+from evalkeeper.sandbox.services import Bot, Platform, faq_catalog, install
+from support.world import World
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with ExitStack() as stack:
+        yield ControlPlane(stack, control_plane_binaries(), tmp_path_factory.mktemp("cluster"))
+
+
+@pytest.fixture(scope="session")
+def operator_kubeconfig(cluster):
+    """The rights that manifests/base grants, and no more."""
+    return install(cluster)
+
+
+@pytest.fixture(scope="session")
+def bots(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bots")
+    with Bot(folder, "1.0") as good, Bot(folder, "2.0") as regressed:
+        good.wait_ready()
+        regressed.wait_ready()
+        yield {"good": good, "regressed": regressed}
+
+
+@pytest.fixture(scope="session")
+def platform(tmp_path_factory, bots):
+    folder = tmp_path_factory.mktemp("platform")
+    with Platform(folder, faq_catalog(folder, bots["good"].url, bots["regressed"].url)) as service:
+        service.wait_ready()
+        yield service
+
+
+@pytest.fixture(scope="module")
+def module_world(request, tmp_path_factory, cluster, operator_kubeconfig, platform, bots):
+    name = request.path.stem.replace("_", "-")
+    options = getattr(request.module, "OPERATOR_OPTIONS", ())
+    with ExitStack() as stack:
+        yield World(stack, name, tmp_path_factory.mktemp(name), cluster, operator_kubeconfig, platform, bots, options)
+
+
+@pytest.fixture
+def world(module_world):
+    """Whatever the test does, the operator must log no traceback, no denied request and no token."""
+    start = module_world.operator.log.stat().st_size
+    yield module_world
+    log = module_world.operator.log.read_bytes()[start:].decode()
+    module_world.reset()
+    for forbidden in ("Traceback", "is forbidden: User", module_world.platform_service.token):
+        assert forbidden not in log, log

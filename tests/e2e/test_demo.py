@@ -1,0 +1,92 @@
+"""`evalkeeper demo`, as a user runs it."""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from evalkeeper.sandbox.binaries import control_plane_binaries
+from evalkeeper.sandbox.control_plane import ControlPlane
+from evalkeeper.sandbox.services import EVALKEEPER, install
+from support.waiting import eventually
+
+
+@contextmanager
+def demo(tmp_path, *args, **env):
+    (tmp_path / "tmp").mkdir(exist_ok=True)
+    env = os.environ | {"TMPDIR": str(tmp_path / "tmp"), "KUBECONFIG": str(tmp_path / "no-such-kubeconfig")} | env
+    argv = [*EVALKEEPER, "demo", *args]
+    with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def read_until(process, words):
+    output = ""
+    while words not in output:
+        line = process.stdout.readline()
+        assert line, output
+        output += line
+    return output
+
+
+def children(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_the_demo_tells_the_story_and_keep_leaves_it_up_until_ctrl_c(tmp_path):
+    with demo(tmp_path, "--keep") as process:
+        output = read_until(process, "export PATH=")
+        assert "good-bot: Passed" in output
+        assert re.search(r"regressed-bot: Failed: .*llm\.rouge 0\.\d+ < 0\.8", output)
+        assert "version 1.0.0 is frozen" in output
+        assert re.search(r"match-relaxed +True +false +1\.1\.0", output)
+        kubeconfig = re.search(r"export KUBECONFIG=(\S+)", output)[1]
+        listing = [control_plane_binaries() / "kubectl", "--kubeconfig", kubeconfig, f"--cache-dir={tmp_path}"]
+        assert "regressed-bot" in subprocess.check_output([*listing, "get", "evals"], text=True)
+        servers = children(process)
+        assert len(servers) == 6
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    assert not any(map(alive, servers))
+    assert list((tmp_path / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_demo_that_is_cut_short_leaves_no_process(tmp_path, ending):
+    with demo(tmp_path) as process:
+        servers = eventually(lambda: len(found := children(process)) >= 2 and found)
+        process.send_signal(ending)
+        assert process.wait(60) != 0
+        assert "Traceback" not in process.stdout.read()
+    eventually(lambda: not any(map(alive, servers)))
+
+
+def test_a_named_cluster_gets_a_namespace_that_is_given_back(tmp_path):
+    with ExitStack() as stack:
+        cluster = ControlPlane(stack, control_plane_binaries(), tmp_path)
+        env = {"KUBECONFIG": str(cluster.kubectl.kubeconfig), "PATH": f"{cluster.binaries}:{os.environ['PATH']}"}
+        with demo(tmp_path, "--context=sandbox", **env) as process:
+            output = process.stdout.read()
+            assert process.wait() == 0, output
+        assert "regressed-bot: Failed" in output
+        (borrowed,) = (each for each in cluster.kubectl.get("ns")["items"] if "demo" in each["metadata"]["name"])
+        assert borrowed["status"]["phase"] == "Terminating"
+
+        install(cluster)
+        with demo(tmp_path, "--context=sandbox", **env) as process:
+            assert "evalkeeper is installed in 'sandbox'" in process.stdout.read()
+            assert process.wait() == 2

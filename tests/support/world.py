@@ -1,0 +1,151 @@
+"""A namespace, a workspace and an operator of their own, with a proxy in front of the platform and of one bot."""
+
+import itertools
+import json
+import os
+import subprocess
+
+import httpx
+import yaml
+
+from evalkeeper.resources.kinds import KINDS
+from evalkeeper.sandbox.assets import FAQ_EXAMPLE
+from evalkeeper.sandbox.services import EVALKEEPER, Operator
+from support.objects import Handle, api_client, collection, manifest
+from support.proxy import Proxy
+
+#: Short enough to wait out. The resync stays long, so that it cannot hide a missing wake-up.
+TIMING = ("--settle=0", "--grace=4", "--launch-window=4", "--cleanup-timeout=4", "--platform-timeout=10")
+CONTENT = {
+    "version": "1",
+    "project": "support-bot",
+    "dataset": "golden@v1",
+    "connection_id": "good",
+    "metrics": ["llm.exact_match"],
+    "thresholds": {"llm.exact_match": 0.6},
+}
+
+
+def pin(name, version="1.0.0", metric="llm.exact_match"):
+    return {metric: {"config_name": name, "config_version": version}}
+
+
+class World:
+    def __init__(self, stack, name, folder, cluster, operator_kubeconfig, platform, bots, options):
+        self.namespace = self.workspace = name
+        self.folder, self.cluster, self.platform_service = folder, cluster, platform
+        self.kubectl = cluster.kubectl.within(name)
+        self.api = stack.enter_context(api_client(cluster))
+        self.api.post("/api/v1/namespaces", json={"metadata": {"name": name}}).raise_for_status()
+        self.proxy = stack.enter_context(Proxy(platform.url))
+        #: In front of the good bot, as the connection "watched".
+        self.bot = stack.enter_context(Proxy(bots["good"].url))
+        self.platform = stack.enter_context(
+            httpx.Client(
+                base_url=platform.url,
+                headers={"Authorization": f"Bearer {platform.token}"},
+                trust_env=False,
+                timeout=60,
+            )
+        )
+        self.token_file = folder / "token"
+        self.token_file.write_text(platform.token + "\n")
+        self.env = {"AIP_API_URL": self.proxy.url, "AIP_TOKEN_FILE": str(self.token_file), "AIP_WORKSPACE_ID": name}
+        self._operator_kubeconfig, self._options = operator_kubeconfig, options
+        self.operator = stack.enter_context(self.start_operator())
+        urls = {"good": bots["good"].url, "regressed": bots["regressed"].url, "watched": self.bot.url}
+        golden = {"name": "golden", "project": "support-bot", "file": str(FAQ_EXAMPLE / "golden.csv")}
+        self.load(
+            projects=[{"name": "support-bot", "schema": "gdi_text_v1", "metrics": ["llm.rouge"]}],
+            datasets=[golden | {"columns": {"prompt": "question"}}],
+            connections=[{"id": key, "url": f"{url}/v1", "model": "faq-bot"} for key, url in urls.items()],
+        )
+        self.operator.wait_ready()
+        self._numbers = itertools.count(1)
+
+    def start_operator(self, *options, name="operator", env=None):
+        options = (f"--namespace={self.namespace}", *TIMING, *self._options, *options)
+        return Operator(self.folder, self._operator_kubeconfig, self.env | (env or {}), *options, name=name)
+
+    def restart_operator(self):
+        self.operator.kill()
+        self.operator.start()
+        self.operator.wait_ready()
+
+    def cli(self, *args, stdin="", env=None):
+        base = {"KUBECONFIG": str(self.cluster.kubectl.kubeconfig), "no_proxy": "127.0.0.1", "COLUMNS": "200"}
+        env = os.environ | base | self.env | (env or {})
+        return subprocess.run([*EVALKEEPER, *map(str, args)], env=env, input=stdin, capture_output=True, text=True)
+
+    def load(self, **catalog):
+        path = self.folder / "catalog.yaml"
+        path.write_text(yaml.safe_dump(catalog))
+        result = self.cli("platform", "load", path, env={"AIP_API_URL": self.platform_service.url})
+        assert result.returncode == 0, result.stderr
+
+    def load_rows(self, name, rows):
+        path = self.folder / f"{name}.jsonl"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        self.load(datasets=[{"name": name, "project": "support-bot", "file": path.name}])
+
+    def reset(self):
+        """Between tests: no faults, and no objects."""
+        self.proxy.heal()
+        self.bot.heal()
+        self.token_file.write_text(self.platform_service.token)
+        headers = {"Content-Type": "application/merge-patch+json"}
+        for kind in KINDS:
+            path = collection(kind.name, self.namespace)
+            self.api.delete(path).raise_for_status()
+            for obj in self.api.get(path).json()["items"]:
+                name = obj["metadata"]["name"]
+                self.api.patch(f"{path}/{name}", content='{"metadata": {"finalizers": null}}', headers=headers)
+        self.proxy.calls.clear()
+        self.bot.calls.clear()
+
+    def name(self, stem):
+        return f"{stem}-{next(self._numbers)}"
+
+    def handle(self, kind, name):
+        return Handle(self.api, kind, self.namespace, name, lambda: self.operator.log.read_text()[-3000:])
+
+    def create(self, kind, spec, name=None, **metadata):
+        name = name or self.name(kind.lower())
+        reply = self.api.post(collection(kind, self.namespace), json=manifest(kind, name, spec, **metadata))
+        assert reply.is_success, reply.text
+        return self.handle(kind, name)
+
+    def config(self, name=None, spec=None, metadata=None, **content):
+        """A content key that is given as None is left out."""
+        content = {key: value for key, value in (CONTENT | content).items() if value is not None}
+        return self.create("EvalConfig", {"content": content, **(spec or {})}, name, **(metadata or {}))
+
+    def metric_config(self, name=None, **spec):
+        defaults = {"metric": "llm.exact_match", "configVersion": "1.0.0", "params": {"ignore_case": True}}
+        return self.create("MetricConfig", defaults | spec, name)
+
+    def run(self, config, metadata=None, **spec):
+        spec = {"configRef": {"name": getattr(config, "name", config)}} | spec
+        return self.create("EvalRun", spec, **(metadata or {}))
+
+    def ask(self, method, path, body=None, **query):
+        """Straight to the platform, past the proxy."""
+        if method == "POST" and body is not None:
+            body = body | {"workspace_id": self.workspace}
+        reply = self.platform.request(method, path, json=body, params=query | {"workspace_id": self.workspace})
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
+
+    def record(self, name):
+        return next(iter(self.ask("GET", "/eval-configs", name=name)["items"]), None)
+
+    def versions(self, name):
+        """The params of each stored version of a metric config."""
+        records = self.ask("GET", "/metric-configs", config_name=name)["items"]
+        return {record["config_version"]: record["params"] for record in records}
+
+    def platform_runs(self, run):
+        return self.ask("GET", "/runs", tag=f"evalkeeper.dev/uid:{run.uid}")["items"]
+
+    def platform_states(self, run):
+        return [each["status"] for each in self.platform_runs(run)]
