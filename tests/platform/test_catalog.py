@@ -114,7 +114,7 @@ def test_a_connection_cannot_name_the_platforms_own_token(workspace, endpoint, v
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        ("suts:", "partitions:", "partitions: unknown key"),
+        ("suts:", "systems:", "systems: unknown key"),
         ("suts:", "datasets:", "line 8: key 'datasets' appears twice"),
         ("suts:", "suts: [", "not valid YAML"),
         (CATALOG, "", "must be a mapping"),

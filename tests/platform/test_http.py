@@ -79,10 +79,16 @@ def test_the_platform_declares_idempotency_keys(server):
 
 def test_the_registry_gives_each_metrics_contract(workspace):
     registry = workspace.get("/ops/registry").json()
-    assert [op["name"] for op in registry["ops"]] == ["llm.bleu", "llm.exact_match", "llm.rouge"]
+    assert [op["name"] for op in registry["ops"]] == [
+        "agent.step_accuracy",
+        "agent.subagent_validity",
+        "llm.bleu",
+        "llm.exact_match",
+        "llm.rouge",
+    ]
     assert registry["unparseable"] == []
     op = workspace.get("/ops/registry/llm.bleu").json()
-    assert op == registry["ops"][0]
+    assert op == registry["ops"][2]
     assert op.pop("description")
     assert op == {
         "name": "llm.bleu",

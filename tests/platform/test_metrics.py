@@ -7,7 +7,9 @@ from rouge_score.rouge_scorer import RougeScorer
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.metrics.registry import METRICS
 from evalkeeper.platform.runs.gate import decide, summarize
+from evalkeeper.platform.runs.plan import Scope
 
+TEXT_METRICS = [name for name, metric in METRICS.items() if metric.kind == "metric"]
 ENGLISH = [
     ("The cat sat on the mat.", "A cat sat on a mat, again!"),
     ("Refunds take 5-7 days; don't worry.", "refunds take 7 days"),
@@ -20,7 +22,7 @@ def score(name, reference, response, **params):
     return metric.score({"expected_output": reference, "sut_response": response}, metric.default_params | params)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", TEXT_METRICS)
 def test_identical_texts_score_one_in_any_script(metric):
     texts = ["Yes", "No way", "a b c", "42", "?", "👍", "好", "Привет, как дела?", "你好，世界。", "สวัสดีครับ"]
     texts += ["नमस्ते दुनिया", "مرحبا بالعالم", "안녕하세요", "パスワードを変更", "<skipped>"]
@@ -65,7 +67,7 @@ def test_exact_match_forgives_only_outer_space_unicode_form_and_on_request_case(
     assert score("llm.exact_match", reference, response, ignore_case=True) == relaxed
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", TEXT_METRICS)
 def test_a_blank_reference_has_no_score_and_a_blank_response_scores_zero(metric):
     for blank in ("", " \n", "\u00a0\u200b"):
         with pytest.raises(Unscorable, match="blank"):
@@ -90,13 +92,14 @@ def test_rouge_refuses_texts_that_would_exhaust_memory():
     ],
 )
 def test_a_mean_passes_when_it_reaches_its_threshold(scores, threshold, gate):
-    assert decide([summarize("m", scores, threshold)], {"m": threshold}) == gate
+    assert decide([summarize("m", scores, threshold, Scope())], {"m": threshold}) == gate
 
 
 def test_one_breached_threshold_fails_the_gate():
-    assert decide([summarize("a", [1], 0.5), summarize("b", [0], 0.5)], {"a": 0.5, "b": 0.5}) == "failed"
+    summaries = [summarize("a", [1], 0.5, Scope()), summarize("b", [0], 0.5, Scope())]
+    assert decide(summaries, {"a": 0.5, "b": 0.5}) == "failed"
 
 
 def test_error_rows_are_counted_and_stay_out_of_the_mean_and_the_pass_rate():
-    summary = summarize("m", [1, 0.5, None], threshold=0.6)
+    summary = summarize("m", [1, 0.5, None], threshold=0.6, scope=Scope())
     assert (summary.mean, summary.pass_rate, summary.count, summary.error_count) == (0.75, 0.5, 2, 1)

@@ -3,6 +3,7 @@
 import pytest
 
 ROWS = [["a?", "yes", "yes"], ["b?", "yes", "YES"], ["c?", "yes", "no"], ["d?", "yes", "yes"]]
+NO_PARTITION = {"partition_type": None, "partition_id": None}
 
 
 def test_a_run_scores_the_recorded_responses_with_the_projects_default_metrics(workspace):
@@ -14,13 +15,15 @@ def test_a_run_scores_the_recorded_responses_with_the_projects_default_metrics(w
     assert workspace.server.http.get(run["url"]).json() == run
     page = workspace.results(run)
     assert page["metrics"] == [
-        {"scorer": "llm.exact_match", "mean": 0.5, "pass_rate": None, "count": 4, "error_count": 0}
+        {"scorer": "llm.exact_match", "mean": 0.5, "pass_rate": None, "count": 4, "error_count": 0} | NO_PARTITION
     ]
     assert page["results"][1] == {
         "input_id": "2",
         "scorer": "llm.exact_match",
         "score": 0,
+        **NO_PARTITION,
         "error": None,
+        "reason": None,
         "config_identity": [],
         "prompt": "b?",
         "expected_output": "yes",
@@ -41,7 +44,7 @@ def test_a_blank_reference_or_an_unrecorded_response_is_an_error_row_and_no_scor
     page = workspace.results(run)
     assert (run["status"], run["gate"]) == ("completed", "failed")
     assert page["metrics"] == [
-        {"scorer": "llm.exact_match", "mean": None, "pass_rate": None, "count": 0, "error_count": 2}
+        {"scorer": "llm.exact_match", "mean": None, "pass_rate": None, "count": 0, "error_count": 2} | NO_PARTITION
     ]
     assert [result["score"] for result in page["results"]] == [None, None]
     assert "expected_output is blank" in page["results"][0]["error"]

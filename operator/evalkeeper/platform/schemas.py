@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
-SchemaName = Literal["gdi_text_v1", "gdi_image_v1"]
+SchemaName = Literal["gdi_text_v1", "gdi_image_v1", "gdi_trace_v1"]
+#: What a metric may accept. A trace metric is given partitions, whatever form the traces were loaded in.
+Contract = Literal[SchemaName, "canonical_partition_v1"]
 ScorerContract = Literal["per_row", "full_dataset"]
+
+TRACE_SCHEMA: SchemaName = "gdi_trace_v1"
 
 INPUT_ID = "input_id"
 PROMPT = "prompt"
 EXPECTED_OUTPUT = "expected_output"
 SUT_RESPONSE = "sut_response"
+SESSION_ID = "session_id"
+SPANS = "spans"
 
 
 @dataclass(frozen=True)
@@ -23,4 +29,5 @@ class DatasetSchema:
 SCHEMAS: dict[SchemaName, DatasetSchema] = {
     "gdi_text_v1": DatasetSchema((INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE), (PROMPT,), "per_row"),
     "gdi_image_v1": DatasetSchema((INPUT_ID,), (), "full_dataset"),
+    TRACE_SCHEMA: DatasetSchema((INPUT_ID, SESSION_ID, SPANS), (SPANS,), "per_row"),
 }

@@ -5,11 +5,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 
 from evalkeeper.platform.api.routing import Db, Workspace
-from evalkeeper.platform.catalog.entries import Connection, Receipt, Upload
+from evalkeeper.platform.catalog.entries import Connection, Partition, Receipt, Upload
 from evalkeeper.platform.catalog.loading import load_catalog
 from evalkeeper.platform.errors import Refused, field_faults
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE
-from evalkeeper.platform.store import datasets, entities
+from evalkeeper.platform.runs.suggestions import Suggestions, suggest
+from evalkeeper.platform.store import datasets, entities, partitions
 from evalkeeper.platform.store.database import Database
 
 router = APIRouter(tags=["catalog"])
@@ -42,6 +43,22 @@ def get_dataset(
     with database.read() as db:
         owner = None if project is None else entities.get_project(db, workspace, project)
         return datasets.get(db, workspace, ref, owner)
+
+
+@router.get("/check-suggestions")
+def get_suggestions(database: Db, dataset_id: str, workspace: Workspace = DEFAULT_WORKSPACE) -> Suggestions:
+    with database.read() as db:
+        dataset = datasets.get(db, workspace, dataset_id)
+        return suggest(dataset, entities.get_project(db, workspace, dataset.project))
+
+
+@router.get("/partitions/{partition_id}")
+def get_partition(
+    database: Db, partition_id: str, project: str | None = None, workspace: Workspace = DEFAULT_WORKSPACE
+) -> Partition:
+    with database.read() as db:
+        owner = None if project is None else entities.get_project(db, workspace, project)
+        return partitions.get(db, workspace, partition_id, owner)
 
 
 @router.get("/suts/{sut_id}")

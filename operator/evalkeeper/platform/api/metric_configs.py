@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from evalkeeper.domain.params import check_params
 from evalkeeper.platform.api.changes import Change
@@ -11,7 +11,7 @@ from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRout
 from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
 from evalkeeper.platform.metrics.registry import METRICS, not_registered
-from evalkeeper.platform.store import metric_configs
+from evalkeeper.platform.store import default_configs, metric_configs
 from evalkeeper.platform.store.metric_configs import MetricConfig
 from evalkeeper.platform.store.records import Page
 
@@ -32,11 +32,16 @@ class MetricConfigChange(Change):
     description: str | None = None
 
 
+class Statuses(BaseModel):
+    metrics: list[default_configs.MetricStatus]
+
+
 @router.post("", status_code=201)
 def create_metric_config(database: Db, body: NewMetricConfig) -> MetricConfig:
     _check(body.metric_name, body.params)
     workspace = body.workspace_id or DEFAULT_WORKSPACE
     key = metric_configs.Key(body.metric_name, body.config_name, body.config_version)
+    default_configs.seed(database, workspace)
     with database.write() as db:
         return metric_configs.create(db, workspace, key, body.params, body.description or "")
 
@@ -50,6 +55,7 @@ def list_metric_configs(
     config_version: str | None = None,
     workspace: Workspace = DEFAULT_WORKSPACE,
 ) -> Page[MetricConfig]:
+    default_configs.seed(database, workspace)
     with database.read() as db:
         return metric_configs.search(
             db,
@@ -59,6 +65,13 @@ def list_metric_configs(
             config_name=config_name,
             config_version=config_version,
         )
+
+
+@router.get("/status")
+def get_metric_config_status(database: Db, workspace: Workspace = DEFAULT_WORKSPACE) -> Statuses:
+    default_configs.seed(database, workspace)
+    with database.read() as db:
+        return Statuses(metrics=default_configs.statuses(db, workspace))
 
 
 @router.get("/{config_id}")

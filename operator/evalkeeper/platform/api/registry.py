@@ -6,20 +6,20 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from evalkeeper.platform.errors import NotFound
-from evalkeeper.platform.metrics.metric import Direction, Metric
+from evalkeeper.platform.metrics.metric import Direction, Kind, Metric
 from evalkeeper.platform.metrics.registry import METRICS, not_registered
-from evalkeeper.platform.schemas import SchemaName, ScorerContract
+from evalkeeper.platform.schemas import Contract, ScorerContract
 
 router = APIRouter(prefix="/ops/registry", tags=["registry"])
 
 
 class SchemaRef(BaseModel):
-    name: SchemaName
+    name: Contract
 
 
 class Op(BaseModel):
     name: str
-    kind: Literal["metric"] = "metric"
+    kind: Kind
     description: str
     accepts: list[SchemaRef]
     config_schema: dict[str, Any]
@@ -35,6 +35,7 @@ class Op(BaseModel):
     def of(cls, metric: Metric) -> Self:
         return cls(
             name=metric.name,
+            kind=metric.kind,
             description=metric.description,
             accepts=[SchemaRef(name=schema) for schema in metric.accepts],
             config_schema=dict(metric.config_schema),

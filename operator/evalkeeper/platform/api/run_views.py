@@ -6,15 +6,37 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from evalkeeper.platform.runs.gate import Gate, Summary
-from evalkeeper.platform.runs.plan import Pin
+from evalkeeper.platform.runs.plan import Pin, Pipeline, Plan, TargetPlan
 from evalkeeper.platform.store.records import Record
 from evalkeeper.platform.store.results import Result
 from evalkeeper.platform.store.runs import Run, Status
+from evalkeeper.platform.traces.selector import PartitionType, Selector
 
 
 class Progress(BaseModel):
     completed: int
     total: int
+
+
+class TargetView(BaseModel):
+    partition_type: PartitionType | None
+    partition_id: str | None
+    #: As it was at the launch.
+    selector: Selector
+    metrics: list[str]
+    effective_params: dict[str, dict[str, Any]]
+    row_count: int
+
+    @classmethod
+    def of(cls, target: TargetPlan) -> Self:
+        return cls(
+            partition_type=target.scope.partition_type,
+            partition_id=target.scope.partition_id,
+            selector=target.scope.selector,
+            metrics=[metric.name for metric in target.metrics],
+            effective_params={metric.name: metric.params for metric in target.metrics},
+            row_count=target.row_count,
+        )
 
 
 class RunView(Record):
@@ -31,12 +53,15 @@ class RunView(Record):
     sut_id: str | None
     connection_id: str | None
     judge_connection_id: str | None
+    pipeline: Pipeline | None
+    targets: list[TargetView] | None
     metrics: list[str]
     metric_config_refs: dict[str, Pin]
     effective_params: dict[str, dict[str, Any]]
     thresholds: dict[str, float]
     tags: dict[str, str]
     served_models: list[str]
+    warnings: list[str]
     created_at: datetime
     finished_at: datetime | None
 
@@ -57,15 +82,25 @@ class RunView(Record):
             sut_id=plan.sut_id,
             connection_id=plan.connection.id if plan.connection else None,
             judge_connection_id=plan.judge_connection.id if plan.judge_connection else None,
-            metrics=[metric.name for metric in plan.metrics],
+            pipeline=plan.pipeline,
+            targets=[TargetView.of(target) for target in plan.targets] if plan.pipeline else None,
+            metrics=list(dict.fromkeys(metric.name for metric in plan.metrics)),
             metric_config_refs={metric.name: metric.pin for metric in plan.metrics if metric.pin},
-            effective_params={metric.name: metric.params for metric in plan.metrics},
+            effective_params=_undisputed_params(plan),
             thresholds=plan.thresholds,
             tags=plan.tags,
             served_models=run.served_models,
+            warnings=plan.warnings,
             created_at=run.created_at,
             finished_at=run.finished_at,
         )
+
+
+def _undisputed_params(plan: Plan) -> dict[str, dict[str, Any]]:
+    """A metric whose params differ between targets is left out: only the targets can say what it used."""
+    params = {metric.name: metric.params for metric in plan.metrics}
+    disputed = {metric.name for metric in plan.metrics if metric.params != params[metric.name]}
+    return {name: values for name, values in params.items() if name not in disputed}
 
 
 class ResultsPage(BaseModel):

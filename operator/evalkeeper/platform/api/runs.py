@@ -79,7 +79,7 @@ def get_results(
         return ResultsPage(
             results=results.page(db, run, Window(page, page_size)),
             metrics=results.summaries(db, run),
-            total=run.rows_done * len(run.plan.metrics),
+            total=run.result_count,
             page=page,
             page_size=page_size,
         )

@@ -1,1 +1,1 @@
-"""The catalog: the projects, datasets, connections and SUTs that a team declares in a file."""
+"""The catalog: the projects, datasets, connections, SUTs and partitions that a team declares in a file."""

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,12 @@ from typing import Any
 from evalkeeper.domain.problems import did_you_mean
 from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
 from evalkeeper.platform.errors import Refused
-from evalkeeper.platform.schemas import SCHEMAS
+from evalkeeper.platform.json_objects import check_is_text, without_repeats
+from evalkeeper.platform.schemas import SCHEMAS, TRACE_SCHEMA
 
 Row = list[str | None]
 
-_MEANINGFUL = {column for schema in SCHEMAS.values() for column in schema.columns}
+_MEANINGFUL = {column for name, schema in SCHEMAS.items() if name != TRACE_SCHEMA for column in schema.columns}
 
 
 def read_text(path: Path) -> str:
@@ -41,7 +41,7 @@ def read_table(path: Path, mapping: Mapping[str, str]) -> tuple[list[str], list[
         case ".jsonl" | ".ndjson":
             return _from_jsonl(read_text(path), mapping)
         case _:
-            raise Refused("a dataset's file name must end in .csv or .jsonl")
+            raise Refused("a dataset's file name must end in .csv or .jsonl, unless it holds OTLP JSON traces")
 
 
 def _from_csv(text: str, mapping: Mapping[str, str]) -> tuple[list[str], list[Row]]:
@@ -98,21 +98,14 @@ def _from_jsonl(text: str, mapping: Mapping[str, str]) -> tuple[list[str], list[
 
 def _json_object(line: int, source: str) -> dict[str, Any]:
     try:
-        found = json.loads(source, object_pairs_hook=_without_repeats)
-        json.dumps(found, ensure_ascii=False).encode()  # Fails on half a surrogate pair, which is no text.
+        found = json.loads(source, object_pairs_hook=without_repeats)
+        check_is_text(found)
     except json.JSONDecodeError as error:
         raise Refused(f"line {line} is not one JSON object: {error.msg} at column {error.colno}") from None
     except (ValueError, RecursionError) as error:
         raise Refused(f"line {line} cannot be read: {error}") from None
     if not isinstance(found, dict):
         raise Refused(f"line {line} is not a JSON object")
-    return found
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        raise ValueError(f"key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")
     return found
 
 

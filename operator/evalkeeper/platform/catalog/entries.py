@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label, Name
 from evalkeeper.platform.schemas import SchemaName
+from evalkeeper.platform.traces.selector import PartitionType, Selector
 
 MAX_UPLOAD_BYTES = 64 * 2**20
 
@@ -54,6 +55,13 @@ class Sut(Input):
     connection: Name | None = None
 
 
+class Partition(Input):
+    id: Name
+    project: Name
+    type: PartitionType
+    selector: Selector = Selector()
+
+
 class DatasetEntry(Input):
     name: Name
     project: Name
@@ -68,8 +76,16 @@ class DatasetFile(DatasetEntry):
 class DatasetTable(DatasetEntry):
     """Rows by value: the server opens no path that came over HTTP. Only JSONL has null cells."""
 
-    columns: list[Label]
-    rows: list[list[str | None]]
+    columns: list[Label] = Field(default_factory=list)
+    rows: list[list[str | None]] = Field(default_factory=list)
+    #: In place of columns and rows, the text of an OTLP JSON file.
+    otlp: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if self.otlp is not None and (self.columns or self.rows):
+            raise ValueError("give otlp, or columns and rows, not both")
+        return self
 
 
 DatasetT = TypeVar("DatasetT", bound=DatasetEntry)
@@ -80,6 +96,7 @@ class Catalog(Input, Generic[DatasetT]):
     datasets: list[DatasetT] = Field(default_factory=list)
     connections: list[Connection] = Field(default_factory=list)
     suts: list[Sut] = Field(default_factory=list)
+    partitions: list[Partition] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
@@ -88,6 +105,7 @@ class Catalog(Input, Generic[DatasetT]):
             *(("dataset", dataset.name) for dataset in self.datasets),
             *(("connection", connection.id) for connection in self.connections),
             *(("SUT", sut.id) for sut in self.suts),
+            *(("partition", partition.id) for partition in self.partitions),
         ]
         for (kind, name), count in Counter(names).items():
             if count > 1:
@@ -115,11 +133,13 @@ class Receipt(Input):
     projects: int
     connections: int
     suts: int
+    partitions: int
     datasets: list[LoadedDataset]
 
     def lines(self) -> list[str]:
         return [
             f"catalog loaded into workspace {self.workspace_id!r}: {self.projects} project(s), "
-            f"{len(self.datasets)} dataset(s), {self.connections} connection(s), {self.suts} SUT(s)",
+            f"{len(self.datasets)} dataset(s), {self.connections} connection(s), {self.suts} SUT(s), "
+            f"{self.partitions} partition(s)",
             *map(str, self.datasets),
         ]

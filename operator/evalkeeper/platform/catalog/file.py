@@ -10,17 +10,21 @@ from pydantic import ValidationError
 from evalkeeper.platform.catalog.dataset_files import read_table, read_text
 from evalkeeper.platform.catalog.entries import Catalog, DatasetFile, DatasetTable, Upload
 from evalkeeper.platform.errors import Refused, field_faults
+from evalkeeper.platform.schemas import TRACE_SCHEMA
+from evalkeeper.platform.traces.otlp import looks_like_otlp
 
 
 def read_catalog(path: Path, workspace: str) -> Upload:
     try:
         catalog = Catalog[DatasetFile].model_validate(_parse(read_text(path)))
+        of_traces = {project.name for project in catalog.projects if project.schema_name == TRACE_SCHEMA}
         return Upload(
             workspace_id=workspace,
             projects=catalog.projects,
-            datasets=[_with_rows(dataset, path.parent) for dataset in catalog.datasets],
+            datasets=[_with_rows(dataset, path.parent, dataset.project in of_traces) for dataset in catalog.datasets],
             connections=catalog.connections,
             suts=catalog.suts,
+            partitions=catalog.partitions,
         )
     except ValidationError as error:
         raise Refused(f"{path}: {field_faults(error.errors())}") from None
@@ -28,9 +32,15 @@ def read_catalog(path: Path, workspace: str) -> Upload:
         raise Refused(f"{path}: {error.message}") from None
 
 
-def _with_rows(dataset: DatasetFile, folder: Path) -> DatasetTable:
+def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTable:
     where = f"dataset {dataset.name!r} ({dataset.file})"
     try:
+        text = read_text(folder / dataset.file)
+        # The project may be declared in another catalog. The server checks the file against its schema.
+        if of_traces or looks_like_otlp(text):
+            if dataset.columns:
+                raise Refused("columns must be left out: traces have none to map")
+            return DatasetTable(name=dataset.name, project=dataset.project, otlp=text)
         columns, rows = read_table(folder / dataset.file, dataset.columns)
         return DatasetTable(name=dataset.name, project=dataset.project, columns=columns, rows=rows)
     except ValidationError as error:

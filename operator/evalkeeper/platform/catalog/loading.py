@@ -1,20 +1,33 @@
 """Applying a catalog: one transaction, so a refusal anywhere leaves everything as it was."""
 
+from typing import Any
+
 from sqlalchemy import Connection
 
 from evalkeeper.platform.catalog.entries import DatasetTable, LoadedDataset, Receipt, Upload
 from evalkeeper.platform.catalog.rows import checked_rows
 from evalkeeper.platform.errors import PlatformError, Refused, listed
 from evalkeeper.platform.metrics.registry import METRICS, not_registered
-from evalkeeper.platform.schemas import SCHEMAS
-from evalkeeper.platform.store import datasets, entities
+from evalkeeper.platform.schemas import SCHEMAS, TRACE_SCHEMA
+from evalkeeper.platform.store import datasets, default_configs, entities, partitions
 from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.traces.otlp import read_traces
 
 
 def load_catalog(database: Database, upload: Upload) -> Receipt:
     workspace = upload.workspace_id
     faults: list[str] = []
     loaded = []
+    traces: dict[str, list[dict[str, Any]]] = {}
+    tables = []
+    # Outside the transaction: a large file takes seconds to read, and other writers would wait.
+    for table in upload.datasets:
+        try:
+            if table.otlp is not None:
+                traces[table.name] = [trace.row() for trace in read_traces(table.otlp)]
+            tables.append(table)
+        except PlatformError as error:
+            faults.append(f"dataset {table.name!r}: {error.message}")
     with database.write() as db:
         for project in upload.projects:
             unknown = [metric for metric in project.metrics if metric not in METRICS]
@@ -27,24 +40,41 @@ def load_catalog(database: Database, upload: Upload) -> Receipt:
                 entities.put_sut(db, workspace, sut)
             except PlatformError as error:
                 faults.append(f"SUT {sut.id!r}: {error.message}")
-        for table in upload.datasets:
+        for partition in upload.partitions:
             try:
-                loaded.append(_load_dataset(db, workspace, table))
+                partitions.put(db, workspace, partition)
+            except PlatformError as error:
+                faults.append(f"partition {partition.id!r}: {error.message}")
+        for table in tables:
+            try:
+                loaded.append(_load_dataset(db, workspace, table, traces.get(table.name)))
             except PlatformError as error:
                 faults.append(f"dataset {table.name!r}: {error.message}")
         if faults:
             raise Refused(f"nothing was loaded: {listed(faults)}")
+    default_configs.seed(database, workspace)
     return Receipt(
         workspace_id=workspace,
         projects=len(upload.projects),
         connections=len(upload.connections),
         suts=len(upload.suts),
+        partitions=len(upload.partitions),
         datasets=loaded,
     )
 
 
-def _load_dataset(db: Connection, workspace: str, table: DatasetTable) -> LoadedDataset:
+def _load_dataset(
+    db: Connection, workspace: str, table: DatasetTable, traces: list[dict[str, Any]] | None
+) -> LoadedDataset:
     project = entities.get_project(db, workspace, table.project)
-    rows = checked_rows(table, SCHEMAS[project.schema_name])
-    version, is_new = datasets.put(db, workspace, table.name, project, table.columns, rows)
+    schema = SCHEMAS[project.schema_name]
+    if project.schema_name == TRACE_SCHEMA:
+        if traces is None:
+            raise Refused(f"project {project.name!r} is {TRACE_SCHEMA}, so its datasets are OTLP JSON traces")
+        columns, rows = [column for column in schema.columns if any(column in row for row in traces)], traces
+    elif traces is None:
+        columns, rows = table.columns, checked_rows(table, schema)
+    else:
+        raise Refused(f"it holds traces, so project {project.name!r} needs `schema: {TRACE_SCHEMA}`")
+    version, is_new = datasets.put(db, workspace, table.name, project, columns, rows)
     return LoadedDataset(name=table.name, version=version, row_count=len(rows), new_version=is_new)

@@ -1,6 +1,6 @@
 """llm.bleu."""
 
-from evalkeeper.platform.metrics.metric import Cells, Metric, Params, reference_and_response
+from evalkeeper.platform.metrics.metric import Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.metrics.tokens import spaced
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 
@@ -25,7 +25,7 @@ def _prepared(text: str) -> str:
     return spaced(text).replace("<skipped>", "< skipped >")
 
 
-BLEU = Metric(
+BLEU = RowMetric(
     name="llm.bleu",
     description="Sentence BLEU of the response against expected_output, by sacrebleu, scaled to 0..1.",
     score=_score,

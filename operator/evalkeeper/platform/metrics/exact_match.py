@@ -1,6 +1,6 @@
 """llm.exact_match."""
 
-from evalkeeper.platform.metrics.metric import Cells, Metric, Params, reference_and_response
+from evalkeeper.platform.metrics.metric import Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 
 
@@ -11,7 +11,7 @@ def _score(cells: Cells, params: Params) -> float:
     return float(reference == response)
 
 
-EXACT_MATCH = Metric(
+EXACT_MATCH = RowMetric(
     name="llm.exact_match",
     description="1 when the response equals expected_output, white space around them aside, and otherwise 0.",
     score=_score,

@@ -1,32 +1,33 @@
-"""What a metric declares, and the two texts that a reference metric compares."""
+"""What a metric declares, and how metrics read and report text."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import regex
 
+from evalkeeper.domain.problems import clip
 from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE, SchemaName, ScorerContract
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE, Contract, ScorerContract
+from evalkeeper.platform.traces.units import Unit
 
 Cells = Mapping[str, str]
 Params = Mapping[str, Any]
 Direction = Literal["higher_is_better", "lower_is_better"]
+Kind = Literal["metric", "trace_metric"]
 
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}]")
+_FAULTS_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Metric:
+class _Declaration:
     name: str
     description: str
-    #: A row's score in 0..1. Raises `Unscorable` for a row that has none.
-    score: Callable[[Cells, Params], float]
-    required_columns: tuple[str, ...]
+    required_columns: tuple[str, ...] = ()
     config_schema: Mapping[str, Any] = field(default_factory=dict)
     direction: Direction = "higher_is_better"
-    accepts: tuple[SchemaName, ...] = ("gdi_text_v1",)
     scorer_contract: ScorerContract = "per_row"
 
     @property
@@ -35,18 +36,54 @@ class Metric:
         return {key: schema["default"] for key, schema in properties.items() if "default" in schema}
 
 
-def reference_and_response(cells: Cells) -> tuple[str, str]:
-    """Both texts in one Unicode form, without the white space around them.
+@dataclass(frozen=True, kw_only=True)
+class RowMetric(_Declaration):
+    kind: ClassVar[Kind] = "metric"
+    #: A row's score in 0..1. Raises `Unscorable` for a row that has none.
+    score: Callable[[Cells, Params], float]
+    accepts: tuple[Contract, ...] = ("gdi_text_v1",)
 
-    A blank reference is an error, or a model that says nothing would match it.
-    """
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    value: float
+    #: Why points were lost.
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceMetric(_Declaration):
+    kind: ClassVar[Kind] = "trace_metric"
+    accepts: ClassVar[tuple[Contract, ...]] = ("canonical_partition_v1",)
+    #: A session's, a trace's or a span's score in 0..1. Raises `Unscorable` for one that has none.
+    score: Callable[[Unit, Params], Finding]
+
+
+Metric = RowMetric | TraceMetric
+
+
+def reference_and_response(cells: Cells) -> tuple[str, str]:
+    """A blank reference is an error, or a model that says nothing would match it."""
     reference = cells.get(EXPECTED_OUTPUT, "")
-    if not _VISIBLE.search(reference):
+    if is_blank(reference):
         raise Unscorable("expected_output is blank, so there is nothing to compare the response with")
     if SUT_RESPONSE not in cells:
         raise Unscorable("sut_response is null: the dataset records no response for this row")
-    return _normal(reference), _normal(cells[SUT_RESPONSE])
+    return normal(reference), normal(cells[SUT_RESPONSE])
 
 
-def _normal(text: str) -> str:
+def is_blank(text: str) -> bool:
+    return not _VISIBLE.search(text)
+
+
+def normal(text: str) -> str:
+    """In one Unicode form, without the white space around it."""
     return unicodedata.normalize("NFC", text).strip()
+
+
+def first_few(items: Sequence[str], separator: str = ", ") -> str:
+    """A list for a row's reason, which must not grow with the trace."""
+    shown = [clip(item, 200) for item in items[:_FAULTS_SHOWN]]
+    if hidden := len(items) - len(shown):
+        shown.append(f"and {hidden} more")
+    return separator.join(shown)

@@ -5,8 +5,11 @@ from evalkeeper.platform.metrics.bleu import BLEU
 from evalkeeper.platform.metrics.exact_match import EXACT_MATCH
 from evalkeeper.platform.metrics.metric import Metric
 from evalkeeper.platform.metrics.rouge import ROUGE
+from evalkeeper.platform.metrics.step_accuracy import STEP_ACCURACY
+from evalkeeper.platform.metrics.subagent_validity import SUBAGENT_VALIDITY
 
-METRICS: dict[str, Metric] = {metric.name: metric for metric in (BLEU, EXACT_MATCH, ROUGE)}
+_ALL: tuple[Metric, ...] = (STEP_ACCURACY, SUBAGENT_VALIDITY, BLEU, EXACT_MATCH, ROUGE)
+METRICS = {metric.name: metric for metric in _ALL}
 
 
 def not_registered(name: str) -> str:

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.metrics.metric import Cells, Metric, Params, reference_and_response
+from evalkeeper.platform.metrics.metric import Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.metrics.tokens import words
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 
@@ -26,7 +26,7 @@ def _score(cells: Cells, params: Params) -> float:
     return float(scores["rougeL"].fmeasure)
 
 
-ROUGE = Metric(
+ROUGE = RowMetric(
     name="llm.rouge",
     description="ROUGE-L F1 of the response against expected_output, by rouge-score, without stemming.",
     score=_score,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalkeeper.platform.errors import Refused
+from evalkeeper.platform.metrics.metric import TraceMetric
 from evalkeeper.platform.metrics.registry import METRICS, not_registered
-from evalkeeper.platform.schemas import SCHEMAS, SUT_RESPONSE, SchemaName
+from evalkeeper.platform.schemas import SCHEMAS, SUT_RESPONSE, TRACE_SCHEMA, SchemaName
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,23 @@ class Incompatible(Refused):
         self.mismatches = mismatches
 
 
-def check_metrics(names: Sequence[str], schema: SchemaName, columns: Collection[str]) -> None:
-    if mismatches := [found for name in names for found in _mismatches(name, schema, columns)]:
-        raise Incompatible(mismatches)
+def check_metrics(names: Sequence[str], schema: SchemaName, columns: Collection[str], *, trace_run: bool) -> None:
+    if faults := [found for name in names for found in mismatches(name, schema, columns, trace_run=trace_run)]:
+        raise Incompatible(faults)
 
 
-def _mismatches(name: str, schema: SchemaName, columns: Collection[str]) -> Iterator[Mismatch]:
+def mismatches(name: str, schema: SchemaName, columns: Collection[str], *, trace_run: bool) -> Iterator[Mismatch]:
     metric = METRICS.get(name)
     if metric is None:
         yield Mismatch("OpNotFound", name, not_registered(name))
+        return
+    if isinstance(metric, TraceMetric):
+        if schema != TRACE_SCHEMA:
+            yield Mismatch("OpSchemaIncompatible", name, f"{name} scores recorded traces, and this dataset is {schema}")
+        return
+    if trace_run:
+        detail = f"{name} scores {', '.join(metric.accepts)} rows, and a trace run takes only trace metrics"
+        yield Mismatch("OpSchemaIncompatible", name, detail)
         return
     if schema not in metric.accepts:
         detail = f"{name} scores {', '.join(metric.accepts)} datasets, and this one is {schema}"

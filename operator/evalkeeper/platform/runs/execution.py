@@ -12,7 +12,7 @@ from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.runs.chat import Chat
 from evalkeeper.platform.runs.scoring import Row, ScoredRow, score_row
 from evalkeeper.platform.schemas import PROMPT
-from evalkeeper.platform.store import results
+from evalkeeper.platform.store import results, units
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.runs import Run
 
@@ -97,18 +97,19 @@ class Execution:
                 self._room.release()
 
     def _read(self, after: int) -> list[Row]:
+        rows_to_do = units.rows_to_do if self._run.plan.pipeline else results.rows_to_do
         with self._database.read() as db:
-            return results.rows_to_do(db, self._run, after, _BATCH_ROWS)
+            return rows_to_do(db, self._run, after, _BATCH_ROWS)
 
     def _score(self, rows: list[Row]) -> list[ScoredRow]:
         deadline = time.monotonic() + _BATCH_SECONDS
         scored = []
         for row in rows:
-            scored.append(score_row(row, self._run.plan.metrics))
+            scored.append(score_row(row, self._run.plan.target_of(row.position).metrics))
             if time.monotonic() > deadline:
                 break
         return scored
 
     def _store(self, rows: list[ScoredRow]) -> None:
         with self._database.write() as db:
-            results.add(db, self._run.seq, rows)
+            results.add(db, self._run, rows)

@@ -5,12 +5,28 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints, ValidationError
 
-from evalkeeper.domain.content import normal_form
+from evalkeeper.domain.layout import normal_form
 from evalkeeper.platform.errors import Refused, field_faults
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
-from evalkeeper.platform.runs.plan import Pin
+from evalkeeper.platform.runs.plan import Pin, Pipeline
+from evalkeeper.platform.traces.selector import PartitionType
 
 Threshold = Annotated[float, Field(ge=0, le=1)]
+
+MAX_TARGETS = 32
+
+
+class Target(Input):
+    partition_type: PartitionType | None = None
+    partition_id: Label | None = None
+    #: An eval config may hold one. It is a field so that a run can refuse it with the way out.
+    span_kind: Label | None = None
+    metrics: list[Label] | None = None
+    metric_configs: dict[str, dict[str, Any]] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(self.metrics or ()))
 
 
 class RunRequest(Input):
@@ -23,6 +39,8 @@ class RunRequest(Input):
     sut_id: Label | None = None
     connection_id: Label | None = None
     judge_connection_id: Label | None = None
+    pipeline: Pipeline | None = None
+    targets: Annotated[list[Target], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
     metrics: list[Label] | None = None
     metric_configs: dict[str, dict[str, Any]] | None = None
     metric_config_refs: dict[str, Pin] | None = None

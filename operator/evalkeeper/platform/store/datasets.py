@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection, insert, or_, select
@@ -68,7 +69,7 @@ def put(
     name: str,
     project: Project,
     columns: Sequence[str],
-    rows: Sequence[dict[str, str]],
+    rows: Sequence[dict[str, Any]],
 ) -> tuple[int, bool]:
     """The version that holds these rows, and whether it is new.
 
@@ -102,7 +103,7 @@ def put(
     return version, True
 
 
-def _digest(schema: str, columns: Sequence[str], rows: Sequence[dict[str, str]]) -> str:
+def _digest(schema: str, columns: Sequence[str], rows: Sequence[dict[str, Any]]) -> str:
     """Row by row, to hold no second copy of a large dataset. The order of the columns doesn't count."""
     hasher = hashlib.sha256(json.dumps([schema, sorted(columns)]).encode())
     for row in rows:

@@ -49,18 +49,18 @@ def get_sut(db: Connection, workspace: str, sut_id: str) -> Sut:
 
 def put_project(db: Connection, workspace: str, project: entries.ProjectEntry) -> None:
     key = {"workspace_id": workspace, "name": project.name}
-    _put(db, projects, key, {"schema_name": project.schema_name, "metrics": project.metrics}, id=new_id())
+    upsert(db, projects, key, {"schema_name": project.schema_name, "metrics": project.metrics}, id=new_id())
 
 
 def put_connection(db: Connection, workspace: str, connection: entries.Connection) -> None:
     key = {"workspace_id": workspace, "id": connection.id}
-    _put(db, connections, key, {"settings": connection.model_dump()})
+    upsert(db, connections, key, {"settings": connection.model_dump()})
 
 
 def put_sut(db: Connection, workspace: str, sut: entries.Sut) -> None:
     if sut.connection is not None:
         get_connection(db, workspace, sut.connection)
-    _put(db, suts, {"workspace_id": workspace, "id": sut.id}, {"connection_id": sut.connection})
+    upsert(db, suts, {"workspace_id": workspace, "id": sut.id}, {"connection_id": sut.connection})
 
 
 def not_found(db: Connection, workspace: str, kind: str, ref: str, names: Column[Any]) -> NotFound:
@@ -68,7 +68,7 @@ def not_found(db: Connection, workspace: str, kind: str, ref: str, names: Column
     return NotFound(f"{kind} {ref!r} is not in workspace {workspace!r}: {did_you_mean(ref, known)}")
 
 
-def _put(db: Connection, table: Table, key: dict[str, str], values: dict[str, Any], **if_new: str) -> None:
+def upsert(db: Connection, table: Table, key: dict[str, str], values: dict[str, Any], **if_new: str) -> None:
     matches = and_(*(table.c[column] == value for column, value in key.items()))
     if not db.execute(update(table).where(matches).values(values)).rowcount:
         db.execute(insert(table).values(key | values | if_new))

@@ -54,6 +54,10 @@ def search(db: Connection, workspace: str, window: Window, **filters: str | None
     return page_of(db, _CONFIGS.filter_by(workspace_id=workspace, **given), window, MetricConfig)
 
 
+def everything(db: Connection, workspace: str) -> list[MetricConfig]:
+    return [MetricConfig.model_validate(row) for row in db.execute(_CONFIGS.filter_by(workspace_id=workspace))]
+
+
 def create(db: Connection, workspace: str, key: Key, params: dict[str, Any], description: str) -> MetricConfig:
     if taken := find(db, workspace, key):
         raise Conflict(f"workspace {workspace!r} already has {key} ({taken.id})", "AlreadyExists")

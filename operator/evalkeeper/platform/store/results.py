@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, and_, exists, insert, select, update
 
 from evalkeeper.platform.runs.gate import Summary, summarize
-from evalkeeper.platform.runs.plan import Pin
+from evalkeeper.platform.runs.plan import Pin, TargetPlan
 from evalkeeper.platform.runs.scoring import Row, ScoredRow
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
 from evalkeeper.platform.store.records import Record, Window
 from evalkeeper.platform.store.runs import Run, Status
-from evalkeeper.platform.store.tables import dataset_rows, run_rows, runs, scores
+from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, runs, scores
+from evalkeeper.platform.traces.selector import PartitionType
 
 # An endpoint that names a new model in each reply must not make the run's record grow with its rows.
 _MAX_SERVED_MODELS = 50
@@ -19,8 +20,11 @@ _MAX_SERVED_MODELS = 50
 class Result(Record):
     input_id: str
     scorer: str
+    partition_type: PartitionType | None
+    partition_id: str | None
     score: float | None
     error: str | None
+    reason: str | None
     config_identity: list[Pin]
     prompt: str | None
     expected_output: str | None
@@ -40,33 +44,41 @@ def rows_to_do(db: Connection, run: Run, after: int, limit: int) -> list[Row]:
     return [Row(position, cells) for position, cells in db.execute(query)]
 
 
-def add(db: Connection, run_seq: int, rows: Sequence[ScoredRow]) -> None:
+def add(db: Connection, run: Run, rows: Sequence[ScoredRow]) -> None:
     """Store rows with the progress that they make, unless the run has ended meanwhile."""
-    state = db.execute(select(runs.c.status, runs.c.rows_done, runs.c.served_models).filter_by(seq=run_seq)).one()
+    query = select(runs.c.status, runs.c.done_by_target, runs.c.served_models).filter_by(seq=run.seq)
+    state = db.execute(query).one()
     if state.status != Status.RUNNING or not rows:
         return
+    done = list(state.done_by_target)
+    arrivals = []
+    for row in rows:
+        target = run.plan.target_index(row.position)
+        arrivals.append(run.plan.targets[target].first_row + done[target])
+        done[target] += 1
     db.execute(
         insert(run_rows),
         [
             {
-                "run_seq": run_seq,
+                "run_seq": run.seq,
                 "position": row.position,
                 "arrival": arrival,
                 "response": row.reply and row.reply.text,
                 "served_model": row.reply and row.reply.model,
             }
-            for arrival, row in enumerate(rows, state.rows_done)
+            for arrival, row in zip(arrivals, rows, strict=True)
         ],
     )
     db.execute(
         insert(scores),
         [
             {
-                "run_seq": run_seq,
+                "run_seq": run.seq,
                 "position": row.position,
                 "metric": s.metric,
                 "score": s.value,
                 "error": s.error,
+                "reason": s.reason,
             }
             for row in rows
             for s in row.scores
@@ -75,52 +87,73 @@ def add(db: Connection, run_seq: int, rows: Sequence[ScoredRow]) -> None:
     models = {*state.served_models, *(row.reply.model for row in rows if row.reply and row.reply.model)}
     db.execute(
         update(runs)
-        .filter_by(seq=run_seq)
-        .values(rows_done=state.rows_done + len(rows), served_models=sorted(models)[:_MAX_SERVED_MODELS])
+        .filter_by(seq=run.seq)
+        .values(done_by_target=done, served_models=sorted(models)[:_MAX_SERVED_MODELS])
     )
 
 
 def summaries(db: Connection, run: Run) -> list[Summary]:
     if run.summaries is not None:
         return run.summaries
-    return [
-        summarize(
-            metric.name,
-            db.scalars(select(scores.c.score).filter_by(run_seq=run.seq, metric=metric.name)).all(),
-            run.plan.thresholds.get(metric.name),
-        )
-        for metric in run.plan.metrics
-    ]
+    return [_summary(db, run, target, metric.name) for target in run.plan.targets for metric in target.metrics]
+
+
+def _summary(db: Connection, run: Run, target: TargetPlan, metric: str) -> Summary:
+    query = select(scores.c.score).filter_by(run_seq=run.seq, metric=metric)
+    values = db.scalars(query.where(scores.c.position.between(target.rows.start, target.rows.stop - 1))).all()
+    return summarize(metric, values, run.plan.thresholds.get(metric), target.scope)
 
 
 def page(db: Connection, run: Run, window: Window) -> list[Result]:
-    """Results by row, and within a row by metric.
+    """Results by target, then by row, and within a row by metric."""
+    found: list[Result] = []
+    start = window.start
+    for target, done in zip(run.plan.targets, run.done_by_target, strict=True):
+        stored = done * len(target.metrics)
+        if wanted := range(stored)[start : start + window.size - len(found)]:
+            found += _of_target(db, run, target, wanted)
+        start = max(start - stored, 0)
+    return found
 
-    Each row has a result for each metric, so a page is a range of rows, found by index however deep it lies.
+
+def _of_target(db: Connection, run: Run, target: TargetPlan, wanted: range) -> list[Result]:
+    """Each row has a result for each metric, so a page is a range of rows, found by index however deep it lies.
+
     That takes numbers without gaps: the dataset's order once the run is complete, and until then arrival.
     """
     order = run_rows.c.position if run.status is Status.COMPLETED else run_rows.c.arrival
-    first, skipped = divmod(window.start, len(run.plan.metrics))
-    last = (window.start + window.size - 1) // len(run.plan.metrics)
-    in_dataset = and_(dataset_rows.c.version_seq == run.version_seq, dataset_rows.c.position == run_rows.c.position)
+    first, skipped = divmod(wanted[0], len(target.metrics))
+    last = wanted[-1] // len(target.metrics)
     query = (
-        select(dataset_rows.c.cells, run_rows.c.response, run_rows.c.served_model, scores)
-        .select_from(run_rows.join(scores).join(dataset_rows, in_dataset))
-        .where(run_rows.c.run_seq == run.seq, order.between(first, last))
+        select(run_rows.c.response, run_rows.c.served_model, scores)
+        .select_from(run_rows.join(scores))
+        .where(run_rows.c.run_seq == run.seq, order.between(target.first_row + first, target.first_row + last))
         .order_by(order, scores.c.metric)
     )
-    pins = {metric.name: [metric.pin] if metric.pin else [] for metric in run.plan.metrics}
-    return [
-        Result(
-            input_id=row.cells[INPUT_ID],
-            scorer=row.metric,
-            score=row.score,
-            error=row.error,
-            config_identity=pins[row.metric],
-            prompt=row.cells.get(PROMPT),
-            expected_output=row.cells.get(EXPECTED_OUTPUT),
-            sut_response=row.response if run.plan.connection else row.cells.get(SUT_RESPONSE),
-            served_model=row.served_model,
+    if run.plan.pipeline:
+        in_units = and_(run_units.c.run_seq == run.seq, run_units.c.position == run_rows.c.position)
+        query = query.join(run_units, in_units).add_columns(run_units.c.input_id)
+    else:
+        in_dataset = and_(dataset_rows.c.version_seq == run.version_seq, dataset_rows.c.position == run_rows.c.position)
+        query = query.join(dataset_rows, in_dataset).add_columns(dataset_rows.c.cells)
+    pins = {metric.name: [metric.pin] if metric.pin else [] for metric in target.metrics}
+    found = []
+    for row in db.execute(query).all()[skipped : skipped + len(wanted)]:
+        cells = {INPUT_ID: row.input_id} if run.plan.pipeline else row.cells
+        found.append(
+            Result(
+                input_id=cells[INPUT_ID],
+                scorer=row.metric,
+                partition_type=target.scope.partition_type,
+                partition_id=target.scope.partition_id,
+                score=row.score,
+                error=row.error,
+                reason=row.reason,
+                config_identity=pins[row.metric],
+                prompt=cells.get(PROMPT),
+                expected_output=cells.get(EXPECTED_OUTPUT),
+                sut_response=row.response if run.plan.connection else cells.get(SUT_RESPONSE),
+                served_model=row.served_model,
+            )
         )
-        for row in db.execute(query).all()[skipped : skipped + window.size]
-    ]
+    return found

@@ -35,12 +35,22 @@ class Run(Record):
     status: Status
     gate: Gate | None
     error: str | None
-    rows_done: int
+    #: The rows stored so far, for each of the plan's targets.
+    done_by_target: list[int]
     served_models: list[str]
     #: Kept when the run ends, so that a page of results doesn't read every score again.
     summaries: list[Summary] | None
     created_at: datetime
     finished_at: datetime | None
+
+    @property
+    def rows_done(self) -> int:
+        return sum(self.done_by_target)
+
+    @property
+    def result_count(self) -> int:
+        targets = zip(self.plan.targets, self.done_by_target, strict=True)
+        return sum(done * len(target.metrics) for target, done in targets)
 
 
 @dataclass(frozen=True)
@@ -101,7 +111,7 @@ def create(
             version_seq=version_seq,
             plan=plan.model_dump(mode="json"),
             status=Status.PENDING,
-            rows_done=0,
+            done_by_target=[0] * len(plan.targets),
             served_models=[],
             created_at=now(),
         )
@@ -109,8 +119,8 @@ def create(
     run = get(db, workspace, run_id)
     for key, value in plan.tags.items():
         db.execute(insert(run_tags).values(run_seq=run.seq, key=key, value=value))
-    for metric in plan.metrics:
-        db.execute(insert(run_metrics).values(run_seq=run.seq, metric=metric.name, metric_config_id=metric.pin_id))
+    for metric, pin_id in {metric.name: metric.pin_id for metric in plan.metrics}.items():
+        db.execute(insert(run_metrics).values(run_seq=run.seq, metric=metric, metric_config_id=pin_id))
     return run
 
 

@@ -68,6 +68,16 @@ suts = Table(
     ForeignKeyConstraint(["workspace_id", "connection_id"], ["connections.workspace_id", "connections.id"]),
 )
 
+partitions = Table(
+    "partitions",
+    metadata,
+    Column("workspace_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
+    Column("type", Text, nullable=False),
+    Column("selector", JSON, nullable=False),
+)
+
 datasets = Table(
     "datasets",
     metadata,
@@ -131,6 +141,13 @@ metric_configs = Table(
     UniqueConstraint("workspace_id", "metric_name", "config_name", "config_version", name="uq_metric_configs_key"),
 )
 
+seeded_defaults = Table(
+    "seeded_defaults",
+    metadata,
+    Column("workspace_id", Text, primary_key=True),
+    Column("metric_name", Text, primary_key=True),
+)
+
 runs = Table(
     "runs",
     metadata,
@@ -144,7 +161,7 @@ runs = Table(
     Column("status", Text, nullable=False, index=True),
     Column("gate", Text),
     Column("error", Text),
-    Column("rows_done", Integer, nullable=False),
+    Column("done_by_target", JSON, nullable=False),
     Column("served_models", JSON, nullable=False),
     Column("summaries", JSON(none_as_null=True)),
     Column("created_at", UtcTime, nullable=False),
@@ -170,7 +187,20 @@ run_metrics = Table(
     Column("metric_config_id", Text, ForeignKey("metric_configs.id"), index=True),
 )
 
-# `position` is the row's place in the dataset, and `arrival` its place among the rows stored so far.
+# A trace run's rows. The traces are positions in the dataset version, and the span an index into the trace.
+run_units = Table(
+    "run_units",
+    metadata,
+    Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("input_id", Text, nullable=False),
+    Column("first_trace", Integer, nullable=False),
+    Column("last_trace", Integer, nullable=False),
+    Column("span_index", Integer),
+)
+
+# `position` is the row's place in the dataset, or in `run_units` for a trace run. `arrival` hands out the
+# positions of the row's target again, in the order in which its rows were stored.
 run_rows = Table(
     "run_rows",
     metadata,
@@ -190,5 +220,6 @@ scores = Table(
     Column("metric", Text, primary_key=True),
     Column("score", Double),
     Column("error", Text),
+    Column("reason", Text),
     ForeignKeyConstraint(["run_seq", "position"], ["run_rows.run_seq", "run_rows.position"]),
 )

@@ -68,6 +68,22 @@ def upgrade() -> None:
         sa.UniqueConstraint("workspace_id", "name", name=op.f("uq_datasets_workspace_id_name")),
     )
     op.create_table(
+        "partitions",
+        sa.Column("workspace_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("selector", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_partitions_project_id")),
+        sa.PrimaryKeyConstraint("workspace_id", "id", name=op.f("pk_partitions")),
+    )
+    op.create_table(
+        "seeded_defaults",
+        sa.Column("workspace_id", sa.Text(), nullable=False),
+        sa.Column("metric_name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("workspace_id", "metric_name", name=op.f("pk_seeded_defaults")),
+    )
+    op.create_table(
         "suts",
         sa.Column("workspace_id", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -113,7 +129,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("gate", sa.Text(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
-        sa.Column("rows_done", sa.Integer(), nullable=False),
+        sa.Column("done_by_target", sa.JSON(), nullable=False),
         sa.Column("served_models", sa.JSON(), nullable=False),
         sa.Column("summaries", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -158,12 +174,24 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_run_tags_key_value_run_seq"), "run_tags", ["key", "value", "run_seq"], unique=False)
     op.create_table(
+        "run_units",
+        sa.Column("run_seq", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("input_id", sa.Text(), nullable=False),
+        sa.Column("first_trace", sa.Integer(), nullable=False),
+        sa.Column("last_trace", sa.Integer(), nullable=False),
+        sa.Column("span_index", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["run_seq"], ["runs.seq"], name=op.f("fk_run_units_run_seq")),
+        sa.PrimaryKeyConstraint("run_seq", "position", name=op.f("pk_run_units")),
+    )
+    op.create_table(
         "scores",
         sa.Column("run_seq", sa.Integer(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("metric", sa.Text(), nullable=False),
         sa.Column("score", sa.Double(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["run_seq", "position"],
             ["run_rows.run_seq", "run_rows.position"],

@@ -1,0 +1,77 @@
+"""agent.step_accuracy."""
+
+from collections.abc import Collection, Sequence
+
+from evalkeeper.platform.metrics.metric import Finding, Params, TraceMetric, first_few
+from evalkeeper.platform.traces.span import Span
+from evalkeeper.platform.traces.units import Unit
+
+
+def _score(unit: Unit, params: Params) -> Finding:
+    expected: list[str] = params["expected_steps"]
+    steps = _steps(unit, set(expected))
+    pairs = _in_order(expected, [None if step.failure else step.name for step in steps])
+    matched = set(pairs.values())
+    missing = [name for at, name in enumerate(expected) if at not in pairs]
+    left_over = [step for at, step in enumerate(steps) if at not in matched]
+    faults = {
+        "missing or out of order": missing,
+        "failed": [step.name for step in left_over if step.failure],
+        "not expected there": [step.name for step in left_over if not step.failure],
+    }
+    reason = "; ".join(f"{fault}: {first_few(names)}" for fault, names in faults.items() if names)
+    return Finding(len(pairs) / max(len(expected), len(steps)), reason or None)
+
+
+def _steps(unit: Unit, expected: Collection[str]) -> list[Span]:
+    """Tool calls, and any other span that is expected by name, in the order in which they began."""
+    nodes = [node for node in unit.nodes if node.span.kind == "tool" or node.span.name in expected]
+    taken = {id(node.span) for node in nodes}
+    # An agent that is called as a tool, or a call that two instrumentations record, is one step.
+    steps = [
+        node.span
+        for node in nodes
+        if not (node.parent and id(node.parent) in taken and node.parent.name == node.span.name)
+    ]
+    return sorted(steps, key=lambda span: span.start)
+
+
+def _in_order(expected: Sequence[str], taken: Sequence[str | None]) -> dict[int, int]:
+    """A longest common subsequence, from indexes of `expected` to those of `taken`."""
+    longest = [[0] * (len(taken) + 1) for _ in range(len(expected) + 1)]
+    for i in reversed(range(len(expected))):
+        row, below = longest[i], longest[i + 1]
+        for j in reversed(range(len(taken))):
+            row[j] = below[j + 1] + 1 if expected[i] == taken[j] else max(below[j], row[j + 1])
+    pairs = {}
+    i = j = 0
+    while longest[i][j]:
+        if expected[i] == taken[j]:
+            pairs[i] = j
+            i, j = i + 1, j + 1
+        elif longest[i + 1][j] >= longest[i][j + 1]:
+            i += 1
+        else:
+            j += 1
+    return pairs
+
+
+STEP_ACCURACY = TraceMetric(
+    name="agent.step_accuracy",
+    description="The expected steps that succeeded in order, over the longer of the expected and the taken steps.",
+    score=_score,
+    config_schema={
+        "type": "object",
+        "properties": {
+            "expected_steps": {
+                "type": "array",
+                "items": {"type": "string", "minLength": 1, "maxLength": 512},
+                "minItems": 1,
+                "maxItems": 200,
+                "description": "The names of the tools, agents or spans, in the order in which they should begin.",
+            }
+        },
+        "required": ["expected_steps"],
+        "additionalProperties": False,
+    },
+)

@@ -1,0 +1,124 @@
+"""From a request and what the workspace holds, to exactly what a run will do."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from evalkeeper.domain.params import check_params, effective_params
+from evalkeeper.platform.catalog import entries
+from evalkeeper.platform.errors import NotFound, Refused
+from evalkeeper.platform.metrics.registry import METRICS
+from evalkeeper.platform.runs.compatibility import check_metrics
+from evalkeeper.platform.runs.plan import TRACE_PIPELINE, MetricPlan, Plan, TargetPlan
+from evalkeeper.platform.runs.request import RunRequest
+from evalkeeper.platform.runs.selections import Selections
+from evalkeeper.platform.runs.targets import Choice, assign, check_settings, wanted_targets
+from evalkeeper.platform.schemas import SUT_RESPONSE, TRACE_SCHEMA
+from evalkeeper.platform.store import datasets, entities, eval_configs, metric_configs
+from evalkeeper.platform.traces.units import Place
+
+_CALLS_NO_MODEL = "a trace run scores recorded traces, and calls no system under test"
+
+
+@dataclass(frozen=True)
+class Resolved:
+    plan: Plan
+    version_seq: int
+    #: A trace run's rows, in order.
+    places: list[Place]
+
+
+def resolve(db: Connection, request: RunRequest, selections: Selections) -> Resolved:
+    try:
+        return _resolve(db, *_completed(db, request), selections)
+    except NotFound as error:
+        raise Refused(error.message) from None
+
+
+def _completed(db: Connection, request: RunRequest) -> tuple[RunRequest, list[str]]:
+    """The request with its eval config's arguments, and warnings about those that it does not take."""
+    if request.eval_config_id is None:
+        return request, []
+    completed = request.completed_from(eval_configs.get(db, request.workspace, request.eval_config_id).content)
+    if completed.targets and completed.connection_id and not request.connection_id:
+        warning = f"the eval config's connection_id {completed.connection_id!r} was dropped: {_CALLS_NO_MODEL}"
+        return completed.model_copy(update={"connection_id": None}), [warning]
+    return completed, []
+
+
+def _resolve(db: Connection, request: RunRequest, warnings: list[str], selections: Selections) -> Resolved:
+    workspace = request.workspace
+    if request.project is None or request.dataset is None:
+        raise Refused("project and dataset are required, in the body or from its eval_config_id")
+    project = entities.get_project(db, workspace, request.project)
+    dataset = datasets.get(db, workspace, request.dataset, project)
+    of_traces = bool(request.pipeline or request.targets) or dataset.schema_name == TRACE_SCHEMA
+    connection = _sut_connection(db, request, of_traces)
+    judge_connection = _connection(db, workspace, request.judge_connection_id)
+
+    wanted = wanted_targets(request, project)
+    names = list(dict.fromkeys(name for target in wanted.values() for name in target.names))
+    columns = dataset.column_names + ([SUT_RESPONSE] if connection else [])
+    check_metrics(names, dataset.schema_name, columns, trace_run=of_traces)
+    check_settings(request, wanted)
+
+    targets = []
+    places: list[Place] = []
+    for assignment in assign(db, workspace, project, wanted):
+        metrics = [_plan_metric(db, request, choice) for choice in assignment.choices]
+        selected = selections.of(db, dataset.seq, assignment.scope) if of_traces else []
+        row_count = len(selected) if of_traces else dataset.row_count
+        targets.append(TargetPlan(scope=assignment.scope, metrics=metrics, first_row=len(places), row_count=row_count))
+        places += selected
+    empty = [
+        f"partition {target.scope.partition_id!r} selects nothing in {dataset.ref}, so it has no score"
+        for target in targets
+        if not target.row_count
+    ]
+    plan = Plan(
+        eval_config_id=request.eval_config_id,
+        project=project.name,
+        dataset=dataset.ref,
+        pipeline=TRACE_PIPELINE if of_traces else None,
+        sut_id=request.sut_id,
+        connection=connection,
+        judge_connection=judge_connection,
+        targets=targets,
+        thresholds=request.thresholds or {},
+        tags=request.tags or {},
+        warnings=warnings + empty,
+    )
+    return Resolved(plan, dataset.seq, places)
+
+
+def _sut_connection(db: Connection, request: RunRequest, of_traces: bool) -> entries.Connection | None:
+    sut = entities.get_sut(db, request.workspace, request.sut_id) if request.sut_id else None
+    if not of_traces:
+        return _connection(db, request.workspace, request.connection_id or (sut.connection_id if sut else None))
+    if request.connection_id:
+        raise Refused(f"connection_id must be left out: {_CALLS_NO_MODEL}")
+    return None
+
+
+def _connection(db: Connection, workspace: str, connection_id: str | None) -> entries.Connection | None:
+    return entities.get_connection(db, workspace, connection_id) if connection_id else None
+
+
+def _plan_metric(db: Connection, request: RunRequest, choice: Choice) -> MetricPlan:
+    name = choice.metric
+    metric = METRICS[name]
+    pinned = None
+    if pin := (request.metric_config_refs or {}).get(name):
+        key = metric_configs.Key(name, pin.config_name, pin.config_version)
+        if (pinned := metric_configs.find(db, request.workspace, key)) is None:
+            raise Refused(f"{key} is not in workspace {request.workspace!r}")
+    layers = {
+        "metric_config_refs": pinned.params if pinned else {},
+        choice.where: choice.inline,
+        "op_config": (request.op_config or {}).get(name, {}),
+    }
+    for field, layer in layers.items():
+        check_params(layer, metric.config_schema, f"{field}.{name}")
+    params = effective_params(metric.default_params, *layers.values())
+    check_params(params, metric.config_schema, f"{choice.where}.{name}", complete=True)
+    return MetricPlan(name=name, params=params, pin=pin, pin_id=pinned.id if pinned else None)

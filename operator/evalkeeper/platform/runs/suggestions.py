@@ -1,0 +1,74 @@
+"""Which metrics suit a dataset. The launch's own check decides, so a suggestion is never refused as unfit."""
+
+from pydantic import BaseModel
+
+from evalkeeper.platform.metrics.metric import Metric
+from evalkeeper.platform.metrics.registry import METRICS
+from evalkeeper.platform.runs.compatibility import mismatches
+from evalkeeper.platform.schemas import SESSION_ID, SUT_RESPONSE, TRACE_SCHEMA, SchemaName
+from evalkeeper.platform.store.datasets import DatasetVersion
+from evalkeeper.platform.store.entities import Project
+
+SMALL_DATASET_ROWS = 30
+
+
+class Suggestion(BaseModel):
+    rank: int
+    #: Without its family's prefix.
+    metric: str
+    reason: str
+
+
+class Suggestions(BaseModel):
+    suggestions: list[Suggestion]
+    warnings: list[str]
+    source_family: SchemaName
+
+
+def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
+    """The project's defaults rank first, and then the metrics that need no params."""
+    columns = [*dataset.column_names, SUT_RESPONSE]
+    of_traces = dataset.schema_name == TRACE_SCHEMA
+    faults = {name: list(mismatches(name, dataset.schema_name, columns, trace_run=of_traces)) for name in METRICS}
+    fitting = [metric for name, metric in METRICS.items() if not faults[name]]
+    fitting.sort(key=lambda metric: (metric.name not in project.metrics, bool(_needed_params(metric)), metric.name))
+    nearly = [found[0].detail for found in faults.values() if [f.error_code for f in found] == ["OpMissingColumns"]]
+    return Suggestions(
+        suggestions=[
+            Suggestion(rank=rank, metric=metric.name.rpartition(".")[2], reason=_reason(metric, project))
+            for rank, metric in enumerate(fitting, 1)
+        ],
+        warnings=_warnings(dataset, project, fitting) + nearly,
+        source_family=dataset.schema_name,
+    )
+
+
+def _needed_params(metric: Metric) -> list[str]:
+    return [name for name in metric.config_schema.get("required", ()) if name not in metric.default_params]
+
+
+def _reason(metric: Metric, project: Project) -> str:
+    sentences = [metric.description]
+    if metric.name in project.metrics:
+        sentences.append(f"It is a default of project {project.name!r}.")
+    if needed := _needed_params(metric):
+        sentences.append(f"It needs {', '.join(needed)} in its params.")
+    return " ".join(sentences)
+
+
+def _warnings(dataset: DatasetVersion, project: Project, fitting: list[Metric]) -> list[str]:
+    warnings = []
+    if dataset.row_count < SMALL_DATASET_ROWS:
+        warnings.append(
+            f"{dataset.ref} is small, with {dataset.row_count} row(s): "
+            f"one row can move a mean by {1 / dataset.row_count:.2f}"
+        )
+    if dataset.schema_name != project.schema_name:
+        warnings.append(f"{dataset.ref} is {dataset.schema_name}, but its project is now {project.schema_name}")
+    if SUT_RESPONSE not in dataset.column_names and any(SUT_RESPONSE in each.required_columns for each in fitting):
+        warnings.append(f"{dataset.ref} records no {SUT_RESPONSE}, so a run needs a connection_id or a sut_id")
+    if dataset.schema_name == TRACE_SCHEMA and SESSION_ID not in dataset.column_names:
+        warnings.append(f"no trace of {dataset.ref} names a session, so a session target scores each trace alone")
+    if not fitting:
+        warnings.append(f"no registered metric can score {dataset.ref}")
+    return warnings

@@ -1,0 +1,66 @@
+"""A trace run's rows: which session, trace or span each one is, and its spans."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Connection, exists, insert, select
+
+from evalkeeper.platform.runs.scoring import Row
+from evalkeeper.platform.schemas import INPUT_ID
+from evalkeeper.platform.store.runs import Run
+from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units
+from evalkeeper.platform.traces.trace import Trace
+from evalkeeper.platform.traces.units import Place
+
+_ROWS_AN_INSERT = 2000
+_TRACES_A_READ = 200
+
+
+def traces(db: Connection, version_seq: int) -> Iterator[Trace]:
+    query = select(dataset_rows.c.cells).filter_by(version_seq=version_seq).order_by(dataset_rows.c.position)
+    return map(Trace.from_row, db.scalars(query.execution_options(yield_per=_TRACES_A_READ)))
+
+
+def add(db: Connection, run_seq: int, places: Sequence[Place]) -> None:
+    for start in range(0, len(places), _ROWS_AN_INSERT):
+        db.execute(
+            insert(run_units),
+            [
+                {
+                    "run_seq": run_seq,
+                    "position": position,
+                    "input_id": place.input_id,
+                    "first_trace": place.first_trace,
+                    "last_trace": place.last_trace,
+                    "span_index": place.span_index,
+                }
+                for position, place in enumerate(places[start : start + _ROWS_AN_INSERT], start)
+            ],
+        )
+
+
+def rows_to_do(db: Connection, run: Run, after: int, limit: int) -> list[Row]:
+    """The next units that this run has not stored."""
+    stored = exists().where(run_rows.c.run_seq == run.seq, run_rows.c.position == run_units.c.position)
+    query = (
+        select(run_units)
+        .where(run_units.c.run_seq == run.seq, run_units.c.position > after, ~stored)
+        .order_by(run_units.c.position)
+        .limit(limit)
+    )
+    places = {
+        row.position: Place(row.input_id, row.first_trace, row.last_trace, row.span_index) for row in db.execute(query)
+    }
+    found = _traces_at(db, run.version_seq, sorted({at for place in places.values() for at in place.positions}))
+    return [
+        Row(position, {INPUT_ID: place.input_id}, unit=place.unit(run.plan.target_of(position).scope.unit_type, found))
+        for position, place in places.items()
+    ]
+
+
+def _traces_at(db: Connection, version_seq: int, positions: Sequence[int]) -> dict[int, Trace]:
+    query = select(dataset_rows.c.position, dataset_rows.c.cells).filter_by(version_seq=version_seq)
+    found: dict[int, Trace] = {}
+    for start in range(0, len(positions), _TRACES_A_READ):
+        batch = query.where(dataset_rows.c.position.in_(positions[start : start + _TRACES_A_READ]))
+        found |= {position: Trace.from_row(cells) for position, cells in db.execute(batch)}
+    return found

@@ -1,0 +1,1 @@
+"""Recorded agent traces: how they are read, what their spans mean, and which parts a run scores."""

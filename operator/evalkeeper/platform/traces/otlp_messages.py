@@ -1,0 +1,159 @@
+"""The messages of an OTLP JSON trace export, as far as we read them."""
+
+import math
+import re
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+
+def _whole_number(value: Any) -> Any:
+    """64-bit numbers come as strings, or as numbers that some writers give an exponent."""
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}", value):
+        return int(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _double(value: Any) -> Any:
+    """NaN and the infinities are kept as text, since JSON cannot store them."""
+    number = float(value) if isinstance(value, str) else value
+    return str(number) if isinstance(number, float) and not math.isfinite(number) else number
+
+
+def _hex_id(digits: int) -> AfterValidator:
+    pattern = re.compile(f"[0-9a-fA-F]{{{digits}}}")
+
+    def check(value: str) -> str:
+        if not pattern.fullmatch(value):
+            raise ValueError(f"must be {digits} hex digits (OTLP JSON does not write ids in base64)")
+        if not value.strip("0"):
+            raise ValueError("must not be all zeros")
+        return value.lower()
+
+    return AfterValidator(check)
+
+
+def _none_if_unset(value: Any) -> Any:
+    return None if isinstance(value, str) and not value.strip("0") else value
+
+
+WholeNumber = Annotated[int, BeforeValidator(_whole_number)]
+Nanoseconds = Annotated[WholeNumber, Field(gt=0, lt=2**64)]
+SpanId = Annotated[str, _hex_id(16)]
+
+
+class Message(BaseModel):
+    """Unknown fields are ignored, as OTLP demands, but not another spelling of one that we read."""
+
+    model_config = ConfigDict(alias_generator=to_camel, strict=True, extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and None in fields.values():
+            return {key: value for key, value in fields.items() if value is not None}
+        return fields
+
+    @model_validator(mode="after")
+    def _drops_nothing(self) -> Self:
+        for key in self.model_extra or ():
+            if meant := _spellings(type(self)).get(key.replace("_", "").lower()):
+                raise ValueError(f"{key} must be written {meant}")
+        return self
+
+
+@cache
+def _spellings(message: type[Message]) -> dict[str, str]:
+    spellings = {name.replace("_", ""): to_camel(name) for name in message.model_fields}
+    return spellings | {"instrumentationlibraryspans": "scopeSpans"}
+
+
+class AnyValue(Message):
+    string_value: str | None = None
+    bool_value: bool | None = None
+    int_value: WholeNumber | None = None
+    double_value: Annotated[float | str | None, BeforeValidator(_double)] = None
+    #: Kept in base64.
+    bytes_value: str | None = None
+    array_value: "ArrayValue | None" = None
+    kvlist_value: "KeyValueList | None" = None
+
+    @model_validator(mode="after")
+    def _is_one_value(self) -> Self:
+        if len(self.model_fields_set) > 1 or self.model_extra:
+            raise ValueError(f"must hold one of {', '.join(map(to_camel, AnyValue.model_fields))}")
+        return self
+
+    def plain(self) -> Any:
+        if self.array_value is not None:
+            return [value.plain() for value in self.array_value.values]
+        if self.kvlist_value is not None:
+            return as_mapping(self.kvlist_value.values)
+        return next((getattr(self, field) for field in self.model_fields_set), None)
+
+
+class KeyValue(Message):
+    key: str
+    value: AnyValue | None = None
+
+
+def _distinct_keys(pairs: list[KeyValue]) -> list[KeyValue]:
+    first: dict[str, KeyValue] = {}
+    for pair in pairs:
+        if first.setdefault(pair.key, pair) is not pair and first[pair.key] != pair:
+            raise ValueError(f"{pair.key!r} has two values")
+    return pairs
+
+
+Attributes = Annotated[list[KeyValue], AfterValidator(_distinct_keys), Field(default_factory=list)]
+
+
+def as_mapping(pairs: list[KeyValue]) -> dict[str, Any]:
+    return {pair.key: pair.value.plain() if pair.value else None for pair in pairs}
+
+
+class ArrayValue(Message):
+    values: list[AnyValue] = Field(default_factory=list)
+
+
+class KeyValueList(Message):
+    values: Attributes
+
+
+class Status(Message):
+    code: Literal[0, 1, 2, "STATUS_CODE_UNSET", "STATUS_CODE_OK", "STATUS_CODE_ERROR"] = 0
+    message: str = ""
+
+    @property
+    def error(self) -> str | None:
+        return self.message if self.code in (2, "STATUS_CODE_ERROR") else None
+
+
+class SpanMessage(Message):
+    trace_id: Annotated[str, _hex_id(32)]
+    span_id: SpanId
+    parent_span_id: Annotated[SpanId | None, BeforeValidator(_none_if_unset)] = None
+    name: str = ""
+    start_time_unix_nano: Nanoseconds
+    end_time_unix_nano: Nanoseconds
+    attributes: Attributes
+    status: Status | None = None
+
+
+class ScopeSpans(Message):
+    spans: list[SpanMessage] = Field(default_factory=list)
+
+
+class Resource(Message):
+    attributes: Attributes
+
+
+class ResourceSpans(Message):
+    resource: Resource | None = None
+    scope_spans: list[ScopeSpans] = Field(default_factory=list)
+
+
+class Export(Message):
+    resource_spans: list[ResourceSpans]
