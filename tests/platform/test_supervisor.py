@@ -14,11 +14,15 @@ from evalkeeper.platform.runs import supervisor
 from evalkeeper.platform.runs.chat import Chat
 from evalkeeper.platform.runs.launch import launch
 from evalkeeper.platform.runs.request import RunRequest
-from evalkeeper.platform.store import runs
+from evalkeeper.platform.runs.scoring import score_row
+from evalkeeper.platform.store import results, runs, units
 from evalkeeper.platform.store.database import open_database
+from evalkeeper.platform.store.records import Window
 from support.platform_server import until
+from support.platform_traces import agent, otlp
 
 MATCH = "llm.exact_match"
+VALIDITY = "agent.subagent_validity"
 
 
 @pytest.fixture
@@ -36,7 +40,7 @@ def database(tmp_path, endpoint):
 
 
 def launched(database, **arguments):
-    run, _ = launch(database, RunRequest(project="bot", dataset="golden", **arguments), None)
+    run, _ = launch(database, RunRequest(**{"project": "bot", "dataset": "golden"} | arguments), None)
 
     def current():
         with database.read() as db:
@@ -98,3 +102,36 @@ async def test_runs_over_the_limit_wait_for_their_turn(database, endpoint, monke
         assert second().status == "pending"
         endpoint.released.set()
         assert (await finished(second)).status == first().status == "completed"
+
+
+def load_traces(database, selected):
+    traces = otlp(*[agent("boss", agent("writer", output="a full answer"))] * 3)
+    upload = Upload(
+        projects=[{"name": "agents", "schema": "gdi_trace_v1"}],
+        datasets=[{"name": "traces", "project": "agents", "otlp": traces}],
+        partitions=[{"id": "part", "project": "agents", "type": "span", "selector": {"name": selected}}],
+    )
+    load_catalog(database, upload)
+
+
+async def test_a_half_done_trace_run_lists_what_it_has_and_resumes_with_the_selector_of_its_launch(database):
+    load_traces(database, "writer")
+    targets = [{"partition_type": "trace"}, {"partition_type": "span", "partition_id": "part"}]
+    current = launched(
+        database, project="agents", dataset="traces", targets=[each | {"metrics": [VALIDITY]} for each in targets]
+    )
+    with database.write() as db:
+        run = runs.start(db, current().id)
+        rows = units.rows_to_do(db, run, -1, 6)
+        results.add(db, run, [score_row(rows[at], run.plan.target_of(at).metrics) for at in (5, 1, 3)])
+
+    def listed():
+        with database.read() as db:
+            return [(each.input_id, each.score) for each in results.page(db, current(), Window(1, 10))]
+
+    assert listed() == [(rows[at].cells["input_id"], 1) for at in (1, 5, 3)]
+    load_traces(database, "boss")
+    async with running(database):
+        run = await finished(current)
+    assert listed() == [(row.cells["input_id"], 1) for row in rows]
+    assert (run.status, run.plan.targets[1].scope.selector.name) == ("completed", "writer")

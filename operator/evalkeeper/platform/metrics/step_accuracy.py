@@ -1,39 +1,48 @@
 """agent.step_accuracy."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from evalkeeper.platform.metrics.metric import Finding, Params, TraceMetric, first_few
-from evalkeeper.platform.traces.span import Span
 from evalkeeper.platform.traces.units import Unit
+
+
+@dataclass
+class _Step:
+    name: str
+    start: int
+    failed: bool = False
 
 
 def _score(unit: Unit, params: Params) -> Finding:
     expected: list[str] = params["expected_steps"]
     steps = _steps(unit, set(expected))
-    pairs = _in_order(expected, [None if step.failure else step.name for step in steps])
+    pairs = _in_order(expected, [None if step.failed else step.name for step in steps])
     matched = set(pairs.values())
-    missing = [name for at, name in enumerate(expected) if at not in pairs]
     left_over = [step for at, step in enumerate(steps) if at not in matched]
     faults = {
-        "missing or out of order": missing,
-        "failed": [step.name for step in left_over if step.failure],
-        "not expected there": [step.name for step in left_over if not step.failure],
+        "missing or out of order": [name for at, name in enumerate(expected) if at not in pairs],
+        "failed": [step.name for step in left_over if step.failed],
+        "not expected there": [step.name for step in left_over if not step.failed],
     }
     reason = "; ".join(f"{fault}: {first_few(names)}" for fault, names in faults.items() if names)
     return Finding(len(pairs) / max(len(expected), len(steps)), reason or None)
 
 
-def _steps(unit: Unit, expected: Collection[str]) -> list[Span]:
+def _steps(unit: Unit, expected: Collection[str]) -> list[_Step]:
     """Tool calls, and any other span that is expected by name, in the order in which they began."""
-    nodes = [node for node in unit.nodes if node.span.kind == "tool" or node.span.name in expected]
-    taken = {id(node.span) for node in nodes}
-    # An agent that is called as a tool, or a call that two instrumentations record, is one step.
-    steps = [
-        node.span
-        for node in nodes
-        if not (node.parent and id(node.parent) in taken and node.parent.name == node.span.name)
-    ]
-    return sorted(steps, key=lambda span: span.start)
+    steps: list[_Step] = []
+    step_at_depth: dict[int, _Step | None] = {}
+    for node in unit.nodes:
+        span, step = node.span, None
+        if span.kind == "tool" or span.name in expected:
+            step = step_at_depth.get(node.depth - 1)
+            # An agent that is called as a tool, or a call that two instrumentations record, is one step.
+            if step is None or step.name != span.name:
+                steps.append(step := _Step(span.name, span.start))
+            step.failed |= span.failure is not None
+        step_at_depth[node.depth] = step
+    return sorted(steps, key=lambda step: step.start)
 
 
 def _in_order(expected: Sequence[str], taken: Sequence[str | None]) -> dict[int, int]:

@@ -4,15 +4,17 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from evalkeeper.platform.errors import Refused, field_faults
 from evalkeeper.platform.json_objects import check_is_text, without_repeats
-from evalkeeper.platform.traces.otlp_messages import Export, SpanMessage, as_mapping
+from evalkeeper.platform.traces.otlp_messages import Export, Message, SpanMessage, as_mapping
 from evalkeeper.platform.traces.span import Span
 from evalkeeper.platform.traces.trace import Trace, assemble
+
+MessageT = TypeVar("MessageT", bound=Message)
 
 # Each span is stored with its resource's attributes, so a small file could otherwise fill the disk.
 MAX_INHERITED_BYTES = 256 * 2**20
@@ -41,17 +43,18 @@ def read_traces(text: str) -> list[Trace]:
 def _spans(text: str) -> Iterator[tuple[int, str, Span]]:
     inherited = 0
     for line, export in _exports(text):
-        for group in export.resource_spans:
+        for g, group in enumerate(export.resource_spans):
             resource = as_mapping(group.resource.attributes) if group.resource else {}
-            messages = [message for scope in group.scope_spans for message in scope.spans]
-            inherited += len(json.dumps(resource)) * len(messages)
+            inherited += len(json.dumps(resource)) * sum(len(scope.spans) for scope in group.scope_spans)
             if inherited > MAX_INHERITED_BYTES:
                 raise Refused(
                     f"the resource attributes, counted once for each span, are over the limit of "
                     f"{MAX_INHERITED_BYTES // 2**20} MiB: drop the large ones"
                 )
-            for message in messages:
-                yield line, message.trace_id, _span(message, resource)
+            for s, scope in enumerate(group.scope_spans):
+                for n, fields in enumerate(scope.spans):
+                    message = _read(SpanMessage, fields, line, "resourceSpans", g, "scopeSpans", s, "spans", n)
+                    yield line, message.trace_id, _span(message, resource)
 
 
 def _span(message: SpanMessage, resource: dict[str, Any]) -> Span:
@@ -72,10 +75,15 @@ def _exports(text: str) -> Iterator[tuple[int, Export]]:
             continue
         if not isinstance(value, dict) or "resourceSpans" not in value:
             raise Refused(f'line {line} is no OTLP trace export, which is an object with the key "resourceSpans"')
-        try:
-            yield line, Export.model_validate(value)
-        except ValidationError as error:
-            raise Refused(f"the export on line {line}: {field_faults(error.errors(include_input=False))}") from None
+        yield line, _read(Export, value, line)
+
+
+def _read(message: type[MessageT], fields: Any, line: int, *path: str | int) -> MessageT:
+    try:
+        return message.model_validate(fields)
+    except ValidationError as error:
+        faults = [{**fault, "loc": (*path, *fault["loc"])} for fault in error.errors(include_input=False)]
+        raise Refused(f"the export on line {line}: {field_faults(faults)}") from None
 
 
 def _json_values(text: str) -> Iterator[tuple[int, Any]]:

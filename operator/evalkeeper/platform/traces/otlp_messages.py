@@ -143,7 +143,8 @@ class SpanMessage(Message):
 
 
 class ScopeSpans(Message):
-    spans: list[SpanMessage] = Field(default_factory=list)
+    #: Read one at a time as `SpanMessage`: all of a large export's at once would take twice the memory.
+    spans: list[Any] = Field(default_factory=list)
 
 
 class Resource(Message):

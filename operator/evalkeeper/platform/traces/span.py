@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 SpanKind = Literal[
-    "agent", "chain", "embedding", "evaluator", "guardrail", "llm", "prompt", "reranker", "retriever", "tool"
+    "agent",
+    "chain",
+    "decision",
+    "embedding",
+    "evaluator",
+    "guardrail",
+    "llm",
+    "prompt",
+    "reranker",
+    "retriever",
+    "tool",
 ]
 
 _OPENINFERENCE_KINDS: dict[str, SpanKind] = {kind: kind for kind in get_args(SpanKind)}

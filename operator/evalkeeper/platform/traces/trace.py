@@ -18,7 +18,6 @@ class Node:
     """A span in its place."""
 
     span: Span
-    parent: Span | None
     depth: int
     #: Whether an agent, a chain or a tool is somewhere above it.
     delegated: bool
@@ -56,9 +55,9 @@ class Trace:
         for span in self.spans:
             if above := placed.get(span.parent_id):
                 delegated = above.delegated or above.span.kind in ("agent", "chain", "tool")
-                placed[span.id] = Node(span, above.span, above.depth + 1, delegated)
+                placed[span.id] = Node(span, above.depth + 1, delegated)
             else:
-                placed[span.id] = Node(span, None, 0, False)
+                placed[span.id] = Node(span, 0, False)
         return list(placed.values())
 
     def subtree(self, index: int) -> list[Node]:
