@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint crds lock clean
+.PHONY: demo test bench lint crds lock clean
 
 demo: $(READY)  ## The main job on a throw-away control plane. ARGS=--keep leaves it up.
 	@exec $(BIN)/evalkeeper demo $(ARGS)
@@ -10,14 +10,19 @@ demo: $(READY)  ## The main job on a throw-away control plane. ARGS=--keep leave
 test: $(READY)  ## Every test. ARGS goes to pytest.
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
+BENCH ?= lint
+bench: $(READY)  ## Every benchmark, each beside its floor. BENCH names some of them.
+	@for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit; done
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-crds: $(READY)  ## Regenerate crds/ from the models.
+crds: $(READY)  ## Regenerate crds/ and schemas/ from the models.
 	$(BIN)/evalkeeper crds --output-dir crds
+	$(BIN)/evalkeeper schemas schemas
 
 lock:  ## Re-resolve the locked requirements. Needs uv.
 	uv pip compile -q pyproject.toml --extra platform $(LOCK) --generate-hashes -o requirements.txt

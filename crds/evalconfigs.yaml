@@ -36,7 +36,7 @@ spec:
       jsonPath: .spec.content.dataset
     - name: Last-Run
       type: string
-      jsonPath: .status.lastRun.phase
+      jsonPath: .status.lastRunPhase
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
@@ -66,9 +66,9 @@ spec:
             - content
             type: object
             x-kubernetes-validations:
-            - rule: 'size(dyn(self)) == (has(self.configName) ? 1 : 0) + (has(self.description) ? 1 : 0) + (has(self.deletionPolicy)
-                ? 1 : 0) + (has(self.frozen) ? 1 : 0) + (has(self.ceilings) ? 1 : 0) + (has(self.content) ? 1 :
-                0)'
+            - rule: 'size(dyn(self)) == (has(dyn(self).configName) ? 1 : 0) + (has(dyn(self).description) ? 1 :
+                0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen) ? 1 : 0) + (has(dyn(self).ceilings)
+                ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are configName, description, deletionPolicy, frozen,
                 ceilings, content
             - fieldPath: .content
@@ -80,14 +80,16 @@ spec:
                 == oldSelf.ceilings : !has(oldSelf.ceilings))'
             - fieldPath: .content.dataset
               message: a frozen config needs a dataset with a version, as in golden@v1
-              rule: '!self.frozen || self.content.dataset.contains(''@v'')'
+              rule: '!self.frozen || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               configName:
                 description: The name on the platform. Immutable. Defaults to metadata.name.
                 maxLength: 200
-                pattern: ^[^\s.](.*\S)?$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[^\s.](.*\S)?$')
+                  message: must be a name on one line, with no dot at its start and no space at either end
               description:
                 description: Stored with the record, followed by the marker that names its owner.
                 maxLength: 1000
@@ -109,15 +111,15 @@ spec:
                 description: The highest passing mean of each metric where lower is better. Never sent to the platform.
                 maxProperties: 32
                 type: object
-                nullable: true
                 x-kubernetes-validations:
-                - message: 'a metric is left blank: give it a number from 0 to 1, or remove it'
+                - message: 'an entry is left blank: give it a value, or remove it'
                   rule: self.all(k, type(self[k]) != null_type)
                 additionalProperties:
                   maximum: 1
                   minimum: 0
-                  nullable: true
                   type: number
+                  nullable: true
+                nullable: true
               content:
                 description: The platform's own eval config document, so that an existing file pastes in unchanged.
                 required:
@@ -126,61 +128,137 @@ spec:
                 - dataset
                 type: object
                 x-kubernetes-validations:
-                - rule: 'size(dyn(self)) == (has(self.version) ? 1 : 0) + (has(self.project) ? 1 : 0) + (has(self.dataset)
-                    ? 1 : 0) + (has(self.sut_id) ? 1 : 0) + (has(self.connection_id) ? 1 : 0) + (has(self.judge_connection_id)
-                    ? 1 : 0) + (has(self.metrics) ? 1 : 0) + (has(self.scorers) ? 1 : 0) + (has(self.metric_configs)
-                    ? 1 : 0) + (has(self.metric_config_refs) ? 1 : 0) + (has(self.thresholds) ? 1 : 0) + (has(self.tags)
-                    ? 1 : 0) + (has(self.parameters) ? 1 : 0)'
+                - rule: 'size(dyn(self)) == (has(dyn(self).version) ? 1 : 0) + (has(dyn(self).project) ? 1 : 0)
+                    + (has(dyn(self).dataset) ? 1 : 0) + (has(dyn(self).sut_id) ? 1 : 0) + (has(dyn(self).connection_id)
+                    ? 1 : 0) + (has(dyn(self).judge_connection_id) ? 1 : 0) + (has(dyn(self).metrics) ? 1 : 0) +
+                    (has(dyn(self).scorers) ? 1 : 0) + (has(dyn(self).metric_configs) ? 1 : 0) + (has(dyn(self).targets)
+                    ? 1 : 0) + (has(dyn(self).metric_config_refs) ? 1 : 0) + (has(dyn(self).thresholds) ? 1 : 0)
+                    + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).parameters) ? 1 : 0) + (has(dyn(self).config_spec)
+                    ? 1 : 0)'
                   message: a key is unknown or left blank; the keys are version, project, dataset, sut_id, connection_id,
-                    judge_connection_id, metrics, scorers, metric_configs, metric_config_refs, thresholds, tags,
-                    parameters
-                - message: give metrics or its older name scorers, not both
-                  rule: '!(has(self.metrics) && has(self.scorers))'
+                    judge_connection_id, metrics, scorers, metric_configs, targets, metric_config_refs, thresholds,
+                    tags, parameters, config_spec
+                - fieldPath: .scorers
+                  message: give metrics or its older name scorers, not both
+                  rule: '!(has(dyn(self).metrics) && has(dyn(self).scorers))'
+                - fieldPath: .targets
+                  message: 'version "1" has no targets: use metrics, or set version "2"'
+                  rule: string(self.version) != '1' || !has(self.targets)
+                - message: version "2" needs targets, and has metrics and metric_configs only inside them
+                  rule: string(self.version) != '2' || has(self.targets) && !has(dyn(self).metrics) && !has(dyn(self).scorers)
+                    && !has(dyn(self).metric_configs)
+                - fieldPath: .thresholds
+                  message: 'a threshold is left blank: give it a value, or remove it'
+                  rule: '!has(dyn(self).thresholds) || dyn(self).thresholds.all(k, dyn(self).thresholds[k] != null)'
+                - fieldPath: .thresholds
+                  message: 'is empty, or its only threshold is left blank: give a metric a number from 0 to 1'
+                  rule: '!has(dyn(self).thresholds) || size(dyn(self).thresholds) > 0'
+                - fieldPath: .thresholds
+                  message: 'more than one target could claim this gate: name the metric in exactly one, or split
+                    the config'
+                  rule: '!has(self.targets) || !has(dyn(self).thresholds) || dyn(self).thresholds.all(k, size(self.targets.filter(t,
+                    !has(t.metrics) || k in t.metrics)) <= 1)'
+                - fieldPath: .dataset
+                  message: 'a config with a config_spec must not hard-code an entity: write dataset: "<< config.dataset
+                    >>", and add to config_spec: {type: dataset, key: dataset, display_name: Dataset}'
+                  messageExpression: 'self.dataset.startsWith(''$'') ? ''a config with a config_spec must not hard-code
+                    an entity: write dataset: "<< config.dataset >>", and add to config_spec: {type: dataset, key:
+                    dataset, display_name: Dataset}'' : ''a config with a config_spec must not hard-code an entity:
+                    write dataset: "<< config.dataset >>", and add to config_spec: {type: dataset, key: dataset,
+                    display_name: Dataset, default_value: "'' + self.dataset + ''"}'''
+                  rule: '!has(self.config_spec) || !has(self.dataset) || self.dataset.matches(r''^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$'')'
+                - fieldPath: .sut_id
+                  message: 'a config with a config_spec must not hard-code an entity: write sut_id: "<< config.sut
+                    >>", and add to config_spec: {type: model, key: sut, display_name: System under test}'
+                  messageExpression: 'self.sut_id.startsWith(''$'') ? ''a config with a config_spec must not hard-code
+                    an entity: write sut_id: "<< config.sut >>", and add to config_spec: {type: model, key: sut,
+                    display_name: System under test}'' : ''a config with a config_spec must not hard-code an entity:
+                    write sut_id: "<< config.sut >>", and add to config_spec: {type: model, key: sut, display_name:
+                    System under test, default_value: "'' + self.sut_id + ''"}'''
+                  rule: '!has(self.config_spec) || !has(self.sut_id) || self.sut_id.matches(r''^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$'')'
+                - fieldPath: .connection_id
+                  message: 'a config with a config_spec must not hard-code an entity: write connection_id: "<< config.model_under_test
+                    >>", and add to config_spec: {type: model, key: model_under_test, display_name: Model under
+                    test}'
+                  messageExpression: 'self.connection_id.startsWith(''$'') ? ''a config with a config_spec must
+                    not hard-code an entity: write connection_id: "<< config.model_under_test >>", and add to config_spec:
+                    {type: model, key: model_under_test, display_name: Model under test}'' : ''a config with a config_spec
+                    must not hard-code an entity: write connection_id: "<< config.model_under_test >>", and add
+                    to config_spec: {type: model, key: model_under_test, display_name: Model under test, default_value:
+                    "'' + self.connection_id + ''"}'''
+                  rule: '!has(self.config_spec) || !has(self.connection_id) || self.connection_id.matches(r''^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$'')'
+                - fieldPath: .judge_connection_id
+                  message: 'a config with a config_spec must not hard-code an entity: write judge_connection_id:
+                    "<< config.judge >>", and add to config_spec: {type: model, key: judge, display_name: Judge}'
+                  messageExpression: 'self.judge_connection_id.startsWith(''$'') ? ''a config with a config_spec
+                    must not hard-code an entity: write judge_connection_id: "<< config.judge >>", and add to config_spec:
+                    {type: model, key: judge, display_name: Judge}'' : ''a config with a config_spec must not hard-code
+                    an entity: write judge_connection_id: "<< config.judge >>", and add to config_spec: {type: model,
+                    key: judge, display_name: Judge, default_value: "'' + self.judge_connection_id + ''"}'''
+                  rule: '!has(self.config_spec) || !has(self.judge_connection_id) || self.judge_connection_id.matches(r''^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$'')'
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   version:
-                    description: 'The document''s schema version: "1".'
+                    description: 'The document''s schema version: "1" for flat metrics, "2" for targets.'
                     maxLength: 8
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: the supported version is "1"
-                      rule: string(self) == '1'
+                    - message: the supported versions are "1" (flat metrics) and "2" (targets)
+                      rule: string(self) in ['1', '2']
                   project:
                     description: The project's name or id.
                     maxLength: 200
-                    pattern: ^[^\s.](.*\S)?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[^\s.](.*\S)?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                      message: must be a name on one line, with no dot at its start and no space at either end
                   dataset:
                     description: The dataset's name or id. `name@v3` pins a version; without one, each run takes
                       the latest.
                     maxLength: 200
-                    pattern: ^[^\s.@][^@]*(@v[0-9]{1,9})?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[^\s.@][^@]*(@v[0-9]{1,9})?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                      message: must be a name, or a name with a version as in golden@v3
                   sut_id:
                     description: The registered system under test.
                     maxLength: 200
-                    pattern: ^[^\s.](.*\S)?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[^\s.](.*\S)?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                      message: must be a name on one line, with no dot at its start and no space at either end
+                    nullable: true
                   connection_id:
                     description: The endpoint that answers the prompts. Without one, the dataset's recorded responses
                       are scored.
                     maxLength: 200
-                    pattern: ^[^\s.](.*\S)?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[^\s.](.*\S)?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                      message: must be a name on one line, with no dot at its start and no space at either end
+                    nullable: true
                   judge_connection_id:
                     description: The endpoint that judged metrics call.
                     maxLength: 200
-                    pattern: ^[^\s.](.*\S)?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[^\s.](.*\S)?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                      message: must be a name on one line, with no dot at its start and no space at either end
+                    nullable: true
                   metrics:
-                    description: The metrics to compute. Without them, the project's defaults.
+                    description: 'Version 1: the metrics to compute. Without them, the project''s defaults.'
                     items:
                       maxLength: 100
                       minLength: 1
                       type: string
                     maxItems: 32
                     minItems: 1
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
+                    pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
+                    not:
+                      enum:
+                      - true
+                      - false
                   scorers:
                     description: The older name of `metrics`.
                     items:
@@ -189,18 +267,87 @@ spec:
                       type: string
                     maxItems: 32
                     minItems: 1
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
+                    pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
+                    not:
+                      enum:
+                      - true
+                      - false
                   metric_configs:
-                    description: Params for each metric. They outrank a pinned config's, key by key.
+                    description: 'Version 1: params for each metric. They outrank a pinned config''s, key by key.'
                     maxProperties: 32
                     type: object
                     additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                      pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
+                      not:
+                        enum:
+                        - true
+                        - false
+                  targets:
+                    description: 'Version 2: what to score in recorded traces. All targets are scored in one run.'
+                    items:
+                      description: A part of the recorded traces, and the metrics that score it.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: 'size(dyn(self)) == (has(dyn(self).partition_type) ? 1 : 0) + (has(dyn(self).partition_id)
+                          ? 1 : 0) + (has(dyn(self).span_kind) ? 1 : 0) + (has(dyn(self).metrics) ? 1 : 0) + (has(dyn(self).metric_configs)
+                          ? 1 : 0)'
+                        message: a key is unknown or left blank; the keys are partition_type, partition_id, span_kind,
+                          metrics, metric_configs
+                      properties:
+                        partition_type:
+                          description: 'What one row is: a session, a trace or a span.'
+                          type: string
+                          pattern: ^(session|trace|span)$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
+                        partition_id:
+                          description: A saved partition, whose selector picks what is scored.
+                          maxLength: 200
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[^\s.](.*\S)?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                            message: must be a name on one line, with no dot at its start and no space at either
+                              end
+                          nullable: true
+                        span_kind:
+                          description: 'Stored, but refused for a run: name a span partition in partition_id.'
+                          maxLength: 200
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[^\s.](.*\S)?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                            message: must be a name on one line, with no dot at its start and no space at either
+                              end
+                        metrics:
+                          description: The metrics for this target. A run needs at least one.
+                          items:
+                            maxLength: 100
+                            minLength: 1
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                        metric_configs:
+                          description: Params for each of them. They outrank a pinned config's, key by key.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                            pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
+                            not:
+                              enum:
+                              - true
+                              - false
+                    maxItems: 16
+                    minItems: 1
+                    type: array
                   metric_config_refs:
                     description: The stored config that each metric uses. A run freezes the versions that it pins.
                     maxProperties: 32
                     type: object
+                    x-kubernetes-validations:
+                    - message: 'an entry is left blank: give it a value, or remove it'
+                      rule: self.all(k, type(self[k]) != null_type)
                     additionalProperties:
                       description: A stored metric config, by name and version.
                       required:
@@ -209,38 +356,48 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: 'size(dyn(self)) == (has(self.config_name) ? 1 : 0) + (has(self.config_version) ?
-                          1 : 0)'
+                      - rule: 'size(dyn(self)) == (has(dyn(self).config_name) ? 1 : 0) + (has(dyn(self).config_version)
+                          ? 1 : 0)'
                         message: a key is unknown or left blank; the keys are config_name, config_version
                       properties:
                         config_name:
                           description: The MetricConfig's configName, which defaults to its metadata.name.
                           maxLength: 200
-                          pattern: ^[^\s.](.*\S)?$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[^\s.](.*\S)?$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                            message: must be a name on one line, with no dot at its start and no space at either
+                              end
                         config_version:
                           description: The MetricConfig's configVersion, in quotes.
                           maxLength: 64
-                          pattern: ^\S+$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^\S+$|^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$')
+                            message: must be a version, as in "1.0.0"
+                      nullable: true
                   thresholds:
                     description: The lowest passing mean of each metric, from 0 to 1.
                     maxProperties: 32
-                    minProperties: 1
                     type: object
-                    nullable: true
-                    x-kubernetes-validations:
-                    - message: 'a metric is left blank: give it a number from 0 to 1, or remove it'
-                      rule: self.all(k, type(self[k]) != null_type)
                     additionalProperties:
                       maximum: 1
                       minimum: 0
+                      x-kubernetes-preserve-unknown-fields: true
+                      pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
+                      not:
+                        enum:
+                        - true
+                        - false
                       nullable: true
-                      type: number
+                    nullable: true
                   tags:
                     description: 'Labels for the platform''s runs. Values are strings: quote numbers.'
                     maxProperties: 32
                     type: object
+                    x-kubernetes-validations:
+                    - message: a tag's key has 1 to 128 characters
+                      rule: self.all(k, size(k) >= 1 && size(k) <= 128)
                     additionalProperties:
                       maxLength: 256
                       type: string
@@ -248,6 +405,93 @@ spec:
                     description: Stored with the config, and never sent to a run.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  config_spec:
+                    description: Parameters that each run supplies. With them, every dataset, SUT, connection and
+                      judge model must be one.
+                    items:
+                      description: A value that each run supplies, used as a whole value `<< config.KEY >>`.
+                      required:
+                      - type
+                      - key
+                      - display_name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: 'size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0) +
+                          (has(dyn(self).display_name) ? 1 : 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).default_value)
+                          ? 1 : 0) + (has(dyn(self).nullable) ? 1 : 0) + (has(dyn(self).min) ? 1 : 0) + (has(dyn(self).max)
+                          ? 1 : 0) + (has(dyn(self).allowed_values) ? 1 : 0) + (has(dyn(self).dtype) ? 1 : 0) +
+                          (has(dyn(self).value_dtype) ? 1 : 0)'
+                        message: a key is unknown or left blank; the keys are type, key, display_name, description,
+                          default_value, nullable, min, max, allowed_values, dtype, value_dtype
+                      properties:
+                        type:
+                          description: model (a connection, a SUT or a judge's model), dataset, or a plain type.
+                          enum:
+                          - model
+                          - dataset
+                          - string
+                          - int
+                          - float
+                          - boolean
+                          - categorical
+                          - list
+                          - dict
+                          type: string
+                        key:
+                          description: The name that templates and an EvalRun's spec.config use.
+                          maxLength: 100
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[A-Za-z0-9_-]+$')
+                            message: takes letters, digits, _ and -
+                        display_name:
+                          description: The name for people.
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                        description:
+                          description: What it is for.
+                          maxLength: 1000
+                          type: string
+                        default_value:
+                          description: Used when a run gives no value.
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable:
+                          description: Whether it may be null, which leaves its field out. Without a default, null
+                            is the default.
+                          type: boolean
+                        min:
+                          description: The least value of an int or a float.
+                          type: number
+                        max:
+                          description: The greatest value of an int or a float.
+                          type: number
+                        allowed_values:
+                          description: The choices of a categorical.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 200
+                          minItems: 1
+                          type: array
+                        dtype:
+                          description: The type of a list's items.
+                          enum:
+                          - string
+                          - integer
+                          - float
+                          - boolean
+                          type: string
+                        value_dtype:
+                          description: The type of a dict's values.
+                          enum:
+                          - string
+                          - integer
+                          - float
+                          - boolean
+                          type: string
+                    maxItems: 64
+                    type: array
           status:
             description: What was published.
             type: object
@@ -300,6 +544,11 @@ spec:
                 description: Since when something that the object needs has been missing. It is given a grace period.
                 format: date-time
                 type: string
+              notices:
+                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                items:
+                  type: string
+                type: array
               configId:
                 description: The record's id on the platform.
                 type: string
@@ -334,7 +583,7 @@ spec:
                     type: string
                   phase:
                     description: Its phase.
-                    enum:
+                    enum: &id001
                     - Pending
                     - Running
                     - Passed
@@ -350,6 +599,13 @@ spec:
                   runId:
                     description: Its id on the platform.
                     type: string
+                  configDigest:
+                    description: The config's digest when it was launched.
+                    type: string
+              lastRunPhase:
+                description: That run's phase, unless it ran other content than today's.
+                enum: *id001
+                type: string
             default:
               observedGeneration: -1
         x-kubernetes-validations:

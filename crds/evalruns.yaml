@@ -70,14 +70,17 @@ spec:
             - configRef
             type: object
             x-kubernetes-validations:
-            - rule: 'size(dyn(self)) == (has(self.configRef) ? 1 : 0) + (has(self.opConfig) ? 1 : 0) + (has(self.tags)
-                ? 1 : 0) + (has(self.maxErrorRate) ? 1 : 0) + (has(self.timeout) ? 1 : 0) + (has(self.cancel) ?
-                1 : 0) + (has(self.ttlSecondsAfterFinished) ? 1 : 0)'
-              message: a key is unknown or left blank; the keys are configRef, opConfig, tags, maxErrorRate, timeout,
-                cancel, ttlSecondsAfterFinished
+            - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).opConfig)
+                ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout)
+                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are configRef, config, opConfig, tags, maxErrorRate,
+                timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
               message: 'configRef is immutable: create a new EvalRun'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
+            - fieldPath: .config
+              message: 'config is immutable: create a new EvalRun'
+              rule: 'has(self.config) ? has(oldSelf.config) && self.config == oldSelf.config : !has(oldSelf.config)'
             - fieldPath: .opConfig
               message: 'opConfig is immutable: create a new EvalRun'
               rule: 'has(self.opConfig) ? has(oldSelf.opConfig) && self.opConfig == oldSelf.opConfig : !has(oldSelf.opConfig)'
@@ -100,19 +103,26 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: 'size(dyn(self)) == (has(self.name) ? 1 : 0) + (has(self.digest) ? 1 : 0)'
+                - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).digest) ? 1 : 0)'
                   message: a key is unknown or left blank; the keys are name, digest
                 properties:
                   name:
                     description: The EvalConfig's metadata.name.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
                   digest:
                     description: Wait until the config's status.digest is this.
                     maxLength: 71
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
+                    nullable: true
+              config:
+                description: Values for the parameters in the config's config_spec.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               opConfig:
                 description: Params for each metric, for this run alone. They outrank inline and pinned params,
                   key by key.
@@ -127,6 +137,8 @@ spec:
                 maxProperties: 32
                 type: object
                 x-kubernetes-validations:
+                - message: a tag's key has 1 to 128 characters
+                  rule: self.all(k, size(k) >= 1 && size(k) <= 128)
                 - message: tags that start with evalkeeper.dev/ are the operator's own
                   rule: self.all(k, !k.startsWith('evalkeeper.dev/'))
                 additionalProperties:
@@ -142,9 +154,10 @@ spec:
                 description: From creation, waiting included, as in 90s, 30m or 1h30m.
                 default: 1h
                 maxLength: 24
-                pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$
                 type: string
                 x-kubernetes-validations:
+                - rule: self.matches(r'^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$')
+                  message: must be as in 90s, 30m or 1h30m
                 - message: timeout must be longer than zero, as in 90s, 30m or 1h30m
                   rule: self.matches('[1-9]')
               cancel:
@@ -212,6 +225,11 @@ spec:
                 description: Since when something that the object needs has been missing. It is given a grace period.
                 format: date-time
                 type: string
+              notices:
+                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                items:
+                  type: string
+                type: array
               phase:
                 description: Pending or Running; then Passed, Completed (no gate), Failed, Error or Cancelled.
                 enum:
@@ -249,7 +267,13 @@ spec:
                   type: object
                   properties:
                     metric:
-                      description: The gated metric.
+                      description: The metric's name.
+                      type: string
+                    partitionType:
+                      description: The target's, for a version 2 config.
+                      type: string
+                    partitionId:
+                      description: The target's, for a version 2 config.
                       type: string
                     comparison:
                       description: '>= for a threshold, <= for a ceiling.'
@@ -279,6 +303,12 @@ spec:
                   properties:
                     metric:
                       description: The metric's name.
+                      type: string
+                    partitionType:
+                      description: The target's, for a version 2 config.
+                      type: string
+                    partitionId:
+                      description: The target's, for a version 2 config.
                       type: string
                     mean:
                       description: The mean over the scored rows.
@@ -352,11 +382,33 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                     type: array
                   effectiveParams:
-                    description: Each metric's params, after opConfig, inline and pinned params are merged.
-                    type: object
-                    additionalProperties:
+                    description: The params of each metric that has any.
+                    items:
+                      description: What one metric is scored with.
+                      required:
+                      - metric
+                      - params
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        metric:
+                          description: The metric's name.
+                          type: string
+                        partitionType:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        partitionId:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        params:
+                          description: opConfig over inline params over the pin over the metric's defaults, key
+                            by key.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  values:
+                    description: The values of a template's parameters, defaults included.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   wholeDatasetMetrics:
                     description: The metrics that score the dataset as a whole, so that row counts don't apply.
                     items:

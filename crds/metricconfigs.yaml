@@ -68,17 +68,19 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: 'size(dyn(self)) == (has(self.configName) ? 1 : 0) + (has(self.description) ? 1 : 0) + (has(self.deletionPolicy)
-                ? 1 : 0) + (has(self.metric) ? 1 : 0) + (has(self.configVersion) ? 1 : 0) + (has(self.params) ?
-                1 : 0) + (has(self.frozen) ? 1 : 0)'
+            - rule: 'size(dyn(self)) == (has(dyn(self).configName) ? 1 : 0) + (has(dyn(self).description) ? 1 :
+                0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).metric) ? 1 : 0) + (has(dyn(self).configVersion)
+                ? 1 : 0) + (has(dyn(self).params) ? 1 : 0) + (has(dyn(self).frozen) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are configName, description, deletionPolicy, metric,
                 configVersion, params, frozen
             properties:
               configName:
                 description: The name on the platform. Immutable. Defaults to metadata.name.
                 maxLength: 200
-                pattern: ^[^\s.](.*\S)?$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[^\s.](.*\S)?$')
+                  message: must be a name on one line, with no dot at its start and no space at either end
               description:
                 description: Stored with the record, followed by the marker that names its owner.
                 maxLength: 1000
@@ -99,8 +101,10 @@ spec:
               configVersion:
                 description: In quotes, as in "1.0.0". A new version is a new record, and the old one stays.
                 maxLength: 64
-                pattern: ^\S+$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^\S+$')
+                  message: must be a version, as in "1.0.0"
               params:
                 description: Checked against the metric's config_schema. Editable until a run pins this version.
                   At most 16 KiB.
@@ -163,6 +167,11 @@ spec:
                 description: Since when something that the object needs has been missing. It is given a grace period.
                 format: date-time
                 type: string
+              notices:
+                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                items:
+                  type: string
+                type: array
               configId:
                 description: The record's id on the platform.
                 type: string

@@ -1,7 +1,7 @@
 import pytest
 
 from evalkeeper.domain.entities import Metric
-from evalkeeper.domain.gates import Gate, build_gates, refuse_dropped_gates
+from evalkeeper.domain.gates import Gate, build_gates
 from evalkeeper.domain.problems import Invalid
 
 METRICS = {
@@ -34,21 +34,3 @@ def test_a_gate_that_cannot_protect_is_refused_with_the_fix(thresholds, ceilings
     with pytest.raises(Invalid) as refusal:
         build_gates(thresholds, ceilings, METRICS)
     assert words in refusal.value.message
-
-
-@pytest.mark.parametrize(
-    ("applied", "where"),
-    [
-        ({"content": {"thresholds": {"a": 1, "b": None}}}, "spec.content.thresholds.b"),
-        ({"ceilings": {"c": None}}, "spec.ceilings.c"),
-        ({"ceilings": None}, "spec.ceilings"),
-    ],
-)
-def test_a_blank_that_kubectl_dropped_is_found_in_the_annotation(applied, where):
-    with pytest.raises(Invalid, match=f"{where} is left blank"):
-        refuse_dropped_gates(applied, {"content": {"thresholds": {"a": 1}}})
-
-
-@pytest.mark.parametrize("applied", [{"content": {"thresholds": {"a": None}}}, {"content": None}, "junk", {}])
-def test_an_outdated_or_odd_annotation_does_not_stall_a_sound_config(applied):
-    assert refuse_dropped_gates(applied, {"content": {"thresholds": {"a": 1}}}) is None

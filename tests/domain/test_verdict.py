@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkeeper.domain.content import Pin
-from evalkeeper.domain.entities import Aggregate, Results, Tally
+from evalkeeper.domain.entities import Aggregate, Results, Scope, Tally
 from evalkeeper.domain.gates import Gate
 from evalkeeper.domain.verdict import Phase, Terms, judge
 
@@ -19,7 +19,7 @@ def ceiling(bound, metric="m"):
 
 
 def results(mean, scored=10, unscored=0, **tally):
-    return Results((Aggregate("m", mean, scored, unscored),), {"m": Tally(scored, unscored, **tally)})
+    return Results((Aggregate(Scope("m"), mean, scored, unscored),), {Scope("m"): Tally(scored, unscored, **tally)})
 
 
 @pytest.mark.parametrize(
@@ -64,10 +64,10 @@ def test_max_error_rate_is_inclusive(allowed, phase):
     ("terms", "found"),
     [
         ({"rows": 11}, results(1.0)),
-        ({}, Results((Aggregate("m", 1.0, 10),), {"m": Tally(9, 1)})),
-        ({}, Results((Aggregate("m", 1.0, 10),), {"m": Tally(9, 0)})),
-        ({}, Results((Aggregate("m", 1.0, 9),), {"m": Tally(10, 0)})),
-        ({}, Results((Aggregate("m", 1.0, 10, 1),), {"m": Tally(10, 0)})),
+        ({}, Results((Aggregate(Scope("m"), 1.0, 10),), {Scope("m"): Tally(9, 1)})),
+        ({}, Results((Aggregate(Scope("m"), 1.0, 10),), {Scope("m"): Tally(9, 0)})),
+        ({}, Results((Aggregate(Scope("m"), 1.0, 9),), {Scope("m"): Tally(10, 0)})),
+        ({}, Results((Aggregate(Scope("m"), 1.0, 10, 1),), {Scope("m"): Tally(10, 0)})),
     ],
     ids=["dropped row", "no error_count", "rows withheld", "mean over fewer", "error row withheld"],
 )
@@ -88,18 +88,21 @@ def test_a_gated_metric_that_is_absent_is_named_and_outweighs_a_breach():
 
 
 def test_several_results_for_a_gated_metric_are_an_error():
-    twice = Results((Aggregate("m", 1.0, 10), Aggregate("m", 0.0, 10)), {"m": Tally(10)})
+    twice = Results((Aggregate(Scope("m"), 1.0, 10), Aggregate(Scope("m"), 0.0, 10)), {Scope("m"): Tally(10)})
     assert judge(Terms([floor(0.5)]), twice).reason == "ScoreMissing"
 
 
 def test_errors_in_a_metric_without_a_gate_do_not_block():
-    found = Results((Aggregate("m", 1.0, 2), Aggregate("other", None, 0, 2)), {"m": Tally(2), "other": Tally(0, 2)})
+    found = Results(
+        (Aggregate(Scope("m"), 1.0, 2), Aggregate(Scope("other"), None, 0, 2)),
+        {Scope("m"): Tally(2), Scope("other"): Tally(0, 2)},
+    )
     assert judge(Terms([floor(0.5)]), found).phase == "Passed"
 
 
 def test_row_counts_do_not_apply_to_a_whole_dataset_metric():
     terms = Terms([floor(0.5)], rows=100, whole_dataset_metrics=["m"])
-    assert judge(terms, Results((Aggregate("m", 0.7, 1),), {})).phase == "Passed"
+    assert judge(terms, Results((Aggregate(Scope("m"), 0.7, 1),), {})).phase == "Passed"
 
 
 @pytest.mark.parametrize(
@@ -135,3 +138,28 @@ def test_green_means_every_row_was_scored_and_the_mean_cleared_the_floor(mean, b
     assert mean >= bound - 2e-9
     assert unscored == 0
     assert scored >= max(rows, 1)
+
+
+SESSIONS, SPANS = Scope("m", "session"), Scope("m", "span", "agents")
+
+
+def test_a_gate_is_met_only_by_its_own_target():
+    elsewhere = Results((Aggregate(SESSIONS, 1.0, 3),), {SESSIONS: Tally(3)})
+    assert judge(Terms([Gate("m", ">=", 0.5, "session")]), elsewhere).phase == "Passed"
+    verdict = judge(Terms([Gate("m", ">=", 0.5, "span", "agents")]), elsewhere)
+    assert (verdict.phase, verdict.message) == ("Error", "m [span/agents] is gated, but absent from the results")
+
+
+def test_one_metric_on_two_targets_keeps_two_scores_with_their_own_rows():
+    both = Results((Aggregate(SESSIONS, 1.0), Aggregate(SPANS, 0.5)), {SESSIONS: Tally(3), SPANS: Tally(7, 1)})
+    verdict = judge(Terms(), both)
+    assert [(score.scope, score.count, score.error_count) for score in verdict.scores] == [
+        (SESSIONS, 3, 0),
+        (SPANS, 7, 1),
+    ]
+    assert "m [span/agents]: 1 of 8 rows" in verdict.message
+
+
+def test_rows_that_are_keyed_more_finely_than_their_mean_still_count():
+    rows = {Scope("m", "session", "s1"): Tally(1), Scope("m", "session", "s2"): Tally(0, 1)}
+    assert judge(Terms([floor(0.5)]), Results((Aggregate(Scope("m"), 1.0),), rows)).reason == "TooManyErrors"

@@ -17,34 +17,19 @@ def content(**changes):
 @pytest.mark.parametrize(
     ("kind", "spec", "words"),
     [
-        ("EvalConfig", content(treshold={"llm.rouge": 0.5}), "spec.content: Invalid value"),
         ("EvalConfig", content(treshold={"llm.rouge": 0.5}), "thresholds, tags"),
-        ("EvalConfig", content() | {"thresholds": {"llm.rouge": 0.5}}, "a key is unknown"),
-        ("EvalConfig", content(ceilings={"llm.toxicity": 0.1}), "a key is unknown"),
         ("EvalConfig", content(thresholds={"llm.rouge": None}), "left blank"),
-        ("EvalConfig", content(thresholds=None), "left blank"),
-        ("EvalConfig", content() | {"ceilings": {"llm.toxicity": None}}, "left blank"),
-        ("EvalConfig", content(thresholds={}), "spec.content.thresholds"),
-        ("EvalConfig", content(thresholds={"llm.rouge": 85}), "spec.content.thresholds.llm.rouge"),
-        ("EvalConfig", content(thresholds={"llm.rouge": "0.5"}), "spec.content.thresholds.llm.rouge"),
-        ("EvalConfig", content(version="3"), "supported version"),
-        ("EvalConfig", content(scorers=["llm.rouge"]), "not both"),
-        ("EvalConfig", content(dataset="golden@1"), "spec.content.dataset"),
-        ("EvalConfig", content(project=".."), "spec.content.project"),
-        ("EvalConfig", content(tags={"model": 2.1}), "spec.content.tags.model"),
-        ("EvalConfig", content(dataset="golden") | {"frozen": True}, "spec.content.dataset"),
-        ("EvalConfig", content() | {"deletionPolicy": "delete"}, "spec.deletionPolicy"),
-        ("EvalConfig", {"content": {"version": "1", "project": "p"}}, "spec.content.dataset: Required"),
+        ("EvalConfig", content(thresholds={}), "left blank"),
+        ("EvalConfig", content(connection_id=None), "left blank"),
+        ("EvalConfig", content(version="3"), "supported versions"),
+        ("EvalConfig", content(dataset="golden@1"), "as in golden@v3"),
+        ("EvalConfig", content(config_spec=[]), 'write dataset: "<< config.dataset >>"'),
+        ("EvalConfig", content(config_spec=[]), 'default_value: "golden@v1"'),
         ("MetricConfig", METRIC | {"configVersion": 1.1}, "spec.configVersion"),
-        ("MetricConfig", METRIC | {"parms": {}}, "a key is unknown"),
-        ("EvalRun", {"configRef": {"name": "gate", "namespace": "other"}}, "spec.configRef"),
-        ("EvalRun", RUN | {"timeout": "1 day"}, "spec.timeout"),
-        ("EvalRun", RUN | {"timeout": "0s"}, "longer than zero"),
-        ("EvalRun", RUN | {"maxErrorRate": 5}, "spec.maxErrorRate"),
-        ("EvalRun", RUN | {"tags": {"evalkeeper.dev/uid": "x"}}, "operator's own"),
+        ("EvalRun", RUN | {"timeout": "1d"}, "1h30m"),
     ],
 )
-def test_a_client_without_strict_validation_is_refused_by_field(world, kind, spec, words):
+def test_a_client_without_strict_validation_is_refused_with_the_fix(world, kind, spec, words):
     reply = world.api.post(collection(kind, world.namespace), json=manifest(kind, "bad", spec))
     assert reply.status_code == 422
     assert words in reply.json()["message"]

@@ -1,9 +1,12 @@
 """What only the platform can tell shows in the Ready condition, with its cause and its fix."""
 
+import json
+
 import pytest
 import yaml
 
-from support.objects import condition, manifest
+from support.objects import collection, condition, manifest
+from support.waiting import eventually
 from support.world import CONTENT, pin
 
 
@@ -79,16 +82,64 @@ def test_a_ceiling_on_a_metric_where_higher_is_better_is_refused_with_the_fix(wo
     assert "write spec.content.thresholds: {llm.exact_match: 0.1}" in config.stalled("InvalidGate")
 
 
-@pytest.mark.parametrize("thresholds", [{"llm.exact_match": 0.6, "llm.rouge": None}, None])
-def test_a_blank_threshold_that_kubectl_drops_stalls_the_config_and_its_run(world, thresholds):
+@pytest.mark.parametrize(
+    ("blank", "field"),
+    [
+        ({"thresholds": {"llm.exact_match": 0.6, "llm.rouge": None}}, "thresholds.llm.rouge"),
+        ({"thresholds": None}, "thresholds"),
+        ({"connection_id": None}, "connection_id"),
+        ({"metric_config_refs": {"llm.rouge": None}}, "metric_config_refs.llm.rouge"),
+    ],
+)
+def test_a_blank_that_kubectl_drops_stalls_the_config_and_its_run(world, blank, field):
     name = world.name("blank")
-    content = CONTENT | {"metrics": ["llm.exact_match", "llm.rouge"], "thresholds": thresholds}
+    content = CONTENT | {"metrics": ["llm.exact_match", "llm.rouge"]} | blank
     world.kubectl("apply", "-f", "-", stdin=yaml.safe_dump(manifest("EvalConfig", name, {"content": content})))
     config = world.handle("EvalConfig", name)
-    assert "is left blank" in config.stalled("InvalidGate")
+    assert f"spec.content.{field}: is left blank" in config.stalled("InvalidSpec")
     run = world.run(config)
-    run.ends("Error")
+    run.ends("Error", "InvalidSpec")
     assert world.platform_runs(run) == []
+
+
+def test_a_blank_digest_does_not_let_a_run_go_ahead(world):
+    run = manifest("EvalRun", "blank-digest", {"configRef": {"name": world.config().name, "digest": None}})
+    world.kubectl("apply", "-f", "-", stdin=yaml.safe_dump(run))
+    world.handle("EvalRun", "blank-digest").ends("Error", "InvalidSpec")
+
+
+def test_metrics_that_cannot_fit_the_dataset_stall_the_config_before_any_run(world):
+    world.load_rows("bare", [{"prompt": "q"}])
+    config = world.config(dataset="bare", connection_id=None, metrics=["llm.exact_match", "llm.bleu"])
+    assert "llm.bleu needs the column expected_output, sut_response" in config.stalled("MetricMismatch")
+    errors = world.run(config).ends("Error", "MetricMismatch")["validationErrors"]
+    assert [(each["errorCode"], each["opName"]) for each in errors] == [
+        ("OpMissingColumns", "llm.exact_match"),
+        ("OpMissingColumns", "llm.bleu"),
+    ]
+    assert world.proxy.seen("POST /runs") == []
+
+
+def test_a_config_is_not_ready_while_its_pin_is_stalled_or_gone(world):
+    pinned = world.metric_config(params={"ignore_cas": True}, deletionPolicy="Delete")
+    config = world.config(metric_config_refs=pin(pinned.name))
+    assert "did you mean 'ignore_case'" in config.stalled("PinStalled")
+    pinned.patch(spec={"params": {"ignore_cas": None}}).ready()
+    config.ready()
+    pinned.delete()
+    config.stalled("PinNotFound")
+
+
+def test_an_absurdly_nested_object_holds_up_no_other(world):
+    spec = '{"metric": "llm.bleu", "configVersion": "1", "params": ' + '{"a":' * 3000 + "1" + "}" * 3001
+    body = json.dumps(manifest("MetricConfig", "deep", "SPEC")).replace('"SPEC"', spec)
+    path = collection("MetricConfig", world.namespace)
+    world.api.post(path, content=body, headers={"Content-Type": "application/json"}).raise_for_status()
+    try:
+        world.metric_config().ready()
+        eventually(lambda: "nested deeper than the limit" in world.api.get(f"{path}/deep").text)
+    finally:
+        world.api.delete(f"{path}/deep")
 
 
 def test_a_new_object_is_not_ready_before_the_operator_has_seen_it(world):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from evalkeeper.domain.digest import digest, short
 from support.proxy import rewrite
 from support.world import CONTENT, pin
 
@@ -142,3 +143,13 @@ def test_a_pin_that_changes_during_the_launch_ends_the_run_in_error_and_cancels_
     run.ends("Error", "PinMismatch")
     run.released()
     assert world.platform_states(run) == ["cancelled"]
+
+
+def test_a_config_that_took_a_snapshots_name_first_cannot_change_what_a_run_used(world):
+    name = f"early-{short(digest(CONTENT))}"
+    squatter = world.config(name, spec={"deletionPolicy": "Delete"})
+    squatter.ready()
+    assert world.run(world.config("early")).ends("Passed")["pinned"]["snapshotName"] == name
+    squatter.patch(spec={"content": {"connection_id": "regressed"}}).stalled("Conflict")
+    squatter.delete().gone()
+    assert world.record(name)["content"] == CONTENT

@@ -147,3 +147,15 @@ def test_a_run_is_not_sent_to_another_platform(world):
 def test_a_run_that_vanishes_is_an_error(world):
     world.proxy.on("GET /runs/[^/]+", answer(404, json={"detail": "no such run"}))
     world.run(world.config()).ends("Error", "RunLost")
+
+
+def test_retry_after_is_honoured(world):
+    config = world.config()
+    config.ready()
+    refusals = world.proxy.on("POST /runs", answer(429, headers={"Retry-After": "200"}), times=10)
+    runs = [world.run(config) for _ in range(10)]
+    for run in runs:
+        run.reaches("Reconciling", "PlatformUnavailable")
+        run.released()
+    world.run(world.config()).ends("Passed")
+    assert len(world.proxy.seen("POST /runs")) == len(refusals.calls) + 1

@@ -75,7 +75,8 @@ def test_op_config_outranks_a_pin(world):
     config = world.config(metric_config_refs=pin(world.metric_config().name))
     relaxed = world.run(config).ends("Passed")
     strict = world.run(config, opConfig={"llm.exact_match": {"ignore_case": False}}).reaches("Finished")
-    assert strict["pinned"]["effectiveParams"] == {"llm.exact_match": {"ignore_case": False}}
+    assert strict["pinned"]["effectiveParams"] == [{"metric": "llm.exact_match", "params": {"ignore_case": False}}]
+    assert "spec.opConfig.llm.exact_match: shadows ignore_case of the pin" in strict["notices"][0]
     assert strict["scores"][0]["mean"] < relaxed["scores"][0]["mean"]
 
 
@@ -101,7 +102,7 @@ def test_a_config_that_never_comes_ends_the_run_after_the_grace(world):
 
 def test_a_run_of_a_stalled_config_gives_the_configs_cause(world):
     run = world.run(world.config(metrics=["llm.exact_mach"]))
-    run.ends("Error", "ConfigStalled")
+    assert run.ends("Error", "UnknownMetric")["validationErrors"][0]["errorCode"] == "OpNotFound"
     assert "did you mean 'llm.exact_match'" in run.message
 
 
@@ -260,3 +261,50 @@ def test_the_ttl_deletes_a_finished_run_unless_argo_cd_would_create_it_again(wor
     assert tracked.get() is not None
     assert world.platform_states(plain) == ["completed"]
     assert config.status["lastRun"]["phase"] == "Passed"
+
+
+def test_last_run_keeps_the_verdict_of_a_run_that_went_before_the_config_could_read_it(world, running):
+    config = world.config(connection_id="watched")
+    run = running(config, ttlSecondsAfterFinished=0)
+    config.until(lambda status: status.get("lastRunPhase") == "Running")
+    busy = world.proxy.hold("GET /ops/registry")
+    config.patch(metadata={"labels": {"poke": "1"}}).eventually(lambda: busy.held)
+    world.bot.heal()
+    run.gone()
+    busy.open()
+    assert config.until(lambda status: status.get("lastRunPhase") != "Running")["lastRunPhase"] == "Passed"
+
+
+def test_a_verdict_on_earlier_content_is_not_shown_beside_new_content(world):
+    config = world.config()
+    world.run(config).ends("Passed")
+    config.until(lambda status: status.get("lastRunPhase") == "Passed")
+    status = config.patch(spec={"content": {"connection_id": "regressed"}}).ready()
+    assert ("lastRunPhase" not in status, status["lastRun"]["phase"]) == (True, "Passed")
+
+
+@pytest.mark.parametrize("route", ["GET /runs/[^/]+", "GET /runs/[^/]+/results"])
+def test_one_stray_refusal_of_a_read_does_not_cost_the_run(world, route):
+    stray = world.proxy.on(route, answer(400, json={"detail": "hiccup"}), times=1)
+    world.run(world.config()).ends("Passed")
+    assert stray.calls
+
+
+def test_inline_params_outrank_a_pin_with_a_notice_on_the_config_and_the_run(world):
+    relaxed = world.metric_config()
+    inline = {"llm.exact_match": {"test_params": {"metric_params": {"ignore_case": False}}}}
+    config = world.config(metric_config_refs=pin(relaxed.name), metric_configs=inline)
+    notice = f"spec.content.metric_configs.llm.exact_match: shadows ignore_case of the pin {relaxed.name}@1.0.0"
+    assert config.ready()["notices"] == [notice]
+    assert config.event("Notice")["message"] == notice
+    status = world.run(config).reaches("Finished")
+    assert status["notices"] == [notice]
+    assert status["pinned"]["effectiveParams"][0]["params"] == {"ignore_case": False}
+    assert status["scores"][0]["mean"] < 0.85
+
+
+def test_parameters_are_stored_but_never_sent_to_a_run(world):
+    config = world.config(parameters={"note": "kept"})
+    world.run(config).ends("Passed")
+    assert world.record(config.name)["content"]["parameters"] == {"note": "kept"}
+    assert "parameters" not in world.proxy.seen("POST /runs")[0].json

@@ -3,8 +3,9 @@
 import pytest
 
 from evalkeeper.domain.content import Pin, parse_content
-from evalkeeper.domain.entities import Aggregate, Dataset, Metric, Record, Tally
-from evalkeeper.providers.port import Contended, LaunchRequest, Objection, Refused, Unavailable
+from evalkeeper.domain.entities import Aggregate, Dataset, Metric, Record, Scope, Tally
+from evalkeeper.domain.fit import Objection
+from evalkeeper.providers.port import Contended, LaunchRequest, Refused, Unavailable
 
 CONTENT = {"version": "1", "project": "my-project", "dataset": "golden-v1@v3"}
 RECORD = """{"id": "9c1d22ab90ef0011", "name": "ci", "workspace_id": "ws-1", "description": null,
@@ -141,11 +142,36 @@ async def test_results_in_the_documented_shape_are_counted_to_the_last_page(aip,
       {{"input_id": 5, "scorer": "m", "score": true}}, {{"input_id": 1, "scorer": "m", "score": 1}}]}}""")
     script.reply(f'{{{means}, "results": []}}')
     results = await aip.results("r1")
-    assert results.aggregates == (Aggregate("m", 0.75, 2, None),)
-    assert results.tallies == {"m": Tally(2, 3, "timed out", {("strict", "1.0.0")})}
+    assert results.aggregates == (Aggregate(Scope("m"), 0.75, 2, None),)
+    assert results.tallies == {Scope("m"): Tally(2, 3, "timed out", {("strict", "1.0.0")})}
 
 
 async def test_a_server_that_repeats_its_first_page_does_not_fill_the_count(aip, script):
     for _ in range(2):
         script.reply('{"metrics": [], "results": [{"input_id": "a", "scorer": "m", "score": 1}]}')
-    assert (await aip.results("r1")).tallies["m"].scored == 1
+    assert (await aip.results("r1")).tallies[Scope("m")].scored == 1
+
+
+async def test_targets_launch_as_one_run_on_the_trace_pipeline(aip, script):
+    targets = [
+        {"partition_type": "session", "metrics": ["a"], "metric_configs": {"a": {"expected_steps": ["search"]}}},
+        {"partition_type": "span", "partition_id": "part_1", "metrics": ["b"]},
+    ]
+    script.reply('{"id": "r1"}', 201)
+    await aip.launch(LaunchRequest("uid-1", "s", parse_content(CONTENT | {"version": "2", "targets": targets}), {}, {}))
+    assert (script.body()["pipeline"], script.body()["targets"]) == ("trace_metric_invoke", targets)
+    assert "metrics" not in script.body()
+
+
+async def test_a_trace_metric_and_a_datasets_shape_are_read(aip, script):
+    script.reply("""{"ops": [{"name": "agent.x", "kind": "trace_metric", "required_columns": null,
+                              "accepts": [{"name": "canonical_partition_v1", "version": 1}]}]}""")
+    assert (await aip.registry())["agent.x"].on_traces
+    script.reply('{"version": 1, "schema": "gdi_text_v1", "columns": [{"name": "prompt"}, "expected_output"]}')
+    assert await aip.dataset("d", "p") == Dataset(1, None, "gdi_text_v1", ("prompt", "expected_output"))
+
+
+async def test_a_partition_is_not_called_missing_by_a_platform_that_has_no_such_route(aip, script):
+    script.reply('{"detail": "Not Found"}', 404)
+    assert not await aip.lacks_partition("part_1", "p")
+    assert script.lines() == ["GET /api/capabilities"]

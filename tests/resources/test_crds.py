@@ -2,6 +2,7 @@ from pathlib import Path
 
 import yaml
 
+from evalkeeper.authoring.schemas import schema_files
 from evalkeeper.resources.crd import crd_files, crd_stream
 
 ROOT = Path(__file__).parents[2]
@@ -9,6 +10,10 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_committed_crds_are_those_of_the_models():
     assert {path.name: path.read_text() for path in (ROOT / "crds").iterdir()} == crd_files(), "run `make crds`"
+
+
+def test_the_committed_editor_schemas_are_those_of_the_models():
+    assert {path.name: path.read_text() for path in (ROOT / "schemas").iterdir()} == schema_files(), "run `make crds`"
 
 
 def test_kubectl_explain_has_words_for_every_field():

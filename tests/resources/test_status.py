@@ -34,7 +34,7 @@ def test_the_largest_status_fits_and_keeps_what_the_verdict_rests_on():
             "pinned": {
                 **dict.fromkeys(("digest", "configDigest", "snapshotId", "snapshotName", "dataset"), "x" * 200),
                 "metricConfigs": [pin | {"metric": name} for name in names],
-                "effectiveParams": dict.fromkeys(names, params),
+                "effectiveParams": [{"metric": name, "params": params} for name in names],
             },
         }
     )

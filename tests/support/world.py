@@ -149,3 +149,17 @@ class World:
 
     def platform_states(self, run):
         return [each["status"] for each in self.platform_runs(run)]
+
+
+def template(**defaults):
+    """Content keys that make CONTENT a template, with these defaults."""
+    types = {"data": "dataset", "model": "model", "floor": "float"}
+    declared = [{"type": kind, "key": key, "display_name": key} for key, kind in types.items()]
+    return {
+        "config_spec": [
+            each | ({"default_value": defaults[each["key"]]} if each["key"] in defaults else {}) for each in declared
+        ],
+        "dataset": "<< config.data >>",
+        "connection_id": "<< config.model >>",
+        "thresholds": {"llm.exact_match": "<< config.floor >>"},
+    }

@@ -6,9 +6,11 @@ from typing import NoReturn
 
 import typer
 
+from evalkeeper.cli.printing import plain
+
 
 def fail(message: str) -> NoReturn:
-    typer.echo(f"error: {message}", err=True)
+    typer.echo("\n".join(map(plain, f"error: {message}".split("\n"))), err=True)
     raise typer.Exit(2)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
 from evalkeeper.resources.base import Kind, SpecT, StatusT, Stored
+from evalkeeper.resources.evalconfig import EvalConfig
+from evalkeeper.resources.evalrun import EvalRun
 
 
 class ClusterError(Exception):
@@ -20,6 +22,10 @@ class Subject(Protocol[SpecT, StatusT]):
     @property
     def obj(self) -> Stored[SpecT, StatusT]:
         """As of the last write."""
+
+    @property
+    def as_found(self) -> Stored[SpecT, StatusT]:
+        """As this reconcile began."""
 
     async def save(self, status: StatusT) -> None:
         """Writes only when the status differs."""
@@ -45,6 +51,9 @@ class Cluster(Protocol):
 
     def linked(self, kind: Kind[SpecT, StatusT], namespace: str, link: Hashable) -> Sequence[Stored[SpecT, StatusT]]:
         """From the cache: the objects for which `links.links_of` gives this link."""
+
+    def departed_run(self, config: EvalConfig) -> EvalRun | None:
+        """The config's newest run that was seen to be deleted, as it was at the end."""
 
     def wake(self, obj: Stored[Any, Any]) -> None:
         """Have it reconciled soon."""

@@ -1,15 +1,19 @@
 """The EvalConfig reconciler."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from evalkeeper.controllers.publishing import Publisher
-from evalkeeper.controllers.resolving import resolve, stored_pin
+from evalkeeper.controllers.resolving import check, stored_pin
 from evalkeeper.controllers.snapshots import find_snapshot, freeze
 from evalkeeper.domain.digest import short
-from evalkeeper.domain.ownership import Action
-from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.document import Sketch
+from evalkeeper.domain.plan import Plan, shadowed
+from evalkeeper.domain.problems import Missing, Reason
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.port import Store
-from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus, LastRun, intended_spec
-from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus, LastRun
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name
 
@@ -23,50 +27,57 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
     def key(self) -> str:
         return config_name(self.obj)
 
-    async def sync(self) -> Action:
+    async def sync(self) -> tuple[Reason, str]:
         self._note_last_run()
         spec = self._note_digest()
-        plan = await resolve(self.ctx.platform, spec.content, spec.ceilings or {})
-        await self._check_pins(plan)
+        sketch = spec.content.sketch()
+        plan = await check(self.ctx.platform, sketch, spec.ceilings or {})
+        pinned = await self._pinned_params(sketch)
+        self.status.notice([*spec.notices(), *shadowed(sketch.content, pinned, {})])
+        if plan is None or spec.content.lacking:
+            self.status.config_id = self.status.published_generation = None
+            return Reason.TEMPLATE, f"each run supplies {', '.join(spec.content.lacking)}"
         record = await self.store.find(self.key)
-        claim, action = await self.decide(spec.content.document(), record)
-        await self.publish(claim, action, record)
+        claim, action = await self.decide(sketch.content.document(), record)
+        outcome = await self.publish(claim, action, record)
         await self._note_snapshot(plan)
-        return action
+        return outcome
 
     def _note_last_run(self) -> None:
         status, meta = self.status, self.obj.meta
-        runs = self.ctx.cluster.linked(EVAL_RUN, meta.namespace, meta.name)
-        newest = max(runs, key=lambda run: (run.meta.creation_timestamp, run.meta.name), default=None)
-        if (
-            status.last_run
-            and not status.last_run.phase.terminal
-            and all(run.meta.name != status.last_run.name for run in runs)
-        ):
-            status.last_run.phase = Phase.CANCELLED
-        if newest and (status.last_run is None or newest.meta.creation_timestamp >= status.last_run.created_at):
-            status.last_run = LastRun(
-                name=newest.meta.name,
-                phase=newest.status.phase or Phase.PENDING,
-                created_at=newest.meta.creation_timestamp,
-                run_id=newest.status.run_id,
-            )
+        runs = [_summary(run, Phase.PENDING) for run in self.ctx.cluster.linked(EVAL_RUN, meta.namespace, meta.name)]
+        if departed := self.ctx.cluster.departed_run(self.obj):
+            runs.append(_summary(departed, Phase.CANCELLED))
+        # An unfinished run that vanished unseen had an outcome which nobody knows.
+        if status.last_run and status.last_run.phase.terminal:
+            runs.append(status.last_run)
+        status.last_run = max(runs, key=lambda run: (run.created_at, run.name), default=None)
 
     def _note_digest(self) -> EvalConfigSpec:
         """What was said of earlier content is dropped first, so that it cannot outlast a bad edit."""
         status, before = self.status, self.obj.status
-        status.digest = status.version = status.snapshot_id = None
+        status.digest = status.version = status.snapshot_id = status.notices = status.last_run_phase = None
         status.frozen = False
-        spec = intended_spec(self.obj)
+        spec = self.obj.spec
         status.digest, status.version = spec.digest, short(spec.digest)
         if status.digest == before.digest:
             status.frozen, status.snapshot_id = before.frozen, before.snapshot_id
+            status.notices = before.notices
+        if status.last_run and status.last_run.config_digest == status.digest:
+            status.last_run_phase = status.last_run.phase
         return spec
 
-    async def _check_pins(self, plan: Plan) -> None:
-        for pin in plan.content.pins:
-            if not self.ctx.cluster.linked(METRIC_CONFIG, self.obj.meta.namespace, pin):
-                await stored_pin(self.ctx.platform, pin)
+    async def _pinned_params(self, sketch: Sketch) -> dict[str, Mapping[str, Any]]:
+        params: dict[str, Mapping[str, Any]] = {}
+        for pin in sketch.content.pins:
+            if declared := self.ctx.cluster.linked(METRIC_CONFIG, self.obj.meta.namespace, pin):
+                if stalled := next((each for each in declared if each.stalled), None):
+                    cause = f"{stalled} is stalled ({stalled.status.reason}): {stalled.status.message}"
+                    raise Missing(Reason.PIN_STALLED, f"spec.content.metric_config_refs.{pin.metric}: {cause}")
+                params[pin.metric] = declared[0].raw["spec"].get("params", {})
+            elif sketch.knows("metric_config_refs", pin.metric):
+                params[pin.metric] = (await stored_pin(self.ctx.platform, pin)).body
+        return params
 
     async def _note_snapshot(self, plan: Plan) -> None:
         platform, status = self.ctx.platform, self.status
@@ -76,3 +87,14 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
             snapshot = await find_snapshot(platform, plan.snapshot_name(self.key), plan.digest)
             status.snapshot_id = snapshot.id if snapshot else None
         status.frozen = status.snapshot_id is not None
+
+
+def _summary(run: EvalRun, unfinished: Phase) -> LastRun:
+    status = run.status
+    return LastRun(
+        name=run.meta.name,
+        phase=status.phase if status.phase and (status.terminal or not unfinished.terminal) else unfinished,
+        created_at=run.meta.creation_timestamp,
+        run_id=status.run_id,
+        config_digest=status.pinned.config_digest if status.pinned else None,
+    )

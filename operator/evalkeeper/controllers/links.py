@@ -31,10 +31,12 @@ def dependents(cluster: Cluster, before: AnyObject | None, after: AnyObject) -> 
     if after.kind is EVAL_CONFIG:
         yield from _unlaunched_runs(cluster, after)
     elif after.kind is METRIC_CONFIG:
-        for config in cluster.linked(EVAL_CONFIG, namespace, declared_pin(after)):
-            if not config.status.holds("Ready"):
-                yield config
-            yield from _unlaunched_runs(cluster, config)
+        edited = before is None or (before.raw["spec"], before.stalled) != (after.raw["spec"], after.stalled)
+        for pin in {declared_pin(after), declared_pin(before or after)}:
+            for config in cluster.linked(EVAL_CONFIG, namespace, pin):
+                if edited or not config.status.holds("Ready"):
+                    yield config
+                yield from _unlaunched_runs(cluster, config)
     elif before is None or _stage(before) != _stage(after):
         for link in links_of(after) | (links_of(before) if before else set()):
             if isinstance(link, Pin):

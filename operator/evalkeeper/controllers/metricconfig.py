@@ -7,7 +7,6 @@ from evalkeeper.controllers.publishing import Publisher
 from evalkeeper.domain.content import Pin
 from evalkeeper.domain.digest import canonical_json, same
 from evalkeeper.domain.entities import Record
-from evalkeeper.domain.ownership import Action
 from evalkeeper.domain.params import check_params
 from evalkeeper.domain.plan import find_metric
 from evalkeeper.domain.problems import Invalid, Reason, Waiting, clip
@@ -30,7 +29,7 @@ class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin
     def key(self) -> Pin:
         return declared_pin(self.obj)
 
-    async def sync(self) -> Action:
+    async def sync(self) -> tuple[Reason, str]:
         self.status.frozen = self._frozen_by is not None
         spec = self.obj.spec
         metric = find_metric(spec.metric, await self.ctx.platform.registry(), "spec.metric")
@@ -41,9 +40,9 @@ class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin
         if record and self._frozen_by != "Run" and self._used(record):
             await self._freeze("Run", record.body)
         self._protect_what_runs_used(record)
-        await self.publish(claim, action, record)
+        outcome = await self.publish(claim, action, record)
         await self._follow_spec_frozen()
-        return action
+        return outcome
 
     def in_use(self, record: Record) -> bool:
         return self._frozen_by == "Run" or self._used(record) or self._launching

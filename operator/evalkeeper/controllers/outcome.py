@@ -55,7 +55,11 @@ async def report(
     before: Status = subject.obj.status
     status.conclude(health, reason, message, subject.obj.meta.generation, ctx.now())
     await subject.save(status)
-    changed = (before.reason, before.holds("Stalled")) != (reason, health is Health.STALLED)
+    for notice in status.notices or ():
+        if notice not in (before.notices or ()):
+            await subject.event("Notice", notice, warning=True)
+    found: Status = subject.as_found.status
+    changed = (found.reason, found.holds("Stalled")) != (reason, health is Health.STALLED)
     if changed and reason not in _UNEVENTFUL:
         trouble = health is Health.STALLED or reason in (Reason.PLATFORM_UNAVAILABLE, Reason.INTERNAL_ERROR)
         await subject.event(reason, status.message, warning=trouble)

@@ -42,8 +42,8 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         """Must not need a valid spec, or an invalid object could never be deleted."""
 
     @abstractmethod
-    async def sync(self) -> Action:
-        """Check the spec, call `publish`, and fill in the kind's own status."""
+    async def sync(self) -> tuple[Reason, str]:
+        """Check the spec, call `publish`, and fill in the kind's own status. Gives why the object is Ready."""
 
     def in_use(self, record: Record) -> bool:
         return False
@@ -59,16 +59,12 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
             # At once, in case the policy is new and the platform is down when the object is deleted.
             await self.subject.set_finalizer(True)
         try:
-            action = await self.sync()
+            reason, message = await self.sync()
         except ClusterError:
             raise
         except Exception as error:
             return await self._hold(error if isinstance(error, Problem) else unexpected(error, self.subject))
         self.status.missing_since = None
-        if action is Action.SHARE:
-            reason, message = Reason.ADOPTED, f"uses {self.key} read-only: the record is equal, but not ours"
-        else:
-            reason, message = Reason.PUBLISHED, f"published as {self.key}"
         await report(self.ctx, self.subject, self.status, Health.READY, reason, message)
         return None
 
@@ -82,7 +78,7 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
             await self.subject.set_finalizer(False)
             raise
 
-    async def publish(self, claim: Claim, action: Action, record: Record | None) -> Record:
+    async def publish(self, claim: Claim, action: Action, record: Record | None) -> tuple[Reason, str]:
         generation = self.obj.meta.generation
         drifted = action in (Action.CREATE, Action.UPDATE) and self.status.published_generation == generation
         if drifted:
@@ -101,7 +97,9 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         elif action is Action.TAKE_OVER:
             await self.subject.event("TookOver", f"took {self.key} over, as the annotation {ADOPT} asks")
         self.status.config_id, self.status.published_generation = record.id, generation
-        return record
+        if action is Action.SHARE:
+            return Reason.ADOPTED, f"uses {self.key} read-only: the record is equal, but not ours"
+        return Reason.PUBLISHED, f"published as {self.key}"
 
     @property
     def _deletes(self) -> bool:

@@ -1,43 +1,13 @@
-"""The platform's own eval config document."""
+"""An eval config as the platform takes it: every value is literal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
-
-from evalkeeper.domain.fields import (
-    MAX_METRICS,
-    NO_BLANK_BOUND,
-    Bound,
-    Closed,
-    MetricName,
-    Name,
-    ParamsByMetric,
-    Tags,
-    Version,
-    checked,
-    describe,
-    rule,
-)
-from evalkeeper.domain.problems import Invalid, Reason
-
-ONE_OF_THE_PAIR = "give metrics or its older name scorers, not both"
-
-
-def _version_as_text(value: Any) -> Any:
-    return str(int(value)) if type(value) in (int, float) and value in (1, 2, 3) else value
-
-
-SchemaVersion = Annotated[
-    Literal["1"],
-    BeforeValidator(_version_as_text),
-    WithJsonSchema(
-        checked(rule("string(self) == '1'", 'the supported version is "1"'))
-        | {"x-kubernetes-int-or-string": True, "maxLength": 8}
-    ),
-]
-Metrics = Annotated[list[MetricName], Field(min_length=1, max_length=MAX_METRICS)]
+from evalkeeper.domain.entities import Scope
+from evalkeeper.domain.faults import Fault, Path, parse
+from evalkeeper.domain.fields import RENDERED
+from evalkeeper.domain.layout import Layout, Target
 
 
 @dataclass(frozen=True, order=True)
@@ -52,82 +22,70 @@ class Pin:
         return f"{self.name}@{self.version} of {self.metric}"
 
 
-class MetricConfigRef(Closed):
-    """A stored metric config, by name and version."""
+@dataclass(frozen=True)
+class Selection:
+    """One target, or the whole of a flat config, so that both versions are read in one way."""
 
-    config_name: Name
-    """The MetricConfig's configName, which defaults to its metadata.name."""
-    config_version: Version
-    """The MetricConfig's configVersion, in quotes."""
+    path: Path
+    metrics: tuple[str, ...]
+    inline: Mapping[str, Mapping[str, Any]]
+    partition_type: str | None = None
+    partition_id: str | None = None
+
+    def scope(self, metric: str) -> Scope:
+        return Scope(metric, self.partition_type, self.partition_id)
 
 
-class Content(Closed):
-    """The platform's own eval config document, so that an existing file pastes in unchanged."""
-
-    model_config = ConfigDict(
-        json_schema_extra=checked(rule("!(has(self.metrics) && has(self.scorers))", ONE_OF_THE_PAIR))
-    )
-
-    version: SchemaVersion
-    """The document's schema version: "1"."""
-    project: Name
-    """The project's name or id."""
-    dataset: Annotated[str, Field(max_length=200, pattern=r"^[^\s.@][^@]*(@v[0-9]{1,9})?$")]
-    """The dataset's name or id. `name@v3` pins a version; without one, each run takes the latest."""
-    sut_id: Name | None = None
-    """The registered system under test."""
-    connection_id: Name | None = None
-    """The endpoint that answers the prompts. Without one, the dataset's recorded responses are scored."""
-    judge_connection_id: Name | None = None
-    """The endpoint that judged metrics call."""
-    metrics: Metrics | None = None
-    """The metrics to compute. Without them, the project's defaults."""
-    scorers: Metrics | None = None
-    """The older name of `metrics`."""
-    metric_configs: ParamsByMetric | None = None
-    """Params for each metric. They outrank a pinned config's, key by key."""
-    metric_config_refs: Annotated[dict[MetricName, MetricConfigRef], Field(max_length=MAX_METRICS)] | None = None
-    """The stored config that each metric uses. A run freezes the versions that it pins."""
-    thresholds: Annotated[dict[MetricName, Bound], Field(min_length=1, max_length=MAX_METRICS)] | None = Field(
-        None, json_schema_extra=checked(NO_BLANK_BOUND, nullable=True)
-    )
-    """The lowest passing mean of each metric, from 0 to 1."""
-    tags: Tags | None = None
-    """Labels for the platform's runs. Values are strings: quote numbers."""
-    parameters: dict[str, Any] | None = None
-    """Stored with the config, and never sent to a run."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.metrics and self.scorers:
-            raise ValueError(ONE_OF_THE_PAIR)
-        if "thresholds" in self.model_fields_set and self.thresholds is None:
-            raise ValueError("thresholds is left blank: give it a metric and a number, or remove it")
-        return self
+class Content(Layout):
+    """Made only by `parse_content`, which lets no template stand in for a typed value."""
 
     @property
-    def selected(self) -> list[str]:
-        """The metrics that the document names itself, once each."""
-        return list(dict.fromkeys(self.metrics or self.scorers or ()))
+    def selections(self) -> list[Selection]:
+        if self.targets is None:
+            return [Selection((), _once(self.metrics or self.scorers), self.metric_configs or {})]
+        return [
+            Selection(("targets", n), _once(t.metrics), t.metric_configs or {}, t.partition_type, t.partition_id)
+            for n, t in enumerate(self.targets)
+        ]
+
+    @property
+    def metric_names(self) -> set[str]:
+        return {name for selection in self.selections for name in selection.metrics}
 
     @property
     def pins(self) -> list[Pin]:
         refs = self.metric_config_refs or {}
         return sorted(Pin(metric, ref.config_name, ref.config_version) for metric, ref in refs.items())
 
-    def document(self) -> dict[str, Any]:
-        """What the platform stores."""
-        return normal_form(self.model_dump())
+    def unrunnable(self) -> Iterator[Fault]:
+        """What a config may store, but no run can do."""
+        targets = self.targets or []
+        for number, target in enumerate(targets):
+            faults = _target_faults(target, earlier=targets[:number], alone=len(targets) == 1)
+            yield from (fault.under("targets", number) for fault in faults)
+
+    def ignored(self) -> Iterator[Fault]:
+        if self.targets and self.connection_id:
+            yield Fault(("connection_id",), "is dropped for a run: targets score recorded traces, and call no model")
 
 
-def normal_form(document: Mapping[str, Any]) -> dict[str, Any]:
-    """One spelling for documents that mean the same, whether we wrote them or a platform filled them out."""
-    normal = {key: value for key, value in document.items() if value not in (None, {}, [])}
-    if "scorers" in normal and "metrics" not in normal:
-        normal["metrics"] = normal.pop("scorers")
-    if "version" in normal:
-        normal["version"] = _version_as_text(normal["version"])
-    return normal
+def _target_faults(target: Target, earlier: list[Target], alone: bool) -> Iterator[Fault]:
+    if target.span_kind:
+        yield Fault(("span_kind",), "a run would score every span: name a span partition in partition_id instead")
+    if not target.metrics:
+        yield Fault(("metrics",), "a run on traces has no default metrics: name at least one")
+    if not target.partition_type and not alone:
+        yield Fault(("partition_type",), "is needed beside other targets, or their results cannot be told apart")
+    elif not target.partition_type and not target.partition_id:
+        yield Fault((), "a target needs a partition_type, a partition_id or both")
+    place = (target.partition_type, target.partition_id)
+    taken = {name for t in earlier if (t.partition_type, t.partition_id) == place for name in t.metrics or ()}
+    for name in sorted(taken.intersection(target.metrics or ())):
+        yield Fault(("metrics",), f"an earlier target scores {name} on the same partition: keep one")
+
+
+def _once(names: list[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names or ()))
 
 
 def split_dataset(ref: str) -> tuple[str, int | None]:
@@ -136,8 +94,5 @@ def split_dataset(ref: str) -> tuple[str, int | None]:
     return (name, int(version)) if at and version.isdecimal() else (ref, None)
 
 
-def parse_content(raw: Mapping[str, Any]) -> Content:
-    try:
-        return Content.model_validate(raw)
-    except ValidationError as error:
-        raise Invalid(Reason.INVALID_SPEC, describe(error, "content")) from None
+def parse_content(raw: Mapping[str, Any], root: tuple[str, ...] = ("content",)) -> Content:
+    return parse(Content, raw, *root, context=RENDERED)

@@ -13,6 +13,10 @@ class Metric:
     #: None where the registry gives no direction.
     higher_is_better: bool | None = None
     per_row: bool = True
+    on_traces: bool = False
+    #: The dataset schemas that it scores.
+    accepts: tuple[str, ...] = ()
+    required_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,10 @@ class Project:
 class Dataset:
     version: int
     rows: int | None
+    schema: str | None = None
+    columns: tuple[str, ...] | None = None
+    #: A schema's name does not tell, so this is None unless the platform says.
+    holds_traces: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Record:
     description: str
     body: Mapping[str, Any]
     usage_count: int = 0
+    name: str = field(default="", compare=False)
 
 
 class RunState(StrEnum):
@@ -62,10 +71,28 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What a score is keyed by: a metric and, on traces, the target that it scored."""
+
+    metric: str
+    partition_type: str | None = None
+    partition_id: str | None = None
+
+    def fits(self, other: "Scope") -> bool:
+        """A part that either side leaves unsaid is no difference."""
+        parts = ((self.partition_type, other.partition_type), (self.partition_id, other.partition_id))
+        return self.metric == other.metric and all(None in pair or pair[0] == pair[1] for pair in parts)
+
+    def __str__(self) -> str:
+        target = "/".join(filter(None, (self.partition_type, self.partition_id)))
+        return f"{self.metric} [{target}]" if target else self.metric
+
+
+@dataclass(frozen=True)
 class Aggregate:
     """A metric's mean, as the platform reports it."""
 
-    metric: str
+    scope: Scope
     mean: float | None
     count: int | None = None
     error_count: int | None = None
@@ -85,4 +112,13 @@ class Tally:
 @dataclass(frozen=True)
 class Results:
     aggregates: tuple[Aggregate, ...]
-    tallies: Mapping[str, Tally]
+    tallies: Mapping[Scope, Tally]
+
+    def tally(self, scope: Scope) -> Tally:
+        """The rows behind an aggregate. A platform may key its rows more finely than its means."""
+        if scope in self.tallies:
+            return self.tallies[scope]
+        reported = {aggregate.scope for aggregate in self.aggregates}
+        parts = [tally for key, tally in self.tallies.items() if key not in reported and scope.fits(key)]
+        first_error = next((part.first_error for part in parts if part.first_error), None)
+        return Tally(sum(part.scored for part in parts), sum(part.unscored for part in parts), first_error)

@@ -1,14 +1,65 @@
-"""Field types and the base model that documents share, each with what the API server needs to check it."""
+"""Field types that documents share, each with what the API server needs to check it."""
 
+import re
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
-from pydantic_core import ErrorDetails
+from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationError
+from pydantic_core import PydanticCustomError, core_schema
 
-from evalkeeper.domain.problems import clip
+from evalkeeper.domain.faults import BLANK
 
 MAX_METRICS = 32
 MAX_TAGS = 32
+
+PARAMETER_KEY = r"[A-Za-z0-9_-]+"
+TEMPLATE = rf"^\s*<<\s*config\.({PARAMETER_KEY})\s*>>\s*$"
+#: Marks a slot in a generated JSON Schema.
+SLOT = "x-template"
+#: The keyword by which editors show words in place of a pattern.
+EXPLANATION = "patternErrorMessage"
+#: The validation context of a document whose templates have been filled in.
+RENDERED = object()
+
+
+def template_key(value: Any) -> str | None:
+    """The NAME of a whole value `<< config.NAME >>`."""
+    found = re.match(TEMPLATE, value) if isinstance(value, str) else None
+    return found[1] if found else None
+
+
+class Slot:
+    """Marks a field that may hold a template in place of its type, until the document is rendered."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        def validate(value: Any, inner: Any, info: core_schema.ValidationInfo) -> Any:
+            return value if info.context is not RENDERED and template_key(value) else inner(value)
+
+        return core_schema.with_info_wrap_validator_function(validate, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler) -> Any:
+        return handler(schema) | {SLOT: True}
+
+
+@dataclass(frozen=True)
+class Explained:
+    """Says in words what the field's pattern asks for."""
+
+    words: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        def validate(value: Any, inner: Any) -> Any:
+            try:
+                return inner(value)
+            except ValidationError as error:
+                if error.errors()[0]["type"] == "string_pattern_mismatch":
+                    raise PydanticCustomError("pattern", self.words) from None
+                raise
+
+        return core_schema.no_info_wrap_validator_function(validate, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler) -> Any:
+        return handler(schema) | {EXPLANATION: self.words}
 
 
 def rule(expression: str, message: str, **more: str) -> dict[str, str]:
@@ -21,40 +72,20 @@ def checked(*rules: dict[str, str], **keywords: Any) -> dict[str, Any]:
     return {"x-kubernetes-validations": list(rules), **keywords}
 
 
-class Closed(BaseModel):
-    """What users write: unknown keys are refused, and nothing is coerced."""
-
-    model_config = ConfigDict(
-        extra="forbid", strict=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
-
-
 #: Something on the platform. It goes into a URL's path, where `..` would name something else.
-Name = Annotated[str, Field(max_length=200, pattern=r"^[^\s.](.*\S)?$")]
-MetricName = Annotated[str, Field(min_length=1, max_length=100)]
-Version = Annotated[str, Field(max_length=64, pattern=r"^\S+$")]
-Params = dict[str, Any]
-ParamsByMetric = Annotated[dict[MetricName, Params], Field(max_length=MAX_METRICS)]
-Tags = Annotated[dict[str, Annotated[str, Field(max_length=256)]], Field(max_length=MAX_TAGS)]
-
-# Nullable, because the API server prunes a null from any other field before a rule can see it.
-Bound = Annotated[
-    float,
-    Field(ge=0, le=1),
-    WithJsonSchema({"type": "number", "minimum": 0, "maximum": 1, "nullable": True}),
+Name = Annotated[
+    str,
+    Field(max_length=200, pattern=r"^[^\s.](.*\S)?$"),
+    Explained("must be a name on one line, with no dot at its start and no space at either end"),
 ]
-NO_BLANK_BOUND = rule(
-    "self.all(k, type(self[k]) != null_type)",
-    "a metric is left blank: give it a number from 0 to 1, or remove it",
-)
+MetricName = Annotated[str, Field(min_length=1, max_length=100)]
+Version = Annotated[str, Field(max_length=64, pattern=r"^\S+$"), Explained('must be a version, as in "1.0.0"')]
+Params = dict[str, Any]
+Tags = Annotated[
+    dict[Annotated[str, Field(min_length=1, max_length=128)], Annotated[str, Field(max_length=256)]],
+    Field(max_length=MAX_TAGS),
+]
+TAG_KEYS = rule("self.all(k, size(k) >= 1 && size(k) <= 128)", "a tag's key has 1 to 128 characters")
 
-
-def describe(error: ValidationError, root: str) -> str:
-    """Every fault in one line, each with its field."""
-    return "; ".join(f"{'.'.join([root, *map(str, e['loc'])])}: {_plain(e)}" for e in error.errors())
-
-
-def _plain(error: ErrorDetails) -> str:
-    if error["type"] == "extra_forbidden":
-        return "unknown key"
-    return clip(error["msg"].removeprefix("Value error, "), 300)
+Bound = Annotated[float, Field(ge=0, le=1)]
+NO_BLANK_ENTRY = rule("self.all(k, type(self[k]) != null_type)", f"an entry {BLANK}")

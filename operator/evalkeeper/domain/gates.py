@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from evalkeeper.domain.entities import Metric
-from evalkeeper.domain.problems import Invalid, Reason, did_you_mean
+from evalkeeper.domain.entities import Metric, Scope
+from evalkeeper.domain.problems import Invalid, Reason
+from evalkeeper.domain.selection import uncomputed_gates
 
 #: Seven rows of 0.85 sum to a mean of 0.8499999999999999, which must pass a threshold of 0.85.
 TOLERANCE = 1e-9
@@ -21,6 +22,12 @@ class Gate:
     metric: str
     comparison: Comparison
     threshold: float
+    partition_type: str | None = None
+    partition_id: str | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.metric, self.partition_type, self.partition_id)
 
     def margin(self, score: float) -> float:
         """How far the score lies on the good side; negative on the bad side."""
@@ -45,16 +52,10 @@ def build_gates(
         (THRESHOLDS, CEILINGS, ">=", thresholds),
         (CEILINGS, THRESHOLDS, "<=", ceilings),
     ]
-    gates, faults = [], []
+    gates, faults = [], list(map(str, uncomputed_gates(thresholds, ceilings, computed)))
     for where, opposite, comparison, bounds in sides:
         for name, bound in sorted(bounds.items()):
-            metric = computed.get(name)
-            if metric is None:
-                faults.append(
-                    f"{where}.{name}: the config does not compute this metric, so add it to the metrics "
-                    f"or remove the gate; {did_you_mean(name, computed)}"
-                )
-            elif metric.higher_is_better == (comparison == "<="):
+            if (metric := computed.get(name)) and metric.higher_is_better == (comparison == "<="):
                 faults.append(
                     f"{where}.{name}: {'higher' if metric.higher_is_better else 'lower'} is better for this "
                     f"metric, so the gate would pass the worst models; write {opposite}: {{{name}: {bound:g}}}"
@@ -64,27 +65,3 @@ def build_gates(
     if faults:
         raise Invalid(Reason.INVALID_GATE, "; ".join(faults))
     return tuple(gates)
-
-
-def refuse_dropped_gates(applied: Any, live: Mapping[str, Any]) -> None:
-    """Client-side apply drops a blank `llm.rouge:` before any schema sees it, and a gate would vanish.
-
-    `applied` is the spec in kubectl's last-applied annotation, where the blank survives. The annotation can be
-    out of date, so a blank counts only while the live spec has no value in its place.
-    """
-    for where in (THRESHOLDS, CEILINGS):
-        *parents, key = where.split(".")[1:]
-        written, stored = applied, live
-        for step in parents:
-            written, stored = written.get(step) if isinstance(written, dict) else None, stored.get(step, {})
-        if not isinstance(written, dict) or key not in written:
-            continue
-        bounds, kept = written[key], stored.get(key) or {}
-        if bounds is None and not kept:
-            raise Invalid(Reason.INVALID_GATE, f"{where} is left blank: give it a metric and a number, or remove it")
-        for name, bound in bounds.items() if isinstance(bounds, dict) else ():
-            if bound is None and name not in kept:
-                raise Invalid(
-                    Reason.INVALID_GATE,
-                    f"{where}.{name} is left blank: give it a number from 0 to 1, or remove it",
-                )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from evalkeeper.domain.digest import same
+from evalkeeper.domain.digest import digest, same, short
 from evalkeeper.domain.entities import Record
 from evalkeeper.domain.problems import Invalid, Reason
 
@@ -21,7 +21,14 @@ def marked(description: str, owner: str) -> str:
     return f"{description.strip()} [evalkeeper {owner}]".lstrip()
 
 
+def unmarked(description: str) -> str:
+    return _MARKER.sub("", description).strip()
+
+
 def owner_of(record: Record) -> str | None:
+    """A record that is named by its own digest is a snapshot whoever stored it, as runs may use it."""
+    if record.name.endswith(f"-{short(digest(record.body))}"):
+        return SNAPSHOT
     found = _MARKER.search(record.description)
     return found[1] if found else None
 

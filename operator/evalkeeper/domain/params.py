@@ -3,11 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.problems import Invalid, Reason, clip, did_you_mean
 
@@ -30,6 +25,17 @@ def effective_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     return {key: value for layer in layers if layer for key, value in flatten(layer).items()}
 
 
+def named_params(schema: Schema) -> dict[str, Schema]:
+    """Each param's own schema, whichever shape the metric describes."""
+    top = _properties(schema, schema)
+    nested = _properties(_properties(top.pop("test_params", None), schema).get("metric_params"), schema)
+    return {key: sub for key, sub in (top | nested).items() if isinstance(sub, dict)}
+
+
+def default_params(schema: Schema) -> dict[str, Any]:
+    return {key: sub["default"] for key, sub in named_params(schema).items() if sub.get("default") is not None}
+
+
 def check_params(params: Mapping[str, Any], schema: Schema, where: str, *, complete: bool = False) -> None:
     """Refuse what the schema refuses, and also keys it doesn't name, because platforms ignore typos.
 
@@ -49,6 +55,12 @@ def check_params(params: Mapping[str, Any], schema: Schema, where: str, *, compl
 
 
 def _violations(params: dict[str, Any], schema: Schema, where: str, complete: bool) -> list[str]:
+    # Imported here, since `lint` checks no schema offline and is meant to start quickly.
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
     validator = validator_for(schema, default=Draft202012Validator)
     try:
         validator.check_schema(dict(schema))

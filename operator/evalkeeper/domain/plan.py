@@ -1,15 +1,19 @@
-"""From a config and what the platform holds, to exactly what a run will use."""
+"""From content and what the platform holds, to exactly what a run will use."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from evalkeeper.domain.content import Content, split_dataset
+from evalkeeper.domain.content import Content, Selection, split_dataset
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.entities import Dataset, Metric, Project
+from evalkeeper.domain.document import ROOT
+from evalkeeper.domain.entities import Dataset, Metric, Project, Scope
+from evalkeeper.domain.faults import Fault, refusal
+from evalkeeper.domain.fit import Objection, Unfit, misfits
 from evalkeeper.domain.gates import Gate, build_gates
-from evalkeeper.domain.params import check_params, effective_params
+from evalkeeper.domain.params import check_params, default_params, effective_params, flatten
 from evalkeeper.domain.problems import Invalid, Reason, did_you_mean
+from evalkeeper.domain.selection import stray_params, stray_params_of
 
 ParamsByMetric = Mapping[str, Mapping[str, Any]]
 
@@ -20,6 +24,7 @@ class Plan:
     content: Content
     metrics: Mapping[str, Metric]
     gates: tuple[Gate, ...]
+    #: How many rows each metric must score. Unknown for traces, where the partitions decide.
     rows: int | None
 
     @property
@@ -29,24 +34,36 @@ class Plan:
     def snapshot_name(self, config_name: str) -> str:
         return f"{config_name}-{short(self.digest)}"
 
-    def effective_params(self, pinned: ParamsByMetric, op_config: ParamsByMetric) -> dict[str, dict[str, Any]]:
-        """What each metric will be scored with, checked as a whole."""
-        _check_layer(op_config, self.metrics, "spec.opConfig")
-        inline = self.content.metric_configs or {}
-        merged = {
-            name: effective_params(pinned.get(name), inline.get(name), op_config.get(name)) for name in self.metrics
-        }
-        for name, params in merged.items():
-            check_params(params, self.metrics[name].config_schema, f"params of {name}", complete=True)
-        return {name: params for name, params in merged.items() if params}
+    def effective_params(self, pinned: ParamsByMetric, op_config: ParamsByMetric) -> dict[Scope, dict[str, Any]]:
+        """What each metric will be scored with on each target, checked as a whole."""
+        if faults := [fault.under("spec", "opConfig") for fault in stray_params(op_config, self.metrics)]:
+            raise refusal(Reason.INVALID_SPEC, faults)
+        for name, params in op_config.items():
+            check_params(params, self.metrics[name].config_schema, f"spec.opConfig.{name}")
+        merged = {}
+        for selection in self.content.selections:
+            for name in selection.metrics:
+                schema = self.metrics[name].config_schema
+                params = effective_params(pinned.get(name), selection.inline.get(name), op_config.get(name))
+                check_params(params, schema, f"params of {name}", complete=True)
+                merged[selection.scope(name)] = default_params(schema) | params
+        return merged
+
+
+def shadowed(content: Content, pinned: ParamsByMetric, op_config: ParamsByMetric) -> Iterator[Fault]:
+    """The results name the pinned config, although it was not all that scored them."""
+    layers = [((*ROOT, *each.path, "metric_configs"), each.inline) for each in content.selections]
+    for pin in content.pins:
+        for path, layer in (*layers, (("spec", "opConfig"), op_config)):
+            if keys := flatten(layer.get(pin.metric, {})).keys() & flatten(pinned.get(pin.metric, {})).keys():
+                yield Fault(
+                    (*path, pin.metric), f"shadows {', '.join(sorted(keys))} of the pin {pin.name}@{pin.version}"
+                )
 
 
 def find_metric(name: str, registry: Mapping[str, Metric], where: str) -> Metric:
     if name not in registry:
-        raise Invalid(
-            Reason.UNKNOWN_METRIC,
-            f"{where}: the platform has no metric {name!r}; {did_you_mean(name, registry)}",
-        )
+        raise Invalid(Reason.UNKNOWN_METRIC, f"{where}: {_unknown(name, registry)}")
     return registry[name]
 
 
@@ -55,35 +72,64 @@ def make_plan(
     ceilings: Mapping[str, float],
     registry: Mapping[str, Metric],
     project: Project,
-    dataset: Dataset,
+    dataset: Dataset | None,
 ) -> Plan:
-    names = content.selected or list(project.default_metrics)
-    if not names:
+    """Without a dataset, as for a template that lacks one, everything else is still checked."""
+    selections = [_with_defaults(each, content, project) for each in content.selections]
+    _check_fit(selections, content, registry, dataset)
+    metrics = {name: registry[name] for selection in selections for name in selection.metrics}
+    if faults := [fault.under(*ROOT) for fault in stray_params_of(content, selections)]:
+        raise refusal(Reason.INVALID_SPEC, faults)
+    for selection in selections:
+        for name, params in selection.inline.items():
+            where = Fault((*ROOT, *selection.path, "metric_configs", name), "").field
+            check_params(params, metrics[name].config_schema, where)
+    if faults := [fault.under("spec", "ceilings") for fault in content.contested(ceilings)]:
+        raise refusal(Reason.INVALID_GATE, faults)
+    scopes = {name: selection.scope(name) for selection in selections for name in selection.metrics}
+    gates = tuple(
+        replace(gate, partition_type=scopes[gate.metric].partition_type, partition_id=scopes[gate.metric].partition_id)
+        for gate in build_gates(content.thresholds or {}, ceilings, metrics)
+    )
+    resolved: dict[str, Any] = (
+        {"connection_id": None} if content.targets else {"metrics": list(selections[0].metrics), "scorers": None}
+    )
+    if dataset:
+        resolved["dataset"] = f"{split_dataset(content.dataset)[0]}@v{dataset.version}"
+    rows = None if dataset is None or any(metric.on_traces for metric in metrics.values()) else dataset.rows
+    return Plan(content.model_copy(update=resolved), metrics, gates, rows)
+
+
+def _with_defaults(selection: Selection, content: Content, project: Project) -> Selection:
+    if selection.metrics:
+        return selection
+    if not project.default_metrics and not content.targets:
         raise Invalid(
             Reason.INVALID_SPEC,
             f"spec.content.metrics: project {content.project!r} has no default metrics, so name at least one",
         )
-    where = "spec.content.metrics" if content.selected else f"default metrics of project {content.project!r}"
-    metrics = {name: find_metric(name, registry, where) for name in names}
-    _check_layer(content.metric_configs or {}, metrics, "spec.content.metric_configs")
-    for pin in content.pins:
-        _computed(pin.metric, metrics, "spec.content.metric_config_refs")
-    gates = build_gates(content.thresholds or {}, ceilings, metrics)
-    pinned_dataset = f"{split_dataset(content.dataset)[0]}@v{dataset.version}"
-    resolved = content.model_copy(update={"dataset": pinned_dataset, "metrics": names, "scorers": None})
-    return Plan(resolved, metrics, gates, dataset.rows)
+    return replace(selection, metrics=project.default_metrics)
 
 
-def _check_layer(layer: ParamsByMetric, metrics: Mapping[str, Metric], where: str) -> None:
-    for name, params in layer.items():
-        check_params(params, _computed(name, metrics, where).config_schema, f"{where}.{name}")
+def _check_fit(
+    selections: Sequence[Selection], content: Content, registry: Mapping[str, Metric], dataset: Dataset | None
+) -> None:
+    """Every objection at once, as the platform gives them."""
+    found: list[tuple[Selection, Objection]] = []
+    targeted, calls_a_model = bool(content.targets), bool(content.connection_id or content.sut_id)
+    for selection in selections:
+        for name in selection.metrics:
+            if name in registry:
+                objections = misfits(registry[name], dataset, targeted=targeted, calls_a_model=calls_a_model)
+                found += ((selection, objection) for objection in objections)
+            else:
+                found.append((selection, Objection("OpNotFound", name, _unknown(name, registry))))
+    if found:
+        unknown = any(objection.error_code == "OpNotFound" for _, objection in found)
+        faults = (Fault((*ROOT, *each.path, "metrics"), f"{no.detail} ({no.error_code})") for each, no in found)
+        reason = Reason.UNKNOWN_METRIC if unknown else Reason.METRIC_MISMATCH
+        raise Unfit(reason, "; ".join(map(str, faults)), [objection for _, objection in found])
 
 
-def _computed(name: str, metrics: Mapping[str, Metric], where: str) -> Metric:
-    if name not in metrics:
-        raise Invalid(
-            Reason.INVALID_SPEC,
-            f"{where}.{name}: the config does not compute this metric, so this would be ignored; "
-            f"{did_you_mean(name, metrics)}",
-        )
-    return metrics[name]
+def _unknown(name: str, registry: Collection[str]) -> str:
+    return f"the platform has no metric {name!r}; {did_you_mean(name, registry)}"

@@ -10,17 +10,22 @@ class Reason(StrEnum):
 
     PUBLISHED = "Published"
     ADOPTED = "Adopted"
+    TEMPLATE = "Template"
 
     INVALID_SPEC = "InvalidSpec"
     INVALID_PARAMS = "InvalidParams"
     INVALID_GATE = "InvalidGate"
+    INVALID_VALUES = "InvalidValues"
     UNKNOWN_METRIC = "UnknownMetric"
+    METRIC_MISMATCH = "MetricMismatch"
 
     PROJECT_NOT_FOUND = "ProjectNotFound"
     DATASET_NOT_FOUND = "DatasetNotFound"
     SUT_NOT_FOUND = "SutNotFound"
     CONNECTION_NOT_FOUND = "ConnectionNotFound"
+    PARTITION_NOT_FOUND = "PartitionNotFound"
     PIN_NOT_FOUND = "PinNotFound"
+    PIN_STALLED = "PinStalled"
     CONFIG_NOT_FOUND = "ConfigNotFound"
 
     CONFLICT = "Conflict"
@@ -42,6 +47,7 @@ class Reason(StrEnum):
     PLATFORM_GATE_FAILED = "PlatformGateFailed"
 
     CONFIG_STALLED = "ConfigStalled"
+    NOT_RUNNABLE = "NotRunnable"
     NO_GATE = "NoGate"
     LAUNCH_REFUSED = "LaunchRefused"
     LAUNCH_UNKNOWN = "LaunchUnknown"
@@ -59,7 +65,9 @@ class Reason(StrEnum):
 
 
 #: Stalls that only an edit mends, so that a run has nothing to wait for.
-SPEC_FAULTS = frozenset({Reason.INVALID_SPEC, Reason.INVALID_PARAMS, Reason.INVALID_GATE, Reason.UNKNOWN_METRIC})
+SPEC_FAULTS = frozenset(
+    {Reason.INVALID_SPEC, Reason.INVALID_PARAMS, Reason.INVALID_GATE, Reason.INVALID_VALUES, Reason.UNKNOWN_METRIC}
+)
 
 
 class Problem(Exception):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from evalkeeper.domain.content import Pin
-from evalkeeper.domain.entities import Aggregate, Results, Tally
+from evalkeeper.domain.entities import Aggregate, Results, Scope
 from evalkeeper.domain.gates import TOLERANCE, Gate
 from evalkeeper.domain.problems import Invalid, Reason
 
@@ -43,7 +43,7 @@ class Terms:
 
 @dataclass(frozen=True)
 class Score:
-    metric: str
+    scope: Scope
     mean: float | None
     count: int
     error_count: int
@@ -85,11 +85,15 @@ def judge(terms: Terms, results: Results, *, platform_gate_failed: bool = False)
     gates = []
     for gate in terms.gates:
         try:
-            gates.append(GateResult(gate, _gated_mean(gate.metric, scores, terms, results)))
+            gates.append(GateResult(gate, _gated_mean(gate.scope, scores, terms, results)))
         except Invalid as fault:
             gates.append(GateResult(gate, None))
             faults.append(fault)
     phase, reason, message = _outcome(faults, gates, platform_gate_failed)
+    gaps = [f"{s.scope}: {s.error_count} of {s.count + s.error_count} rows" for s in scores if s.error_count]
+    gaps += (f"{s.scope}: no rows" for s in scores if s.mean is None and not s.error_count)
+    if gaps and not faults:
+        message += f"; unscored: {', '.join(gaps)}"
     return Verdict(phase, reason, message, tuple(gates), scores)
 
 
@@ -113,22 +117,23 @@ def _outcome(faults: list[Invalid], gates: list[GateResult], gate_failed: bool) 
 def _score(aggregate: Aggregate, terms: Terms, results: Results) -> Score:
     """Where the platform's counts and its rows disagree, the worse figure stands."""
     mean = aggregate.mean if aggregate.mean is not None and math.isfinite(aggregate.mean) else None
-    if aggregate.metric in terms.whole_dataset_metrics:
-        return Score(aggregate.metric, mean, aggregate.count or 0, aggregate.error_count or 0)
-    tally = results.tallies.get(aggregate.metric, Tally())
+    if aggregate.scope.metric in terms.whole_dataset_metrics:
+        return Score(aggregate.scope, mean, aggregate.count or 0, aggregate.error_count or 0)
+    tally = results.tally(aggregate.scope)
     scored = tally.scored if aggregate.count is None else min(tally.scored, aggregate.count)
     expected = max(terms.rows or 0, aggregate.count or 0, tally.scored + tally.unscored)
-    return Score(aggregate.metric, mean, scored, max(aggregate.error_count or 0, expected - scored))
+    return Score(aggregate.scope, mean, scored, max(aggregate.error_count or 0, expected - scored))
 
 
 def _is_real(score: Score, terms: Terms) -> bool:
-    return score.mean is not None and (score.count > 0 or score.metric in terms.whole_dataset_metrics)
+    return score.mean is not None and (score.count > 0 or score.scope.metric in terms.whole_dataset_metrics)
 
 
-def _gated_mean(metric: str, scores: Sequence[Score], terms: Terms, results: Results) -> float:
-    found = [score for score in scores if score.metric == metric]
-    if not found:
-        raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but absent from the results")
+def _gated_mean(scope: Scope, scores: Sequence[Score], terms: Terms, results: Results) -> float:
+    metric = scope.metric
+    found = [score for score in scores if score.scope.metric == metric]
+    if not any(scope.fits(score.scope) for score in found):
+        raise Invalid(Reason.SCORE_MISSING, f"{scope} is gated, but absent from the results")
     if len(found) > 1:
         raise Invalid(Reason.SCORE_MISSING, f"{metric} has {len(found)} results, and a gate needs exactly one")
     score, total = found[0], found[0].count + found[0].error_count
@@ -138,7 +143,7 @@ def _gated_mean(metric: str, scores: Sequence[Score], terms: Terms, results: Res
             f"{metric}: {score.error_count} of {total} rows went unscored, "
             f"and spec.maxErrorRate is {terms.max_error_rate:g}"
         )
-        raise Invalid(Reason.TOO_MANY_ERRORS, _because(message, results.tallies.get(metric, Tally()).first_error))
+        raise Invalid(Reason.TOO_MANY_ERRORS, _because(message, results.tally(score.scope).first_error))
     if score.mean is None or not _is_real(score, terms):
         raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but has no finite mean over scored rows")
     return score.mean
@@ -147,14 +152,14 @@ def _gated_mean(metric: str, scores: Sequence[Score], terms: Terms, results: Res
 def _pin_faults(pins: Sequence[Pin], results: Results) -> list[Invalid]:
     """A metric without a pin is scored with no stored config, so it should report none."""
     pinned = {pin.metric: f"{pin.name}@{pin.version}" for pin in pins}
+    used = {Pin(scope.metric, *identity) for scope, tally in results.tallies.items() for identity in tally.identities}
     return [
         Invalid(
             Reason.PIN_MISMATCH,
-            f"{metric} was scored with {name}@{version}, but the run pins {pinned.get(metric, 'no config')}",
+            f"{pin.metric} was scored with {pin.name}@{pin.version}, "
+            f"but the run pins {pinned.get(pin.metric, 'no config')}",
         )
-        for metric, tally in sorted(results.tallies.items())
-        for name, version in sorted(tally.identities)
-        if Pin(metric, name, version) not in pins
+        for pin in sorted(used.difference(pins))
     ]
 
 

@@ -6,7 +6,12 @@ from typing import Any, Protocol, TypeVar
 
 from evalkeeper.domain.content import Content, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Project, Record, Results, Run
+from evalkeeper.domain.fit import Objection, Unfit
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
+
+#: Tags on every run that we launch: the snapshot's digest, and the EvalRun's namespace and name.
+DIGEST_TAG = "evalkeeper.dev/digest"
+NAME_TAG = "evalkeeper.dev/run"
 
 Key = TypeVar("Key", contravariant=True)
 
@@ -25,19 +30,11 @@ class Unauthorized(Invalid):
         super().__init__(Reason.UNAUTHORIZED, message)
 
 
-@dataclass(frozen=True)
-class Objection:
-    error_code: str
-    op_name: str
-    detail: str
-
-
-class Refused(Invalid):
+class Refused(Unfit):
     """The platform read the request and said no."""
 
     def __init__(self, message: str, objections: Sequence[Objection] = ()) -> None:
-        super().__init__(Reason.PLATFORM_REFUSED, message)
-        self.objections = objections
+        super().__init__(Reason.PLATFORM_REFUSED, message, objections)
 
 
 class Absent(Refused):
@@ -99,6 +96,9 @@ class Platform(Protocol):
     async def has_sut(self, sut_id: str) -> bool: ...
 
     async def has_connection(self, connection_id: str) -> bool: ...
+
+    async def lacks_partition(self, partition_id: str, project: str) -> bool:
+        """False too where the platform cannot tell."""
 
     async def declares_idempotency(self) -> bool: ...
 

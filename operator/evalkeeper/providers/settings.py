@@ -1,5 +1,7 @@
 """The default platform, as the environment names it."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
@@ -7,6 +9,7 @@ import httpx
 from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.http import TIMEOUT, Credentials, Session
 
 
@@ -38,13 +41,18 @@ class PlatformSettings(BaseSettings):
             # Only the message: the error's own text repeats its input, token and all.
             raise SettingsError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
-    def session(self, timeout: float = TIMEOUT) -> Session:
+    @asynccontextmanager
+    async def connect(self, patience: float = TIMEOUT) -> AsyncIterator[Aip]:
         if self.token_file:
             credentials = Credentials(self.token_file.read_text, "AIP_TOKEN_FILE")
         else:
             assert self.token is not None
             credentials = Credentials(self.token.get_secret_value, "AIP_TOKEN")
-        return Session(self.api_url, credentials, timeout=timeout)
+        session = Session(self.api_url, credentials, timeout=patience)
+        try:
+            yield Aip(session, self.workspace_id)
+        finally:
+            await session.close()
 
 
 def check_url(url: str, where: str) -> None:

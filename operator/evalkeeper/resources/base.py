@@ -1,21 +1,24 @@
 """What every kind shares: naming, metadata, and how a stored object is read."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from evalkeeper.domain.fields import Closed, describe
-from evalkeeper.domain.problems import Invalid, Reason
+from evalkeeper.domain.blanks import dropped_blanks
+from evalkeeper.domain.faults import Closed, Path, parse, refusal
+from evalkeeper.domain.problems import Reason
 
 GROUP = "evalkeeper.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 FINALIZER = f"{GROUP}/cleanup"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Spec(Closed):
@@ -25,7 +28,9 @@ class Spec(Closed):
 class Observed(BaseModel):
     """What the operator or the API server writes. Fields from a later release are passed over."""
 
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, use_attribute_docstrings=True, defer_build=True
+    )
 
     def wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -67,6 +72,8 @@ class Kind(Generic[SpecT, StatusT]):
     columns: tuple[Column, ...]
     #: CEL rules over the whole object.
     rules: tuple[dict[str, str], ...] = ()
+    #: The places in the spec where a blank is refused.
+    no_blanks: tuple[Path, ...] = ()
 
     @property
     def plural(self) -> str:
@@ -86,14 +93,28 @@ class Stored(Generic[SpecT, StatusT]):
 
     @cached_property
     def spec(self) -> SpecT:
-        try:
-            return self.kind.spec.model_validate(self.raw["spec"])
-        except ValidationError as error:
-            raise Invalid(Reason.INVALID_SPEC, describe(error, "spec")) from None
+        if dropped := list(dropped_blanks(self.applied_spec, self.raw["spec"], self.kind.no_blanks)):
+            raise refusal(Reason.INVALID_SPEC, (fault.under("spec") for fault in dropped))
+        return parse(self.kind.spec, self.raw["spec"], "spec")
 
     @cached_property
     def status(self) -> StatusT:
         return self.kind.status.model_validate(self.raw.get("status", {}))
+
+    @cached_property
+    def applied_spec(self) -> Mapping[str, Any]:
+        """The spec as it was last given to client-side `kubectl apply`, with the nulls that this drops."""
+        try:
+            return dict(json.loads(self.meta.annotations[LAST_APPLIED])["spec"])
+        except (KeyError, TypeError, ValueError):
+            return {}
+
+    @property
+    def stalled(self) -> bool:
+        """At its current generation."""
+        status = self.raw.get("status", {})
+        holding = [each["type"] for each in status.get("conditions", ()) if each["status"] == "True"]
+        return "Stalled" in holding and status["observedGeneration"] == self.raw["metadata"]["generation"]
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.raw['metadata']['name']}"

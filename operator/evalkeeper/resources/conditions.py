@@ -1,15 +1,19 @@
 """kstatus conditions, derived in one place."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import Enum, auto
+from itertools import islice
 from typing import Literal
 
 from pydantic import Field
 
+from evalkeeper.domain.faults import Fault
 from evalkeeper.domain.problems import Reason, clip
 from evalkeeper.resources.base import Observed
 
 MAX_MESSAGE = 1024
+MAX_NOTICES = 8
 
 
 class Health(Enum):
@@ -46,6 +50,11 @@ class Status(Observed):
     """Ready, Reconciling (it mends itself) and Stalled (a person must act)."""
     missing_since: datetime | None = None
     """Since when something that the object needs has been missing. It is given a grace period."""
+    notices: list[str] | None = None
+    """What is valid but unlikely to be meant, such as inline params that shadow a pin."""
+
+    def notice(self, faults: Iterable[Fault]) -> None:
+        self.notices = [clip(str(fault), 300) for fault in islice(faults, MAX_NOTICES)] or None
 
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions or () if condition.type == kind), None)

@@ -1,21 +1,23 @@
 """EvalConfig: what an evaluation measures, and the gates that it must meet."""
 
-import json
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field
 
+from evalkeeper.domain.blanks import ANY
 from evalkeeper.domain.content import Content, split_dataset
 from evalkeeper.domain.digest import digest
-from evalkeeper.domain.fields import MAX_METRICS, NO_BLANK_BOUND, Bound, MetricName, checked, rule
-from evalkeeper.domain.gates import refuse_dropped_gates
+from evalkeeper.domain.document import ROOT, Document
+from evalkeeper.domain.faults import Fault, refusal
+from evalkeeper.domain.fields import MAX_METRICS, NO_BLANK_ENTRY, Bound, MetricName, checked, rule
+from evalkeeper.domain.layout import NO_BLANKS
+from evalkeeper.domain.problems import Reason
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, Observed, Stored
 from evalkeeper.resources.published import PublishedSpec, PublishedStatus
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 _NEEDS_PINNED_DATASET = "a frozen config needs a dataset with a version, as in golden@v1"
 # Only while both sides are frozen, so that reverting a commit which edits and freezes is accepted.
@@ -39,7 +41,7 @@ class EvalConfigSpec(PublishedSpec):
                 fieldPath=".ceilings",
             ),
             rule(
-                "!self.frozen || self.content.dataset.contains('@v')",
+                "!self.frozen || self.content.dataset.contains('@v') || self.content.dataset.contains('<<')",
                 _NEEDS_PINNED_DATASET,
                 fieldPath=".content.dataset",
             ),
@@ -49,18 +51,29 @@ class EvalConfigSpec(PublishedSpec):
     frozen: bool = False
     """While true, content and ceilings cannot change, and the snapshot is stored without waiting for a run."""
     ceilings: Annotated[dict[MetricName, Bound], Field(max_length=MAX_METRICS)] | None = Field(
-        None, json_schema_extra=checked(NO_BLANK_BOUND, nullable=True)
+        None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """The highest passing mean of each metric where lower is better. Never sent to the platform."""
-    content: Content
+    content: Document
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.frozen and split_dataset(self.content.dataset)[1] is None:
-            raise ValueError(_NEEDS_PINNED_DATASET)
-        if "ceilings" in self.model_fields_set and self.ceilings is None:
-            raise ValueError("ceilings is left blank: give it a metric and a number, or remove it")
-        return self
+    def faults(self) -> Iterator[Fault]:
+        faults = [fault.under("content") for fault in self.content.faults()]
+        yield from faults
+        yield from (fault.under("ceilings") for fault in self.content.contested(self.ceilings or ()))
+        if not faults and (sketch := self.content.sketch()).knows("dataset"):
+            yield from self.unpinned(sketch.content)
+
+    def unpinned(self, content: Content) -> Iterator[Fault]:
+        if self.frozen and split_dataset(content.dataset)[1] is None:
+            yield Fault(("content", "dataset"), _NEEDS_PINNED_DATASET)
+
+    def notices(self) -> Iterator[Fault]:
+        """What is valid, but unlikely to be meant."""
+        sketch = self.content.sketch()
+        for fault in sketch.content.unrunnable():
+            if sketch.knows(*fault.path[:2]):
+                yield Fault((*ROOT, *fault.path), f"{fault.message}. Until then, runs are refused")
+        yield from (fault.under(*ROOT) for fault in (*sketch.content.ignored(), *self.content.unused()))
 
     @property
     def digest(self) -> str:
@@ -78,6 +91,8 @@ class LastRun(Observed):
     """When it was created."""
     run_id: str | None = None
     """Its id on the platform."""
+    config_digest: str | None = None
+    """The config's digest when it was launched."""
 
 
 class EvalConfigStatus(PublishedStatus):
@@ -92,6 +107,8 @@ class EvalConfigStatus(PublishedStatus):
     snapshot_id: str | None = None
     """That snapshot's id on the platform."""
     last_run: LastRun | None = None
+    last_run_phase: Phase | None = None
+    """That run's phase, unless it ran other content than today's."""
 
 
 EVAL_CONFIG = Kind(
@@ -101,12 +118,13 @@ EVAL_CONFIG = Kind(
     spec=EvalConfigSpec,
     status=EvalConfigStatus,
     rules=(published.CONFIG_NAME_IS_IMMUTABLE,),
+    no_blanks=(("ceilings",), ("ceilings", ANY), *(("content", *path) for path in NO_BLANKS)),
     columns=(
         published.READY,
         published.FROZEN,
         Column("Version", ".status.version"),
         Column("Dataset", ".spec.content.dataset"),
-        Column("Last-Run", ".status.lastRun.phase"),
+        Column("Last-Run", ".status.lastRunPhase"),
         published.REASON,
         published.AGE,
         published.MESSAGE,
@@ -115,11 +133,11 @@ EVAL_CONFIG = Kind(
 EvalConfig = Stored[EvalConfigSpec, EvalConfigStatus]
 
 
-def intended_spec(config: EvalConfig) -> EvalConfigSpec:
-    """The spec, unless kubectl dropped a gate from it on the way."""
-    try:
-        applied = json.loads(config.meta.annotations[LAST_APPLIED])["spec"]
-    except (KeyError, TypeError, ValueError):
-        return config.spec
-    refuse_dropped_gates(applied, config.raw["spec"])
-    return config.spec
+def runnable_content(spec: EvalConfigSpec, given: Mapping[str, Any]) -> Content:
+    """What a run with these values would launch, as far as can be told without the platform."""
+    content = spec.content.render(given)
+    if faults := [fault.under(*ROOT) for fault in content.unrunnable()]:
+        raise refusal(Reason.NOT_RUNNABLE, faults)
+    if faults := [fault.under("spec") for fault in spec.unpinned(content)]:
+        raise refusal(Reason.INVALID_VALUES, faults)
+    return content

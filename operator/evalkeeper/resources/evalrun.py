@@ -1,12 +1,13 @@
 """EvalRun: one run of an EvalConfig."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, field_validator
 
-from evalkeeper.domain.fields import ParamsByMetric, Tags, checked, rule
+from evalkeeper.domain.fields import MAX_METRICS, TAG_KEYS, Explained, MetricName, Params, Tags, checked, rule
 from evalkeeper.resources import published
 from evalkeeper.resources.base import GROUP, Column, Kind, Metadata, Spec, Stored
 from evalkeeper.resources.runstatus import EvalRunStatus
@@ -28,7 +29,9 @@ def _immutable(field: str) -> dict[str, str]:
 class ConfigRef(Spec):
     """The EvalConfig to run, in this namespace."""
 
-    name: Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+    name: Annotated[
+        str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"), Explained("must be an object's name")
+    ]
     """The EvalConfig's metadata.name."""
     digest: Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")] | None = None
     """Wait until the config's status.digest is this."""
@@ -38,20 +41,24 @@ class EvalRunSpec(Spec):
     """What to run. Immutable, but for cancel and ttlSecondsAfterFinished."""
 
     model_config = ConfigDict(
-        json_schema_extra=checked(*map(_immutable, ("configRef", "opConfig", "tags", "maxErrorRate", "timeout")))
+        json_schema_extra=checked(
+            *map(_immutable, ("configRef", "config", "opConfig", "tags", "maxErrorRate", "timeout"))
+        )
     )
 
     config_ref: ConfigRef
-    op_config: ParamsByMetric | None = None
+    config: dict[str, Any] | None = None
+    """Values for the parameters in the config's config_spec."""
+    op_config: Annotated[dict[MetricName, Params], Field(max_length=MAX_METRICS)] | None = None
     """Params for each metric, for this run alone. They outrank inline and pinned params, key by key."""
     tags: Tags | None = Field(
-        None, json_schema_extra=checked(rule(f"self.all(k, !k.startsWith('{GROUP}/'))", _OWN_TAGS))
+        None, json_schema_extra=checked(TAG_KEYS, rule(f"self.all(k, !k.startsWith('{GROUP}/'))", _OWN_TAGS))
     )
     """Labels for the platform's run, added to the config's. Values are strings: quote numbers."""
     max_error_rate: Annotated[float, Field(ge=0, le=1)] = 0
     """The share of rows that may go unscored, for each gated metric."""
-    timeout: Annotated[str, Field(max_length=24, pattern=_DURATION)] = Field(
-        "1h", json_schema_extra=checked(rule("self.matches('[1-9]')", _POSITIVE))
+    timeout: Annotated[str, Field(max_length=24, pattern=_DURATION), Explained("must be as in 90s, 30m or 1h30m")] = (
+        Field("1h", json_schema_extra=checked(rule("self.matches('[1-9]')", _POSITIVE)))
     )
     """From creation, waiting included, as in 90s, 30m or 1h30m."""
     cancel: bool = Field(
@@ -88,6 +95,7 @@ EVAL_RUN = Kind(
     description="One run of an EvalConfig on the platform, with its verdict as status.",
     spec=EvalRunSpec,
     status=EvalRunStatus,
+    no_blanks=(("configRef", "digest"),),
     columns=(
         Column("Config", ".spec.configRef.name"),
         Column("Phase", ".status.phase"),
@@ -103,12 +111,19 @@ EVAL_RUN = Kind(
 EvalRun = Stored[EvalRunSpec, EvalRunStatus]
 
 
-def is_hook(meta: Metadata) -> bool:
+def given_values(run: EvalRun) -> dict[str, Any]:
+    """spec.config, with the nulls that client-side apply dropped: a default must not take their place."""
+    applied = run.applied_spec.get("config")
+    nulls = {key: None for key, value in applied.items() if value is None} if isinstance(applied, dict) else {}
+    return {**nulls, **(run.spec.config or {})}
+
+
+def is_hook(annotations: Mapping[str, str]) -> bool:
     """Argo CD runs Helm's hooks as its own."""
-    return "argocd.argoproj.io/hook" in meta.annotations or "helm.sh/hook" in meta.annotations
+    return "argocd.argoproj.io/hook" in annotations or "helm.sh/hook" in annotations
 
 
 def self_heals(meta: Metadata) -> bool:
     """Whether Argo CD tracks this as an ordinary resource, by any of its tracking methods."""
     labelled = {"app.kubernetes.io/instance", "argocd.argoproj.io/instance"} & meta.labels.keys()
-    return not is_hook(meta) and (bool(labelled) or "argocd.argoproj.io/tracking-id" in meta.annotations)
+    return not is_hook(meta.annotations) and (bool(labelled) or "argocd.argoproj.io/tracking-id" in meta.annotations)

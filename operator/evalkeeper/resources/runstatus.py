@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from evalkeeper.domain.content import Pin
+from evalkeeper.domain.entities import Scope
 from evalkeeper.domain.gates import Comparison, Gate
 from evalkeeper.domain.verdict import Phase, Terms, Verdict
 from evalkeeper.resources.base import Observed
@@ -14,11 +15,29 @@ from evalkeeper.resources.conditions import Health, Status
 MAX_STATUS_BYTES = 32 * 1024
 
 
-class Threshold(Observed):
+class Scoped(Observed):
+    metric: str
+    """The metric's name."""
+    partition_type: str | None = None
+    """The target's, for a version 2 config."""
+    partition_id: str | None = None
+    """The target's, for a version 2 config."""
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.metric, self.partition_type, self.partition_id)
+
+
+class EffectiveParams(Scoped):
+    """What one metric is scored with."""
+
+    params: dict[str, Any]
+    """opConfig over inline params over the pin over the metric's defaults, key by key."""
+
+
+class Threshold(Scoped):
     """A gate, and how the run fared against it."""
 
-    metric: str
-    """The gated metric."""
     comparison: Comparison
     """>= for a threshold, <= for a ceiling."""
     threshold: float
@@ -29,11 +48,9 @@ class Threshold(Observed):
     """Whether the gate held. Absent until the run is judged."""
 
 
-class MetricScore(Observed):
+class MetricScore(Scoped):
     """One metric's result."""
 
-    metric: str
-    """The metric's name."""
     mean: float | None = None
     """The mean over the scored rows."""
     count: int
@@ -80,8 +97,10 @@ class Pinned(Observed):
     """The models that answered, as they named themselves."""
     metric_configs: list[PinnedMetricConfig] | None = None
     """The stored metric configs."""
-    effective_params: dict[str, dict[str, Any]] | None = None
-    """Each metric's params, after opConfig, inline and pinned params are merged."""
+    effective_params: list[EffectiveParams] | None = None
+    """The params of each metric that has any."""
+    values: dict[str, Any] | None = None
+    """The values of a template's parameters, defaults included."""
     whole_dataset_metrics: list[str] | None = None
     """The metrics that score the dataset as a whole, so that row counts don't apply."""
 
@@ -149,7 +168,10 @@ class EvalRunStatus(Status):
     def terms(self, max_error_rate: float) -> Terms:
         assert self.pinned is not None
         return Terms(
-            gates=[Gate(gate.metric, gate.comparison, gate.threshold) for gate in self.thresholds or ()],
+            gates=[
+                Gate(comparison=gate.comparison, threshold=gate.threshold, **vars(gate.scope))
+                for gate in self.thresholds or ()
+            ],
             pins=[config.pin for config in self.pins],
             rows=self.pinned.rows,
             max_error_rate=max_error_rate,
@@ -159,8 +181,8 @@ class EvalRunStatus(Status):
     def record(self, verdict: Verdict) -> None:
         gated = {result.gate.metric for result in verdict.gates}
         self.scores = [
-            MetricScore(metric=s.metric, mean=s.mean, count=s.count, error_count=s.error_count)
-            for s in sorted(verdict.scores, key=lambda s: (s.metric not in gated, s.metric))
+            MetricScore(**vars(s.scope), mean=s.mean, count=s.count, error_count=s.error_count)
+            for s in sorted(verdict.scores, key=lambda s: (s.scope.metric not in gated, str(s.scope)))
         ]
         if verdict.gates:
             self.thresholds = [
@@ -181,10 +203,10 @@ class EvalRunStatus(Status):
             if config.params:
                 config.params = None
                 yield True
-        if self.pinned and self.pinned.effective_params:
-            self.pinned.effective_params = None
+        if self.pinned and (self.pinned.effective_params or self.pinned.values):
+            self.pinned.effective_params = self.pinned.values = None
             yield True
-        for entries in (self.validation_errors, self.scores):
+        for entries in (self.validation_errors, self.notices, self.scores):
             while entries:
                 del entries[len(entries) * 3 // 4 :]
                 yield True

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from evalkeeper.controllers.links import dependents, links_of
 from evalkeeper.resources.base import Kind, SpecT, StatusT, Stored
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.runtime.kube import Json, Kube, path_of
 from evalkeeper.runtime.queue import WorkQueue
 
@@ -35,12 +37,13 @@ class Cache:
         self._kube = kube
         self._queue = queue
         self._objects: dict[ObjectKey, Json] = {}
+        self._departed: dict[ObjectKey, Json] = {}
         self._index: defaultdict[tuple[Kind[Any, Any], str, Hashable], set[ObjectKey]] = defaultdict(set)
 
     def cached(self, key: ObjectKey) -> Stored[Any, Any] | None:
         return Stored(key.kind, raw) if (raw := self._objects.get(key)) else None
 
-    def put(self, kind: Kind[Any, Any], raw: Json, *, wake: bool = True, rewind: bool = False) -> None:
+    def put(self, kind: Kind[Any, Any], raw: Json, *, rewind: bool = False) -> None:
         """The echo of our own write is no news, and a late event does not undo a newer one."""
         raw["metadata"].pop("managedFields", None)
         after = Stored(kind, raw)
@@ -52,16 +55,20 @@ class Cache:
         self._objects[key] = raw
         for link in links_of(after):
             self._index[kind, key.namespace, link].add(key)
-        if wake:
+        # The echo of a write can pass its reply, so the worker decides afterwards whether this was news.
+        if not self._queue.in_hand(key):
             self._queue.add(key)
         self._wake_dependents(before, after)
 
-    def remove(self, key: ObjectKey, uid: str) -> None:
+    def remove(self, key: ObjectKey, uid: str, *, final: Json | None = None) -> None:
         """By uid, because the events of a deleted object and of its namesake can pass each other."""
         gone = self.cached(key)
         if gone and gone.raw["metadata"]["uid"] == uid:
             self._forget(key)
             self._queue.add(key)
+            self._departed.pop(key, None)
+            if final and key.kind is EVAL_RUN:
+                self._note_departure(Stored(EVAL_RUN, final))
             self._wake_dependents(None, gone)
 
     async def relist(self, kind: Kind[Any, Any], namespace: str | None) -> None:
@@ -91,6 +98,15 @@ class Cache:
 
     def linked(self, kind: Kind[SpecT, StatusT], namespace: str, link: Hashable) -> Sequence[Stored[SpecT, StatusT]]:
         return [Stored(kind, self._objects[key]) for key in self._index.get((kind, namespace, link), ())]
+
+    def departed_run(self, config: EvalConfig) -> EvalRun | None:
+        return Stored(EVAL_RUN, raw) if (raw := self._departed.get(key_of(config))) else None
+
+    def _note_departure(self, run: EvalRun) -> None:
+        config = ObjectKey(EVAL_CONFIG, run.meta.namespace, run.raw["spec"]["configRef"]["name"])
+        earlier = self._departed.get(config, run.raw)["metadata"]["creationTimestamp"]
+        if config in self._objects and earlier <= run.raw["metadata"]["creationTimestamp"]:
+            self._departed[config] = {"metadata": run.meta.wire(), "status": run.raw.get("status", {})}
 
     def wake(self, obj: Stored[Any, Any]) -> None:
         self._queue.add(key_of(obj))

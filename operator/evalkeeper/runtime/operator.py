@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from evalkeeper.controllers.context import Context, Timing
-from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
@@ -42,17 +42,18 @@ class Options:
 
 
 async def run(options: Options, settings: PlatformSettings) -> None:
+    # The API server takes objects nested 10,000 deep. One that we could not even decode would stop every watch.
+    sys.setrecursionlimit(50_000)
     ready = asyncio.Event()
     queue: WorkQueue[ObjectKey] = WorkQueue()
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(serve_probes(options.metrics_address, options.metrics_port, ready))
         kube = await stack.enter_async_context(await Kube.connect())
-        session = settings.session(options.platform_timeout)
-        stack.push_async_callback(session.close)
+        platform = await stack.enter_async_context(settings.connect(options.platform_timeout))
         cache = Cache(kube, queue)
         await _fill(cache, options.namespaces)
         owner_id = options.owner_id or await _own_namespace_uid(kube)
-        ctx = Context(cache, Aip(session, settings.workspace_id), owner_id, options.timing)
+        ctx = Context(cache, platform, owner_id, options.timing)
         logger.info("publishing to %s as owner %s", ctx.platform.address, owner_id)
 
         async with asyncio.TaskGroup() as group:

@@ -33,6 +33,9 @@ class WorkQueue(Generic[Key]):
             if key not in self._working:
                 self._ready.put_nowait(key)
 
+    def in_hand(self, key: Key) -> bool:
+        return key in self._working
+
     async def take(self) -> Key:
         key = await self._ready.get()
         if self._drained:

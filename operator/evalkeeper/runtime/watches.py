@@ -34,7 +34,7 @@ def _subscribe(registry: kopf.OperatorRegistry, cache: Cache, kind: Kind[Any, An
     async def observe(event: kopf.RawEvent, **_: Any) -> None:
         raw = cast(Json, event["object"])
         if event["type"] == "DELETED":
-            cache.remove(key_of(Stored(kind, raw)), raw["metadata"]["uid"])
+            cache.remove(key_of(Stored(kind, raw)), raw["metadata"]["uid"], final=raw)
         else:
             cache.put(kind, raw)
 

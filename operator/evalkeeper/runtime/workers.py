@@ -51,12 +51,16 @@ async def _reconcile(ctx: Context, kube: Kube, cache: Cache, key: ObjectKey) -> 
     obj = cache.cached(key)
     if obj is None:
         return None
+    writer = Writer(kube, cache, obj)
     try:
-        return await RECONCILERS[key.kind](ctx, Writer(kube, cache, obj)).reconcile()
+        return await RECONCILERS[key.kind](ctx, writer).reconcile()
     except Stale:
         logger.debug("%s changed while it was being reconciled", key)
     except ClusterError as error:
         logger.warning("%s: %s", key, error)
     except Exception:
         logger.exception("%s: reconcile failed", key)
+    finally:
+        if (now := cache.cached(key)) and now.raw["metadata"]["resourceVersion"] != writer.obj.meta.resource_version:
+            cache.wake(now)
     return Requeue(backoff=True)

@@ -19,7 +19,7 @@ class Writer(Generic[SpecT, StatusT]):
     """The controllers' `Subject`."""
 
     def __init__(self, kube: Kube, cache: Cache, obj: Stored[SpecT, StatusT]) -> None:
-        self.obj = obj
+        self.obj = self.as_found = obj
         self._kube = kube
         self._cache = cache
         self._key = key_of(obj)
@@ -38,6 +38,8 @@ class Writer(Generic[SpecT, StatusT]):
     async def refresh(self) -> None:
         raw = await self._request("GET", self._path)
         self._cache.put(self.obj.kind, raw)
+        if raw["metadata"]["resourceVersion"] != self.obj.meta.resource_version:
+            self._cache.wake(self.obj)
         if raw["metadata"]["uid"] != self.obj.meta.uid:
             raise Stale
         self.obj = Stored(self.obj.kind, raw)
@@ -80,7 +82,7 @@ class Writer(Generic[SpecT, StatusT]):
         raw = await self._request("PATCH", path, patch)
         self.obj = Stored(self.obj.kind, raw)
         if self._cache.cached(self._key):  # or its deletion has been seen already
-            self._cache.put(self.obj.kind, raw, wake=False)
+            self._cache.put(self.obj.kind, raw)
 
     async def _request(self, method: str, path: str, body: Json | list[Json] | None = None) -> Json:
         try:

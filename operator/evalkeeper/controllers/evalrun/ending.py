@@ -49,7 +49,9 @@ async def _cancel_remains(ctx: Context, run: EvalRun) -> None:
         remains = [found] if (found := await platform.run(status.run_id)) else []
     else:
         remains = list(await platform.find_runs(run.meta.uid))
-        if not remains and ctx.now() < status.launch.sent_at + ctx.timing.late_window:
+        # An earlier request that is still on its way would meet the same refusal.
+        window = ctx.timing.launch_window if status.reason == Reason.LAUNCH_REFUSED else ctx.timing.late_window
+        if not remains and ctx.now() < status.launch.sent_at + window:
             raise Waiting(Reason.LAUNCH_UNKNOWN, "its launch was never confirmed, and may yet land")
     for remote in remains:
         if remote.state.active:

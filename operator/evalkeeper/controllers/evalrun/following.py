@@ -1,12 +1,11 @@
 """A launched run: its progress, and its verdict."""
 
-from evalkeeper.controllers.evalrun.launching import DIGEST_TAG
 from evalkeeper.domain.content import split_dataset
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.problems import Invalid, Missing, Reason
 from evalkeeper.domain.verdict import Verdict, judge
-from evalkeeper.providers.port import Platform
+from evalkeeper.providers.port import DIGEST_TAG, Platform
 from evalkeeper.resources.runstatus import EvalRunStatus
 
 

@@ -14,16 +14,12 @@ from evalkeeper.domain.content import Content, parse_content
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
 from evalkeeper.domain.verdict import Phase
-from evalkeeper.providers.port import LaunchRequest, Platform, Refused, certainly_not_taken
-from evalkeeper.resources.base import GROUP
+from evalkeeper.providers.port import DIGEST_TAG, NAME_TAG, LaunchRequest, Platform, Refused, certainly_not_taken
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalrun import EvalRunSpec
-from evalkeeper.resources.runstatus import EvalRunStatus, Launch, ValidationError
+from evalkeeper.resources.runstatus import EvalRunStatus, Launch
 
 RunSubject = Subject[EvalRunSpec, EvalRunStatus]
-
-DIGEST_TAG = f"{GROUP}/digest"
-NAME_TAG = f"{GROUP}/run"
 
 
 async def launch(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> Run:
@@ -31,6 +27,7 @@ async def launch(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> Ru
     idempotent = await ctx.platform.declares_idempotency()
     await subject.set_finalizer(True)
     status.pinned, status.thresholds = prepared.pinned, prepared.thresholds or None
+    status.notice(prepared.notices)
     status.launch = Launch(platform=ctx.platform.address, idempotent=idempotent, sent_at=stamp(ctx.now()))
     try:
         return await _send(ctx, subject, status, prepared.content)
@@ -85,7 +82,6 @@ async def _send(ctx: Context, subject: RunSubject, status: EvalRunStatus, conten
     try:
         return await ctx.platform.launch(request)
     except Refused as refusal:
-        status.validation_errors = [ValidationError(**vars(each)) for each in refusal.objections] or None
         causes = "".join(f"; {each.error_code}: {each.detail}" for each in refusal.objections)
         refusal.reason, refusal.message = Reason.LAUNCH_REFUSED, refusal.message + causes
         raise

@@ -9,14 +9,17 @@ from evalkeeper.controllers.resolving import resolve, stored_pin
 from evalkeeper.controllers.snapshots import freeze
 from evalkeeper.domain.content import Content, Pin
 from evalkeeper.domain.digest import digest, same, short
+from evalkeeper.domain.document import ROOT
 from evalkeeper.domain.entities import Record
+from evalkeeper.domain.faults import Fault
+from evalkeeper.domain.plan import shadowed
 from evalkeeper.domain.problems import SPEC_FAULTS, Invalid, Missing, Reason, Waiting
 from evalkeeper.resources.base import Stored
-from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, intended_spec
-from evalkeeper.resources.evalrun import EvalRun, is_hook
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
+from evalkeeper.resources.evalrun import EvalRun, given_values, is_hook
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
 from evalkeeper.resources.published import config_name
-from evalkeeper.resources.runstatus import Pinned, PinnedMetricConfig, Threshold
+from evalkeeper.resources.runstatus import EffectiveParams, Pinned, PinnedMetricConfig, Threshold
 
 
 @dataclass(frozen=True)
@@ -24,20 +27,32 @@ class Prepared:
     content: Content
     pinned: Pinned
     thresholds: list[Threshold]
+    notices: list[Fault]
 
 
 async def prepare(ctx: Context, run: EvalRun) -> Prepared:
-    config = await _ready_config(ctx, run)
-    spec = intended_spec(config)
-    plan = await resolve(ctx.platform, spec.content, spec.ceilings or {})
-    if not plan.gates and is_hook(run.meta):
+    config = await _current_config(ctx, run)
+    if not (config.stalled or config.status.missing_since):
+        _require_ready(ctx, run, config)
+    # A stall may be out of date, so it is put to the test, and its cause comes first-hand.
+    try:
+        spec, given = config.spec, given_values(run)
+        content = runnable_content(spec, given)
+        plan = await resolve(ctx.platform, content, spec.ceilings or {})
+    except (Invalid, Missing) as problem:
+        problem.message = f"{config}: {problem.message}"
+        raise
+    if not plan.gates and is_hook(run.meta.annotations):
         raise Invalid(
             Reason.NO_GATE,
             f"this run is a hook, but {config} has no thresholds or ceilings, so it would let any release "
             "through: add a gate",
         )
     pins = await _ready_pins(ctx, run, plan.content.pins)
-    params = plan.effective_params({pin.metric: record.body for pin, record in pins.items()}, run.spec.op_config or {})
+    _require_ready(ctx, run, config)
+    pinned_params, op_config = {pin.metric: record.body for pin, record in pins.items()}, run.spec.op_config or {}
+    params = plan.effective_params(pinned_params, op_config)
+    notices = [*(fault.under(*ROOT) for fault in content.ignored()), *shadowed(content, pinned_params, op_config)]
     snapshot = await freeze(ctx.platform, config_name(config), plan)
     pinned = Pinned(
         digest=plan.digest,
@@ -47,13 +62,15 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         dataset=plan.content.dataset,
         rows=plan.rows,
         metric_configs=[_pinned(pin, record) for pin, record in pins.items()] or None,
-        effective_params=params or None,
+        effective_params=[EffectiveParams(**vars(scope), params=each) for scope, each in params.items() if each]
+        or None,
+        values=spec.content.values(given) or None,
         whole_dataset_metrics=[name for name, metric in plan.metrics.items() if not metric.per_row] or None,
     )
-    return Prepared(plan.content, pinned, [Threshold(**vars(gate)) for gate in plan.gates])
+    return Prepared(plan.content, pinned, [Threshold(**vars(gate)) for gate in plan.gates], notices)
 
 
-async def _ready_config(ctx: Context, run: EvalRun) -> EvalConfig:
+async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
     ref = run.spec.config_ref
     config = await ctx.cluster.get(EVAL_CONFIG, run.meta.namespace, ref.name)
     if config is None or config.meta.deletion_timestamp:
@@ -66,7 +83,7 @@ async def _ready_config(ctx: Context, run: EvalRun) -> EvalConfig:
         has = short(config.status.digest) if config.status.digest else f"none ({config.status.message or 'new'})"
         message = f"waiting for {config} to have the digest {short(ref.digest)} of spec.configRef; it has {has}"
         raise Waiting(Reason.WAITING_FOR_CONFIG, message)
-    _require_ready(ctx, run, config)
+    _require_reconciled(config)
     return config
 
 
@@ -86,14 +103,18 @@ async def _ready_pins(ctx: Context, run: EvalRun, pins: list[Pin]) -> Mapping[Pi
     return records
 
 
-def _require_ready(ctx: Context, run: EvalRun, config: Stored[Any, Any]) -> None:
-    status = config.status
-    if status.observed_generation != config.meta.generation:
+def _require_reconciled(config: Stored[Any, Any]) -> None:
+    if config.status.observed_generation != config.meta.generation:
         raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for {config} to be reconciled")
+
+
+def _require_ready(ctx: Context, run: EvalRun, config: Stored[Any, Any]) -> None:
+    _require_reconciled(config)
+    status = config.status
     if status.holds("Ready"):
         return
     message = f"{config} is not ready ({status.reason}): {status.message}"
-    if status.holds("Stalled") and status.reason in SPEC_FAULTS:
+    if config.kind is METRIC_CONFIG and status.holds("Stalled") and status.reason in SPEC_FAULTS:
         raise Invalid(Reason.CONFIG_STALLED, message)
     if run.status.message != message:
         # What held the config up may have been mended since it was last tried.

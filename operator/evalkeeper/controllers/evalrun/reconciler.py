@@ -10,10 +10,12 @@ from evalkeeper.controllers.evalrun.following import check_pins, note, poll, ver
 from evalkeeper.controllers.evalrun.launching import RunSubject, launch, platform_of, recover
 from evalkeeper.controllers.outcome import Requeue, grace_ends, health_of, report, retry, unexpected
 from evalkeeper.domain.entities import Run, RunState
+from evalkeeper.domain.fit import Unfit
 from evalkeeper.domain.problems import Invalid, Missing, Problem, Reason, Waiting
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.port import Unauthorized
 from evalkeeper.resources.conditions import Health, stamp
+from evalkeeper.resources.runstatus import ValidationError
 
 MIN_POLL_SECONDS = 0.5
 MAX_POLL_SECONDS = 5.0
@@ -92,6 +94,11 @@ class EvalRunReconciler:
         if isinstance(problem, Unauthorized):
             # A token in mid-rotation must not cost a run: one that is paid for waits until its timeout.
             problem = (Waiting if self.status.launch else Missing)(problem.reason, problem.message)
+        elif self.status.launch and problem.reason is Reason.PLATFORM_REFUSED:
+            # Nor must one stray refusal of a read.
+            problem = Missing(problem.reason, problem.message)
+        if isinstance(problem, Unfit):
+            self.status.validation_errors = [ValidationError(**vars(each)) for each in problem.objections] or None
         if health_of(self.ctx, problem, self.status) is Health.STALLED:
             return await self._finish(Phase.ERROR, problem.reason, problem.message)
         if self.ctx.now() >= self._deadline:

@@ -21,7 +21,7 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return {"idempotency_keys": True}
+    return {"idempotency_keys": True, "partitions": True}
 
 
 def create_app(database: Database, token: str, keyring: Keyring) -> FastAPI:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, computed_field
 from sqlalchemy import Connection, insert, or_, select
 
 from evalkeeper.platform.errors import NotFound, Refused
-from evalkeeper.platform.schemas import INPUT_ID, SchemaName
+from evalkeeper.platform.schemas import INPUT_ID, TRACE_SCHEMA, SchemaName
 from evalkeeper.platform.store.entities import Project, not_found
 from evalkeeper.platform.store.records import Record, new_id, now
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, datasets, projects
@@ -35,6 +35,11 @@ class DatasetVersion(Record):
     version: int
     row_count: int
     digest: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def holds_traces(self) -> bool:
+        return self.schema_name == TRACE_SCHEMA
 
     @property
     def ref(self) -> str:

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from evalkeeper.domain.fit import Objection
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.http import Session
-from evalkeeper.providers.port import Absent, Contended, Objection, Refused, Unavailable
+from evalkeeper.providers.port import Absent, Contended, Refused, Unavailable
 
 W = TypeVar("W", bound=wire.Wire)
 

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 
-from evalkeeper.domain.entities import Aggregate, Results, Tally
+from evalkeeper.domain.entities import Aggregate, Results, Scope, Tally
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import Api
 from evalkeeper.providers.port import Unavailable
@@ -15,7 +15,7 @@ MAX_IDENTITIES = 3
 async def read_results(api: Api, run_id: str) -> Results:
     """Counts every row itself, since the documented aggregates don't say how many rows failed."""
     quote = api.session.quote
-    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    tallies: defaultdict[Scope, Tally] = defaultdict(Tally)
     aggregates: list[wire.Aggregate] = []
     # A row that comes twice must not stand in for one that never came.
     seen: set[int] = set()
@@ -25,7 +25,8 @@ async def read_results(api: Api, run_id: str) -> Results:
         aggregates = aggregates or page.metrics or []
         before = len(seen)
         for row in page.results or ():
-            tally, key = tallies[row.scorer], hash((row.scorer, row.input_id))
+            scope = Scope(row.scorer, row.partition_type, row.partition_id)
+            tally, key = tallies[scope], hash((scope, row.input_id))
             for identity in row.config_identity or ():
                 if len(tally.identities) < MAX_IDENTITIES:
                     tally.identities.add((identity.config_name, identity.config_version))
@@ -43,6 +44,11 @@ async def read_results(api: Api, run_id: str) -> Results:
         if page.total is not None and received >= page.total:
             break
     return Results(
-        tuple(Aggregate(quote(each.scorer, 100), each.mean, each.count, each.error_count) for each in aggregates),
+        tuple(
+            Aggregate(
+                Scope(each.scorer, each.partition_type, each.partition_id), each.mean, each.count, each.error_count
+            )
+            for each in aggregates
+        ),
         dict(tallies),
     )

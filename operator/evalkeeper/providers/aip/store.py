@@ -32,9 +32,11 @@ class AipStore(Generic[Key]):
             raise Refused(f"the platform has {len(found)} records named {key}: set the workspace id")
         if self.body_field in found[0]:
             return self._record(found[0])
-        summary = self.api.read(wire.Entity, found[0])
+        return await self.get(self.api.read(wire.Entity, found[0]).id)
+
+    async def get(self, record_id: str) -> Record | None:
         try:
-            return self._record(await self.api.call("GET", wire.item(self.route, summary.id)))
+            return self._record(await self.api.call("GET", wire.item(self.route, record_id)))
         except Absent:
             return None
 
@@ -56,4 +58,6 @@ class AipStore(Generic[Key]):
 
     def _record(self, data: Any) -> Record:
         stored = self.api.read(wire.Stored, data)
-        return Record(stored.id, stored.description or "", self.normal_form(stored.body), stored.usage_count or 0)
+        return Record(
+            stored.id, stored.description or "", self.normal_form(stored.body), stored.usage_count or 0, stored.name
+        )

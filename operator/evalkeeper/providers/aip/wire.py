@@ -18,16 +18,22 @@ CONNECTIONS = "/connections"
 DATASETS = "/datasets"
 EVAL_CONFIGS = "/eval-configs"
 METRIC_CONFIGS = "/metric-configs"
+METRIC_CONFIG_STATUS = "/metric-configs/status"
+PARTITIONS = "/partitions"
 PROJECTS = "/projects"
 REGISTRY = "/ops/registry"
 RUNS = "/runs"
+SUGGESTIONS = "/check-suggestions"
 SUTS = "/suts"
 
 PER_PAGE = 100
 RESULTS_PAGE_SIZE = 500
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 LAUNCH_TAG = "evalkeeper.dev/uid"
-METRIC_KINDS = ("metric", "trace_metric")
+TRACE_KIND = "trace_metric"
+METRIC_KINDS = ("metric", TRACE_KIND)
+PARTITION_SCHEMA = "canonical_partition_v1"
+TRACE_PIPELINE = "trace_metric_invoke"
 
 
 def item(route: str, ref: str) -> str:
@@ -55,6 +61,8 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
     arguments = {key: value for key, value in content.items() if key not in ("version", "parameters")}
     tags = {**content.get("tags", {}), **request.tags, LAUNCH_TAG: request.key}
     body = arguments | {"eval_config_id": request.snapshot_id, "tags": tags}
+    if "targets" in content:
+        body["pipeline"] = TRACE_PIPELINE
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
 
 
@@ -91,14 +99,22 @@ class Page(Wire):
 
 class Stored(Wire):
     id: Id
+    name: str = ""
     description: str | None = None
     body: dict[str, Any] = Field(validation_alias=AliasChoices("content", "params"))
     usage_count: Count | None = None
 
 
+Names = list[Annotated[str, BeforeValidator(lambda each: each.get("name") if isinstance(each, dict) else each)]]
+
+
 class Op(Wire):
     name: str
     kind: str | None = None
+    description: str | None = None
+    source: str | None = None
+    accepts: Names | None = None
+    required_columns: list[str] | None = None
     config_schema: dict[str, Any] | None = None
     direction: str | None = None
     execution_strategy: str | None = None
@@ -116,8 +132,12 @@ class Project(Wire):
 
 
 class Dataset(Wire):
+    id: str | None = None
     version: Count
     row_count: Count | None = None
+    schema_name: str | None = Field(None, alias="schema")
+    columns: Names | None = None
+    holds_traces: bool | None = None
 
 
 class Entity(Wire):
@@ -141,16 +161,20 @@ class Identity(Wire):
     config_version: str
 
 
-class Row(Wire):
+class Scoped(Wire):
+    scorer: Id
+    partition_type: Id | None = None
+    partition_id: Id | None = None
+
+
+class Row(Scoped):
     input_id: str
-    scorer: str
     score: Number = None
     error: Words = None
     config_identity: list[Identity] | None = None
 
 
-class Aggregate(Wire):
-    scorer: str
+class Aggregate(Scoped):
     mean: Number = None
     count: Count | None = None
     error_count: Count | None = None
@@ -160,3 +184,37 @@ class ResultsPage(Wire):
     results: list[Row] | None = None
     metrics: list[Aggregate] | None = None
     total: int | None = None
+
+
+class ListedRun(Run):
+    created_at: Any = None
+    metric_config_refs: dict[str, Identity] | None = None
+
+
+class Suggestion(Wire):
+    rank: int
+    metric: str
+    reason: str | None = None
+
+
+class Suggestions(Wire):
+    suggestions: list[Suggestion]
+    warnings: list[str] = []
+    source_family: str | None = None
+
+
+class ConfigSummary(Identity):
+    id: Id | None = None
+    params: dict[str, Any] | None = None
+    usage_count: Count | None = None
+
+
+class MetricStatus(Wire):
+    metric_name: str
+    default: ConfigSummary | None = None
+    overrides: list[ConfigSummary] = []
+    is_required: bool = False
+
+
+class ConfigStatus(Wire):
+    metrics: list[MetricStatus]

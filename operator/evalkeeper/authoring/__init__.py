@@ -1,0 +1,1 @@
+"""Users' files: reading, checking and importing them, with no cluster."""

@@ -1,0 +1,71 @@
+"""`lint --live`: what the reconcilers would say, asked of the platform without writing to it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalkeeper.authoring.findings import Code, Finding, Written
+from evalkeeper.authoring.references import Namespace
+from evalkeeper.controllers.resolving import check, resolve, stored_pin
+from evalkeeper.domain.content import Content, Pin
+from evalkeeper.domain.digest import same
+from evalkeeper.domain.document import Sketch
+from evalkeeper.domain.faults import Fault, Path, walk
+from evalkeeper.domain.params import check_params
+from evalkeeper.domain.plan import find_metric
+from evalkeeper.domain.problems import Invalid, Missing, Reason
+from evalkeeper.providers.port import Platform, Refused, Unauthorized
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
+from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.resources.metricconfig import METRIC_CONFIG
+
+
+async def live_findings(platform: Platform, namespace: Namespace) -> list[Finding]:
+    """Raises when the platform cannot be asked: that is no finding about the files."""
+    findings = []
+    for each in namespace.objects:
+        try:
+            if each.spec:
+                await _check(platform, each, namespace)
+        except (Refused, Unauthorized):
+            raise
+        except (Invalid, Missing) as problem:
+            findings.append(each.place.finding(_located(problem.message, each), Code.PLATFORM))
+    return findings
+
+
+async def _check(platform: Platform, written: Written[Any], namespace: Namespace) -> None:
+    spec: Any = written.spec
+    if written.kind is METRIC_CONFIG:
+        metric = find_metric(spec.metric, await platform.registry(), "spec.metric")
+        check_params(spec.params, metric.config_schema, "spec.params")
+        pin = Pin(spec.metric, spec.config_name or written.name or "", spec.config_version)
+        record = await platform.metric_configs.find(pin)
+        if record and record.usage_count and not same(record.body, spec.params):
+            message = f"spec.params: a run has used {pin} with other params: raise spec.configVersion"
+            raise Invalid(Reason.FROZEN_CONFLICT, message)
+    elif written.kind is EVAL_CONFIG:
+        sketch: Sketch = spec.content.sketch()
+        await check(platform, sketch, spec.ceilings or {})
+        await _pinned_params(platform, sketch, namespace)
+    elif written.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
+        content: Content = runnable_content(config.spec, spec.config or {})
+        plan = await resolve(platform, content, config.spec.ceilings or {})
+        plan.effective_params(await _pinned_params(platform, Sketch(content), namespace), spec.op_config or {})
+
+
+async def _pinned_params(platform: Platform, sketch: Sketch, namespace: Namespace) -> dict[str, Mapping[str, Any]]:
+    pins = [pin for pin in sketch.content.pins if sketch.knows("metric_config_refs", pin.metric)]
+    stored = {pin.metric: (await stored_pin(platform, pin)).body for pin in pins if pin not in namespace.pins}
+    return {**stored, **namespace.pinned_params(sketch.content)}
+
+
+def _located(message: str, written: Written[Any]) -> Fault:
+    """A condition's message starts with its field. Keys can hold dots, so it is matched against real paths."""
+    place = written.place
+    inside = (path[len(place.root) :] for path, _ in walk(place.page.value) if path[: len(place.root)] == place.root)
+    fields: dict[str, Path] = {Fault(full := (*place.stands_for, *path), "").field: full for path in inside}
+    named = [field for field in fields if field and message.startswith((f"{field}:", f"{field} "))]
+    if not named:
+        return Fault(("spec",), message)
+    field = max(named, key=len)
+    return Fault(fields[field], message.removeprefix(field).lstrip(": "))

@@ -1,0 +1,134 @@
+"""Finds our objects in a YAML document, and checks each on its own."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from evalkeeper.authoring.envelope import Envelope
+from evalkeeper.authoring.findings import Code, Finding, Place, Written
+from evalkeeper.authoring.reading import Page
+from evalkeeper.domain.blanks import blanks, matches
+from evalkeeper.domain.document import ROOT, Document
+from evalkeeper.domain.faults import BLANK, Fault, M, Path, at, examine, walk
+from evalkeeper.domain.layout import UNSUPPORTED_VERSION
+from evalkeeper.domain.problems import did_you_mean
+from evalkeeper.resources.base import API_VERSION
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
+from evalkeeper.resources.evalrun import is_hook
+from evalkeeper.resources.kinds import KINDS
+
+Found = Iterator[Written[Any] | Finding]
+
+_KINDS = {kind.name: kind for kind in KINDS}
+#: Other tools' files have `version`, `metrics` or `targets` too.
+_TELLING_KEYS = {"project", "dataset", "scorers", "thresholds", "metric_configs", "metric_config_refs", "config_spec"}
+_CODES = {UNSUPPORTED_VERSION: Code.UNSUPPORTED_VERSION, "limit": Code.PAST_A_LIMIT}
+
+
+def objects_in(file: str, page: Page, root: Path = ()) -> Found:
+    """Nothing, for a document of another kind."""
+    value = at(page.value, root)
+    if not isinstance(value, dict):
+        return
+    api_version, kind = value.get("apiVersion"), str(value.get("kind"))
+    if kind.endswith("List") and isinstance(items := value.get("items"), list):
+        for number in range(len(items)):
+            yield from objects_in(file, page, (*root, "items", number))
+    elif "evalkeeper." in str(api_version) or (kind in _KINDS and "/" not in str(api_version)):
+        yield from _manifest(Place(file, page, root), value)
+    elif api_version is None and "kind" not in value:
+        if "name" in value and _is_eval_config(value.get("content")):
+            yield from _bare(Place(file, page, (*root, "content"), ROOT), value["content"], value)
+        elif _is_eval_config(value):
+            yield from _bare(Place(file, page, root, ROOT), value, {})
+
+
+def _is_eval_config(value: Any) -> bool:
+    if not isinstance(value, dict) or not _TELLING_KEYS & value.keys():
+        return False
+    # Most of its keys must be ours: a Helm values file can have a `project` and a `version` as well.
+    ours = len(value.keys() & Document.model_fields.keys())
+    return ours >= 2 and ours * 2 >= len(value)
+
+
+def _manifest(place: Place, value: dict[str, Any]) -> Found:
+    yield from _doubts(place, place.page.doubts, place.page.renamed)
+    if value.get("apiVersion") != API_VERSION:
+        yield place.finding(Fault(("apiVersion",), f"must be {API_VERSION}"), Code.UNSUPPORTED_VERSION)
+        return
+    kind = _KINDS.get(str(value.get("kind")))
+    if kind is None:
+        yield place.finding(Fault(("kind",), f"unknown kind; {did_you_mean(str(value.get('kind')), _KINDS)}"))
+        return
+    spec = value.get("spec")
+    around = {key: each for key, each in value.items() if key != "status"}
+    envelope, faults = _examine(Envelope, around | {"spec": {}} if isinstance(spec, dict) else around, ())
+    parsed = None
+    if isinstance(spec, dict):
+        parsed, found = _examine(kind.spec, spec, kind.no_blanks)
+        faults += (fault.under("spec") for fault in found)
+    for fault in faults:
+        yield place.finding(_with_quoting_advice(fault, place), _CODES.get(fault.type, Code.INVALID_FIELD))
+    meta = envelope.metadata if envelope else None
+    if meta is None:
+        yield Written(place, kind, parsed)
+    else:
+        yield Written(place, kind, parsed, meta.name, meta.namespace or None, is_hook(meta.annotations or {}))
+
+
+def _bare(place: Place, content: dict[str, Any], record: Mapping[str, Any]) -> Found:
+    """Nothing but we reads such a file, so we can take what its author plainly meant."""
+    yield from _doubts(place, place.page.doubts)
+    spec = json.loads(json.dumps({"content": content}))
+    if isinstance(description := record.get("description"), str):
+        spec["description"] = description
+
+    def spelling(path: Path) -> str | None:
+        return place.page.spellings.get((*place.root, *path[1:]))
+
+    # A file that a program saved spells every unset field out as `null`.
+    for path in [path for path, each in walk(spec, depth=4) if each is None and spelling(path)]:
+        if len(path) == 2 or (len(path) == 4 and path[1] == "targets"):
+            del at(spec, path[:-1])[path[-1]]
+    parsed, faults = _examine(EvalConfigSpec, spec, EVAL_CONFIG.no_blanks)
+    if texts := {f.path: text for f in faults if f.type == "string_type" and (text := spelling(f.path))}:
+        for path, text in texts.items():
+            at(spec, path[:-1])[path[-1]] = text
+            advice = f'is read as the text "{text}"; in a manifest it would need quotes'
+            yield place.finding(Fault(("spec", *path), advice), Code.NOTICE, "warning")
+        parsed, faults = _examine(EvalConfigSpec, spec, EVAL_CONFIG.no_blanks)
+    for fault in faults:
+        yield place.finding(fault.under("spec"), _CODES.get(fault.type, Code.INVALID_FIELD))
+    name = record.get("name")
+    yield Written(place, EVAL_CONFIG, parsed, name if isinstance(name, str) else None, bare=True)
+
+
+def _examine(model: type[M], raw: dict[str, Any], no_blanks: tuple[Path, ...]) -> tuple[M | None, list[Fault]]:
+    """As the cluster would: a blank is dropped wherever it is not refused."""
+    parsed, faults = examine(model, raw)
+    if faults and faults[0].type == "limit":
+        return None, faults
+    refused = list(blanks(raw, no_blanks))
+    dropped = [f.path for f in faults if f.message == BLANK and f.path and not matches(f.path, no_blanks)]
+    if dropped := [path for path in dropped if isinstance(path[-1], str)]:
+        raw = json.loads(json.dumps(raw))
+        for path in dropped:
+            at(raw, path[:-1]).pop(path[-1], None)
+        parsed, faults = examine(model, raw)
+    faults += (blank for blank in refused if blank.path not in {fault.path for fault in faults})
+    return None if faults else parsed, faults
+
+
+def _doubts(place: Place, *groups: list[Fault]) -> Iterator[Finding]:
+    whole = Place(place.file, place.page)
+    for fault in (fault for group in groups for fault in group):
+        if fault.path[: len(place.root)] == place.root:
+            yield whole.finding(fault, Code.MALFORMED_YAML)
+
+
+def _with_quoting_advice(fault: Fault, place: Place) -> Fault:
+    text = place.page.spellings.get((*place.root, *fault.path))
+    if fault.type != "string_type" or not text:
+        return fault
+    read = json.dumps(at(place.page.value, (*place.root, *fault.path)))
+    return Fault(fault.path, f'must be a string, and kubectl reads {text} as {read}: write "{text}"', fault.type)

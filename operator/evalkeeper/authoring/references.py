@@ -1,0 +1,127 @@
+"""Checks the objects against each other.
+
+The files may be only a part of what a namespace holds, and a pin may name a record on the platform. So a
+reference that leads out of them is an error only where it looks like a typo.
+"""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from evalkeeper.authoring.findings import Code, Finding, Severity, Written
+from evalkeeper.domain.content import Content, Pin
+from evalkeeper.domain.document import ROOT
+from evalkeeper.domain.faults import Fault, Faulty
+from evalkeeper.domain.plan import shadowed
+from evalkeeper.domain.problems import did_you_mean
+from evalkeeper.domain.selection import stray_params, stray_params_of, uncomputed_gates
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, runnable_content
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRunSpec
+from evalkeeper.resources.metricconfig import METRIC_CONFIG, MetricConfigSpec
+
+
+class Namespace:
+    """The objects that can refer to each other."""
+
+    def __init__(self, objects: Sequence[Written[Any]]) -> None:
+        self.objects = objects
+        self.configs: dict[str, Written[EvalConfigSpec]] = {
+            each.name: each for each in objects if each.kind is EVAL_CONFIG and each.name and not each.bare
+        }
+        self.pins: dict[Pin, MetricConfigSpec] = {
+            Pin(each.spec.metric, each.spec.config_name or each.name or "", each.spec.config_version): each.spec
+            for each in objects
+            if each.kind is METRIC_CONFIG and each.spec
+        }
+
+    def pinned_params(self, content: Content) -> dict[str, dict[str, Any]]:
+        return {pin.metric: self.pins[pin].params for pin in content.pins if pin in self.pins}
+
+
+def namespaces(objects: Sequence[Written[Any]]) -> list[Namespace]:
+    grouped = defaultdict(list)
+    for each in objects:
+        grouped[each.namespace].append(each)
+    return [Namespace(group) for group in grouped.values()]
+
+
+def cross_check(namespace: Namespace, *, partial: bool) -> Iterator[Finding]:
+    typo: Severity = "warning" if partial else "error"
+    yield from _duplicates(namespace)
+    for each in namespace.objects:
+        if each.spec and each.kind is EVAL_CONFIG:
+            yield from _config(each, each.spec, namespace, typo)
+        elif each.spec and each.kind is EVAL_RUN:
+            yield from _run(each, each.spec, namespace, typo)
+
+
+def _duplicates(namespace: Namespace) -> Iterator[Finding]:
+    """Overlays for different clusters may well repeat a name, so this only warns."""
+    first: dict[object, Written[Any]] = {}
+    for each in namespace.objects:
+        if each.bare or not each.name:
+            continue
+        record = [getattr(each.spec, field, None) for field in ("metric", "config_version")]
+        published = (each.kind, getattr(each.spec, "config_name", None) or each.name, *record)
+        for what, key in (("name", (each.kind, each.name)), ("record on the platform", published)):
+            if (earlier := first.setdefault(key, each)) is not each:
+                fault = Fault(("metadata", "name"), f"has the same {what} as the {each.kind.name} at {earlier.place}")
+                yield each.place.finding(fault, Code.REFERENCE, "warning")
+                break
+
+
+def _config(config: Written[Any], spec: EvalConfigSpec, namespace: Namespace, typo: Severity) -> Iterator[Finding]:
+    sketch = spec.content.sketch()
+    content, finding = sketch.content, config.place.finding
+    for fault in (*spec.notices(), *shadowed(content, namespace.pinned_params(content), {})):
+        yield finding(fault, Code.NOTICE, "warning")
+    if sketch.knows_metrics and all(selection.metrics for selection in content.selections):
+        yield from (finding(fault.under(*ROOT)) for fault in stray_params_of(content, content.selections))
+        yield from map(finding, uncomputed_gates(content.thresholds or {}, spec.ceilings or {}, content.metric_names))
+    for pin in content.pins:
+        if not config.bare and pin not in namespace.pins and sketch.knows("metric_config_refs", pin.metric):
+            message, is_typo = _dangling(pin, namespace)
+            fault = Fault((*ROOT, "metric_config_refs", pin.metric), message)
+            yield finding(fault, Code.REFERENCE, typo if is_typo else "warning")
+
+
+def _dangling(pin: Pin, namespace: Namespace) -> tuple[str, bool]:
+    absent = f"no MetricConfig in these files declares {pin}"
+    if versions := [each.version for each in namespace.pins if (each.metric, each.name) == (pin.metric, pin.name)]:
+        return f"{absent}, only {', '.join(versions)}: fine if that version was published earlier", False
+    if metrics := [each.metric for each in namespace.pins if (each.name, each.version) == (pin.name, pin.version)]:
+        return f"{absent}; the one of that name and version is for {metrics[0]}", True
+    names = {each.name for each in namespace.pins if each.metric == pin.metric}
+    if near := difflib.get_close_matches(pin.name, names, n=1, cutoff=0.85):
+        return f"{absent}; did you mean {near[0]!r}?", True
+    return f"{absent}: fine if it is applied elsewhere, or is on the platform", False
+
+
+def _run(run: Written[Any], spec: EvalRunSpec, namespace: Namespace, typo: Severity) -> Iterator[Finding]:
+    ref, finding = spec.config_ref, run.place.finding
+    if ref.name not in namespace.configs:
+        absent = f"no EvalConfig in these files is named {ref.name!r}"
+        if namespace.configs:
+            hint = did_you_mean(ref.name, namespace.configs)
+            yield finding(Fault(("spec", "configRef", "name"), f"{absent}; {hint}"), Code.REFERENCE, typo)
+        else:
+            yield finding(Fault(("spec", "configRef", "name"), absent), Code.REFERENCE, "warning")
+    elif config := namespace.configs[ref.name].spec:
+        yield from (finding(fault, Code.REFERENCE) for fault in _run_faults(run, spec, config))
+
+
+def _run_faults(run: Written[Any], spec: EvalRunSpec, config: EvalConfigSpec) -> Iterator[Fault]:
+    if spec.config_ref.digest not in (None, config.digest):
+        yield Fault(("spec", "configRef", "digest"), f"the run would wait in vain: the config has {config.digest}")
+    if run.is_hook and not (config.content.thresholds or config.ceilings):
+        yield Fault(("spec", "configRef"), "this run is a hook, but its config has no thresholds or ceilings")
+    try:
+        content = runnable_content(config, spec.config or {})
+    except Faulty as problem:
+        for fault in problem.faults:
+            ours = fault.path[:2] == ("spec", "config")
+            yield fault if ours else Fault(("spec", "configRef"), f"the config cannot be run: {fault}")
+        return
+    if content.metric_names:
+        yield from (f.under("spec", "opConfig") for f in stray_params(spec.op_config or (), content.metric_names))

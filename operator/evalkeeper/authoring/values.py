@@ -1,0 +1,68 @@
+"""Values for a template's parameters, from a file and from the command line."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from evalkeeper.authoring.reading import Page, Unreadable, read_pages
+from evalkeeper.domain.parameters import Parameter
+
+_TEXT = ("string", "model", "dataset")
+
+
+class BadValue(Exception):
+    pass
+
+
+def from_file(name: str, data: bytes, parameters: Sequence[Parameter]) -> dict[str, Any]:
+    """The `config` section of a config file or a run file."""
+    page = _one_page(name, data)
+    values = page.value.get("config") if isinstance(page.value, dict) else None
+    if not isinstance(values, dict):
+        raise BadValue(f"{name}: put the values under a top-level `config:` key")
+    declared = {parameter.key: parameter for parameter in parameters}
+    return {
+        key: _as_declared(declared.get(key), value, page.spellings.get(("config", key)) if value is not None else None)
+        for key, value in values.items()
+    }
+
+
+def from_arguments(pairs: Sequence[str], parameters: Sequence[Parameter]) -> dict[str, Any]:
+    """`key=value`. The declared type says how to read the value, so `007` stays text where text is wanted."""
+    declared = {parameter.key: parameter for parameter in parameters}
+    values: dict[str, Any] = {}
+    for key, text in split_pairs(pairs, "--set").items():
+        parameter = declared.get(key)
+        if parameter and parameter.nullable and text == "null":
+            values[key] = None
+        elif parameter is None or parameter.type in _TEXT or text in (parameter.allowed_values or ()):
+            values[key] = text
+        elif not text.strip():
+            raise BadValue(f"--set {key} is left blank: give it a value")
+        else:
+            values[key] = _one_page(f"--set {key}", text.encode()).value
+    return values
+
+
+def split_pairs(pairs: Sequence[str], option: str) -> dict[str, str]:
+    if malformed := [pair for pair in pairs if "=" not in pair[1:]]:
+        raise BadValue(f"{option} takes key=value, not {json.dumps(malformed[0])}")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _as_declared(parameter: Parameter | None, value: Any, spelling: str | None) -> Any:
+    if parameter and spelling and (parameter.type in _TEXT or spelling in (parameter.allowed_values or ())):
+        return spelling
+    return value
+
+
+def _one_page(name: str, data: bytes) -> Page:
+    try:
+        pages = [page for page in read_pages(data) if page.value is not None] or [Page()]
+    except Unreadable as error:
+        raise BadValue(f"{name}:{error.line}: {error}") from None
+    if len(pages) > 1:
+        raise BadValue(f"{name}: holds {len(pages)} YAML documents, where one is wanted")
+    for fault in pages[0].doubts:
+        raise BadValue(f"{name}:{pages[0].line(fault.path)}: {fault}")
+    return pages[0]

@@ -1,0 +1,43 @@
+"""Runs a command's coroutine against the platform or the cluster, and turns their failures into exit code 2."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, TypeVar
+
+from evalkeeper.cli.failure import fail
+from evalkeeper.controllers.cluster import ClusterError
+from evalkeeper.domain.problems import Problem
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.settings import PlatformSettings, SettingsError
+
+if TYPE_CHECKING:
+    from evalkeeper.runtime.kube import Kube
+
+T = TypeVar("T")
+
+
+def with_platform(job: Callable[[Aip], Awaitable[T]]) -> T:
+    async def connected() -> T:
+        async with PlatformSettings.load().connect() as platform:
+            return await job(platform)
+
+    return _complete(connected())
+
+
+def with_cluster(context: str | None, job: Callable[["Kube"], Awaitable[T]]) -> T:
+    from evalkeeper.runtime.kube import Kube
+
+    async def connected() -> T:
+        async with await Kube.connect(context) as kube:
+            return await job(kube)
+
+    return _complete(connected())
+
+
+def _complete(job: Coroutine[None, None, T]) -> T:
+    try:
+        return asyncio.run(job)
+    except Problem as problem:
+        fail(problem.message)
+    except (SettingsError, ClusterError) as error:
+        fail(str(error))

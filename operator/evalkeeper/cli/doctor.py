@@ -1,0 +1,28 @@
+"""`evalkeeper doctor`."""
+
+from typing import Annotated
+
+import typer
+
+from evalkeeper.cli.options import Format, KubeContext, Namespace, Output
+from evalkeeper.cli.printing import print_json, print_table
+
+
+def doctor(
+    namespace: Namespace = None,
+    operator_namespace: Annotated[str, typer.Option(help="Where the operator is installed.")] = "evalkeeper-system",
+    context: KubeContext = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Check the CRDs, RBAC, the operator and the platform's routes, changing nothing. Exits 2 for a failure."""
+    import asyncio
+
+    from evalkeeper.diagnosis.check import Result
+    from evalkeeper.diagnosis.examination import examine
+
+    checks = asyncio.run(examine(context, namespace, operator_namespace))
+    if output is Format.JSON:
+        print_json([vars(check) for check in checks])
+    else:
+        print_table(("result", "check", "detail"), ((check.result, check.name, check.detail) for check in checks))
+    raise typer.Exit(2 if any(check.result is Result.FAIL for check in checks) else 0)

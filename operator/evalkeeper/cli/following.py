@@ -1,0 +1,98 @@
+"""Follows an EvalRun to its verdict: progress on standard error, the result on standard output."""
+
+import asyncio
+import time
+from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
+from urllib.parse import quote
+
+from evalkeeper.cli.failure import fail
+from evalkeeper.cli.options import Format
+from evalkeeper.cli.printing import print_json, print_table, say
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.resources.base import Kind, SpecT, StatusT, Stored
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.runtime.kube import Kube, KubeError, path_of
+
+POLL_SECONDS = 0.5
+#: Between lines that differ only in their progress, so that a CI log stays short.
+PROGRESS_SECONDS = 5
+#: How long past the run's own timeout to wait for an operator to say so.
+PATIENCE = timedelta(seconds=30)
+UNSEEN = timedelta(seconds=15)
+
+
+async def fetch(kube: Kube, kind: Kind[SpecT, StatusT], namespace: str | None, name: str) -> Stored[SpecT, StatusT]:
+    """Takes `kind/name` too, as kubectl prints it."""
+    namespace, name = namespace or kube.namespace, name.rpartition("/")[2]
+    raw = await kube.get(path_of(kind, quote(namespace, safe=""), quote(name, safe=""))) if name.strip(".") else None
+    if raw is None:
+        fail(f"namespace {namespace} has no {kind.name} {name!r}")
+    return Stored(kind, raw)
+
+
+async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
+    """Gives the exit code."""
+    name, progress = run.meta.name, _Progress()
+    try:
+        while not run.status.terminal:
+            age = datetime.now(UTC) - run.meta.creation_timestamp
+            progress.show(run, age)
+            await asyncio.sleep(POLL_SECONDS)
+            run = await _again(kube, run)
+            if not run.status.terminal and age > run.spec.time_limit + PATIENCE:
+                fail(f"{run} is past its timeout with no verdict. Is the operator running? Try: evalkeeper doctor")
+    except asyncio.CancelledError:
+        cancel = (
+            f"""kubectl -n {run.meta.namespace} patch evalrun {name} --type=merge -p '{{"spec":{{"cancel":true}}}}'"""
+        )
+        say(f"The run goes on. To stop it: {cancel}", err=True)
+        raise
+    if output is Format.JSON:
+        print_json(run.raw)
+    else:
+        _print_result(name, run.status)
+    return 0 if run.status.phase and run.status.phase.green else 1 if run.status.phase is Phase.FAILED else 2
+
+
+async def _again(kube: Kube, run: EvalRun) -> EvalRun:
+    try:
+        raw = await kube.get(path_of(EVAL_RUN, run.meta.namespace, run.meta.name))
+    except KubeError as error:
+        if HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.TOO_MANY_REQUESTS and error.status != 401:
+            raise
+        return run  # the run does not depend on our seeing it
+    if raw is None or raw["metadata"]["uid"] != run.meta.uid:
+        fail(f"{run} was deleted before its verdict was seen")
+    raw["metadata"].pop("managedFields", None)
+    return Stored(EVAL_RUN, raw)
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._state = self._progress = ""
+        self._shown_at = 0.0
+
+    def show(self, run: EvalRun, age: timedelta) -> None:
+        status = run.status
+        unseen = "no operator has seen it yet; try: evalkeeper doctor" if age > UNSEEN else "created"
+        state, progress = f"{status.phase}: {status.message}" if status.phase else unseen, status.progress or ""
+        due = progress != self._progress and time.monotonic() - self._shown_at > PROGRESS_SECONDS
+        if state != self._state or due:
+            say(f"{run.meta.name}: {state}" + (f" ({progress})" if progress else ""), err=True)
+            self._state, self._progress, self._shown_at = state, progress, time.monotonic()
+
+
+def _print_result(name: str, status: EvalRunStatus) -> None:
+    for notice in status.notices or ():
+        say(f"notice: {notice}", err=True)
+    rows = []
+    for score in status.scores or ():
+        gates = [gate for gate in status.thresholds or () if gate.scope.fits(score.scope)]
+        bounds = ", ".join(f"{gate.comparison} {gate.threshold:g}" for gate in gates)
+        result = ("pass" if all(gate.passed for gate in gates) else "FAIL") if gates else None
+        rows.append((score.scope, score.mean, score.count, score.error_count, bounds, result))
+    if rows:
+        print_table(("metric", "mean", "rows", "unscored", "gate", "result"), rows)
+    say(f"{name}: {status.phase}: {status.message}")

@@ -1,0 +1,80 @@
+"""`evalkeeper lint` and `schemas`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evalkeeper.cli.failure import fail
+from evalkeeper.cli.options import Format, Output
+from evalkeeper.cli.printing import print_json, say
+
+if TYPE_CHECKING:
+    from evalkeeper.authoring.findings import Finding
+    from evalkeeper.authoring.linting import Survey
+    from evalkeeper.authoring.references import Namespace
+
+
+def lint(
+    paths: Annotated[list[str], typer.Argument(help="Files, folders, or - for standard input.", metavar="FILE...")],
+    live: Annotated[bool, typer.Option("--live", help="Also ask the platform that AIP_API_URL names.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="The files are only a part: a dangling reference just warns.")
+    ] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Check manifests and eval config files, with no cluster. Exits 1 for an error."""
+    from evalkeeper.authoring.references import cross_check, namespaces
+
+    read = surveyed(paths)
+    groups = namespaces(read.objects)
+    findings = [*read.findings, *(finding for group in groups for finding in cross_check(group, partial=partial))]
+    if live:
+        findings = _with_live(findings, groups)
+    findings = sorted(set(findings))
+    errors = sum(finding.severity == "error" for finding in findings)
+    if output is Format.JSON:
+        print_json({"objects": len(read.objects), "skipped": read.skipped, "findings": list(map(vars, findings))})
+    else:
+        for finding in findings:
+            say(finding)
+        counts = {"object": len(read.objects), "error": errors, "warning": len(findings) - errors}
+        summary = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
+        say(summary + (f"; {read.skipped} of other kinds skipped" if read.skipped else ""), err=True)
+    raise typer.Exit(1 if errors or (strict and findings) else 0)
+
+
+def surveyed(paths: list[str]) -> "Survey":
+    from evalkeeper.authoring.linting import survey
+
+    try:
+        return survey(paths)
+    except OSError as error:
+        fail(f"cannot read {error.filename}: {error.strerror}")
+
+
+def _with_live(findings: list["Finding"], groups: list["Namespace"]) -> list["Finding"]:
+    from evalkeeper.authoring.findings import Code
+    from evalkeeper.authoring.live import live_findings
+    from evalkeeper.cli.connections import with_platform
+
+    async def ask(platform: Any) -> list["Finding"]:
+        return [finding for group in groups for finding in await live_findings(platform, group)]
+
+    # The platform has the last word on pins that lead out of the files.
+    kept = [each for each in findings if not (each.code is Code.REFERENCE and "metric_config_refs" in each.field)]
+    known = {(each.file, each.line) for each in kept if each.severity == "error"}
+    return kept + [each for each in with_platform(ask) if (each.file, each.line) not in known]
+
+
+def schemas(output_dir: Annotated[Path, typer.Argument(help="The folder to write them into.")]) -> None:
+    """Write JSON Schemas for editors."""
+    from evalkeeper.authoring.schemas import schema_files
+
+    try:
+        output_dir.mkdir(parents=True, exist_ok=True)
+        for name, text in schema_files().items():
+            (output_dir / name).write_text(text)
+    except OSError as error:
+        fail(f"cannot write {error.filename}: {error.strerror}")

@@ -1,0 +1,136 @@
+"""`evalkeeper metrics`: what the platform can score, and with which params."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalkeeper.cli.failure import fail
+from evalkeeper.cli.options import Format, Output
+from evalkeeper.cli.printing import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from evalkeeper.providers.aip.wire import Op
+
+app = typer.Typer(help="Ask the platform that AIP_API_URL names about its metrics.", no_args_is_help=True)
+
+MetricFilter = Annotated[str | None, typer.Option("--metric", help="Only this metric.")]
+
+
+@app.command("list")
+def list_metrics(
+    schema: Annotated[str | None, typer.Option(help="Only metrics that accept it, as in gdi_text_v1.")] = None,
+    kind: Annotated[str | None, typer.Option(help="metric or trace_metric.")] = None,
+    source: Annotated[str | None, typer.Option(help="builtin, upload or custom.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """List the registry's metrics."""
+    ops = [
+        op
+        for op in _ops()
+        if schema in (None, *(op.accepts or ())) and kind in (None, op.kind) and source in (None, op.source)
+    ]
+    if output is Format.JSON:
+        return print_json([op.model_dump() for op in ops])
+    rows = ((op.name, _gate(op), ",".join(op.accepts or ()), op.description) for op in ops)
+    return print_table(("name", "gate", "accepts", "description"), rows)
+
+
+@app.command()
+def info(name: str, output: Output = Format.TABLE) -> None:
+    """Show one metric: what it needs, and its params."""
+    from evalkeeper.domain.params import named_params
+    from evalkeeper.domain.problems import did_you_mean
+
+    ops = {op.name: op for op in _ops()}
+    op = ops.get(name) or fail(f"the platform has no metric {name!r}; {did_you_mean(name, ops)}")
+    if output is Format.JSON:
+        return print_json(op.model_dump())
+    say(f"{op.name}: {op.description or ''}")
+    say(f"Gate:     {_gate(op)} ({op.direction or 'no direction given'})")
+    say(f"Scores:   {', '.join(op.accepts or ())}, {op.execution_strategy or op.scorer_contract}")
+    say(f"Columns:  {', '.join(op.required_columns or ()) or 'none required'}")
+    params = named_params(op.config_schema or {})
+    if not params:
+        return say("Params:   none")
+    say("")
+    rows = (
+        (key, sub.get("type"), json.dumps(sub["default"]) if "default" in sub else None, sub.get("description"))
+        for key, sub in params.items()
+    )
+    return print_table(("param", "type", "default", "description"), rows)
+
+
+@app.command()
+def suggest(dataset: Annotated[str, typer.Argument(help="Its name or id.")], output: Output = Format.TABLE) -> None:
+    """Rank the metrics that suit a dataset."""
+    from evalkeeper.cli.connections import with_platform
+    from evalkeeper.providers.aip.discovery import Discovery
+
+    advice = with_platform(lambda aip: Discovery(aip).suggestions(dataset))
+    if output is Format.JSON:
+        return print_json(advice.model_dump())
+    for warning in advice.warnings:
+        say(f"warning: {warning}", err=True)
+    return print_table(("rank", "metric", "reason"), ((s.rank, s.metric, s.reason) for s in advice.suggestions))
+
+
+@app.command()
+def configs(metric: MetricFilter = None, output: Output = Format.TABLE) -> None:
+    """List each metric's default config and its named overrides."""
+    from evalkeeper.cli.connections import with_platform
+    from evalkeeper.domain.problems import did_you_mean
+    from evalkeeper.providers.aip.discovery import Discovery
+
+    every = with_platform(lambda aip: Discovery(aip).config_status())
+    found = [each for each in every if metric in (None, each.metric_name)]
+    if metric and not found:
+        fail(f"the platform has no metric {metric!r}; {did_you_mean(metric, (each.metric_name for each in every))}")
+    if output is Format.JSON:
+        return print_json([each.model_dump() for each in found])
+    rows: list[tuple[object, ...]] = []
+    for each in found:
+        stored = [("default", each.default), *(("override", override) for override in each.overrides)]
+        rows += [
+            (
+                each.metric_name,
+                role,
+                config.config_name,
+                config.config_version,
+                config.usage_count,
+                json.dumps(config.params),
+            )
+            for role, config in stored
+            if config
+        ] or [(each.metric_name, "none stored", None, None, None, None)]
+    return print_table(("metric", "role", "name", "version", "runs", "params"), rows)
+
+
+@app.command()
+def usage(
+    name: Annotated[str, typer.Argument(help="The metric config's name on the platform.")],
+    metric: MetricFilter = None,
+    version: Annotated[str | None, typer.Option(help="Only this version.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """List the runs that pin a metric config."""
+    from evalkeeper.cli.connections import with_platform
+    from evalkeeper.providers.aip.discovery import Discovery
+
+    runs = with_platform(lambda aip: Discovery(aip).usage(name, metric, version))
+    if output is Format.JSON:
+        return print_json(runs)
+    if not runs:
+        return say(f"no run pins a metric config named {name!r}", err=True)
+    rows = ((r["id"], r["eval_run"], r["status"], r["gate"], r["created_at"], ", ".join(r["pins"])) for r in runs)
+    return print_table(("run-id", "evalrun", "status", "gate", "created", "pins"), rows)
+
+
+def _ops() -> list["Op"]:
+    from evalkeeper.cli.connections import with_platform
+
+    return sorted(with_platform(lambda aip: aip.ops()), key=lambda op: op.name)
+
+
+def _gate(op: "Op") -> str:
+    return {"higher_is_better": "threshold", "lower_is_better": "ceiling"}.get(op.direction or "", "either")

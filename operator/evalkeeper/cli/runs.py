@@ -1,0 +1,103 @@
+"""`evalkeeper run` and `wait`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evalkeeper.cli.failure import fail
+from evalkeeper.cli.options import Format, KubeContext, Namespace, Output
+from evalkeeper.cli.printing import print_json, say
+
+if TYPE_CHECKING:
+    from evalkeeper.resources.evalconfig import EvalConfig
+    from evalkeeper.runtime.kube import Kube
+
+
+def run(
+    config: Annotated[str, typer.Argument(help="The EvalConfig's name.")],
+    config_file: Annotated[
+        str | None, typer.Option("--config", "-c", help="A file with template values under `config:`.")
+    ] = None,
+    values: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A template value. Outranks the file.")
+    ] = None,
+    tags: Annotated[list[str] | None, typer.Option("--tag", metavar="KEY=VALUE", help="A label for the run.")] = None,
+    name: Annotated[str | None, typer.Option(help="The EvalRun's name. Default: the config's, with a suffix.")] = None,
+    timeout: Annotated[str | None, typer.Option(help="As in 90s or 1h30m. Default: 1h.")] = None,
+    max_error_rate: Annotated[float | None, typer.Option(help="The share of rows that may go unscored.")] = None,
+    ttl: Annotated[
+        int | None, typer.Option(min=10, metavar="SECONDS", help="Delete the EvalRun so long after it finishes.")
+    ] = None,
+    wait: Annotated[bool, typer.Option(help="Follow the run to its verdict.")] = True,
+    namespace: Namespace = None,
+    context: KubeContext = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Create an EvalRun, and follow it. Exits 0 when it is green, 1 for a breached gate, 2 otherwise."""
+    from evalkeeper.authoring.values import BadValue, split_pairs
+    from evalkeeper.cli.connections import with_cluster
+    from evalkeeper.cli.following import fetch, follow
+    from evalkeeper.domain.faults import parse
+    from evalkeeper.resources.base import API_VERSION, Stored
+    from evalkeeper.resources.evalconfig import EVAL_CONFIG
+    from evalkeeper.resources.evalrun import EVAL_RUN
+    from evalkeeper.runtime.kube import path_of
+
+    async def job(kube: "Kube") -> int:
+        target = await fetch(kube, EVAL_CONFIG, namespace, config)
+        try:
+            options = {
+                # The run then waits for the operator to catch up with this very content.
+                "configRef": {"name": target.meta.name, "digest": target.spec.digest},
+                "config": _values(target, config_file, values or []) or None,
+                "tags": split_pairs(tags or [], "--tag") or None,
+                "timeout": timeout,
+                "maxErrorRate": max_error_rate,
+                "ttlSecondsAfterFinished": ttl,
+            }
+        except BadValue as error:
+            fail(str(error))
+        spec = {key: value for key, value in options.items() if value is not None}
+        parse(EVAL_RUN.spec, spec, "spec")
+        metadata = {"name": name} if name else {"generateName": f"{target.meta.name[:50].rstrip('.-')}-"}
+        body = {"apiVersion": API_VERSION, "kind": EVAL_RUN.name, "metadata": metadata, "spec": spec}
+        created = Stored(EVAL_RUN, await kube.request("POST", path_of(EVAL_RUN, target.meta.namespace), body))
+        if wait:
+            return await follow(kube, created, output)
+        print_json(created.raw) if output is Format.JSON else say(created.meta.name)
+        return 0
+
+    raise typer.Exit(with_cluster(context, job))
+
+
+def wait(
+    name: Annotated[str, typer.Argument(metavar="RUN", help="The EvalRun's name.")],
+    namespace: Namespace = None,
+    context: KubeContext = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Follow an EvalRun. Exits 0 when it is green, 1 for a breached gate, 2 otherwise."""
+    from evalkeeper.cli.connections import with_cluster
+    from evalkeeper.cli.following import fetch, follow
+    from evalkeeper.resources.evalrun import EVAL_RUN
+
+    async def job(kube: "Kube") -> int:
+        return await follow(kube, await fetch(kube, EVAL_RUN, namespace, name), output)
+
+    raise typer.Exit(with_cluster(context, job))
+
+
+def _values(config: "EvalConfig", file: str | None, pairs: list[str]) -> dict[str, Any]:
+    """Checked here, so that a typo leaves no EvalRun behind."""
+    from evalkeeper.authoring.linting import read_bounded
+    from evalkeeper.authoring.values import from_arguments, from_file
+    from evalkeeper.resources.evalconfig import runnable_content
+
+    parameters = config.spec.content.config_spec or []
+    try:
+        given = from_file(file, read_bounded(file), parameters) if file else {}
+    except OSError as error:
+        fail(f"cannot read {file}: {error.strerror}")
+    given |= from_arguments(pairs, parameters)
+    runnable_content(config.spec, given)
+    return given

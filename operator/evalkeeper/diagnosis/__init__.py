@@ -1,0 +1,1 @@
+"""The checks of `evalkeeper doctor`. None changes anything."""

@@ -1,0 +1,49 @@
+"""Runs every check. One that fails does not hide the others."""
+
+from collections.abc import AsyncIterator
+from http import HTTPStatus
+
+from evalkeeper.diagnosis import cluster
+from evalkeeper.diagnosis.check import Check, Result
+from evalkeeper.diagnosis.routes import aip_routes
+from evalkeeper.providers.settings import PlatformSettings, SettingsError
+from evalkeeper.runtime.kube import Kube, KubeError
+
+
+async def examine(context: str | None, namespace: str | None, operator_namespace: str) -> list[Check]:
+    checks = [check async for check in _cluster(context, namespace, operator_namespace)]
+    return checks + [check async for check in _platform()]
+
+
+async def _cluster(context: str | None, namespace: str | None, home: str) -> AsyncIterator[Check]:
+    try:
+        async with await Kube.connect(context) as kube:
+            version = (await kube.request("GET", "/version"))["gitVersion"]
+            yield Check("cluster", Result.OK, f"Kubernetes {version}")
+            namespace = namespace or kube.namespace
+            groups = {
+                "CRDs": cluster.crds(kube),
+                "your rights": cluster.own_rights(kube, namespace),
+                "operator's rights": cluster.operator_rights(kube, namespace, home),
+                "operator": cluster.operator(kube, home),
+                "objects": cluster.objects(kube, namespace),
+            }
+            for name, group in groups.items():
+                try:
+                    async for result, detail in group:
+                        yield Check(name, result, detail)
+                except KubeError as error:
+                    yield Check(name, Result.SKIP if error.status == HTTPStatus.FORBIDDEN else Result.FAIL, str(error))
+    except KubeError as error:
+        yield Check("cluster", Result.FAIL, str(error))
+
+
+async def _platform() -> AsyncIterator[Check]:
+    try:
+        settings = PlatformSettings.load()
+    except SettingsError as error:
+        yield Check("platform", Result.SKIP, f"to check it from here, {error}")
+        return
+    async with settings.connect() as aip:
+        async for check in aip_routes(aip):
+            yield check

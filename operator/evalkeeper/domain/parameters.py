@@ -1,0 +1,125 @@
+"""A template's declared parameters, and the values that a run gives them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, WithJsonSchema
+
+from evalkeeper.domain.digest import canonical_json, same
+from evalkeeper.domain.faults import Closed, Fault
+from evalkeeper.domain.fields import PARAMETER_KEY, Explained
+from evalkeeper.domain.problems import clip, did_you_mean
+
+ParameterType = Literal["model", "dataset", "string", "int", "float", "boolean", "categorical", "list", "dict"]
+ItemType = Literal["string", "integer", "float", "boolean"]
+Anything = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
+
+_WORDS = {
+    **dict.fromkeys(("model", "dataset"), "a name, as a string"),
+    **dict.fromkeys(("int", "integer"), "a whole number"),
+    "string": "a string",
+    "float": "a number",
+    "boolean": "true or false",
+    "list": "a list",
+    "dict": "a mapping",
+}
+_OPTIONS = {
+    "min": ("int", "float"),
+    "max": ("int", "float"),
+    "allowed_values": ("categorical",),
+    "dtype": ("list",),
+    "value_dtype": ("dict",),
+}
+
+
+class Parameter(Closed):
+    """A value that each run supplies, used as a whole value `<< config.KEY >>`."""
+
+    type: ParameterType
+    """model (a connection, a SUT or a judge's model), dataset, or a plain type."""
+    key: Annotated[
+        str, Field(max_length=100, pattern=f"^{PARAMETER_KEY}$"), Explained("takes letters, digits, _ and -")
+    ]
+    """The name that templates and an EvalRun's spec.config use."""
+    display_name: Annotated[str, Field(min_length=1, max_length=200)]
+    """The name for people."""
+    description: Annotated[str, Field(max_length=1000)] | None = None
+    """What it is for."""
+    default_value: Anything = None
+    """Used when a run gives no value."""
+    nullable: bool | None = None
+    """Whether it may be null, which leaves its field out. Without a default, null is the default."""
+    min: float | None = None
+    """The least value of an int or a float."""
+    max: float | None = None
+    """The greatest value of an int or a float."""
+    allowed_values: Annotated[list[Anything], Field(min_length=1, max_length=200)] | None = None
+    """The choices of a categorical."""
+    dtype: ItemType | None = None
+    """The type of a list's items."""
+    value_dtype: ItemType | None = None
+    """The type of a dict's values."""
+
+    @property
+    def optional(self) -> bool:
+        return self.default_value is not None or bool(self.nullable)
+
+    def faults(self) -> Iterator[Fault]:
+        for option, types in _OPTIONS.items():
+            if getattr(self, option) is not None and self.type not in types:
+                yield Fault((option,), f"applies only to type {' or '.join(types)}, and {self.key} is {self.type}")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            yield Fault(("min",), f"is greater than max, so {self.key} can take no value")
+        if self.type == "categorical" and not self.allowed_values:
+            yield Fault(("allowed_values",), f"is required, as {self.key} is categorical")
+        elif self.default_value is not None and (objection := self.objection(self.default_value)):
+            yield Fault(("default_value",), objection)
+
+    def objection(self, value: Any) -> str | None:
+        if value is None:
+            return None if self.nullable else f"{self.key} is not nullable: give it a value"
+        wanted = self._unmet(value)
+        return wanted and f"{self.key} must be {wanted}, not {clip(canonical_json(value), 60)}"
+
+    def _unmet(self, value: Any) -> str | None:
+        if self.type == "categorical":
+            allowed = self.allowed_values or []
+            choices = clip(canonical_json(allowed), 200)
+            return None if any(same(value, each) for each in allowed) else f"one of {choices}"
+        if not _is(self.type, value):
+            return _WORDS[self.type]
+        if self.type in ("int", "float"):
+            if self.min is not None and value < self.min:
+                return f"at least {self.min:g}"
+            if self.max is not None and value > self.max:
+                return f"at most {self.max:g}"
+        if self.type in ("list", "dict") and (each := self.dtype or self.value_dtype):
+            items = value.values() if isinstance(value, dict) else value
+            if not all(_is(each, item) for item in items):
+                return f"{_WORDS[self.type]} in which each value is {_WORDS[each]}"
+        return None
+
+
+def _is(kind: str, value: Any) -> bool:
+    """By `type`, since to Python a bool is an int. JSON does not tell 5.0 from 5."""
+    if kind in ("int", "integer"):
+        return type(value) is int or (type(value) is float and value.is_integer())
+    if kind == "float":
+        return type(value) is int or (type(value) is float and math.isfinite(value))
+    if kind in ("model", "dataset"):
+        return type(value) is str and bool(value.strip())
+    return type(value) is {"string": str, "boolean": bool, "list": list, "dict": dict}[kind]
+
+
+def value_faults(parameters: Sequence[Parameter], values: Mapping[str, Any]) -> Iterator[Fault]:
+    declared = {parameter.key: parameter for parameter in parameters}
+    for key, value in values.items():
+        if key not in declared:
+            hint = did_you_mean(key, declared) if declared else "the config has no config_spec"
+            yield Fault((key,), f"unknown parameter; {hint}")
+        elif objection := declared[key].objection(value):
+            yield Fault((key,), objection)
+    for key, parameter in declared.items():
+        if key not in values and not parameter.optional:
+            yield Fault((key,), f"is missing, and the {parameter.type} parameter has no default_value")

@@ -1,0 +1,104 @@
+"""Where a template may stand, and which entities a config with a config_spec must not hard-code."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from evalkeeper.domain.faults import Fault, Path, walk
+from evalkeeper.domain.fields import TEMPLATE, rule, template_key
+from evalkeeper.domain.parameters import Parameter
+from evalkeeper.domain.problems import did_you_mean
+
+#: Each entity's field: the type of its parameter, and a key and a name to suggest for it.
+ENTITIES = {
+    "dataset": ("dataset", "dataset", "Dataset"),
+    "sut_id": ("model", "sut", "System under test"),
+    "connection_id": ("model", "model_under_test", "Model under test"),
+    "judge_connection_id": ("model", "judge", "Judge"),
+}
+_JUDGE_MODEL = ("model", "judge_model", "Judge model")
+_TEXT = ("string", "categorical")
+_PART_OF_A_TEMPLATE = re.compile(r"<<\s*config\b")
+
+
+def _replacement(field: str, entity: tuple[str, str, str], default: str | None) -> str:
+    kind, key, name = entity
+    entry = f"type: {kind}, key: {key}, display_name: {name}" + (f", default_value: {default}" if default else "")
+    return f'write {field}: "<< config.{key} >>", and add to config_spec: {{{entry}}}'
+
+
+def _rule(field: str) -> dict[str, str]:
+    cause = "a config with a config_spec must not hard-code an entity: "
+    plain = cause + _replacement(field, ENTITIES[field], None)
+    kept = cause + _replacement(field, ENTITIES[field], f"\"' + self.{field} + '\"")
+    return rule(
+        f"!has(self.config_spec) || !has(self.{field}) || self.{field}.matches(r'{TEMPLATE}')",
+        plain,
+        messageExpression=f"self.{field}.startsWith('$') ? '{plain}' : '{kept}'",
+        fieldPath=f".{field}",
+    )
+
+
+RULES = tuple(map(_rule, ENTITIES))
+
+
+def template_faults(body: Mapping[str, Any], declared: Mapping[str, Parameter] | None) -> Iterator[Fault]:
+    """`declared` is None for a config with no config_spec, where literals are right."""
+    for path, value in walk(body):
+        if path and isinstance(path[-1], str) and _PART_OF_A_TEMPLATE.search(path[-1]):
+            yield Fault(path, "a key cannot be a template")
+        elif key := template_key(value):
+            if objection := _objection(path, key, declared):
+                yield Fault(path, objection)
+        elif isinstance(value, str) and _PART_OF_A_TEMPLATE.search(value):
+            yield Fault(path, "a template must be the whole value, as in << config.NAME >>")
+        elif declared is not None and value is not None and (entity := _entity_at(path)):
+            variable = isinstance(value, str) and value.startswith("$")
+            fix = _replacement(str(path[-1]), entity, None if variable else json.dumps(value, ensure_ascii=False))
+            what = "take an entity from an environment variable" if variable else "hard-code an entity"
+            yield Fault(path, f"a config with a config_spec must not {what}: {fix}")
+
+
+def _objection(path: Path, key: str, declared: Mapping[str, Parameter] | None) -> str | None:
+    parameter = (declared or {}).get(key)
+    if parameter is None:
+        return f"the parameter {key} is not declared in config_spec" + (
+            f"; {did_you_mean(key, declared)}" if declared else ""
+        )
+    if (types := _types_at(path)) and parameter.type not in types:
+        return f"takes a parameter of type {' or '.join(types)}, and {key} is {parameter.type}"
+    if parameter.nullable and path[0] in ("thresholds", "project", "dataset", "metric_config_refs"):
+        return f"cannot be left out, so {key} must not be nullable"
+    return None
+
+
+def _entity_at(path: Path) -> tuple[str, str, str] | None:
+    match _within_target(path):
+        case (str(field),):
+            return ENTITIES.get(field)
+        case ("metric_configs", _, "model") | ("metric_configs", _, "test_params", "metric_params", "model"):
+            return _JUDGE_MODEL
+    return None
+
+
+def _types_at(path: Path) -> tuple[str, ...]:
+    """Empty where any type will do."""
+    if entity := _entity_at(path):
+        return entity[:1]
+    match _within_target(path):
+        case ("metrics" | "scorers",):
+            return ("list",)
+        case ("metric_configs", _):
+            return ("dict",)
+        case ("thresholds", _):
+            return ("float", "int", "categorical")
+        case ("tags", _):
+            return (*_TEXT, "model", "dataset")
+        case ("metric_configs" | "parameters", *_):
+            return ()
+    return _TEXT
+
+
+def _within_target(path: Path) -> Path:
+    return path[2:] if path[:1] == ("targets",) else path

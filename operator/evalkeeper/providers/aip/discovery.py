@@ -1,0 +1,50 @@
+"""What people ask a platform, and the reconcilers never do: the registry, suggestions, stored configs, usage."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from evalkeeper.domain.entities import Record
+from evalkeeper.providers.aip import wire
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.port import NAME_TAG
+
+
+class Discovery:
+    def __init__(self, aip: Aip) -> None:
+        self._aip = aip
+        self._api = aip.api
+
+    async def suggestions(self, dataset: str) -> wire.Suggestions:
+        """The platform leaves out each metric's family, without which a config cannot use the name."""
+        found = await self._api.get(wire.Dataset, wire.item(wire.DATASETS, dataset))
+        advice = await self._api.get(wire.Suggestions, wire.SUGGESTIONS, dataset_id=found.id or dataset)
+        ops = await self._aip.ops()
+        for each in advice.suggestions:
+            named = [op for op in ops if each.metric in (op.name, op.name.partition(".")[2])]
+            fitting = [op for op in named if advice.source_family in (op.accepts or ())] or named
+            each.metric = " or ".join(op.name for op in fitting) or f"{each.metric} (not registered)"
+        advice.suggestions.sort(key=lambda each: each.rank)
+        return advice
+
+    async def config_status(self) -> Sequence[wire.MetricStatus]:
+        return (await self._api.get(wire.ConfigStatus, wire.METRIC_CONFIG_STATUS)).metrics
+
+    async def usage(self, name: str, metric: str | None, version: str | None) -> list[dict[str, Any]]:
+        """The runs that pin a config. One that does not say what it pins is taken at the filter's word."""
+        filters = {"metric_config_name": name} | ({"metric": metric} if metric else {})
+        found = []
+        async for item in self._api.items(wire.RUNS, filters):
+            run = self._api.read(wire.ListedRun, item)
+            pins = [
+                f"{ref.config_name}@{ref.config_version} of {pinned}"
+                for pinned, ref in (run.metric_config_refs or {}).items()
+                if ref.config_name == name and metric in (None, pinned) and version in (None, ref.config_version)
+            ]
+            if pins or run.metric_config_refs is None:
+                summary = run.model_dump(include={"id", "status", "gate", "created_at"})
+                found.append(summary | {"eval_run": (run.tags or {}).get(NAME_TAG), "pins": pins})
+        return found
+
+    async def eval_config(self, name_or_id: str) -> Record | None:
+        store = self._aip.eval_configs
+        return await store.find(name_or_id) or await store.get(name_or_id)

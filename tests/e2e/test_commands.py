@@ -1,0 +1,170 @@
+"""`run`, `wait`, `import`, `metrics`, `doctor` and `lint --live`, as a user types them."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given, settings
+
+from evalkeeper.domain.digest import same
+from evalkeeper.domain.layout import normal_form
+from support.documents import Case, flat
+from support.linting import errors, invoke
+from support.proxy import answer
+from support.strategies import contents, seeded
+from support.world import CONTENT, pin, template
+
+
+@pytest.fixture
+def cli(world):
+    """In this process, which is quicker."""
+    env = world.env | {"KUBECONFIG": str(world.cluster.kubectl.kubeconfig), "AIP_TOKEN": None, "no_proxy": "127.0.0.1"}
+
+    def call(*args, stdin=None):
+        in_cluster = args[0] in ("run", "wait", "doctor")
+        return invoke(*args, *(["-n", world.namespace] if in_cluster else []), stdin=stdin, env=env)
+
+    call.env = env
+    return call
+
+
+def test_run_exits_by_verdict_and_shows_the_numbers(world, cli):
+    config = world.config(**template(data="golden", floor=0.6))
+    good = cli("run", config.name, "--set", "model=good", "--tag", "sha=007")
+    assert (good.exit_code, good.stdout.splitlines()[1].split()[-3:]) == (0, [">=", "0.6", "pass"])
+    regressed = cli("run", config.name, "--set", "model=regressed", "-o", "json")
+    run = json.loads(regressed.stdout)
+    assert (regressed.exit_code, run["status"]["phase"]) == (1, "Failed")
+    assert run["spec"]["configRef"]["digest"] == config.status["digest"]
+    assert cli("wait", f"evalrun/{run['metadata']['name']}").exit_code == 1
+    broken = cli("run", config.name, "--set", "model=nobody")
+    assert (broken.exit_code, "Error" in broken.stdout, "no connection 'nobody'" in broken.stderr) == (2, True, True)
+
+
+def test_run_reads_values_from_a_file_and_set_outranks_it(world, cli, tmp_path):
+    (file := tmp_path / "config.yaml").write_text("tasks: []\nconfig:\n  model: 007\n  data: golden\n  floor: 0.1\n")
+    name = cli("run", world.config(**template()).name, "-c", file, "--set", "floor=1", "--no-wait").stdout.strip()
+    assert world.handle("EvalRun", name).get()["spec"]["config"] == {"model": "007", "data": "golden", "floor": 1}
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["--set", "modle=good"], "did you mean 'model'"),
+        (["--set", "floor=high"], "floor must be a number"),
+        (["--set", "floor"], "key=value"),
+        (["--timeout", "1d"], "1h30m"),
+        (["-c", "absent.yaml"], "cannot read absent.yaml"),
+    ],
+)
+def test_run_refuses_bad_input_before_it_creates_anything(world, cli, args, words):
+    result = cli("run", world.config(**template(data="golden", model="good", floor=0.6)).name, *args)
+    assert (result.exit_code, words in result.stderr) == (2, True)
+    assert world.kubectl.get("evalruns")["items"] == []
+
+
+def test_what_is_not_there_is_named(world, cli):
+    assert "has no EvalConfig 'nothing'" in cli("run", "nothing").stderr
+    assert cli("wait", "nothing").exit_code == 2
+
+
+def test_kubectl_finds_the_plugin(world):
+    env = os.environ | {"PATH": str(Path(sys.executable).parent), "KUBECONFIG": str(world.cluster.kubectl.kubeconfig)}
+    argv = [world.kubectl.binary, "eval", "run", world.config().name, "-n", world.namespace]
+    assert ": Passed: " in subprocess.check_output(argv, env=env, text=True)
+
+
+@settings(seeded, max_examples=20)
+@given(content=contents())
+def test_a_file_survives_import_publish_and_pull(module_world, content):
+    world, name = module_world, module_world.name("Trip 1e3")
+    imported = invoke(
+        "import", "-", "--name", name, stdin=json.dumps(content, ensure_ascii=True).replace("\\u0085", "\\N")
+    )
+    assert imported.exit_code == 0, imported.stderr
+    applied = world.kubectl("apply", "-f", "-", "-o", "jsonpath={.metadata.name}", stdin=imported.stdout)
+    world.handle("EvalConfig", applied).ready()
+    assert same(world.record(name)["content"], normal_form(content))
+    pulled = invoke("import", "--name", name, env=world.env | {"AIP_TOKEN": None})
+    assert same(yaml.safe_load(pulled.stdout), yaml.safe_load(imported.stdout))
+
+
+def test_a_published_config_and_its_pins_come_under_gits_rule(world, cli):
+    record = {"metric_name": "llm.exact_match", "config_name": "by_hand", "config_version": "1.0"}
+    world.ask("POST", "/metric-configs", record | {"params": {"ignore_case": True}})
+    content = CONTENT | {"metric_config_refs": pin("by_hand", "1.0")}
+    created = world.ask("POST", "/eval-configs", {"name": "Old Gate", "description": "Ours", "content": content})
+
+    world.kubectl("apply", "-f", "-", stdin=cli("import", "--name", created["id"]).stdout)
+    config, pinned = world.handle("EvalConfig", "old-gate"), world.handle("MetricConfig", "by-hand")
+    assert config.ready("Adopted")["configId"] == created["id"]
+    pinned.ready("Adopted")
+    world.kubectl("apply", "-f", "-", stdin=cli("import", "--name", "Old Gate", "--adopt").stdout)
+    config.ready("Published")
+    pinned.ready("Published")
+    assert "no eval config" in cli("import", "--name", "nothing").stderr
+
+
+def test_lint_live_asks_the_platform_and_writes_nothing(world, cli):
+    cases = [
+        Case("typo", "EvalConfig", flat("metrics: [llm.rogue]")),
+        Case("unknown", "EvalConfig", flat(dataset="silver")),
+        Case("pin", "EvalConfig", flat("metric_config_refs: {llm.rouge: {config_name: a, config_version: b}}")),
+        Case("param", "MetricConfig", "metric: llm.exact_match, configVersion: a, params: {ignorecase: true}"),
+        Case("sound", "EvalConfig", flat()),
+    ]
+    text = "---\n".join(case.text for case in cases)
+    assert errors(text) == []
+    assert [(each["line"], each["field"]) for each in errors(text, "--live", env=cli.env)] == [
+        (4, "spec.content.metrics"),
+        (9, "spec.content.dataset"),
+        (14, "spec.content.metric_config_refs.llm.rouge"),
+        (19, "spec.params.ignorecase"),
+    ]
+    assert {call.method for call in world.proxy.calls} == {"GET"}
+    world.proxy.on(".*", answer(503))
+    assert cli("lint", "-", "--live", stdin=text).exit_code == 2
+
+
+def test_metrics_shows_the_registry_suggestions_configs_and_usage(world, cli):
+    def names(*args):
+        return [op["name"] for op in json.loads(cli("metrics", "list", *args, "-o", "json").stdout)]
+
+    assert "llm.rouge" in set(names("--schema", "gdi_text_v1")) - set(names("--kind", "trace_metric"))
+    assert "ignore_case" in cli("metrics", "info", "llm.exact_match").stdout
+    assert "did you mean 'llm.bleu'" in cli("metrics", "info", "bleu").stderr
+    assert "llm.rouge" in cli("metrics", "suggest", "golden").stdout
+
+    relaxed = world.metric_config()
+    run = world.run(world.config(metric_config_refs=pin(relaxed.name)))
+    run_id = run.ends("Passed")["runId"]
+    rows = [line.split()[:5] for line in cli("metrics", "configs").stdout.splitlines()]
+    assert ["llm.exact_match", "override", relaxed.name, "1.0.0", "1"] in rows
+    assert ["agent.subagent_validity", "default", "default", "1.0.0", "0"] in rows
+    assert cli("metrics", "usage", relaxed.name).stdout.splitlines()[1].split()[:2] == [
+        run_id,
+        f"{world.namespace}/{run.name}",
+    ]
+    assert cli("metrics", "usage", relaxed.name, "--version", "2", "-o", "json").stdout == "[]\n"
+
+
+def test_doctor_reads_everything_and_names_what_is_broken(world, cli):
+    def results():
+        result = cli("doctor", "-o", "json")
+        return result.exit_code, {(check["name"], check["result"]) for check in json.loads(result.stdout)}
+
+    world.run(world.config()).ends("Passed")
+    world.proxy.calls.clear()
+    code, found = results()
+    assert code == 0
+    assert {(name, "ok") for name in ("CRDs", "your rights", "operator's rights", "GET /runs/{id}/results")} <= found
+    assert ("CRDs", "warn") not in found
+    assert {call.method for call in world.proxy.calls} == {"GET"}
+
+    world.proxy.on("GET /metric-configs", answer(404, json={"detail": "no such route"}))
+    code, found = results()
+    assert (code, ("GET /metric-configs", "FAIL") in found) == (2, True)

@@ -1,0 +1,103 @@
+"""`lint` refuses all that the cluster refuses, and nothing that it takes."""
+
+import json
+
+import pytest
+
+from evalkeeper.authoring.reading import read_pages
+from evalkeeper.domain.digest import same
+from evalkeeper.sandbox.assets import MANIFESTS
+from support.documents import INVALID, VALID
+from support.linting import errors
+
+
+@pytest.fixture(scope="module", autouse=True)
+def traces(module_world):
+    file = next((MANIFESTS / "examples" / "traces").glob("*.json*"))
+    module_world.load(
+        projects=[{"name": "agents", "schema": "gdi_trace_v1"}],
+        datasets=[{"name": "traces", "project": "agents", "file": str(file)}],
+    )
+
+
+@pytest.mark.parametrize("case", VALID, ids=lambda case: case.name)
+def test_both_take_a_valid_document(world, case):
+    assert errors(case.text) == []
+    world.kubectl("apply", "-f", "-", stdin=case.text)
+    obj = world.handle(case.kind, case.name)
+    if case.kind == "EvalRun":
+        obj.reaches("Reconciling", "ConfigNotFound")
+    else:
+        obj.ready()
+
+
+@pytest.mark.parametrize("case", INVALID, ids=lambda case: case.name)
+def test_both_refuse_an_invalid_document(world, case):
+    assert case.field in [finding["field"] for finding in errors(case.text)]
+    created = world.kubectl.attempt("create", "-f", "-", stdin=case.text)
+    assert bool(created.returncode) == case.at_apply, created.stderr
+    if not case.at_apply:
+        obj = world.handle(case.kind, case.name)
+        obj.reaches("Stalled")
+        assert obj.reason.startswith("Invalid")
+
+
+def test_lint_reads_unquoted_words_as_kubectl_does(world):
+    words = [
+        "y",
+        "N",
+        "yes",
+        "No",
+        "ON",
+        "off",
+        "tRue",
+        "~",
+        "Null",
+        "007",
+        "08",
+        "0o17",
+        "0x1F",
+        "0b11",
+        "1_000",
+        "+5",
+        "-0",
+        "1e3",
+        "1E-2",
+        ".5",
+        "5.",
+        "5.0",
+        "2.10",
+        "1:30",
+        "0.1.2",
+        "1e\n",
+        "",
+        "",
+        "",
+        "",
+        "",
+        "",
+        "",
+        "2030-01-01",
+        "4f2a9c1",
+        "123e4567",
+        "_1",
+        "1_",
+        "-",
+        "+",
+        ".",
+        "=",
+        "9223372036854775807",
+        "!!str\xa05",
+        '"5"',
+        "'~'",
+        "!!float\xa01",
+    ]
+    values = "".join(
+        f"      - {word.strip().replace(chr(160), ' ')}\n" for word in words if word.strip() not in ("", "-")
+    )
+    head = "apiVersion: evalkeeper.dev/v1alpha1\nkind: EvalRun\nmetadata: {name: words}\n"
+    text = f"{head}spec:\n  configRef: {{name: a}}\n  config:\n    words:\n{values}"
+    theirs = json.loads(world.kubectl("create", "--dry-run=server", "-o", "json", "-f", "-", stdin=text))
+    (ours,) = read_pages(text.encode())
+    pairs = zip(ours.value["spec"]["config"]["words"], theirs["spec"]["config"]["words"], strict=True)
+    assert [pair for pair in pairs if not same(*pair)] == []

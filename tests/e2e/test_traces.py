@@ -1,0 +1,82 @@
+"""Version 2 configs, scored for real on the example's traces."""
+
+import pytest
+
+from evalkeeper.sandbox.assets import MANIFESTS
+
+EXAMPLE = MANIFESTS / "examples" / "traces"
+VALIDITY = "agent.subagent_validity"
+SUBAGENTS = {"partition_type": "span", "partition_id": "subagents", "metrics": [VALIDITY]}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def catalog(module_world):
+    assert module_world.cli("platform", "load", EXAMPLE / "catalog.yaml").returncode == 0
+
+
+def targeted(world, *targets, **content):
+    flat = dict.fromkeys(("connection_id", "metrics", "thresholds"))
+    return world.config(version="2", project="agents", dataset="support-traces", targets=targets, **flat | content)
+
+
+def test_the_same_traces_pass_a_lenient_metric_config_and_fail_a_strict_one(world):
+    world.kubectl("apply", "-k", EXAMPLE)
+    lenient = world.handle("EvalRun", "traces-lenient").ends("Passed")
+    run = world.handle("EvalRun", "traces-strict")
+    strict = run.ends("Failed")
+    assert [(s["metric"], s["partitionType"], s.get("partitionId")) for s in strict["scores"]] == [
+        ("agent.step_accuracy", "session", None),
+        (VALIDITY, "span", "subagents"),
+    ]
+    assert strict["scores"][0] == lenient["scores"][0]
+    assert strict["scores"][1]["mean"] < 0.8 <= lenient["scores"][1]["mean"]
+    assert strict["pinned"]["metricConfigs"][0]["configName"] == "subagent_strict"
+    assert len(world.platform_runs(run)) == 1
+
+
+def test_one_metric_on_two_targets_is_scored_with_each_targets_own_params(world):
+    sessions = {
+        "partition_type": "session",
+        "metrics": [VALIDITY],
+        "metric_configs": {VALIDITY: {"min_response_length": 9999}},
+    }
+    status = world.run(targeted(world, sessions, SUBAGENTS)).ends("Completed")
+    assert [each["params"] for each in status["pinned"]["effectiveParams"]] == [
+        {"min_response_length": 9999},
+        {"min_response_length": 10},
+    ]
+    assert [score["mean"] > 0 for score in status["scores"]] == [False, True]
+
+
+def test_a_lone_target_needs_only_its_partition(world):
+    config = targeted(world, {"partition_id": "subagents", "metrics": [VALIDITY]}, thresholds={VALIDITY: 0.1})
+    world.run(config).ends("Passed")
+
+
+def test_a_connection_is_dropped_with_a_warning(world):
+    run = world.run(targeted(world, SUBAGENTS, connection_id="not-even-there"))
+    assert "connection_id: is dropped" in run.ends("Completed")["notices"][0]
+    assert run.event("Notice")["type"] == "Warning"
+    assert "connection_id" not in world.proxy.seen("POST /runs")[0].json
+
+
+@pytest.mark.parametrize(
+    ("targets", "field"),
+    [
+        ([SUBAGENTS | {"span_kind": "agent"}], "targets[0].span_kind"),
+        ([{"partition_type": "trace"}], "targets[0].metrics"),
+        ([SUBAGENTS, {"partition_id": "subagents", "metrics": ["agent.step_accuracy"]}], "targets[1].partition_type"),
+    ],
+)
+def test_what_no_run_can_do_is_published_with_a_notice_and_refused_for_a_run(world, targets, field):
+    config = targeted(world, *targets)
+    assert field in config.ready("Published")["notices"][0]
+    run = world.run(config)
+    run.ends("Error", "NotRunnable")
+    assert field in run.message
+    assert world.proxy.seen("POST /runs") == []
+
+
+def test_an_unknown_partition_and_a_trace_metric_on_text_say_so_when_applied(world):
+    assert "targets[0].partition_id" in targeted(world, SUBAGENTS | {"partition_id": "x"}).stalled("PartitionNotFound")
+    assert "holds none" in world.config(metrics=[VALIDITY], thresholds=None).stalled("MetricMismatch")

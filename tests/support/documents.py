@@ -1,0 +1,175 @@
+"""One table of valid and invalid documents, which `lint`, the editor schemas and the real cluster all face."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    kind: str
+    spec: str
+    #: What lint must name; None for a valid document.
+    field: str | None = None
+    #: Whether the API server itself refuses it. Otherwise the operator stalls it.
+    at_apply: bool = True
+    metadata: str = ""
+
+    @property
+    def text(self):
+        head = f"apiVersion: evalkeeper.dev/v1alpha1\nkind: {self.kind}\n"
+        return f"{head}metadata: {{name: {self.name}{self.metadata}}}\nspec: {{{self.spec}}}\n"
+
+
+def flat(more="", spec="", dataset="golden@v1", version='"1"'):
+    return (
+        f"{spec}content: {{version: {version}, project: support-bot, dataset: {dataset}, connection_id: good, {more}}}"
+    )
+
+
+def targeted(targets, more="", spec=""):
+    return f'{spec}content: {{version: "2", project: agents, dataset: traces, targets: [{targets}], {more}}}'
+
+
+def template(more="", parameters="", spec="", dataset='"<< config.data >>"', connection='"<<config.model>>"'):
+    declared = "{type: dataset, key: data, display_name: D}, {type: model, key: model, display_name: M}, " + parameters
+    fields = f"project: support-bot, dataset: {dataset}, connection_id: {connection}, config_spec: [{declared}]"
+    return f"{spec}content: {{version: 1, {fields}, {more}}}"
+
+
+def parameter(fields):
+    return f"{{key: p, display_name: P, {fields}}}"
+
+
+ROUGE = "metrics: [llm.rouge], "
+STEPS = "{partition_type: session, metrics: [agent.step_accuracy]}"
+SPANS = "{partition_type: span, metrics: [agent.step_accuracy]}"
+METRIC = 'metric: llm.exact_match, configVersion: "1.0.0", '
+RUN = "configRef: {name: gate}, "
+C, M, R = "EvalConfig", "MetricConfig", "EvalRun"
+CONTENT = "spec.content"
+
+VALID = [
+    Case("defaults", C, flat()),
+    Case("unquoted-version", C, flat(version="1")),
+    Case("float-version", C, flat(version="1.0")),
+    Case("scorers", C, flat("scorers: [llm.rouge], thresholds: {llm.rouge: 1}")),
+    Case("zero-and-exponent", C, flat("metrics: [llm.rouge, llm.bleu], thresholds: {llm.rouge: 0, llm.bleu: 5e-1}")),
+    Case("harmless-blanks", C, flat(ROUGE + "tags: , metric_configs: {llm.rouge: }", "description: , frozen: , ")),
+    Case("anchors", C, flat("tags: &t {a: b}, parameters: {<<: *t, a: c, when: 2030-01-01, time: 1:30}")),
+    Case("frozen", C, flat(spec="frozen: yes, ")),
+    Case("targets", C, targeted(f"{STEPS}, {SPANS}")),
+    Case("one-claimant", C, targeted(STEPS, "thresholds: {agent.step_accuracy: 0.5}")),
+    Case("stored-but-not-runnable", C, targeted("{span_kind: agent, metrics: [agent.step_accuracy]}")),
+    Case("template", C, template(spec="frozen: true, ")),
+    Case("floor", C, template(ROUGE + "thresholds: {llm.rouge: << config.p >>}", parameter("type: float, max: 1"))),
+    Case("metric-list", C, template("metrics: << config.p >>", parameter("type: list, default_value: [llm.rouge]"))),
+    Case("metric", M, METRIC + "params: {ignore_case: on}"),
+    Case("blank-params", M, METRIC + "params: "),
+    Case("run", R, RUN + 'timeout: 1h30m, maxErrorRate: 0.1, ttlSecondsAfterFinished: 5.0, tags: {sha: "1e3"}'),
+    Case("labelled", R, RUN + "config: {a: [1]}", metadata=", labels: {a.b/c: d}, annotations: {A: b c}"),
+]
+INVALID = [
+    Case("misspelt", C, flat("threshold: {llm.rouge: 0.5}"), f"{CONTENT}.threshold"),
+    Case("misplaced", C, flat(spec="thresholds: {llm.rouge: 0.5}, "), "spec.thresholds"),
+    Case("misplaced-ceilings", C, flat("ceilings: {llm.rouge: 0.5}"), f"{CONTENT}.ceilings"),
+    Case("no-dataset", C, "content: {version: 1, project: p}", f"{CONTENT}.dataset"),
+    Case("no-version", C, "content: {project: p, dataset: d}", f"{CONTENT}.version"),
+    Case("no-content", C, "description: x", CONTENT),
+    Case("version-3", C, flat(version='"3"'), f"{CONTENT}.version"),
+    Case("version-true", C, flat(version="true"), f"{CONTENT}.version"),
+    Case("bad-pin", C, flat(dataset="golden@1"), f"{CONTENT}.dataset"),
+    Case("dots", C, flat("sut_id: .."), f"{CONTENT}.sut_id"),
+    Case("blank-sut", C, flat("sut_id: "), f"{CONTENT}.sut_id"),
+    Case("both-names", C, flat(ROUGE + "scorers: [llm.rouge]"), f"{CONTENT}.scorers"),
+    Case("no-metrics", C, flat("metrics: []"), f"{CONTENT}.metrics"),
+    Case("metrics-as-word", C, flat("metrics: llm.rouge"), f"{CONTENT}.metrics"),
+    Case("metrics-as-map", C, flat("metrics: {llm.rouge: 1}"), f"{CONTENT}.metrics", at_apply=False),
+    Case("blank-metric", C, flat("metrics: [llm.rouge, null]"), f"{CONTENT}.metrics[1]"),
+    Case("blank-threshold", C, flat(ROUGE + "thresholds: {llm.rouge: }"), f"{CONTENT}.thresholds.llm.rouge"),
+    Case("blank-thresholds", C, flat("thresholds: "), f"{CONTENT}.thresholds"),
+    Case("empty-thresholds", C, flat("thresholds: {}"), f"{CONTENT}.thresholds"),
+    Case("percent", C, flat(ROUGE + "thresholds: {llm.rouge: 85}"), f"{CONTENT}.thresholds.llm.rouge"),
+    Case("quoted", C, flat(ROUGE + 'thresholds: {llm.rouge: "0.5"}'), f"{CONTENT}.thresholds.llm.rouge"),
+    Case("boolean", C, flat(ROUGE + "thresholds: {llm.rouge: yes}"), f"{CONTENT}.thresholds.llm.rouge"),
+    Case("not-a-number", C, flat(ROUGE + "thresholds: {llm.rouge: .nan}"), f"{CONTENT}.thresholds.llm.rouge"),
+    Case("blank-ceiling", C, flat(spec="ceilings: {llm.toxicity: }, "), "spec.ceilings.llm.toxicity"),
+    Case("uncomputed", C, flat(ROUGE + "thresholds: {llm.bleu: 1}"), f"{CONTENT}.thresholds.llm.bleu", at_apply=False),
+    Case("stray", C, flat(ROUGE + "metric_configs: {x: {}}"), f"{CONTENT}.metric_configs.x", at_apply=False),
+    Case("numeric-tag", C, flat("tags: {model: 2.10}"), f"{CONTENT}.tags.model"),
+    Case("boolean-tag", C, flat("tags: {gpu: n}"), f"{CONTENT}.tags.gpu"),
+    Case("sha-tag", C, flat("tags: {sha: 12345e6}"), f"{CONTENT}.tags.sha"),
+    Case("empty-tag-key", C, flat('tags: {"": a}'), f"{CONTENT}.tags."),
+    Case(
+        "float-pin",
+        C,
+        flat(ROUGE + "metric_config_refs: {llm.rouge: {config_name: a, config_version: 1.0}}"),
+        f"{CONTENT}.metric_config_refs.llm.rouge.config_version",
+    ),
+    Case("blank-pin", C, flat("metric_config_refs: {llm.rouge: }"), f"{CONTENT}.metric_config_refs.llm.rouge"),
+    Case("frozen-latest", C, flat(spec="frozen: true, ", dataset="golden"), f"{CONTENT}.dataset"),
+    Case("policy", C, flat(spec="deletionPolicy: delete, "), "spec.deletionPolicy"),
+    Case("v1-targets", C, flat(f"targets: [{STEPS}]"), f"{CONTENT}.targets"),
+    Case("v2-flat", C, targeted(STEPS, ROUGE), f"{CONTENT}.metrics"),
+    Case("v2-flat-params", C, targeted(STEPS, "metric_configs: {a: {}}"), f"{CONTENT}.metric_configs"),
+    Case("v2-bare", C, flat(version='"2"'), f"{CONTENT}.targets"),
+    Case("v2-empty", C, targeted(""), f"{CONTENT}.targets"),
+    Case("partition", C, targeted("{partition_type: spans}"), f"{CONTENT}.targets[0].partition_type"),
+    Case("target-key", C, targeted("{thresholds: {a: 1}}"), f"{CONTENT}.targets[0].thresholds"),
+    Case("blank-partition", C, targeted("{partition_id: }"), f"{CONTENT}.targets[0].partition_id"),
+    Case(
+        "two-claimants",
+        C,
+        targeted(f"{STEPS}, {SPANS}", "thresholds: {agent.step_accuracy: 1}"),
+        f"{CONTENT}.thresholds.agent.step_accuracy",
+    ),
+    Case(
+        "default-claimant",
+        C,
+        targeted(f"{STEPS}, {{partition_type: span}}", "thresholds: {agent.step_accuracy: 1}"),
+        f"{CONTENT}.thresholds.agent.step_accuracy",
+    ),
+    Case(
+        "contested-ceiling",
+        C,
+        targeted(f"{STEPS}, {SPANS}", spec="ceilings: {agent.step_accuracy: 1}, "),
+        "spec.ceilings.agent.step_accuracy",
+        at_apply=False,
+    ),
+    Case("hard-coded", C, template(dataset="golden"), f"{CONTENT}.dataset"),
+    Case("variable", C, template(connection="$MODEL"), f"{CONTENT}.connection_id"),
+    Case(
+        "hard-coded-judge",
+        C,
+        template("metric_configs: {llm.rouge: {model: big}}"),
+        f"{CONTENT}.metric_configs.llm.rouge.model",
+        at_apply=False,
+    ),
+    Case("undeclared", C, flat(dataset="<< config.data >>"), f"{CONTENT}.dataset", at_apply=False),
+    Case("mistyped", C, template(dataset="<< config.model >>"), f"{CONTENT}.dataset", at_apply=False),
+    Case("embedded", C, template("tags: {a: v<< config.model >>}"), f"{CONTENT}.tags.a", at_apply=False),
+    Case("unknown-type", C, template("", parameter("type: text")), f"{CONTENT}.config_spec[2].type"),
+    Case("nameless", C, template("", "{type: int, key: p}"), f"{CONTENT}.config_spec[2].display_name"),
+    Case(
+        "bad-default",
+        C,
+        template("", parameter("type: int, default_value: 1.5")),
+        f"{CONTENT}.config_spec[2].default_value",
+        at_apply=False,
+    ),
+    Case("float-config-version", M, "metric: llm.bleu, configVersion: 1.0", "spec.configVersion"),
+    Case("parms", M, METRIC + "parms: {}", "spec.parms"),
+    Case("params-as-list", M, METRIC + "params: [a]", "spec.params"),
+    Case("renamed-key", M, METRIC + "params: {n: 1}", "spec.params.n", at_apply=False),
+    Case("other-namespace", R, "configRef: {name: gate, namespace: other}", "spec.configRef.namespace"),
+    Case("blank-digest", R, "configRef: {name: gate, digest: }", "spec.configRef.digest"),
+    Case("days", R, RUN + "timeout: 1d", "spec.timeout"),
+    Case("no-time", R, RUN + "timeout: 0s", "spec.timeout"),
+    Case("seconds", R, RUN + "timeout: 90", "spec.timeout"),
+    Case("rate", R, RUN + "maxErrorRate: 5", "spec.maxErrorRate"),
+    Case("ttl", R, RUN + "ttlSecondsAfterFinished: -1", "spec.ttlSecondsAfterFinished"),
+    Case("our-tag", R, RUN + "tags: {evalkeeper.dev/uid: x}", "spec.tags"),
+    Case("Capital_Name", R, RUN, "metadata.name"),
+    Case("numeric-label", R, RUN, "metadata.labels.a", metadata=", labels: {a: 1}"),
+    Case("long-label", R, RUN, "metadata.labels.a", metadata=f", labels: {{a: {'x' * 64}}}"),
+    Case("metadata-key", R, RUN, "metadata.lables", metadata=", lables: {a: b}"),
+]

@@ -1,0 +1,21 @@
+import json
+
+from typer.testing import CliRunner
+
+from evalkeeper.cli.main import app
+
+
+def invoke(*args, stdin=None, env=None):
+    return CliRunner().invoke(app, list(map(str, args)), input=stdin, env=env, catch_exceptions=False)
+
+
+def lint(text, *options, env=None):
+    """The findings, after a check that the exit code agrees with them."""
+    result = invoke("lint", "-", "-o", "json", *options, stdin=text, env=env)
+    findings = json.loads(result.stdout)["findings"]
+    assert result.exit_code == any(finding["severity"] == "error" for finding in findings)
+    return findings
+
+
+def errors(text, *options, env=None):
+    return [finding for finding in lint(text, *options, env=env) if finding["severity"] == "error"]
