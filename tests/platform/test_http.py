@@ -74,7 +74,7 @@ def test_an_error_is_json_whose_detail_names_the_cause(server, method, path, sta
 
 
 def test_the_platform_declares_idempotency_keys(server):
-    assert server.http.get("/capabilities").json() == {"idempotency_keys": True, "partitions": True}
+    assert server.http.get("/capabilities").json() == {"idempotency_keys": True, "partitions": True, "run_ids": True}
 
 
 def test_the_registry_gives_each_metrics_contract(workspace):
@@ -99,6 +99,8 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "scorer_contract": "per_row",
         "execution_strategy": "per_row",
         "direction": "higher_is_better",
+        "version": "1",
+        "requires_judge": False,
         "source": "builtin",
         "workspace_id": None,
         "deployment_name": None,

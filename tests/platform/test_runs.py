@@ -95,3 +95,12 @@ def test_runs_are_found_by_tags_status_metric_and_pinned_config(workspace, other
     assert workspace.get("/runs", tag="env").status_code == 422
     assert other_workspace.get("/runs").json() == {"items": [], "total": 0}
     assert other_workspace.get(f"/runs/{first}").status_code == 404
+
+
+def test_many_runs_are_polled_by_their_ids_in_one_request(workspace, other_workspace):
+    workspace.declare(ROWS)
+    first, _, third = (workspace.run() for _ in range(3))
+    ids = [third["id"], first["id"], *(f"{n:016x}" for n in range(198))]
+    assert workspace.get("/runs", id=ids).json() == {"items": [first, third], "total": 2}
+    assert other_workspace.get("/runs", id=ids).json()["items"] == []
+    assert workspace.get("/runs", id=[*ids, "one-more"]).status_code == 422

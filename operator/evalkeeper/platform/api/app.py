@@ -21,7 +21,7 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return {"idempotency_keys": True, "partitions": True}
+    return {"idempotency_keys": True, "partitions": True, "run_ids": True}
 
 
 def create_app(database: Database, token: str, keyring: Keyring) -> FastAPI:

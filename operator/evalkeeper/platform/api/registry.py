@@ -27,6 +27,8 @@ class Op(BaseModel):
     scorer_contract: ScorerContract
     execution_strategy: ScorerContract
     direction: Direction
+    version: str
+    requires_judge: bool
     source: Literal["builtin"] = "builtin"
     workspace_id: None = None
     deployment_name: None = None
@@ -43,6 +45,8 @@ class Op(BaseModel):
             scorer_contract=metric.scorer_contract,
             execution_strategy=metric.scorer_contract,
             direction=metric.direction,
+            version=metric.version,
+            requires_judge=metric.requires_judge,
         )
 
 

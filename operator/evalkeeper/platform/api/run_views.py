@@ -53,9 +53,11 @@ class RunView(Record):
     sut_id: str | None
     connection_id: str | None
     judge_connection_id: str | None
+    judge_model: str | None
     pipeline: Pipeline | None
     targets: list[TargetView] | None
     metrics: list[str]
+    metric_versions: dict[str, str]
     metric_config_refs: dict[str, Pin]
     effective_params: dict[str, dict[str, Any]]
     thresholds: dict[str, float]
@@ -82,9 +84,11 @@ class RunView(Record):
             sut_id=plan.sut_id,
             connection_id=plan.connection.id if plan.connection else None,
             judge_connection_id=plan.judge_connection.id if plan.judge_connection else None,
+            judge_model=plan.judge_connection.model if plan.judge_connection else None,
             pipeline=plan.pipeline,
             targets=[TargetView.of(target) for target in plan.targets] if plan.pipeline else None,
             metrics=list(dict.fromkeys(metric.name for metric in plan.metrics)),
+            metric_versions={metric.name: metric.version for metric in plan.metrics},
             metric_config_refs={metric.name: metric.pin for metric in plan.metrics if metric.pin},
             effective_params=_undisputed_params(plan),
             thresholds=plan.thresholds,

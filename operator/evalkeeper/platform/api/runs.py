@@ -15,6 +15,8 @@ from evalkeeper.platform.runs.request import RunRequest
 from evalkeeper.platform.store import results, runs
 from evalkeeper.platform.store.records import Page, Window
 
+MAX_IDS = 200
+
 router = APIRouter(prefix="/runs", tags=["runs"], route_class=StrictRoute)
 
 
@@ -38,13 +40,14 @@ def list_runs(
     database: Db,
     request: Request,
     window: Paging,
+    ids: Annotated[list[str] | None, Query(alias="id", max_length=MAX_IDS)] = None,
     tag: Annotated[list[str] | None, Query(max_length=50)] = None,
     status: runs.Status | None = None,
     metric: str | None = None,
     metric_config_name: str | None = None,
     workspace: Workspace = DEFAULT_WORKSPACE,
 ) -> Page[RunView]:
-    wanted = runs.Filter([_split(pair) for pair in tag or []], status, metric, metric_config_name)
+    wanted = runs.Filter(ids, [_split(pair) for pair in tag or []], status, metric, metric_config_name)
     with database.read() as db:
         found = runs.search(db, workspace, wanted, window)
     return Page(items=[RunView.of(run, str(request.base_url)) for run in found.items], total=found.total)

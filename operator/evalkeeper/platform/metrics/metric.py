@@ -25,6 +25,9 @@ _FAULTS_SHOWN = 8
 class _Declaration:
     name: str
     description: str
+    #: Raised whenever the same row could get another score.
+    version: str = "1"
+    requires_judge: bool = False
     required_columns: tuple[str, ...] = ()
     config_schema: Mapping[str, Any] = field(default_factory=dict)
     direction: Direction = "higher_is_better"

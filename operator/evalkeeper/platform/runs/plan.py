@@ -19,6 +19,7 @@ class Pin(Input):
 
 class MetricPlan(BaseModel, frozen=True):
     name: str
+    version: str
     #: The metric's defaults, the pin, `metric_configs` and `op_config`, merged.
     params: dict[str, Any]
     pin: Pin | None

@@ -121,4 +121,4 @@ def _plan_metric(db: Connection, request: RunRequest, choice: Choice) -> MetricP
         check_params(layer, metric.config_schema, f"{field}.{name}")
     params = effective_params(metric.default_params, *layers.values())
     check_params(params, metric.config_schema, f"{choice.where}.{name}", complete=True)
-    return MetricPlan(name=name, params=params, pin=pin, pin_id=pinned.id if pinned else None)
+    return MetricPlan(name=name, version=metric.version, params=params, pin=pin, pin_id=pinned.id if pinned else None)

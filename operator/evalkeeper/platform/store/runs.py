@@ -55,6 +55,7 @@ class Run(Record):
 
 @dataclass(frozen=True)
 class Filter:
+    ids: Sequence[str] | None
     tags: Sequence[tuple[str, str]]
     status: Status | None
     metric: str | None
@@ -74,6 +75,8 @@ def with_key(db: Connection, workspace: str, idempotency_key: str) -> Run | None
 
 def search(db: Connection, workspace: str, wanted: Filter, window: Window) -> Page[Run]:
     query = select(runs).filter_by(workspace_id=workspace).order_by(runs.c.seq)
+    if wanted.ids is not None:
+        query = query.where(runs.c.id.in_(wanted.ids))
     for key, value in wanted.tags:
         query = query.where(runs.c.seq.in_(select(run_tags.c.run_seq).filter_by(key=key, value=value)))
     if wanted.status is not None:
