@@ -196,3 +196,19 @@ def test_the_pre_commit_hook_runs_a_command_that_we_have(tmp_path):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     (file := tmp_path / "bad.yaml").write_text(INVALID[0].text)
     assert invoke(*hook["entry"].split()[1:], file).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (BARE.replace("  llm", "\tllm"), "line 6 is indented with a tab"),
+        (BARE.replace("project: ", "project:\xa0"), "line 2 holds a no-break space"),
+        (f"```yaml\n{BARE}```\n", "line 1 is a Markdown fence"),
+    ],
+)
+def test_a_character_that_is_hard_to_see_is_named(text, cause):
+    assert cause in errors(text)[0]["message"]
+
+
+def test_empty_input_does_not_pass():
+    assert invoke("lint", "-", stdin="").exit_code == 2

@@ -82,9 +82,7 @@ def test_kubectl_finds_the_plugin(world):
 @given(content=contents())
 def test_a_file_survives_import_publish_and_pull(module_world, content):
     world, name = module_world, module_world.name("Trip 1e3")
-    imported = invoke(
-        "import", "-", "--name", name, stdin=json.dumps(content, ensure_ascii=True).replace("\\u0085", "\\N")
-    )
+    imported = invoke("import", "-", "--name", name, stdin=json.dumps(content))
     assert imported.exit_code == 0, imported.stderr
     applied = world.kubectl("apply", "-f", "-", "-o", "jsonpath={.metadata.name}", stdin=imported.stdout)
     world.handle("EvalConfig", applied).ready()

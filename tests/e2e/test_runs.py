@@ -260,7 +260,7 @@ def test_the_ttl_deletes_a_finished_run_unless_argo_cd_would_create_it_again(wor
     hook.gone()
     assert tracked.get() is not None
     assert world.platform_states(plain) == ["completed"]
-    assert config.status["lastRun"]["phase"] == "Passed"
+    config.until(lambda status: status.get("lastRunPhase") == "Passed")
 
 
 def test_last_run_keeps_the_verdict_of_a_run_that_went_before_the_config_could_read_it(world, running):

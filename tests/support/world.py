@@ -124,7 +124,7 @@ class World:
         defaults = {"metric": "llm.exact_match", "configVersion": "1.0.0", "params": {"ignore_case": True}}
         return self.create("MetricConfig", defaults | spec, name)
 
-    def run(self, config, metadata=None, **spec):
+    def run(self, config, /, metadata=None, **spec):
         spec = {"configRef": {"name": getattr(config, "name", config)}} | spec
         return self.create("EvalRun", spec, **(metadata or {}))
 

@@ -5,6 +5,7 @@ It is built from the parser's events, so that nesting and aliases are measured b
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +21,13 @@ MAX_DEPTH = 64
 MAX_ALIASED = 2**20
 
 _CORE_TAG = "tag:yaml.org,2002:"
+_CULPRITS = {
+    rb"^ *\t": "is indented with a tab",
+    rb"\xc2\xa0": "holds a no-break space",
+    rb"^```": "is a Markdown fence",
+    rb"\{\{": "holds a {{ template }}, which must be rendered first",
+}
+_JSON_ESCAPE = re.compile(rb"\\\\|(?P<pair>\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class Unreadable(Exception):
@@ -49,13 +57,16 @@ class Page:
 def read_pages(data: bytes) -> Iterator[Page]:
     if len(data) > MAX_FILE_BYTES:
         raise Unreadable(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", past_a_limit=True)
+    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        data = _JSON_ESCAPE.sub(_as_yaml_escape, data)
     try:
         yield from _Reader(data).pages()
     except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # the parser looks ahead, and can meet its own limit first
-            raise _too_deep(error.problem_mark.line + 1 if error.problem_mark else 1) from None
+            raise _too_deep(line) from None
         begun = f" ({error.context}, on line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise Unreadable(f"{error.problem}{begun}", error.problem_mark.line + 1 if error.problem_mark else 1) from None
+        raise Unreadable(f"{error.problem}{begun}{_likely_cause(data, line)}", line) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise Unreadable(f"{error.reason}: save the file as UTF-8 text", line) from None
@@ -176,3 +187,17 @@ def _line(event: Any) -> int:
 
 def _too_deep(line: int) -> Unreadable:
     return Unreadable(f"nested deeper than the limit of {MAX_DEPTH} levels", line, past_a_limit=True)
+
+
+def _as_yaml_escape(found: re.Match[bytes]) -> bytes:
+    """JSON is YAML, except that it writes an emoji as two escapes."""
+    return b"\\U%08x" % ord(json.loads(b'"%s"' % found[0])) if found["pair"] else found[0]
+
+
+def _likely_cause(data: bytes, line: int) -> str:
+    """The parser notices such a character only a line or two later, and does not name it."""
+    for number, text in reversed(list(enumerate(data.split(b"\n", line)[:line], 1))[-4:]):
+        for pattern, cause in _CULPRITS.items():
+            if re.search(pattern, text):
+                return f"; line {number} {cause}"
+    return ""

@@ -28,6 +28,8 @@ def lint(
     from evalkeeper.authoring.references import cross_check, namespaces
 
     read = surveyed(paths)
+    if not (read.objects or read.findings or read.skipped or partial):
+        fail(f"there is no YAML document in {', '.join(paths)}")  # as when the command before a pipe has failed
     groups = namespaces(read.objects)
     findings = [*read.findings, *(finding for group in groups for finding in cross_check(group, partial=partial))]
     if live:

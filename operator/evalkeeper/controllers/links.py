@@ -5,6 +5,7 @@ from typing import Any
 
 from evalkeeper.controllers.cluster import Cluster
 from evalkeeper.domain.content import Pin
+from evalkeeper.domain.problems import Reason
 from evalkeeper.resources.base import Stored
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN
@@ -29,7 +30,8 @@ def links_of(obj: AnyObject) -> set[Hashable]:
 def dependents(cluster: Cluster, before: AnyObject | None, after: AnyObject) -> Iterator[AnyObject]:
     namespace = after.raw["metadata"]["namespace"]
     if after.kind is EVAL_CONFIG:
-        yield from _unlaunched_runs(cluster, after)
+        if before is None or _readiness(before) != _readiness(after):
+            yield from _unlaunched_runs(cluster, after)
     elif after.kind is METRIC_CONFIG:
         edited = before is None or (before.raw["spec"], before.stalled) != (after.raw["spec"], after.stalled)
         for pin in {declared_pin(after), declared_pin(before or after)}:
@@ -48,8 +50,15 @@ def dependents(cluster: Cluster, before: AnyObject | None, after: AnyObject) -> 
 def _unlaunched_runs(cluster: Cluster, config: AnyObject) -> Iterator[AnyObject]:
     metadata = config.raw["metadata"]
     for run in cluster.linked(EVAL_RUN, metadata["namespace"], metadata["name"]):
-        if _stage(run) in (None, "Pending") and "launch" not in run.raw.get("status", {}):
+        waiting = _stage(run) in (None, "Pending") and "launch" not in run.raw.get("status", {})
+        # No config mends an outage, and the platform may have asked for a pause.
+        if waiting and run.status.reason != Reason.PLATFORM_UNAVAILABLE:
             yield run
+
+
+def _readiness(config: AnyObject) -> tuple[object, ...]:
+    status = config.raw.get("status", {})
+    return status.get("conditions"), status.get("digest")
 
 
 def _stage(run: AnyObject) -> str | None:
