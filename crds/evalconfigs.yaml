@@ -66,11 +66,15 @@ spec:
             - content
             type: object
             x-kubernetes-validations:
-            - rule: 'size(dyn(self)) == (has(dyn(self).configName) ? 1 : 0) + (has(dyn(self).description) ? 1 :
-                0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen) ? 1 : 0) + (has(dyn(self).ceilings)
-                ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
-              message: a key is unknown or left blank; the keys are configName, description, deletionPolicy, frozen,
-                ceilings, content
+            - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
+                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen)
+                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are platformRef, configName, description, deletionPolicy,
+                frozen, ceilings, content
+            - fieldPath: .platformRef
+              message: 'platformRef is immutable: create a new object'
+              rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
+                : !has(oldSelf.platformRef)'
             - fieldPath: .content
               message: 'content cannot change while the config is frozen: set spec.frozen to false'
               rule: '!(self.frozen && oldSelf.frozen) || self.content == oldSelf.content'
@@ -83,6 +87,24 @@ spec:
               rule: '!self.frozen || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
             x-kubernetes-preserve-unknown-fields: true
             properties:
+              platformRef:
+                description: The EvalPlatform to publish to. Immutable. Without it, the operator's default platform.
+                required:
+                - name
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are name
+                properties:
+                  name:
+                    description: Its name, in this namespace.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
+                nullable: true
               configName:
                 description: The name on the platform. Immutable. Defaults to metadata.name.
                 maxLength: 200
@@ -602,6 +624,91 @@ spec:
                   configDigest:
                     description: The config's digest when it was launched.
                     type: string
+              lastVerdict:
+                description: The run that finished last, other than by being cancelled. Dashboards and alerts read
+                  it.
+                required:
+                - name
+                - phase
+                - finishedAt
+                type: object
+                properties:
+                  name:
+                    description: The EvalRun's name.
+                    type: string
+                  phase:
+                    description: Its verdict.
+                    enum: *id001
+                    type: string
+                  finishedAt:
+                    description: When it was given.
+                    format: date-time
+                    type: string
+                  thresholds:
+                    description: Its gates.
+                    items:
+                      description: A gate, and how the run fared against it.
+                      required:
+                      - metric
+                      - comparison
+                      - threshold
+                      type: object
+                      properties:
+                        metric:
+                          description: The metric's name.
+                          type: string
+                        partitionType:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        partitionId:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        comparison:
+                          description: '>= for a threshold, <= for a ceiling.'
+                          enum:
+                          - '>='
+                          - <=
+                          type: string
+                        threshold:
+                          description: The bound.
+                          type: number
+                        score:
+                          description: The metric's mean. Absent until the run ends, and where there is none to
+                            trust.
+                          type: number
+                        passed:
+                          description: Whether the gate held. Absent until the run is judged.
+                          type: boolean
+                    type: array
+                  scores:
+                    description: Its first 32 means, the gated ones first.
+                    items:
+                      description: One metric's result.
+                      required:
+                      - metric
+                      - count
+                      - errorCount
+                      type: object
+                      properties:
+                        metric:
+                          description: The metric's name.
+                          type: string
+                        partitionType:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        partitionId:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        mean:
+                          description: The mean over the scored rows.
+                          type: number
+                        count:
+                          description: Rows that were scored.
+                          type: integer
+                        errorCount:
+                          description: Rows that were not.
+                          type: integer
+                    type: array
               lastRunPhase:
                 description: That run's phase, unless it ran other content than today's.
                 enum: *id001

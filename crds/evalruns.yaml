@@ -70,29 +70,37 @@ spec:
             - configRef
             type: object
             x-kubernetes-validations:
-            - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).opConfig)
-                ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
-              message: a key is unknown or left blank; the keys are configRef, config, opConfig, tags, maxErrorRate,
-                timeout, cancel, ttlSecondsAfterFinished
+            - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).expectModel)
+                ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).opConfig) ? 1 : 0) + (has(dyn(self).tags)
+                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).cancel)
+                ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, opConfig,
+                tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
-              message: 'configRef is immutable: create a new EvalRun'
+              message: 'configRef is immutable: create a new object'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
             - fieldPath: .config
-              message: 'config is immutable: create a new EvalRun'
+              message: 'config is immutable: create a new object'
               rule: 'has(self.config) ? has(oldSelf.config) && self.config == oldSelf.config : !has(oldSelf.config)'
+            - fieldPath: .expectModel
+              message: 'expectModel is immutable: create a new object'
+              rule: 'has(self.expectModel) ? has(oldSelf.expectModel) && self.expectModel == oldSelf.expectModel
+                : !has(oldSelf.expectModel)'
+            - fieldPath: .runKey
+              message: 'runKey is immutable: create a new object'
+              rule: 'has(self.runKey) ? has(oldSelf.runKey) && self.runKey == oldSelf.runKey : !has(oldSelf.runKey)'
             - fieldPath: .opConfig
-              message: 'opConfig is immutable: create a new EvalRun'
+              message: 'opConfig is immutable: create a new object'
               rule: 'has(self.opConfig) ? has(oldSelf.opConfig) && self.opConfig == oldSelf.opConfig : !has(oldSelf.opConfig)'
             - fieldPath: .tags
-              message: 'tags is immutable: create a new EvalRun'
+              message: 'tags is immutable: create a new object'
               rule: 'has(self.tags) ? has(oldSelf.tags) && self.tags == oldSelf.tags : !has(oldSelf.tags)'
             - fieldPath: .maxErrorRate
-              message: 'maxErrorRate is immutable: create a new EvalRun'
+              message: 'maxErrorRate is immutable: create a new object'
               rule: 'has(self.maxErrorRate) ? has(oldSelf.maxErrorRate) && self.maxErrorRate == oldSelf.maxErrorRate
                 : !has(oldSelf.maxErrorRate)'
             - fieldPath: .timeout
-              message: 'timeout is immutable: create a new EvalRun'
+              message: 'timeout is immutable: create a new object'
               rule: 'has(self.timeout) ? has(oldSelf.timeout) && self.timeout == oldSelf.timeout : !has(oldSelf.timeout)'
             x-kubernetes-preserve-unknown-fields: true
             properties:
@@ -123,6 +131,19 @@ spec:
                 description: Values for the parameters in the config's config_spec.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              expectModel:
+                description: The run is Error unless every response came from the model of this name.
+                maxLength: 200
+                minLength: 1
+                type: string
+                nullable: true
+              runKey:
+                description: Runs with the same key and the same launch share one platform run. Change it whenever
+                  the model changes.
+                maxLength: 512
+                minLength: 1
+                type: string
+                nullable: true
               opConfig:
                 description: Params for each metric, for this run alone. They outrank inline and pinned params,
                   key by key.
@@ -240,6 +261,9 @@ spec:
                 - Failed
                 - Error
                 - Cancelled
+                type: string
+              platformRef:
+                description: The config's EvalPlatform, if it names one.
                 type: string
               runId:
                 description: The run's id on the platform.
@@ -431,12 +455,15 @@ spec:
                       request again.
                     type: boolean
                   attempts:
-                    description: How often the request was sent.
+                    description: How often the request was sent; 0 when the run is shared with an earlier one.
                     default: 1
                     type: integer
                   sentAt:
                     description: When it was last sent.
                     format: date-time
+                    type: string
+                  shareKey:
+                    description: The digest of the runKey and the launch.
                     type: string
               validationErrors:
                 description: Why the platform refused the launch.

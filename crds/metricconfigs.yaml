@@ -66,14 +66,37 @@ spec:
             - metric
             - configVersion
             type: object
-            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: 'size(dyn(self)) == (has(dyn(self).configName) ? 1 : 0) + (has(dyn(self).description) ? 1 :
-                0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).metric) ? 1 : 0) + (has(dyn(self).configVersion)
-                ? 1 : 0) + (has(dyn(self).params) ? 1 : 0) + (has(dyn(self).frozen) ? 1 : 0)'
-              message: a key is unknown or left blank; the keys are configName, description, deletionPolicy, metric,
-                configVersion, params, frozen
+            - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
+                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).metric)
+                ? 1 : 0) + (has(dyn(self).configVersion) ? 1 : 0) + (has(dyn(self).params) ? 1 : 0) + (has(dyn(self).frozen)
+                ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are platformRef, configName, description, deletionPolicy,
+                metric, configVersion, params, frozen
+            - fieldPath: .platformRef
+              message: 'platformRef is immutable: create a new object'
+              rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
+                : !has(oldSelf.platformRef)'
+            x-kubernetes-preserve-unknown-fields: true
             properties:
+              platformRef:
+                description: The EvalPlatform to publish to. Immutable. Without it, the operator's default platform.
+                required:
+                - name
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are name
+                properties:
+                  name:
+                    description: Its name, in this namespace.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
+                nullable: true
               configName:
                 description: The name on the platform. Immutable. Defaults to metadata.name.
                 maxLength: 200

@@ -8,6 +8,5 @@ labels:
 resources:
   - ../../crds
   - namespace.yaml
-  - rbac.yaml
   - user-roles.yaml
-  - deployment.yaml
+  - ../operator

@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs, metricconfigs, evalruns]
+    resources: [evalconfigs, metricconfigs, evalruns, evalplatforms]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,4 +19,16 @@ metadata:
 rules:
   - apiGroups: [evalkeeper.dev]
     resources: [evalconfigs, metricconfigs, evalruns]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# An EvalPlatform decides where a token is sent, and whose verdicts are believed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evalkeeper-admin
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [evalkeeper.dev]
+    resources: [evalconfigs, metricconfigs, evalruns, evalplatforms]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

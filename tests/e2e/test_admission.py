@@ -59,6 +59,9 @@ def test_spellings_of_one_config_have_one_digest(world):
         {"opConfig": {"llm.bleu": {}}},
         {"maxErrorRate": 0.5},
         {"timeout": "2h"},
+        {"expectModel": "a"},
+        {"runKey": "a"},
+        {"config": {"a": 1}},
     ],
 )
 def test_a_runs_spec_is_immutable(world, edit):
@@ -68,6 +71,13 @@ def test_a_runs_spec_is_immutable(world, edit):
 def test_config_name_is_immutable_whether_it_is_written_or_not(world):
     assert "immutable" in world.config().refusal(spec={"configName": "other"})
     assert "immutable" in world.metric_config(configName="named").refusal(spec={"configName": None})
+
+
+def test_platform_ref_cannot_be_added_changed_or_removed(world):
+    assert "immutable" in world.config().refusal(spec={"platformRef": {"name": "a"}})
+    named = world.metric_config(platformRef={"name": "a"})
+    assert "immutable" in named.refusal(spec={"platformRef": {"name": "b"}})
+    assert "immutable" in named.refusal(spec={"platformRef": None})
 
 
 def test_short_names_and_explain_work(world):

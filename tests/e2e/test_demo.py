@@ -90,3 +90,11 @@ def test_a_named_cluster_gets_a_namespace_that_is_given_back(tmp_path):
         with demo(tmp_path, "--context=sandbox", **env) as process:
             assert "evalkeeper is installed in 'sandbox'" in process.stdout.read()
             assert process.wait() == 2
+
+
+def test_the_argo_cd_demo_ships_one_commit_and_stops_another(tmp_path):
+    with demo(tmp_path, "--argocd") as process:
+        output = process.stdout.read()
+        assert process.wait() == 0, output
+    assert re.search(r"succeeded: GatesPassed.*failed: GateBreached", output, re.DOTALL)
+    assert list((tmp_path / "tmp").iterdir()) == []

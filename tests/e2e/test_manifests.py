@@ -1,11 +1,15 @@
 """The shipped manifests, against the real API server."""
 
+import os
+
 import pytest
 import yaml
 
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.kubectl import Kubectl
-from evalkeeper.sandbox.services import EVALKEEPER, SYSTEM_NAMESPACE, Service
+from evalkeeper.sandbox.services import EVALKEEPER, SYSTEM_NAMESPACE, Operator, Service
+from support.objects import Handle, manifest
+from support.world import CONTENT
 
 pytestmark = pytest.mark.usefixtures("operator_kubeconfig")
 
@@ -38,7 +42,8 @@ def test_the_pods_meet_the_restricted_level_which_the_namespace_enforces(cluster
 @pytest.mark.parametrize(
     "question",
     [
-        "get secrets -n default",
+        "watch secrets -n default",
+        "patch evalplatforms -n default",
         "list secrets -n evalkeeper-system",
         "create evalruns -n default",
         "delete evalconfigs -n default",
@@ -52,7 +57,7 @@ def test_the_operator_has_no_right_that_it_does_not_need(cluster, operator_kubec
     assert operator.attempt("auth", "can-i", *question.split()).stdout.strip() == "no"
 
 
-@pytest.mark.parametrize(("role", "may_create"), [("view", "no"), ("edit", "yes")])
+@pytest.mark.parametrize(("role", "may_create"), [("view", "no"), ("edit", "yes"), ("admin", "yes")])
 def test_users_roles_are_aggregated_and_cannot_forge_a_verdict(cluster, role, may_create):
     kubectl = cluster.kubectl
     labels = kubectl.get("clusterrole", f"evalkeeper-{role}")["metadata"]["labels"]
@@ -64,6 +69,7 @@ def test_users_roles_are_aggregated_and_cannot_forge_a_verdict(cluster, role, ma
         return kubectl.attempt("auth", "can-i", *question, f"--as={role}").stdout.strip()
 
     assert (may("list", "evalruns"), may("create", "evalruns")) == ("yes", may_create)
+    assert {may(verb, "evalplatforms") for verb in ("create", "patch")} == {"yes" if role == "admin" else "no"}
     assert may("patch", "evalruns", "--subresource=status") == "no"
 
 
@@ -85,3 +91,26 @@ def test_each_container_starts_with_its_own_arguments_and_answers_its_probes(
                 up.wait_ready()
             up.signal_stop()
             assert up.wait() == 0
+
+
+def test_a_namespaced_install_works_with_no_cluster_wide_right(world, tmp_path):
+    kubectl = world.kubectl.within("tenant")
+    kubectl("create", "namespace", "tenant")
+    (tmp_path / "kustomization.yaml").write_text(
+        yaml.safe_dump({"namespace": "tenant", "resources": [os.path.relpath(MANIFESTS / "namespaced", tmp_path)]})
+    )
+    objects = list(yaml.safe_load_all(kubectl("kustomize", tmp_path)))
+    assert {each["kind"] for each in objects} == {"ServiceAccount", "Role", "RoleBinding", "Deployment"}
+    kubectl("apply", "-k", tmp_path)
+    (container,) = kubectl.get("deployment", "evalkeeper")["spec"]["template"]["spec"]["containers"]
+    option = container["args"][-1].replace("$(POD_NAMESPACE)", "tenant")
+    kubeconfig = world.cluster.service_account_kubeconfig("tenant", "evalkeeper")
+    with Operator(tmp_path, kubeconfig, world.env, option, "--settle=0") as operator:
+        operator.wait_ready()
+        documents = [
+            manifest("EvalConfig", "a", {"content": CONTENT}),
+            manifest("EvalRun", "a", {"configRef": {"name": "a"}}),
+        ]
+        kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all(documents))
+        Handle(world.api, "EvalRun", "tenant", "a").ends("Passed")
+    assert "forbidden" not in operator.log.read_text()

@@ -111,7 +111,7 @@ async def test_runs_are_matched_by_their_own_tag(aip, script):
     script.reply("""{"total": 3, "items": [{"id": "a", "status": "someday", "tags": null},
       {"id": "b", "status": "running", "tags": {"evalkeeper.dev/uid": "uid-10"}},
       {"id": "c", "status": "running", "tags": {"evalkeeper.dev/uid": "uid-1"}, "progress": 0.25}]}""")
-    assert [(run.id, run.progress) for run in await aip.find_runs("uid-1")] == [("c", "25%")]
+    assert [(run.id, run.progress) for run in await aip.find_runs("evalkeeper.dev/uid", "uid-1")] == [("c", "25%")]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ URL = "http://127.0.0.1:1"
 @pytest.mark.parametrize(
     ("env", "words"),
     [
-        ({"AIP_TOKEN": "s3cret"}, "set AIP_API_URL"),
         ({"AIP_TOKEN": "s3cret", "AIP_API_URL": "aip.example.com"}, "set AIP_API_URL"),
         ({"AIP_TOKEN": "t", "AIP_API_URL": "http://user:s3cret@127.0.0.1:1"}, "must not hold"),
         ({"AIP_API_URL": URL}, "AIP_TOKEN"),

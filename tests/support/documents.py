@@ -66,6 +66,7 @@ VALID = [
     Case("metric", M, METRIC + "params: {ignore_case: on}"),
     Case("blank-params", M, METRIC + "params: "),
     Case("run", R, RUN + 'timeout: 1h30m, maxErrorRate: 0.1, ttlSecondsAfterFinished: 5.0, tags: {sha: "1e3"}'),
+    Case("gate", R, "configRef: {name: nothing}, expectModel: bot-2, runKey: bot-2|image"),
     Case("labelled", R, RUN + "config: {a: [1]}", metadata=", labels: {a.b/c: d}, annotations: {A: b c}"),
 ]
 INVALID = [
@@ -162,6 +163,16 @@ INVALID = [
     Case("renamed-key", M, METRIC + "params: {n: 1}", "spec.params.n", at_apply=False),
     Case("other-namespace", R, "configRef: {name: gate, namespace: other}", "spec.configRef.namespace"),
     Case("blank-digest", R, "configRef: {name: gate, digest: }", "spec.configRef.digest"),
+    Case("blank-model", R, RUN + "expectModel: ", "spec.expectModel"),
+    Case("numeric-key", R, RUN + "runKey: 2.10", "spec.runKey"),
+    Case("blank-platform", C, flat(spec="platformRef: , "), "spec.platformRef"),
+    Case("password", "EvalPlatform", 'url: "https://a:b@host", tokenSecretRef: {name: a}', "spec.url"),
+    Case(
+        "their-secret",
+        "EvalPlatform",
+        'url: "https://h", tokenSecretRef: {name: a, namespace: b}',
+        "spec.tokenSecretRef.namespace",
+    ),
     Case("days", R, RUN + "timeout: 1d", "spec.timeout"),
     Case("no-time", R, RUN + "timeout: 0s", "spec.timeout"),
     Case("seconds", R, RUN + "timeout: 90", "spec.timeout"),

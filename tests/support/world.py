@@ -83,6 +83,20 @@ class World:
         result = self.cli("platform", "load", path, env={"AIP_API_URL": self.platform_service.url})
         assert result.returncode == 0, result.stderr
 
+    def secret(self, name, token=None, labelled=True):
+        """Creates or replaces it."""
+        metadata = {"name": name, "labels": {"evalkeeper.dev/credentials": str(labelled).lower()}}
+        secret = {"metadata": metadata, "stringData": {"token": token or self.platform_service.token}}
+        path = f"/api/v1/namespaces/{self.namespace}/secrets"
+        if not self.api.put(f"{path}/{name}", json=secret).is_success:
+            self.api.post(path, json=secret).raise_for_status()
+
+    def team_platform(self, url=None, **spec):
+        """An EvalPlatform, and the spec by which a config names it. Its Secret has the same name."""
+        name = self.name("team")
+        defaults = {"url": url or self.proxy.url, "tokenSecretRef": {"name": name}, "workspaceId": self.workspace}
+        return self.create("EvalPlatform", defaults | spec, name), {"platformRef": {"name": name}}
+
     def load_rows(self, name, rows):
         path = self.folder / f"{name}.jsonl"
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -24,13 +24,20 @@ async def live_findings(platform: Platform, namespace: Namespace) -> list[Findin
     findings = []
     for each in namespace.objects:
         try:
-            if each.spec:
+            if each.spec and _on_the_default_platform(each, namespace):
                 await _check(platform, each, namespace)
         except (Refused, Unauthorized):
             raise
         except (Invalid, Missing) as problem:
             findings.append(each.place.finding(_located(problem.message, each), Code.PLATFORM))
     return findings
+
+
+def _on_the_default_platform(written: Written[Any], namespace: Namespace) -> bool:
+    """An EvalPlatform's token is in the cluster, out of our reach."""
+    spec: Any = written.spec
+    config = namespace.configs.get(spec.config_ref.name) if written.kind is EVAL_RUN else written
+    return config is not None and getattr(config.spec, "platform_ref", None) is None
 
 
 async def _check(platform: Platform, written: Written[Any], namespace: Namespace) -> None:
@@ -55,8 +62,8 @@ async def _check(platform: Platform, written: Written[Any], namespace: Namespace
 
 async def _pinned_params(platform: Platform, sketch: Sketch, namespace: Namespace) -> dict[str, Mapping[str, Any]]:
     pins = [pin for pin in sketch.content.pins if sketch.knows("metric_config_refs", pin.metric)]
-    stored = {pin.metric: (await stored_pin(platform, pin)).body for pin in pins if pin not in namespace.pins}
-    return {**stored, **namespace.pinned_params(sketch.content)}
+    stored = {pin.metric: (await stored_pin(platform, pin)).body for pin in pins if pin not in namespace.pins(None)}
+    return {**stored, **namespace.pinned_params(None, sketch.content)}
 
 
 def _located(message: str, written: Written[Any]) -> Fault:

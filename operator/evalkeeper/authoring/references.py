@@ -6,7 +6,7 @@ reference that leads out of them is an error only where it looks like a typo.
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from evalkeeper.authoring.findings import Code, Finding, Severity, Written
@@ -19,6 +19,7 @@ from evalkeeper.domain.selection import stray_params, stray_params_of, uncompute
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, runnable_content
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRunSpec
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, MetricConfigSpec
+from evalkeeper.resources.published import PlatformRef
 
 
 class Namespace:
@@ -29,14 +30,18 @@ class Namespace:
         self.configs: dict[str, Written[EvalConfigSpec]] = {
             each.name: each for each in objects if each.kind is EVAL_CONFIG and each.name and not each.bare
         }
-        self.pins: dict[Pin, MetricConfigSpec] = {
-            Pin(each.spec.metric, each.spec.config_name or each.name or "", each.spec.config_version): each.spec
-            for each in objects
-            if each.kind is METRIC_CONFIG and each.spec
-        }
+        self._pins: dict[PlatformRef | None, dict[Pin, MetricConfigSpec]] = defaultdict(dict)
+        for each in objects:
+            if each.kind is METRIC_CONFIG and (spec := each.spec):
+                pin = Pin(spec.metric, spec.config_name or each.name or "", spec.config_version)
+                self._pins[spec.platform_ref][pin] = spec
 
-    def pinned_params(self, content: Content) -> dict[str, dict[str, Any]]:
-        return {pin.metric: self.pins[pin].params for pin in content.pins if pin in self.pins}
+    def pins(self, platform: PlatformRef | None) -> dict[Pin, MetricConfigSpec]:
+        return self._pins[platform]
+
+    def pinned_params(self, platform: PlatformRef | None, content: Content) -> dict[str, dict[str, Any]]:
+        declared = self.pins(platform)
+        return {pin.metric: declared[pin].params for pin in content.pins if pin in declared}
 
 
 def namespaces(objects: Sequence[Written[Any]]) -> list[Namespace]:
@@ -62,7 +67,7 @@ def _duplicates(namespace: Namespace) -> Iterator[Finding]:
     for each in namespace.objects:
         if each.bare or not each.name:
             continue
-        record = [getattr(each.spec, field, None) for field in ("metric", "config_version")]
+        record = [getattr(each.spec, field, None) for field in ("platform_ref", "metric", "config_version")]
         published = (each.kind, getattr(each.spec, "config_name", None) or each.name, *record)
         for what, key in (("name", (each.kind, each.name)), ("record on the platform", published)):
             if (earlier := first.setdefault(key, each)) is not each:
@@ -74,25 +79,26 @@ def _duplicates(namespace: Namespace) -> Iterator[Finding]:
 def _config(config: Written[Any], spec: EvalConfigSpec, namespace: Namespace, typo: Severity) -> Iterator[Finding]:
     sketch = spec.content.sketch()
     content, finding = sketch.content, config.place.finding
-    for fault in (*spec.notices(), *shadowed(content, namespace.pinned_params(content), {})):
+    for fault in (*spec.notices(), *shadowed(content, namespace.pinned_params(spec.platform_ref, content), {})):
         yield finding(fault, Code.NOTICE, "warning")
     if sketch.knows_metrics and all(selection.metrics for selection in content.selections):
         yield from (finding(fault.under(*ROOT)) for fault in stray_params_of(content, content.selections))
         yield from map(finding, uncomputed_gates(content.thresholds or {}, spec.ceilings or {}, content.metric_names))
+    declared = namespace.pins(spec.platform_ref)
     for pin in content.pins:
-        if not config.bare and pin not in namespace.pins and sketch.knows("metric_config_refs", pin.metric):
-            message, is_typo = _dangling(pin, namespace)
+        if not config.bare and pin not in declared and sketch.knows("metric_config_refs", pin.metric):
+            message, is_typo = _dangling(pin, declared)
             fault = Fault((*ROOT, "metric_config_refs", pin.metric), message)
             yield finding(fault, Code.REFERENCE, typo if is_typo else "warning")
 
 
-def _dangling(pin: Pin, namespace: Namespace) -> tuple[str, bool]:
+def _dangling(pin: Pin, declared: Collection[Pin]) -> tuple[str, bool]:
     absent = f"no MetricConfig in these files declares {pin}"
-    if versions := [each.version for each in namespace.pins if (each.metric, each.name) == (pin.metric, pin.name)]:
+    if versions := [each.version for each in declared if (each.metric, each.name) == (pin.metric, pin.name)]:
         return f"{absent}, only {', '.join(versions)}: fine if that version was published earlier", False
-    if metrics := [each.metric for each in namespace.pins if (each.name, each.version) == (pin.name, pin.version)]:
+    if metrics := [each.metric for each in declared if (each.name, each.version) == (pin.name, pin.version)]:
         return f"{absent}; the one of that name and version is for {metrics[0]}", True
-    names = {each.name for each in namespace.pins if each.metric == pin.metric}
+    names = {each.name for each in declared if each.metric == pin.metric}
     if near := difflib.get_close_matches(pin.name, names, n=1, cutoff=0.85):
         return f"{absent}; did you mean {near[0]!r}?", True
     return f"{absent}: fine if it is applied elsewhere, or is on the platform", False
@@ -123,5 +129,7 @@ def _run_faults(run: Written[Any], spec: EvalRunSpec, config: EvalConfigSpec) ->
             ours = fault.path[:2] == ("spec", "config")
             yield fault if ours else Fault(("spec", "configRef"), f"the config cannot be run: {fault}")
         return
+    if spec.expect_model and not content.calls_a_model:
+        yield Fault(("spec", "expectModel"), "cannot be met: the config scores recorded data, and calls no model")
     if content.metric_names:
         yield from (f.under("spec", "opConfig") for f in stray_params(spec.op_config or (), content.metric_names))

@@ -12,13 +12,18 @@ def demo(
     context: Annotated[
         str | None, typer.Option(help="Use this kubectl context's cluster, in a namespace of its own.")
     ] = None,
+    argocd: Annotated[
+        bool, typer.Option("--argocd", help="Show a real Argo CD ship one commit and stop another.")
+    ] = False,
 ) -> None:
     """Run the main job on a throw-away local control plane."""
     with needs_extra("sandbox"):
         from evalkeeper.sandbox.demo import run_demo
         from evalkeeper.sandbox.errors import SandboxError
 
+    if argocd and context:
+        fail("--argocd starts an Argo CD of its own, so it runs only on the local control plane")
     try:
-        run_demo(keep=keep, context=context)
+        run_demo(keep=keep, context=context, argocd=argocd)
     except SandboxError as error:
         fail(str(error))

@@ -11,16 +11,17 @@ from evalkeeper.cli.printing import print_json, print_table
 def doctor(
     namespace: Namespace = None,
     operator_namespace: Annotated[str, typer.Option(help="Where the operator is installed.")] = "evalkeeper-system",
+    argocd_namespace: Annotated[str, typer.Option(help="Where Argo CD is installed.")] = "argocd",
     context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """Check the CRDs, RBAC, the operator and the platform's routes, changing nothing. Exits 2 for a failure."""
+    """Check the CRDs, RBAC, the operator, Argo CD and the platform, changing nothing. Exits 2 for a failure."""
     import asyncio
 
     from evalkeeper.diagnosis.check import Result
     from evalkeeper.diagnosis.examination import examine
 
-    checks = asyncio.run(examine(context, namespace, operator_namespace))
+    checks = asyncio.run(examine(context, namespace, operator_namespace, argocd_namespace))
     if output is Format.JSON:
         print_json([vars(check) for check in checks])
     else:

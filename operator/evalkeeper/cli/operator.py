@@ -1,6 +1,6 @@
 """`evalkeeper operator` and `evalkeeper crds`."""
 
-import logging
+import os
 import re
 from datetime import timedelta
 from enum import StrEnum
@@ -18,6 +18,11 @@ class LogLevel(StrEnum):
     WARNING = "warning"
 
 
+class LogFormat(StrEnum):
+    JSON = "json"
+    TEXT = "text"
+
+
 def _seconds(text: str, least: float = 0) -> Any:
     return typer.Option(min=least, metavar="SECONDS", help=text, rich_help_panel="Timing")
 
@@ -33,6 +38,7 @@ def operator(
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="For probes too. 0 picks a free one.")] = 8080,
     metrics_address: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
     log_level: LogLevel = LogLevel.INFO,
+    log_format: LogFormat = LogFormat.JSON,
     resync: Annotated[float, _seconds("How often configs are checked for drift.", 0.1)] = 300,
     settle: Annotated[float, _seconds("How long a new run waits for configs applied with it.")] = 2,
     grace: Annotated[float, _seconds("How long a dependency may be missing before a stall.")] = 60,
@@ -42,20 +48,19 @@ def operator(
 ) -> None:
     """Run the operator, from KUBECONFIG or in a pod.
 
-    AIP_API_URL, AIP_TOKEN (or AIP_TOKEN_FILE) and AIP_WORKSPACE_ID name the platform.
+    AIP_API_URL, AIP_TOKEN (or AIP_TOKEN_FILE) and AIP_WORKSPACE_ID name the default platform.
     """
     import asyncio
 
     from evalkeeper.controllers.context import Timing
     from evalkeeper.providers.settings import PlatformSettings, SettingsError
     from evalkeeper.runtime.kube import KubeError
+    from evalkeeper.runtime.logs import configure_logs
     from evalkeeper.runtime.operator import Options, StartupError, run
 
     if owner_id is not None and not re.fullmatch(r"[\w.-]{1,63}", owner_id):
         fail("--owner-id takes up to 63 letters, digits, dots, dashes and underscores")
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    # Only our own loggers: the libraries' debug output can hold request headers.
-    logging.getLogger("evalkeeper").setLevel(log_level.upper())
+    configure_logs(log_level, as_json=log_format is LogFormat.JSON)
     timing = Timing(
         settle=timedelta(seconds=settle),
         grace=timedelta(seconds=grace),
@@ -64,7 +69,7 @@ def operator(
     )
     options = Options(namespace or [], resync, metrics_address, metrics_port, owner_id, platform_timeout, timing)
     try:
-        asyncio.run(run(options, PlatformSettings.load()))
+        asyncio.run(run(options, PlatformSettings.load() if os.environ.get("AIP_API_URL") else None))
     except (SettingsError, StartupError, KubeError, OSError) as error:
         fail(str(error))
 

@@ -1,12 +1,14 @@
 """What every reconciler is given."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from weakref import WeakValueDictionary
 
 from evalkeeper.controllers.cluster import Cluster
-from evalkeeper.providers.port import Platform
+from evalkeeper.providers.port import Platforms
 from evalkeeper.resources.base import Stored
 
 
@@ -27,10 +29,14 @@ class Timing:
 @dataclass(frozen=True)
 class Context:
     cluster: Cluster
-    platform: Platform
+    platforms: Platforms
     owner_id: str
     timing: Timing = field(default_factory=Timing)
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    _locks: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+
+    def lock(self, key: Hashable) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
 
     def owner(self, obj: Stored[Any, Any]) -> str:
         return f"{self.owner_id}/{obj.meta.namespace}/{obj.meta.name}"

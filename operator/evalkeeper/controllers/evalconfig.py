@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from evalkeeper.controllers.history import remember
 from evalkeeper.controllers.publishing import Publisher
 from evalkeeper.controllers.resolving import check, stored_pin
 from evalkeeper.controllers.snapshots import find_snapshot, freeze
@@ -10,10 +11,9 @@ from evalkeeper.domain.digest import short
 from evalkeeper.domain.document import Sketch
 from evalkeeper.domain.plan import Plan, shadowed
 from evalkeeper.domain.problems import Missing, Reason
-from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.port import Store
-from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus, LastRun
-from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus
+from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name
 
@@ -21,17 +21,21 @@ from evalkeeper.resources.published import config_name
 class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
     @property
     def store(self) -> Store[str]:
-        return self.ctx.platform.eval_configs
+        return self.platform.eval_configs
 
     @property
     def key(self) -> str:
         return config_name(self.obj)
 
+    def review(self) -> None:
+        cluster, meta = self.ctx.cluster, self.obj.meta
+        remember(self.status, cluster.linked(EVAL_RUN, meta.namespace, meta.name), cluster.departed_run(self.obj))
+        self._note_digest()
+
     async def sync(self) -> tuple[Reason, str]:
-        self._note_last_run()
-        spec = self._note_digest()
+        spec = self.obj.spec
         sketch = spec.content.sketch()
-        plan = await check(self.ctx.platform, sketch, spec.ceilings or {})
+        plan = await check(self.platform, sketch, spec.ceilings or {})
         pinned = await self._pinned_params(sketch)
         self.status.notice([*spec.notices(), *shadowed(sketch.content, pinned, {})])
         if plan is None or spec.content.lacking:
@@ -43,17 +47,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         await self._note_snapshot(plan)
         return outcome
 
-    def _note_last_run(self) -> None:
-        status, meta = self.status, self.obj.meta
-        runs = [_summary(run, Phase.PENDING) for run in self.ctx.cluster.linked(EVAL_RUN, meta.namespace, meta.name)]
-        if departed := self.ctx.cluster.departed_run(self.obj):
-            runs.append(_summary(departed, Phase.CANCELLED))
-        # An unfinished run that vanished unseen had an outcome which nobody knows.
-        if status.last_run and status.last_run.phase.terminal:
-            runs.append(status.last_run)
-        status.last_run = max(runs, key=lambda run: (run.created_at, run.name), default=None)
-
-    def _note_digest(self) -> EvalConfigSpec:
+    def _note_digest(self) -> None:
         """What was said of earlier content is dropped first, so that it cannot outlast a bad edit."""
         status, before = self.status, self.obj.status
         status.digest = status.version = status.snapshot_id = status.notices = status.last_run_phase = None
@@ -65,36 +59,24 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
             status.notices = before.notices
         if status.last_run and status.last_run.config_digest == status.digest:
             status.last_run_phase = status.last_run.phase
-        return spec
 
     async def _pinned_params(self, sketch: Sketch) -> dict[str, Mapping[str, Any]]:
         params: dict[str, Mapping[str, Any]] = {}
         for pin in sketch.content.pins:
-            if declared := self.ctx.cluster.linked(METRIC_CONFIG, self.obj.meta.namespace, pin):
+            if declared := self.ctx.cluster.linked(METRIC_CONFIG, self.obj.meta.namespace, self.link(pin)):
                 if stalled := next((each for each in declared if each.stalled), None):
                     cause = f"{stalled} is stalled ({stalled.status.reason}): {stalled.status.message}"
                     raise Missing(Reason.PIN_STALLED, f"spec.content.metric_config_refs.{pin.metric}: {cause}")
                 params[pin.metric] = declared[0].raw["spec"].get("params", {})
             elif sketch.knows("metric_config_refs", pin.metric):
-                params[pin.metric] = (await stored_pin(self.ctx.platform, pin)).body
+                params[pin.metric] = (await stored_pin(self.platform, pin)).body
         return params
 
     async def _note_snapshot(self, plan: Plan) -> None:
-        platform, status = self.ctx.platform, self.status
+        platform, status = self.platform, self.status
         if self.obj.spec.frozen:
             status.snapshot_id = (await freeze(platform, self.key, plan)).id
         elif status.last_run or self.obj.status.frozen:
             snapshot = await find_snapshot(platform, plan.snapshot_name(self.key), plan.digest)
             status.snapshot_id = snapshot.id if snapshot else None
         status.frozen = status.snapshot_id is not None
-
-
-def _summary(run: EvalRun, unfinished: Phase) -> LastRun:
-    status = run.status
-    return LastRun(
-        name=run.meta.name,
-        phase=status.phase if status.phase and (status.terminal or not unfinished.terminal) else unfinished,
-        created_at=run.meta.creation_timestamp,
-        run_id=status.run_id,
-        config_digest=status.pinned.config_digest if status.pinned else None,
-    )

@@ -23,16 +23,18 @@ from evalkeeper.resources.metricconfig import (
 class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin]):
     @property
     def store(self) -> Store[Pin]:
-        return self.ctx.platform.metric_configs
+        return self.platform.metric_configs
 
     @property
     def key(self) -> Pin:
         return declared_pin(self.obj)
 
-    async def sync(self) -> tuple[Reason, str]:
+    def review(self) -> None:
         self.status.frozen = self._frozen_by is not None
+
+    async def sync(self) -> tuple[Reason, str]:
         spec = self.obj.spec
-        metric = find_metric(spec.metric, await self.ctx.platform.registry(), "spec.metric")
+        metric = find_metric(spec.metric, await self.platform.registry(), "spec.metric")
         check_params(spec.params, metric.config_schema, "spec.params")
         record = await self.store.find(self.key)
         self.status.usage_count = record.usage_count if record else 0
@@ -58,7 +60,7 @@ class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin
 
     @property
     def _runs(self) -> Sequence[EvalRun]:
-        return self.ctx.cluster.linked(EVAL_RUN, self.obj.meta.namespace, self.key)
+        return self.ctx.cluster.linked(EVAL_RUN, self.obj.meta.namespace, self.link(self.key))
 
     @property
     def _launching(self) -> bool:

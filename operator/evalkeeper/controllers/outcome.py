@@ -7,7 +7,7 @@ from typing import Any
 
 from evalkeeper.controllers.cluster import Subject
 from evalkeeper.controllers.context import Context
-from evalkeeper.domain.problems import Invalid, Missing, Problem, Reason, Waiting
+from evalkeeper.domain.problems import SPEC_FAULTS, Invalid, Missing, Problem, Reason, Waiting
 from evalkeeper.providers.port import Unavailable
 from evalkeeper.resources.conditions import Health, Status, stamp
 
@@ -63,3 +63,16 @@ async def report(
     if changed and reason not in _UNEVENTFUL:
         trouble = health is Health.STALLED or reason in (Reason.PLATFORM_UNAVAILABLE, Reason.INTERNAL_ERROR)
         await subject.event(reason, status.message, warning=trouble)
+
+
+async def hold(ctx: Context, subject: Subject[Any, Any], status: Status, error: Exception) -> Requeue | None:
+    """Report what stands in the way of an object that, unlike a run, can always recover."""
+    problem = error if isinstance(error, Problem) else unexpected(error, subject)
+    if status.observed_generation != subject.obj.meta.generation:
+        status.missing_since = None
+    health = health_of(ctx, problem, status)
+    await report(ctx, subject, status, health, problem.reason, problem.message)
+    if problem.reason in SPEC_FAULTS:
+        return None
+    in_grace = isinstance(problem, Missing) and health is Health.RECONCILING
+    return retry(problem, by=grace_ends(ctx, status) if in_grace else None)

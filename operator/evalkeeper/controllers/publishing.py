@@ -6,14 +6,16 @@ from typing import Any, Generic, TypeVar
 
 from evalkeeper.controllers.cluster import ClusterError, Stale, Subject
 from evalkeeper.controllers.context import Context
-from evalkeeper.controllers.outcome import Requeue, grace_ends, health_of, report, retry, unexpected
+from evalkeeper.controllers.links import PinLink
+from evalkeeper.controllers.outcome import Requeue, hold, report, retry
+from evalkeeper.domain.content import Pin
 from evalkeeper.domain.entities import Record
 from evalkeeper.domain.ownership import ADOPT, Action, Claim, decide, owner_of
-from evalkeeper.domain.problems import SPEC_FAULTS, Invalid, Missing, Problem, Reason
-from evalkeeper.providers.port import Contended, Store
+from evalkeeper.domain.problems import Invalid, Problem, Reason
+from evalkeeper.providers.port import Contended, Platform, Store
 from evalkeeper.resources.base import FINALIZER, Stored
 from evalkeeper.resources.conditions import Health
-from evalkeeper.resources.published import PublishedSpec, PublishedStatus
+from evalkeeper.resources.published import PublishedSpec, PublishedStatus, platform_name
 
 SpecT = TypeVar("SpecT", bound=PublishedSpec)
 StatusT = TypeVar("StatusT", bound=PublishedStatus)
@@ -22,6 +24,8 @@ Key = TypeVar("Key")
 
 class Publisher(ABC, Generic[SpecT, StatusT, Key]):
     """One reconcile of one config. A kind says what its record is, and checks it in `sync`."""
+
+    platform: Platform
 
     def __init__(self, ctx: Context, subject: Subject[SpecT, StatusT]) -> None:
         self.ctx = ctx
@@ -42,8 +46,15 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         """Must not need a valid spec, or an invalid object could never be deleted."""
 
     @abstractmethod
+    def review(self) -> None:
+        """Fill in what the status can say without the platform."""
+
+    @abstractmethod
     async def sync(self) -> tuple[Reason, str]:
         """Check the spec, call `publish`, and fill in the kind's own status. Gives why the object is Ready."""
+
+    def link(self, pin: Pin) -> PinLink:
+        return PinLink(platform_name(self.obj), pin)
 
     def in_use(self, record: Record) -> bool:
         return False
@@ -51,19 +62,19 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
     async def reconcile(self) -> Requeue | None:
         if self.obj.meta.deletion_timestamp:
             return await self._finalize()
-        if self.status.observed_generation != self.obj.meta.generation:
-            self.status.missing_since = None
         if not self._deletes:
             await self.subject.set_finalizer(False)
         elif self.status.config_id and self.status.reason not in (Reason.ADOPTED, Reason.CONFLICT):
             # At once, in case the policy is new and the platform is down when the object is deleted.
             await self.subject.set_finalizer(True)
         try:
+            self.review()
+            await self._connect()
             reason, message = await self.sync()
         except ClusterError:
             raise
         except Exception as error:
-            return await self._hold(error if isinstance(error, Problem) else unexpected(error, self.subject))
+            return await hold(self.ctx, self.subject, self.status, error)
         self.status.missing_since = None
         await report(self.ctx, self.subject, self.status, Health.READY, reason, message)
         return None
@@ -105,6 +116,9 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
     def _deletes(self) -> bool:
         return bool(self.obj.raw["spec"].get("deletionPolicy") == "Delete")
 
+    async def _connect(self) -> None:
+        self.platform = await self.ctx.platforms.get(self.obj.meta.namespace, platform_name(self.obj))
+
     async def _confirm_unchanged(self) -> None:
         """What looks like drift may be a cache that has missed an edit or a deletion."""
         version = self.obj.meta.resource_version
@@ -112,19 +126,12 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         if self.obj.meta.resource_version != version:
             raise Stale
 
-    async def _hold(self, problem: Problem) -> Requeue | None:
-        health = health_of(self.ctx, problem, self.status)
-        await report(self.ctx, self.subject, self.status, health, problem.reason, problem.message)
-        if problem.reason in SPEC_FAULTS:
-            return None
-        in_grace = isinstance(problem, Missing) and health is Health.RECONCILING
-        return retry(problem, by=grace_ends(self.ctx, self.status) if in_grace else None)
-
     async def _finalize(self) -> Requeue | None:
         meta = self.obj.meta
         assert meta.deletion_timestamp is not None
         if FINALIZER in meta.finalizers and self._deletes:
             try:
+                await self._connect()
                 await self._delete_record()
             except Problem as problem:
                 deadline = meta.deletion_timestamp + self.ctx.timing.cleanup

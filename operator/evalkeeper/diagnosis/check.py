@@ -1,3 +1,4 @@
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,6 +9,9 @@ class Result(StrEnum):
     FAIL = "FAIL"
     #: It could not be checked from here, which is not the same as being well.
     SKIP = "skip"
+
+
+Findings = AsyncIterator[tuple[Result, str]]
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,30 @@
 """Checks of the cluster."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from evalkeeper.diagnosis.check import Result
+from evalkeeper.diagnosis.check import Findings, Result
 from evalkeeper.domain.digest import same
 from evalkeeper.resources.base import GROUP, Stored
 from evalkeeper.resources.crd import definition
+from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.runtime.kube import Kube, path_of
 
-Findings = AsyncIterator[tuple[Result, str]]
 #: A verb, a group and a resource, as in RBAC.
 Right = tuple[str, str, str]
 
 #: How long a new object may go unseen.
 PATIENCE = timedelta(seconds=30)
 OPERATOR_RIGHTS: Sequence[Right] = (
-    *((verb, GROUP, kind.plural) for kind in KINDS for verb in ("get", "list", "watch", "patch")),
+    *((verb, GROUP, kind.plural) for kind in KINDS for verb in ("get", "list", "watch")),
+    *(("patch", GROUP, kind.plural) for kind in KINDS if kind is not EVAL_PLATFORM),
     *(("patch", GROUP, f"{kind.plural}/status") for kind in KINDS),
     ("delete", GROUP, EVAL_RUN.plural),
     ("create", "", "events"),
+    ("get", "", "secrets"),
 )
 _APPLY_CRDS = "evalkeeper crds | kubectl apply -f -"
 

@@ -3,19 +3,21 @@
 from collections.abc import AsyncIterator
 from http import HTTPStatus
 
-from evalkeeper.diagnosis import cluster
+from evalkeeper.diagnosis import argocd, cluster
 from evalkeeper.diagnosis.check import Check, Result
 from evalkeeper.diagnosis.routes import aip_routes
 from evalkeeper.providers.settings import PlatformSettings, SettingsError
 from evalkeeper.runtime.kube import Kube, KubeError
 
 
-async def examine(context: str | None, namespace: str | None, operator_namespace: str) -> list[Check]:
-    checks = [check async for check in _cluster(context, namespace, operator_namespace)]
+async def examine(
+    context: str | None, namespace: str | None, operator_namespace: str, argocd_namespace: str
+) -> list[Check]:
+    checks = [check async for check in _cluster(context, namespace, operator_namespace, argocd_namespace)]
     return checks + [check async for check in _platform()]
 
 
-async def _cluster(context: str | None, namespace: str | None, home: str) -> AsyncIterator[Check]:
+async def _cluster(context: str | None, namespace: str | None, home: str, argo: str) -> AsyncIterator[Check]:
     try:
         async with await Kube.connect(context) as kube:
             version = (await kube.request("GET", "/version"))["gitVersion"]
@@ -27,6 +29,8 @@ async def _cluster(context: str | None, namespace: str | None, home: str) -> Asy
                 "operator's rights": cluster.operator_rights(kube, namespace, home),
                 "operator": cluster.operator(kube, home),
                 "objects": cluster.objects(kube, namespace),
+                "Argo CD": argocd.health_checks(kube, argo),
+                "Application": argocd.applications(kube, argo),
             }
             for name, group in groups.items():
                 try:

@@ -49,6 +49,10 @@ class Content(Layout):
         ]
 
     @property
+    def calls_a_model(self) -> bool:
+        return not self.targets and bool(self.connection_id or self.sut_id)
+
+    @property
     def metric_names(self) -> set[str]:
         return {name for selection in self.selections for name in selection.metrics}
 

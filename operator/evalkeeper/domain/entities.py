@@ -105,6 +105,8 @@ class Tally:
     scored: int = 0
     unscored: int = 0
     first_error: str | None = None
+    #: Scored rows whose response, the platform says, named no model.
+    anonymous: int = field(default=0, kw_only=True)
     #: The name and version of each stored config that a row reports.
     identities: set[tuple[str, str]] = field(default_factory=set)
 

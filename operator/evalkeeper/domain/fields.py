@@ -67,6 +67,15 @@ def rule(expression: str, message: str, **more: str) -> dict[str, str]:
     return {"rule": expression, "message": message, **more}
 
 
+def immutable(field: str) -> dict[str, str]:
+    """A rule for the parent, because a field's own does not run when the field is added or removed."""
+    return rule(
+        f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})",
+        f"{field} is immutable: create a new object",
+        fieldPath=f".{field}",
+    )
+
+
 def checked(*rules: dict[str, str], **keywords: Any) -> dict[str, Any]:
     """Keywords for a field's or a model's `json_schema_extra`."""
     return {"x-kubernetes-validations": list(rules), **keywords}

@@ -116,7 +116,7 @@ def _check_fit(
 ) -> None:
     """Every objection at once, as the platform gives them."""
     found: list[tuple[Selection, Objection]] = []
-    targeted, calls_a_model = bool(content.targets), bool(content.connection_id or content.sut_id)
+    targeted, calls_a_model = bool(content.targets), content.calls_a_model
     for selection in selections:
         for name in selection.metrics:
             if name in registry:

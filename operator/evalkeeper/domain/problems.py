@@ -10,6 +10,7 @@ class Reason(StrEnum):
 
     PUBLISHED = "Published"
     ADOPTED = "Adopted"
+    CONNECTED = "Connected"
     TEMPLATE = "Template"
 
     INVALID_SPEC = "InvalidSpec"
@@ -31,6 +32,11 @@ class Reason(StrEnum):
     CONFLICT = "Conflict"
     FROZEN_CONFLICT = "FrozenConflict"
     SNAPSHOT_TAMPERED = "SnapshotTampered"
+    PLATFORM_NOT_FOUND = "PlatformNotFound"
+    INVALID_PLATFORM = "InvalidPlatform"
+    SECRET_NOT_FOUND = "SecretNotFound"
+    SECRET_UNUSABLE = "SecretUnusable"
+    UNTRUSTED = "UntrustedCertificate"
     UNAUTHORIZED = "Unauthorized"
     PLATFORM_REFUSED = "PlatformRefused"
     PLATFORM_UNAVAILABLE = "PlatformUnavailable"
@@ -38,6 +44,7 @@ class Reason(StrEnum):
 
     SETTLING = "Settling"
     WAITING_FOR_CONFIG = "WaitingForConfig"
+    QUEUED = "Queued"
     LAUNCHING = "Launching"
     SCORING = "Scoring"
 
@@ -57,6 +64,7 @@ class Reason(StrEnum):
     NOTHING_SCORED = "NothingScored"
     SCORE_MISSING = "ScoreMissing"
     TOO_MANY_ERRORS = "TooManyErrors"
+    MODEL_MISMATCH = "ModelMismatch"
     PIN_MISMATCH = "PinMismatch"
 
     CANCELLED = "Cancelled"

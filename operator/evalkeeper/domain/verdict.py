@@ -165,3 +165,16 @@ def _pin_faults(pins: Sequence[Pin], results: Results) -> list[Invalid]:
 
 def _because(message: str, cause: str | None) -> str:
     return f"{message} (first error: {cause})" if cause else message
+
+
+def check_model(expected: str | None, served: Sequence[str], results: Results | None = None) -> None:
+    """With results, the run is over, and it is not enough that no other model has answered yet."""
+    if expected is None:
+        return
+    if others := [name for name in served if name != expected]:
+        cause = f"{', '.join(others)} answered: is the candidate rolled out?"
+    elif results and (not served or any(tally.anonymous for tally in results.tallies.values())):
+        cause = "not every response named its model"
+    else:
+        return
+    raise Invalid(Reason.MODEL_MISMATCH, f"spec.expectModel is {expected}, but {cause}")

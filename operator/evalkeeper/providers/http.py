@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import ssl
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -11,13 +12,15 @@ from typing import Any
 
 import httpx
 
-from evalkeeper.domain.problems import clip
+from evalkeeper.domain.problems import Reason, clip
 from evalkeeper.providers.port import Unauthorized, Unavailable
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 MAX_RETRY_AFTER = 300
 TIMEOUT = 30.0
 
+#: Is told each call's method, path, status (0 for none) and seconds.
+Observer = Callable[[str, str, int, float], None]
 #: Raised before a byte of the request has left.
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
@@ -46,7 +49,9 @@ class Session:
         verify: ssl.SSLContext | bool = True,
         timeout: float = TIMEOUT,
         transport: httpx.AsyncBaseTransport | None = None,
+        observe: Observer | None = None,
     ) -> None:
+        self._observe = observe
         self.url = url.rstrip("/")
         self._credentials = credentials
         self._timeout = timeout
@@ -81,20 +86,28 @@ class Session:
     ) -> Reply:
         """Gives a success or a client error. Raises for everything else, and never sends twice."""
         headers = {"Authorization": f"Bearer {self._token()}", **(headers or {})}
+        status, began = 0, time.monotonic()
         try:
             async with (
                 asyncio.timeout(self._timeout),
                 self._client.stream(method, path, params=query, json=body, headers=headers) as response,
             ):
+                status = response.status_code
                 self._refuse_unusable(response)
                 return Reply(response.status_code, _parse(await self._read(response)))
         except _NEVER_SENT as error:
             cause = self.quote(str(error)) or "timed out"
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                message = f"the certificate of {self.url} is not trusted: give its CA in caBundle or SSL_CERT_FILE"
+                raise Unauthorized(f"{message} ({cause})", Reason.UNTRUSTED) from None
             raise Unavailable(f"cannot connect to the platform at {self.url}: {cause}", not_taken=True) from None
         except (TimeoutError, httpx.TimeoutException):
             raise Unavailable(f"the platform at {self.url} gave no answer in {self._timeout:g} s") from None
         except httpx.HTTPError as error:
             raise Unavailable(f"the platform at {self.url} broke off its answer ({type(error).__name__})") from None
+        finally:
+            if self._observe:
+                self._observe(method, path, status, time.monotonic() - began)
 
     def _token(self) -> str:
         try:

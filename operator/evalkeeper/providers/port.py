@@ -9,7 +9,9 @@ from evalkeeper.domain.entities import Dataset, Metric, Project, Record, Results
 from evalkeeper.domain.fit import Objection, Unfit
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
 
-#: Tags on every run that we launch: the snapshot's digest, and the EvalRun's namespace and name.
+#: Our tags on a run: its EvalRun's UID and name, the snapshot's digest, and what it may be shared by.
+LAUNCH_TAG = "evalkeeper.dev/uid"
+SHARE_TAG = "evalkeeper.dev/share"
 DIGEST_TAG = "evalkeeper.dev/digest"
 NAME_TAG = "evalkeeper.dev/run"
 
@@ -26,8 +28,10 @@ class Unavailable(Waiting):
 
 
 class Unauthorized(Invalid):
-    def __init__(self, message: str) -> None:
-        super().__init__(Reason.UNAUTHORIZED, message)
+    """We cannot get in, for want of a token or of trust. Nothing was done."""
+
+    def __init__(self, message: str, reason: Reason = Reason.UNAUTHORIZED) -> None:
+        super().__init__(reason, message)
 
 
 class Refused(Unfit):
@@ -87,6 +91,9 @@ class Platform(Protocol):
     @property
     def metric_configs(self) -> Store[Pin]: ...
 
+    async def ping(self) -> None:
+        """Raises unless it answers and accepts the token."""
+
     async def registry(self) -> Mapping[str, Metric]: ...
 
     async def project(self, ref: str) -> Project | None: ...
@@ -105,11 +112,16 @@ class Platform(Protocol):
     async def launch(self, request: LaunchRequest) -> Run:
         """Sends the request once. `certainly_not_taken` tells which failures leave no run behind."""
 
-    async def find_runs(self, key: str) -> Sequence[Run]:
-        """The runs that were launched with this key. An empty answer proves nothing."""
+    async def find_runs(self, tag: str, value: str) -> Sequence[Run]:
+        """The runs that carry this tag. An empty answer proves nothing."""
 
     async def run(self, run_id: str) -> Run | None: ...
 
     async def results(self, run_id: str) -> Results: ...
 
     async def cancel(self, run_id: str) -> None: ...
+
+
+class Platforms(Protocol):
+    async def get(self, namespace: str, name: str | None) -> Platform:
+        """That EvalPlatform's client or, for None, the default platform's."""

@@ -10,7 +10,7 @@ from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from evalkeeper.providers.aip.client import Aip
-from evalkeeper.providers.http import TIMEOUT, Credentials, Session
+from evalkeeper.providers.http import TIMEOUT, Credentials, Observer, Session
 
 
 class SettingsError(Exception):
@@ -42,13 +42,13 @@ class PlatformSettings(BaseSettings):
             raise SettingsError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
     @asynccontextmanager
-    async def connect(self, patience: float = TIMEOUT) -> AsyncIterator[Aip]:
+    async def connect(self, patience: float = TIMEOUT, observe: Observer | None = None) -> AsyncIterator[Aip]:
         if self.token_file:
             credentials = Credentials(self.token_file.read_text, "AIP_TOKEN_FILE")
         else:
             assert self.token is not None
             credentials = Credentials(self.token.get_secret_value, "AIP_TOKEN")
-        session = Session(self.api_url, credentials, timeout=patience)
+        session = Session(self.api_url, credentials, timeout=patience, observe=observe)
         try:
             yield Aip(session, self.workspace_id)
         finally:

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from evalkeeper.domain.blanks import dropped_blanks
 from evalkeeper.domain.faults import Closed, Path, parse, refusal
+from evalkeeper.domain.fields import Explained
 from evalkeeper.domain.problems import Reason
 
 GROUP = "evalkeeper.dev"
@@ -19,6 +20,11 @@ VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 FINALIZER = f"{GROUP}/cleanup"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+ObjectName = Annotated[
+    str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"), Explained("must be an object's name")
+]
 
 
 class Spec(Closed):

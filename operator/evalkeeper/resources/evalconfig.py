@@ -18,6 +18,9 @@ from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, Observed, Stored
 from evalkeeper.resources.published import PublishedSpec, PublishedStatus
+from evalkeeper.resources.runstatus import MetricScore, Threshold
+
+MAX_REMEMBERED_SCORES = 32
 
 _NEEDS_PINNED_DATASET = "a frozen config needs a dataset with a version, as in golden@v1"
 # Only while both sides are frozen, so that reverting a commit which edits and freezes is accepted.
@@ -29,6 +32,7 @@ class EvalConfigSpec(PublishedSpec):
 
     model_config = ConfigDict(
         json_schema_extra=checked(
+            published.PLATFORM_IS_IMMUTABLE,
             rule(
                 f"{_THAWED} || self.content == oldSelf.content",
                 "content cannot change while the config is frozen: set spec.frozen to false",
@@ -95,6 +99,21 @@ class LastRun(Observed):
     """The config's digest when it was launched."""
 
 
+class LastVerdict(Observed):
+    """The run that finished last, other than by being cancelled. Dashboards and alerts read it."""
+
+    name: str
+    """The EvalRun's name."""
+    phase: Phase
+    """Its verdict."""
+    finished_at: datetime
+    """When it was given."""
+    thresholds: list[Threshold] | None = None
+    """Its gates."""
+    scores: list[MetricScore] | None = None
+    """Its first 32 means, the gated ones first."""
+
+
 class EvalConfigStatus(PublishedStatus):
     """What was published."""
 
@@ -107,6 +126,7 @@ class EvalConfigStatus(PublishedStatus):
     snapshot_id: str | None = None
     """That snapshot's id on the platform."""
     last_run: LastRun | None = None
+    last_verdict: LastVerdict | None = None
     last_run_phase: Phase | None = None
     """That run's phase, unless it ran other content than today's."""
 
@@ -118,7 +138,7 @@ EVAL_CONFIG = Kind(
     spec=EvalConfigSpec,
     status=EvalConfigStatus,
     rules=(published.CONFIG_NAME_IS_IMMUTABLE,),
-    no_blanks=(("ceilings",), ("ceilings", ANY), *(("content", *path) for path in NO_BLANKS)),
+    no_blanks=(*published.NO_BLANKS, ("ceilings",), ("ceilings", ANY), *(("content", *path) for path in NO_BLANKS)),
     columns=(
         published.READY,
         published.FROZEN,

@@ -7,9 +7,19 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, field_validator
 
-from evalkeeper.domain.fields import MAX_METRICS, TAG_KEYS, Explained, MetricName, Params, Tags, checked, rule
+from evalkeeper.domain.fields import (
+    MAX_METRICS,
+    TAG_KEYS,
+    Explained,
+    MetricName,
+    Params,
+    Tags,
+    checked,
+    immutable,
+    rule,
+)
 from evalkeeper.resources import published
-from evalkeeper.resources.base import GROUP, Column, Kind, Metadata, Spec, Stored
+from evalkeeper.resources.base import GROUP, Column, Kind, Metadata, ObjectName, Spec, Stored
 from evalkeeper.resources.runstatus import EvalRunStatus
 
 _DURATION = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"
@@ -17,21 +27,10 @@ _POSITIVE = "timeout must be longer than zero, as in 90s, 30m or 1h30m"
 _OWN_TAGS = f"tags that start with {GROUP}/ are the operator's own"
 
 
-def _immutable(field: str) -> dict[str, str]:
-    # On the parent, because a field's own rule does not run when the field is added or removed.
-    return rule(
-        f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})",
-        f"{field} is immutable: create a new EvalRun",
-        fieldPath=f".{field}",
-    )
-
-
 class ConfigRef(Spec):
     """The EvalConfig to run, in this namespace."""
 
-    name: Annotated[
-        str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"), Explained("must be an object's name")
-    ]
+    name: ObjectName
     """The EvalConfig's metadata.name."""
     digest: Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")] | None = None
     """Wait until the config's status.digest is this."""
@@ -42,13 +41,20 @@ class EvalRunSpec(Spec):
 
     model_config = ConfigDict(
         json_schema_extra=checked(
-            *map(_immutable, ("configRef", "config", "opConfig", "tags", "maxErrorRate", "timeout"))
+            *map(
+                immutable,
+                ("configRef", "config", "expectModel", "runKey", "opConfig", "tags", "maxErrorRate", "timeout"),
+            )
         )
     )
 
     config_ref: ConfigRef
     config: dict[str, Any] | None = None
     """Values for the parameters in the config's config_spec."""
+    expect_model: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """The run is Error unless every response came from the model of this name."""
+    run_key: Annotated[str, Field(min_length=1, max_length=512)] | None = None
+    """Runs with the same key and the same launch share one platform run. Change it whenever the model changes."""
     op_config: Annotated[dict[MetricName, Params], Field(max_length=MAX_METRICS)] | None = None
     """Params for each metric, for this run alone. They outrank inline and pinned params, key by key."""
     tags: Tags | None = Field(
@@ -95,7 +101,7 @@ EVAL_RUN = Kind(
     description="One run of an EvalConfig on the platform, with its verdict as status.",
     spec=EvalRunSpec,
     status=EvalRunStatus,
-    no_blanks=(("configRef", "digest"),),
+    no_blanks=(("configRef", "digest"), ("expectModel",), ("runKey",)),
     columns=(
         Column("Config", ".spec.configRef.name"),
         Column("Phase", ".status.phase"),

@@ -2,11 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from evalkeeper.domain.content import Pin
 from evalkeeper.domain.digest import canonical_json
-from evalkeeper.domain.fields import MetricName, Params, Version, rule
+from evalkeeper.domain.fields import MetricName, Params, Version, checked, rule
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, Stored
 from evalkeeper.resources.published import PublishedSpec, PublishedStatus, config_name
@@ -37,6 +37,8 @@ _FROZEN_VERSION_KEEPS_ITS_PARAMS = rule(
 
 class MetricConfigSpec(PublishedSpec):
     """The params, and the name and version that an EvalConfig pins them by."""
+
+    model_config = ConfigDict(json_schema_extra=checked(published.PLATFORM_IS_IMMUTABLE))
 
     metric: MetricName
     """The metric's name in the platform's registry, as in llm.exact_match."""
@@ -79,6 +81,7 @@ METRIC_CONFIG = Kind(
     spec=MetricConfigSpec,
     status=MetricConfigStatus,
     rules=(published.CONFIG_NAME_IS_IMMUTABLE, _FROZEN_VERSION_KEEPS_ITS_PARAMS),
+    no_blanks=published.NO_BLANKS,
     columns=(
         published.READY,
         published.FROZEN,

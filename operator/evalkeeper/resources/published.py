@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from evalkeeper.domain.fields import Name, rule
-from evalkeeper.resources.base import Column, Spec, Stored
+from evalkeeper.domain.fields import Name, immutable, rule
+from evalkeeper.resources.base import Column, ObjectName, Spec, Stored
 from evalkeeper.resources.conditions import Status
 
 _NAME = "(has({0}.spec.configName) ? {0}.spec.configName : {0}.metadata.name)"
@@ -15,6 +15,9 @@ CONFIG_NAME_IS_IMMUTABLE = rule(
     fieldPath=".spec.configName",
 )
 
+PLATFORM_IS_IMMUTABLE = immutable("platformRef")
+NO_BLANKS = (("platformRef",),)
+
 READY = Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
 FROZEN = Column("Frozen", ".status.frozen", "boolean")
 REASON = Column("Reason", '.status.conditions[?(@.type=="Ready")].reason')
@@ -22,7 +25,15 @@ MESSAGE = Column("Message", '.status.conditions[?(@.type=="Ready")].message', wi
 AGE = Column("Age", ".metadata.creationTimestamp", "date")
 
 
+class PlatformRef(Spec):
+    """The EvalPlatform to publish to. Immutable. Without it, the operator's default platform."""
+
+    name: ObjectName
+    """Its name, in this namespace."""
+
+
 class PublishedSpec(Spec):
+    platform_ref: PlatformRef | None = None
     config_name: Name | None = None
     """The name on the platform. Immutable. Defaults to metadata.name."""
     description: Annotated[str, Field(max_length=1000)] | None = None
@@ -41,3 +52,8 @@ class PublishedStatus(Status):
 def config_name(obj: Stored[Any, Any]) -> str:
     """Read from the raw spec, because an object with an invalid one must still be found and cleaned up."""
     return str(obj.raw["spec"].get("configName") or obj.raw["metadata"]["name"])
+
+
+def platform_name(obj: Stored[Any, Any]) -> str | None:
+    name: str | None = obj.raw["spec"].get("platformRef", {}).get("name")
+    return name

@@ -113,9 +113,11 @@ class Launch(Observed):
     idempotent: bool
     """Whether the platform declares idempotency keys, which make it safe to send the request again."""
     attempts: int = 1
-    """How often the request was sent."""
+    """How often the request was sent; 0 when the run is shared with an earlier one."""
     sent_at: datetime
     """When it was last sent."""
+    share_key: str | None = None
+    """The digest of the runKey and the launch."""
 
 
 class ValidationError(Observed):
@@ -134,6 +136,8 @@ class EvalRunStatus(Status):
 
     phase: Phase | None = None
     """Pending or Running; then Passed, Completed (no gate), Failed, Error or Cancelled."""
+    platform_ref: str | None = None
+    """The config's EvalPlatform, if it names one."""
     run_id: str | None = None
     """The run's id on the platform."""
     url: str | None = None

@@ -1,7 +1,7 @@
 """The operator's view of the cluster. A change queues the object and those that depend on it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from evalkeeper.controllers.links import dependents, links_of
@@ -16,6 +16,11 @@ class ObjectKey(NamedTuple):
     kind: Kind[Any, Any]
     namespace: str
     name: str
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """For a log record."""
+        return {"kind": self.kind.name, "namespace": self.namespace, "object": self.name}
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.namespace}/{self.name}"
@@ -36,6 +41,7 @@ class Cache:
     def __init__(self, kube: Kube, queue: WorkQueue[ObjectKey]) -> None:
         self._kube = kube
         self._queue = queue
+        self.on_removal: Callable[[ObjectKey], None] = lambda _: None
         self._objects: dict[ObjectKey, Json] = {}
         self._departed: dict[ObjectKey, Json] = {}
         self._index: defaultdict[tuple[Kind[Any, Any], str, Hashable], set[ObjectKey]] = defaultdict(set)
@@ -66,6 +72,7 @@ class Cache:
         if gone and gone.raw["metadata"]["uid"] == uid:
             self._forget(key)
             self._queue.add(key)
+            self.on_removal(key)
             self._departed.pop(key, None)
             if final and key.kind is EVAL_RUN:
                 self._note_departure(Stored(EVAL_RUN, final))
@@ -83,6 +90,9 @@ class Cache:
                 self.put(kind, raw, rewind=unseen.pop(key, None) is self._objects.get(key))
         for key, raw in unseen.items():
             self.remove(key, raw["metadata"]["uid"])
+
+    def items(self) -> Iterable[tuple[ObjectKey, Json]]:
+        return self._objects.items()
 
     def wake_all(self, kinds: Collection[Kind[Any, Any]]) -> None:
         for key in self._objects:

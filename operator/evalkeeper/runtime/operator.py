@@ -8,14 +8,19 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from http import HTTPStatus
 
+from prometheus_client import REGISTRY
+
 from evalkeeper.controllers.context import Context, Timing
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.runtime.cache import Cache, ObjectKey
+from evalkeeper.runtime.census import Census
 from evalkeeper.runtime.kube import Kube, KubeError
+from evalkeeper.runtime.platforms import PlatformPool
 from evalkeeper.runtime.probes import serve_probes
 from evalkeeper.runtime.queue import WorkQueue
+from evalkeeper.runtime.telemetry import PlatformCalls
 from evalkeeper.runtime.watches import watch
 from evalkeeper.runtime.workers import work
 
@@ -41,7 +46,7 @@ class Options:
     timing: Timing
 
 
-async def run(options: Options, settings: PlatformSettings) -> None:
+async def run(options: Options, settings: PlatformSettings | None) -> None:
     # The API server takes objects nested 10,000 deep. One that we could not even decode would stop every watch.
     sys.setrecursionlimit(50_000)
     ready = asyncio.Event()
@@ -49,12 +54,22 @@ async def run(options: Options, settings: PlatformSettings) -> None:
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(serve_probes(options.metrics_address, options.metrics_port, ready))
         kube = await stack.enter_async_context(await Kube.connect())
-        platform = await stack.enter_async_context(settings.connect(options.platform_timeout))
+        default = None
+        if settings:
+            default = await stack.enter_async_context(
+                settings.connect(options.platform_timeout, PlatformCalls("default"))
+            )
         cache = Cache(kube, queue)
+        platforms = PlatformPool(kube, cache, default, options.platform_timeout)
+        stack.push_async_callback(platforms.close)
+        cache.on_removal = platforms.forget
+        REGISTRY.register(Census(cache, queue.__len__))
         await _fill(cache, options.namespaces)
         owner_id = options.owner_id or await _own_namespace_uid(kube)
-        ctx = Context(cache, platform, owner_id, options.timing)
-        logger.info("publishing to %s as owner %s", ctx.platform.address, owner_id)
+        ctx = Context(cache, platforms, owner_id, options.timing)
+        logger.info(
+            "the owner id is %s, and the default platform is %s", owner_id, default.address if default else "none"
+        )
 
         async with asyncio.TaskGroup() as group:
             workers = [group.create_task(work(ctx, kube, cache, queue)) for _ in range(WORKERS)]

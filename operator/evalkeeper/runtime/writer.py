@@ -50,7 +50,14 @@ class Writer(Generic[SpecT, StatusT]):
 
     async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
         """Also logged, since a namespace that is being deleted takes no Events."""
-        logger.log(logging.WARNING if warning else logging.INFO, "%s: %s: %s", self._key, reason, message)
+        logger.log(
+            logging.WARNING if warning else logging.INFO,
+            "%s: %s: %s",
+            self._key,
+            reason,
+            message,
+            extra=self._key.fields | {"reason": reason},
+        )
         meta, now = self.obj.meta, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         event = {
             "metadata": {"generateName": f"{meta.name[:50].rstrip('.-')}-"},

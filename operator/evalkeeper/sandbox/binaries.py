@@ -24,6 +24,12 @@ def control_plane_binaries(say: Callable[[str], None] = print) -> Path:
     return conda_programs(f"kubernetes-{KUBERNETES}", CONTROL_PLANE, say)
 
 
+def cache_folder() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "evalkeeper")
+    cache.mkdir(parents=True, exist_ok=True)
+    return cache
+
+
 def conda_programs(name: str, specs: Sequence[str], say: Callable[[str], None] = print) -> Path:
     """Install conda-forge packages once, and give their `bin` folder."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
@@ -31,8 +37,7 @@ def conda_programs(name: str, specs: Sequence[str], say: Callable[[str], None] =
             "the local control plane is built for Linux on x86-64 only. Start a cluster (kind, k3d) and "
             "name it with --context, or point KUBEBUILDER_ASSETS at etcd, kube-apiserver and kubectl"
         )
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "evalkeeper")
-    cache.mkdir(parents=True, exist_ok=True)
+    cache = cache_folder()
     prefix, complete = cache / name, cache / name / ".complete"
     with (cache / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

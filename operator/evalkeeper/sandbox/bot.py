@@ -8,12 +8,14 @@ import csv
 import math
 import re
 from collections import Counter
+from functools import partial
 from importlib.resources import files
 
 from aiohttp import web
 
 #: How many words of a question each release reads.
-RELEASES = {"1.0": 200, "2.0": 4}
+RELEASES = {"1.0": 200, "1.1": 100, "2.0": 4}
+MODEL_PREFIX = "faq-bot-"
 NO_ANSWER = "Sorry, I don't know. Please contact our support team."
 
 
@@ -36,28 +38,25 @@ class FaqBot:
         return answer if fit else NO_ANSWER
 
 
-def application(release: str) -> web.Application:
-    bot = FaqBot(RELEASES[release])
+async def complete(request: web.Request, release: str) -> web.Response:
+    answer = _BOTS[release].answer((await request.json())["messages"][-1]["content"])
+    choice = {"index": 0, "message": {"role": "assistant", "content": answer}, "finish_reason": "stop"}
+    return web.json_response({"object": "chat.completion", "model": MODEL_PREFIX + release, "choices": [choice]})
 
-    async def complete(request: web.Request) -> web.Response:
-        message = {
-            "role": "assistant",
-            "content": bot.answer((await request.json())["messages"][-1]["content"]),
-        }
-        choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        return web.json_response({"object": "chat.completion", "model": f"faq-bot-{release}", "choices": [choice]})
 
-    async def healthz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+async def healthz(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
 
-    app = web.Application()
-    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/healthz", healthz)])
-    return app
 
+_BOTS = {release: FaqBot(words_read) for release, words_read in RELEASES.items()}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, required=True)
-    parser.add_argument("--release", choices=RELEASES, required=True)
+    parser.add_argument("--release", type=lambda name: name.removeprefix(MODEL_PREFIX), choices=RELEASES, required=True)
     arguments = parser.parse_args()
-    web.run_app(application(arguments.release), host="127.0.0.1", port=arguments.port)
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", partial(complete, release=arguments.release))
+    app.router.add_get("/healthz", healthz)
+    web.run_app(app, host=arguments.host, port=arguments.port)

@@ -72,6 +72,17 @@ class ControlPlane:
         trust = ssl.create_default_context(cafile=self.ca_file)
         self.apiserver.wait_until(lambda: answers(f"{self.url}/readyz", token=self.admin_token, verify=trust))
 
+    def start_controllers(self, stack: ExitStack) -> None:
+        """Garbage collection, namespace deletion and role aggregation, which an API server alone does not do."""
+        argv: list[str | Path] = [
+            self.binaries / "kube-controller-manager",
+            f"--kubeconfig={self.kubectl.kubeconfig}",
+            "--controllers=garbagecollector,namespace,clusterrole-aggregation",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]
+        stack.enter_context(Process("kube-controller-manager", argv, self.folder))
+
     def write_kubeconfig(self, user: str, token: str, namespace: str = "default") -> Path:
         path = self.folder / f"{user}.kubeconfig"
         path.touch(mode=0o600)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from evalkeeper.sandbox.argocd_story import gated_release
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.kubectl import Kubectl
@@ -20,7 +21,7 @@ from evalkeeper.sandbox.story import main_job
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def run_demo(*, keep: bool, context: str | None) -> None:
+def run_demo(*, keep: bool, context: str | None, argocd: bool) -> None:
     show = Narrator()
     for ending in _ENDINGS:
         signal.signal(ending, _interrupt)
@@ -40,12 +41,17 @@ def run_demo(*, keep: bool, context: str | None) -> None:
         show.step("Start the FAQ bot in two versions, the built-in platform and the operator")
         good, regressed = (stack.enter_context(Bot(folder, release)) for release in ("1.0", "2.0"))
         platform = stack.enter_context(Platform(folder, faq_catalog(folder, good.url, regressed.url)))
-        operator = stack.enter_context(Operator(folder, operator_kubeconfig, platform.settings, *options))
+        operator = stack.enter_context(
+            Operator(folder, operator_kubeconfig, platform.settings, "--log-format=text", *options)
+        )
         services: list[Service] = [good, regressed, platform, operator]
         for service in services:
             service.wait_ready()
 
-        main_job(show, kubectl)
+        if argocd:
+            kubectl = gated_release(show, stack, cluster, platform)
+        else:
+            main_job(show, kubectl)
         if keep:
             _stay(show, kubectl, platform, services)
         show.step("Stop everything")

@@ -60,13 +60,13 @@ class Process:
         if (code := self._popen.poll()) is not None:
             raise SandboxError(f"{self.name} exited with code {code}:\n{self._tail()}")
 
-    def wait_until(self, ready: Callable[[], T | None], timeout: float = 90) -> T:
+    def wait_until(self, ready: Callable[[], T | None], timeout: float = 90, pause: float = 0.05) -> T:
         deadline = time.monotonic() + timeout
         while not (result := ready()):
             self.check_alive()
             if time.monotonic() > deadline:
                 raise SandboxError(f"{self.name} was not ready within {timeout:g} s:\n{self._tail()}")
-            time.sleep(0.05)
+            time.sleep(pause)
         return result
 
     def signal_stop(self) -> None:

@@ -64,6 +64,15 @@ class Operator(Service):
         super().__init__(name, argv, folder, {"KUBECONFIG": str(kubeconfig), **env})
 
 
+class Rollouts(Service):
+    def __init__(self, folder: Path, kubeconfig: Path) -> None:
+        argv = [*PYTHON, "evalkeeper.sandbox.rollouts", "{port}"]
+        super().__init__("rollouts", argv, folder, {"KUBECONFIG": str(kubeconfig)})
+
+    def endpoint(self, namespace: str, deployment: str) -> str:
+        return f"{self.url}/{namespace}/{deployment}/v1"
+
+
 def faq_catalog(folder: Path, good: str, regressed: str) -> Path:
     """A copy of the example's catalog, with the URLs that the bots really have."""
     shutil.copyfile(FAQ_EXAMPLE / "golden.csv", folder / "golden.csv")

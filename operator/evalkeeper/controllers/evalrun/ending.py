@@ -4,8 +4,10 @@ from datetime import timedelta
 
 from evalkeeper.controllers.context import Context
 from evalkeeper.controllers.evalrun.launching import RunSubject, platform_of
+from evalkeeper.controllers.evalrun.sharing import followed_by_others
 from evalkeeper.controllers.outcome import Requeue, retry
 from evalkeeper.domain.problems import Problem, Reason, Waiting
+from evalkeeper.providers.port import LAUNCH_TAG
 from evalkeeper.resources.base import FINALIZER
 from evalkeeper.resources.evalrun import EvalRun, self_heals
 
@@ -44,17 +46,17 @@ async def _cancel_remains(ctx: Context, run: EvalRun) -> None:
     status = run.status
     if status.launch is None or status.reason in _ENDED_THERE:
         return
-    platform = platform_of(ctx, status.launch)
+    platform = await platform_of(ctx, run)
     if status.run_id:
         remains = [found] if (found := await platform.run(status.run_id)) else []
     else:
-        remains = list(await platform.find_runs(run.meta.uid))
+        remains = list(await platform.find_runs(LAUNCH_TAG, run.meta.uid))
         # An earlier request that is still on its way would meet the same refusal.
         window = ctx.timing.launch_window if status.reason == Reason.LAUNCH_REFUSED else ctx.timing.late_window
         if not remains and ctx.now() < status.launch.sent_at + window:
             raise Waiting(Reason.LAUNCH_UNKNOWN, "its launch was never confirmed, and may yet land")
     for remote in remains:
-        if remote.state.active:
+        if remote.state.active and not followed_by_others(ctx, run, remote.id):
             await platform.cancel(remote.id)
 
 

@@ -4,8 +4,9 @@ from evalkeeper.domain.content import split_dataset
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.problems import Invalid, Missing, Reason
-from evalkeeper.domain.verdict import Verdict, judge
+from evalkeeper.domain.verdict import Phase, Verdict, check_model, judge
 from evalkeeper.providers.port import DIGEST_TAG, Platform
+from evalkeeper.resources.evalrun import EvalRunSpec
 from evalkeeper.resources.runstatus import EvalRunStatus
 
 
@@ -43,7 +44,10 @@ async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> Non
             )
 
 
-async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, max_error_rate: float) -> Verdict:
+async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: EvalRunSpec) -> Verdict:
     await check_pins(platform, status, run)
     results = await platform.results(run.id)
-    return judge(status.terms(max_error_rate), results, platform_gate_failed=run.gate_failed)
+    verdict = judge(status.terms(spec.max_error_rate), results, platform_gate_failed=run.gate_failed)
+    # Where nothing could be scored, that is the cause, and not the lack of a model's name.
+    check_model(spec.expect_model, run.served_models, None if verdict.phase is Phase.ERROR else results)
+    return verdict

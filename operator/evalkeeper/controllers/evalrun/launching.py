@@ -5,32 +5,69 @@ and a crash at any point leaves `status.launch` behind. Such a launch is in doub
 key, and the request is sent again only to a platform that declares idempotency keys.
 """
 
+from contextlib import AsyncExitStack
+
 from evalkeeper.controllers.cluster import Stale, Subject
 from evalkeeper.controllers.context import Context
 from evalkeeper.controllers.evalrun.preparation import prepare
+from evalkeeper.controllers.evalrun.sharing import run_to_share, share_key
+from evalkeeper.controllers.evalrun.turns import await_turn
+from evalkeeper.controllers.links import PlatformLink, ShareLink
 from evalkeeper.controllers.outcome import report
 from evalkeeper.controllers.snapshots import find_snapshot
 from evalkeeper.domain.content import Content, parse_content
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
 from evalkeeper.domain.verdict import Phase
-from evalkeeper.providers.port import DIGEST_TAG, NAME_TAG, LaunchRequest, Platform, Refused, certainly_not_taken
+from evalkeeper.providers.port import (
+    DIGEST_TAG,
+    LAUNCH_TAG,
+    NAME_TAG,
+    SHARE_TAG,
+    LaunchRequest,
+    Platform,
+    Refused,
+    certainly_not_taken,
+)
 from evalkeeper.resources.conditions import Health, stamp
-from evalkeeper.resources.evalrun import EvalRunSpec
+from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec
 from evalkeeper.resources.runstatus import EvalRunStatus, Launch
 
 RunSubject = Subject[EvalRunSpec, EvalRunStatus]
 
 
 async def launch(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> Run:
-    prepared = await prepare(ctx, subject.obj)
-    idempotent = await ctx.platform.declares_idempotency()
-    await subject.set_finalizer(True)
-    status.pinned, status.thresholds = prepared.pinned, prepared.thresholds or None
+    run = subject.obj
+    if status.reason == Reason.QUEUED:
+        await_turn(ctx, run, status.platform_ref)
+    prepared = await prepare(ctx, run)
+    platform, key = prepared.platform, share_key(ctx, run, prepared.pinned)
+    status.platform_ref = prepared.platform_ref
     status.notice(prepared.notices)
-    status.launch = Launch(platform=ctx.platform.address, idempotent=idempotent, sent_at=stamp(ctx.now()))
+    terms = {"pinned": prepared.pinned, "thresholds": prepared.thresholds or None}
+    idempotent = await platform.declares_idempotency()
+    # Deciding and recording the intent are one step among the runs that share a key or a cap.
+    async with AsyncExitStack() as locks:
+        shared = None
+        if key:
+            await locks.enter_async_context(ctx.lock(ShareLink(key)))
+            shared = await run_to_share(ctx, platform, run, status.model_copy(update=terms), key)
+        if prepared.platform_ref and not shared:
+            await locks.enter_async_context(ctx.lock((run.meta.namespace, PlatformLink(prepared.platform_ref))))
+            await_turn(ctx, run, prepared.platform_ref)
+        await subject.set_finalizer(True)
+        status.pinned, status.thresholds = prepared.pinned, prepared.thresholds or None
+        status.launch = Launch(
+            platform=platform.address, idempotent=idempotent, sent_at=stamp(ctx.now()), share_key=key
+        )
+        if shared:
+            status.run_id, status.launch.attempts = shared.id, 0
+            await _record_intent(ctx, subject, status)
+            await subject.event("Shared", f"shares run {shared.id}, which has the same runKey and the same launch")
+            return shared
+        await _record_intent(ctx, subject, status)
     try:
-        return await _send(ctx, subject, status, prepared.content)
+        return await _send(platform, subject.obj, prepared.content)
     except Problem as problem:
         if certainly_not_taken(problem):
             await _withdraw(subject, status)
@@ -42,8 +79,8 @@ async def recover(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> R
     intent, pinned = status.launch, status.pinned
     assert intent is not None
     assert pinned is not None
-    platform = platform_of(ctx, intent)
-    if found := await platform.find_runs(subject.obj.meta.uid):
+    platform = await platform_of(ctx, subject.obj)
+    if found := await platform.find_runs(LAUNCH_TAG, subject.obj.meta.uid):
         for duplicate in found[1:]:
             await platform.cancel(duplicate.id)
         return found[0]
@@ -52,35 +89,44 @@ async def recover(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> R
         if snapshot is None:
             raise Invalid(Reason.SNAPSHOT_TAMPERED, f"the snapshot {pinned.snapshot_name} was deleted on the platform")
         intent.attempts, intent.sent_at = intent.attempts + 1, stamp(ctx.now())
-        return await _send(ctx, subject, status, parse_content(snapshot.body))
+        await _record_intent(ctx, subject, status)
+        return await _send(platform, subject.obj, parse_content(snapshot.body))
     doubt = "the platform neither confirmed nor refused the launch, and sending it again could pay for a second run"
     if ctx.now() < intent.sent_at + ctx.timing.launch_window:
         raise Waiting(Reason.LAUNCHING, f"{doubt}: looking for the run")
     raise Invalid(
-        Reason.LAUNCH_UNKNOWN,
-        f"{doubt}. No run has appeared, and a late one will be cancelled: create a new EvalRun",
+        Reason.LAUNCH_UNKNOWN, f"{doubt}. No run has appeared, and a late one will be cancelled: create a new EvalRun"
     )
 
 
-def platform_of(ctx: Context, intent: Launch) -> Platform:
-    """Another platform knows nothing of this run, and would take a second one."""
-    if intent.platform != ctx.platform.address:
+async def platform_of(ctx: Context, run: EvalRun) -> Platform:
+    """Where a launched run is. Another platform knows nothing of it, and would take a second one."""
+    assert run.status.launch is not None
+    platform = await ctx.platforms.get(run.meta.namespace, run.status.platform_ref)
+    if run.status.launch.platform != platform.address:
         raise Waiting(
             Reason.PLATFORM_UNAVAILABLE,
-            f"the run was sent to {intent.platform}, but the operator now uses {ctx.platform.address}",
+            f"the run was sent to {run.status.launch.platform}, but the operator now uses {platform.address}",
         )
-    return ctx.platform
+    return platform
 
 
-async def _send(ctx: Context, subject: RunSubject, status: EvalRunStatus, content: Content) -> Run:
-    assert status.pinned is not None
+async def _record_intent(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> None:
     status.phase, status.missing_since = Phase.PENDING, None
     await report(ctx, subject, status, Health.RECONCILING, Reason.LAUNCHING, "sending the run to the platform")
-    meta, spec = subject.obj.meta, subject.obj.spec
-    tags = {**(spec.tags or {}), NAME_TAG: f"{meta.namespace}/{meta.name}", DIGEST_TAG: status.pinned.digest}
-    request = LaunchRequest(meta.uid, status.pinned.snapshot_id, content, spec.op_config or {}, tags)
+
+
+async def _send(platform: Platform, run: EvalRun, content: Content) -> Run:
+    meta, pinned, intent = run.meta, run.status.pinned, run.status.launch
+    assert intent is not None
+    assert pinned is not None
+    tags = {**(run.spec.tags or {}), NAME_TAG: f"{meta.namespace}/{meta.name}", DIGEST_TAG: pinned.digest}
+    if intent.share_key:
+        tags[SHARE_TAG] = intent.share_key
     try:
-        return await ctx.platform.launch(request)
+        return await platform.launch(
+            LaunchRequest(meta.uid, pinned.snapshot_id, content, run.spec.op_config or {}, tags)
+        )
     except Refused as refusal:
         causes = "".join(f"; {each.error_code}: {each.detail}" for each in refusal.objections)
         refusal.reason, refusal.message = Reason.LAUNCH_REFUSED, refusal.message + causes

@@ -14,16 +14,19 @@ from evalkeeper.domain.entities import Record
 from evalkeeper.domain.faults import Fault
 from evalkeeper.domain.plan import shadowed
 from evalkeeper.domain.problems import SPEC_FAULTS, Invalid, Missing, Reason, Waiting
+from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import Stored
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
 from evalkeeper.resources.evalrun import EvalRun, given_values, is_hook
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
-from evalkeeper.resources.published import config_name
+from evalkeeper.resources.published import config_name, platform_name
 from evalkeeper.resources.runstatus import EffectiveParams, Pinned, PinnedMetricConfig, Threshold
 
 
 @dataclass(frozen=True)
 class Prepared:
+    platform: Platform
+    platform_ref: str | None
     content: Content
     pinned: Pinned
     thresholds: list[Threshold]
@@ -38,7 +41,8 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     try:
         spec, given = config.spec, given_values(run)
         content = runnable_content(spec, given)
-        plan = await resolve(ctx.platform, content, spec.ceilings or {})
+        platform = await ctx.platforms.get(run.meta.namespace, platform_name(config))
+        plan = await resolve(platform, content, spec.ceilings or {})
     except (Invalid, Missing) as problem:
         problem.message = f"{config}: {problem.message}"
         raise
@@ -48,12 +52,15 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
             f"this run is a hook, but {config} has no thresholds or ceilings, so it would let any release "
             "through: add a gate",
         )
-    pins = await _ready_pins(ctx, run, plan.content.pins)
+    if run.spec.expect_model and not content.calls_a_model:
+        message = f"spec.expectModel cannot be met: {config} scores recorded data, and calls no model"
+        raise Invalid(Reason.MODEL_MISMATCH, message)
+    pins = await _ready_pins(ctx, platform, run, config, plan.content.pins)
     _require_ready(ctx, run, config)
     pinned_params, op_config = {pin.metric: record.body for pin, record in pins.items()}, run.spec.op_config or {}
     params = plan.effective_params(pinned_params, op_config)
     notices = [*(fault.under(*ROOT) for fault in content.ignored()), *shadowed(content, pinned_params, op_config)]
-    snapshot = await freeze(ctx.platform, config_name(config), plan)
+    snapshot = await freeze(platform, config_name(config), plan)
     pinned = Pinned(
         digest=plan.digest,
         config_digest=spec.digest,
@@ -67,7 +74,9 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         values=spec.content.values(given) or None,
         whole_dataset_metrics=[name for name, metric in plan.metrics.items() if not metric.per_row] or None,
     )
-    return Prepared(plan.content, pinned, [Threshold(**vars(gate)) for gate in plan.gates], notices)
+    return Prepared(
+        platform, platform_name(config), plan.content, pinned, [Threshold(**vars(gate)) for gate in plan.gates], notices
+    )
 
 
 async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
@@ -87,14 +96,17 @@ async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
     return config
 
 
-async def _ready_pins(ctx: Context, run: EvalRun, pins: list[Pin]) -> Mapping[Pin, Record]:
+async def _ready_pins(
+    ctx: Context, platform: Platform, run: EvalRun, owner: EvalConfig, pins: list[Pin]
+) -> Mapping[Pin, Record]:
     declared = await ctx.cluster.list(METRIC_CONFIG, run.meta.namespace) if pins else ()
+    declared = [each for each in declared if platform_name(each) == platform_name(owner)]
     records = {}
     for pin in pins:
         declaring = [each for each in declared if declared_pin(each) == pin and not each.meta.deletion_timestamp]
         for config in declaring:
             _require_ready(ctx, run, config)
-        record = await ctx.platform.metric_configs.find(pin) if declaring else await stored_pin(ctx.platform, pin)
+        record = await platform.metric_configs.find(pin) if declaring else await stored_pin(platform, pin)
         drifted = [config for config in declaring if record is None or not same(record.body, config.spec.params)]
         if record is None or drifted:
             ctx.cluster.wake(drifted[0])

@@ -12,11 +12,12 @@ from evalkeeper.controllers.outcome import Requeue, grace_ends, health_of, repor
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.fit import Unfit
 from evalkeeper.domain.problems import Invalid, Missing, Problem, Reason, Waiting
-from evalkeeper.domain.verdict import Phase
-from evalkeeper.providers.port import Unauthorized
+from evalkeeper.domain.verdict import Phase, check_model
+from evalkeeper.providers.port import Platform, Unauthorized
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.runstatus import ValidationError
 
+_WAY_IN = (Reason.PLATFORM_NOT_FOUND, Reason.SECRET_NOT_FOUND)
 MIN_POLL_SECONDS = 0.5
 MAX_POLL_SECONDS = 5.0
 
@@ -53,7 +54,8 @@ class EvalRunReconciler:
             return await self._finish(Phase.CANCELLED, Reason.CANCELLED, "cancelled by spec.cancel")
         if status.launch and status.run_id:
             # Before the clock is read: a run that ended while the operator was away has its verdict.
-            return await self._follow(await poll(platform_of(ctx, status.launch), status.run_id))
+            platform = await platform_of(ctx, run)
+            return await self._follow(platform, await poll(platform, status.run_id))
         if ctx.now() >= self._deadline:
             return await self._time_out(status.message or "not yet launched")
         settled = run.meta.creation_timestamp + ctx.timing.settle
@@ -62,16 +64,15 @@ class EvalRunReconciler:
             return Requeue(after=(settled - ctx.now()).total_seconds(), by=self._deadline)
         remote = await (recover if status.launch else launch)(ctx, self.subject, status)
         note(status, remote)
-        with suppress(Waiting, Unauthorized):  # checked again before the verdict
-            await check_pins(ctx.platform, status, remote)
+        with suppress(Waiting, Missing, Unauthorized):  # checked again before the verdict
+            await check_pins(await platform_of(ctx, self.subject.obj), status, remote)
         return await self._in_flight()
 
-    async def _follow(self, remote: Run) -> Requeue | None:
+    async def _follow(self, platform: Platform, remote: Run) -> Requeue | None:
         note(self.status, remote)
         match remote.state:
             case RunState.COMPLETED:
-                allowed = self.subject.obj.spec.max_error_rate
-                verdict = await verdict_on(self.ctx.platform, self.status, remote, allowed)
+                verdict = await verdict_on(platform, self.status, remote, self.subject.obj.spec)
                 self.status.record(verdict)
                 return await self._finish(verdict.phase, verdict.reason, verdict.message)
             case RunState.FAILED:
@@ -79,6 +80,7 @@ class EvalRunReconciler:
             case RunState.CANCELLED:
                 message = "the run was cancelled on the platform"
                 return await self._finish(Phase.CANCELLED, Reason.CANCELLED_ON_PLATFORM, message)
+        check_model(self.subject.obj.spec.expect_model, remote.served_models)
         if self.ctx.now() >= self._deadline:
             return await self._time_out("the platform was still scoring")
         return await self._in_flight()
@@ -91,7 +93,7 @@ class EvalRunReconciler:
         return Requeue(after=min(max(age / 20, MIN_POLL_SECONDS), MAX_POLL_SECONDS), by=self._deadline)
 
     async def _hold(self, problem: Problem) -> Requeue | None:
-        if isinstance(problem, Unauthorized):
+        if isinstance(problem, Unauthorized) or problem.reason in _WAY_IN:
             # A token in mid-rotation must not cost a run: one that is paid for waits until its timeout.
             problem = (Waiting if self.status.launch else Missing)(problem.reason, problem.message)
         elif self.status.launch and problem.reason is Reason.PLATFORM_REFUSED:

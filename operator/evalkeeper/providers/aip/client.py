@@ -25,6 +25,9 @@ class Aip:
         self.eval_configs = AipStore(api, wire.EVAL_CONFIGS, wire.eval_config_key, "content", ("name",), normal_form)
         self.metric_configs = AipStore(api, wire.METRIC_CONFIGS, wire.metric_config_key, "params", (), dict)
 
+    async def ping(self) -> None:
+        await self.ops()
+
     async def ops(self) -> list[wire.Op]:
         """The registry's metrics. A workspace's own hides a global one of the same name."""
         every = sorted((await self.api.get(wire.Registry, wire.REGISTRY)).ops, key=lambda op: bool(op.workspace_id))
@@ -87,12 +90,12 @@ class Aip:
         # The documented reply has only an id and a url. The state is read again before anything rests on it.
         return self._run({"status": "pending"} | created if isinstance(created, dict) else created)
 
-    async def find_runs(self, key: str) -> Sequence[Run]:
-        listed = self.api.items(wire.RUNS, {"tag": f"{wire.LAUNCH_TAG}:{key}"})
+    async def find_runs(self, tag: str, value: str) -> Sequence[Run]:
+        listed = self.api.items(wire.RUNS, {"tag": f"{tag}:{value}"})
         return [
             self._run(each)
             async for each in listed
-            if isinstance(tags := each.get("tags"), dict) and tags.get(wire.LAUNCH_TAG) == key
+            if isinstance(tags := each.get("tags"), dict) and tags.get(tag) == value
         ]
 
     async def run(self, run_id: str) -> Run | None:

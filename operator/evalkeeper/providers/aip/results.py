@@ -35,6 +35,7 @@ async def read_results(api: Api, run_id: str) -> Results:
                 tally.first_error = tally.first_error or (row.error and quote(row.error, 200))
             elif key not in seen:
                 tally.scored += 1
+                tally.anonymous += "served_model" in row.model_fields_set and not row.served_model
             seen.add(key)
         if len(seen) == before:
             if page.total is not None and received < page.total:

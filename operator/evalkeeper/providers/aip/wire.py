@@ -11,7 +11,7 @@ from urllib.parse import quote
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from evalkeeper.domain.content import Pin
-from evalkeeper.providers.port import LaunchRequest
+from evalkeeper.providers.port import LAUNCH_TAG, LaunchRequest
 
 CAPABILITIES = "/capabilities"
 CONNECTIONS = "/connections"
@@ -29,7 +29,6 @@ SUTS = "/suts"
 PER_PAGE = 100
 RESULTS_PAGE_SIZE = 500
 IDEMPOTENCY_HEADER = "Idempotency-Key"
-LAUNCH_TAG = "evalkeeper.dev/uid"
 TRACE_KIND = "trace_metric"
 METRIC_KINDS = ("metric", TRACE_KIND)
 PARTITION_SCHEMA = "canonical_partition_v1"
@@ -171,6 +170,7 @@ class Row(Scoped):
     input_id: str
     score: Number = None
     error: Words = None
+    served_model: str | None = None
     config_identity: list[Identity] | None = None
 
 

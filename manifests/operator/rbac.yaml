@@ -13,7 +13,14 @@ rules:
     resources: [evalconfigs, metricconfigs, evalruns]
     verbs: [get, list, watch, patch]
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs/status, metricconfigs/status, evalruns/status]
+    resources: [evalplatforms]
+    verbs: [get, list, watch]
+  # For an EvalPlatform's token. Remove this rule if you use only the default platform.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  - apiGroups: [evalkeeper.dev]
+    resources: [evalconfigs/status, metricconfigs/status, evalruns/status, evalplatforms/status]
     verbs: [patch]
   # For ttlSecondsAfterFinished.
   - apiGroups: [evalkeeper.dev]

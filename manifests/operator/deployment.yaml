@@ -31,7 +31,8 @@ spec:
           image: localhost/evalkeeper:0.1.0
           args: [operator, --metrics-address=0.0.0.0, --metrics-port=8080]
           envFrom:
-            - configMapRef: {name: evalkeeper}  # AIP_API_URL, and AIP_WORKSPACE_ID if there is one
+            # The default platform: AIP_API_URL, and AIP_WORKSPACE_ID if there is one.
+            - configMapRef: {name: evalkeeper, optional: true}
           env:
             - {name: AIP_TOKEN_FILE, value: /var/run/evalkeeper/token}
           ports:
@@ -57,4 +58,4 @@ spec:
             - {name: token, mountPath: /var/run/evalkeeper, readOnly: true}
       volumes:
         - name: token
-          secret: {secretName: evalkeeper-token, defaultMode: 0440}
+          secret: {secretName: evalkeeper-token, defaultMode: 0440, optional: true}

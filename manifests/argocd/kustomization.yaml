@@ -1,0 +1,6 @@
+# Add this to the kustomization that installs Argo CD. Without it, a gate passes the moment it is created.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - path: argocd-cm.yaml
+    target: {kind: ConfigMap, name: argocd-cm}

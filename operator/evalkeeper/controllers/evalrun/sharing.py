@@ -1,0 +1,60 @@
+"""Runs with the same runKey and the same launch share one platform run.
+
+Argo CD recreates a hook for each retry of a sync. Without this, each retry would be paid for, and a noisy model
+would ship as soon as one of them passed.
+"""
+
+from evalkeeper.controllers.context import Context
+from evalkeeper.controllers.evalrun.following import verdict_on
+from evalkeeper.controllers.links import ShareLink
+from evalkeeper.domain.digest import digest
+from evalkeeper.domain.entities import Run, RunState
+from evalkeeper.domain.problems import Invalid, Reason, Waiting
+from evalkeeper.domain.verdict import Phase, check_model
+from evalkeeper.providers.port import SHARE_TAG, Platform, Refused, Unauthorized
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.runstatus import EvalRunStatus, Pinned
+
+
+def share_key(ctx: Context, run: EvalRun, pinned: Pinned) -> str | None:
+    """Covers all that decides what is scored. Each EvalRun judges the results by its own terms."""
+    if run.spec.run_key is None:
+        return None
+    params = [config.params_digest for config in pinned.metric_configs or ()]
+    launch = [pinned.digest, params, run.spec.op_config or {}]
+    return digest([ctx.owner_id, run.meta.namespace, run.spec.run_key, launch]).removeprefix("sha256:")
+
+
+async def run_to_share(ctx: Context, platform: Platform, run: EvalRun, status: EvalRunStatus, key: str) -> Run | None:
+    """From the platform, since the EvalRun that launched it may be long gone."""
+    twins = [each.status for each in ctx.cluster.linked(EVAL_RUN, run.meta.namespace, ShareLink(key))]
+    if any(not twin.run_id and not twin.terminal for twin in twins):
+        raise Waiting(Reason.LAUNCHING, "waiting for the launch of a run with the same runKey")
+    found = {each.id: each for each in await platform.find_runs(SHARE_TAG, key)}
+    for run_id in sorted({twin.run_id for twin in twins if twin.run_id} - found.keys()):
+        if unlisted := await platform.run(run_id):  # a platform's list can lag behind
+            found[run_id] = unlisted
+    for candidate in found.values():
+        if await _sound(platform, run, status, candidate):
+            return candidate
+    return None
+
+
+async def _sound(platform: Platform, run: EvalRun, status: EvalRunStatus, candidate: Run) -> bool:
+    """A run that broke must not block its key for good. One that failed a gate must."""
+    try:
+        if candidate.state is not RunState.COMPLETED:
+            check_model(run.spec.expect_model, candidate.served_models)
+            return candidate.state.active
+        return (await verdict_on(platform, status, candidate, run.spec)).phase is not Phase.ERROR
+    except (Refused, Unauthorized):
+        raise
+    except Invalid:
+        return False
+
+
+def followed_by_others(ctx: Context, run: EvalRun, run_id: str) -> bool:
+    """Then it is for the last of them to cancel."""
+    key = run.status.launch.share_key if run.status.launch else None
+    twins = ctx.cluster.linked(EVAL_RUN, run.meta.namespace, ShareLink(key)) if key else ()
+    return any(twin.status.run_id == run_id and not twin.status.terminal for twin in twins)

@@ -1,0 +1,74 @@
+"""EvalPlatform: a team's own platform, workspace and token."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalkeeper.domain.faults import Fault
+from evalkeeper.domain.fields import Explained, Name
+from evalkeeper.resources import published
+from evalkeeper.resources.base import GROUP, Column, Kind, ObjectName, Spec, Stored
+from evalkeeper.resources.conditions import Status
+
+#: Without it, whoever may write an EvalPlatform could have any Secret beside it sent to a server of theirs.
+CREDENTIALS_LABEL = f"{GROUP}/credentials"
+
+
+class SecretRef(Spec):
+    """The token, in a Secret of this namespace that is labelled evalkeeper.dev/credentials: "true"."""
+
+    name: ObjectName
+    """The Secret's name."""
+    key: Annotated[str, Field(min_length=1, max_length=253)] = "token"
+    """The key that holds the token."""
+
+
+class EvalPlatformSpec(Spec):
+    """Where the platform is, and how to log in."""
+
+    provider: Literal["aip"] = "aip"
+    """The contract that it speaks. The built-in platform speaks aip."""
+    url: Annotated[
+        str,
+        Field(max_length=300, pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$"),
+        Explained("must be as in https://aip.example.com, with no user, password or query"),
+    ]
+    """The base URL. TLS is verified, and redirects are not followed."""
+    token_secret_ref: SecretRef
+    workspace_id: Name | None = None
+    """The workspace that configs and runs go into."""
+    ca_bundle: Annotated[str, Field(max_length=100_000)] | None = None
+    """PEM certificates of a private CA. With them, no other CA is trusted for this platform."""
+    max_concurrent_runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """Further runs wait their turn, oldest first."""
+
+    def faults(self) -> Iterator[Fault]:
+        if self.ca_bundle and "-----BEGIN CERTIFICATE-----" not in self.ca_bundle:
+            yield Fault(("caBundle",), "must be PEM text that starts with -----BEGIN CERTIFICATE-----, not base64")
+        if self.ca_bundle and not self.url.startswith("https:"):
+            yield Fault(("url",), "must be https, or the caBundle would protect nothing")
+
+
+class EvalPlatformStatus(Status):
+    """Whether the platform answers, and accepts the token."""
+
+
+EVAL_PLATFORM = Kind(
+    name="EvalPlatform",
+    short_name="evp",
+    description="An evaluation platform that the configs of this namespace can name in platformRef.",
+    spec=EvalPlatformSpec,
+    status=EvalPlatformStatus,
+    no_blanks=(("workspaceId",),),
+    columns=(
+        published.READY,
+        Column("Provider", ".spec.provider"),
+        Column("Url", ".spec.url"),
+        Column("Workspace", ".spec.workspaceId"),
+        published.REASON,
+        published.AGE,
+        published.MESSAGE,
+    ),
+)
+EvalPlatform = Stored[EvalPlatformSpec, EvalPlatformStatus]

@@ -1,0 +1,75 @@
+"""Prometheus metrics of the objects. They are read from the cache at each scrape, so none outlives its object."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+
+from evalkeeper.resources.evalconfig import EVAL_CONFIG
+from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.runtime.cache import Cache
+from evalkeeper.runtime.kube import Json
+
+_CONFIG = ["namespace", "config"]
+_SCORE = [*_CONFIG, "metric", "target"]
+
+
+class Census(Collector):
+    def __init__(self, cache: Cache, queue_depth: Callable[[], int]) -> None:
+        self._cache = cache
+        self._queue_depth = queue_depth
+
+    def collect(self) -> Iterator[Gauge]:
+        yield Gauge("evalkeeper_queue_depth", "Objects that wait for a worker.", self._queue_depth())
+        yield from self._counts()
+        yield from self._verdicts()
+
+    def _counts(self) -> Iterator[Gauge]:
+        runs: Counter[tuple[str, ...]] = Counter()
+        others: Counter[tuple[str, ...]] = Counter()
+        for key, raw in self._cache.items():
+            if key.kind is EVAL_RUN:
+                runs[key.namespace, raw.get("status", {}).get("phase", "Pending")] += 1
+            else:
+                others[key.kind.name, key.namespace, _state(raw)] += 1
+        for gauge, counts in (
+            (Gauge("evalkeeper_runs", "EvalRuns, by phase.", labels=["namespace", "phase"]), runs),
+            (
+                Gauge("evalkeeper_objects", "Other objects, by condition.", labels=["kind", "namespace", "state"]),
+                others,
+            ),
+        ):
+            for labels, count in counts.items():
+                gauge.add_metric(labels, count)
+            yield gauge
+
+    def _verdicts(self) -> Iterator[Gauge]:
+        verdict = Gauge("evalkeeper_config_verdict", "1 for the latest verdict's phase.", labels=[*_CONFIG, "phase"])
+        when = Gauge("evalkeeper_config_verdict_timestamp_seconds", "When it was given.", labels=_CONFIG)
+        score = Gauge("evalkeeper_config_score", "The means behind it.", labels=_SCORE)
+        bound = Gauge("evalkeeper_config_threshold", "The gates behind it.", labels=[*_SCORE, "comparison"])
+        for key, raw in self._cache.items():
+            if key.kind is not EVAL_CONFIG or not (last := raw.get("status", {}).get("lastVerdict")):
+                continue
+            config = [key.namespace, key.name]
+            verdict.add_metric([*config, last["phase"]], 1)
+            when.add_metric(config, datetime.fromisoformat(last["finishedAt"]).timestamp())
+            for labels, mean in {
+                _scope(each): each["mean"] for each in last.get("scores", ()) if "mean" in each
+            }.items():
+                score.add_metric([*config, *labels], mean)
+            for gate in last.get("thresholds", ()):
+                bound.add_metric([*config, *_scope(gate), gate["comparison"]], gate["threshold"])
+        yield from (verdict, when, score, bound)
+
+
+def _scope(entry: Json) -> tuple[str, str]:
+    return entry["metric"], entry.get("partitionId") or entry.get("partitionType") or ""
+
+
+def _state(raw: Json) -> str:
+    status = raw.get("status", {})
+    current = status.get("conditions", ()) if status.get("observedGeneration") == raw["metadata"]["generation"] else ()
+    return next((str(each["type"]) for each in current if each["status"] == "True"), "Reconciling")

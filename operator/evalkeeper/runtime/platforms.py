@@ -1,0 +1,119 @@
+"""The default platform, and a client for each EvalPlatform. No token is ever given to another's client."""
+
+import asyncio
+import base64
+import ssl
+import time
+from dataclasses import dataclass, field
+
+from evalkeeper.domain.problems import Invalid, Missing, Reason
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.http import Credentials, Session
+from evalkeeper.providers.port import Platform, Unauthorized
+from evalkeeper.providers.settings import check_url
+from evalkeeper.resources.evalplatform import CREDENTIALS_LABEL, EVAL_PLATFORM, EvalPlatform, EvalPlatformSpec
+from evalkeeper.runtime.cache import Cache, ObjectKey
+from evalkeeper.runtime.kube import Kube, KubeError
+from evalkeeper.runtime.telemetry import PlatformCalls
+
+#: How long a Secret is taken on trust. Watching them would need the right to list every Secret.
+TOKEN_SECONDS = 5
+
+
+@dataclass
+class _Client:
+    spec: EvalPlatformSpec
+    calls: PlatformCalls
+    session: Session = field(init=False)
+    platform: Platform = field(init=False)
+    token: str = field(default="", repr=False)
+    read_at: float = -TOKEN_SECONDS
+    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class PlatformPool:
+    """The controllers' `Platforms`."""
+
+    def __init__(self, kube: Kube, cache: Cache, default: Platform | None, timeout: float) -> None:
+        self._kube = kube
+        self._cache = cache
+        self._default = default
+        self._timeout = timeout
+        self._clients: dict[ObjectKey, _Client] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def get(self, namespace: str, name: str | None) -> Platform:
+        if name is None:
+            if self._default is None:
+                message = "the operator has no default platform: give it AIP_API_URL, or set spec.platformRef"
+                raise Missing(Reason.PLATFORM_NOT_FOUND, message)
+            return self._default
+        key = ObjectKey(EVAL_PLATFORM, namespace, name)
+        obj: EvalPlatform | None = self._cache.cached(key)
+        if obj is None:
+            message = f"spec.platformRef.name: this namespace has no EvalPlatform {name!r}: ask an admin for it"
+            raise Missing(Reason.PLATFORM_NOT_FOUND, message)
+        try:
+            client = self._client(key, obj.spec)
+        except Invalid as problem:
+            # Not a fault of the spec that asks, which therefore has to keep trying.
+            raise Unauthorized(f"{obj}: {problem.message}", Reason.INVALID_PLATFORM) from None
+        async with client.reading:
+            if time.monotonic() - client.read_at >= TOKEN_SECONDS:
+                client.token = await self._token(obj)
+                client.read_at = time.monotonic()
+        return client.platform
+
+    def forget(self, key: ObjectKey) -> None:
+        if client := self._clients.pop(key, None):
+            client.calls.forget()
+            task = asyncio.create_task(self._retire(client))
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+
+    async def close(self) -> None:
+        for task in self._closing:
+            task.cancel()
+        for client in self._clients.values():
+            await client.session.close()
+
+    async def _retire(self, client: _Client) -> None:
+        try:
+            await asyncio.sleep(10 * self._timeout)  # reconciles that are under way still hold it
+        finally:
+            await client.session.close()
+
+    def _client(self, key: ObjectKey, spec: EvalPlatformSpec) -> _Client:
+        if (client := self._clients.get(key)) and client.spec == spec:
+            return client
+        try:
+            check_url(spec.url, "spec.url")
+            verify = ssl.create_default_context(cadata=spec.ca_bundle) if spec.ca_bundle else True
+        except (ValueError, TypeError, ssl.SSLError) as error:
+            cause = str(error) if type(error) is ValueError else "spec.caBundle holds no readable certificate"
+            raise Invalid(Reason.INVALID_SPEC, cause) from None
+        self.forget(key)
+        fresh = self._clients[key] = _Client(spec, PlatformCalls(f"{key.namespace}/{key.name}"))
+        credentials = Credentials(lambda: fresh.token, f"the Secret {spec.token_secret_ref.name}")
+        fresh.session = Session(spec.url, credentials, verify=verify, timeout=self._timeout, observe=fresh.calls)
+        fresh.platform = Aip(fresh.session, spec.workspace_id)
+        return fresh
+
+    async def _token(self, obj: EvalPlatform) -> str:
+        ref = obj.spec.token_secret_ref
+        where = f"{obj}: spec.tokenSecretRef: the Secret {ref.name}"
+        try:
+            secret = await self._kube.get(f"/api/v1/namespaces/{obj.meta.namespace}/secrets/{ref.name}")
+        except KubeError as error:
+            if error.status == 403:
+                raise Unauthorized(f"{where} is closed to the operator: see its RBAC", Reason.SECRET_UNUSABLE) from None
+            raise
+        if secret is None:
+            raise Missing(Reason.SECRET_NOT_FOUND, f"{where} is not in this namespace: create it")
+        if secret["metadata"].get("labels", {}).get(CREDENTIALS_LABEL) != "true":
+            raise Unauthorized(
+                f'{where} is used only with the label {CREDENTIALS_LABEL}: "true"', Reason.SECRET_UNUSABLE
+            )
+        if ref.key not in secret.get("data", {}):
+            raise Unauthorized(f"{where} has no key {ref.key!r}", Reason.SECRET_UNUSABLE)
+        return base64.b64decode(secret["data"][ref.key]).decode("latin-1")

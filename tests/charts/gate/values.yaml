@@ -1,0 +1,1 @@
+bots: [good, regressed]
