@@ -2,6 +2,8 @@
 
 import socket
 import threading
+import time
+from email.utils import formatdate
 
 import pytest
 
@@ -66,10 +68,26 @@ def test_a_call_that_is_throttled_once_is_retried_and_scored(workspace, endpoint
         ((307, ""), "redirects are not followed"),
         ((200, "<html>"), "no chat completion"),
         ((200, {"choices": []}), "choices"),
-        (completion(None), "choices[0].message.content"),
+        (completion(None), "choices[0].message.content is null"),
+        (completion(None, refusal="I cannot"), "the model refused: I cannot"),
+        (completion(None, finish_reason="tool_calls"), "called a tool"),
+        (completion("", finish_reason="length"), "raise the connection's sampling.max_tokens"),
+        ((429, "quota", ("Retry-After", "86400")), "told to wait for more than 300 s: HTTP 429: quota"),
         (completion("x" * 2**21), "over the limit of 1 MiB"),
     ],
-    ids=["refused", "long-error", "redirect", "not-json", "no-choices", "null-content", "too-large"],
+    ids=[
+        "refused",
+        "long-error",
+        "redirect",
+        "not-json",
+        "no-choices",
+        "null-content",
+        "refusal",
+        "tool-call",
+        "out-of-tokens",
+        "daily-quota",
+        "too-large",
+    ],
 )
 def test_an_unusable_reply_is_an_error_row_with_its_cause_and_is_not_retried(workspace, endpoint, reply, cause):
     endpoint.answer = lambda call: reply
@@ -158,3 +176,137 @@ def test_an_unusable_key_fails_the_run_before_any_call(workspace, endpoint, vari
     assert (run["status"], run["gate"], endpoint.calls) == ("failed", None, [])
     assert variable in run["error"]
     assert cause in run["error"]
+
+
+def test_the_system_prompt_and_the_sampling_params_go_with_each_call(workspace, endpoint):
+    settings = {"sampling": {"temperature": 0, "max_tokens": 50}, "extra_body": {"top_k": 5}}
+    declare(workspace, endpoint.connection(system_prompt="Be brief.", **settings))
+    workspace.run(connection_id="bot-v1")
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "q0"}]
+    assert endpoint.calls[0].body == {
+        "model": "bot",
+        "messages": messages,
+        "temperature": 0,
+        "max_tokens": 50,
+        "top_k": 5,
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"sampling": {"temprature": 0}}, "sampling.temprature: unknown key"),
+        ({"extra_body": {"stream": True}}, "must not set stream"),
+        ({"api_key_env": "PGPASSWORD"}, "the platform's own credentials"),
+    ],
+)
+def test_settings_that_would_be_ignored_or_do_harm_are_refused(workspace, endpoint, settings, cause):
+    assert cause in workspace.post("/catalog", connections=[endpoint.connection(**settings)]).json()["detail"]
+
+
+def test_a_reply_in_parts_is_scored_by_its_text(workspace, endpoint):
+    parts = [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "Q"}, {"type": "text", "text": "0"}]
+    endpoint.answer = lambda call: completion(parts, model=None)
+    declare(workspace, endpoint.connection())
+    [result] = workspace.results(workspace.run(connection_id="bot-v1"))["results"]
+    assert (result["score"], result["served_model"]) == (1, None)
+
+
+def test_a_second_run_asks_again(workspace, endpoint):
+    declare(workspace, endpoint.connection())
+    first = workspace.run(connection_id="bot-v1")
+    endpoint.answer = lambda call: completion("worse")
+    second = workspace.run(connection_id="bot-v1")
+    assert [workspace.results(run)["metrics"][0]["mean"] for run in (first, second)] == [1, 0]
+
+
+@pytest.mark.parametrize("header", [lambda now: "1", lambda now: formatdate(now + 2, usegmt=True)], ids=["s", "date"])
+def test_retry_after_is_waited_out_and_uses_up_no_attempt(workspace, endpoint, header):
+    times = []
+
+    def answer(call):
+        times.append(time.time())
+        return completion("Q0") if times[1:] else (429, "slow down", ("Retry-After", header(times[0])))
+
+    endpoint.answer = answer
+    declare(workspace, endpoint.connection(max_retries=0))
+    assert workspace.results(workspace.run(connection_id="bot-v1"))["metrics"][0]["mean"] == 1
+    assert times[1] - times[0] >= 1
+
+
+def test_retry_after_holds_back_the_connections_other_calls_too(workspace, endpoint):
+    times = []
+
+    def answer(call):
+        times.append(time.time())
+        return completion("Q1") if times[1:] else (503, "busy", ("Retry-After", "1"))
+
+    endpoint.answer = answer
+    declare(workspace, endpoint.connection(max_retries=0, concurrency=1), rows=2)
+    workspace.run(connection_id="bot-v1")
+    assert endpoint.prompts == ["q0", "q1"]
+    assert times[1] - times[0] >= 1
+
+
+def test_runs_share_a_connections_concurrency_and_take_turns(workspace, endpoint):
+    endpoint.hold()
+    declare(workspace, endpoint.connection(concurrency=2), rows=100)
+    large = workspace.launch(connection_id="bot-v1")
+    until(lambda: len(endpoint.calls) == 2, "the first run's calls")
+    workspace.declare([["small", "SMALL"]], ("prompt", "expected_output"))
+    small = workspace.launch(connection_id="bot-v1")
+    workspace.declare([["q", "a", "a"]])
+    workspace.run()  # By its end, the small run has long been waiting.
+    assert (workspace.current(small)["status"], len(endpoint.calls)) == ("running", 2)
+    endpoint.released.set()
+    assert workspace.finished(large)["status"] == workspace.finished(small)["status"] == "completed"
+    assert endpoint.prompts.index("small") < 50
+
+
+@pytest.mark.parametrize(
+    ("status", "most_calls", "cause"),
+    [
+        (401, 4, "HTTP 401: the endpoint refused the credentials"),
+        (404, 100, "10 calls in a row failed: connection 'bot-v1', attempt 1: HTTP 404: no"),
+        (503, 100, "10 calls in a row failed: connection 'bot-v1', attempt 1: HTTP 503: no"),
+        (400, 150, "the first 50 calls all failed: connection 'bot-v1', attempt 1: HTTP 400: no"),
+    ],
+)
+def test_a_wrong_key_or_a_broken_endpoint_ends_the_run_soon_with_its_cause(
+    workspace, endpoint, status, most_calls, cause
+):
+    endpoint.answer = lambda call: (status, "no")
+    declare(workspace, endpoint.connection(concurrency=4, max_retries=0), rows=1000)
+    run = workspace.run(connection_id="bot-v1", thresholds={"llm.exact_match": 0})
+    assert (run["status"], run["gate"]) == ("failed", None)
+    assert cause in run["error"]
+    assert len(endpoint.calls) <= most_calls
+
+
+def test_an_endpoint_that_dies_in_mid_run_ends_it_and_the_scored_rows_stay(workspace, endpoint):
+    endpoint.answer = lambda call: completion(call.prompt.upper()) if len(endpoint.calls) <= 20 else (502, "gone")
+    declare(workspace, endpoint.connection(concurrency=1, max_retries=0), rows=1000)
+    run = workspace.run(connection_id="bot-v1")
+    assert (run["status"], len(endpoint.calls), workspace.results(run)["metrics"][0]["count"]) == ("failed", 30, 20)
+
+
+def test_quick_failures_among_slow_answers_do_not_end_the_run(workspace, endpoint):
+    def answer(call):
+        if int(call.prompt[1:]) % 5:
+            return 500, "no"
+        endpoint.released.wait()
+        return completion(call.prompt.upper())
+
+    endpoint.answer = answer
+    declare(workspace, endpoint.connection(concurrency=20, max_retries=0), rows=70)
+    run = workspace.launch(connection_id="bot-v1")
+    until(lambda: workspace.current(run)["progress"]["completed"] == 56, "the failures")
+    endpoint.released.set()
+    assert workspace.finished(run)["status"] == "completed"
+
+
+def test_a_long_stretch_of_refused_prompts_does_not_end_a_run_that_has_had_an_answer(workspace, endpoint):
+    endpoint.answer = lambda call: completion("Q0") if call.prompt == "q0" else (400, "too long")
+    declare(workspace, endpoint.connection(), rows=70)
+    [summary] = workspace.results(workspace.run(connection_id="bot-v1"))["metrics"]
+    assert (summary["count"], summary["error_count"]) == (1, 69)

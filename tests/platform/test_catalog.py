@@ -8,6 +8,7 @@ from evalkeeper.platform.catalog.file import read_catalog
 from evalkeeper.platform.errors import Refused
 from support.platform_server import COMMAND, TOKEN, environment
 
+ON_BOTH_DATABASES = True
 CATALOG = """
 projects:
   - {name: bot, schema: gdi_text_v1, metrics: [llm.rouge]}

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
+ON_BOTH_DATABASES = True
 CONTENT = {"dataset": "golden", "version": 1, "project": "bot", "parameters": {"z": 5.0, "a": "да"}}
 MATCH = "llm.exact_match"
 

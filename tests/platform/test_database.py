@@ -6,28 +6,65 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
 from evalkeeper.platform.errors import PlatformError
-from evalkeeper.platform.store.database import FILE_NAME, open_database
+from evalkeeper.platform.store.database import Turn
+from evalkeeper.platform.store.postgres import open_postgres, parse_url
+from evalkeeper.platform.store.sqlite import FILE_NAME, open_sqlite
 from evalkeeper.platform.store.tables import metadata
 
 
-def test_the_migrations_build_exactly_the_tables_that_the_code_uses(tmp_path):
-    with open_database(tmp_path) as database, database.read() as db:
+@pytest.fixture(params=["sqlite", "postgres"])
+def opening(request, tmp_path):
+    if request.param == "sqlite":
+        return lambda: open_sqlite(tmp_path)
+    url = parse_url(request.getfixturevalue("postgres").new_database())
+    return lambda: open_postgres(url)
+
+
+def test_the_migrations_build_exactly_the_tables_that_the_code_uses(opening):
+    with opening() as database, database.read() as db:
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
         # Alembic's comparison leaves out primary keys.
         for name, table in metadata.tables.items():
             assert inspect(db).get_pk_constraint(name)["constrained_columns"] == table.primary_key.columns.keys()
+
+
+def test_sqlite_lets_readers_in_and_commits_to_disk(tmp_path):
+    with open_sqlite(tmp_path) as database, database.read() as db:
         assert db.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        assert db.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
 
-def test_a_database_from_a_newer_release_is_refused(tmp_path):
-    with open_database(tmp_path) as database, database.write() as db:
+def test_a_database_from_a_newer_release_is_refused(opening):
+    with opening() as database, database.write(Turn.SCHEMA) as db:
         db.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(PlatformError, match="newer release"), open_database(tmp_path):
+    with pytest.raises(PlatformError, match="newer release"), opening():
         pass
 
 
 def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
     (tmp_path / FILE_NAME).write_text("notes " * 100)
-    with pytest.raises(PlatformError, match="not a database"), open_database(tmp_path):
+    with pytest.raises(PlatformError, match="not a database"), open_sqlite(tmp_path):
         pass
     assert (tmp_path / FILE_NAME).read_text() == "notes " * 100
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mysql://u:hunter2@db/x",
+        "postgresql://u:my@hunter2@db/x",
+        "host=db password=hunter2",
+        "postgresql://u:hunter2/x",
+    ],
+)
+def test_a_url_that_cannot_be_read_is_refused_without_being_quoted(url):
+    with pytest.raises(PlatformError, match="must read postgresql://") as refusal:
+        parse_url(url)
+    assert "hunter2" not in refusal.value.message
+
+
+def test_a_wrong_password_is_refused_with_the_cause_and_without_the_password(postgres):
+    url = parse_url(postgres.new_database().replace(postgres.password, "hunter2"))
+    with pytest.raises(PlatformError, match="password authentication failed") as refusal, open_postgres(url):
+        pass
+    assert "hunter2" not in refusal.value.message

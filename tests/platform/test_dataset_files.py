@@ -2,13 +2,14 @@
 
 import pytest
 
-from evalkeeper.platform.catalog.dataset_files import read_table
+from evalkeeper.platform.catalog.dataset_files import read_table, read_text
 from evalkeeper.platform.catalog.entries import DatasetTable
-from evalkeeper.platform.catalog.rows import checked_rows
+from evalkeeper.platform.catalog.rows import CheckedRows
 from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.schemas import SCHEMAS
 
 CSV = 'input_id,prompt,expected_output\n007,"Wer, bitte?","Grüße\nzurück"\n'
+OBJECT = '{"Input ID": "007", "prompt": "Wer, bitte?", "expected_output": "Grüße\\nzurück"}'
 
 
 @pytest.fixture
@@ -16,8 +17,10 @@ def read(tmp_path):
     def read(suffix, content, **mapping):
         file = tmp_path / f"rows.{suffix}"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        columns, rows = read_table(file, mapping)
-        return checked_rows(DatasetTable(name="d", project="p", columns=columns, rows=rows), SCHEMAS["gdi_text_v1"])
+        columns, rows = read_table(read_text(file), file.suffix, mapping)
+        return list(
+            CheckedRows(DatasetTable(name="d", project="p", columns=columns, rows=rows), SCHEMAS["gdi_text_v1"])
+        )
 
     return read
 
@@ -35,6 +38,13 @@ def test_cells_that_look_like_numbers_or_blanks_stay_text(read):
         ("csv", CSV),
         ("csv", 'input_id, prompt, expected_output\n007, "Wer, bitte?", "Grüße\nzurück"\n'),
         ("CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
+        ("csv", 'input_id;prompt;expected_output\n007;Wer, bitte?;"Grüße\nzurück"\n'),
+        ("csv", 'sep=;\r\n"input_id";"prompt";"expected_output"\r\n007;Wer, bitte?;"Grüße\nzurück"'),
+        ("csv", ';;\ninput_id;prompt;expected_output;\n007;Wer, bitte?;"Grüße\nzurück";\n;;;\n'),
+        ("csv", ',input_id,prompt,expected_output\n0,007,"Wer, bitte?","Grüße\nzurück"\n'),
+        ("tsv", 'input_id\tprompt\texpected_output\n007\tWer, bitte?\t"Grüße\nzurück"\n'),
+        ("json", f"[\n{OBJECT}\n]"),
+        ("json", f'{{"version": 1, "tags": ["a"], "rows": [{OBJECT}]}}'),
         ("csv", f"\n{CSV}\n,,\n"),
         ("csv", CSV.replace("input_id,prompt,expected_output", "Input ID, Prompt ,expectedOutput")),
         (
@@ -57,6 +67,23 @@ def test_jsonl_keeps_whole_numbers_nulls_and_line_separators(read):
     assert rows == [{"input_id": "7", "prompt": "a\u2028b", "topics": '["x"]'}]
 
 
+def test_the_header_alone_decides_the_separator(read):
+    assert read("csv", "prompt\na; b | c\n")[0]["prompt"] == "a; b | c"
+    assert read("tsv", "prompt\na, b\n")[0]["prompt"] == "a, b"
+    assert read("csv", "prompt;note, if any\na, b, c;d\n")[0]["prompt"] == "a, b, c"
+
+
+def test_jsonl_under_the_name_json_is_read(read):
+    assert [row["prompt"] for row in read("json", '{"prompt": "a"}\n{"prompt": "b"}\n')] == ["a", "b"]
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "rows.csv").open("wb") as file:
+        file.truncate(64 * 2**20 + 1)
+    with pytest.raises(Refused, match="over the limit of 64 MiB"):
+        read_text(tmp_path / "rows.csv")
+
+
 def test_a_prompt_keeps_its_indent(read):
     assert read("csv", "input_id,prompt\n1,  return x\n")[0]["prompt"] == "  return x"
 
@@ -72,7 +99,7 @@ def test_a_long_prompt_is_kept_whole(read):
         ("csv", "prompt\n", "no rows"),
         ("csv", "question\nq\n", "no 'prompt' column"),
         ("csv", "prompt,Prompt\na,b\n", "2 columns are named 'prompt'"),
-        ("csv", ",prompt\n0,q\n", "gives column 1 no name"),
+        ("csv", "prompt,\nYes, please\n", "gives column 2 no name, and line 2 fills it"),
         ("csv", "input_id,prompt\na,q\nb,q\na,q\n", "rows 1 and 3 have the same input_id, 'a'"),
         ("csv", "input_id,prompt\n,q\n", "row 1 has a blank input_id"),
         ("csv", "input_id,prompt\n1, \n", "row 1 has a blank prompt"),
@@ -80,7 +107,13 @@ def test_a_long_prompt_is_kept_whole(read):
         ("csv", CSV + "2,q\n", "line 4 has 2 cell"),
         ("csv", CSV + '2,q,"open\n3,q,a\n', "line 4 is not comma-separated text with matching quotes"),
         ("csv", CSV + CSV, "line 4 repeats the header"),
-        ("csv", "prompt;expected_output\nq;a\n", "separate the columns with commas"),
+        ("csv", "input_id,x;prompt\n1,2;q\n", "several kinds of separator"),
+        ("csv", "input_id;prompt\n1;a;b\n", "a cell with a semicolon needs double quotes"),
+        ("csv", "Golden set\n" + CSV, "the header comes first"),
+        ("json", "[]", "no rows"),
+        ("json", '[\n{"prompt": "q"},\n]', "line 3 is not valid JSON"),
+        ("json", '[{"prompt": "q"}, "r"]', "row 2 is not a JSON object"),
+        ("json", '{"train": [{"prompt": "q"}], "test": [{"prompt": "r"}]}', "an object with one such array"),
         ("csv", CSV.encode("cp1252"), "line 2 is not UTF-8"),
         ("csv", CSV.encode("utf-16"), "line 1 is not UTF-8"),
         ("jsonl", "\n", "no rows"),
@@ -95,7 +128,7 @@ def test_a_long_prompt_is_kept_whole(read):
         ("jsonl", '{"prompt": "q", "expected_output": 1.10}', "'expected_output' must be text"),
         ("jsonl", '{"prompt": "q", "expected_output": true}', "'expected_output' must be text"),
         ("jsonl", '{"prompt": "\\ud83d"}', "line 1 cannot be read"),
-        ("xlsx", "", "must end in .csv or .jsonl"),
+        ("xlsx", "", "must end in .csv, .tsv, .json or .jsonl"),
     ],
 )
 def test_a_file_that_could_be_misread_is_refused(read, suffix, content, cause):

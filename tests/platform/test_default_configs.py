@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.platform_traces import agent, declare
 
+HALLUCINATION = "agent.hallucination"
 STEPS, VALIDITY = "agent.step_accuracy", "agent.subagent_validity"
 DEFAULT = {"config_name": "default", "config_version": "1.0.0"}
 RUN = {"project": "agents", "dataset": "traces", "metrics": [VALIDITY]}
@@ -18,6 +19,15 @@ def test_a_new_workspace_has_one_default_for_each_trace_metric_however_many_ask_
         pages = list(pool.map(lambda _: workspace.get("/metric-configs", **DEFAULT).json(), range(8)))
     assert pages == [pages[0]] * 8
     assert [(config["metric_name"], config["params"]) for config in pages[0]["items"]] == [
+        (
+            HALLUCINATION,
+            {
+                "judge_temperature": 0,
+                "max_response_length": 8000,
+                "max_tool_calls_length": 24000,
+                "max_total_context": 64000,
+            },
+        ),
         (STEPS, {}),
         (VALIDITY, {"min_response_length": 10}),
     ]
@@ -47,7 +57,7 @@ def test_a_config_is_required_only_where_there_is_neither_a_default_nor_an_overr
 
 
 def test_a_text_metric_has_a_status_once_it_has_a_config(workspace):
-    assert list(status(workspace)) == [STEPS, VALIDITY]
+    assert list(status(workspace)) == [HALLUCINATION, STEPS, VALIDITY]
     config = workspace.post("/metric-configs", metric_name="llm.bleu", config_name="plain", config_version="1").json()
     entry = status(workspace)["llm.bleu"]
     assert (entry["default"], entry["overrides"], entry["is_required"]) == (None, [config], False)

@@ -5,6 +5,7 @@ import socket
 
 import httpx
 import pytest
+import sacrebleu
 
 from support.platform_server import TOKEN
 
@@ -80,15 +81,27 @@ def test_the_platform_declares_idempotency_keys(server):
 def test_the_registry_gives_each_metrics_contract(workspace):
     registry = workspace.get("/ops/registry").json()
     assert [op["name"] for op in registry["ops"]] == [
+        "accuracy",
+        "agent.hallucination",
         "agent.step_accuracy",
         "agent.subagent_validity",
+        "f1_score",
+        "llm.answer_relevance",
         "llm.bleu",
+        "llm.correctness",
         "llm.exact_match",
         "llm.rouge",
+        "llm.toxicity",
+        "object_detection.recall",
+        "rag.hit_at_k",
     ]
+    lower = [op["name"] for op in registry["ops"] if op["direction"] == "lower_is_better"]
+    assert lower == ["agent.hallucination", "llm.toxicity"]
+    judged = {op["name"] for op in registry["ops"] if op["requires_judge"]}
+    assert judged == {*lower, "llm.answer_relevance", "llm.correctness"}
     assert registry["unparseable"] == []
     op = workspace.get("/ops/registry/llm.bleu").json()
-    assert op == registry["ops"][2]
+    assert op == registry["ops"][6]
     assert op.pop("description")
     assert op == {
         "name": "llm.bleu",
@@ -99,7 +112,7 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "scorer_contract": "per_row",
         "execution_strategy": "per_row",
         "direction": "higher_is_better",
-        "version": "1",
+        "version": f"1+sacrebleu.{sacrebleu.__version__}",
         "requires_judge": False,
         "source": "builtin",
         "workspace_id": None,

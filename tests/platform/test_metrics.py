@@ -1,15 +1,19 @@
 """The metrics' definitions, and the means and gates made from them."""
 
+import statistics
+from types import SimpleNamespace
+
 import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.metrics.registry import METRICS
-from evalkeeper.platform.runs.gate import decide, summarize
-from evalkeeper.platform.runs.plan import Scope
+from evalkeeper.platform.runs.gate import Tally, decide, summarize
+from evalkeeper.platform.runs.plan import MetricPlan, Scope, TargetPlan
+from evalkeeper.platform.runs.scoring import Score
 
-TEXT_METRICS = [name for name, metric in METRICS.items() if metric.kind == "metric"]
+TEXT_METRICS = ["llm.exact_match", "llm.bleu", "llm.rouge", "accuracy", "f1_score"]
 ENGLISH = [
     ("The cat sat on the mat.", "A cat sat on a mat, again!"),
     ("Refunds take 5-7 days; don't worry.", "refunds take 7 days"),
@@ -22,6 +26,52 @@ def score(name, reference, response, **params):
     return metric.score({"expected_output": reference, "sut_response": response}, metric.default_params | params)
 
 
+def summary(name, scores, threshold):
+    tally = Tally()
+    for value in scores:
+        tally.add([Score(name, value)], threshold)
+    metric = MetricPlan(name=name, version="1", per_row=True, judged=False, params={}, pin=None, pin_id=None)
+    return summarize(
+        metric, tally, TargetPlan(scope=Scope(), metrics=[], first_row=0, row_count=len(scores)), gated=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("reference", "response", "tokens", "split"),
+    [
+        ("Заказ придёт завтра утром, до девяти.", "Ваш заказ придёт завтра, до девяти.", "13a", str.split),
+        ("Die Rückerstattung dauert fünf Tage.", "Die Rückerstattung dauert höchstens fünf Tage!", "13a", str.split),
+        ("يصل الطلب غدا في الصباح الباكر", "يصل الطلب غدا في المساء", "13a", str.split),
+        ("आपका ऑर्डर कल सुबह तक आ जाएगा", "ऑर्डर कल सुबह तक पहुँचेगा", "13a", str.split),
+        ("您的订单将在明天早上到达。", "订单将在明天晚上到达。", "zh", list),
+        ("パスワードを変更してください", "パスワードを再設定してください", "char", list),
+    ],
+)
+def test_scores_in_other_scripts_are_the_libraries_own_given_a_fitting_tokenizer(reference, response, tokens, split):
+    tokenizer = SimpleNamespace(tokenize=lambda text: split(text.lower().translate(dict.fromkeys(map(ord, ",.!。")))))
+    rouge = RougeScorer(["rougeL", "rouge1"], tokenizer=tokenizer).score(reference, response)
+    bleu = sacrebleu.sentence_bleu(response, [reference], tokenize=tokens).score / 100
+    ours = [score(metric, reference, response) for metric in ("llm.bleu", "llm.rouge", "f1_score")]
+    assert ours == pytest.approx([bleu, rouge["rougeL"].fmeasure, rouge["rouge1"].fmeasure])
+
+
+@pytest.mark.parametrize(
+    ("label", "response", "right"),
+    [
+        ("positive", '**"Positive."**', 1),
+        ("not spam", "Not  spam!", 1),
+        ("是", "是。", 1),
+        ("spam", "not spam", 0),
+        ("1", "-1", 0),
+        ("5", ".5", 0),
+        ("C", "C++", 0),
+        ("*", "!", 0),
+    ],
+)
+def test_accuracy_forgives_how_a_label_is_dressed_and_nothing_that_changes_it(label, response, right):
+    assert score("accuracy", label, response) == right
+
+
 @pytest.mark.parametrize("metric", TEXT_METRICS)
 def test_identical_texts_score_one_in_any_script(metric):
     texts = ["Yes", "No way", "a b c", "42", "?", "👍", "好", "Привет, как дела?", "你好，世界。", "สวัสดีครับ"]
@@ -29,7 +79,7 @@ def test_identical_texts_score_one_in_any_script(metric):
     assert {text: score(metric, text, text) for text in texts} == dict.fromkeys(texts, 1)
 
 
-@pytest.mark.parametrize("metric", ["llm.bleu", "llm.rouge"])
+@pytest.mark.parametrize("metric", ["llm.bleu", "llm.rouge", "f1_score"])
 @pytest.mark.parametrize(
     ("reference", "close", "unrelated"),
     [
@@ -48,6 +98,8 @@ def test_a_close_answer_scores_between_a_wrong_and_a_right_one(metric, reference
 def test_english_scores_are_the_libraries_own(reference, response):
     bleu = sacrebleu.sentence_bleu(response, [reference]).score / 100
     rouge = RougeScorer(["rougeL"]).score(reference, response)["rougeL"].fmeasure
+    unigrams = RougeScorer(["rouge1"]).score(reference, response)["rouge1"].fmeasure
+    assert score("f1_score", reference, response) == pytest.approx(unigrams)
     assert score("llm.bleu", reference, response) == pytest.approx(bleu)
     assert score("llm.rouge", reference, response) == pytest.approx(rouge)
 
@@ -92,14 +144,20 @@ def test_rouge_refuses_texts_that_would_exhaust_memory():
     ],
 )
 def test_a_mean_passes_when_it_reaches_its_threshold(scores, threshold, gate):
-    assert decide([summarize("m", scores, threshold, Scope())], {"m": threshold}) == gate
+    assert decide([summary("m", scores, threshold)], {"m": threshold}) == gate
 
 
 def test_one_breached_threshold_fails_the_gate():
-    summaries = [summarize("a", [1], 0.5, Scope()), summarize("b", [0], 0.5, Scope())]
+    summaries = [summary("a", [1], 0.5), summary("b", [0], 0.5)]
     assert decide(summaries, {"a": 0.5, "b": 0.5}) == "failed"
 
 
 def test_error_rows_are_counted_and_stay_out_of_the_mean_and_the_pass_rate():
-    summary = summarize("m", [1, 0.5, None], threshold=0.6, scope=Scope())
-    assert (summary.mean, summary.pass_rate, summary.count, summary.error_count) == (0.75, 0.5, 2, 1)
+    found = summary("m", [1, 0.5, None], threshold=0.6)
+    assert (found.mean, found.pass_rate, found.count, found.error_count) == (0.75, 0.5, 2, 1)
+
+
+def test_a_mean_is_exact_whatever_the_order_of_the_rows():
+    scores = [0.1, 0.7, 1e-12, 0.3, 1 / 3] * 50
+    assert summary("m", scores, 0).mean == summary("m", sorted(scores), 0).mean == statistics.mean(scores)
+    assert summary("m", [0.85] * 7, 0).mean == 0.85

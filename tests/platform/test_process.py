@@ -1,7 +1,9 @@
 """Starting, stopping and starting again."""
 
+import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -103,3 +105,33 @@ def test_the_proxy_is_chosen_for_remote_hosts_only(monkeypatch, url, proxied):
     monkeypatch.setenv("https_proxy", "proxy.example:3128")
     monkeypatch.setenv("no_proxy", "inside.example")
     assert proxy_for(url) == ("http://proxy.example:3128" if proxied else None)
+
+
+def scorer_of(server):
+    threads = Path(f"/proc/{server.pid}/task").iterdir()
+    children = [int(pid) for thread in threads for pid in (thread / "children").read_text().split()]
+    [scorer] = [pid for pid in children if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text()]
+    return scorer
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_a_killed_scoring_process_is_replaced_and_a_killed_server_leaves_none_behind(tmp_path):
+    with Server(tmp_path) as server:
+        workspace = Workspace(server, "team")
+        workspace.declare([["q", "a", "a"]])
+        workspace.run()
+        os.kill(scorer_of(server), signal.SIGKILL)
+        assert workspace.run(thresholds={"llm.exact_match": 1})["gate"] == "passed"
+        scorer = scorer_of(server)
+        server.stop(signal.SIGKILL)
+        until(lambda: not is_alive(scorer), "the scoring process to end")
+
+
+def test_two_databases_at_once_are_refused(tmp_path):
+    assert "not both" in refusal(tmp_path, AIP_TOKEN=TOKEN, AIP_DATABASE_URL="postgresql://127.0.0.1/none")

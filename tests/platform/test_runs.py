@@ -2,6 +2,7 @@
 
 import pytest
 
+ON_BOTH_DATABASES = True
 ROWS = [["a?", "yes", "yes"], ["b?", "yes", "YES"], ["c?", "yes", "no"], ["d?", "yes", "yes"]]
 NO_PARTITION = {"partition_type": None, "partition_id": None}
 

@@ -10,7 +10,8 @@ def suggested(workspace, dataset):
 
 def test_a_text_dataset_gets_the_metrics_that_fit_with_its_projects_defaults_first(workspace):
     workspace.declare([["q", "a", "a"]] * 30)
-    expected = [(1, "exact_match"), (2, "bleu"), (3, "rouge")], [], "gdi_text_v1"
+    ranked = ["exact_match", "accuracy", "f1_score", "bleu", "rouge", "answer_relevance", "correctness", "toxicity"]
+    expected = list(enumerate(ranked, 1)), [], "gdi_text_v1"
     assert suggested(workspace, "golden") == expected
     assert suggested(workspace, workspace.get("/datasets/golden").json()["id"]) == expected
 
@@ -18,18 +19,18 @@ def test_a_text_dataset_gets_the_metrics_that_fit_with_its_projects_defaults_fir
 def test_suggestions_follow_the_latest_versions_columns(workspace):
     workspace.declare([["q", "a"]] * 30, columns=["prompt", "expected_output"])
     metrics, [warning], _ = suggested(workspace, "golden")
-    assert len(metrics) == 3
+    assert len(metrics) == 8
     assert "needs a connection_id" in warning
     workspace.declare([["q"]] * 30, columns=["prompt"])
     metrics, warnings, _ = suggested(workspace, "golden")
-    assert metrics == []
+    assert metrics == [(1, "answer_relevance"), (2, "toxicity")]
     assert "llm.bleu needs column(s) that the dataset lacks: expected_output" in warnings
 
 
 def test_a_few_traces_get_the_trace_metrics_and_warnings(workspace):
     declare(workspace, agent("boss"), agent("boss"))
     metrics, [small, sessionless], family = suggested(workspace, "traces")
-    assert (metrics, family) == ([(1, "subagent_validity"), (2, "step_accuracy")], "gdi_trace_v1")
+    assert (metrics, family) == ([(1, "subagent_validity"), (2, "step_accuracy"), (3, "hallucination")], "gdi_trace_v1")
     assert "small, with 2 row(s)" in small
     assert "names a session" in sessionless
 

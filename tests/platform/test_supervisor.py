@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -14,10 +15,12 @@ from evalkeeper.platform.runs import supervisor
 from evalkeeper.platform.runs.chat import Chat
 from evalkeeper.platform.runs.launch import launch
 from evalkeeper.platform.runs.request import RunRequest
-from evalkeeper.platform.runs.scoring import score_row
+from evalkeeper.platform.runs.scorer import Scorer
+from evalkeeper.platform.runs.scoring import ScoredRow, score_row
 from evalkeeper.platform.store import results, runs, units
-from evalkeeper.platform.store.database import open_database
+from evalkeeper.platform.store.database import Turn
 from evalkeeper.platform.store.records import Window
+from evalkeeper.platform.store.sqlite import open_sqlite
 from support.platform_server import until
 from support.platform_traces import agent, otlp
 
@@ -27,14 +30,14 @@ VALIDITY = "agent.subagent_validity"
 
 @pytest.fixture
 def database(tmp_path, endpoint):
-    rows = [["q", "Q", "Q"]] * 600  # More than fit between reading and storing.
+    rows = [["q", "Q", "Q"]] * 300  # More than a chunk.
     columns = ["prompt", "expected_output", "sut_response"]
     upload = Upload(
         projects=[{"name": "bot", "metrics": [MATCH]}],
         datasets=[{"name": "golden", "project": "bot", "columns": columns, "rows": rows}],
         connections=[endpoint.connection(concurrency=1)],
     )
-    with open_database(tmp_path) as database:
+    with open_sqlite(tmp_path) as database:
         load_catalog(database, upload)
         yield database
 
@@ -50,7 +53,8 @@ def launched(database, **arguments):
 
 
 def running(database):
-    return supervisor.Supervisor(database, Keyring({}, "token")).running()
+    """Scores in a thread, which sees the metrics that a test has replaced."""
+    return supervisor.Supervisor(database, Keyring({}, "token"), Scorer(ThreadPoolExecutor), 30).running()
 
 
 async def finished(current):
@@ -104,6 +108,26 @@ async def test_runs_over_the_limit_wait_for_their_turn(database, endpoint, monke
         assert (await finished(second)).status == first().status == "completed"
 
 
+async def test_runs_that_queue_for_one_endpoint_leave_room_for_others(database, endpoint, monkeypatch):
+    monkeypatch.setattr(supervisor, "MAX_ACTIVE_RUNS", 2)
+    monkeypatch.setattr(supervisor, "MAX_RUNS_A_LANE", 1)
+    endpoint.hold()
+    queued = [launched(database, connection_id="bot-v1") for _ in range(3)]
+    recorded = launched(database)
+    async with running(database):
+        assert (await finished(recorded)).status == "completed"
+        assert [each().status for each in queued] == ["running", "pending", "pending"]
+
+
+async def test_a_run_never_mixes_two_versions_of_a_metric(database, monkeypatch):
+    current = launched(database)
+    monkeypatch.setitem(METRICS, MATCH, replace(METRICS[MATCH], version="2"))
+    async with running(database):
+        run = await finished(current)
+    assert (run.status, run.rows_done) == ("failed", 0)
+    assert "version 1 of llm.exact_match" in run.error
+
+
 def load_traces(database, selected):
     traces = otlp(*[agent("boss", agent("writer", output="a full answer"))] * 3)
     upload = Upload(
@@ -120,10 +144,13 @@ async def test_a_half_done_trace_run_lists_what_it_has_and_resumes_with_the_sele
     current = launched(
         database, project="agents", dataset="traces", targets=[each | {"metrics": [VALIDITY]} for each in targets]
     )
-    with database.write() as db:
-        run = runs.start(db, current().id)
-        rows = units.rows_to_do(db, run, -1, 6)
-        results.add(db, run, [score_row(rows[at], run.plan.target_of(at).metrics) for at in (5, 1, 3)])
+    run = current()
+    with database.write(Turn.WORK) as db:
+        runs.start(db, run)
+        rows = units.rows_to_do(db, run, range(6))
+        scored = [ScoredRow(at, None, score_row(rows[at], run.plan.target_of(at).metrics)) for at in (5, 1, 3)]
+        results.add(db, run, scored)
+        results.add(db, run, scored)  # As after a commit that was not confirmed.
 
     def listed():
         with database.read() as db:

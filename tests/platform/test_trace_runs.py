@@ -4,6 +4,7 @@ import pytest
 
 from support.platform_traces import agent, declare, span_id, tool, trace_id
 
+ON_BOTH_DATABASES = True
 STEPS, VALIDITY = "agent.step_accuracy", "agent.subagent_validity"
 TRACES = {"project": "agents", "dataset": "traces"}
 TREES = [

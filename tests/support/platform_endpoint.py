@@ -18,12 +18,17 @@ class Call:
         return self.body["messages"][-1]["content"]
 
 
-def completion(text, model="bot-1.0"):
-    return 200, {"model": model, "choices": [{"message": {"role": "assistant", "content": text}}]}
+def completion(text, model="bot-1.0", finish_reason="stop", **message):
+    choice = {"message": {"role": "assistant", "content": text, **message}, "finish_reason": finish_reason}
+    return 200, {"model": model, "choices": [choice]}
+
+
+def verdict(score, reason="as the rubric says"):
+    return completion(json.dumps({"reason": reason, "score": score}), model="judge-1.0")
 
 
 class Endpoint(ThreadingHTTPServer):
-    """`answer` takes a call and gives a status and a body. By default it echoes the prompt in capitals."""
+    """`answer` takes a call and gives a status, a body and any headers. By default, the prompt in capitals."""
 
     request_queue_size = 128
 
@@ -68,11 +73,13 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         call = Call(self.path, self.headers["Authorization"], body)
         self.server.calls.append(call)
-        status, reply = self.server.answer(call)
+        status, reply, *headers = self.server.answer(call)
         data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         with suppress(ConnectionError):  # The platform hangs up on a call that it has given up.
             self.send_response(status)
             self.send_header("Content-Length", str(len(data)))
+            for header in headers:
+                self.send_header(*header)
             if 300 <= status < 400:
                 self.send_header("Location", f"{self.server.url}/elsewhere")
             self.end_headers()

@@ -34,7 +34,9 @@ class Server:
     def __init__(self, folder, *options, **variables):
         self.data_dir = folder / "data"
         self._log = folder / "server.log"
-        self._command = [*COMMAND, "serve", "--port", "0", "--data-dir", self.data_dir, *options]
+        folder.mkdir(exist_ok=True)
+        store = [] if "AIP_DATABASE_URL" in variables else ["--data-dir", self.data_dir]
+        self._command = [*COMMAND, "serve", "--port", "0", *store, *options]
         self._environment = environment(AIP_TOKEN=TOKEN) | variables
 
     def __enter__(self):
@@ -47,6 +49,10 @@ class Server:
     @property
     def log(self):
         return self._log.read_text()
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     def start(self):
         with self._log.open("w") as log:

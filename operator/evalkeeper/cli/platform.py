@@ -17,7 +17,13 @@ Workspace = Annotated[str, typer.Option(envvar="AIP_WORKSPACE_ID", help="The wor
 @app.command()
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")],
-    data_dir: Annotated[Path, typer.Option(help="The folder of the database. It is created if need be.")],
+    data_dir: Annotated[Path | None, typer.Option(help="The folder of a SQLite database, created if need be.")] = None,
+    database_url: Annotated[
+        str | None, typer.Option(envvar="AIP_DATABASE_URL", help="A PostgreSQL database, which replicas can share.")
+    ] = None,
+    lease_seconds: Annotated[
+        int, typer.Option(min=2, max=3600, help="How long a replica may be silent before others take its work.")
+    ] = 30,
     catalog: Annotated[Path | None, typer.Option(help="A catalog file to load before serving.")] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     workspace: Workspace = "default",
@@ -27,10 +33,16 @@ def serve(
         from evalkeeper.platform import server
         from evalkeeper.platform.errors import PlatformError
 
+    if data_dir and database_url:
+        fail("give --data-dir, or --database-url or AIP_DATABASE_URL, not both")
+    store = data_dir or database_url or fail("give --data-dir for SQLite, or AIP_DATABASE_URL for PostgreSQL")
+    settings = server.Settings(
+        host=host, port=port, store=store, lease_seconds=lease_seconds, catalog=catalog, workspace=workspace
+    )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evalkeeper").setLevel(logging.INFO)
     try:
-        server.serve(host=host, port=port, data_dir=data_dir, catalog=catalog, workspace=workspace, environ=os.environ)
+        server.serve(settings, os.environ)
     except PlatformError as error:
         fail(error.message)
 

@@ -23,9 +23,10 @@ def platform_token(environ: Mapping[str, str]) -> str:
 class Keyring:
     """Reads endpoint keys when a run needs them, so that the database holds only their names."""
 
-    def __init__(self, environ: Mapping[str, str], token: str) -> None:
+    def __init__(self, environ: Mapping[str, str], token: str, database_password: str | None = None) -> None:
         self._environ = environ
         self._token = token
+        self._database_password = database_password
 
     def key(self, variable: str) -> str:
         key = self._environ.get(variable, "").strip()
@@ -36,6 +37,8 @@ class Keyring:
                 f"api_key_env names {variable}, which holds the platform's own token: "
                 "give the endpoint a key of its own"
             )
+        if key == self._database_password or key.startswith(("postgres://", "postgresql://", "postgresql+")):
+            raise PlatformError(f"api_key_env names {variable}, which holds a database's credentials")
         return _fit_for_a_header(key, variable)
 
 

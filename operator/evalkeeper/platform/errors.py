@@ -28,6 +28,13 @@ class Refused(PlatformError):
     """The input is wrong, and sending it again will not help."""
 
 
+class Unavailable(PlatformError):
+    """The database cannot be reached or written just now."""
+
+    def __init__(self) -> None:
+        super().__init__("the platform's database is unavailable: try again; the platform's log has the cause")
+
+
 class Unscorable(PlatformError):
     """One row cannot be scored. It becomes an error row, and the run goes on."""
 

@@ -14,8 +14,14 @@ INPUT_ID = "input_id"
 PROMPT = "prompt"
 EXPECTED_OUTPUT = "expected_output"
 SUT_RESPONSE = "sut_response"
+RETRIEVED_CONTEXT = "retrieved_context"
+REFERENCE_CONTEXTS = "reference_contexts"
+ANNOTATIONS = "annotations"
+PREDICTIONS = "predictions"
 SESSION_ID = "session_id"
 SPANS = "spans"
+
+TEXT_COLUMNS = (INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE)
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class DatasetSchema:
 
 
 SCHEMAS: dict[SchemaName, DatasetSchema] = {
-    "gdi_text_v1": DatasetSchema((INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE), (PROMPT,), "per_row"),
-    "gdi_image_v1": DatasetSchema((INPUT_ID,), (), "full_dataset"),
+    "gdi_text_v1": DatasetSchema((*TEXT_COLUMNS, RETRIEVED_CONTEXT, REFERENCE_CONTEXTS), (PROMPT,), "per_row"),
+    "gdi_image_v1": DatasetSchema((INPUT_ID, ANNOTATIONS, PREDICTIONS), (), "full_dataset"),
     TRACE_SCHEMA: DatasetSchema((INPUT_ID, SESSION_ID, SPANS), (SPANS,), "per_row"),
 }

@@ -1,9 +1,11 @@
 """The server's process, from its checks at start to its stop."""
 
+import gc
 import logging
 import signal
 import socket
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import uvicorn
@@ -13,22 +15,43 @@ from evalkeeper.platform.catalog.file import read_catalog
 from evalkeeper.platform.catalog.loading import load_catalog
 from evalkeeper.platform.credentials import Keyring, platform_token
 from evalkeeper.platform.errors import PlatformError
-from evalkeeper.platform.store.database import open_database
+from evalkeeper.platform.runs.scorer import Scorer
+from evalkeeper.platform.runs.supervisor import Supervisor
+from evalkeeper.platform.store.postgres import open_postgres, parse_url
+from evalkeeper.platform.store.sqlite import open_sqlite
 
 log = logging.getLogger(__name__)
 
 
-def serve(
-    *, host: str, port: int, data_dir: Path, catalog: Path | None, workspace: str, environ: Mapping[str, str]
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    host: str
+    port: int
+    #: SQLite's data directory, or PostgreSQL's URL.
+    store: Path | str = field(repr=False)
+    lease_seconds: float
+    catalog: Path | None
+    workspace: str
+
+
+def serve(settings: Settings, environ: Mapping[str, str]) -> None:
     """Returns after SIGTERM or SIGINT. Nothing answers until the catalog is in."""
     token = platform_token(environ)
-    with open_database(data_dir) as database:
+    host, catalog = settings.host, settings.catalog
+    if isinstance(settings.store, Path):
+        opening, password = open_sqlite(settings.store), None
+    else:
+        url = parse_url(settings.store)
+        opening, password = open_postgres(url), url.password
+    with opening as database:
         if catalog is not None:
-            for line in load_catalog(database, read_catalog(catalog, workspace)).lines():
+            for line in load_catalog(database, read_catalog(catalog, settings.workspace)).lines():
                 log.info("%s", line)
+        supervisor = Supervisor(database, Keyring(environ, token, password), Scorer(), settings.lease_seconds)
         config = uvicorn.Config(
-            create_app(database, token, Keyring(environ, token)),
+            create_app(database, token, supervisor),
+            loop="uvloop",
+            http="httptools",
             lifespan="on",
             ws="none",
             log_config=None,
@@ -42,8 +65,10 @@ def serve(
         # uvicorn raises the signal again when it is done. The default handler would kill us before clean-up.
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, server.handle_exit)
-        with _listen(host, port) as listener:
+        with _listen(host, settings.port) as listener:
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+            # What is loaded by now lives for good, and each full collection would stall all calls to walk it.
+            gc.freeze()
             server.run([listener])
     log.info("stopped")
 

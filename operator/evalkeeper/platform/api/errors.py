@@ -7,12 +7,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from evalkeeper.domain.problems import Invalid
-from evalkeeper.platform.errors import Conflict, NotFound, Refused, field_faults
+from evalkeeper.platform.errors import Conflict, NotFound, Refused, Unavailable, field_faults
 from evalkeeper.platform.runs.compatibility import Incompatible
 
 
 def add_error_replies(app: FastAPI) -> None:
-    for kind in (NotFound, Conflict, Refused, Invalid, RequestValidationError, Exception):
+    for kind in (NotFound, Conflict, Refused, Unavailable, Invalid, RequestValidationError, Exception):
         app.add_exception_handler(kind, _reply)
 
 
@@ -29,5 +29,7 @@ async def _reply(_request: Request, error: Exception) -> JSONResponse:
             return JSONResponse({"detail": error.message}, 422)
         case RequestValidationError():
             return JSONResponse({"detail": field_faults(error.errors())}, 422)
+        case Unavailable():
+            return JSONResponse({"detail": error.message}, 503, {"Retry-After": "1"})
         case _:
             return JSONResponse({"detail": "internal error: the platform's log has the cause"}, 500)

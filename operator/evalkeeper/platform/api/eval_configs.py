@@ -9,6 +9,7 @@ from evalkeeper.platform.api.changes import Change
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, Workspace
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
 from evalkeeper.platform.store import eval_configs
+from evalkeeper.platform.store.database import Turn
 from evalkeeper.platform.store.eval_configs import EvalConfig
 from evalkeeper.platform.store.records import Page
 
@@ -32,7 +33,7 @@ class EvalConfigChange(Change):
 def create_eval_config(database: Db, body: NewEvalConfig) -> EvalConfig:
     parse_content(body.content)
     workspace = body.workspace_id or DEFAULT_WORKSPACE
-    with database.write() as db:
+    with database.write(Turn.CONFIGS) as db:
         return eval_configs.create(db, workspace, body.name, body.description or "", body.content)
 
 
@@ -56,7 +57,7 @@ def change_eval_config(
 ) -> EvalConfig:
     if body.content is not None:
         parse_content(body.content)
-    with database.write() as db:
+    with database.write(Turn.CONFIGS) as db:
         config = eval_configs.get(db, workspace, config_id)
         body.check_against(config, fixed=("workspace_id",))
         return eval_configs.change(db, config, body.name, body.description, body.content)
@@ -64,5 +65,5 @@ def change_eval_config(
 
 @router.delete("/{config_id}", status_code=204)
 def delete_eval_config(database: Db, config_id: str, workspace: AnyWorkspace = None) -> None:
-    with database.write() as db:
+    with database.write(Turn.CONFIGS) as db:
         eval_configs.remove(db, eval_configs.get(db, workspace, config_id))

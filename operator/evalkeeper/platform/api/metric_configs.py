@@ -12,6 +12,7 @@ from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
 from evalkeeper.platform.metrics.registry import METRICS, not_registered
 from evalkeeper.platform.store import default_configs, metric_configs
+from evalkeeper.platform.store.database import Turn
 from evalkeeper.platform.store.metric_configs import MetricConfig
 from evalkeeper.platform.store.records import Page
 
@@ -42,7 +43,7 @@ def create_metric_config(database: Db, body: NewMetricConfig) -> MetricConfig:
     workspace = body.workspace_id or DEFAULT_WORKSPACE
     key = metric_configs.Key(body.metric_name, body.config_name, body.config_version)
     default_configs.seed(database, workspace)
-    with database.write() as db:
+    with database.write(Turn.CONFIGS) as db:
         return metric_configs.create(db, workspace, key, body.params, body.description or "")
 
 
@@ -84,7 +85,7 @@ def get_metric_config(database: Db, config_id: str, workspace: AnyWorkspace = No
 def change_metric_config(
     database: Db, config_id: str, body: MetricConfigChange, workspace: AnyWorkspace = None
 ) -> MetricConfig:
-    with database.write() as db:
+    with database.write(Turn.CONFIGS) as db:
         config = metric_configs.get(db, workspace, config_id)
         body.check_against(config, fixed=("workspace_id", "metric_name", "config_name", "config_version"))
         if body.params is not None:
@@ -94,7 +95,7 @@ def change_metric_config(
 
 @router.delete("/{config_id}", status_code=204)
 def delete_metric_config(database: Db, config_id: str, workspace: AnyWorkspace = None) -> None:
-    with database.write() as db:
+    with database.write(Turn.CONFIGS) as db:
         metric_configs.remove(db, metric_configs.get(db, workspace, config_id))
 
 

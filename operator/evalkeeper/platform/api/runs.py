@@ -10,6 +10,7 @@ from evalkeeper.platform.api.run_views import ResultsPage, RunView
 from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE
 from evalkeeper.platform.runs import ending
+from evalkeeper.platform.runs.gate import summaries
 from evalkeeper.platform.runs.launch import launch
 from evalkeeper.platform.runs.request import RunRequest
 from evalkeeper.platform.store import results, runs
@@ -20,7 +21,11 @@ MAX_IDS = 200
 router = APIRouter(prefix="/runs", tags=["runs"], route_class=StrictRoute)
 
 
-@router.post("", status_code=201)
+@router.post(
+    "",
+    status_code=201,
+    responses={200: {"model": RunView, "description": "The run that this Idempotency-Key launched earlier."}},
+)
 async def create_run(
     database: Db,
     supervisor: Runner,
@@ -81,7 +86,7 @@ def get_results(
         run = runs.get(db, workspace, run_id)
         return ResultsPage(
             results=results.page(db, run, Window(page, page_size)),
-            metrics=results.summaries(db, run),
+            metrics=summaries(run.plan, run.tallies),
             total=run.result_count,
             page=page,
             page_size=page_size,

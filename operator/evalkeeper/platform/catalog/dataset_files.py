@@ -1,18 +1,17 @@
-"""CSV and JSONL files as tables of text. No cell is converted, so `007` and `N/A` stay what they are."""
+"""Dataset files as tables of text. No cell is converted, so `007` and `N/A` stay what they are."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from evalkeeper.domain.problems import did_you_mean
+from evalkeeper.platform.catalog.delimited import read_delimited
 from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
+from evalkeeper.platform.catalog.json_rows import Objects, read_json, read_jsonl
 from evalkeeper.platform.errors import Refused
-from evalkeeper.platform.json_objects import check_is_text, without_repeats
-from evalkeeper.platform.schemas import SCHEMAS, TRACE_SCHEMA
+from evalkeeper.platform.schemas import SCHEMAS, TEXT_COLUMNS, TRACE_SCHEMA
 
 Row = list[str | None]
 
@@ -31,94 +30,44 @@ def read_text(path: Path) -> str:
         raise Refused(f"cannot be read: {error.strerror}") from None
 
 
-def read_table(path: Path, mapping: Mapping[str, str]) -> tuple[list[str], list[Row]]:
+def read_table(text: str, suffix: str, mapping: Mapping[str, str]) -> tuple[list[str], list[Row]]:
     """The columns, under the schema's names, and the rows."""
     if unknown := sorted(mapping.keys() - _MEANINGFUL):
         raise Refused(f"columns.{unknown[0]} is not a schema's column: {did_you_mean(unknown[0], _MEANINGFUL)}")
-    match path.suffix.lower():
-        case ".csv":
-            return _from_csv(read_text(path), mapping)
+    match suffix.lower():
+        case ".csv" | ".tsv" as kind:
+            known = {_plain(name) for name in (*_MEANINGFUL, *mapping.values())}
+            header, rows = read_delimited(text, "," if kind == ".csv" else "\t", lambda name: _plain(name) in known)
+            return _named(header, mapping), rows
+        case ".json":
+            return _from_objects(read_json(text), mapping)
         case ".jsonl" | ".ndjson":
-            return _from_jsonl(read_text(path), mapping)
+            return _from_objects(read_jsonl(text), mapping)
         case _:
-            raise Refused("a dataset's file name must end in .csv or .jsonl, unless it holds OTLP JSON traces")
+            raise Refused("a dataset's file name must end in .csv, .tsv, .json or .jsonl")
 
 
-def _from_csv(text: str, mapping: Mapping[str, str]) -> tuple[list[str], list[Row]]:
-    records = _csv_records(text)
-    first, header = next(records, (0, []))
-    if not header:
-        raise Refused("the file has no rows")
-    if len(header) == 1 and re.search(r"[;\t|]", header[0]):
-        raise Refused(f"line {first}, the header, is one cell: separate the columns with commas")
-    if blank := [number for number, name in enumerate(header, 1) if not name.strip()]:
-        raise Refused(f"line {first}, the header, gives column {blank[0]} no name")
-    rows: list[Row] = []
-    for line, cells in records:
-        if len(cells) != len(header):
-            raise Refused(
-                f"line {line} has {len(cells)} cell(s), but the header on line {first} has {len(header)}: "
-                "the header comes first, and a cell with a comma needs double quotes"
-            )
-        if cells == header:
-            raise Refused(f"line {line} repeats the header")
-        rows.append(list(cells))
-    return _named(header, mapping), rows
-
-
-def _csv_records(text: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record that is not blank, with the line on which it starts."""
-    csv.field_size_limit(MAX_UPLOAD_BYTES)
-    # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
-    padded = ", " in re.sub(r'"[^"]*"', "", text.lstrip().partition("\n")[0])
-    reader = csv.reader(io.StringIO(text), strict=True, skipinitialspace=padded)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise Refused(f"line {line} is not comma-separated text with matching quotes: {error}") from None
-
-
-def _from_jsonl(text: str, mapping: Mapping[str, str]) -> tuple[list[str], list[Row]]:
-    # Not splitlines(), which also splits at U+2028 inside a string.
-    lines = enumerate(text.split("\n"), 1)
-    objects = {line: _json_object(line, source) for line, source in lines if source.strip()}
+def _from_objects(objects: Objects, mapping: Mapping[str, str]) -> tuple[list[str], list[Row]]:
     if not objects:
         raise Refused("the file has no rows")
     keys = list(dict.fromkeys(key for found in objects.values() for key in found))
     columns = _named(keys, mapping)
     return columns, [
-        [_cell(line, found, key, column) for key, column in zip(keys, columns, strict=True)]
-        for line, found in objects.items()
+        [_cell(place, found, key, column) for key, column in zip(keys, columns, strict=True)]
+        for place, found in objects.items()
     ]
 
 
-def _json_object(line: int, source: str) -> dict[str, Any]:
-    try:
-        found = json.loads(source, object_pairs_hook=without_repeats)
-        check_is_text(found)
-    except json.JSONDecodeError as error:
-        raise Refused(f"line {line} is not one JSON object: {error.msg} at column {error.colno}") from None
-    except (ValueError, RecursionError) as error:
-        raise Refused(f"line {line} cannot be read: {error}") from None
-    if not isinstance(found, dict):
-        raise Refused(f"line {line} is not a JSON object")
-    return found
-
-
-def _cell(line: int, found: Mapping[str, Any], key: str, column: str) -> str | None:
-    if column in _MEANINGFUL and key not in found:
-        raise Refused(f"line {line} has no {key!r}, which other lines have")
+def _cell(place: str, found: Mapping[str, Any], key: str, column: str) -> str | None:
+    if column in TEXT_COLUMNS and key not in found:
+        raise Refused(f"{place} has no {key!r}, which others have")
     value = found.get(key)
     if value is None or isinstance(value, str):
         return value
     # A whole number has one spelling. 1.10 and true have several, and a metric compares spellings.
-    if column in _MEANINGFUL and type(value) is not int:
-        raise Refused(f"line {line}: {key!r} must be text: put the value in double quotes")
-    return json.dumps(value, ensure_ascii=False)
+    if column in TEXT_COLUMNS and type(value) is not int:
+        raise Refused(f"{place}: {key!r} must be text: put the value in double quotes")
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def _named(header: list[str], mapping: Mapping[str, str]) -> list[str]:

@@ -1,10 +1,11 @@
 """A catalog's entries. The file and the upload differ only in how they give a dataset's rows."""
 
+import json
 from collections import Counter
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label, Name
 from evalkeeper.platform.schemas import SchemaName
@@ -19,6 +20,19 @@ class ProjectEntry(Input):
     metrics: list[Label] = Field(default_factory=list)
 
 
+class Sampling(Input):
+    """Sent with each call. What is left out is the endpoint's to choose."""
+
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    max_completion_tokens: int | None = Field(default=None, ge=1)
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    seed: int | None = None
+    stop: list[Label] | None = None
+
+
 class Connection(Input):
     """An OpenAI-compatible chat completions endpoint. It holds the name of its key, never the key."""
 
@@ -29,6 +43,25 @@ class Connection(Input):
     concurrency: int = Field(default=8, ge=1, le=256)
     timeout_seconds: float = Field(default=60, gt=0, le=3600)
     max_retries: int = Field(default=2, ge=0, le=10)
+    #: For a system under test. A judge gets its metric's instructions instead.
+    system_prompt: Annotated[str, Field(min_length=1, max_length=100_000)] | None = None
+    sampling: Sampling = Sampling()
+    #: Fields that only this endpoint knows, sent unchecked.
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    #: How a judge is held to JSON.
+    structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
+
+    def lane(self, workspace: str) -> str:
+        """The name under which its calls are counted."""
+        return f"{workspace}/{self.id}"
+
+    @field_validator("extra_body")
+    @classmethod
+    def _adds_only(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(body.keys() & {"model", "messages", "stream", "n", *Sampling.model_fields}):
+            raise ValueError(f"must not set {taken[0]}, which the platform or `sampling` sets")
+        json.dumps(body, allow_nan=False)
+        return body
 
     @field_validator("url")
     @classmethod
@@ -45,12 +78,12 @@ class Connection(Input):
     @field_validator("api_key_env")
     @classmethod
     def _is_not_ours(cls, variable: str | None) -> str | None:
-        if variable and variable.startswith("AIP_"):
-            raise ValueError("must not name an AIP_ variable: those hold the platform's own credentials")
+        if variable and (variable.startswith("AIP_") or variable == "PGPASSWORD"):
+            raise ValueError("must not name an AIP_ variable or PGPASSWORD: those hold the platform's own credentials")
         return variable
 
 
-class Sut(Input):
+class SutEntry(Input):
     id: Name
     connection: Name | None = None
 
@@ -74,7 +107,7 @@ class DatasetFile(DatasetEntry):
 
 
 class DatasetTable(DatasetEntry):
-    """Rows by value: the server opens no path that came over HTTP. Only JSONL has null cells."""
+    """Rows by value: the server opens no path that came over HTTP. Only JSON has null cells."""
 
     columns: list[Label] = Field(default_factory=list)
     rows: list[list[str | None]] = Field(default_factory=list)
@@ -95,7 +128,7 @@ class Catalog(Input, Generic[DatasetT]):
     projects: list[ProjectEntry] = Field(default_factory=list)
     datasets: list[DatasetT] = Field(default_factory=list)
     connections: list[Connection] = Field(default_factory=list)
-    suts: list[Sut] = Field(default_factory=list)
+    suts: list[SutEntry] = Field(default_factory=list)
     partitions: list[Partition] = Field(default_factory=list)
 
     @model_validator(mode="after")

@@ -41,7 +41,7 @@ def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTa
             if dataset.columns:
                 raise Refused("columns must be left out: traces have none to map")
             return DatasetTable(name=dataset.name, project=dataset.project, otlp=text)
-        columns, rows = read_table(folder / dataset.file, dataset.columns)
+        columns, rows = read_table(text, Path(dataset.file).suffix, dataset.columns)
         return DatasetTable(name=dataset.name, project=dataset.project, columns=columns, rows=rows)
     except ValidationError as error:
         raise Refused(f"{where}: {field_faults(error.errors())}") from None

@@ -5,12 +5,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from evalkeeper.platform.catalog.entries import DatasetTable, LoadedDataset, Receipt, Upload
-from evalkeeper.platform.catalog.rows import checked_rows
+from evalkeeper.platform.catalog.rows import CheckedRows
 from evalkeeper.platform.errors import PlatformError, Refused, listed
 from evalkeeper.platform.metrics.registry import METRICS, not_registered
 from evalkeeper.platform.schemas import SCHEMAS, TRACE_SCHEMA
 from evalkeeper.platform.store import datasets, default_configs, entities, partitions
-from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.database import Database, Turn
 from evalkeeper.platform.traces.otlp import read_traces
 
 
@@ -28,7 +28,7 @@ def load_catalog(database: Database, upload: Upload) -> Receipt:
             tables.append(table)
         except PlatformError as error:
             faults.append(f"dataset {table.name!r}: {error.message}")
-    with database.write() as db:
+    with database.write(Turn.CATALOG) as db:
         for project in upload.projects:
             unknown = [metric for metric in project.metrics if metric not in METRICS]
             faults += [f"project {project.name!r}: {not_registered(metric)}" for metric in unknown]
@@ -68,12 +68,13 @@ def _load_dataset(
 ) -> LoadedDataset:
     project = entities.get_project(db, workspace, table.project)
     schema = SCHEMAS[project.schema_name]
+    rows: datasets.Rows
     if project.schema_name == TRACE_SCHEMA:
         if traces is None:
             raise Refused(f"project {project.name!r} is {TRACE_SCHEMA}, so its datasets are OTLP JSON traces")
         columns, rows = [column for column in schema.columns if any(column in row for row in traces)], traces
     elif traces is None:
-        columns, rows = table.columns, checked_rows(table, schema)
+        columns, rows = table.columns, CheckedRows(table, schema)
     else:
         raise Refused(f"it holds traces, so project {project.name!r} needs `schema: {TRACE_SCHEMA}`")
     version, is_new = datasets.put(db, workspace, table.name, project, columns, rows)

@@ -1,6 +1,7 @@
 """What every dataset must satisfy, whichever file or client it came from."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from evalkeeper.domain.problems import clip
 from evalkeeper.platform.catalog.entries import DatasetTable
@@ -8,26 +9,37 @@ from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.schemas import INPUT_ID, DatasetSchema
 
 
-def checked_rows(table: DatasetTable, schema: DatasetSchema) -> list[dict[str, str]]:
-    """Each row's cells by column, with an `input_id` and without the nulls."""
-    _check_columns(table.columns, schema)
-    if not table.rows:
-        raise Refused("it has no rows")
-    rows = []
-    first_with: dict[str, int] = {}
-    for number, values in enumerate(table.rows, 1):
-        if len(values) != len(table.columns):
-            raise Refused(f"row {number} has {len(values)} cell(s) for {len(table.columns)} columns")
-        cells = {key: value for key, value in zip(table.columns, values, strict=True) if value is not None}
-        if INPUT_ID not in table.columns:
-            cells[INPUT_ID] = str(number)
-        for column in (INPUT_ID, *schema.required):
-            if not cells.get(column, "").strip():
-                raise Refused(f"row {number} has a blank {column}")
-        if (first := first_with.setdefault(cells[INPUT_ID], number)) != number:
-            raise Refused(f"rows {first} and {number} have the same input_id, {clip(cells[INPUT_ID], 80)!r}")
-        rows.append(cells)
-    return rows
+class CheckedRows:
+    """Each row's cells by column, with an `input_id` and without the nulls.
+
+    They are made as they are read, so that a large dataset is not in memory twice.
+    """
+
+    def __init__(self, table: DatasetTable, schema: DatasetSchema) -> None:
+        self._table = table
+        _check_columns(table.columns, schema)
+        if not table.rows:
+            raise Refused("it has no rows")
+        first_with: dict[str, int] = {}
+        for number, cells in enumerate(self, 1):
+            for column in (INPUT_ID, *schema.required):
+                if not cells.get(column, "").strip():
+                    raise Refused(f"row {number} has a blank {column}")
+            if (first := first_with.setdefault(cells[INPUT_ID].strip(), number)) != number:
+                raise Refused(f"rows {first} and {number} have the same input_id, {clip(cells[INPUT_ID], 80)!r}")
+
+    def __len__(self) -> int:
+        return len(self._table.rows)
+
+    def __iter__(self) -> Iterator[dict[str, str]]:
+        columns = self._table.columns
+        for number, values in enumerate(self._table.rows, 1):
+            if len(values) != len(columns):
+                raise Refused(f"row {number} has {len(values)} cell(s) for {len(columns)} columns")
+            cells = {key: value for key, value in zip(columns, values, strict=True) if value is not None}
+            if INPUT_ID not in columns:
+                cells[INPUT_ID] = str(number)
+            yield cells
 
 
 def _check_columns(columns: list[str], schema: DatasetSchema) -> None:

@@ -1,1 +1,1 @@
-"""The metrics. Each is one module, listed in `registry`."""
+"""The metrics. Each is one module, which `registry` finds."""

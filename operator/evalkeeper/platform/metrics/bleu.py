@@ -1,5 +1,7 @@
 """llm.bleu."""
 
+from importlib.metadata import version
+
 from evalkeeper.platform.metrics.metric import Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.metrics.tokens import spaced
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
@@ -28,6 +30,7 @@ def _prepared(text: str) -> str:
 BLEU = RowMetric(
     name="llm.bleu",
     description="Sentence BLEU of the response against expected_output, by sacrebleu, scaled to 0..1.",
+    version=f"1+sacrebleu.{version('sacrebleu')}",
     score=_score,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

@@ -21,12 +21,32 @@ _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}]")
 _FAULTS_SHOWN = 8
 
 
+@dataclass(frozen=True, slots=True)
+class Finding:
+    value: float
+    reason: str | None = None
+    #: The row's part in the mean. It lets a whole-dataset ratio be computed row by row.
+    weight: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a judged metric gives in place of a score."""
+
+    #: What to judge, and what the scores from 0 to 1 stand for. Never text from a dataset or a model.
+    rubric: str
+    evidence: Mapping[str, Any]
+    #: Added to the judge's reason.
+    note: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Declaration:
     name: str
     description: str
     #: Raised whenever the same row could get another score.
     version: str = "1"
+    #: Whether its `score` may give a `Question`.
     requires_judge: bool = False
     required_columns: tuple[str, ...] = ()
     config_schema: Mapping[str, Any] = field(default_factory=dict)
@@ -43,15 +63,8 @@ class _Declaration:
 class RowMetric(_Declaration):
     kind: ClassVar[Kind] = "metric"
     #: A row's score in 0..1. Raises `Unscorable` for a row that has none.
-    score: Callable[[Cells, Params], float]
+    score: Callable[[Cells, Params], float | Finding | Question]
     accepts: tuple[Contract, ...] = ("gdi_text_v1",)
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    value: float
-    #: Why points were lost.
-    reason: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +72,14 @@ class TraceMetric(_Declaration):
     kind: ClassVar[Kind] = "trace_metric"
     accepts: ClassVar[tuple[Contract, ...]] = ("canonical_partition_v1",)
     #: A session's, a trace's or a span's score in 0..1. Raises `Unscorable` for one that has none.
-    score: Callable[[Unit, Params], Finding]
+    score: Callable[[Unit, Params], Finding | Question]
 
 
 Metric = RowMetric | TraceMetric
+
+
+def params_schema(**properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def reference_and_response(cells: Cells) -> tuple[str, str]:
@@ -70,9 +87,13 @@ def reference_and_response(cells: Cells) -> tuple[str, str]:
     reference = cells.get(EXPECTED_OUTPUT, "")
     if is_blank(reference):
         raise Unscorable("expected_output is blank, so there is nothing to compare the response with")
+    return normal(reference), response_in(cells)
+
+
+def response_in(cells: Cells) -> str:
     if SUT_RESPONSE not in cells:
         raise Unscorable("sut_response is null: the dataset records no response for this row")
-    return normal(reference), normal(cells[SUT_RESPONSE])
+    return normal(cells[SUT_RESPONSE])
 
 
 def is_blank(text: str) -> bool:

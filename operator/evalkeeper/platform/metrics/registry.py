@@ -1,15 +1,21 @@
-"""The metrics that this platform computes."""
+"""The metrics that this platform computes: every one that a module of this package declares."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from pkgutil import iter_modules
 
 from evalkeeper.domain.problems import did_you_mean
-from evalkeeper.platform.metrics.bleu import BLEU
-from evalkeeper.platform.metrics.exact_match import EXACT_MATCH
+from evalkeeper.platform import metrics
 from evalkeeper.platform.metrics.metric import Metric
-from evalkeeper.platform.metrics.rouge import ROUGE
-from evalkeeper.platform.metrics.step_accuracy import STEP_ACCURACY
-from evalkeeper.platform.metrics.subagent_validity import SUBAGENT_VALIDITY
 
-_ALL: tuple[Metric, ...] = (STEP_ACCURACY, SUBAGENT_VALIDITY, BLEU, EXACT_MATCH, ROUGE)
-METRICS = {metric.name: metric for metric in _ALL}
+
+def _declared() -> Iterator[Metric]:
+    for module in iter_modules(metrics.__path__, f"{metrics.__name__}."):
+        if module.name != __name__:
+            yield from (value for value in vars(import_module(module.name)).values() if isinstance(value, Metric))
+
+
+METRICS = {metric.name: metric for metric in sorted(_declared(), key=lambda metric: metric.name)}
 
 
 def not_registered(name: str) -> str:

@@ -1,5 +1,6 @@
 """llm.rouge."""
 
+from importlib.metadata import version
 from types import SimpleNamespace
 
 from evalkeeper.platform.errors import Unscorable
@@ -29,6 +30,7 @@ def _score(cells: Cells, params: Params) -> float:
 ROUGE = RowMetric(
     name="llm.rouge",
     description="ROUGE-L F1 of the response against expected_output, by rouge-score, without stemming.",
+    version=f"1+rouge-score.{version('rouge-score')}",
     score=_score,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

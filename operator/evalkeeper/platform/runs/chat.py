@@ -2,52 +2,59 @@
 
 import asyncio
 import random
-from typing import Self
+import re
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, Self
 
 import aiohttp
-from pydantic import BaseModel, Field, ValidationError
 
 from evalkeeper.domain.problems import clip
 from evalkeeper.platform.catalog.entries import Connection
-from evalkeeper.platform.errors import Unscorable, field_faults
+from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.proxies import proxy_for
+from evalkeeper.platform.runs.breaker import Breaker
+from evalkeeper.platform.runs.completions import NoCompletion, read_reply
+from evalkeeper.platform.runs.lanes import Lane
 from evalkeeper.platform.runs.scoring import Reply
 
 MAX_REPLY_BYTES = 2**20
+#: How long one call may be told to wait, in all.
+MAX_THROTTLED_SECONDS = 300
 _FIRST_BACKOFF_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 30
 # Servers that check no key are often given a placeholder such as EMPTY, which an honest answer may contain.
 _SHORTEST_REAL_KEY = 8
 
 
-class _Transient(Unscorable):
+class _Outage(Unscorable):
+    """Another row would have fared no better."""
+
+
+class _Transient(_Outage):
     """Another attempt may go better."""
 
-
-class _Message(BaseModel):
-    content: str
-
-
-class _Choice(BaseModel):
-    message: _Message
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    model: str | None = None
+    def __init__(self, message: str, retry_after: float | None = None, *, throttled: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        #: A rate limit that says when to come back is no failure, and uses up no attempt.
+        self.throttled = throttled and retry_after is not None
 
 
 class Chat:
-    def __init__(self, connection: Connection, key: str | None) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, key: str | None, lane: Lane, breaker: Breaker) -> None:
+        self.connection = connection
+        self.lane = lane
         self._key = key
+        self._breaker = breaker
         self._url = f"{connection.url.rstrip('/')}/chat/completions"
         self._proxy = proxy_for(self._url)
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=self._connection.concurrency),
-            timeout=aiohttp.ClientTimeout(total=self._connection.timeout_seconds),
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=self.connection.timeout_seconds),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
         return self
@@ -55,43 +62,63 @@ class Chat:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def ask(self, prompt: str) -> Reply:
-        """Raises `Unscorable` once the retries are used up, or at once where they cannot help."""
-        attempt = 1
-        while True:
-            try:
-                return await self._attempt(prompt)
-            except Unscorable as error:
-                if not isinstance(error, _Transient) or attempt > self._connection.max_retries:
-                    # The key goes before the cut, or the cut could leave half of it.
-                    cause = clip(" ".join(self._without_key(error.message).split()), 300)
-                    raise Unscorable(f"connection {self._connection.id!r}, attempt {attempt}: {cause}") from None
-            backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1), _MAX_BACKOFF_SECONDS)
-            await asyncio.sleep(random.uniform(backoff / 2, backoff))
-            attempt += 1
+    async def ask(self, body: Mapping[str, Any]) -> Reply:
+        """The caller holds a slot of the lane, through the retries too, so that a struggling endpoint gets fewer calls.
 
-    async def _attempt(self, prompt: str) -> Reply:
-        status, body = await self._post(prompt)
+        Raises `Unscorable` when this row has no reply, and `PlatformError` when the run should end.
+        """
+        ticket = self._breaker.ticket()
+        attempt, failures, throttled = 0, 0, 0.0
+        while True:
+            attempt += 1
+            await self.lane.unpaused()
+            try:
+                return await self._attempt(body)
+            except _Transient as error:
+                backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1), _MAX_BACKOFF_SECONDS)
+                wait = (error.retry_after or 0) + random.uniform(backoff / 2, backoff)
+                failures += not error.throttled
+                throttled += 0 if error.retry_after is None else wait
+                if throttled > MAX_THROTTLED_SECONDS:
+                    cause = f"told to wait for more than {MAX_THROTTLED_SECONDS} s: {error.message}"
+                    raise self._given_up(ticket, attempt, cause, outage=True) from None
+                self.lane.pause(error.retry_after or 0)
+                if failures > self.connection.max_retries:
+                    raise self._given_up(ticket, attempt, error.message, outage=True) from None
+            except Unscorable as error:
+                outage = isinstance(error, _Outage | NoCompletion)
+                raise self._given_up(ticket, attempt, error.message, outage=outage) from None
+            await asyncio.sleep(wait)
+
+    def _given_up(self, ticket: int, attempt: int, cause: str, *, outage: bool) -> Unscorable:
+        # The key goes before the cut, or the cut could leave half of it.
+        cause = clip(" ".join(self._without_key(cause).replace("\0", " ").split()), 300)
+        message = f"connection {self.connection.id!r}, attempt {attempt}: {cause}"
+        self._breaker.failed(ticket, message, outage=outage)
+        return Unscorable(message)
+
+    async def _attempt(self, request: Mapping[str, Any]) -> Reply:
+        status, retry_after, body = await self._post(request)
         if status in (401, 403):
             # The body stays out: providers quote part of the key in it.
-            raise Unscorable(f"HTTP {status}: the endpoint refused the credentials; check api_key_env")
+            cause = f"HTTP {status}: the endpoint refused the credentials; check api_key_env"
+            # A gateway's filter also answers 403, and for one prompt only.
+            raise _Outage(cause) if status == 403 else PlatformError(f"connection {self.connection.id!r}: {cause}")
         if 300 <= status < 400:
-            raise Unscorable(f"HTTP {status}: redirects are not followed; give the final url")
+            raise _Outage(f"HTTP {status}: redirects are not followed; give the final url")
         if status >= 400:
-            failure = _Transient if status in (408, 429) or status >= 500 else Unscorable
-            raise failure(f"HTTP {status}: {body.decode(errors='replace')}")
-        try:
-            completion = _Completion.model_validate_json(body)
-        except ValidationError as error:
-            raise Unscorable(f"the reply is no chat completion with text: {field_faults(error.errors())}") from None
-        model = clip(self._without_key(completion.model), 256) if completion.model else None
-        return Reply(self._without_key(completion.choices[0].message.content), model)
+            cause = f"HTTP {status}: {body.decode(errors='replace')}"
+            if status in (408, 429) or status >= 500:
+                raise _Transient(cause, _seconds(retry_after), throttled=status == 429)
+            raise Unscorable(cause) if status in (400, 413, 422) else _Outage(cause)
+        reply = read_reply(body)
+        return Reply(self._without_key(reply.text), reply.model and clip(self._without_key(reply.model), 256))
 
-    async def _post(self, prompt: str) -> tuple[int, bytes]:
+    async def _post(self, request: Mapping[str, Any]) -> tuple[int, str, bytes]:
         try:
             async with self._session.post(
                 self._url,
-                json={"model": self._connection.model, "messages": [{"role": "user", "content": prompt}]},
+                json=request,
                 headers={"Authorization": f"Bearer {self._key}"} if self._key else None,
                 proxy=self._proxy,
                 allow_redirects=False,
@@ -101,9 +128,9 @@ class Chat:
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
                         raise Unscorable(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-                return response.status, bytes(body)
+                return response.status, response.headers.get("Retry-After", ""), bytes(body)
         except TimeoutError:
-            raise _Transient(f"no reply within {self._connection.timeout_seconds:g} s") from None
+            raise _Transient(f"no reply within {self.connection.timeout_seconds:g} s") from None
         except aiohttp.ClientHttpProxyError as error:
             # Its own message quotes the proxy's URL, password included.
             raise _Transient(f"the proxy answered HTTP {error.status}") from None
@@ -114,3 +141,14 @@ class Chat:
         if self._key is None or len(self._key) < _SHORTEST_REAL_KEY:
             return text
         return text.replace(self._key, "[redacted]")
+
+
+def _seconds(retry_after: str) -> float | None:
+    """The header holds seconds or a date."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    try:
+        date = parsedate_tz(retry_after)
+        return max(mktime_tz(date) - time.time(), 0) if date else None
+    except (ValueError, OverflowError):
+        return None

@@ -1,30 +1,26 @@
 """The three ways in which a run ends. The first one holds."""
 
-from evalkeeper.platform.runs.gate import decide
-from evalkeeper.platform.store import results, runs
-from evalkeeper.platform.store.database import Database
-from evalkeeper.platform.store.runs import UNFINISHED, Run, Status
+from sqlalchemy import Connection
+
+from evalkeeper.platform.runs.gate import decide, summaries
+from evalkeeper.platform.store import runs
+from evalkeeper.platform.store.database import Database, Turn
+from evalkeeper.platform.store.runs import Run, Standing, Status
 
 
-def complete(database: Database, run_id: str) -> Run:
-    return _end(database, None, run_id, Status.COMPLETED)
+def complete(db: Connection, run: Run, standing: Standing) -> bool:
+    """Only when every row is stored."""
+    if standing.status is not Status.RUNNING or standing.rows_done < run.plan.row_count:
+        return False
+    runs.end(db, run, Status.COMPLETED, gate=decide(summaries(run.plan, standing.tallies), run.plan.thresholds))
+    return True
 
 
-def fail(database: Database, run_id: str, cause: str) -> Run:
-    return _end(database, None, run_id, Status.FAILED, cause)
+def fail(db: Connection, run_id: str, cause: str) -> None:
+    runs.end(db, runs.get(db, None, run_id), Status.FAILED, error=cause)
 
 
 def cancel(database: Database, workspace: str | None, run_id: str) -> Run:
-    return _end(database, workspace, run_id, Status.CANCELLED)
-
-
-def _end(database: Database, workspace: str | None, run_id: str, status: Status, error: str | None = None) -> Run:
-    with database.write() as db:
-        run = runs.get(db, workspace, run_id)
-        if run.status not in UNFINISHED:
-            return run
-        if status is Status.COMPLETED and run.rows_done != run.plan.row_count:
-            raise RuntimeError(f"only {run.rows_done} of {run.plan.row_count} rows were stored")
-        summaries = results.summaries(db, run)
-        gate = decide(summaries, run.plan.thresholds) if status is Status.COMPLETED else None
-        return runs.end(db, run, status, summaries, gate, error)
+    with database.write(Turn.WORK) as db:
+        runs.end(db, runs.get(db, workspace, run_id), Status.CANCELLED)
+        return runs.get(db, workspace, run_id)

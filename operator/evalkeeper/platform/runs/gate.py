@@ -1,17 +1,18 @@
 """From scores to means, and from means to the gate."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import BaseModel
 
-from evalkeeper.platform.runs.plan import Scope
+from evalkeeper.platform.runs.plan import MetricPlan, Plan, TargetPlan
+from evalkeeper.platform.runs.scoring import Score
 from evalkeeper.platform.traces.selector import PartitionType
 
 Gate = Literal["passed", "failed"]
 
 _TOLERANCE = 1e-9
+_UNITS = 2**96
 
 
 class Summary(BaseModel, frozen=True):
@@ -25,20 +26,48 @@ class Summary(BaseModel, frozen=True):
     error_count: int
 
 
-def summarize(metric: str, scores: Sequence[float | None], threshold: float | None, scope: Scope) -> Summary:
-    """An error row, given as None, is counted and stays out of the mean."""
-    scored = [score for score in scores if score is not None]
-    pass_rate = None
-    if scored and threshold is not None:
-        pass_rate = sum(_reaches(score, threshold) for score in scored) / len(scored)
+class Tally(BaseModel):
+    """One metric's running totals, kept with the run, so that no request reads every score.
+
+    The sum is a whole number of tiny units. It is exact, so the order in which rows arrive cannot change a mean.
+    """
+
+    units: int = 0
+    weight: int = 0
+    count: int = 0
+    error_count: int = 0
+    reached: int = 0
+
+    def add(self, scores: Sequence[Score], threshold: float | None) -> None:
+        """An error row is counted and stays out of the mean."""
+        scored = [(score.value, score.weight) for score in scores if score.value is not None]
+        self.units += sum(int(value * _UNITS) * weight for value, weight in scored)
+        self.weight += sum(weight for _, weight in scored)
+        self.count += len(scored)
+        self.error_count += len(scores) - len(scored)
+        if threshold is not None:
+            self.reached += sum(_reaches(value, threshold) for value, _ in scored)
+
+
+def summaries(plan: Plan, tallies: Sequence[Mapping[str, Tally]]) -> list[Summary]:
+    return [
+        summarize(metric, of_target[metric.name], target, gated=metric.name in plan.thresholds)
+        for target, of_target in zip(plan.targets, tallies, strict=True)
+        for metric in target.metrics
+    ]
+
+
+def summarize(metric: MetricPlan, tally: Tally, target: TargetPlan, *, gated: bool) -> Summary:
+    """A whole-dataset metric has no value for a part of the dataset."""
+    has_mean = tally.weight and (metric.per_row or tally.count == target.row_count)
     return Summary(
-        scorer=metric,
-        partition_type=scope.partition_type,
-        partition_id=scope.partition_id,
-        mean=math.fsum(scored) / len(scored) if scored else None,
-        pass_rate=pass_rate,
-        count=len(scored),
-        error_count=len(scores) - len(scored),
+        scorer=metric.name,
+        partition_type=target.scope.partition_type,
+        partition_id=target.scope.partition_id,
+        mean=tally.units / (tally.weight * _UNITS) if has_mean else None,
+        pass_rate=tally.reached / tally.count if gated and metric.per_row and tally.count else None,
+        count=tally.count,
+        error_count=tally.error_count,
     )
 
 

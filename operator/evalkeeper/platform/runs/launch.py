@@ -1,38 +1,43 @@
 """From a request to a stored run."""
 
+from contextlib import suppress
+
 from sqlalchemy import Connection
 
 from evalkeeper.domain.digest import digest
 from evalkeeper.platform.errors import Conflict
 from evalkeeper.platform.runs.planning import resolve
 from evalkeeper.platform.runs.request import RunRequest
-from evalkeeper.platform.runs.selections import Selections
+from evalkeeper.platform.runs.selections import NotRehearsed, Selections
 from evalkeeper.platform.store import default_configs, runs, units
-from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.database import Database, Turn
 
 
 def launch(database: Database, request: RunRequest, idempotency_key: str | None) -> tuple[runs.Run, bool]:
     """The run, and whether this call made it.
 
     One write transaction decides it all: two requests with one key cannot both launch, and a metric config
-    cannot change between being read and being pinned. A rehearsal comes first, so that no writer waits
-    while a large dataset's traces are searched.
+    cannot change between being read and being pinned. A trace run is rehearsed outside it, so that no writer
+    waits while a large dataset is searched.
     """
     request_digest = digest(request.model_dump(exclude_none=True, exclude={"workspace_id"}))
     default_configs.seed(database, request.workspace)
     selections = Selections()
-    with database.read() as db:
-        # Before any check, so that a repeat finds its run even though its eval config has gone since.
-        if run := _earlier(db, request.workspace, idempotency_key, request_digest):
-            return run, False
-        resolve(db, request, selections)
-    with database.write() as db:
-        if run := _earlier(db, request.workspace, idempotency_key, request_digest):
-            return run, False
-        resolved = resolve(db, request, selections)
-        run = runs.create(db, request.workspace, resolved.plan, resolved.version_seq, idempotency_key, request_digest)
-        units.add(db, run.seq, resolved.places)
-        return run, True
+    while True:
+        selections.may_search = False
+        with suppress(NotRehearsed), database.write(Turn.CONFIGS) as db:
+            # Before any check, so that a repeat finds its run even though its eval config has gone since.
+            if run := _earlier(db, request.workspace, idempotency_key, request_digest):
+                return run, False
+            resolved = resolve(db, request, selections)
+            run = runs.create(
+                db, request.workspace, resolved.plan, resolved.version_seq, idempotency_key, request_digest
+            )
+            units.add(db, run.seq, resolved.places)
+            return run, True
+        selections.may_search = True
+        with database.read() as db:
+            resolve(db, request, selections)
 
 
 def _earlier(db: Connection, workspace: str, idempotency_key: str | None, request_digest: str) -> runs.Run | None:

@@ -20,6 +20,8 @@ class Pin(Input):
 class MetricPlan(BaseModel, frozen=True):
     name: str
     version: str
+    per_row: bool
+    judged: bool
     #: The metric's defaults, the pin, `metric_configs` and `op_config`, merged.
     params: dict[str, Any]
     pin: Pin | None
@@ -74,6 +76,10 @@ class Plan(BaseModel, frozen=True):
     def metrics(self) -> list[MetricPlan]:
         """A metric comes once for each target that computes it, always with the same pin."""
         return [metric for target in self.targets for metric in target.metrics]
+
+    @property
+    def judge_in_use(self) -> Connection | None:
+        return self.judge_connection if any(metric.judged for metric in self.metrics) else None
 
     def target_index(self, position: int) -> int:
         return next(index for index, target in enumerate(self.targets) if position in target.rows)

@@ -12,7 +12,7 @@ from evalkeeper.platform.runs.compatibility import check_metrics
 from evalkeeper.platform.runs.plan import TRACE_PIPELINE, MetricPlan, Plan, TargetPlan
 from evalkeeper.platform.runs.request import RunRequest
 from evalkeeper.platform.runs.selections import Selections
-from evalkeeper.platform.runs.targets import Choice, assign, check_settings, wanted_targets
+from evalkeeper.platform.runs.targets import Choice, assign, check_judge, check_settings, wanted_targets
 from evalkeeper.platform.schemas import SUT_RESPONSE, TRACE_SCHEMA
 from evalkeeper.platform.store import datasets, entities, eval_configs, metric_configs
 from evalkeeper.platform.traces.units import Place
@@ -61,6 +61,11 @@ def _resolve(db: Connection, request: RunRequest, warnings: list[str], selection
     columns = dataset.column_names + ([SUT_RESPONSE] if connection else [])
     check_metrics(names, dataset.schema_name, columns, trace_run=of_traces)
     check_settings(request, wanted)
+    check_judge(request, names)
+    if connection:
+        recorded = [name for name in names if SUT_RESPONSE not in METRICS[name].required_columns]
+        warnings += [f"{name} scores what the dataset records, not connection {connection.id!r}" for name in recorded]
+        connection = None if recorded == names else connection
 
     targets = []
     places: list[Place] = []
@@ -118,7 +123,17 @@ def _plan_metric(db: Connection, request: RunRequest, choice: Choice) -> MetricP
         "op_config": (request.op_config or {}).get(name, {}),
     }
     for field, layer in layers.items():
-        check_params(layer, metric.config_schema, f"{field}.{name}")
+        if layer:
+            check_params(layer, metric.config_schema, f"{field}.{name}")
     params = effective_params(metric.default_params, *layers.values())
-    check_params(params, metric.config_schema, f"{choice.where}.{name}", complete=True)
-    return MetricPlan(name=name, version=metric.version, params=params, pin=pin, pin_id=pinned.id if pinned else None)
+    if "required" in metric.config_schema:
+        check_params(params, metric.config_schema, f"{choice.where}.{name}", complete=True)
+    return MetricPlan(
+        name=name,
+        version=metric.version,
+        per_row=metric.scorer_contract == "per_row",
+        judged=metric.requires_judge,
+        params=params,
+        pin=pin,
+        pin_id=pinned.id if pinned else None,
+    )

@@ -1,14 +1,19 @@
 """One row's scores: a number or an error for each metric, never both and never neither."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.metrics.metric import Cells, Finding, TraceMetric
+from evalkeeper.platform.errors import PlatformError, Unscorable
+from evalkeeper.platform.metrics.metric import Cells, Finding, Question, TraceMetric
 from evalkeeper.platform.metrics.registry import METRICS
-from evalkeeper.platform.runs.plan import MetricPlan
+from evalkeeper.platform.runs.plan import MetricPlan, Plan
 from evalkeeper.platform.schemas import SUT_RESPONSE
 from evalkeeper.platform.traces.units import Unit
+
+# How long one run may keep the scorer from the others.
+_TURN_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,33 +40,71 @@ class Score:
     value: float | None = None
     error: str | None = None
     reason: str | None = None
+    weight: int = 1
+
+    @classmethod
+    def of(cls, metric: str, finding: Finding) -> Self:
+        if not 0 <= finding.value <= 1:
+            raise ValueError(f"{metric} gave {finding.value}, which is outside 0..1")
+        return cls(metric, float(finding.value), reason=finding.reason, weight=finding.weight)
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry:
+    """A score that only the judge can give."""
+
+    metric: MetricPlan
+    question: Question
+
+
+Outcome = Score | Inquiry
 
 
 @dataclass(frozen=True, slots=True)
 class ScoredRow:
     position: int
     reply: Reply | None
-    scores: Sequence[Score]
+    scores: list[Score]
 
 
-def score_row(row: Row, metrics: Sequence[MetricPlan]) -> ScoredRow:
-    if row.failure is not None:
-        return ScoredRow(row.position, None, [Score(metric.name, error=row.failure) for metric in metrics])
+def check_versions(plan: Plan) -> None:
+    """A mean over two implementations would be neither's."""
+    for planned in plan.metrics:
+        if planned.name not in METRICS or METRICS[planned.name].version != planned.version:
+            raise PlatformError(
+                f"the run was launched with version {planned.version} of {planned.name}, "
+                "which the platform no longer has after an upgrade: launch it again"
+            )
+
+
+def score_some(plan: Plan, rows: Sequence[Row]) -> list[list[Outcome]]:
+    deadline = time.monotonic() + _TURN_SECONDS
+    scored = []
+    for row in rows:
+        scored.append(score_row(row, plan.target_of(row.position).metrics))
+        if time.monotonic() > deadline:
+            break
+    return scored
+
+
+def score_row(row: Row, metrics: Sequence[MetricPlan]) -> list[Outcome]:
     cells = row.cells if row.reply is None else {**row.cells, SUT_RESPONSE: row.reply.text}
-    return ScoredRow(row.position, row.reply, [_score(cells, row.unit, metric) for metric in metrics])
+    return [_score(row, cells, metric) for metric in metrics]
 
 
-def _score(cells: Cells, unit: Unit | None, planned: MetricPlan) -> Score:
+def _score(row: Row, cells: Cells, planned: MetricPlan) -> Outcome:
     metric = METRICS[planned.name]
+    if row.failure is not None and SUT_RESPONSE in metric.required_columns:
+        return Score(metric.name, error=row.failure)
     try:
         if not isinstance(metric, TraceMetric):
-            finding = Finding(metric.score(cells, planned.params))
-        elif unit is not None:
-            finding = metric.score(unit, planned.params)
+            found = metric.score(cells, planned.params)
+        elif row.unit is not None:
+            found = metric.score(row.unit, planned.params)
         else:
             raise TypeError(f"{metric.name} was given a row that is no part of a trace")
     except Unscorable as error:
         return Score(metric.name, error=error.message)
-    if not 0 <= finding.value <= 1:
-        raise ValueError(f"{metric.name} gave {finding.value}, which is outside 0..1")
-    return Score(metric.name, finding.value, reason=finding.reason)
+    if isinstance(found, Question):
+        return Inquiry(planned, found)
+    return Score.of(metric.name, found if isinstance(found, Finding) else Finding(found))

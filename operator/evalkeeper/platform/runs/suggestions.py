@@ -26,13 +26,18 @@ class Suggestions(BaseModel):
 
 
 def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
-    """The project's defaults rank first, and then the metrics that need no params."""
+    """The project's defaults rank first, and then the metrics that need no judge and no params."""
     columns = [*dataset.column_names, SUT_RESPONSE]
     of_traces = dataset.schema_name == TRACE_SCHEMA
     faults = {name: list(mismatches(name, dataset.schema_name, columns, trace_run=of_traces)) for name in METRICS}
     fitting = [metric for name, metric in METRICS.items() if not faults[name]]
-    fitting.sort(key=lambda metric: (metric.name not in project.metrics, bool(_needed_params(metric)), metric.name))
-    nearly = [found[0].detail for found in faults.values() if [f.error_code for f in found] == ["OpMissingColumns"]]
+    fitting.sort(key=lambda each: (each.name not in project.metrics, each.requires_judge, bool(_needed_params(each))))
+    nearly = [
+        found[0].detail
+        for name, found in faults.items()
+        if [fault.error_code for fault in found] == ["OpMissingColumns"]
+        and len(set(METRICS[name].required_columns).difference(columns)) == 1
+    ]
     return Suggestions(
         suggestions=[
             Suggestion(rank=rank, metric=metric.name.rpartition(".")[2], reason=_reason(metric, project))
@@ -53,6 +58,8 @@ def _reason(metric: Metric, project: Project) -> str:
         sentences.append(f"It is a default of project {project.name!r}.")
     if needed := _needed_params(metric):
         sentences.append(f"It needs {', '.join(needed)} in its params.")
+    if metric.requires_judge:
+        sentences.append("It needs a judge_connection_id.")
     return " ".join(sentences)
 
 

@@ -1,119 +1,151 @@
-"""Keeps a task going for each run that has work left.
+"""Keeps a task going for each run that has work on offer.
 
-The database is the queue. So a new run and one that a stopped server left behind start the same way.
+The database is the queue. So a new run, a share of another replica's, and one that a dead server left behind
+all start the same way.
 """
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
 from evalkeeper.domain.problems import clip
 from evalkeeper.platform.credentials import Keyring
-from evalkeeper.platform.errors import PlatformError
-from evalkeeper.platform.runs import ending
-from evalkeeper.platform.runs.execution import Execution
-from evalkeeper.platform.store import runs
+from evalkeeper.platform.errors import PlatformError, Unavailable
+from evalkeeper.platform.runs.execution import Execution, Facilities
+from evalkeeper.platform.runs.lanes import Lanes
+from evalkeeper.platform.runs.scorer import Scorer
+from evalkeeper.platform.runs.worker import Worker
+from evalkeeper.platform.store import leases
 from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.leases import LeaseLost, Offer
 
 log = logging.getLogger(__name__)
 
-MAX_ACTIVE_RUNS = 32
-_RETRY_SECONDS = 5
+MAX_ACTIVE_RUNS = 64
+#: Fewer, so that a queue for one slow endpoint leaves room for the runs of others.
+MAX_RUNS_A_LANE = 32
+_POLL_SECONDS = 0.5
+# A burst of launches is answered with one look at the database.
+_MIN_POLL_SECONDS = 0.01
 
 
 class Supervisor:
-    def __init__(self, database: Database, keyring: Keyring) -> None:
+    def __init__(self, database: Database, keyring: Keyring, scorer: Scorer, lease_seconds: float) -> None:
         self._database = database
         self._keyring = keyring
-        self._active: dict[str, asyncio.Task[None]] = {}
+        self._scorer = scorer
+        self._lease_seconds = lease_seconds
+        self._active: dict[str, tuple[Offer, asyncio.Task[None]]] = {}
         self._changed = asyncio.Event()
-        # One thread: scoring holds the GIL, so more would only take turns away from the API.
-        self._scorer = ThreadPoolExecutor(max_workers=1, thread_name_prefix="scorer")
+        self._lanes = Lanes(self.wake if database.shared else None)
+        self._expiry: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On the way out, runs stop where they are and stay `running`, for the next start to resume."""
-        watcher = asyncio.create_task(self._watch())
+        """On the way out, runs stop where they are and stay `running`, for another replica or the next start."""
+        serving = asyncio.create_task(self._serve())
         try:
             yield
         finally:
-            tasks = [watcher, *self._active.values()]
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-            await asyncio.to_thread(self._scorer.shutdown, cancel_futures=True)
+            serving.cancel()
+            await asyncio.wait([serving])
+            await self._scorer.close()
 
     def wake(self) -> None:
         self._changed.set()
 
     def stop(self, run_id: str) -> None:
-        if (task := self._active.get(run_id)) and not task.cancelling():
+        if run_id in self._active and not (task := self._active[run_id][1]).cancelling():
             task.cancel()
 
-    async def _watch(self) -> None:
+    async def _serve(self) -> None:
+        while True:
+            worker = Worker(self._database, self._lease_seconds)
+            try:
+                await worker.enrol()
+                await self._watch(Facilities(worker, self._scorer, self._lanes, self._keyring))
+            except LeaseLost:
+                log.warning("worker %s lost its lease: its unstored rows are dropped, and it starts anew", worker.id)
+            except Exception:
+                log.exception("worker %s broke down, and starts anew", worker.id)
+                await asyncio.sleep(_POLL_SECONDS)
+            finally:
+                for run_id in self._active:
+                    self.stop(run_id)
+                await asyncio.gather(*(task for _, task in self._active.values()), return_exceptions=True)
+                await worker.leave()
+
+    async def _watch(self, facilities: Facilities) -> None:
         while True:
             self._changed.clear()
-            try:
-                for run_id in await asyncio.to_thread(self._unfinished):
-                    if run_id not in self._active:
-                        self._begin(run_id)
-            except Exception:
-                log.exception("cannot look for runs to start")
+            with suppress(Unavailable):
+                if self._database.shared:
+                    await self._renew(facilities.worker)
+                await self._take_offers(facilities)
+            await asyncio.sleep(_MIN_POLL_SECONDS)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_RETRY_SECONDS):
+                async with asyncio.timeout(_POLL_SECONDS):
                     await self._changed.wait()
 
-    def _begin(self, run_id: str) -> None:
+    async def _renew(self, worker: Worker) -> None:
+        loop = asyncio.get_running_loop()
+        expires = loop.time() + self._lease_seconds
+        slots, ended = await asyncio.to_thread(worker.renew, self._lanes.demands(), list(self._active))
+        self._lanes.grant(slots)
+        for run_id in ended:
+            self.stop(run_id)
+        # Cut off from the database, we must stop calling by the time that others may take over.
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = loop.call_at(expires, self._lanes.grant, {})
+
+    async def _take_offers(self, facilities: Facilities) -> None:
+        def look(busy: list[str], full_lanes: list[str]) -> list[Offer]:
+            with self._database.read() as db:
+                return leases.offers(db, busy, full_lanes, MAX_ACTIVE_RUNS - len(busy))
+
+        if len(self._active) >= MAX_ACTIVE_RUNS:
+            return
+        load = Counter(offer.lane for offer, _ in self._active.values())
+        full = [lane for lane, count in load.items() if lane and count >= MAX_RUNS_A_LANE]
+        for offer in await asyncio.to_thread(look, list(self._active), full):
+            if offer.lane and load[offer.lane] >= MAX_RUNS_A_LANE:
+                self.wake()  # The next look leaves this lane out.
+            else:
+                load[offer.lane] += 1
+                self._begin(offer, facilities)
+
+    def _begin(self, offer: Offer, facilities: Facilities) -> None:
         def forget(_: object) -> None:
-            del self._active[run_id]
+            del self._active[offer.run_id]
             self.wake()
 
-        self._active[run_id] = asyncio.create_task(self._execute(run_id))
-        self._active[run_id].add_done_callback(forget)
+        task = asyncio.create_task(_execute(offer.run_id, facilities))
+        task.add_done_callback(forget)
+        self._active[offer.run_id] = offer, task
 
-    async def _execute(self, run_id: str) -> None:
+
+async def _execute(run_id: str, facilities: Facilities) -> None:
+    # The next renewal finds a lost lease too, and deals with it.
+    with suppress(LeaseLost):
         try:
-            run = await asyncio.to_thread(self._start, run_id)
-            if run.status is not runs.Status.RUNNING:
+            await Execution(await facilities.worker.run(run_id), facilities).finish()
+        except asyncio.CancelledError:
+            log.info("run %s: stopped here", run_id)
+            raise
+        except Exception as caught:
+            error = _first(caught)
+            if isinstance(error, LeaseLost):
                 return
-            log.info(
-                "run %s: %s, from row %d of %d",
-                run_id,
-                run.plan.dataset,
-                run.rows_done + 1,
-                run.plan.row_count,
-            )
-            await Execution(run, self._database, self._keyring, self._scorer).finish()
-            run = await asyncio.to_thread(ending.complete, self._database, run_id)
-            log.info("run %s: %s, gate %s", run_id, run.status, run.gate or "none")
-        except Exception as error:
-            cause = _cause(error)
-            log.error("run %s failed: %s", run_id, cause, exc_info=not isinstance(error, PlatformError))
-            await self._record_failure(run_id, cause)
-
-    async def _record_failure(self, run_id: str, cause: str) -> None:
-        """Keeps trying, as on a full disk. Giving up would restart the run, and pay for its rows again."""
-        while True:
-            try:
-                await asyncio.to_thread(ending.fail, self._database, run_id, cause)
-            except Exception:
-                log.exception("run %s: cannot record its failure", run_id)
-                await asyncio.sleep(_RETRY_SECONDS)
-            else:
-                return
-
-    def _unfinished(self) -> list[str]:
-        with self._database.read() as db:
-            return runs.unfinished(db, MAX_ACTIVE_RUNS)
-
-    def _start(self, run_id: str) -> runs.Run:
-        with self._database.write() as db:
-            return runs.start(db, run_id)
+            expected = isinstance(error, PlatformError)
+            cause = clip(str(error) if expected else f"{type(error).__name__}: {error}", 500)
+            log.error("run %s failed: %s", run_id, cause, exc_info=not expected)
+            await facilities.worker.fail(run_id, cause)
 
 
-def _cause(error: BaseException) -> str:
+def _first(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return clip(error.message if isinstance(error, PlatformError) else f"{type(error).__name__}: {error}", 500)
+    return error

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from evalkeeper.domain.problems import did_you_mean
 from evalkeeper.platform.errors import NotFound, Refused, listed
+from evalkeeper.platform.metrics.registry import METRICS
 from evalkeeper.platform.runs.plan import Scope
 from evalkeeper.platform.runs.request import RunRequest, Target
 from evalkeeper.platform.store import partitions
@@ -76,6 +77,11 @@ def check_settings(request: RunRequest, targets: dict[str, Target]) -> None:
         if metric not in target.names
     ]
     for metric in request.thresholds or {}:
+        if metric in names and METRICS[metric].direction == "lower_is_better":
+            faults.append(
+                f"thresholds.{metric} is a floor, and lower is better for this metric, so it would pass the worst "
+                "models: put a ceiling on it in the EvalConfig's spec.ceilings"
+            )
         claimants = [prefix.rstrip(".") for prefix, target in targets.items() if metric in target.names]
         if len(claimants) > 1:
             faults.append(
@@ -84,6 +90,14 @@ def check_settings(request: RunRequest, targets: dict[str, Target]) -> None:
             )
     if faults:
         raise Refused(listed(faults))
+
+
+def check_judge(request: RunRequest, names: Sequence[str]) -> None:
+    if request.judge_connection_id is None and (judged := [name for name in names if METRICS[name].requires_judge]):
+        raise Refused(
+            f"{', '.join(judged)} needs a judge: declare a connection for it in the catalog, "
+            "and name that as judge_connection_id"
+        )
 
 
 def assign(db: Connection, workspace: str, project: Project, targets: dict[str, Target]) -> list[Assignment]:

@@ -3,19 +3,18 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 from pydantic import Field, computed_field
 from sqlalchemy import Connection, insert, or_, select
 
 from evalkeeper.platform.errors import NotFound, Refused
 from evalkeeper.platform.schemas import INPUT_ID, TRACE_SCHEMA, SchemaName
+from evalkeeper.platform.store.bulk import insert_many
 from evalkeeper.platform.store.entities import Project, not_found
 from evalkeeper.platform.store.records import Record, new_id, now
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, datasets, projects
-
-_ROWS_AN_INSERT = 2000
 
 _VERSIONS = (
     select(datasets.c.id, datasets.c.name, projects.c.name.label("project"), dataset_versions)
@@ -23,6 +22,14 @@ _VERSIONS = (
     .order_by(dataset_versions.c.version.desc())
     .limit(1)
 )
+
+
+class Rows(Protocol):
+    """Rows that can be read more than once."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[dict[str, Any]]: ...
 
 
 class DatasetVersion(Record):
@@ -74,7 +81,7 @@ def put(
     name: str,
     project: Project,
     columns: Sequence[str],
-    rows: Sequence[dict[str, Any]],
+    rows: Rows,
 ) -> tuple[int, bool]:
     """The version that holds these rows, and whether it is new.
 
@@ -102,13 +109,11 @@ def put(
         created_at=now(),
     )
     seq = db.execute(new_version.returning(dataset_versions.c.seq)).scalar_one()
-    for start in range(0, len(rows), _ROWS_AN_INSERT):
-        batch = enumerate(rows[start : start + _ROWS_AN_INSERT], start)
-        db.execute(insert(dataset_rows), [{"version_seq": seq, "position": at, "cells": row} for at, row in batch])
+    insert_many(db, dataset_rows, ((seq, position, row) for position, row in enumerate(rows)))
     return version, True
 
 
-def _digest(schema: str, columns: Sequence[str], rows: Sequence[dict[str, Any]]) -> str:
+def _digest(schema: str, columns: Sequence[str], rows: Rows) -> str:
     """Row by row, to hold no second copy of a large dataset. The order of the columns doesn't count."""
     hasher = hashlib.sha256(json.dumps([schema, sorted(columns)]).encode())
     for row in rows:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, insert, select
 from evalkeeper.platform.metrics.metric import TraceMetric
 from evalkeeper.platform.metrics.registry import METRICS
 from evalkeeper.platform.store import metric_configs
-from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.database import Database, Turn
 from evalkeeper.platform.store.metric_configs import Key, MetricConfig
 from evalkeeper.platform.store.tables import seeded_defaults
 
@@ -26,7 +26,7 @@ def seed(database: Database, workspace: str) -> None:
     with database.read() as db:
         if not _unseeded(db, workspace):
             return
-    with database.write() as db:
+    with database.write(Turn.CONFIGS) as db:
         for metric in _unseeded(db, workspace):
             db.execute(insert(seeded_defaults).values(workspace_id=workspace, metric_name=metric.name))
             metric_configs.create(db, workspace, Key(metric.name, _NAME, _VERSION), metric.default_params, _DESCRIPTION)

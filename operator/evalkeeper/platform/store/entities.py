@@ -57,7 +57,7 @@ def put_connection(db: Connection, workspace: str, connection: entries.Connectio
     upsert(db, connections, key, {"settings": connection.model_dump()})
 
 
-def put_sut(db: Connection, workspace: str, sut: entries.Sut) -> None:
+def put_sut(db: Connection, workspace: str, sut: entries.SutEntry) -> None:
     if sut.connection is not None:
         get_connection(db, workspace, sut.connection)
     upsert(db, suts, {"workspace_id": workspace, "id": sut.id}, {"connection_id": sut.connection})

@@ -1,20 +1,26 @@
 """A run's rows and scores."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, and_, exists, insert, select, update
+from sqlalchemy import Connection, and_, bindparam, exists, select
 
-from evalkeeper.platform.runs.gate import Summary, summarize
 from evalkeeper.platform.runs.plan import Pin, TargetPlan
-from evalkeeper.platform.runs.scoring import Row, ScoredRow
+from evalkeeper.platform.runs.scoring import Row, Score, ScoredRow
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
+from evalkeeper.platform.store import runs
+from evalkeeper.platform.store.bulk import insert_many
 from evalkeeper.platform.store.records import Record, Window
-from evalkeeper.platform.store.runs import Run, Status
-from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, runs, scores
+from evalkeeper.platform.store.runs import Run, Standing, Status
+from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, scores
 from evalkeeper.platform.traces.selector import PartitionType
 
 # An endpoint that names a new model in each reply must not make the run's record grow with its rows.
 _MAX_SERVED_MODELS = 50
+
+_STORED = select(run_rows.c.position).where(
+    run_rows.c.run_seq == bindparam("run"), run_rows.c.position.in_(bindparam("positions", expanding=True))
+)
 
 
 class Result(Record):
@@ -32,76 +38,44 @@ class Result(Record):
     served_model: str | None
 
 
-def rows_to_do(db: Connection, run: Run, after: int, limit: int) -> list[Row]:
-    """The dataset's next rows that this run has not stored."""
+def rows_to_do(db: Connection, run: Run, chunk: range) -> list[Row]:
+    """The dataset's rows in the chunk that this run has not stored."""
     stored = exists().where(run_rows.c.run_seq == run.seq, run_rows.c.position == dataset_rows.c.position)
     query = (
         select(dataset_rows.c.position, dataset_rows.c.cells)
-        .where(dataset_rows.c.version_seq == run.version_seq, dataset_rows.c.position > after, ~stored)
+        .where(dataset_rows.c.version_seq == run.version_seq, ~stored)
+        .where(dataset_rows.c.position.between(chunk.start, chunk.stop - 1))
         .order_by(dataset_rows.c.position)
-        .limit(limit)
     )
-    return [Row(position, cells) for position, cells in db.execute(query)]
+    return [Row(position, cells) for position, cells in db.execute(query).all()]
 
 
-def add(db: Connection, run: Run, rows: Sequence[ScoredRow]) -> None:
-    """Store rows with the progress that they make, unless the run has ended meanwhile."""
-    query = select(runs.c.status, runs.c.done_by_target, runs.c.served_models).filter_by(seq=run.seq)
-    state = db.execute(query).one()
-    if state.status != Status.RUNNING or not rows:
-        return
-    done = list(state.done_by_target)
-    arrivals = []
+def add(db: Connection, run: Run, rows: Sequence[ScoredRow]) -> Standing:
+    """Store the rows that are new with the progress that they make, unless the run has ended meanwhile."""
+    standing = runs.standing(db, run)
+    if standing.status is not Status.RUNNING:
+        return standing
+    stored = set(db.scalars(_STORED, {"run": run.seq, "positions": [row.position for row in rows]}))
+    rows = [row for row in rows if row.position not in stored]
+    arrived = []
+    by_metric: defaultdict[tuple[int, str], list[Score]] = defaultdict(list)
     for row in rows:
         target = run.plan.target_index(row.position)
-        arrivals.append(run.plan.targets[target].first_row + done[target])
-        done[target] += 1
-    db.execute(
-        insert(run_rows),
-        [
-            {
-                "run_seq": run.seq,
-                "position": row.position,
-                "arrival": arrival,
-                "response": row.reply and row.reply.text,
-                "served_model": row.reply and row.reply.model,
-            }
-            for arrival, row in zip(arrivals, rows, strict=True)
-        ],
+        arrival = run.plan.targets[target].first_row + standing.done_by_target[target]
+        arrived.append((run.seq, row.position, arrival, row.reply and row.reply.text, row.reply and row.reply.model))
+        standing.done_by_target[target] += 1
+        for score in row.scores:
+            by_metric[target, score.metric].append(score)
+    for (target, metric), added in by_metric.items():
+        standing.tallies[target][metric].add(added, run.plan.thresholds.get(metric))
+    models = {*standing.served_models, *(row.reply.model for row in rows if row.reply and row.reply.model)}
+    standing.served_models[:] = sorted(models)[:_MAX_SERVED_MODELS]
+    insert_many(db, run_rows, arrived)
+    insert_many(
+        db, scores, ((run.seq, row.position, s.metric, s.value, s.error, s.reason) for row in rows for s in row.scores)
     )
-    db.execute(
-        insert(scores),
-        [
-            {
-                "run_seq": run.seq,
-                "position": row.position,
-                "metric": s.metric,
-                "score": s.value,
-                "error": s.error,
-                "reason": s.reason,
-            }
-            for row in rows
-            for s in row.scores
-        ],
-    )
-    models = {*state.served_models, *(row.reply.model for row in rows if row.reply and row.reply.model)}
-    db.execute(
-        update(runs)
-        .filter_by(seq=run.seq)
-        .values(done_by_target=done, served_models=sorted(models)[:_MAX_SERVED_MODELS])
-    )
-
-
-def summaries(db: Connection, run: Run) -> list[Summary]:
-    if run.summaries is not None:
-        return run.summaries
-    return [_summary(db, run, target, metric.name) for target in run.plan.targets for metric in target.metrics]
-
-
-def _summary(db: Connection, run: Run, target: TargetPlan, metric: str) -> Summary:
-    query = select(scores.c.score).filter_by(run_seq=run.seq, metric=metric)
-    values = db.scalars(query.where(scores.c.position.between(target.rows.start, target.rows.stop - 1))).all()
-    return summarize(metric, values, run.plan.thresholds.get(metric), target.scope)
+    runs.advance(db, run, standing)
+    return standing
 
 
 def page(db: Connection, run: Run, window: Window) -> list[Result]:

@@ -1,15 +1,17 @@
 """Runs. A run's plan is written once, and a run that has ended never changes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from evalkeeper.platform.errors import NotFound
-from evalkeeper.platform.runs.gate import Gate, Summary
+from evalkeeper.platform.runs.gate import Gate, Tally
 from evalkeeper.platform.runs.plan import Plan
+from evalkeeper.platform.store import leases
+from evalkeeper.platform.store.bulk import insert_many
 from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of, with_id
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
 
@@ -25,27 +27,31 @@ class Status(StrEnum):
 UNFINISHED = (Status.PENDING, Status.RUNNING)
 
 
-class Run(Record):
+class Standing(Record):
+    """What changes as a run goes on."""
+
+    status: Status
+    #: For each of the plan's targets, the rows stored so far, and each metric's totals over them.
+    done_by_target: list[int]
+    tallies: list[dict[str, Tally]]
+    served_models: list[str]
+
+    @property
+    def rows_done(self) -> int:
+        return sum(self.done_by_target)
+
+
+class Run(Standing):
     seq: int
     id: str
     workspace_id: str
     request_digest: str
     version_seq: int
     plan: Plan
-    status: Status
     gate: Gate | None
     error: str | None
-    #: The rows stored so far, for each of the plan's targets.
-    done_by_target: list[int]
-    served_models: list[str]
-    #: Kept when the run ends, so that a page of results doesn't read every score again.
-    summaries: list[Summary] | None
     created_at: datetime
     finished_at: datetime | None
-
-    @property
-    def rows_done(self) -> int:
-        return sum(self.done_by_target)
 
     @property
     def result_count(self) -> int:
@@ -62,6 +68,11 @@ class Filter:
     metric_config_name: str | None
 
 
+_INSERT = insert(runs).returning(runs)
+_STANDING = select(*(runs.c[name] for name in Standing.model_fields)).where(runs.c.seq == bindparam("run"))
+_ADVANCE = update(runs).where(runs.c.seq == bindparam("run"))
+
+
 def get(db: Connection, workspace: str | None, run_id: str) -> Run:
     if row := db.execute(select(runs).where(with_id(runs, run_id, workspace))).first():
         return Run.model_validate(row)
@@ -74,7 +85,9 @@ def with_key(db: Connection, workspace: str, idempotency_key: str) -> Run | None
 
 
 def search(db: Connection, workspace: str, wanted: Filter, window: Window) -> Page[Run]:
-    query = select(runs).filter_by(workspace_id=workspace).order_by(runs.c.seq)
+    # With ids or tags, the concatenation keeps SQLite from scanning the whole workspace by its index.
+    owner = runs.c.workspace_id + "" if wanted.ids or wanted.tags else runs.c.workspace_id
+    query = select(runs).where(owner == workspace).order_by(runs.c.seq)
     if wanted.ids is not None:
         query = query.where(runs.c.id.in_(wanted.ids))
     for key, value in wanted.tags:
@@ -91,9 +104,8 @@ def search(db: Connection, workspace: str, wanted: Filter, window: Window) -> Pa
     return page_of(db, query, window, Run)
 
 
-def unfinished(db: Connection, limit: int) -> list[str]:
-    """The ids of the oldest runs that have work left."""
-    return list(db.scalars(select(runs.c.id).where(runs.c.status.in_(UNFINISHED)).order_by(runs.c.seq).limit(limit)))
+def ended_among(db: Connection, run_ids: Collection[str]) -> list[str]:
+    return list(db.scalars(select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.status.not_in(UNFINISHED))))
 
 
 def create(
@@ -104,51 +116,42 @@ def create(
     idempotency_key: str | None,
     request_digest: str,
 ) -> Run:
-    run_id = new_id()
-    db.execute(
-        insert(runs).values(
-            id=run_id,
-            workspace_id=workspace,
-            idempotency_key=idempotency_key,
-            request_digest=request_digest,
-            version_seq=version_seq,
-            plan=plan.model_dump(mode="json"),
-            status=Status.PENDING,
-            done_by_target=[0] * len(plan.targets),
-            served_models=[],
-            created_at=now(),
-        )
-    )
-    run = get(db, workspace, run_id)
-    for key, value in plan.tags.items():
-        db.execute(insert(run_tags).values(run_seq=run.seq, key=key, value=value))
-    for metric, pin_id in {metric.name: metric.pin_id for metric in plan.metrics}.items():
-        db.execute(insert(run_metrics).values(run_seq=run.seq, metric=metric, metric_config_id=pin_id))
+    called = plan.connection or plan.judge_in_use
+    values: dict[str, object] = {
+        "id": new_id(),
+        "workspace_id": workspace,
+        "idempotency_key": idempotency_key,
+        "request_digest": request_digest,
+        "version_seq": version_seq,
+        "plan": plan.model_dump(mode="json"),
+        "lane": called and called.lane(workspace),
+        "status": Status.PENDING,
+        "done_by_target": [0] * len(plan.targets),
+        "tallies": [{metric.name: {} for metric in target.metrics} for target in plan.targets],
+        "served_models": [],
+        "created_at": now(),
+    }
+    run = Run.model_validate(db.execute(_INSERT, values).one())
+    pins = {metric.name: metric.pin_id for metric in plan.metrics}
+    insert_many(db, run_tags, ((run.seq, key, value) for key, value in plan.tags.items()))
+    insert_many(db, run_metrics, ((run.seq, metric, pin_id) for metric, pin_id in pins.items()))
+    leases.divide(db, run.seq, plan.row_count)
     return run
 
 
-def start(db: Connection, run_id: str) -> Run:
-    db.execute(update(runs).filter_by(id=run_id, status=Status.PENDING).values(status=Status.RUNNING))
-    return get(db, None, run_id)
+def start(db: Connection, run: Run) -> None:
+    db.execute(update(runs).filter_by(seq=run.seq, status=Status.PENDING).values(status=Status.RUNNING))
 
 
-def end(
-    db: Connection,
-    run: Run,
-    status: Status,
-    summaries: Sequence[Summary],
-    gate: Gate | None,
-    error: str | None,
-) -> Run:
-    db.execute(
-        update(runs)
-        .where(runs.c.seq == run.seq, runs.c.status.in_(UNFINISHED))
-        .values(
-            status=status,
-            summaries=[summary.model_dump() for summary in summaries],
-            gate=gate,
-            error=error,
-            finished_at=now(),
-        )
-    )
-    return get(db, None, run.id)
+def standing(db: Connection, run: Run) -> Standing:
+    return Standing.model_validate(db.execute(_STANDING, {"run": run.seq}).one())
+
+
+def advance(db: Connection, run: Run, reached: Standing) -> None:
+    db.execute(_ADVANCE, {"run": run.seq, **reached.model_dump(exclude={"status"})})
+
+
+def end(db: Connection, run: Run, status: Status, *, gate: Gate | None = None, error: str | None = None) -> None:
+    unfinished = update(runs).where(runs.c.seq == run.seq, runs.c.status.in_(UNFINISHED))
+    db.execute(unfinished.values(status=status, gate=gate, error=error, finished_at=now()))
+    leases.withdraw(db, run.seq)

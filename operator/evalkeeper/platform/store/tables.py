@@ -30,6 +30,9 @@ class UtcTime(TypeDecorator[datetime]):
         return value.replace(tzinfo=UTC) if value and not value.tzinfo else value
 
 
+# For text that a model or a dataset wrote. As a JSON string it may hold NUL, which PostgreSQL's text may not.
+AnyText = JSON(none_as_null=True)
+
 # Named constraints, because a later migration can only drop what it can name.
 metadata = MetaData(
     naming_convention={
@@ -158,12 +161,13 @@ runs = Table(
     Column("request_digest", Text, nullable=False),
     Column("version_seq", Integer, ForeignKey("dataset_versions.seq"), nullable=False),
     Column("plan", JSON, nullable=False),
+    Column("lane", Text),
     Column("status", Text, nullable=False, index=True),
     Column("gate", Text),
-    Column("error", Text),
+    Column("error", AnyText),
     Column("done_by_target", JSON, nullable=False),
     Column("served_models", JSON, nullable=False),
-    Column("summaries", JSON(none_as_null=True)),
+    Column("tallies", JSON, nullable=False),
     Column("created_at", UtcTime, nullable=False),
     Column("finished_at", UtcTime),
     UniqueConstraint("workspace_id", "idempotency_key"),
@@ -193,7 +197,7 @@ run_units = Table(
     metadata,
     Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("input_id", Text, nullable=False),
+    Column("input_id", AnyText, nullable=False),
     Column("first_trace", Integer, nullable=False),
     Column("last_trace", Integer, nullable=False),
     Column("span_index", Integer),
@@ -207,8 +211,8 @@ run_rows = Table(
     Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("arrival", Integer, nullable=False),
-    Column("response", Text),
-    Column("served_model", Text),
+    Column("response", AnyText),
+    Column("served_model", AnyText),
     UniqueConstraint("run_seq", "arrival"),
 )
 
@@ -219,7 +223,32 @@ scores = Table(
     Column("position", Integer, primary_key=True),
     Column("metric", Text, primary_key=True),
     Column("score", Double),
-    Column("error", Text),
-    Column("reason", Text),
+    Column("error", AnyText),
+    Column("reason", AnyText),
     ForeignKeyConstraint(["run_seq", "position"], ["run_rows.run_seq", "run_rows.position"]),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("expires_at", Double, nullable=False),
+)
+
+# The work of the unfinished runs. A chunk stays with its worker until the run ends or the worker goes.
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
+    Column("first_row", Integer, primary_key=True),
+    Column("worker_id", Text, ForeignKey("workers.id", ondelete="SET NULL"), index=True),
+)
+
+# The calls that each worker may have in flight on a connection.
+shares = Table(
+    "shares",
+    metadata,
+    Column("lane", Text, primary_key=True),
+    Column("worker_id", Text, ForeignKey("workers.id", ondelete="CASCADE"), primary_key=True),
+    Column("slots", Integer, nullable=False),
 )

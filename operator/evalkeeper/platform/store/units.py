@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, exists, insert, select
+from sqlalchemy import Connection, exists, select
 
 from evalkeeper.platform.runs.scoring import Row
 from evalkeeper.platform.schemas import INPUT_ID
+from evalkeeper.platform.store.bulk import insert_many
 from evalkeeper.platform.store.runs import Run
 from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units
 from evalkeeper.platform.traces.trace import Trace
 from evalkeeper.platform.traces.units import Place
 
-_ROWS_AN_INSERT = 2000
 _TRACES_A_READ = 200
 
 
@@ -21,31 +21,17 @@ def traces(db: Connection, version_seq: int) -> Iterator[Trace]:
 
 
 def add(db: Connection, run_seq: int, places: Sequence[Place]) -> None:
-    for start in range(0, len(places), _ROWS_AN_INSERT):
-        db.execute(
-            insert(run_units),
-            [
-                {
-                    "run_seq": run_seq,
-                    "position": position,
-                    "input_id": place.input_id,
-                    "first_trace": place.first_trace,
-                    "last_trace": place.last_trace,
-                    "span_index": place.span_index,
-                }
-                for position, place in enumerate(places[start : start + _ROWS_AN_INSERT], start)
-            ],
-        )
+    rows = ((run_seq, at, p.input_id, p.first_trace, p.last_trace, p.span_index) for at, p in enumerate(places))
+    insert_many(db, run_units, rows)
 
 
-def rows_to_do(db: Connection, run: Run, after: int, limit: int) -> list[Row]:
-    """The next units that this run has not stored."""
+def rows_to_do(db: Connection, run: Run, chunk: range) -> list[Row]:
+    """The units in the chunk that this run has not stored."""
     stored = exists().where(run_rows.c.run_seq == run.seq, run_rows.c.position == run_units.c.position)
     query = (
         select(run_units)
-        .where(run_units.c.run_seq == run.seq, run_units.c.position > after, ~stored)
+        .where(run_units.c.run_seq == run.seq, run_units.c.position.between(chunk.start, chunk.stop - 1), ~stored)
         .order_by(run_units.c.position)
-        .limit(limit)
     )
     places = {
         row.position: Place(row.input_id, row.first_trace, row.last_trace, row.span_index) for row in db.execute(query)

@@ -1,0 +1,54 @@
+"""What FastAPI cannot see from the routes: the token, the shape of our errors, and the catalog's body."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+from pydantic.json_schema import models_json_schema
+
+from evalkeeper.platform.catalog.entries import Upload
+from evalkeeper.platform.runs.compatibility import Mismatch
+
+_REF = "#/components/schemas/{model}"
+
+
+class Problem(BaseModel):
+    detail: str
+    error_code: str | None = Field(default=None, description="With 409.")
+    validation_errors: list[Mismatch] | None = Field(default=None, description="When metrics don't fit a launch.")
+
+
+def complete(document: dict[str, Any]) -> None:
+    components = document["components"]
+    _, ours = models_json_schema([(Problem, "validation"), (Upload, "validation")], ref_template=_REF)
+    components["schemas"] = ours["$defs"] | components["schemas"]
+    del components["schemas"]["HTTPValidationError"], components["schemas"]["ValidationError"]
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    document["paths"]["/catalog"]["post"]["requestBody"] = {"required": True, "content": _json_of(Upload)}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if path == "/healthz":
+                operation["security"] = []
+            else:
+                for status, meaning in _errors(method, path, operation).items():
+                    operation["responses"][status] = {"description": meaning, "content": _json_of(Problem)}
+
+
+def _errors(method: str, path: str, operation: dict[str, Any]) -> dict[str, str]:
+    has_body, area = "requestBody" in operation, operation["tags"][0]
+    errors = {"401": "The token is missing or wrong."}
+    if "{" in path or path == "/check-suggestions":
+        errors["404"] = "There is no such record."
+    if (has_body and area != "catalog") or (method, area) == ("delete", "metric configs"):
+        errors["409"] = "A name or a key is taken, or a run has pinned the config."
+    if has_body:
+        errors["413"] = "The body is over the limit."
+    if has_body or "parameters" in operation:
+        errors["422"] = "The request is wrong."
+    if area not in ("service", "registry"):
+        errors["503"] = "The database is unavailable."
+    return errors
+
+
+def _json_of(model: type[BaseModel]) -> dict[str, Any]:
+    return {"application/json": {"schema": {"$ref": _REF.format(model=model.__name__)}}}

@@ -1,0 +1,66 @@
+"""agent.hallucination."""
+
+from typing import Any
+
+from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.metrics.judging import JUDGE_PARAMS
+from evalkeeper.platform.metrics.metric import Params, Question, TraceMetric, is_blank, params_schema
+from evalkeeper.platform.traces.turns import turns_of
+from evalkeeper.platform.traces.units import Unit
+
+_RUBRIC = """\
+You check an agent's responses against what it knew. `turns` are in order. In each, `request` is what the agent was
+told, `tool_calls` is what it did and found, and `response` is what it answered.
+A claim is unsupported when it is a specific fact, or says that an action was taken, and no request or tool call up to
+that turn backs it. Courtesies, questions and common knowledge need no support. `[cut]` marks a shortened text.
+0: every claim is supported.
+0.5: a minor detail is unsupported.
+1: a central claim is unsupported, or a tool call contradicts it."""
+
+
+class _Allowance:
+    """The characters that the judge may still be shown."""
+
+    def __init__(self, characters: int) -> None:
+        self.left = characters
+        self.was_exceeded = False
+
+    def take(self, text: str, most: float) -> str:
+        shown = text[: min(int(most), self.left)]
+        self.left -= len(shown)
+        self.was_exceeded |= len(shown) < len(text)
+        return shown if len(shown) == len(text) else f"{shown}[cut]"
+
+
+def _score(unit: Unit, params: Params) -> Question:
+    turns = turns_of(unit)
+    if all(is_blank(turn.response) for turn in turns):
+        raise Unscorable(f"this {unit.type} has no recorded response: record the traces with content capture on")
+    # Responses are served first: a claim that the judge never sees would count as supported.
+    total = _Allowance(int(params["max_total_context"]))
+    responses = [total.take(turn.response, params["max_response_length"]) for turn in turns]
+    calls = [total.take("\n".join(turn.tool_calls), params["max_tool_calls_length"]) for turn in turns]
+    shown = [
+        {"request": total.take(turn.request, total.left), "tool_calls": called, "response": response}
+        for turn, called, response in zip(turns, calls, responses, strict=True)
+    ]
+    return Question(_RUBRIC, {"turns": shown}, "the evidence was cut to the limits" if total.was_exceeded else None)
+
+
+def _limit(default: int, what: str) -> dict[str, Any]:
+    return {"type": "integer", "minimum": 1, "default": default, "description": f"The most characters shown {what}."}
+
+
+HALLUCINATION = TraceMetric(
+    name="agent.hallucination",
+    description="A judge's grade of how far the responses claim what no request or tool call backs. Lower is better.",
+    score=_score,
+    requires_judge=True,
+    direction="lower_is_better",
+    config_schema=params_schema(
+        **JUDGE_PARAMS,
+        max_response_length=_limit(8_000, "of one response"),
+        max_tool_calls_length=_limit(24_000, "of one turn's tool calls"),
+        max_total_context=_limit(64_000, "in all"),
+    ),
+)

@@ -1,0 +1,35 @@
+"""rag.hit_at_k."""
+
+from pydantic import TypeAdapter
+
+from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.metrics.lists import list_in
+from evalkeeper.platform.metrics.metric import Cells, Finding, Params, RowMetric, is_blank, normal, params_schema
+from evalkeeper.platform.schemas import REFERENCE_CONTEXTS, RETRIEVED_CONTEXT
+
+_PASSAGES = TypeAdapter(list[str | int])
+
+
+def _score(cells: Cells, params: Params) -> Finding:
+    wanted = {passage for passage in _passages(cells, REFERENCE_CONTEXTS) if not is_blank(passage)}
+    if not wanted:
+        raise Unscorable(f"{REFERENCE_CONTEXTS} is empty, so there is nothing to retrieve")
+    for rank, passage in enumerate(_passages(cells, RETRIEVED_CONTEXT), 1):
+        if passage in wanted:
+            return Finding(float(rank <= params["k"]), f"the first reference context is at rank {rank}")
+    return Finding(0, "no reference context was retrieved")
+
+
+def _passages(cells: Cells, column: str) -> list[str]:
+    return [" ".join(normal(str(item)).split()) for item in list_in(cells, column, _PASSAGES)]
+
+
+HIT_AT_K = RowMetric(
+    name="rag.hit_at_k",
+    description="1 when one of reference_contexts is among the first k of retrieved_context, and otherwise 0.",
+    score=_score,
+    required_columns=(RETRIEVED_CONTEXT, REFERENCE_CONTEXTS),
+    config_schema=params_schema(
+        k={"type": "integer", "minimum": 1, "default": 5, "description": "How many retrieved contexts count."}
+    ),
+)

@@ -1,0 +1,47 @@
+"""The queue between two stages of a run."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+ItemT = TypeVar("ItemT")
+
+
+class Conveyor(Generic[ItemT]):
+    """Hands over batches, and no more often than its pace: a commit for each row would cost more than its call."""
+
+    def __init__(self, batch: int, pace_seconds: float) -> None:
+        self._batch = batch
+        self._pace = pace_seconds
+        self._items: list[ItemT] = []
+        self._closed = False
+        self._not_before = 0.0
+        self._stirred = asyncio.Event()
+        self._urgent = asyncio.Event()
+
+    def put(self, item: ItemT) -> None:
+        self._items.append(item)
+        self._stirred.set()
+        if len(self._items) >= self._batch:
+            self._urgent.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._stirred.set()
+        self._urgent.set()
+
+    async def take(self) -> list[ItemT]:
+        """Empty only once it is closed and all was taken."""
+        await self._stirred.wait()
+        if (early := self._not_before - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(early):
+                    await self._urgent.wait()
+        self._not_before = time.monotonic() + self._pace
+        taken, self._items = self._items[: self._batch], self._items[self._batch :]
+        if not self._closed and len(self._items) < self._batch:
+            self._urgent.clear()
+            if not self._items:
+                self._stirred.clear()
+        return taken

@@ -1,0 +1,93 @@
+"""The calls in flight on each connection, counted across all of this server's runs."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.platform.store.shares import Demand
+
+
+class Lane:
+    """A semaphore whose size can change. Each run waits with one call at a time, so runs take turns."""
+
+    def __init__(self) -> None:
+        self.concurrency = 0
+        self.users = 0
+        self._slots = 0
+        self._busy = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._paused_until = 0.0
+
+    @property
+    def demand(self) -> Demand:
+        return Demand(self.concurrency, max(self._slots, self._busy))
+
+    def resize(self, slots: int) -> None:
+        self._slots = slots
+        self._admit()
+
+    async def acquire(self) -> None:
+        admitted = asyncio.get_running_loop().create_future()
+        self._waiting.append(admitted)
+        self._admit()
+        try:
+            await admitted
+        except asyncio.CancelledError:
+            if not admitted.cancelled():
+                self.release()
+            raise
+
+    def release(self, *_: object) -> None:
+        self._busy -= 1
+        self._admit()
+
+    def pause(self, seconds: float) -> None:
+        """A rate limit is the connection's, so every call waits, and not only the one that was told to."""
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    async def unpaused(self) -> None:
+        # The pause may grow while we sleep.
+        while (left := self._paused_until - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(left)
+
+    def _admit(self) -> None:
+        while self._waiting and self._busy < self._slots:
+            if not (admitted := self._waiting.popleft()).cancelled():
+                self._busy += 1
+                admitted.set_result(None)
+
+
+class Lanes:
+    """With `ask_for_slots`, a lane has only the slots that `grant` gives it. Without, it has them all."""
+
+    def __init__(self, ask_for_slots: Callable[[], None] | None) -> None:
+        self._ask_for_slots = ask_for_slots
+        self._lanes: dict[str, Lane] = {}
+
+    @contextmanager
+    def using(self, workspace: str, connection: Connection) -> Iterator[Lane]:
+        """Where runs were launched with different limits, that of the last to start holds."""
+        name = connection.lane(workspace)
+        lane = self._lanes.setdefault(name, Lane())
+        lane.users += 1
+        lane.concurrency = connection.concurrency
+        if self._ask_for_slots:
+            self._ask_for_slots()
+        else:
+            lane.resize(connection.concurrency)
+        try:
+            yield lane
+        finally:
+            lane.users -= 1
+            if not lane.users:
+                del self._lanes[name]
+
+    def demands(self) -> dict[str, Demand]:
+        return {name: lane.demand for name, lane in self._lanes.items()}
+
+    def grant(self, slots: Mapping[str, int]) -> None:
+        for name, lane in self._lanes.items():
+            lane.resize(slots.get(name, 0))

@@ -1,0 +1,117 @@
+"""This server as one of the database's workers: what it claims, stores and ends under its lease."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from sqlalchemy import select
+
+from evalkeeper.platform.errors import Unavailable
+from evalkeeper.platform.runs import ending
+from evalkeeper.platform.runs.scoring import Row, ScoredRow
+from evalkeeper.platform.store import leases, results, runs, shares, units
+from evalkeeper.platform.store.database import Database, Turn
+from evalkeeper.platform.store.records import new_id
+from evalkeeper.platform.store.runs import Run
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 1
+
+
+class Worker:
+    """One lease, from `enrol` to `leave`. Once it is lost, nothing more is written under it."""
+
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self.id = new_id()
+        self._database = database
+        self._until = database.clock + lease_seconds
+        # Writers take turns anyway. With more threads, a request or a renewal would wait behind them all.
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="worker")
+
+    async def enrol(self) -> None:
+        def enrol() -> None:
+            with self._database.write(Turn.WORK) as db:
+                if not self._database.shared:
+                    # We hold the only key to this database, so whoever held a lease is dead.
+                    leases.dismiss_all(db)
+                leases.dismiss(db, self.id)
+                leases.enrol(db, self.id, self._until)
+
+        await self._persist(enrol)
+
+    async def leave(self) -> None:
+        """Frees the chunks now. Where that fails, the lease runs out."""
+
+        def leave() -> None:
+            with suppress(Unavailable), self._database.write(Turn.WORK) as db:
+                leases.dismiss(db, self.id)
+
+        await asyncio.get_running_loop().run_in_executor(self._thread, leave)
+        self._thread.shutdown(wait=False)
+
+    def renew(self, demands: Mapping[str, shares.Demand], busy: Collection[str]) -> tuple[dict[str, int], list[str]]:
+        """The slots that it may use, and which of its runs have ended elsewhere. It blocks."""
+        with self._database.write(Turn.WORK) as db:
+            leases.renew(db, self.id, self._until)
+            for dead in leases.dismiss_expired(db, self._database.clock):
+                log.warning("the lease of worker %s ran out: its work is free to take", dead)
+            now = db.execute(select(self._database.clock)).scalar_one()
+            return shares.settle(db, self.id, demands, now), runs.ended_among(db, busy)
+
+    async def run(self, run_id: str) -> Run:
+        def read() -> Run:
+            with self._database.read() as db:
+                return runs.get(db, None, run_id)
+
+        return await self._persist(read)
+
+    async def claim(self, run: Run, start: int) -> tuple[range, list[Row]] | None:
+        """The next chunk from row `start` on, and its rows that are not yet stored."""
+
+        def claim() -> tuple[range, list[Row]] | None:
+            with self._database.write(Turn.WORK) as db:
+                leases.check(db, self.id)
+                if (chunk := leases.claim(db, self.id, run.seq, run.plan.row_count, start)) is None:
+                    return None
+                if not start:
+                    runs.start(db, run)
+            with self._database.read() as db:
+                return chunk, (units.rows_to_do if run.plan.pipeline else results.rows_to_do)(db, run, chunk)
+
+        return await self._persist(claim)
+
+    async def store(self, run: Run, rows: Sequence[ScoredRow]) -> None:
+        """Whoever stores the last row completes the run, in the same transaction."""
+
+        def store() -> None:
+            with self._database.write(Turn.WORK) as db:
+                leases.check(db, self.id)
+                ended = ending.complete(db, run, results.add(db, run, rows))
+            if ended:
+                log.info("run %s: completed", run.id)
+
+        await self._persist(store)
+
+    async def fail(self, run_id: str, cause: str) -> None:
+        def fail() -> None:
+            with self._database.write(Turn.WORK) as db:
+                leases.check(db, self.id)
+                ending.fail(db, run_id, cause)
+
+        await self._persist(fail)
+
+    async def _persist(self, step: Callable[[], T]) -> T:
+        """Waits out a failover or a full disk, since giving up would throw away replies that were paid for.
+
+        Each step can be repeated, as it must be when its commit was not confirmed.
+        """
+        while True:
+            with suppress(Unavailable):
+                return await asyncio.get_running_loop().run_in_executor(self._thread, step)
+            await asyncio.sleep(_RETRY_SECONDS)

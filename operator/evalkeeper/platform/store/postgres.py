@@ -1,0 +1,102 @@
+"""A PostgreSQL database, which any number of replicas share."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import URL, Connection, Double, Engine, create_engine, literal_column, make_url
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, OperationalError
+
+from evalkeeper.platform.errors import PlatformError, Refused, Unavailable
+from evalkeeper.platform.store.database import Database, Turn
+
+# The first half of our advisory locks' keys: "eval" in ASCII.
+_LOCK_SPACE = 0x6576616C
+# A replica that freezes in its turn is thrown out after this long. For work, well within a default lease.
+_IDLE_SECONDS = {Turn.SCHEMA: 60, Turn.CATALOG: 120, Turn.CONFIGS: 30, Turn.WORK: 10}
+# libpq would wait for a vanished server for as long as the kernel does. The URL may set each of them.
+_TIMEOUTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+}
+_READ_ONLY, _TOO_LARGE = "25006", "54000"
+
+
+class _Postgres(Database):
+    shared = True
+    clock = literal_column("extract(epoch from clock_timestamp())::float8", Double())
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
+        # Waiting here takes no connection from the pool.
+        self._turns = {turn: threading.Lock() for turn in Turn}
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        with self._snapshots.connect() as db:
+            yield db
+
+    @contextmanager
+    def _writing(self, turn: Turn) -> Iterator[Connection]:
+        with self._turns[turn], self._engine.begin() as db:
+            db.exec_driver_sql(
+                f"SELECT set_config('idle_in_transaction_session_timeout', '{_IDLE_SECONDS[turn]}s', true), "
+                f"pg_advisory_xact_lock({_LOCK_SPACE}, {turn.value})"
+            )
+            yield db
+
+    def _meaning(self, error: DBAPIError) -> PlatformError | None:
+        state = getattr(error.orig, "sqlstate", None)
+        if state == _TOO_LARGE:
+            return Refused("a name or a tag is too long for the database to index: keep it under 2,000 bytes")
+        if isinstance(error, DataError) and state is None:
+            return Refused("a name, a description or a tag holds a NUL character, which the database cannot store")
+        if state == _READ_ONLY:
+            # After a switchover, the pool still leads to the former primary.
+            self._engine.dispose()
+            return Unavailable()
+        return Unavailable() if isinstance(error, OperationalError) or error.connection_invalidated else None
+
+
+def parse_url(text: str) -> URL:
+    """No message quotes the URL, since it may hold a password."""
+    try:
+        url = make_url(text.strip())
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql") or text.count("@") > 1:
+        raise PlatformError(
+            "the database URL must read postgresql://user:password@host:5432/name, with any @ in them written as %40"
+        )
+    return url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, "application_name": "evalkeeper", **url.query})
+
+
+@contextmanager
+def open_postgres(url: URL) -> Iterator[Database]:
+    try:
+        engine = create_engine(
+            url,
+            # A writer must see what was committed while it waited for its turn, whatever the server's default.
+            isolation_level="READ COMMITTED",
+            # With no prepared statements and no session state, a transaction pooler may stand in between.
+            connect_args={"prepare_threshold": None},
+            pool_size=10,
+            max_overflow=10,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ArgumentError:
+        raise PlatformError("the database URL's hosts and ports cannot be read") from None
+    try:
+        database = _Postgres(engine)
+        try:
+            database.migrate()
+        except DBAPIError as error:
+            raise PlatformError(f"the database cannot be used: {' '.join(str(error.orig).split())}") from None
+        yield database
+    finally:
+        engine.dispose()

@@ -1,0 +1,77 @@
+"""The SQLite database of a data directory, which belongs to one server."""
+
+import fcntl
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, literal_column
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from evalkeeper.platform.errors import PlatformError, Unavailable
+from evalkeeper.platform.store.database import Database, Turn
+
+FILE_NAME = "platform.db"
+
+
+class _Sqlite(Database):
+    shared = False
+    clock = literal_column("(julianday('now') - 2440587.5) * 86400", Double())
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        # SQLite's own waiting is by sleeping and trying again, which lets a busy run starve a request.
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        with self._engine.connect() as db:
+            db.exec_driver_sql("BEGIN")
+            yield db
+
+    @contextmanager
+    def _writing(self, turn: Turn) -> Iterator[Connection]:
+        with self._writer, self._engine.begin() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+
+    def _meaning(self, error: DBAPIError) -> PlatformError | None:
+        return Unavailable() if isinstance(error, OperationalError) else None
+
+
+@contextmanager
+def open_sqlite(data_dir: Path) -> Iterator[Database]:
+    with ExitStack() as stack:
+        try:
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Two servers would both resume the same runs, and pay for each row twice.
+            lock = stack.enter_context((data_dir / "platform.lock").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PlatformError(f"another server is using {data_dir}: stop it, or pick another") from None
+        except OSError as error:
+            raise PlatformError(f"{data_dir} cannot be the data directory: {error.strerror}") from None
+        engine = create_engine(
+            URL.create("sqlite", database=str(data_dir / FILE_NAME)),
+            # The driver would begin no transaction for a read or for DDL, so we begin them ourselves.
+            connect_args={"isolation_level": None, "timeout": 30},
+            pool_size=16,
+            max_overflow=-1,
+            hide_parameters=True,
+        )
+        stack.callback(engine.dispose)
+        event.listen(engine, "connect", _configure)
+        database = _Sqlite(engine)
+        try:
+            database.migrate()
+        except DBAPIError as error:
+            raise PlatformError(f"{data_dir / FILE_NAME} cannot be used: {error.orig}") from None
+        yield database
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    # FULL, because a run that a power cut undid after we acknowledged it would be launched again.
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
