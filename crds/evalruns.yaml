@@ -131,6 +131,7 @@ spec:
                 description: Values for the parameters in the config's config_spec.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               expectModel:
                 description: The run is Error unless every response came from the model of this name.
                 maxLength: 200

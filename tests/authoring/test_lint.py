@@ -48,6 +48,8 @@ def test_every_finding_has_its_file_line_and_field(tmp_path):
         (BARE.replace('"1"', '"3"'), (1, "unsupported-version", "version")),
         (VALID[0].text.replace("v1alpha1", "v1"), (1, "unsupported-version", "apiVersion")),
         (VALID[0].text.replace("EvalConfig", "EvalConfigs"), (2, "invalid-field", "kind")),
+        (VALID[0].text.replace("evalkeeper", "evalkeper"), (1, "unsupported-version", "apiVersion")),
+        ("%YAML 1.2\n---\n" + BARE, (3, "malformed-yaml", "")),
         (BARE + "connection_id:\n", (7, "invalid-field", "connection_id")),
         (BARE.replace("0.8", "null"), (6, "invalid-field", "thresholds.llm.rouge")),
     ],
@@ -82,10 +84,11 @@ def test_a_file_as_people_save_it_imports_as_the_clean_one_does(saved):
 
 
 def test_in_a_bare_file_an_unquoted_tag_or_version_keeps_its_spelling():
-    more = "tags: {v: 2.10, gpu: yes}\nmetric_config_refs: {llm.rouge: {config_name: a, config_version: 1.0}}\n"
+    more = "parameters: &t {v: &v 2.10}\ntags: {<<: *t, w: *v, gpu: yes}\n"
+    more += "metric_config_refs: {llm.rouge: {config_name: a, config_version: 1.0}}\n"
     assert {each["severity"] for each in lint(BARE + more)} == {"warning"}
     content = yaml.safe_load(invoke("import", "-", "--name=a", stdin=BARE + more).stdout)["spec"]["content"]
-    assert content["tags"] == {"v": "2.10", "gpu": "yes"}
+    assert content["tags"] == {"v": "2.10", "w": "2.10", "gpu": "yes"}
     assert content["metric_config_refs"]["llm.rouge"]["config_version"] == "1.0"
 
 
@@ -101,6 +104,7 @@ def test_in_a_manifest_it_is_refused_with_the_quotes_to_write():
         (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]", "aliases"),
         ("[" * 1_000_000, "64 levels"),
         ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(100)), "64 levels"),
+        ("[" + "1," * 2_000_000 + "]", "100,000 values"),
         ("#" * (MAX_FILE_BYTES + 1), "8 MiB"),
         (BARE + "parameters: " + "{a: " * 30 + "1" + "}" * 30, "24 levels"),
         (BARE + f"parameters: {{a: {'x' * 200_000}}}", "128 KiB"),
@@ -118,15 +122,18 @@ def test_folders_are_walked_and_other_kinds_are_skipped(tmp_path):
     (tmp_path / "deep" / ".git" / "junk.yaml").write_text("[")
     (tmp_path / "deep" / "gate.yml").write_text(VALID[0].text)
     (tmp_path / "compose.yaml").write_text('version: "3"\nservices: {a: 1, a: 2}\n')
-    (tmp_path / "values.yaml").write_text("project: x\nversion: 2\nimage: a\nreplicas: 1\nport: 80\n")
+    (tmp_path / "values.yaml").write_text(
+        "project: x\nversion: 1.2.3\nreplicas: 1\n---\n{project: a, dataset: b, location: c}"
+    )
     (tmp_path / "theirs.yaml").write_text("apiVersion: other.io/v1\nkind: EvalRun\n---\n- a\n")
     (tmp_path / "list.yaml").write_text(yaml.safe_dump({"kind": "List", "items": [yaml.safe_load(STRICT.text)]}))
     result = invoke("lint", tmp_path, "-o", "json")
-    assert json.loads(result.stdout) == {"objects": 2, "skipped": 4, "findings": []}
+    assert json.loads(result.stdout) == {"objects": 2, "skipped": 5, "findings": []}
 
 
 def test_the_shipped_manifests_are_clean():
-    assert invoke("lint", "--strict", ROOT / "manifests").exit_code == 0
+    for example in (*(ROOT / "manifests" / "examples").iterdir(), ROOT / "manifests" / "argocd"):
+        assert invoke("lint", "--strict", example).stdout == ""
 
 
 @pytest.mark.parametrize(
@@ -212,3 +219,22 @@ def test_a_character_that_is_hard_to_see_is_named(text, cause):
 
 def test_empty_input_does_not_pass():
     assert invoke("lint", "-", stdin="").exit_code == 2
+
+
+def test_a_file_of_nothing_but_typos_is_not_passed_over():
+    fields = {each["field"] for each in errors("version: 1\nprojet: a\ndatset: b\ntresholds: {m: 1}\n")}
+    assert {"projet", "datset", "tresholds"} <= fields
+
+
+def test_a_bad_name_does_not_hide_a_wrong_shape():
+    assert [each["field"] for each in errors(BARE.replace("@v2", "@2") + "scorers: [a]\n")] == ["dataset", "scorers"]
+
+
+def test_a_kustomize_patch_passes_only_as_partial():
+    patch = Case("gate", "EvalConfig", "content: {thresholds: {llm.rouge: 0.9}}").text
+    assert (len(errors(patch)), errors(patch, "--partial")) == (3, [])
+
+
+def test_import_says_when_null_thresholds_leave_no_gate():
+    result = invoke("import", "-", "--name=a", stdin=BARE.replace("\n  llm.rouge: 0.8", " null"))
+    assert (result.exit_code, "no run can fail" in result.stderr) == (0, True)

@@ -86,7 +86,8 @@ def test_a_missing_and_an_unknown_parameter_are_both_named():
 
 @pytest.mark.parametrize("given", [{}, {"p": None}])
 def test_null_leaves_its_field_out(given):
-    assert "sut_id" not in document({"type": "model", "nullable": True}, sut_id=P).render(given).document()
+    template = document({"type": "int", "nullable": True}, metric_configs={"m": {"k": P}})
+    assert template.render(given).metric_configs == {"m": {}}
 
 
 def test_a_value_must_also_suit_its_field():
@@ -105,6 +106,8 @@ def test_a_value_that_looks_like_a_template_cannot_stand_in_for_a_threshold():
         ({"type": "int"}, {"sut_id": "<< config.pp >>"}, "pp is not declared in config_spec; did you mean 'p'?"),
         ({"type": "string"}, {"sut_id": P}, "takes a parameter of type model, and p is string"),
         ({"type": "float", "nullable": True}, {"thresholds": {"m": P}}, "must not be nullable"),
+        ({"type": "model", "nullable": True}, {"connection_id": P}, "must not be nullable"),
+        ({"type": "dict", "default_value": {"model": "$J"}}, {"metric_configs": {"m": P}}, "hard-codes a judge"),
         ({"type": "float", "default_value": 2}, {"thresholds": {"m": P}}, "the value of the parameter p"),
         ({"type": "int"}, {"parameters": {P: 1}}, "a key cannot be a template"),
         ({"type": "int", "key": "d"}, {}, "d is declared twice"),

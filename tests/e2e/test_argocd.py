@@ -1,6 +1,7 @@
 """The shipped example, under Argo CD's real application controller and repo server."""
 
 import json
+import os
 import subprocess
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -227,7 +228,7 @@ def test_the_lua_checks_and_the_cancel_action_read_each_state_rightly(stage, tmp
             tmp_path / "object.yaml",
         ]
         return subprocess.check_output(
-            [*argv, *args, f"--argocd-cm-path={settings}"], text=True, env={"HOME": tmp_path}
+            [*argv, *args, f"--argocd-cm-path={settings}"], text=True, env={"HOME": tmp_path, "PATH": os.defpath}
         )
 
     world = stage.world

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.layout import normal_form
+from evalkeeper.sandbox.services import EVALKEEPER
 from support.documents import Case, flat
 from support.linting import errors, invoke
 from support.proxy import answer
@@ -166,3 +167,15 @@ def test_doctor_reads_everything_and_names_what_is_broken(world, cli):
     world.proxy.on("GET /metric-configs", answer(404, json={"detail": "no such route"}))
     code, found = results()
     assert (code, ("GET /metric-configs", "FAIL") in found) == (2, True)
+
+
+def test_a_closed_pipe_does_not_turn_a_green_run_into_a_breach(world):
+    run = world.run(world.config())
+    reader, writer = os.pipe()
+    os.close(reader)
+    env = os.environ | {"KUBECONFIG": str(world.kubectl.kubeconfig)}
+    assert (
+        subprocess.call([*EVALKEEPER, "wait", run.name, "-n", world.namespace], env=env, stdout=writer, stderr=writer)
+        == 0
+    )
+    os.close(writer)

@@ -80,3 +80,9 @@ def test_what_no_run_can_do_is_published_with_a_notice_and_refused_for_a_run(wor
 def test_an_unknown_partition_and_a_trace_metric_on_text_say_so_when_applied(world):
     assert "targets[0].partition_id" in targeted(world, SUBAGENTS | {"partition_id": "x"}).stalled("PartitionNotFound")
     assert "holds none" in world.config(metrics=[VALIDITY], thresholds=None).stalled("MetricMismatch")
+
+
+def test_a_wrong_partition_type_and_a_lacking_param_show_when_applied(world):
+    assert "is a span partition" in targeted(world, SUBAGENTS | {"partition_type": "session"}).stalled("InvalidSpec")
+    stepless = targeted(world, {"partition_type": "session", "metrics": ["agent.step_accuracy"]})
+    assert "expected_steps" in stepless.ready()["notices"][0]

@@ -173,5 +173,5 @@ async def test_a_trace_metric_and_a_datasets_shape_are_read(aip, script):
 
 async def test_a_partition_is_not_called_missing_by_a_platform_that_has_no_such_route(aip, script):
     script.reply('{"detail": "Not Found"}', 404)
-    assert not await aip.lacks_partition("part_1", "p")
+    assert await aip.partition("part_1", "p") is not None
     assert script.lines() == ["GET /api/capabilities"]

@@ -21,12 +21,13 @@ LabelValue = Annotated[str, Field(pattern=rf"^({_WORD})?$"), Explained("takes up
 
 class ObjectMeta(Spec):
     name: ObjectName | None = None
-    generate_name: str | None = None
+    generate_name: Annotated[str, Field(pattern=r"^[a-z0-9][-a-z0-9.]*$"), _LOWER_CASE] | None = None
     namespace: Annotated[str, Field(max_length=63, pattern=f"^({_LABEL})?$"), _LOWER_CASE] | None = None
     labels: dict[LabelKey, LabelValue] | None = None
     annotations: dict[AnnotationKey, str] | None = None
-    finalizers: list[str] | None = None
+    finalizers: list[LabelKey] | None = None
     # As in the output of `kubectl get -o yaml`.
+    self_link: Any = None
     uid: Any = None
     generation: Any = None
     resource_version: Any = None

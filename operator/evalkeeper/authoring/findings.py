@@ -16,6 +16,7 @@ class Code(StrEnum):
     PAST_A_LIMIT = "past-a-limit"
     UNSUPPORTED_VERSION = "unsupported-version"
     INVALID_FIELD = "invalid-field"
+    MISSING_FIELD = "missing-field"
     REFERENCE = "reference"
     PLATFORM = "platform"
     NOTICE = "notice"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from evalkeeper.authoring.envelope import Envelope
@@ -10,9 +11,9 @@ from evalkeeper.authoring.reading import Page
 from evalkeeper.domain.blanks import blanks, matches
 from evalkeeper.domain.document import ROOT, Document
 from evalkeeper.domain.faults import BLANK, Fault, M, Path, at, examine, walk
-from evalkeeper.domain.layout import UNSUPPORTED_VERSION
+from evalkeeper.domain.layout import UNSUPPORTED_VERSION, Target
 from evalkeeper.domain.problems import did_you_mean
-from evalkeeper.resources.base import API_VERSION
+from evalkeeper.resources.base import API_VERSION, GROUP
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
 from evalkeeper.resources.evalrun import is_hook
 from evalkeeper.resources.kinds import KINDS
@@ -20,9 +21,8 @@ from evalkeeper.resources.kinds import KINDS
 Found = Iterator[Written[Any] | Finding]
 
 _KINDS = {kind.name: kind for kind in KINDS}
-#: Other tools' files have `version`, `metrics` or `targets` too.
-_TELLING_KEYS = {"project", "dataset", "scorers", "thresholds", "metric_configs", "metric_config_refs", "config_spec"}
-_CODES = {UNSUPPORTED_VERSION: Code.UNSUPPORTED_VERSION, "limit": Code.PAST_A_LIMIT}
+_ONLY_OURS = {"scorers", "metric_configs", "metric_config_refs", "config_spec", "sut_id", "judge_connection_id"}
+_CODES = {"missing": Code.MISSING_FIELD, UNSUPPORTED_VERSION: Code.UNSUPPORTED_VERSION, "limit": Code.PAST_A_LIMIT}
 
 
 def objects_in(file: str, page: Page, root: Path = ()) -> Found:
@@ -34,7 +34,7 @@ def objects_in(file: str, page: Page, root: Path = ()) -> Found:
     if kind.endswith("List") and isinstance(items := value.get("items"), list):
         for number in range(len(items)):
             yield from objects_in(file, page, (*root, "items", number))
-    elif "evalkeeper." in str(api_version) or (kind in _KINDS and "/" not in str(api_version)):
+    elif "evalkeeper." in str(api_version) or (kind in _KINDS and _meant_as_ours(str(api_version))):
         yield from _manifest(Place(file, page, root), value)
     elif api_version is None and "kind" not in value:
         if "name" in value and _is_eval_config(value.get("content")):
@@ -43,12 +43,17 @@ def objects_in(file: str, page: Page, root: Path = ()) -> Found:
             yield from _bare(Place(file, page, root, ROOT), value, {})
 
 
+def _meant_as_ours(api_version: str) -> bool:
+    return "/" not in api_version or bool(get_close_matches(api_version.partition("/")[0], [GROUP], cutoff=0.8))
+
+
 def _is_eval_config(value: Any) -> bool:
-    if not isinstance(value, dict) or not _TELLING_KEYS & value.keys():
+    """Typos included. Other tools' files have a `project`, a `dataset` or a `version` too."""
+    if not isinstance(value, dict) or len(value) > 2 * len(Document.model_fields):
         return False
-    # Most of its keys must be ours: a Helm values file can have a `project` and a `version` as well.
-    ours = len(value.keys() & Document.model_fields.keys())
-    return ours >= 2 and ours * 2 >= len(value)
+    ours = {near for key in value for near in get_close_matches(key, Document.model_fields, n=1, cutoff=0.8)}
+    telling = len(ours) == len(value) or ours & _ONLY_OURS or str(value.get("version")) in ("1", "2", "3")
+    return bool(telling and ours & {"project", "dataset", *_ONLY_OURS}) and len(ours) >= max(2, len(value) / 2)
 
 
 def _manifest(place: Place, value: dict[str, Any]) -> Found:
@@ -84,12 +89,24 @@ def _bare(place: Place, content: dict[str, Any], record: Mapping[str, Any]) -> F
         spec["description"] = description
 
     def spelling(path: Path) -> str | None:
-        return place.page.spellings.get((*place.root, *path[1:]))
+        return place.page.spelling((*place.root, *path[1:]))
 
-    # A file that a program saved spells every unset field out as `null`.
-    for path in [path for path, each in walk(spec, depth=4) if each is None and spelling(path)]:
-        if len(path) == 2 or (len(path) == 4 and path[1] == "targets"):
+    # A file that a program saved spells every unset field out, as `null` or as empty.
+    for path, each in list(walk(spec, depth=4))[1:]:
+        unset = (each is None and spelling(path)) or (
+            each in ([], {}) and path[-1] not in ("thresholds", "config_spec")
+        )
+        fields = (
+            Document.model_fields
+            if len(path) == 2
+            else Target.model_fields
+            if len(path) == 4 and path[1] == "targets"
+            else {}
+        )
+        if unset and path[-1] in fields:
             del at(spec, path[:-1])[path[-1]]
+            if path[-1] == "thresholds":
+                yield place.finding(Fault(("spec", *path), "is null, so no run can fail"), Code.NOTICE, "warning")
     parsed, faults = _examine(EvalConfigSpec, spec, EVAL_CONFIG.no_blanks)
     if texts := {f.path: text for f in faults if f.type == "string_type" and (text := spelling(f.path))}:
         for path, text in texts.items():
@@ -115,7 +132,8 @@ def _examine(model: type[M], raw: dict[str, Any], no_blanks: tuple[Path, ...]) -
         for path in dropped:
             at(raw, path[:-1]).pop(path[-1], None)
         parsed, faults = examine(model, raw)
-    faults += (blank for blank in refused if blank.path not in {fault.path for fault in faults})
+    known = {fault.path for fault in faults}
+    faults += (blank for blank in refused if blank.path not in known)
     return None if faults else parsed, faults
 
 
@@ -127,7 +145,7 @@ def _doubts(place: Place, *groups: list[Fault]) -> Iterator[Finding]:
 
 
 def _with_quoting_advice(fault: Fault, place: Place) -> Fault:
-    text = place.page.spellings.get((*place.root, *fault.path))
+    text = place.page.spelling((*place.root, *fault.path))
     if fault.type != "string_type" or not text:
         return fault
     read = json.dumps(at(place.page.value, (*place.root, *fault.path)))

@@ -17,6 +17,7 @@ from evalkeeper.domain.faults import Fault, Path
 
 MAX_FILE_BYTES = 8 * 2**20
 MAX_DEPTH = 64
+MAX_VALUES = 100_000
 #: What a file's aliases may add to it when they are expanded, in bytes of JSON or thereabouts.
 MAX_ALIASED = 2**20
 
@@ -49,6 +50,14 @@ class Page:
     doubts: list[Fault] = field(default_factory=list)
     #: Keys that kubectl, and only kubectl, would turn into others.
     renamed: list[Fault] = field(default_factory=list)
+    #: For each alias and merged key, where its value was written.
+    origins: dict[Path, Path] = field(default_factory=dict)
+
+    def spelling(self, path: Path) -> str | None:
+        for n in range(len(path), 0, -1):
+            if path not in self.spellings and (origin := self.origins.get(path[:n])) is not None:
+                return self.spelling((*origin, *path[n:]))
+        return self.spellings.get(path)
 
     def line(self, path: Path) -> int:
         return next(self.lines[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.lines)
@@ -57,6 +66,7 @@ class Page:
 def read_pages(data: bytes) -> Iterator[Page]:
     if len(data) > MAX_FILE_BYTES:
         raise Unreadable(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", past_a_limit=True)
+    data = data.replace(b"\n\xef\xbb\xbf", b"\n")  # the byte order marks of files that were joined by cat
     if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         data = _JSON_ESCAPE.sub(_as_yaml_escape, data)
     try:
@@ -76,8 +86,8 @@ class _Reader:
     def __init__(self, data: bytes) -> None:
         self._events: Iterator[Any] = yaml.parse(data, Loader=yaml.CSafeLoader)
         self._page = Page()
-        #: Each anchor's value, weight and height.
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        #: Each anchor's value, weight, height and place.
+        self._anchors: dict[str, tuple[Any, int, int, Path]] = {}
         self._weight = self._aliased = self._deepest = 0
 
     def pages(self) -> Iterator[Page]:
@@ -85,6 +95,8 @@ class _Reader:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(self._events)
                 self._page, self._anchors = Page(lines={(): _line(first)}), {}
+                if getattr(event, "version", None) not in (None, (1, 1)):
+                    self._page.doubts.append(Fault((), "kubectl reads only YAML 1.1: remove the %YAML line"))
                 self._page.value = self._node(first, ())
                 yield self._page
 
@@ -94,6 +106,10 @@ class _Reader:
         weight, deepest, self._deepest = self._weight, self._deepest, 0
         self._reach(len(path), event)
         self._weight += 8
+        if len(self._page.lines) > MAX_VALUES:
+            raise Unreadable(
+                f"a document has more than the limit of {MAX_VALUES:,} values", _line(event), past_a_limit=True
+            )
         if event.tag and not event.tag.startswith(_CORE_TAG):
             self._page.doubts.append(Fault(path, f"the tag {event.tag} means nothing to Kubernetes"))
         value: Any
@@ -107,7 +123,7 @@ class _Reader:
         else:
             value = self._mapping(path)
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._weight - weight, self._deepest - len(path))
+            self._anchors[event.anchor] = (value, self._weight - weight, self._deepest - len(path), path)
         self._deepest = max(self._deepest, deepest)
         return value
 
@@ -119,7 +135,9 @@ class _Reader:
     def _alias(self, event: Any, path: Path) -> Any:
         if event.anchor not in self._anchors:
             raise Unreadable(f"*{event.anchor} names no finished anchor above it in this document", _line(event))
-        value, weight, height = self._anchors[event.anchor]
+        value, weight, height, origin = self._anchors[event.anchor]
+        if origin != path[: len(origin)]:  # as it can be under a duplicate key
+            self._page.origins[path] = origin
         self._reach(len(path) + height, event)
         self._weight += weight
         self._aliased += weight
@@ -135,6 +153,8 @@ class _Reader:
         if isinstance(value, float) and not math.isfinite(value):
             self._page.doubts.append(Fault(path, f"{event.value} is no number that JSON can hold"))
             return 0
+        if typed and event.tag and isinstance(value, str):
+            self._page.doubts.append(Fault(path, f"is not what its tag {event.tag} says"))
         if not isinstance(value, str):
             self._page.spellings[path] = event.value
         return value
@@ -154,6 +174,8 @@ class _Reader:
                 merged |= self._merged(value, own, where)
             else:
                 own[key] = value
+        for key in merged.keys() - own.keys() - {"<<"}:
+            page.origins[*path, key] = (*path, "<<", key)
         return merged | own
 
     def _merged(self, value: Any, own: dict[str, Any], where: Path) -> dict[str, Any]:
@@ -175,8 +197,13 @@ class _Reader:
         text: str = event.value
         self._weight += len(text)
         if event.anchor:
-            self._anchors[event.anchor] = (text, len(text), 0)
-        if not event.style and not event.tag and (read := resolve(text)) is not text and json.dumps(read) != text:
+            self._anchors[event.anchor] = (text, len(text), 0, ("?",))
+        if (
+            not event.style
+            and not event.tag
+            and (read := resolve(text)) is not text
+            and (read is None or json.dumps(read) != text)
+        ):
             self._page.renamed.append(Fault((*path, text), f"kubectl reads this key as {json.dumps(read)}: quote it"))
         return text
 

@@ -22,7 +22,7 @@ def from_file(name: str, data: bytes, parameters: Sequence[Parameter]) -> dict[s
         raise BadValue(f"{name}: put the values under a top-level `config:` key")
     declared = {parameter.key: parameter for parameter in parameters}
     return {
-        key: _as_declared(declared.get(key), value, page.spellings.get(("config", key)) if value is not None else None)
+        key: _as_declared(declared.get(key), value, page.spelling(("config", key)) if value is not None else None)
         for key, value in values.items()
     }
 

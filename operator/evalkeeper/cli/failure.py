@@ -6,11 +6,11 @@ from typing import NoReturn
 
 import typer
 
-from evalkeeper.cli.printing import plain
+from evalkeeper.cli.printing import echo, plain
 
 
 def fail(message: str) -> NoReturn:
-    typer.echo("\n".join(map(plain, f"error: {message}".split("\n"))), err=True)
+    echo("\n".join(map(plain, f"error: {message}".split("\n"))), err=True)
     raise typer.Exit(2)
 
 

@@ -45,10 +45,9 @@ def _from_file(file: str, name: str | None) -> list[dict[str, Any]]:
     from evalkeeper.authoring.importing import eval_config
 
     read = surveyed([file])
-    errors = sorted(finding for finding in read.findings if finding.severity == "error")
-    for finding in errors:
+    for finding in sorted(read.findings):
         say(finding, err=True)
-    if errors:
+    if any(finding.severity == "error" for finding in read.findings):
         raise typer.Exit(2)
     configs = [each for each in read.objects if each.bare]
     if len(configs) != 1 or (spec := configs[0].spec) is None:

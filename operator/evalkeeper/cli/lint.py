@@ -1,5 +1,6 @@
 """`evalkeeper lint` and `schemas`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,11 +21,12 @@ def lint(
     live: Annotated[bool, typer.Option("--live", help="Also ask the platform that AIP_API_URL names.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     partial: Annotated[
-        bool, typer.Option("--partial", help="The files are only a part: a dangling reference just warns.")
+        bool, typer.Option("--partial", help="The files are only a part: what is lacking just warns.")
     ] = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Check manifests and eval config files, with no cluster. Exits 1 for an error."""
+    from evalkeeper.authoring.findings import Code
     from evalkeeper.authoring.references import cross_check, namespaces
 
     read = surveyed(paths)
@@ -32,6 +34,8 @@ def lint(
         fail(f"there is no YAML document in {', '.join(paths)}")  # as when the command before a pipe has failed
     groups = namespaces(read.objects)
     findings = [*read.findings, *(finding for group in groups for finding in cross_check(group, partial=partial))]
+    if partial:  # a Kustomize patch is a part of an object
+        findings = [replace(f, severity="warning") if f.code is Code.MISSING_FIELD else f for f in findings]
     if live:
         findings = _with_live(findings, groups)
     findings = sorted(set(findings))

@@ -51,11 +51,17 @@ def info(name: str, output: Output = Format.TABLE) -> None:
     say(f"Scores:   {', '.join(op.accepts or ())}, {op.execution_strategy or op.scorer_contract}")
     say(f"Columns:  {', '.join(op.required_columns or ()) or 'none required'}")
     params = named_params(op.config_schema or {})
+    required = (op.config_schema or {}).get("required", ())
     if not params:
         return say("Params:   none")
     say("")
     rows = (
-        (key, sub.get("type"), json.dumps(sub["default"]) if "default" in sub else None, sub.get("description"))
+        (
+            key,
+            sub.get("type"),
+            json.dumps(sub["default"]) if "default" in sub else "(required)" * (key in required),
+            sub.get("description"),
+        )
         for key, sub in params.items()
     )
     return print_table(("param", "type", "default", "description"), rows)
@@ -85,7 +91,9 @@ def configs(metric: MetricFilter = None, output: Output = Format.TABLE) -> None:
     every = with_platform(lambda aip: Discovery(aip).config_status())
     found = [each for each in every if metric in (None, each.metric_name)]
     if metric and not found:
-        fail(f"the platform has no metric {metric!r}; {did_you_mean(metric, (each.metric_name for each in every))}")
+        if metric not in (known := [op.name for op in _ops()]):
+            fail(f"the platform has no metric {metric!r}; {did_you_mean(metric, known)}")
+        say(f"no config is stored for {metric}", err=True)
     if output is Format.JSON:
         return print_json([each.model_dump() for each in found])
     rows: list[tuple[object, ...]] = []

@@ -1,10 +1,20 @@
 """Output. What users and platforms wrote stays text: no markup is read, and no control character gets through."""
 
 import json
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import typer
+
+
+def echo(text: str, *, err: bool = False) -> None:
+    """A reader that has gone, as `head` does, must not change the exit code: 1 would mean a breached gate."""
+    try:
+        typer.echo(text, err=err)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
 
 
 def plain(value: object) -> str:
@@ -13,11 +23,11 @@ def plain(value: object) -> str:
 
 
 def say(text: object, *, err: bool = False) -> None:
-    typer.echo(plain(text), err=err)
+    echo(plain(text), err=err)
 
 
 def print_json(value: Any) -> None:
-    typer.echo(json.dumps(value, indent=2, default=str))
+    echo(json.dumps(value, indent=2, default=str))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -28,4 +38,4 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        typer.echo("   ".join(cells).rstrip())
+        echo("   ".join(cells).rstrip())

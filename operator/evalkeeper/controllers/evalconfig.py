@@ -37,7 +37,8 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         sketch = spec.content.sketch()
         plan = await check(self.platform, sketch, spec.ceilings or {})
         pinned = await self._pinned_params(sketch)
-        self.status.notice([*spec.notices(), *shadowed(sketch.content, pinned, {})])
+        incomplete = plan.incomplete(pinned) if plan and not sketch.open else ()
+        self.status.notice([*spec.notices(), *incomplete, *shadowed(sketch.content, pinned, {})])
         if plan is None or spec.content.lacking:
             self.status.config_id = self.status.published_generation = None
             return Reason.TEMPLATE, f"each run supplies {', '.join(spec.content.lacking)}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evalkeeper.domain.content import Content, Pin, split_dataset
 from evalkeeper.domain.document import ROOT, Sketch
 from evalkeeper.domain.entities import Dataset, Project, Record
-from evalkeeper.domain.faults import Fault, Path
+from evalkeeper.domain.faults import Fault, Path, refusal
 from evalkeeper.domain.plan import Plan, make_plan
 from evalkeeper.domain.problems import Missing, Reason
 from evalkeeper.providers.port import Platform
@@ -41,9 +41,15 @@ async def _check_entities(platform: Platform, sketch: Sketch) -> None:
             raise _missing(Reason.CONNECTION_NOT_FOUND, (field,), "connection", connection)
     for selection in content.selections:
         path, partition = (*selection.path, "partition_id"), selection.partition_id
-        known = sketch.knows(*path) and sketch.knows("project")
-        if partition and known and await platform.lacks_partition(partition, content.project):
+        if not (partition and sketch.knows(*path) and sketch.knows("project")):
+            continue
+        found = await platform.partition(partition, content.project)
+        if found is None:
             raise _missing(Reason.PARTITION_NOT_FOUND, path, "partition", partition)
+        written = selection.partition_type if sketch.knows(*selection.path, "partition_type") else None
+        if found.type and written not in (None, found.type):
+            fault = Fault((*ROOT, *selection.path, "partition_type"), f"{partition} is a {found.type} partition")
+            raise refusal(Reason.INVALID_SPEC, [fault])
 
 
 def _missing(reason: Reason, path: Path, what: str, name: str) -> Missing:

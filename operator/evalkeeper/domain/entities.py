@@ -35,6 +35,12 @@ class Dataset:
 
 
 @dataclass(frozen=True)
+class Partition:
+    #: None where the platform cannot tell.
+    type: str | None = None
+
+
+@dataclass(frozen=True)
 class Record:
     """A stored eval config, whose body is its content, or a stored metric config, whose body is its params."""
 

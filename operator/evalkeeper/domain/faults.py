@@ -98,7 +98,7 @@ def at(document: Any, path: Path) -> Any:
 
 
 def _oversize(raw: Any) -> Fault | None:
-    if len(json.dumps(raw)) > MAX_SPEC_BYTES:
+    if len(json.dumps(raw, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) > MAX_SPEC_BYTES:
         return Fault((), f"larger than the limit of {MAX_SPEC_BYTES // 1024} KiB as JSON", "limit")
     if any(len(path) > MAX_SPEC_DEPTH for path, _ in walk(raw)):
         return Fault((), f"nested deeper than the limit of {MAX_SPEC_DEPTH} levels", "limit")
@@ -106,12 +106,14 @@ def _oversize(raw: Any) -> Fault | None:
 
 
 def _faults_of_the_rest(model: type[M], raw: Any, known: list[Fault], context: object) -> list[Fault]:
-    """With stray keys and bad entries of flat maps set aside, the rules that span fields can be checked too."""
+    """With stray keys, bad names and bad entries set aside, the rules that span fields can be checked too."""
     rest = copy.deepcopy(raw)
     for fault in known:
         entry = len(fault.path) > 1 and fault.path[-2] in ("thresholds", "ceilings", "tags")
         if fault.type == "extra_forbidden":
             at(rest, fault.path[:-1]).pop(fault.path[-1], None)
+        elif fault.type == "pattern" and not entry:
+            at(rest, fault.path[:-1])[fault.path[-1]] = "name@v1"
         elif entry:
             at(rest, fault.path[:-1])[fault.path[-1]] = "" if fault.path[-2] == "tags" else 0
         else:

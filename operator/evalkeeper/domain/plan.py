@@ -49,6 +49,13 @@ class Plan:
                 merged[selection.scope(name)] = default_params(schema) | params
         return merged
 
+    def incomplete(self, pinned: ParamsByMetric) -> Iterator[Fault]:
+        """Params that are required, and that only a run's opConfig could still supply."""
+        try:
+            self.effective_params(pinned, {})
+        except Invalid as problem:
+            yield Fault((), f"{problem.message}. A run is refused unless its opConfig mends that")
+
 
 def shadowed(content: Content, pinned: ParamsByMetric, op_config: ParamsByMetric) -> Iterator[Fault]:
     """The results name the pinned config, although it was not all that scored them."""

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from evalkeeper.domain.blanks import matches
 from evalkeeper.domain.faults import Fault, Path, walk
 from evalkeeper.domain.fields import TEMPLATE, rule, template_key
+from evalkeeper.domain.layout import NO_BLANKS
 from evalkeeper.domain.parameters import Parameter
 from evalkeeper.domain.problems import did_you_mean
 
@@ -51,7 +53,7 @@ def template_faults(body: Mapping[str, Any], declared: Mapping[str, Parameter] |
         elif key := template_key(value):
             if objection := _objection(path, key, declared):
                 yield Fault(path, objection)
-        elif isinstance(value, str) and _PART_OF_A_TEMPLATE.search(value):
+        elif isinstance(value, str) and _PART_OF_A_TEMPLATE.search(value) and (declared or ">>" in value):
             yield Fault(path, "a template must be the whole value, as in << config.NAME >>")
         elif declared is not None and value is not None and (entity := _entity_at(path)):
             variable = isinstance(value, str) and value.startswith("$")
@@ -68,8 +70,10 @@ def _objection(path: Path, key: str, declared: Mapping[str, Parameter] | None) -
         )
     if (types := _types_at(path)) and parameter.type not in types:
         return f"takes a parameter of type {' or '.join(types)}, and {key} is {parameter.type}"
-    if parameter.nullable and path[0] in ("thresholds", "project", "dataset", "metric_config_refs"):
-        return f"cannot be left out, so {key} must not be nullable"
+    if parameter.nullable and (matches(path, NO_BLANKS) or path[0] in ("project", "dataset", "metric_config_refs")):
+        return f"cannot be left blank, so {key} must not be nullable"
+    if any(_entity_at(inner) for inner, _ in walk(parameter.default_value, path) if inner != path):
+        return f"the default_value of {key} hard-codes a judge's model: give model a parameter of its own"
     return None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from evalkeeper.domain.content import Content, Pin
-from evalkeeper.domain.entities import Dataset, Metric, Project, Record, Results, Run
+from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Record, Results, Run
 from evalkeeper.domain.fit import Objection, Unfit
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
 
@@ -104,8 +104,7 @@ class Platform(Protocol):
 
     async def has_connection(self, connection_id: str) -> bool: ...
 
-    async def lacks_partition(self, partition_id: str, project: str) -> bool:
-        """False too where the platform cannot tell."""
+    async def partition(self, partition_id: str, project: str) -> Partition | None: ...
 
     async def declares_idempotency(self) -> bool: ...
 

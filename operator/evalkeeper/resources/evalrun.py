@@ -101,7 +101,7 @@ EVAL_RUN = Kind(
     description="One run of an EvalConfig on the platform, with its verdict as status.",
     spec=EvalRunSpec,
     status=EvalRunStatus,
-    no_blanks=(("configRef", "digest"), ("expectModel",), ("runKey",)),
+    no_blanks=(("configRef", "digest"), ("config",), ("expectModel",), ("runKey",)),
     columns=(
         Column("Config", ".spec.configRef.name"),
         Column("Phase", ".status.phase"),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from evalkeeper.domain.entities import Dataset, Metric, Project, Results, Run, RunState
+from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Results, Run, RunState
 from evalkeeper.domain.layout import normal_form
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import Api
@@ -65,11 +65,11 @@ class Aip:
     async def has_connection(self, connection_id: str) -> bool:
         return await self.api.get_if_there(wire.Entity, wire.item(wire.CONNECTIONS, connection_id)) is not None
 
-    async def lacks_partition(self, partition_id: str, project: str) -> bool:
-        path = wire.item(wire.PARTITIONS, partition_id)
-        return await self._declares("partitions") and not await self.api.get_if_there(
-            wire.Entity, path, project=project
-        )
+    async def partition(self, partition_id: str, project: str) -> Partition | None:
+        if not await self._declares("partitions"):
+            return Partition()
+        found = await self.api.get_if_there(wire.Partition, wire.item(wire.PARTITIONS, partition_id), project=project)
+        return Partition(found.type) if found else None
 
     async def declares_idempotency(self) -> bool:
         return await self._declares("idempotency_keys")

@@ -143,6 +143,10 @@ class Entity(Wire):
     id: Id
 
 
+class Partition(Entity):
+    type: str | None = None
+
+
 class Run(Wire):
     id: Id
     status: Literal["pending", "running", "completed", "failed", "cancelled"]
