@@ -1,5 +1,6 @@
 """Loading a catalog, and looking up what it declared."""
 
+import json
 import subprocess
 
 import pytest
@@ -136,3 +137,28 @@ def test_a_mistake_in_the_file_is_named_without_quoting_a_key(catalog, old, new,
         read_catalog(catalog, "default")
     assert named in refusal.value.message
     assert "sk-secret" not in refusal.value.message
+
+
+def streamed(workspace, counts, *lines):
+    tables = [{"name": f"d{n}", "project": "p", "columns": ["prompt"], "streamed_rows": n} for n in counts]
+    head = json.dumps({"workspace_id": workspace.name, "projects": [{"name": "p"}], "datasets": tables})
+    headers = {"Content-Type": "application/x-ndjson"}
+    return workspace.server.http.post("/catalog", content="\n".join([head, *lines]), headers=headers)
+
+
+def test_streamed_rows_go_to_their_datasets_as_if_they_were_inline(workspace):
+    assert streamed(workspace, [1, 2], '["a"]', '["b"]', '["c"]').status_code == 200
+    tables = {"d1": [["a"]], "d2": [["b"], ["c"]]}
+    inline = [{"name": name, "project": "p", "columns": ["prompt"], "rows": rows} for name, rows in tables.items()]
+    assert [each["new_version"] for each in workspace.post("/catalog", datasets=inline).json()["datasets"]] == [
+        False
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [(['["a"]'], "2 rows, and 1 follow"), (['["a"]'] * 3, "more lines"), (['["a"]', "[7]"], "row 2 is not")],
+)
+def test_a_stream_that_is_cut_short_or_malformed_loads_nothing(workspace, lines, cause):
+    assert cause in streamed(workspace, [2], *lines).json()["detail"]
+    assert workspace.get("/projects/p").status_code == 404

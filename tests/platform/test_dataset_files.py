@@ -79,8 +79,8 @@ def test_jsonl_under_the_name_json_is_read(read):
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "rows.csv").open("wb") as file:
-        file.truncate(64 * 2**20 + 1)
-    with pytest.raises(Refused, match="over the limit of 64 MiB"):
+        file.truncate(128 * 2**20 + 1)
+    with pytest.raises(Refused, match="over the limit of 128 MiB"):
         read_text(tmp_path / "rows.csv")
 
 

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-ON_BOTH_DATABASES = True
 MATCH = "llm.exact_match"
 PIN = {"config_name": "relaxed", "config_version": "1.0.0"}
 

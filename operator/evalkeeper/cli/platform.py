@@ -29,13 +29,13 @@ def serve(
     workspace: Workspace = "default",
 ) -> None:
     """Run the platform. Callers must send the token in AIP_TOKEN or AIP_TOKEN_FILE."""
+    if data_dir and database_url:
+        fail("give --data-dir, or --database-url or AIP_DATABASE_URL, not both")
+    store = data_dir or database_url or fail("give --data-dir for SQLite, or AIP_DATABASE_URL for PostgreSQL")
     with needs_extra("platform"):
         from evalkeeper.platform import server
         from evalkeeper.platform.errors import PlatformError
 
-    if data_dir and database_url:
-        fail("give --data-dir, or --database-url or AIP_DATABASE_URL, not both")
-    store = data_dir or database_url or fail("give --data-dir for SQLite, or AIP_DATABASE_URL for PostgreSQL")
     settings = server.Settings(
         host=host, port=port, store=store, lease_seconds=lease_seconds, catalog=catalog, workspace=workspace
     )

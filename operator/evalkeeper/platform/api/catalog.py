@@ -1,33 +1,32 @@
 """Loading the catalog, and looking up what it declared."""
 
+from tempfile import SpooledTemporaryFile
+
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import ValidationError
 
 from evalkeeper.platform.api.routing import Db, Workspace
-from evalkeeper.platform.catalog.entries import Connection, Partition, Receipt, Upload
+from evalkeeper.platform.catalog.entries import Connection, Partition, Receipt
 from evalkeeper.platform.catalog.loading import load_catalog
-from evalkeeper.platform.errors import Refused, field_faults
+from evalkeeper.platform.catalog.stream import MEDIA_TYPE, read_stream
 from evalkeeper.platform.fields import DEFAULT_WORKSPACE
 from evalkeeper.platform.runs.suggestions import Suggestions, suggest
 from evalkeeper.platform.store import datasets, entities, partitions
-from evalkeeper.platform.store.database import Database
+
+_IN_MEMORY_BYTES = 2**20
 
 router = APIRouter(tags=["catalog"])
 
 
 @router.post("/catalog")
 async def post_catalog(database: Db, request: Request) -> Receipt:
-    # As a body parameter, up to 64 MiB would be parsed and checked on the event loop.
-    return await run_in_threadpool(_load, database, await request.body())
-
-
-def _load(database: Database, body: bytes) -> Receipt:
-    try:
-        upload = Upload.model_validate_json(body)
-    except ValidationError as error:
-        raise Refused(field_faults(error.errors(include_input=False))) from None
-    return load_catalog(database, upload)
+    # As a body parameter, all of it would be held in memory, and parsed on the event loop.
+    in_lines = request.headers.get("content-type", "").startswith(MEDIA_TYPE)
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
+        async for piece in request.stream():
+            await run_in_threadpool(body.write, piece)
+        body.seek(0)
+        return await run_in_threadpool(lambda: load_catalog(database, *read_stream(body, in_lines=in_lines)))
 
 
 @router.get("/projects/{ref}")

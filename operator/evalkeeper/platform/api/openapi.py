@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
 from evalkeeper.platform.catalog.entries import Upload
+from evalkeeper.platform.catalog.stream import MEDIA_TYPE
 from evalkeeper.platform.runs.compatibility import Mismatch
 
 _REF = "#/components/schemas/{model}"
@@ -24,7 +25,12 @@ def complete(document: dict[str, Any]) -> None:
     del components["schemas"]["HTTPValidationError"], components["schemas"]["ValidationError"]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}]
-    document["paths"]["/catalog"]["post"]["requestBody"] = {"required": True, "content": _json_of(Upload)}
+    lines = {
+        "type": "string",
+        "description": "An Upload on one line, then each dataset's streamed_rows, an array a line.",
+    }
+    bodies = _json_of(Upload) | {MEDIA_TYPE: {"schema": lines}}
+    document["paths"]["/catalog"]["post"]["requestBody"] = {"required": True, "content": bodies}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             if path == "/healthz":

@@ -11,7 +11,9 @@ from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label, Name
 from evalkeeper.platform.schemas import SchemaName
 from evalkeeper.platform.traces.selector import PartitionType, Selector
 
-MAX_UPLOAD_BYTES = 64 * 2**20
+MAX_UPLOAD_BYTES = 128 * 2**20
+#: Of that, what is parsed in one piece: the entries, their traces, and any rows that are not streamed.
+MAX_DOCUMENT_BYTES = 64 * 2**20
 
 
 class ProjectEntry(Input):
@@ -111,13 +113,17 @@ class DatasetTable(DatasetEntry):
 
     columns: list[Label] = Field(default_factory=list)
     rows: list[list[str | None]] = Field(default_factory=list)
+    #: In place of rows, how many of the lines after the catalog are this dataset's.
+    streamed_rows: int = Field(default=0, ge=0, le=MAX_UPLOAD_BYTES)
     #: In place of columns and rows, the text of an OTLP JSON file.
     otlp: str | None = None
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:
-        if self.otlp is not None and (self.columns or self.rows):
+        if self.otlp is not None and (self.columns or self.rows or self.streamed_rows):
             raise ValueError("give otlp, or columns and rows, not both")
+        if self.rows and self.streamed_rows:
+            raise ValueError("give rows or streamed_rows, not both")
         return self
 
 

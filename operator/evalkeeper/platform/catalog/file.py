@@ -8,7 +8,7 @@ import yaml
 from pydantic import ValidationError
 
 from evalkeeper.platform.catalog.dataset_files import read_table, read_text
-from evalkeeper.platform.catalog.entries import Catalog, DatasetFile, DatasetTable, Upload
+from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, Catalog, DatasetFile, DatasetTable, Upload
 from evalkeeper.platform.errors import Refused, field_faults
 from evalkeeper.platform.schemas import TRACE_SCHEMA
 from evalkeeper.platform.traces.otlp import looks_like_otlp
@@ -40,6 +40,8 @@ def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTa
         if of_traces or looks_like_otlp(text):
             if dataset.columns:
                 raise Refused("columns must be left out: traces have none to map")
+            if len(text) > MAX_DOCUMENT_BYTES:
+                raise Refused(f"traces are over the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB")
             return DatasetTable(name=dataset.name, project=dataset.project, otlp=text)
         columns, rows = read_table(text, Path(dataset.file).suffix, dataset.columns)
         return DatasetTable(name=dataset.name, project=dataset.project, columns=columns, rows=rows)

@@ -1,11 +1,13 @@
 """Applying a catalog: one transaction, so a refusal anywhere leaves everything as it was."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import Connection
 
 from evalkeeper.platform.catalog.entries import DatasetTable, LoadedDataset, Receipt, Upload
 from evalkeeper.platform.catalog.rows import CheckedRows
+from evalkeeper.platform.catalog.stream import StreamedRows
 from evalkeeper.platform.errors import PlatformError, Refused, listed
 from evalkeeper.platform.metrics.registry import METRICS, not_registered
 from evalkeeper.platform.schemas import SCHEMAS, TRACE_SCHEMA
@@ -14,7 +16,7 @@ from evalkeeper.platform.store.database import Database, Turn
 from evalkeeper.platform.traces.otlp import read_traces
 
 
-def load_catalog(database: Database, upload: Upload) -> Receipt:
+def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, StreamedRows] | None = None) -> Receipt:
     workspace = upload.workspace_id
     faults: list[str] = []
     loaded = []
@@ -47,7 +49,9 @@ def load_catalog(database: Database, upload: Upload) -> Receipt:
                 faults.append(f"partition {partition.id!r}: {error.message}")
         for table in tables:
             try:
-                loaded.append(_load_dataset(db, workspace, table, traces.get(table.name)))
+                loaded.append(
+                    _load_dataset(db, workspace, table, traces.get(table.name), (streamed or {}).get(table.name))
+                )
             except PlatformError as error:
                 faults.append(f"dataset {table.name!r}: {error.message}")
         if faults:
@@ -64,7 +68,11 @@ def load_catalog(database: Database, upload: Upload) -> Receipt:
 
 
 def _load_dataset(
-    db: Connection, workspace: str, table: DatasetTable, traces: list[dict[str, Any]] | None
+    db: Connection,
+    workspace: str,
+    table: DatasetTable,
+    traces: list[dict[str, Any]] | None,
+    streamed: StreamedRows | None,
 ) -> LoadedDataset:
     project = entities.get_project(db, workspace, table.project)
     schema = SCHEMAS[project.schema_name]
@@ -74,7 +82,7 @@ def _load_dataset(
             raise Refused(f"project {project.name!r} is {TRACE_SCHEMA}, so its datasets are OTLP JSON traces")
         columns, rows = [column for column in schema.columns if any(column in row for row in traces)], traces
     elif traces is None:
-        columns, rows = table.columns, CheckedRows(table, schema)
+        columns, rows = table.columns, CheckedRows(table, schema, streamed)
     else:
         raise Refused(f"it holds traces, so project {project.name!r} needs `schema: {TRACE_SCHEMA}`")
     version, is_new = datasets.put(db, workspace, table.name, project, columns, rows)

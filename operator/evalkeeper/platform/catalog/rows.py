@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from evalkeeper.domain.problems import clip
 from evalkeeper.platform.catalog.entries import DatasetTable
+from evalkeeper.platform.catalog.stream import StreamedRows
 from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.schemas import INPUT_ID, DatasetSchema
 
@@ -15,10 +16,11 @@ class CheckedRows:
     They are made as they are read, so that a large dataset is not in memory twice.
     """
 
-    def __init__(self, table: DatasetTable, schema: DatasetSchema) -> None:
-        self._table = table
+    def __init__(self, table: DatasetTable, schema: DatasetSchema, streamed: StreamedRows | None = None) -> None:
+        self._columns = table.columns
+        self._rows = streamed or table.rows
         _check_columns(table.columns, schema)
-        if not table.rows:
+        if not self._rows:
             raise Refused("it has no rows")
         first_with: dict[str, int] = {}
         for number, cells in enumerate(self, 1):
@@ -29,11 +31,11 @@ class CheckedRows:
                 raise Refused(f"rows {first} and {number} have the same input_id, {clip(cells[INPUT_ID], 80)!r}")
 
     def __len__(self) -> int:
-        return len(self._table.rows)
+        return len(self._rows)
 
     def __iter__(self) -> Iterator[dict[str, str]]:
-        columns = self._table.columns
-        for number, values in enumerate(self._table.rows, 1):
+        columns = self._columns
+        for number, values in enumerate(self._rows, 1):
             if len(values) != len(columns):
                 raise Refused(f"row {number} has {len(values)} cell(s) for {len(columns)} columns")
             cells = {key: value for key, value in zip(columns, values, strict=True) if value is not None}

@@ -28,7 +28,7 @@ MAX_ACTIVE_RUNS = 64
 MAX_RUNS_A_LANE = 32
 _POLL_SECONDS = 0.5
 # A burst of launches is answered with one look at the database.
-_MIN_POLL_SECONDS = 0.01
+_MIN_POLL_SECONDS = 0.05
 
 
 class Supervisor:

@@ -79,7 +79,7 @@ class Worker:
                 leases.check(db, self.id)
                 if (chunk := leases.claim(db, self.id, run.seq, run.plan.row_count, start)) is None:
                     return None
-                if not start:
+                if not start and run.status is runs.Status.PENDING:
                     runs.start(db, run)
             with self._database.read() as db:
                 return chunk, (units.rows_to_do if run.plan.pipeline else results.rows_to_do)(db, run, chunk)

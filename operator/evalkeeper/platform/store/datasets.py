@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from pydantic import Field, computed_field
-from sqlalchemy import Connection, insert, or_, select
+from sqlalchemy import Connection, bindparam, insert, select
 
 from evalkeeper.platform.errors import NotFound, Refused
 from evalkeeper.platform.schemas import INPUT_ID, TRACE_SCHEMA, SchemaName
 from evalkeeper.platform.store.bulk import insert_many
-from evalkeeper.platform.store.entities import Project, not_found
+from evalkeeper.platform.store.entities import Project, by_id_or_name, not_found
 from evalkeeper.platform.store.records import Record, new_id, now
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, datasets, projects
 
@@ -22,6 +22,8 @@ _VERSIONS = (
     .order_by(dataset_versions.c.version.desc())
     .limit(1)
 )
+_LATEST = _VERSIONS.where(datasets.c.id == bindparam("id"))
+_DATASET = by_id_or_name(datasets)
 
 
 class Rows(Protocol):
@@ -58,19 +60,15 @@ def get(db: Connection, workspace: str, ref: str, project: Project | None = None
     name, pinned, version = ref.partition("@")
     if pinned and not re.fullmatch(r"v[0-9]{1,9}", version):
         raise NotFound(f"dataset {ref!r} names no version: write one as {name}@v1")
-    query = select(datasets.c.id).where(
-        datasets.c.workspace_id == workspace, or_(datasets.c.id == name, datasets.c.name == name)
-    )
-    dataset_id = db.scalar(query.order_by(datasets.c.id != name))
+    dataset_id = db.scalar(_DATASET, {"workspace": workspace, "ref": name})
     if dataset_id is None:
         raise not_found(db, workspace, "dataset", name, datasets.c.name)
-    versions = _VERSIONS.where(datasets.c.id == dataset_id)
-    latest = DatasetVersion.model_validate(db.execute(versions).one())
+    latest = DatasetVersion.model_validate(db.execute(_LATEST, {"id": dataset_id}).one())
     if project is not None and latest.project != project.name:
         raise NotFound(f"dataset {name!r} belongs to project {latest.project!r}, not {project.name!r}")
-    if not pinned:
+    if not pinned or int(version[1:]) == latest.version:
         return latest
-    if row := db.execute(versions.where(dataset_versions.c.version == int(version[1:]))).first():
+    if row := db.execute(_LATEST.where(dataset_versions.c.version == int(version[1:])), {"id": dataset_id}).first():
         return DatasetVersion.model_validate(row)
     raise NotFound(f"dataset {ref!r} does not exist: the latest version is {latest.ref}")
 

@@ -1,7 +1,7 @@
 """The config that each trace metric starts with in a workspace, and how other configs stand beside it."""
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, bindparam, insert, select
 
 from evalkeeper.platform.metrics.metric import TraceMetric
 from evalkeeper.platform.metrics.registry import METRICS
@@ -12,6 +12,7 @@ from evalkeeper.platform.store.tables import seeded_defaults
 
 _NAME, _VERSION = "default", "1.0.0"
 _DESCRIPTION = "The metric's default params. It applies only to a run that pins it."
+_SEEDED = select(seeded_defaults.c.metric_name).filter_by(workspace_id=bindparam("workspace"))
 
 
 class MetricStatus(BaseModel):
@@ -57,5 +58,5 @@ def _trace_metrics() -> list[TraceMetric]:
 
 
 def _unseeded(db: Connection, workspace: str) -> list[TraceMetric]:
-    seeded = set(db.scalars(select(seeded_defaults.c.metric_name).filter_by(workspace_id=workspace)))
+    seeded = set(db.scalars(_SEEDED, {"workspace": workspace}))
     return [metric for metric in _trace_metrics() if metric.name not in seeded]

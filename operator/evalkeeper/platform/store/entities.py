@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Column, Connection, Table, and_, insert, or_, select, update
+from sqlalchemy import Column, Connection, Select, Table, and_, bindparam, insert, or_, select, update
 
 from evalkeeper.domain.problems import did_you_mean
 from evalkeeper.platform.catalog import entries
@@ -25,18 +25,28 @@ class Sut(Record):
     connection_id: str | None
 
 
-def get_project(db: Connection, workspace: str, ref: str) -> Project:
-    query = select(projects).where(
-        projects.c.workspace_id == workspace, or_(projects.c.id == ref, projects.c.name == ref)
+def by_id_or_name(table: Table) -> Select[Any]:
+    """Takes `workspace` and `ref`. An id wins over a name."""
+    named = or_(table.c.id == bindparam("ref"), table.c.name == bindparam("ref"))
+    return (
+        select(table)
+        .where(table.c.workspace_id == bindparam("workspace"), named)
+        .order_by(table.c.id != bindparam("ref"))
     )
-    if row := db.execute(query.order_by(projects.c.id != ref)).first():
+
+
+_PROJECT = by_id_or_name(projects)
+_CONNECTION = select(connections.c.settings).filter_by(workspace_id=bindparam("workspace"), id=bindparam("id"))
+
+
+def get_project(db: Connection, workspace: str, ref: str) -> Project:
+    if row := db.execute(_PROJECT, {"workspace": workspace, "ref": ref}).first():
         return Project.model_validate(row)
     raise not_found(db, workspace, "project", ref, projects.c.name)
 
 
 def get_connection(db: Connection, workspace: str, connection_id: str) -> entries.Connection:
-    query = select(connections.c.settings).filter_by(workspace_id=workspace, id=connection_id)
-    if settings := db.scalar(query):
+    if settings := db.scalar(_CONNECTION, {"workspace": workspace, "id": connection_id}):
         return entries.Connection.model_validate(settings)
     raise not_found(db, workspace, "connection", connection_id, connections.c.id)
 

@@ -5,11 +5,15 @@ from typing import Any
 
 import yaml
 from pydantic import computed_field
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from evalkeeper.platform.errors import Conflict, NotFound
-from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of, with_id
+from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of
 from evalkeeper.platform.store.tables import eval_configs
+
+_BY_ID = select(eval_configs).filter_by(id=bindparam("id"))
+_BY_NAME = select(eval_configs).filter_by(workspace_id=bindparam("workspace"), name=bindparam("name"))
+_INSERT = insert(eval_configs).returning(eval_configs)
 
 
 class EvalConfig(Record):
@@ -30,31 +34,24 @@ class EvalConfig(Record):
 
 
 def get(db: Connection, workspace: str | None, config_id: str) -> EvalConfig:
-    if row := db.execute(select(eval_configs).where(with_id(eval_configs, config_id, workspace))).first():
+    if (row := db.execute(_BY_ID, {"id": config_id}).first()) and workspace in (None, row.workspace_id):
         return EvalConfig.model_validate(row)
     raise NotFound(f"eval config {config_id!r} does not exist")
 
 
 def search(db: Connection, workspace: str, name: str | None, window: Window) -> Page[EvalConfig]:
-    query = select(eval_configs).filter_by(workspace_id=workspace).order_by(eval_configs.c.seq)
-    return page_of(db, query if name is None else query.filter_by(name=name), window, EvalConfig)
+    if name is None:
+        query = select(eval_configs).filter_by(workspace_id=workspace).order_by(eval_configs.c.seq)
+        return page_of(db, query, window, EvalConfig)
+    found = [EvalConfig.model_validate(row) for row in db.execute(_BY_NAME, {"workspace": workspace, "name": name})]
+    return Page(items=found[window.start :], total=len(found))
 
 
 def create(db: Connection, workspace: str, name: str, description: str, content: dict[str, Any]) -> EvalConfig:
     _check_free(db, workspace, name)
-    config_id, created = new_id(), now()
-    db.execute(
-        insert(eval_configs).values(
-            id=config_id,
-            workspace_id=workspace,
-            name=name,
-            description=description,
-            content=content,
-            created_at=created,
-            updated_at=created,
-        )
-    )
-    return get(db, workspace, config_id)
+    created = now()
+    values = {"id": new_id(), "workspace_id": workspace, "name": name, "description": description, "content": content}
+    return EvalConfig.model_validate(db.execute(_INSERT, values | {"created_at": created, "updated_at": created}).one())
 
 
 def change(
@@ -78,5 +75,5 @@ def remove(db: Connection, config: EvalConfig) -> None:
 
 
 def _check_free(db: Connection, workspace: str, name: str) -> None:
-    if taken := db.scalar(select(eval_configs.c.id).filter_by(workspace_id=workspace, name=name)):
-        raise Conflict(f"workspace {workspace!r} already has an eval config {name!r} ({taken})", "AlreadyExists")
+    if taken := db.execute(_BY_NAME, {"workspace": workspace, "name": name}).first():
+        raise Conflict(f"workspace {workspace!r} already has an eval config {name!r} ({taken.id})", "AlreadyExists")

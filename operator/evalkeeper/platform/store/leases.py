@@ -3,12 +3,38 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
 from evalkeeper.platform.store.bulk import insert_many
 from evalkeeper.platform.store.tables import chunks, run_rows, runs, workers
 
 CHUNK_ROWS = 250
+
+# What every run needs is built once: building a statement takes longer than running it.
+_WORKER = select(workers.c.id).where(workers.c.id == bindparam("worker"))
+_OF_RUN = chunks.c.run_seq == bindparam("run")
+_WITHDRAW = delete(chunks).where(_OF_RUN)
+_NEXT = select(func.min(chunks.c.first_row)).where(
+    _OF_RUN,
+    chunks.c.first_row >= bindparam("start"),
+    or_(chunks.c.worker_id.is_(None), chunks.c.worker_id == bindparam("worker")),
+)
+_TAKE = (
+    update(chunks)
+    .where(_OF_RUN, chunks.c.first_row == _NEXT.correlate(None).scalar_subquery())
+    .values(worker_id=bindparam("worker"))
+    .returning(chunks.c.first_row)
+)
+_STORED = select(func.count()).where(
+    run_rows.c.run_seq == bindparam("run"), run_rows.c.position.between(bindparam("first"), bindparam("last"))
+)
+_OFFERS = (
+    select(runs.c.id, runs.c.lane)
+    .where(runs.c.seq.in_(select(chunks.c.run_seq).filter_by(worker_id=None)), runs.c.id.not_in(bindparam("busy")))
+    .where(or_(runs.c.lane.is_(None), runs.c.lane.not_in(bindparam("full"))))
+    .order_by(runs.c.seq)
+    .limit(bindparam("most"))
+)
 
 
 class LeaseLost(Exception):
@@ -33,7 +59,7 @@ def renew(db: Connection, worker: str, until: ColumnElement[float]) -> None:
 
 
 def check(db: Connection, worker: str) -> None:
-    if db.scalar(select(workers.c.id).filter_by(id=worker)) is None:
+    if db.scalar(_WORKER, {"worker": worker}) is None:
         raise LeaseLost
 
 
@@ -56,16 +82,12 @@ def divide(db: Connection, run_seq: int, row_count: int) -> None:
 
 
 def withdraw(db: Connection, run_seq: int) -> None:
-    db.execute(delete(chunks).filter_by(run_seq=run_seq))
+    db.execute(_WITHDRAW, {"run": run_seq})
 
 
 def offers(db: Connection, busy: Collection[str], full_lanes: Collection[str], limit: int) -> list[Offer]:
     """The oldest, leaving out the runs that the caller is busy with."""
-    free = select(chunks.c.run_seq).filter_by(worker_id=None)
-    query = select(runs.c.id, runs.c.lane).where(
-        runs.c.seq.in_(free), runs.c.id.not_in(busy), or_(runs.c.lane.is_(None), runs.c.lane.not_in(full_lanes))
-    )
-    return [Offer(*row) for row in db.execute(query.order_by(runs.c.seq).limit(limit))]
+    return [Offer(*row) for row in db.execute(_OFFERS, {"busy": busy, "full": full_lanes, "most": limit}).all()]
 
 
 def claim(db: Connection, worker: str, run_seq: int, row_count: int, start: int) -> range | None:
@@ -73,18 +95,9 @@ def claim(db: Connection, worker: str, run_seq: int, row_count: int, start: int)
 
     One that this worker already holds counts as free, so a claim whose commit was in doubt can be repeated.
     """
-    query = select(func.min(chunks.c.first_row)).where(
-        chunks.c.run_seq == run_seq, or_(chunks.c.worker_id.is_(None), chunks.c.worker_id == worker)
-    )
-    while (first := db.scalar(query.where(chunks.c.first_row >= start))) is not None:
-        db.execute(update(chunks).filter_by(run_seq=run_seq, first_row=first).values(worker_id=worker))
+    while (first := db.scalar(_TAKE, {"run": run_seq, "start": start, "worker": worker})) is not None:
         rows = range(first, min(first + CHUNK_ROWS, row_count))
-        if not rows or _stored(db, run_seq, rows) < len(rows):
+        if not rows or db.scalar(_STORED, {"run": run_seq, "first": first, "last": rows[-1]}) != len(rows):
             return rows
         start = rows.stop
     return None
-
-
-def _stored(db: Connection, run_seq: int, rows: range) -> int:
-    within = run_rows.c.position.between(rows.start, rows.stop - 1)
-    return db.execute(select(func.count()).where(run_rows.c.run_seq == run_seq, within)).scalar_one()

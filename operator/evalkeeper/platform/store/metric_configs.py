@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from evalkeeper.domain.digest import same
 from evalkeeper.platform.errors import Conflict, NotFound
-from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of, with_id
+from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics
 
 _USAGE = select(func.count()).where(run_metrics.c.metric_config_id == metric_configs.c.id).scalar_subquery()
@@ -39,7 +39,7 @@ class MetricConfig(Record):
 
 
 def get(db: Connection, workspace: str | None, config_id: str) -> MetricConfig:
-    if row := db.execute(_CONFIGS.where(with_id(metric_configs, config_id, workspace))).first():
+    if (row := db.execute(_CONFIGS.filter_by(id=config_id)).first()) and workspace in (None, row.workspace_id):
         return MetricConfig.model_validate(row)
     raise NotFound(f"metric config {config_id!r} does not exist")
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import ColumnElement, Connection, Select, Table, and_, func, select
+from sqlalchemy import Connection, Select, func, select
 
 
 class Record(BaseModel):
@@ -41,13 +41,10 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def with_id(table: Table, record_id: str, workspace: str | None) -> ColumnElement[bool]:
-    """An id is unique across workspaces, so it is enough. A workspace, where given, must match."""
-    same_id = table.c.id == record_id
-    return same_id if workspace is None else and_(same_id, table.c.workspace_id == workspace)
-
-
 def page_of(db: Connection, query: Select[Any], window: Window, model: type[RecordT]) -> Page[RecordT]:
-    total = db.execute(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one()
-    rows = db.execute(query.offset(window.start).limit(window.size))
+    rows = db.execute(query.offset(window.start).limit(window.size)).all()
+    if 0 < len(rows) < window.size or not (rows or window.start):
+        total = window.start + len(rows)
+    else:
+        total = db.execute(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one()
     return Page(items=[model.model_validate(row) for row in rows], total=total)

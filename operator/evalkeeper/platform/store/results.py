@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
-from sqlalchemy import Connection, and_, bindparam, exists, select
+from sqlalchemy import Connection, Executable, and_, bindparam, exists, select
 
 from evalkeeper.platform.runs.plan import Pin, TargetPlan
 from evalkeeper.platform.runs.scoring import Row, Score, ScoredRow
@@ -20,6 +21,13 @@ _MAX_SERVED_MODELS = 50
 
 _STORED = select(run_rows.c.position).where(
     run_rows.c.run_seq == bindparam("run"), run_rows.c.position.in_(bindparam("positions", expanding=True))
+)
+_TO_DO = (
+    select(dataset_rows.c.position, dataset_rows.c.cells)
+    .where(dataset_rows.c.version_seq == bindparam("version"))
+    .where(dataset_rows.c.position.between(bindparam("first"), bindparam("last")))
+    .where(~exists().where(run_rows.c.run_seq == bindparam("run"), run_rows.c.position == dataset_rows.c.position))
+    .order_by(dataset_rows.c.position)
 )
 
 
@@ -40,14 +48,8 @@ class Result(Record):
 
 def rows_to_do(db: Connection, run: Run, chunk: range) -> list[Row]:
     """The dataset's rows in the chunk that this run has not stored."""
-    stored = exists().where(run_rows.c.run_seq == run.seq, run_rows.c.position == dataset_rows.c.position)
-    query = (
-        select(dataset_rows.c.position, dataset_rows.c.cells)
-        .where(dataset_rows.c.version_seq == run.version_seq, ~stored)
-        .where(dataset_rows.c.position.between(chunk.start, chunk.stop - 1))
-        .order_by(dataset_rows.c.position)
-    )
-    return [Row(position, cells) for position, cells in db.execute(query).all()]
+    bounds = {"run": run.seq, "version": run.version_seq, "first": chunk.start, "last": chunk.stop - 1}
+    return [Row(position, cells) for position, cells in db.execute(_TO_DO, bounds).all()]
 
 
 def add(db: Connection, run: Run, rows: Sequence[ScoredRow]) -> Standing:
@@ -95,24 +97,18 @@ def _of_target(db: Connection, run: Run, target: TargetPlan, wanted: range) -> l
 
     That takes numbers without gaps: the dataset's order once the run is complete, and until then arrival.
     """
-    order = run_rows.c.position if run.status is Status.COMPLETED else run_rows.c.arrival
     first, skipped = divmod(wanted[0], len(target.metrics))
     last = wanted[-1] // len(target.metrics)
-    query = (
-        select(run_rows.c.response, run_rows.c.served_model, scores)
-        .select_from(run_rows.join(scores))
-        .where(run_rows.c.run_seq == run.seq, order.between(target.first_row + first, target.first_row + last))
-        .order_by(order, scores.c.metric)
-    )
-    if run.plan.pipeline:
-        in_units = and_(run_units.c.run_seq == run.seq, run_units.c.position == run_rows.c.position)
-        query = query.join(run_units, in_units).add_columns(run_units.c.input_id)
-    else:
-        in_dataset = and_(dataset_rows.c.version_seq == run.version_seq, dataset_rows.c.position == run_rows.c.position)
-        query = query.join(dataset_rows, in_dataset).add_columns(dataset_rows.c.cells)
+    query = _page_query(completed=run.status is Status.COMPLETED, of_traces=bool(run.plan.pipeline))
+    bounds = {
+        "run": run.seq,
+        "version": run.version_seq,
+        "first": target.first_row + first,
+        "last": target.first_row + last,
+    }
     pins = {metric.name: [metric.pin] if metric.pin else [] for metric in target.metrics}
     found = []
-    for row in db.execute(query).all()[skipped : skipped + len(wanted)]:
+    for row in db.execute(query, bounds).all()[skipped : skipped + len(wanted)]:
         cells = {INPUT_ID: row.input_id} if run.plan.pipeline else row.cells
         found.append(
             Result(
@@ -131,3 +127,20 @@ def _of_target(db: Connection, run: Run, target: TargetPlan, wanted: range) -> l
             )
         )
     return found
+
+
+@cache
+def _page_query(*, completed: bool, of_traces: bool) -> Executable:
+    order = run_rows.c.position if completed else run_rows.c.arrival
+    query = (
+        select(run_rows.c.response, run_rows.c.served_model, scores)
+        .select_from(run_rows.join(scores))
+        .where(run_rows.c.run_seq == bindparam("run"), order.between(bindparam("first"), bindparam("last")))
+        .order_by(order, scores.c.metric)
+    )
+    if of_traces:
+        in_units = and_(run_units.c.run_seq == bindparam("run"), run_units.c.position == run_rows.c.position)
+        return query.join(run_units, in_units).add_columns(run_units.c.input_id)
+    in_version = dataset_rows.c.version_seq == bindparam("version")
+    in_dataset = and_(in_version, dataset_rows.c.position == run_rows.c.position)
+    return query.join(dataset_rows, in_dataset).add_columns(dataset_rows.c.cells)

@@ -12,7 +12,7 @@ from evalkeeper.platform.runs.gate import Gate, Tally
 from evalkeeper.platform.runs.plan import Plan
 from evalkeeper.platform.store import leases
 from evalkeeper.platform.store.bulk import insert_many
-from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of, with_id
+from evalkeeper.platform.store.records import Page, Record, Window, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
 
 
@@ -70,17 +70,19 @@ class Filter:
 
 _INSERT = insert(runs).returning(runs)
 _STANDING = select(*(runs.c[name] for name in Standing.model_fields)).where(runs.c.seq == bindparam("run"))
-_ADVANCE = update(runs).where(runs.c.seq == bindparam("run"))
+_ADVANCE = update(runs).where(runs.c.seq == bindparam("run"), runs.c.finished_at.is_(None))
+_BY_ID = select(runs).where(runs.c.id == bindparam("id"))
+_BY_KEY = select(runs).filter_by(workspace_id=bindparam("workspace"), idempotency_key=bindparam("key"))
 
 
 def get(db: Connection, workspace: str | None, run_id: str) -> Run:
-    if row := db.execute(select(runs).where(with_id(runs, run_id, workspace))).first():
+    if (row := db.execute(_BY_ID, {"id": run_id}).first()) and workspace in (None, row.workspace_id):
         return Run.model_validate(row)
     raise NotFound(f"run {run_id!r} does not exist")
 
 
 def with_key(db: Connection, workspace: str, idempotency_key: str) -> Run | None:
-    row = db.execute(select(runs).filter_by(workspace_id=workspace, idempotency_key=idempotency_key)).first()
+    row = db.execute(_BY_KEY, {"workspace": workspace, "key": idempotency_key}).first()
     return Run.model_validate(row) if row else None
 
 
@@ -140,7 +142,7 @@ def create(
 
 
 def start(db: Connection, run: Run) -> None:
-    db.execute(update(runs).filter_by(seq=run.seq, status=Status.PENDING).values(status=Status.RUNNING))
+    db.execute(_ADVANCE, {"run": run.seq, "status": Status.RUNNING})
 
 
 def standing(db: Connection, run: Run) -> Standing:
@@ -152,6 +154,5 @@ def advance(db: Connection, run: Run, reached: Standing) -> None:
 
 
 def end(db: Connection, run: Run, status: Status, *, gate: Gate | None = None, error: str | None = None) -> None:
-    unfinished = update(runs).where(runs.c.seq == run.seq, runs.c.status.in_(UNFINISHED))
-    db.execute(unfinished.values(status=status, gate=gate, error=error, finished_at=now()))
+    db.execute(_ADVANCE, {"run": run.seq, "status": status, "gate": gate, "error": error, "finished_at": now()})
     leases.withdraw(db, run.seq)
