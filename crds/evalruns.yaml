@@ -71,11 +71,11 @@ spec:
             type: object
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).expectModel)
-                ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).opConfig) ? 1 : 0) + (has(dyn(self).tags)
-                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).cancel)
-                ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
-              message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, opConfig,
-                tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
+                ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).opConfig)
+                ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout)
+                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, baseline,
+                opConfig, tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
               message: 'configRef is immutable: create a new object'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
@@ -89,6 +89,9 @@ spec:
             - fieldPath: .runKey
               message: 'runKey is immutable: create a new object'
               rule: 'has(self.runKey) ? has(oldSelf.runKey) && self.runKey == oldSelf.runKey : !has(oldSelf.runKey)'
+            - fieldPath: .baseline
+              message: 'baseline is immutable: create a new object'
+              rule: 'has(self.baseline) ? has(oldSelf.baseline) && self.baseline == oldSelf.baseline : !has(oldSelf.baseline)'
             - fieldPath: .opConfig
               message: 'opConfig is immutable: create a new object'
               rule: 'has(self.opConfig) ? has(oldSelf.opConfig) && self.opConfig == oldSelf.opConfig : !has(oldSelf.opConfig)'
@@ -144,6 +147,62 @@ spec:
                 maxLength: 512
                 minLength: 1
                 type: string
+                nullable: true
+              baseline:
+                description: An earlier run that this one must not fall behind.
+                required:
+                - maxRegression
+                type: object
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).runRef) ? 1 : 0) + (has(dyn(self).runId) ? 1 : 0) + (has(dyn(self).maxRegression)
+                    ? 1 : 0) + (has(dyn(self).significantOnly) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are runRef, runId, maxRegression, significantOnly
+                - message: give one of runRef and runId
+                  rule: has(self.runRef) != has(self.runId)
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  runRef:
+                    description: An EvalRun in this namespace.
+                    required:
+                    - name
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0)'
+                      message: a key is unknown or left blank; the keys are name
+                    properties:
+                      name:
+                        description: Its metadata.name.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: must be an object's name
+                  runId:
+                    description: A run's id on the platform, in quotes. Kept in git, it outlasts the EvalRun, and
+                      moves only by a commit.
+                    maxLength: 200
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[^\s.](.*\S)?$')
+                      message: must be a name on one line, with no dot at its start and no space at either end
+                  maxRegression:
+                    description: How much worse each metric's mean may be, whichever way is worse for it.
+                    maxProperties: 32
+                    minProperties: 1
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'an entry is left blank: give it a value, or remove it'
+                      rule: self.all(k, type(self[k]) != null_type)
+                    additionalProperties:
+                      maximum: 1
+                      minimum: 0
+                      type: number
+                      nullable: true
+                  significantOnly:
+                    description: Fail only when the whole 95% interval lies beyond the tolerance.
+                    default: false
+                    type: boolean
                 nullable: true
               opConfig:
                 description: Params for each metric, for this run alone. They outrank inline and pinned params,
@@ -345,6 +404,75 @@ spec:
                       description: Rows that were not.
                       type: integer
                 type: array
+              baseline:
+                description: The run that this one is compared with, fixed at launch.
+                required:
+                - runId
+                - gates
+                type: object
+                properties:
+                  runId:
+                    description: Its id on the platform.
+                    type: string
+                  runName:
+                    description: Its EvalRun, where runRef named one.
+                    type: string
+                  gates:
+                    description: One for each entry of maxRegression.
+                    items:
+                      description: A tolerance, and how the run fared against it.
+                      required:
+                      - metric
+                      - maxRegression
+                      - higherIsBetter
+                      - baseline
+                      type: object
+                      properties:
+                        metric:
+                          description: The metric's name.
+                          type: string
+                        partitionType:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        partitionId:
+                          description: The target's, for a version 2 config.
+                          type: string
+                        maxRegression:
+                          description: How much worse the mean may be.
+                          type: number
+                        higherIsBetter:
+                          description: Which way is worse.
+                          type: boolean
+                        baseline:
+                          description: The baseline's mean, fixed at launch.
+                          type: number
+                        score:
+                          description: This run's mean.
+                          type: number
+                        difference:
+                          description: This run less the baseline, over the rows that both scored.
+                          type: number
+                        interval:
+                          description: A bootstrap 95% interval of the difference. A metric of the whole dataset
+                            has none.
+                          required:
+                          - low
+                          - high
+                          type: object
+                          properties:
+                            low:
+                              description: Its lower end.
+                              type: number
+                            high:
+                              description: Its upper end.
+                              type: number
+                        pairs:
+                          description: How many rows both scored.
+                          type: integer
+                        passed:
+                          description: Whether the run kept up. Absent until it is compared.
+                          type: boolean
+                    type: array
               pinned:
                 description: Exactly what the run uses.
                 required:
@@ -373,6 +501,9 @@ spec:
                   rows:
                     description: The rows of that version. A row that is absent from the results counts as unscored.
                     type: integer
+                  judge:
+                    description: The judge's connection.
+                    type: string
                   servedModels:
                     description: The models that answered, as they named themselves.
                     items:

@@ -6,7 +6,7 @@ import pytest
 
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
-from evalkeeper.sandbox.services import Bot, Platform, faq_catalog, install
+from evalkeeper.sandbox.services import FAQ_RELEASES, Bot, Platform, faq_catalog, install
 from support.world import World
 
 
@@ -25,16 +25,17 @@ def operator_kubeconfig(cluster):
 @pytest.fixture(scope="session")
 def bots(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bots")
-    with Bot(folder, "1.0") as good, Bot(folder, "2.0") as regressed:
-        good.wait_ready()
-        regressed.wait_ready()
-        yield {"good": good, "regressed": regressed}
+    with ExitStack() as stack:
+        bots = {release: stack.enter_context(Bot(folder, release)) for release in FAQ_RELEASES}
+        for bot in bots.values():
+            bot.wait_ready()
+        yield bots
 
 
 @pytest.fixture(scope="session")
 def platform(tmp_path_factory, bots):
     folder = tmp_path_factory.mktemp("platform")
-    with Platform(folder, faq_catalog(folder, bots["good"].url, bots["regressed"].url)) as service:
+    with Platform(folder, faq_catalog(folder, bots)) as service:
         service.wait_ready()
         yield service
 

@@ -58,7 +58,7 @@ def test_the_demo_tells_the_story_and_keep_leaves_it_up_until_ctrl_c(tmp_path):
         listing = [control_plane_binaries() / "kubectl", "--kubeconfig", kubeconfig, f"--cache-dir={tmp_path}"]
         assert "regressed-bot" in subprocess.check_output([*listing, "get", "evals"], text=True)
         servers = children(process)
-        assert len(servers) == 6
+        assert len(servers) == 7
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert not any(map(alive, servers))

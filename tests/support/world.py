@@ -39,7 +39,7 @@ class World:
         self.api.post("/api/v1/namespaces", json={"metadata": {"name": name}}).raise_for_status()
         self.proxy = stack.enter_context(Proxy(platform.url))
         #: In front of the good bot, as the connection "watched".
-        self.bot = stack.enter_context(Proxy(bots["good"].url))
+        self.bot = stack.enter_context(Proxy(bots["1.0"].url))
         self.platform = stack.enter_context(
             httpx.Client(
                 base_url=platform.url,
@@ -53,7 +53,8 @@ class World:
         self.env = {"AIP_API_URL": self.proxy.url, "AIP_TOKEN_FILE": str(self.token_file), "AIP_WORKSPACE_ID": name}
         self._operator_kubeconfig, self._options = operator_kubeconfig, options
         self.operator = stack.enter_context(self.start_operator())
-        urls = {"good": bots["good"].url, "regressed": bots["regressed"].url, "watched": self.bot.url}
+        urls = {"good": bots["1.0"].url, "regressed": bots["2.0"].url, "watched": self.bot.url}
+        urls |= {"bot-v1": bots["1.0"].url, "bot-v1.2": bots["1.2"].url}
         golden = {"name": "golden", "project": "support-bot", "file": str(FAQ_EXAMPLE / "golden.csv")}
         self.load(
             projects=[{"name": "support-bot", "schema": "gdi_text_v1", "metrics": ["llm.rouge"]}],

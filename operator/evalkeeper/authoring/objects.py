@@ -51,7 +51,9 @@ def _is_eval_config(value: Any) -> bool:
     """Typos included. Other tools' files have a `project`, a `dataset` or a `version` too."""
     if not isinstance(value, dict) or len(value) > 2 * len(Document.model_fields):
         return False
-    ours = {near for key in value for near in get_close_matches(key, Document.model_fields, n=1, cutoff=0.8)}
+    # Only beside a version: a catalog's `projects` and `datasets` are no typos.
+    cutoff = 0.8 if "version" in value else 1
+    ours = {near for key in value for near in get_close_matches(key, Document.model_fields, n=1, cutoff=cutoff)}
     telling = len(ours) == len(value) or ours & _ONLY_OURS or str(value.get("version")) in ("1", "2", "3")
     return bool(telling and ours & {"project", "dataset", *_ONLY_OURS}) and len(ours) >= max(2, len(value) / 2)
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from evalkeeper.authoring.findings import Code, Finding, Severity, Written
+from evalkeeper.domain.baseline import WHERE
 from evalkeeper.domain.content import Content, Pin
 from evalkeeper.domain.document import ROOT
 from evalkeeper.domain.faults import Fault, Faulty
@@ -120,7 +121,7 @@ def _run(run: Written[Any], spec: EvalRunSpec, namespace: Namespace, typo: Sever
 def _run_faults(run: Written[Any], spec: EvalRunSpec, config: EvalConfigSpec) -> Iterator[Fault]:
     if spec.config_ref.digest not in (None, config.digest):
         yield Fault(("spec", "configRef", "digest"), f"the run would wait in vain: the config has {config.digest}")
-    if run.is_hook and not (config.content.thresholds or config.ceilings):
+    if run.is_hook and not (config.content.thresholds or config.ceilings or spec.baseline):
         yield Fault(("spec", "configRef"), "this run is a hook, but its config has no thresholds or ceilings")
     try:
         content = runnable_content(config, spec.config or {})
@@ -133,3 +134,5 @@ def _run_faults(run: Written[Any], spec: EvalRunSpec, config: EvalConfigSpec) ->
         yield Fault(("spec", "expectModel"), "cannot be met: the config scores recorded data, and calls no model")
     if content.metric_names:
         yield from (f.under("spec", "opConfig") for f in stray_params(spec.op_config or (), content.metric_names))
+        tolerated = spec.baseline.max_regression if spec.baseline else ()
+        yield from (fault.under(*WHERE) for fault in stray_params(tolerated, content.metric_names))

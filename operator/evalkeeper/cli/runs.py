@@ -22,6 +22,13 @@ def run(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A template value. Outranks the file.")
     ] = None,
     tags: Annotated[list[str] | None, typer.Option("--tag", metavar="KEY=VALUE", help="A label for the run.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="An EvalRun's name, or id:<the platform's run id>.")
+    ] = None,
+    max_regression: Annotated[
+        list[str] | None, typer.Option(metavar="METRIC=AMOUNT", help="How much worse than the baseline it may be.")
+    ] = None,
+    significant_only: Annotated[bool, typer.Option("--significant-only", help="Fail only beyond the noise.")] = False,
     name: Annotated[str | None, typer.Option(help="The EvalRun's name. Default: the config's, with a suffix.")] = None,
     timeout: Annotated[str | None, typer.Option(help="As in 90s or 1h30m. Default: 1h.")] = None,
     max_error_rate: Annotated[float | None, typer.Option(help="The share of rows that may go unscored.")] = None,
@@ -51,6 +58,7 @@ def run(
                 "configRef": {"name": target.meta.name, "digest": target.spec.digest},
                 "config": _values(target, config_file, values or []) or None,
                 "tags": split_pairs(tags or [], "--tag") or None,
+                "baseline": _baseline(baseline, max_regression or [], significant_only),
                 "timeout": timeout,
                 "maxErrorRate": max_error_rate,
                 "ttlSecondsAfterFinished": ttl,
@@ -101,3 +109,16 @@ def _values(config: "EvalConfig", file: str | None, pairs: list[str]) -> dict[st
     given |= from_arguments(pairs, parameters)
     runnable_content(config.spec, given)
     return given
+
+
+def _baseline(run: str | None, pairs: list[str], significant_only: bool) -> dict[str, Any] | None:
+    from evalkeeper.authoring.scalars import resolve
+    from evalkeeper.authoring.values import split_pairs
+
+    if run is None and not pairs and not significant_only:
+        return None
+    if not run or not pairs:
+        fail("--baseline and --max-regression go together")
+    which = {"runId": run.removeprefix("id:")} if run.startswith("id:") else {"runRef": {"name": run}}
+    allowed = {metric: resolve(amount) for metric, amount in split_pairs(pairs, "--max-regression").items()}
+    return which | {"maxRegression": allowed, "significantOnly": significant_only}

@@ -38,6 +38,11 @@ class ShareLink:
     key: str
 
 
+@dataclass(frozen=True, slots=True)
+class BaselineLink:
+    run: str
+
+
 def links_of(obj: AnyObject) -> set[Hashable]:
     """An EvalConfig's own name is the link between it and its runs."""
     name, spec, status = obj.raw["metadata"]["name"], obj.raw["spec"], obj.raw.get("status", {})
@@ -55,6 +60,8 @@ def links_of(obj: AnyObject) -> set[Hashable]:
         pinned = status.get("pinned", {}).get("metricConfigs", ())
         pins = [Pin(each["metric"], each["configName"], each["configVersion"]) for each in pinned]
         links.add(spec["configRef"]["name"])
+        if baseline := spec.get("baseline", {}).get("runRef"):
+            links.add(BaselineLink(baseline["name"]))
         if key := status.get("launch", {}).get("shareKey"):
             links.add(ShareLink(key))
     return links | {PinLink(platform, pin) for pin in pins}
@@ -87,6 +94,8 @@ def _of_run(
 ) -> Iterator[AnyObject]:
     moved = before is None or _phase(before) != _phase(after)
     freed = before is None or _holds_a_turn(before) > _holds_a_turn(after) or _queued(before) > _queued(after)
+    if moved:
+        yield from cluster.linked(EVAL_RUN, namespace, BaselineLink(after.raw["metadata"]["name"]))
     for link in links:
         if moved and isinstance(link, PinLink):
             yield from cluster.linked(METRIC_CONFIG, namespace, link)

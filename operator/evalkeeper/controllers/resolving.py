@@ -37,7 +37,7 @@ async def _check_entities(platform: Platform, sketch: Sketch) -> None:
         raise _missing(Reason.SUT_NOT_FOUND, ("sut_id",), "SUT", content.sut_id)
     for field in ("judge_connection_id",) if content.targets else ("connection_id", "judge_connection_id"):
         connection = getattr(content, field)
-        if connection and sketch.knows(field) and not await platform.has_connection(connection):
+        if connection and sketch.knows(field) and not await platform.connection(connection):
             raise _missing(Reason.CONNECTION_NOT_FOUND, (field,), "connection", connection)
     for selection in content.selections:
         path, partition = (*selection.path, "partition_id"), selection.partition_id

@@ -1,6 +1,7 @@
 """What a platform holds, in our own terms."""
 
-from collections.abc import Mapping
+from array import array
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -32,6 +33,12 @@ class Dataset:
     columns: tuple[str, ...] | None = None
     #: A schema's name does not tell, so this is None unless the platform says.
     holds_traces: bool | None = None
+    id: str | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Connection:
+    model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,8 @@ class Run:
     served_models: tuple[str, ...] = ()
     url: str | None = None
     error: str | None = None
+    #: None where the platform does not report it.
+    basis: "Basis | None" = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,18 @@ class Scope:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """What a run's scores rest on, apart from the system under test."""
+
+    dataset: str
+    judge: str | None
+    params: Mapping[Scope, Mapping[str, Any]]
+    judge_model: str | None = None
+    #: Of each metric's implementation.
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Aggregate:
     """A metric's mean, as the platform reports it."""
 
@@ -113,6 +134,9 @@ class Tally:
     first_error: str | None = None
     #: Scored rows whose response, the platform says, named no model.
     anonymous: int = field(default=0, kw_only=True)
+    #: Where they were asked for, each scored row's hashed id and its score, at 16 bytes a row.
+    ids: "array[int]" = field(default_factory=lambda: array("q"), kw_only=True)
+    scores: "array[float]" = field(default_factory=lambda: array("d"), kw_only=True)
     #: The name and version of each stored config that a row reports.
     identities: set[tuple[str, str]] = field(default_factory=set)
 
@@ -121,6 +145,11 @@ class Tally:
 class Results:
     aggregates: tuple[Aggregate, ...]
     tallies: Mapping[Scope, Tally]
+
+    def rows(self, metric: str) -> Iterator[tuple[int, float]]:
+        for scope, tally in self.tallies.items():
+            if scope.metric == metric:
+                yield from zip(tally.ids, tally.scores, strict=True)
 
     def tally(self, scope: Scope) -> Tally:
         """The rows behind an aggregate. A platform may key its rows more finely than its means."""

@@ -31,6 +31,10 @@ class Plan:
     def digest(self) -> str:
         return digest(self.content.document())
 
+    @property
+    def whole_dataset_metrics(self) -> list[str]:
+        return [name for name, metric in self.metrics.items() if not metric.per_row]
+
     def snapshot_name(self, config_name: str) -> str:
         return f"{config_name}-{short(self.digest)}"
 

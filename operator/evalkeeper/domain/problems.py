@@ -44,6 +44,7 @@ class Reason(StrEnum):
 
     SETTLING = "Settling"
     WAITING_FOR_CONFIG = "WaitingForConfig"
+    WAITING_FOR_BASELINE = "WaitingForBaseline"
     QUEUED = "Queued"
     LAUNCHING = "Launching"
     SCORING = "Scoring"
@@ -51,10 +52,13 @@ class Reason(StrEnum):
     GATES_PASSED = "GatesPassed"
     SCORED = "Scored"
     GATE_BREACHED = "GateBreached"
+    REGRESSED = "Regressed"
     PLATFORM_GATE_FAILED = "PlatformGateFailed"
 
     CONFIG_STALLED = "ConfigStalled"
     NOT_RUNNABLE = "NotRunnable"
+    BASELINE_NOT_FOUND = "BaselineNotFound"
+    BASELINE_INCOMPARABLE = "BaselineIncomparable"
     NO_GATE = "NoGate"
     LAUNCH_REFUSED = "LaunchRefused"
     LAUNCH_UNKNOWN = "LaunchUnknown"

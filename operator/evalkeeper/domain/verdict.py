@@ -85,7 +85,7 @@ def judge(terms: Terms, results: Results, *, platform_gate_failed: bool = False)
     gates = []
     for gate in terms.gates:
         try:
-            gates.append(GateResult(gate, _gated_mean(gate.scope, scores, terms, results)))
+            gates.append(GateResult(gate, trusted_mean(gate.scope, results, terms)))
         except Invalid as fault:
             gates.append(GateResult(gate, None))
             faults.append(fault)
@@ -129,9 +129,9 @@ def _is_real(score: Score, terms: Terms) -> bool:
     return score.mean is not None and (score.count > 0 or score.scope.metric in terms.whole_dataset_metrics)
 
 
-def _gated_mean(scope: Scope, scores: Sequence[Score], terms: Terms, results: Results) -> float:
+def trusted_mean(scope: Scope, results: Results, terms: Terms) -> float:
     metric = scope.metric
-    found = [score for score in scores if score.scope.metric == metric]
+    found = [_score(each, terms, results) for each in results.aggregates if each.scope.metric == metric]
     if not any(scope.fits(score.scope) for score in found):
         raise Invalid(Reason.SCORE_MISSING, f"{scope} is gated, but absent from the results")
     if len(found) > 1:

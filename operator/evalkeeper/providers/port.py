@@ -1,11 +1,11 @@
 """What the controllers ask of an evaluation platform, and the ways in which it can fail."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from evalkeeper.domain.content import Content, Pin
-from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Record, Results, Run
+from evalkeeper.domain.entities import Connection, Dataset, Metric, Partition, Project, Record, Results, Run
 from evalkeeper.domain.fit import Objection, Unfit
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
 
@@ -102,7 +102,7 @@ class Platform(Protocol):
 
     async def has_sut(self, sut_id: str) -> bool: ...
 
-    async def has_connection(self, connection_id: str) -> bool: ...
+    async def connection(self, connection_id: str) -> Connection | None: ...
 
     async def partition(self, partition_id: str, project: str) -> Partition | None: ...
 
@@ -116,7 +116,8 @@ class Platform(Protocol):
 
     async def run(self, run_id: str) -> Run | None: ...
 
-    async def results(self, run_id: str) -> Results: ...
+    async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
+        """`keep` names the metrics whose rows are kept, and not only counted."""
 
     async def cancel(self, run_id: str) -> None: ...
 

@@ -1,17 +1,22 @@
 """EvalRun: one run of an EvalConfig."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, field_validator
 
+from evalkeeper.domain.blanks import ANY
+from evalkeeper.domain.faults import Fault
 from evalkeeper.domain.fields import (
     MAX_METRICS,
+    NO_BLANK_ENTRY,
     TAG_KEYS,
+    Bound,
     Explained,
     MetricName,
+    Name,
     Params,
     Tags,
     checked,
@@ -24,6 +29,7 @@ from evalkeeper.resources.runstatus import EvalRunStatus
 
 _DURATION = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"
 _POSITIVE = "timeout must be longer than zero, as in 90s, 30m or 1h30m"
+_ONE_BASELINE = "give one of runRef and runId"
 _OWN_TAGS = f"tags that start with {GROUP}/ are the operator's own"
 
 
@@ -36,6 +42,29 @@ class ConfigRef(Spec):
     """Wait until the config's status.digest is this."""
 
 
+class RunRef(Spec):
+    """An EvalRun in this namespace."""
+
+    name: ObjectName
+    """Its metadata.name."""
+
+
+class BaselineSpec(Spec):
+    """An earlier run that this one must not fall behind."""
+
+    model_config = ConfigDict(json_schema_extra=checked(rule("has(self.runRef) != has(self.runId)", _ONE_BASELINE)))
+
+    run_ref: RunRef | None = None
+    run_id: Name | None = None
+    """A run's id on the platform, in quotes. Kept in git, it outlasts the EvalRun, and moves only by a commit."""
+    max_regression: Annotated[dict[MetricName, Bound], Field(min_length=1, max_length=MAX_METRICS)] = Field(
+        json_schema_extra=checked(NO_BLANK_ENTRY)
+    )
+    """How much worse each metric's mean may be, whichever way is worse for it."""
+    significant_only: bool = False
+    """Fail only when the whole 95% interval lies beyond the tolerance."""
+
+
 class EvalRunSpec(Spec):
     """What to run. Immutable, but for cancel and ttlSecondsAfterFinished."""
 
@@ -43,7 +72,17 @@ class EvalRunSpec(Spec):
         json_schema_extra=checked(
             *map(
                 immutable,
-                ("configRef", "config", "expectModel", "runKey", "opConfig", "tags", "maxErrorRate", "timeout"),
+                (
+                    "configRef",
+                    "config",
+                    "expectModel",
+                    "runKey",
+                    "baseline",
+                    "opConfig",
+                    "tags",
+                    "maxErrorRate",
+                    "timeout",
+                ),
             )
         )
     )
@@ -55,6 +94,7 @@ class EvalRunSpec(Spec):
     """The run is Error unless every response came from the model of this name."""
     run_key: Annotated[str, Field(min_length=1, max_length=512)] | None = None
     """Runs with the same key and the same launch share one platform run. Change it whenever the model changes."""
+    baseline: BaselineSpec | None = None
     op_config: Annotated[dict[MetricName, Params], Field(max_length=MAX_METRICS)] | None = None
     """Params for each metric, for this run alone. They outrank inline and pinned params, key by key."""
     tags: Tags | None = Field(
@@ -74,6 +114,10 @@ class EvalRunSpec(Spec):
     """Set it to true to stop the run."""
     ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
     """Delete this object so long after it finishes. Ignored where Argo CD would create it again."""
+
+    def faults(self) -> Iterator[Fault]:
+        if self.baseline and (self.baseline.run_ref is None) == (self.baseline.run_id is None):
+            yield Fault(("baseline",), _ONE_BASELINE)
 
     @field_validator("timeout")
     @classmethod
@@ -101,7 +145,14 @@ EVAL_RUN = Kind(
     description="One run of an EvalConfig on the platform, with its verdict as status.",
     spec=EvalRunSpec,
     status=EvalRunStatus,
-    no_blanks=(("configRef", "digest"), ("config",), ("expectModel",), ("runKey",)),
+    no_blanks=(
+        ("configRef", "digest"),
+        ("config",),
+        ("expectModel",),
+        ("runKey",),
+        ("baseline",),
+        ("baseline", "maxRegression", ANY),
+    ),
     columns=(
         Column("Config", ".spec.configRef.name"),
         Column("Phase", ".status.phase"),

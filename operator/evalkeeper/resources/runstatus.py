@@ -1,14 +1,16 @@
 """An EvalRun's status: its verdict, and all that the verdict needs once the config is out of reach."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
+from evalkeeper.domain.baseline import Comparison as BaselineComparison
+from evalkeeper.domain.baseline import Tolerance
 from evalkeeper.domain.content import Pin
 from evalkeeper.domain.entities import Scope
 from evalkeeper.domain.gates import Comparison, Gate
-from evalkeeper.domain.verdict import Phase, Terms, Verdict
+from evalkeeper.domain.verdict import GateResult, Phase, Terms, Verdict
 from evalkeeper.resources.base import Observed
 from evalkeeper.resources.conditions import Health, Status
 
@@ -59,6 +61,55 @@ class MetricScore(Scoped):
     """Rows that were not."""
 
 
+class Interval(Observed):
+    """A bootstrap 95% interval of the difference. A metric of the whole dataset has none."""
+
+    low: float
+    """Its lower end."""
+    high: float
+    """Its upper end."""
+
+
+class BaselineGate(Scoped):
+    """A tolerance, and how the run fared against it."""
+
+    max_regression: float
+    """How much worse the mean may be."""
+    higher_is_better: bool
+    """Which way is worse."""
+    baseline: float
+    """The baseline's mean, fixed at launch."""
+    score: float | None = None
+    """This run's mean."""
+    difference: float | None = None
+    """This run less the baseline, over the rows that both scored."""
+    interval: Interval | None = None
+    pairs: int | None = None
+    """How many rows both scored."""
+    passed: bool | None = None
+    """Whether the run kept up. Absent until it is compared."""
+
+    @classmethod
+    def of(cls, tolerance: Tolerance, baseline: float) -> Self:
+        limit = {"max_regression": tolerance.max_regression, "higher_is_better": tolerance.higher_is_better}
+        return cls.model_validate({**vars(tolerance.scope), **limit, "baseline": baseline})
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return Tolerance(self.scope, self.max_regression, self.higher_is_better)
+
+
+class Baseline(Observed):
+    """The run that this one is compared with, fixed at launch."""
+
+    run_id: str
+    """Its id on the platform."""
+    run_name: str | None = None
+    """Its EvalRun, where runRef named one."""
+    gates: list[BaselineGate]
+    """One for each entry of maxRegression."""
+
+
 class PinnedMetricConfig(Observed):
     """A stored metric config that the run pins."""
 
@@ -93,6 +144,8 @@ class Pinned(Observed):
     """The dataset, with its version."""
     rows: int | None = None
     """The rows of that version. A row that is absent from the results counts as unscored."""
+    judge: str | None = None
+    """The judge's connection."""
     served_models: list[str] | None = None
     """The models that answered, as they named themselves."""
     metric_configs: list[PinnedMetricConfig] | None = None
@@ -152,6 +205,7 @@ class EvalRunStatus(Status):
     """Every threshold and ceiling."""
     scores: list[MetricScore] | None = None
     """Every metric's mean."""
+    baseline: Baseline | None = None
     pinned: Pinned | None = None
     launch: Launch | None = None
     validation_errors: list[ValidationError] | None = None
@@ -169,6 +223,10 @@ class EvalRunStatus(Status):
     def pins(self) -> list[PinnedMetricConfig]:
         return self.pinned.metric_configs or [] if self.pinned else []
 
+    @property
+    def compared_metrics(self) -> list[str]:
+        return [gate.metric for gate in self.baseline.gates] if self.baseline else []
+
     def terms(self, max_error_rate: float) -> Terms:
         assert self.pinned is not None
         return Terms(
@@ -182,8 +240,8 @@ class EvalRunStatus(Status):
             whole_dataset_metrics=self.pinned.whole_dataset_metrics or (),
         )
 
-    def record(self, verdict: Verdict) -> None:
-        gated = {result.gate.metric for result in verdict.gates}
+    def record(self, verdict: Verdict, comparisons: Sequence[BaselineComparison] = ()) -> None:
+        gated = {result.gate.metric for result in verdict.gates}.union(self.compared_metrics)
         self.scores = [
             MetricScore(**vars(s.scope), mean=s.mean, count=s.count, error_count=s.error_count)
             for s in sorted(verdict.scores, key=lambda s: (s.scope.metric not in gated, str(s.scope)))
@@ -192,8 +250,20 @@ class EvalRunStatus(Status):
             self.thresholds = [
                 Threshold(**vars(result.gate), score=result.score, passed=result.passed) for result in verdict.gates
             ]
-            self.gates_passed = f"{sum(result.passed for result in verdict.gates)}/{len(verdict.gates)}"
-            self.worst_gate = str(min(verdict.gates, key=lambda result: result.margin))
+        for gate, found in zip(self.baseline.gates if self.baseline else (), comparisons, strict=False):
+            gate.score, gate.difference, gate.pairs, gate.passed = (
+                found.score,
+                found.difference,
+                found.pairs,
+                found.passed,
+            )
+            gate.interval = Interval(low=found.interval[0], high=found.interval[1]) if found.interval else None
+        judged: list[GateResult | BaselineComparison] = [*verdict.gates, *comparisons]
+        if judged:
+            self.gates_passed = (
+                f"{sum(each.passed for each in judged)}/{len(verdict.gates) + len(self.compared_metrics)}"
+            )
+            self.worst_gate = str(min(judged, key=lambda each: each.margin))
 
     def wire(self) -> dict[str, Any]:
         """Leaves out detail until it fits. What the verdict rests on is small, and always stays."""

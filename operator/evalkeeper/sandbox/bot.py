@@ -1,6 +1,7 @@
 """A small FAQ bot behind an OpenAI-compatible endpoint: it answers with the entry that best fits the question.
 
 Release 2.0 has a regression of a common kind: to save time, it reads only the start of the question.
+Release 1.2 has a mild case of the same, which a threshold misses and a baseline catches.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from importlib.resources import files
 from aiohttp import web
 
 #: How many words of a question each release reads.
-RELEASES = {"1.0": 200, "1.1": 100, "2.0": 4}
+RELEASES = {"1.0": 200, "1.1": 100, "1.2": 8, "2.0": 4}
 MODEL_PREFIX = "faq-bot-"
 NO_ANSWER = "Sorry, I don't know. Please contact our support team."
 

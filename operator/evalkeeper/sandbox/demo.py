@@ -15,7 +15,7 @@ from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.narrator import Narrator
 from evalkeeper.sandbox.own_cluster import borrow_namespace
-from evalkeeper.sandbox.services import Bot, Operator, Platform, Service, faq_catalog, install
+from evalkeeper.sandbox.services import FAQ_RELEASES, Bot, Operator, Platform, Service, faq_catalog, install
 from evalkeeper.sandbox.story import main_job
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -38,13 +38,13 @@ def run_demo(*, keep: bool, context: str | None, argocd: bool) -> None:
             cluster = ControlPlane(stack, control_plane_binaries(show.say), folder)
             kubectl, operator_kubeconfig = cluster.kubectl, install(cluster)
 
-        show.step("Start the FAQ bot in two versions, the built-in platform and the operator")
-        good, regressed = (stack.enter_context(Bot(folder, release)) for release in ("1.0", "2.0"))
-        platform = stack.enter_context(Platform(folder, faq_catalog(folder, good.url, regressed.url)))
+        show.step("Start the releases of the FAQ bot, the built-in platform and the operator")
+        bots = {release: stack.enter_context(Bot(folder, release)) for release in FAQ_RELEASES}
+        platform = stack.enter_context(Platform(folder, faq_catalog(folder, bots)))
         operator = stack.enter_context(
             Operator(folder, operator_kubeconfig, platform.settings, "--log-format=text", *options)
         )
-        services: list[Service] = [good, regressed, platform, operator]
+        services: list[Service] = [*bots.values(), platform, operator]
         for service in services:
             service.wait_ready()
 

@@ -1,11 +1,11 @@
 """The platform, the FAQ bot and the operator, as local processes."""
 
-import re
 import secrets
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import yaml
 
 from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.kinds import KINDS
@@ -17,6 +17,7 @@ from evalkeeper.sandbox.processes import Process, free_port
 # -P, or a folder in the user's working directory could shadow a module.
 PYTHON = (sys.executable, "-P", "-m")
 EVALKEEPER = (*PYTHON, "evalkeeper")
+FAQ_RELEASES = ("1.0", "2.0", "1.2")
 SYSTEM_NAMESPACE = "evalkeeper-system"
 
 
@@ -73,15 +74,17 @@ class Rollouts(Service):
         return f"{self.url}/{namespace}/{deployment}/v1"
 
 
-def faq_catalog(folder: Path, good: str, regressed: str) -> Path:
-    """A copy of the example's catalog, with the URLs that the bots really have."""
-    shutil.copyfile(FAQ_EXAMPLE / "golden.csv", folder / "golden.csv")
-    urls = {"8001": good, "8002": regressed}
-    catalog = folder / "catalog.yaml"
-    catalog.write_text(
-        re.sub(r"http://127\.0\.0\.1:(\d+)", lambda m: urls[m[1]], (FAQ_EXAMPLE / catalog.name).read_text())
-    )
-    return catalog
+def faq_catalog(folder: Path, bots: Mapping[str, Bot]) -> Path:
+    """The examples' catalogs as one, with the URLs that these releases of the bot really have."""
+    catalog = yaml.safe_load((FAQ_EXAMPLE / "catalog.yaml").read_text())
+    catalog["datasets"][0]["file"] = str(FAQ_EXAMPLE / catalog["datasets"][0]["file"])
+    catalog["connections"] += yaml.safe_load((FAQ_EXAMPLE.parent / "baseline" / "catalog.yaml").read_text())[
+        "connections"
+    ]
+    for connection, release in zip(catalog["connections"], FAQ_RELEASES, strict=True):
+        connection["url"] = f"{bots[release].url}/v1"
+    (path := folder / "catalog.yaml").write_text(yaml.safe_dump(catalog))
+    return path
 
 
 def install(cluster: ControlPlane) -> Path:

@@ -16,6 +16,7 @@ _ENDED_THERE = (
     Reason.GATES_PASSED,
     Reason.SCORED,
     Reason.GATE_BREACHED,
+    Reason.REGRESSED,
     Reason.PLATFORM_GATE_FAILED,
     Reason.RUN_FAILED,
     Reason.CANCELLED_ON_PLATFORM,

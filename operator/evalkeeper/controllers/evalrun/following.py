@@ -2,7 +2,7 @@
 
 from evalkeeper.domain.content import split_dataset
 from evalkeeper.domain.digest import digest
-from evalkeeper.domain.entities import Run
+from evalkeeper.domain.entities import Results, Run
 from evalkeeper.domain.problems import Invalid, Missing, Reason
 from evalkeeper.domain.verdict import Phase, Verdict, check_model, judge
 from evalkeeper.providers.port import DIGEST_TAG, Platform
@@ -44,10 +44,10 @@ async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> Non
             )
 
 
-async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: EvalRunSpec) -> Verdict:
+async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: EvalRunSpec) -> tuple[Verdict, Results]:
     await check_pins(platform, status, run)
-    results = await platform.results(run.id)
+    results = await platform.results(run.id, keep=status.compared_metrics)
     verdict = judge(status.terms(spec.max_error_rate), results, platform_gate_failed=run.gate_failed)
     # Where nothing could be scored, that is the cause, and not the lack of a model's name.
     check_model(spec.expect_model, run.served_models, None if verdict.phase is Phase.ERROR else results)
-    return verdict
+    return verdict, results

@@ -57,6 +57,7 @@ async def launch(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> Ru
             await_turn(ctx, run, prepared.platform_ref)
         await subject.set_finalizer(True)
         status.pinned, status.thresholds = prepared.pinned, prepared.thresholds or None
+        status.baseline = prepared.baseline
         status.launch = Launch(
             platform=platform.address, idempotent=idempotent, sent_at=stamp(ctx.now()), share_key=key
         )
@@ -139,4 +140,4 @@ async def _withdraw(subject: RunSubject, status: EvalRunStatus) -> None:
     await subject.refresh()
     if subject.obj.status.launch != status.launch:
         raise Stale
-    status.launch = status.pinned = status.thresholds = None
+    status.launch = status.pinned = status.thresholds = status.baseline = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalkeeper.controllers.context import Context
+from evalkeeper.controllers.evalrun.baseline import fix_baseline
 from evalkeeper.controllers.resolving import resolve, stored_pin
 from evalkeeper.controllers.snapshots import freeze
 from evalkeeper.domain.content import Content, Pin
@@ -20,7 +21,7 @@ from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_co
 from evalkeeper.resources.evalrun import EvalRun, given_values, is_hook
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
 from evalkeeper.resources.published import config_name, platform_name
-from evalkeeper.resources.runstatus import EffectiveParams, Pinned, PinnedMetricConfig, Threshold
+from evalkeeper.resources.runstatus import Baseline, EffectiveParams, Pinned, PinnedMetricConfig, Threshold
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Prepared:
     content: Content
     pinned: Pinned
     thresholds: list[Threshold]
+    baseline: Baseline | None
     notices: list[Fault]
 
 
@@ -46,7 +48,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     except (Invalid, Missing) as problem:
         problem.message = f"{config}: {problem.message}"
         raise
-    if not plan.gates and is_hook(run.meta.annotations):
+    if not plan.gates and not run.spec.baseline and is_hook(run.meta.annotations):
         raise Invalid(
             Reason.NO_GATE,
             f"this run is a hook, but {config} has no thresholds or ceilings, so it would let any release "
@@ -60,6 +62,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     pinned_params, op_config = {pin.metric: record.body for pin, record in pins.items()}, run.spec.op_config or {}
     params = plan.effective_params(pinned_params, op_config)
     notices = [*(fault.under(*ROOT) for fault in content.ignored()), *shadowed(content, pinned_params, op_config)]
+    baseline = await fix_baseline(ctx, platform, run, plan, params)
     snapshot = await freeze(platform, config_name(config), plan)
     pinned = Pinned(
         digest=plan.digest,
@@ -72,11 +75,11 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         effective_params=[EffectiveParams(**vars(scope), params=each) for scope, each in params.items() if each]
         or None,
         values=spec.content.values(given) or None,
-        whole_dataset_metrics=[name for name, metric in plan.metrics.items() if not metric.per_row] or None,
+        whole_dataset_metrics=plan.whole_dataset_metrics or None,
+        judge=content.judge_connection_id,
     )
-    return Prepared(
-        platform, platform_name(config), plan.content, pinned, [Threshold(**vars(gate)) for gate in plan.gates], notices
-    )
+    thresholds = [Threshold(**vars(gate)) for gate in plan.gates]
+    return Prepared(platform, platform_name(config), plan.content, pinned, thresholds, baseline, notices)
 
 
 async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:

@@ -1,19 +1,22 @@
 """Takes an EvalRun from its creation to a terminal phase."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from evalkeeper.controllers.cluster import ClusterError
 from evalkeeper.controllers.context import Context
+from evalkeeper.controllers.evalrun.baseline import compare_with_baseline
 from evalkeeper.controllers.evalrun.ending import wind_up
 from evalkeeper.controllers.evalrun.following import check_pins, note, poll, verdict_on
 from evalkeeper.controllers.evalrun.launching import RunSubject, launch, platform_of, recover
 from evalkeeper.controllers.outcome import Requeue, grace_ends, health_of, report, retry, unexpected
+from evalkeeper.domain.baseline import with_baseline
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.fit import Unfit
 from evalkeeper.domain.problems import Invalid, Missing, Problem, Reason, Waiting
 from evalkeeper.domain.verdict import Phase, check_model
-from evalkeeper.providers.port import Platform, Unauthorized
+from evalkeeper.providers.port import Platform, Refused, Unauthorized
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.runstatus import ValidationError
 
@@ -72,9 +75,7 @@ class EvalRunReconciler:
         note(self.status, remote)
         match remote.state:
             case RunState.COMPLETED:
-                verdict = await verdict_on(platform, self.status, remote, self.subject.obj.spec)
-                self.status.record(verdict)
-                return await self._finish(verdict.phase, verdict.reason, verdict.message)
+                return await self._judge(platform, remote)
             case RunState.FAILED:
                 raise Invalid(Reason.RUN_FAILED, f"the run failed on the platform: {remote.error or 'no cause given'}")
             case RunState.CANCELLED:
@@ -84,6 +85,21 @@ class EvalRunReconciler:
         if self.ctx.now() >= self._deadline:
             return await self._time_out("the platform was still scoring")
         return await self._in_flight()
+
+    async def _judge(self, platform: Platform, remote: Run) -> Requeue | None:
+        run, status = self.subject.obj, self.status
+        verdict, results = await verdict_on(platform, status, remote, run.spec)
+        comparisons = []
+        if status.baseline and verdict.phase is not Phase.ERROR:
+            try:
+                comparisons = await compare_with_baseline(platform, run, status, remote, results)
+                verdict = with_baseline(verdict, comparisons)
+            except (Refused, Unauthorized):
+                raise
+            except Invalid as fault:
+                verdict = replace(verdict, phase=Phase.ERROR, reason=fault.reason, message=fault.message)
+        status.record(verdict, comparisons)
+        return await self._finish(verdict.phase, verdict.reason, verdict.message)
 
     async def _in_flight(self) -> Requeue:
         assert self.status.launch is not None

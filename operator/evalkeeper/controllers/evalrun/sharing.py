@@ -46,7 +46,8 @@ async def _sound(platform: Platform, run: EvalRun, status: EvalRunStatus, candid
         if candidate.state is not RunState.COMPLETED:
             check_model(run.spec.expect_model, candidate.served_models)
             return candidate.state.active
-        return (await verdict_on(platform, status, candidate, run.spec)).phase is not Phase.ERROR
+        verdict, _ = await verdict_on(platform, status, candidate, run.spec)
+        return verdict.phase is not Phase.ERROR
     except (Refused, Unauthorized):
         raise
     except Invalid:

@@ -1,11 +1,22 @@
 """The platform port, over AIP's contract."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Results, Run, RunState
+from evalkeeper.domain.entities import (
+    Basis,
+    Connection,
+    Dataset,
+    Metric,
+    Partition,
+    Project,
+    Results,
+    Run,
+    RunState,
+    Scope,
+)
 from evalkeeper.domain.layout import normal_form
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import Api
@@ -57,13 +68,14 @@ class Aip:
         if found is None:
             return None
         columns = tuple(found.columns or ()) or None
-        return Dataset(found.version, found.row_count, found.schema_name, columns, found.holds_traces)
+        return Dataset(found.version, found.row_count, found.schema_name, columns, found.holds_traces, found.id)
 
     async def has_sut(self, sut_id: str) -> bool:
         return await self.api.get_if_there(wire.Entity, wire.item(wire.SUTS, sut_id)) is not None
 
-    async def has_connection(self, connection_id: str) -> bool:
-        return await self.api.get_if_there(wire.Entity, wire.item(wire.CONNECTIONS, connection_id)) is not None
+    async def connection(self, connection_id: str) -> Connection | None:
+        found = await self.api.get_if_there(wire.Connection, wire.item(wire.CONNECTIONS, connection_id))
+        return Connection(found.model) if found else None
 
     async def partition(self, partition_id: str, project: str) -> Partition | None:
         if not await self._declares("partitions"):
@@ -104,8 +116,8 @@ class Aip:
         except Absent:
             return None
 
-    async def results(self, run_id: str) -> Results:
-        return await read_results(self.api, run_id)
+    async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
+        return await read_results(self.api, run_id, keep)
 
     async def cancel(self, run_id: str) -> None:
         """A run that is gone, or has just finished, needs no cancelling."""
@@ -124,4 +136,17 @@ class Aip:
             served_models=tuple(quote(name, 200) for name in sorted(set(run.served_models or ()))[:MAX_SERVED_MODELS]),
             url=run.url and quote(run.url, 500),
             error=run.error and quote(run.error),
+            basis=_basis(run),
         )
+
+
+def _basis(run: wire.Run) -> Basis | None:
+    if run.dataset is None or run.effective_params is None:
+        return None
+    targets = run.targets or [wire.Target(effective_params=run.effective_params)]
+    params = {
+        Scope(metric, target.partition_type, target.partition_id): each
+        for target in targets
+        for metric, each in (target.effective_params or {}).items()
+    }
+    return Basis(run.dataset, run.judge_connection_id, params, run.judge_model, run.metric_versions or {})

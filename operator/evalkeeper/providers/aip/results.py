@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Collection
 
 from evalkeeper.domain.entities import Aggregate, Results, Scope, Tally
 from evalkeeper.providers.aip import wire
@@ -12,7 +13,7 @@ from evalkeeper.providers.port import Unavailable
 MAX_IDENTITIES = 3
 
 
-async def read_results(api: Api, run_id: str) -> Results:
+async def read_results(api: Api, run_id: str, keep: Collection[str]) -> Results:
     """Counts every row itself, since the documented aggregates don't say how many rows failed."""
     quote = api.session.quote
     tallies: defaultdict[Scope, Tally] = defaultdict(Tally)
@@ -36,6 +37,9 @@ async def read_results(api: Api, run_id: str) -> Results:
             elif key not in seen:
                 tally.scored += 1
                 tally.anonymous += "served_model" in row.model_fields_set and not row.served_model
+                if row.scorer in keep:
+                    tally.ids.append(key)
+                    tally.scores.append(row.score)
             seen.add(key)
         if len(seen) == before:
             if page.total is not None and received < page.total:

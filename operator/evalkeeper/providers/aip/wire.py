@@ -147,6 +147,16 @@ class Partition(Entity):
     type: str | None = None
 
 
+class Connection(Entity):
+    model: str | None = None
+
+
+class Target(Wire):
+    partition_type: str | None = None
+    partition_id: str | None = None
+    effective_params: dict[str, dict[str, Any]] | None = None
+
+
 class Run(Wire):
     id: Id
     status: Literal["pending", "running", "completed", "failed", "cancelled"]
@@ -156,6 +166,11 @@ class Run(Wire):
     dataset: str | None = None
     served_models: list[str] | None = None
     url: str | None = None
+    judge_connection_id: str | None = None
+    judge_model: str | None = None
+    metric_versions: dict[str, str] | None = None
+    effective_params: dict[str, dict[str, Any]] | None = None
+    targets: list[Target] | None = None
     error: Words = None
 
 

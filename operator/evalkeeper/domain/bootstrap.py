@@ -1,0 +1,26 @@
+"""A confidence interval for a mean difference, by the percentile bootstrap."""
+
+from collections.abc import Sequence
+
+SEED = 20240229
+MAX_RESAMPLES = 9_999
+MIN_RESAMPLES = 1_999
+#: Draws in all, past which fewer resamples are taken; and draws held in memory at once.
+_BUDGET = 50_000_000
+_BATCH = 500_000
+
+
+def interval(differences: Sequence[float]) -> tuple[float, float]:
+    """95%. Seeded, and blind to the order of the rows, so that the same rows always give the same verdict."""
+    import numpy as np  # only a baseline needs it, and it would add a fifth to the operator's memory
+
+    sample = np.sort(np.asarray(differences, dtype=np.float64))
+    size, random = len(sample), np.random.default_rng(SEED)
+    resamples = max(MIN_RESAMPLES, min(MAX_RESAMPLES, _BUDGET // size))
+    step = max(1, _BATCH // size)
+    means = [
+        sample[random.integers(size, size=(min(step, resamples - done), size), dtype=np.int32)].mean(axis=1)
+        for done in range(0, resamples, step)
+    ]
+    low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
+    return float(low), float(high)

@@ -1,0 +1,93 @@
+import random
+from array import array
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from evalkeeper.domain.baseline import Tolerance, compare, differences
+from evalkeeper.domain.bootstrap import interval
+from evalkeeper.domain.entities import Aggregate, Results, Scope, Tally
+from evalkeeper.domain.problems import Invalid
+from evalkeeper.domain.verdict import Terms
+
+M = Scope("m")
+
+
+def scored(scores, first=0):
+    tally = Tally(len(scores), ids=array("q", range(first, first + len(scores))), scores=array("d", scores))
+    return Results((Aggregate(M, sum(scores) / len(scores)),), {M: tally})
+
+
+def passes(before, after, allowed=0.02, higher_is_better=True, significant_only=False):
+    return compare(
+        Tolerance(M, allowed, higher_is_better), scored(before), scored(after), Terms(), significant_only
+    ).passed
+
+
+@pytest.mark.parametrize(
+    ("after", "higher_is_better", "passed"),
+    [
+        (0.86, True, False),
+        (0.9, True, True),
+        (0.99, True, True),
+        (0.86, False, True),
+        (0.94, False, True),
+        (0.95, False, False),
+    ],
+)
+def test_a_run_fails_when_it_worsens_by_more_than_the_tolerance_whichever_way_is_worse(after, higher_is_better, passed):
+    assert passes([0.92] * 7, [after] * 7, higher_is_better=higher_is_better) is passed
+
+
+def test_significant_only_forgives_noise_and_not_a_steady_slide():
+    before, noisy = [1, 0] * 20, [0, 1] * 18 + [0, 0] * 2
+    assert (passes(before, noisy), passes(before, noisy, significant_only=True)) == (False, True)
+    assert not passes([0.9] * 40, [0.85] * 40, significant_only=True)
+
+
+def test_rows_are_paired_by_id_and_runs_on_other_rows_are_not_compared():
+    before, after = scored([0, 1, 1, 1, 1]), scored([1, 1, 1, 1, 0.5], first=1)
+    found = compare(Tolerance(M, 0, True), before, after, Terms(max_error_rate=0.2), False)
+    assert (found.difference, found.pairs) == (0, 4)
+    with pytest.raises(Invalid, match="only 4 of 6 rows"):
+        compare(Tolerance(M, 0, True), before, after, Terms(), False)
+
+
+def test_a_metric_of_the_whole_dataset_has_no_interval_and_can_still_fail():
+    before, after = (Results((Aggregate(M, mean),), {}) for mean in (0.9, 0.8))
+    found = compare(Tolerance(M, 0.02, True), before, after, Terms(whole_dataset_metrics=["m"]), True)
+    assert (found.interval, found.passed) == (None, False)
+
+
+def test_a_param_diff_gives_both_values():
+    assert list(differences("m.", {"k": 5, "a": 1}, {"k": 5.0, "a": True, "b": "x"})) == [
+        "m.a was 1, and is true",
+        'm.b was unset, and is "x"',
+    ]
+
+
+@pytest.mark.parametrize("size", [30, 300])
+def test_the_interval_agrees_with_scipys(size):
+    sample = np.random.default_rng(size).beta(2, 5, size) - 0.3
+    theirs = stats.bootstrap((sample,), np.mean, method="percentile", rng=1).confidence_interval
+    assert interval(list(sample)) == pytest.approx(tuple(theirs), abs=0.03 * (theirs.high - theirs.low))
+
+
+def test_the_same_rows_in_any_order_give_the_same_interval():
+    sample = [random.Random(n).random() for n in range(50)]
+    assert interval(sample) == interval(sample[::-1])
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean"),
+    [
+        (lambda rng: rng.normal(-0.02, 0.2, 80), -0.02),
+        (lambda rng: rng.choice([-1, 0, 1], 80, p=[0.15, 0.75, 0.1]), -0.05),
+    ],
+    ids=["continuous", "pass or fail"],
+)
+def test_the_interval_holds_the_true_difference_about_95_times_in_100(draw, mean):
+    rng = np.random.default_rng(7)
+    held = sum(low <= mean <= high for low, high in (interval(draw(rng)) for _ in range(300)))
+    assert 0.92 <= held / 300 <= 0.98
