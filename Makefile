@@ -2,15 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test bench lint crds lock clean
+.PHONY: demo test chaos bench lint crds lock clean
 
 demo: $(READY)  ## The main job on a throw-away control plane. ARGS=--keep leaves it up.
 	@exec $(BIN)/evalkeeper demo $(ARGS)
 
 test: $(READY)  ## Every test. ARGS goes to pytest.
-	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-BENCH ?= lint
+chaos: $(READY)  ## 500 runs through 50 kills and a faulty network. SEED picks other faults.
+	CHAOS_RUNS=500 CHAOS_KILLS=50 CHAOS_SEED=$(SEED) $(BIN)/pytest -q -s tests/e2e/test_chaos.py
+SEED ?= 1
+
+BENCH ?= lint publishing scale verdicts comparing scoring
 bench: $(READY)  ## Every benchmark, each beside its floor. BENCH names some of them.
 	@for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit; done
 

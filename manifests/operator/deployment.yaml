@@ -5,9 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/component: operator
 spec:
-  replicas: 1
-  strategy:
-    type: Recreate
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/name: evalkeeper
@@ -19,6 +17,14 @@ spec:
     spec:
       serviceAccountName: evalkeeper
       enableServiceLinks: false
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: evalkeeper
+              app.kubernetes.io/component: operator
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -29,7 +35,7 @@ spec:
         - name: operator
           # Not a registry's name: build the image, and set yours with kustomize's `images`.
           image: localhost/evalkeeper:0.1.0
-          args: [operator, --metrics-address=0.0.0.0, --metrics-port=8080]
+          args: [operator, --leader-elect, --metrics-address=0.0.0.0, --metrics-port=8080]
           envFrom:
             # The default platform: AIP_API_URL, and AIP_WORKSPACE_ID if there is one.
             - configMapRef: {name: evalkeeper, optional: true}
@@ -59,3 +65,15 @@ spec:
       volumes:
         - name: token
           secret: {secretName: evalkeeper-token, defaultMode: 0440, optional: true}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: evalkeeper
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: evalkeeper
+      app.kubernetes.io/component: operator

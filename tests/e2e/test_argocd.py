@@ -62,7 +62,7 @@ def stage(tmp_path_factory, platform, bots):
 
 @pytest.fixture(scope="module", autouse=True)
 def retrying(stage):
-    """Argo CD's default retries take three minutes, so they go on while the other tests run."""
+    """Argo CD's default retries take five minutes, so they go on while the other tests run."""
     app = stage.app("retrying")
     app.edit("candidate.yaml", "faq-bot-1.0", "faq-bot-2.0")
     return app, app.create(lambda spec: spec["syncPolicy"].pop("retry"))

@@ -100,7 +100,13 @@ def test_a_namespaced_install_works_with_no_cluster_wide_right(world, tmp_path):
         yaml.safe_dump({"namespace": "tenant", "resources": [os.path.relpath(MANIFESTS / "namespaced", tmp_path)]})
     )
     objects = list(yaml.safe_load_all(kubectl("kustomize", tmp_path)))
-    assert {each["kind"] for each in objects} == {"ServiceAccount", "Role", "RoleBinding", "Deployment"}
+    assert {each["kind"] for each in objects} == {
+        "ServiceAccount",
+        "Role",
+        "RoleBinding",
+        "Deployment",
+        "PodDisruptionBudget",
+    }
     kubectl("apply", "-k", tmp_path)
     (container,) = kubectl.get("deployment", "evalkeeper")["spec"]["template"]["spec"]["containers"]
     option = container["args"][-1].replace("$(POD_NAMESPACE)", "tenant")

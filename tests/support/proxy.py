@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
@@ -130,6 +130,10 @@ class Proxy:
         self.client.close()
 
 
+def _query(text):
+    return {key: values if len(values) > 1 else values[0] for key, values in parse_qs(text).items()}
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
     block_on_close = False
@@ -148,7 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {key.lower(): value for key, value in self.headers.items()}
         proxy, reply = self.server.proxy, HANG_UP
         with suppress(httpx.TransportError):
-            reply = proxy.handle(Call(proxy, self.command, url.path, dict(parse_qsl(url.query)), headers, body))
+            reply = proxy.handle(Call(proxy, self.command, url.path, _query(url.query), headers, body))
         if reply is HANG_UP:
             self.close_connection = True
             return

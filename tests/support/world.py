@@ -51,7 +51,7 @@ class World:
         self.token_file = folder / "token"
         self.token_file.write_text(platform.token + "\n")
         self.env = {"AIP_API_URL": self.proxy.url, "AIP_TOKEN_FILE": str(self.token_file), "AIP_WORKSPACE_ID": name}
-        self._operator_kubeconfig, self._options = operator_kubeconfig, options
+        self.operator_kubeconfig, self._options = operator_kubeconfig, options
         self.operator = stack.enter_context(self.start_operator())
         urls = {"good": bots["1.0"].url, "regressed": bots["2.0"].url, "watched": self.bot.url}
         urls |= {"bot-v1": bots["1.0"].url, "bot-v1.2": bots["1.2"].url}
@@ -64,9 +64,11 @@ class World:
         self.operator.wait_ready()
         self._numbers = itertools.count(1)
 
-    def start_operator(self, *options, name="operator", env=None):
+    def start_operator(self, *options, name="operator", env=None, kubeconfig=None):
         options = (f"--namespace={self.namespace}", *TIMING, *self._options, *options)
-        return Operator(self.folder, self._operator_kubeconfig, self.env | (env or {}), *options, name=name)
+        return Operator(
+            self.folder, kubeconfig or self.operator_kubeconfig, self.env | (env or {}), *options, name=name
+        )
 
     def restart_operator(self):
         self.operator.kill()

@@ -37,6 +37,7 @@ def operator(
     ] = None,
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="For probes too. 0 picks a free one.")] = 8080,
     metrics_address: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
+    leader_elect: Annotated[bool, typer.Option("--leader-elect", help="Work only while holding the Lease.")] = False,
     log_level: LogLevel = LogLevel.INFO,
     log_format: LogFormat = LogFormat.JSON,
     resync: Annotated[float, _seconds("How often configs are checked for drift.", 0.1)] = 300,
@@ -45,6 +46,8 @@ def operator(
     launch_window: Annotated[float, _seconds("How long to look for a run whose launch is in doubt.")] = 120,
     cleanup_timeout: Annotated[float, _seconds("How long a deletion waits for the platform.")] = 120,
     platform_timeout: Annotated[float, _seconds("How long one call to the platform may take.", 0.1)] = 30,
+    watch_timeout: Annotated[float, _seconds("How long a watch may be silent before it reconnects.", 1)] = 70,
+    lease_duration: Annotated[int, _seconds("How long a leader that has died keeps the Lease.", 3)] = 15,
 ) -> None:
     """Run the operator, from KUBECONFIG or in a pod.
 
@@ -67,7 +70,17 @@ def operator(
         launch_window=timedelta(seconds=launch_window),
         cleanup=timedelta(seconds=cleanup_timeout),
     )
-    options = Options(namespace or [], resync, metrics_address, metrics_port, owner_id, platform_timeout, timing)
+    options = Options(
+        namespaces=namespace or [],
+        resync=resync,
+        metrics_address=metrics_address,
+        metrics_port=metrics_port,
+        owner_id=owner_id,
+        platform_timeout=platform_timeout,
+        watch_timeout=watch_timeout,
+        lease_duration=lease_duration if leader_elect else None,
+        timing=timing,
+    )
     try:
         asyncio.run(run(options, PlatformSettings.load() if os.environ.get("AIP_API_URL") else None))
     except (SettingsError, StartupError, KubeError, OSError) as error:

@@ -4,12 +4,18 @@ import asyncio
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from evalkeeper.controllers.cluster import Cluster
-from evalkeeper.providers.port import Platforms
+from evalkeeper.domain.entities import Run
+from evalkeeper.providers.port import Platform, Platforms
 from evalkeeper.resources.base import Stored
+
+
+class Poller(Protocol):
+    def follow(self, platform: Platform, obj: Stored[Any, Any], run: Run) -> None:
+        """Wake the object once its run is no longer as given, or cannot be seen."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Timing:
 class Context:
     cluster: Cluster
     platforms: Platforms
+    poller: Poller
     owner_id: str
     timing: Timing = field(default_factory=Timing)
     now: Callable[[], datetime] = lambda: datetime.now(UTC)

@@ -1,5 +1,6 @@
 """What an EvalConfig remembers of its runs, which hooks and TTLs delete."""
 
+import heapq
 from collections.abc import Sequence
 
 from evalkeeper.domain.verdict import Phase
@@ -8,7 +9,12 @@ from evalkeeper.resources.evalrun import EvalRun
 
 
 def remember(status: EvalConfigStatus, runs: Sequence[EvalRun], departed: EvalRun | None) -> None:
-    summaries = [_summary(run, run.status.phase or Phase.PENDING) for run in runs]
+    # Picked from the raw objects, since a config can have thousands of runs.
+    newest = heapq.nlargest(
+        1, runs, key=lambda run: (run.raw["metadata"]["creationTimestamp"], run.raw["metadata"]["name"])
+    )
+    runs = heapq.nlargest(1, runs, key=_judged_at)
+    summaries = [_summary(run, run.status.phase or Phase.PENDING) for run in newest]
     if departed:
         ended = departed.status.phase if departed.status.terminal else None
         summaries.append(_summary(departed, ended or Phase.CANCELLED))
@@ -19,6 +25,11 @@ def remember(status: EvalConfigStatus, runs: Sequence[EvalRun], departed: EvalRu
 
     verdicts = [*filter(None, map(_verdict, (*runs, *filter(None, [departed])))), *filter(None, [status.last_verdict])]
     status.last_verdict = max(verdicts, key=lambda verdict: (verdict.finished_at, verdict.name), default=None)
+
+
+def _judged_at(run: EvalRun) -> tuple[str, str]:
+    status = run.raw.get("status", {})
+    return "" if status.get("phase") == Phase.CANCELLED else status.get("finishedAt", ""), run.raw["metadata"]["name"]
 
 
 def _summary(run: EvalRun, phase: Phase) -> LastRun:

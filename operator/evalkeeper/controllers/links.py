@@ -43,12 +43,19 @@ class BaselineLink:
     run: str
 
 
+def platform_called(obj: AnyObject) -> str | None:
+    """The name of the EvalPlatform that reconciling it will call."""
+    if obj.kind is EVAL_PLATFORM:
+        return str(obj.raw["metadata"]["name"])
+    return obj.raw.get("status", {}).get("platformRef") if obj.kind is EVAL_RUN else platform_name(obj)
+
+
 def links_of(obj: AnyObject) -> set[Hashable]:
     """An EvalConfig's own name is the link between it and its runs."""
     name, spec, status = obj.raw["metadata"]["name"], obj.raw["spec"], obj.raw.get("status", {})
     if obj.kind is EVAL_PLATFORM:
         return {PlatformLink(name)}
-    platform = status.get("platformRef") if obj.kind is EVAL_RUN else platform_name(obj)
+    platform = platform_called(obj)
     links: set[Hashable] = {PlatformLink(platform)} if platform else set()
     if obj.kind is METRIC_CONFIG:
         pins = [declared_pin(obj)]

@@ -11,7 +11,7 @@ from evalkeeper.domain.params import check_params
 from evalkeeper.domain.plan import find_metric
 from evalkeeper.domain.problems import Invalid, Reason, Waiting, clip
 from evalkeeper.providers.port import Store
-from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import (
     MAX_PARAMS_BYTES,
     MetricConfigSpec,
@@ -59,16 +59,19 @@ class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin
         return self.status.frozen_by if current else None
 
     @property
-    def _runs(self) -> Sequence[EvalRun]:
-        return self.ctx.cluster.linked(EVAL_RUN, self.obj.meta.namespace, self.link(self.key))
+    def _runs(self) -> Sequence[Mapping[str, Any]]:
+        """The raw statuses of the runs that pin this version, which may be thousands."""
+        return [
+            run.raw["status"] for run in self.ctx.cluster.linked(EVAL_RUN, self.obj.meta.namespace, self.link(self.key))
+        ]
 
     @property
     def _launching(self) -> bool:
-        return any(run.status.launch and not run.status.run_id and not run.status.terminal for run in self._runs)
+        return any("launch" in run and "runId" not in run and "finishedAt" not in run for run in self._runs)
 
     def _used(self, record: Record) -> bool:
         """Our own runs count too, in case the platform reports no usage."""
-        return record.usage_count > 0 or any(run.status.run_id for run in self._runs)
+        return record.usage_count > 0 or any("runId" in run for run in self._runs)
 
     def _protect_what_runs_used(self, record: Record | None) -> None:
         params, frozen = self.obj.spec.params, self.status.frozen_params

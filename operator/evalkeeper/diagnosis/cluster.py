@@ -12,6 +12,8 @@ from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.runtime.kube import Kube, path_of
+from evalkeeper.runtime.lease import NAME as LEASE
+from evalkeeper.runtime.lease import leases_path
 
 #: A verb, a group and a resource, as in RBAC.
 Right = tuple[str, str, str]
@@ -63,6 +65,14 @@ async def operator_rights(kube: Kube, namespace: str, home: str) -> Findings:
 
 
 async def operator(kube: Kube, home: str) -> Findings:
+    lease = (await kube.get(f"{leases_path(home)}/{LEASE}") or {}).get("spec", {})
+    if holder := lease.get("holderIdentity"):
+        silent = datetime.now(UTC) - datetime.fromisoformat(lease["renewTime"])
+        if silent > timedelta(seconds=lease["leaseDurationSeconds"]) + PATIENCE:
+            yield Result.FAIL, f"no replica has renewed the Lease in {home} for {silent.total_seconds():.0f} s"
+        else:
+            yield Result.OK, f"{holder} holds the Lease in {home}"
+        return
     deployment = await _deployment(kube, home)
     if available := (deployment or {}).get("status", {}).get("availableReplicas"):
         yield Result.OK, f"{available} replica(s) available in {home}"

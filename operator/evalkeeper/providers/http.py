@@ -18,7 +18,10 @@ from evalkeeper.providers.port import Unauthorized, Unavailable
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 MAX_RETRY_AFTER = 300
 TIMEOUT = 30.0
+#: After so many calls in a row without an answer, one at a time is tried and the rest fail at once.
+SILENCES = 3
 
+Query = Mapping[str, str | int | list[str]]
 #: Is told each call's method, path, status (0 for none) and seconds.
 Observer = Callable[[str, str, int, float], None]
 #: Raised before a byte of the request has left.
@@ -40,6 +43,10 @@ class Reply:
     json: Any
 
 
+class _Silence(Unavailable):
+    pass
+
+
 class Session:
     def __init__(
         self,
@@ -52,6 +59,8 @@ class Session:
         observe: Observer | None = None,
     ) -> None:
         self._observe = observe
+        self._unanswered = self._in_flight = 0
+        self._silence = ""
         self.url = url.rstrip("/")
         self._credentials = credentials
         self._timeout = timeout
@@ -80,19 +89,34 @@ class Session:
         method: str,
         path: str,
         *,
-        query: Mapping[str, str | int] | None = None,
+        query: Query | None = None,
         body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Reply:
         """Gives a success or a client error. Raises for everything else, and never sends twice."""
         headers = {"Authorization": f"Bearer {self._token()}", **(headers or {})}
+        if self._unanswered >= SILENCES and self._in_flight:
+            raise Unavailable(self._silence, not_taken=True)
+        self._in_flight += 1
+        try:
+            reply = await self._exchange(method, path, query, body, headers)
+        except _Silence as silence:
+            self._unanswered, self._silence = self._unanswered + 1, silence.message
+            raise
+        finally:
+            self._in_flight -= 1
+        return reply
+
+    async def _exchange(
+        self, method: str, path: str, query: Query | None, body: Mapping[str, Any] | None, headers: Mapping[str, str]
+    ) -> Reply:
         status, began = 0, time.monotonic()
         try:
             async with (
                 asyncio.timeout(self._timeout),
                 self._client.stream(method, path, params=query, json=body, headers=headers) as response,
             ):
-                status = response.status_code
+                status, self._unanswered = response.status_code, 0
                 self._refuse_unusable(response)
                 return Reply(response.status_code, _parse(await self._read(response)))
         except _NEVER_SENT as error:
@@ -100,9 +124,9 @@ class Session:
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 message = f"the certificate of {self.url} is not trusted: give its CA in caBundle or SSL_CERT_FILE"
                 raise Unauthorized(f"{message} ({cause})", Reason.UNTRUSTED) from None
-            raise Unavailable(f"cannot connect to the platform at {self.url}: {cause}", not_taken=True) from None
+            raise _Silence(f"cannot connect to the platform at {self.url}: {cause}", not_taken=True) from None
         except (TimeoutError, httpx.TimeoutException):
-            raise Unavailable(f"the platform at {self.url} gave no answer in {self._timeout:g} s") from None
+            raise _Silence(f"the platform at {self.url} gave no answer in {self._timeout:g} s") from None
         except httpx.HTTPError as error:
             raise Unavailable(f"the platform at {self.url} broke off its answer ({type(error).__name__})") from None
         finally:

@@ -1,6 +1,6 @@
 """What the controllers ask of an evaluation platform, and the ways in which it can fail."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -15,7 +15,7 @@ SHARE_TAG = "evalkeeper.dev/share"
 DIGEST_TAG = "evalkeeper.dev/digest"
 NAME_TAG = "evalkeeper.dev/run"
 
-Key = TypeVar("Key", contravariant=True)
+Key = TypeVar("Key")
 
 
 class Unavailable(Waiting):
@@ -71,6 +71,9 @@ class Store(Protocol[Key]):
 
     async def find(self, key: Key) -> Record | None: ...
 
+    def listing(self, max_pages: int) -> AsyncIterator[tuple[Key, Record]]:
+        """Every record, or none if they would take more pages than that."""
+
     async def create(self, key: Key, description: str, body: Mapping[str, Any]) -> Record: ...
 
     async def update(self, record_id: str, key: Key, description: str, body: Mapping[str, Any]) -> Record: ...
@@ -115,6 +118,9 @@ class Platform(Protocol):
         """The runs that carry this tag. An empty answer proves nothing."""
 
     async def run(self, run_id: str) -> Run | None: ...
+
+    async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
+        """Those of these runs that are seen to be pending or running, in as few requests as can be."""
 
     async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
         """`keep` names the metrics whose rows are kept, and not only counted."""

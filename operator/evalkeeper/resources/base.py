@@ -116,11 +116,16 @@ class Stored(Generic[SpecT, StatusT]):
             return {}
 
     @property
+    def current(self) -> bool:
+        """Whether the status describes this spec."""
+        return bool(self.raw.get("status", {}).get("observedGeneration") == self.raw["metadata"]["generation"])
+
+    @property
     def stalled(self) -> bool:
         """At its current generation."""
         status = self.raw.get("status", {})
         holding = [each["type"] for each in status.get("conditions", ()) if each["status"] == "True"]
-        return "Stalled" in holding and status["observedGeneration"] == self.raw["metadata"]["generation"]
+        return "Stalled" in holding and self.current
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.raw['metadata']['name']}"

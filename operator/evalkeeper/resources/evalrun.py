@@ -33,6 +33,13 @@ _ONE_BASELINE = "give one of runRef and runId"
 _OWN_TAGS = f"tags that start with {GROUP}/ are the operator's own"
 
 
+def duration(text: str) -> timedelta:
+    """As in 90s or 1h30m; zero for anything else."""
+    found = re.fullmatch(_DURATION, text)
+    hours, minutes, seconds = (int(part[:-1] or 0) for part in found.groups("")) if found else (0, 0, 0)
+    return timedelta(hours=hours, minutes=minutes, seconds=seconds)
+
+
 class ConfigRef(Spec):
     """The EvalConfig to run, in this namespace."""
 
@@ -135,8 +142,7 @@ class EvalRunSpec(Spec):
 
     @property
     def time_limit(self) -> timedelta:
-        seconds = {"h": 3600, "m": 60, "s": 1}
-        return timedelta(seconds=sum(int(n) * seconds[unit] for n, unit in re.findall(r"(\d+)(\D)", self.timeout)))
+        return duration(self.timeout)
 
 
 EVAL_RUN = Kind(

@@ -1,30 +1,47 @@
 """Prometheus metrics of the objects. They are read from the cache at each scrape, so none outlives its object."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
+from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
-from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.resources.evalrun import EVAL_RUN, duration
 from evalkeeper.runtime.cache import Cache
 from evalkeeper.runtime.kube import Json
+
+MAX_AGE = f"{GROUP}/max-age"
 
 _CONFIG = ["namespace", "config"]
 _SCORE = [*_CONFIG, "metric", "target"]
 
 
 class Census(Collector):
-    def __init__(self, cache: Cache, queue_depth: Callable[[], int]) -> None:
+    def __init__(self, cache: Cache) -> None:
         self._cache = cache
-        self._queue_depth = queue_depth
 
     def collect(self) -> Iterator[Gauge]:
-        yield Gauge("evalkeeper_queue_depth", "Objects that wait for a worker.", self._queue_depth())
+        yield Gauge("evalkeeper_queue_depth", "Objects that wait for a worker.", len(self._cache.queue))
         yield from self._counts()
         yield from self._verdicts()
+        yield from self._schedules()
+
+    def _schedules(self) -> Iterator[Gauge]:
+        limit = Gauge("evalkeeper_config_max_age_seconds", f"From the annotation {MAX_AGE}.", labels=_CONFIG)
+        created = Gauge(
+            "evalkeeper_config_created_timestamp_seconds", "Of such a config with no verdict.", labels=_CONFIG
+        )
+        for key, raw in self._cache.items():
+            if key.kind is EVAL_CONFIG and (written := raw["metadata"].get("annotations", {}).get(MAX_AGE)) is not None:
+                # One that cannot be read is 0, so that the alert fires and does not vanish.
+                limit.add_metric([key.namespace, key.name], duration(written).total_seconds())
+                if "lastVerdict" not in raw.get("status", {}):
+                    since = datetime.fromisoformat(raw["metadata"]["creationTimestamp"])
+                    created.add_metric([key.namespace, key.name], since.timestamp())
+        yield from (limit, created)
 
     def _counts(self) -> Iterator[Gauge]:
         runs: Counter[tuple[str, ...]] = Counter()

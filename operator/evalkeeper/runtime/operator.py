@@ -1,11 +1,13 @@
 """Puts the operator together, and runs it until it is told to stop."""
 
 import asyncio
+import gc
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from prometheus_client import REGISTRY
@@ -14,19 +16,22 @@ from evalkeeper.controllers.context import Context, Timing
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
-from evalkeeper.runtime.cache import Cache, ObjectKey
+from evalkeeper.runtime.cache import Cache
 from evalkeeper.runtime.census import Census
 from evalkeeper.runtime.kube import Kube, KubeError
+from evalkeeper.runtime.lease import Lease
 from evalkeeper.runtime.platforms import PlatformPool
+from evalkeeper.runtime.polling import Poller
 from evalkeeper.runtime.probes import serve_probes
-from evalkeeper.runtime.queue import WorkQueue
+from evalkeeper.runtime.queue import WORKERS
+from evalkeeper.runtime.recall import Recall
 from evalkeeper.runtime.telemetry import PlatformCalls
+from evalkeeper.runtime.vitals import Vitals
 from evalkeeper.runtime.watches import watch
-from evalkeeper.runtime.workers import work
+from evalkeeper.runtime.workers import RECONCILE_SECONDS, Contexts, work
 
 logger = logging.getLogger(__name__)
 
-WORKERS = 16
 #: Within a pod's default 30 s to stop.
 DRAIN_SECONDS = 20
 
@@ -43,57 +48,87 @@ class Options:
     metrics_port: int
     owner_id: str | None
     platform_timeout: float
+    watch_timeout: float
+    #: None without leader election.
+    lease_duration: int | None
     timing: Timing
 
 
 async def run(options: Options, settings: PlatformSettings | None) -> None:
     # The API server takes objects nested 10,000 deep. One that we could not even decode would stop every watch.
     sys.setrecursionlimit(50_000)
-    ready = asyncio.Event()
-    queue: WorkQueue[ObjectKey] = WorkQueue()
+    # The cache is large and holds no cycles, so frequent collections would only walk it again and again.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
+    stop = asyncio.Event()
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(ending, stop.set)
     async with AsyncExitStack() as stack:
-        await stack.enter_async_context(serve_probes(options.metrics_address, options.metrics_port, ready))
         kube = await stack.enter_async_context(await Kube.connect())
+        cache = Cache(kube)
+        vitals = Vitals(cache.queue, options.watch_timeout, RECONCILE_SECONDS)
+        await stack.enter_async_context(serve_probes(options.metrics_address, options.metrics_port, vitals))
+        owner_id = options.owner_id or await _own_namespace_uid(kube)
+        if options.lease_duration and not await _win_election(stack, Lease(kube, options.lease_duration), vitals, stop):
+            return
         default = None
         if settings:
             default = await stack.enter_async_context(
                 settings.connect(options.platform_timeout, PlatformCalls("default"))
             )
-        cache = Cache(kube, queue)
+        logger.info("at work as owner %s; the default platform is %s", owner_id, default.address if default else "none")
         platforms = PlatformPool(kube, cache, default, options.platform_timeout)
         stack.push_async_callback(platforms.close)
-        cache.on_removal = platforms.forget
-        REGISTRY.register(Census(cache, queue.__len__))
-        await _fill(cache, options.namespaces)
-        owner_id = options.owner_id or await _own_namespace_uid(kube)
-        ctx = Context(cache, platforms, owner_id, options.timing)
-        logger.info(
-            "the owner id is %s, and the default platform is %s", owner_id, default.address if default else "none"
+        poller = Poller(cache.queue.add)
+        cache.on_removal += [platforms.forget, poller.forget]
+        await _lead(
+            Context(cache, platforms, poller, owner_id, options.timing), kube, cache, poller, vitals, options, stop
         )
 
-        async with asyncio.TaskGroup() as group:
-            workers = [group.create_task(work(ctx, kube, cache, queue)) for _ in range(WORKERS)]
-            resync = group.create_task(_resync(cache, options))
-            await watch(cache, options.namespaces, ready)
-            resync.cancel()
-            logger.info("stopping: finishing the reconciles that are under way")
-            # A launch that is cut off would be in doubt, so reconciles that are under way may finish.
-            await queue.drain(DRAIN_SECONDS)
-            for worker in workers:
-                worker.cancel()
+
+async def _win_election(stack: AsyncExitStack, lease: Lease, vitals: Vitals, stop: asyncio.Event) -> bool:
+    """A standby is ready, or a rollout could never replace the leader."""
+    logger.info("standing by for the Lease")
+    vitals.ready = True
+    election, stopped = asyncio.create_task(lease.acquire()), asyncio.create_task(stop.wait())
+    await asyncio.wait([election, stopped], return_when=asyncio.FIRST_COMPLETED)
+    stopped.cancel()
+    stack.push_async_callback(lease.release)
+    if election.cancel():
+        return False
+    election.result()
+    stack.callback(asyncio.create_task(lease.keep()).cancel)
+    return True
 
 
-async def _relist(cache: Cache, namespaces: Sequence[str]) -> None:
-    scopes: Sequence[str | None] = namespaces or (None,)
-    for kind in KINDS:
-        for namespace in scopes:
-            await cache.relist(kind, namespace)
+async def _lead(
+    ctx: Context, kube: Kube, cache: Cache, poller: Poller, vitals: Vitals, options: Options, stop: asyncio.Event
+) -> None:
+    await _fill(cache, options.namespaces)
+    REGISTRY.register(Census(cache))
+    routine = Recall(ctx.platforms, listing=True)
+    changed = replace(ctx, platforms=Recall(ctx.platforms, listing=False))
+    contexts = Contexts(ctx, changed, replace(ctx, platforms=routine))
+    # Before kopf starts: when it stops, it cancels every task that is younger than itself.
+    async with asyncio.TaskGroup() as group:
+        workers = [group.create_task(work(contexts, kube, cache)) for _ in range(WORKERS)]
+        timers = [group.create_task(_resync(cache, routine, vitals, options)), group.create_task(poller.run())]
+        vitals.ready = True
+        await watch(cache, vitals, options.namespaces, options.watch_timeout, stop)
+        for task in timers:
+            task.cancel()
+        logger.info("stopping: finishing the reconciles that are under way")
+        # A launch that is cut off would be in doubt.
+        await cache.queue.drain(DRAIN_SECONDS)
+        for task in workers:
+            task.cancel()
 
 
 async def _fill(cache: Cache, namespaces: Sequence[str]) -> None:
     """Before any reconcile, so that none mistakes an unfilled cache for an empty cluster."""
     try:
-        await _relist(cache, namespaces)
+        for kind in KINDS:
+            await cache.relist(kind, namespaces, first=True)
     except KubeError as error:
         if error.status == HTTPStatus.NOT_FOUND:
             raise StartupError("the CRDs are not installed: run `evalkeeper crds | kubectl apply -f -`") from None
@@ -107,12 +142,16 @@ async def _own_namespace_uid(kube: Kube) -> str:
         raise StartupError(f"cannot read the UID of namespace {kube.namespace}: pass --owner-id ({error})") from None
 
 
-async def _resync(cache: Cache, options: Options) -> None:
+async def _resync(cache: Cache, routine: Recall, vitals: Vitals, options: Options) -> None:
     """Drift on the platform sends no event, so configs are looked at again. Runs keep their own timers."""
     while True:
         await asyncio.sleep(options.resync)
         try:
-            await _relist(cache, options.namespaces)
+            for kind in KINDS:
+                await cache.relist(kind, options.namespaces, on_news=vitals.missed)
         except KubeError as error:
             logger.warning("resync: %s", error)
-        cache.wake_all([kind for kind in KINDS if kind is not EVAL_RUN])
+        routine.forget()
+        for key, _ in cache.items():
+            if key.kind is not EVAL_RUN:
+                cache.queue.add(key, routine=True)

@@ -1,6 +1,5 @@
 """/healthz, /readyz and /metrics. A platform outage fails none of them: a restart would not help."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,16 +7,21 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from evalkeeper.runtime.vitals import Vitals
+
 logger = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def serve_probes(host: str, port: int, ready: asyncio.Event) -> AsyncIterator[None]:
+async def serve_probes(host: str, port: int, vitals: Vitals) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+        ailment = vitals.ailment()
+        if ailment:
+            logger.error("unhealthy: %s", ailment)
+        return web.Response(status=500 if ailment else 200, text=f"{ailment or 'ok'}\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n") if ready.is_set() else web.Response(status=503, text="starting\n")
+        return web.Response(text="ok\n") if vitals.ready else web.Response(status=503, text="starting\n")
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -1,22 +1,41 @@
-"""A keyed work queue: deduplicated, one reconcile for a key at a time, with delays and backoff."""
+"""A keyed work queue: deduplicated, fair, one reconcile for a key at a time, with delays and backoff."""
 
 import asyncio
 import random
-from collections.abc import Hashable
+import time
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
 
 FIRST_BACKOFF = 0.25
 MAX_BACKOFF = 30.0
+#: A platform that hangs, or a namespace full of them, holds only so many of the workers.
+WORKERS = 256
+WORKERS_PER_PLATFORM = 16
+WORKERS_PER_NAMESPACE = 48
+
+
+class Lane(NamedTuple):
+    """Lanes take turns, so that a flood in one delays the others by one reconcile each."""
+
+    namespace: str
+    platform: Hashable
+    sort: Hashable = None
+    #: Nothing is known to have changed: this is a resync, or the first look after a start.
+    routine: bool = False
 
 
 class WorkQueue(Generic[Key]):
-    def __init__(self) -> None:
-        self._ready: asyncio.Queue[Key] = asyncio.Queue()
-        self._wanted: set[Key] = set()
-        self._working: set[Key] = set()
+    def __init__(self, lane_of: Callable[[Key], Lane]) -> None:
+        self.lane_of = lane_of
+        self._lanes: OrderedDict[Lane, OrderedDict[Key, None]] = OrderedDict()
+        self._wanted: dict[Key, Lane] = {}
+        self._working: dict[Key, tuple[Lane, float]] = {}
+        self._busy: Counter[Hashable] = Counter()
+        self._idle: deque[asyncio.Future[tuple[Key, bool]]] = deque()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
         self._drained: asyncio.Event | None = None
@@ -24,32 +43,41 @@ class WorkQueue(Generic[Key]):
     def __len__(self) -> int:
         return len(self._wanted)
 
-    def add(self, key: Key) -> None:
+    def add(self, key: Key, *, routine: bool = False) -> None:
         """A key that is being worked on is taken up again when that work is done."""
+        queued = self._wanted.get(key)
+        if queued and (routine or not queued.routine):
+            return
+        if routine and key in self._failures and key in self._timers:
+            return  # it is backing off, perhaps because the platform asked for that
         if timer := self._timers.pop(key, None):
             timer.cancel()
-        if key not in self._wanted:
-            self._wanted.add(key)
-            if key not in self._working:
-                self._ready.put_nowait(key)
+        if queued and key not in self._working:
+            self._leave(queued, key)
+        self._wanted[key] = self.lane_of(key)._replace(routine=routine)
+        if key not in self._working:
+            self._enter(key)
 
     def in_hand(self, key: Key) -> bool:
         return key in self._working
 
-    async def take(self) -> Key:
-        key = await self._ready.get()
-        if self._drained:
-            await asyncio.Event().wait()
-        self._wanted.remove(key)
-        self._working.add(key)
-        return key
+    def longest_in_hand(self) -> float:
+        return max((time.monotonic() - since for _, since in self._working.values()), default=0)
+
+    async def take(self) -> tuple[Key, bool]:
+        """A key, and whether it is routine."""
+        turn: asyncio.Future[tuple[Key, bool]] = asyncio.get_running_loop().create_future()
+        self._idle.append(turn)
+        self._dispatch()
+        return await turn
 
     def done(self, key: Key, *, again_after: float | None = None) -> None:
-        self._working.remove(key)
+        lane, _ = self._working.pop(key)
+        self._busy -= Counter([("namespace", lane.namespace), ("platform", lane.platform)])
         if self._drained and not self._working:
             self._drained.set()
         if key in self._wanted:
-            self._ready.put_nowait(key)
+            self._enter(key)
         elif again_after is not None:
             self._timers[key] = asyncio.get_running_loop().call_later(again_after, self.add, key)
 
@@ -67,3 +95,28 @@ class WorkQueue(Generic[Key]):
 
     def forgive(self, key: Key) -> None:
         self._failures.pop(key, None)
+
+    def _enter(self, key: Key) -> None:
+        self._lanes.setdefault(self._wanted[key], OrderedDict())[key] = None
+        self._dispatch()
+
+    def _leave(self, lane: Lane, key: Key) -> None:
+        del self._lanes[lane][key]
+        if not self._lanes[lane]:
+            del self._lanes[lane]
+
+    def _dispatch(self) -> None:
+        while self._idle and not self._drained and (lane := next(filter(self._has_room, self._lanes), None)):
+            if (turn := self._idle.popleft()).cancelled():
+                continue
+            self._lanes.move_to_end(lane)
+            self._leave(lane, key := next(iter(self._lanes[lane])))
+            self._working[key] = (self._wanted.pop(key), time.monotonic())
+            self._busy.update([("namespace", lane.namespace), ("platform", lane.platform)])
+            turn.set_result((key, lane.routine))
+
+    def _has_room(self, lane: Lane) -> bool:
+        return (
+            self._busy["platform", lane.platform] < WORKERS_PER_PLATFORM
+            and self._busy["namespace", lane.namespace] < WORKERS_PER_NAMESPACE
+        )

@@ -5,7 +5,7 @@ from prometheus_client import Counter, Histogram, disable_created_metrics
 disable_created_metrics()
 
 RECONCILES = Counter("evalkeeper_reconciles", "Reconciles, by how they ended.", ["kind", "result"])
-RECONCILE_SECONDS = Histogram(
+DURATIONS = Histogram(
     "evalkeeper_reconcile_seconds", "How long reconciles take.", ["kind"], buckets=(0.01, 0.05, 0.25, 1, 5, 30, 120)
 )
 _REQUESTS = Counter(

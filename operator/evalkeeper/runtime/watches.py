@@ -11,27 +11,29 @@ from evalkeeper.resources.base import GROUP, VERSION, Kind, Stored
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.runtime.cache import Cache, key_of
 from evalkeeper.runtime.kube import PAGE, Json, load_configuration
+from evalkeeper.runtime.vitals import Vitals
 
 
-async def watch(cache: Cache, namespaces: Sequence[str], ready: asyncio.Event) -> None:
+async def watch(cache: Cache, vitals: Vitals, namespaces: Sequence[str], silence: float, stop: asyncio.Event) -> None:
     """Returns on SIGTERM or SIGINT."""
     registry = kopf.OperatorRegistry()
     kopf.on.login(registry=registry)(_login)
     for kind in KINDS:
-        _subscribe(registry, cache, kind)
+        _subscribe(registry, cache, vitals, kind)
     await kopf.operator(
         registry=registry,
-        settings=_settings(),
+        settings=_settings(silence),
         standalone=True,
         clusterwide=not namespaces,
         namespaces=namespaces,
-        ready_flag=ready,
+        stop_flag=stop,
     )
 
 
-def _subscribe(registry: kopf.OperatorRegistry, cache: Cache, kind: Kind[Any, Any]) -> None:
+def _subscribe(registry: kopf.OperatorRegistry, cache: Cache, vitals: Vitals, kind: Kind[Any, Any]) -> None:
     @kopf.on.event(GROUP, VERSION, kind.plural, id=kind.plural, registry=registry)
     async def observe(event: kopf.RawEvent, **_: Any) -> None:
+        vitals.heard(kind)
         raw = cast(Json, event["object"])
         if event["type"] == "DELETED":
             cache.remove(key_of(Stored(kind, raw)), raw["metadata"]["uid"], final=raw)
@@ -39,19 +41,34 @@ def _subscribe(registry: kopf.OperatorRegistry, cache: Cache, kind: Kind[Any, An
             cache.put(kind, raw)
 
 
-def _settings() -> kopf.OperatorSettings:
+class _NoDiffs(kopf.DiffBaseStorage):
+    """kopf copies each object to compare it with its last state, which only its other handlers need."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+def _settings(silence: float) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     # Scanning would need the right to watch every CRD and namespace.
     settings.scanning.disabled = True
     settings.posting.enabled = False
     settings.watching.chunk_size = PAGE
+    settings.watching.inactivity_timeout = silence
+    settings.persistence.diffbase_storage = _NoDiffs()
     settings.watching.connect_timeout = 10
     settings.watching.reconnect_backoff = 1
     settings.networking.request_timeout = 60
     # kopf gives a watch up for good when these run out.
     settings.networking.error_backoffs = itertools.repeat(2)
     settings.networking.trust_env = True
-    settings.queueing.idle_timeout = 0.5
+    settings.queueing.idle_timeout = 0.1
     return settings
 
 

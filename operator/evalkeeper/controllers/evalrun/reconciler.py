@@ -20,9 +20,9 @@ from evalkeeper.providers.port import Platform, Refused, Unauthorized
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.runstatus import ValidationError
 
+#: A list that wrongly goes on showing a run as active delays its verdict by no more than this.
+RECHECK_SECONDS = 300
 _WAY_IN = (Reason.PLATFORM_NOT_FOUND, Reason.SECRET_NOT_FOUND)
-MIN_POLL_SECONDS = 0.5
-MAX_POLL_SECONDS = 5.0
 
 
 class EvalRunReconciler:
@@ -67,9 +67,10 @@ class EvalRunReconciler:
             return Requeue(after=(settled - ctx.now()).total_seconds(), by=self._deadline)
         remote = await (recover if status.launch else launch)(ctx, self.subject, status)
         note(status, remote)
+        platform = await platform_of(ctx, self.subject.obj)
         with suppress(Waiting, Missing, Unauthorized):  # checked again before the verdict
-            await check_pins(await platform_of(ctx, self.subject.obj), status, remote)
-        return await self._in_flight()
+            await check_pins(platform, status, remote)
+        return await self._in_flight(platform, remote)
 
     async def _follow(self, platform: Platform, remote: Run) -> Requeue | None:
         note(self.status, remote)
@@ -84,7 +85,7 @@ class EvalRunReconciler:
         check_model(self.subject.obj.spec.expect_model, remote.served_models)
         if self.ctx.now() >= self._deadline:
             return await self._time_out("the platform was still scoring")
-        return await self._in_flight()
+        return await self._in_flight(platform, remote)
 
     async def _judge(self, platform: Platform, remote: Run) -> Requeue | None:
         run, status = self.subject.obj, self.status
@@ -101,12 +102,11 @@ class EvalRunReconciler:
         status.record(verdict, comparisons)
         return await self._finish(verdict.phase, verdict.reason, verdict.message)
 
-    async def _in_flight(self) -> Requeue:
-        assert self.status.launch is not None
+    async def _in_flight(self, platform: Platform, remote: Run) -> Requeue:
         self.status.missing_since = None
-        await self._report(Reason.SCORING, f"the platform is scoring run {self.status.run_id}")
-        age = (self.ctx.now() - self.status.launch.sent_at).total_seconds()
-        return Requeue(after=min(max(age / 20, MIN_POLL_SECONDS), MAX_POLL_SECONDS), by=self._deadline)
+        await self._report(Reason.SCORING, f"the platform is scoring run {remote.id}")
+        self.ctx.poller.follow(platform, self.subject.obj, remote)
+        return Requeue(after=RECHECK_SECONDS, by=self._deadline)
 
     async def _hold(self, problem: Problem) -> Requeue | None:
         if isinstance(problem, Unauthorized) or problem.reason in _WAY_IN:

@@ -1,6 +1,7 @@
 """Calls to AIP: the workspace, its error bodies, and its paging."""
 
 import itertools
+import math
 from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -9,10 +10,14 @@ from pydantic import ValidationError
 
 from evalkeeper.domain.fit import Objection
 from evalkeeper.providers.aip import wire
-from evalkeeper.providers.http import Session
+from evalkeeper.providers.http import Query, Session
 from evalkeeper.providers.port import Absent, Contended, Refused, Unavailable
 
 W = TypeVar("W", bound=wire.Wire)
+
+
+class TooMany(Unavailable):
+    pass
 
 
 class Api:
@@ -26,7 +31,7 @@ class Api:
         method: str,
         path: str,
         *,
-        query: Mapping[str, str | int] | None = None,
+        query: Query | None = None,
         body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Any:
@@ -44,7 +49,7 @@ class Api:
             raise Contended(message)
         raise Refused(message, self._objections(reply.json.get("validation_errors")))
 
-    async def get(self, model: type[W], path: str, **query: str | int) -> W:
+    async def get(self, model: type[W], path: str, **query: str | int | list[str]) -> W:
         return self.read(model, await self.call("GET", path, query=query))
 
     async def get_if_there(self, model: type[W], path: str, **query: str) -> W | None:
@@ -53,11 +58,15 @@ class Api:
         except Absent:
             return None
 
-    async def items(self, route: str, filters: Mapping[str, str]) -> AsyncIterator[dict[str, Any]]:
+    async def items(
+        self, route: str, filters: Mapping[str, str], max_pages: float = math.inf
+    ) -> AsyncIterator[dict[str, Any]]:
         """Every page of a list, in our workspace. The caller checks each item: a server may ignore filters."""
         seen: set[str] = set()
         for number in itertools.count(1):
             page = await self.get(wire.Page, route, **filters, page=number, per_page=wire.PER_PAGE)
+            if max(number, (page.total or 0) / wire.PER_PAGE) > max_pages:
+                raise TooMany(f"{route} takes more than {max_pages} pages")
             fresh = {key: each for each in page.items if (key := str(each.get("id"))) not in seen}
             seen.update(fresh)
             for each in fresh.values():

@@ -20,6 +20,7 @@ from evalkeeper.domain.entities import (
 from evalkeeper.domain.layout import normal_form
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import Api
+from evalkeeper.providers.aip.polling import ACTIVE, by_id, by_status
 from evalkeeper.providers.aip.results import read_results
 from evalkeeper.providers.aip.store import AipStore
 from evalkeeper.providers.http import Session
@@ -32,9 +33,14 @@ _HIGHER_IS_BETTER = {"higher_is_better": True, "lower_is_better": False}
 class Aip:
     def __init__(self, session: Session, workspace: str | None = None) -> None:
         self.api = api = Api(session, workspace)
+        self._lists_by_id: bool | None = None
         self.address = f"{session.url} (workspace {workspace})" if workspace else session.url
-        self.eval_configs = AipStore(api, wire.EVAL_CONFIGS, wire.eval_config_key, "content", ("name",), normal_form)
-        self.metric_configs = AipStore(api, wire.METRIC_CONFIGS, wire.metric_config_key, "params", (), dict)
+        self.eval_configs = AipStore(
+            api, wire.EVAL_CONFIGS, wire.eval_config_key, wire.eval_config_name, "content", ("name",), normal_form
+        )
+        self.metric_configs = AipStore(
+            api, wire.METRIC_CONFIGS, wire.metric_config_key, wire.metric_config_pin, "params", (), dict
+        )
 
     async def ping(self) -> None:
         await self.ops()
@@ -116,6 +122,18 @@ class Aip:
         except Absent:
             return None
 
+    async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
+        if self._lists_by_id is None:
+            self._lists_by_id = await self._declares("run_ids")
+        seen = await (by_id if self._lists_by_id else by_status)(self.api, sorted(run_ids))
+        return {
+            each.id: Run(
+                each.id, RunState(each.status), progress=each.progress, served_models=self._models(each.served_models)
+            )
+            for each in seen
+            if each.id in run_ids and each.status in ACTIVE
+        }
+
     async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
         return await read_results(self.api, run_id, keep)
 
@@ -123,6 +141,9 @@ class Aip:
         """A run that is gone, or has just finished, needs no cancelling."""
         with suppress(Absent, Contended):
             await self.api.call("POST", wire.run_cancel(run_id))
+
+    def _models(self, names: list[str] | None) -> tuple[str, ...]:
+        return tuple(self.api.session.quote(name, 200) for name in sorted(set(names or ()))[:MAX_SERVED_MODELS])
 
     def _run(self, data: Any) -> Run:
         run, quote = self.api.read(wire.Run, data), self.api.session.quote
@@ -133,7 +154,7 @@ class Aip:
             progress=run.progress,
             tags={key: str(value) for key, value in (run.tags or {}).items()},
             dataset=run.dataset and quote(run.dataset),
-            served_models=tuple(quote(name, 200) for name in sorted(set(run.served_models or ()))[:MAX_SERVED_MODELS]),
+            served_models=self._models(run.served_models),
             url=run.url and quote(run.url, 500),
             error=run.error and quote(run.error),
             basis=_basis(run),

@@ -1,6 +1,6 @@
 """AIP's two config stores, which differ only in their route and their field names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -18,6 +18,7 @@ class AipStore(Generic[Key]):
     api: Api
     route: str
     key_fields: Callable[[Key], dict[str, str]]
+    key_of: Callable[[Mapping[str, Any]], Key]
     body_field: str
     #: The key's fields that an update repeats.
     repeated: tuple[str, ...]
@@ -33,6 +34,11 @@ class AipStore(Generic[Key]):
         if self.body_field in found[0]:
             return self._record(found[0])
         return await self.get(self.api.read(wire.Entity, found[0]).id)
+
+    async def listing(self, max_pages: int) -> AsyncIterator[tuple[Key, Record]]:
+        async for each in self.api.items(self.route, {}, max_pages):
+            if self.body_field in each:
+                yield self.key_of(each), self._record(each)
 
     async def get(self, record_id: str) -> Record | None:
         try:

@@ -27,6 +27,7 @@ SUGGESTIONS = "/check-suggestions"
 SUTS = "/suts"
 
 PER_PAGE = 100
+IDS_PER_POLL = 200
 RESULTS_PAGE_SIZE = 500
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 TRACE_KIND = "trace_metric"
@@ -53,6 +54,14 @@ def eval_config_key(name: str) -> dict[str, str]:
 
 def metric_config_key(pin: Pin) -> dict[str, str]:
     return {"metric_name": pin.metric, "config_name": pin.name, "config_version": pin.version}
+
+
+def eval_config_name(record: Mapping[str, Any]) -> str:
+    return str(record.get("name"))
+
+
+def metric_config_pin(record: Mapping[str, Any]) -> Pin:
+    return Pin(*(str(record.get(field)) for field in ("metric_name", "config_name", "config_version")))
 
 
 def launch_body(request: LaunchRequest) -> dict[str, Any]:
@@ -155,6 +164,19 @@ class Target(Wire):
     partition_type: str | None = None
     partition_id: str | None = None
     effective_params: dict[str, dict[str, Any]] | None = None
+
+
+class Glance(Wire):
+    """What polling reads of a run."""
+
+    id: Id
+    status: str
+    progress: Annotated[str | None, BeforeValidator(_progress)] = None
+    served_models: list[str] | None = None
+
+
+class Glances(Wire):
+    items: list[Glance]
 
 
 class Run(Wire):

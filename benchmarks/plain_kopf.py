@@ -1,0 +1,52 @@
+"""The yardstick: an EvalConfig operator as kopf's manual would have it, making evalkeeper's platform calls."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
+from typing import Any
+
+import kopf
+
+from evalkeeper.controllers.resolving import resolve
+from evalkeeper.domain.content import parse_content
+from evalkeeper.providers.settings import PlatformSettings
+from evalkeeper.runtime.recall import Recall
+
+KIND = ("evalkeeper.dev", "v1alpha1", "evalconfigs")
+stack = AsyncExitStack()
+
+
+@kopf.on.startup()
+async def connect(memo: kopf.Memo, settings: kopf.OperatorSettings, **_: Any) -> None:
+    settings.persistence.progress_storage = kopf.AnnotationsProgressStorage()
+    platform = await stack.enter_async_context(PlatformSettings.load().connect())
+
+    class Default:
+        async def get(self, namespace: str, name: str | None) -> Any:
+            return platform
+
+    memo.platforms = Recall(Default(), listing=False)
+    # As many calls at once as evalkeeper makes. Unbounded, they would time out in the connection pool.
+    memo.turns = asyncio.Semaphore(16)
+
+
+@kopf.on.create(*KIND)
+@kopf.on.update(*KIND)
+async def publish(spec: Any, name: str, meta: Any, patch: kopf.Patch, memo: kopf.Memo, **_: Any) -> None:
+    async with memo.turns:
+        platform, content = await memo.platforms.get("", None), parse_content(dict(spec["content"]))
+        await resolve(platform, content, {})
+        record = await platform.eval_configs.find(name)
+        if record is None:
+            record = await platform.eval_configs.create(name, "", content.document())
+        elif record.body != content.document():
+            await platform.eval_configs.update(record.id, name, "", content.document())
+    now, generation = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), meta["generation"]
+    ready = {"type": "Ready", "status": "True", "reason": "Published", "lastTransitionTime": now}
+    patch.status.update(configId=record.id, observedGeneration=generation)
+    patch.status["conditions"] = [ready | {"observedGeneration": generation}]
+
+
+@kopf.timer(*KIND, interval=300, initial_delay=300)
+async def repair(**arguments: Any) -> None:
+    await publish(**arguments)

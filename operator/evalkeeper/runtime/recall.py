@@ -1,0 +1,124 @@
+"""Views of a platform for reconciling configs, so that requests don't grow by one for each object.
+
+A launch never uses them: it asks for everything afresh.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Generic, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+from evalkeeper.controllers.cluster import Stale
+from evalkeeper.domain.entities import Record
+from evalkeeper.domain.problems import Problem
+from evalkeeper.providers.port import Platform, Platforms, Store
+
+Key = TypeVar("Key", bound=Hashable)
+
+_LOOKUPS = ("registry", "project", "dataset", "has_sut", "connection", "partition")
+#: A burst of this many reconciles within RECALL_SECONDS shares its look-ups from then on.
+BURST = 8
+RECALL_SECONDS = 5.0
+#: How long a resync may rest on one listing.
+LISTING_SECONDS = 60.0
+
+
+class Recall:
+    """The controllers' `Platforms`. With `listing`, records are read from pages of the whole store."""
+
+    def __init__(self, platforms: Platforms, *, listing: bool) -> None:
+        self._platforms = platforms
+        self._listing = listing
+        self._views: WeakKeyDictionary[Platform, _View] = WeakKeyDictionary()
+
+    async def get(self, namespace: str, name: str | None) -> Platform:
+        platform = await self._platforms.get(namespace, name)
+        view = self._views.get(platform)
+        if view is None:
+            view = self._views[platform] = _View(platform, self._listing)
+            seconds = LISTING_SECONDS if self._listing else RECALL_SECONDS
+            asyncio.get_running_loop().call_later(seconds, self._drop, platform, view)
+        view.uses += 1
+        return cast(Platform, view) if view.uses > BURST else platform
+
+    def forget(self) -> None:
+        self._views.clear()
+
+    def _drop(self, platform: Platform, view: "_View") -> None:
+        if self._views.get(platform) is view:
+            del self._views[platform]
+
+
+class _View:
+    def __init__(self, platform: Platform, listing: bool) -> None:
+        self.uses = 0
+        self._platform = platform
+        self._answers: dict[Hashable, Any] = {}
+        self._asking: dict[Hashable, asyncio.Lock] = {}
+        for name in _LOOKUPS:
+            setattr(self, name, partial(self._recall, name))
+        if listing:
+            self.eval_configs, self.metric_configs = _Listed(platform.eval_configs), _Listed(platform.metric_configs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._platform, name)
+
+    async def _recall(self, name: str, *args: str) -> Any:
+        """Only what was found is kept: what is missing may arrive at any moment."""
+        key = (name, args)
+        if key not in self._answers:
+            lookup: Callable[..., Awaitable[Any]] = getattr(self._platform, name)
+            lock = self._asking.setdefault(key, asyncio.Lock())
+            if lock.locked():
+                async with lock:
+                    pass
+                # After a failure each asks for itself, or they would wait out each other's timeouts in turn.
+                return self._answers.get(key) or await lookup(*args)
+            async with lock:
+                if not (answer := await lookup(*args)):
+                    return answer
+                self._answers[key] = answer
+        return self._answers[key]
+
+
+class _Listed(Generic[Key]):
+    """Good for finding that all is well. No write may rest on it."""
+
+    def __init__(self, store: Store[Key]) -> None:
+        self._store = store
+        #: Bodies as JSON text, which takes a fifth of the memory.
+        self._records: dict[Key, tuple[Record, str]] = {}
+        self._lock = asyncio.Lock()
+        self._finds, self._next_try = 0, 1
+
+    async def find(self, key: Key) -> Record | None:
+        async with self._lock:
+            self._finds += 1
+            if self._finds == self._next_try:
+                await self._list()
+        if found := self._records.get(key):
+            return replace(found[0], body=json.loads(found[1]))
+        return await self._store.find(key)
+
+    async def _list(self) -> None:
+        """A few objects beside a huge store are cheaper to find one by one, so the page budget grows with use."""
+        pages, self._next_try = 16 * self._finds, self._finds * 8
+        try:
+            async for key, record in self._store.listing(pages):
+                self._records[key] = (replace(record, body={}), json.dumps(record.body, separators=(",", ":")))
+        except Problem:
+            return
+        if self._records:
+            self._next_try = 0
+
+    async def create(self, key: Key, description: str, body: Mapping[str, Any]) -> Record:
+        return await self._store.create(key, description, body)
+
+    async def update(self, *_: object) -> Record:
+        raise Stale
+
+    async def delete(self, *_: object) -> None:
+        raise Stale

@@ -1,0 +1,90 @@
+"""Two replicas, one Lease."""
+
+import os
+import signal
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from support.waiting import eventually
+from support.wire import Wire
+
+LEASE = "/apis/coordination.k8s.io/v1/namespaces/evalkeeper-system/leases/evalkeeper"
+
+
+def leads(replica):
+    return "at work as owner" in replica.log.read_text()
+
+
+@pytest.fixture
+def replica(world):
+    """Starts one, in place of the world's own operator."""
+    world.operator.kill()
+    world.api.delete(LEASE)
+    with ExitStack() as stack:
+
+        def start(duration=4, **settings):
+            options = ("--leader-elect", f"--lease-duration={duration}")
+            started = stack.enter_context(world.start_operator(*options, name=world.name("replica"), **settings))
+            started.wait_ready()
+            return started
+
+        yield start
+
+
+def test_a_graceful_stop_hands_over_without_waiting_for_the_lease_to_expire(world, replica):
+    first = replica(duration=3600)
+    eventually(lambda: leads(first))
+    second = replica(duration=3600)
+    world.bot.hold()
+    run = world.run(world.config(connection_id="watched"))
+    run.until(lambda status: status.get("phase") == "Running")
+    assert not leads(second)
+    assert "evalkeeper_queue_depth" not in httpx.get(f"{second.url}/metrics", trust_env=False).text
+    first.signal_stop()
+    assert first.wait() == 0
+    world.bot.heal()
+    run.ends("Passed")
+    assert (leads(second), len(world.platform_runs(run))) == (True, 1)
+
+
+def test_a_leader_that_was_frozen_past_its_lease_does_nothing_more(world, replica):
+    first = replica(env={"AIP_API_URL": world.bot.url})  # any call of its own shows on this proxy
+    eventually(lambda: leads(first))
+    second = replica()
+    os.kill(first.pid, signal.SIGSTOP)
+    world.run(world.config()).ends("Passed")
+    assert leads(second)
+    os.kill(first.pid, signal.SIGCONT)
+    assert first.wait() == 2
+    assert world.bot.calls == []
+
+
+def test_a_leader_that_is_cut_off_stops_before_another_can_start(world, replica):
+    with Wire(world.cluster, world.operator_kubeconfig) as wire:
+        first = replica(kubeconfig=wire.kubeconfig)
+        eventually(lambda: leads(first))
+        second = replica()
+        wire.silent = True
+        eventually(lambda: leads(second))
+        assert first.wait(timeout=0) == 2
+
+
+def test_a_leader_stops_when_it_sees_another_holder(world, replica):
+    leader = replica(duration=15)
+    eventually(lambda: leads(leader))
+    world.kubectl.within("evalkeeper-system")(
+        "patch", "lease", "evalkeeper", "-p", '{"spec": {"holderIdentity": "other"}}'
+    )
+    assert leader.wait() == 2
+    assert "another replica holds the Lease" in leader.log.read_text()
+
+
+def test_a_standby_stops_cleanly_and_leaves_the_lease_alone(world, replica):
+    leader = replica(duration=15)
+    eventually(lambda: leads(leader))
+    holder, standby = world.api.get(LEASE).json()["spec"]["holderIdentity"], replica(duration=15)
+    standby.signal_stop()
+    assert standby.wait() == 0
+    assert world.api.get(LEASE).json()["spec"]["holderIdentity"] == holder
