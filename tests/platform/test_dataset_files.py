@@ -43,6 +43,7 @@ def test_cells_that_look_like_numbers_or_blanks_stay_text(read):
         ("csv", ';;\ninput_id;prompt;expected_output;\n007;Wer, bitte?;"Grüße\nzurück";\n;;;\n'),
         ("csv", ',input_id,prompt,expected_output\n0,007,"Wer, bitte?","Grüße\nzurück"\n'),
         ("tsv", 'input_id\tprompt\texpected_output\n007\tWer, bitte?\t"Grüße\nzurück"\n'),
+        ("jsonl", f"[{OBJECT}]"),
         ("json", f"[\n{OBJECT}\n]"),
         ("json", f'{{"version": 1, "tags": ["a"], "rows": [{OBJECT}]}}'),
         ("csv", f"\n{CSV}\n,,\n"),

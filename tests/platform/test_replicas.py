@@ -150,17 +150,20 @@ def test_a_cancel_sent_to_one_replica_stops_both(pair, model):
     assert (pair[1].current(run)["progress"], len(model.endpoint.calls)) == (cancelled["progress"], calls)
 
 
-def test_a_database_restart_is_a_503_meanwhile_and_the_run_goes_on(pair, model, postgres):
+def test_without_the_database_requests_get_503_and_calls_stop_until_it_is_back(pair, model, postgres):
     run = shared_run(pair[0], model)
+    calls, logged = len(model.endpoint.calls), {each: len(each.server.log) for each in pair}
     postgres.stop()
     try:
-        model.allow(20)
+        until(lambda: all("no more calls" in each.server.log[logged[each] :] for each in pair), "the leases to lapse")
+        model.allow()
+        until(lambda: not model.waiting.total(), "the calls in flight to end")
         reply = pair[0].get(f"/runs/{run['id']}")
         assert (reply.status_code, pair[0].get("/healthz").status_code) == (503, 200)
         assert "database is unavailable" in reply.json()["detail"]
+        assert len(model.endpoint.calls) == calls
     finally:
         postgres.start()
-    model.allow()
     assert_whole(pair[0], run)
 
 

@@ -40,7 +40,10 @@ def read_delimited(text: str, usual: str, is_known: Callable[[str], bool]) -> tu
             raise Refused(f"line {line} repeats the header")
         for at in unnamed:
             if cells[at].strip():
-                raise Refused(f"line {first}, the header, gives column {at + 1} no name, and line {line} fills it")
+                raise Refused(
+                    f"line {first}, the header, gives column {at + 1} no name, and line {line} fills it: "
+                    "the header is the first line, with no title above it, and names every column"
+                )
         rows.append([cells[at] for at in named])
     return [header[at] for at in named], rows
 

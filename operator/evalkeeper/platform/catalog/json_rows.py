@@ -1,6 +1,7 @@
 """JSON and JSONL files as a sequence of objects, each with its place for a message."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,8 +10,12 @@ from evalkeeper.platform.json_objects import check_is_text, without_repeats
 
 Objects = dict[str, dict[str, Any]]
 
+_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+
 
 def read_jsonl(text: str) -> Objects:
+    if _ARRAY_OF_OBJECTS.match(text):
+        return read_json(text)
     # Not splitlines(), which also splits at U+2028 inside a string.
     lines = ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
     return dict(_objects((f"line {number}", _parsed(line, number)) for number, line in lines))

@@ -1,5 +1,7 @@
 """llm.bleu."""
 
+from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 
 from evalkeeper.platform.metrics.metric import Cells, Params, RowMetric, reference_and_response
@@ -7,19 +9,28 @@ from evalkeeper.platform.metrics.tokens import spaced
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 
 
-def _score(cells: Cells, params: Params) -> float:
-    # Imported on first use, to keep the server's start quick.
+@cache
+def _sentence_bleu() -> Callable[[str, str], float]:
+    # Imported on first use: only the scoring process needs it.
     from sacrebleu.metrics.bleu import BLEU
     from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
     from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
 
-    reference, response = reference_and_response(cells)
     # Without effective_order, a text of fewer than four tokens scores 0 against itself.
-    result = BLEU(effective_order=True).sentence_score(_prepared(response), [_prepared(reference)])
-    # Each tokenizer would keep its last 65,536 texts for as long as the server lives.
-    Tokenizer13a.__call__.cache_clear()
-    TokenizerRegexp.__call__.cache_clear()
-    return min(result.score / 100, 1.0)  # A perfect match comes back as 100.00000000000004.
+    bleu = BLEU(effective_order=True)
+
+    def score(reference: str, response: str) -> float:
+        result = bleu.sentence_score(response, [reference])
+        # Each tokenizer would keep its last 65,536 texts for as long as the server lives.
+        Tokenizer13a.__call__.cache_clear()
+        TokenizerRegexp.__call__.cache_clear()
+        return min(result.score / 100, 1.0)  # A perfect match comes back as 100.00000000000004.
+
+    return score
+
+
+def _score(cells: Cells, params: Params) -> float:
+    return _sentence_bleu()(*map(_prepared, reference_and_response(cells)))
 
 
 def _prepared(text: str) -> str:

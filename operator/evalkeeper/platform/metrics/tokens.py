@@ -15,7 +15,7 @@ _SYMBOL = regex.compile(r"(?=\S)\X")
 
 def spaced(text: str) -> str:
     """The text with spaces around each character of an unspaced script."""
-    return _CHARACTER.sub(r" \g<0> ", text)
+    return text if text.isascii() else _CHARACTER.sub(r" \g<0> ", text)
 
 
 def words(text: str) -> list[str]:

@@ -96,10 +96,14 @@ class Supervisor:
         self._lanes.grant(slots)
         for run_id in ended:
             self.stop(run_id)
-        # Cut off from the database, we must stop calling by the time that others may take over.
         if self._expiry:
             self._expiry.cancel()
-        self._expiry = loop.call_at(expires, self._lanes.grant, {})
+        self._expiry = loop.call_at(expires, self._hold_back)
+
+    def _hold_back(self) -> None:
+        """Cut off from the database, we must stop calling by the time that others may take over."""
+        log.warning("the lease could not be renewed: no more calls are begun until it is")
+        self._lanes.grant({})
 
     async def _take_offers(self, facilities: Facilities) -> None:
         def look(busy: list[str], full_lanes: list[str]) -> list[Offer]:

@@ -14,6 +14,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import ColumnElement, Connection
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from evalkeeper.platform.errors import PlatformError, Unavailable
 
@@ -67,6 +68,9 @@ class Database(ABC):
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except PoolTimeout:
+            log.warning("the database is unavailable: all connections to it stay busy")
+            raise Unavailable from None
         except DBAPIError as error:
             if (meaning := self._meaning(error)) is None:
                 raise
