@@ -1,0 +1,182 @@
+"""`evalkeeper report` and `diff`."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalkeeper.cli.failure import fail
+from evalkeeper.cli.options import Format, KubeContext, Namespace, Output
+from evalkeeper.cli.printing import echo, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from evalkeeper.reporting.diff import Diff
+    from evalkeeper.reporting.report import Report
+    from evalkeeper.reporting.source import NoSource, Source
+    from evalkeeper.resources.evalrun import EvalRun
+    from evalkeeper.runtime.kube import Kube
+
+_ID = "id:"
+_SIDE = "An EvalRun's name, or id:<the platform's run id>."
+Rows = Annotated[int, typer.Option(min=0, max=200, help="The most rows to show in each list. 0 shows no model output.")]
+
+
+class ReportFormat(StrEnum):
+    JUNIT = "junit"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    JSON = "json"
+
+
+def report(
+    name: Annotated[str, typer.Argument(metavar="RUN", help="The EvalRun's name.")],
+    form: Annotated[ReportFormat, typer.Option("--format", help="For CI, a pull request, a person or a script.")] = (
+        ReportFormat.MARKDOWN
+    ),
+    file: Annotated[
+        Path | None, typer.Option("--output", metavar="FILE", dir_okay=False, help="Default: standard output.")
+    ] = None,
+    rows: Rows = 10,
+    namespace: Namespace = None,
+    context: KubeContext = None,
+) -> None:
+    """Write an EvalRun's report. Exits 0 once it is written, whatever the verdict: `wait` exits by that."""
+    import asyncio
+
+    from evalkeeper.reporting import html, json_format, junit, markdown
+    from evalkeeper.reporting.report import build_report
+
+    if name.startswith(_ID):
+        fail("a report needs an EvalRun's name, since the verdict is in its status. `evalkeeper diff` takes an id")
+    run = _fetch([name], namespace, context)[name]
+
+    async def job() -> "Report":
+        async with _source() as source:
+            return await build_report(run, source, rows)
+
+    built = asyncio.run(job())
+    renderers = {
+        ReportFormat.JUNIT: junit.render,
+        ReportFormat.MARKDOWN: markdown.render,
+        ReportFormat.HTML: html.render,
+        ReportFormat.JSON: json_format.render,
+    }
+    _write(renderers[form](built).encode(), file)
+    for gap in built.gaps:
+        say(f"notice: {gap}", err=True)
+
+
+def diff(
+    a: Annotated[str, typer.Argument(help=f"The earlier run. {_SIDE}")],
+    b: Annotated[str, typer.Argument(help="The later run, likewise.")],
+    rows: Rows = 5,
+    namespace: Namespace = None,
+    context: KubeContext = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show what differs between two runs, how each metric moved, and the rows that fell furthest."""
+    import asyncio
+
+    from evalkeeper.domain.problems import Problem
+    from evalkeeper.reporting.diff import build_diff
+
+    for side in (a, b):
+        if side.startswith(_ID) and not side.removeprefix(_ID).strip("."):
+            fail(f"{side!r} names no run: write id:<the platform's run id>")
+    runs = _fetch([side for side in (a, b) if not side.startswith(_ID)], namespace, context)
+    first, second = (runs.get(side) or side.removeprefix(_ID) for side in (a, b))
+
+    async def job() -> "Diff":
+        async with _source() as source:
+            return await build_diff(first, second, source, rows)
+
+    try:
+        found = asyncio.run(job())
+    except Problem as problem:
+        fail(problem.message)
+    print_json(found.wire()) if output is Format.JSON else _print_diff(found)
+
+
+def _fetch(names: list[str], namespace: str | None, context: str | None) -> dict[str, "EvalRun"]:
+    """With no names, it needs no cluster."""
+    from evalkeeper.cli.connections import with_cluster
+    from evalkeeper.cli.following import fetch
+    from evalkeeper.resources.evalrun import EVAL_RUN
+
+    async def job(kube: "Kube") -> dict[str, "EvalRun"]:
+        return {name: await fetch(kube, EVAL_RUN, namespace, name) for name in names}
+
+    return with_cluster(context, job) if names else {}
+
+
+@asynccontextmanager
+async def _source() -> AsyncIterator["Source | NoSource"]:
+    """Only ever the platform that the user's own environment names."""
+    from evalkeeper.providers.settings import PlatformSettings, SettingsError
+    from evalkeeper.reporting.aip import AipSource
+    from evalkeeper.reporting.source import NoSource
+
+    try:
+        settings = PlatformSettings.load()
+    except SettingsError as error:
+        yield NoSource(str(error))
+        return
+    async with settings.connect() as platform:
+        yield AipSource(platform)
+
+
+def _write(document: bytes, file: Path | None) -> None:
+    """As bytes, since a report is UTF-8 whatever the locale is."""
+    if file is None or str(file) == "-":
+        with suppress(BrokenPipeError):
+            sys.stdout.buffer.write(document)
+            sys.stdout.buffer.flush()
+        return
+    try:
+        file.write_bytes(document)
+    except OSError as error:
+        fail(f"cannot write {file}: {error.strerror}")
+
+
+def _print_diff(found: "Diff") -> None:
+    from evalkeeper.domain.digest import canonical_json
+    from evalkeeper.reporting.text import number, scores
+
+    def shown(value: object) -> str:
+        return "unset" if value is None else value if isinstance(value, str) else canonical_json(value)
+
+    print_table(
+        ("side", "run", "state", "id", "metric configs"),
+        [
+            (label, side.name, side.state, side.run_id, ", ".join(f"{k}={v}" for k, v in side.identities.items()))
+            for label, side in (("A", found.a), ("B", found.b))
+        ],
+    )
+    if found.differences:
+        echo("")
+        print_table(("differs", "a", "b"), [(each.what, shown(each.a), shown(each.b)) for each in found.differences])
+    lines = []
+    for moved in found.metrics:
+        pairing = moved.pairing
+        ends = pairing and pairing.interval
+        interval = f"{number(ends.low, '+')} to {number(ends.high, '+')}" if ends else None
+        counts = (pairing.pairs, pairing.worse, pairing.better) if pairing else (None, None, None)
+        means = (number(moved.a), number(moved.b), number(moved.change, "+"))
+        lines.append((moved.scope, *means, moved.trend, interval, *counts))
+    if lines:
+        echo("")
+        print_table(("metric", "a", "b", "change", "trend", "95% interval", "pairs", "worse", "better"), lines)
+    for moved in found.metrics:
+        for row in (*moved.fallen, *moved.errors):
+            echo("")
+            say(f"{moved.scope}, row {row.id}: {scores(row)}")
+            for label, text in row.texts("A", "B"):
+                say(f"  {label + ':':12}{text}")
+    if found.gaps:
+        echo("")
+    for gap in found.gaps:
+        say(gap)

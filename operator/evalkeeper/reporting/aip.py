@@ -1,0 +1,52 @@
+"""AIP as a source of rows."""
+
+import re
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any
+
+from evalkeeper.domain.content import Pin
+from evalkeeper.domain.entities import Aggregate, Metric, Results, Run, Scope
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.aip.rows import stream_rows
+from evalkeeper.reporting.source import Row
+
+
+class AipSource:
+    def __init__(self, platform: Aip) -> None:
+        self._platform = platform
+        self._results: dict[str, Results] = {}
+        self.address = platform.address
+
+    async def run(self, run_id: str) -> Run | None:
+        return await self._platform.run(run_id)
+
+    async def registry(self) -> Mapping[str, Metric]:
+        return await self._platform.registry()
+
+    async def means(self, run_id: str) -> Sequence[Aggregate]:
+        return (await self._tallied(run_id)).aggregates
+
+    async def pins(self, run_id: str) -> Mapping[Pin, Mapping[str, Any] | None]:
+        tallies = (await self._tallied(run_id)).tallies
+        pins = {Pin(scope.metric, *identity) for scope, tally in tallies.items() for identity in tally.identities}
+        records = {pin: await self._platform.metric_configs.find(pin) for pin in pins}
+        return {pin: record.body if record else None for pin, record in records.items()}
+
+    async def rows(self, run_id: str) -> AsyncIterator[Row]:
+        async for row in stream_rows(self._platform.api, run_id):
+            scope = Scope(row.scorer, row.partition_type, row.partition_id)
+            texts = (row.prompt, row.expected_output, row.sut_response, row.reason)
+            yield Row(scope, row.input_id, None if row.error else row.score, row.error, *texts)
+
+    def redact(self, text: str) -> str:
+        """`quote` also flattens a text, so it is given only the words, which is where a token can be."""
+        quote = self._platform.api.session.quote
+        if "[token]" not in quote(text, sys.maxsize):
+            return text
+        return re.sub(r"[\x21-\x7e]+", lambda word: quote(word[0], sys.maxsize), text)
+
+    async def _tallied(self, run_id: str) -> Results:
+        if run_id not in self._results:
+            self._results[run_id] = await self._platform.results(run_id)
+        return self._results[run_id]

@@ -1,0 +1,100 @@
+"""Where a chart's marks go, in percent of its width, so that it fits any screen and its labels keep their size."""
+
+from dataclasses import dataclass
+
+from evalkeeper.reporting.findings import Histogram
+from evalkeeper.reporting.gates import GateLine, limit
+from evalkeeper.reporting.text import beside, number
+from evalkeeper.resources.runstatus import BaselineGate, Threshold
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    label: str
+    anchor: str = "middle"
+
+
+@dataclass(frozen=True)
+class Gauge:
+    #: The stretch in which the gate fails.
+    failing: tuple[float, float]
+    limit: Mark
+    baseline: Mark | None
+    score: Mark | None
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Bar:
+    x: float
+    width: float
+    #: In percent of the highest.
+    height: float
+    count: int
+    of_baseline: bool
+    title: str
+
+
+class _Axis:
+    """With room at both ends for a label."""
+
+    def __init__(self, *values: float | None) -> None:
+        known = [value for value in values if value is not None]
+        self._low, self._span = min(known), max(known) - min(known)
+
+    def __call__(self, value: float) -> float:
+        return round(25 + 50 * (value - self._low) / self._span, 2) if self._span else 50
+
+
+def gauge(line: GateLine) -> Gauge:
+    return _tolerance(line.gate) if isinstance(line.gate, BaselineGate) else _bound(line.gate, line.kind)
+
+
+def _bound(gate: Threshold, kind: str) -> Gauge:
+    # A tenth to either side, or a miss by a hair would look like a miss by a mile.
+    reach = max(0.1, abs(gate.threshold) / 10)
+    axis = _Axis(gate.threshold - reach, gate.threshold + reach, gate.score)
+    x = axis(gate.threshold)
+    score = None if gate.score is None else Mark(axis(gate.score), beside(gate.score, gate.threshold))
+    return Gauge((0, x) if gate.comparison == ">=" else (x, 100), Mark(x, f"{kind} {gate.threshold:g}"), None, score)
+
+
+def _tolerance(gate: BaselineGate) -> Gauge:
+    """On the scale of the difference, which is what the gate judges."""
+    ends = (gate.interval.low, gate.interval.high) if gate.interval else ()
+    axis = _Axis(0, limit(gate), gate.difference, *ends)
+    x = axis(limit(gate))
+    # The two labels point away from each other, however close their lines are.
+    worse, better = ("end", "start") if gate.higher_is_better else ("start", "end")
+    change = gate.difference
+    return Gauge(
+        (0, x) if gate.higher_is_better else (x, 100),
+        Mark(x, f"limit {limit(gate) + 0:+g}", worse),
+        Mark(axis(0), "baseline", better),
+        None if change is None else Mark(axis(change), beside(change, limit(gate), "+")),
+        (axis(ends[0]), axis(ends[1])) if ends else None,
+    )
+
+
+def bars(histogram: Histogram) -> list[Bar]:
+    series = [(True, histogram.baseline_counts)] if histogram.baseline_counts else []
+    series.append((False, histogram.counts))
+    top, bins = max(max(counts) for _, counts in series), len(histogram.counts)
+    slot, step = 100 / bins, (histogram.high - histogram.low) / bins
+    width = slot * 0.84 / len(series)
+    return [
+        Bar(
+            round(slot * (place + 0.08) + width * order, 2),
+            round(width, 2),
+            # One row among 100,000 must still show.
+            round(max(100 * count / top, 2), 2),
+            count,
+            of_baseline,
+            f"{'baseline' if of_baseline else 'this run'}: {count:,} from {number(histogram.low + step * place)} "
+            f"to {number(histogram.low + step * (place + 1))}",
+        )
+        for order, (of_baseline, counts) in enumerate(series)
+        for place, count in enumerate(counts)
+        if count
+    ]

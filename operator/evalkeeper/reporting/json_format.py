@@ -1,0 +1,28 @@
+"""A report for scripts."""
+
+import json
+
+from evalkeeper.reporting.report import Report
+
+
+def render(report: Report) -> str:
+    meta, status = report.run.meta, report.status
+    document = {
+        "name": meta.name,
+        "namespace": meta.namespace,
+        "uid": meta.uid,
+        "outcome": report.outcome,
+        "phase": status.phase or "Pending",
+        "reason": status.reason,
+        "message": report.message,
+        "gates": [
+            {"kind": line.kind, "outcome": line.outcome}
+            | {key: value for key, value in line.gate.wire().items() if key != "passed"}
+            for line in report.gates
+        ],
+        "gaps": report.gaps,
+        "rows": [each.wire() for each in report.findings],
+        "spec": report.spec,
+        "status": report.run.raw.get("status", {}),
+    }
+    return json.dumps(document, indent=2) + "\n"

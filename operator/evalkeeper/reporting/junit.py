@@ -1,0 +1,53 @@
+"""A report for CI: a test case for the verdict, so that there is one with no gate at all, and one for each gate."""
+
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from evalkeeper.reporting.findings import Findings
+from evalkeeper.reporting.gates import Outcome
+from evalkeeper.reporting.report import Report
+from evalkeeper.reporting.text import number, one_line, scores, visible
+
+_ELEMENTS = {Outcome.FAILED: "failure", Outcome.NO_VERDICT: "error"}
+
+
+def render(report: Report) -> str:
+    meta, status = report.run.meta, report.status
+    root = Element("testsuites", name="evalkeeper")
+    suite = SubElement(root, "testsuite", name=report.title, timestamp=f"{meta.creation_timestamp:%Y-%m-%dT%H:%M:%S}")
+    properties = SubElement(suite, "properties")
+    for label, value in report.pins:
+        SubElement(properties, "property", name=label, value=one_line(value))
+
+    def case(name: str, outcome: Outcome, message: str, details: Iterable[str]) -> None:
+        # By the config, since a run's name changes each time and CI follows a test by its name.
+        classname = f"{meta.namespace}.{report.spec['configRef']['name']}"
+        element = SubElement(suite, "testcase", classname=one_line(classname), name=one_line(name))
+        body = SubElement(element, _ELEMENTS.get(outcome, "system-out"))
+        # Jenkins and GitLab would read this marker as the path of a file to attach.
+        body.text = visible("\n".join([message, *details])).replace("[[ATTACHMENT|", "[[ATTACHMENT\\x7c")
+        if outcome in _ELEMENTS:
+            body.attrib = {"message": one_line(message), "type": one_line(status.reason or "Pending")}
+
+    means = (f"{s.scope}: mean {number(s.mean)}, {s.count} scored, {s.error_count} not" for s in status.scores or ())
+    ungated = (each for each in report.findings if not any(line.scope.fits(each.scope) for line in report.gates))
+    case("verdict", report.outcome, f"{report.headline}: {report.message}", [*report.notes, *means, *_rows(ungated)])
+    for line in report.gates:
+        rows = _rows(each for each in report.findings if line.scope.fits(each.scope))
+        case(f"{line.scope} {line.kind}", line.outcome, f"{line.outcome}: {line.found}; needs {line.needed}", rows)
+    totals = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
+    for element in (root, suite):
+        element.attrib |= {name: str(len(suite.findall(path))) for name, path in totals.items()}
+        if status.finished_at:
+            element.set("time", f"{max(0, (status.finished_at - meta.creation_timestamp).total_seconds()):.0f}")
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _rows(findings: Iterable[Findings]) -> Iterator[str]:
+    for each in findings:
+        for title, rows in each.lists:
+            yield f"\n{each.scope}: {title}"
+            for row in rows:
+                yield f"\nrow {one_line(row.id)}: {scores(row)}"
+                yield from (f"  {label}: {one_line(text)}" for label, text in row.texts())

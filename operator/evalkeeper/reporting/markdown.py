@@ -1,0 +1,106 @@
+"""A report for a pull request. What others wrote is in code spans and blocks, where GitHub links and pings nothing."""
+
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from evalkeeper.domain.problems import clip
+from evalkeeper.reporting.findings import Example
+from evalkeeper.reporting.gates import Outcome
+from evalkeeper.reporting.report import Report
+from evalkeeper.reporting.text import number, one_line, scores, visible
+
+#: A GitHub comment takes 65,536 characters. Bytes are never fewer, and the rest is for a bot's own lines.
+MAX_BYTES = 60_000
+MAX_TEXT = 600
+_MARKS = {Outcome.PASSED: "✅", Outcome.FAILED: "❌", Outcome.NO_VERDICT: "⚠️"}
+_CUT = "\nSome of this report was left out, to fit a comment. The HTML report has all of it.\n"
+
+
+class _Page:
+    """Pieces are offered in the order of their importance, and each goes in whole, or not at all."""
+
+    def __init__(self) -> None:
+        self._room = MAX_BYTES - len(_CUT)
+        self.cut = False
+
+    def fit(self, piece: str) -> str:
+        if (size := len(piece.encode())) > self._room:
+            self.cut = True
+            return ""
+        self._room -= size
+        return piece
+
+    def table(self, head: str, rows: list[str]) -> str:
+        return head + "".join(map(self.fit, rows)) if rows and self.fit(head) else ""
+
+
+def render(report: Report) -> str:
+    page = _Page()
+    top = page.fit(f"## {_MARKS[report.outcome]} {report.headline}: {_span(report.title)}\n\n{_block(report.message)}")
+    top += page.table(
+        "\n| Gate | Result | Found | Needs |\n| --- | --- | --- | --- |\n",
+        [
+            f"| {_span(line.scope)} {line.kind} | {_MARKS[line.outcome]} {line.outcome} "
+            f"| {line.found} | {line.needed} |\n"
+            for line in report.gates
+        ],
+    )
+    top += "".join(page.fit(f"\n{_block(note)}") for note in report.notes)
+    top += page.table(
+        "\n| Metric | Mean | Scored | Unscored |\n| --- | ---: | ---: | ---: |\n",
+        [
+            f"| {_span(each.scope)} | {number(each.mean)} | {each.count} | {each.error_count} |\n"
+            for each in report.status.scores or ()
+        ],
+    )
+    pins = page.fit(_folded("What was pinned", _block("\n".join(f"{k}: {one_line(v)}" for k, v in report.pins))))
+    return top + "".join(_rows(report, page)) + pins + (_CUT if page.cut else "")
+
+
+def _rows(report: Report, page: _Page) -> Iterator[str]:
+    """The room is shared by rank, so that one metric's long answers cannot crowd out another's worst row."""
+    lists = []
+    for each in report.findings:
+        for title, rows in each.lists:
+            heading = f"\n### {_span(each.scope)}\n"
+            opened = report.breached(each.scope) or rows is each.errors
+            if page.fit(heading + _folded(title, "", opened)):
+                lists.append((heading, title, opened, rows))
+    ranks = [
+        [page.fit(_example(row)) if row else "" for row in rank] for rank in zip_longest(*(rows for *_, rows in lists))
+    ]
+    last = None
+    for (heading, title, opened, _), pieces in zip(lists, zip(*ranks, strict=True), strict=True):
+        yield (heading if heading != last else "") + _folded(title, "".join(pieces), opened)
+        last = heading
+
+
+def _example(row: Example) -> str:
+    width = max((len(label) for label, _ in row.texts()), default=0) + 2
+    lines = [
+        f"{label + ':':{width}}" + visible(clip(text, MAX_TEXT)).replace("\n", "\n" + " " * width)
+        for label, text in row.texts()
+    ]
+    return f"Row {_span(row.id)}: **{scores(row)}**\n\n" + (_block("\n".join(lines)) + "\n" if lines else "")
+
+
+def _folded(summary: str, body: str, opened: bool = False) -> str:
+    return f"\n<details{' open' if opened else ''}><summary>{summary}</summary>\n\n{body}\n</details>\n"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _span(value: object) -> str:
+    """A table is split at its bars before its code spans are read."""
+    text = one_line(str(value)).replace("|", "\\x7c").replace("`", "\\x60")
+    return f"`{text or ' '}`"
+
+
+def _block(text: str) -> str:
+    """A long run of backticks is spelled out, since a parser may cap the length of the fence that must outdo it."""
+    text = re.sub("`{20,}", lambda run: "\\x60" * len(run[0]), visible(text))
+    fence = _fence(text, 3)
+    return f"{fence}text\n{text}\n{fence}\n"

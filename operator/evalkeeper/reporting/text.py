@@ -1,0 +1,35 @@
+"""Numbers and other people's texts, as every format shows them."""
+
+import re
+
+from evalkeeper.reporting.findings import Example
+
+#: Controls but for tab and newline, what XML forbids, and what reorders or hides the text around it.
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff\U000e0000-\U000e007f]"
+)
+
+
+def visible(text: str) -> str:
+    """Spelled out and not dropped, since such a character may be the very reason why a row failed."""
+    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def number(value: float | None, sign: str = "") -> str:
+    return "none" if value is None else f"{value:{sign}.4g}"
+
+
+def beside(value: float, bound: float, sign: str = "") -> str:
+    """With as many digits as it takes not to look equal to a bound that it misses."""
+    digits = next((n for n in range(4, 12) if f"{value:.{n}g}" != f"{bound:.{n}g}"), 4)
+    return f"{value:{sign}.{digits}g}"
+
+
+def scores(row: Example) -> str:
+    if row.score is None:
+        return "unscored"
+    return f"{number(row.baseline.score)} → {number(row.score)}" if row.baseline else number(row.score)

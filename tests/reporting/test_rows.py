@@ -1,0 +1,100 @@
+"""Which rows a report keeps, and what it says when it has none."""
+
+import asyncio
+import random
+import tracemalloc
+
+import pytest
+
+from evalkeeper.reporting.diff import build_diff
+from evalkeeper.reporting.source import NoSource
+
+
+@pytest.mark.parametrize("higher", [True, False])
+def test_the_rows_kept_are_those_that_sorting_all_of_them_would_give(make, higher):
+    dice, sign = random.Random(1), 1 if higher else -1
+    old, new = ([dice.random() for _ in range(300)] for _ in range(2))
+    shuffled = dice.sample([{"id": str(n), "score": s, "response": f"old {n}"} for n, s in enumerate(old)], 300)
+    source = make.source(higher_is_better=None, old=shuffled, new=new)
+
+    (alone,) = make.report(make.run(count=300, higher=higher), source, 5).findings
+    assert [int(row.id) for row in alone.worst] == sorted(range(300), key=lambda n: sign * new[n])[:5]
+    assert alone.histogram.counts == [sum(int(score * 10) == tenth for score in new) for tenth in range(10)]
+
+    (paired,) = make.report(make.run(count=300, higher=higher, baseline=True), source, 5).findings
+    fallen = sorted(range(300), key=lambda n: sign * (new[n] - old[n]))[:5]
+    assert [(row.baseline.response, row.response) for row in paired.fallen] == [
+        (f"old {n}", f"new {n}") for n in fallen
+    ]
+    assert paired.pairing.worse == sum(sign * (b - a) < 0 for a, b in zip(old, new, strict=True))
+
+
+def test_a_row_with_full_marks_is_never_among_the_worst_and_a_row_with_none_always_is(make):
+    def worst(*scores):
+        return [row.score for row in make.report(make.run(), make.source(new=scores)).findings[0].worst]
+
+    assert (worst(1, 0.3, 1), worst(0, 0), worst(1, 1), worst(1, 5)) == ([0.3], [0, 0], [], [1, 5])
+
+
+def test_memory_does_not_grow_with_the_rows_texts(make):
+    def rows(step):
+        # Each row is worse than all before it, which is the most work for a ranking.
+        return ({"score": 1 - n * step, "response": f"{n:4000}"} for n in range(3000))
+
+    class Rereadable:
+        def __iter__(self):
+            return rows(0)
+
+    tracemalloc.start()
+    report = make.report(make.run(count=3000, baseline=True), make.source(old=Rereadable(), new=rows(1e-5)))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert report.findings[0].fallen[0].baseline.response.strip() == "2999"
+    assert peak < 2_000_000, "the texts of each run take 12 MB"
+
+
+@pytest.mark.parametrize(
+    ("tags", "trusted"),
+    [
+        ({"evalkeeper.dev/uid": "uid"}, True),
+        ({"evalkeeper.dev/share": "key"}, True),
+        ({"evalkeeper.dev/uid": "x"}, False),
+    ],
+)
+def test_a_platform_at_another_address_gives_rows_only_for_a_run_with_this_runs_tag(make, tags, trusted):
+    source = make.source(tags=tags, new=[0.1])
+    source.address = "http://forwarded.test"
+    report = make.report(make.run(), source)
+    assert (bool(report.findings), "does not have it" in "".join(report.gaps)) == (trusted, not trusted)
+
+
+@pytest.mark.parametrize(
+    ("runs", "words"),
+    [
+        ({"old": [1]}, "no longer has run new"),
+        ({"new": [0]}, "baseline's rows are missing"),
+        ({"old": [], "new": []}, "no scores of single rows"),
+        ({"old": [1], "new": [0, 0]}, "gave 2 scores of m; the verdict counted 1"),
+    ],
+)
+def test_a_report_says_what_it_lacks_and_keeps_its_verdict(make, runs, words):
+    report = make.report(make.run(baseline=True), make.source(**runs))
+    assert (report.outcome, words in "".join(report.gaps)) == ("failed", True)
+
+
+def test_a_diff_of_task_level_scores_needs_no_platform_and_follows_the_gates_direction(make):
+    a, b = (
+        make.run(
+            metric="task/m", higher=False, scores=[{"metric": "task/m", "mean": mean, "count": 1, "errorCount": 0}]
+        )
+        for mean in (0.1, 0.3)
+    )
+    diff = asyncio.run(build_diff(a, b, NoSource("no token"), 5))
+    assert (diff.metrics[0].trend, diff.differences, diff.gaps) == ("worse", [], ["Rows are missing: no token."])
+
+
+def test_a_diff_gives_no_trend_for_a_broken_run_and_pairs_no_id_whose_question_changed(make):
+    source = make.source(old=[{"score": 1, "prompt": "this"}], new=[{"score": 0, "prompt": "that"}])
+    diff = asyncio.run(build_diff(make.run(runId="old"), make.run("Error"), source, 5))
+    assert (diff.metrics[0].trend, diff.metrics[0].fallen) == (None, [])
+    assert diff.gaps == ["gate is Error, with no scores to trust.", "Rows are missing: no row was scored in both runs."]
