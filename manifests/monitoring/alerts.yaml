@@ -38,3 +38,20 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.kind }} stalled: kubectl get evals -o wide -n {{ $labels.namespace }}"
+        - alert: EvalkeeperVerdictRed
+          expr: max by (namespace, config, phase) (evalkeeper_config_verdict{phase=~"Failed|Error"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The latest run of {{ $labels.config }} ended {{ $labels.phase }}: kubectl get evalruns -n {{ $labels.namespace }}"
+        # Only a config with the annotation evalkeeper.dev/max-age has a limit. Until its first verdict, its own age counts.
+        - alert: EvalkeeperVerdictStale
+          expr: >-
+            time() - (
+              max by (namespace, config) (evalkeeper_config_verdict_timestamp_seconds)
+              or max by (namespace, config) (evalkeeper_config_created_timestamp_seconds)
+            ) > max by (namespace, config) (evalkeeper_config_max_age_seconds)
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.config }} has had no verdict within its max-age: kubectl get cronjobs,jobs -n {{ $labels.namespace }}"

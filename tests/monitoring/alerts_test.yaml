@@ -37,3 +37,45 @@ tests:
           - {labels: '{alertname="EvalkeeperReconcileErrors"}', value: 1}
           - {labels: '{alertname="EvalkeeperPlatformFailing"}', value: 1}
           - {labels: '{alertname="EvalkeeperObjectsStalled"}', value: 1}
+  - name: a red verdict alerts until a green one follows
+    interval: 1m
+    input_series:
+      - {series: 'evalkeeper_config_verdict{namespace="a", config="mended", phase="Failed"}', values: 1x10 stale}
+      - {series: 'evalkeeper_config_verdict{namespace="a", config="mended", phase="Passed"}', values: _x11 1x40}
+      - {series: 'evalkeeper_config_verdict{namespace="a", config="ungated", phase="Completed"}', values: 1x60}
+      - {series: 'evalkeeper_config_verdict{namespace="a", config="broken", phase="Error", pod="x"}', values: 1x60}
+      - {series: 'evalkeeper_config_verdict{namespace="a", config="broken", phase="Error", pod="y"}', values: 1x60}
+    promql_expr_test:
+      - expr: count by (config) (ALERTS{alertname="EvalkeeperVerdictRed", alertstate="firing"})
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{config="mended"}', value: 1}
+          - {labels: '{config="broken"}', value: 1}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: EvalkeeperVerdictRed
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, config: broken, phase: Error}
+            exp_annotations: {summary: "The latest run of broken ended Error: kubectl get evalruns -n a"}
+  - name: only a config with a max-age goes stale, also one that has never run
+    interval: 1m
+    input_series:
+      - {series: 'evalkeeper_config_verdict_timestamp_seconds{namespace="a", config="on-demand"}', values: 0x120}
+      - {series: 'evalkeeper_config_verdict_timestamp_seconds{namespace="b", config="stopped"}', values: 0x120}
+      - {series: 'evalkeeper_config_verdict_timestamp_seconds{namespace="a", config="stopped"}', values: 0x120}
+      - {series: 'evalkeeper_config_max_age_seconds{namespace="a", config="stopped", pod="x"}', values: 3600x120}
+      - {series: 'evalkeeper_config_max_age_seconds{namespace="a", config="stopped", pod="y"}', values: 3600x120}
+      - {series: 'evalkeeper_config_created_timestamp_seconds{namespace="a", config="never"}', values: 0x120}
+      - {series: 'evalkeeper_config_max_age_seconds{namespace="a", config="never"}', values: 3600x120}
+      - {series: 'evalkeeper_config_created_timestamp_seconds{namespace="a", config="kept-up"}', values: 0x120}
+      - {series: 'evalkeeper_config_verdict_timestamp_seconds{namespace="a", config="kept-up"}', values: _x50 3000x70}
+      - {series: 'evalkeeper_config_max_age_seconds{namespace="a", config="kept-up"}', values: 3600x120}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: EvalkeeperVerdictStale, exp_alerts: []}
+      - eval_time: 70m
+        alertname: EvalkeeperVerdictStale
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, config: stopped}
+            exp_annotations: {summary: "stopped has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"}
+          - exp_labels: {severity: warning, namespace: a, config: never}
+            exp_annotations: {summary: "never has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"}
