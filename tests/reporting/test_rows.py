@@ -98,3 +98,10 @@ def test_a_diff_gives_no_trend_for_a_broken_run_and_pairs_no_id_whose_question_c
     diff = asyncio.run(build_diff(make.run(runId="old"), make.run("Error"), source, 5))
     assert (diff.metrics[0].trend, diff.metrics[0].fallen) == (None, [])
     assert diff.gaps == ["gate is Error, with no scores to trust.", "Rows are missing: no row was scored in both runs."]
+
+
+def test_a_diff_compares_the_params_of_a_run_that_has_no_scores_yet(make):
+    pinned = make.run().raw["status"]["pinned"]
+    a, b = (pinned | {"effectiveParams": [{"metric": "m", "params": {"k": k, "n": 5}}]} for k in (1, 2))
+    diff = asyncio.run(build_diff(make.run(pinned=a), make.run("Running", pinned=b, scores=None), NoSource("none"), 5))
+    assert [(each.what, each.a, each.b) for each in diff.differences] == [("m.k", 1, 2)]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _ID = "id:"
 _SIDE = "An EvalRun's name, or id:<the platform's run id>."
-Rows = Annotated[int, typer.Option(min=0, max=200, help="The most rows to show in each list. 0 shows no model output.")]
+Rows = Annotated[int, typer.Option(min=0, max=200, help="The most rows to show in each list.")]
 
 
 class ReportFormat(StrEnum):
@@ -144,7 +144,7 @@ def _write(document: bytes, file: Path | None) -> None:
 
 def _print_diff(found: "Diff") -> None:
     from evalkeeper.domain.digest import canonical_json
-    from evalkeeper.reporting.text import number, scores
+    from evalkeeper.reporting.text import number, scores, span
 
     def shown(value: object) -> str:
         return "unset" if value is None else value if isinstance(value, str) else canonical_json(value)
@@ -162,8 +162,7 @@ def _print_diff(found: "Diff") -> None:
     lines = []
     for moved in found.metrics:
         pairing = moved.pairing
-        ends = pairing and pairing.interval
-        interval = f"{number(ends.low, '+')} to {number(ends.high, '+')}" if ends else None
+        interval = span(pairing.interval) if pairing else None
         counts = (pairing.pairs, pairing.worse, pairing.better) if pairing else (None, None, None)
         means = (number(moved.a), number(moved.b), number(moved.change, "+"))
         lines.append((moved.scope, *means, moved.trend, interval, *counts))

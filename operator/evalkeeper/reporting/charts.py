@@ -70,7 +70,7 @@ def _tolerance(gate: BaselineGate) -> Gauge:
     change = gate.difference
     return Gauge(
         (0, x) if gate.higher_is_better else (x, 100),
-        Mark(x, f"limit {limit(gate) + 0:+g}", worse),
+        Mark(x, f"limit {number(limit(gate), '+')}", worse),
         Mark(axis(0), "baseline", better),
         None if change is None else Mark(axis(change), beside(change, limit(gate), "+")),
         (axis(ends[0]), axis(ends[1])) if ends else None,

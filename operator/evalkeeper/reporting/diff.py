@@ -68,8 +68,7 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, source: Source
         metrics=[_movement(subject, a, b) for subject in subjects],
         gaps=[f"{side.name} is {side.state}, with no scores to trust." for side in (a, b) if not side.sound],
     )
-    shared = [scope for scope in b.means if scope in a.means]
-    if unknown := [str(scope) for scope in shared if _params(a, scope) is None or _params(b, scope) is None]:
+    if unknown := [str(scope) for scope in _shared(a, b) if _params(a, scope) is None or _params(b, scope) is None]:
         diff.gaps.append(f"Params are not compared for {', '.join(unknown)}: one run does not record them.")
     try:
         why = source.why if isinstance(source, NoSource) else await _add_rows(diff, source, a, b, subjects, size)
@@ -98,6 +97,11 @@ def _subject(scope: Scope, a: Side, b: Side, registry: Mapping[str, Metric]) -> 
     return Subject(scope, next((each for each in said if each is not None), None), per_row, compared=True)
 
 
+def _shared(a: Side, b: Side) -> list[Scope]:
+    """A run that has no scores yet still has its params."""
+    return [scope for scope in b.means or b.params if scope in (a.means or a.params)]
+
+
 def _params(side: Side, scope: Scope) -> Mapping[str, Any] | None:
     return side.params.get(scope, next((params for key, params in side.params.items() if key.fits(scope)), None))
 
@@ -105,7 +109,7 @@ def _params(side: Side, scope: Scope) -> Mapping[str, Any] | None:
 def _differences(a: Side, b: Side) -> Iterator[Difference]:
     """What only one side records is no difference."""
     found = [(key, a.facts[key], b.facts[key]) for key in a.facts if key in b.facts]
-    shared = [scope for scope in b.means if scope in a.means]
+    shared = _shared(a, b)
     for metric in dict.fromkeys(scope.metric for scope in shared):
         found.append((f"config of {metric}", a.identities.get(metric), b.identities.get(metric)))
     for scope in shared:

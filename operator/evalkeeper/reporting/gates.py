@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from evalkeeper.domain.entities import Scope
 from evalkeeper.domain.verdict import Phase
-from evalkeeper.reporting.text import beside, number
+from evalkeeper.reporting.text import beside, number, span
 from evalkeeper.resources.runstatus import BaselineGate, EvalRunStatus, Threshold
 
 
@@ -26,7 +26,12 @@ class GateLine:
     kind: str
     outcome: Outcome
     needed: str
-    found: str
+    score: str
+    interval: str | None = None
+
+    @property
+    def found(self) -> str:
+        return f"{self.score} (95% interval {self.interval})" if self.interval else self.score
 
     @property
     def scope(self) -> Scope:
@@ -63,6 +68,4 @@ def _tolerance(gate: BaselineGate, outcome: Outcome) -> GateLine:
     found = "not compared"
     if gate.difference is not None:
         found = f"{number(gate.score)}, a change of {beside(gate.difference, limit(gate), '+')}"
-    if gate.interval:
-        found += f" (95% interval {number(gate.interval.low, '+')} to {number(gate.interval.high, '+')})"
-    return GateLine(gate, "baseline", outcome, needed, found)
+    return GateLine(gate, "baseline", outcome, needed, found, span(gate.interval))

@@ -3,6 +3,7 @@
 import re
 
 from evalkeeper.reporting.findings import Example
+from evalkeeper.resources.runstatus import Interval
 
 #: Controls but for tab and newline, what XML forbids, and what reorders or hides the text around it.
 _UNSEEN = re.compile(
@@ -20,13 +21,17 @@ def one_line(text: str) -> str:
 
 
 def number(value: float | None, sign: str = "") -> str:
-    return "none" if value is None else f"{value:{sign}.4g}"
+    return "none" if value is None else f"{value:{sign}.4g}" if value else "0"
 
 
 def beside(value: float, bound: float, sign: str = "") -> str:
     """With as many digits as it takes not to look equal to a bound that it misses."""
     digits = next((n for n in range(4, 12) if f"{value:.{n}g}" != f"{bound:.{n}g}"), 4)
-    return f"{value:{sign}.{digits}g}"
+    return f"{value:{sign}.{digits}g}" if value else "0"
+
+
+def span(interval: Interval | None) -> str | None:
+    return f"{number(interval.low, '+')} to {number(interval.high, '+')}" if interval else None
 
 
 def scores(row: Example) -> str:
