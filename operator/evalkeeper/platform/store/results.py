@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from itertools import islice, product
 
-from sqlalchemy import Connection, Executable, and_, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, select
 
 from evalkeeper.platform.runs.plan import Pin, TargetPlan
 from evalkeeper.platform.runs.scoring import Row, Score, ScoredRow
@@ -19,15 +19,21 @@ from evalkeeper.platform.traces.selector import PartitionType
 # An endpoint that names a new model in each reply must not make the run's record grow with its rows.
 _MAX_SERVED_MODELS = 50
 
-_STORED = select(run_rows.c.position).where(
-    run_rows.c.run_seq == bindparam("run"), run_rows.c.position.in_(bindparam("positions", expanding=True))
+# No joins here. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
+_ROWS = select(run_rows).where(run_rows.c.run_seq == bindparam("run"))
+_ROWS_BY_POSITION = _ROWS.where(run_rows.c.position.between(bindparam("first"), bindparam("last"))).order_by(
+    run_rows.c.position
 )
-_TO_DO = (
-    select(dataset_rows.c.position, dataset_rows.c.cells)
-    .where(dataset_rows.c.version_seq == bindparam("version"))
-    .where(dataset_rows.c.position.between(bindparam("first"), bindparam("last")))
-    .where(~exists().where(run_rows.c.run_seq == bindparam("run"), run_rows.c.position == dataset_rows.c.position))
-    .order_by(dataset_rows.c.position)
+_ROWS_BY_ARRIVAL = _ROWS.where(run_rows.c.arrival.between(bindparam("first"), bindparam("last"))).order_by(
+    run_rows.c.arrival
+)
+_STORED = _ROWS.with_only_columns(run_rows.c.position).where(run_rows.c.position.in_(bindparam("positions")))
+_SCORES = select(scores).where(scores.c.run_seq == bindparam("run"), scores.c.position.in_(bindparam("positions")))
+_UNITS = select(run_units.c.position, run_units.c.input_id).where(
+    run_units.c.run_seq == bindparam("run"), run_units.c.position.in_(bindparam("positions"))
+)
+_CELLS = select(dataset_rows.c.position, dataset_rows.c.cells).where(
+    dataset_rows.c.version_seq == bindparam("version"), dataset_rows.c.position.in_(bindparam("positions"))
 )
 
 
@@ -48,8 +54,13 @@ class Result(Record):
 
 def rows_to_do(db: Connection, run: Run, chunk: range) -> list[Row]:
     """The dataset's rows in the chunk that this run has not stored."""
-    bounds = {"run": run.seq, "version": run.version_seq, "first": chunk.start, "last": chunk.stop - 1}
-    return [Row(position, cells) for position, cells in db.execute(_TO_DO, bounds).all()]
+    found = db.execute(_CELLS, {"version": run.version_seq, "positions": unstored(db, run, chunk)}).all()
+    return sorted((Row(position, cells) for position, cells in found), key=lambda row: row.position)
+
+
+def unstored(db: Connection, run: Run, positions: Sequence[int]) -> list[int]:
+    stored = set(db.scalars(_STORED, {"run": run.seq, "positions": list(positions)}))
+    return [position for position in positions if position not in stored]
 
 
 def add(db: Connection, run: Run, rows: Sequence[ScoredRow]) -> Standing:
@@ -57,8 +68,8 @@ def add(db: Connection, run: Run, rows: Sequence[ScoredRow]) -> Standing:
     standing = runs.standing(db, run)
     if standing.status is not Status.RUNNING:
         return standing
-    stored = set(db.scalars(_STORED, {"run": run.seq, "positions": [row.position for row in rows]}))
-    rows = [row for row in rows if row.position not in stored]
+    new = set(unstored(db, run, [row.position for row in rows]))
+    rows = [row for row in rows if row.position in new]
     arrived = []
     by_metric: defaultdict[tuple[int, str], list[Score]] = defaultdict(list)
     for row in rows:
@@ -99,48 +110,29 @@ def _of_target(db: Connection, run: Run, target: TargetPlan, wanted: range) -> l
     """
     first, skipped = divmod(wanted[0], len(target.metrics))
     last = wanted[-1] // len(target.metrics)
-    query = _page_query(completed=run.status is Status.COMPLETED, of_traces=bool(run.plan.pipeline))
-    bounds = {
-        "run": run.seq,
-        "version": run.version_seq,
-        "first": target.first_row + first,
-        "last": target.first_row + last,
-    }
-    pins = {metric.name: [metric.pin] if metric.pin else [] for metric in target.metrics}
-    found = []
-    for row in db.execute(query, bounds).all()[skipped : skipped + len(wanted)]:
-        cells = {INPUT_ID: row.input_id} if run.plan.pipeline else row.cells
-        found.append(
-            Result(
-                input_id=cells[INPUT_ID],
-                scorer=row.metric,
-                partition_type=target.scope.partition_type,
-                partition_id=target.scope.partition_id,
-                score=row.score,
-                error=row.error,
-                reason=row.reason,
-                config_identity=pins[row.metric],
-                prompt=cells.get(PROMPT),
-                expected_output=cells.get(EXPECTED_OUTPUT),
-                sut_response=row.response if run.plan.connection else cells.get(SUT_RESPONSE),
-                served_model=row.served_model,
-            )
+    query = _ROWS_BY_POSITION if run.status is Status.COMPLETED else _ROWS_BY_ARRIVAL
+    rows = db.execute(query, {"run": run.seq, "first": target.first_row + first, "last": target.first_row + last}).all()
+    keys = {"run": run.seq, "version": run.version_seq, "positions": [row.position for row in rows]}
+    scored = {(score.position, score.metric): score for score in db.execute(_SCORES, keys).all()}
+    if run.plan.pipeline:
+        cells = {position: {INPUT_ID: input_id} for position, input_id in db.execute(_UNITS, keys).all()}
+    else:
+        cells = {row.position: row.cells for row in db.execute(_CELLS, keys).all()}
+    metrics = sorted(target.metrics, key=lambda metric: metric.name)
+    return [
+        Result(
+            input_id=cells[row.position][INPUT_ID],
+            scorer=metric.name,
+            partition_type=target.scope.partition_type,
+            partition_id=target.scope.partition_id,
+            score=scored[row.position, metric.name].score,
+            error=scored[row.position, metric.name].error,
+            reason=scored[row.position, metric.name].reason,
+            config_identity=[metric.pin] if metric.pin else [],
+            prompt=cells[row.position].get(PROMPT),
+            expected_output=cells[row.position].get(EXPECTED_OUTPUT),
+            sut_response=row.response if run.plan.connection else cells[row.position].get(SUT_RESPONSE),
+            served_model=row.served_model,
         )
-    return found
-
-
-@cache
-def _page_query(*, completed: bool, of_traces: bool) -> Executable:
-    order = run_rows.c.position if completed else run_rows.c.arrival
-    query = (
-        select(run_rows.c.response, run_rows.c.served_model, scores)
-        .select_from(run_rows.join(scores))
-        .where(run_rows.c.run_seq == bindparam("run"), order.between(bindparam("first"), bindparam("last")))
-        .order_by(order, scores.c.metric)
-    )
-    if of_traces:
-        in_units = and_(run_units.c.run_seq == bindparam("run"), run_units.c.position == run_rows.c.position)
-        return query.join(run_units, in_units).add_columns(run_units.c.input_id)
-    in_version = dataset_rows.c.version_seq == bindparam("version")
-    in_dataset = and_(in_version, dataset_rows.c.position == run_rows.c.position)
-    return query.join(dataset_rows, in_dataset).add_columns(dataset_rows.c.cells)
+        for row, metric in islice(product(rows, metrics), skipped, skipped + len(wanted))
+    ]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, select
 
 from evalkeeper.platform.runs.scoring import Row
 from evalkeeper.platform.schemas import INPUT_ID
 from evalkeeper.platform.store.bulk import insert_many
+from evalkeeper.platform.store.results import unstored
 from evalkeeper.platform.store.runs import Run
-from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units
+from evalkeeper.platform.store.tables import dataset_rows, run_units
 from evalkeeper.platform.traces.trace import Trace
 from evalkeeper.platform.traces.units import Place
 
@@ -27,12 +28,8 @@ def add(db: Connection, run_seq: int, places: Sequence[Place]) -> None:
 
 def rows_to_do(db: Connection, run: Run, chunk: range) -> list[Row]:
     """The units in the chunk that this run has not stored."""
-    stored = exists().where(run_rows.c.run_seq == run.seq, run_rows.c.position == run_units.c.position)
-    query = (
-        select(run_units)
-        .where(run_units.c.run_seq == run.seq, run_units.c.position.between(chunk.start, chunk.stop - 1), ~stored)
-        .order_by(run_units.c.position)
-    )
+    query = select(run_units).filter_by(run_seq=run.seq).order_by(run_units.c.position)
+    query = query.where(run_units.c.position.in_(unstored(db, run, chunk)))
     places = {
         row.position: Place(row.input_id, row.first_trace, row.last_trace, row.span_index) for row in db.execute(query)
     }
