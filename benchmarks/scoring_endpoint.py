@@ -1,0 +1,64 @@
+"""For scoring.py: `serve` is a model that takes 50 ms, and `call` is the bare client that gives the floor."""
+
+import asyncio
+import json
+import random
+import sys
+import time
+
+import aiohttp
+import uvloop
+from aiohttp import web
+
+LATENCY_SECONDS = 0.05
+CONCURRENCY = 64
+_WORDS = [f"{stem}{ending}" for stem in ("order", "refund", "parcel", "account", "invoice") for ending in range(400)]
+
+
+def row(number: int) -> tuple[str, str, str]:
+    """A prompt of 15 words, a reference of 30, and a response that differs from it in every third row."""
+    words = random.Random(number).choices(_WORDS, k=45)
+    reference = f"{' '.join(words[15:30])}, {' '.join(words[30:])}."
+    response = reference if number % 3 else reference.replace(words[20], "other")
+    return f"{number} {' '.join(words[:14])}?", reference, response
+
+
+def serve(port: int, rows: int) -> None:
+    messages = ({"role": "assistant", "content": row(number)[2]} for number in range(rows))
+    replies = [json.dumps({"model": "bench", "choices": [{"message": message}]}).encode() for message in messages]
+
+    async def complete(request: web.Request) -> web.Response:
+        number = int((await request.json())["messages"][-1]["content"].partition(" ")[0])
+        await asyncio.sleep(LATENCY_SECONDS)
+        return web.Response(body=replies[number], content_type="application/json")
+
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response()
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/healthz", healthz)])
+    web.run_app(app, host="127.0.0.1", port=port, access_log=None, print=None, loop=uvloop.new_event_loop())
+
+
+async def _call(url: str, rows: int) -> float:
+    prompts = iter([row(number)[0] for number in range(rows)])
+
+    async def caller(session: aiohttp.ClientSession) -> None:
+        for prompt in prompts:
+            body = {"model": "bench", "messages": [{"role": "user", "content": prompt}]}
+            async with session.post(f"{url}/v1/chat/completions", json=body) as reply:
+                await reply.json()
+
+    start = time.perf_counter()
+    async with aiohttp.ClientSession(raise_for_status=True) as session:
+        await asyncio.gather(*(caller(session) for _ in range(CONCURRENCY)))
+    return time.perf_counter() - start
+
+
+def call(url: str, rows: int) -> float:
+    """The seconds that it takes to make the calls, scoring and storing nothing."""
+    return uvloop.run(_call(url, rows))
+
+
+if __name__ == "__main__":
+    serve(*map(int, sys.argv[1:]))
