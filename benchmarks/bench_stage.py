@@ -61,7 +61,7 @@ def stage(model_url: str = "http://127.0.0.1:1/v1", rows: int = 1) -> Iterator[S
     """Fresh for each measurement. Only a benchmark that launches runs calls the model."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        (folder / "rows.csv").write_text("prompt,expected_output\n" + "q,a\n" * rows)
+        (folder / "rows.csv").write_text("prompt,expected_output,sut_response\n" + "q,a,a\n" * rows)
         catalog = {
             "projects": [{"name": "bench"}],
             "datasets": [{"name": "rows", "project": "bench", "file": "rows.csv"}],

@@ -9,7 +9,7 @@ from timing import table
 from evalkeeper.sandbox.services import Operator
 
 DEFAULT_RESYNC = 300
-RESYNC = 40
+RESYNC = 45
 
 
 def reconciled(operator: Operator, count: int) -> None:

@@ -84,7 +84,7 @@ spec:
                 == oldSelf.ceilings : !has(oldSelf.ceilings))'
             - fieldPath: .content.dataset
               message: a frozen config needs a dataset with a version, as in golden@v1
-              rule: '!self.frozen || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
+              rule: '!self.frozen || !has(self.content.dataset) || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -143,32 +143,36 @@ spec:
                   nullable: true
                 nullable: true
               content:
-                description: The platform's own eval config document, so that an existing file pastes in unchanged.
-                required:
-                - version
-                - project
-                - dataset
-                type: object
+                description: 'The platform''s own document, as an existing file has it: an AIP eval config, or a
+                  LatticeFlow evaluation.'
                 x-kubernetes-validations:
-                - rule: 'size(dyn(self)) == (has(dyn(self).version) ? 1 : 0) + (has(dyn(self).project) ? 1 : 0)
-                    + (has(dyn(self).dataset) ? 1 : 0) + (has(dyn(self).sut_id) ? 1 : 0) + (has(dyn(self).connection_id)
-                    ? 1 : 0) + (has(dyn(self).judge_connection_id) ? 1 : 0) + (has(dyn(self).metrics) ? 1 : 0) +
-                    (has(dyn(self).scorers) ? 1 : 0) + (has(dyn(self).metric_configs) ? 1 : 0) + (has(dyn(self).targets)
-                    ? 1 : 0) + (has(dyn(self).metric_config_refs) ? 1 : 0) + (has(dyn(self).thresholds) ? 1 : 0)
-                    + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).parameters) ? 1 : 0) + (has(dyn(self).config_spec)
-                    ? 1 : 0)'
-                  message: a key is unknown or left blank; the keys are version, project, dataset, sut_id, connection_id,
-                    judge_connection_id, metrics, scorers, metric_configs, targets, metric_config_refs, thresholds,
-                    tags, parameters, config_spec
+                - rule: 'size(dyn(self)) == (has(dyn(self).config_spec) ? 1 : 0) + (has(dyn(self).version) ? 1 :
+                    0) + (has(dyn(self).project) ? 1 : 0) + (has(dyn(self).dataset) ? 1 : 0) + (has(dyn(self).sut_id)
+                    ? 1 : 0) + (has(dyn(self).connection_id) ? 1 : 0) + (has(dyn(self).judge_connection_id) ? 1
+                    : 0) + (has(dyn(self).metrics) ? 1 : 0) + (has(dyn(self).scorers) ? 1 : 0) + (has(dyn(self).metric_configs)
+                    ? 1 : 0) + (has(dyn(self).targets) ? 1 : 0) + (has(dyn(self).metric_config_refs) ? 1 : 0) +
+                    (has(dyn(self).thresholds) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).parameters)
+                    ? 1 : 0) + (has(dyn(self).display_name) ? 1 : 0) + (has(dyn(self).task_specifications) ? 1 :
+                    0)'
+                  message: a key is unknown or left blank; the keys are config_spec, version, project, dataset,
+                    sut_id, connection_id, judge_connection_id, metrics, scorers, metric_configs, targets, metric_config_refs,
+                    thresholds, tags, parameters, display_name, task_specifications
+                - message: version, project and dataset are required, or else task_specifications with none of an
+                    AIP config's keys
+                  rule: 'has(self.task_specifications) ? !(has(dyn(self).version) || has(dyn(self).project) || has(dyn(self).dataset)
+                    || has(dyn(self).sut_id) || has(dyn(self).connection_id) || has(dyn(self).judge_connection_id)
+                    || has(dyn(self).metrics) || has(dyn(self).scorers) || has(dyn(self).metric_configs) || has(dyn(self).targets)
+                    || has(dyn(self).metric_config_refs) || has(dyn(self).tags) || has(dyn(self).parameters)) :
+                    has(self.version) && has(self.project) && has(self.dataset) && !has(self.display_name)'
                 - fieldPath: .scorers
                   message: give metrics or its older name scorers, not both
                   rule: '!(has(dyn(self).metrics) && has(dyn(self).scorers))'
                 - fieldPath: .targets
                   message: 'version "1" has no targets: use metrics, or set version "2"'
-                  rule: string(self.version) != '1' || !has(self.targets)
+                  rule: '!has(self.version) || string(self.version) != ''1'' || !has(self.targets)'
                 - message: version "2" needs targets, and has metrics and metric_configs only inside them
-                  rule: string(self.version) != '2' || has(self.targets) && !has(dyn(self).metrics) && !has(dyn(self).scorers)
-                    && !has(dyn(self).metric_configs)
+                  rule: '!has(self.version) || string(self.version) != ''2'' || has(self.targets) && !has(dyn(self).metrics)
+                    && !has(dyn(self).scorers) && !has(dyn(self).metric_configs)'
                 - fieldPath: .thresholds
                   message: 'a threshold is left blank: give it a value, or remove it'
                   rule: '!has(dyn(self).thresholds) || dyn(self).thresholds.all(k, dyn(self).thresholds[k] != null)'
@@ -218,8 +222,98 @@ spec:
                     an entity: write judge_connection_id: "<< config.judge >>", and add to config_spec: {type: model,
                     key: judge, display_name: Judge, default_value: "'' + self.judge_connection_id + ''"}'''
                   rule: '!has(self.config_spec) || !has(self.judge_connection_id) || self.judge_connection_id.matches(r''^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$'')'
+                type: object
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
+                  config_spec:
+                    description: Parameters that each run supplies. With them, every dataset, SUT, connection and
+                      judge model must be one.
+                    items:
+                      description: A value that each run supplies, used as a whole value `<< config.KEY >>`.
+                      required:
+                      - type
+                      - key
+                      - display_name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: 'size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0) +
+                          (has(dyn(self).display_name) ? 1 : 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).default_value)
+                          ? 1 : 0) + (has(dyn(self).nullable) ? 1 : 0) + (has(dyn(self).min) ? 1 : 0) + (has(dyn(self).max)
+                          ? 1 : 0) + (has(dyn(self).allowed_values) ? 1 : 0) + (has(dyn(self).dtype) ? 1 : 0) +
+                          (has(dyn(self).value_dtype) ? 1 : 0)'
+                        message: a key is unknown or left blank; the keys are type, key, display_name, description,
+                          default_value, nullable, min, max, allowed_values, dtype, value_dtype
+                      properties:
+                        type:
+                          description: model (a connection, a SUT or a judge's model), dataset, or a plain type.
+                          enum:
+                          - model
+                          - dataset
+                          - string
+                          - int
+                          - float
+                          - boolean
+                          - categorical
+                          - list
+                          - dict
+                          - dataset_column
+                          - task_result
+                          type: string
+                        key:
+                          description: The name that templates and an EvalRun's spec.config use.
+                          maxLength: 100
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[A-Za-z0-9_-]+$')
+                            message: takes letters, digits, _ and -
+                        display_name:
+                          description: The name for people.
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                        description:
+                          description: What it is for.
+                          maxLength: 1000
+                          type: string
+                        default_value:
+                          description: Used when a run gives no value.
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable:
+                          description: Whether it may be null, which leaves its field out. Without a default, null
+                            is the default.
+                          type: boolean
+                        min:
+                          description: The least value of an int or a float.
+                          type: number
+                        max:
+                          description: The greatest value of an int or a float.
+                          type: number
+                        allowed_values:
+                          description: The choices of a categorical.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 200
+                          minItems: 1
+                          type: array
+                        dtype:
+                          description: The type of a list's items.
+                          enum:
+                          - string
+                          - integer
+                          - float
+                          - boolean
+                          type: string
+                        value_dtype:
+                          description: The type of a dict's values.
+                          enum:
+                          - string
+                          - integer
+                          - float
+                          - boolean
+                          type: string
+                    maxItems: 64
+                    type: array
                   version:
                     description: 'The document''s schema version: "1" for flat metrics, "2" for targets.'
                     maxLength: 8
@@ -427,92 +521,79 @@ spec:
                     description: Stored with the config, and never sent to a run.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  config_spec:
-                    description: Parameters that each run supplies. With them, every dataset, SUT, connection and
-                      judge model must be one.
+                  display_name:
+                    description: 'For LatticeFlow: the evaluation''s name for people.'
+                    maxLength: 200
+                    minLength: 1
+                    type: string
+                  task_specifications:
+                    description: 'For LatticeFlow: the tasks to run. It does not mix with version, project, dataset
+                      and the metrics.'
                     items:
-                      description: A value that each run supplies, used as a whole value `<< config.KEY >>`.
+                      description: One task of the platform, on one model.
                       required:
-                      - type
-                      - key
-                      - display_name
+                      - task_key
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: 'size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0) +
-                          (has(dyn(self).display_name) ? 1 : 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).default_value)
-                          ? 1 : 0) + (has(dyn(self).nullable) ? 1 : 0) + (has(dyn(self).min) ? 1 : 0) + (has(dyn(self).max)
-                          ? 1 : 0) + (has(dyn(self).allowed_values) ? 1 : 0) + (has(dyn(self).dtype) ? 1 : 0) +
-                          (has(dyn(self).value_dtype) ? 1 : 0)'
-                        message: a key is unknown or left blank; the keys are type, key, display_name, description,
-                          default_value, nullable, min, max, allowed_values, dtype, value_dtype
+                      - rule: 'size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).task_key) ? 1 :
+                          0) + (has(dyn(self).model_key) ? 1 : 0) + (has(dyn(self).task_config) ? 1 : 0) + (has(dyn(self).display_name)
+                          ? 1 : 0) + (has(dyn(self).num_samples) ? 1 : 0) + (has(dyn(self).subsampling) ? 1 : 0)'
+                        message: a key is unknown or left blank; the keys are key, task_key, model_key, task_config,
+                          display_name, num_samples, subsampling
+                      - fieldPath: .model_key
+                        message: 'an evaluation must not hard-code an entity: write model_key: "<< config.model_under_test
+                          >>", and add to config_spec: {type: model, key: model_under_test, display_name: Model
+                          under test}'
+                        rule: '!has(self.model_key) || self.model_key.matches(r''^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$'')'
+                      x-kubernetes-preserve-unknown-fields: true
                       properties:
-                        type:
-                          description: model (a connection, a SUT or a judge's model), dataset, or a plain type.
-                          enum:
-                          - model
-                          - dataset
-                          - string
-                          - int
-                          - float
-                          - boolean
-                          - categorical
-                          - list
-                          - dict
-                          type: string
                         key:
-                          description: The name that templates and an EvalRun's spec.config use.
-                          maxLength: 100
+                          description: Names its metrics, as in key/accuracy. Defaults to task_key.
+                          maxLength: 250
                           type: string
                           x-kubernetes-validations:
-                          - rule: self.matches(r'^[A-Za-z0-9_-]+$')
+                          - rule: self.matches(r'^[A-Za-z0-9_-]{1,250}$')
                             message: takes letters, digits, _ and -
+                        task_key:
+                          description: The task, which is on the platform already.
+                          maxLength: 250
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[A-Za-z0-9_-]{1,250}$')
+                            message: takes letters, digits, _ and -
+                        model_key:
+                          description: The model under test, as a template.
+                          maxLength: 250
+                          type: string
+                          nullable: true
+                        task_config:
+                          description: The task's own settings. A model or a dataset in them must be a template.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         display_name:
                           description: The name for people.
                           maxLength: 200
                           minLength: 1
                           type: string
-                        description:
-                          description: What it is for.
-                          maxLength: 1000
-                          type: string
-                        default_value:
-                          description: Used when a run gives no value.
+                        num_samples:
+                          description: Score only so many samples.
+                          minimum: 1
                           x-kubernetes-preserve-unknown-fields: true
-                        nullable:
-                          description: Whether it may be null, which leaves its field out. Without a default, null
-                            is the default.
-                          type: boolean
-                        min:
-                          description: The least value of an int or a float.
-                          type: number
-                        max:
-                          description: The greatest value of an int or a float.
-                          type: number
-                        allowed_values:
-                          description: The choices of a categorical.
-                          items:
-                            x-kubernetes-preserve-unknown-fields: true
-                          maxItems: 200
-                          minItems: 1
-                          type: array
-                        dtype:
-                          description: The type of a list's items.
-                          enum:
-                          - string
-                          - integer
-                          - float
-                          - boolean
+                          pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
+                          not:
+                            enum:
+                            - true
+                            - false
+                        subsampling:
+                          description: How those are picked.
+                          maxLength: 200
                           type: string
-                        value_dtype:
-                          description: The type of a dict's values.
-                          enum:
-                          - string
-                          - integer
-                          - float
-                          - boolean
-                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[^\s.](.*\S)?$')
+                            message: must be a name on one line, with no dot at its start and no space at either
+                              end
                     maxItems: 64
+                    minItems: 1
                     type: array
           status:
             description: What was published.

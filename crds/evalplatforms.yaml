@@ -63,20 +63,27 @@ spec:
             - url
             - tokenSecretRef
             type: object
-            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).provider) ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).tokenSecretRef)
-                ? 1 : 0) + (has(dyn(self).workspaceId) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).maxConcurrentRuns)
-                ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).workspaceId) ? 1 : 0) + (has(dyn(self).aiApp) ? 1 : 0) + (has(dyn(self).caBundle)
+                ? 1 : 0) + (has(dyn(self).maxConcurrentRuns) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are provider, url, tokenSecretRef, workspaceId,
-                caBundle, maxConcurrentRuns
+                aiApp, caBundle, maxConcurrentRuns
+            - fieldPath: .aiApp
+              message: aiApp is required for the provider latticeflow, and is for no other
+              rule: has(self.aiApp) == (self.provider == 'latticeflow')
+            - fieldPath: .workspaceId
+              message: workspaceId is only for the provider aip
+              rule: '!has(self.workspaceId) || self.provider == ''aip'''
+            x-kubernetes-preserve-unknown-fields: true
             properties:
               provider:
                 description: The contract that it speaks. The built-in platform speaks aip.
                 default: aip
-                type: string
                 enum:
                 - aip
+                - latticeflow
+                type: string
               url:
                 description: The base URL. TLS is verified, and redirects are not followed.
                 maxLength: 300
@@ -116,6 +123,13 @@ spec:
                 - rule: self.matches(r'^[^\s.](.*\S)?$')
                   message: must be a name on one line, with no dot at its start and no space at either end
                 nullable: true
+              aiApp:
+                description: 'For LatticeFlow: the key of the AI app that runs go into.'
+                maxLength: 200
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[^\s.](.*\S)?$')
+                  message: must be a name on one line, with no dot at its start and no space at either end
               caBundle:
                 description: PEM certificates of a private CA. With them, no other CA is trusted for this platform.
                 maxLength: 100000

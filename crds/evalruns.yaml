@@ -480,7 +480,6 @@ spec:
                 - configDigest
                 - snapshotId
                 - snapshotName
-                - dataset
                 type: object
                 properties:
                   digest:
@@ -496,7 +495,8 @@ spec:
                     description: The snapshot's name on the platform.
                     type: string
                   dataset:
-                    description: The dataset, with its version.
+                    description: The dataset, with its version. A LatticeFlow evaluation has its datasets among
+                      its values.
                     type: string
                   rows:
                     description: The rows of that version. A row that is absent from the results counts as unscored.

@@ -24,7 +24,7 @@ def replica(world):
     world.api.delete(LEASE)
     with ExitStack() as stack:
 
-        def start(duration=4, **settings):
+        def start(duration=10, **settings):
             options = ("--leader-elect", f"--lease-duration={duration}")
             started = stack.enter_context(world.start_operator(*options, name=world.name("replica"), **settings))
             started.wait_ready()

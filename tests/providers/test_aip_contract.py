@@ -75,7 +75,7 @@ async def test_a_name_stays_one_segment_of_the_path(aip, script):
 async def test_a_launch_carries_the_runs_arguments_its_tag_and_its_key(aip, script):
     refs = {"llm.bleu": {"config_name": "strict", "config_version": "1.0.0"}}
     written = CONTENT | {"scorers": ["llm.bleu"], "metric_config_refs": refs, "parameters": {"x": 1}}
-    content = parse_content(written | {"tags": {"env": "ci", "evalkeeper.dev/uid": "forged"}})
+    content = parse_content(written | {"tags": {"env": "ci", "evalkeeper.dev/uid": "forged"}}).document()
     script.reply('{"id": "r1", "url": "https://aip.test/runs/r1"}', 201)
     run = await aip.launch(LaunchRequest("uid-1", "snap-1", content, {"llm.bleu": {"k": 1}}, {"sha": "4f2a"}))
     assert (run.id, run.state, run.url) == ("r1", "pending", "https://aip.test/runs/r1")
@@ -100,7 +100,7 @@ async def test_a_422_gives_every_validation_error(aip, script):
         422,
     )
     with pytest.raises(Refused) as refusal:
-        await aip.launch(LaunchRequest("uid-1", "snap-1", parse_content(CONTENT), {}, {}))
+        await aip.launch(LaunchRequest("uid-1", "snap-1", parse_content(CONTENT).document(), {}, {}))
     assert refusal.value.objections == [
         Objection("OpSchemaIncompatible", "object_detection.recall", "images only"),
         Objection("OpNotFound", "bleu", "no such op"),
@@ -158,7 +158,9 @@ async def test_targets_launch_as_one_run_on_the_trace_pipeline(aip, script):
         {"partition_type": "span", "partition_id": "part_1", "metrics": ["b"]},
     ]
     script.reply('{"id": "r1"}', 201)
-    await aip.launch(LaunchRequest("uid-1", "s", parse_content(CONTENT | {"version": "2", "targets": targets}), {}, {}))
+    await aip.launch(
+        LaunchRequest("uid-1", "s", parse_content(CONTENT | {"version": "2", "targets": targets}).document(), {}, {})
+    )
     assert (script.body()["pipeline"], script.body()["targets"]) == ("trace_metric_invoke", targets)
     assert "metrics" not in script.body()
 

@@ -1,21 +1,25 @@
 """Each failure is sorted by whether the platform may have acted, and none leaks the token."""
 
+import asyncio
+
 import httpx
 import pytest
 
 from evalkeeper.domain.content import parse_content
 from evalkeeper.domain.problems import Problem
-from evalkeeper.providers.http import MAX_REPLY_BYTES
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.http import MAX_REPLY_BYTES, Credentials, Session
 from evalkeeper.providers.port import LaunchRequest, Refused, Unauthorized, Unavailable, certainly_not_taken
+from support.proxy import HANG_UP, Proxy, answer
 
-REQUEST = LaunchRequest("uid", "snap", parse_content({"version": "1", "project": "p", "dataset": "d"}), {}, {})
+REQUEST = LaunchRequest(
+    "uid", "snap", parse_content({"version": "1", "project": "p", "dataset": "d"}).document(), {}, {}
+)
 
 
 @pytest.mark.parametrize(
     ("failure", "not_taken"),
     [
-        (httpx.ConnectError("refused"), True),
-        (httpx.ConnectTimeout(""), True),
         (("{}", 401), True),
         (("{}", 422), True),
         (("slow down", 429), True),
@@ -83,3 +87,32 @@ async def test_a_token_that_cannot_be_a_header_is_never_sent_or_shown(aip, scrip
         await aip.registry()
     assert "lines" not in problem.value.message
     assert script.requests == []
+
+
+async def test_on_real_sockets_a_refused_connection_is_not_taken_and_a_dropped_one_is_in_doubt():
+    async def attempt(url):
+        session = Session(url, Credentials(lambda: "token", "a test"))
+        with pytest.raises(Unavailable) as problem:
+            await Aip(session).launch(REQUEST)
+        await session.close()
+        return certainly_not_taken(problem.value)
+
+    with Proxy("") as server:
+        server.on(".*", lambda call: HANG_UP)
+        assert (await attempt(server.url), len(server.calls)) == (False, 1)
+    assert await attempt(server.url)
+
+
+async def test_a_platform_that_has_gone_silent_is_tried_one_call_at_a_time():
+    with Proxy("") as server:
+        server.hold(then=lambda call: HANG_UP)
+        session = Session(server.url, Credentials(lambda: "token", "a test"), timeout=1)
+        for _ in range(2):
+            await asyncio.gather(*(session.send("GET", "/a") for _ in range(5)), return_exceptions=True)
+        assert len(server.calls) <= 6
+        server.on(".*", answer(200, json={}))
+        await session.send("GET", "/a")
+        assert [reply.status for reply in await asyncio.gather(*(session.send("GET", "/a") for _ in range(5)))] == [
+            200
+        ] * 5
+        await session.close()

@@ -84,6 +84,7 @@ class Proxy:
         self.upstream = upstream
         self.client = httpx.Client(trust_env=False, timeout=60, verify=False, limits=httpx.Limits(keepalive_expiry=1))
         self.calls = []
+        self.fallback = Call.forward
         self._rules = []
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -118,7 +119,7 @@ class Proxy:
             rule = next((r for r in self._rules if len(r.calls) < r.times and re.fullmatch(r.pattern, line)), None)
             if rule:
                 rule.calls.append(call)
-        return rule.handler(call) if rule else call.forward()
+        return rule.handler(call) if rule else self.fallback(call)
 
     def __enter__(self):
         return self

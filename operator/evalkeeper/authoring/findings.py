@@ -68,3 +68,5 @@ class Written(Generic[SpecT]):
     is_hook: bool = False
     #: A bare eval config file, or the body of a request to publish one.
     bare: bool = False
+    #: Those of the run file that it stands in.
+    values: dict[str, Any] | None = None

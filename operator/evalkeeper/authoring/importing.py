@@ -10,6 +10,7 @@ from evalkeeper.domain.entities import Record
 from evalkeeper.domain.ownership import ADOPT, SNAPSHOT, owner_of, unmarked
 from evalkeeper.resources.base import API_VERSION, Kind
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
+from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 
 Manifest = dict[str, Any]
@@ -22,6 +23,11 @@ def object_name(name: str) -> str:
 
 def eval_config(name: str, description: str | None, content: Mapping[str, Any]) -> Manifest:
     return _manifest(EVAL_CONFIG, object_name(name), name, description, {"content": dict(content)})
+
+
+def eval_run(config: Manifest, values: Mapping[str, Any]) -> Manifest:
+    name = config["metadata"]["name"]
+    return _manifest(EVAL_RUN, name, name, None, {"configRef": {"name": name}, "config": dict(values)})
 
 
 def published(config: Record, pins: Sequence[tuple[Pin, Record]], *, adopt: bool) -> list[Manifest]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from evalkeeper.authoring.findings import Code, Finding, Written
 from evalkeeper.authoring.references import Namespace
-from evalkeeper.controllers.resolving import check, resolve, stored_pin
-from evalkeeper.domain.content import Content, Pin
+from evalkeeper.controllers.resolving import resolve, stored_pin
+from evalkeeper.domain.content import Pin
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.document import Sketch
 from evalkeeper.domain.faults import Fault, Path, walk
@@ -52,10 +52,10 @@ async def _check(platform: Platform, written: Written[Any], namespace: Namespace
             raise Invalid(Reason.FROZEN_CONFLICT, message)
     elif written.kind is EVAL_CONFIG:
         sketch: Sketch = spec.content.sketch()
-        await check(platform, sketch, spec.ceilings or {})
+        await platform.check(sketch, spec.ceilings or {})
         await _pinned_params(platform, sketch, namespace)
     elif written.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
-        content: Content = runnable_content(config.spec, spec.config or {})
+        content = runnable_content(config.spec, spec.config or {})
         plan = await resolve(platform, content, config.spec.ceilings or {})
         plan.effective_params(await _pinned_params(platform, Sketch(content), namespace), spec.op_config or {})
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,10 +10,12 @@ from evalkeeper.authoring.envelope import Envelope
 from evalkeeper.authoring.findings import Code, Finding, Place, Written
 from evalkeeper.authoring.reading import Page
 from evalkeeper.domain.blanks import blanks, matches
-from evalkeeper.domain.document import ROOT, Document
+from evalkeeper.domain.document import Document
 from evalkeeper.domain.faults import BLANK, Fault, M, Path, at, examine, walk
 from evalkeeper.domain.layout import UNSUPPORTED_VERSION, Target
+from evalkeeper.domain.parameters import value_faults
 from evalkeeper.domain.problems import did_you_mean
+from evalkeeper.domain.template import ROOT
 from evalkeeper.resources.base import API_VERSION, GROUP
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
 from evalkeeper.resources.evalrun import is_hook
@@ -37,10 +40,39 @@ def objects_in(file: str, page: Page, root: Path = ()) -> Found:
     elif "evalkeeper." in str(api_version) or (kind in _KINDS and _meant_as_ours(str(api_version))):
         yield from _manifest(Place(file, page, root), value)
     elif api_version is None and "kind" not in value:
-        if "name" in value and _is_eval_config(value.get("content")):
+        if _has_tasks(value.get("evaluation")):
+            yield from _run_file(Place(file, page, root), value)
+        elif _has_tasks(value):
+            yield from _evaluation(Place(file, page, root, ROOT), value)
+        elif "name" in value and _is_eval_config(value.get("content")):
             yield from _bare(Place(file, page, (*root, "content"), ROOT), value["content"], value)
         elif _is_eval_config(value):
             yield from _bare(Place(file, page, root, ROOT), value, {})
+
+
+def _has_tasks(value: Any) -> bool:
+    return isinstance(value, dict) and "task_specifications" in value
+
+
+def _evaluation(place: Place, value: dict[str, Any]) -> Found:
+    """In a manifest, its key is the configName and its description the spec's."""
+    content = {key: each for key, each in value.items() if key not in ("key", "description")}
+    yield from _bare(place, content, {"name": value.get("key"), "description": value.get("description")})
+
+
+def _run_file(place: Place, value: dict[str, Any]) -> Found:
+    """LatticeFlow's: an evaluation, and under `config` the values to run it with."""
+    given = value.get("config") or {}
+    for each in _evaluation(Place(place.file, place.page, (*place.root, "evaluation"), ROOT), value["evaluation"]):
+        yield replace(each, values=given) if isinstance(each, Written) and given else each
+        if isinstance(each, Written) and each.spec:
+            parameters = each.spec.content.config_spec or ()
+            faults = value_faults(parameters, given) if isinstance(given, dict) else [Fault((), "must be a mapping")]
+            yield from (place.finding(fault.under("config")) for fault in faults)
+    for key in sorted(value.keys() - {"evaluation", "config"}):
+        yield place.finding(
+            Fault((key,), "is not managed by evalkeeper: create it on the platform"), Code.NOTICE, "warning"
+        )
 
 
 def _meant_as_ours(api_version: str) -> bool:

@@ -12,11 +12,12 @@ from typing import Any
 from evalkeeper.authoring.findings import Code, Finding, Severity, Written
 from evalkeeper.domain.baseline import WHERE
 from evalkeeper.domain.content import Content, Pin
-from evalkeeper.domain.document import ROOT
 from evalkeeper.domain.faults import Fault, Faulty
 from evalkeeper.domain.plan import shadowed
 from evalkeeper.domain.problems import did_you_mean
 from evalkeeper.domain.selection import stray_params, stray_params_of, uncomputed_gates
+from evalkeeper.domain.tasks import Tasks
+from evalkeeper.domain.template import ROOT
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, runnable_content
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRunSpec
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, MetricConfigSpec
@@ -40,7 +41,7 @@ class Namespace:
     def pins(self, platform: PlatformRef | None) -> dict[Pin, MetricConfigSpec]:
         return self._pins[platform]
 
-    def pinned_params(self, platform: PlatformRef | None, content: Content) -> dict[str, dict[str, Any]]:
+    def pinned_params(self, platform: PlatformRef | None, content: Content | Tasks) -> dict[str, dict[str, Any]]:
         declared = self.pins(platform)
         return {pin.metric: declared[pin].params for pin in content.pins if pin in declared}
 
@@ -82,7 +83,11 @@ def _config(config: Written[Any], spec: EvalConfigSpec, namespace: Namespace, ty
     content, finding = sketch.content, config.place.finding
     for fault in (*spec.notices(), *shadowed(content, namespace.pinned_params(spec.platform_ref, content), {})):
         yield finding(fault, Code.NOTICE, "warning")
-    if sketch.knows_metrics and all(selection.metrics for selection in content.selections):
+    if (
+        isinstance(content, Content)
+        and sketch.knows_metrics
+        and all(selection.metrics for selection in content.selections)
+    ):
         yield from (finding(fault.under(*ROOT)) for fault in stray_params_of(content, content.selections))
         yield from map(finding, uncomputed_gates(content.thresholds or {}, spec.ceilings or {}, content.metric_names))
     declared = namespace.pins(spec.platform_ref)

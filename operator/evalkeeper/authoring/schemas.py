@@ -50,7 +50,11 @@ def _plain(node: Any) -> Any:
         return [_plain(each) for each in node]
     if not isinstance(node, dict):
         return node
-    plain = {key: _plain(each) for key, each in node.items() if not key.startswith("x-") and key != "title"}
+    plain = {
+        "anyOf" if key == "oneOf" else key: _plain(each)
+        for key, each in node.items()
+        if not key.startswith("x-") and key != "title"
+    }
     if node.get("x-kubernetes-int-or-string"):
         plain["enum"] = ["1", "2", 1, 2]
     return {"anyOf": [plain, {"type": "string", "pattern": TEMPLATE}]} if node.get(SLOT) else plain

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalkeeper.authoring.reading import Page, Unreadable, read_pages
-from evalkeeper.domain.parameters import Parameter
+from evalkeeper.domain.parameters import NAMES, Parameter
 
-_TEXT = ("string", "model", "dataset")
+_TEXT = ("string", *NAMES)
 
 
 class BadValue(Exception):

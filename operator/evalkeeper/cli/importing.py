@@ -16,6 +16,9 @@ def import_config(
         str | None, typer.Option(help="With FILE, the name to give it. Without, a published config's name or id.")
     ] = None,
     namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Written into the manifests.")] = None,
+    platform: Annotated[
+        str | None, typer.Option(help="The EvalPlatform to name. A LatticeFlow file needs one.")
+    ] = None,
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Have the objects take the published records over, so that git rules.")
     ] = False,
@@ -34,6 +37,11 @@ def import_config(
         fail("give an eval config file, or --name for a published config")
     for manifest in manifests if namespace else ():
         manifest["metadata"]["namespace"] = namespace
+    for manifest in (each for each in manifests if each["kind"] != "EvalRun"):
+        if platform:
+            manifest["spec"] = {"platformRef": {"name": platform}, **manifest["spec"]}
+        elif "task_specifications" in manifest["spec"].get("content", ()):
+            say("warning: this needs an EvalPlatform with provider latticeflow: name it with --platform", err=True)
     text = to_yaml(manifests)
     (result := Survey()).read("<manifests>", text.encode())
     if errors := [f"{each.field}: {each.message}" for each in result.findings if each.severity == "error"]:
@@ -42,7 +50,7 @@ def import_config(
 
 
 def _from_file(file: str, name: str | None) -> list[dict[str, Any]]:
-    from evalkeeper.authoring.importing import eval_config
+    from evalkeeper.authoring.importing import eval_config, eval_run
 
     read = surveyed([file])
     for finding in sorted(read.findings):
@@ -54,7 +62,8 @@ def _from_file(file: str, name: str | None) -> list[dict[str, Any]]:
         what = "manifests already" if read.objects and not configs else f"{len(configs)} eval configs"
         fail(f"{file} holds {what}; import takes one config, with its version, project and dataset")
     name = name or configs[0].name or (Path(file).stem if file != "-" else fail("standard input needs --name"))
-    return [eval_config(name, spec.description, spec.content.document())]
+    config = eval_config(name, spec.description, spec.content.document())
+    return [config, eval_run(config, values)] if (values := configs[0].values) else [config]
 
 
 def _from_platform(name: str, adopt: bool) -> list[dict[str, Any]]:

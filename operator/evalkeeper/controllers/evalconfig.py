@@ -5,7 +5,7 @@ from typing import Any
 
 from evalkeeper.controllers.history import remember
 from evalkeeper.controllers.publishing import Publisher
-from evalkeeper.controllers.resolving import check, stored_pin
+from evalkeeper.controllers.resolving import stored_pin
 from evalkeeper.controllers.snapshots import find_snapshot, freeze
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.document import Sketch
@@ -35,11 +35,11 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
     async def sync(self) -> tuple[Reason, str]:
         spec = self.obj.spec
         sketch = spec.content.sketch()
-        plan = await check(self.platform, sketch, spec.ceilings or {})
+        plan = await self.platform.check(sketch, spec.ceilings or {})
         pinned = await self._pinned_params(sketch)
         incomplete = plan.incomplete(pinned) if plan and not sketch.open else ()
         self.status.notice([*spec.notices(), *incomplete, *shadowed(sketch.content, pinned, {})])
-        if plan is None or spec.content.lacking:
+        if plan is None or not sketch.publishable:
             self.status.config_id = self.status.published_generation = None
             return Reason.TEMPLATE, f"each run supplies {', '.join(spec.content.lacking)}"
         record = await self.store.find(self.key)

@@ -53,15 +53,17 @@ class Comparison:
 
 
 def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
-    faults = [*stray_params(allowed, plan.metrics), *plan.content.contested(allowed)]
+    # Where only the results name the metrics, a gate is all that is known of one.
+    strays = stray_params(allowed, plan.metrics) if plan.content.selections else ()
+    faults = [*strays, *plan.content.contested(allowed)]
     scopes = {name: selection.scope(name) for selection in plan.content.selections for name in selection.metrics}
     found = []
-    for name in sorted(allowed.keys() & plan.metrics.keys()):
-        registered = plan.metrics[name].higher_is_better
+    for name in sorted(allowed.keys() - {fault.path[0] for fault in faults}):
+        registered = plan.metrics[name].higher_is_better if name in plan.metrics else None
         by_gates = {gate.comparison == ">=" for gate in plan.gates if gate.metric == name}
         directions = by_gates if registered is None else {registered}
         if len(directions) == 1:
-            found.append(Tolerance(scopes[name], allowed[name], *directions))
+            found.append(Tolerance(scopes.get(name, Scope(name)), allowed[name], *directions))
         else:
             faults.append(
                 Fault((name,), "the platform does not say which way is worse: give it a threshold or a ceiling")
@@ -89,7 +91,7 @@ def refuse_if_any(found: Iterable[str], run_id: str) -> None:
 def compare(tolerance: Tolerance, before: Results, after: Results, terms: Terms, significant_only: bool) -> Comparison:
     scope = tolerance.scope
     baseline, score = trusted_mean(scope, before, terms), trusted_mean(scope, after, terms)
-    if scope.metric in terms.whole_dataset_metrics:
+    if scope.metric in terms.whole_dataset_metrics or not after.has_rows:
         return Comparison(tolerance, baseline, score, score - baseline, None, None, significant_only)
     old, new = dict(before.rows(scope.metric)), dict(after.rows(scope.metric))
     changes = [value - old[row] for row, value in new.items() if row in old]

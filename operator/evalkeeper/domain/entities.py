@@ -59,6 +59,8 @@ class Record:
 
 
 class RunState(StrEnum):
+    #: It exists, and costs nothing until it is started.
+    CREATED = "created"
     PENDING = "pending"
     RUNNING = "running"
     COMPLETED = "completed"
@@ -67,7 +69,7 @@ class RunState(StrEnum):
 
     @property
     def active(self) -> bool:
-        return self in (RunState.PENDING, RunState.RUNNING)
+        return self in (RunState.CREATED, RunState.PENDING, RunState.RUNNING)
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,8 @@ class Aggregate:
     mean: float | None
     count: int | None = None
     error_count: int | None = None
+    #: Another aggregate, under a shorter name by which a gate may refer to it.
+    alias: bool = False
 
 
 @dataclass
@@ -145,6 +149,8 @@ class Tally:
 class Results:
     aggregates: tuple[Aggregate, ...]
     tallies: Mapping[Scope, Tally]
+    #: False where the platform counts its samples, but gives none.
+    has_rows: bool = True
 
     def rows(self, metric: str) -> Iterator[tuple[int, float]]:
         for scope, tally in self.tallies.items():

@@ -125,9 +125,9 @@ def _faults_of_the_rest(model: type[M], raw: Any, known: list[Fault], context: o
 
 
 def _fault(model: type[BaseModel], error: ErrorDetails) -> Fault:
-    path, kind = tuple(step for step in error["loc"] if step != "[key]"), error["type"]
+    path, kind = tuple(step for step in error["loc"] if step != "[key]" and not _is_shape(step)), error["type"]
     if kind == "extra_forbidden":
-        keys = _keys_at(model, path[:-1])
+        keys = _keys_at(model, error["loc"][:-1])
         near = difflib.get_close_matches(str(path[-1]), keys, n=1)
         message = f"unknown key; did you mean {near[0]!r}?" if near else f"unknown key; the keys are {', '.join(keys)}"
     elif kind == "missing":
@@ -141,15 +141,26 @@ def _fault(model: type[BaseModel], error: ErrorDetails) -> Fault:
     return Fault(path, message, kind)
 
 
+def shape_tag(model: type[BaseModel]) -> str:
+    """Tags a member of a union. pydantic puts it into an error's path, where it is no field."""
+    return f"[shape {model.__name__}]"
+
+
+def _is_shape(step: str | int) -> bool:
+    return str(step).startswith("[shape ")
+
+
 def _keys_at(model: type[BaseModel], path: Path) -> list[str]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     for number, step in enumerate(path):
-        if step in fields and (inner := _model_in(fields[str(step)].annotation)):
-            return _keys_at(inner, path[number + 1 :])
+        if step in fields and (inner := list(_models_in(fields[str(step)].annotation))):
+            rest = path[number + 1 :]
+            return _keys_at(next((each for each in inner if shape_tag(each) in rest), inner[0]), rest)
     return list(fields)
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

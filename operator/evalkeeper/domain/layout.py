@@ -32,7 +32,7 @@ _VERSIONS = 'the supported versions are "1" (flat metrics) and "2" (targets)'
 _ONE_OF_THE_PAIR = "give metrics or its older name scorers, not both"
 _FLAT = 'version "1" has no targets: use metrics, or set version "2"'
 _TARGETED = 'version "2" needs targets, and has metrics and metric_configs only inside them'
-_NO_THRESHOLD = "is empty, or its only threshold is left blank: give a metric a number from 0 to 1"
+NO_THRESHOLD = "is empty, or its only threshold is left blank: give a metric a number from 0 to 1"
 _CLAIMED = "more than one target could claim this gate: name the metric in exactly one, or split the config"
 
 
@@ -69,9 +69,9 @@ Thresholds = Annotated[dict[MetricName, Annotated[Bound, Slot()]], Field(max_len
 _SELF = "dyn(self)"
 RULES = (
     rule(f"!(has({_SELF}.metrics) && has({_SELF}.scorers))", _ONE_OF_THE_PAIR, fieldPath=".scorers"),
-    rule("string(self.version) != '1' || !has(self.targets)", _FLAT, fieldPath=".targets"),
+    rule("!has(self.version) || string(self.version) != '1' || !has(self.targets)", _FLAT, fieldPath=".targets"),
     rule(
-        "string(self.version) != '2' || has(self.targets) && "
+        "!has(self.version) || string(self.version) != '2' || has(self.targets) && "
         f"!has({_SELF}.metrics) && !has({_SELF}.scorers) && !has({_SELF}.metric_configs)",
         _TARGETED,
     ),
@@ -80,7 +80,7 @@ RULES = (
         f"a threshold {BLANK}",
         fieldPath=".thresholds",
     ),
-    rule(f"!has({_SELF}.thresholds) || size({_SELF}.thresholds) > 0", _NO_THRESHOLD, fieldPath=".thresholds"),
+    rule(f"!has({_SELF}.thresholds) || size({_SELF}.thresholds) > 0", NO_THRESHOLD, fieldPath=".thresholds"),
     rule(
         f"!has(self.targets) || !has({_SELF}.thresholds) || {_SELF}.thresholds.all(k, size(self.targets.filter("
         "t, !has(t.metrics) || k in t.metrics)) <= 1)",
@@ -164,7 +164,7 @@ class Layout(Closed):
             flat = [key for key in ("metrics", "scorers", "metric_configs") if getattr(self, key) is not None]
             yield from (Fault((key,), _TARGETED) for key in flat or (() if self.targets else ("targets",)))
         if self.thresholds == {}:
-            yield Fault(("thresholds",), _NO_THRESHOLD)
+            yield Fault(("thresholds",), NO_THRESHOLD)
         yield from (fault.under("thresholds") for fault in self.contested(self.thresholds or ()))
 
     def contested(self, gated: Iterable[str]) -> Iterator[Fault]:

@@ -11,12 +11,26 @@ from evalkeeper.domain.faults import Closed, Fault
 from evalkeeper.domain.fields import PARAMETER_KEY, Explained
 from evalkeeper.domain.problems import clip, did_you_mean
 
-ParameterType = Literal["model", "dataset", "string", "int", "float", "boolean", "categorical", "list", "dict"]
+ParameterType = Literal[
+    "model",
+    "dataset",
+    "string",
+    "int",
+    "float",
+    "boolean",
+    "categorical",
+    "list",
+    "dict",
+    "dataset_column",
+    "task_result",
+]
 ItemType = Literal["string", "integer", "float", "boolean"]
 Anything = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 
+#: The last two are LatticeFlow's own.
+NAMES = ("model", "dataset", "dataset_column", "task_result")
 _WORDS = {
-    **dict.fromkeys(("model", "dataset"), "a name, as a string"),
+    **dict.fromkeys(NAMES, "a name, as a string"),
     **dict.fromkeys(("int", "integer"), "a whole number"),
     "string": "a string",
     "float": "a number",
@@ -107,7 +121,7 @@ def _is(kind: str, value: Any) -> bool:
         return type(value) is int or (type(value) is float and value.is_integer())
     if kind == "float":
         return type(value) is int or (type(value) is float and math.isfinite(value))
-    if kind in ("model", "dataset"):
+    if kind in NAMES:
         return type(value) is str and bool(value.strip())
     return type(value) is {"string": str, "boolean": bool, "list": list, "dict": dict}[kind]
 

@@ -1,6 +1,9 @@
 """A metric's params: their two shapes, their precedence, and their check against a config schema."""
 
+import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from evalkeeper.domain.digest import same
@@ -54,19 +57,31 @@ def check_params(params: Mapping[str, Any], schema: Schema, where: str, *, compl
         raise Invalid(Reason.INVALID_PARAMS, "; ".join(faults))
 
 
-def _violations(params: dict[str, Any], schema: Schema, where: str, complete: bool) -> list[str]:
+@lru_cache(maxsize=256)
+def _validator(schema_json: str) -> Any:
+    """None for a broken schema. Checking a schema takes far longer than using it."""
     # Imported here, since `lint` checks no schema offline and is meant to start quickly.
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
-    from referencing.exceptions import Unresolvable
 
+    schema = json.loads(schema_json)
     validator = validator_for(schema, default=Draft202012Validator)
     try:
-        validator.check_schema(dict(schema))
-        # An empty registry, or a `$ref` in the platform's schema could make us fetch any URL.
-        errors = list(validator(schema, registry=Registry()).iter_errors(params))
-    except (SchemaError, Unresolvable):
+        validator.check_schema(schema)
+    except SchemaError:
+        return None
+    # An empty registry, or a `$ref` in the platform's schema could make us fetch any URL.
+    return validator(schema, registry=Registry())
+
+
+def _violations(params: dict[str, Any], schema: Schema, where: str, complete: bool) -> list[str]:
+    from referencing.exceptions import Unresolvable
+
+    errors = None
+    with suppress(Unresolvable):
+        errors = list(validator.iter_errors(params)) if (validator := _validator(json.dumps(schema))) else None
+    if errors is None:
         return [f"{where} cannot be checked: the platform's config_schema for this metric is broken"]
     return [
         f"{'.'.join([where, *map(str, error.absolute_path)])}: {clip(error.message, 200)}"

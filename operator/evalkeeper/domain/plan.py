@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from evalkeeper.domain.content import Content, Selection, split_dataset
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.document import ROOT
 from evalkeeper.domain.entities import Dataset, Metric, Project, Scope
 from evalkeeper.domain.faults import Fault, refusal
 from evalkeeper.domain.fit import Objection, Unfit, misfits
@@ -14,6 +14,8 @@ from evalkeeper.domain.gates import Gate, build_gates
 from evalkeeper.domain.params import check_params, default_params, effective_params, flatten
 from evalkeeper.domain.problems import Invalid, Reason, did_you_mean
 from evalkeeper.domain.selection import stray_params, stray_params_of
+from evalkeeper.domain.tasks import Tasks
+from evalkeeper.domain.template import ROOT
 
 ParamsByMetric = Mapping[str, Mapping[str, Any]]
 
@@ -21,13 +23,13 @@ ParamsByMetric = Mapping[str, Mapping[str, Any]]
 @dataclass(frozen=True)
 class Plan:
     #: The snapshot's content: the dataset's version and the default metrics are written out.
-    content: Content
+    content: Content | Tasks
     metrics: Mapping[str, Metric]
     gates: tuple[Gate, ...]
     #: How many rows each metric must score. Unknown for traces, where the partitions decide.
     rows: int | None
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return digest(self.content.document())
 
@@ -44,6 +46,8 @@ class Plan:
             raise refusal(Reason.INVALID_SPEC, faults)
         for name, params in op_config.items():
             check_params(params, self.metrics[name].config_schema, f"spec.opConfig.{name}")
+        if isinstance(self.content, Tasks):
+            return {Scope(name): self.content.settings(name) for name in self.metrics}
         merged = {}
         for selection in self.content.selections:
             for name in selection.metrics:
@@ -61,7 +65,7 @@ class Plan:
             yield Fault((), f"{problem.message}. A run is refused unless its opConfig mends that")
 
 
-def shadowed(content: Content, pinned: ParamsByMetric, op_config: ParamsByMetric) -> Iterator[Fault]:
+def shadowed(content: Content | Tasks, pinned: ParamsByMetric, op_config: ParamsByMetric) -> Iterator[Fault]:
     """The results name the pinned config, although it was not all that scored them."""
     layers = [((*ROOT, *each.path, "metric_configs"), each.inline) for each in content.selections]
     for pin in content.pins:
@@ -109,6 +113,11 @@ def make_plan(
         resolved["dataset"] = f"{split_dataset(content.dataset)[0]}@v{dataset.version}"
     rows = None if dataset is None or any(metric.on_traces for metric in metrics.values()) else dataset.rows
     return Plan(content.model_copy(update=resolved), metrics, gates, rows)
+
+
+def plan_tasks(tasks: Tasks, ceilings: Mapping[str, float]) -> Plan:
+    metrics = {name: Metric(name) for name in (*tasks.thresholds, *ceilings)}
+    return Plan(tasks, metrics, build_gates(tasks.thresholds, ceilings, metrics), rows=None)
 
 
 def _with_defaults(selection: Selection, content: Content, project: Project) -> Selection:

@@ -18,10 +18,14 @@ class Reason(StrEnum):
     INVALID_GATE = "InvalidGate"
     INVALID_VALUES = "InvalidValues"
     UNKNOWN_METRIC = "UnknownMetric"
+    WRONG_SHAPE = "WrongShape"
+    UNSUPPORTED = "Unsupported"
     METRIC_MISMATCH = "MetricMismatch"
 
     PROJECT_NOT_FOUND = "ProjectNotFound"
     DATASET_NOT_FOUND = "DatasetNotFound"
+    MODEL_NOT_FOUND = "ModelNotFound"
+    AI_APP_NOT_FOUND = "AiAppNotFound"
     SUT_NOT_FOUND = "SutNotFound"
     CONNECTION_NOT_FOUND = "ConnectionNotFound"
     PARTITION_NOT_FOUND = "PartitionNotFound"
@@ -36,6 +40,7 @@ class Reason(StrEnum):
     INVALID_PLATFORM = "InvalidPlatform"
     SECRET_NOT_FOUND = "SecretNotFound"
     SECRET_UNUSABLE = "SecretUnusable"
+    CLIENT_REFUSED = "ClientVersionRefused"
     UNTRUSTED = "UntrustedCertificate"
     UNAUTHORIZED = "Unauthorized"
     PLATFORM_REFUSED = "PlatformRefused"
@@ -78,7 +83,15 @@ class Reason(StrEnum):
 
 #: Stalls that only an edit mends, so that a run has nothing to wait for.
 SPEC_FAULTS = frozenset(
-    {Reason.INVALID_SPEC, Reason.INVALID_PARAMS, Reason.INVALID_GATE, Reason.INVALID_VALUES, Reason.UNKNOWN_METRIC}
+    {
+        Reason.INVALID_SPEC,
+        Reason.INVALID_PARAMS,
+        Reason.INVALID_GATE,
+        Reason.INVALID_VALUES,
+        Reason.UNKNOWN_METRIC,
+        Reason.WRONG_SHAPE,
+        Reason.UNSUPPORTED,
+    }
 )
 
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from evalkeeper.domain.blanks import matches
@@ -12,7 +13,20 @@ from evalkeeper.domain.layout import NO_BLANKS
 from evalkeeper.domain.parameters import Parameter
 from evalkeeper.domain.problems import did_you_mean
 
-#: Each entity's field: the type of its parameter, and a key and a name to suggest for it.
+#: The type of an entity's parameter, and a key and a name to suggest for it.
+Entity = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Places:
+    """What one shape of content allows where."""
+
+    entity_at: Callable[[Path, Any], Entity | None]
+    #: Empty where any type will do.
+    types_at: Callable[[Path], tuple[str, ...]]
+    needs_a_value: Callable[[Path], bool]
+
+
 ENTITIES = {
     "dataset": ("dataset", "dataset", "Dataset"),
     "sut_id": ("model", "sut", "System under test"),
@@ -24,7 +38,7 @@ _TEXT = ("string", "categorical")
 _PART_OF_A_TEMPLATE = re.compile(r"<<\s*config\b")
 
 
-def _replacement(field: str, entity: tuple[str, str, str], default: str | None) -> str:
+def replacement(field: str, entity: Entity, default: str | None) -> str:
     kind, key, name = entity
     entry = f"type: {kind}, key: {key}, display_name: {name}" + (f", default_value: {default}" if default else "")
     return f'write {field}: "<< config.{key} >>", and add to config_spec: {{{entry}}}'
@@ -32,8 +46,8 @@ def _replacement(field: str, entity: tuple[str, str, str], default: str | None) 
 
 def _rule(field: str) -> dict[str, str]:
     cause = "a config with a config_spec must not hard-code an entity: "
-    plain = cause + _replacement(field, ENTITIES[field], None)
-    kept = cause + _replacement(field, ENTITIES[field], f"\"' + self.{field} + '\"")
+    plain = cause + replacement(field, ENTITIES[field], None)
+    kept = cause + replacement(field, ENTITIES[field], f"\"' + self.{field} + '\"")
     return rule(
         f"!has(self.config_spec) || !has(self.{field}) || self.{field}.matches(r'{TEMPLATE}')",
         plain,
@@ -45,39 +59,42 @@ def _rule(field: str) -> dict[str, str]:
 RULES = tuple(map(_rule, ENTITIES))
 
 
-def template_faults(body: Mapping[str, Any], declared: Mapping[str, Parameter] | None) -> Iterator[Fault]:
+def template_faults(
+    body: Mapping[str, Any], declared: Mapping[str, Parameter] | None, places: Places
+) -> Iterator[Fault]:
     """`declared` is None for a config with no config_spec, where literals are right."""
     for path, value in walk(body):
         if path and isinstance(path[-1], str) and _PART_OF_A_TEMPLATE.search(path[-1]):
             yield Fault(path, "a key cannot be a template")
         elif key := template_key(value):
-            if objection := _objection(path, key, declared):
+            if objection := _objection(path, key, declared, places):
                 yield Fault(path, objection)
         elif isinstance(value, str) and _PART_OF_A_TEMPLATE.search(value) and (declared or ">>" in value):
             yield Fault(path, "a template must be the whole value, as in << config.NAME >>")
-        elif declared is not None and value is not None and (entity := _entity_at(path)):
+        elif declared is not None and value is not None and (entity := places.entity_at(path, value)):
             variable = isinstance(value, str) and value.startswith("$")
-            fix = _replacement(str(path[-1]), entity, None if variable else json.dumps(value, ensure_ascii=False))
+            fix = replacement(str(path[-1]), entity, None if variable else json.dumps(value, ensure_ascii=False))
             what = "take an entity from an environment variable" if variable else "hard-code an entity"
-            yield Fault(path, f"a config with a config_spec must not {what}: {fix}")
+            yield Fault(path, f"this config must not {what}: {fix}")
 
 
-def _objection(path: Path, key: str, declared: Mapping[str, Parameter] | None) -> str | None:
+def _objection(path: Path, key: str, declared: Mapping[str, Parameter] | None, places: Places) -> str | None:
     parameter = (declared or {}).get(key)
     if parameter is None:
         return f"the parameter {key} is not declared in config_spec" + (
             f"; {did_you_mean(key, declared)}" if declared else ""
         )
-    if (types := _types_at(path)) and parameter.type not in types:
+    entity = places.entity_at(path, "")
+    if (types := entity[:1] if entity else places.types_at(path)) and parameter.type not in types:
         return f"takes a parameter of type {' or '.join(types)}, and {key} is {parameter.type}"
-    if parameter.nullable and (matches(path, NO_BLANKS) or path[0] in ("project", "dataset", "metric_config_refs")):
+    if parameter.nullable and places.needs_a_value(path):
         return f"cannot be left blank, so {key} must not be nullable"
-    if any(_entity_at(inner) for inner, _ in walk(parameter.default_value, path) if inner != path):
-        return f"the default_value of {key} hard-codes a judge's model: give model a parameter of its own"
+    if any(places.entity_at(inner, value) for inner, value in walk(parameter.default_value, path) if inner != path):
+        return f"the default_value of {key} hard-codes a judge or another entity: give that a parameter of its own"
     return None
 
 
-def _entity_at(path: Path) -> tuple[str, str, str] | None:
+def _entity_at(path: Path, _value: Any) -> Entity | None:
     match _within_target(path):
         case (str(field),):
             return ENTITIES.get(field)
@@ -87,9 +104,6 @@ def _entity_at(path: Path) -> tuple[str, str, str] | None:
 
 
 def _types_at(path: Path) -> tuple[str, ...]:
-    """Empty where any type will do."""
-    if entity := _entity_at(path):
-        return entity[:1]
     match _within_target(path):
         case ("metrics" | "scorers",):
             return ("list",)
@@ -106,3 +120,10 @@ def _types_at(path: Path) -> tuple[str, ...]:
 
 def _within_target(path: Path) -> Path:
     return path[2:] if path[:1] == ("targets",) else path
+
+
+def _needs_a_value(path: Path) -> bool:
+    return matches(path, NO_BLANKS) or path[0] in ("project", "dataset", "metric_config_refs")
+
+
+AIP_PLACES = Places(_entity_at, _types_at, _needs_a_value)

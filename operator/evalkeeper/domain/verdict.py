@@ -77,7 +77,7 @@ class Verdict:
 
 
 def judge(terms: Terms, results: Results, *, platform_gate_failed: bool = False) -> Verdict:
-    scores = tuple(_score(aggregate, terms, results) for aggregate in results.aggregates)
+    scores = tuple(_score(aggregate, terms, results) for aggregate in results.aggregates if not aggregate.alias)
     faults = _pin_faults(terms.pins, results)
     if not any(_is_real(score, terms) for score in scores):
         cause = next((tally.first_error for tally in results.tallies.values() if tally.first_error), None)
@@ -135,7 +135,9 @@ def trusted_mean(scope: Scope, results: Results, terms: Terms) -> float:
     if not any(scope.fits(score.scope) for score in found):
         raise Invalid(Reason.SCORE_MISSING, f"{scope} is gated, but absent from the results")
     if len(found) > 1:
-        raise Invalid(Reason.SCORE_MISSING, f"{metric} has {len(found)} results, and a gate needs exactly one")
+        raise Invalid(
+            Reason.SCORE_MISSING, f"{metric} has {len(found)} results, and a gate needs exactly one: name it more fully"
+        )
     score, total = found[0], found[0].count + found[0].error_count
     per_row = metric not in terms.whole_dataset_metrics
     if per_row and score.error_count and score.error_count / total > terms.max_error_rate + TOLERANCE:

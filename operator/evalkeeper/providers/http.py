@@ -9,10 +9,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 import httpx
+from httpx_aiohttp import AiohttpTransport
 
-from evalkeeper.domain.problems import Reason, clip
+from evalkeeper.domain.problems import Problem, Reason, clip
 from evalkeeper.providers.port import Unauthorized, Unavailable
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
@@ -24,8 +27,9 @@ SILENCES = 3
 Query = Mapping[str, str | int | list[str]]
 #: Is told each call's method, path, status (0 for none) and seconds.
 Observer = Callable[[str, str, int, float], None]
-#: Raised before a byte of the request has left.
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+#: Raised before a byte of the request has left. httpx's ConnectError proves nothing: the transport raises it for a
+#: connection that drops after the request, too.
+_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Credentials:
     token: Callable[[], str]
     #: Where the token comes from, for messages.
     source: str
+    header: str = "Authorization"
+    prefix: str = "Bearer "
 
 
 @dataclass(frozen=True)
@@ -66,12 +72,8 @@ class Session:
         self._timeout = timeout
         self._client = httpx.AsyncClient(
             base_url=self.url,
-            verify=verify,
-            transport=transport,
-            timeout=httpx.Timeout(timeout, connect=min(timeout / 2, 5), pool=timeout / 4),
-            # Under the five seconds after which common servers close an idle connection: a launch that is sent
-            # into a closing one would be in doubt.
-            limits=httpx.Limits(keepalive_expiry=2),
+            transport=transport or _transport(self.url, verify),
+            timeout=httpx.Timeout(timeout, connect=min(timeout / 2, 5)),
             # Uncompressed, so that the cap on a reply is a cap on memory.
             headers={"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "evalkeeper"},
         )
@@ -94,7 +96,7 @@ class Session:
         headers: Mapping[str, str] | None = None,
     ) -> Reply:
         """Gives a success or a client error. Raises for everything else, and never sends twice."""
-        headers = {"Authorization": f"Bearer {self._token()}", **(headers or {})}
+        headers = {self._credentials.header: self._credentials.prefix + self._token(), **(headers or {})}
         if self._unanswered >= SILENCES and self._in_flight:
             raise Unavailable(self._silence, not_taken=True)
         self._in_flight += 1
@@ -119,19 +121,22 @@ class Session:
                 status, self._unanswered = response.status_code, 0
                 self._refuse_unusable(response)
                 return Reply(response.status_code, _parse(await self._read(response)))
-        except _NEVER_SENT as error:
-            cause = self.quote(str(error)) or "timed out"
-            if "CERTIFICATE_VERIFY_FAILED" in cause:
-                message = f"the certificate of {self.url} is not trusted: give its CA in caBundle or SSL_CERT_FILE"
-                raise Unauthorized(f"{message} ({cause})", Reason.UNTRUSTED) from None
-            raise _Silence(f"cannot connect to the platform at {self.url}: {cause}", not_taken=True) from None
-        except (TimeoutError, httpx.TimeoutException):
-            raise _Silence(f"the platform at {self.url} gave no answer in {self._timeout:g} s") from None
-        except httpx.HTTPError as error:
-            raise Unavailable(f"the platform at {self.url} broke off its answer ({type(error).__name__})") from None
+        except (httpx.HTTPError, aiohttp.ClientError, TimeoutError) as error:
+            raise self._sorted(error) from None
         finally:
             if self._observe:
                 self._observe(method, path, status, time.monotonic() - began)
+
+    def _sorted(self, error: Exception) -> Problem:
+        if isinstance(error.__cause__, aiohttp.ClientConnectorCertificateError):
+            message = f"the certificate of {self.url} is not trusted: give its CA in caBundle or SSL_CERT_FILE"
+            return Unauthorized(f"{message} ({self.quote(str(error.__cause__.certificate_error))})", Reason.UNTRUSTED)
+        if isinstance(error.__cause__, _NEVER_SENT):
+            cause = getattr(error.__cause__, "strerror", None) or "timed out"
+            return _Silence(f"cannot connect to the platform at {self.url}: {self.quote(cause)}", not_taken=True)
+        if isinstance(error, TimeoutError | httpx.TimeoutException):
+            return _Silence(f"the platform at {self.url} gave no answer in {self._timeout:g} s")
+        return Unavailable(f"the platform at {self.url} broke off its answer")
 
     def _token(self) -> str:
         try:
@@ -165,6 +170,16 @@ class Session:
             if len(body) > MAX_REPLY_BYTES:
                 raise Unavailable(f"the platform at {self.url} sent a reply of more than {MAX_REPLY_BYTES >> 20} MiB")
         return body
+
+
+def _transport(url: str, verify: ssl.SSLContext | bool) -> httpx.AsyncBaseTransport:
+    """httpx's own takes three times the CPU for each request."""
+    target = httpx.URL(url)
+    proxy = None if proxy_bypass(target.host) else getproxies().get(target.scheme)
+    # Under the five seconds after which common servers close an idle connection: a launch that is sent into a
+    # closing one would be in doubt.
+    limits = httpx.Limits(max_connections=100, keepalive_expiry=2)
+    return AiohttpTransport(verify=verify, limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
 
 
 def _parse(body: bytearray) -> Any:

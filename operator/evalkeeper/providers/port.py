@@ -1,12 +1,14 @@
 """What the controllers ask of an evaluation platform, and the ways in which it can fail."""
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from evalkeeper.domain.content import Content, Pin
-from evalkeeper.domain.entities import Connection, Dataset, Metric, Partition, Project, Record, Results, Run
+from evalkeeper.domain.content import Pin
+from evalkeeper.domain.document import Sketch
+from evalkeeper.domain.entities import Connection, Dataset, Metric, Record, Results, Run
 from evalkeeper.domain.fit import Objection, Unfit
+from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
 
 #: Our tags on a run: its EvalRun's UID and name, the snapshot's digest, and what it may be shared by.
@@ -16,6 +18,7 @@ DIGEST_TAG = "evalkeeper.dev/digest"
 NAME_TAG = "evalkeeper.dev/run"
 
 Key = TypeVar("Key")
+T = TypeVar("T")
 
 
 class Unavailable(Waiting):
@@ -61,9 +64,22 @@ class LaunchRequest:
     #: Names the launch: the platform's run can be found by it, and it is the idempotency key.
     key: str
     snapshot_id: str
-    content: Content
+    #: The snapshot's.
+    content: Mapping[str, Any]
     op_config: Mapping[str, Mapping[str, Any]]
     tags: Mapping[str, str]
+    #: Of the template's parameters, for a platform that renders it itself.
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Ask(Protocol):
+    """Makes a look-up, or gives the answer that it had a moment ago."""
+
+    async def __call__(self, lookup: Callable[..., Awaitable[T]], /, *args: str) -> T: ...
+
+
+async def afresh(lookup: Callable[..., Awaitable[T]], /, *args: str) -> T:
+    return await lookup(*args)
 
 
 class Store(Protocol[Key]):
@@ -94,25 +110,34 @@ class Platform(Protocol):
     @property
     def metric_configs(self) -> Store[Pin]: ...
 
+    @property
+    def unsupported(self) -> Mapping[str, str]:
+        """The fields of an EvalRun's spec that it cannot honour, each with the reason."""
+
+    @property
+    def starts_separately(self) -> bool:
+        """Whether `launch` only creates a run, which costs nothing until `start`."""
+
     async def ping(self) -> None:
         """Raises unless it answers and accepts the token."""
 
     async def registry(self) -> Mapping[str, Metric]: ...
 
-    async def project(self, ref: str) -> Project | None: ...
+    async def check(self, sketch: Sketch, ceilings: Mapping[str, float], ask: Ask = afresh) -> Plan | None:
+        """Refuses content of another shape, or that names what is not there. None while its metrics are open."""
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
 
-    async def has_sut(self, sut_id: str) -> bool: ...
-
     async def connection(self, connection_id: str) -> Connection | None: ...
 
-    async def partition(self, partition_id: str, project: str) -> Partition | None: ...
-
-    async def declares_idempotency(self) -> bool: ...
+    async def declares_idempotency(self) -> bool:
+        """Whether sending a launch again cannot pay for a second run."""
 
     async def launch(self, request: LaunchRequest) -> Run:
         """Sends the request once. `certainly_not_taken` tells which failures leave no run behind."""
+
+    async def start(self, run_id: str) -> None:
+        """For a run that is CREATED. Calling it twice starts it once."""
 
     async def find_runs(self, tag: str, value: str) -> Sequence[Run]:
         """The runs that carry this tag. An empty answer proves nothing."""

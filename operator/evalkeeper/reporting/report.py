@@ -88,7 +88,7 @@ class Report:
             yield "Config digest", pinned.config_digest
             yield "Snapshot", f"{pinned.snapshot_name} (id {pinned.snapshot_id})"
             yield "Snapshot digest", pinned.digest
-            yield "Dataset", pinned.dataset + (f" ({pinned.rows:,} rows)" if pinned.rows else "")
+            yield "Dataset", pinned.dataset and pinned.dataset + (f" ({pinned.rows:,} rows)" if pinned.rows else "")
             yield "Served models", ", ".join(pinned.served_models or ())
             yield "Judge", pinned.judge
             yield "Template values", pinned.values and canonical_json(pinned.values)

@@ -105,6 +105,8 @@ def _structural(node: Schema, definitions: Schema, written_by_users: bool) -> Sc
     if options := node.pop("anyOf", None):
         (only,) = (option for option in options if option != {"type": "null"})
         node = only | node
+    if shapes := node.pop("oneOf", None):
+        node = _either([definitions[shape["$ref"].rpartition("/")[2]] for shape in shapes], node)
     if ref := node.pop("$ref", None):
         node = definitions[ref.rpartition("/")[2]] | node
     for keyword in ("title", "propertyNames"):
@@ -136,6 +138,15 @@ def _structural(node: Schema, definitions: Schema, written_by_users: bool) -> Sc
     if RULES in node:
         node[RULES] = [dict(each) for each in node[RULES]]  # or YAML would write shared rules as aliases
     return {"description": node["description"]} | node if "description" in node else node
+
+
+def _either(shapes: list[Schema], node: Schema) -> Schema:
+    """One object with the fields of all. The field's own rule says which go together."""
+    properties: Schema = {}
+    for shape in shapes:
+        properties |= {key: each for key, each in shape["properties"].items() if key not in properties}
+    rules = [each for part in (node, *shapes) for each in part.get(RULES, ())]
+    return node | {"type": "object", "properties": properties, RULES: rules}
 
 
 def _admit_template(node: Schema) -> None:

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Discriminator, Field, Tag
 
 from evalkeeper.domain.blanks import ANY
 from evalkeeper.domain.content import Content, split_dataset
 from evalkeeper.domain.digest import digest
-from evalkeeper.domain.document import ROOT, Document
-from evalkeeper.domain.faults import Fault, refusal
+from evalkeeper.domain.document import Document
+from evalkeeper.domain.evaluation import Evaluation
+from evalkeeper.domain.faults import Fault, refusal, shape_tag
 from evalkeeper.domain.fields import MAX_METRICS, NO_BLANK_ENTRY, Bound, MetricName, checked, rule
 from evalkeeper.domain.layout import NO_BLANKS
 from evalkeeper.domain.problems import Reason
+from evalkeeper.domain.tasks import Tasks
+from evalkeeper.domain.template import ROOT
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, Observed, Stored
@@ -25,6 +29,25 @@ MAX_REMEMBERED_SCORES = 32
 _NEEDS_PINNED_DATASET = "a frozen config needs a dataset with a version, as in golden@v1"
 # Only while both sides are frozen, so that reverting a commit which edits and freezes is accepted.
 _THAWED = "!(self.frozen && oldSelf.frozen)"
+
+
+_AIP_ONLY = [key for key in Document.model_fields if key not in Evaluation.model_fields]
+_ONE_SHAPE = rule(
+    f"has(self.task_specifications) ? !({' || '.join(f'has(dyn(self).{key})' for key in _AIP_ONLY)}) "
+    ": has(self.version) && has(self.project) && has(self.dataset) && !has(self.display_name)",
+    "version, project and dataset are required, or else task_specifications with none of an AIP config's keys",
+)
+
+
+def _shape(content: Any) -> str:
+    tasks = isinstance(content, Evaluation) or (isinstance(content, dict) and "task_specifications" in content)
+    return shape_tag(Evaluation if tasks else Document)
+
+
+AnyShape = Annotated[
+    Annotated[Document, Tag(shape_tag(Document))] | Annotated[Evaluation, Tag(shape_tag(Evaluation))],
+    Discriminator(_shape),
+]
 
 
 class EvalConfigSpec(PublishedSpec):
@@ -45,7 +68,8 @@ class EvalConfigSpec(PublishedSpec):
                 fieldPath=".ceilings",
             ),
             rule(
-                "!self.frozen || self.content.dataset.contains('@v') || self.content.dataset.contains('<<')",
+                "!self.frozen || !has(self.content.dataset) || self.content.dataset.contains('@v') "
+                "|| self.content.dataset.contains('<<')",
                 _NEEDS_PINNED_DATASET,
                 fieldPath=".content.dataset",
             ),
@@ -58,17 +82,18 @@ class EvalConfigSpec(PublishedSpec):
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """The highest passing mean of each metric where lower is better. Never sent to the platform."""
-    content: Document
+    content: AnyShape = Field(json_schema_extra=checked(_ONE_SHAPE))
+    """The platform's own document, as an existing file has it: an AIP eval config, or a LatticeFlow evaluation."""
 
     def faults(self) -> Iterator[Fault]:
         faults = [fault.under("content") for fault in self.content.faults()]
         yield from faults
         yield from (fault.under("ceilings") for fault in self.content.contested(self.ceilings or ()))
-        if not faults and (sketch := self.content.sketch()).knows("dataset"):
+        if self.frozen and not faults and (sketch := self.content.sketch()).knows("dataset"):
             yield from self.unpinned(sketch.content)
 
-    def unpinned(self, content: Content) -> Iterator[Fault]:
-        if self.frozen and split_dataset(content.dataset)[1] is None:
+    def unpinned(self, content: Content | Tasks) -> Iterator[Fault]:
+        if self.frozen and content.dataset and split_dataset(content.dataset)[1] is None:
             yield Fault(("content", "dataset"), _NEEDS_PINNED_DATASET)
 
     def notices(self) -> Iterator[Fault]:
@@ -79,7 +104,7 @@ class EvalConfigSpec(PublishedSpec):
                 yield Fault((*ROOT, *fault.path), f"{fault.message}. Until then, runs are refused")
         yield from (fault.under(*ROOT) for fault in (*sketch.content.ignored(), *self.content.unused()))
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return digest({"content": self.content.document(), "ceilings": self.ceilings or {}})
 
@@ -138,7 +163,13 @@ EVAL_CONFIG = Kind(
     spec=EvalConfigSpec,
     status=EvalConfigStatus,
     rules=(published.CONFIG_NAME_IS_IMMUTABLE,),
-    no_blanks=(*published.NO_BLANKS, ("ceilings",), ("ceilings", ANY), *(("content", *path) for path in NO_BLANKS)),
+    no_blanks=(
+        *published.NO_BLANKS,
+        ("ceilings",),
+        ("ceilings", ANY),
+        ("content", "task_specifications", ANY, "model_key"),
+        *(("content", *path) for path in NO_BLANKS),
+    ),
     columns=(
         published.READY,
         published.FROZEN,
@@ -153,7 +184,7 @@ EVAL_CONFIG = Kind(
 EvalConfig = Stored[EvalConfigSpec, EvalConfigStatus]
 
 
-def runnable_content(spec: EvalConfigSpec, given: Mapping[str, Any]) -> Content:
+def runnable_content(spec: EvalConfigSpec, given: Mapping[str, Any]) -> Content | Tasks:
     """What a run with these values would launch, as far as can be told without the platform."""
     content = spec.content.render(given)
     if faults := [fault.under(*ROOT) for fault in content.unrunnable()]:

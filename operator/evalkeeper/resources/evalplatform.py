@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from evalkeeper.domain.faults import Fault
-from evalkeeper.domain.fields import Explained, Name
+from evalkeeper.domain.fields import Explained, Name, checked, rule
 from evalkeeper.resources import published
 from evalkeeper.resources.base import GROUP, Column, Kind, ObjectName, Spec, Stored
 from evalkeeper.resources.conditions import Status
 
 #: Without it, whoever may write an EvalPlatform could have any Secret beside it sent to a server of theirs.
 CREDENTIALS_LABEL = f"{GROUP}/credentials"
+
+_AI_APP = "aiApp is required for the provider latticeflow, and is for no other"
+_WORKSPACE = "workspaceId is only for the provider aip"
 
 
 class SecretRef(Spec):
@@ -27,7 +30,14 @@ class SecretRef(Spec):
 class EvalPlatformSpec(Spec):
     """Where the platform is, and how to log in."""
 
-    provider: Literal["aip"] = "aip"
+    model_config = ConfigDict(
+        json_schema_extra=checked(
+            rule("has(self.aiApp) == (self.provider == 'latticeflow')", _AI_APP, fieldPath=".aiApp"),
+            rule("!has(self.workspaceId) || self.provider == 'aip'", _WORKSPACE, fieldPath=".workspaceId"),
+        )
+    )
+
+    provider: Literal["aip", "latticeflow"] = "aip"
     """The contract that it speaks. The built-in platform speaks aip."""
     url: Annotated[
         str,
@@ -38,12 +48,18 @@ class EvalPlatformSpec(Spec):
     token_secret_ref: SecretRef
     workspace_id: Name | None = None
     """The workspace that configs and runs go into."""
+    ai_app: Name | None = None
+    """For LatticeFlow: the key of the AI app that runs go into."""
     ca_bundle: Annotated[str, Field(max_length=100_000)] | None = None
     """PEM certificates of a private CA. With them, no other CA is trusted for this platform."""
     max_concurrent_runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """Further runs wait their turn, oldest first."""
 
     def faults(self) -> Iterator[Fault]:
+        if (self.ai_app is not None) != (self.provider == "latticeflow"):
+            yield Fault(("aiApp",), _AI_APP)
+        if self.workspace_id and self.provider != "aip":
+            yield Fault(("workspaceId",), _WORKSPACE)
         if self.ca_bundle and "-----BEGIN CERTIFICATE-----" not in self.ca_bundle:
             yield Fault(("caBundle",), "must be PEM text that starts with -----BEGIN CERTIFICATE-----, not base64")
         if self.ca_bundle and not self.url.startswith("https:"):

@@ -140,8 +140,8 @@ class Pinned(Observed):
     """The snapshot's id on the platform."""
     snapshot_name: str
     """The snapshot's name on the platform."""
-    dataset: str
-    """The dataset, with its version."""
+    dataset: str | None = None
+    """The dataset, with its version. A LatticeFlow evaluation has its datasets among its values."""
     rows: int | None = None
     """The rows of that version. A row that is absent from the results counts as unscored."""
     judge: str | None = None

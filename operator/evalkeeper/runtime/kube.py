@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
+from urllib.request import getproxies
 
 import aiohttp
 import yaml
@@ -54,6 +55,8 @@ class Kube:
     def __init__(self, configuration: Configuration, namespace: str, context: str | None = None) -> None:
         self.namespace = namespace
         self._context = context
+        # aiohttp would look for a proxy, in a thread, at every request.
+        configuration.client_session_kwargs = {"trust_env": "https" in getproxies()}
         self._client = ApiClient(configuration)
         self._client.user_agent = "evalkeeper"
 

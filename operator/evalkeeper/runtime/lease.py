@@ -58,7 +58,7 @@ class Lease:
         while True:
             await asyncio.sleep(self._duration / 7.5)
             try:
-                async with asyncio.timeout(self._duration / 5):
+                async with asyncio.timeout(self._duration / 3):
                     lease = await self._kube.get(self._path)
                     if lease and lease["spec"].get("holderIdentity") != self._identity:
                         _abdicate("another replica holds the Lease")

@@ -4,11 +4,14 @@ import asyncio
 import base64
 import ssl
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from evalkeeper.domain.problems import Invalid, Missing, Reason
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.http import Credentials, Session
+from evalkeeper.providers.latticeflow.client import LatticeFlow
+from evalkeeper.providers.latticeflow.wire import KEY_HEADER
 from evalkeeper.providers.port import Platform, Unauthorized
 from evalkeeper.providers.settings import check_url
 from evalkeeper.resources.evalplatform import CREDENTIALS_LABEL, EVAL_PLATFORM, EvalPlatform, EvalPlatformSpec
@@ -95,8 +98,13 @@ class PlatformPool:
         self.forget(key)
         fresh = self._clients[key] = _Client(spec, PlatformCalls(f"{key.namespace}/{key.name}"))
         credentials = Credentials(lambda: fresh.token, f"the Secret {spec.token_secret_ref.name}")
-        fresh.session = Session(spec.url, credentials, verify=verify, timeout=self._timeout, observe=fresh.calls)
-        fresh.platform = Aip(fresh.session, spec.workspace_id)
+        connect = partial(Session, verify=verify, timeout=self._timeout, observe=fresh.calls)
+        if spec.provider == "latticeflow":
+            fresh.session = connect(f"{spec.url.rstrip('/')}/api", replace(credentials, header=KEY_HEADER, prefix=""))
+            fresh.platform = LatticeFlow(fresh.session, spec.ai_app or "")
+        else:
+            fresh.session = connect(spec.url, credentials)
+            fresh.platform = Aip(fresh.session, spec.workspace_id)
         return fresh
 
     async def _token(self, obj: EvalPlatform) -> str:

@@ -7,18 +7,18 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, Generic, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from evalkeeper.controllers.cluster import Stale
-from evalkeeper.domain.entities import Record
+from evalkeeper.domain.document import Sketch
+from evalkeeper.domain.entities import Metric, Record
+from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.problems import Problem
-from evalkeeper.providers.port import Platform, Platforms, Store
+from evalkeeper.providers.port import Platform, Platforms, Store, T
 
 Key = TypeVar("Key", bound=Hashable)
 
-_LOOKUPS = ("registry", "project", "dataset", "has_sut", "connection", "partition")
 #: A burst of this many reconciles within RECALL_SECONDS shares its look-ups from then on.
 BURST = 8
 RECALL_SECONDS = 5.0
@@ -58,19 +58,22 @@ class _View:
         self._platform = platform
         self._answers: dict[Hashable, Any] = {}
         self._asking: dict[Hashable, asyncio.Lock] = {}
-        for name in _LOOKUPS:
-            setattr(self, name, partial(self._recall, name))
         if listing:
             self.eval_configs, self.metric_configs = _Listed(platform.eval_configs), _Listed(platform.metric_configs)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._platform, name)
 
-    async def _recall(self, name: str, *args: str) -> Any:
+    async def registry(self) -> Mapping[str, Metric]:
+        return await self._recall(self._platform.registry)
+
+    async def check(self, sketch: Sketch, ceilings: Mapping[str, float]) -> Plan | None:
+        return await self._platform.check(sketch, ceilings, self._recall)
+
+    async def _recall(self, lookup: Callable[..., Awaitable[T]], /, *args: str) -> T:
         """Only what was found is kept: what is missing may arrive at any moment."""
-        key = (name, args)
+        key = (lookup, args)
         if key not in self._answers:
-            lookup: Callable[..., Awaitable[Any]] = getattr(self._platform, name)
             lock = self._asking.setdefault(key, asyncio.Lock())
             if lock.locked():
                 async with lock:
@@ -81,7 +84,7 @@ class _View:
                 if not (answer := await lookup(*args)):
                     return answer
                 self._answers[key] = answer
-        return self._answers[key]
+        return cast(T, self._answers[key])
 
 
 class _Listed(Generic[Key]):

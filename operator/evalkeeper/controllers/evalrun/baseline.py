@@ -7,7 +7,7 @@ from typing import Any
 
 from evalkeeper.controllers.context import Context
 from evalkeeper.domain.baseline import Comparison, Tolerance, compare, differences, refuse_if_any, tolerances
-from evalkeeper.domain.content import split_dataset
+from evalkeeper.domain.content import Content, split_dataset
 from evalkeeper.domain.entities import Basis, Results, Run, RunState, Scope
 from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.params import default_params
@@ -98,11 +98,13 @@ def _recorded_basis(named: EvalRunStatus | None, run_id: str) -> Basis:
     if named is None or named.pinned is None or named.truncated:
         raise _unusable(f"the platform does not say which params scored run {run_id}: name its EvalRun in runRef")
     params = {each.scope: each.params for each in named.pinned.effective_params or ()}
-    return Basis(named.pinned.dataset, named.pinned.judge, params)
+    return Basis(named.pinned.dataset or "", named.pinned.judge, params)
 
 
 async def _entity_differences(platform: Platform, plan: Plan, basis: Basis) -> Iterator[str]:
     content = plan.content
+    if not isinstance(content, Content):
+        return iter(())  # its datasets and judges are among each metric's params
     (name, version), (our_name, our_version) = split_dataset(basis.dataset), split_dataset(content.dataset)
     if version == our_version and name != our_name:  # one may be the other's id
         theirs, ours = [await platform.dataset(ref, content.project) for ref in (basis.dataset, content.dataset)]

@@ -50,6 +50,8 @@ async def _cancel_remains(ctx: Context, run: EvalRun) -> None:
     platform = await platform_of(ctx, run)
     if status.run_id:
         remains = [found] if (found := await platform.run(status.run_id)) else []
+    elif platform.starts_separately:
+        remains = []  # a run whose id was never recorded was never started
     else:
         remains = list(await platform.find_runs(LAUNCH_TAG, run.meta.uid))
         # An earlier request that is still on its way would meet the same refusal.

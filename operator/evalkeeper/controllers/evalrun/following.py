@@ -32,7 +32,7 @@ async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> Non
     if run.tags.get(DIGEST_TAG, pinned.digest) != pinned.digest:
         raise Invalid(Reason.PIN_MISMATCH, f"run {run.id} was launched with other content than {pinned.snapshot_name}")
     # By version alone: a platform may answer with the dataset's id for its name.
-    if run.dataset and split_dataset(run.dataset)[1] not in (None, split_dataset(pinned.dataset)[1]):
+    if run.dataset and pinned.dataset and split_dataset(run.dataset)[1] not in (None, split_dataset(pinned.dataset)[1]):
         raise Invalid(Reason.PIN_MISMATCH, f"the run uses the dataset {run.dataset}, but {pinned.dataset} is pinned")
     for config in status.pins:
         record = await platform.metric_configs.find(config.pin)

@@ -5,7 +5,9 @@ and a crash at any point leaves `status.launch` behind. Such a launch is in doub
 key, and the request is sent again only to a platform that declares idempotency keys.
 """
 
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from typing import Any
 
 from evalkeeper.controllers.cluster import Stale, Subject
 from evalkeeper.controllers.context import Context
@@ -15,7 +17,6 @@ from evalkeeper.controllers.evalrun.turns import await_turn
 from evalkeeper.controllers.links import PlatformLink, ShareLink
 from evalkeeper.controllers.outcome import report
 from evalkeeper.controllers.snapshots import find_snapshot
-from evalkeeper.domain.content import Content, parse_content
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.problems import Invalid, Problem, Reason, Waiting
 from evalkeeper.domain.verdict import Phase
@@ -30,7 +31,7 @@ from evalkeeper.providers.port import (
     certainly_not_taken,
 )
 from evalkeeper.resources.conditions import Health, stamp
-from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec
+from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec, given_values
 from evalkeeper.resources.runstatus import EvalRunStatus, Launch
 
 RunSubject = Subject[EvalRunSpec, EvalRunStatus]
@@ -68,7 +69,7 @@ async def launch(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> Ru
             return shared
         await _record_intent(ctx, subject, status)
     try:
-        return await _send(platform, subject.obj, prepared.content)
+        return await _send(platform, subject.obj, prepared.document)
     except Problem as problem:
         if certainly_not_taken(problem):
             await _withdraw(subject, status)
@@ -91,7 +92,7 @@ async def recover(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> R
             raise Invalid(Reason.SNAPSHOT_TAMPERED, f"the snapshot {pinned.snapshot_name} was deleted on the platform")
         intent.attempts, intent.sent_at = intent.attempts + 1, stamp(ctx.now())
         await _record_intent(ctx, subject, status)
-        return await _send(platform, subject.obj, parse_content(snapshot.body))
+        return await _send(platform, subject.obj, snapshot.body)
     doubt = "the platform neither confirmed nor refused the launch, and sending it again could pay for a second run"
     if ctx.now() < intent.sent_at + ctx.timing.launch_window:
         raise Waiting(Reason.LAUNCHING, f"{doubt}: looking for the run")
@@ -117,7 +118,7 @@ async def _record_intent(ctx: Context, subject: RunSubject, status: EvalRunStatu
     await report(ctx, subject, status, Health.RECONCILING, Reason.LAUNCHING, "sending the run to the platform")
 
 
-async def _send(platform: Platform, run: EvalRun, content: Content) -> Run:
+async def _send(platform: Platform, run: EvalRun, content: Mapping[str, Any]) -> Run:
     meta, pinned, intent = run.meta, run.status.pinned, run.status.launch
     assert intent is not None
     assert pinned is not None
@@ -126,7 +127,7 @@ async def _send(platform: Platform, run: EvalRun, content: Content) -> Run:
         tags[SHARE_TAG] = intent.share_key
     try:
         return await platform.launch(
-            LaunchRequest(meta.uid, pinned.snapshot_id, content, run.spec.op_config or {}, tags)
+            LaunchRequest(meta.uid, pinned.snapshot_id, content, run.spec.op_config or {}, tags, given_values(run))
         )
     except Refused as refusal:
         causes = "".join(f"; {each.error_code}: {each.detail}" for each in refusal.objections)

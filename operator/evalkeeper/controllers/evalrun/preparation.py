@@ -1,6 +1,7 @@
 """Before a launch: wait for the configs, check everything once more, and freeze what the run will use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +9,13 @@ from evalkeeper.controllers.context import Context
 from evalkeeper.controllers.evalrun.baseline import fix_baseline
 from evalkeeper.controllers.resolving import resolve, stored_pin
 from evalkeeper.controllers.snapshots import freeze
-from evalkeeper.domain.content import Content, Pin
+from evalkeeper.domain.content import Pin
 from evalkeeper.domain.digest import digest, same, short
-from evalkeeper.domain.document import ROOT
 from evalkeeper.domain.entities import Record
-from evalkeeper.domain.faults import Fault
+from evalkeeper.domain.faults import Fault, at, refusal
 from evalkeeper.domain.plan import shadowed
 from evalkeeper.domain.problems import SPEC_FAULTS, Invalid, Missing, Reason, Waiting
+from evalkeeper.domain.template import ROOT
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import Stored
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
@@ -28,7 +29,7 @@ from evalkeeper.resources.runstatus import Baseline, EffectiveParams, Pinned, Pi
 class Prepared:
     platform: Platform
     platform_ref: str | None
-    content: Content
+    document: Mapping[str, Any]
     pinned: Pinned
     thresholds: list[Threshold]
     baseline: Baseline | None
@@ -48,6 +49,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     except (Invalid, Missing) as problem:
         problem.message = f"{config}: {problem.message}"
         raise
+    _refuse_unsupported(platform, run)
     if not plan.gates and not run.spec.baseline and is_hook(run.meta.annotations):
         raise Invalid(
             Reason.NO_GATE,
@@ -79,7 +81,17 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         judge=content.judge_connection_id,
     )
     thresholds = [Threshold(**vars(gate)) for gate in plan.gates]
-    return Prepared(platform, platform_name(config), plan.content, pinned, thresholds, baseline, notices)
+    return Prepared(platform, platform_name(config), plan.content.document(), pinned, thresholds, baseline, notices)
+
+
+def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:
+    faults = []
+    for field, why in platform.unsupported.items():
+        with suppress(KeyError):
+            if at(run.raw["spec"], path := tuple(field.split("."))):
+                faults.append(Fault(("spec", *path), f"is not supported: {why}"))
+    if faults:
+        raise refusal(Reason.UNSUPPORTED, faults)
 
 
 async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
@@ -100,7 +112,7 @@ async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
 
 
 async def _ready_pins(
-    ctx: Context, platform: Platform, run: EvalRun, owner: EvalConfig, pins: list[Pin]
+    ctx: Context, platform: Platform, run: EvalRun, owner: EvalConfig, pins: Sequence[Pin]
 ) -> Mapping[Pin, Record]:
     declared = await ctx.cluster.list(METRIC_CONFIG, run.meta.namespace) if pins else ()
     declared = [each for each in declared if platform_name(each) == platform_name(owner)]

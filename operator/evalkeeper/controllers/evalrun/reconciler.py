@@ -22,7 +22,7 @@ from evalkeeper.resources.runstatus import ValidationError
 
 #: A list that wrongly goes on showing a run as active delays its verdict by no more than this.
 RECHECK_SECONDS = 300
-_WAY_IN = (Reason.PLATFORM_NOT_FOUND, Reason.SECRET_NOT_FOUND)
+_WAY_IN = (Reason.PLATFORM_NOT_FOUND, Reason.SECRET_NOT_FOUND, Reason.AI_APP_NOT_FOUND)
 
 
 class EvalRunReconciler:
@@ -105,6 +105,9 @@ class EvalRunReconciler:
     async def _in_flight(self, platform: Platform, remote: Run) -> Requeue:
         self.status.missing_since = None
         await self._report(Reason.SCORING, f"the platform is scoring run {remote.id}")
+        if remote.state is RunState.CREATED:
+            # Only now that its id is recorded, so that no other run can ever be started in its place.
+            await platform.start(remote.id)
         self.ctx.poller.follow(platform, self.subject.obj, remote)
         return Requeue(after=RECHECK_SECONDS, by=self._deadline)
 

@@ -3,15 +3,13 @@
 import itertools
 import math
 from collections.abc import AsyncIterator, Mapping
-from http import HTTPStatus
 from typing import Any, TypeVar
-
-from pydantic import ValidationError
 
 from evalkeeper.domain.fit import Objection
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.http import Query, Session
-from evalkeeper.providers.port import Absent, Contended, Refused, Unavailable
+from evalkeeper.providers.port import Absent, Unavailable
+from evalkeeper.providers.reading import body_of, read
 
 W = TypeVar("W", bound=wire.Wire)
 
@@ -36,18 +34,7 @@ class Api:
         headers: Mapping[str, str] | None = None,
     ) -> Any:
         reply = await self.session.send(method, path, query={**self.scope, **(query or {})}, body=body, headers=headers)
-        if reply.status < 400:
-            return reply.json
-        answered = f"the platform at {self.session.url} answered {method} {path} with HTTP {reply.status}"
-        if not isinstance(reply.json, dict):
-            # An ingress says 404 too while its backend restarts, and that proves nothing.
-            raise Unavailable(f"{answered}, and not in JSON: if this lasts, check the URL")
-        message = f"{answered}: {self.session.quote(str(reply.json.get('detail') or 'no detail'))}"
-        if reply.status == HTTPStatus.NOT_FOUND:
-            raise Absent(message)
-        if reply.status == HTTPStatus.CONFLICT:
-            raise Contended(message)
-        raise Refused(message, self._objections(reply.json.get("validation_errors")))
+        return body_of(self.session, f"{method} {path}", reply, "detail", self._objections)
 
     async def get(self, model: type[W], path: str, **query: str | int | list[str]) -> W:
         return self.read(model, await self.call("GET", path, query=query))
@@ -83,17 +70,10 @@ class Api:
         return self.workspace is None or workspace is None or str(workspace) == self.workspace
 
     def read(self, model: type[W], data: Any) -> W:
-        try:
-            return model.model_validate(data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = self.session.quote(".".join(map(str, first["loc"])), 80)
-            cause = f"{where}: {first['msg']}" if where else "not a JSON object"
-            raise Unavailable(
-                f"the platform at {self.session.url} sent an unreadable {model.__name__} ({cause})"
-            ) from None
+        return read(self.session, model, data)
 
-    def _objections(self, entries: Any) -> list[Objection]:
+    def _objections(self, body: dict[str, Any]) -> list[Objection]:
+        entries = body.get("validation_errors")
         return [
             Objection(*(self.session.quote(str(entry.get(key, ""))) for key in ("error_code", "op_name", "detail")))
             for entry in (entries if isinstance(entries, list) else ())

@@ -3,8 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
+from types import MappingProxyType
 from typing import Any
 
+from evalkeeper.domain.content import Content
+from evalkeeper.domain.document import Sketch
 from evalkeeper.domain.entities import (
     Basis,
     Connection,
@@ -18,19 +21,25 @@ from evalkeeper.domain.entities import (
     Scope,
 )
 from evalkeeper.domain.layout import normal_form
+from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.problems import Invalid, Reason
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import Api
+from evalkeeper.providers.aip.checking import Check
 from evalkeeper.providers.aip.polling import ACTIVE, by_id, by_status
 from evalkeeper.providers.aip.results import read_results
 from evalkeeper.providers.aip.store import AipStore
 from evalkeeper.providers.http import Session
-from evalkeeper.providers.port import Absent, Contended, LaunchRequest, Unauthorized
+from evalkeeper.providers.port import Absent, Ask, Contended, LaunchRequest, Unauthorized, afresh
 
 MAX_SERVED_MODELS = 8
 _HIGHER_IS_BETTER = {"higher_is_better": True, "lower_is_better": False}
 
 
 class Aip:
+    starts_separately = False
+    unsupported: Mapping[str, str] = MappingProxyType({})
+
     def __init__(self, session: Session, workspace: str | None = None) -> None:
         self.api = api = Api(session, workspace)
         self._lists_by_id: bool | None = None
@@ -44,6 +53,12 @@ class Aip:
 
     async def ping(self) -> None:
         await self.ops()
+
+    async def check(self, sketch: Sketch, ceilings: Mapping[str, float], ask: Ask = afresh) -> Plan | None:
+        if not isinstance(sketch.content, Content):
+            message = "spec.content is a LatticeFlow evaluation, but its platform is an AIP: set spec.platformRef"
+            raise Invalid(Reason.WRONG_SHAPE, f"{message} to an EvalPlatform with provider latticeflow")
+        return await Check(self, ask, sketch, sketch.content).plan(ceilings)
 
     async def ops(self) -> list[wire.Op]:
         """The registry's metrics. A workspace's own hides a global one of the same name."""
@@ -107,6 +122,9 @@ class Aip:
         created = await self.api.call("POST", wire.RUNS, body=body, headers=headers)
         # The documented reply has only an id and a url. The state is read again before anything rests on it.
         return self._run({"status": "pending"} | created if isinstance(created, dict) else created)
+
+    async def start(self, run_id: str) -> None:
+        """An AIP starts a run as it creates it."""
 
     async def find_runs(self, tag: str, value: str) -> Sequence[Run]:
         listed = self.api.items(wire.RUNS, {"tag": f"{tag}:{value}"})

@@ -3,15 +3,16 @@
 Replies may hold more than we read. A field that a decision rests on has no default.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from evalkeeper.domain.content import Pin
 from evalkeeper.providers.port import LAUNCH_TAG, LaunchRequest
+from evalkeeper.providers.reading import Count, Id, Number
+from evalkeeper.providers.reading import Wire as Wire
 
 CAPABILITIES = "/capabilities"
 CONNECTIONS = "/connections"
@@ -65,20 +66,13 @@ def metric_config_pin(record: Mapping[str, Any]) -> Pin:
 
 
 def launch_body(request: LaunchRequest) -> dict[str, Any]:
-    content = request.content.document()
+    content = request.content
     arguments = {key: value for key, value in content.items() if key not in ("version", "parameters")}
     tags = {**content.get("tags", {}), **request.tags, LAUNCH_TAG: request.key}
     body = arguments | {"eval_config_id": request.snapshot_id, "tags": tags}
     if "targets" in content:
         body["pipeline"] = TRACE_PIPELINE
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
-
-
-def _finite(value: Any) -> float | None:
-    """Anything but a finite JSON number is no score."""
-    if type(value) not in (int, float) or abs(value) > 1e300:
-        return None
-    return float(value) if math.isfinite(value) else None
 
 
 def _progress(value: Any) -> str | None:
@@ -90,14 +84,7 @@ def _progress(value: Any) -> str | None:
     return None
 
 
-Id = Annotated[str, Field(min_length=1, max_length=200)]
-Number = Annotated[float | None, BeforeValidator(_finite)]
-Count = Annotated[int, Field(ge=0, lt=2**53)]
 Words = Annotated[str | None, BeforeValidator(lambda value: str(value) if value else None)]
-
-
-class Wire(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
 class Page(Wire):
@@ -240,7 +227,7 @@ class Suggestion(Wire):
 
 class Suggestions(Wire):
     suggestions: list[Suggestion]
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
     source_family: str | None = None
 
 
@@ -253,7 +240,7 @@ class ConfigSummary(Identity):
 class MetricStatus(Wire):
     metric_name: str
     default: ConfigSummary | None = None
-    overrides: list[ConfigSummary] = []
+    overrides: list[ConfigSummary] = Field(default_factory=list)
     is_required: bool = False
 
 

@@ -1,0 +1,147 @@
+"""The second shape of content: a LatticeFlow evaluation, made of task specifications."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field
+
+from evalkeeper.domain import slots
+from evalkeeper.domain.document import Sketch
+from evalkeeper.domain.faults import Closed, Fault, Path, refusal
+from evalkeeper.domain.fields import TEMPLATE, Explained, Name, Slot, checked, rule, template_key
+from evalkeeper.domain.layout import NO_THRESHOLD, Thresholds
+from evalkeeper.domain.problems import Reason, did_you_mean
+from evalkeeper.domain.tasks import Tasks, stored_form
+from evalkeeper.domain.template import ROOT, Parameterised
+
+KEY = r"[A-Za-z0-9_-]{1,250}"
+Key = Annotated[str, Field(max_length=250, pattern=f"^{KEY}$"), Explained("takes letters, digits, _ and -")]
+
+_UNDER_TEST = ("model", "model_under_test", "Model under test")
+_ENTITY_FIELD = re.compile(r"(?:.*_)?(model|dataset)(?:_key)?")
+#: As in openai$gpt-4-1-nano.
+_MODEL_KEY = re.compile(r"[a-z][\w-]*\$[A-Za-z][\w.-]*")
+
+
+class TaskSpecification(Closed):
+    """One task of the platform, on one model."""
+
+    model_config = ConfigDict(
+        protected_namespaces=(),
+        json_schema_extra=checked(
+            rule(
+                f"!has(self.model_key) || self.model_key.matches(r'{TEMPLATE}')",
+                f"an evaluation must not hard-code an entity: {slots.replacement('model_key', _UNDER_TEST, None)}",
+                fieldPath=".model_key",
+            )
+        ),
+    )
+
+    key: Key | None = None
+    """Names its metrics, as in key/accuracy. Defaults to task_key."""
+    task_key: Key
+    """The task, which is on the platform already."""
+    model_key: Annotated[str, Field(max_length=250)] | None = None
+    """The model under test, as a template."""
+    task_config: dict[str, Any] | None = None
+    """The task's own settings. A model or a dataset in them must be a template."""
+    display_name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """The name for people."""
+    num_samples: Annotated[int, Field(ge=1), Slot()] | None = None
+    """Score only so many samples."""
+    subsampling: Name | None = None
+    """How those are picked."""
+
+
+class Evaluation(Parameterised):
+    """A LatticeFlow evaluation."""
+
+    display_name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """For LatticeFlow: the evaluation's name for people."""
+    task_specifications: Annotated[list[TaskSpecification], Field(min_length=1, max_length=64)]
+    """For LatticeFlow: the tasks to run. It does not mix with version, project, dataset and the metrics."""
+    thresholds: Thresholds | None = None
+    """The lowest passing value of each metric, keyed task/value, or by the value's name where one task yields it."""
+
+    def document(self) -> dict[str, Any]:
+        written = self.model_dump(exclude_none=True, warnings=False)
+        return {key: value for key, value in written.items() if value not in ({}, [])}
+
+    def faults(self) -> Iterator[Fault]:
+        yield from self.parameter_faults()
+        for number, parameter in enumerate(self.config_spec or ()):
+            needed = {"list": "dtype", "dict": "value_dtype"}.get(parameter.type)
+            if needed and getattr(parameter, needed) is None:
+                yield Fault(("config_spec", number, needed), f"is required, as {parameter.key} is a {parameter.type}")
+        keys = self._task_keys
+        for number, key in enumerate(keys):
+            if key in keys[:number]:
+                yield Fault(
+                    ("task_specifications", number, "key"), f"an earlier task is named {key}: give each its own key"
+                )
+        declared = {each.key: each for each in self.config_spec or ()}
+        yield from slots.template_faults(self.body, declared, _PLACES)
+        if self.thresholds == {}:
+            yield Fault(("thresholds",), NO_THRESHOLD)
+        yield from (fault.under("thresholds") for fault in self.contested(self.thresholds or ()))
+        yield from self._out_of_range(self.defaults)
+
+    def contested(self, gated: Iterable[str]) -> Iterator[Fault]:
+        """Whether a bare name is ambiguous shows only in the results."""
+        for name in gated:
+            task, qualified, _ = name.partition("/")
+            if qualified and task not in self._task_keys:
+                yield Fault(
+                    (name,), f"no task specification has the key {task!r}; {did_you_mean(task, self._task_keys)}"
+                )
+
+    def render(self, given: Mapping[str, Any]) -> Tasks:
+        values = self.values(given)
+        if faults := [fault.under(*ROOT) for fault in self._out_of_range(values)]:
+            raise refusal(Reason.INVALID_VALUES, faults)
+        return self._with(values)
+
+    def sketch(self) -> Sketch:
+        return Sketch(self._with(self.defaults))
+
+    @property
+    def _task_keys(self) -> list[str]:
+        return [task.key or task.task_key for task in self.task_specifications]
+
+    def _bounds(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        written = (self.thresholds or {}).items()
+        return {name: values.get(key, 0) if (key := template_key(bound)) else bound for name, bound in written}
+
+    def _out_of_range(self, values: Mapping[str, Any]) -> Iterator[Fault]:
+        for name, bound in self._bounds(values).items():
+            if type(bound) not in (int, float) or not 0 <= bound <= 1:
+                yield Fault(("thresholds", name), "its parameter must be a number from 0 to 1")
+
+    def _with(self, values: Mapping[str, Any]) -> Tasks:
+        return Tasks(stored_form(self.document()), values, self._bounds(values))
+
+
+def _entity_at(path: Path, value: Any) -> slots.Entity | None:
+    """Only the task knows the types of its settings, so a name or the shape of a model's key has to tell."""
+    match path:
+        case ("task_specifications", _, "model_key"):
+            return _UNDER_TEST
+        case ("task_specifications", _, "task_config", *_, str(field)) if isinstance(value, str):
+            named = _ENTITY_FIELD.fullmatch(field)
+            if named or _MODEL_KEY.fullmatch(value):
+                key = re.sub(r"[^\w-]", "_", field.removesuffix("_key"))
+                return named[1] if named else "model", key, key.replace("_", " ").capitalize()
+    return None
+
+
+def _types_at(path: Path) -> tuple[str, ...]:
+    match path:
+        case ("thresholds", _):
+            return ("float", "int", "categorical")
+        case ("task_specifications", _, "num_samples"):
+            return ("int",)
+    return ()
+
+
+_PLACES = slots.Places(_entity_at, _types_at, lambda path: path[0] == "thresholds" or path[-1] == "model_key")

@@ -1,0 +1,81 @@
+"""An evaluation made of tasks, with a run's values. Its platform renders the templates itself."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalkeeper.domain.content import Pin, Selection
+from evalkeeper.domain.faults import Fault
+from evalkeeper.domain.parameters import Parameter
+from evalkeeper.domain.template import fill
+
+_TASK_FIELDS = ("key", "task_key", "model_key", "display_name", "num_samples", "subsampling")
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Stands where Content does. It has no pins, no one dataset and no judge, and only its results name its metrics."""
+
+    stored: Mapping[str, Any]
+    values: Mapping[str, Any]
+    thresholds: Mapping[str, float]
+
+    pins: Sequence[Pin] = ()
+    selections: Sequence[Selection] = ()
+    metric_names: frozenset[str] = frozenset()
+    dataset: None = None
+    judge_connection_id: None = None
+    calls_a_model: bool = True
+
+    def document(self) -> dict[str, Any]:
+        return dict(self.stored)
+
+    def unrunnable(self) -> Iterable[Fault]:
+        return ()
+
+    def ignored(self) -> Iterable[Fault]:
+        return ()
+
+    def contested(self, gated: Iterable[str]) -> Iterable[Fault]:
+        return ()
+
+    def entities(self) -> Iterator[tuple[str, str, str]]:
+        """The type, the parameter and the key of each model and dataset that has a value."""
+        for each in self.stored.get("config_spec", ()):
+            if each["type"] in ("model", "dataset") and (value := self.values.get(each["key"])):
+                yield each["type"], each["key"], value
+
+    def settings(self, metric: str) -> dict[str, Any]:
+        """All that decides this metric's score, apart from the model under test."""
+        task, qualified, _ = metric.partition("/")
+        found: dict[str, Any] = {}
+        for each in self.stored["task_specifications"]:
+            if not qualified or each["key"] == task:
+                own = {key: value for key, value in each.items() if key not in ("key", "model_key", "display_name")}
+                flat = own.pop("task_config") | own
+                found |= {key if qualified else f"{each['key']}.{key}": value for key, value in flat.items()}
+        rendered: dict[str, Any] = fill(found, lambda _, key: self.values.get(key))
+        return rendered
+
+
+def stored_form(record: Mapping[str, Any]) -> dict[str, Any]:
+    """What counts of an evaluation. The ids, times, tags and defaults that the platform adds are no drift."""
+    parameters = [
+        {key: each[key] for key in Parameter.model_fields if each.get(key) is not None}
+        for each in record.get("config_spec") or ()
+    ]
+    tasks = [
+        {key: each[key] for key in _TASK_FIELDS if each.get(key) is not None}
+        | {"task_config": each.get("task_config") or {}}
+        for each in record.get("task_specifications") or ()
+    ]
+    for parameter in parameters:
+        if parameter.get("nullable") is False:
+            del parameter["nullable"]
+    for task in tasks:
+        task.setdefault("key", task.get("task_key"))
+        task.setdefault("display_name", task["key"])
+        if task.get("subsampling") == "head" or "num_samples" not in task:
+            task.pop("subsampling", None)
+    name = record.get("display_name") or ", ".join(str(task["key"]) for task in tasks)[:200]
+    return {"display_name": name, "config_spec": parameters, "task_specifications": tasks}

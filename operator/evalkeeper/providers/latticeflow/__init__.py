@@ -1,0 +1,1 @@
+"""The LatticeFlow AI Platform."""

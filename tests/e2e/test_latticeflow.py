@@ -1,0 +1,124 @@
+"""What is particular to LatticeFlow, against the contract double."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from support.linting import invoke
+from support.providers import OnLatticeFlow
+from support.proxy import HANG_UP, answer
+
+
+@pytest.fixture
+def on(world):
+    with ExitStack() as stack:
+        yield OnLatticeFlow(world, stack)
+
+
+def test_templates_and_secrets_are_published_as_written_and_gates_are_not_sent(world, on):
+    config = on.config(model=None)
+    config.ready("Published")
+    (task,) = on.record(config.name)["task_specifications"]
+    assert (task["key"], task["model_key"], task["task_config"]) == (
+        "safety",
+        "<< config.model >>",
+        {"token": "<< secrets.TOKEN >>"},
+    )
+    assert world.run(config, config={"model": "acme$regressed"}).ends("Failed")["pinned"]["values"] == {
+        "model": "acme$regressed"
+    }
+    assert not [call for call in on.proxy.calls if b"thresholds" in call.body]
+
+
+def test_a_run_is_started_only_after_its_id_is_recorded_and_only_once(world, on):
+    recorded = []
+
+    def start_and_die(call):
+        recorded.append(run.status.get("runId"))
+        on.double(call)
+        world.operator.kill()
+        return HANG_UP
+
+    gate = on.proxy.hold(f"{on.launch}/.+", start_and_die, times=1)
+    run = world.run(on.config())
+    gate.open()
+    run.eventually(lambda: on.double.starts)
+    world.restart_operator()
+    assert [run.ends("Passed")["runId"]] == recorded == on.double.starts
+
+
+def test_progress_shows(world, on):
+    on.hold()
+    world.run(on.config("held")).until(lambda status: status.get("progress") == "25%")
+
+
+@pytest.mark.parametrize(
+    ("change", "reason", "words"),
+    [
+        (
+            {"result_status": "failed", "errors": [{"error_type": "Timeout", "message": "no reply"}]},
+            "RunFailed",
+            "no reply",
+        ),
+        ({"failures": {"num_errors": 1, "num_total": 40}}, "TooManyErrors", "1 of 40"),
+        ({"failures": None}, "RunFailed", "how many"),
+        ({"is_cached": True}, "RunFailed", "cache"),
+        ({"metrics": [{"values": {"accuracy": None}}]}, "NothingScored", "scored nothing"),
+        ({"metrics": [{"values": {"other": 1}}]}, "ScoreMissing", "safety/accuracy"),
+        ({"metrics": [{"values": {"accuracy": 1}}] * 2}, "ScoreMissing", "2 results"),
+    ],
+)
+def test_finished_does_not_mean_succeeded(world, on, change, reason, words):
+    on.double.spoil = lambda results: results[0].update(change)
+    run = world.run(on.config())
+    run.ends("Error", reason)
+    assert words in run.message
+
+
+def test_a_bare_metric_name_serves_only_where_one_task_yields_it(world, on):
+    one = on.content(thresholds={"accuracy": 0.6})
+    two = one | {"task_specifications": [one["task_specifications"][0] | {"key": key} for key in "ab"]}
+    world.run(world.create("EvalConfig", on.ref | {"content": one})).ends("Passed")
+    world.run(world.create("EvalConfig", on.ref | {"content": two})).ends("Error", "ScoreMissing")
+
+
+def test_what_it_cannot_do_is_refused_by_name(world, on):
+    config = on.config()
+    fields = {"tags": {"a": "b"}, "runKey": "k", "expectModel": "m", "opConfig": {"m": {}}}
+    run = world.run(config, **fields, baseline={"runId": "1", "maxRegression": {on.metric: 0}, "significantOnly": True})
+    run.ends("Error", "Unsupported")
+    assert [
+        name for name in (*fields, "baseline.runId", "baseline.significantOnly") if f"spec.{name}" not in run.message
+    ] == []
+    ungated = world.run(config, baseline={"runRef": {"name": "x"}, "maxRegression": {"safety/other": 0}})
+    ungated.ends("Error", "InvalidGate")
+    pinned = world.metric_config(**on.ref, deletionPolicy="Delete")
+    assert "no metric configs" in pinned.stalled("Unsupported")
+    assert on.double.runs == {}
+
+
+def test_bad_input_gives_a_condition_that_names_the_cause(world, on):
+    assert "task_specifications" in world.config(spec=on.ref).stalled("WrongShape")
+    assert "provider latticeflow" in world.create("EvalConfig", {"content": on.content()}).stalled("WrongShape")
+    assert "'has.dots'" in on.config(name="has.dots").stalled("InvalidSpec")
+    run, unknown = world.run(on.config(), config={"model": "acme$nobody"}), on.config("nobody")
+    assert "'acme$nobody'" in unknown.stalled("ModelNotFound")
+    run.ends("Error", "ModelNotFound")
+    assert "'nothing'" in on.platform.patch(spec={"aiApp": "nothing"}).stalled("AiAppNotFound")
+    unknown.stalled("AiAppNotFound")
+    on.proxy.on(".*", answer(426, json={"message": "upgrade"}))
+    assert "426" in on.platform.patch(spec={"aiApp": "support"}).stalled("ClientVersionRefused")
+
+
+def test_a_run_file_is_imported_applied_run_and_reported(world, on, tmp_path):
+    evaluation = on.content(model=None, thresholds={on.metric: 0.6}) | {"key": "From_File", "description": "Safety"}
+    (file := tmp_path / "run.yaml").write_text(json.dumps({"evaluation": evaluation, "config": {"model": "acme$good"}}))
+    world.kubectl("apply", "-f", "-", stdin=invoke("import", file, "--platform", on.platform.name).stdout)
+    world.handle("EvalRun", "from-file").ends("Passed")
+    assert on.record("From_File")["description"].startswith("Safety")
+
+    (values := tmp_path / "config.yaml").write_text('config:\n  model: "acme$regressed"\n')
+    assert world.cli("run", "from-file", "-c", values, "--name", "second", "-n", world.namespace).returncode == 1
+    report = world.cli("report", "second", "-n", world.namespace)
+    assert (report.returncode, "Failed" in report.stdout) == (0, True), report.stderr
