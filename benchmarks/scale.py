@@ -13,7 +13,7 @@ RESYNC = 45
 
 
 def reconciled(operator: Operator, count: int) -> None:
-    operator.wait_until(lambda: counter(operator, "evalkeeper_reconciles_total") >= count, timeout=600, pause=2)
+    operator.wait_until(lambda: counter(operator, "evalkeeper_reconciles_total") >= count, timeout=600, pause=5)
 
 
 def measure(count: int) -> tuple[object, ...]:
@@ -24,12 +24,10 @@ def measure(count: int) -> tuple[object, ...]:
         operator.kill()
 
         operator = on.operator(f"--resync={RESYNC}")
-        began = time.monotonic()
         reconciled(operator, count)
-        time.sleep(max(0, RESYNC - 12 - (time.monotonic() - began)))
         calls, before = counter(operator, "evalkeeper_platform_requests_total"), cpu_seconds(operator.pid)
-        time.sleep(10)
-        idle = (cpu_seconds(operator.pid) - before) / 10
+        time.sleep(5)
+        idle = (cpu_seconds(operator.pid) - before) / 5
         reconciled(operator, 2 * count)
         resync = cpu_seconds(operator.pid) - before
         calls = counter(operator, "evalkeeper_platform_requests_total") - calls

@@ -5,6 +5,7 @@ import httpx
 from evalkeeper.runtime.queue import WORKERS_PER_PLATFORM
 from support.proxy import Proxy, answer
 from support.waiting import eventually
+from support.world import CONTENT
 
 OPERATOR_OPTIONS = ("--platform-timeout=100",)
 MANY = 40
@@ -89,3 +90,21 @@ def test_and_by_their_status_where_the_platform_cannot_list_by_id(world):
     world.proxy.on("GET /capabilities", answer(404))
     world.restart_operator()
     polls_are_batched(world, "status")
+
+
+def test_a_config_that_resyncs_pass_over_is_still_repaired_and_still_checked(world):
+    world.operator.kill()
+    with world.start_operator("--resync=1", name="resyncing") as operator:
+        operator.wait_ready()
+        configs = [world.config() for _ in range(MANY)]
+        ids = [config.ready()["configId"] for config in configs]
+        world.proxy.calls.clear()
+        eventually(lambda: sum("name" not in call.query for call in world.proxy.seen("GET /eval-configs")) >= 8)
+        for record_id in ids[::2]:
+            world.ask("PUT", f"/eval-configs/{record_id}", {"content": CONTENT | {"connection_id": "regressed"}})
+        for config in configs[::2]:
+            config.event("DriftRepaired")
+        world.proxy.on("GET /connections/good", answer(404, json={"detail": "gone"}))
+        for config in configs:
+            config.stalled("ConnectionNotFound")
+    world.restart_operator()

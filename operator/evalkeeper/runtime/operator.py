@@ -7,14 +7,13 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from prometheus_client import REGISTRY
 
 from evalkeeper.controllers.context import Context, Timing
 from evalkeeper.providers.settings import PlatformSettings
-from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.runtime.cache import Cache
 from evalkeeper.runtime.census import Census
@@ -24,11 +23,10 @@ from evalkeeper.runtime.platforms import PlatformPool
 from evalkeeper.runtime.polling import Poller
 from evalkeeper.runtime.probes import serve_probes
 from evalkeeper.runtime.queue import WORKERS
-from evalkeeper.runtime.recall import Recall
 from evalkeeper.runtime.telemetry import PlatformCalls
 from evalkeeper.runtime.vitals import Vitals
 from evalkeeper.runtime.watches import watch
-from evalkeeper.runtime.workers import RECONCILE_SECONDS, Contexts, work
+from evalkeeper.runtime.workers import RECONCILE_SECONDS, Workers
 
 logger = logging.getLogger(__name__)
 
@@ -106,13 +104,11 @@ async def _lead(
 ) -> None:
     await _fill(cache, options.namespaces)
     REGISTRY.register(Census(cache))
-    routine = Recall(ctx.platforms, listing=True)
-    changed = replace(ctx, platforms=Recall(ctx.platforms, listing=False))
-    contexts = Contexts(ctx, changed, replace(ctx, platforms=routine))
+    team = Workers(ctx, kube, cache)
     # Before kopf starts: when it stops, it cancels every task that is younger than itself.
     async with asyncio.TaskGroup() as group:
-        workers = [group.create_task(work(contexts, kube, cache)) for _ in range(WORKERS)]
-        timers = [group.create_task(_resync(cache, routine, vitals, options)), group.create_task(poller.run())]
+        workers = [group.create_task(team.work()) for _ in range(WORKERS)]
+        timers = [group.create_task(_resync(cache, team, vitals, options)), group.create_task(poller.run())]
         vitals.ready = True
         await watch(cache, vitals, options.namespaces, options.watch_timeout, stop)
         for task in timers:
@@ -142,8 +138,7 @@ async def _own_namespace_uid(kube: Kube) -> str:
         raise StartupError(f"cannot read the UID of namespace {kube.namespace}: pass --owner-id ({error})") from None
 
 
-async def _resync(cache: Cache, routine: Recall, vitals: Vitals, options: Options) -> None:
-    """Drift on the platform sends no event, so configs are looked at again. Runs keep their own timers."""
+async def _resync(cache: Cache, team: Workers, vitals: Vitals, options: Options) -> None:
     while True:
         await asyncio.sleep(options.resync)
         try:
@@ -151,7 +146,4 @@ async def _resync(cache: Cache, routine: Recall, vitals: Vitals, options: Option
                 await cache.relist(kind, options.namespaces, on_news=vitals.missed)
         except KubeError as error:
             logger.warning("resync: %s", error)
-        routine.forget()
-        for key, _ in cache.items():
-            if key.kind is not EVAL_RUN:
-                cache.queue.add(key, routine=True)
+        team.resync()

@@ -16,6 +16,8 @@ from evalkeeper.domain.entities import Metric, Record
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.problems import Problem
 from evalkeeper.providers.port import Platform, Platforms, Store, T
+from evalkeeper.runtime import trails
+from evalkeeper.runtime.trails import Trail
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -42,7 +44,18 @@ class Recall:
             seconds = LISTING_SECONDS if self._listing else RECALL_SECONDS
             asyncio.get_running_loop().call_later(seconds, self._drop, platform, view)
         view.uses += 1
-        return cast(Platform, view) if view.uses > BURST else platform
+        if view.uses <= BURST:
+            return platform
+        if trail := trails.current.get():
+            trail.platform, trail.platform_name = platform, name
+        return cast(Platform, view)
+
+    async def reads_the_same(self, namespace: str, trail: Trail) -> bool:
+        try:
+            view = await self.get(namespace, trail.platform_name)
+            return isinstance(view, _View) and await view.replay(trail)
+        except Problem:
+            return False
 
     def forget(self) -> None:
         self._views.clear()
@@ -57,9 +70,13 @@ class _View:
         self.uses = 0
         self._platform = platform
         self._answers: dict[Hashable, Any] = {}
+        self._fingerprints: dict[Hashable, int] = {}
         self._asking: dict[Hashable, asyncio.Lock] = {}
         if listing:
-            self.eval_configs, self.metric_configs = _Listed(platform.eval_configs), _Listed(platform.metric_configs)
+            self.eval_configs, self.metric_configs = (
+                _Listed("eval_configs", platform),
+                _Listed("metric_configs", platform),
+            )
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._platform, name)
@@ -70,7 +87,22 @@ class _View:
     async def check(self, sketch: Sketch, ceilings: Mapping[str, float]) -> Plan | None:
         return await self._platform.check(sketch, ceilings, self._recall)
 
+    async def replay(self, trail: Trail) -> bool:
+        if trail.platform is not self._platform:
+            return False
+        with trails.recording() as again:
+            for what, arguments, _ in trail.reads:
+                await (getattr(self, what).find(arguments) if isinstance(what, str) else self._recall(what, *arguments))
+        return again.reads == trail.reads
+
     async def _recall(self, lookup: Callable[..., Awaitable[T]], /, *args: str) -> T:
+        answer, key = await self._shared(lookup, *args), (lookup, args)
+        if answer and key not in self._fingerprints:
+            self._fingerprints[key] = hash(repr(answer))
+        trails.note(lookup, args, self._fingerprints[key] if answer else 0)
+        return answer
+
+    async def _shared(self, lookup: Callable[..., Awaitable[T]], /, *args: str) -> T:
         """Only what was found is kept: what is missing may arrive at any moment."""
         key = (lookup, args)
         if key not in self._answers:
@@ -90,8 +122,9 @@ class _View:
 class _Listed(Generic[Key]):
     """Good for finding that all is well. No write may rest on it."""
 
-    def __init__(self, store: Store[Key]) -> None:
-        self._store = store
+    def __init__(self, name: str, platform: Platform) -> None:
+        self._name = name
+        self._store: Store[Key] = getattr(platform, name)
         #: Bodies as JSON text, which takes a fifth of the memory.
         self._records: dict[Key, tuple[Record, str]] = {}
         self._lock = asyncio.Lock()
@@ -102,9 +135,10 @@ class _Listed(Generic[Key]):
             self._finds += 1
             if self._finds == self._next_try:
                 await self._list()
-        if found := self._records.get(key):
-            return replace(found[0], body=json.loads(found[1]))
-        return await self._store.find(key)
+        found = self._records.get(key)
+        record = replace(found[0], body=json.loads(found[1])) if found else await self._store.find(key)
+        trails.note(self._name, key, hash(repr(record)))
+        return record
 
     async def _list(self) -> None:
         """A few objects beside a huge store are cheaper to find one by one, so the page budget grows with use."""
@@ -118,6 +152,8 @@ class _Listed(Generic[Key]):
             self._next_try = 0
 
     async def create(self, key: Key, description: str, body: Mapping[str, Any]) -> Record:
+        if trail := trails.current.get():
+            trail.platform = None
         return await self._store.create(key, description, body)
 
     async def update(self, *_: object) -> Record:

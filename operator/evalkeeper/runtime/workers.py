@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Protocol
 
 from evalkeeper.controllers.cluster import ClusterError, Stale, Subject
@@ -14,14 +14,16 @@ from evalkeeper.controllers.evalplatform import EvalPlatformReconciler
 from evalkeeper.controllers.evalrun.reconciler import EvalRunReconciler
 from evalkeeper.controllers.metricconfig import MetricConfigReconciler
 from evalkeeper.controllers.outcome import Requeue
-from evalkeeper.resources.base import Kind
+from evalkeeper.resources.base import Kind, Stored
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.runtime.cache import Cache, ObjectKey
 from evalkeeper.runtime.kube import Kube
+from evalkeeper.runtime.recall import Recall
 from evalkeeper.runtime.telemetry import DURATIONS, RECONCILES
+from evalkeeper.runtime.trails import Trail, recording
 from evalkeeper.runtime.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -43,56 +45,84 @@ RECONCILERS: Mapping[Kind[Any, Any], Callable[[Context, Subject[Any, Any]], Reco
 }
 
 
-@dataclass(frozen=True)
-class Contexts:
-    """They differ in how much of the platform's earlier answers they reuse."""
+class Workers:
+    def __init__(self, ctx: Context, kube: Kube, cache: Cache) -> None:
+        self._kube = kube
+        self._cache = cache
+        self._listings = Recall(ctx.platforms, listing=True)
+        # They differ in how much of the platform's earlier answers they reuse.
+        self._first_hand = ctx
+        self._changed = replace(ctx, platforms=Recall(ctx.platforms, listing=False))
+        self._routine = replace(ctx, platforms=self._listings)
+        self._trails: dict[ObjectKey, Trail] = {}
+        cache.on_removal.append(self._drop_trail)
 
-    first_hand: Context
-    changed_config: Context
-    routine_config: Context
+    def resync(self) -> None:
+        """Drift on the platform sends no event, so configs are looked at again. Runs keep their own timers."""
+        self._listings.forget()
+        for key, _ in self._cache.items():
+            if key.kind is not EVAL_RUN:
+                self._cache.queue.add(key, routine=True)
 
-    def pick(self, key: ObjectKey, routine: bool) -> Context:
+    async def work(self) -> None:
+        queue = self._cache.queue
+        while True:
+            key, routine = await queue.take()
+            requeue = await self._take_up(key, routine)
+            if requeue is None or not requeue.backoff:
+                queue.forgive(key)
+            delay = None
+            if requeue:
+                delay = max(requeue.after, queue.backoff(key)) if requeue.backoff else requeue.after
+                if requeue.by:
+                    delay = min(delay, max((requeue.by - self._first_hand.now()).total_seconds(), 0) + 0.01)
+            queue.done(key, again_after=delay)
+            await asyncio.sleep(0)  # a reconcile that needs no I/O would otherwise never let the loop run
+
+    async def _take_up(self, key: ObjectKey, routine: bool) -> Requeue | None:
+        obj = self._cache.cached(key)
+        if obj is None:
+            return None
+        writer, result, began = Writer(self._kube, self._cache, obj), "error", time.monotonic()
+        try:
+            async with asyncio.timeout(RECONCILE_SECONDS):
+                requeue = await self._reconcile(key, writer, routine)
+            result = "held" if requeue and requeue.backoff else "done"
+            return requeue
+        except Stale:
+            result = "stale"
+        except ClusterError as error:
+            logger.warning("%s: %s", key, error, extra=key.fields)
+        except Exception:
+            logger.exception("%s: reconcile failed", key, extra=key.fields)
+        finally:
+            RECONCILES.labels(key.kind.name, result).inc()
+            DURATIONS.labels(key.kind.name).observe(time.monotonic() - began)
+            if (now := self._cache.cached(key)) and _version(now) != _version(writer.obj):
+                self._cache.wake(now)
+        return Requeue(backoff=True)
+
+    async def _reconcile(self, key: ObjectKey, writer: Writer[Any, Any], routine: bool) -> Requeue | None:
+        reconciler, earlier = RECONCILERS[key.kind], self._trails.pop(key, None)
         if key.kind in (EVAL_RUN, EVAL_PLATFORM):
-            return self.first_hand
-        return self.routine_config if routine else self.changed_config
-
-
-async def work(contexts: Contexts, kube: Kube, cache: Cache) -> None:
-    queue = cache.queue
-    while True:
-        key, routine = await queue.take()
-        ctx = contexts.pick(key, routine)
-        requeue = await _reconcile(ctx, kube, cache, key)
-        if requeue is None or not requeue.backoff:
-            queue.forgive(key)
-        delay = None
-        if requeue:
-            delay = max(requeue.after, queue.backoff(key)) if requeue.backoff else requeue.after
-            if requeue.by:
-                delay = min(delay, max((requeue.by - ctx.now()).total_seconds(), 0) + 0.01)
-        queue.done(key, again_after=delay)
-        await asyncio.sleep(0)  # a reconcile that needs no I/O would otherwise never let the loop run
-
-
-async def _reconcile(ctx: Context, kube: Kube, cache: Cache, key: ObjectKey) -> Requeue | None:
-    obj = cache.cached(key)
-    if obj is None:
-        return None
-    writer, result, began = Writer(kube, cache, obj), "error", time.monotonic()
-    try:
-        async with asyncio.timeout(RECONCILE_SECONDS):
-            requeue = await RECONCILERS[key.kind](ctx, writer).reconcile()
-        result = "held" if requeue and requeue.backoff else "done"
+            return await reconciler(self._first_hand, writer).reconcile()
+        if not routine:
+            return await reconciler(self._changed, writer).reconcile()
+        unchanged = earlier and earlier.version == _version(writer.obj)
+        if earlier and unchanged and await self._listings.reads_the_same(key.namespace, earlier):
+            self._trails[key] = earlier
+            return None
+        with recording() as trail:
+            requeue = await reconciler(self._routine, writer).reconcile()
+        # After a write, what was read is out of date: were that to come back, it would be drift.
+        idle = writer.obj is writer.as_found
+        if requeue is None and trail.platform and idle and writer.obj.status.holds("Ready"):
+            trail.version, self._trails[key] = _version(writer.obj), trail
         return requeue
-    except Stale:
-        result = "stale"
-    except ClusterError as error:
-        logger.warning("%s: %s", key, error, extra=key.fields)
-    except Exception:
-        logger.exception("%s: reconcile failed", key, extra=key.fields)
-    finally:
-        RECONCILES.labels(key.kind.name, result).inc()
-        DURATIONS.labels(key.kind.name).observe(time.monotonic() - began)
-        if (now := cache.cached(key)) and now.raw["metadata"]["resourceVersion"] != writer.obj.meta.resource_version:
-            cache.wake(now)
-    return Requeue(backoff=True)
+
+    def _drop_trail(self, key: ObjectKey) -> None:
+        self._trails.pop(key, None)
+
+
+def _version(obj: Stored[Any, Any]) -> str:
+    return str(obj.raw["metadata"]["resourceVersion"])
