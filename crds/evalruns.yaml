@@ -570,6 +570,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  tasks:
+                    description: The task specifications of a LatticeFlow evaluation. Each must have a result.
+                    items:
+                      type: string
+                    type: array
               launch:
                 description: Written before each request to launch. Without a runId beside it, the request's fate
                   is in doubt.

@@ -38,6 +38,7 @@ def test_hard_coded_keys_are_refused_with_the_exact_replacement():
     ("more", "words"),
     [
         ("      attack_dataset: $DATA\n", "environment variable"),
+        ("      panel: [acme$large]\n", "<< config.panel >>"),
         ("      grader: acme$large\n", "<< config.grader >>"),
         ("      dataset_key: << config.judge_model >>\n", "of type dataset"),
         ("  - {task_key: jailbreak}\n", "give each its own key"),

@@ -122,3 +122,21 @@ def test_a_run_file_is_imported_applied_run_and_reported(world, on, tmp_path):
     assert world.cli("run", "from-file", "-c", values, "--name", "second", "-n", world.namespace).returncode == 1
     report = world.cli("report", "second", "-n", world.namespace)
     assert (report.returncode, "Failed" in report.stdout) == (0, True), report.stderr
+
+
+def test_a_task_that_has_no_result_is_an_error_even_without_a_gate_of_its_own(world, on):
+    one = on.content(thresholds={"a/mean/accuracy": 0.6})
+    content = one | {"task_specifications": [one["task_specifications"][0] | {"key": key} for key in "ab"]}
+    config = world.create("EvalConfig", on.ref | {"content": content})
+    world.run(config).ends("Passed")
+    on.double.spoil = list.pop
+    run = world.run(config)
+    run.ends("Error", "ScoreMissing")
+    assert "task b has no result" in run.message
+
+
+def test_a_run_that_the_platform_refuses_to_start_ends_in_error(world, on):
+    on.proxy.on(f"{on.launch}/.+", answer(400, json={"message": "no quota"}))
+    run = world.run(on.config())
+    run.ends("Error", "PlatformRefused")
+    assert "no quota" in run.message

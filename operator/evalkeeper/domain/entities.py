@@ -151,6 +151,8 @@ class Results:
     tallies: Mapping[Scope, Tally]
     #: False where the platform counts its samples, but gives none.
     has_rows: bool = True
+    #: The tasks that have a result, where a run is made of tasks.
+    tasks: frozenset[str] = frozenset()
 
     def rows(self, metric: str) -> Iterator[tuple[int, float]]:
         for scope, tally in self.tallies.items():

@@ -127,7 +127,8 @@ def _entity_at(path: Path, value: Any) -> slots.Entity | None:
     match path:
         case ("task_specifications", _, "model_key"):
             return _UNDER_TEST
-        case ("task_specifications", _, "task_config", *_, str(field)) if isinstance(value, str):
+        case ("task_specifications", _, "task_config", *steps) if isinstance(value, str):
+            field = next((step for step in reversed(steps) if isinstance(step, str)), "")
             named = _ENTITY_FIELD.fullmatch(field)
             if named or _MODEL_KEY.fullmatch(value):
                 key = re.sub(r"[^\w-]", "_", field.removesuffix("_key"))

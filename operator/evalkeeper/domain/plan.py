@@ -37,6 +37,10 @@ class Plan:
     def whole_dataset_metrics(self) -> list[str]:
         return [name for name, metric in self.metrics.items() if not metric.per_row]
 
+    @property
+    def tasks(self) -> list[str]:
+        return [task["key"] for task in self.content.document().get("task_specifications", ())]
+
     def snapshot_name(self, config_name: str) -> str:
         return f"{config_name}-{short(self.digest)}"
 

@@ -73,7 +73,11 @@ def template_faults(
             yield Fault(path, "a template must be the whole value, as in << config.NAME >>")
         elif declared is not None and value is not None and (entity := places.entity_at(path, value)):
             variable = isinstance(value, str) and value.startswith("$")
-            fix = replacement(str(path[-1]), entity, None if variable else json.dumps(value, ensure_ascii=False))
+            fix = replacement(
+                next(step for step in reversed(path) if isinstance(step, str)),
+                entity,
+                None if variable else json.dumps(value, ensure_ascii=False),
+            )
             what = "take an entity from an environment variable" if variable else "hard-code an entity"
             yield Fault(path, f"this config must not {what}: {fix}")
 

@@ -39,6 +39,7 @@ class Terms:
     rows: int | None = None
     max_error_rate: float = 0
     whole_dataset_metrics: Sequence[str] = ()
+    tasks: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ def judge(terms: Terms, results: Results, *, platform_gate_failed: bool = False)
     if not any(_is_real(score, terms) for score in scores):
         cause = next((tally.first_error for tally in results.tallies.values() if tally.first_error), None)
         faults.append(Invalid(Reason.NOTHING_SCORED, _because("the run completed, but scored nothing", cause)))
+    faults += (
+        Invalid(Reason.SCORE_MISSING, f"task {key} has no result") for key in terms.tasks if key not in results.tasks
+    )
     gates = []
     for gate in terms.gates:
         try:

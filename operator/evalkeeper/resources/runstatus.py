@@ -156,6 +156,8 @@ class Pinned(Observed):
     """The values of a template's parameters, defaults included."""
     whole_dataset_metrics: list[str] | None = None
     """The metrics that score the dataset as a whole, so that row counts don't apply."""
+    tasks: list[str] | None = None
+    """The task specifications of a LatticeFlow evaluation. Each must have a result."""
 
 
 class Launch(Observed):
@@ -238,6 +240,7 @@ class EvalRunStatus(Status):
             rows=self.pinned.rows,
             max_error_rate=max_error_rate,
             whole_dataset_metrics=self.pinned.whole_dataset_metrics or (),
+            tasks=self.pinned.tasks or (),
         )
 
     def record(self, verdict: Verdict, comparisons: Sequence[BaselineComparison] = ()) -> None:

@@ -53,6 +53,7 @@ class Cache:
         self.queue: WorkQueue[ObjectKey] = WorkQueue(self._lane)
         self.on_removal: list[Callable[[ObjectKey], None]] = []
         self._objects: dict[ObjectKey, Json] = {}
+        self._removed_while_listing: set[str] | None = None
         self._departed: dict[ObjectKey, Json] = {}
         self._index: defaultdict[tuple[Kind[Any, Any], str, Hashable], set[ObjectKey]] = defaultdict(set)
 
@@ -81,6 +82,8 @@ class Cache:
 
     def remove(self, key: ObjectKey, uid: str, *, final: Json | None = None) -> None:
         """By uid, because the events of a deleted object and of its namesake can pass each other."""
+        if self._removed_while_listing is not None:
+            self._removed_while_listing.add(uid)
         gone = self.cached(key)
         if gone and gone.raw["metadata"]["uid"] == uid:
             self._forget(key)
@@ -102,6 +105,7 @@ class Cache:
     ) -> None:
         """A watch that restarts does not report what was deleted in the gap; a list does."""
         unseen = {key: raw for key, raw in self._objects.items() if key.kind is kind}
+        removed = self._removed_while_listing = set()
         for path in [path_of(kind, namespace) for namespace in namespaces] or [path_of(kind, None)]:
             async for page in self._kube.pages(path):
                 for raw in page["items"]:
@@ -109,8 +113,9 @@ class Cache:
                     was, now = unseen.pop(key, None), self._objects.get(key)
                     # What is unchanged since before the list began gives way even to an older version, as after
                     # a restore of etcd. What has been deleted since does not come back.
-                    if (now or not was) and self.put(kind, raw, rewind=was is now, first=first):
+                    if raw["metadata"]["uid"] not in removed and self.put(kind, raw, rewind=was is now, first=first):
                         on_news(kind)
+        self._removed_while_listing = None
         for key, raw in unseen.items():
             self.remove(key, raw["metadata"]["uid"])
 

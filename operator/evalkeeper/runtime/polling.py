@@ -10,9 +10,10 @@ from typing import Any, NoReturn
 
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.problems import Problem
-from evalkeeper.providers.port import Platform
+from evalkeeper.providers.port import Platform, Unavailable
 from evalkeeper.resources.base import Stored
 from evalkeeper.runtime.cache import ObjectKey, key_of
+from evalkeeper.runtime.queue import MAX_BACKOFF
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class Poller:
     def __init__(self, wake: Callable[[ObjectKey], None]) -> None:
         self._wake = wake
         self._followed: defaultdict[Platform, dict[ObjectKey, _Followed]] = defaultdict(dict)
+        self._penalty: dict[Platform, float] = {}
         self._polling: set[Platform] = set()
 
     def follow(self, platform: Platform, obj: Stored[Any, Any], run: Run) -> None:
@@ -62,6 +64,11 @@ class Poller:
         except Exception as error:
             logger.log(logging.DEBUG if isinstance(error, Problem) else logging.ERROR, "polling: %r", error)
             active = {}  # each run finds the cause for itself, and reports it
+            # Should those reads work, they would otherwise be repeated at every tick.
+            asked = error.retry_after if isinstance(error, Unavailable) else 0
+            self._penalty[platform] = max(asked, min(2 * self._penalty.get(platform, TICK_SECONDS / 2), MAX_BACKOFF))
+        else:
+            self._penalty.pop(platform, None)
         news, progress = [], []
         for key, each in runs.items():
             now = active.get(each.run.id)
@@ -72,8 +79,9 @@ class Poller:
         for key in news + sorted(progress, key=lambda key: runs[key].since)[:PROGRESS_PER_POLL]:
             self.forget(key)
             self._wake(key)
-        pause = min(TICK_SECONDS * max(1, len(runs) / RUNS_PER_TICK), MAX_PAUSE)
+        pause = self._penalty.get(platform) or min(TICK_SECONDS * max(1, len(runs) / RUNS_PER_TICK), MAX_PAUSE)
         await asyncio.sleep(pause - (time.monotonic() - began) if runs else 0)
         if not self._followed[platform]:
             del self._followed[platform]
+            self._penalty.pop(platform, None)
         self._polling.remove(platform)

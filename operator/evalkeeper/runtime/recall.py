@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from evalkeeper.controllers.cluster import Stale
+from evalkeeper.domain.content import Pin
 from evalkeeper.domain.document import Sketch
 from evalkeeper.domain.entities import Metric, Record
 from evalkeeper.domain.plan import Plan
@@ -74,8 +75,8 @@ class _View:
         self._asking: dict[Hashable, asyncio.Lock] = {}
         if listing:
             self.eval_configs, self.metric_configs = (
-                _Listed("eval_configs", platform),
-                _Listed("metric_configs", platform),
+                _Listed[str]("eval_configs", platform),
+                _Listed[Pin]("metric_configs", platform),
             )
 
     def __getattr__(self, name: str) -> Any:

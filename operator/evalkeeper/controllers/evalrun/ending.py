@@ -34,9 +34,11 @@ async def _clean_up(ctx: Context, subject: RunSubject) -> Requeue | None:
     try:
         await _cancel_remains(ctx, subject.obj)
     except Problem as problem:
-        deleted = subject.obj.meta.deletion_timestamp
-        deadline = deleted + ctx.timing.cleanup if deleted else None
-        if deadline is None or ctx.now() < deadline:
+        run = subject.obj
+        deadline = (run.status.finished_at or ctx.now()) + ctx.timing.late_window
+        if run.meta.deletion_timestamp:
+            deadline = min(deadline, run.meta.deletion_timestamp + ctx.timing.cleanup)
+        if ctx.now() < deadline:
             return retry(problem, by=deadline)
         await subject.event("CleanupAbandoned", f"a run may go on at the platform: {problem.message}", warning=True)
     await subject.set_finalizer(False)

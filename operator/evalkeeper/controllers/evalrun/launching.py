@@ -42,7 +42,7 @@ async def launch(ctx: Context, subject: RunSubject, status: EvalRunStatus) -> Ru
     if status.reason == Reason.QUEUED:
         await_turn(ctx, run, status.platform_ref)
     prepared = await prepare(ctx, run)
-    platform, key = prepared.platform, share_key(ctx, run, prepared.pinned)
+    platform, key = prepared.platform, share_key(ctx, prepared.platform, run, prepared.pinned)
     status.platform_ref = prepared.platform_ref
     status.notice(prepared.notices)
     terms = {"pinned": prepared.pinned, "thresholds": prepared.thresholds or None}

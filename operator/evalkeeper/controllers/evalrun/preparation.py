@@ -78,6 +78,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         or None,
         values=spec.content.values(given) or None,
         whole_dataset_metrics=plan.whole_dataset_metrics or None,
+        tasks=plan.tasks or None,
         judge=content.judge_connection_id,
     )
     thresholds = [Threshold(**vars(gate)) for gate in plan.gates]

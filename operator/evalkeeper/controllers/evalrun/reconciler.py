@@ -103,11 +103,15 @@ class EvalRunReconciler:
         return await self._finish(verdict.phase, verdict.reason, verdict.message)
 
     async def _in_flight(self, platform: Platform, remote: Run) -> Requeue:
+        if remote.state is RunState.CREATED:
+            # Its id is recorded first, so that no other run can ever be started in its place.
+            if self.subject.obj.status.run_id is None:
+                await self._report(Reason.LAUNCHING, f"starting run {remote.id}")
+            await platform.start(remote.id)
+            await self._report(Reason.LAUNCHING, f"starting run {remote.id}")
+            return Requeue(backoff=True, by=self._deadline)
         self.status.missing_since = None
         await self._report(Reason.SCORING, f"the platform is scoring run {remote.id}")
-        if remote.state is RunState.CREATED:
-            # Only now that its id is recorded, so that no other run can ever be started in its place.
-            await platform.start(remote.id)
         self.ctx.poller.follow(platform, self.subject.obj, remote)
         return Requeue(after=RECHECK_SECONDS, by=self._deadline)
 

@@ -16,12 +16,12 @@ from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.runstatus import EvalRunStatus, Pinned
 
 
-def share_key(ctx: Context, run: EvalRun, pinned: Pinned) -> str | None:
+def share_key(ctx: Context, platform: Platform, run: EvalRun, pinned: Pinned) -> str | None:
     """Covers all that decides what is scored. Each EvalRun judges the results by its own terms."""
     if run.spec.run_key is None:
         return None
     params = [config.params_digest for config in pinned.metric_configs or ()]
-    launch = [pinned.digest, params, run.spec.op_config or {}]
+    launch = [platform.address, pinned.digest, params, run.spec.op_config or {}]
     return digest([ctx.owner_id, run.meta.namespace, run.spec.run_key, launch]).removeprefix("sha256:")
 
 

@@ -33,15 +33,18 @@ def _faults(task: wire.TaskResult) -> Iterator[str]:
 
 
 def results_of(run: wire.Run) -> Results:
-    """Each value is also given under its bare name, where two of them make a gate ambiguous."""
-    aggregates, tallies = [], {}
+    """Each value is also given under a shorter and a fuller name. Two under one name make a gate ambiguous."""
+    aggregates, tallies, tasks = [], {}, set()
     for task in run.task_results or ():
         if task.failures is None or any(_faults(task)):
             continue
         errors = task.failures.num_errors
         tally = Tally(max(task.failures.num_total - errors, 0), errors)
-        for name, value in (pair for metric in task.metrics or () for pair in metric.values.items()):
-            for scope, alias in ((Scope(f"{task.key}/{name}"), False), (Scope(name), True)):
-                aggregates.append(Aggregate(scope, value, tally.scored, errors, alias))
-                tallies[scope] = tally
-    return Results(tuple(aggregates), tallies, has_rows=False)
+        tasks.add(task.key)
+        for metric in task.metrics or ():
+            for name, value in metric.values.items():
+                aliases = [name, f"{task.key}/{metric.metric_key}/{name}"]
+                for scope, alias in ((Scope(f"{task.key}/{name}"), False), *((Scope(each), True) for each in aliases)):
+                    aggregates.append(Aggregate(scope, value, tally.scored, errors, alias))
+                    tallies[scope] = tally
+    return Results(tuple(aggregates), tallies, has_rows=False, tasks=frozenset(tasks))

@@ -56,6 +56,7 @@ class Progress(Wire):
 
 
 class Metric(Wire):
+    metric_key: str | None = None
     values: dict[Id, Number]
 
 
