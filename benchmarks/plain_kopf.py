@@ -25,7 +25,7 @@ async def connect(memo: kopf.Memo, settings: kopf.OperatorSettings, **_: Any) ->
         async def get(self, namespace: str, name: str | None) -> Any:
             return platform
 
-    memo.platforms = Recall(Default(), listing=False)
+    memo.platforms = Recall(Default(), listing=False).since(0)  # it shares its look-ups more freely than we do
     # As many calls at once as evalkeeper makes. Unbounded, they would time out in the connection pool.
     memo.turns = asyncio.Semaphore(16)
 

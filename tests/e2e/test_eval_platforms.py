@@ -7,6 +7,7 @@ import httpx
 import trustme
 
 from support.proxy import Proxy, answer
+from support.waiting import eventually
 from support.world import pin
 
 OPERATOR_OPTIONS = ("--log-level=debug",)
@@ -115,7 +116,8 @@ def test_a_token_is_rotated_in_mid_run_and_none_leaks_or_strays(world):
         run = world.run(world.config(spec=ref, connection_id="watched"))
         run.until(lambda status: status.get("phase") == "Running")
         world.secret(platform.name, tokens[0])
-        run.reaches("Reconciling", "Unauthorized")
+        # The poller's client takes the Secret up when a reconcile next does.
+        eventually(lambda: run.patch(metadata={"labels": {"poke": world.name("n")}}).reason == "Unauthorized", pause=1)
         world.secret(platform.name, tokens[1])
         world.bot.heal()
         run.ends("Passed")

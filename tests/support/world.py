@@ -98,7 +98,9 @@ class World:
         """An EvalPlatform, and the spec by which a config names it. Its Secret has the same name."""
         name = self.name("team")
         defaults = {"url": url or self.proxy.url, "tokenSecretRef": {"name": name}, "workspaceId": self.workspace}
-        return self.create("EvalPlatform", defaults | spec, name), {"platformRef": {"name": name}}
+        return self.create("EvalPlatform", {k: v for k, v in (defaults | spec).items() if v is not None}, name), {
+            "platformRef": {"name": name}
+        }
 
     def load_rows(self, name, rows):
         path = self.folder / f"{name}.jsonl"

@@ -34,6 +34,7 @@ class WorkQueue(Generic[Key]):
         self._lanes: OrderedDict[Lane, OrderedDict[Key, None]] = OrderedDict()
         self._wanted: dict[Key, Lane] = {}
         self._working: dict[Key, tuple[Lane, float]] = {}
+        self._changed_at: dict[Key, float] = {}
         self._busy: Counter[Hashable] = Counter()
         self._idle: deque[asyncio.Future[tuple[Key, bool]]] = deque()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
@@ -45,6 +46,8 @@ class WorkQueue(Generic[Key]):
 
     def add(self, key: Key, *, routine: bool = False) -> None:
         """A key that is being worked on is taken up again when that work is done."""
+        if not routine:
+            self._changed_at[key] = time.monotonic()
         queued = self._wanted.get(key)
         if queued and (routine or not queued.routine):
             return
@@ -60,6 +63,10 @@ class WorkQueue(Generic[Key]):
 
     def in_hand(self, key: Key) -> bool:
         return key in self._working
+
+    def changed_at(self, key: Key) -> float:
+        """When the key in hand was last added for a reason."""
+        return self._changed_at.get(key, 0)
 
     def longest_in_hand(self) -> float:
         return max((time.monotonic() - since for _, since in self._working.values()), default=0)
@@ -78,7 +85,9 @@ class WorkQueue(Generic[Key]):
             self._drained.set()
         if key in self._wanted:
             self._enter(key)
-        elif again_after is not None:
+            return
+        self._changed_at.pop(key, None)
+        if again_after is not None:
             self._timers[key] = asyncio.get_running_loop().call_later(again_after, self.add, key)
 
     async def drain(self, patience: float) -> None:

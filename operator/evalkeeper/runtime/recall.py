@@ -5,10 +5,10 @@ A launch never uses them: it asks for everything afresh.
 
 import asyncio
 import json
+import time
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar, cast
-from weakref import WeakKeyDictionary
 
 from evalkeeper.controllers.cluster import Stale
 from evalkeeper.domain.content import Pin
@@ -22,53 +22,59 @@ from evalkeeper.runtime.trails import Trail
 
 Key = TypeVar("Key", bound=Hashable)
 
-#: A burst of this many reconciles within RECALL_SECONDS shares its look-ups from then on.
-BURST = 8
-RECALL_SECONDS = 5.0
-#: How long a resync may rest on one listing.
-LISTING_SECONDS = 60.0
+#: A few objects are cheaper to look up one by one than by listing the store.
+FEW = 8
+#: How long a view is kept, and so how long a resync may rest on one listing.
+VIEW_SECONDS = 60.0
 
 
 class Recall:
-    """The controllers' `Platforms`. With `listing`, records are read from pages of the whole store."""
+    """With `listing`, records are read from pages of the whole store."""
 
     def __init__(self, platforms: Platforms, *, listing: bool) -> None:
         self._platforms = platforms
         self._listing = listing
-        self._views: WeakKeyDictionary[Platform, _View] = WeakKeyDictionary()
+        self._views: dict[Platform, _View] = {}
 
-    async def get(self, namespace: str, name: str | None) -> Platform:
+    def since(self, moment: float) -> Platforms:
+        """Shares only answers that were asked for after this moment, so none is older than the reason to ask."""
+        return _Since(self, moment)
+
+    async def view(self, namespace: str, name: str | None, moment: float) -> Platform:
         platform = await self._platforms.get(namespace, name)
         view = self._views.get(platform)
-        if view is None:
-            view = self._views[platform] = _View(platform, self._listing)
-            seconds = LISTING_SECONDS if self._listing else RECALL_SECONDS
-            asyncio.get_running_loop().call_later(seconds, self._drop, platform, view)
+        if view is None or view.born < moment:
+            if view:
+                view.expiry.cancel()
+            expiry = asyncio.get_running_loop().call_later(VIEW_SECONDS, self._views.pop, platform)
+            view = self._views[platform] = _View(platform, self._listing, expiry)
         view.uses += 1
-        if view.uses <= BURST:
+        if self._listing and view.uses <= FEW:
             return platform
         if trail := trails.current.get():
             trail.platform, trail.platform_name = platform, name
         return cast(Platform, view)
 
-    async def reads_the_same(self, namespace: str, trail: Trail) -> bool:
+    async def reads_the_same(self, namespace: str, trail: Trail, moment: float) -> bool:
         try:
-            view = await self.get(namespace, trail.platform_name)
+            view = await self.view(namespace, trail.platform_name, moment)
             return isinstance(view, _View) and await view.replay(trail)
         except Problem:
             return False
 
-    def forget(self) -> None:
-        self._views.clear()
 
-    def _drop(self, platform: Platform, view: "_View") -> None:
-        if self._views.get(platform) is view:
-            del self._views[platform]
+@dataclass(frozen=True)
+class _Since:
+    recall: Recall
+    moment: float
+
+    async def get(self, namespace: str, name: str | None) -> Platform:
+        return await self.recall.view(namespace, name, self.moment)
 
 
 class _View:
-    def __init__(self, platform: Platform, listing: bool) -> None:
-        self.uses = 0
+    def __init__(self, platform: Platform, listing: bool, expiry: asyncio.TimerHandle) -> None:
+        self.born, self.expiry, self.uses = time.monotonic(), expiry, 0
         self._platform = platform
         self._answers: dict[Hashable, Any] = {}
         self._fingerprints: dict[Hashable, int] = {}

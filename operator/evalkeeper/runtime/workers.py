@@ -50,16 +50,15 @@ class Workers:
         self._kube = kube
         self._cache = cache
         self._listings = Recall(ctx.platforms, listing=True)
-        # They differ in how much of the platform's earlier answers they reuse.
-        self._first_hand = ctx
-        self._changed = replace(ctx, platforms=Recall(ctx.platforms, listing=False))
-        self._routine = replace(ctx, platforms=self._listings)
+        self._lookups = Recall(ctx.platforms, listing=False)
+        self._ctx = ctx
+        self._resync_at = time.monotonic()
         self._trails: dict[ObjectKey, Trail] = {}
         cache.on_removal.append(self._drop_trail)
 
     def resync(self) -> None:
         """Drift on the platform sends no event, so configs are looked at again. Runs keep their own timers."""
-        self._listings.forget()
+        self._resync_at = time.monotonic()
         for key, _ in self._cache.items():
             if key.kind is not EVAL_RUN:
                 self._cache.queue.add(key, routine=True)
@@ -75,7 +74,7 @@ class Workers:
             if requeue:
                 delay = max(requeue.after, queue.backoff(key)) if requeue.backoff else requeue.after
                 if requeue.by:
-                    delay = min(delay, max((requeue.by - self._first_hand.now()).total_seconds(), 0) + 0.01)
+                    delay = min(delay, max((requeue.by - self._ctx.now()).total_seconds(), 0) + 0.01)
             queue.done(key, again_after=delay)
             await asyncio.sleep(0)  # a reconcile that needs no I/O would otherwise never let the loop run
 
@@ -105,15 +104,17 @@ class Workers:
     async def _reconcile(self, key: ObjectKey, writer: Writer[Any, Any], routine: bool) -> Requeue | None:
         reconciler, earlier = RECONCILERS[key.kind], self._trails.pop(key, None)
         if key.kind in (EVAL_RUN, EVAL_PLATFORM):
-            return await reconciler(self._first_hand, writer).reconcile()
+            return await reconciler(self._ctx, writer).reconcile()
         if not routine:
-            return await reconciler(self._changed, writer).reconcile()
+            lookups = self._lookups.since(self._cache.queue.changed_at(key))
+            return await reconciler(replace(self._ctx, platforms=lookups), writer).reconcile()
         unchanged = earlier and earlier.version == _version(writer.obj)
-        if earlier and unchanged and await self._listings.reads_the_same(key.namespace, earlier):
+        if earlier and unchanged and await self._listings.reads_the_same(key.namespace, earlier, self._resync_at):
             self._trails[key] = earlier
             return None
         with recording() as trail:
-            requeue = await reconciler(self._routine, writer).reconcile()
+            listings = self._listings.since(self._resync_at)
+            requeue = await reconciler(replace(self._ctx, platforms=listings), writer).reconcile()
         # After a write, what was read is out of date: were that to come back, it would be drift.
         idle = writer.obj is writer.as_found
         if requeue is None and trail.platform and idle and writer.obj.status.holds("Ready"):
