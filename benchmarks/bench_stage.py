@@ -158,3 +158,9 @@ def peak_megabytes(pid: int) -> int:
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_for_rest(pid: int) -> None:
+    spent = -1.0
+    while spent + 0.02 < (spent := cpu_seconds(pid)):
+        time.sleep(1)

@@ -2,17 +2,20 @@
 
 import asyncio
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import aiohttp
-from bench_stage import API, Stage, apply_to_ready, cpu_seconds, create, peak_megabytes, stage
+from bench_stage import API, Stage, apply_to_ready, cpu_seconds, create, peak_megabytes, stage, wait_for_rest
 from timing import table
 
 from evalkeeper.sandbox.processes import Process
 from evalkeeper.sandbox.services import Service
 
 COUNT = 1000
+ROUNDS = 3
 READY = {"type": "Ready", "status": "True", "reason": "Published", "observedGeneration": 1}
 
 
@@ -42,27 +45,29 @@ def plain_kopf(on: Stage) -> Process:
     return service
 
 
-def main() -> None:
+def measure(start: Callable[[Stage], Process] | None) -> tuple[float, ...]:
     with stage() as on:
-        least = asyncio.run(floor(on))
-    rows: list[tuple[object, ...]] = [("the floor", f"{least:.1f}", "1.0", "", "", "1")]
-    for name, start in (("evalkeeper", Stage.operator), ("plain kopf", plain_kopf)):
-        with stage() as on:
-            process = start(on)
-            idle = cpu_seconds(process.pid)
-            seconds = asyncio.run(apply_to_ready(on, COUNT))
-            cpu, writes = cpu_seconds(process.pid) - idle, sum(on.writes().values()) / COUNT
-            rows.append(
-                (
-                    name,
-                    f"{seconds:.1f}",
-                    f"{seconds / least:.1f}",
-                    f"{cpu:.1f}",
-                    peak_megabytes(process.pid),
-                    f"{writes:.2g}",
-                )
-            )
-    table("1,000 configs", ("", "seconds", "to the floor", "CPU (s)", "peak MB", "writes to each object"), rows)
+        operator = start(on) if start else None
+        pids = [each.pid for each in (operator, on.cluster.apiserver, on.platform) if each]
+        before = [cpu_seconds(pid) for pid in pids]
+        seconds = asyncio.run(apply_to_ready(on, COUNT) if operator else floor(on))
+        if operator:
+            wait_for_rest(operator.pid)  # both operators are still writing Events
+        *own, apiserver, platform = (cpu_seconds(pid) - spent for pid, spent in zip(pids, before, strict=True))
+        memory = peak_megabytes(operator.pid) if operator else 0
+        return seconds, sum(own), apiserver, platform, memory, sum(on.writes().values()) / COUNT
+
+
+def main() -> None:
+    starts = {"the floor": None, "evalkeeper": Stage.operator, "plain kopf": plain_kopf}
+    rounds = [{name: measure(start) for name, start in starts.items()} for _ in range(ROUNDS)]
+    medians = {name: [*map(median, zip(*(each[name] for each in rounds), strict=True))] for name in starts}
+    rows = [
+        (name, *(f"{each:.3g}" if each else "" for each in (seconds, seconds / medians["the floor"][0], *rest)))
+        for name, (seconds, *rest) in medians.items()
+    ]
+    cpu = ("operator CPU (s)", "API server CPU (s)", "platform CPU (s)")
+    table("1,000 configs", ("", "seconds", "to the floor", *cpu, "peak MB", "writes to each object"), rows)
 
 
 if __name__ == "__main__":

@@ -31,9 +31,7 @@ async def measure(on: Stage, port: int) -> None:
     await apply_to_ready(on, 1)
 
     async def reads() -> float:
-        return await asyncio.to_thread(
-            counter, operator, "evalkeeper_platform_requests_total", method="GET", route="/runs"
-        )
+        return await asyncio.to_thread(counter, operator, "evalkeeper_platform_requests_total")
 
     async with on.admin() as api:
         launched, began = (

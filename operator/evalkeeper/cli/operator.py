@@ -53,7 +53,7 @@ def operator(
 
     AIP_API_URL, AIP_TOKEN (or AIP_TOKEN_FILE) and AIP_WORKSPACE_ID name the default platform.
     """
-    import asyncio
+    import uvloop
 
     from evalkeeper.controllers.context import Timing
     from evalkeeper.providers.settings import PlatformSettings, SettingsError
@@ -82,7 +82,7 @@ def operator(
         timing=timing,
     )
     try:
-        asyncio.run(run(options, PlatformSettings.load() if os.environ.get("AIP_API_URL") else None))
+        uvloop.run(run(options, PlatformSettings.load() if os.environ.get("AIP_API_URL") else None))
     except (SettingsError, StartupError, KubeError, OSError) as error:
         fail(str(error))
 

@@ -17,6 +17,7 @@ from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.runtime.cache import Cache
 from evalkeeper.runtime.census import Census
+from evalkeeper.runtime.events import Recorder
 from evalkeeper.runtime.kube import Kube, KubeError
 from evalkeeper.runtime.lease import Lease
 from evalkeeper.runtime.platforms import PlatformPool
@@ -30,8 +31,9 @@ from evalkeeper.runtime.workers import RECONCILE_SECONDS, Workers
 
 logger = logging.getLogger(__name__)
 
-#: Within a pod's default 30 s to stop.
+#: Together within a pod's default 30 s to stop.
 DRAIN_SECONDS = 20
+FLUSH_SECONDS = 2
 
 
 class StartupError(Exception):
@@ -104,10 +106,12 @@ async def _lead(
 ) -> None:
     await _fill(cache, options.namespaces)
     REGISTRY.register(Census(cache))
-    team = Workers(ctx, kube, cache)
+    events = Recorder(kube)
+    team = Workers(ctx, kube, cache, events)
     # Before kopf starts: when it stops, it cancels every task that is younger than itself.
     async with asyncio.TaskGroup() as group:
         workers = [group.create_task(team.work()) for _ in range(WORKERS)]
+        recording = group.create_task(events.run())
         timers = [group.create_task(_resync(cache, team, vitals, options)), group.create_task(poller.run())]
         vitals.ready = True
         await watch(cache, vitals, options.namespaces, options.watch_timeout, stop)
@@ -116,7 +120,8 @@ async def _lead(
         logger.info("stopping: finishing the reconciles that are under way")
         # A launch that is cut off would be in doubt.
         await cache.queue.drain(DRAIN_SECONDS)
-        for task in workers:
+        await events.flush(FLUSH_SECONDS)
+        for task in (*workers, recording):
             task.cancel()
 
 

@@ -20,6 +20,7 @@ from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.runtime.cache import Cache, ObjectKey
+from evalkeeper.runtime.events import Recorder
 from evalkeeper.runtime.kube import Kube
 from evalkeeper.runtime.recall import Recall
 from evalkeeper.runtime.telemetry import DURATIONS, RECONCILES
@@ -46,9 +47,10 @@ RECONCILERS: Mapping[Kind[Any, Any], Callable[[Context, Subject[Any, Any]], Reco
 
 
 class Workers:
-    def __init__(self, ctx: Context, kube: Kube, cache: Cache) -> None:
+    def __init__(self, ctx: Context, kube: Kube, cache: Cache, events: Recorder) -> None:
         self._kube = kube
         self._cache = cache
+        self._events = events
         self._listings = Recall(ctx.platforms, listing=True)
         self._lookups = Recall(ctx.platforms, listing=False)
         self._ctx = ctx
@@ -82,7 +84,7 @@ class Workers:
         obj = self._cache.cached(key)
         if obj is None:
             return None
-        writer, result, began = Writer(self._kube, self._cache, obj), "error", time.monotonic()
+        writer, result, began = Writer(self._kube, self._cache, self._events, obj), "error", time.monotonic()
         try:
             async with asyncio.timeout(RECONCILE_SECONDS):
                 requeue = await self._reconcile(key, writer, routine)

@@ -1,27 +1,24 @@
-"""Every write that the operator makes to the cluster. It never writes a spec."""
+"""Every write that the operator makes to one of its objects. It never writes a spec."""
 
-import logging
-from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any, Generic
 
 from evalkeeper.controllers.cluster import Stale
 from evalkeeper.domain.digest import same
-from evalkeeper.domain.problems import clip
-from evalkeeper.resources.base import API_VERSION, FINALIZER, SpecT, StatusT, Stored
+from evalkeeper.resources.base import FINALIZER, SpecT, StatusT, Stored
 from evalkeeper.runtime.cache import Cache, key_of
+from evalkeeper.runtime.events import Recorder
 from evalkeeper.runtime.kube import Json, Kube, KubeError, path_of
-
-logger = logging.getLogger(__name__)
 
 
 class Writer(Generic[SpecT, StatusT]):
     """The controllers' `Subject`."""
 
-    def __init__(self, kube: Kube, cache: Cache, obj: Stored[SpecT, StatusT]) -> None:
+    def __init__(self, kube: Kube, cache: Cache, events: Recorder, obj: Stored[SpecT, StatusT]) -> None:
         self.obj = self.as_found = obj
         self._kube = kube
         self._cache = cache
+        self._events = events
         self._key = key_of(obj)
         self._path = path_of(*self._key)
 
@@ -49,37 +46,7 @@ class Writer(Generic[SpecT, StatusT]):
         await self._request("DELETE", self._path, {"preconditions": preconditions})
 
     async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
-        """Also logged, since a namespace that is being deleted takes no Events."""
-        logger.log(
-            logging.WARNING if warning else logging.INFO,
-            "%s: %s: %s",
-            self._key,
-            reason,
-            message,
-            extra=self._key.fields | {"reason": reason},
-        )
-        meta, now = self.obj.meta, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        event = {
-            "metadata": {"generateName": f"{meta.name[:50].rstrip('.-')}-"},
-            "involvedObject": {
-                "apiVersion": API_VERSION,
-                "kind": self.obj.kind.name,
-                "namespace": meta.namespace,
-                "name": meta.name,
-                "uid": meta.uid,
-            },
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": clip(message, 1024),
-            "source": {"component": "evalkeeper"},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
-        try:
-            await self._kube.request("POST", f"/api/v1/namespaces/{meta.namespace}/events", event)
-        except KubeError as error:
-            logger.warning("%s: could not record the Event %s: %s", self._key, reason, error)
+        await self._events.record(self.obj, reason, message, warning=warning)
 
     async def _patch(self, path: str, pointer: str, value: Any) -> None:
         patch = [
