@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from support.proxy import Proxy
 from support.waiting import eventually
 from support.wire import Wire
 
@@ -88,3 +89,14 @@ def test_a_standby_stops_cleanly_and_leaves_the_lease_alone(world, replica):
     standby.signal_stop()
     assert standby.wait() == 0
     assert world.api.get(LEASE).json()["spec"]["holderIdentity"] == holder
+
+
+def test_a_leader_that_is_stopped_before_its_watches_are_up_stops_cleanly(world, replica, tmp_path):
+    with Proxy(world.cluster.url) as api:
+        discovery, kubeconfig = api.hold("GET /apis/evalkeeper.dev/v1alpha1"), tmp_path / "kubeconfig"
+        kubeconfig.write_text(world.operator_kubeconfig.read_text().replace(world.cluster.url, api.url))
+        leader = replica(kubeconfig=kubeconfig)
+        eventually(lambda: discovery.held)
+        leader.signal_stop()
+        assert leader.wait() == 0, leader.log.read_text()
+    assert not world.api.get(LEASE).json()["spec"].get("holderIdentity")

@@ -161,7 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name in ("content-type", "retry-after", "location"):
             if name in reply.headers:
                 self.send_header(name, reply.headers[name])
-        length = reply.headers.get("content-length", "0")
+        length = reply.headers.get("content-length", str(len(reply.content)))
         self.send_header("Content-Length", length)
         self.end_headers()
         self.wfile.write(reply.content)

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import logging
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -26,7 +25,7 @@ from evalkeeper.runtime.probes import serve_probes
 from evalkeeper.runtime.queue import WORKERS
 from evalkeeper.runtime.telemetry import PlatformCalls
 from evalkeeper.runtime.vitals import Vitals
-from evalkeeper.runtime.watches import watch
+from evalkeeper.runtime.watches import stop_on_signals, watch
 from evalkeeper.runtime.workers import RECONCILE_SECONDS, Workers
 
 logger = logging.getLogger(__name__)
@@ -60,9 +59,7 @@ async def run(options: Options, settings: PlatformSettings | None) -> None:
     # The cache is large and holds no cycles, so frequent collections would only walk it again and again.
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
-    stop = asyncio.Event()
-    for ending in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(ending, stop.set)
+    stop_on_signals(stop := asyncio.Event())
     async with AsyncExitStack() as stack:
         kube = await stack.enter_async_context(await Kube.connect())
         cache = Cache(kube)

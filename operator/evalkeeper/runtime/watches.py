@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import logging
+import signal
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -13,6 +15,8 @@ from evalkeeper.runtime.cache import Cache, key_of
 from evalkeeper.runtime.kube import PAGE, Json, load_configuration
 from evalkeeper.runtime.vitals import Vitals
 
+logger = logging.getLogger(__name__)
+
 
 async def watch(cache: Cache, vitals: Vitals, namespaces: Sequence[str], silence: float, stop: asyncio.Event) -> None:
     """Returns on SIGTERM or SIGINT."""
@@ -20,7 +24,8 @@ async def watch(cache: Cache, vitals: Vitals, namespaces: Sequence[str], silence
     kopf.on.login(registry=registry)(_login)
     for kind in KINDS:
         _subscribe(registry, cache, vitals, kind)
-    await kopf.operator(
+    ours = asyncio.all_tasks()
+    tasks = await kopf.spawn_tasks(
         registry=registry,
         settings=_settings(silence),
         standalone=True,
@@ -28,6 +33,19 @@ async def watch(cache: Cache, vitals: Vitals, namespaces: Sequence[str], silence
         namespaces=namespaces,
         stop_flag=stop,
     )
+    stop_on_signals(stop)  # kopf has just taken them
+    try:
+        await kopf.run_tasks(tasks, ignored=ours)
+    except Exception as error:
+        # A stop during kopf's discovery fails its requests. The reconciles under way must still be finished.
+        if not stop.is_set():
+            raise
+        logger.debug("kopf stopped with %r", error)
+
+
+def stop_on_signals(stop: asyncio.Event) -> None:
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(ending, stop.set)
 
 
 def _subscribe(registry: kopf.OperatorRegistry, cache: Cache, vitals: Vitals, kind: Kind[Any, Any]) -> None:
