@@ -2,20 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test chaos bench lint crds lock clean
+.PHONY: demo test chaos bench lint crds lock clean compiled
 
-demo: $(READY)  ## The main job on a throw-away control plane. ARGS=--keep leaves it up.
+demo: compiled  ## The main job on a throw-away control plane. ARGS=--keep leaves it up.
 	@exec $(BIN)/evalkeeper demo $(ARGS)
 
-test: $(READY)  ## Every test. ARGS goes to pytest.
-	$(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+test: compiled  ## Every test. ARGS goes to pytest.
+	GOGC=400 $(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-chaos: $(READY)  ## 500 runs through 50 kills and a faulty network. SEED picks other faults.
+chaos: compiled  ## 500 runs through 50 kills and a faulty network. SEED picks other faults.
 	CHAOS_RUNS=500 CHAOS_KILLS=50 CHAOS_SEED=$(SEED) $(BIN)/pytest -q -s tests/e2e/test_chaos.py
 SEED ?= 1
 
 BENCH ?= lint publishing scale verdicts comparing scoring
-bench: $(READY)  ## Every benchmark, each beside its floor. BENCH names some of them.
+bench: compiled  ## Every benchmark, each beside its floor. BENCH names some of them.
 	@for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lint: $(READY)
@@ -36,10 +36,15 @@ LOCK := --universal --python-version 3.11 --no-header --no-annotate
 clean:
 	rm -rf .venv dist
 
+# As an installed copy is. Under PYTHONDONTWRITEBYTECODE, each process would compile the source again.
+compiled: $(READY)
+	@$(BIN)/python -m compileall -q operator
+
 $(READY): pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalkeeper needs Python 3.11 or newer: set PYTHON=")'
 	@echo "Installing evalkeeper and its dependencies into .venv (a minute or two, once)"
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install -q -r requirements-dev.txt
+	@$(BIN)/pip install -q --no-compile -r requirements-dev.txt
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # like pip, it passes over what does not compile
 	@$(BIN)/pip install -q --no-deps -e .
 	@touch $@

@@ -11,6 +11,7 @@ import yaml
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.sandbox.assets import FAQ_EXAMPLE
 from evalkeeper.sandbox.services import EVALKEEPER, Operator
+from support.linting import invoke
 from support.objects import Handle, api_client, collection, manifest
 from support.proxy import Proxy
 
@@ -83,8 +84,9 @@ class World:
     def load(self, **catalog):
         path = self.folder / "catalog.yaml"
         path.write_text(yaml.safe_dump(catalog))
-        result = self.cli("platform", "load", path, env={"AIP_API_URL": self.platform_service.url})
-        assert result.returncode == 0, result.stderr
+        env = self.env | {"AIP_API_URL": self.platform_service.url, "no_proxy": "127.0.0.1"}
+        result = invoke("platform", "load", path, env=env)
+        assert result.exit_code == 0, result.stderr
 
     def secret(self, name, token=None, labelled=True):
         """Creates or replaces it."""

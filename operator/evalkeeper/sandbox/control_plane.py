@@ -40,8 +40,9 @@ class ControlPlane:
             f"--advertise-client-urls={etcd_url}",
             f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
             "--unsafe-no-fsync",
-            # Without it, a watch with no resourceVersion fails with "Too large resource version".
-            "--experimental-watch-progress-notify-interval=250ms",
+            # Without it, a watch with no resourceVersion fails with "Too large resource version". That wait is
+            # 3 s, and a notice can take two intervals. Shorter ones keep both servers busy at rest.
+            "--experimental-watch-progress-notify-interval=1s",
         ]
         server = stack.enter_context(Process("etcd", etcd, folder))
         server.wait_until(lambda: answers(f"{etcd_url}/health"))
