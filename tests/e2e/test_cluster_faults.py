@@ -2,13 +2,13 @@
 
 from contextlib import ExitStack
 
-import httpx
 import pytest
 import yaml
 
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import install
+from support.loopback import fetch
 from support.objects import Handle, manifest
 from support.proxy import answer
 from support.waiting import eventually
@@ -51,7 +51,7 @@ def wired(world):
 
 
 def health(operator):
-    return httpx.get(f"{operator.url}/healthz", trust_env=False)
+    return fetch(f"{operator.url}/healthz")
 
 
 def in_flight(world):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import httpx
 import trustme
 
+from support.loopback import fetch
 from support.proxy import Proxy, answer
 from support.waiting import eventually
 from support.world import pin
@@ -132,7 +133,7 @@ def test_a_token_is_rotated_in_mid_run_and_none_leaks_or_strays(world):
             config.event("PlatformRefused")
 
     shown = world.kubectl("get", "evals,events", "-o", "yaml") + world.operator.log.read_text()
-    shown += httpx.get(f"{world.operator.url}/metrics", trust_env=False).text
+    shown += fetch(f"{world.operator.url}/metrics").text
     assert [token for token in tokens if token in shown] == []
     assert {call.headers["authorization"] for call in world.proxy.calls} == {f"Bearer {tokens[2]}"}
     assert server.tokens == {f"Bearer {token}" for token in tokens[:2]}

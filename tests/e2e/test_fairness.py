@@ -1,8 +1,7 @@
 """One object's trouble is not another's, and requests don't grow by one for each object."""
 
-import httpx
-
 from evalkeeper.runtime.queue import WORKERS_PER_PLATFORM
+from support.loopback import fetch
 from support.proxy import Proxy, answer
 from support.waiting import eventually
 from support.world import CONTENT
@@ -12,7 +11,7 @@ MANY = 40
 
 
 def reconciles(world):
-    lines = httpx.get(f"{world.operator.url}/metrics", trust_env=False).text.splitlines()
+    lines = fetch(f"{world.operator.url}/metrics").text.splitlines()
     return sum(float(line.split()[-1]) for line in lines if line.startswith("evalkeeper_reconciles_total"))
 
 

@@ -4,9 +4,9 @@ import os
 import signal
 from contextlib import ExitStack
 
-import httpx
 import pytest
 
+from support.loopback import fetch
 from support.proxy import Proxy
 from support.waiting import eventually
 from support.wire import Wire
@@ -42,7 +42,7 @@ def test_a_graceful_stop_hands_over_without_waiting_for_the_lease_to_expire(worl
     run = world.run(world.config(connection_id="watched"))
     run.until(lambda status: status.get("phase") == "Running")
     assert not leads(second)
-    assert "evalkeeper_queue_depth" not in httpx.get(f"{second.url}/metrics", trust_env=False).text
+    assert "evalkeeper_queue_depth" not in fetch(f"{second.url}/metrics").text
     first.signal_stop()
     assert first.wait() == 0
     world.bot.heal()

@@ -4,13 +4,13 @@ import json
 import math
 import re
 
-import httpx
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.services import Service
+from support.loopback import fetch
 from support.programs import prometheus
 from support.waiting import eventually
 
@@ -19,7 +19,7 @@ DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())
 
 
 def scrape(world):
-    return httpx.get(f"{world.operator.url}/metrics", trust_env=False).text
+    return fetch(f"{world.operator.url}/metrics").text
 
 
 def series(world, name, **labels):
@@ -41,7 +41,7 @@ def ask_prometheus(world, tmp_path):
         def ask(query):
             for variable, value in {"$namespace": ".*", "$config": ".*", "$__rate_interval": "1m"}.items():
                 query = query.replace(variable, value)
-            reply = httpx.get(f"{server.url}/api/v1/query", params={"query": query}, trust_env=False)
+            reply = fetch(f"{server.url}/api/v1/query", params={"query": query})
             assert reply.is_success, reply.text
             return [each for each in reply.json()["data"]["result"] if math.isfinite(float(each["value"][1]))]
 

@@ -1,6 +1,5 @@
 """The nightly example. No pod runs here, so its container's arguments are run with its account's rights alone."""
 
-import httpx
 import pytest
 import yaml
 
@@ -8,6 +7,7 @@ from evalkeeper.resources.base import API_VERSION
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.kubectl import Kubectl
 from support.linting import invoke
+from support.loopback import fetch
 
 EXAMPLE = MANIFESTS / "examples" / "nightly"
 NAME = "faq-nightly"
@@ -51,9 +51,7 @@ def test_a_night_pays_for_one_run_that_expires_and_its_job_ends_by_the_verdict(w
         f'evalkeeper_config_verdict{{{labels},phase="Failed"}} 1.0',
         f"evalkeeper_config_max_age_seconds{{{labels}}} 93600.0",
     }
-    config.eventually(
-        lambda: alerted_on <= set(httpx.get(f"{world.operator.url}/metrics", trust_env=False).text.splitlines())
-    )
+    config.eventually(lambda: alerted_on <= set(fetch(f"{world.operator.url}/metrics").text.splitlines()))
 
 
 def test_the_pod_is_restricted_never_retried_and_has_no_right_to_spare(world, cronjob):

@@ -3,12 +3,12 @@
 import shutil
 import subprocess
 
-import httpx
 import pytest
 import yaml
 
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.services import EVALKEEPER, SYSTEM_NAMESPACE, Service
+from support.loopback import fetch
 from support.platform_postgres import Postgres
 
 pytestmark = pytest.mark.usefixtures("operator_kubeconfig")
@@ -52,7 +52,7 @@ def test_the_overlays_container_starts_on_postgresql_with_its_own_arguments(clus
         with Service("platform", [*EVALKEEPER, *args], tmp_path, env) as up:
             up.health = container["readinessProbe"]["httpGet"]["path"]
             up.wait_ready()
-            runs = httpx.get(f"{up.url}/runs", headers={"Authorization": "Bearer a-token"}, trust_env=False)
+            runs = fetch(f"{up.url}/runs", headers={"Authorization": "Bearer a-token"})
             up.signal_stop()
             assert (runs.json()["total"], up.wait()) == (0, 0)
 

@@ -12,6 +12,22 @@ import yaml
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.processes import Process, free_port
 
+#: Built-in resources, by group. Keeping a watch cache of each fresh would be most of the work at rest.
+#: Custom resources keep theirs, and so can be read stale, as in any cluster.
+_UNCACHED = {
+    "": "configmaps endpoints limitranges namespaces nodes persistentvolumeclaims persistentvolumes pods podtemplates "
+    "replicationcontrollers resourcequotas secrets serviceaccounts services",
+    ".admissionregistration.k8s.io": "mutatingwebhookconfigurations validatingadmissionpolicies "
+    "validatingadmissionpolicybindings validatingwebhookconfigurations",
+    ".apps": "controllerrevisions daemonsets deployments replicasets statefulsets",
+    ".batch": "cronjobs jobs",
+    ".flowcontrol.apiserver.k8s.io": "flowschemas prioritylevelconfigurations",
+    ".networking.k8s.io": "ingressclasses ingresses ipaddresses networkpolicies servicecidrs",
+    ".rbac.authorization.k8s.io": "clusterrolebindings clusterroles rolebindings roles",
+    ".resource.k8s.io": "deviceclasses resourceclaims resourceclaimtemplates resourceslices",
+    ".storage.k8s.io": "csidrivers csinodes csistoragecapacities storageclasses volumeattachments",
+}
+
 
 def answers(url: str, *, token: str = "", verify: ssl.SSLContext | bool = False) -> bool:
     headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -64,6 +80,7 @@ class ControlPlane:
             "--service-account-issuer=https://localhost",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--disable-admission-plugins=ServiceAccount",
+            *(f"--watch-cache-sizes={name}{group}#0" for group, names in _UNCACHED.items() for name in names.split()),
         ]
         self.apiserver = stack.enter_context(Process("kube-apiserver", apiserver, folder))
         self.kubectl = Kubectl(binaries / "kubectl", self.write_kubeconfig("admin", self.admin_token))
