@@ -128,8 +128,16 @@ async def test_no_state_is_guessed_from_a_run_that_cannot_be_read(aip, script, t
     [('{"idempotency_keys": true}', 200, True), ("{}", 200, False), ("<html>", 200, False), ("nope", 404, False)],
 )
 async def test_idempotency_counts_only_when_it_is_declared(aip, script, text, status, declared):
-    script.reply(text, status)
+    for _ in range(3):
+        script.reply(text, status)
     assert await aip.declares_idempotency() is declared
+    assert len(script.requests) == (1 if text.startswith("{") else 3)
+
+
+async def test_a_gateways_stray_page_does_not_hide_the_declaration(aip, script):
+    script.reply("<h1>Sign in</h1>", 404)
+    script.reply('{"idempotency_keys": true}')
+    assert await aip.declares_idempotency() is True
 
 
 async def test_results_in_the_documented_shape_are_counted_to_the_last_page(aip, script):

@@ -105,14 +105,17 @@ class Aip:
         return Partition(found.type) if found else None
 
     async def declares_idempotency(self) -> bool:
-        return await self._declares("idempotency_keys")
+        """A gateway's stray page, taken for a no, would cost the verdict of a launch that is then in doubt."""
+        return await self._declares("idempotency_keys", tries=3)
 
-    async def _declares(self, capability: str) -> bool:
+    async def _declares(self, capability: str, tries: int = 1) -> bool:
         """A hosted AIP has no such route, and may say so in any way: then it declares nothing."""
         try:
             reply = await self.api.session.send("GET", wire.CAPABILITIES)
         except Unauthorized:
             return False
+        if reply.json is None and tries > 1:
+            return await self._declares(capability, tries - 1)
         declared = reply.json if reply.status == HTTPStatus.OK and isinstance(reply.json, dict) else {}
         return declared.get(capability) is True
 
