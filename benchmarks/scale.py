@@ -3,13 +3,14 @@
 import asyncio
 import time
 
-from bench_stage import apply_to_ready, counter, cpu_seconds, peak_megabytes, stage
+from bench_stage import apply_to_ready, counter, cpu_seconds, peak_megabytes, stage, wait_for_rest
 from timing import table
 
+from evalkeeper.runtime.operator import WATCHES_UP_SECONDS
 from evalkeeper.sandbox.services import Operator
 
 DEFAULT_RESYNC = 300
-RESYNC = 45
+RESYNC = 60
 
 
 def reconciled(operator: Operator, count: int) -> None:
@@ -24,7 +25,9 @@ def measure(count: int) -> tuple[object, ...]:
         operator.kill()
 
         operator = on.operator(f"--resync={RESYNC}")
+        time.sleep(WATCHES_UP_SECONDS)
         reconciled(operator, count)
+        wait_for_rest(operator.pid)
         calls, before = counter(operator, "evalkeeper_platform_requests_total"), cpu_seconds(operator.pid)
         time.sleep(5)
         idle = (cpu_seconds(operator.pid) - before) / 5

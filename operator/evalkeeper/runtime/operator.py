@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 #: Together within a pod's default 30 s to stop.
 DRAIN_SECONDS = 20
 FLUSH_SECONDS = 2
+#: kopf does not tell when its watches are up. If they take longer, the first resync makes up for it.
+WATCHES_UP_SECONDS = 10
 
 
 class StartupError(Exception):
@@ -141,11 +143,19 @@ async def _own_namespace_uid(kube: Kube) -> str:
 
 
 async def _resync(cache: Cache, team: Workers, vitals: Vitals, options: Options) -> None:
+    if options.resync > WATCHES_UP_SECONDS:
+        # No event tells of what was deleted between our first list and kopf's.
+        await asyncio.sleep(WATCHES_UP_SECONDS)
+        await _relist(cache, vitals, options.namespaces)
     while True:
         await asyncio.sleep(options.resync)
-        try:
-            for kind in KINDS:
-                await cache.relist(kind, options.namespaces, on_news=vitals.missed)
-        except KubeError as error:
-            logger.warning("resync: %s", error)
+        await _relist(cache, vitals, options.namespaces)
         team.resync()
+
+
+async def _relist(cache: Cache, vitals: Vitals, namespaces: Sequence[str]) -> None:
+    try:
+        for kind in KINDS:
+            await cache.relist(kind, namespaces, on_news=vitals.missed)
+    except KubeError as error:
+        logger.warning("resync: %s", error)
