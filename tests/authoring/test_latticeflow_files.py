@@ -58,3 +58,22 @@ def test_a_run_files_values_are_checked_against_its_evaluation():
         "config.model_under_test",
     }
     assert invoke("import", "-", "--name=a", stdin=yaml.safe_dump(run)).exit_code == 2
+
+
+def test_a_misspelt_task_list_is_not_taken_for_an_aip_config():
+    messages = [each["message"] for each in errors(TEMPLATED.replace("task_specifications", "task_specification"))]
+    assert "unknown key; did you mean 'task_specifications'?" in messages
+    assert len(messages) <= 2
+
+
+def test_braces_are_answered_with_the_templates_own_syntax():
+    (finding,) = errors(TEMPLATED.replace("<< config.model_under_test >>", "{{ config.model_under_test }}"))
+    assert finding["message"] == 'braces are not substituted: write "<< config.model_under_test >>"'
+
+
+def test_a_manifest_with_tasks_is_warned_of_a_missing_platform():
+    def findings(*options):
+        return lint(invoke("import", "-", "--name=a", *options, stdin=TEMPLATED).stdout)
+
+    assert [(each["severity"], "platformRef" in each["message"]) for each in findings()] == [("warning", True)]
+    assert findings("--platform=team") == []

@@ -91,3 +91,12 @@ def test_the_interval_holds_the_true_difference_about_95_times_in_100(draw, mean
     rng = np.random.default_rng(7)
     held = sum(low <= mean <= high for low, high in (interval(draw(rng)) for _ in range(300)))
     assert 0.92 <= held / 300 <= 0.98
+
+
+def test_a_pass_that_rests_on_the_interval_says_so():
+    def told(after):
+        return str(compare(Tolerance(M, 0.02, True), scored([1.0] * 10), scored(after), Terms(), True))
+
+    assert told([0.0] + [1.0] * 9) == "m -0.1 on 1 (more than 0.02 worse, but not significantly)"
+    assert told([0.99] * 10) == "m -0.01 on 1"
+    assert told([0.5] * 10) == "m -0.5 on 1"

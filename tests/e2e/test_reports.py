@@ -145,3 +145,20 @@ def test_bad_input_is_refused_by_name(world, cli, tmp_path):
     assert "has no run '0123'" in cli("diff", waiting.name, "id:0123", code=2)
     assert "names no run" in cli("diff", waiting.name, "id:", code=2)
     assert "id:1 needs the platform: set AIP_API_URL" in cli("diff", "id:1", "id:2", code=2, AIP_API_URL=None)
+
+
+def test_the_format_follows_the_files_suffix_and_a_gate_states_the_rule_that_it_was_held_to(world, cli, tmp_path):
+    baseline = {"runRef": {"name": finished(world).name}, "maxRegression": {"llm.exact_match": 0}}
+    run = world.run(world.config(), baseline=baseline | {"significantOnly": True})
+    run.ends("Passed")
+    for name, start in (("r.HTML", "<!doctype"), ("r.xml", "<?xml"), ("r.json", "{"), ("r.txt", "#")):
+        cli("report", run.name, "--output", tmp_path / name)
+        text = (tmp_path / name).read_text()
+        assert text.lower().startswith(start)
+        assert ('"significantOnly": true' if start == "{" else "better end") in text
+    assert json.loads(cli("report", run.name, "-o", "json"))["outcome"] == "passed"
+    assert "write id:" in cli("diff", run.status["runId"], run.name, code=2)
+
+
+def test_two_tokens_are_named_as_the_cause(world, cli):
+    assert "both are set" in str(cli.report(finished(world), AIP_TOKEN="another")["gaps"])

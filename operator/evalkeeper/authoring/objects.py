@@ -11,13 +11,14 @@ from evalkeeper.authoring.findings import Code, Finding, Place, Written
 from evalkeeper.authoring.reading import Page
 from evalkeeper.domain.blanks import blanks, matches
 from evalkeeper.domain.document import Document
+from evalkeeper.domain.evaluation import Evaluation
 from evalkeeper.domain.faults import BLANK, Fault, M, Path, at, examine, walk
 from evalkeeper.domain.layout import UNSUPPORTED_VERSION, Target
 from evalkeeper.domain.parameters import value_faults
 from evalkeeper.domain.problems import did_you_mean
 from evalkeeper.domain.template import ROOT
 from evalkeeper.resources.base import API_VERSION, GROUP
-from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, names_tasks
 from evalkeeper.resources.evalrun import is_hook
 from evalkeeper.resources.kinds import KINDS
 
@@ -51,7 +52,7 @@ def objects_in(file: str, page: Page, root: Path = ()) -> Found:
 
 
 def _has_tasks(value: Any) -> bool:
-    return isinstance(value, dict) and "task_specifications" in value
+    return isinstance(value, dict) and names_tasks(value)
 
 
 def _evaluation(place: Place, value: dict[str, Any]) -> Found:
@@ -108,6 +109,9 @@ def _manifest(place: Place, value: dict[str, Any]) -> Found:
         faults += (fault.under("spec") for fault in found)
     for fault in faults:
         yield place.finding(_with_quoting_advice(fault, place), _CODES.get(fault.type, Code.INVALID_FIELD))
+    if isinstance(parsed, EvalConfigSpec) and isinstance(parsed.content, Evaluation) and not parsed.platform_ref:
+        lack = Fault(("spec",), "task_specifications need a platformRef to an EvalPlatform with provider latticeflow")
+        yield place.finding(lack, Code.NOTICE, "warning")
     meta = envelope.metadata if envelope else None
     if meta is None:
         yield Written(place, kind, parsed)

@@ -23,12 +23,14 @@ PATIENCE = timedelta(seconds=30)
 UNSEEN = timedelta(seconds=15)
 
 
-async def fetch(kube: Kube, kind: Kind[SpecT, StatusT], namespace: str | None, name: str) -> Stored[SpecT, StatusT]:
+async def fetch(
+    kube: Kube, kind: Kind[SpecT, StatusT], namespace: str | None, name: str, advice: str = ""
+) -> Stored[SpecT, StatusT]:
     """Takes `kind/name` too, as kubectl prints it."""
     namespace, name = namespace or kube.namespace, name.rpartition("/")[2]
     raw = await kube.get(path_of(kind, quote(namespace, safe=""), quote(name, safe=""))) if name.strip(".") else None
     if raw is None:
-        fail(f"namespace {namespace} has no {kind.name} {name!r}")
+        fail(f"namespace {namespace} has no {kind.name} {name!r}{advice}")
     return Stored(kind, raw)
 
 

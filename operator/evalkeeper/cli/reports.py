@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from evalkeeper.runtime.kube import Kube
 
 _ID = "id:"
+_ID_ADVICE = ". For a run on the platform, write id:<its id>"
 _SIDE = "An EvalRun's name, or id:<the platform's run id>."
 Rows = Annotated[int, typer.Option(min=0, max=200, help="The most rows to show in each list.")]
 
@@ -32,11 +33,14 @@ class ReportFormat(StrEnum):
     JSON = "json"
 
 
+_BY_SUFFIX = {".xml": ReportFormat.JUNIT, ".html": ReportFormat.HTML, ".json": ReportFormat.JSON}
+
+
 def report(
     name: Annotated[str, typer.Argument(metavar="RUN", help="The EvalRun's name.")],
-    form: Annotated[ReportFormat, typer.Option("--format", help="For CI, a pull request, a person or a script.")] = (
-        ReportFormat.MARKDOWN
-    ),
+    form: Annotated[
+        ReportFormat | None, typer.Option("--format", "-o", help="Default: by the file's suffix, else markdown.")
+    ] = None,
     file: Annotated[
         Path | None, typer.Option("--output", metavar="FILE", dir_okay=False, help="Default: standard output.")
     ] = None,
@@ -65,6 +69,7 @@ def report(
         ReportFormat.HTML: html.render,
         ReportFormat.JSON: json_format.render,
     }
+    form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", ReportFormat.MARKDOWN)
     _write(renderers[form](built).encode(), file)
     for gap in built.gaps:
         say(f"notice: {gap}", err=True)
@@ -87,7 +92,7 @@ def diff(
     for side in (a, b):
         if side.startswith(_ID) and not side.removeprefix(_ID).strip("."):
             fail(f"{side!r} names no run: write id:<the platform's run id>")
-    runs = _fetch([side for side in (a, b) if not side.startswith(_ID)], namespace, context)
+    runs = _fetch([side for side in (a, b) if not side.startswith(_ID)], namespace, context, _ID_ADVICE)
     first, second = (runs.get(side) or side.removeprefix(_ID) for side in (a, b))
 
     async def job() -> "Diff":
@@ -101,14 +106,14 @@ def diff(
     print_json(found.wire()) if output is Format.JSON else _print_diff(found)
 
 
-def _fetch(names: list[str], namespace: str | None, context: str | None) -> dict[str, "EvalRun"]:
+def _fetch(names: list[str], namespace: str | None, context: str | None, advice: str = "") -> dict[str, "EvalRun"]:
     """With no names, it needs no cluster."""
     from evalkeeper.cli.connections import with_cluster
     from evalkeeper.cli.following import fetch
     from evalkeeper.resources.evalrun import EVAL_RUN
 
     async def job(kube: "Kube") -> dict[str, "EvalRun"]:
-        return {name: await fetch(kube, EVAL_RUN, namespace, name) for name in names}
+        return {name: await fetch(kube, EVAL_RUN, namespace, name, advice) for name in names}
 
     return with_cluster(context, job) if names else {}
 

@@ -1,5 +1,6 @@
 """Runs every check. One that fails does not hide the others."""
 
+import os
 from collections.abc import AsyncIterator
 from http import HTTPStatus
 
@@ -46,7 +47,8 @@ async def _platform() -> AsyncIterator[Check]:
     try:
         settings = PlatformSettings.load()
     except SettingsError as error:
-        yield Check("platform", Result.SKIP, f"to check it from here, {error}")
+        result = Result.WARN if os.environ.get("AIP_API_URL") else Result.SKIP
+        yield Check("platform", result, f"to check it from here, {error}")
         return
     async with settings.connect() as aip:
         async for check in aip_routes(aip):

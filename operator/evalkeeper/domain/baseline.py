@@ -49,7 +49,9 @@ class Comparison:
         return self.margin >= -TOLERANCE
 
     def __str__(self) -> str:
-        return f"{self.tolerance.scope.metric} {self.difference:+.3g} on {self.baseline:.3g}"
+        excused = self.passed and not replace(self, significant_only=False).passed
+        note = f" (more than {self.tolerance.max_regression:g} worse, but not significantly)" if excused else ""
+        return f"{self.tolerance.scope.metric} {self.difference:+.3g} on {self.baseline:.3g}{note}"
 
 
 def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:

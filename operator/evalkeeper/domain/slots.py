@@ -36,6 +36,7 @@ ENTITIES = {
 _JUDGE_MODEL = ("model", "judge_model", "Judge model")
 _TEXT = ("string", "categorical")
 _PART_OF_A_TEMPLATE = re.compile(r"<<\s*config\b")
+_IN_BRACES = re.compile(r"\$?\{\{?\s*config\.([\w-]+)\s*\}\}?")
 
 
 def replacement(field: str, entity: Entity, default: str | None) -> str:
@@ -72,6 +73,9 @@ def template_faults(
         elif isinstance(value, str) and _PART_OF_A_TEMPLATE.search(value) and (declared or ">>" in value):
             yield Fault(path, "a template must be the whole value, as in << config.NAME >>")
         elif declared is not None and value is not None and (entity := places.entity_at(path, value)):
+            if braced := _IN_BRACES.fullmatch(str(value)):
+                yield Fault(path, f'braces are not substituted: write "<< config.{braced[1]} >>"')
+                continue
             variable = isinstance(value, str) and value.startswith("$")
             fix = replacement(
                 next(step for step in reversed(path) if isinstance(step, str)),

@@ -29,7 +29,9 @@ class PlatformSettings(BaseSettings):
     def _complete(self) -> Self:
         self.api_url = self.api_url.strip()
         check_url(self.api_url, "AIP_API_URL")
-        if (self.token is None) == (self.token_file is None):
+        if self.token and self.token_file:
+            raise ValueError("unset AIP_TOKEN or AIP_TOKEN_FILE: both are set")
+        if not self.token and not self.token_file:
             raise ValueError("set one of AIP_TOKEN and AIP_TOKEN_FILE")
         return self
 

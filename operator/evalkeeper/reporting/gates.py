@@ -38,7 +38,7 @@ class GateLine:
         return self.gate.scope
 
 
-def gate_lines(status: EvalRunStatus) -> list[GateLine]:
+def gate_lines(status: EvalRunStatus, significant_only: bool = False) -> list[GateLine]:
     """The breached ones first. In a run with no verdict, no gate has passed, whatever its score."""
     judged = Outcome.of(status.phase) is not Outcome.NO_VERDICT
 
@@ -48,7 +48,8 @@ def gate_lines(status: EvalRunStatus) -> list[GateLine]:
         return Outcome.PASSED if gate.passed else Outcome.FAILED
 
     lines = [_bound(gate, outcome(gate)) for gate in status.thresholds or ()]
-    lines += [_tolerance(gate, outcome(gate)) for gate in (status.baseline.gates if status.baseline else ())]
+    tolerances = status.baseline.gates if status.baseline else ()
+    lines += [_tolerance(gate, outcome(gate), significant_only) for gate in tolerances]
     return sorted(lines, key=lambda line: line.outcome is Outcome.PASSED)
 
 
@@ -63,8 +64,10 @@ def _bound(gate: Threshold, outcome: Outcome) -> GateLine:
     return GateLine(gate, kind, outcome, f"{words} {gate.threshold:.12g}", found)
 
 
-def _tolerance(gate: BaselineGate, outcome: Outcome) -> GateLine:
+def _tolerance(gate: BaselineGate, outcome: Outcome, significant_only: bool) -> GateLine:
     needed = f"at most {gate.max_regression:g} {'below' if gate.higher_is_better else 'above'} {number(gate.baseline)}"
+    if significant_only and gate.interval:
+        needed += " at the interval's better end"
     found = "not compared"
     if gate.difference is not None:
         found = f"{number(gate.score)}, a change of {beside(gate.difference, limit(gate), '+')}"

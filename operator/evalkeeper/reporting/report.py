@@ -63,7 +63,11 @@ class Report:
 
     @cached_property
     def gates(self) -> list[GateLine]:
-        return gate_lines(self.status)
+        return gate_lines(self.status, self._significant_only)
+
+    @property
+    def _significant_only(self) -> bool:
+        return bool((self.spec.get("baseline") or {}).get("significantOnly"))
 
     @property
     def notes(self) -> list[str]:
@@ -99,8 +103,8 @@ class Report:
                 yield "Params", f"{each.scope}: {canonical_json(each.params)}"
         if baseline := status.baseline:
             yield "Baseline run", baseline.run_id + (f" ({baseline.run_name})" if baseline.run_name else "")
-            only = (self.spec.get("baseline") or {}).get("significantOnly")
-            yield "Baseline rule", only and "fails only when the whole interval lies beyond the tolerance"
+            if self._significant_only:
+                yield "Baseline rule", "fails only when the whole interval lies beyond the tolerance"
         yield "Platform", status.launch and status.launch.platform
         yield "Platform run", status.run_id
         yield "Tags", self.spec.get("tags") and canonical_json(self.spec["tags"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -39,8 +40,15 @@ _ONE_SHAPE = rule(
 )
 
 
+def names_tasks(content: dict[str, Any]) -> bool:
+    """Misspelt too, or the typo would be reported as an AIP config's missing keys."""
+    if "task_specifications" in content:
+        return True
+    return "dataset" not in content and bool(get_close_matches("task_specifications", map(str, content), cutoff=0.8))
+
+
 def _shape(content: Any) -> str:
-    tasks = isinstance(content, Evaluation) or (isinstance(content, dict) and "task_specifications" in content)
+    tasks = isinstance(content, Evaluation) or (isinstance(content, dict) and names_tasks(content))
     return shape_tag(Evaluation if tasks else Document)
 
 

@@ -72,7 +72,8 @@ async def _named_run(ctx: Context, platform: Platform, run: EvalRun, name: str) 
         raise _unusable("a run cannot be its own baseline")
     named = await ctx.cluster.get(EVAL_RUN, run.meta.namespace, name)
     if named is None:
-        raise Missing(Reason.BASELINE_NOT_FOUND, f"spec.baseline.runRef.name: this namespace has no EvalRun {name!r}")
+        cause = f"this namespace has no EvalRun {name!r}. A run on the platform goes in runId, or --baseline id:<id>"
+        raise Missing(Reason.BASELINE_NOT_FOUND, f"spec.baseline.runRef.name: {cause}")
     status = named.status
     if not status.terminal:
         raise Waiting(Reason.WAITING_FOR_BASELINE, f"waiting for the baseline, {named}, to finish")

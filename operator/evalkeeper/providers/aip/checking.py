@@ -17,6 +17,8 @@ _FIX = "correct the name, or create it there"
 
 
 class Catalog(Protocol):
+    address: str
+
     async def registry(self) -> Mapping[str, Metric]: ...
 
     async def project(self, ref: str) -> Project | None: ...
@@ -42,7 +44,9 @@ class Check:
         content, knows, registry = self.content, self.sketch.knows, await self.ask(self.catalog.registry)
         project = await self.ask(self.catalog.project, content.project) if knows("project") else Project(())
         if project is None:
-            raise _missing(Reason.PROJECT_NOT_FOUND, ("project",), "project", content.project)
+            # The first look-up, and so the one that a wrong workspace fails.
+            cause = f"the platform at {self.catalog.address} has no project {content.project!r}: {_FIX}"
+            raise Missing(Reason.PROJECT_NOT_FOUND, str(Fault((*ROOT, "project"), cause)))
         dataset = await self._dataset() if knows("project") and knows("dataset") else None
         plan = make_plan(content, ceilings, registry, project, dataset) if self.sketch.knows_metrics else None
         await self._endpoints()
