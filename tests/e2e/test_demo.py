@@ -96,5 +96,5 @@ def test_the_argo_cd_demo_ships_one_commit_and_stops_another(tmp_path):
     with demo(tmp_path, "--argocd") as process:
         output = process.stdout.read()
         assert process.wait() == 0, output
-    assert re.search(r"succeeded: GatesPassed.*failed: GateBreached", output, re.DOTALL)
+    assert re.search(r"succeeded: GatesPassed.*failed: GateBreached", output, re.DOTALL), output
     assert list((tmp_path / "tmp").iterdir()) == []
