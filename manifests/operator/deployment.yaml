@@ -53,6 +53,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
+          # For 10,000 objects: see docs/performance.md.
           resources:
             requests: {cpu: 100m, memory: 192Mi}
             limits: {memory: 512Mi}
