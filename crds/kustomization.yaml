@@ -3,6 +3,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - evalplatforms.yaml
+- evaldatasets.yaml
+- evalconnections.yaml
 - evalconfigs.yaml
 - metricconfigs.yaml
 - evalruns.yaml

@@ -23,6 +23,8 @@ data:
     return health
   resource.customizations.health.evalkeeper.dev_EvalConfig: *health
   resource.customizations.health.evalkeeper.dev_MetricConfig: *health
+  resource.customizations.health.evalkeeper.dev_EvalDataset: *health
+  resource.customizations.health.evalkeeper.dev_EvalConnection: *health
   resource.customizations.health.evalkeeper.dev_EvalPlatform: *health
   resource.customizations.actions.evalkeeper.dev_EvalRun: |
     discovery.lua: |

@@ -10,17 +10,27 @@ metadata:
 rules:
   # patch is for finalizers. The operator never writes a spec.
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs, metricconfigs, evalruns]
+    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns]
     verbs: [get, list, watch, patch]
   - apiGroups: [evalkeeper.dev]
     resources: [evalplatforms]
     verbs: [get, list, watch]
-  # For an EvalPlatform's token. Remove this rule if you use only the default platform.
+  # For an EvalConnection's keys and an EvalPlatform's token. Secrets are read by name, and never listed.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
+  # For an EvalDataset's file. Only ConfigMaps' names and versions are watched.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs/status, metricconfigs/status, evalruns/status, evalplatforms/status]
+    resources:
+      - evalconfigs/status
+      - metricconfigs/status
+      - evaldatasets/status
+      - evalconnections/status
+      - evalruns/status
+      - evalplatforms/status
     verbs: [patch]
   # For ttlSecondsAfterFinished.
   - apiGroups: [evalkeeper.dev]

@@ -4,8 +4,9 @@ import itertools
 import json
 from dataclasses import dataclass, field
 
+from evalkeeper.domain.datasets import Selector
 from evalkeeper.platform.traces.otlp import read_traces
-from evalkeeper.platform.traces.partitions import Selector, select_units
+from evalkeeper.platform.traces.partitions import select_units
 
 EPOCH = 1_767_225_600_000_000_000
 

@@ -201,6 +201,742 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: evaldatasets.evalkeeper.dev
+spec:
+  group: evalkeeper.dev
+  scope: Namespaced
+  names:
+    kind: EvalDataset
+    listKind: EvalDatasetList
+    plural: evaldatasets
+    singular: evaldataset
+    shortNames:
+    - evd
+    categories:
+    - evals
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Version
+      type: integer
+      jsonPath: .status.version
+    - name: Rows
+      type: integer
+      jsonPath: .status.rows
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A dataset that is kept in git and published to the built-in platform.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Where the rows are, and what their columns mean.
+            type: object
+            x-kubernetes-validations:
+            - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
+                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).rows) ? 1 : 0) + (has(dyn(self).configMapRef)
+                ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).sha256) ? 1 : 0) + (has(dyn(self).format)
+                ? 1 : 0) + (has(dyn(self).project) ? 1 : 0) + (has(dyn(self).schema) ? 1 : 0) + (has(dyn(self).columns)
+                ? 1 : 0) + (has(dyn(self).promptTemplate) ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are platformRef, configName, description, rows,
+                configMapRef, url, sha256, format, project, schema, columns, promptTemplate, partitions
+            - fieldPath: .platformRef
+              message: 'platformRef is immutable: create a new object'
+              rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
+                : !has(oldSelf.platformRef)'
+            - message: give one of rows, configMapRef and url
+              rule: '[has(self.rows), has(self.configMapRef), has(self.url)].exists_one(given, given)'
+            - fieldPath: .sha256
+              message: 'url and sha256 go together: `sha256sum FILE` gives the value'
+              rule: has(self.url) == has(self.sha256)
+            - fieldPath: .partitions
+              message: 'partitions need `schema: gdi_trace_v1`'
+              rule: '!has(self.partitions) || self.schema == ''gdi_trace_v1'''
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              platformRef:
+                description: The EvalPlatform to publish to. Immutable. Without it, the operator's default platform.
+                required:
+                - name
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are name
+                properties:
+                  name:
+                    description: Its name, in this namespace.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
+                nullable: true
+              configName:
+                description: The name by which configs refer to it. Immutable. Defaults to metadata.name.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
+                  message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
+              description:
+                description: Stored with the record, followed by the marker that names its owner.
+                maxLength: 1000
+                type: string
+              rows:
+                description: One object for each row, for a small dataset. Put a number in quotes.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                minItems: 1
+                type: array
+              configMapRef:
+                description: A file in a ConfigMap of this namespace.
+                required:
+                - name
+                - key
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are name, key
+                properties:
+                  name:
+                    description: The ConfigMap's name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
+                  key:
+                    description: The file's name. Its ending gives the format, as in golden.csv.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[-._a-zA-Z0-9]+$')
+                      message: must be a key of a ConfigMap or a Secret
+              url:
+                description: A file of up to 128 MiB, which the platform fetches once.
+                maxLength: 2000
+                type: string
+              sha256:
+                description: Of the file at the url. Any other file is refused.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[0-9a-fA-F]{64}$')
+                  message: must be 64 hexadecimal digits
+              format:
+                description: For a file whose name does not end in its format.
+                enum:
+                - csv
+                - tsv
+                - json
+                - jsonl
+                type: string
+              project:
+                description: Created as needed. Defaults to the namespace's name.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
+                  message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
+              schema:
+                description: Text, images' boxes, or agents' traces.
+                default: gdi_text_v1
+                enum:
+                - gdi_text_v1
+                - gdi_image_v1
+                - gdi_trace_v1
+                type: string
+              columns:
+                description: Maps a schema's column, such as prompt, to the file's own.
+                maxProperties: 32
+                type: object
+                x-kubernetes-validations:
+                - message: 'an entry is left blank: give it a value, or remove it'
+                  rule: self.all(k, type(self[k]) != null_type)
+                additionalProperties:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                  nullable: true
+              promptTemplate:
+                description: Makes each row's prompt from its columns, as in "<< row.question >>".
+                maxLength: 20000
+                minLength: 1
+                type: string
+                nullable: true
+              partitions:
+                description: For traces.
+                items:
+                  description: The sessions, traces or spans that a config's target names in partition_id.
+                  required:
+                  - id
+                  - type
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == (has(dyn(self).id) ? 1 : 0) + (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).selector)
+                      ? 1 : 0)'
+                    message: a key is unknown or left blank; the keys are id, type, selector
+                  properties:
+                    id:
+                      description: Unique in this namespace.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
+                        message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit
+                          first
+                    type:
+                      description: What gets a score.
+                      enum:
+                      - session
+                      - trace
+                      - span
+                      type: string
+                    selector:
+                      description: A span matches when it meets every condition that is set.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: 'size(dyn(self)) == (has(dyn(self).spanKind) ? 1 : 0) + (has(dyn(self).name) ? 1 :
+                          0) + (has(dyn(self).subagent) ? 1 : 0) + (has(dyn(self).attributes) ? 1 : 0)'
+                        message: a key is unknown or left blank; the keys are spanKind, name, subagent, attributes
+                      properties:
+                        spanKind:
+                          description: What the span is, such as agent or tool.
+                          enum:
+                          - agent
+                          - chain
+                          - decision
+                          - embedding
+                          - evaluator
+                          - guardrail
+                          - llm
+                          - prompt
+                          - reranker
+                          - retriever
+                          - tool
+                          type: string
+                          nullable: true
+                        name:
+                          description: The name of the span, or of its agent or tool.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                          nullable: true
+                        subagent:
+                          description: Whether it is an agent that another agent called.
+                          type: boolean
+                          nullable: true
+                        attributes:
+                          description: Attributes that the span has, with these values.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                      nullable: true
+                maxItems: 32
+                type: array
+          status:
+            description: The version that holds the rows. After a file that cannot be read, the last good one.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation that this status describes; -1 until the operator has seen the object.
+                default: -1
+                type: integer
+              conditions:
+                description: Ready, Reconciling (the operator is retrying) and Stalled (a person must act).
+                items:
+                  description: One aspect of the object's state.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                  properties:
+                    type:
+                      description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
+                      type: string
+                    status:
+                      description: Whether the aspect holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The cause and its fix.
+                      default: ''
+                      type: string
+                    observedGeneration:
+                      description: The generation that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              missingSince:
+                description: Since when something that the object needs has been missing. It is given a grace period.
+                format: date-time
+                type: string
+              notices:
+                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                items:
+                  type: string
+                type: array
+              configId:
+                description: The record's id on the platform.
+                type: string
+              publishedGeneration:
+                description: The generation that was last published. A record that differs at this generation has
+                  drifted.
+                type: integer
+              source:
+                description: Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's
+                  value is in it.
+                type: string
+              version:
+                description: As in golden@v2. Changed rows make the next one.
+                type: integer
+              rows:
+                description: How many rows, or traces.
+                type: integer
+              columns:
+                description: The first 64 columns, under the schema's names.
+                items:
+                  type: string
+                type: array
+              digest:
+                description: Of the rows. A run pins it.
+                type: string
+            default:
+              observedGeneration: -1
+        x-kubernetes-validations:
+        - rule: '(has(self.spec.configName) ? self.spec.configName : self.metadata.name) == (has(oldSelf.spec.configName)
+            ? oldSelf.spec.configName : oldSelf.metadata.name)'
+          message: 'configName is immutable: create a new object to publish under another name'
+          fieldPath: .spec.configName
+        - rule: has(self.spec.configName) || size(self.metadata.name) <= 128
+          message: 'a name on the platform has at most 128 characters: shorten metadata.name, or set spec.configName'
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: evalconnections.evalkeeper.dev
+spec:
+  group: evalkeeper.dev
+  scope: Namespaced
+  names:
+    kind: EvalConnection
+    listKind: EvalConnectionList
+    plural: evalconnections
+    singular: evalconnection
+    shortNames:
+    - evcn
+    categories:
+    - evals
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Url
+      type: string
+      jsonPath: .spec.url
+    - name: Model
+      type: string
+      jsonPath: .spec.model
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: An endpoint under test, or a judge, that is kept in git and published to the built-in platform.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Where the endpoint is, and how to call it.
+            required:
+            - url
+            - model
+            type: object
+            x-kubernetes-validations:
+            - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
+                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).model)
+                ? 1 : 0) + (has(dyn(self).concurrency) ? 1 : 0) + (has(dyn(self).timeoutSeconds) ? 1 : 0) + (has(dyn(self).maxRetries)
+                ? 1 : 0) + (has(dyn(self).systemPrompt) ? 1 : 0) + (has(dyn(self).sampling) ? 1 : 0) + (has(dyn(self).extraBody)
+                ? 1 : 0) + (has(dyn(self).acceptFinishReasons) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).structuredOutput)
+                ? 1 : 0) + (has(dyn(self).apiKeySecretRef) ? 1 : 0) + (has(dyn(self).headers) ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are platformRef, configName, description, url, model,
+                concurrency, timeoutSeconds, maxRetries, systemPrompt, sampling, extraBody, acceptFinishReasons,
+                caBundle, structuredOutput, apiKeySecretRef, headers
+            - fieldPath: .platformRef
+              message: 'platformRef is immutable: create a new object'
+              rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
+                : !has(oldSelf.platformRef)'
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              platformRef:
+                description: The EvalPlatform to publish to. Immutable. Without it, the operator's default platform.
+                required:
+                - name
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are name
+                properties:
+                  name:
+                    description: Its name, in this namespace.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
+                nullable: true
+              configName:
+                description: The name by which configs refer to it. Immutable. Defaults to metadata.name.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
+                  message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
+              description:
+                description: Stored with the record, followed by the marker that names its owner.
+                maxLength: 1000
+                type: string
+              url:
+                description: The API's base URL. /chat/completions is added to its path, and a query such as api-version
+                  is kept.
+                maxLength: 2000
+                type: string
+              model:
+                description: Sent with each call.
+                maxLength: 512
+                minLength: 1
+                type: string
+              concurrency:
+                description: Calls in flight, across all runs.
+                default: 8
+                maximum: 256
+                minimum: 1
+                type: integer
+              timeoutSeconds:
+                description: For each attempt.
+                default: 60
+                exclusiveMinimum: true
+                maximum: 3600
+                type: number
+                minimum: 0
+              maxRetries:
+                description: Further attempts after a timeout, a network error, 408, 429 or 5xx.
+                default: 2
+                maximum: 10
+                minimum: 0
+                type: integer
+              systemPrompt:
+                description: Sent before each prompt. A judge gets its metric's instructions instead.
+                maxLength: 100000
+                minLength: 1
+                type: string
+                nullable: true
+              sampling:
+                description: Sent with each call. What is left out is the endpoint's to choose.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).temperature) ? 1 : 0) + (has(dyn(self).topP) ? 1 : 0)
+                    + (has(dyn(self).maxTokens) ? 1 : 0) + (has(dyn(self).maxCompletionTokens) ? 1 : 0) + (has(dyn(self).frequencyPenalty)
+                    ? 1 : 0) + (has(dyn(self).presencePenalty) ? 1 : 0) + (has(dyn(self).seed) ? 1 : 0) + (has(dyn(self).stop)
+                    ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are temperature, topP, maxTokens, maxCompletionTokens,
+                    frequencyPenalty, presencePenalty, seed, stop
+                properties:
+                  temperature:
+                    description: From 0 to 2.
+                    maximum: 2
+                    minimum: 0
+                    type: number
+                  topP:
+                    description: Above 0, up to 1.
+                    exclusiveMinimum: true
+                    maximum: 1
+                    type: number
+                    minimum: 0
+                  maxTokens:
+                    description: The longest answer.
+                    minimum: 1
+                    type: integer
+                  maxCompletionTokens:
+                    description: The same, as OpenAI's reasoning models name it.
+                    minimum: 1
+                    type: integer
+                  frequencyPenalty:
+                    description: From -2 to 2.
+                    maximum: 2
+                    minimum: -2
+                    type: number
+                  presencePenalty:
+                    description: From -2 to 2.
+                    maximum: 2
+                    minimum: -2
+                    type: number
+                  seed:
+                    description: For an endpoint that can repeat its answers.
+                    type: integer
+                  stop:
+                    description: Texts that end an answer.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    type: array
+              extraBody:
+                description: Fields of the request that only this endpoint knows. They are sent unchecked.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              acceptFinishReasons:
+                description: Further values of finish_reason whose text is scored, such as length. Null stands for
+                  a reply without one.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                  nullable: true
+                maxItems: 16
+                type: array
+              caBundle:
+                description: PEM certificates of a private CA. With them, no other CA is trusted for this endpoint.
+                maxLength: 100000
+                type: string
+                nullable: true
+              structuredOutput:
+                description: How a judge is made to reply in JSON.
+                default: json_schema
+                enum:
+                - json_schema
+                - json_object
+                - none
+                type: string
+              apiKeySecretRef:
+                description: The key, which is sent as a bearer token. A rotated one needs no edit here.
+                required: &id001
+                - name
+                - key
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are name, key
+                properties:
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
+                  key:
+                    description: The key that holds the value.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[-._a-zA-Z0-9]+$')
+                      message: must be a key of a ConfigMap or a Secret
+                nullable: true
+              headers:
+                description: Further headers, such as Azure's api-key.
+                items:
+                  description: Sent with each call.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).value) ? 1 : 0) + (has(dyn(self).secretKeyRef)
+                      ? 1 : 0)'
+                    message: a key is unknown or left blank; the keys are name, value, secretKeyRef
+                  - message: give one of value and secretKeyRef
+                    rule: has(self.value) != has(self.secretKeyRef)
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      description: As in x-api-key.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9_.-]*$')
+                        message: must be a header's name, as in x-api-key
+                    value:
+                      description: For what is no secret.
+                      maxLength: 4096
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[ -~]+$')
+                        message: must be one line of printable ASCII
+                      nullable: true
+                    secretKeyRef:
+                      description: 'A value in a Secret of this namespace that is labelled evalkeeper.dev/credentials:
+                        "true".'
+                      required: *id001
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0)'
+                        message: a key is unknown or left blank; the keys are name, key
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                            message: must be an object's name
+                        key:
+                          description: The key that holds the value.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[-._a-zA-Z0-9]+$')
+                            message: must be a key of a ConfigMap or a Secret
+                maxItems: 16
+                type: array
+          status:
+            description: Whether the connection is published. The endpoint is not called until a run needs it.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation that this status describes; -1 until the operator has seen the object.
+                default: -1
+                type: integer
+              conditions:
+                description: Ready, Reconciling (the operator is retrying) and Stalled (a person must act).
+                items:
+                  description: One aspect of the object's state.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                  properties:
+                    type:
+                      description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
+                      type: string
+                    status:
+                      description: Whether the aspect holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The cause and its fix.
+                      default: ''
+                      type: string
+                    observedGeneration:
+                      description: The generation that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              missingSince:
+                description: Since when something that the object needs has been missing. It is given a grace period.
+                format: date-time
+                type: string
+              notices:
+                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                items:
+                  type: string
+                type: array
+              configId:
+                description: The record's id on the platform.
+                type: string
+              publishedGeneration:
+                description: The generation that was last published. A record that differs at this generation has
+                  drifted.
+                type: integer
+              source:
+                description: Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's
+                  value is in it.
+                type: string
+            default:
+              observedGeneration: -1
+        x-kubernetes-validations:
+        - rule: '(has(self.spec.configName) ? self.spec.configName : self.metadata.name) == (has(oldSelf.spec.configName)
+            ? oldSelf.spec.configName : oldSelf.metadata.name)'
+          message: 'configName is immutable: create a new object to publish under another name'
+          fieldPath: .spec.configName
+        - rule: has(self.spec.configName) || size(self.metadata.name) <= 128
+          message: 'a name on the platform has at most 128 characters: shorten metadata.name, or set spec.configName'
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: evalconfigs.evalkeeper.dev
 spec:
   group: evalkeeper.dev

@@ -12,7 +12,7 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 rules:
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs, metricconfigs, evalruns]
+    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns]
     verbs: [get, list, watch, patch]
   - apiGroups: [evalkeeper.dev]
     resources: [evalplatforms]
@@ -22,8 +22,18 @@ rules:
     resources: [secrets]
     verbs: [get]
   {{- end }}
+  # For an EvalDataset's file. Only ConfigMaps' names and versions are watched.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs/status, metricconfigs/status, evalruns/status, evalplatforms/status]
+    resources:
+      - evalconfigs/status
+      - metricconfigs/status
+      - evaldatasets/status
+      - evalconnections/status
+      - evalruns/status
+      - evalplatforms/status
     verbs: [patch]
   - apiGroups: [evalkeeper.dev]
     resources: [evalruns]

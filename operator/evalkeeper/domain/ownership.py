@@ -14,6 +14,12 @@ ADOPT = "evalkeeper.dev/adopt"
 #: The owner of every snapshot. No object has this name, and none may adopt from it.
 SNAPSHOT = "snapshot"
 
+#: Our tags on a run: its EvalRun's UID and name, the snapshot's digest, and what it may be shared by.
+LAUNCH_TAG = "evalkeeper.dev/uid"
+SHARE_TAG = "evalkeeper.dev/share"
+DIGEST_TAG = "evalkeeper.dev/digest"
+NAME_TAG = "evalkeeper.dev/run"
+
 _MARKER = re.compile(r"\[evalkeeper ([^\s\[\]]+)\]\s*\Z")
 
 
@@ -23,6 +29,16 @@ def marked(description: str, owner: str) -> str:
 
 def unmarked(description: str) -> str:
     return _MARKER.sub("", description).strip()
+
+
+def marker_pattern(namespace: str = "[^/ ]+") -> str:
+    """Matches the marker of an object in that namespace. PostgreSQL reads it as Python does."""
+    return rf"\[evalkeeper [^ ]+/({namespace})/[^/ ]+\]\s*$"
+
+
+def namespace_in(description: str) -> str | None:
+    found = re.search(marker_pattern(), description)
+    return found[1] if found else None
 
 
 def owner_of(record: Record) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from evalkeeper.kube.client import Kube
 from evalkeeper.kube.lease import NAME as LEASE
-from evalkeeper.resources.base import GROUP
+from evalkeeper.resources.base import CONFIG_MAP, GROUP
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
@@ -31,10 +31,11 @@ def operator_rights(watched: Iterable[str | None], lease_namespace: str | None) 
         rights += [Right(verb, GROUP, kind.plural, at) for kind in KINDS for verb in ("get", "list", "watch")]
         rights += [Right("patch", GROUP, kind.plural, at) for kind in KINDS if kind is not EVAL_PLATFORM]
         rights += [Right("patch", GROUP, f"{kind.plural}/status", at) for kind in KINDS]
+        rights += [Right(verb, "", CONFIG_MAP.plural, at) for verb in ("get", "list", "watch")]
         rights += [
             Right("delete", GROUP, EVAL_RUN.plural, at, needed_for="ttlSecondsAfterFinished"),
             Right("create", "", "events", at, needed_for="Events"),
-            Right("get", "", "secrets", at, needed_for="an EvalPlatform's token"),
+            Right("get", "", "secrets", at, needed_for="an EvalConnection's keys and an EvalPlatform's token"),
         ]
     if lease_namespace:
         verbs = {"create": "", "get": LEASE, "update": LEASE}

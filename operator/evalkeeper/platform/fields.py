@@ -6,10 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
-DEFAULT_WORKSPACE = "default"
-
-#: Safe in a URL path, and free of the `@` that introduces a dataset's version.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=128)]
 Label = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 
 

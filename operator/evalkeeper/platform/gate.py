@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.domain.entities import Scope
 from evalkeeper.domain.gates import Gate, Statistic
 from evalkeeper.platform.model import MetricPlan, RunPlan, Score, TargetPlan
-from evalkeeper.platform.traces.partitions import PartitionType
 
 GateResult = Literal["passed", "failed"]
 

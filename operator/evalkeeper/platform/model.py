@@ -5,11 +5,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from evalkeeper.domain.datasets import PartitionType, Selector
 from evalkeeper.platform.catalog.entries import Connection
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.scorers.metric import Cells
-from evalkeeper.platform.traces.partitions import PartitionType, Selector, Unit
+from evalkeeper.platform.traces.partitions import Unit
 
 Pipeline = Literal["trace_metric_invoke"]
 TRACE_PIPELINE: Pipeline = "trace_metric_invoke"

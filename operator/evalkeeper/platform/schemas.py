@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-SchemaName = Literal["gdi_text_v1", "gdi_image_v1", "gdi_trace_v1"]
+from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
+
 #: What a metric may accept. A trace metric is given partitions, whatever form the traces were loaded in.
 Contract = Literal[SchemaName, "canonical_partition_v1"]
 ScorerContract = Literal["per_row", "full_dataset"]
-
-TRACE_SCHEMA: SchemaName = "gdi_trace_v1"
 
 INPUT_ID = "input_id"
 PROMPT = "prompt"

@@ -11,12 +11,6 @@ from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.validation import Incompatible, Mismatch
 
-#: Our tags on a run: its EvalRun's UID and name, the snapshot's digest, and what it may be shared by.
-LAUNCH_TAG = "evalkeeper.dev/uid"
-SHARE_TAG = "evalkeeper.dev/share"
-DIGEST_TAG = "evalkeeper.dev/digest"
-NAME_TAG = "evalkeeper.dev/run"
-
 Key = TypeVar("Key")
 T = TypeVar("T")
 

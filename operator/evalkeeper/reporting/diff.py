@@ -11,8 +11,9 @@ from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
 from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.inputs import Inputs, differences
 from evalkeeper.domain.metric_params import default_params
+from evalkeeper.domain.ownership import DIGEST_TAG
 from evalkeeper.domain.verdict import pins_used
-from evalkeeper.providers.port import DIGEST_TAG, Platform
+from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.report import NoPlatform, Outcome, direction, why_no_rows
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
 from evalkeeper.resources.base import StatusModel

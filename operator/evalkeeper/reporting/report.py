@@ -10,8 +10,9 @@ from evalkeeper.domain.digest import canonical_json
 from evalkeeper.domain.entities import Metric, Scope
 from evalkeeper.domain.errors import ReconcileError
 from evalkeeper.domain.inputs import NO_CONNECTION, Endpoint
+from evalkeeper.domain.ownership import LAUNCH_TAG, SHARE_TAG
 from evalkeeper.domain.verdict import Phase
-from evalkeeper.providers.port import LAUNCH_TAG, SHARE_TAG, Platform
+from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.row_stats import MetricInfo, RowStats, collect_row_stats
 from evalkeeper.reporting.text import interval_text, number, number_near
 from evalkeeper.resources.evalrun import EvalRun

@@ -19,11 +19,16 @@ GROUP = "evalkeeper.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 FINALIZER = f"{GROUP}/cleanup"
+#: Without it, whoever may name a Secret in one of our kinds could have any Secret beside it sent to a server of theirs.
+CREDENTIALS_LABEL = f"{GROUP}/credentials"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 ObjectName = Annotated[
     str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"), Explained("must be an object's name")
+]
+DataKey = Annotated[
+    str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$"), Explained("must be a key of a ConfigMap or a Secret")
 ]
 
 
@@ -81,6 +86,8 @@ class Kind(Generic[SpecT, StatusT]):
     version: str = VERSION
     #: Only objects that match are watched and cached.
     label_selector: str = ""
+    #: Only its objects' names and versions are watched and cached.
+    metadata_only: bool = False
     #: The rest is for the CRD of a kind of our own.
     short_name: str = ""
     description: str = ""
@@ -101,8 +108,15 @@ class Kind(Generic[SpecT, StatusT]):
         return f"{self.group}/{self.version}".lstrip("/")
 
 
-def foreign_kind(name: str, group: str, version: str, label_selector: str = "") -> Kind[Spec, StatusModel]:
-    return Kind(name, Spec, StatusModel, group, version, label_selector)
+def foreign_kind(
+    name: str, group: str, version: str, label_selector: str = "", *, metadata_only: bool = False
+) -> Kind[Spec, StatusModel]:
+    return Kind(name, Spec, StatusModel, group, version, label_selector, metadata_only)
+
+
+CONFIG_MAP = foreign_kind("ConfigMap", "", "v1", metadata_only=True)
+#: Never watched, as that would need the right to list every Secret.
+SECRET = foreign_kind("Secret", "", "v1")
 
 
 class KubeObject(Generic[SpecT, StatusT]):

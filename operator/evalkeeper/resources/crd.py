@@ -113,6 +113,8 @@ def _structural(node: Schema, definitions: Schema, written_by_users: bool) -> Sc
         node.pop(keyword, None)
     if node.get("default") is None:
         node.pop("default", None)
+    if "exclusiveMinimum" in node:
+        node["minimum"], node["exclusiveMinimum"] = node["exclusiveMinimum"], True
     if "const" in node:
         node["enum"] = [node.pop("const")]
     if "description" in node:

@@ -20,7 +20,7 @@ from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
-from evalkeeper.resources.published import PublishedSpec, PublishedStatus
+from evalkeeper.resources.published import ConfigSpec, PublishedStatus
 from evalkeeper.resources.runstatus import MetricScore, Threshold
 
 MAX_REMEMBERED_SCORES = 32
@@ -51,7 +51,7 @@ AnyShape = Annotated[
 ]
 
 
-class EvalConfigSpec(PublishedSpec):
+class EvalConfigSpec(ConfigSpec):
     """The evaluation, and how it is published."""
 
     model_config = ConfigDict(

@@ -6,13 +6,11 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from evalkeeper.domain.config.fields import Explained, Name, checked, rule
+from evalkeeper.domain.connections import CaBundle
 from evalkeeper.domain.errors import FieldError
 from evalkeeper.resources import published
-from evalkeeper.resources.base import GROUP, Column, Kind, KubeObject, ObjectName, Spec
+from evalkeeper.resources.base import Column, Kind, KubeObject, ObjectName, Spec
 from evalkeeper.resources.conditions import Status
-
-#: Without it, whoever may write an EvalPlatform could have any Secret beside it sent to a server of theirs.
-CREDENTIALS_LABEL = f"{GROUP}/credentials"
 
 _AI_APP = "aiApp is required for the provider latticeflow, and is for no other"
 _WORKSPACE = "workspaceId is only for the provider aip"
@@ -50,7 +48,7 @@ class EvalPlatformSpec(Spec):
     """The workspace that configs and runs go into."""
     ai_app: Name | None = None
     """For LatticeFlow: the key of the AI app that runs go into."""
-    ca_bundle: Annotated[str, Field(max_length=100_000)] | None = None
+    ca_bundle: CaBundle | None = None
     """PEM certificates of a private CA. With them, no other CA is trusted for this platform."""
     max_concurrent_runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """Further runs wait their turn, oldest first."""
@@ -60,8 +58,6 @@ class EvalPlatformSpec(Spec):
             yield FieldError(("aiApp",), _AI_APP)
         if self.workspace_id and self.provider != "aip":
             yield FieldError(("workspaceId",), _WORKSPACE)
-        if self.ca_bundle and "-----BEGIN CERTIFICATE-----" not in self.ca_bundle:
-            yield FieldError(("caBundle",), "must be PEM text that starts with -----BEGIN CERTIFICATE-----, not base64")
         if self.ca_bundle and not self.url.startswith("https:"):
             yield FieldError(("url",), "must be https, or the caBundle would protect nothing")
 

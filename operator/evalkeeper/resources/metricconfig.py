@@ -9,7 +9,7 @@ from evalkeeper.domain.config.fields import MetricName, Params, Version, checked
 from evalkeeper.domain.digest import canonical_json
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject
-from evalkeeper.resources.published import PublishedSpec, PublishedStatus, config_name
+from evalkeeper.resources.published import ConfigSpec, PublishedStatus, config_name
 
 #: The status repeats the params, and is bounded.
 MAX_PARAMS_BYTES = 16 * 1024
@@ -36,7 +36,7 @@ _FROZEN_VERSION_KEEPS_ITS_PARAMS = rule(
 )
 
 
-class MetricConfigSpec(PublishedSpec):
+class MetricConfigSpec(ConfigSpec):
     """The params, and the name and version that an EvalConfig pins them by."""
 
     model_config = ConfigDict(json_schema_extra=checked(published.PLATFORM_IS_IMMUTABLE))

@@ -1,10 +1,11 @@
-"""What the two kinds that are published to a platform share."""
+"""What the kinds that are published to a platform share."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from evalkeeper.domain.config.fields import Name, immutable, rule
+from evalkeeper.domain.datasets import EntryName
 from evalkeeper.resources.base import Column, KubeObject, ObjectName, Spec
 from evalkeeper.resources.conditions import Status
 
@@ -16,6 +17,10 @@ CONFIG_NAME_IS_IMMUTABLE = rule(
 )
 
 PLATFORM_IS_IMMUTABLE = immutable("platformRef")
+NAME_FITS = rule(
+    "has(self.spec.configName) || size(self.metadata.name) <= 128",
+    "a name on the platform has at most 128 characters: shorten metadata.name, or set spec.configName",
+)
 NO_BLANKS = (("platformRef",),)
 
 READY = Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
@@ -38,8 +43,18 @@ class PublishedSpec(Spec):
     """The name on the platform. Immutable. Defaults to metadata.name."""
     description: Annotated[str, Field(max_length=1000)] | None = None
     """Stored with the record, followed by the marker that names its owner."""
+
+
+class ConfigSpec(PublishedSpec):
     deletion_policy: Literal["Retain", "Delete"] = "Retain"
     """Whether deleting this object deletes its record. A record that is not ours, or that a run uses, stays."""
+
+
+class EntrySpec(PublishedSpec):
+    """A dataset or a connection. Its record always goes with it, or configs would go on using what git has dropped."""
+
+    config_name: EntryName | None = None
+    """The name by which configs refer to it. Immutable. Defaults to metadata.name."""
 
 
 class PublishedStatus(Status):
@@ -47,6 +62,11 @@ class PublishedStatus(Status):
     """The record's id on the platform."""
     published_generation: int | None = None
     """The generation that was last published. A record that differs at this generation has drifted."""
+
+
+class EntryStatus(PublishedStatus):
+    source: str | None = None
+    """Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's value is in it."""
 
 
 def config_name(obj: KubeObject[Any, Any]) -> str:

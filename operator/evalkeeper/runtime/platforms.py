@@ -15,8 +15,8 @@ from evalkeeper.providers.latticeflow.client import LatticeFlow
 from evalkeeper.providers.latticeflow.wire import KEY_HEADER
 from evalkeeper.providers.port import Platform, Unauthorized
 from evalkeeper.providers.settings import check_url
-from evalkeeper.resources.base import ObjectKey
-from evalkeeper.resources.evalplatform import CREDENTIALS_LABEL, EVAL_PLATFORM, EvalPlatform, EvalPlatformSpec
+from evalkeeper.resources.base import CREDENTIALS_LABEL, ObjectKey
+from evalkeeper.resources.evalplatform import EVAL_PLATFORM, EvalPlatform, EvalPlatformSpec
 from evalkeeper.runtime.informer import Informer
 from evalkeeper.runtime.metrics import PlatformCalls
 

@@ -7,7 +7,7 @@ from evalkeeper.controllers.evalrun.launch import RunClient, followed_by_others,
 from evalkeeper.controllers.status import retry
 from evalkeeper.domain.entities import RunState
 from evalkeeper.domain.errors import Reason, ReconcileError, Waiting
-from evalkeeper.providers.port import LAUNCH_TAG
+from evalkeeper.domain.ownership import LAUNCH_TAG
 from evalkeeper.resources.base import FINALIZER
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, self_heals
 

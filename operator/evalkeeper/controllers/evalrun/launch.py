@@ -21,18 +21,9 @@ from evalkeeper.controllers.status import report
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
+from evalkeeper.domain.ownership import DIGEST_TAG, LAUNCH_TAG, NAME_TAG, SHARE_TAG
 from evalkeeper.domain.verdict import Phase, check_model
-from evalkeeper.providers.port import (
-    DIGEST_TAG,
-    LAUNCH_TAG,
-    NAME_TAG,
-    SHARE_TAG,
-    LaunchRequest,
-    Platform,
-    Refused,
-    Unauthorized,
-    certainly_not_taken,
-)
+from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthorized, certainly_not_taken
 from evalkeeper.resources.base import FINALIZER
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM

@@ -11,9 +11,10 @@ from evalkeeper.domain.errors import Invalid, Missing, Reason, Waiting
 from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.inputs import InputChange, changed, differences
 from evalkeeper.domain.metric_params import flatten
+from evalkeeper.domain.ownership import DIGEST_TAG
 from evalkeeper.domain.validation import MAX_TARGETS
 from evalkeeper.domain.verdict import Phase, Verdict, check_model, decide_verdict
-from evalkeeper.providers.port import DIGEST_TAG, Platform
+from evalkeeper.providers.port import Platform
 from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec
 from evalkeeper.resources.runstatus import EvalRunStatus
 

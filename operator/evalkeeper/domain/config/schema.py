@@ -22,6 +22,7 @@ from evalkeeper.domain.config.fields import (
     rule,
 )
 from evalkeeper.domain.config.parsing import ANY, BLANK, StrictModel
+from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.domain.errors import FieldError, clip
 from evalkeeper.domain.validation import MAX_TARGETS
 
@@ -110,7 +111,7 @@ class MetricConfigRef(StrictModel):
 class Target(StrictModel):
     """A part of the recorded traces, and the metrics that score it."""
 
-    partition_type: Annotated[Literal["session", "trace", "span"], Placeholder()] | None = None
+    partition_type: Annotated[PartitionType, Placeholder()] | None = None
     """What one row is: a session, a trace or a span."""
     partition_id: Ref | None = None
     """A saved partition, whose selector picks what is scored."""

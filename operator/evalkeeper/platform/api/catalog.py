@@ -7,10 +7,10 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 
+from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import Db, Workspace
 from evalkeeper.platform.catalog.entries import Connection, Partition, Receipt
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE, read_stream
-from evalkeeper.platform.fields import DEFAULT_WORKSPACE
 from evalkeeper.platform.planning.suggestions import Suggestions, suggest
 from evalkeeper.platform.store import datasets, entities
 from evalkeeper.platform.store.catalog_loader import load_catalog

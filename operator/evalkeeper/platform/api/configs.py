@@ -7,9 +7,10 @@ from pydantic import BaseModel, Field
 
 from evalkeeper.domain.config.content import parse_content
 from evalkeeper.domain.metric_params import check_params
+from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, UpdateBody, Workspace
 from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
+from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import eval_configs, metric_configs
 from evalkeeper.platform.store.database import LockKey
@@ -65,13 +66,13 @@ def change_eval_config(
     with database.write(LockKey.CONFIGS) as db:
         config = eval_configs.get(db, workspace, config_id)
         body.check_against(config, fixed=("workspace_id",))
-        return eval_configs.change(db, config, body.name, body.description, body.content)
+        return eval_configs.change(db, workspace, config, body.name, body.description, body.content)
 
 
 @eval_router.delete("/{config_id}", status_code=204)
 def delete_eval_config(database: Db, config_id: str, workspace: AnyWorkspace = None) -> None:
     with database.write(LockKey.CONFIGS) as db:
-        eval_configs.remove(db, eval_configs.get(db, workspace, config_id))
+        eval_configs.remove(db, workspace, eval_configs.get(db, workspace, config_id))
 
 
 class NewMetricConfig(Input):
@@ -140,13 +141,13 @@ def change_metric_config(
         body.check_against(config, fixed=("workspace_id", "metric_name", "config_name", "config_version"))
         if body.params is not None:
             _check(config.metric_name, body.params)
-        return metric_configs.change(db, config, body.params, body.description)
+        return metric_configs.change(db, workspace, config, body.params, body.description)
 
 
 @metric_router.delete("/{config_id}", status_code=204)
 def delete_metric_config(database: Db, config_id: str, workspace: AnyWorkspace = None) -> None:
     with database.write(LockKey.CONFIGS) as db:
-        metric_configs.remove(db, metric_configs.get(db, workspace, config_id))
+        metric_configs.remove(db, workspace, metric_configs.get(db, workspace, config_id))
 
 
 def _check(metric: str, params: dict[str, Any]) -> None:

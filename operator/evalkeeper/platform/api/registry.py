@@ -45,6 +45,8 @@ class Op(BaseModel):
 class Registry(BaseModel):
     ops: list[Op]
     unparseable: list[str] = []
+    #: Declared here, and not only in /capabilities: a reply that a gateway has replaced must not read as a no.
+    namespace_workspaces: bool = True
 
 
 @router.get("")

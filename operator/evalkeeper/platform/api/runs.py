@@ -9,9 +9,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from evalkeeper.domain.datasets import PartitionType, Selector
+from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, Runner, StrictRoute, Workspace
 from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.fields import DEFAULT_WORKSPACE
 from evalkeeper.platform.gate import GateResult
 from evalkeeper.platform.model import Pin, Pipeline, RunPlan, TargetPlan
 from evalkeeper.platform.planning.launch import launch
@@ -20,7 +21,7 @@ from evalkeeper.platform.store import datasets, runs
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import OrmModel, Page
 from evalkeeper.platform.store.runs import Status, StoredRun
-from evalkeeper.platform.traces.partitions import PartitionType, Selector
+from evalkeeper.platform.store.visibility import check_owns, run_namespace
 
 MAX_IDS = 200
 
@@ -168,7 +169,9 @@ async def cancel_run(
 
 def _cancel(database: Database, workspace: str | None, run_id: str) -> runs.StoredRun:
     with database.write(LockKey.WORK) as db:
-        runs.end(db, runs.get(db, workspace, run_id), runs.Status.CANCELLED)
+        run = runs.get(db, workspace, run_id)
+        check_owns(workspace, run.workspace_id, run_namespace(run.plan.tags), f"run {run_id}")
+        runs.end(db, run, runs.Status.CANCELLED)
         return runs.get(db, workspace, run_id)
 
 

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.errors import did_you_mean
 from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.fields import check_is_text, without_repeats
-from evalkeeper.platform.schemas import SCHEMAS, TEXT_COLUMNS, TRACE_SCHEMA
+from evalkeeper.platform.schemas import SCHEMAS, TEXT_COLUMNS
 
 Objects = dict[str, dict[str, Any]]
 

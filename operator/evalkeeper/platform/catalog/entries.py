@@ -1,17 +1,15 @@
 """A catalog's entries. The file and the upload differ only in how they give a dataset's rows."""
 
-import json
-import operator
 from collections import Counter
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from evalkeeper.domain.connections import ConnectionSettings
+from evalkeeper.domain.datasets import EntryName, PartitionType, SchemaName, Selector
 from evalkeeper.domain.digest import digest
-from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label, Name
-from evalkeeper.platform.schemas import SchemaName
-from evalkeeper.platform.traces.partitions import PartitionType, Selector
+from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.platform.fields import Input, Label
 
 MAX_UPLOAD_BYTES = 128 * 2**20
 #: The part of an upload that is parsed in one piece: the entries, their traces, and any rows that are not streamed.
@@ -21,22 +19,9 @@ MAX_ROW_BYTES = 8 * 2**20
 
 
 class ProjectEntry(Input):
-    name: Name
+    name: EntryName
     schema_name: SchemaName = Field(default="gdi_text_v1", alias="schema")
     metrics: list[Label] = Field(default_factory=list)
-
-
-class Sampling(Input):
-    """Sent with each call. What is left out is the endpoint's to choose."""
-
-    temperature: float | None = Field(default=None, ge=0, le=2)
-    top_p: float | None = Field(default=None, gt=0, le=1)
-    max_tokens: int | None = Field(default=None, ge=1)
-    max_completion_tokens: int | None = Field(default=None, ge=1)
-    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
-    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
-    seed: int | None = None
-    stop: list[Label] | None = None
 
 
 #: Connection fields that affect how fast and whether an answer comes, but not its text.
@@ -45,26 +30,11 @@ CANNOT_CHANGE_A_SCORE = ("id", "concurrency", "timeout_seconds", "max_retries")
 _CONFIDENTIAL = ("system_prompt", "extra_body")
 
 
-class Connection(Input):
-    """An OpenAI-compatible chat completions endpoint. It holds the name of its key, never the key."""
+class Connection(ConnectionSettings):
+    """It holds the name of its key, never the key."""
 
-    id: Name
-    url: str
-    model: Label
+    id: EntryName
     api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$", max_length=128)] | None = None
-    concurrency: int = Field(default=8, ge=1, le=256)
-    timeout_seconds: float = Field(default=60, gt=0, le=3600)
-    max_retries: int = Field(default=2, ge=0, le=10)
-    #: For a system under test. A judge gets its metric's instructions instead.
-    system_prompt: Annotated[str, Field(min_length=1, max_length=100_000)] | None = None
-    sampling: Sampling = Sampling()
-    #: Fields that only this endpoint knows, sent unchecked.
-    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
-    #: Further values of `finish_reason` whose text is scored, such as `length`. Null stands for a reply without one.
-    #: Not written when empty, so that an older replica can read the connection during an upgrade.
-    accept_finish_reasons: list[Label | None] = Field(default_factory=list, max_length=16, exclude_if=operator.not_)
-    #: How a judge is made to reply in JSON.
-    structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
 
     def pins(self) -> dict[str, Any]:
         """The settings that a run pins: every field but those in `CANNOT_CHANGE_A_SCORE`.
@@ -78,26 +48,6 @@ class Connection(Input):
         """The key under which its calls in flight are counted. The database's columns call it `lane`."""
         return f"{workspace}/{self.id}"
 
-    @field_validator("extra_body")
-    @classmethod
-    def _adds_only(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        if taken := sorted(body.keys() & {"model", "messages", "stream", "n", *Sampling.model_fields}):
-            raise ValueError(f"must not set {taken[0]}, which the platform or `sampling` sets")
-        json.dumps(body, allow_nan=False)
-        return body
-
-    @field_validator("url")
-    @classmethod
-    def _is_a_base_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.username is not None or "?" in url or "#" in url:
-            raise ValueError("must hold no credentials, query or fragment: a key goes in api_key_env")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("must be an http or https URL, as in http://127.0.0.1:8000/v1")
-        if parts.path.rstrip("/").endswith("/chat/completions"):
-            raise ValueError("must be the base URL: leave out /chat/completions")
-        return url
-
     @field_validator("api_key_env")
     @classmethod
     def _is_not_ours(cls, variable: str | None) -> str | None:
@@ -107,8 +57,8 @@ class Connection(Input):
 
 
 class SutEntry(Input):
-    id: Name
-    connection: Annotated[Name | None, Field(exclude_if=lambda name: name is None)] = None
+    id: EntryName
+    connection: Annotated[EntryName | None, Field(exclude_if=lambda name: name is None)] = None
 
     @field_validator("connection", mode="before")
     @classmethod
@@ -119,15 +69,15 @@ class SutEntry(Input):
 
 
 class Partition(Input):
-    id: Name
-    project: Name
+    id: EntryName
+    project: EntryName
     type: PartitionType
     selector: Selector = Selector()
 
 
 class DatasetEntry(Input):
-    name: Name
-    project: Name
+    name: EntryName
+    project: EntryName
 
 
 class DatasetFile(DatasetEntry):

@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.platform.catalog.dataset_files import read_table, read_text
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, Catalog, DatasetFile, DatasetTable, Upload
 from evalkeeper.platform.errors import InvalidInput, field_faults
-from evalkeeper.platform.schemas import TRACE_SCHEMA
 from evalkeeper.platform.traces.otlp import looks_like_otlp
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from evalkeeper.domain.datasets import SchemaName
 from evalkeeper.domain.metric_params import check_params, effective_params
 from evalkeeper.platform.catalog import entries
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
 from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
 from evalkeeper.platform.planning.checks import check_judge, check_metrics, check_settings, wanted_targets
 from evalkeeper.platform.planning.request import RunRequest, Target
-from evalkeeper.platform.schemas import SCHEMAS, SUT_RESPONSE, SchemaName
+from evalkeeper.platform.schemas import SCHEMAS, SUT_RESPONSE
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import datasets, entities, eval_configs, metric_configs, results
 from evalkeeper.platform.store.entities import Project

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints, ValidationError
 
 from evalkeeper.domain.config.schema import normal_form
+from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.domain.validation import MAX_TARGETS
+from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.errors import InvalidInput, field_faults
-from evalkeeper.platform.fields import DEFAULT_WORKSPACE, Input, Label
+from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.model import Pin, Pipeline
-from evalkeeper.platform.traces.partitions import PartitionType
 
 Threshold = Annotated[float, Field(ge=0, le=1)]
 

@@ -2,8 +2,9 @@
 
 from pydantic import BaseModel
 
+from evalkeeper.domain.datasets import SchemaName
 from evalkeeper.platform.planning.checks import mismatches
-from evalkeeper.platform.schemas import SESSION_ID, SUT_RESPONSE, SchemaName
+from evalkeeper.platform.schemas import SESSION_ID, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import Metric
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store.datasets import DatasetVersion

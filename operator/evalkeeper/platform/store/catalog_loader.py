@@ -5,10 +5,12 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
+from evalkeeper.domain.datasets import TRACE_SCHEMA
+from evalkeeper.domain.workspaces import split_workspace
 from evalkeeper.platform.catalog.entries import DatasetTable, LoadedDataset, Receipt, Upload
 from evalkeeper.platform.catalog.rows import CheckedRows, StreamedRows
 from evalkeeper.platform.errors import InvalidInput, PlatformError, listed
-from evalkeeper.platform.schemas import SCHEMAS, TRACE_SCHEMA
+from evalkeeper.platform.schemas import SCHEMAS
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import datasets, entities, metric_configs
 from evalkeeper.platform.store.database import Database, LockKey
@@ -18,6 +20,11 @@ from evalkeeper.platform.traces.trace import TraceRows
 
 def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, StreamedRows] | None = None) -> Receipt:
     workspace = upload.workspace_id
+    if namespace := split_workspace(workspace)[1]:
+        raise InvalidInput(
+            f"workspace {workspace!r} is filled by the EvalDatasets and EvalConnections of namespace {namespace}: "
+            "`evalkeeper import` turns a catalog into them"
+        )
     faults: list[str] = []
     loaded = []
     traces: dict[str, TraceRows] = {}

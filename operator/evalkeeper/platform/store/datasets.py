@@ -9,9 +9,10 @@ from typing import Any, Protocol
 from pydantic import Field, computed_field
 from sqlalchemy import Connection, bindparam, insert, select
 
+from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
 from evalkeeper.platform.errors import InvalidInput, NotFound
-from evalkeeper.platform.schemas import INPUT_ID, TRACE_SCHEMA, SchemaName
-from evalkeeper.platform.store.entities import Project, by_id_or_name, not_found
+from evalkeeper.platform.schemas import INPUT_ID
+from evalkeeper.platform.store.entities import Project, by_id_or_name, not_found, workspaces
 from evalkeeper.platform.store.records import OrmModel, insert_many, new_id, now
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, datasets, projects, stored_size
 
@@ -67,7 +68,7 @@ def get(db: Connection, workspace: str, ref: str, project: Project | None = None
     name, pinned, version = ref.partition("@")
     if pinned and not re.fullmatch(r"v[0-9]{1,9}", version):
         raise NotFound(f"dataset {ref!r} names no version: write one as {name}@v1")
-    dataset_id = db.scalar(_DATASET, {"workspace": workspace, "ref": name})
+    dataset_id = db.scalar(_DATASET, workspaces(workspace) | {"ref": name})
     if dataset_id is None:
         raise not_found(db, workspace, "dataset", name, datasets.c.name)
     latest = DatasetVersion.model_validate(db.execute(_LATEST, {"id": dataset_id}).one())

@@ -3,13 +3,14 @@
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Column, Connection, Select, Table, and_, bindparam, insert, or_, select, update
+from sqlalchemy import Column, Connection, Select, Table, Text, and_, bindparam, insert, or_, select, update
 
+from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
 from evalkeeper.domain.errors import did_you_mean
+from evalkeeper.domain.workspaces import lookup_order, split_workspace
 from evalkeeper.platform.catalog import entries
 from evalkeeper.platform.catalog.entries import Partition
 from evalkeeper.platform.errors import InvalidInput, NotFound
-from evalkeeper.platform.schemas import TRACE_SCHEMA, SchemaName
 from evalkeeper.platform.store.records import OrmModel, new_id
 from evalkeeper.platform.store.tables import connections, partitions, projects, suts
 
@@ -26,37 +27,48 @@ class Sut(OrmModel):
     connection_id: str | None
 
 
+def in_lookup_order(table: Table) -> Select[Any]:
+    """Takes the parameters that `workspaces` gives. A namespace's own entry comes before a shared one."""
+    own, shared = bindparam("workspace", type_=Text), bindparam("shared", type_=Text)
+    return select(table).where(table.c.workspace_id.in_([own, shared])).order_by(table.c.workspace_id != own)
+
+
+def workspaces(workspace: str) -> dict[str, str]:
+    return {"workspace": workspace, "shared": split_workspace(workspace)[0]}
+
+
 def by_id_or_name(table: Table) -> Select[Any]:
-    """Takes `workspace` and `ref`. An id wins over a name."""
+    """Also takes `ref`. An id wins over a name."""
     named = or_(table.c.id == bindparam("ref"), table.c.name == bindparam("ref"))
-    return (
-        select(table)
-        .where(table.c.workspace_id == bindparam("workspace"), named)
-        .order_by(table.c.id != bindparam("ref"))
-    )
+    return in_lookup_order(table).where(named).order_by(table.c.id != bindparam("ref"))
 
 
 _PROJECT = by_id_or_name(projects)
-_PARTITIONS = select(
-    partitions.c.id, projects.c.name.label("project"), partitions.c.type, partitions.c.selector
-).join_from(partitions, projects)
-_CONNECTION = select(connections.c.settings).filter_by(workspace_id=bindparam("workspace"), id=bindparam("id"))
+_PARTITION = (
+    in_lookup_order(partitions)
+    .with_only_columns(partitions.c.id, projects.c.name.label("project"), partitions.c.type, partitions.c.selector)
+    .join_from(partitions, projects)
+    .where(partitions.c.id == bindparam("id"))
+)
+_CONNECTION = in_lookup_order(connections).where(connections.c.id == bindparam("id"))
+_SUT = in_lookup_order(suts).where(suts.c.id == bindparam("id"))
 
 
 def get_project(db: Connection, workspace: str, ref: str) -> Project:
-    if row := db.execute(_PROJECT, {"workspace": workspace, "ref": ref}).first():
-        return Project.model_validate(row)
+    """A namespace's project is only a name for its datasets, so a shared one of that name, with its metrics, wins."""
+    if rows := db.execute(_PROJECT, workspaces(workspace) | {"ref": ref}).all():
+        return Project.model_validate(next(row for row in rows if row.workspace_id == rows[-1].workspace_id))
     raise not_found(db, workspace, "project", ref, projects.c.name)
 
 
 def get_connection(db: Connection, workspace: str, connection_id: str) -> entries.Connection:
-    if settings := db.scalar(_CONNECTION, {"workspace": workspace, "id": connection_id}):
-        return entries.Connection.model_validate(settings)
+    if row := db.execute(_CONNECTION, workspaces(workspace) | {"id": connection_id}).first():
+        return entries.Connection.model_validate(row.settings)
     raise not_found(db, workspace, "connection", connection_id, connections.c.id)
 
 
 def get_sut(db: Connection, workspace: str, sut_id: str) -> Sut:
-    if row := db.execute(select(suts).filter_by(workspace_id=workspace, id=sut_id)).first():
+    if row := db.execute(_SUT, workspaces(workspace) | {"id": sut_id}).first():
         return Sut.model_validate(row)
     raise not_found(db, workspace, "SUT", sut_id, suts.c.id)
 
@@ -78,7 +90,7 @@ def put_sut(db: Connection, workspace: str, sut: entries.SutEntry) -> None:
 
 
 def not_found(db: Connection, workspace: str, kind: str, ref: str, names: Column[Any]) -> NotFound:
-    known = db.scalars(select(names).where(names.table.c.workspace_id == workspace))
+    known = db.scalars(select(names).where(names.table.c.workspace_id.in_(lookup_order(workspace))))
     return NotFound(f"{kind} {ref!r} is not in workspace {workspace!r}: {did_you_mean(ref, known)}")
 
 
@@ -89,8 +101,7 @@ def _upsert(db: Connection, table: Table, key: dict[str, str], values: dict[str,
 
 
 def get_partition(db: Connection, workspace: str, partition_id: str, project: Project | None = None) -> Partition:
-    query = _PARTITIONS.where(partitions.c.workspace_id == workspace, partitions.c.id == partition_id)
-    if (row := db.execute(query).mappings().first()) is None:
+    if (row := db.execute(_PARTITION, workspaces(workspace) | {"id": partition_id}).mappings().first()) is None:
         raise not_found(db, workspace, "partition", partition_id, partitions.c.id)
     partition = Partition.model_validate(dict(row))
     if project is not None and partition.project != project.name:

@@ -2,18 +2,22 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
 from evalkeeper.domain.digest import same
+from evalkeeper.domain.ownership import namespace_in
+from evalkeeper.domain.workspaces import split_workspace
 from evalkeeper.platform.errors import Conflict
 from evalkeeper.platform.scorers.metric import TraceMetric
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, seeded_defaults
+from evalkeeper.platform.store.visibility import check_owns, config_namespace, owns, visible_configs
 
 _DEFAULT_NAME, _DEFAULT_VERSION = "default", "1.0.0"
 _DEFAULT_DESCRIPTION = "The metric's default params. It applies only to a run that pins it."
@@ -22,6 +26,11 @@ _SEEDED = select(seeded_defaults.c.metric_name).filter_by(workspace_id=bindparam
 _USAGE = select(func.count()).where(run_metrics.c.metric_config_id == metric_configs.c.id).scalar_subquery()
 _CONFIGS = select(metric_configs, _USAGE.label("usage_count")).order_by(metric_configs.c.seq)
 _BY_ID = _CONFIGS.where(metric_configs.c.id == bindparam("id"))
+
+
+@lru_cache(maxsize=1024)
+def _visible(workspace: str) -> Select[Any]:
+    return _CONFIGS.where(visible_configs(metric_configs, workspace, "metric_name", "config_name", "config_version"))
 
 
 @dataclass(frozen=True)
@@ -46,19 +55,23 @@ class MetricConfig(OrmModel):
     created_at: datetime
     updated_at: datetime
 
+    @property
+    def key(self) -> MetricConfigKey:
+        return MetricConfigKey(self.metric_name, self.config_name, self.config_version)
+
 
 def get(db: Connection, workspace: str | None, config_id: str) -> MetricConfig:
-    return MetricConfig.model_validate(get_by_id(db, _BY_ID, workspace, config_id, "metric config"))
+    return MetricConfig.model_validate(get_by_id(db, _BY_ID, workspace, config_id, "metric config", config_namespace))
 
 
 def find(db: Connection, workspace: str, key: MetricConfigKey) -> MetricConfig | None:
-    row = db.execute(_CONFIGS.filter_by(workspace_id=workspace, **asdict(key))).first()
+    row = db.execute(_visible(workspace).filter_by(**asdict(key))).first()
     return MetricConfig.model_validate(row) if row else None
 
 
 def search(db: Connection, workspace: str, paging: PageRequest, **filters: str | None) -> Page[MetricConfig]:
     given = {column: value for column, value in filters.items() if value is not None}
-    return page_of(db, _CONFIGS.filter_by(workspace_id=workspace, **given), paging, MetricConfig)
+    return page_of(db, _visible(workspace).filter_by(**given), paging, MetricConfig)
 
 
 def create(
@@ -66,6 +79,12 @@ def create(
 ) -> MetricConfig:
     if taken := find(db, workspace, key):
         raise Conflict(f"workspace {workspace!r} already has {key} ({taken.id})", "AlreadyExists")
+    return _insert(db, workspace, key, params, description)
+
+
+def _insert(
+    db: Connection, workspace: str, key: MetricConfigKey, params: dict[str, Any], description: str
+) -> MetricConfig:
     config_id, created = new_id(), now()
     values = {"id": config_id, "workspace_id": workspace, "params": params, "description": description}
     db.execute(insert(metric_configs).values(**values, **asdict(key), created_at=created, updated_at=created))
@@ -73,9 +92,19 @@ def create(
 
 
 def change(
-    db: Connection, config: MetricConfig, params: dict[str, Any] | None, description: str | None
+    db: Connection, workspace: str | None, config: MetricConfig, params: dict[str, Any] | None, description: str | None
 ) -> MetricConfig:
-    """None leaves a field unchanged. Read `config` in this transaction, or a launch could pin it meanwhile."""
+    """None leaves a field unchanged. A namespace changes its own copy of a shared config.
+
+    Read `config` in this transaction, or a launch could pin it meanwhile.
+    """
+    if workspace and not owns(workspace, config.workspace_id, namespace_in(config.description)):
+        if (own := find(db, workspace, config.key)) and own.id != config.id:
+            config = own
+        else:
+            # With the shared one's runs, which may be this namespace's.
+            copy = _insert(db, workspace, config.key, config.params, config.description)
+            config = copy.model_copy(update={"usage_count": config.usage_count})
     changes: dict[str, Any] = {} if description is None else {"description": description}
     if params is not None and not same(params, config.params):
         _check_unused(config, "its params cannot change: create a new config_version")
@@ -84,16 +113,16 @@ def change(
     return get(db, config.workspace_id, config.id)
 
 
-def remove(db: Connection, config: MetricConfig) -> None:
+def remove(db: Connection, workspace: str | None, config: MetricConfig) -> None:
+    check_owns(workspace, config.workspace_id, namespace_in(config.description), str(config.key))
     _check_unused(config, "it cannot be deleted")
     db.execute(delete(metric_configs).filter_by(id=config.id))
 
 
 def _check_unused(config: MetricConfig, consequence: str) -> None:
     if config.usage_count:
-        key = MetricConfigKey(config.metric_name, config.config_name, config.config_version)
         raise Conflict(
-            f"{key} is pinned by {config.usage_count} run(s), so {consequence}", "MetricConfigReferencedByRuns"
+            f"{config.key} is pinned by {config.usage_count} run(s), so {consequence}", "MetricConfigReferencedByRuns"
         )
 
 
@@ -106,6 +135,7 @@ class MetricStatus(BaseModel):
 
 def seed_defaults(database: Database, workspace: str) -> None:
     """Creates the trace metrics' default configs on a workspace's first use. A deleted default stays deleted."""
+    workspace, _ = split_workspace(workspace)
     with database.read() as db:
         if not _unseeded(db, workspace):
             return
@@ -119,7 +149,7 @@ def seed_defaults(database: Database, workspace: str) -> None:
 def statuses(db: Connection, workspace: str) -> list[MetricStatus]:
     """The status of every trace metric, and of any other metric that has a stored config."""
     stored: dict[str, list[MetricConfig]] = {metric.name: [] for metric in _TRACE_METRICS}
-    for config in map(MetricConfig.model_validate, db.execute(_CONFIGS.filter_by(workspace_id=workspace))):
+    for config in map(MetricConfig.model_validate, db.execute(_visible(workspace))):
         stored.setdefault(config.metric_name, []).append(config)
     return [
         MetricStatus(

@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, literal, select
 
+from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
 from evalkeeper.platform.store import datasets
 from evalkeeper.platform.store.records import OrmModel, PageRequest
 from evalkeeper.platform.store.runs import Status, StoredRun
 from evalkeeper.platform.store.tables import run_rows, run_units, scores, stored_size
-from evalkeeper.platform.traces.partitions import PartitionType
 
 # No joins here. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
 _OF_RUN = run_rows.c.run_seq == bindparam("run")

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
@@ -12,6 +12,7 @@ from sqlalchemy import JSON, Connection, Row, Select, Table, func, select
 
 from evalkeeper.platform.errors import NotFound
 from evalkeeper.platform.memory import KIB, batched
+from evalkeeper.platform.store.visibility import sees
 
 # Small, because SQLite keeps the values of each statement that it has cached.
 _STATEMENT_BYTES = 256 * KIB
@@ -50,9 +51,16 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def get_by_id(db: Connection, query: Select[Any], workspace: str | None, record_id: str, kind: str) -> Row[Any]:
+def get_by_id(
+    db: Connection,
+    query: Select[Any],
+    workspace: str | None,
+    record_id: str,
+    kind: str,
+    namespace_of: Callable[[Row[Any]], str | None],
+) -> Row[Any]:
     """The query takes `id`. Without a workspace, the record may be in any."""
-    if (row := db.execute(query, {"id": record_id}).first()) and workspace in (None, row.workspace_id):
+    if (row := db.execute(query, {"id": record_id}).first()) and sees(workspace, row.workspace_id, namespace_of(row)):
         return row
     raise NotFound(f"{kind} {record_id!r} does not exist")
 

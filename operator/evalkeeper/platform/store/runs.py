@@ -4,14 +4,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, insert, select, update
 
+from evalkeeper.domain.workspaces import lookup_order
 from evalkeeper.platform.gate import GateResult, Tally
 from evalkeeper.platform.model import RunPlan
 from evalkeeper.platform.store import leases
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, insert_many, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
+from evalkeeper.platform.store.visibility import run_namespace, visible_runs
 
 
 class Status(StrEnum):
@@ -71,22 +75,28 @@ _INSERT = insert(runs).returning(runs)
 _STANDING = select(*(runs.c[name] for name in RunProgress.model_fields)).where(runs.c.seq == bindparam("run"))
 _ADVANCE = update(runs).where(runs.c.seq == bindparam("run"), runs.c.finished_at.is_(None))
 _BY_ID = select(runs).where(runs.c.id == bindparam("id"))
-_BY_KEY = select(runs).filter_by(workspace_id=bindparam("workspace"), idempotency_key=bindparam("key"))
+
+
+@lru_cache(maxsize=1024)
+def _by_key(workspace: str) -> Select[Any]:
+    with_the_key = runs.c.workspace_id.in_(lookup_order(workspace)), runs.c.idempotency_key == bindparam("key")
+    return select(runs).where(*with_the_key, visible_runs(workspace, indexed=False))
 
 
 def get(db: Connection, workspace: str | None, run_id: str) -> StoredRun:
-    return StoredRun.model_validate(get_by_id(db, _BY_ID, workspace, run_id, "run"))
+    row = get_by_id(db, _BY_ID, workspace, run_id, "run", lambda row: run_namespace(row.plan["tags"]))
+    return StoredRun.model_validate(row)
 
 
 def with_key(db: Connection, workspace: str, idempotency_key: str) -> StoredRun | None:
-    row = db.execute(_BY_KEY, {"workspace": workspace, "key": idempotency_key}).first()
+    """A launch that was first sent to the shared workspace is found there."""
+    row = db.execute(_by_key(workspace), {"key": idempotency_key}).first()
     return StoredRun.model_validate(row) if row else None
 
 
 def search(db: Connection, workspace: str, wanted: RunFilter, paging: PageRequest) -> Page[StoredRun]:
-    # With ids or tags, the concatenation keeps SQLite from scanning the whole workspace by its index.
-    owner = runs.c.workspace_id + "" if wanted.ids or wanted.tags else runs.c.workspace_id
-    query = select(runs).where(owner == workspace).order_by(runs.c.seq)
+    visible = visible_runs(workspace, indexed=not (wanted.ids or wanted.tags))
+    query = select(runs).where(visible).order_by(runs.c.seq)
     if wanted.ids is not None:
         query = query.where(runs.c.id.in_(wanted.ids))
     for key, value in wanted.tags:

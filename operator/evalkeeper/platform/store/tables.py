@@ -70,6 +70,20 @@ connections = Table(
     Column("workspace_id", Text, primary_key=True),
     Column("id", Text, primary_key=True),
     Column("settings", JSON, nullable=False),
+    Column("description", Text, nullable=False, server_default=""),
+    # What an EvalConnection declared. Null for a catalog's connection.
+    Column("declaration", JSON(none_as_null=True)),
+)
+
+# A declared connection's key and secret headers, encrypted. `destination` is a digest of where they may be sent, so
+# that a run which began before the connection was changed never sends the new key to the old URL.
+connection_secrets = Table(
+    "connection_secrets",
+    metadata,
+    Column("workspace_id", Text, primary_key=True),
+    Column("connection_id", Text, primary_key=True),
+    Column("destination", Text, primary_key=True),
+    Column("sealed", Text, nullable=False),
 )
 
 suts = Table(
@@ -89,6 +103,8 @@ partitions = Table(
     Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
     Column("type", Text, nullable=False),
     Column("selector", JSON, nullable=False),
+    # The declared dataset that it came with. Null for a catalog's partition.
+    Column("dataset_id", Text),
 )
 
 datasets = Table(
@@ -98,6 +114,9 @@ datasets = Table(
     Column("workspace_id", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
+    Column("description", Text, nullable=False, server_default=""),
+    # What an EvalDataset declared. Null for a catalog's dataset, and for a namespace's once it has been withdrawn.
+    Column("declaration", JSON(none_as_null=True)),
     UniqueConstraint("workspace_id", "name"),
 )
 
@@ -112,6 +131,8 @@ dataset_versions = Table(
     Column("row_count", Integer, nullable=False),
     Column("digest", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False),
+    # "loading" while its rows are being written, then "stored", and "pruned" once they are gone.
+    Column("state", Text, nullable=False, server_default="stored"),
     UniqueConstraint("dataset_id", "version"),
 )
 
@@ -181,6 +202,8 @@ runs = Table(
     Column("created_at", UtcTime, nullable=False),
     Column("finished_at", UtcTime),
     Column("judge_served_models", JSON, nullable=False, server_default="[]"),
+    # When its rows were removed. Its plan, tags and means stay.
+    Column("pruned_at", UtcTime),
     UniqueConstraint("workspace_id", "idempotency_key"),
 )
 

@@ -3,47 +3,23 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import BeforeValidator, Field, FiniteFloat, field_validator
-
-from evalkeeper.platform.fields import Input, Label
-from evalkeeper.platform.traces.span import SpanKind
+from evalkeeper.domain.datasets import PartitionType, Selector
 from evalkeeper.platform.traces.trace import Trace
 from evalkeeper.platform.traces.tree import Node, only_creates_an_agent
 
-PartitionType = Literal["session", "trace", "span"]
 
-_OPTIONAL = Field(exclude_if=lambda value: value is None)
-# OpenInference writes its kinds in capitals.
-_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-
-
-class Selector(Input):
-    """A span matches when it meets every condition that is set."""
-
-    span_kind: Annotated[SpanKind | None, _ANY_CASE, _OPTIONAL] = None
-    name: Annotated[Label | None, _OPTIONAL] = None
-    subagent: Annotated[bool | None, _OPTIONAL] = None
-    attributes: Annotated[dict[Label, str | bool | int | FiniteFloat] | None, _OPTIONAL] = None
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _is_not_blank(cls, value: Any) -> Any:
-        if value is None:
-            raise ValueError("is left blank, which would select everything: give it a value, or remove it")
-        return value
-
-    def matches(self, node: Node) -> bool:
-        span = node.span
-        return (
-            (self.span_kind is None or self.span_kind == node.kind)
-            and (self.name is None or self.name in (span.span_name, span.name))
-            and (self.subagent is None or self.subagent == node.is_subagent)
-            and all(_equal(span.attributes.get(key), value) for key, value in (self.attributes or {}).items())
-        )
+def _matches(selector: Selector, node: Node) -> bool:
+    span = node.span
+    return (
+        (selector.span_kind is None or selector.span_kind == node.kind)
+        and (selector.name is None or selector.name in (span.span_name, span.name))
+        and (selector.subagent is None or selector.subagent == node.is_subagent)
+        and all(_equal(span.attributes.get(key), value) for key, value in (selector.attributes or {}).items())
+    )
 
 
 def _equal(recorded: Any, wanted: str | float) -> bool:
@@ -111,7 +87,7 @@ def _search(traces: Iterable[Trace], partition_type: PartitionType, selector: Se
     if partition_type == "span":
         for position, trace in enumerate(traces):
             for index, node in enumerate(trace.nodes):
-                if selector.matches(node):
+                if _matches(selector, node):
                     yield UnitLocation(f"{trace.id}/{node.span.id}", position, position, index)
         return
     by_session = partition_type == "session"
@@ -126,4 +102,4 @@ def _is_selected(trace: Trace, selector: Selector) -> bool:
     if all(map(only_creates_an_agent, trace.iter_spans())):
         return False
     # An empty selector matches any span, so the tree need not be built.
-    return not selector.model_fields_set or any(map(selector.matches, trace.nodes))
+    return not selector.model_fields_set or any(map(partial(_matches, selector), trace.nodes))

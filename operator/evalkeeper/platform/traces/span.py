@@ -4,23 +4,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from pydantic_core import from_json
 
-SpanKind = Literal[
-    "agent",
-    "chain",
-    "decision",
-    "embedding",
-    "evaluator",
-    "guardrail",
-    "llm",
-    "prompt",
-    "reranker",
-    "retriever",
-    "tool",
-]
+from evalkeeper.domain.datasets import SpanKind
 
 OPERATION = "gen_ai.operation.name"
 #: For each attribute that declares a kind, what its values mean. The first that applies wins.

@@ -11,7 +11,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from evalkeeper.platform.traces.span import OPERATION, Span, SpanKind
+from evalkeeper.domain.datasets import SpanKind
+from evalkeeper.platform.traces.span import OPERATION, Span
 
 _HANDOFF_TOOL = re.compile(r"transfer_(back_)?to_|handoff to ")
 _ADK_RUNNER = re.compile(r"invocation( \[.*\])?")

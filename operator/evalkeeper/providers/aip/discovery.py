@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalkeeper.domain.entities import Record
+from evalkeeper.domain.ownership import NAME_TAG
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip
-from evalkeeper.providers.port import NAME_TAG
 
 
 class Discovery:

@@ -10,9 +10,10 @@ from urllib.parse import quote
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from evalkeeper.domain.config.content import Pin
+from evalkeeper.domain.ownership import LAUNCH_TAG
 from evalkeeper.providers.http import Count, Id, Number
 from evalkeeper.providers.http import Wire as Wire
-from evalkeeper.providers.port import LAUNCH_TAG, LaunchRequest
+from evalkeeper.providers.port import LaunchRequest
 
 CAPABILITIES = "/capabilities"
 CONNECTIONS = "/connections"

@@ -1,0 +1,143 @@
+"""A connection's settings, which a catalog entry and an EvalConnection share. Each adds where its keys come from."""
+
+import json
+import operator
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import AfterValidator, Field, field_validator
+
+from evalkeeper.domain.config.fields import Explained
+from evalkeeper.domain.config.parsing import StrictModel
+
+MAX_HEADERS = 16
+
+_Text = Annotated[str, Field(min_length=1, max_length=512)]
+_KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)
+#: HTTP's own, and Host, which would reach another server than the URL's.
+_RESERVED_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection", "upgrade", "expect"}
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username is not None or "#" in url:
+        raise ValueError("must hold no credentials or fragment")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http or https URL, as in http://127.0.0.1:8000/v1")
+    return url
+
+
+def _not_reserved(name: str) -> str:
+    if name.lower() in _RESERVED_HEADERS:
+        raise ValueError(f"{name} is set by the platform")
+    return name
+
+
+def _pem(text: str) -> str:
+    if "-----BEGIN CERTIFICATE-----" not in text:
+        raise ValueError("must be PEM text that starts with -----BEGIN CERTIFICATE-----, not base64")
+    if "PRIVATE KEY-----" in text:
+        raise ValueError("must hold only certificates, and no private key")
+    return text
+
+
+HttpUrl = Annotated[str, Field(max_length=2000), AfterValidator(_http_url)]
+CaBundle = Annotated[str, Field(max_length=100_000), AfterValidator(_pem)]
+HeaderName = Annotated[
+    str,
+    Field(max_length=128, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"),
+    Explained("must be a header's name, as in x-api-key"),
+    AfterValidator(_not_reserved),
+]
+HeaderValue = Annotated[
+    str, Field(max_length=4096, pattern=r"^[ -~]+$"), Explained("must be one line of printable ASCII")
+]
+
+
+def check_headers(names: Iterable[str], *, with_key: bool) -> None:
+    """A key is sent as the Authorization header, so that counts as one."""
+    sent = Counter(name.lower() for name in (*names, *(["authorization"] if with_key else ())))
+    if repeated := next((name for name, count in sent.items() if count > 1), None):
+        key = ", once for the key" if with_key and repeated == "authorization" else ""
+        raise ValueError(f"the header {repeated} would be sent twice{key}")
+
+
+class Sampling(StrictModel):
+    """Sent with each call. What is left out is the endpoint's to choose."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    """From 0 to 2."""
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Above 0, up to 1."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The longest answer."""
+    max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The same, as OpenAI's reasoning models name it."""
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    """From -2 to 2."""
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    """From -2 to 2."""
+    seed: int | None = None
+    """For an endpoint that can repeat its answers."""
+    stop: list[_Text] | None = None
+    """Texts that end an answer."""
+
+
+class ConnectionSettings(StrictModel):
+    """An OpenAI-compatible chat completions endpoint."""
+
+    url: HttpUrl
+    """The API's base URL. /chat/completions is added to its path, and a query such as api-version is kept."""
+    model: _Text
+    """Sent with each call."""
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 8
+    """Calls in flight, across all runs."""
+    timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
+    """For each attempt."""
+    max_retries: Annotated[int, Field(ge=0, le=10)] = 2
+    """Further attempts after a timeout, a network error, 408, 429 or 5xx."""
+    system_prompt: Annotated[str, Field(min_length=1, max_length=100_000)] | None = None
+    """Sent before each prompt. A judge gets its metric's instructions instead."""
+    sampling: Sampling = Field(default_factory=Sampling)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    """Fields of the request that only this endpoint knows. They are sent unchecked."""
+    # This and the next are not written while empty, so that an older replica can read them during an upgrade.
+    accept_finish_reasons: list[Annotated[_Text | None, Field(json_schema_extra={"nullable": True})]] = Field(
+        default_factory=list, max_length=16, exclude_if=operator.not_
+    )
+    """Further values of finish_reason whose text is scored, such as length. Null stands for a reply without one."""
+    ca_bundle: CaBundle | None = Field(None, exclude_if=operator.not_)
+    """PEM certificates of a private CA. With them, no other CA is trusted for this endpoint."""
+    structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
+    """How a judge is made to reply in JSON."""
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_base_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.path.rstrip("/").endswith("/chat/completions"):
+            raise ValueError("must be the base URL: leave out /chat/completions")
+        if key := next((name for name, _ in parse_qsl(parts.query) if _KEY_IN_A_QUERY.fullmatch(name)), None):
+            raise ValueError(f"must hold no credentials, and its query has {key!r}: send that as the key or a header")
+        return url
+
+    @field_validator("ca_bundle")
+    @classmethod
+    def _protects_something(cls, bundle: str | None, info: Any) -> str | None:
+        if bundle and not info.data.get("url", "https:").lower().startswith("https:"):
+            raise ValueError("would protect nothing: the url is not https")
+        return bundle
+
+    @field_validator("extra_body")
+    @classmethod
+    def _adds_only(cls, body: dict[str, Any]) -> dict[str, Any]:
+        if taken := sorted(body.keys() & {"model", "messages", "stream", "n", *Sampling.model_fields}):
+            raise ValueError(f"must not set {taken[0]}, which the platform or `sampling` sets")
+        try:
+            json.dumps(body, allow_nan=False)
+        except TypeError as error:
+            raise ValueError(f"must be JSON, so put a date in quotes: {error}") from None
+        return body

@@ -1,0 +1,61 @@
+"""What a catalog's dataset and an EvalDataset share: names, schemas, file formats, and the partitions of traces."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, FiniteFloat, WithJsonSchema, field_validator
+
+from evalkeeper.domain.config.fields import Explained
+from evalkeeper.domain.config.parsing import StrictModel
+
+#: Of a project, dataset, connection or partition. Safe in a URL path, and free of the `@` before a dataset's version.
+EntryName = Annotated[
+    str,
+    Field(max_length=128, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$"),
+    Explained("must be letters, digits, dots, hyphens and underscores, with a letter or a digit first"),
+]
+SchemaName = Literal["gdi_text_v1", "gdi_image_v1", "gdi_trace_v1"]
+TRACE_SCHEMA: SchemaName = "gdi_trace_v1"
+
+PartitionType = Literal["session", "trace", "span"]
+SpanKind = Literal[
+    "agent",
+    "chain",
+    "decision",
+    "embedding",
+    "evaluator",
+    "guardrail",
+    "llm",
+    "prompt",
+    "reranker",
+    "retriever",
+    "tool",
+]
+
+_Text = Annotated[str, Field(min_length=1, max_length=512)]
+_OPTIONAL = Field(exclude_if=lambda value: value is None)
+# OpenInference writes its kinds in capitals.
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+# A CRD has no union types.
+_Attributes = Annotated[
+    dict[_Text, str | bool | int | FiniteFloat], WithJsonSchema({"type": "object", "additionalProperties": True})
+]
+
+
+class Selector(StrictModel):
+    """A span matches when it meets every condition that is set."""
+
+    span_kind: Annotated[SpanKind | None, _ANY_CASE, _OPTIONAL] = None
+    """What the span is, such as agent or tool."""
+    name: Annotated[_Text | None, _OPTIONAL] = None
+    """The name of the span, or of its agent or tool."""
+    subagent: Annotated[bool | None, _OPTIONAL] = None
+    """Whether it is an agent that another agent called."""
+    attributes: Annotated[_Attributes | None, _OPTIONAL] = None
+    """Attributes that the span has, with these values."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_not_blank(cls, value: Any) -> Any:
+        if value is None:
+            raise ValueError("is left blank, which would select everything: give it a value, or remove it")
+        return value

@@ -1,0 +1,24 @@
+"""Datasets and connections that a namespace declares, their sealed keys, and pruning. No stored row changes."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    for table in ("datasets", "connections"):
+        op.add_column(table, sa.Column("description", sa.Text(), nullable=False, server_default=""))
+        op.add_column(table, sa.Column("declaration", sa.JSON(), nullable=True))
+    op.add_column("partitions", sa.Column("dataset_id", sa.Text(), nullable=True))
+    op.add_column("dataset_versions", sa.Column("state", sa.Text(), nullable=False, server_default="stored"))
+    op.add_column("runs", sa.Column("pruned_at", sa.DateTime(timezone=True), nullable=True))
+    op.create_table(
+        "connection_secrets",
+        sa.Column("workspace_id", sa.Text(), nullable=False),
+        sa.Column("connection_id", sa.Text(), nullable=False),
+        sa.Column("destination", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("workspace_id", "connection_id", "destination", name="pk_connection_secrets"),
+    )

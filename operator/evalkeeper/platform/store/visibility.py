@@ -1,0 +1,75 @@
+"""Which configs and runs a workspace sees, and which of those it may change.
+
+A namespace's workspace sees its own, and those of the shared workspace that belong to no other namespace. An operator
+from before namespaces had workspaces stored everything in the shared one. Those records stay where they are, and the
+owner's marker in a config, or the name tag on a run, says whose they are.
+"""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Table, and_, exists, func, or_, select
+
+from evalkeeper.domain.ownership import NAME_TAG, marker_pattern, namespace_in
+from evalkeeper.domain.workspaces import split_workspace, workspace_of
+from evalkeeper.platform.errors import Conflict
+from evalkeeper.platform.store.tables import run_tags, runs
+
+
+def visible_configs(table: Table, workspace: str, *key: str) -> ColumnElement[bool]:
+    """A namespace's own config hides a shared one that has the same `key` columns."""
+    shared, namespace = split_workspace(workspace)
+    if namespace is None:
+        return table.c.workspace_id == workspace
+    own, marker = table.alias(), table.c.description
+    hidden = exists().where(own.c.workspace_id == workspace, *(own.c[column] == table.c[column] for column in key))
+    not_anothers = or_(~marker.regexp_match(marker_pattern()), marker.regexp_match(marker_pattern(namespace)))
+    return and_(
+        table.c.workspace_id.in_((workspace, shared)), or_(table.c.workspace_id == workspace, not_anothers & ~hidden)
+    )
+
+
+def visible_runs(workspace: str, *, indexed: bool = True) -> ColumnElement[bool]:
+    """The shared workspace also sees its namespaces' runs, so that one request can poll them all.
+
+    Unless `indexed`, a concatenation keeps SQLite from scanning the whole workspace by its index.
+    """
+    shared, namespace = split_workspace(workspace)
+    owner = runs.c.workspace_id if indexed else runs.c.workspace_id + ""
+    if namespace is None:
+        return or_(owner == workspace, _starts_with(owner, workspace_of("", workspace)))
+    launched_by = select(run_tags.c.value).where(run_tags.c.run_seq == runs.c.seq, run_tags.c.key == NAME_TAG)
+    anothers = launched_by.where(~_starts_with(run_tags.c.value, f"{namespace}/")).exists()
+    return and_(owner.in_((workspace, shared)), or_(owner == workspace, ~anothers))
+
+
+def owns(workspace: str | None, stored_in: str, namespace: str | None) -> bool:
+    """Whether a caller may change a record that belongs to `namespace`. One who names no workspace may change any."""
+    if workspace in (None, stored_in, split_workspace(stored_in)[0]):
+        return True
+    assert workspace is not None
+    return (stored_in, namespace) == split_workspace(workspace)
+
+
+def check_owns(workspace: str | None, stored_in: str, namespace: str | None, what: str) -> None:
+    if not owns(workspace, stored_in, namespace):
+        raise Conflict(f"{what} belongs to the shared workspace, which a namespace cannot change", "SharedRecord")
+
+
+def sees(workspace: str | None, stored_in: str, namespace: str | None) -> bool:
+    """For a record that is found by its id."""
+    if workspace is None or owns(workspace, stored_in, namespace):
+        return True
+    return namespace is None and stored_in == split_workspace(workspace)[0]
+
+
+def config_namespace(config: Row[Any]) -> str | None:
+    return namespace_in(config.description)
+
+
+def run_namespace(tags: dict[str, str]) -> str | None:
+    return tags[NAME_TAG].partition("/")[0] if NAME_TAG in tags else None
+
+
+def _starts_with(text: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
+    """Not LIKE, which ignores case on SQLite."""
+    return func.substr(text, 1, len(prefix)) == prefix

@@ -1,0 +1,99 @@
+"""EvalConnection: a model's endpoint, with its key in a Secret, published to the built-in platform."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from evalkeeper.domain.config.fields import checked, rule
+from evalkeeper.domain.config.parsing import ANY
+from evalkeeper.domain.connections import (
+    MAX_HEADERS,
+    ConnectionSettings,
+    HeaderName,
+    HeaderValue,
+    Sampling,
+    check_headers,
+)
+from evalkeeper.domain.errors import FieldError, Path
+from evalkeeper.resources import published
+from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectName, Spec
+from evalkeeper.resources.published import EntrySpec, EntryStatus
+
+_ONE_VALUE = "give one of value and secretKeyRef"
+
+
+class SecretKeyRef(Spec):
+    """A value in a Secret of this namespace that is labelled evalkeeper.dev/credentials: "true"."""
+
+    name: ObjectName
+    """The Secret's name."""
+    key: DataKey
+    """The key that holds the value."""
+
+
+class HeaderSpec(Spec):
+    """Sent with each call."""
+
+    model_config = ConfigDict(json_schema_extra=checked(rule("has(self.value) != has(self.secretKeyRef)", _ONE_VALUE)))
+
+    name: HeaderName
+    """As in x-api-key."""
+    value: HeaderValue | None = None
+    """For what is no secret."""
+    secret_key_ref: SecretKeyRef | None = None
+
+
+class SamplingSpec(Sampling, Spec):
+    """Sent with each call. What is left out is the endpoint's to choose."""
+
+
+class EvalConnectionSpec(ConnectionSettings, EntrySpec):
+    """Where the endpoint is, and how to call it."""
+
+    model_config = ConfigDict(json_schema_extra=checked(published.PLATFORM_IS_IMMUTABLE))
+
+    sampling: SamplingSpec = Field(default_factory=SamplingSpec)
+    api_key_secret_ref: SecretKeyRef | None = None
+    """The key, which is sent as a bearer token. A rotated one needs no edit here."""
+    headers: Annotated[list[HeaderSpec], Field(max_length=MAX_HEADERS)] | None = None
+    """Further headers, such as Azure's api-key."""
+
+    def field_errors(self) -> Iterator[FieldError]:
+        for number, header in enumerate(self.headers or ()):
+            if (header.value is None) == (header.secret_key_ref is None):
+                yield FieldError(("headers", number), _ONE_VALUE)
+        try:
+            check_headers((each.name for each in self.headers or ()), with_key=self.api_key_secret_ref is not None)
+        except ValueError as error:
+            yield FieldError(("headers",), str(error))
+
+    @property
+    def secret_refs(self) -> dict[Path, SecretKeyRef]:
+        refs: dict[Path, SecretKeyRef | None] = {("apiKeySecretRef",): self.api_key_secret_ref}
+        refs |= {("headers", at, "secretKeyRef"): each.secret_key_ref for at, each in enumerate(self.headers or ())}
+        return {path: ref for path, ref in refs.items() if ref}
+
+
+class EvalConnectionStatus(EntryStatus):
+    """Whether the connection is published. The endpoint is not called until a run needs it."""
+
+
+EVAL_CONNECTION = Kind(
+    name="EvalConnection",
+    short_name="evcn",
+    description="An endpoint under test, or a judge, that is kept in git and published to the built-in platform.",
+    spec=EvalConnectionSpec,
+    status=EvalConnectionStatus,
+    rules=(published.CONFIG_NAME_IS_IMMUTABLE, published.NAME_FITS),
+    no_blanks=(*published.NO_BLANKS, ("systemPrompt",), ("apiKeySecretRef",), ("caBundle",), ("headers", ANY, "value")),
+    columns=(
+        published.READY,
+        Column("Url", ".spec.url"),
+        Column("Model", ".spec.model"),
+        published.REASON,
+        published.AGE,
+        published.MESSAGE,
+    ),
+)
+EvalConnection = KubeObject[EvalConnectionSpec, EvalConnectionStatus]

@@ -1,0 +1,145 @@
+"""EvalDataset: the rows that a config scores, published to the built-in platform."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from evalkeeper.domain.config.fields import NO_BLANK_ENTRY, Explained, checked, rule
+from evalkeeper.domain.config.parsing import ANY
+from evalkeeper.domain.connections import HttpUrl
+from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector
+from evalkeeper.domain.errors import FieldError
+from evalkeeper.resources import published
+from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectName, Spec
+from evalkeeper.resources.published import EntrySpec, EntryStatus
+
+MAX_COLUMNS_SHOWN = 64
+
+_ONE_SOURCE = "give one of rows, configMapRef and url"
+_CHECKSUM = "url and sha256 go together: `sha256sum FILE` gives the value"
+_PARTITIONS = f"partitions need `schema: {TRACE_SCHEMA}`"
+_Text = Annotated[str, Field(min_length=1, max_length=512)]
+
+
+class ConfigMapRef(Spec):
+    """A file in a ConfigMap of this namespace."""
+
+    name: ObjectName
+    """The ConfigMap's name."""
+    key: DataKey
+    """The file's name. Its ending gives the format, as in golden.csv."""
+
+
+class SelectorSpec(Selector, Spec):
+    """A span matches when it meets every condition that is set."""
+
+
+class PartitionSpec(Spec):
+    """The sessions, traces or spans that a config's target names in partition_id."""
+
+    id: EntryName
+    """Unique in this namespace."""
+    type: PartitionType
+    """What gets a score."""
+    selector: SelectorSpec | None = None
+
+
+class EvalDatasetSpec(EntrySpec):
+    """Where the rows are, and what their columns mean."""
+
+    model_config = ConfigDict(
+        json_schema_extra=checked(
+            published.PLATFORM_IS_IMMUTABLE,
+            rule("[has(self.rows), has(self.configMapRef), has(self.url)].exists_one(given, given)", _ONE_SOURCE),
+            rule("has(self.url) == has(self.sha256)", _CHECKSUM, fieldPath=".sha256"),
+            rule(f"!has(self.partitions) || self.schema == '{TRACE_SCHEMA}'", _PARTITIONS, fieldPath=".partitions"),
+        )
+    )
+
+    rows: Annotated[list[dict[str, Any]], Field(min_length=1)] | None = None
+    """One object for each row, for a small dataset. Put a number in quotes."""
+    config_map_ref: ConfigMapRef | None = None
+    url: HttpUrl | None = None
+    """A file of up to 128 MiB, which the platform fetches once."""
+    sha256: (
+        Annotated[str, Field(max_length=64, pattern="^[0-9a-fA-F]{64}$"), Explained("must be 64 hexadecimal digits")]
+        | None
+    ) = None
+    """Of the file at the url. Any other file is refused."""
+    format: Literal["csv", "tsv", "json", "jsonl"] | None = None
+    """For a file whose name does not end in its format."""
+    project: EntryName | None = None
+    """Created as needed. Defaults to the namespace's name."""
+    schema_name: SchemaName = Field("gdi_text_v1", alias="schema")
+    """Text, images' boxes, or agents' traces."""
+    columns: Annotated[dict[str, _Text], Field(max_length=32)] | None = Field(
+        None, json_schema_extra=checked(NO_BLANK_ENTRY)
+    )
+    """Maps a schema's column, such as prompt, to the file's own."""
+    prompt_template: Annotated[str, Field(min_length=1, max_length=20_000)] | None = None
+    """Makes each row's prompt from its columns, as in "<< row.question >>"."""
+    partitions: Annotated[list[PartitionSpec], Field(max_length=32)] | None = None
+    """For traces."""
+
+    def field_errors(self) -> Iterator[FieldError]:
+        if sum(source is not None for source in (self.rows, self.config_map_ref, self.url)) != 1:
+            yield FieldError((), _ONE_SOURCE)
+        if (self.url is None) != (self.sha256 is None):
+            yield FieldError(("sha256",), _CHECKSUM)
+        if self.partitions is not None and self.schema_name != TRACE_SCHEMA:
+            yield FieldError(("partitions",), _PARTITIONS)
+        for name, count in Counter(each.id for each in self.partitions or ()).items():
+            if count > 1:
+                yield FieldError(("partitions",), f"{name!r} is declared {count} times")
+        if self.rows and (self.format or self.schema_name == TRACE_SCHEMA):
+            yield FieldError(("format" if self.format else "schema",), "needs a file: give configMapRef or url")
+        yield from self._respelled_cells()
+
+    def _respelled_cells(self) -> Iterator[FieldError]:
+        """By the time they reach us, 007 is 7, 1.10 is 1.1 and no is false. An id only has to be unique."""
+        id_column = (self.columns or {}).get("input_id", "input_id")
+        for number, row in enumerate(self.rows or ()):
+            for column, cell in row.items():
+                if isinstance(cell, int | float) and not (column == id_column and type(cell) is int):
+                    yield FieldError(("rows", number, column), "must be in quotes, or YAML may change its spelling")
+
+
+class EvalDatasetStatus(EntryStatus):
+    """The version that holds the rows. After a file that cannot be read, the last good one."""
+
+    version: int | None = None
+    """As in golden@v2. Changed rows make the next one."""
+    rows: int | None = None
+    """How many rows, or traces."""
+    columns: list[str] | None = None
+    """The first 64 columns, under the schema's names."""
+    digest: str | None = None
+    """Of the rows. A run pins it."""
+
+
+EVAL_DATASET = Kind(
+    name="EvalDataset",
+    short_name="evd",
+    description="A dataset that is kept in git and published to the built-in platform.",
+    spec=EvalDatasetSpec,
+    status=EvalDatasetStatus,
+    rules=(published.CONFIG_NAME_IS_IMMUTABLE, published.NAME_FITS),
+    no_blanks=(
+        *published.NO_BLANKS,
+        ("columns", ANY),
+        ("promptTemplate",),
+        ("partitions", ANY, "selector"),
+        *(("partitions", ANY, "selector", key) for key in ("spanKind", "name", "subagent", "attributes")),
+    ),
+    columns=(
+        published.READY,
+        Column("Version", ".status.version", "integer"),
+        Column("Rows", ".status.rows", "integer"),
+        published.REASON,
+        published.AGE,
+        published.MESSAGE,
+    ),
+)
+EvalDataset = KubeObject[EvalDatasetSpec, EvalDatasetStatus]
