@@ -119,7 +119,7 @@ class Simulation(BaseWorld):
             api_url=self.proxy.url, token=None, token_file=self.token_file, workspace_id=self.workspace
         )
         default = await stack.enter_async_context(settings.connect(platform_timeout))
-        platforms, poller = PlatformPool(kube, informer, default, platform_timeout), RunPoller(informer.queue.add)
+        platforms, poller = PlatformPool(informer, default, platform_timeout), RunPoller(informer.queue.add)
         stack.push_async_callback(platforms.close)
         informer.on_removal += [platforms.forget, poller.forget]
         workers = Workers(
@@ -158,7 +158,7 @@ class _Kube(Kube):
     def __init__(self, cluster):
         self._cluster = cluster
 
-    async def request(self, method, path, body=None, query=None):
+    async def request(self, method, path, body=None, query=None, accept=None):
         reply = self._cluster.serve(httpx.Request(method, f"http://cluster{path}", params=query, json=body))
         await asyncio.sleep(0)  # other tasks run during a request, and the event for a write may overtake its reply
         assert reply.status_code != 422, f"the operator wrote what its CRD refuses: {reply.text}"

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from evalkeeper.controllers.base import Controller, phase, readiness, watch_by
-from evalkeeper.controllers.indexes import ByConfig, ByPin, ByPlatform
+from evalkeeper.controllers.entries.usage import check_entries, entry_indexes
+from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ByPlatform
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
 from evalkeeper.controllers.snapshots import check_rows, find_snapshot, fixed_datasets, freeze, stored_pin
 from evalkeeper.domain.config.content import PartialConfig, Pin
@@ -23,6 +24,8 @@ from evalkeeper.resources.evalconfig import (
     LastRun,
     LastVerdict,
 )
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
+from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
@@ -50,6 +53,8 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
     async def sync(self) -> tuple[Reason, str]:
         spec = self.obj.spec
         partial = spec.content.partial()
+        if self.platform.datasets:
+            check_entries(self.ctx, self.obj, partial)
         plan = await self.platform.check(partial, spec.ceilings or {})
         if not spec.frozen:  # unfreezing releases the datasets that have no versions
             self.status.datasets = [each for each in self.status.datasets or () if "@v" in each.dataset] or None
@@ -159,7 +164,11 @@ def _verdict(run: EvalRun) -> LastVerdict | None:
 def _indexes(config: EvalConfig) -> list[Hashable]:
     refs = config.raw["spec"]["content"].get("metric_config_refs", {})
     pins = (Pin(metric, ref["config_name"], ref["config_version"]) for metric, ref in refs.items())
-    return [ByConfig(config.raw["metadata"]["name"]), *platform_indexes(platform_name(config), pins)]
+    return [
+        ByConfig(config.raw["metadata"]["name"]),
+        *platform_indexes(platform_name(config), pins),
+        *entry_indexes(config),
+    ]
 
 
 CONTROLLER = Controller(
@@ -170,6 +179,8 @@ CONTROLLER = Controller(
     watches=(
         watch_by(EVAL_PLATFORM, readiness, EVAL_CONFIG, ByPlatform),
         watch_by(METRIC_CONFIG, readiness, EVAL_CONFIG, ByPin),
+        watch_by(EVAL_DATASET, readiness, EVAL_CONFIG, ByEntry),
+        watch_by(EVAL_CONNECTION, readiness, EVAL_CONFIG, ByEntry),
         watch_by(EVAL_RUN, phase, EVAL_CONFIG, ByConfig, keeps_deleted=True),
     ),
 )

@@ -39,3 +39,24 @@ class ByBaseline:
     """The runs whose baseline is the EvalRun of this name."""
 
     name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ByEntry:
+    """An EvalDataset or an EvalConnection, and the configs on the same platform that name it."""
+
+    platform: str | None
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ByConfigMap:
+    """The objects that read the ConfigMap of this name."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unlaunched:
+    """The runs that have yet to be launched."""

@@ -1,4 +1,4 @@
-"""Publishing, ownership, drift repair and deletion, written once for both kinds of config."""
+"""Publishing, ownership, drift repair and deletion, written once for every kind that is stored on a platform."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
@@ -58,10 +58,14 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
     def in_use(self, record: Record) -> bool:
         return False
 
+    def note_published(self, record: Record) -> str:
+        """Fill in what the status takes from the record. Gives the name that it was published under."""
+        return str(self.key)
+
     async def reconcile(self) -> Requeue | None:
         if self.obj.meta.deletion_timestamp:
             return await self._finalize()
-        if not self._deletes:
+        if not self.deletes:
             await self.client.set_finalizer(False)
         elif self.status.config_id and self.status.reason not in (Reason.ADOPTED, Reason.CONFLICT):
             # At once, in case the policy is new and the platform is down when the object is deleted.
@@ -94,25 +98,26 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         if drifted:
             await self._confirm_unchanged()
         # Before the record exists, so that no crash leaves it behind.
-        await self.client.set_finalizer(self._deletes and action is not Action.SHARE)
+        await self.client.set_finalizer(self.deletes and action is not Action.SHARE)
         if record is None:
             record = await self.store.create(self.key, desired.marked_description, desired.body)
         elif action in (Action.UPDATE, Action.TAKE_OVER):
             record = await self.store.update(record.id, self.key, desired.marked_description, desired.body)
+        name = self.note_published(record)
         if drifted:
             what = "deleted" if action is Action.CREATE else "edited"
             await self.client.event("DriftRepaired", f"{self.key} was {what} on the platform", warning=True)
         elif action is Action.UPDATE:
-            await self.client.event("Updated", f"published generation {generation} as {self.key}")
+            await self.client.event("Updated", f"published generation {generation} as {name}")
         elif action is Action.TAKE_OVER:
             await self.client.event("TookOver", f"took {self.key} over, as the annotation {ADOPT} asks")
         self.status.config_id, self.status.published_generation = record.id, generation
         if action is Action.SHARE:
-            return Reason.ADOPTED, f"uses {self.key} read-only: the record is equal, but not ours"
-        return Reason.PUBLISHED, f"published as {self.key}"
+            return Reason.ADOPTED, f"uses {name} read-only: the record is equal, but not ours"
+        return Reason.PUBLISHED, f"published as {name}"
 
     @property
-    def _deletes(self) -> bool:
+    def deletes(self) -> bool:
         return bool(self.obj.raw["spec"].get("deletionPolicy") == "Delete")
 
     async def _connect(self) -> None:
@@ -128,7 +133,7 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
     async def _finalize(self) -> Requeue | None:
         meta = self.obj.meta
         assert meta.deletion_timestamp is not None
-        if FINALIZER in meta.finalizers and self._deletes:
+        if FINALIZER in meta.finalizers and self.deletes:
             try:
                 await self._connect()
                 await self._delete_record()

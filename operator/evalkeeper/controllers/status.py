@@ -16,6 +16,8 @@ _NO_EVENT = (Reason.SETTLING, Reason.LAUNCHING)
 
 
 def retry(error: ReconcileError, by: datetime | None = None) -> Requeue:
+    if error.reason is Reason.LOADING:  # no failure: the platform is at work, and is asked for its progress
+        return Requeue(after=1, by=by)
     return Requeue(error.retry_after if isinstance(error, Unavailable) else 0, backoff=True, by=by)
 
 

@@ -63,13 +63,15 @@ class Partition:
 
 @dataclass(frozen=True)
 class Record:
-    """A stored eval config, whose body is its content, or a stored metric config, whose body is its params."""
+    """Its body is an eval config's content, a metric config's params, or what a dataset or a connection declares."""
 
     id: str
     description: str
     body: Mapping[str, Any]
     usage_count: int = 0
     name: str = field(default="", compare=False)
+    #: For a declared dataset: the version that holds its rows.
+    stored: Dataset | None = None
 
 
 class RunState(StrEnum):

@@ -23,6 +23,10 @@ class Reason(StrEnum):
     WRONG_SHAPE = "WrongShape"
     UNSUPPORTED = "Unsupported"
     METRIC_MISMATCH = "MetricMismatch"
+    INVALID_DATASET = "InvalidDataset"
+    CHECKSUM_MISMATCH = "ChecksumMismatch"
+    INVALID_CONNECTION = "InvalidConnection"
+    ADDRESS_REFUSED = "AddressRefused"
 
     PROJECT_NOT_FOUND = "ProjectNotFound"
     DATASET_NOT_FOUND = "DatasetNotFound"
@@ -34,6 +38,10 @@ class Reason(StrEnum):
     PIN_NOT_FOUND = "PinNotFound"
     PIN_STALLED = "PinStalled"
     CONFIG_NOT_FOUND = "ConfigNotFound"
+    CONFIG_MAP_NOT_FOUND = "ConfigMapNotFound"
+    FETCH_FAILED = "FetchFailed"
+    DATASET_STALLED = "DatasetStalled"
+    CONNECTION_STALLED = "ConnectionStalled"
 
     CONFLICT = "Conflict"
     FROZEN_CONFLICT = "FrozenConflict"
@@ -53,6 +61,7 @@ class Reason(StrEnum):
     SETTLING = "Settling"
     WAITING_FOR_CONFIG = "WaitingForConfig"
     WAITING_FOR_BASELINE = "WaitingForBaseline"
+    LOADING = "Loading"
     QUEUED = "Queued"
     LAUNCHING = "Launching"
     SCORING = "Scoring"
@@ -84,7 +93,7 @@ class Reason(StrEnum):
     DELETED = "Deleted"
 
 
-#: Errors that only an edit of the spec can fix, so a run need not wait for them.
+#: Errors that only an edit of the spec, or of its file, can fix, so a run need not wait for them.
 SPEC_ERRORS = frozenset(
     {
         Reason.INVALID_SPEC,
@@ -94,6 +103,9 @@ SPEC_ERRORS = frozenset(
         Reason.UNKNOWN_METRIC,
         Reason.WRONG_SHAPE,
         Reason.UNSUPPORTED,
+        Reason.INVALID_DATASET,
+        Reason.CHECKSUM_MISMATCH,
+        Reason.INVALID_CONNECTION,
     }
 )
 
@@ -148,6 +160,9 @@ class Waiting(ReconcileError):
 
 class ClusterError(Exception):
     """A request to the API server failed, so no status can be written. The object is tried again later."""
+
+    #: The HTTP status; 0 when the API server gave no answer.
+    status = 0
 
 
 def invalid_fields(reason: Reason, errors: Iterable[FieldError]) -> Invalid:

@@ -43,17 +43,25 @@ PAGE = 500
 ATTEMPTS = 10
 MAX_RETRY_AFTER = 60
 
+_JSON = "application/json"
+
 
 class KubeError(ClusterError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
-        #: 0 when the API server gave no answer.
         self.status = status
 
 
 def path_of(kind: Kind[Any, Any], namespace: str | None, name: str | None = None) -> str:
     scope = f"/namespaces/{namespace}" if namespace else ""
     return f"/{'apis' if kind.group else 'api'}/{kind.api_version}{scope}/{kind.plural}" + (f"/{name}" if name else "")
+
+
+def media_type(kind: Kind[Any, Any], *, watching: bool = False) -> str:
+    """What to accept for a list or a watch of that kind."""
+    if not kind.metadata_only:
+        return _JSON
+    return f"{_JSON};as=PartialObjectMetadata{'' if watching else 'List'};g=meta.k8s.io;v=v1"
 
 
 class Kube:
@@ -87,16 +95,21 @@ class Kube:
             connector=aiohttp.TCPConnector(ssl=self._login.tls, limit=connections),
             middlewares=(*outer, self._login),
             proxy=self._proxy,
-            headers={"User-Agent": "evalkeeper", "Accept": "application/json"},
+            headers={"User-Agent": "evalkeeper", "Accept": _JSON},
             timeout=aiohttp.ClientTimeout(total=REQUEST_TIMEOUT),
         )
 
     async def request(
-        self, method: str, path: str, body: Json | list[Json] | None = None, query: Mapping[str, str] | None = None
+        self,
+        method: str,
+        path: str,
+        body: Json | list[Json] | None = None,
+        query: Mapping[str, str] | None = None,
+        accept: str = _JSON,
     ) -> Json:
         """A PATCH is a JSON patch, the one kind that can replace a whole map and keep a null."""
         for attempts_left in reversed(range(ATTEMPTS)):
-            response, data = await self._send(method, path, body, query)
+            response, data = await self._send(method, path, body, query, accept)
             pause = retry_after(response.headers)
             # After a server error, a write may have been made.
             repeatable = response.status == HTTPStatus.TOO_MANY_REQUESTS or (response.status >= 500 and method == "GET")
@@ -114,9 +127,9 @@ class Kube:
         return reply
 
     async def _send(
-        self, method: str, path: str, body: Json | list[Json] | None, query: Mapping[str, str] | None
+        self, method: str, path: str, body: Json | list[Json] | None, query: Mapping[str, str] | None, accept: str
     ) -> tuple[aiohttp.ClientResponse, bytes]:
-        headers = {"Content-Type": "application/json-patch+json" if method == "PATCH" else "application/json"}
+        headers = {"Content-Type": "application/json-patch+json" if method == "PATCH" else _JSON, "Accept": accept}
         began = time.monotonic()
         try:
             async with self._session.request(
@@ -141,10 +154,10 @@ class Kube:
                 return None
             raise
 
-    async def pages(self, path: str, **query: str) -> AsyncIterator[Json]:
+    async def pages(self, path: str, accept: str = _JSON, /, **query: str) -> AsyncIterator[Json]:
         query["limit"] = str(PAGE)
         while True:
-            page = await self.request("GET", path, query=query)
+            page = await self.request("GET", path, query=query, accept=accept)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return

@@ -91,6 +91,13 @@ class Store(Protocol[Key]):
     async def delete(self, record_id: str) -> None: ...
 
 
+class EntryStore(Store[str], Protocol):
+    """The datasets or the connections that a namespace declares. A write raises Waiting while a file is loading."""
+
+    def attaching(self, fields: Mapping[str, Any]) -> Store[str]:
+        """The same store, whose writes also carry these fields. They are never read back."""
+
+
 class ConfigPlatform(Protocol):
     """The part of a platform that publishing a config needs."""
 
@@ -99,6 +106,13 @@ class ConfigPlatform(Protocol):
 
     @property
     def metric_configs(self) -> Store[Pin]: ...
+
+    @property
+    def datasets(self) -> EntryStore | None:
+        """This and `connections` are None on a platform whose catalog is its administrator's alone."""
+
+    @property
+    def connections(self) -> EntryStore | None: ...
 
     async def registry(self) -> Mapping[str, Metric]: ...
 
@@ -120,6 +134,13 @@ class Platform(ConfigPlatform, Protocol):
     @property
     def starts_separately(self) -> bool:
         """Whether `launch` only creates a run, which costs nothing until `start`."""
+
+    @property
+    def shared(self) -> "Platform":
+        """The client that this one was made from by `within`, or else itself. It sees every namespace's runs."""
+
+    async def within(self, namespace: str) -> "Platform":
+        """As that namespace sees it: in a workspace of its own, where the platform gives each one."""
 
     async def ping(self) -> None:
         """Raises unless it answers and accepts the token."""
@@ -165,4 +186,4 @@ class Platform(ConfigPlatform, Protocol):
 
 class Platforms(Protocol):
     async def get(self, namespace: str, name: str | None) -> Platform:
-        """That EvalPlatform's client or, for None, the default platform's."""
+        """That EvalPlatform's client or, for None, the default platform's, as the namespace sees it."""

@@ -1,7 +1,7 @@
 """EvalConnection: a model's endpoint, with its key in a Secret, published to the built-in platform."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
@@ -67,6 +67,16 @@ class EvalConnectionSpec(ConnectionSettings, EntrySpec):
             check_headers((each.name for each in self.headers or ()), with_key=self.api_key_secret_ref is not None)
         except ValueError as error:
             yield FieldError(("headers",), str(error))
+
+    def declaration(self) -> dict[str, Any]:
+        """As the platform takes it: it says which values are secret, and holds none of them."""
+        body = self.model_dump(include=set(ConnectionSettings.model_fields), exclude_defaults=True)
+        if self.headers:
+            body["headers"] = [
+                {"name": each.name} | ({"secret": True} if each.secret_key_ref else {"value": each.value})
+                for each in self.headers
+            ]
+        return body | {"api_key": True} if self.api_key_secret_ref else body
 
     @property
     def secret_refs(self) -> dict[Path, SecretKeyRef]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote, urlsplit
 
 from pydantic import ConfigDict, Field
 
@@ -96,6 +97,19 @@ class EvalDatasetSpec(EntrySpec):
         if self.rows and (self.format or self.schema_name == TRACE_SCHEMA):
             yield FieldError(("format" if self.format else "schema",), "needs a file: give configMapRef or url")
         yield from self._respelled_cells()
+
+    def declaration(self, namespace: str, sha256: str) -> dict[str, Any]:
+        """As the platform takes it, for a file with this checksum."""
+        if self.url:
+            file = unquote(urlsplit(self.url).path.rpartition("/")[2])
+        else:
+            file = self.config_map_ref.key if self.config_map_ref else "rows.json"
+        return self.model_dump(include={"url", "columns", "prompt_template", "partitions"}, exclude_none=True) | {
+            "project": self.project or namespace,
+            "schema": self.schema_name,
+            "file": f"file.{self.format}" if self.format else file or "file",
+            "sha256": sha256,
+        }
 
     def _respelled_cells(self) -> Iterator[FieldError]:
         """By the time they reach us, 007 is 7, 1.10 is 1.1 and no is false. An id only has to be unique."""

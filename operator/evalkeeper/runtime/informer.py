@@ -9,11 +9,13 @@ from datetime import timedelta
 from typing import Any
 
 from evalkeeper.controllers.base import Change, Controller, Watch
-from evalkeeper.kube.client import Json, Kube, path_of
+from evalkeeper.kube.client import Json, Kube, media_type, path_of
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, ObjectKey, SpecT, StatusT, key_of
 from evalkeeper.runtime.workqueue import QueueGroup, WorkQueue
 
 AnyKind = Kind[Any, Any]
+
+_IDENTITY = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 
 
 def _version(raw: Json) -> int:
@@ -66,10 +68,12 @@ class Informer:
         if known and (_version(raw) == _version(known) or (_version(raw) < _version(known) and not rewind)):
             return False
         raw["metadata"].pop("managedFields", None)
+        if kind.metadata_only:  # an annotation may hold a copy of the whole object
+            raw = {"metadata": {field: raw["metadata"][field] for field in _IDENTITY}}
         after = KubeObject(kind, raw := _interned(raw))
         self._drop(key)
         self._objects[key] = raw
-        if not known or known["metadata"]["uid"] != raw["metadata"]["uid"]:
+        if kind in self.controllers and (not known or known["metadata"]["uid"] != raw["metadata"]["uid"]):
             self._first_seen[key] = time.monotonic()
         for index in self._indexes(after):
             self._index[kind, key.namespace, index].add(key)
@@ -89,13 +93,13 @@ class Informer:
         if gone is None or gone.raw["metadata"]["uid"] != uid:
             return
         self._drop(key)
-        del self._first_seen[key]
+        self._first_seen.pop(key, None)
         self._tombstones.pop(key, None)
         if key.kind in self.controllers:
             self.queue.add(key)
         for forget in self.on_removal:
             forget(key)
-        self._notify(Change(None, gone, self._indexes(gone)), final)
+        self._notify(Change(None, gone, self._indexes(gone), deleted=True), final)
 
     async def relist(
         self,
@@ -112,7 +116,7 @@ class Informer:
             self._removed_while_listing = set()
             query = {"labelSelector": kind.label_selector} if kind.label_selector else {}
             for path in [path_of(kind, namespace) for namespace in namespaces] or [path_of(kind, None)]:
-                async for page in self._kube.pages(path, **query):
+                async for page in self._kube.pages(path, media_type(kind), **query):
                     for raw in page["items"]:
                         key = key_of(KubeObject(kind, raw))
                         # A copy that has not changed since the list began gives way even to an older version,

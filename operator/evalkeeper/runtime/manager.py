@@ -78,7 +78,7 @@ async def run(options: Options, settings: PlatformSettings | None) -> None:
                 settings.connect(options.platform_timeout, PlatformCalls("default"))
             )
         logger.info("running as owner %s; the default platform is %s", owner_id, default.address if default else "none")
-        platforms = PlatformPool(kube, informer, default, options.platform_timeout)
+        platforms = PlatformPool(informer, default, options.platform_timeout)
         stack.push_async_callback(platforms.close)
         poller = RunPoller(informer.queue.add)
         informer.on_removal += [platforms.forget, poller.forget]

@@ -49,6 +49,7 @@ class _CachedPlatform:
         self.created, self.uses = time.monotonic(), 0
         self.eval_configs: Store[str] = _ListedStore(platform.eval_configs) if listed else platform.eval_configs
         self.metric_configs: Store[Pin] = _ListedStore(platform.metric_configs) if listed else platform.metric_configs
+        self.datasets, self.connections = platform.datasets, platform.connections
         self._platform = platform
         self._answers: dict[Hashable, Any] = {}
         self._in_flight: dict[Hashable, asyncio.Lock] = {}

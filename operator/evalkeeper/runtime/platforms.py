@@ -1,21 +1,20 @@
 """The default platform, and a client for each EvalPlatform. No token is ever given to another's client."""
 
 import asyncio
-import base64
 import ssl
 import time
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from evalkeeper.controllers.secrets import read_credential
 from evalkeeper.domain.errors import Invalid, Missing, Reason
-from evalkeeper.kube.client import Kube, KubeError
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.http import Credentials, Session
 from evalkeeper.providers.latticeflow.client import LatticeFlow
 from evalkeeper.providers.latticeflow.wire import KEY_HEADER
 from evalkeeper.providers.port import Platform, Unauthorized
 from evalkeeper.providers.settings import check_url
-from evalkeeper.resources.base import CREDENTIALS_LABEL, ObjectKey
+from evalkeeper.resources.base import ObjectKey
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM, EvalPlatform, EvalPlatformSpec
 from evalkeeper.runtime.informer import Informer
 from evalkeeper.runtime.metrics import PlatformCalls
@@ -38,8 +37,7 @@ class _Client:
 class PlatformPool:
     """The controllers' `Platforms`."""
 
-    def __init__(self, kube: Kube, informer: Informer, default: Platform | None, timeout: float) -> None:
-        self._kube = kube
+    def __init__(self, informer: Informer, default: Platform | None, timeout: float) -> None:
         self._informer = informer
         self._default = default
         self._timeout = timeout
@@ -47,6 +45,9 @@ class PlatformPool:
         self._closing: set[asyncio.Task[None]] = set()
 
     async def get(self, namespace: str, name: str | None) -> Platform:
+        return await (await self._shared(namespace, name)).within(namespace)
+
+    async def _shared(self, namespace: str, name: str | None) -> Platform:
         if name is None:
             if self._default is None:
                 message = "the operator has no default platform: give it AIP_API_URL, or set spec.platformRef"
@@ -64,7 +65,8 @@ class PlatformPool:
             raise Unauthorized(f"{obj}: {error.message}", Reason.INVALID_PLATFORM) from None
         async with client.reading:
             if time.monotonic() - client.read_at >= TOKEN_SECONDS:
-                client.token = await self._token(obj)
+                ref, where = obj.spec.token_secret_ref, f"{obj}: spec.tokenSecretRef"
+                client.token = (await read_credential(self._informer, namespace, ref.name, ref.key, where)).value
                 client.read_at = time.monotonic()
         return client.platform
 
@@ -108,22 +110,3 @@ class PlatformPool:
             fresh.platform = Aip(fresh.session, spec.workspace_id)
         self._clients[key] = fresh
         return fresh
-
-    async def _token(self, obj: EvalPlatform) -> str:
-        ref = obj.spec.token_secret_ref
-        where = f"{obj}: spec.tokenSecretRef: the Secret {ref.name}"
-        try:
-            secret = await self._kube.get(f"/api/v1/namespaces/{obj.meta.namespace}/secrets/{ref.name}")
-        except KubeError as error:
-            if error.status == 403:
-                raise Unauthorized(f"{where} is closed to the operator: see its RBAC", Reason.SECRET_UNUSABLE) from None
-            raise
-        if secret is None:
-            raise Missing(Reason.SECRET_NOT_FOUND, f"{where} is not in this namespace: create it")
-        if secret["metadata"].get("labels", {}).get(CREDENTIALS_LABEL) != "true":
-            raise Unauthorized(
-                f'{where} is used only with the label {CREDENTIALS_LABEL}: "true"', Reason.SECRET_UNUSABLE
-            )
-        if ref.key not in secret.get("data", {}):
-            raise Unauthorized(f"{where} has no key {ref.key!r}", Reason.SECRET_UNUSABLE)
-        return base64.b64decode(secret["data"][ref.key]).decode("latin-1")

@@ -41,7 +41,7 @@ class RunPoller:
         self._polling: set[Platform] = set()
 
     def follow(self, platform: Platform, obj: KubeObject[Any, Any], run: Run) -> None:
-        self._followed[platform][key_of(obj)] = _Followed(run, time.monotonic())
+        self._followed[platform.shared][key_of(obj)] = _Followed(run, time.monotonic())
 
     def forget(self, key: ObjectKey) -> None:
         for runs in self._followed.values():

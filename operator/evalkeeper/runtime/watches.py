@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import kopf
 
-from evalkeeper.kube.client import PAGE, Json, Kube, KubeError, path_of
+from evalkeeper.kube.client import PAGE, Json, Kube, KubeError, media_type, path_of
 from evalkeeper.kube.kubeconfig import KubeconfigError
 from evalkeeper.resources.base import Kind, KubeObject, key_of
 from evalkeeper.runtime.health import HealthCheck
@@ -68,6 +68,7 @@ class _GapCloser:
     """When kopf starts a watch anew, it lists what is there, and never says what was deleted in the gap.
 
     kopf has no hook for that moment, so this middleware notices a watch that follows a list, and has the kind relisted.
+    It also asks for only the metadata of a kind that needs no more, which kopf cannot.
     """
 
     def __init__(self, server: str, informer: Informer, namespaces: Sequence[str]) -> None:
@@ -81,7 +82,9 @@ class _GapCloser:
         self._due: asyncio.Queue[str] = asyncio.Queue()
 
     async def __call__(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        response, path = await send(request), request.url.path
+        if (path := request.url.path) in self._watched:
+            request.headers["Accept"] = media_type(self._watched[path][0], watching="watch" in request.url.query)
+        response = await send(request)
         if response.ok and path in self._watched:
             if "watch" not in request.url.query:
                 self._listed.add(path)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.entries.usage import Reference, references, require_published
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, resolve, stored_pin
 from evalkeeper.domain.baseline import Tolerance, refuse_if_any, relevant, tolerances
-from evalkeeper.domain.config.content import Pin, RenderedConfig
+from evalkeeper.domain.config.content import Content, Pin, RenderedConfig
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import at
 from evalkeeper.domain.digest import digest, same, short
@@ -22,6 +23,7 @@ from evalkeeper.domain.verdict import Criteria, Phase, trusted_value
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, check_run, given_values, is_hook
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
 from evalkeeper.resources.published import config_name, platform_name
@@ -56,7 +58,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         spec, given = config.spec, given_values(run)
         content = runnable_content(spec, given)
         platform = await ctx.platforms.get(run.meta.namespace, platform_name(config))
-        plan = await resolve(platform, content, spec.ceilings or {})
+        plan = await _resolve(ctx, platform, config, content)
         check_rows(config.status, fixed_datasets(spec, content, plan))
     except (Invalid, Missing) as error:
         error.message = f"{config}: {error.message}"
@@ -92,6 +94,19 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     ).pin(plan.inputs)
     thresholds = [Threshold.of(gate) for gate in plan.gates]
     return Prepared(platform, platform_name(config), plan.content.document(), pinned, thresholds, baseline, notices)
+
+
+async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content: Content) -> Plan:
+    refs, ceilings = list(references(content)), config.spec.ceilings or {}
+    partitions = {each.partition_id for each in content.selections if each.partition_id}
+    await require_published(ctx, platform, config, refs, partitions)
+    plan = await resolve(platform, content, ceilings)
+    called = plan.inputs.connection.id
+    if platform.connections and called and (EVAL_CONNECTION, called) not in [(ref.kind, ref.name) for ref in refs]:
+        # Only the platform knew the SUT's connection.
+        await require_published(ctx, platform, config, [Reference("sut_id", EVAL_CONNECTION, called)], set())
+        return await resolve(platform, content, ceilings)
+    return plan
 
 
 def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:

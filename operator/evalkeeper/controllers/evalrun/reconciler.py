@@ -16,7 +16,7 @@ from evalkeeper.controllers.evalrun.verdict import (
     record_progress,
     verdict_on,
 )
-from evalkeeper.controllers.indexes import ByBaseline, ByConfig, ByPin, ByPlatform, ByShareKey
+from evalkeeper.controllers.indexes import ByBaseline, ByConfig, ByPin, ByPlatform, ByShareKey, Unlaunched
 from evalkeeper.controllers.publisher import platform_indexes
 from evalkeeper.controllers.status import grace_ends, health_of, report, retry, unexpected
 from evalkeeper.domain.baseline import with_baseline
@@ -29,6 +29,8 @@ from evalkeeper.providers.port import Platform, Refused, Unauthorized
 from evalkeeper.resources.base import FINALIZER, AnyObject
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
+from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
@@ -197,6 +199,8 @@ def _indexes(run: AnyObject) -> Iterator[Hashable]:
         yield ByBaseline(baseline["name"])
     if key := status.get("launch", {}).get("shareKey"):
         yield ByShareKey(key)
+    if phase(run) in (None, "Pending") and not _launched(run):
+        yield Unlaunched()
 
 
 def _platform(cluster: Cluster, run: AnyObject) -> str | None:
@@ -211,10 +215,18 @@ def _waiting_for_config(cluster: Cluster, change: Change) -> Iterator[AnyObject]
         return
     for config in [change.after] if change.after.kind is EVAL_CONFIG else change.related(cluster, EVAL_CONFIG, ByPin):
         meta = config.raw["metadata"]
-        for run in cluster.find(EVAL_RUN, meta["namespace"], ByConfig(meta["name"])):
-            # A run that waits out an outage keeps its backoff, which the platform may have asked for.
-            if phase(run) in (None, "Pending") and not _launched(run) and _reason(run) != Reason.PLATFORM_UNAVAILABLE:
-                yield run
+        yield from filter(_may_wake, cluster.find(EVAL_RUN, meta["namespace"], ByConfig(meta["name"])))
+
+
+def _waiting_for_entry(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
+    """Any run that waits may name it, through a template's value or a SUT."""
+    runs = cluster.find(EVAL_RUN, change.after.raw["metadata"]["namespace"], Unlaunched())
+    return (run for run in runs if _may_wake(run) and not _queued(run))
+
+
+def _may_wake(run: AnyObject) -> bool:
+    """A run that waits out an outage keeps its backoff, which the platform may have asked for."""
+    return phase(run) in (None, "Pending") and not _launched(run) and _reason(run) != Reason.PLATFORM_UNAVAILABLE
 
 
 def _runs_using_platform(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
@@ -239,6 +251,8 @@ CONTROLLER = Controller(
     watches=(
         Watch(EVAL_CONFIG, _waiting_for_config),
         Watch(METRIC_CONFIG, _waiting_for_config),
+        Watch(EVAL_DATASET, _waiting_for_entry),
+        Watch(EVAL_CONNECTION, _waiting_for_entry),
         Watch(EVAL_PLATFORM, _runs_using_platform),
         Watch(EVAL_RUN, _waiting_for_run),
     ),

@@ -1,17 +1,20 @@
-"""Calls to an AIP: its workspace, errors and paging, its two config stores, and polling many runs at once."""
+"""Calls to an AIP: its workspace, errors and paging, its stores, and polling many runs at once."""
 
 import asyncio
 import itertools
 import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
+from typing import Any, Generic, Self, TypeVar
 
-from evalkeeper.domain.entities import Record
+from evalkeeper.domain.entities import Dataset, Record
+from evalkeeper.domain.errors import Invalid, Missing, Reason, ReconcileError, Waiting
 from evalkeeper.domain.validation import Mismatch
+from evalkeeper.domain.workspaces import lookup_order
 from evalkeeper.providers.aip import wire
-from evalkeeper.providers.http import Query, Session, body_of, read
+from evalkeeper.providers.http import JsonReply, Query, Session, body_of, read
 from evalkeeper.providers.port import Absent, Contended, Refused, Unavailable
 
 W = TypeVar("W", bound=wire.Wire)
@@ -37,6 +40,9 @@ class AipApi:
         headers: Mapping[str, str] | None = None,
     ) -> Any:
         reply = await self.session.send(method, path, query={**self.scope, **(query or {})}, body=body, headers=headers)
+        return self.body_of(method, path, reply)
+
+    def body_of(self, method: str, path: str, reply: JsonReply) -> Any:
         return body_of(self.session, f"{method} {path}", reply, "detail", self._mismatches)
 
     async def get(self, model: type[W], path: str, **query: str | int | list[str]) -> W:
@@ -70,7 +76,10 @@ class AipApi:
                 raise Unavailable(f"the platform at {self.session.url} lists only a part of {route}")
 
     def in_workspace(self, workspace: object) -> bool:
-        return self.workspace is None or workspace is None or str(workspace) == self.workspace
+        """A namespace is also given what its workspace shares, and the shared workspace its namespaces' runs."""
+        if self.workspace is None or workspace is None:
+            return True
+        return str(workspace) in lookup_order(self.workspace) or self.workspace in lookup_order(str(workspace))
 
     def read(self, model: type[W], data: Any) -> W:
         return read(self.session, model, data)
@@ -122,13 +131,13 @@ class AipStore(Generic[Key]):
 
     async def create(self, key: Key, description: str, body: Mapping[str, Any]) -> Record:
         document = {**self.key_fields(key), **self.api.scope, "description": description, self.body_field: body}
-        return self._record(await self.api.call("POST", self.route, body=document))
+        return self._record(await self._write("POST", self.route, document))
 
     async def update(self, record_id: str, key: Key, description: str, body: Mapping[str, Any]) -> Record:
-        names = {field: self.key_fields(key)[field] for field in self.repeated}
+        names = {name: self.key_fields(key)[name] for name in self.repeated}
         document = {**names, "description": description, self.body_field: body}
         try:
-            return self._record(await self.api.call("PUT", wire.item(self.route, record_id), body=document))
+            return self._record(await self._write("PUT", wire.item(self.route, record_id), document))
         except Absent as gone:
             raise Contended(gone.message) from None
 
@@ -136,11 +145,50 @@ class AipStore(Generic[Key]):
         with suppress(Absent):
             await self.api.call("DELETE", wire.item(self.route, record_id))
 
+    async def _write(self, method: str, path: str, document: Mapping[str, Any]) -> Any:
+        return await self.api.call(method, path, body=document)
+
     def _record(self, data: Any) -> Record:
-        stored = self.api.read(wire.Stored, data)
-        return Record(
-            stored.id, stored.description or "", self.normal_form(stored.body), stored.usage_count or 0, stored.name
-        )
+        found, rows = self.api.read(wire.Stored, data), None
+        if stored := found.stored:
+            columns = tuple(self.api.session.quote(name, 100) for name in stored.columns or ())
+            rows = Dataset(stored.version, stored.row_count, columns=columns, digest=stored.digest)
+        body = self.normal_form(found.body)
+        return Record(found.id, found.description or "", body, found.usage_count or 0, found.name, rows)
+
+
+#: The built-in platform's codes for a declaration that it refuses.
+_REFUSALS: dict[str, tuple[type[ReconcileError], Reason]] = {
+    "InvalidDataset": (Invalid, Reason.INVALID_DATASET),
+    "ChecksumMismatch": (Invalid, Reason.CHECKSUM_MISMATCH),
+    "FetchFailed": (Missing, Reason.FETCH_FAILED),
+    "InvalidConnection": (Invalid, Reason.INVALID_CONNECTION),
+    "InvalidSecret": (Invalid, Reason.SECRET_UNUSABLE),
+    "AddressRefused": (Invalid, Reason.ADDRESS_REFUSED),
+}
+
+
+@dataclass(frozen=True)
+class AipEntryStore(AipStore[str]):
+    attached: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def at(cls, api: AipApi, route: str) -> Self:
+        return cls(api, route, wire.name_key, wire.name_of, "declaration", (), dict)
+
+    def attaching(self, fields: Mapping[str, Any]) -> Self:
+        return replace(self, attached=fields)
+
+    async def _write(self, method: str, path: str, document: Mapping[str, Any]) -> Any:
+        session = self.api.session
+        reply = await session.send(method, path, query=self.api.scope, body={**document, **self.attached})
+        match reply.json:
+            case {"detail": str(detail)} if reply.status == HTTPStatus.ACCEPTED:
+                raise Waiting(Reason.LOADING, session.quote(detail))
+            case {"detail": str(detail), "error_code": str(code)} if code in _REFUSALS:
+                error, reason = _REFUSALS[code]
+                raise error(reason, session.quote(detail, 700))
+        return self.api.body_of(method, path, reply)
 
 
 ACTIVE = ("pending", "running")

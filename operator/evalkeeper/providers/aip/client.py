@@ -1,10 +1,13 @@
 """The platform port, over AIP's contract."""
 
+import math
+import time
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from types import MappingProxyType
 from typing import Any
+from weakref import WeakValueDictionary
 
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
@@ -12,14 +15,16 @@ from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Resu
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.inputs import UNREPORTED, Endpoint, Inputs
 from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.providers.aip import wire
-from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipStore, poll_by_id, poll_by_status
+from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
 from evalkeeper.providers.aip.resolver import Resolver, as_judge, connection_of, inputs_of, params_of, selection_of
 from evalkeeper.providers.aip.results import read_results, read_rows
 from evalkeeper.providers.http import Session
 from evalkeeper.providers.port import Absent, Contended, LaunchRequest, LookupCache, Unauthorized, uncached
 
 MAX_SERVED_MODELS = 8
+ASK_AGAIN_SECONDS = 10
 _HIGHER_IS_BETTER = {"higher_is_better": True, "lower_is_better": False}
 
 
@@ -27,16 +32,41 @@ class Aip:
     starts_separately = False
     unsupported: Mapping[str, str] = MappingProxyType({})
 
-    def __init__(self, session: Session, workspace: str | None = None) -> None:
+    def __init__(self, session: Session, workspace: str | None = None, shared: "Aip | None" = None) -> None:
         self.api = api = AipApi(session, workspace)
         self._lists_by_id: bool | None = None
-        self.address = f"{session.url} (workspace {workspace})" if workspace else session.url
+        self._shared = shared
+        self._namespaces: WeakValueDictionary[str, Aip] = WeakValueDictionary()
+        self._has_namespaces, self._asked_at = False, -math.inf
+        # A namespace's is the shared one's, so that a run keeps its platform when the platform gains namespaces.
+        self.address: str = (
+            shared.address if shared else session.url + (f" (workspace {workspace})" if workspace else "")
+        )
         self.eval_configs = AipStore(
-            api, wire.EVAL_CONFIGS, wire.eval_config_key, wire.eval_config_name, "content", ("name",), normal_form
+            api, wire.EVAL_CONFIGS, wire.name_key, wire.name_of, "content", ("name",), normal_form
         )
         self.metric_configs = AipStore(
             api, wire.METRIC_CONFIGS, wire.metric_config_key, wire.metric_config_pin, "params", (), dict
         )
+        self.datasets = AipEntryStore.at(api, wire.DECLARED_DATASETS) if shared else None
+        self.connections = AipEntryStore.at(api, wire.DECLARED_CONNECTIONS) if shared else None
+
+    @property
+    def shared(self) -> "Aip":
+        return self._shared or self
+
+    async def within(self, namespace: str) -> "Aip":
+        """The registry tells whether namespaces have workspaces. A no is asked again, as an upgrade can change it."""
+        if self._shared:
+            return await self._shared.within(namespace)
+        if not self._has_namespaces and time.monotonic() - self._asked_at > ASK_AGAIN_SECONDS:
+            await self.ops()
+        if not self._has_namespaces:
+            return self
+        if (client := self._namespaces.get(namespace)) is None:
+            workspace = workspace_of(namespace, self.api.workspace)
+            client = self._namespaces[namespace] = Aip(self.api.session, workspace, self)
+        return client
 
     async def ping(self) -> None:
         await self.ops()
@@ -51,7 +81,9 @@ class Aip:
 
     async def ops(self) -> list[wire.Op]:
         """The registry's metrics. A workspace's own hides a global one of the same name."""
-        every = sorted((await self.api.get(wire.Registry, wire.REGISTRY)).ops, key=lambda op: bool(op.workspace_id))
+        registry = await self.api.get(wire.Registry, wire.REGISTRY)
+        self._has_namespaces, self._asked_at = self._has_namespaces or registry.namespace_workspaces, time.monotonic()
+        every = sorted(registry.ops, key=lambda op: bool(op.workspace_id))
         ours = (op for op in every if op.kind in wire.METRIC_KINDS and self.api.in_workspace(op.workspace_id))
         return list({op.name: op for op in ours}.values())
 

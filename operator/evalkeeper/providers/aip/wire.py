@@ -18,6 +18,8 @@ from evalkeeper.providers.port import LaunchRequest
 CAPABILITIES = "/capabilities"
 CONNECTIONS = "/connections"
 DATASETS = "/datasets"
+DECLARED_CONNECTIONS = "/declared-connections"
+DECLARED_DATASETS = "/declared-datasets"
 EVAL_CONFIGS = "/eval-configs"
 METRIC_CONFIGS = "/metric-configs"
 METRIC_CONFIG_STATUS = "/metric-configs/status"
@@ -52,7 +54,7 @@ def run_cancel(run_id: str) -> str:
     return f"{item(RUNS, run_id)}/cancel"
 
 
-def eval_config_key(name: str) -> dict[str, str]:
+def name_key(name: str) -> dict[str, str]:
     return {"name": name}
 
 
@@ -60,7 +62,7 @@ def metric_config_key(pin: Pin) -> dict[str, str]:
     return {"metric_name": pin.metric, "config_name": pin.name, "config_version": pin.version}
 
 
-def eval_config_name(record: Mapping[str, Any]) -> str:
+def name_of(record: Mapping[str, Any]) -> str:
     return str(record.get("name"))
 
 
@@ -106,14 +108,6 @@ class Page(Wire):
     total: int | None = None
 
 
-class Stored(Wire):
-    id: Id
-    name: str = ""
-    description: str | None = None
-    body: dict[str, Any] = Field(validation_alias=AliasChoices("content", "params"))
-    usage_count: Count | None = None
-
-
 Names = list[Annotated[str, BeforeValidator(lambda each: each.get("name") if isinstance(each, dict) else each)]]
 
 
@@ -140,6 +134,8 @@ class Op(Wire):
 
 class Registry(Wire):
     ops: list[Op]
+    #: The built-in platform's own.
+    namespace_workspaces: bool = False
 
 
 class Project(Wire):
@@ -156,6 +152,15 @@ class Dataset(Wire):
     holds_traces: bool | None = None
     digest: Digest | None = None
     workspace_id: str | None = None
+
+
+class Stored(Wire):
+    id: Id
+    name: str = ""
+    description: str | None = None
+    body: dict[str, Any] = Field(validation_alias=AliasChoices("content", "params", "declaration"))
+    usage_count: Count | None = None
+    stored: Dataset | None = None
 
 
 class Entity(Wire):

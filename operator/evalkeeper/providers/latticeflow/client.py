@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from types import MappingProxyType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run, RunState
@@ -104,6 +104,7 @@ _UNKNOWN = "unknown"
 
 class LatticeFlow:
     starts_separately = True
+    datasets = connections = None
     unsupported: Mapping[str, str] = MappingProxyType(
         {
             "tags": "LatticeFlow's runs have no tags",
@@ -122,6 +123,13 @@ class LatticeFlow:
         self.address = f"{session.url} (AI app {ai_app})"
         self.eval_configs = Evaluations(self._api)
         self.metric_configs = NoMetricConfigs()
+
+    @property
+    def shared(self) -> Self:
+        return self
+
+    async def within(self, namespace: str) -> Self:
+        return self
 
     async def ping(self) -> None:
         await self._find_app()

@@ -1,0 +1,1 @@
+"""EvalDataset and EvalConnection: the entries of the built-in platform's catalog, as a namespace declares them."""

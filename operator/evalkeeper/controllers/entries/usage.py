@@ -1,0 +1,145 @@
+"""What a config or a run needs of the EvalDatasets and EvalConnections that its content names."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.entries.declarations import read_declaration
+from evalkeeper.controllers.entries.reconciler import store_of
+from evalkeeper.controllers.indexes import ByEntry
+from evalkeeper.domain.config.content import Content, PartialConfig, RenderedConfig, split_dataset
+from evalkeeper.domain.config.fields import template_key
+from evalkeeper.domain.config.parameters import ROOT
+from evalkeeper.domain.digest import same
+from evalkeeper.domain.entities import Record
+from evalkeeper.domain.errors import SPEC_ERRORS, Invalid, Missing, Reason, Waiting
+from evalkeeper.domain.ownership import owner_of
+from evalkeeper.providers.port import EntryStore, Platform
+from evalkeeper.resources.base import AnyObject, Kind
+from evalkeeper.resources.evalconfig import EvalConfig
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
+from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.published import config_name, platform_name
+
+_FIELDS: dict[str, Kind[Any, Any]] = {
+    "dataset": EVAL_DATASET,
+    "connection_id": EVAL_CONNECTION,
+    "judge_connection_id": EVAL_CONNECTION,
+}
+_STALLED: dict[Kind[Any, Any], Reason] = {
+    EVAL_DATASET: Reason.DATASET_STALLED,
+    EVAL_CONNECTION: Reason.CONNECTION_STALLED,
+}
+
+
+@dataclass(frozen=True)
+class Reference:
+    field: str
+    kind: Kind[Any, Any]
+    name: str
+    #: True if it needs only a stored version of a dataset, which a later bad file leaves as it is.
+    fixed: bool = False
+
+    def excuses(self, entry: AnyObject) -> bool:
+        return self.fixed and entry.stalled and entry.status.version is not None
+
+
+def references(content: Content) -> Iterator[Reference]:
+    if not isinstance(content, RenderedConfig):
+        return
+    name, version = split_dataset(content.dataset)
+    partitioned = any(each.partition_id for each in content.selections)
+    yield Reference("dataset", EVAL_DATASET, name, fixed=version is not None and not partitioned)
+    if content.connection_id and not content.targets:
+        yield Reference("connection_id", EVAL_CONNECTION, content.connection_id)
+    if content.judge_connection_id:
+        yield Reference("judge_connection_id", EVAL_CONNECTION, content.judge_connection_id)
+
+
+def entry_indexes(config: EvalConfig) -> Iterator[ByEntry]:
+    """From the raw spec, since parsing every config that is cached would be slow."""
+    content = config.raw["spec"]["content"]
+    defaults: Mapping[Any, Any] = {
+        each.get("key"): each.get("default_value") for each in content.get("config_spec", ())
+    }
+    for field, kind in _FIELDS.items():
+        if isinstance(
+            name := defaults.get(key) if (key := template_key(content.get(field))) else content.get(field), str
+        ):
+            yield ByEntry(platform_name(config), kind.name, name.partition("@")[0])
+
+
+def check_entries(ctx: Context, config: EvalConfig, partial: PartialConfig) -> None:
+    """A config is not Ready while an entry that it names is not. From the cache."""
+    for ref in (each for each in references(partial.content) if partial.knows(each.field)):
+        index, path = ByEntry(platform_name(config), ref.kind.name, ref.name), (*ROOT, ref.field)
+        for entry in ctx.cluster.find(ref.kind, config.meta.namespace, index):
+            if entry.stalled and not ref.excuses(entry):
+                raise Missing.at(_STALLED[ref.kind], path, _stall(entry))
+            if not entry.stalled and not (entry.current and entry.status.holds("Ready")):
+                raise _waiting_for(entry)
+
+
+async def require_published(
+    ctx: Context, platform: Platform, config: EvalConfig, refs: list[Reference], partitions: set[str]
+) -> None:
+    """Before a launch: the platform must hold each entry as it now stands, with its ConfigMap or its Secrets.
+
+    Everything is read live. A commit that changes rows and model together must be judged on the new rows.
+    """
+    for kind in dict.fromkeys(ref.kind for ref in refs):
+        if (store := store_of(platform, kind)) is None:
+            continue
+        entries = await ctx.cluster.list(kind, config.meta.namespace)
+        here = [each for each in entries if platform_name(each) == platform_name(config)]
+        wanted = {ref.name: ref for ref in refs if ref.kind is kind}
+        for entry in here:
+            if partitions & {each["id"] for each in entry.raw["spec"].get("partitions", ())}:
+                wanted.setdefault(config_name(entry), Reference("targets", kind, config_name(entry)))
+        for ref in wanted.values():
+            record = await store.find(ref.name)
+            # Two EvalPlatforms may lead to one workspace, so the record's owner counts wherever it publishes.
+            owners = [each for each in entries if record and owner_of(record) == ctx.owner(each)]
+            declaring = [each for each in (*here, *owners) if config_name(each) == ref.name]
+            for entry in {each.meta.uid: each for each in declaring}.values():
+                if not ref.excuses(entry):
+                    await _require_current(ctx, entry, record)
+            if record and not declaring:
+                await _remove_leftover(ctx, store, config, ref, record)
+
+
+async def _require_current(ctx: Context, entry: AnyObject, record: Record | None) -> None:
+    if entry.meta.deletion_timestamp:
+        raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for {entry} to be deleted")
+    try:
+        declaration = await read_declaration(ctx.cluster, entry)
+    except (Invalid, Missing) as error:
+        error.message = f"{entry}: {error.message}"
+        raise
+    status = entry.status
+    # A stall counts only if it is about this very file, and not the one that it replaces.
+    if entry.stalled and status.source == declaration.digest:
+        raise (Invalid if status.reason in SPEC_ERRORS else Missing)(_STALLED[entry.kind], _stall(entry))
+    if record is None or not same(record.body, declaration.body):
+        if status.holds("Ready") or status.source != declaration.digest:
+            ctx.cluster.enqueue(entry)
+        raise _waiting_for(entry)
+
+
+async def _remove_leftover(ctx: Context, store: EntryStore, config: EvalConfig, ref: Reference, record: Record) -> None:
+    """Its object was deleted while the platform was out of reach. No run may use what git no longer has."""
+    if not (owner_of(record) or "").startswith(f"{ctx.owner_id}/{config.meta.namespace}/"):
+        cause = f"{ref.name!r} was declared by {owner_of(record) or 'no object'}, which is not of this cluster"
+        raise Invalid.at(Reason.CONFLICT, (*ROOT, ref.field), f"{cause}: apply an {ref.kind.name} of that name")
+    await store.delete(record.id)
+
+
+def _stall(entry: AnyObject) -> str:
+    return f"{entry} is stalled ({entry.status.reason}): {entry.status.message}"
+
+
+def _waiting_for(entry: AnyObject) -> Waiting:
+    under_way = entry.current and entry.status.holds("Reconciling")
+    cause = f" ({entry.status.reason}): {entry.status.message}" if under_way else ""
+    return Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for {entry} to be published{cause}")
