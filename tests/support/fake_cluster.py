@@ -1,4 +1,4 @@
-"""An API server in memory, for evalkeeper's kinds, Events and Secrets.
+"""An API server in memory, for evalkeeper's kinds, Events, ConfigMaps and Secrets.
 
 It has resource versions, generations, the status subresource, finalizers, and the CRDs' defaults and schemas.
 It has no CEL rules, RBAC or field managers: tests of those need a real API server.
@@ -13,10 +13,12 @@ from functools import cache
 import httpx
 from jsonschema import Draft4Validator
 
+from evalkeeper.resources.base import CONFIG_MAP
 from evalkeeper.resources.crd import definition
 from evalkeeper.resources.kinds import KINDS
 
 _KINDS = {kind.plural: kind for kind in KINDS}
+_WATCHED = _KINDS | {CONFIG_MAP.plural: CONFIG_MAP}
 
 
 class _Refusal(Exception):
@@ -95,8 +97,8 @@ class FakeCluster:
         self._objects[key] = obj
         if deleted := "deletionTimestamp" in meta and not meta.get("finalizers"):
             del self._objects[key]
-        for watcher in self.watchers if key[0] in _KINDS else ():
-            watcher(_KINDS[key[0]], _copy(obj), deleted)
+        for watcher in self.watchers if key[0] in _WATCHED else ():
+            watcher(_WATCHED[key[0]], _copy(obj), deleted)
         return obj
 
     def _now(self):

@@ -7,6 +7,7 @@ import os
 import httpx
 import yaml
 
+from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.sandbox.assets import FAQ_EXAMPLE
 from support.forked import ForkedOperator, run_command
@@ -119,10 +120,11 @@ class BaseWorld:
         return self.create("EvalRun", spec, **(metadata or {}))
 
     def ask(self, method, path, body=None, **query):
-        """Straight to the platform, past the proxy."""
+        """Straight to the platform, past the proxy, and in the namespace's workspace unless the query names one."""
+        scope = {"workspace_id": query.get("workspace_id") or workspace_of(self.namespace, self.workspace)}
         if method == "POST" and body is not None:
-            body = body | {"workspace_id": self.workspace}
-        reply = self.platform.request(method, path, json=body, params=query | {"workspace_id": self.workspace})
+            body = body | scope
+        reply = self.platform.request(method, path, json=body, params=query | scope)
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
 

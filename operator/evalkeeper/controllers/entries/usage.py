@@ -1,6 +1,6 @@
 """What a config or a run needs of the EvalDatasets and EvalConnections that its content names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,14 +60,11 @@ def references(content: Content) -> Iterator[Reference]:
 def entry_indexes(config: EvalConfig) -> Iterator[ByEntry]:
     """From the raw spec, since parsing every config that is cached would be slow."""
     content = config.raw["spec"]["content"]
-    defaults: Mapping[Any, Any] = {
-        each.get("key"): each.get("default_value") for each in content.get("config_spec", ())
-    }
+    defaults = {each["key"]: each.get("default_value") for each in content.get("config_spec", ())}
     for field, kind in _FIELDS.items():
-        if isinstance(
-            name := defaults.get(key) if (key := template_key(content.get(field))) else content.get(field), str
-        ):
-            yield ByEntry(platform_name(config), kind.name, name.partition("@")[0])
+        name = defaults.get(key) if (key := template_key(content.get(field))) else content.get(field)
+        if isinstance(name, str):
+            yield ByEntry(platform_name(config), kind.name, split_dataset(name)[0])
 
 
 def check_entries(ctx: Context, config: EvalConfig, partial: PartialConfig) -> None:
@@ -103,7 +100,7 @@ async def require_published(
             owners = [each for each in entries if record and owner_of(record) == ctx.owner(each)]
             declaring = [each for each in (*here, *owners) if config_name(each) == ref.name]
             for entry in {each.meta.uid: each for each in declaring}.values():
-                if not ref.excuses(entry):
+                if not (record and ref.excuses(entry)):
                     await _require_current(ctx, entry, record)
             if record and not declaring:
                 await _remove_leftover(ctx, store, config, ref, record)

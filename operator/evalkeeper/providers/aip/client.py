@@ -39,9 +39,8 @@ class Aip:
         self._namespaces: WeakValueDictionary[str, Aip] = WeakValueDictionary()
         self._has_namespaces, self._asked_at = False, -math.inf
         # A namespace's is the shared one's, so that a run keeps its platform when the platform gains namespaces.
-        self.address: str = (
-            shared.address if shared else session.url + (f" (workspace {workspace})" if workspace else "")
-        )
+        address = f"{session.url} (workspace {workspace})" if workspace else session.url
+        self.address: str = shared.address if shared else address
         self.eval_configs = AipStore(
             api, wire.EVAL_CONFIGS, wire.name_key, wire.name_of, "content", ("name",), normal_form
         )
