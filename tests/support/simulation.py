@@ -6,7 +6,7 @@ The operator runs only while a test waits. Its calls to the real platform take n
 import asyncio
 import sys
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from datetime import timedelta
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -75,6 +75,12 @@ class Simulation(BaseWorld):
 
     def handle(self, kind, name):
         return Handle(self.api, kind, self.namespace, name, wait=self.eventually)
+
+    @contextmanager
+    def deaf(self):
+        """No watch reports what changes meanwhile."""
+        with patch.object(self._cluster, "watchers", []):
+            yield
 
     def advance(self, seconds):
         """Lets the operator work for that long."""
