@@ -81,6 +81,9 @@ platform:
   # The rest is for the built-in platform's pods.
   # A Secret with the variables that connections name in api_key_env. It need not exist.
   modelKeysSecret: evalkeeper-model-keys
+  # The only hosts that a namespace's EvalConnections and EvalDatasets may name: names, "*.suffix" and CIDR ranges.
+  # Empty allows any host. Link-local, loopback and cloud metadata addresses are refused either way.
+  allowHosts: []
   resources:
     requests: {cpu: 250m, memory: 384Mi}
     limits: {memory: 1536Mi}

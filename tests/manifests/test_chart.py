@@ -127,6 +127,12 @@ def test_existing_storage_and_secrets_are_used():
     assert container["env"][0]["valueFrom"]["secretKeyRef"] == secret
 
 
+def test_the_host_list_reaches_the_platform():
+    hosts = ["api.example.com", "*.svc.cluster.local", "10.0.0.0/8", "fd00::/8"]
+    pod = one(charted({"platform": {"allowHosts": hosts}}), "Deployment", "evalkeeper-platform")["spec"]["template"]
+    assert pod["spec"]["containers"][0]["args"][-4:] == [f"--allow-host={host}" for host in hosts]
+
+
 def test_a_changed_platform_restarts_the_operator():
     def pod(values):
         return one(charted(values), "Deployment", "evalkeeper")["spec"]["template"]

@@ -75,7 +75,12 @@ def test_an_error_is_json_whose_detail_names_the_cause(server, method, path, sta
 
 
 def test_the_platform_declares_idempotency_keys(server):
-    assert server.http.get("/capabilities").json() == {"idempotency_keys": True, "partitions": True, "run_ids": True}
+    assert server.http.get("/capabilities").json() == {
+        "idempotency_keys": True,
+        "partitions": True,
+        "run_ids": True,
+        "pod_addresses": True,
+    }
 
 
 def test_the_registry_gives_each_metrics_contract(workspace):

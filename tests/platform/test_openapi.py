@@ -5,6 +5,7 @@ import re
 
 from jsonschema import Draft202012Validator
 
+from support.platform_server import Workspace
 from support.platform_traces import agent, declare
 
 
@@ -49,6 +50,13 @@ def tour(workspace, endpoint):
     workspace.get("/check-suggestions", dataset_id="golden")
     workspace.get("/runs", page=0)
     workspace.server.http.get("/runs", headers={"Authorization": "Bearer wrong"})
+    team = Workspace(workspace.server, f"{workspace.name}/namespaces/team")
+    declared = {"declaration": {"url": endpoint.url, "model": "m", "api_key": True}, "secrets": {"api_key": "k"}}
+    team.post("/declared-connections", name="own", **declared)
+    for path in ("/declared-connections", "/declared-connections/own", "/connections/own"):
+        team.get(path)
+    team.put(f"/declared-connections/own?workspace_id={team.name}", **declared)
+    team.delete(f"/declared-connections/own?workspace_id={team.name}")
     spare = workspace.post("/metric-configs", **bodies["metric"] | {"config_version": "2"}).json()
     for path in (*paths, f"/metric-configs/{spare['id']}"):
         workspace.delete(path)

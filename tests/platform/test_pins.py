@@ -1,9 +1,9 @@
 """Every field of the catalog either changes a run's pins, or is on a short list of those that cannot change a score."""
 
-import copy
 import json
 
 import pytest
+import trustme
 import yaml
 from pydantic import BaseModel
 
@@ -18,7 +18,12 @@ from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.sandbox.assets import MANIFESTS
 from support.platform_server import TOKEN
 
-CANNOT_CHANGE_A_SCORE = {"connections.concurrency", "connections.timeout_seconds", "connections.max_retries"}
+CANNOT_CHANGE_A_SCORE = {
+    "connections.concurrency",
+    "connections.timeout_seconds",
+    "connections.max_retries",
+    "connections.ca_bundle",
+}
 #: A judge is sent its metric's instructions and temperature instead.
 NOT_SENT_TO_A_JUDGE = {"connections.system_prompt", "connections.sampling.temperature"}
 #: What an entry is found by. With another name it is another entry, which the config does not name.
@@ -36,7 +41,7 @@ CHANGED = {
     "projects.metrics": ["llm.rouge"],
     "datasets.file": "other.csv",
     "datasets.columns": {"expected_output": "second"},
-    "connections.url": "http://127.0.0.1:1/v2",
+    "connections.url": "https://127.0.0.1:1/v1?api-version=2",
     "connections.model": "another",
     "connections.api_key_env": "BOT_KEY",
     "connections.concurrency": 3,
@@ -53,6 +58,10 @@ CHANGED = {
     "connections.sampling.stop": ["x" * 500],
     "connections.extra_body": {"top_k": 1},
     "connections.accept_finish_reasons": ["length"],
+    "connections.ca_bundle": trustme.CA().cert_pem.bytes().decode(),
+    "connections.headers.name": "x-other",
+    "connections.headers.value": "silver",
+    "connections.headers.value_env": "BOT_KEY",
     "connections.structured_output": "none",
     "suts.connection": "spare",
     "partitions.type": "trace",
@@ -65,14 +74,19 @@ FILES = {
     "golden.csv": "prompt,first,second,annotations,predictions\nq,a,b,[],[]\n",
     "other.csv": "prompt,first,second,annotations,predictions\nq,c,b,[],[]\n",
 }
-ENDPOINT = {"url": "http://127.0.0.1:1/v1", "model": "m", "max_retries": 0}
+ENDPOINT = {"url": "https://127.0.0.1:1/v1", "model": "m", "max_retries": 0}
+HEADERS = {"headers": [{"name": "x-tier", "value": "gold"}]}
 CATALOG = {
     "projects": [{"name": "bot", "metrics": ["llm.correctness"]}, {"name": "agents", "schema": "gdi_trace_v1"}],
     "datasets": [
         {"name": "golden", "project": "bot", "file": "golden.csv", "columns": {"expected_output": "first"}},
         {"name": "traces", "project": "agents", "file": str(MANIFESTS / "examples" / "traces" / "traces.json")},
     ],
-    "connections": [ENDPOINT | {"id": "bot"}, ENDPOINT | {"id": "judge"}, ENDPOINT | {"id": "spare", "model": "spare"}],
+    "connections": [
+        ENDPOINT | HEADERS | {"id": "bot"},
+        ENDPOINT | HEADERS | {"id": "judge"},
+        ENDPOINT | {"id": "spare", "model": "spare"},
+    ],
     "suts": [{"id": "sut", "connection": "bot"}],
     "partitions": [{"id": "part", "project": "agents", "type": "span", "selector": {"span_kind": "agent"}}],
 }
@@ -122,10 +136,12 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
         return plan
 
     section, *path = field.split(".")
-    edited = copy.deepcopy(CATALOG)
+    edited = json.loads(json.dumps(CATALOG))
     node = edited[section][entry]
     for step in path[:-1]:
-        node = node.setdefault(step, {})
+        node = node[step][0] if step == "headers" else node.setdefault(step, {})
+    if field == "connections.headers.value_env":
+        del node["value"]
     node[path[-1]] = CHANGED[field]
     content = TRACES if section == "partitions" else ROWS
     before = await pins(CATALOG, content)

@@ -73,6 +73,9 @@ spec:
             {{- if not $postgres }}
             - --data-dir=/data
             {{- end }}
+            {{- range $values.allowHosts }}
+            - {{ printf "--allow-host=%s" . | quote }}
+            {{- end }}
             {{- with $values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           envFrom:
             - secretRef: {name: {{ $values.modelKeysSecret | quote }}, optional: true}

@@ -22,10 +22,15 @@ _RESERVED_HEADERS = {"host", "content-length", "content-type", "transfer-encodin
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        # Its own message quotes the text, which may be a misplaced password.
+        raise ValueError("has a malformed host or port") from None
     if parts.username is not None or "#" in url:
         raise ValueError("must hold no credentials or fragment")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
         raise ValueError("must be an http or https URL, as in http://127.0.0.1:8000/v1")
     return url
 

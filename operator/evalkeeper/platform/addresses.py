@@ -136,6 +136,9 @@ class AddressRule:
         return None
 
 
+DEFAULT_RULE = AddressRule()
+
+
 @dataclass
 class _Request:
     host: str

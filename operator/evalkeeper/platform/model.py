@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from evalkeeper.domain.datasets import PartitionType, Selector
-from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.scorers.metric import Cells
@@ -67,8 +67,10 @@ class RunPlan(BaseModel, frozen=True):
     pipeline: Pipeline | None
     sut_id: str | None
     #: None scores the responses that the dataset records.
-    connection: Connection | None
-    judge_connection: Connection | None
+    connection: AnyConnection | None
+    #: Where `connection` is called, in place of its host and port.
+    addresses: list[str] | None = None
+    judge_connection: AnyConnection | None
     #: A flat list of metrics is one target with an empty scope.
     targets: list[TargetPlan]
     thresholds: dict[str, float]
@@ -85,7 +87,7 @@ class RunPlan(BaseModel, frozen=True):
         return [metric for target in self.targets for metric in target.metrics]
 
     @property
-    def judge_in_use(self) -> Connection | None:
+    def judge_in_use(self) -> AnyConnection | None:
         return self.judge_connection if any(metric.judged for metric in self.metrics) else None
 
     def target_index(self, position: int) -> int:

@@ -51,9 +51,10 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
         if catalog is not None:
             for line in load_catalog(database, read_catalog(catalog, settings.workspace)).lines():
                 log.info("%s", line)
-        supervisor = Supervisor(database, Keyring(environ, token, password), ScoringProcess(), settings.lease_seconds)
+        keyring = Keyring(environ, token, password)
+        supervisor = Supervisor(database, keyring, ScoringProcess(), settings.lease_seconds, address_rule)
         config = uvicorn.Config(
-            create_app(database, token, supervisor, address_rule),
+            create_app(database, token, supervisor, address_rule, keyring),
             loop="uvloop",
             http="httptools",
             lifespan="on",

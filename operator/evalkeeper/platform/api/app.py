@@ -11,9 +11,10 @@ from fastapi.responses import JSONResponse
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.platform.addresses import AddressRule
-from evalkeeper.platform.api import catalog, configs, registry, results, runs
+from evalkeeper.platform.api import catalog, configs, declared_connections, registry, results, runs
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
+from evalkeeper.platform.credentials import Keyring
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, Refused, field_faults
 from evalkeeper.platform.store.database import Database
@@ -28,7 +29,7 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return {"idempotency_keys": True, "partitions": True, "run_ids": True}
+    return {"idempotency_keys": True, "partitions": True, "run_ids": True, "pod_addresses": True}
 
 
 class _App(FastAPI):
@@ -38,7 +39,9 @@ class _App(FastAPI):
         return super().openapi()
 
 
-def create_app(database: Database, token: str, supervisor: Supervisor, address_rule: AddressRule) -> FastAPI:
+def create_app(
+    database: Database, token: str, supervisor: Supervisor, address_rule: AddressRule, keyring: Keyring
+) -> FastAPI:
     app = _App(
         title="evalkeeper platform",
         version=version("evalkeeper"),
@@ -51,12 +54,14 @@ def create_app(database: Database, token: str, supervisor: Supervisor, address_r
     app.state.database = database
     app.state.supervisor = supervisor
     app.state.address_rule = address_rule
+    app.state.keyring = keyring
     app.state.page_budget = results.page_budget()
     app.add_middleware(RequestGuard, token=token)
     add_error_replies(app)
     config_routers = configs.eval_router, configs.metric_router
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
+    app.include_router(declared_connections.router)
     return app
 
 

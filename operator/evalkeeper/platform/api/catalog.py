@@ -9,10 +9,10 @@ from fastapi.concurrency import run_in_threadpool
 
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import Db, Workspace
-from evalkeeper.platform.catalog.entries import Connection, Partition, Receipt
+from evalkeeper.platform.catalog.entries import Connection, NamespaceConnection, Partition, Receipt
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE, read_stream
 from evalkeeper.platform.planning.suggestions import Suggestions, suggest
-from evalkeeper.platform.store import datasets, entities
+from evalkeeper.platform.store import connections, datasets, entities
 from evalkeeper.platform.store.catalog_loader import load_catalog
 
 _IN_MEMORY_BYTES = 2**20
@@ -24,6 +24,10 @@ router = APIRouter(tags=["catalog"])
 
 class ConnectionView(Connection):
     #: Every setting that can change an answer.
+    pinned_settings: dict[str, Any]
+
+
+class NamespaceConnectionView(NamespaceConnection):
     pinned_settings: dict[str, Any]
 
 
@@ -81,7 +85,10 @@ def get_sut(database: Db, sut_id: str, workspace: Workspace = DEFAULT_WORKSPACE)
 
 
 @router.get("/connections/{connection_id}")
-def get_connection(database: Db, connection_id: str, workspace: Workspace = DEFAULT_WORKSPACE) -> ConnectionView:
+def get_connection(
+    database: Db, connection_id: str, workspace: Workspace = DEFAULT_WORKSPACE
+) -> ConnectionView | NamespaceConnectionView:
     with database.read() as db:
-        connection = entities.get_connection(db, workspace, connection_id)
-    return ConnectionView(**dict(connection), pinned_settings=connection.pins())
+        connection = connections.get(db, workspace, connection_id)
+    view = ConnectionView if isinstance(connection, Connection) else NamespaceConnectionView
+    return view(**dict(connection), pinned_settings=connection.pins())

@@ -68,6 +68,8 @@ class RunView(OrmModel):
     connection_id: str | None
     #: This and `judge_settings` are the connection's `pinned_settings`, as they were at the launch.
     connection_settings: dict[str, Any] | None
+    #: Where the system under test is called, in place of its connection's host and port.
+    addresses: list[str] | None
     judge_connection_id: str | None
     judge_settings: dict[str, Any] | None
     judge_model: str | None
@@ -127,7 +129,7 @@ async def create_run(
     body: RunRequest,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=512)] = None,
 ) -> RunView:
-    run, is_new = await run_in_threadpool(launch, database, body, idempotency_key)
+    run, is_new = await run_in_threadpool(launch, database, body, idempotency_key, request.app.state.address_rule)
     supervisor.wake()
     response.status_code = 201 if is_new else 200
     return await run_in_threadpool(_view, database, request, run)

@@ -5,11 +5,13 @@ import logging
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 
-from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.platform.addresses import AddressRule
+from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.credentials import Keyring
 from evalkeeper.platform.engine.batch_queue import BatchQueue
 from evalkeeper.platform.engine.judge import Judge
 from evalkeeper.platform.engine.scoring import JudgeRequest, ScoringProcess, check_versions, checked_score
+from evalkeeper.platform.engine.secrets import call_headers
 from evalkeeper.platform.engine.worker import Claim, Worker
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.memory import KIB, MIB, Account, Budget, batched, row_memory
@@ -55,6 +57,7 @@ class SharedResources:
     scorer: ScoringProcess
     limiters: Limiters
     keyring: Keyring
+    address_rule: AddressRule
     budgets: Budgets
 
 
@@ -100,15 +103,21 @@ class Execution:
                 stack.callback(account.close)
             sut = judge = None
             if connection := self._plan.connection:
-                sut = await stack.enter_async_context(open_system(self._endpoint(stack, connection, from_first_row)))
+                endpoint = await self._endpoint(stack, connection, self._plan.addresses, from_first_row)
+                sut = await stack.enter_async_context(open_system(endpoint))
             if connection := self._plan.judge_in_use:
-                judge = await stack.enter_async_context(Judge(self._endpoint(stack, connection, from_first_row)))
+                endpoint = await self._endpoint(stack, connection, None, from_first_row)
+                judge = await stack.enter_async_context(Judge(endpoint))
             await self._run_stages(claimed, sut, judge)
 
-    def _endpoint(self, stack: AsyncExitStack, connection: Connection, from_first_row: bool) -> EndpointAccess:
-        key = self._shared.keyring.key(connection.api_key_env) if connection.api_key_env else None
-        limiter = stack.enter_context(self._shared.limiters.using(self._run.workspace_id, connection))
-        return EndpointAccess(connection, key, limiter, CircuitBreaker(from_first_row=from_first_row))
+    async def _endpoint(
+        self, stack: AsyncExitStack, connection: AnyConnection, addresses: list[str] | None, from_first_row: bool
+    ) -> EndpointAccess:
+        shared = self._shared
+        headers = await call_headers(connection, shared.keyring, shared.worker)
+        limiter = stack.enter_context(shared.limiters.using(self._run.workspace_id, connection))
+        breaker = CircuitBreaker(from_first_row=from_first_row)
+        return EndpointAccess(connection, headers, shared.address_rule, addresses, limiter, breaker)
 
     async def _run_stages(self, claimed: Claim, sut: SystemUnderTest | None, judge: Judge | None) -> None:
         steps = (self._answer_all(claimed, sut), self._score_all(), self._judge_all(judge), self._store_all())

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.scorers.judging import messages_for, read_verdict, verdict_schema
 from evalkeeper.platform.scorers.metric import Grade, Params, Question
@@ -24,7 +24,7 @@ class Judge(ChatClient):
         return await self.ask(ChatCall(_body(self.connection, question, params), read, JUDGE_TRIES, _JUDGE_FIXES))
 
 
-def _body(connection: Connection, question: Question, params: Params) -> dict[str, Any]:
+def _body(connection: AnyConnection, question: Question, params: Params) -> dict[str, Any]:
     body = base_body(connection) | {"model": params.get("model", connection.model), "messages": messages_for(question)}
     # Only the metric's params set the temperature, because runs are compared by their params.
     body.pop("temperature", None)

@@ -11,13 +11,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from evalkeeper.domain.errors import clip
+from evalkeeper.platform.addresses import DEFAULT_RULE, AddressRule
 from evalkeeper.platform.credentials import Keyring
 from evalkeeper.platform.engine.execution import Budgets, Execution, SharedResources
 from evalkeeper.platform.engine.scoring import ScoringProcess
 from evalkeeper.platform.engine.worker import Worker
 from evalkeeper.platform.errors import DatabaseUnavailable, PlatformError
-from evalkeeper.platform.store import leases
-from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store import connections, leases
+from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.leases import ClaimableRun, LeaseLost
 from evalkeeper.platform.targets.limiter import Limiters
 
@@ -29,12 +30,21 @@ MAX_RUNS_PER_CONNECTION = 32
 _POLL_SECONDS = 0.5
 # A burst of launches causes only one query.
 _MIN_POLL_SECONDS = 0.05
+_SWEEP_SECONDS = 5
 
 
 class Supervisor:
-    def __init__(self, database: Database, keyring: Keyring, scorer: ScoringProcess, lease_seconds: float) -> None:
+    def __init__(
+        self,
+        database: Database,
+        keyring: Keyring,
+        scorer: ScoringProcess,
+        lease_seconds: float,
+        address_rule: AddressRule = DEFAULT_RULE,
+    ) -> None:
         self._database = database
         self._keyring = keyring
+        self._address_rule = address_rule
         self._scorer = scorer
         self._lease_seconds = lease_seconds
         self._active: dict[str, tuple[ClaimableRun, asyncio.Task[None]]] = {}
@@ -45,12 +55,13 @@ class Supervisor:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """On exit, runs stop where they are and stay `running`, for another replica or the next start."""
-        serving = asyncio.create_task(self._serve())
+        tasks = [asyncio.create_task(self._serve()), asyncio.create_task(self._sweep_secrets())]
         try:
             yield
         finally:
-            serving.cancel()
-            await asyncio.wait([serving])
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
             await self._scorer.close()
 
     def wake(self) -> None:
@@ -65,7 +76,9 @@ class Supervisor:
             worker = Worker(self._database, self._lease_seconds)
             try:
                 await worker.acquire_lease()
-                await self._watch(SharedResources(worker, self._scorer, self._limiters, self._keyring, Budgets()))
+                await self._watch(
+                    SharedResources(worker, self._scorer, self._limiters, self._keyring, self._address_rule, Budgets())
+                )
             except LeaseLost:
                 log.warning("worker %s lost its lease: its unstored rows are dropped, and it restarts", worker.id)
             except Exception:
@@ -76,6 +89,24 @@ class Supervisor:
                     self.stop(run_id)
                 await asyncio.gather(*(task for _, task in self._active.values()), return_exceptions=True)
                 await worker.release_lease()
+
+    async def _sweep_secrets(self) -> None:
+        """Deletes the secrets of a moved or deleted connection, once the last run that needs them has ended."""
+
+        def sweep() -> None:
+            with self._database.read() as db:
+                if not connections.unused_secrets(db):
+                    return
+            with self._database.write(LockKey.CONFIGS) as db:
+                connections.delete_unused_secrets(db)
+
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            try:
+                with suppress(DatabaseUnavailable):
+                    await asyncio.to_thread(sweep)
+            except Exception:
+                log.exception("unused secrets could not be deleted")
 
     async def _watch(self, shared: SharedResources) -> None:
         while True:

@@ -10,10 +10,11 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, select
 
+from evalkeeper.platform.catalog.entries import NamespaceConnection
 from evalkeeper.platform.errors import DatabaseUnavailable
 from evalkeeper.platform.gate import decide, summaries
 from evalkeeper.platform.model import RunRow, ScoredRow, SlotDemand
-from evalkeeper.platform.store import leases, results, runs
+from evalkeeper.platform.store import connections, leases, results, runs
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import new_id
 from evalkeeper.platform.store.runs import RunProgress, Status, StoredRun
@@ -74,6 +75,9 @@ class Worker:
 
     async def run(self, run_id: str) -> StoredRun:
         return await self._read(lambda db: runs.get(db, None, run_id))
+
+    async def sealed_secrets(self, connection: NamespaceConnection) -> str | None:
+        return await self._read(lambda db: connections.sealed_secrets(db, connection))
 
     async def claim(self, run: StoredRun, start: int) -> Claim | None:
         """Claims the next chunk from row `start` on."""

@@ -86,6 +86,6 @@ def check_settings(request: RunRequest, targets: dict[str, Target]) -> None:
 def check_judge(request: RunRequest, names: Sequence[str]) -> None:
     if request.judge_connection_id is None and (judged := [name for name in names if METRICS[name].requires_judge]):
         raise InvalidInput(
-            f"a judge is needed for {', '.join(judged)}: declare a connection for it in the catalog, "
-            "and name that as judge_connection_id"
+            f"a judge is needed for {', '.join(judged)}: declare a connection for it in the catalog "
+            "or as an EvalConnection, and name that as judge_connection_id"
         )

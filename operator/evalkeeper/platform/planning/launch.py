@@ -5,6 +5,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from evalkeeper.domain.digest import digest
+from evalkeeper.platform.addresses import DEFAULT_RULE, AddressRule
 from evalkeeper.platform.errors import Conflict
 from evalkeeper.platform.planning.planner import NotCached, SelectionCache, resolve
 from evalkeeper.platform.planning.request import RunRequest
@@ -12,7 +13,9 @@ from evalkeeper.platform.store import metric_configs, results, runs
 from evalkeeper.platform.store.database import Database, LockKey
 
 
-def launch(database: Database, request: RunRequest, idempotency_key: str | None) -> tuple[runs.StoredRun, bool]:
+def launch(
+    database: Database, request: RunRequest, idempotency_key: str | None, address_rule: AddressRule = DEFAULT_RULE
+) -> tuple[runs.StoredRun, bool]:
     """Returns the run, and whether this call created it.
 
     It is one write transaction, so two requests with one key cannot both launch, and a metric config
@@ -28,6 +31,8 @@ def launch(database: Database, request: RunRequest, idempotency_key: str | None)
             # Before any check, so that a repeat finds its run even if its eval config has been deleted.
             if run := _earlier(db, request.workspace, idempotency_key, request_digest):
                 return run, False
+            for address in request.addresses or ():
+                address_rule.check_url(f"http://{address}")
             resolved = resolve(db, request, selections)
             run = runs.create(
                 db, request.workspace, resolved.plan, resolved.version_seq, idempotency_key, request_digest

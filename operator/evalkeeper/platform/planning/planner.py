@@ -7,14 +7,14 @@ from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
 from evalkeeper.domain.metric_params import check_params, effective_params
-from evalkeeper.platform.catalog import entries
+from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
 from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
 from evalkeeper.platform.planning.checks import check_judge, check_metrics, check_settings, wanted_targets
 from evalkeeper.platform.planning.request import RunRequest, Target
 from evalkeeper.platform.schemas import SCHEMAS, SUT_RESPONSE
 from evalkeeper.platform.scorers.registry import METRICS
-from evalkeeper.platform.store import datasets, entities, eval_configs, metric_configs, results
+from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
 from evalkeeper.platform.store.entities import Project
 from evalkeeper.platform.traces.partitions import UnitLocation, select_units
 
@@ -78,6 +78,8 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
     warnings = _check_recorded(recorded, named, request.thresholds or {}) if named else []
     if recorded == names:
         connection = None
+    if request.addresses:
+        connection = _for_addresses(connection, workspace)
     if connection and sut and sut.connection_id not in (None, connection.id):
         warnings.append(
             f"the run is labelled SUT {sut.id!r}, whose connection is {sut.connection_id!r}, "
@@ -109,6 +111,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         pipeline=TRACE_PIPELINE if of_traces else None,
         sut_id=request.sut_id,
         connection=connection,
+        addresses=request.addresses,
         judge_connection=judge_connection,
         targets=targets,
         thresholds=request.thresholds or {},
@@ -136,8 +139,28 @@ def _check_recorded(recorded: list[str], connection_id: str, gated: Collection[s
     return list(warnings.values())
 
 
-def _connection(db: Connection, workspace: str, connection_id: str | None) -> entries.Connection | None:
-    return entities.get_connection(db, workspace, connection_id) if connection_id else None
+def _connection(db: Connection, workspace: str, connection_id: str | None) -> AnyConnection | None:
+    return connections.get(db, workspace, connection_id) if connection_id else None
+
+
+def _for_addresses(connection: AnyConnection | None, workspace: str) -> NamespaceConnection:
+    """A shared connection becomes the namespace's own for this run, with the same pins.
+
+    So its calls are under the address rule, and cannot use up or pause the shared endpoint's limit. A replica of an
+    older release cannot read such a plan, where it would otherwise ignore the addresses and call the URL.
+    """
+    if connection is None:
+        raise InvalidInput("addresses: the run would call no system under test, so nothing would be sent to them")
+    if isinstance(connection, NamespaceConnection):
+        return connection
+    if connection.api_key_env or connection.headers:
+        raise InvalidInput(
+            f"addresses: connection {connection.id!r} is the catalog's and has "
+            f"{'api_key_env' if connection.api_key_env else 'headers'}, which may be sent only to its own URL: "
+            "declare an EvalConnection in the namespace"
+        )
+    settings = connection.model_dump(exclude={"api_key_env"})
+    return NamespaceConnection.model_validate(settings | {"workspace_id": workspace})
 
 
 def _plan_metric(db: Connection, request: RunRequest, name: str, target: Target, prefix: str) -> MetricPlan:

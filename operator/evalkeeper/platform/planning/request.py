@@ -1,9 +1,12 @@
 """The body of `POST /runs`."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address
 from typing import Annotated, Any
 
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.datasets import PartitionType
@@ -13,7 +16,20 @@ from evalkeeper.platform.errors import InvalidInput, field_faults
 from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.model import Pin, Pipeline
 
+MAX_ADDRESSES = 16
+_ADDRESS = re.compile(r"(?:([0-9.]+)|\[([0-9A-Fa-f:.]+)\]):([1-9][0-9]{0,4})")
+
+
+def _ip_and_port(text: str) -> str:
+    if (found := _ADDRESS.fullmatch(text)) and int(found[3]) < 2**16:
+        with suppress(ValueError):
+            IPv4Address(found[1]) if found[1] else IPv6Address(found[2])
+            return text
+    raise ValueError("must be an IP address and a port, as in 10.0.0.5:8000 or [fd00::5]:8000")
+
+
 Threshold = Annotated[float, Field(ge=0, le=1)]
+Address = Annotated[str, AfterValidator(_ip_and_port)]
 
 
 class Target(Input):
@@ -38,6 +54,8 @@ class RunRequest(Input):
     dataset: Label | None = None
     sut_id: Label | None = None
     connection_id: Label | None = None
+    #: The system under test is called at these in turn, in place of its connection's host and port.
+    addresses: Annotated[list[Address], Field(min_length=1, max_length=MAX_ADDRESSES)] | None = None
     judge_connection_id: Label | None = None
     pipeline: Pipeline | None = None
     targets: Annotated[list[Target], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
@@ -55,6 +73,8 @@ class RunRequest(Input):
     def completed_from(self, content: Mapping[str, Any]) -> "RunRequest":
         """A copy that takes each omitted argument, whole, from an eval config's content."""
         stored = {key: value for key, value in normal_form(content).items() if key in RunRequest.model_fields}
+        # They are not pinned, so only the launch itself may give them.
+        stored.pop("addresses", None)
         if self.sut_id not in (None, stored.get("sut_id")):
             # The config's connection is its own SUT's, and would be scored in place of the one asked for.
             stored.pop("connection_id", None)

@@ -12,7 +12,7 @@ from evalkeeper.platform.catalog.rows import CheckedRows, StreamedRows
 from evalkeeper.platform.errors import InvalidInput, PlatformError, listed
 from evalkeeper.platform.schemas import SCHEMAS
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
-from evalkeeper.platform.store import datasets, entities, metric_configs
+from evalkeeper.platform.store import connections, datasets, entities, metric_configs
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.traces.otlp import read_traces
 from evalkeeper.platform.traces.trace import TraceRows
@@ -41,9 +41,12 @@ def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, Stre
             faults += [f"project {project.name!r}: {not_registered(metric)}" for metric in unknown]
             entities.put_project(db, workspace, project)
         for connection in upload.connections:
-            entities.put_connection(db, workspace, connection)
+            with _collecting(faults, f"connection {connection.id!r}"):
+                connections.put(db, workspace, connection)
         for sut in upload.suts:
             with _collecting(faults, f"SUT {sut.id!r}"):
+                if sut.connection is not None:
+                    connections.get(db, workspace, sut.connection)
                 entities.put_sut(db, workspace, sut)
         for partition in upload.partitions:
             with _collecting(faults, f"partition {partition.id!r}"):

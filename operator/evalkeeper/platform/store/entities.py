@@ -1,4 +1,4 @@
-"""Projects, connections, SUTs and partitions. A run copies what it uses, so a later load changes only later runs."""
+"""Projects, SUTs and partitions. A run copies what it uses, so a later load changes only later runs."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from evalkeeper.platform.catalog import entries
 from evalkeeper.platform.catalog.entries import Partition
 from evalkeeper.platform.errors import InvalidInput, NotFound
 from evalkeeper.platform.store.records import OrmModel, new_id
-from evalkeeper.platform.store.tables import connections, partitions, projects, suts
+from evalkeeper.platform.store.tables import partitions, projects, suts
 
 
 class Project(OrmModel):
@@ -50,7 +50,6 @@ _PARTITION = (
     .join_from(partitions, projects)
     .where(partitions.c.id == bindparam("id"))
 )
-_CONNECTION = in_lookup_order(connections).where(connections.c.id == bindparam("id"))
 _SUT = in_lookup_order(suts).where(suts.c.id == bindparam("id"))
 
 
@@ -61,12 +60,6 @@ def get_project(db: Connection, workspace: str, ref: str) -> Project:
     raise not_found(db, workspace, "project", ref, projects.c.name)
 
 
-def get_connection(db: Connection, workspace: str, connection_id: str) -> entries.Connection:
-    if row := db.execute(_CONNECTION, workspaces(workspace) | {"id": connection_id}).first():
-        return entries.Connection.model_validate(row.settings)
-    raise not_found(db, workspace, "connection", connection_id, connections.c.id)
-
-
 def get_sut(db: Connection, workspace: str, sut_id: str) -> Sut:
     if row := db.execute(_SUT, workspaces(workspace) | {"id": sut_id}).first():
         return Sut.model_validate(row)
@@ -75,18 +68,11 @@ def get_sut(db: Connection, workspace: str, sut_id: str) -> Sut:
 
 def put_project(db: Connection, workspace: str, project: entries.ProjectEntry) -> None:
     key = {"workspace_id": workspace, "name": project.name}
-    _upsert(db, projects, key, {"schema_name": project.schema_name, "metrics": project.metrics}, id=new_id())
-
-
-def put_connection(db: Connection, workspace: str, connection: entries.Connection) -> None:
-    key = {"workspace_id": workspace, "id": connection.id}
-    _upsert(db, connections, key, {"settings": connection.model_dump()})
+    upsert(db, projects, key, {"schema_name": project.schema_name, "metrics": project.metrics}, id=new_id())
 
 
 def put_sut(db: Connection, workspace: str, sut: entries.SutEntry) -> None:
-    if sut.connection is not None:
-        get_connection(db, workspace, sut.connection)
-    _upsert(db, suts, {"workspace_id": workspace, "id": sut.id}, {"connection_id": sut.connection})
+    upsert(db, suts, {"workspace_id": workspace, "id": sut.id}, {"connection_id": sut.connection})
 
 
 def not_found(db: Connection, workspace: str, kind: str, ref: str, names: Column[Any]) -> NotFound:
@@ -94,7 +80,7 @@ def not_found(db: Connection, workspace: str, kind: str, ref: str, names: Column
     return NotFound(f"{kind} {ref!r} is not in workspace {workspace!r}: {did_you_mean(ref, known)}")
 
 
-def _upsert(db: Connection, table: Table, key: dict[str, str], values: dict[str, Any], **if_new: str) -> None:
+def upsert(db: Connection, table: Table, key: dict[str, str], values: dict[str, Any], **if_new: str) -> None:
     matches = and_(*(table.c[column] == value for column, value in key.items()))
     if not db.execute(update(table).where(matches).values(values)).rowcount:
         db.execute(insert(table).values(key | values | if_new))
@@ -119,4 +105,4 @@ def put_partition(db: Connection, workspace: str, partition: Partition) -> None:
         taken_by = get_project(db, workspace, owner).name
         raise InvalidInput(f"the id is taken by project {taken_by!r}: pick another for {project.name!r}")
     values = {"project_id": project.id, "type": partition.type, "selector": partition.selector.model_dump()}
-    _upsert(db, partitions, key, values)
+    upsert(db, partitions, key, values)

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    Boolean,
     Column,
     ColumnElement,
     DateTime,
@@ -84,6 +85,8 @@ connection_secrets = Table(
     Column("connection_id", Text, primary_key=True),
     Column("destination", Text, primary_key=True),
     Column("sealed", Text, nullable=False),
+    # True once the connection has moved or gone. The row then stays only while an unfinished run needs it.
+    Column("retired", Boolean, nullable=False),
 )
 
 suts = Table(

@@ -9,8 +9,8 @@ from typing import Any, Generic, Self, TypeVar
 import aiohttp
 
 from evalkeeper.domain.errors import clip
-from evalkeeper.outbound import proxy_for, read_at_most
-from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.outbound import read_at_most
+from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, Reply
 from evalkeeper.platform.reasoning import split_reasoning
@@ -18,6 +18,7 @@ from evalkeeper.platform.schemas import PROMPT
 from evalkeeper.platform.scorers.metric import Cells
 from evalkeeper.platform.targets.completions import Completion, NoCompletion, read_completion
 from evalkeeper.platform.targets.endpoint import EndpointAccess, EndpointError, retry_delay
+from evalkeeper.platform.targets.transport import Transport
 
 T = TypeVar("T")
 
@@ -25,8 +26,6 @@ T = TypeVar("T")
 MAX_THROTTLED_SECONDS = 300
 _FIRST_BACKOFF_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 30
-# Servers that check no key are often given a placeholder such as EMPTY, which an honest answer may contain.
-_SHORTEST_REAL_KEY = 8
 # What an error inside an HTTP 200 counts as when its code is not an HTTP status.
 _BAD_GATEWAY = 502
 
@@ -46,6 +45,14 @@ class _Outage(Unscorable):
     """A failure that the row's own text did not cause."""
 
 
+class _Forbidden(_Outage):
+    """HTTP 403."""
+
+
+class _Unauthorized(PlatformError):
+    """HTTP 401, which ends the run."""
+
+
 class _Transient(_Outage):
     """A failure that is worth a retry."""
 
@@ -60,21 +67,16 @@ class ChatClient:
     def __init__(self, endpoint: EndpointAccess) -> None:
         self.connection = endpoint.connection
         self.limiter = endpoint.limiter
-        self._key = endpoint.api_key
+        self._endpoint = endpoint
+        self._headers = endpoint.headers
         self._breaker = endpoint.breaker
-        self._url = f"{self.connection.url.rstrip('/')}/chat/completions"
-        self._proxy = proxy_for(self._url)
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=self.connection.timeout_seconds),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
+        self._transport = Transport(self._endpoint)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._transport.close()
 
     async def ask(self, call: ChatCall[T]) -> T:
         """The caller holds a limiter slot, also between retries, so that a struggling endpoint gets fewer calls.
@@ -115,13 +117,23 @@ class ChatClient:
 
     def _given_up(self, call_number: int, attempt: int, cause: str, *, outage: bool) -> Unscorable:
         # Redact before truncating, or half of the key could remain.
-        cause = clip(" ".join(self._without_key(cause).replace("\0", " ").split()), 300)
+        cause = clip(" ".join(self.connection.reworded(self._headers.redact(cause)).replace("\0", " ").split()), 300)
         message = f"connection {self.connection.id!r}, attempt {attempt}: {cause}"
         self._breaker.failed(call_number, message, outage=outage)
         return Unscorable(message)
 
     async def _attempt(self, call: ChatCall[T]) -> Completion:
-        status, headers, body = await self._post(call.body)
+        """Refused credentials are not a failure if they have been rotated meanwhile."""
+        while True:
+            sent = await self._headers.current()
+            try:
+                return await self._complete(call, sent)
+            except (_Unauthorized, _Forbidden):
+                if not await self._headers.replaced(sent):
+                    raise
+
+    async def _complete(self, call: ChatCall[T], sent: dict[str, str]) -> Completion:
+        status, headers, body = await self._post(call.body, sent)
         if status >= 300:
             cause = f"HTTP {status}: {body.decode(errors='replace')}"
             raise self._failure(call, status, cause, retry_delay(headers, body))
@@ -132,18 +144,18 @@ class ChatClient:
             raise self._failure(call, error.status or _BAD_GATEWAY, cause, retry_delay(headers, body)) from None
         return replace(
             completion,
-            text=completion.text and self._without_key(completion.text),
-            reasoning=completion.reasoning and self._without_key(completion.reasoning),
-            model=completion.model and clip(self._without_key(completion.model), 256),
-            finish_reason=completion.finish_reason and clip(self._without_key(completion.finish_reason), 256),
+            text=completion.text and self._headers.redact(completion.text),
+            reasoning=completion.reasoning and self._headers.redact(completion.reasoning),
+            model=completion.model and clip(self._headers.redact(completion.model), 256),
+            finish_reason=completion.finish_reason and clip(self._headers.redact(completion.finish_reason), 256),
         )
 
     def _failure(self, call: ChatCall[T], status: int, cause: str, retry_after: float | None) -> PlatformError:
         if status in (401, 403):
             # The body stays out: providers quote part of the key in it.
-            cause = f"HTTP {status}: the endpoint refused the credentials; check api_key_env"
+            cause = f"HTTP {status}: the endpoint refused the credentials; check {self.connection.credential_fields}"
             # A gateway's filter also answers 403, and for one prompt only.
-            return _Outage(cause) if status == 403 else PlatformError(f"connection {self.connection.id!r}: {cause}")
+            return _Forbidden(cause) if status == 403 else _Unauthorized(f"connection {self.connection.id!r}: {cause}")
         if status < 400:
             return _Outage(f"HTTP {status}: redirects are not followed; give the final url")
         if status in (408, 429) or status >= 500:
@@ -154,15 +166,9 @@ class ChatClient:
         fixes = [fix for field, fix in call.fixes.items() if field in call.body and field in cause.lower()]
         return Unscorable("; ".join([*fixes, cause]))
 
-    async def _post(self, request: Mapping[str, Any]) -> tuple[int, Mapping[str, str], bytes]:
+    async def _post(self, request: Mapping[str, Any], headers: dict[str, str]) -> tuple[int, Mapping[str, str], bytes]:
         try:
-            async with self._session.post(
-                self._url,
-                json=request,
-                headers={"Authorization": f"Bearer {self._key}"} if self._key else None,
-                proxy=self._proxy,
-                allow_redirects=False,
-            ) as response:
+            async with await self._transport.post(request, headers) as response:
                 if (body := await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES)) is None:
                     raise Unscorable(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
                 return response.status, response.headers, body
@@ -171,13 +177,14 @@ class ChatClient:
         except aiohttp.ClientHttpProxyError as error:
             # Its own message quotes the proxy's URL, password included.
             raise _Transient(f"the proxy answered HTTP {error.status}") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            raise _Transient(
+                f"the endpoint's certificate is not trusted ({cause}): it must be valid for the url's host, "
+                "and a private CA that signed it must be in the connection's ca_bundle"
+            ) from None
         except aiohttp.ClientError as error:
             raise _Transient(f"{type(error).__name__}: {error}") from None
-
-    def _without_key(self, text: str) -> str:
-        if self._key is None or len(self._key) < _SHORTEST_REAL_KEY:
-            return text
-        return text.replace(self._key, "[redacted]")
 
 
 class ChatSystem(ChatClient):
@@ -191,7 +198,7 @@ class ChatSystem(ChatClient):
         return await self.ask(ChatCall(base_body(self.connection) | {"messages": messages}, _answer))
 
 
-def base_body(connection: Connection) -> dict[str, Any]:
+def base_body(connection: AnyConnection) -> dict[str, Any]:
     return {"model": connection.model, **connection.sampling.model_dump(exclude_none=True), **connection.extra_body}
 
 

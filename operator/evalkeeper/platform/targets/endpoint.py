@@ -2,14 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from pydantic_core import from_json
 
 from evalkeeper.outbound import retry_after
-from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.platform.addresses import AddressRule
+from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.errors import PlatformError
+from evalkeeper.platform.targets.headers import CallHeaders
 from evalkeeper.platform.targets.limiter import Limiter
 
 OUTAGE_CALLS = 10
@@ -88,7 +90,10 @@ class CircuitBreaker:
 class EndpointAccess:
     """What one run needs to call a connection."""
 
-    connection: Connection
-    api_key: str | None = field(repr=False)
+    connection: AnyConnection
+    headers: CallHeaders
+    address_rule: AddressRule
+    #: Called in turn, in place of the connection's host and port.
+    addresses: Sequence[str] | None
     limiter: Limiter
     breaker: CircuitBreaker

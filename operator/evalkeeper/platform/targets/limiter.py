@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.model import SlotDemand
 
 
@@ -68,7 +68,7 @@ class Limiters:
         self._limiters: dict[str, Limiter] = {}
 
     @contextmanager
-    def using(self, workspace: str, connection: Connection) -> Iterator[Limiter]:
+    def using(self, workspace: str, connection: AnyConnection) -> Iterator[Limiter]:
         """If runs were launched with different concurrencies, that of the last one to start applies."""
         name = connection.key(workspace)
         limiter = self._limiters.setdefault(name, Limiter())
