@@ -6,6 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from sqlalchemy import MetaData, NullPool, create_engine
 
 from evalkeeper.platform.catalog.entries import Upload
 from evalkeeper.platform.credentials import Keyring
@@ -20,6 +23,7 @@ from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import pages, results, runs
 from evalkeeper.platform.store.catalog_loader import load_catalog
 from evalkeeper.platform.store.database import LockKey
+from evalkeeper.platform.store.migrations.versions import r0001_first_tables
 from evalkeeper.platform.store.records import PageRequest
 from evalkeeper.platform.store.sqlite import open_sqlite
 from evalkeeper.platform.targets.chat import ChatClient
@@ -169,6 +173,24 @@ async def test_a_run_never_mixes_two_versions_of_a_metric(database, monkeypatch)
     assert "version 1 of llm.exact_match" in run.error
 
 
+def go_back_to_the_first_schema(db):
+    first, present = MetaData(), MetaData()
+    with create_engine("sqlite://", poolclass=NullPool).begin() as empty:
+        with Operations.context(MigrationContext.configure(empty)):
+            r0001_first_tables.upgrade()
+        first.reflect(empty)
+    present.reflect(db, only=lambda name, _: name != "alembic_version")
+    for table in reversed(present.sorted_tables):
+        if (old := first.tables.get(table.name)) is None:
+            table.drop(db)
+            continue
+        for index in {index.name for index in table.indexes} - {index.name for index in old.indexes}:
+            db.exec_driver_sql(f"DROP INDEX {index}")
+        for column in set(table.columns.keys()) - set(old.columns.keys()):
+            db.exec_driver_sql(f"ALTER TABLE {table.name} DROP COLUMN {column}")
+    db.exec_driver_sql("UPDATE alembic_version SET version_num = '0001'")
+
+
 async def test_a_run_that_was_in_flight_under_the_first_schema_resumes_with_its_rows(database, endpoint):
     current = launched(database, connection_id="bot-v1")
     run = current()
@@ -176,13 +198,7 @@ async def test_a_run_that_was_in_flight_under_the_first_schema_resumes_with_its_
         runs.start(db, run)
         done = [ScoredRow(at, Reply.of("old", None, "bot-0.9", None), [Score(MATCH, 0)]) for at in range(298)]
         results.add(db, run, done)
-        for statement in (
-            "ALTER TABLE run_rows DROP COLUMN finish_reason",
-            "ALTER TABLE run_rows DROP COLUMN reasoning",
-            "ALTER TABLE runs DROP COLUMN judge_served_models",
-            "UPDATE alembic_version SET version_num = '0001'",
-        ):
-            db.exec_driver_sql(statement)
+        go_back_to_the_first_schema(db)
     database.migrate()
     async with running(database):
         run = await finished(current)
