@@ -71,11 +71,12 @@ spec:
             type: object
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).expectModel)
-                ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).opConfig)
-                ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).pods)
+                ? 1 : 0) + (has(dyn(self).opConfig) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate)
+                ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished)
+                ? 1 : 0)'
               message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, baseline,
-                opConfig, tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
+                pods, opConfig, tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
               message: 'configRef is immutable: create a new object'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
@@ -92,6 +93,9 @@ spec:
             - fieldPath: .baseline
               message: 'baseline is immutable: create a new object'
               rule: 'has(self.baseline) ? has(oldSelf.baseline) && self.baseline == oldSelf.baseline : !has(oldSelf.baseline)'
+            - fieldPath: .pods
+              message: 'pods is immutable: create a new object'
+              rule: 'has(self.pods) ? has(oldSelf.pods) && self.pods == oldSelf.pods : !has(oldSelf.pods)'
             - fieldPath: .opConfig
               message: 'opConfig is immutable: create a new object'
               rule: 'has(self.opConfig) ? has(oldSelf.opConfig) && self.opConfig == oldSelf.opConfig : !has(oldSelf.opConfig)'
@@ -203,6 +207,70 @@ spec:
                     description: Fail only when the whole 95% interval lies beyond the tolerance.
                     default: false
                     type: boolean
+                nullable: true
+              pods:
+                description: The pods to score, in place of the connection's host. An EvalGate writes this.
+                required:
+                - targets
+                - port
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).targets) ? 1 : 0) + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).service)
+                    ? 1 : 0) + (has(dyn(self).void) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are targets, port, service, void
+                properties:
+                  targets:
+                    description: They share the calls.
+                    items:
+                      description: A pod in this namespace.
+                      required:
+                      - name
+                      - containers
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).containers) ? 1
+                          : 0)'
+                        message: a key is unknown or left blank; the keys are name, containers
+                      properties:
+                        name:
+                          description: Its metadata.name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                            message: must be an object's name
+                        containers:
+                          description: A digest of its running containers. With any others, the run ends in Error.
+                          maxLength: 64
+                          type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  port:
+                    description: Their port.
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  service:
+                    description: 'For a hosted platform: the Service that its connection calls, which must list
+                      only these pods.'
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                      message: must be a Service's name
+                  void:
+                    description: Platform runs that have this runKey, and are not to be shared.
+                    items:
+                      maxLength: 200
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[^\s.](.*\S)?$')
+                        message: must be a name on one line, with no dot at its start and no space at either end
+                    maxItems: 16
+                    type: array
                 nullable: true
               opConfig:
                 description: Params for each metric, for this run alone. They outrank inline and pinned params,
@@ -340,6 +408,10 @@ spec:
               worstGate:
                 description: The gate with the least margin, as in llm.rouge 0.41 < 0.6.
                 type: string
+              breached:
+                description: Set on an Error if a gate would be breached even with the best score for each unscored
+                  row.
+                type: boolean
               thresholds:
                 description: Every threshold and ceiling.
                 items:
@@ -674,6 +746,11 @@ spec:
                   shareKey:
                     description: The digest of the runKey and all that is pinned.
                     type: string
+                  addresses:
+                    description: The pods' own, where the run is sent to them.
+                    items:
+                      type: string
+                    type: array
                   start:
                     description: 'Where a run is created and then started: Sent from just before that request until
                       the platform confirms it.'

@@ -8,3 +8,4 @@ resources:
 - evalconfigs.yaml
 - metricconfigs.yaml
 - evalruns.yaml
+- evalgates.yaml

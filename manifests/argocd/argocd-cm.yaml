@@ -21,6 +21,7 @@ data:
       end
     end
     return health
+  resource.customizations.health.evalkeeper.dev_EvalGate: *health
   resource.customizations.health.evalkeeper.dev_EvalConfig: *health
   resource.customizations.health.evalkeeper.dev_MetricConfig: *health
   resource.customizations.health.evalkeeper.dev_EvalDataset: *health

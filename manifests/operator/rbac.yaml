@@ -13,13 +13,13 @@ rules:
     resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns]
     verbs: [get, list, watch, patch]
   - apiGroups: [evalkeeper.dev]
-    resources: [evalplatforms]
+    resources: [evalplatforms, evalgates]
     verbs: [get, list, watch]
-  # For an EvalConnection's keys and an EvalPlatform's token. Secrets are read by name, and never listed.
+  # For keys, an EvalPlatform's token, and a gated pod's Secrets. They are read by name, and never listed.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  # For an EvalDataset's file. Only ConfigMaps' names and versions are watched.
+  # For an EvalDataset's file, and a gated pod's ConfigMaps. Only ConfigMaps' names and versions are watched.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch]
@@ -31,11 +31,26 @@ rules:
       - evalconnections/status
       - evalruns/status
       - evalplatforms/status
+      - evalgates/status
     verbs: [patch]
-  # For ttlSecondsAfterFinished.
+  # For a gate's runs, and ttlSecondsAfterFinished.
   - apiGroups: [evalkeeper.dev]
     resources: [evalruns]
-    verbs: [delete]
+    verbs: [create, delete]
+  # For EvalGates. Only pods and ReplicaSets with a gate's label are watched, and only a pod's condition is written.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list, watch]
+  # To see a Service that would send traffic to held pods.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -56,6 +71,14 @@ rules:
   # In a Role this reaches only the operator's own namespace, whose UID is the default owner id.
   - apiGroups: [""]
     resources: [namespaces]
+    verbs: [get]
+  # The key with which a gate digests Secrets. The operator makes it when it is first needed.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [evalkeeper-revision-key]
     verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

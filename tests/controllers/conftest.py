@@ -5,6 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from support.fake_workload import Workload
+from support.gates import Gated
 from support.simulation import Simulation
 
 
@@ -26,3 +28,20 @@ def world(module_world, caplog):
     records = [*caplog.get_records("setup"), *caplog.get_records("call"), *caplog.records]
     assert [record for record in records if record.levelno >= logging.ERROR] == []
     assert [record for record in records if module_world.platform_service.token in record.getMessage()] == []
+
+
+@pytest.fixture
+def gated(world):
+    """A workload and a config, with no gate yet."""
+    with Workload(world, world.name("app")) as app:
+        yield Gated.set_up(world, app)
+
+
+@pytest.fixture
+def app(gated):
+    return gated.app
+
+
+@pytest.fixture
+def gate(gated):
+    return gated.create_gate()

@@ -1,4 +1,4 @@
-"""An API server in memory, for evalkeeper's kinds, Events, ConfigMaps and Secrets.
+"""An API server in memory, for evalkeeper's kinds, and the built-in ones that it reads or writes.
 
 It has resource versions, generations, the status subresource, finalizers, and the CRDs' defaults and schemas.
 It has no CEL rules, RBAC or field managers: tests of those need a real API server.
@@ -16,9 +16,10 @@ from jsonschema import Draft4Validator
 from evalkeeper.resources.base import CONFIG_MAP
 from evalkeeper.resources.crd import definition
 from evalkeeper.resources.kinds import KINDS
+from evalkeeper.resources.workloads import DEPLOYMENT, POD, REPLICA_SET, SERVICE
 
 _KINDS = {kind.plural: kind for kind in KINDS}
-_WATCHED = _KINDS | {CONFIG_MAP.plural: CONFIG_MAP}
+_WATCHED = _KINDS | {kind.plural: kind for kind in (CONFIG_MAP, POD, REPLICA_SET, DEPLOYMENT, SERVICE)}
 
 
 class _Refusal(Exception):
@@ -41,7 +42,7 @@ class FakeCluster:
             if request.method == "POST":
                 return httpx.Response(201, json=self._create(plural, namespace, body))
             if name is None:
-                items = self._list(plural, namespace, request.url.params.get("fieldSelector"))
+                items = self._list(plural, namespace, request.url.params)
                 return httpx.Response(200, json={"metadata": {}, "items": items})
             if key not in self._objects:
                 raise _Refusal(404, f"{plural} {name!r} not found")
@@ -53,10 +54,11 @@ class FakeCluster:
         except _Refusal as refusal:
             return httpx.Response(refusal.args[0], json={"message": refusal.args[1]})
 
-    def _list(self, plural, namespace, selector):
+    def _list(self, plural, namespace, query):
         items = [obj for key, obj in self._objects.items() if key[:2] == (plural, namespace)]
-        uid = selector and selector.removeprefix("involvedObject.uid=")
-        return [obj for obj in items if not uid or obj["involvedObject"]["uid"] == uid]
+        uid = query.get("fieldSelector", "").removeprefix("involvedObject.uid=")
+        items = [obj for obj in items if not uid or obj["involvedObject"]["uid"] == uid]
+        return [obj for obj in items if _selected(obj, query.get("labelSelector"))]
 
     def _create(self, plural, namespace, obj):
         meta, uid = obj["metadata"], str(uuid.uuid4())
@@ -64,7 +66,13 @@ class FakeCluster:
         if key in self._objects:
             raise _Refusal(409, f"{plural} {key[2]!r} already exists")
         meta |= {"name": key[2], "namespace": namespace, "uid": uid, "generation": 1, "creationTimestamp": self._now()}
-        return self._store(key, _admitted(plural, obj))
+        return self._store(key, self._note_data(_admitted(plural, obj), {}))
+
+    def _note_data(self, new, old):
+        """As the API server does, it records a write to the data unless that only removes keys."""
+        if not new.get("data", {}).items() <= old.get("data", {}).items():
+            new["metadata"]["managedFields"] = [{"time": self._now(), "fieldsV1": {"f:data": {}}}]
+        return new
 
     def _update(self, key, method, body, subresource):
         old = self._objects[key]
@@ -79,7 +87,7 @@ class FakeCluster:
         new = _admitted(key[0], new, "status" if subresource else "spec")
         if new.get("spec") != old.get("spec"):
             new["metadata"]["generation"] += 1
-        return old if new == old else self._store(key, new)
+        return old if new == old else self._store(key, self._note_data(new, old))
 
     def _delete(self, key, preconditions):
         obj = _copy(self._objects[key])
@@ -97,7 +105,8 @@ class FakeCluster:
         self._objects[key] = obj
         if deleted := "deletionTimestamp" in meta and not meta.get("finalizers"):
             del self._objects[key]
-        for watcher in self.watchers if key[0] in _WATCHED else ():
+        watched = key[0] in _WATCHED and _selected(obj, _WATCHED[key[0]].label_selector)
+        for watcher in self.watchers if watched else ():
             watcher(_WATCHED[key[0]], _copy(obj), deleted)
         return obj
 
@@ -105,9 +114,16 @@ class FakeCluster:
         return self._clock.now().strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def _selected(obj, selector):
+    """By one label: `key` or `key=value`."""
+    key, _, value = (selector or "").partition("=")
+    labels = obj["metadata"].get("labels", {})
+    return not key or (key in labels and value in ("", labels[key]))
+
+
 def _admitted(plural, obj, written="spec"):
     """The object as it is stored. `written` is the part of it to validate."""
-    if plural == "secrets":
+    if "stringData" in obj:
         obj["data"] = {key: base64.b64encode(text.encode()).decode() for key, text in obj.pop("stringData").items()}
     if plural in _KINDS:
         _apply_defaults(obj, schema := _schema(plural))
@@ -136,14 +152,17 @@ def _apply_defaults(value, schema):
 
 
 def _json_patched(obj, operations):
-    """Only `add` and `replace`, on members of objects."""
+    """Only `add` and `replace`."""
     for operation in operations:
         assert operation["op"] in ("add", "replace"), operation
         *parents, last = operation["path"].split("/")[1:]
         node = obj
         for name in parents:
             node = node[name]
-        node[last] = operation["value"]
+        if last == "-":
+            node.append(operation["value"])
+        else:
+            node[int(last) if isinstance(node, list) else last] = operation["value"]
     return obj
 
 

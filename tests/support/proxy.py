@@ -90,18 +90,18 @@ PROXIES = {}
 
 
 class Proxy:
-    def __init__(self, upstream, tls=None):
+    def __init__(self, upstream, tls=None, address=("127.0.0.1", 0)):
         self.upstream = upstream
         self.client = httpx.Client(trust_env=False, timeout=60, verify=False, limits=httpx.Limits(keepalive_expiry=1))
         self.calls = []
         self.fallback = Call.forward
         self._rules = []
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(address, _Handler)
         self._server.proxy = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{address[0]}:{self._server.server_port}"
         PROXIES[self.url] = self
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 

@@ -17,6 +17,7 @@ from evalkeeper.controllers.base import Context, Timing
 from evalkeeper.controllers.registry import CONTROLLERS
 from evalkeeper.kube.client import Kube, KubeError
 from evalkeeper.kube.events import Recorder
+from evalkeeper.kube.revision_key import RevisionKey
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.resources.base import KubeObject, key_of
 from evalkeeper.runtime.informer import Informer
@@ -105,15 +106,18 @@ class Simulation(BaseWorld):
     def _wait_for_platform(self):
         """The platform scores in real time, so the fake clock stands until each run has ended or waits for the bot."""
 
+        holding = {url for url, proxy in PROXIES.items() if proxy.holding}
+
         def busy(run):
             held = self.bot.holding and run["connection_id"] == "watched"
+            held = held or any(f"http://{each}" in holding for each in run["addresses"] or ())
             return run["status"] == "pending" or not held
 
         def settled():
             pages = (self.ask("GET", "/runs", status=status) for status in ("pending", "running"))
             return not any(busy(run) for page in pages for run in page["items"])
 
-        if self._settled != (state := (self._launches, self.bot.holding)):
+        if self._settled != (state := (self._launches, holding)):
             eventually(settled)
             self._settled = state
 
@@ -129,7 +133,10 @@ class Simulation(BaseWorld):
         stack.push_async_callback(platforms.close)
         informer.on_removal += [platforms.forget, poller.forget]
         workers = Workers(
-            Context(informer, platforms, poller, owner_id, timing, self.clock.now), kube, informer, events
+            Context(informer, platforms, poller, owner_id, timing, self.clock.now, revision_key=RevisionKey(kube)),
+            kube,
+            informer,
+            events,
         )
         for kind in informer.kinds:
             await informer.relist(kind, [self.namespace], first=True)
@@ -162,7 +169,7 @@ async def _stop(tasks):
 
 class _Kube(Kube):
     def __init__(self, cluster):
-        self._cluster = cluster
+        self._cluster, self.namespace = cluster, "evalkeeper-system"
 
     async def request(self, method, path, body=None, query=None, accept=None):
         reply = self._cluster.serve(httpx.Request(method, f"http://cluster{path}", params=query, json=body))

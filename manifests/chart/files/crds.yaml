@@ -2221,11 +2221,12 @@ spec:
             type: object
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).expectModel)
-                ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).opConfig)
-                ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).pods)
+                ? 1 : 0) + (has(dyn(self).opConfig) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate)
+                ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished)
+                ? 1 : 0)'
               message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, baseline,
-                opConfig, tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
+                pods, opConfig, tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
               message: 'configRef is immutable: create a new object'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
@@ -2242,6 +2243,9 @@ spec:
             - fieldPath: .baseline
               message: 'baseline is immutable: create a new object'
               rule: 'has(self.baseline) ? has(oldSelf.baseline) && self.baseline == oldSelf.baseline : !has(oldSelf.baseline)'
+            - fieldPath: .pods
+              message: 'pods is immutable: create a new object'
+              rule: 'has(self.pods) ? has(oldSelf.pods) && self.pods == oldSelf.pods : !has(oldSelf.pods)'
             - fieldPath: .opConfig
               message: 'opConfig is immutable: create a new object'
               rule: 'has(self.opConfig) ? has(oldSelf.opConfig) && self.opConfig == oldSelf.opConfig : !has(oldSelf.opConfig)'
@@ -2353,6 +2357,70 @@ spec:
                     description: Fail only when the whole 95% interval lies beyond the tolerance.
                     default: false
                     type: boolean
+                nullable: true
+              pods:
+                description: The pods to score, in place of the connection's host. An EvalGate writes this.
+                required:
+                - targets
+                - port
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).targets) ? 1 : 0) + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).service)
+                    ? 1 : 0) + (has(dyn(self).void) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are targets, port, service, void
+                properties:
+                  targets:
+                    description: They share the calls.
+                    items:
+                      description: A pod in this namespace.
+                      required:
+                      - name
+                      - containers
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).containers) ? 1
+                          : 0)'
+                        message: a key is unknown or left blank; the keys are name, containers
+                      properties:
+                        name:
+                          description: Its metadata.name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                            message: must be an object's name
+                        containers:
+                          description: A digest of its running containers. With any others, the run ends in Error.
+                          maxLength: 64
+                          type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  port:
+                    description: Their port.
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  service:
+                    description: 'For a hosted platform: the Service that its connection calls, which must list
+                      only these pods.'
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                      message: must be a Service's name
+                  void:
+                    description: Platform runs that have this runKey, and are not to be shared.
+                    items:
+                      maxLength: 200
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[^\s.](.*\S)?$')
+                        message: must be a name on one line, with no dot at its start and no space at either end
+                    maxItems: 16
+                    type: array
                 nullable: true
               opConfig:
                 description: Params for each metric, for this run alone. They outrank inline and pinned params,
@@ -2490,6 +2558,10 @@ spec:
               worstGate:
                 description: The gate with the least margin, as in llm.rouge 0.41 < 0.6.
                 type: string
+              breached:
+                description: Set on an Error if a gate would be breached even with the best score for each unscored
+                  row.
+                type: boolean
               thresholds:
                 description: Every threshold and ceiling.
                 items:
@@ -2824,6 +2896,11 @@ spec:
                   shareKey:
                     description: The digest of the runKey and all that is pinned.
                     type: string
+                  addresses:
+                    description: The pods' own, where the run is sent to them.
+                    items:
+                      type: string
+                    type: array
                   start:
                     description: 'Where a run is created and then started: Sent from just before that request until
                       the platform confirms it.'
@@ -2866,3 +2943,423 @@ spec:
                 type: boolean
             default:
               observedGeneration: -1
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: evalgates.evalkeeper.dev
+spec:
+  group: evalkeeper.dev
+  scope: Namespaced
+  names:
+    kind: EvalGate
+    listKind: EvalGateList
+    plural: evalgates
+    singular: evalgate
+    shortNames:
+    - evg
+    categories:
+    - evals
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Revision
+      type: string
+      jsonPath: .status.revision
+    - name: Serving
+      type: string
+      jsonPath: .status.serving
+    - name: Pods
+      type: string
+      jsonPath: .status.pods
+    - name: Summary
+      type: string
+      jsonPath: .status.summary
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Deployment
+      type: string
+      jsonPath: .spec.targetRef.name
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Holds a Deployment's new pods out of service, scores those pods, and lets them serve if they
+          pass.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which Deployment is held, and what its pods must pass.
+            required:
+            - targetRef
+            - configRefs
+            type: object
+            x-kubernetes-validations:
+            - rule: 'size(dyn(self)) == (has(dyn(self).targetRef) ? 1 : 0) + (has(dyn(self).configRefs) ? 1 : 0)
+                + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).maxRegression) ? 1 : 0) + (has(dyn(self).significantOnly)
+                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).overrides)
+                ? 1 : 0) + (has(dyn(self).candidateService) ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are targetRef, configRefs, port, maxRegression,
+                significantOnly, maxErrorRate, timeout, overrides, candidateService
+            - fieldPath: .targetRef
+              message: 'targetRef is immutable: create a new object'
+              rule: 'has(self.targetRef) ? has(oldSelf.targetRef) && self.targetRef == oldSelf.targetRef : !has(oldSelf.targetRef)'
+            - message: significantOnly needs maxRegression
+              rule: has(self.maxRegression) || !self.significantOnly
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              targetRef:
+                description: The Deployment to protect, in this namespace. Immutable.
+                required:
+                - name
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).name) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are kind, name
+                properties:
+                  kind:
+                    description: Only Deployment.
+                    default: Deployment
+                    type: string
+                    enum:
+                    - Deployment
+                  name:
+                    description: Its metadata.name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: must be an object's name
+              configRefs:
+                description: All must pass.
+                items:
+                  description: An EvalConfig in this namespace. It needs a threshold or a ceiling, and must call
+                    a model.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0)'
+                    message: a key is unknown or left blank; the keys are name, config
+                  properties:
+                    name:
+                      description: Its metadata.name.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                        message: must be an object's name
+                    config:
+                      description: Values for the parameters in its config_spec.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                maxItems: 8
+                minItems: 1
+                type: array
+              port:
+                description: The pod's port. Defaults to its only declared one. The config's connection gives the
+                  rest of the call.
+                maximum: 65535
+                minimum: 1
+                type: integer
+              maxRegression:
+                description: How much worse than the serving revision each metric's mean may be, on today's dataset.
+                maxProperties: 32
+                minProperties: 1
+                type: object
+                x-kubernetes-validations:
+                - message: 'an entry is left blank: give it a value, or remove it'
+                  rule: self.all(k, type(self[k]) != null_type)
+                additionalProperties:
+                  maximum: 1
+                  minimum: 0
+                  type: number
+                  nullable: true
+                nullable: true
+              significantOnly:
+                description: Reject only when the whole 95% interval lies beyond that tolerance.
+                default: false
+                type: boolean
+              maxErrorRate:
+                description: The share of rows that may go unscored, for each gated metric.
+                default: 0
+                maximum: 1
+                minimum: 0
+                type: number
+              timeout:
+                description: For each run, as in 90s, 30m or 1h30m.
+                default: 1h
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$')
+                  message: must be as in 90s, 30m or 1h30m
+                - message: timeout must be longer than zero, as in 90s, 30m or 1h30m
+                  rule: self.matches('[1-9]')
+              overrides:
+                description: '`kubectl eval approve` adds one.'
+                items:
+                  description: Lets one revision serve unscored, for as long as it is listed here.
+                  required:
+                  - revision
+                  - reason
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == (has(dyn(self).revision) ? 1 : 0) + (has(dyn(self).reason) ? 1 : 0)'
+                    message: a key is unknown or left blank; the keys are revision, reason
+                  properties:
+                    revision:
+                      description: As in status.revision.
+                      maxLength: 12
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[0-9a-f]{12}$')
+                        message: must be a revision as `kubectl get evalgates` shows it, in quotes
+                    reason:
+                      description: Why. The status and a Warning show it.
+                      maxLength: 300
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'\S')
+                        message: must say why
+                maxItems: 32
+                type: array
+              candidateService:
+                description: 'For a hosted platform: a Service that the operator makes, and points at only the pods
+                  under test.'
+                maxLength: 63
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                  message: must be a Service's name
+                nullable: true
+          status:
+            description: What is serving, what is held, and why.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation that this status describes; -1 until the operator has seen the object.
+                default: -1
+                type: integer
+              conditions:
+                description: Ready, Reconciling (the operator is retrying) and Stalled (a person must act).
+                items:
+                  description: One aspect of the object's state.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                  properties:
+                    type:
+                      description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
+                      type: string
+                    status:
+                      description: Whether the aspect holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The cause and its fix.
+                      default: ''
+                      type: string
+                    observedGeneration:
+                      description: The generation that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              missingSince:
+                description: Since when something that the object needs has been missing. It is given a grace period.
+                format: date-time
+                type: string
+              notices:
+                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                items:
+                  type: string
+                type: array
+              revision:
+                description: The Deployment's present revision. Absent until one of its pods runs.
+                type: string
+              serving:
+                description: The approved revision that most serving pods run.
+                type: string
+              pods:
+                description: As in 2 serving, 1 held.
+                type: string
+              summary:
+                description: The numbers that decided, or what it waits for.
+                type: string
+              override:
+                description: 'Set while the present or the serving revision is approved only by an override: which,
+                  and why.'
+                type: string
+              targetGeneration:
+                description: The Deployment's generation that this status describes.
+                type: integer
+              revisions:
+                description: 'The newest first: at least the last ten approved ones, and the last five others.'
+                items:
+                  description: A pod template, with the image ids that it ran and the content of its ConfigMaps
+                    and Secrets.
+                  required:
+                  - revision
+                  - seenAt
+                  type: object
+                  properties:
+                    revision:
+                      description: A digest of all that.
+                      type: string
+                    inputs:
+                      description: A digest of all but the image ids.
+                      type: string
+                    images:
+                      description: As the template names them.
+                      items:
+                        type: string
+                      type: array
+                    seenAt:
+                      description: When it last became the Deployment's present revision.
+                      format: date-time
+                      type: string
+                    approvedAt:
+                      description: When it passed. From then on its pods serve with no call to the platform.
+                      format: date-time
+                      type: string
+                    trials:
+                      description: The latest for each config.
+                      items:
+                        description: One config, scored on one revision.
+                        required:
+                        - config
+                        - criteria
+                        type: object
+                        properties:
+                          config:
+                            description: The EvalConfig's name.
+                            type: string
+                          criteria:
+                            description: A digest of the config, of its dataset, connections and params, and of
+                              this gate's tolerances.
+                            type: string
+                          run:
+                            description: Its latest EvalRun.
+                            type: string
+                          runId:
+                            description: That run's id on the platform, once it has a verdict.
+                            type: string
+                          phase:
+                            description: Passed and Failed are final. Error is retried.
+                            enum:
+                            - Pending
+                            - Running
+                            - Passed
+                            - Completed
+                            - Failed
+                            - Error
+                            - Cancelled
+                            type: string
+                            default: Pending
+                          reason:
+                            description: That run's reason.
+                            type: string
+                          message:
+                            description: Its numbers, or its error.
+                            type: string
+                          attempts:
+                            description: How many EvalRuns were made.
+                            default: 0
+                            type: integer
+                          errors:
+                            description: How many of them ended with no verdict.
+                            default: 0
+                            type: integer
+                          paid:
+                            description: How many of those had been launched.
+                            default: 0
+                            type: integer
+                          retryAt:
+                            description: When the next one is made.
+                            format: date-time
+                            type: string
+                          void:
+                            description: Platform runs that don't count, because other containers answered them.
+                            items:
+                              type: string
+                            type: array
+                      type: array
+                type: array
+              sources:
+                description: Kept to tell whether a pod started before a change.
+                items:
+                  description: A ConfigMap or a Secret that the pods read.
+                  required:
+                  - kind
+                  - name
+                  - digest
+                  type: object
+                  properties:
+                    kind:
+                      description: ConfigMap or Secret.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    digest:
+                      description: Of its content. For a Secret it is keyed, so that no guess at a value can be
+                        checked against it.
+                      type: string
+                    since:
+                      description: It has had that content at least since then.
+                      format: date-time
+                      type: string
+                    version:
+                      description: Its resourceVersion when it was first seen so.
+                      type: integer
+                    replaced:
+                      description: Set once it has been seen with other content.
+                      type: boolean
+                type: array
+            default:
+              observedGeneration: -1
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: a gate's name is a label's value, so it has at most 63 characters

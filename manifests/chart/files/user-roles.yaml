@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns, evalplatforms]
+    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns, evalgates, evalplatforms]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -18,7 +18,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns]
+    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns, evalgates]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # An EvalPlatform decides where a token is sent, and whose verdicts are believed.
@@ -30,5 +30,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [evalkeeper.dev]
-    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns, evalplatforms]
+    resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns, evalgates, evalplatforms]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -15,14 +15,14 @@ rules:
     resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns]
     verbs: [get, list, watch, patch]
   - apiGroups: [evalkeeper.dev]
-    resources: [evalplatforms]
+    resources: [evalplatforms, evalgates]
     verbs: [get, list, watch]
   {{- if .Values.operator.readSecrets }}
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
   {{- end }}
-  # For an EvalDataset's file. Only ConfigMaps' names and versions are watched.
+  # For an EvalDataset's file, and a gated pod's ConfigMaps. Only ConfigMaps' names and versions are watched.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch]
@@ -34,10 +34,25 @@ rules:
       - evalconnections/status
       - evalruns/status
       - evalplatforms/status
+      - evalgates/status
     verbs: [patch]
   - apiGroups: [evalkeeper.dev]
     resources: [evalruns]
-    verbs: [delete]
+    verbs: [create, delete]
+  # For EvalGates. Only pods and ReplicaSets with a gate's label are watched, and only a pod's condition is written.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list, watch]
+  # To see a Service that would send traffic to held pods.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -57,6 +72,14 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [namespaces]
+    verbs: [get]
+  # The key with which a gate digests Secrets. The operator makes it when it is first needed.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [evalkeeper-revision-key]
     verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -1,7 +1,7 @@
 """What a controller declares, and what its reconciler is given to work with."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
@@ -48,8 +48,21 @@ class Cluster(Protocol):
     async def get(self, kind: Kind[SpecT, StatusT], namespace: str, name: str) -> KubeObject[SpecT, StatusT] | None:
         """From the API server, not the cache."""
 
-    async def list(self, kind: Kind[SpecT, StatusT], namespace: str) -> Sequence[KubeObject[SpecT, StatusT]]:
-        """From the API server, not the cache."""
+    async def list(
+        self, kind: Kind[SpecT, StatusT], namespace: str, labels: str = ""
+    ) -> Sequence[KubeObject[SpecT, StatusT]]:
+        """From the API server, not the cache. `labels` is a selector."""
+
+    async def create(
+        self, kind: Kind[SpecT, StatusT], namespace: str, body: dict[str, Any]
+    ) -> KubeObject[SpecT, StatusT] | None:
+        """None if the name is taken."""
+
+    async def patch(self, obj: AnyObject, operations: Sequence[dict[str, Any]], subresource: str = "") -> bool:
+        """A JSON patch. False, with nothing written, if the object has changed since it was read."""
+
+    async def delete(self, obj: AnyObject) -> None:
+        """That very object, and no later one of its name."""
 
     def find(self, kind: Kind[SpecT, StatusT], namespace: str, index: Hashable) -> Sequence[KubeObject[SpecT, StatusT]]:
         """From the cache: the objects that have this index key."""
@@ -95,6 +108,8 @@ class Context:
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
     #: Puts a cache in front of a platform, for the config reconciles that can share their reads.
     cached: Callable[[Platform], ConfigPlatform] = lambda platform: platform
+    #: Gives the operator's own secret, for digests of Secrets.
+    revision_key: Callable[[], Awaitable[bytes]] = field(kw_only=True)
     _locks: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def lock(self, key: Hashable) -> asyncio.Lock:
@@ -185,6 +200,7 @@ def watch_by(
     own: Kind[Any, Any],
     by: type,
     *,
+    indexes: Callable[[AnyObject], Iterable[Hashable]] | None = None,
     keeps_deleted: bool = False,
 ) -> Watch:
     """When `aspect` of an object of `kind` changes, reconcile the `own` objects that share an index key with it."""
@@ -192,7 +208,7 @@ def watch_by(
     def affected(cluster: Cluster, change: Change) -> Iterable[AnyObject]:
         return change.related(cluster, own, by) if change.changes(aspect) else ()
 
-    return Watch(kind, affected, keeps_deleted=keeps_deleted)
+    return Watch(kind, affected, indexes, keeps_deleted)
 
 
 def watch_config_maps(own: Kind[Any, Any]) -> Watch:

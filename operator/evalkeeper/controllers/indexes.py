@@ -7,7 +7,7 @@ from evalkeeper.domain.config.content import Pin
 
 @dataclass(frozen=True, slots=True)
 class ByConfig:
-    """An EvalConfig, and its runs."""
+    """An EvalConfig, and its runs and gates."""
 
     name: str
 
@@ -60,3 +60,27 @@ class ByConfigMap:
 @dataclass(frozen=True, slots=True)
 class Unlaunched:
     """The runs that have yet to be launched."""
+
+
+@dataclass(frozen=True, slots=True)
+class ByName:
+    """A pod, and the runs that score it; a Deployment, and its gates."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ByGate:
+    """An EvalGate, and the pods, ReplicaSets and runs that have its label."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class EveryGate:
+    """The namespace's EvalGates."""
+
+
+@dataclass(frozen=True, slots=True)
+class PublishesUnready:
+    """The Services that send traffic to pods that are not ready."""

@@ -2,6 +2,7 @@
 
 from evalkeeper.controllers import evalconfig, evalplatform, metricconfig
 from evalkeeper.controllers.entries import reconciler as entries
+from evalkeeper.controllers.evalgate import reconciler as evalgate
 from evalkeeper.controllers.evalrun import reconciler as evalrun
 
 CONTROLLERS = (
@@ -11,4 +12,5 @@ CONTROLLERS = (
     evalconfig.CONTROLLER,
     metricconfig.CONTROLLER,
     evalrun.CONTROLLER,
+    evalgate.CONTROLLER,
 )

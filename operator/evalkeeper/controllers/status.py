@@ -11,8 +11,8 @@ from evalkeeper.resources.conditions import Health, Status, stamp
 
 logger = logging.getLogger(__name__)
 
-#: A run's ordinary steps, which get no Event.
-_NO_EVENT = (Reason.SETTLING, Reason.LAUNCHING)
+#: Ordinary steps get no Event. An override gets a Warning of its own.
+_NO_EVENT = (Reason.SETTLING, Reason.LAUNCHING, Reason.WAITING_FOR_PODS, Reason.OVERRIDDEN)
 
 
 def retry(error: ReconcileError, by: datetime | None = None) -> Requeue:

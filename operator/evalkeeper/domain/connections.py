@@ -14,6 +14,8 @@ from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parsing import StrictModel
 
 MAX_HEADERS = 16
+#: The settings that affect how fast and whether an answer comes, but not its text.
+ONLY_HOW_IT_IS_CALLED = ("concurrency", "timeout_seconds", "max_retries", "ca_bundle")
 
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
 _KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)

@@ -101,6 +101,8 @@ class Run:
     url: str | None = None
     error: str | None = None
     warnings: tuple[str, ...] = ()
+    #: Where its calls went, in place of its connection's host.
+    addresses: tuple[str, ...] = ()
     inputs: Inputs = field(default_factory=Inputs)
     #: What each metric is scored with. None where the platform does not report that.
     params: "Mapping[Scope, Mapping[str, Any]] | None" = None

@@ -19,6 +19,8 @@ LAUNCH_TAG = "evalkeeper.dev/uid"
 SHARE_TAG = "evalkeeper.dev/share"
 DIGEST_TAG = "evalkeeper.dev/digest"
 NAME_TAG = "evalkeeper.dev/run"
+#: A digest of the containers that a run was sent to.
+PODS_TAG = "evalkeeper.dev/pods"
 
 _MARKER = re.compile(r"\[evalkeeper ([^\s\[\]]+)\]\s*\Z")
 

@@ -8,9 +8,13 @@ from typing import Any, NamedTuple
 from evalkeeper.kube.client import Kube
 from evalkeeper.kube.lease import NAME as LEASE
 from evalkeeper.resources.base import CONFIG_MAP, GROUP
+from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
+from evalkeeper.resources.workloads import DEPLOYMENT, POD, REPLICA_SET, SERVICE
+
+_WATCHED = (CONFIG_MAP, POD, REPLICA_SET, DEPLOYMENT, SERVICE)
 
 
 class Right(NamedTuple):
@@ -29,13 +33,16 @@ def operator_rights(watched: Iterable[str | None], lease_namespace: str | None) 
     rights = []
     for at in watched:
         rights += [Right(verb, GROUP, kind.plural, at) for kind in KINDS for verb in ("get", "list", "watch")]
-        rights += [Right("patch", GROUP, kind.plural, at) for kind in KINDS if kind is not EVAL_PLATFORM]
+        rights += [Right("patch", GROUP, kind.plural, at) for kind in KINDS if kind not in (EVAL_PLATFORM, EVAL_GATE)]
         rights += [Right("patch", GROUP, f"{kind.plural}/status", at) for kind in KINDS]
-        rights += [Right(verb, "", CONFIG_MAP.plural, at) for verb in ("get", "list", "watch")]
+        rights += [Right(verb, kind.group, kind.plural, at) for kind in _WATCHED for verb in ("list", "watch")]
+        rights += [Right("get", "", kind.plural, at) for kind in (CONFIG_MAP, POD)]
         rights += [
-            Right("delete", GROUP, EVAL_RUN.plural, at, needed_for="ttlSecondsAfterFinished"),
+            Right("patch", "", "pods/status", at, needed_for="EvalGates"),
+            Right("create", GROUP, EVAL_RUN.plural, at, needed_for="EvalGates"),
+            Right("delete", GROUP, EVAL_RUN.plural, at, needed_for="EvalGates and ttlSecondsAfterFinished"),
             Right("create", "", "events", at, needed_for="Events"),
-            Right("get", "", "secrets", at, needed_for="an EvalConnection's keys and an EvalPlatform's token"),
+            Right("get", "", "secrets", at, needed_for="keys, tokens and the Secrets of gated pods"),
         ]
     if lease_namespace:
         verbs = {"create": "", "get": LEASE, "update": LEASE}

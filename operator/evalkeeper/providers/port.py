@@ -64,6 +64,8 @@ class LaunchRequest:
     tags: Mapping[str, str]
     #: Of the template's parameters, for a platform that renders it itself.
     values: Mapping[str, Any] = field(default_factory=dict)
+    #: Pods to call in place of the connection's host, each as ip:port.
+    addresses: Sequence[str] = ()
 
 
 class LookupCache(Protocol):
@@ -134,6 +136,10 @@ class Platform(ConfigPlatform, Protocol):
     @property
     def starts_separately(self) -> bool:
         """Whether `launch` only creates a run, which costs nothing until `start`."""
+
+    @property
+    def calls_pods(self) -> bool:
+        """Whether a launch may give `addresses`."""
 
     @property
     def shared(self) -> "Platform":

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -72,6 +72,7 @@ class Column:
 
 SpecT = TypeVar("SpecT", bound=Spec)
 StatusT = TypeVar("StatusT", bound=StatusModel)
+Summariser = Callable[[Mapping[str, Any], Mapping[str, Any] | None], dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,8 @@ class Kind(Generic[SpecT, StatusT]):
     label_selector: str = ""
     #: Only its objects' names and versions are watched and cached.
     metadata_only: bool = False
+    #: Gives what the cache keeps of an object, from the object and from what was kept of it before.
+    summarise: Summariser | None = None
     #: The rest is for the CRD of a kind of our own.
     short_name: str = ""
     description: str = ""
@@ -109,12 +112,18 @@ class Kind(Generic[SpecT, StatusT]):
 
 
 def foreign_kind(
-    name: str, group: str, version: str, label_selector: str = "", *, metadata_only: bool = False
+    name: str, group: str, version: str, label_selector: str = "", summarise: Summariser | None = None
 ) -> Kind[Spec, StatusModel]:
-    return Kind(name, Spec, StatusModel, group, version, label_selector, metadata_only)
+    return Kind(name, Spec, StatusModel, group, version, label_selector, summarise=summarise)
 
 
-CONFIG_MAP = foreign_kind("ConfigMap", "", "v1", metadata_only=True)
+def identity(raw: Mapping[str, Any], _: object = None) -> dict[str, Any]:
+    """The least that the cache can keep. Annotations are left out, as one may hold a copy of the whole object."""
+    kept = ("name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp")
+    return {"metadata": {field: raw["metadata"][field] for field in kept if field in raw["metadata"]}}
+
+
+CONFIG_MAP = Kind("ConfigMap", Spec, StatusModel, "", "v1", metadata_only=True, summarise=identity)
 #: Never watched, as that would need the right to list every Secret.
 SECRET = foreign_kind("Secret", "", "v1")
 
@@ -188,3 +197,9 @@ def key_of(obj: KubeObject[Any, Any]) -> ObjectKey:
 def name_prefix(name: str) -> str:
     """For the `generateName` of an object that is named after another."""
     return f"{name[:50].rstrip('.-')}-"
+
+
+def owned_by(owner: AnyObject) -> dict[str, Any]:
+    """An entry of ownerReferences."""
+    names = {"apiVersion": owner.kind.api_version, "kind": owner.kind.name, "name": owner.meta.name}
+    return names | {"uid": owner.meta.uid, "controller": True}

@@ -9,6 +9,7 @@ from evalkeeper.domain.config.fields import checked, rule
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import (
     MAX_HEADERS,
+    ONLY_HOW_IT_IS_CALLED,
     ConnectionSettings,
     HeaderName,
     HeaderValue,
@@ -77,6 +78,10 @@ class EvalConnectionSpec(ConnectionSettings, EntrySpec):
                 for each in self.headers
             ]
         return body | {"api_key": True} if self.api_key_secret_ref else body
+
+    def pins(self) -> dict[str, Any]:
+        """The part of that which can change an answer."""
+        return {key: value for key, value in self.declaration().items() if key not in ONLY_HOW_IT_IS_CALLED}
 
     @property
     def secret_refs(self) -> dict[Path, SecretKeyRef]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field
 
 from evalkeeper.domain.config.content import Content
 from evalkeeper.domain.config.fields import (
@@ -24,6 +24,7 @@ from evalkeeper.domain.config.fields import (
 )
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import ANY
+from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
 from evalkeeper.resources import published
 from evalkeeper.resources.base import GROUP, Column, Kind, KubeObject, ObjectName, Spec
@@ -31,6 +32,7 @@ from evalkeeper.resources.evalconfig import EvalConfigSpec
 from evalkeeper.resources.runstatus import EvalRunStatus
 
 HELM_HOOK = "helm.sh/hook"
+MAX_VOID = 16
 
 _DURATION = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"
 _POSITIVE = "timeout must be longer than zero, as in 90s, 30m or 1h30m"
@@ -43,6 +45,28 @@ def duration(text: str) -> timedelta:
     found = re.fullmatch(_DURATION, text)
     hours, minutes, seconds = (int(part[:-1] or 0) for part in found.groups("")) if found else (0, 0, 0)
     return timedelta(hours=hours, minutes=minutes, seconds=seconds)
+
+
+def _longer_than_zero(timeout: str) -> str:
+    if not re.search("[1-9]", timeout):
+        raise ValueError(_POSITIVE)
+    return timeout
+
+
+Timeout = Annotated[
+    str,
+    Field(max_length=24, pattern=_DURATION, json_schema_extra=checked(rule("self.matches('[1-9]')", _POSITIVE))),
+    Explained("must be as in 90s, 30m or 1h30m"),
+    AfterValidator(_longer_than_zero),
+]
+ErrorRate = Annotated[float, Field(ge=0, le=1)]
+Tolerances = Annotated[
+    dict[MetricName, Bound], Field(min_length=1, max_length=MAX_METRICS, json_schema_extra=checked(NO_BLANK_ENTRY))
+]
+Port = Annotated[int, Field(ge=1, le=65535)]
+ServiceName = Annotated[
+    str, Field(max_length=63, pattern=r"^[a-z]([-a-z0-9]*[a-z0-9])?$"), Explained("must be a Service's name")
+]
 
 
 class ConfigRef(Spec):
@@ -69,12 +93,36 @@ class BaselineSpec(Spec):
     run_ref: RunRef | None = None
     run_id: Name | None = None
     """A run's id on the platform, in quotes. Kept in git, it outlasts the EvalRun, and moves only by a commit."""
-    max_regression: Annotated[dict[MetricName, Bound], Field(min_length=1, max_length=MAX_METRICS)] = Field(
-        json_schema_extra=checked(NO_BLANK_ENTRY)
-    )
+    max_regression: Tolerances
     """How much worse each metric's mean may be, whichever way is worse for it."""
     significant_only: bool = False
     """Fail only when the whole 95% interval lies beyond the tolerance."""
+
+
+class PodRef(Spec):
+    """A pod in this namespace."""
+
+    name: ObjectName
+    """Its metadata.name."""
+    containers: Annotated[str, Field(max_length=64)]
+    """A digest of its running containers. With any others, the run ends in Error."""
+
+
+class PodsSpec(Spec):
+    """The pods to score, in place of the connection's host. An EvalGate writes this."""
+
+    targets: Annotated[list[PodRef], Field(min_length=1, max_length=16)]
+    """They share the calls."""
+    port: Port
+    """Their port."""
+    service: ServiceName | None = None
+    """For a hosted platform: the Service that its connection calls, which must list only these pods."""
+    void: Annotated[list[Name], Field(max_length=MAX_VOID)] | None = None
+    """Platform runs that have this runKey, and are not to be shared."""
+
+    @property
+    def digest(self) -> str:
+        return short(digest([sorted(each.containers for each in self.targets), self.port, self.service]))
 
 
 class EvalRunSpec(Spec):
@@ -90,6 +138,7 @@ class EvalRunSpec(Spec):
                     "expectModel",
                     "runKey",
                     "baseline",
+                    "pods",
                     "opConfig",
                     "tags",
                     "maxErrorRate",
@@ -107,15 +156,14 @@ class EvalRunSpec(Spec):
     run_key: Annotated[str, Field(min_length=1, max_length=512)] | None = None
     """Runs with the same key and the same pins share one platform run. It names the release behind the URL."""
     baseline: BaselineSpec | None = None
+    pods: PodsSpec | None = None
     op_config: Annotated[dict[MetricName, Params], Field(max_length=MAX_METRICS)] | None = None
     """Params for each metric, for this run alone. They outrank inline and pinned params, key by key."""
     tags: Tags | None = Field(None, json_schema_extra=checked(*TAG_RULES))
     """Labels for the platform's run, added to the config's. Values are strings: quote numbers."""
-    max_error_rate: Annotated[float, Field(ge=0, le=1)] = 0
+    max_error_rate: ErrorRate = 0
     """The share of rows that may go unscored, for each gated metric."""
-    timeout: Annotated[str, Field(max_length=24, pattern=_DURATION), Explained("must be as in 90s, 30m or 1h30m")] = (
-        Field("1h", json_schema_extra=checked(rule("self.matches('[1-9]')", _POSITIVE)))
-    )
+    timeout: Timeout = "1h"
     """From creation, waiting included, as in 90s, 30m or 1h30m."""
     cancel: bool = Field(
         False, json_schema_extra=checked(rule("self || !oldSelf", "a cancel cannot be undone: create a new EvalRun"))
@@ -127,13 +175,6 @@ class EvalRunSpec(Spec):
     def field_errors(self) -> Iterator[FieldError]:
         if self.baseline and (self.baseline.run_ref is None) == (self.baseline.run_id is None):
             yield FieldError(("baseline",), _ONE_BASELINE)
-
-    @field_validator("timeout")
-    @classmethod
-    def _positive(cls, timeout: str) -> str:
-        if not re.search("[1-9]", timeout):
-            raise ValueError(_POSITIVE)
-        return timeout
 
     @property
     def time_limit(self) -> timedelta:
@@ -152,6 +193,7 @@ EVAL_RUN = Kind(
         ("expectModel",),
         ("runKey",),
         ("baseline",),
+        ("pods",),
         ("baseline", "maxRegression", ANY),
     ),
     columns=(
@@ -170,10 +212,14 @@ EvalRun = KubeObject[EvalRunSpec, EvalRunStatus]
 
 
 def given_values(run: EvalRun) -> dict[str, Any]:
-    """spec.config, with the nulls that client-side apply dropped: a default must not take their place."""
-    applied = run.applied_spec.get("config")
+    return given_with_nulls(run.spec.config, run.applied_spec)
+
+
+def given_with_nulls(config: Mapping[str, Any] | None, as_applied: object) -> dict[str, Any]:
+    """A template's values, with the nulls that client-side apply dropped: a default must not take their place."""
+    applied = as_applied.get("config") if isinstance(as_applied, Mapping) else None
     nulls = {key: None for key, value in applied.items() if value is None} if isinstance(applied, dict) else {}
-    return {**nulls, **(run.spec.config or {})}
+    return {**nulls, **(config or {})}
 
 
 def is_hook(annotations: Mapping[str, str]) -> bool:
@@ -218,3 +264,5 @@ def check_run(spec: EvalRunSpec, config: EvalConfigSpec, content: Content, *, ho
     if spec.expect_model and not content.calls_a_model:
         cause = f"cannot be met: {name} scores recorded data, and calls no model"
         yield Invalid(Reason.MODEL_MISMATCH, f"spec.expectModel {cause}", [FieldError(("spec", "expectModel"), cause)])
+    if spec.pods and not content.calls_a_model:
+        yield Invalid.at(Reason.NOT_RUNNABLE, ("spec", "pods"), f"would not be called: {name} scores recorded data")

@@ -242,6 +242,8 @@ class Launch(StatusModel):
     """When it was last sent."""
     share_key: str | None = None
     """The digest of the runKey and all that is pinned."""
+    addresses: list[str] | None = None
+    """The pods' own, where the run is sent to them."""
     start: Literal["Sent", "Confirmed"] | None = None
     """Where a run is created and then started: Sent from just before that request until the platform confirms it."""
 
@@ -274,6 +276,8 @@ class EvalRunStatus(Status):
     """As in 1/2."""
     worst_gate: str | None = None
     """The gate with the least margin, as in llm.rouge 0.41 < 0.6."""
+    breached: bool | None = None
+    """Set on an Error if a gate would be breached even with the best score for each unscored row."""
     thresholds: list[Threshold] | None = None
     """Every threshold and ceiling."""
     scores: list[MetricScore] | None = None
@@ -329,6 +333,7 @@ class EvalRunStatus(Status):
             MetricScore(**vars(s.scope), mean=s.mean, count=s.count, error_count=s.error_count)
             for s in sorted(verdict.scores, key=lambda s: (s.scope.metric not in gated, str(s.scope)))
         ]
+        self.breached = (verdict.phase is Phase.ERROR and verdict.breached) or None
         if verdict.gates:
             self.thresholds = [Threshold.of(result.gate, result.score, result.passed) for result in verdict.gates]
         for gate, found in zip(self.baseline.gates if self.baseline else (), comparisons, strict=False):

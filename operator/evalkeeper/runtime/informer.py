@@ -6,16 +6,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import timedelta
+from http import HTTPStatus
 from typing import Any
 
 from evalkeeper.controllers.base import Change, Controller, Watch
-from evalkeeper.kube.client import Json, Kube, media_type, path_of
+from evalkeeper.kube.client import Json, Kube, KubeError, media_type, path_of
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, ObjectKey, SpecT, StatusT, key_of
 from evalkeeper.runtime.workqueue import QueueGroup, WorkQueue
 
 AnyKind = Kind[Any, Any]
-
-_IDENTITY = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 
 
 def _version(raw: Json) -> int:
@@ -68,8 +67,8 @@ class Informer:
         if known and (_version(raw) == _version(known) or (_version(raw) < _version(known) and not rewind)):
             return False
         raw["metadata"].pop("managedFields", None)
-        if kind.metadata_only:  # an annotation may hold a copy of the whole object
-            raw = {"metadata": {field: raw["metadata"][field] for field in _IDENTITY}}
+        if kind.summarise:
+            raw = kind.summarise(raw, known)
         after = KubeObject(kind, raw := _interned(raw))
         self._drop(key)
         self._objects[key] = raw
@@ -132,8 +131,36 @@ class Informer:
         raw = await self._kube.get(path_of(kind, namespace, name))
         return KubeObject(kind, raw) if raw else None
 
-    async def list(self, kind: Kind[SpecT, StatusT], namespace: str) -> Sequence[KubeObject[SpecT, StatusT]]:
-        return [KubeObject(kind, raw) for raw in await self._kube.items(path_of(kind, namespace))]
+    async def list(
+        self, kind: Kind[SpecT, StatusT], namespace: str, labels: str = ""
+    ) -> Sequence[KubeObject[SpecT, StatusT]]:
+        query = {"labelSelector": labels} if labels else {}
+        return [KubeObject(kind, raw) for raw in await self._kube.items(path_of(kind, namespace), **query)]
+
+    async def create(self, kind: Kind[SpecT, StatusT], namespace: str, body: Json) -> KubeObject[SpecT, StatusT] | None:
+        body = {"apiVersion": kind.api_version, "kind": kind.name, **body}
+        raw = await self._write("POST", path_of(kind, namespace), body, HTTPStatus.CONFLICT)
+        return KubeObject(kind, raw) if raw else None
+
+    async def patch(self, obj: AnyObject, operations: Sequence[Json], subresource: str = "") -> bool:
+        version = {"op": "replace", "path": "/metadata/resourceVersion", "value": obj.meta.resource_version}
+        path = f"{path_of(*key_of(obj))}/{subresource}".rstrip("/")
+        raw = await self._write("PATCH", path, [version, *operations], HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+        if raw and self.cached(key_of(obj)):  # or its deletion has been seen already
+            self.put(obj.kind, raw)
+        return raw is not None
+
+    async def delete(self, obj: AnyObject) -> None:
+        options = {"preconditions": {"uid": obj.meta.uid}}
+        await self._write("DELETE", path_of(*key_of(obj)), options, HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+
+    async def _write(self, method: str, path: str, body: Any, *lost_races: HTTPStatus) -> Json | None:
+        try:
+            return await self._kube.request(method, path, body)
+        except KubeError as error:
+            if error.status in lost_races:
+                return None
+            raise
 
     def find(self, kind: Kind[SpecT, StatusT], namespace: str, index: Hashable) -> Sequence[KubeObject[SpecT, StatusT]]:
         return [KubeObject(kind, self._objects[key]) for key in self._index.get((kind, namespace, index), ())]

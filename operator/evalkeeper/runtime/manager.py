@@ -16,6 +16,7 @@ from evalkeeper.controllers.registry import CONTROLLERS
 from evalkeeper.kube.client import Kube, KubeError
 from evalkeeper.kube.events import Recorder
 from evalkeeper.kube.lease import Lease
+from evalkeeper.kube.revision_key import RevisionKey
 from evalkeeper.kube.rights import denied, describe, operator_rights
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.runtime.health import HealthCheck, serve_probes
@@ -82,7 +83,9 @@ async def run(options: Options, settings: PlatformSettings | None) -> None:
         stack.push_async_callback(platforms.close)
         poller = RunPoller(informer.queue.add)
         informer.on_removal += [platforms.forget, poller.forget]
-        ctx = Context(informer, platforms, poller, owner_id, options.timing, kube.clock.now)
+        ctx = Context(
+            informer, platforms, poller, owner_id, options.timing, kube.clock.now, revision_key=RevisionKey(kube)
+        )
         await _lead(ctx, kube, informer, poller, health, options, stop)
 
 

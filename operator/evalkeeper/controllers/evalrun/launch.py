@@ -21,7 +21,7 @@ from evalkeeper.controllers.status import report
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.ownership import DIGEST_TAG, LAUNCH_TAG, NAME_TAG, SHARE_TAG
+from evalkeeper.domain.ownership import DIGEST_TAG, LAUNCH_TAG, NAME_TAG, PODS_TAG, SHARE_TAG
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthorized, certainly_not_taken
 from evalkeeper.resources.base import FINALIZER
@@ -59,6 +59,7 @@ async def launch(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run:
         status.launch = Launch(
             platform=platform.address, idempotent=idempotent, sent_at=stamp(ctx.now()), share_key=key
         )
+        status.launch.addresses = None if shared else prepared.addresses
         if shared:
             status.run_id, status.launch.attempts = shared.id, 0
             # The run's own key, by which its followers find each other.
@@ -154,9 +155,12 @@ async def _send(platform: Platform, run: EvalRun, content: Mapping[str, Any]) ->
     tags = {**(run.spec.tags or {}), NAME_TAG: f"{meta.namespace}/{meta.name}", DIGEST_TAG: pinned.digest}
     if intent.share_key:
         tags[SHARE_TAG] = intent.share_key
+    if run.spec.pods:
+        tags[PODS_TAG] = run.spec.pods.digest
+    op_config, values, addresses = run.spec.op_config or {}, given_values(run), intent.addresses or ()
     try:
         return await platform.launch(
-            LaunchRequest(meta.uid, pinned.snapshot_id, content, run.spec.op_config or {}, tags, given_values(run))
+            LaunchRequest(meta.uid, pinned.snapshot_id, content, op_config, tags, values, addresses)
         )
     except Refused as refusal:
         causes = "".join(f"; {each.error_code}: {each.detail}" for each in refusal.mismatches)
@@ -204,9 +208,17 @@ async def _run_to_share(
         ours = candidate.tags.get(NAME_TAG, "").partition("/")[0] in ("", run.meta.namespace)
         # Release 0.1.0's key covers only names, so the run itself must report what it used.
         verified = candidate.tags.get(SHARE_TAG) == keys[0] or candidate.inputs.complete
-        if ours and verified and await _can_be_shared(platform, run, status, candidate):
+        if ours and verified and _suits_pods(run, candidate) and await _can_be_shared(platform, run, status, candidate):
             return candidate
     return None
+
+
+def _suits_pods(run: EvalRun, candidate: Run) -> bool:
+    """A finished run on other pods is shared, so that deleting them buys no second try. Its pass will not count."""
+    pods, theirs = run.spec.pods, candidate.tags.get(PODS_TAG)
+    if pods is None or theirs is None:
+        return pods is None and theirs is None
+    return candidate.id not in (pods.void or ()) and (theirs == pods.digest or candidate.state is RunState.COMPLETED)
 
 
 async def _can_be_shared(platform: Platform, run: EvalRun, status: EvalRunStatus, candidate: Run) -> bool:

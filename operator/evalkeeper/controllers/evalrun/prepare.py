@@ -7,6 +7,7 @@ from typing import Any
 
 from evalkeeper.controllers.base import Context
 from evalkeeper.controllers.entries.usage import Reference, references, require_published
+from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, resolve, stored_pin
 from evalkeeper.domain.baseline import Tolerance, refuse_if_any, relevant, tolerances
@@ -47,6 +48,7 @@ class Prepared:
     thresholds: list[Threshold]
     baseline: Baseline | None
     notices: list[FieldError]
+    addresses: list[str] | None
 
 
 async def prepare(ctx: Context, run: EvalRun) -> Prepared:
@@ -75,6 +77,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         *shadowed(content, pinned_params, op_config),
     ]
     baseline = await _pin_baseline(ctx, platform, run, plan, params)
+    addresses = await addresses_of(ctx, platform, run, plan)
     snapshot = await freeze(platform, config_name(config), plan)
     pinned = Pinned(
         digest=plan.digest,
@@ -93,7 +96,9 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         unreported=list(plan.unreported) or None,
     ).pin(plan.inputs)
     thresholds = [Threshold.of(gate) for gate in plan.gates]
-    return Prepared(platform, platform_name(config), plan.content.document(), pinned, thresholds, baseline, notices)
+    return Prepared(
+        platform, platform_name(config), plan.content.document(), pinned, thresholds, baseline, notices, addresses
+    )
 
 
 async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content: Content) -> Plan:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import cast
 
-from evalkeeper.controllers.base import Change, Cluster, Context, Controller, Requeue, Watch, phase, readiness
+from evalkeeper.controllers.base import Change, Cluster, Context, Controller, Requeue, Watch, phase, readiness, watch_by
 from evalkeeper.controllers.evalrun.cleanup import clean_up
 from evalkeeper.controllers.evalrun.launch import RunClient, launch, platform_of, queue_order, recover, start
+from evalkeeper.controllers.evalrun.pods import confirm, watch_over
 from evalkeeper.controllers.evalrun.verdict import (
     check_pins,
     compare_with_baseline,
@@ -16,7 +17,7 @@ from evalkeeper.controllers.evalrun.verdict import (
     record_progress,
     verdict_on,
 )
-from evalkeeper.controllers.indexes import ByBaseline, ByConfig, ByPin, ByPlatform, ByShareKey, Unlaunched
+from evalkeeper.controllers.indexes import ByBaseline, ByConfig, ByName, ByPin, ByPlatform, ByShareKey, Unlaunched
 from evalkeeper.controllers.publisher import platform_indexes
 from evalkeeper.controllers.status import grace_ends, health_of, report, retry, unexpected
 from evalkeeper.domain.baseline import with_baseline
@@ -36,6 +37,7 @@ from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import platform_name
 from evalkeeper.resources.runstatus import ValidationError
+from evalkeeper.resources.workloads import POD
 
 #: A run is read again this often, in case the list that the poller reads is stale.
 RECHECK_SECONDS = 300
@@ -96,11 +98,13 @@ class EvalRunReconciler:
             case RunState.COMPLETED:
                 return await self._judge(platform, remote)
             case RunState.FAILED:
+                await watch_over(self.ctx, self.client.obj)
                 raise Invalid(Reason.RUN_FAILED, f"the run failed on the platform: {remote.error or 'no cause given'}")
             case RunState.CANCELLED:
                 message = "the run was cancelled on the platform"
                 return await self._finish(Phase.CANCELLED, Reason.CANCELLED_ON_PLATFORM, message)
         check_model(self.client.obj.spec.expect_model, remote.served_models)
+        await watch_over(self.ctx, self.client.obj)
         if self._overdue:
             return await self._time_out("the platform was still scoring")
         return await self._in_flight(platform, remote)
@@ -117,6 +121,8 @@ class EvalRunReconciler:
                 raise
             except Invalid as error:
                 verdict = replace(verdict, phase=Phase.ERROR, reason=error.reason, message=error.message)
+        rejects = verdict.phase is Phase.FAILED or verdict.breached
+        await confirm(self.ctx, run, remote, rejects=rejects)
         status.record(verdict, comparisons)
         return await self._finish(verdict.phase, verdict.reason, verdict.message)
 
@@ -197,6 +203,7 @@ def _indexes(run: AnyObject) -> Iterator[Hashable]:
     yield ByConfig(spec["configRef"]["name"])
     if baseline := spec.get("baseline", {}).get("runRef"):
         yield ByBaseline(baseline["name"])
+    yield from (ByName(each["name"]) for each in spec.get("pods", {}).get("targets", ()) if "finishedAt" not in status)
     if key := status.get("launch", {}).get("shareKey"):
         yield ByShareKey(key)
     if phase(run) in (None, "Pending") and not _launched(run):
@@ -243,6 +250,10 @@ def _waiting_for_run(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
         yield from sorted(filter(_queued, change.related(cluster, EVAL_RUN, ByPlatform)), key=queue_order)[:2]
 
 
+def _containers(pod: AnyObject) -> object:
+    return pod.raw["containers"], pod.raw["ending"]
+
+
 CONTROLLER = Controller(
     EVAL_RUN,
     EvalRunReconciler,
@@ -255,6 +266,7 @@ CONTROLLER = Controller(
         Watch(EVAL_CONNECTION, _waiting_for_entry),
         Watch(EVAL_PLATFORM, _runs_using_platform),
         Watch(EVAL_RUN, _waiting_for_run),
+        watch_by(POD, _containers, EVAL_RUN, ByName, indexes=lambda pod: [ByName(pod.raw["metadata"]["name"])]),
     ),
     stage=_launched,
     resyncs=False,

@@ -8,7 +8,14 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from evalkeeper.domain.connections import MAX_HEADERS, ConnectionSettings, HeaderName, HeaderValue, check_headers
+from evalkeeper.domain.connections import (
+    MAX_HEADERS,
+    ONLY_HOW_IT_IS_CALLED,
+    ConnectionSettings,
+    HeaderName,
+    HeaderValue,
+    check_headers,
+)
 from evalkeeper.domain.datasets import EntryName, PartitionType, SchemaName, Selector
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE, split_workspace
@@ -27,8 +34,7 @@ class ProjectEntry(Input):
     metrics: list[Label] = Field(default_factory=list)
 
 
-#: Connection fields that affect how fast and whether an answer comes, but not its text.
-CANNOT_CHANGE_A_SCORE = ("id", "workspace_id", "concurrency", "timeout_seconds", "max_retries", "ca_bundle")
+CANNOT_CHANGE_A_SCORE = ("id", "workspace_id", *ONLY_HOW_IT_IS_CALLED)
 #: Whoever may read an EvalRun sees its pins, so these are pinned as digests.
 _CONFIDENTIAL = ("system_prompt", "extra_body")
 #: The settings that the platform's advice names, and that an EvalConnection spells in camelCase.

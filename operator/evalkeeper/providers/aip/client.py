@@ -35,7 +35,7 @@ class Aip:
     def __init__(self, session: Session, workspace: str | None = None, shared: "Aip | None" = None) -> None:
         self.api = api = AipApi(session, workspace)
         self._lists_by_id: bool | None = None
-        self._shared = shared
+        self._shared, self.calls_pods = shared, shared is not None
         self._namespaces: WeakValueDictionary[str, Aip] = WeakValueDictionary()
         self._has_namespaces, self._asked_at = False, -math.inf
         # A namespace's is the shared one's, so that a run keeps its platform when the platform gains namespaces.
@@ -221,6 +221,7 @@ class Aip:
             url=run.url and quote(run.url, 500),
             error=run.error and quote(run.error),
             warnings=tuple(map(quote, run.warnings)),
+            addresses=tuple(run.addresses or ()),
             inputs=inputs_of(run, quote),
             params=params_of(run),
         )

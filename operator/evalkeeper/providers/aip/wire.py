@@ -77,6 +77,8 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
     body = arguments | {"eval_config_id": request.snapshot_id, "tags": tags}
     if "targets" in content:
         body["pipeline"] = TRACE_PIPELINE
+    if request.addresses:
+        body["addresses"] = list(request.addresses)
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
 
 
@@ -219,6 +221,7 @@ class Run(Wire):
     judge_served_models: list[str] | None = None
     url: str | None = None
     warnings: Warnings = Field(default_factory=list)
+    addresses: list[str] | None = None
     connection_id: str | None = None
     connection_settings: dict[str, Any] | None = None
     judge_settings: dict[str, Any] | None = None

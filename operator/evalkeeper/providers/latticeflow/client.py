@@ -105,6 +105,7 @@ _UNKNOWN = "unknown"
 class LatticeFlow:
     starts_separately = True
     datasets = connections = None
+    calls_pods = False
     unsupported: Mapping[str, str] = MappingProxyType(
         {
             "tags": "LatticeFlow's runs have no tags",

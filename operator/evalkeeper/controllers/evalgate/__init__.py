@@ -1,0 +1,1 @@
+"""The EvalGate controller. `reconciler.py` lists its steps."""

@@ -1,0 +1,86 @@
+"""What a gate's configs ask of a revision today. It is read from the cache, so that it is known during an outage."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.entries.usage import check_entries, references
+from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin
+from evalkeeper.domain.config.content import Content, PartialConfig
+from evalkeeper.domain.digest import digest, short
+from evalkeeper.domain.errors import Invalid, Missing, Reason, ReconcileError, Waiting
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
+from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalgate import EvalGate, check_config
+from evalkeeper.resources.evalrun import given_with_nulls
+from evalkeeper.resources.metricconfig import METRIC_CONFIG
+from evalkeeper.resources.published import platform_name
+
+
+@dataclass(frozen=True)
+class Check:
+    """One entry of configRefs."""
+
+    config: str
+    config_digest: str
+    values: Mapping[str, Any] | None
+    tolerances: Mapping[str, float]
+    #: Changes when a verdict would have to be earned anew.
+    criteria: str
+    #: Why no run of it can be made just now.
+    obstacle: ReconcileError | None
+
+
+def read_checks(ctx: Context, gate: EvalGate) -> list[Check]:
+    spec, applied = gate.spec, gate.applied_spec.get("configRefs")
+    configs, contents, values = [], [], []
+    for number, ref in enumerate(spec.config_refs):
+        config = next(iter(ctx.cluster.find(EVAL_CONFIG, gate.meta.namespace, ByConfig(ref.name))), None)
+        if config is None or config.meta.deletion_timestamp:
+            cause = f"this namespace has no EvalConfig {ref.name!r}: apply it, or correct the name"
+            raise Missing.at(Reason.CONFIG_NOT_FOUND, ("spec", "configRefs", number, "name"), cause)
+        as_applied = applied[number] if isinstance(applied, list) and number < len(applied) else None
+        values.append(given_with_nulls(ref.config, as_applied))
+        try:
+            contents.append(runnable_content(config.spec, values[-1]))
+        except Invalid as error:
+            error.message = f"{config}: {error.message}"
+            raise
+        check_config(number, ref.name, config.spec, contents[-1])
+        configs.append(config)
+    judging = [spec.port, spec.significant_only, spec.max_error_rate, spec.candidate_service]
+    checks = []
+    for config, content, given, tolerances in zip(configs, contents, values, spec.tolerances(contents), strict=True):
+        criteria = digest([config.spec.digest, given, tolerances, judging, list(_inputs(ctx, config, content))])
+        obstacle = _obstacle(ctx, config, content)
+        checks.append(Check(config.meta.name, config.spec.digest, given or None, tolerances, short(criteria), obstacle))
+    return checks
+
+
+def _inputs(ctx: Context, config: EvalConfig, content: Content) -> Iterator[object]:
+    """The rows, settings and params that the namespace declares for this content."""
+    namespace, platform = config.meta.namespace, platform_name(config)
+    for ref in references(content):
+        entries = ctx.cluster.find(ref.kind, namespace, ByEntry(platform, ref.kind.name, ref.name))
+        if ref.kind is not EVAL_DATASET:
+            yield sorted({digest(each.spec.pins()) for each in entries})
+        elif not ref.fixed:
+            yield sorted({each.status.digest or "" for each in entries})
+    for pin in content.pins:
+        declared = ctx.cluster.find(METRIC_CONFIG, namespace, ByPin(platform, pin))
+        yield sorted({digest(each.raw["spec"].get("params", {})) for each in declared})
+
+
+def _obstacle(ctx: Context, config: EvalConfig, content: Content) -> ReconcileError | None:
+    try:
+        check_entries(ctx, config, PartialConfig(content))
+    except ReconcileError as error:
+        error.message = f"{config}: {error.message}"
+        return error
+    if not config.current:
+        return Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for {config} to be reconciled")
+    if config.status.holds("Ready"):
+        return None
+    message = f"{config} is not ready ({config.status.reason}): {config.status.message}"
+    return Invalid(Reason.CONFIG_STALLED, message) if config.stalled else Waiting(Reason.WAITING_FOR_CONFIG, message)

@@ -1,0 +1,93 @@
+"""For a run that scores pods: where its calls go, and whether the same containers answered throughout."""
+
+import asyncio
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.indexes import ByName
+from evalkeeper.domain.entities import Run
+from evalkeeper.domain.errors import Invalid, Reason, Waiting
+from evalkeeper.domain.ownership import PODS_TAG
+from evalkeeper.domain.plan import Plan
+from evalkeeper.providers.port import Platform
+from evalkeeper.resources.evalrun import EvalRun, PodsSpec
+from evalkeeper.resources.workloads import ENDPOINT_SLICE, POD, Pod
+
+SERVICE_LABEL = "kubernetes.io/service-name"
+
+
+async def addresses_of(ctx: Context, platform: Platform, run: EvalRun, plan: Plan) -> list[str] | None:
+    """Before a launch. None where the run goes by its connection's URL."""
+    if (spec := run.spec.pods) is None:
+        return None
+    if spec.service is None and not platform.calls_pods:
+        message = "only the built-in platform can be pointed at a pod: give the EvalGate a candidateService"
+        raise Invalid(Reason.UNSUPPORTED, message)
+    pods = await _unchanged(ctx, run, spec)
+    if spec.service is None:
+        return [f"[{pod.ip}]:{spec.port}" if ":" in str(pod.ip) else f"{pod.ip}:{spec.port}" for pod in pods]
+    _refuse_another_service(spec.service, run.meta.namespace, plan)
+    if not await _lists_only(ctx, run, spec.service, pods):
+        raise Waiting(
+            Reason.WAITING_FOR_PODS, f"waiting for the Service {spec.service} to list only the pods under test"
+        )
+    return None
+
+
+async def watch_over(ctx: Context, run: EvalRun) -> None:
+    """While it runs, so that it is cancelled at once. The API server is asked only if the cache shows a change."""
+    if spec := run.spec.pods:
+        cached = (ctx.cluster.find(POD, run.meta.namespace, ByName(each.name)) for each in spec.targets)
+        found = [pod.containers for objects in cached for pod in map(Pod, objects) if not pod.ending]
+        if found != [each.containers for each in spec.targets]:
+            await _unchanged(ctx, run, spec)
+
+
+async def confirm(ctx: Context, run: EvalRun, remote: Run, *, rejects: bool) -> None:
+    """Before a verdict. One that `rejects` also stands if it was earned by earlier pods with the same runKey."""
+    if (spec := run.spec.pods) is None:
+        return
+    if remote.tags.get(PODS_TAG) != spec.digest and run.status.shared:
+        if rejects:
+            return
+        raise Invalid(Reason.PODS_CHANGED, f"run {remote.id} scored other containers, so its pass does not count")
+    pods = await _unchanged(ctx, run, spec)
+    if spec.service and not await _lists_only(ctx, run, spec.service, pods):
+        raise Invalid(Reason.PODS_CHANGED, f"the Service {spec.service} no longer lists only the pods under test")
+    if not spec.service and {_ip(each) for each in remote.addresses} != {pod.ip for pod in pods}:
+        raise Invalid(Reason.PIN_MISMATCH, f"run {remote.id} was not sent to the pods' own addresses")
+
+
+def _ip(address: str) -> str:
+    return address.rpartition(":")[0].strip("[]")
+
+
+async def _unchanged(ctx: Context, run: EvalRun, spec: PodsSpec) -> list[Pod]:
+    found = await asyncio.gather(*(ctx.cluster.get(POD, run.meta.namespace, each.name) for each in spec.targets))
+    pods = []
+    for target, obj in zip(spec.targets, found, strict=True):
+        if obj is None or (pod := Pod(obj)).ending or not pod.ip:
+            raise Invalid(Reason.PODS_CHANGED, f"the pod {target.name} ended before the verdict")
+        if pod.containers != target.containers:
+            raise Invalid(Reason.PODS_CHANGED, f"a container of the pod {target.name} restarted before the verdict")
+        pods.append(pod)
+    return pods
+
+
+async def _lists_only(ctx: Context, run: EvalRun, service: str, pods: Sequence[Pod]) -> bool:
+    slices = await ctx.cluster.list(ENDPOINT_SLICE, run.meta.namespace, f"{SERVICE_LABEL}={service}")
+    listed = {ip for each in slices for endpoint in each.raw.get("endpoints") or () for ip in endpoint["addresses"]}
+    return listed == {pod.ip for pod in pods}
+
+
+def _refuse_another_service(service: str, namespace: str, plan: Plan) -> None:
+    """A connection to the Service that users call would score the old pods. A URL outside the cluster can't be told."""
+    url = str(plan.inputs.connection.settings.get("url", ""))
+    host = (urlsplit(url).hostname or "").split(".")
+    in_cluster = (
+        host[2:3] == ["svc"] or host[1:] == [namespace] or (len(host) == 1 and host[0] not in ("", "localhost"))
+    )
+    if in_cluster and host[:2] not in ([service], [service, namespace]):
+        cause = f"the connection {plan.inputs.connection.id} calls {'.'.join(host)}, and would not reach the pods"
+        raise Invalid(Reason.INVALID_SPEC, f"{cause} under test: point it at the Service {service}")
