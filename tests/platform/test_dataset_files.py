@@ -2,9 +2,10 @@
 
 import pytest
 
-from evalkeeper.platform.catalog.dataset_files import read_table, read_text
-from evalkeeper.platform.catalog.entries import DatasetTable
+from evalkeeper.platform.catalog.dataset_files import Table
+from evalkeeper.platform.catalog.entries import ReadingOptions
 from evalkeeper.platform.catalog.rows import CheckedRows
+from evalkeeper.platform.catalog.text import open_file
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.schemas import SCHEMAS
 
@@ -14,13 +15,12 @@ OBJECT = '{"Input ID": "007", "prompt": "Wer, bitte?", "expected_output": "Gr√º√
 
 @pytest.fixture
 def read(tmp_path):
-    def read(suffix, content, **mapping):
+    def read(suffix, content, template=None, **mapping):
         file = tmp_path / f"rows.{suffix}"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        columns, rows = read_table(read_text(file), file.suffix, mapping)
-        return list(
-            CheckedRows(DatasetTable(name="d", project="p", columns=columns, rows=rows), SCHEMAS["gdi_text_v1"])
-        )
+        with open_file(file) as opened:
+            table = Table(opened, file.suffix, ReadingOptions(columns=mapping, prompt_template=template))
+            return list(CheckedRows(table.columns, table, SCHEMAS["gdi_text_v1"]))
 
     return read
 
@@ -81,8 +81,8 @@ def test_jsonl_under_the_name_json_is_read(read):
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "rows.csv").open("wb") as file:
         file.truncate(128 * 2**20 + 1)
-    with pytest.raises(InvalidInput, match="over the limit of 128 MiB"):
-        read_text(tmp_path / "rows.csv")
+    with pytest.raises(InvalidInput, match="over the limit of 128 MiB"), open_file(tmp_path / "rows.csv"):
+        pass
 
 
 def test_a_prompt_keeps_its_indent(read):

@@ -11,6 +11,7 @@ from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import HttpUrl
 from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector
 from evalkeeper.domain.errors import FieldError
+from evalkeeper.domain.row_template import PromptTemplate
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectName, Spec
 from evalkeeper.resources.published import EntrySpec, EntryStatus
@@ -78,7 +79,7 @@ class EvalDatasetSpec(EntrySpec):
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """Maps a schema's column, such as prompt, to the file's own."""
-    prompt_template: Annotated[str, Field(min_length=1, max_length=20_000)] | None = None
+    prompt_template: PromptTemplate | None = None
     """Makes each row's prompt from its columns, as in "<< row.question >>"."""
     partitions: Annotated[list[PartitionSpec], Field(max_length=32)] | None = None
     """For traces."""

@@ -1,6 +1,5 @@
 """Loading the catalog, and looking up what it declared."""
 
-import threading
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -13,11 +12,9 @@ from evalkeeper.platform.catalog.entries import Connection, Partition, Receipt
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE, read_stream
 from evalkeeper.platform.planning.suggestions import Suggestions, suggest
 from evalkeeper.platform.store import datasets, entities
-from evalkeeper.platform.store.catalog_loader import load_catalog
+from evalkeeper.platform.store.catalog_loader import TRACES_IN_MEMORY, load_catalog
 
 _IN_MEMORY_BYTES = 2**20
-#: One catalog with its traces may take half of the platform's memory.
-_ONE_AT_A_TIME = threading.Lock()
 
 router = APIRouter(tags=["catalog"])
 
@@ -37,7 +34,7 @@ async def post_catalog(database: Db, request: Request) -> Receipt:
         body.seek(0)
 
         def load() -> Receipt:
-            with _ONE_AT_A_TIME:
+            with TRACES_IN_MEMORY:
                 return load_catalog(database, *read_stream(body, in_lines=in_lines))
 
         return await run_in_threadpool(load)

@@ -2,21 +2,29 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import Any, BinaryIO, TypeVar
 
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.errors import did_you_mean
-from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
+from evalkeeper.domain.row_template import RowTemplate
+from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES, MAX_UPLOAD_BYTES, ReadingOptions
+from evalkeeper.platform.catalog.json_files import read_objects
+from evalkeeper.platform.catalog.rows import too_large
+from evalkeeper.platform.catalog.text import HEAD_CHARACTERS, lines_of, read_text, row_too_long
 from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.fields import check_is_text, without_repeats
-from evalkeeper.platform.schemas import SCHEMAS, TEXT_COLUMNS
+from evalkeeper.platform.schemas import PROMPT, SCHEMAS, TEXT_COLUMNS
+from evalkeeper.platform.traces.otlp import looks_like_otlp
 
-Objects = dict[str, dict[str, Any]]
+T = TypeVar("T")
+Row = list[str | None]
 
-_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+#: As many as a spreadsheet has.
+MAX_COLUMNS = 16_384
+
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _EXCEL_HINT = re.compile(r"\Asep=([,;\t|])[,;\t|]*\n", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
@@ -25,44 +33,106 @@ _LINE = re.compile(r'(?:"[^"]*"|[^"\n])*+')
 _MEANINGFUL = {column for name, schema in SCHEMAS.items() if name != TRACE_SCHEMA for column in schema.columns}
 
 
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_UPLOAD_BYTES:
-            raise InvalidInput(f"the file is over the limit of {MAX_UPLOAD_BYTES // 2**20} MiB")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"line {line} is not UTF-8: save the file as UTF-8") from None
-    except OSError as error:
-        raise InvalidInput(f"cannot be read: {error.strerror}") from None
+def holds_traces(file: BinaryIO, options: ReadingOptions, *, declared: bool) -> bool:
+    """Whether it is to be read as OTLP: because it is `declared` to hold traces, or starts as they do."""
+    if not (declared or looks_like_otlp(read_text(file, HEAD_CHARACTERS))):
+        return False
+    if options.columns:
+        raise InvalidInput("columns must be left out: traces have none to map")
+    if options.prompt_template:
+        raise InvalidInput("prompt_template must be left out: traces have no prompt")
+    return True
 
 
-def read_table(text: str, suffix: str, mapping: Mapping[str, str]) -> tuple[list[str], list[list[str | None]]]:
-    """The columns, under the schema's names, and the rows."""
-    if unknown := sorted(mapping.keys() - _MEANINGFUL):
-        raise InvalidInput(f"columns.{unknown[0]} is not a schema's column: {did_you_mean(unknown[0], _MEANINGFUL)}")
-    match suffix.lower():
-        case ".csv" | ".tsv" as kind:
-            known = {_plain(name) for name in (*_MEANINGFUL, *mapping.values())}
-            header, rows = read_delimited(text, "," if kind == ".csv" else "\t", lambda name: _plain(name) in known)
-            return _named(header, mapping), rows
-        case ".json":
-            return _from_objects(read_json(text), mapping)
-        case ".jsonl" | ".ndjson":
-            return _from_objects(read_jsonl(text), mapping)
-        case _:
-            raise InvalidInput("a dataset's file name must end in .csv, .tsv, .json or .jsonl")
+class Table:
+    """A file's rows, read again for each iteration, so that they are never in memory together."""
+
+    def __init__(self, file: BinaryIO, suffix: str, options: ReadingOptions, max_rows: float = math.inf) -> None:
+        mapping = options.columns
+        if unknown := sorted(mapping.keys() - _MEANINGFUL):
+            hint = did_you_mean(unknown[0], _MEANINGFUL)
+            raise InvalidInput(f"columns.{unknown[0]} is not a schema's column: {hint}")
+        self._max_rows = max_rows
+        template = RowTemplate.parse(options.prompt_template) if options.prompt_template else None
+        self._rows: Callable[[], Iterator[Row]]
+        match suffix.lower():
+            case ".csv" | ".tsv" as kind:
+                known = {
+                    _plain(name) for name in (*_MEANINGFUL, *mapping.values(), *(template.columns if template else ()))
+                }
+                delimited = _Delimited(file, "," if kind == ".csv" else "\t", lambda name: _plain(name) in known)
+                header, self._rows = delimited.names, delimited.rows
+                named = _named(header, mapping)
+            case ".json" | ".jsonl" | ".ndjson" as kind:
+                objects = partial(read_objects, file, named_jsonl=kind != ".json")
+                header = _keys(found for _, found in self._limited(objects()))
+                named = _named(header, mapping)
+                keys = list(zip(header, named, strict=True))
+                self._rows = lambda: ([_cell(place, found, *key) for key in keys] for place, found in objects())
+            case _:
+                raise InvalidInput("a dataset's file name must end in .csv, .tsv, .json or .jsonl")
+        self._prompt = _Prompt(template, header, named) if template else None
+        #: Under the schema's names.
+        self.columns = [*named, PROMPT] if template and PROMPT not in named else named
+
+    def __iter__(self) -> Iterator[Row]:
+        rows = self._limited(self._rows())
+        return self._prompt.added_to(rows) if self._prompt else rows
+
+    def _limited(self, rows: Iterator[T]) -> Iterator[T]:
+        for number, row in enumerate(rows, 1):
+            if number > self._max_rows:
+                raise InvalidInput(f"the file is over the limit of {self._max_rows:,} rows")
+            yield row
 
 
-def _from_objects(objects: Objects, mapping: Mapping[str, str]) -> tuple[list[str], list[list[str | None]]]:
-    if not objects:
+class _Prompt:
+    """A template whose placeholders have been found among the columns."""
+
+    def __init__(self, template: RowTemplate, header: list[str], named: list[str]) -> None:
+        self._template = template
+        self._sources = {column: _position(column, header, named) for column in template.columns}
+        self._target = named.index(PROMPT) if PROMPT in named else len(named)
+
+    def added_to(self, rows: Iterator[Row]) -> Iterator[Row]:
+        for number, row in enumerate(rows, 1):
+            cells = {}
+            for column, at in self._sources.items():
+                if (cell := row[at]) is None:
+                    raise InvalidInput(f"row {number} has no {column!r}, which prompt_template needs")
+                cells[column] = cell
+            if self._template.length(cells) > MAX_ROW_BYTES:
+                raise too_large(number)
+            yield [*row[: self._target], self._template.render(cells), *row[self._target + 1 :]]
+
+
+def _position(column: str, header: list[str], named: list[str]) -> int:
+    """The file's own name for a column comes before the schema's, and an exact spelling before a loose one."""
+    for names in (header, named):
+        for spelled in (str.strip, _plain):
+            found = [at for at, name in enumerate(names) if spelled(name) == spelled(column)]
+            if len(found) > 1:
+                raise InvalidInput(f"prompt_template names {column!r}, which could be any of {len(found)} columns")
+            if found:
+                return found[0]
+    raise InvalidInput(f"prompt_template names {column!r}, not in the file: {did_you_mean(column, header)}")
+
+
+def _keys(objects: Iterator[dict[str, Any]]) -> list[str]:
+    keys: dict[str, None] = {}
+    empty = True
+    for found in objects:
+        keys |= dict.fromkeys(found)
+        empty = False
+        _check_width(len(keys))
+    if empty:
         raise InvalidInput("the file has no rows")
-    keys = list(dict.fromkeys(key for found in objects.values() for key in found))
-    columns = _named(keys, mapping)
-    return columns, [
-        [_cell(place, found, key, column) for key, column in zip(keys, columns, strict=True)]
-        for place, found in objects.items()
-    ]
+    return list(keys)
+
+
+def _check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InvalidInput(f"the file is over the limit of {MAX_COLUMNS:,} columns")
 
 
 def _cell(place: str, found: Mapping[str, Any], key: str, column: str) -> str | None:
@@ -96,38 +166,69 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_\-\u200b\ufeff]", "", name).casefold()
 
 
-def read_delimited(text: str, usual: str, is_known: Callable[[str], bool]) -> tuple[list[str], list[list[str | None]]]:
-    """The header and the rows. `usual` is the separator that the file's name suggests."""
-    hint = _EXCEL_HINT.match(text)
-    if hint:
-        text = "\n" + text[hint.end() :]
-    header_line = _header_line(text)
-    separator = hint[1] if hint else _separator(header_line, usual, is_known)
-    # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
-    records = _records(text, separator, padded=f"{separator} " in _QUOTED.sub("", header_line))
-    first, header = next(records, (0, []))
-    if not header:
-        raise InvalidInput("the file has no rows")
-    # pandas writes its index as a first column with no name. Any other such column must be empty.
-    named = [at for at, name in enumerate(header) if name.strip()]
-    unnamed = [at for at in range(1, len(header)) if at not in named]
-    rows: list[list[str | None]] = []
-    for line, cells in records:
-        if len(cells) != len(header):
-            raise InvalidInput(
-                f"line {line} has {len(cells)} cell(s), but the header on line {first} has {len(header)}: "
-                f"the header comes first, and a cell with a {_SEPARATORS[separator]} needs double quotes"
-            )
-        if cells == header:
-            raise InvalidInput(f"line {line} repeats the header")
-        for at in unnamed:
-            if cells[at].strip():
+class _Delimited:
+    """A header and rows. `usual` is the separator that the file's name suggests."""
+
+    def __init__(self, file: BinaryIO, usual: str, is_known: Callable[[str], bool]) -> None:
+        self._file = file
+        head = read_text(file, MAX_ROW_BYTES)
+        hint = _EXCEL_HINT.match(head)
+        header_line = _header_line(head[hint.end() :] if hint else head)
+        self._skipped = 1 if hint else 0
+        self._separator = hint[1] if hint else _separator(header_line, usual, is_known)
+        # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
+        self._padded = f"{self._separator} " in _QUOTED.sub("", header_line)
+        _, header = next(self._records(), (0, []))
+        if not header:
+            raise InvalidInput("the file has no rows")
+        _check_width(len(header))
+        self.names = [name for name in header if name.strip()]
+        # A title above the header shows in the first row, and explains more than the columns that it lacks.
+        next(self.rows(), None)
+
+    def rows(self) -> Iterator[Row]:
+        records = self._records()
+        first, header = next(records)
+        # pandas writes its index as a first column with no name. Any other such column must be empty.
+        named = [at for at, name in enumerate(header) if name.strip()]
+        unnamed = [at for at, name in enumerate(header) if at and not name.strip()]
+        for line, cells in records:
+            if len(cells) != len(header):
                 raise InvalidInput(
-                    f"line {first}, the header, gives column {at + 1} no name, and line {line} fills it: "
-                    "the header is the first line, with no title above it, and names every column"
+                    f"line {line} has {len(cells)} cell(s), but the header on line {first} has {len(header)}: "
+                    f"the header comes first, and a cell with a {_SEPARATORS[self._separator]} needs double quotes"
                 )
-        rows.append([cells[at] for at in named])
-    return [header[at] for at in named], rows
+            if cells == header:
+                raise InvalidInput(f"line {line} repeats the header")
+            for at in unnamed:
+                if cells[at].strip():
+                    raise InvalidInput(
+                        f"line {first}, the header, gives column {at + 1} no name, and line {line} fills it: "
+                        "the header is the first line, with no title above it, and names every column"
+                    )
+            yield [cells[at] for at in named]
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each record that is not blank, with the line on which it starts."""
+        line, length = 1, 0
+
+        def lines() -> Iterator[str]:
+            nonlocal length
+            for text in lines_of(self._file):
+                if (length := length + len(text)) > MAX_ROW_BYTES:
+                    raise row_too_long(line, ", or has a quote that is never closed")
+                yield text
+
+        csv.field_size_limit(MAX_UPLOAD_BYTES)
+        reader = csv.reader(lines(), delimiter=self._separator, strict=True, skipinitialspace=self._padded)
+        try:
+            for cells in reader:
+                if line > self._skipped and any(map(str.strip, cells)):
+                    yield line, cells
+                line, length = reader.line_num + 1, 0
+        except csv.Error as error:
+            kind = _SEPARATORS[self._separator]
+            raise InvalidInput(f"line {line} is not {kind}-separated text with matching quotes: {error}") from None
 
 
 def _header_line(text: str) -> str:
@@ -145,64 +246,3 @@ def _separator(header: str, usual: str, is_known: Callable[[str], bool]) -> str:
         if len(present) != 1:
             raise InvalidInput("the header holds several kinds of separator: put double quotes around its names")
     return present[0] if present else usual
-
-
-def _records(text: str, separator: str, *, padded: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each record that is not blank, with the line on which it starts."""
-    csv.field_size_limit(MAX_UPLOAD_BYTES)
-    reader = csv.reader(_lines(text), delimiter=separator, strict=True, skipinitialspace=padded)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        kind = _SEPARATORS[separator]
-        raise InvalidInput(f"line {line} is not {kind}-separated text with matching quotes: {error}") from None
-
-
-def _lines(text: str) -> Iterator[str]:
-    """Not StringIO, which would copy the text at four bytes a character."""
-    return (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
-
-
-def read_jsonl(text: str) -> Objects:
-    if _ARRAY_OF_OBJECTS.match(text):
-        return read_json(text)
-    # Not splitlines(), which also splits at U+2028 inside a string.
-    lines = ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
-    return dict(_objects((f"line {number}", _parsed(line, number)) for number, line in lines))
-
-
-def read_json(text: str) -> Objects:
-    """An array of objects, bare or as the one array of an object. Some tools give JSONL this file name too."""
-    first, _, rest = text.strip().partition("\n")
-    if not first or (first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{")):
-        return read_jsonl(text)
-    found = _parsed(text, None)
-    if isinstance(found, dict):
-        arrays = [value for value in found.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
-        found = arrays[0] if len(arrays) == 1 else None
-    if not isinstance(found, list):
-        raise InvalidInput("the file must be an array of objects, one for each row, or an object with one such array")
-    return dict(_objects((f"row {number}", item) for number, item in enumerate(found, 1)))
-
-
-def _parsed(source: str, line: int | None) -> Any:
-    try:
-        found = json.loads(source, object_pairs_hook=without_repeats)
-        check_is_text(found)
-    except json.JSONDecodeError as error:
-        fault = f"line {line} is not one JSON object" if line else f"line {error.lineno} is not valid JSON"
-        raise InvalidInput(f"{fault}: {error.msg} at column {error.colno}") from None
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{f'line {line}' if line else 'the file'} cannot be read: {error}") from None
-    return found
-
-
-def _objects(items: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
-    for place, item in items:
-        if not isinstance(item, dict):
-            raise InvalidInput(f"{place} is not a JSON object")
-        yield place, item

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from evalkeeper.domain.connections import ConnectionSettings
 from evalkeeper.domain.datasets import EntryName, PartitionType, SchemaName, Selector
 from evalkeeper.domain.digest import digest
+from evalkeeper.domain.row_template import PromptTemplate
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.fields import Input, Label
 
@@ -80,10 +81,16 @@ class DatasetEntry(Input):
     project: EntryName
 
 
-class DatasetFile(DatasetEntry):
-    file: Annotated[str, Field(min_length=1)]
+class ReadingOptions(Input):
+    """How a table's file becomes rows."""
+
     #: Maps a schema's column name to the file's.
     columns: dict[str, Label] = Field(default_factory=dict)
+    prompt_template: PromptTemplate | None = None
+
+
+class DatasetFile(DatasetEntry, ReadingOptions):
+    file: Annotated[str, Field(min_length=1)]
 
 
 class DatasetTable(DatasetEntry):

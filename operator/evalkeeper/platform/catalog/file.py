@@ -9,15 +9,16 @@ import yaml
 from pydantic import ValidationError
 
 from evalkeeper.domain.datasets import TRACE_SCHEMA
-from evalkeeper.platform.catalog.dataset_files import read_table, read_text
+from evalkeeper.platform.catalog.dataset_files import Table, holds_traces
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, Catalog, DatasetFile, DatasetTable, Upload
+from evalkeeper.platform.catalog.text import open_file, read_text
 from evalkeeper.platform.errors import InvalidInput, field_faults
-from evalkeeper.platform.traces.otlp import looks_like_otlp
 
 
 def read_catalog(path: Path, workspace: str) -> Upload:
     with _refusals_about(str(path)):
-        catalog = Catalog[DatasetFile].model_validate(_parse(read_text(path)))
+        with open_file(path) as file:
+            catalog = Catalog[DatasetFile].model_validate(_parse(read_text(file)))
         of_traces = {project.name for project in catalog.projects if project.schema_name == TRACE_SCHEMA}
         datasets, trace_characters = [], 0
         for dataset in catalog.datasets:
@@ -29,15 +30,12 @@ def read_catalog(path: Path, workspace: str) -> Upload:
 
 
 def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTable:
-    with _refusals_about(f"dataset {dataset.name!r} ({dataset.file})"):
-        text = read_text(folder / dataset.file)
+    with _refusals_about(f"dataset {dataset.name!r} ({dataset.file})"), open_file(folder / dataset.file) as file:
         # The project may be declared in another catalog. The server checks the file against its schema.
-        if of_traces or looks_like_otlp(text):
-            if dataset.columns:
-                raise InvalidInput("columns must be left out: traces have none to map")
-            return DatasetTable(name=dataset.name, project=dataset.project, otlp=text)
-        columns, rows = read_table(text, Path(dataset.file).suffix, dataset.columns)
-        return DatasetTable(name=dataset.name, project=dataset.project, columns=columns, rows=rows)
+        if holds_traces(file, dataset, declared=of_traces):
+            return DatasetTable(name=dataset.name, project=dataset.project, otlp=read_text(file))
+        table = Table(file, Path(dataset.file).suffix, dataset)
+        return DatasetTable(name=dataset.name, project=dataset.project, columns=table.columns, rows=list(table))
 
 
 @contextmanager

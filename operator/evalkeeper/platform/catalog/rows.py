@@ -4,22 +4,34 @@ An upload is lines of JSON: the catalog's entries, then one row a line. So the s
 """
 
 import json
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO
+from typing import IO, Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
+from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.errors import clip
-from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, DatasetTable, Upload
+from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Upload
 from evalkeeper.platform.errors import InvalidInput, field_faults
-from evalkeeper.platform.schemas import INPUT_ID, DatasetSchema
+from evalkeeper.platform.schemas import INPUT_ID, SCHEMAS, DatasetSchema
+from evalkeeper.platform.traces.otlp import read_traces
+from evalkeeper.platform.traces.trace import TraceRows
 
 MEDIA_TYPE = "application/x-ndjson"
 
 _ROW = TypeAdapter(list[str | None])
+
+
+class Rows(Protocol):
+    """Checked rows, which can be read more than once."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[dict[str, Any]]: ...
 
 
 @dataclass(frozen=True)
@@ -74,31 +86,52 @@ def read_stream(file: IO[bytes], *, in_lines: bool) -> tuple[Upload, dict[str, S
     return upload, streamed
 
 
+def trace_rows(otlp: str) -> tuple[list[str], Rows]:
+    """The columns and the rows of an OTLP JSON file."""
+    rows = TraceRows(read_traces(otlp))
+    return [column for column in SCHEMAS[TRACE_SCHEMA].columns if column in rows.columns], rows
+
+
 class CheckedRows:
     """Each row's cells by column, with an `input_id` and without the nulls.
 
     They are made as they are read, so that a large dataset is not in memory twice.
     """
 
-    def __init__(self, table: DatasetTable, schema: DatasetSchema, streamed: StreamedRows | None = None) -> None:
-        self._columns = table.columns
-        self._rows = streamed or table.rows
-        _check_columns(table.columns, schema)
-        if not self._rows:
-            raise InvalidInput("it has no rows")
-        first_with: dict[str, int] = {}
+    def __init__(
+        self,
+        columns: list[str],
+        rows: Iterable[list[str | None]],
+        schema: DatasetSchema,
+        max_characters: float = math.inf,
+    ) -> None:
+        """`rows` must start again for each iteration."""
+        self._columns, self._rows = columns, rows
+        _check_columns(columns, schema)
+        # As UTF-8, since one emoji makes a `str` four times as large.
+        first_with: dict[bytes, int] = {}
+        number, total, names, has_ids = 0, 0, sum(map(len, columns)), INPUT_ID in columns
         for number, cells in enumerate(self, 1):
+            characters = names + sum(map(len, cells.values()))
             # No character takes more than 12 bytes.
-            if sum(map(len, cells.values())) * 12 > MAX_ROW_BYTES and len(json.dumps(cells)) > MAX_ROW_BYTES:
+            if characters * 12 > MAX_ROW_BYTES and len(json.dumps(cells)) > MAX_ROW_BYTES:
                 raise too_large(number)
+            if (total := total + characters) > max_characters:
+                raise InvalidInput(
+                    f"by row {number}, the rows are over the limit of {max_characters:,} characters, "
+                    "each counted with its prompt and the columns' names"
+                )
             for column in (INPUT_ID, *schema.required):
                 if not cells.get(column, "").strip():
                     raise InvalidInput(f"row {number} has a blank {column}")
-            if (first := first_with.setdefault(cells[INPUT_ID].strip(), number)) != number:
+            if has_ids and (first := first_with.setdefault(cells[INPUT_ID].strip().encode(), number)) != number:
                 raise InvalidInput(f"rows {first} and {number} have the same input_id, {clip(cells[INPUT_ID], 80)!r}")
+        if not number:
+            raise InvalidInput("it has no rows")
+        self._count = number
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return self._count
 
     def __iter__(self) -> Iterator[dict[str, str]]:
         columns = self._columns

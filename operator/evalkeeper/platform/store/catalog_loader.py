@@ -1,5 +1,6 @@
 """Stores a catalog in one transaction, so a refusal anywhere leaves everything as it was."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -8,14 +9,15 @@ from sqlalchemy import Connection
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.workspaces import split_workspace
 from evalkeeper.platform.catalog.entries import DatasetTable, LoadedDataset, Receipt, Upload
-from evalkeeper.platform.catalog.rows import CheckedRows, StreamedRows
+from evalkeeper.platform.catalog.rows import CheckedRows, Rows, StreamedRows, trace_rows
 from evalkeeper.platform.errors import InvalidInput, PlatformError, listed
 from evalkeeper.platform.schemas import SCHEMAS
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import datasets, entities, metric_configs
 from evalkeeper.platform.store.database import Database, LockKey
-from evalkeeper.platform.traces.otlp import read_traces
-from evalkeeper.platform.traces.trace import TraceRows
+
+#: Held while traces are read and stored. One large file of them may take a third of the platform's memory.
+TRACES_IN_MEMORY = threading.Lock()
 
 
 def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, StreamedRows] | None = None) -> Receipt:
@@ -27,13 +29,13 @@ def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, Stre
         )
     faults: list[str] = []
     loaded = []
-    traces: dict[str, TraceRows] = {}
+    traces: dict[str, tuple[list[str], Rows]] = {}
     tables = []
     # Outside the transaction: a large file takes seconds to read, and other writers would wait.
     for table in upload.datasets:
         with _collecting(faults, f"dataset {table.name!r}"):
             if table.otlp is not None:
-                traces[table.name] = TraceRows(read_traces(table.otlp))
+                traces[table.name] = trace_rows(table.otlp)
             tables.append(table)
     with database.write(LockKey.CATALOG) as db:
         for project in upload.projects:
@@ -74,17 +76,19 @@ def _collecting(faults: list[str], entry: str) -> Iterator[None]:
 
 
 def _load_dataset(
-    db: Connection, workspace: str, table: DatasetTable, traces: TraceRows | None, streamed: StreamedRows | None
+    db: Connection,
+    workspace: str,
+    table: DatasetTable,
+    traces: tuple[list[str], Rows] | None,
+    streamed: StreamedRows | None,
 ) -> LoadedDataset:
     project = entities.get_project(db, workspace, table.project)
-    schema = SCHEMAS[project.schema_name]
-    rows: datasets.Rows
     if project.schema_name == TRACE_SCHEMA:
         if traces is None:
             raise InvalidInput(f"project {project.name!r} is {TRACE_SCHEMA}, so its datasets are OTLP JSON traces")
-        columns, rows = [column for column in schema.columns if column in traces.columns], traces
+        columns, rows = traces
     elif traces is None:
-        columns, rows = table.columns, CheckedRows(table, schema, streamed)
+        columns, rows = table.columns, CheckedRows(table.columns, streamed or table.rows, SCHEMAS[project.schema_name])
     else:
         raise InvalidInput(f"it holds traces, so project {project.name!r} needs `schema: {TRACE_SCHEMA}`")
     version, is_new = datasets.put(db, workspace, table.name, project, columns, rows)

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from pydantic import Field, computed_field
 from sqlalchemy import Connection, bindparam, insert, select
 
 from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
+from evalkeeper.platform.catalog.rows import Rows
 from evalkeeper.platform.errors import InvalidInput, NotFound
 from evalkeeper.platform.schemas import INPUT_ID
 from evalkeeper.platform.store.entities import Project, by_id_or_name, not_found, workspaces
@@ -32,14 +33,6 @@ _AT_POSITIONS = select(dataset_rows.c.position).where(
 )
 _CELLS = _AT_POSITIONS.add_columns(dataset_rows.c.cells)
 _SIZES = _AT_POSITIONS.add_columns(stored_size(dataset_rows.c.cells))
-
-
-class Rows(Protocol):
-    """Rows that can be read more than once."""
-
-    def __len__(self) -> int: ...
-
-    def __iter__(self) -> Iterator[dict[str, Any]]: ...
 
 
 class DatasetVersion(OrmModel):

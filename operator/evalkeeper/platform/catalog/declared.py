@@ -1,0 +1,112 @@
+"""What an EvalDataset declares, and its file as checked rows. `lint` uses it too, so it needs no server."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from io import SEEK_END, BytesIO
+from pathlib import PurePosixPath
+from typing import Annotated, Any, BinaryIO, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from evalkeeper.domain.connections import HttpUrl
+from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector
+from evalkeeper.domain.digest import digest
+from evalkeeper.platform.catalog.dataset_files import Table, holds_traces
+from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, ReadingOptions
+from evalkeeper.platform.catalog.rows import CheckedRows, Rows, trace_rows
+from evalkeeper.platform.catalog.text import read_text
+from evalkeeper.platform.errors import InvalidInput, field_faults
+from evalkeeper.platform.fields import Input, Label
+from evalkeeper.platform.schemas import PROMPT, SCHEMAS
+
+#: Of a file that comes in the request, as a ConfigMap's does.
+MAX_CONTENT_BYTES = 2**20
+MAX_ROWS = 1_000_000
+#: Each row is stored with its prompt and its columns' names, so a small file could otherwise fill the disk.
+MAX_CHARACTERS = 512 * 2**20
+
+INVALID_DATASET, CHECKSUM_MISMATCH = "InvalidDataset", "ChecksumMismatch"
+
+
+class DatasetRefused(InvalidInput):
+    def __init__(self, message: str, error_code: str = INVALID_DATASET) -> None:
+        super().__init__(message)
+        self.error_code = error_code
+
+
+class DeclaredPartition(Input):
+    id: EntryName
+    type: PartitionType
+    selector: Selector | None = None
+
+
+class Declaration(ReadingOptions):
+    project: EntryName
+    schema_name: SchemaName = Field(alias="schema")
+    #: Only its ending counts, which gives the format.
+    file: Label
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    url: HttpUrl | None = None
+    partitions: list[DeclaredPartition] = Field(default_factory=list, max_length=32)
+
+    @classmethod
+    def parse(cls, declaration: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(dict(declaration))
+        except ValidationError as error:
+            raise DatasetRefused(field_faults(error.errors(include_input=False))) from None
+
+    @model_validator(mode="after")
+    def _fits_its_schema(self) -> Self:
+        if self.partitions and self.schema_name != TRACE_SCHEMA:
+            raise ValueError(f"partitions need `schema: {TRACE_SCHEMA}`")
+        if self.prompt_template and PROMPT not in SCHEMAS[self.schema_name].columns:
+            raise ValueError(f"prompt_template must be left out: {self.schema_name} has no prompt")
+        for name, count in Counter(partition.id for partition in self.partitions).items():
+            if count > 1:
+                raise ValueError(f"partition {name!r} is declared {count} times")
+        return self
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.file).suffix.lower()
+
+    @property
+    def reading(self) -> str:
+        """A digest of all that decides the rows."""
+        return digest([self.sha256, self.schema_name, self.suffix, self.columns, self.prompt_template])
+
+    def check_sha256(self, found: str) -> None:
+        if found != self.sha256:
+            raise DatasetRefused(f"the file's sha256 is {found}, but {self.sha256} is declared", CHECKSUM_MISMATCH)
+
+
+def check_dataset(declaration: Mapping[str, Any], content: bytes) -> int:
+    """The number of rows. Raises InvalidInput with the message that the platform would give."""
+    parsed = Declaration.parse(declaration)
+    parsed.check_sha256(hashlib.sha256(content).hexdigest())
+    return len(read_declared(parsed, BytesIO(content))[1])
+
+
+def read_declared(declaration: Declaration, file: BinaryIO) -> tuple[list[str], Rows]:
+    """The columns and the checked rows. A table's rows are read from the file again for each iteration."""
+    with _as_invalid_dataset():
+        of_traces = declaration.schema_name == TRACE_SCHEMA
+        if not holds_traces(file, declaration, declared=of_traces):
+            table = Table(file, declaration.suffix, declaration, max_rows=MAX_ROWS)
+            return table.columns, CheckedRows(table.columns, table, SCHEMAS[declaration.schema_name], MAX_CHARACTERS)
+        if not of_traces:
+            raise InvalidInput(f"the file holds traces, so it needs `schema: {TRACE_SCHEMA}`")
+        if file.seek(0, SEEK_END) > MAX_DOCUMENT_BYTES:
+            raise InvalidInput(f"the file is over the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB for traces")
+        return trace_rows(read_text(file))
+
+
+@contextmanager
+def _as_invalid_dataset() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise DatasetRefused(error.message) from None
