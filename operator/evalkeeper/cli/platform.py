@@ -26,6 +26,13 @@ def serve(
     ] = 30,
     catalog: Annotated[Path | None, typer.Option(help="A catalog file to load before serving.")] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="AIP_ALLOW_HOSTS",
+            help="A name, *.suffix or CIDR range that namespaces may call. Repeatable. With any, others are refused.",
+        ),
+    ] = None,
     workspace: Workspace = "default",
 ) -> None:
     """Run the platform. Callers must send the token in AIP_TOKEN or AIP_TOKEN_FILE."""
@@ -37,7 +44,13 @@ def serve(
         from evalkeeper.platform.errors import PlatformError
 
     settings = server.Settings(
-        host=host, port=port, store=store, lease_seconds=lease_seconds, catalog=catalog, workspace=workspace
+        host=host,
+        port=port,
+        store=store,
+        lease_seconds=lease_seconds,
+        catalog=catalog,
+        workspace=workspace,
+        allowed_hosts=tuple(entry for entries in allow_host or () for entry in entries.split(",") if entry),
     )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evalkeeper").setLevel(logging.INFO)

@@ -28,6 +28,14 @@ class InvalidInput(PlatformError):
     """The input is wrong, and sending it again will not help."""
 
 
+class Refused(InvalidInput):
+    """Wrong input, with a code that the operator shows as a condition's reason."""
+
+    def __init__(self, message: str, error_code: str) -> None:
+        super().__init__(message)
+        self.error_code = error_code
+
+
 class DatabaseUnavailable(PlatformError):
     """The database cannot be reached or written just now."""
 

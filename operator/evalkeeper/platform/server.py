@@ -10,6 +10,7 @@ from pathlib import Path
 
 import uvicorn
 
+from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.api.app import create_app
 from evalkeeper.platform.catalog.file import read_catalog
 from evalkeeper.platform.credentials import Keyring, platform_token
@@ -32,12 +33,15 @@ class Settings:
     lease_seconds: float
     catalog: Path | None
     workspace: str
+    #: The only hosts that a namespace may name. Empty allows any that the address rule does.
+    allowed_hosts: tuple[str, ...]
 
 
 def serve(settings: Settings, environ: Mapping[str, str]) -> None:
     """Returns after SIGTERM or SIGINT. The catalog is loaded before the port is opened."""
     token = platform_token(environ)
     host, catalog = settings.host, settings.catalog
+    address_rule = AddressRule.of(host, settings.allowed_hosts)
     if isinstance(settings.store, Path):
         opening, password = open_sqlite(settings.store), None
     else:
@@ -49,7 +53,7 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
                 log.info("%s", line)
         supervisor = Supervisor(database, Keyring(environ, token, password), ScoringProcess(), settings.lease_seconds)
         config = uvicorn.Config(
-            create_app(database, token, supervisor),
+            create_app(database, token, supervisor, address_rule),
             loop="uvloop",
             http="httptools",
             lifespan="on",

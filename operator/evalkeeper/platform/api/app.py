@@ -10,11 +10,12 @@ from fastapi.responses import JSONResponse
 
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.validation import Incompatible
+from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.api import catalog, configs, registry, results, runs
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
 from evalkeeper.platform.engine.supervisor import Supervisor
-from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, field_faults
+from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, Refused, field_faults
 from evalkeeper.platform.store.database import Database
 
 _service = APIRouter(tags=["service"])
@@ -37,7 +38,7 @@ class _App(FastAPI):
         return super().openapi()
 
 
-def create_app(database: Database, token: str, supervisor: Supervisor) -> FastAPI:
+def create_app(database: Database, token: str, supervisor: Supervisor, address_rule: AddressRule) -> FastAPI:
     app = _App(
         title="evalkeeper platform",
         version=version("evalkeeper"),
@@ -49,6 +50,7 @@ def create_app(database: Database, token: str, supervisor: Supervisor) -> FastAP
     )
     app.state.database = database
     app.state.supervisor = supervisor
+    app.state.address_rule = address_rule
     app.state.page_budget = results.page_budget()
     app.add_middleware(RequestGuard, token=token)
     add_error_replies(app)
@@ -72,6 +74,8 @@ async def _reply(_request: Request, error: Exception) -> JSONResponse:
         case Incompatible():
             mismatches = [asdict(mismatch) for mismatch in error.mismatches]
             return JSONResponse({"detail": error.message, "validation_errors": mismatches}, 422)
+        case Refused():
+            return JSONResponse({"detail": error.message, "error_code": error.error_code}, 422)
         case InvalidInput() | Invalid():
             return JSONResponse({"detail": error.message}, 422)
         case RequestValidationError():

@@ -15,7 +15,7 @@ _MISMATCH_CODES = ["OpNotFound", "OpSchemaIncompatible", "OpMissingColumns", "Sc
 
 class Problem(BaseModel):
     detail: str
-    error_code: str | None = Field(default=None, description="With 409.")
+    error_code: str | None = Field(default=None, description="With 409, and with some 422s.")
     validation_errors: list[Mismatch] | None = Field(default=None, description="When metrics don't fit a launch.")
 
 
