@@ -15,11 +15,11 @@ OBJECT = '{"Input ID": "007", "prompt": "Wer, bitte?", "expected_output": "Gr√º√
 
 @pytest.fixture
 def read(tmp_path):
-    def read(suffix, content, template=None, **mapping):
+    def read(suffix, content, **mapping):
         file = tmp_path / f"rows.{suffix}"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         with open_file(file) as opened:
-            table = Table(opened, file.suffix, ReadingOptions(columns=mapping, prompt_template=template))
+            table = Table(opened, file.suffix, ReadingOptions(columns=mapping))
             return list(CheckedRows(table.columns, table, SCHEMAS["gdi_text_v1"]))
 
     return read

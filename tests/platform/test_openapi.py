@@ -5,6 +5,7 @@ import re
 
 from jsonschema import Draft202012Validator
 
+from support.declared_datasets import Namespace, body_of
 from support.platform_traces import agent, declare
 
 
@@ -49,6 +50,12 @@ def tour(workspace, endpoint):
     workspace.get("/check-suggestions", dataset_id="golden")
     workspace.get("/runs", page=0)
     workspace.server.http.get("/runs", headers={"Authorization": "Bearer wrong"})
+    team = Namespace(workspace, "team")
+    declared = team.stored(b"prompt\nq\n")
+    team.stored(b"prompt\nr\n")
+    team.post("/declared-datasets", name="golden", **body_of(b"prompt\nq\n"))
+    team.get(f"/declared-datasets/{declared['id']}")
+    team.withdraw(declared)
     spare = workspace.post("/metric-configs", **bodies["metric"] | {"config_version": "2"}).json()
     for path in (*paths, f"/metric-configs/{spare['id']}"):
         workspace.delete(path)
@@ -80,7 +87,7 @@ def test_every_operation_takes_and_answers_what_the_document_says(workspace, end
             if method in ("post", "put") and not path.endswith("/cancel"):
                 check(operation["requestBody"]["content"], reply.request.content)
     assert succeeded == {(path, method) for path, methods in document["paths"].items() for method in methods}
-    assert {reply.status_code for reply in replies} == {200, 201, 204, 401, 404, 409, 422}
+    assert {reply.status_code for reply in replies} - {202} == {200, 201, 204, 401, 404, 409, 422}
 
 
 def test_the_document_asks_for_the_token_and_has_no_dangling_reference(server):

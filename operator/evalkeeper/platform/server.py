@@ -17,6 +17,7 @@ from evalkeeper.platform.credentials import Keyring, platform_token
 from evalkeeper.platform.engine.scoring import ScoringProcess
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import PlatformError
+from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store.catalog_loader import load_catalog
 from evalkeeper.platform.store.postgres import open_postgres, parse_url
 from evalkeeper.platform.store.sqlite import open_sqlite
@@ -53,7 +54,9 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
                 log.info("%s", line)
         supervisor = Supervisor(database, Keyring(environ, token, password), ScoringProcess(), settings.lease_seconds)
         config = uvicorn.Config(
-            create_app(database, token, supervisor, address_rule),
+            create_app(
+                database, token, supervisor, address_rule, DatasetLoader(database, address_rule, settings.lease_seconds)
+            ),
             loop="uvloop",
             http="httptools",
             lifespan="on",

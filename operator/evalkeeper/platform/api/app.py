@@ -1,5 +1,7 @@
 """Assembles the application, and turns every error into JSON with a string `detail`."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
@@ -11,11 +13,12 @@ from fastapi.responses import JSONResponse
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.platform.addresses import AddressRule
-from evalkeeper.platform.api import catalog, configs, registry, results, runs
+from evalkeeper.platform.api import catalog, configs, declared_datasets, registry, results, runs
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, Refused, field_faults
+from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store.database import Database
 
 _service = APIRouter(tags=["service"])
@@ -38,16 +41,24 @@ class _App(FastAPI):
         return super().openapi()
 
 
-def create_app(database: Database, token: str, supervisor: Supervisor, address_rule: AddressRule) -> FastAPI:
+def create_app(
+    database: Database, token: str, supervisor: Supervisor, address_rule: AddressRule, loader: DatasetLoader
+) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with supervisor.running(), loader.running():
+            yield
+
     app = _App(
         title="evalkeeper platform",
         version=version("evalkeeper"),
-        lifespan=lambda _: supervisor.running(),
+        lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
     )
+    app.state.dataset_loader = loader
     app.state.database = database
     app.state.supervisor = supervisor
     app.state.address_rule = address_rule
@@ -57,6 +68,7 @@ def create_app(database: Database, token: str, supervisor: Supervisor, address_r
     config_routers = configs.eval_router, configs.metric_router
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
+    app.include_router(declared_datasets.router)
     return app
 
 

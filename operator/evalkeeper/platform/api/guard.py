@@ -10,6 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
 
 MAX_BODY_BYTES = 2**20
+#: By the first step of the path. A declared dataset's file is a third larger in base64.
+_LARGER_LIMITS = {"catalog": MAX_UPLOAD_BYTES, "declared-datasets": 2 * MAX_BODY_BYTES}
 
 
 class RequestGuard:
@@ -27,7 +29,7 @@ class RequestGuard:
             detail = "the bearer token is missing or wrong: send the platform's AIP_TOKEN"
             refusal = JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
             return await refusal(scope, receive, send)
-        limit = MAX_UPLOAD_BYTES if scope["path"] == "/catalog" else MAX_BODY_BYTES
+        limit = _LARGER_LIMITS.get(scope["path"].removeprefix("/").partition("/")[0], MAX_BODY_BYTES)
         return await self._app(scope, _limited(receive, limit, int(headers.get("content-length", 0))), send)
 
     def _authorized(self, header: str) -> bool:

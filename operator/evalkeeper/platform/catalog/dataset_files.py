@@ -63,8 +63,8 @@ class Table:
                 delimited = _Delimited(file, "," if kind == ".csv" else "\t", lambda name: _plain(name) in known)
                 header, self._rows = delimited.names, delimited.rows
                 named = _named(header, mapping)
-            case ".json" | ".jsonl" | ".ndjson" as kind:
-                objects = partial(read_objects, file, named_jsonl=kind != ".json")
+            case ".json" | ".jsonl" | ".ndjson":
+                objects = partial(read_objects, file, named_jsonl=suffix.lower() != ".json")
                 header = _keys(found for _, found in self._limited(objects()))
                 named = _named(header, mapping)
                 keys = list(zip(header, named, strict=True))

@@ -17,7 +17,7 @@ from evalkeeper.platform.catalog.dataset_files import Table, holds_traces
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, ReadingOptions
 from evalkeeper.platform.catalog.rows import CheckedRows, Rows, trace_rows
 from evalkeeper.platform.catalog.text import read_text
-from evalkeeper.platform.errors import InvalidInput, field_faults
+from evalkeeper.platform.errors import InvalidInput, Refused, field_faults
 from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.schemas import PROMPT, SCHEMAS
 
@@ -28,12 +28,6 @@ MAX_ROWS = 1_000_000
 MAX_CHARACTERS = 512 * 2**20
 
 INVALID_DATASET, CHECKSUM_MISMATCH = "InvalidDataset", "ChecksumMismatch"
-
-
-class DatasetRefused(InvalidInput):
-    def __init__(self, message: str, error_code: str = INVALID_DATASET) -> None:
-        super().__init__(message)
-        self.error_code = error_code
 
 
 class DeclaredPartition(Input):
@@ -56,7 +50,7 @@ class Declaration(ReadingOptions):
         try:
             return cls.model_validate(dict(declaration))
         except ValidationError as error:
-            raise DatasetRefused(field_faults(error.errors(include_input=False))) from None
+            raise Refused(field_faults(error.errors(include_input=False)), INVALID_DATASET) from None
 
     @model_validator(mode="after")
     def _fits_its_schema(self) -> Self:
@@ -80,7 +74,7 @@ class Declaration(ReadingOptions):
 
     def check_sha256(self, found: str) -> None:
         if found != self.sha256:
-            raise DatasetRefused(f"the file's sha256 is {found}, but {self.sha256} is declared", CHECKSUM_MISMATCH)
+            raise Refused(f"the file's sha256 is {found}, but {self.sha256} is declared", CHECKSUM_MISMATCH)
 
 
 def check_dataset(declaration: Mapping[str, Any], content: bytes) -> int:
@@ -109,4 +103,4 @@ def _as_invalid_dataset() -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise DatasetRefused(error.message) from None
+        raise Refused(error.message, INVALID_DATASET) from None

@@ -4,22 +4,28 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 from pydantic import Field, computed_field
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, Row, bindparam, insert, or_, select
 
 from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
+from evalkeeper.domain.errors import did_you_mean
 from evalkeeper.platform.catalog.rows import Rows
 from evalkeeper.platform.errors import InvalidInput, NotFound
 from evalkeeper.platform.schemas import INPUT_ID
-from evalkeeper.platform.store.entities import Project, by_id_or_name, not_found, workspaces
+from evalkeeper.platform.store.entities import Project, by_id_or_name, in_lookup_order, workspaces
 from evalkeeper.platform.store.records import OrmModel, insert_many, new_id, now
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, datasets, projects, stored_size
 
+LOADING, STORED = "loading", "stored"
+
+#: With the pruned ones, whose numbers stay taken.
 _VERSIONS = (
     select(datasets.c.id, datasets.c.name, projects.c.name.label("project"), dataset_versions)
     .select_from(datasets.join(projects).join(dataset_versions))
+    .where(dataset_versions.c.state != LOADING)
     .order_by(dataset_versions.c.version.desc())
     .limit(1)
 )
@@ -27,7 +33,10 @@ _LATEST = _VERSIONS.where(datasets.c.id == bindparam("id"))
 _DIGESTS = select(dataset_versions.c.seq, dataset_versions.c.digest).where(
     dataset_versions.c.seq.in_(bindparam("seqs", expanding=True))
 )
-_DATASET = by_id_or_name(datasets)
+#: A namespace's dataset without a declaration has been withdrawn, or has never finished loading.
+_IS_LIVE = or_(datasets.c.workspace_id == bindparam("shared"), datasets.c.declaration.is_not(None))
+_DATASET = by_id_or_name(datasets).where(_IS_LIVE).with_only_columns(datasets.c.id)
+_NAMES = in_lookup_order(datasets).where(_IS_LIVE).with_only_columns(datasets.c.name)
 _AT_POSITIONS = select(dataset_rows.c.position).where(
     dataset_rows.c.version_seq == bindparam("version"), dataset_rows.c.position.in_(bindparam("positions"))
 )
@@ -56,6 +65,21 @@ class DatasetVersion(OrmModel):
         return f"{self.name}@v{self.version}"
 
 
+@dataclass(frozen=True)
+class Contents:
+    """What a version records of its rows."""
+
+    schema_name: SchemaName
+    column_names: list[str]
+    row_count: int
+    digest: str
+
+    @classmethod
+    def of(cls, schema: SchemaName, columns: Sequence[str], rows: Rows) -> Self:
+        names = list(dict.fromkeys([INPUT_ID, *columns]))
+        return cls(schema, names, len(rows), _digest(schema, names, rows))
+
+
 def get(db: Connection, workspace: str, ref: str, project: Project | None = None) -> DatasetVersion:
     """`ref` is a name or an id, with `@vN` for a version other than the latest."""
     name, pinned, version = ref.partition("@")
@@ -63,15 +87,25 @@ def get(db: Connection, workspace: str, ref: str, project: Project | None = None
         raise NotFound(f"dataset {ref!r} names no version: write one as {name}@v1")
     dataset_id = db.scalar(_DATASET, workspaces(workspace) | {"ref": name})
     if dataset_id is None:
-        raise not_found(db, workspace, "dataset", name, datasets.c.name)
-    latest = DatasetVersion.model_validate(db.execute(_LATEST, {"id": dataset_id}).one())
+        known = set(db.scalars(_NAMES, workspaces(workspace)))
+        raise NotFound(f"dataset {name!r} is not in workspace {workspace!r}: {did_you_mean(name, known)}")
+    found = latest = db.execute(_LATEST, {"id": dataset_id}).one()
     if project is not None and latest.project != project.name:
         raise NotFound(f"dataset {name!r} belongs to project {latest.project!r}, not {project.name!r}")
-    if not pinned or int(version[1:]) == latest.version:
-        return latest
-    if row := db.execute(_LATEST.where(dataset_versions.c.version == int(version[1:])), {"id": dataset_id}).first():
-        return DatasetVersion.model_validate(row)
-    raise NotFound(f"dataset {ref!r} does not exist: the latest version is {latest.ref}")
+    the_latest = f"the latest version is {latest.name}@v{latest.version}"
+    if pinned and int(version[1:]) != latest.version:
+        earlier = db.execute(_LATEST.where(dataset_versions.c.version == int(version[1:])), {"id": dataset_id}).first()
+        if earlier is None:
+            raise NotFound(f"dataset {ref!r} does not exist: {the_latest}")
+        found = earlier
+    if found.state != STORED:
+        raise NotFound(f"dataset {ref!r} was pruned, so its rows are gone: {the_latest}")
+    return DatasetVersion.model_validate(found)
+
+
+def latest_version(db: Connection, workspace: str, name: str) -> Row[Any] | None:
+    """In exactly this workspace, and even if it is pruned or its dataset is withdrawn."""
+    return db.execute(_VERSIONS.where(datasets.c.workspace_id == workspace, datasets.c.name == name)).first()
 
 
 def cells_at(db: Connection, version_seq: int, positions: Sequence[int]) -> dict[int, Any]:
@@ -94,35 +128,32 @@ def put(
 
     Only the latest version can match. After a revert in git, the old rows must be the latest again.
     """
-    names = list(dict.fromkeys([INPUT_ID, *columns]))
-    digest = _digest(project.schema_name, names, rows)
-    latest = db.execute(_VERSIONS.where(datasets.c.workspace_id == workspace, datasets.c.name == name)).first()
+    contents = Contents.of(project.schema_name, columns, rows)
+    latest = latest_version(db, workspace, name)
     if latest is None:
         dataset_id, version = new_id(), 1
         db.execute(insert(datasets).values(id=dataset_id, workspace_id=workspace, name=name, project_id=project.id))
     elif latest.project != project.name:
         raise InvalidInput(f"the name is taken by project {latest.project!r}: pick another for {project.name!r}")
-    elif latest.digest == digest:
+    elif (latest.state, latest.digest) == (STORED, contents.digest):
         return latest.version, False
     else:
         dataset_id, version = latest.id, latest.version + 1
-    new_version = insert(dataset_versions).values(
-        dataset_id=dataset_id,
-        version=version,
-        schema_name=project.schema_name,
-        column_names=names,
-        row_count=len(rows),
-        digest=digest,
-        created_at=now(),
-    )
-    seq = db.execute(new_version.returning(dataset_versions.c.seq)).scalar_one()
+    seq = add_version(db, dataset_id, version, contents, STORED)
     insert_many(db, dataset_rows, ((seq, position, row) for position, row in enumerate(rows)))
     return version, True
+
+
+def add_version(db: Connection, dataset_id: str, version: int, contents: Contents, state: str) -> int:
+    """Its `seq`, under which the caller writes the rows."""
+    values = asdict(contents) | {"dataset_id": dataset_id, "version": version, "state": state, "created_at": now()}
+    return int(db.execute(insert(dataset_versions).values(values).returning(dataset_versions.c.seq)).scalar_one())
 
 
 def _digest(schema: str, columns: Sequence[str], rows: Rows) -> str:
     """Row by row, to hold no second copy of a large dataset. The order of the columns doesn't count."""
     hasher = hashlib.sha256(json.dumps([schema, sorted(columns)]).encode())
+    encode = json.JSONEncoder(sort_keys=True).encode
     for row in rows:
-        hasher.update(json.dumps(row, sort_keys=True).encode())
+        hasher.update(encode(row).encode())
     return f"sha256:{hasher.hexdigest()}"

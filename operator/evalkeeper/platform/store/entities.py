@@ -1,18 +1,20 @@
 """Projects, connections, SUTs and partitions. A run copies what it uses, so a later load changes only later runs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Column, Connection, Select, Table, Text, and_, bindparam, insert, or_, select, update
+from sqlalchemy import Column, Connection, Select, Table, Text, and_, bindparam, delete, insert, or_, select, update
 
-from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
+from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName, Selector
 from evalkeeper.domain.errors import did_you_mean
 from evalkeeper.domain.workspaces import lookup_order, split_workspace
 from evalkeeper.platform.catalog import entries
+from evalkeeper.platform.catalog.declared import INVALID_DATASET, DeclaredPartition
 from evalkeeper.platform.catalog.entries import Partition
-from evalkeeper.platform.errors import InvalidInput, NotFound
+from evalkeeper.platform.errors import InvalidInput, NotFound, Refused
 from evalkeeper.platform.store.records import OrmModel, new_id
-from evalkeeper.platform.store.tables import connections, partitions, projects, suts
+from evalkeeper.platform.store.tables import connections, datasets, partitions, projects, suts
 
 
 class Project(OrmModel):
@@ -120,3 +122,46 @@ def put_partition(db: Connection, workspace: str, partition: Partition) -> None:
         raise InvalidInput(f"the id is taken by project {taken_by!r}: pick another for {project.name!r}")
     values = {"project_id": project.id, "type": partition.type, "selector": partition.selector.model_dump()}
     _upsert(db, partitions, key, values)
+
+
+def own_project(db: Connection, workspace: str, name: str, schema: SchemaName) -> str:
+    """The id of a namespace's project, which is created as needed. Its schema binds none of its datasets."""
+    if found := db.scalar(select(projects.c.id).filter_by(workspace_id=workspace, name=name)):
+        return str(found)
+    project_id = new_id()
+    db.execute(
+        insert(projects).values(id=project_id, workspace_id=workspace, name=name, schema_name=schema, metrics=[])
+    )
+    return project_id
+
+
+def check_partitions_are_free(
+    db: Connection, workspace: str, dataset: str, declared: Sequence[DeclaredPartition]
+) -> None:
+    taken = (
+        select(partitions.c.id, datasets.c.name)
+        .join_from(partitions, datasets, partitions.c.dataset_id == datasets.c.id)
+        .where(partitions.c.workspace_id == workspace, datasets.c.name != dataset)
+        .where(partitions.c.id.in_([each.id for each in declared]))
+    )
+    if declared and (row := db.execute(taken).first()):
+        raise Refused(f"partition {row.id!r} is declared by dataset {row.name!r}: pick another id", INVALID_DATASET)
+
+
+def replace_partitions(
+    db: Connection, workspace: str, dataset_id: str, project_id: str, declared: Sequence[DeclaredPartition]
+) -> None:
+    remove_partitions(db, workspace, dataset_id)
+    for partition in declared:
+        values = {
+            "id": partition.id,
+            "type": partition.type,
+            "selector": (partition.selector or Selector()).model_dump(),
+        }
+        db.execute(
+            insert(partitions).values(workspace_id=workspace, project_id=project_id, dataset_id=dataset_id, **values)
+        )
+
+
+def remove_partitions(db: Connection, workspace: str, dataset_id: str) -> None:
+    db.execute(delete(partitions).filter_by(workspace_id=workspace, dataset_id=dataset_id))

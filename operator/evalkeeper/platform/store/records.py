@@ -74,13 +74,13 @@ def page_of(db: Connection, query: Select[Any], paging: PageRequest, model: type
     return Page(items=[model.model_validate(row) for row in rows], total=total)
 
 
-def insert_many(db: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
-    """Each row has a value for every column, in the table's order.
+def insert_many(db: Connection, table: Table, rows: Iterable[Sequence[Any]], *, is_encoded: bool = False) -> None:
+    """Each row has a value for every column, in the table's order. If it `is_encoded`, its JSON is text already.
 
     Many rows to a statement, and not `executemany`: that gives up the GIL for each row, and waits behind
     the event loop to get it back.
     """
-    as_json = [isinstance(column.type, JSON) for column in table.columns]
+    as_json = [isinstance(column.type, JSON) and not is_encoded for column in table.columns]
     slot = "?" if db.dialect.paramstyle == "qmark" else "%s"
     head = f"INSERT INTO {table.name} ({', '.join(table.columns.keys())}) VALUES "
     slots = f"({', '.join([slot] * len(as_json))})"

@@ -144,6 +144,22 @@ dataset_rows = Table(
     Column("cells", JSON, nullable=False),
 )
 
+# The file that is being loaded for a declared dataset, or the outcome that waits for the write to be repeated.
+dataset_loads = Table(
+    "dataset_loads",
+    metadata,
+    Column("workspace_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    # A digest of where the file is and how it is read.
+    Column("source", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("version_seq", Integer),
+    Column("error_code", Text),
+    Column("detail", AnyText),
+)
+
 # Where a table has both, `id` is the opaque name that callers see, and `seq` gives the order of creation.
 eval_configs = Table(
     "eval_configs",

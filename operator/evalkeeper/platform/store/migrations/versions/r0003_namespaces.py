@@ -13,6 +13,20 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("declaration", sa.JSON(), nullable=True))
     op.add_column("partitions", sa.Column("dataset_id", sa.Text(), nullable=True))
     op.add_column("dataset_versions", sa.Column("state", sa.Text(), nullable=False, server_default="stored"))
+    op.create_table(
+        "dataset_loads",
+        sa.Column("workspace_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("version_seq", sa.Integer(), nullable=True),
+        sa.Column("error_code", sa.Text(), nullable=True),
+        sa.Column("detail", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("workspace_id", "name", name="pk_dataset_loads"),
+        sa.UniqueConstraint("id", name="uq_dataset_loads_id"),
+    )
     op.add_column("runs", sa.Column("pruned_at", sa.DateTime(timezone=True), nullable=True))
     op.create_table(
         "connection_secrets",

@@ -1,0 +1,125 @@
+"""The datasets that a namespace's EvalDatasets declare."""
+
+import base64
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from evalkeeper.domain.datasets import EntryName
+from evalkeeper.domain.workspaces import split_workspace
+from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, UpdateBody
+from evalkeeper.platform.catalog.declared import INVALID_DATASET, MAX_CONTENT_BYTES, Declaration
+from evalkeeper.platform.errors import Refused
+from evalkeeper.platform.fields import Input, Label
+from evalkeeper.platform.loading.loader import DatasetLoader
+from evalkeeper.platform.store import declared_datasets
+from evalkeeper.platform.store.database import LockKey
+from evalkeeper.platform.store.declared_datasets import DeclaredDataset, Write
+from evalkeeper.platform.store.records import Page
+
+router = APIRouter(prefix="/declared-datasets", tags=["declared datasets"], route_class=StrictRoute)
+
+
+class DatasetBody(Input):
+    description: str | None = None
+    declaration: dict[str, Any]
+    content: str | None = Field(None, description="Without a url, the file's bytes in base64.")
+
+
+class NewDataset(DatasetBody):
+    workspace_id: Label | None = None
+    name: EntryName
+
+
+class DatasetChange(DatasetBody, UpdateBody):
+    model_config = UpdateBody.model_config
+
+
+class StillLoading(BaseModel):
+    detail: str = "the file is being fetched and stored"
+
+
+_ACCEPTED: dict[int | str, dict[str, Any]] = {202: {"model": StillLoading, "description": "Repeat the request."}}
+
+
+async def _loader(request: Request) -> DatasetLoader:
+    loader: DatasetLoader = request.app.state.dataset_loader
+    return loader
+
+
+async def _of_a_namespace(workspace: AnyWorkspace = None) -> str:
+    if workspace is None or not split_workspace(workspace)[1]:
+        raise Refused("workspace_id must be a namespace's, as in default/namespaces/team-a", INVALID_DATASET)
+    return workspace
+
+
+Loader = Annotated[DatasetLoader, Depends(_loader)]
+OwnWorkspace = Annotated[str, Depends(_of_a_namespace)]
+
+
+@router.post("", status_code=201, response_model=DeclaredDataset, responses=_ACCEPTED)
+async def declare_dataset(loader: Loader, body: NewDataset, queried: AnyWorkspace = None) -> DeclaredDataset | Response:
+    workspace = await _of_a_namespace(body.workspace_id or queried)
+    if queried not in (None, workspace):
+        raise Refused("the query and the body name different workspaces", INVALID_DATASET)
+    declaration = Declaration.parse(body.declaration)
+    return await _write(
+        loader, Write(workspace, body.name, None, body.description or "", body.declaration, declaration), body
+    )
+
+
+@router.get("")
+def list_declared_datasets(
+    database: Db, paging: Paging, workspace: OwnWorkspace, name: str | None = None
+) -> Page[DeclaredDataset]:
+    with database.read() as db:
+        return declared_datasets.search(db, workspace, name, paging)
+
+
+@router.get("/{dataset_id}")
+def get_declared_dataset(database: Db, dataset_id: str, workspace: OwnWorkspace) -> DeclaredDataset:
+    with database.read() as db:
+        return declared_datasets.get(db, workspace, dataset_id)
+
+
+@router.put("/{dataset_id}", response_model=DeclaredDataset, responses=_ACCEPTED)
+async def change_declared_dataset(
+    database: Db, loader: Loader, dataset_id: str, body: DatasetChange, workspace: OwnWorkspace
+) -> DeclaredDataset | Response:
+    current = await run_in_threadpool(get_declared_dataset, database, dataset_id, workspace)
+    body.check_against(current, fixed=("workspace_id", "name"))
+    description = current.description if body.description is None else body.description
+    declaration = Declaration.parse(body.declaration)
+    return await _write(
+        loader, Write(workspace, current.name, dataset_id, description, body.declaration, declaration), body
+    )
+
+
+@router.delete("/{dataset_id}", status_code=204)
+async def withdraw_declared_dataset(database: Db, loader: Loader, dataset_id: str, workspace: OwnWorkspace) -> None:
+    def withdraw() -> None:
+        with database.write(LockKey.CATALOG) as db:
+            declared_datasets.withdraw(db, workspace, dataset_id)
+
+    await run_in_threadpool(withdraw)
+    loader.wake()
+
+
+async def _write(loader: DatasetLoader, write: Write, body: DatasetBody) -> DeclaredDataset | Response:
+    if (body.content is None) == (write.declaration.url is None):
+        raise Refused("give one of content and declaration.url", INVALID_DATASET)
+    record = await loader.write(write, None if body.content is None else _decoded(body.content))
+    return record or JSONResponse(StillLoading().model_dump(), 202)
+
+
+def _decoded(content: str) -> bytes:
+    try:
+        decoded = base64.b64decode(content, validate=True)
+    except ValueError:
+        raise Refused("content must be base64", INVALID_DATASET) from None
+    if len(decoded) > MAX_CONTENT_BYTES:
+        raise Refused(f"content is over the limit of {MAX_CONTENT_BYTES // 2**20} MiB: give a url", INVALID_DATASET)
+    return decoded

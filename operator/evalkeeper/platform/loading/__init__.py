@@ -1,0 +1,1 @@
+"""Fetches, reads and stores the datasets that namespaces declare."""

@@ -1,0 +1,79 @@
+"""Fetches a dataset's file. No message quotes a URL's path or query, which may hold a signature."""
+
+import asyncio
+import hashlib
+from typing import BinaryIO
+
+import aiohttp
+from yarl import URL
+
+from evalkeeper.outbound import proxy_for
+from evalkeeper.platform.addresses import AddressRule
+from evalkeeper.platform.catalog.declared import INVALID_DATASET
+from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
+from evalkeeper.platform.catalog.text import OVER_THE_LIMIT
+from evalkeeper.platform.errors import Refused
+from evalkeeper.platform.memory import MIB
+
+TOTAL_SECONDS = 600
+SILENT_SECONDS = 60
+MAX_REDIRECTS = 10
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+class FetchFailed(Refused):
+    """Worth trying again."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "FetchFailed")
+
+
+async def download(rule: AddressRule, url: str, file: BinaryIO) -> str:
+    """Writes the file, and returns its sha256."""
+    timeout = aiohttp.ClientTimeout(connect=SILENT_SECONDS, sock_read=SILENT_SECONDS)
+    target = _parsed(url)
+    try:
+        async with asyncio.timeout(TOTAL_SECONDS), rule.session(timeout=timeout) as session:
+            # Not aiohttp's own redirects, which would keep the first hop's proxy.
+            for _ in range(MAX_REDIRECTS + 1):
+                async with session.get(target, proxy=proxy_for(str(target)), allow_redirects=False) as reply:
+                    if reply.status == 200:
+                        return await _save(reply, file)
+                    if reply.status not in _REDIRECTS or "Location" not in reply.headers:
+                        raise FetchFailed(f"{target.host} answered the request for the file with HTTP {reply.status}")
+                    target = _parsed(reply.headers["Location"], target)
+    except TimeoutError:
+        limits = f"{TOTAL_SECONDS} s in all, and {SILENT_SECONDS} s of silence"
+        raise FetchFailed(f"{target.host} did not send the file in time: the limits are {limits}") from None
+    except aiohttp.ClientConnectorError as error:
+        raise FetchFailed(f"the file cannot be fetched: {error}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise FetchFailed(f"the proxy answered the request for {target.host} with HTTP {error.status}") from None
+    except (aiohttp.ClientError, UnicodeError) as error:
+        raise FetchFailed(f"{target.host} did not send the whole file ({type(error).__name__})") from None
+    raise FetchFailed(f"the URL is redirected more than {MAX_REDIRECTS} times")
+
+
+def _parsed(url: str, base: URL | None = None) -> URL:
+    """What is already escaped is sent as it is: a signature covers the spelling."""
+    try:
+        parsed = URL(url, encoded=url.isascii() and url.isprintable() and " " not in url)
+        target = base.join(parsed) if base else parsed
+        if target.scheme in ("http", "https") and target.host and target.port:
+            return target
+    except ValueError:
+        pass
+    raise FetchFailed(f"{f'{base.host} redirects to' if base else 'the url is'} no valid http or https URL")
+
+
+async def _save(reply: aiohttp.ClientResponse, file: BinaryIO) -> str:
+    if (reply.content_length or 0) > MAX_UPLOAD_BYTES:
+        raise Refused(OVER_THE_LIMIT, INVALID_DATASET)
+    hasher, size = hashlib.sha256(), 0
+    async for piece in reply.content.iter_chunked(MIB):
+        if (size := size + len(piece)) > MAX_UPLOAD_BYTES:
+            raise Refused(OVER_THE_LIMIT, INVALID_DATASET)
+        hasher.update(piece)
+        await asyncio.to_thread(file.write, piece)
+    return hasher.hexdigest()
