@@ -46,9 +46,10 @@ def own_server(request, tmp_path):
 
 def test_a_crash_while_rows_are_written_leaves_the_last_version_and_nothing_else(own_server, files):
     server, sql = own_server
-    team, url = team_on(server), files.serve("/file", LARGE)
+    team, url = team_on(server), files.serve("/file", LARGE, held=True)
     record = team.stored(SMALL)
     assert team.writer(LARGE, url=url)().status_code == 202
+    files.held["/file"].set()
     until(lambda: sql("SELECT count(*) FROM dataset_rows").scalar() > 1, "the first rows")
     server.stop(signal.SIGKILL)
     server.start()
@@ -93,12 +94,14 @@ def test_replicas_share_one_fetch_and_a_later_write_wins(tmp_path, postgres, fil
 
 def test_each_hop_is_under_the_address_rule_and_has_its_own_proxy(tmp_path, files):
     options = "--allow-host=127.0.0.1", "--allow-host=files.invalid"
-    with Files() as proxy, Server(tmp_path, *options, HTTP_PROXY=proxy.url) as server:
+    with Files() as proxy, Files("127.0.0.2") as elsewhere, Server(tmp_path, *options, HTTP_PROXY=proxy.url) as server:
         team = team_on(server)
-        unlisted = files.serve("/file", SMALL).replace("127.0.0.1", "localhost")
+        unlisted = elsewhere.serve("/file", SMALL)
         redirected = files.serve("/away", (307, {"Location": unlisted}, b""))
         for url in (unlisted, redirected):
             assert "--allow-host" in team.refused(SMALL, "AddressRefused", url=url)
         proxy.serve("http://files.invalid/file", (302, {"Location": f"{files.url}/file"}, b""))
+        files.serve("/file", SMALL)
+        assert elsewhere.requests == []
         team.stored(SMALL, url="http://files.invalid/file")
         assert (proxy.requests, files.requests) == (["http://files.invalid/file"], ["/away", "/file"])

@@ -55,7 +55,7 @@ def settled(send):
 class Files:
     """`replies` gives each path's bytes, or its status, headers and bytes. A path in `held` waits for its event."""
 
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
         self.replies, self.held, self.requests = {}, {}, []
         files = self
 
@@ -77,8 +77,8 @@ class Files:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = ThreadingHTTPServer((host, 0), Handler)
+        self.url = f"http://{host}:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
