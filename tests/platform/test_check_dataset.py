@@ -65,6 +65,13 @@ def test_the_reader_stops_at_its_limits(file, start, piece, cause):
         check(start + piece * (12 * MIB // len(piece)), file=file)
 
 
+def test_a_row_is_read_whole_wherever_a_piece_of_the_file_ends():
+    tail = '\\u00e9\\ud83d\\ude00", "more": [false, 1.5e10, null]}, {"prompt": "q"}]'
+    start = '[{"prompt": "'
+    for cut in range(len(tail)):
+        assert check(start + "x" * (MIB - len(start) - cut) + tail, file="rows.json") == 2
+
+
 def test_a_small_file_cannot_grow_without_bound():
     with pytest.raises(InvalidInput, match="over the limit of 536,870,912 characters"):
         check("q\n" + "x\n" * 30_000, prompt_template="y" * 19_000 + "<< row.q >>")

@@ -9,6 +9,7 @@ from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES
 from evalkeeper.platform.catalog.text import HEAD_CHARACTERS, as_text, lines_of, read_text, row_too_long
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.fields import check_is_text, without_repeats
+from evalkeeper.platform.memory import MIB
 
 Objects = Iterator[tuple[str, dict[str, Any]]]
 
@@ -79,7 +80,7 @@ def _rows(cursor: "_Cursor") -> Iterator[tuple[str, Any]]:
 
 
 class _Cursor:
-    """A place in a JSON text, of which it holds only enough for the largest row. `json` parses each value."""
+    """A place in a JSON text, of which it holds little more than one row. `json` parses each value."""
 
     def __init__(self, text: IO[str]) -> None:
         self._text = text
@@ -92,11 +93,15 @@ class _Cursor:
         while True:
             found = _NOT_BLANK.search(self._window, self._at)
             self._at = found.start() if found else len(self._window)
-            if self._is_last or len(self._window) - self._at >= MAX_ROW_BYTES:
+            if self._is_last or len(self._window) - self._at >= HEAD_CHARACTERS:
                 return found[0] if found else ""
-            self._line, self._column = self._place(self._at)
-            more = self._text.read(MAX_ROW_BYTES // 4)
-            self._window, self._at, self._is_last = self._window[self._at :] + more, 0, not more
+            self._read_more()
+
+    def _read_more(self) -> None:
+        self._line, self._column = self._place(self._at)
+        rest = self._window[self._at :]
+        more = self._text.read(min(max(len(rest), MIB), MAX_ROW_BYTES + 1 - len(rest)))
+        self._window, self._at, self._is_last = rest + more, 0, not more
 
     def take(self, delimiter: str) -> None:
         if self.peek() != delimiter:
@@ -125,14 +130,18 @@ class _Cursor:
         except json.JSONDecodeError as error:
             # The window's end may have cut a string or a word such as `false`.
             is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._window) - 16
-            if is_cut and not self._is_last:
-                raise row_too_long(self._place(self._at)[0] + 1) from None
-            self._at = error.pos
-            raise self.malformed(error.msg) from None
+            if self._is_last or not is_cut:
+                self._at = error.pos
+                raise self.malformed(error.msg) from None
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"line {self._place(self._at)[0] + 1} cannot be read: {error}") from None
-        self._at = end
-        return found
+        else:
+            self._at = end
+            return found
+        if len(self._window) - self._at > MAX_ROW_BYTES:
+            raise row_too_long(self._place(self._at)[0] + 1)
+        self._read_more()
+        return self.value()
 
     def malformed(self, cause: str) -> InvalidInput:
         line, column = self._place(self._at)

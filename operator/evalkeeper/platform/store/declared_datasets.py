@@ -138,7 +138,7 @@ def _outcome(database: Database, db: Connection, write: Write) -> DeclaredDatase
         if load.error_code != INVALID_DATASET:
             dataset_loads.end(db, write.workspace, write.name)
         return Refused(load.detail, load.error_code)
-    version = db.execute(select(dataset_versions).filter_by(seq=load.version_seq).with_for_update()).one()
+    version = db.execute(select(dataset_versions).filter_by(seq=load.version_seq)).one()
     if version.state == LOADING:
         visible = {"version": _next_number(db, write, version), "state": STORED, "created_at": now()}
         db.execute(update(dataset_versions).filter_by(seq=version.seq).values(visible))
