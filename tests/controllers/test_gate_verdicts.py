@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("gate")
 
 def test_a_release_is_scored_on_its_own_pods_and_a_worse_one_is_held(world, gated, app, gate):
     old = gated.first_release()
-    first = gate.status
+    first = gate.until(lambda status: "serving" in status)
     assert (app.calls(old), world.bot.calls) == (ROWS, [])
     assert (first["summary"], first["serving"]) == (f"{MATCH} 1 >= 1", first["revision"])
 
