@@ -1,4 +1,4 @@
-"""All that kopf does here: it lists and watches each kind, reconnects, and hands every event to the informer."""
+"""All that kopf does here: it watches each kind, reconnects, and hands every event to the informer."""
 
 import asyncio
 import itertools
@@ -68,7 +68,8 @@ class _GapCloser:
     """When kopf starts a watch anew, it lists what is there, and never says what was deleted in the gap.
 
     kopf has no hook for that moment, so this middleware notices a watch that follows a list, and has the kind relisted.
-    It also asks for only the metadata of a kind that needs no more, which kopf cannot.
+    kopf's own list then only has to find where the watch starts, so it is narrowed to match nothing. The middleware
+    also asks for only the metadata of a kind that needs no more, which kopf cannot.
     """
 
     def __init__(self, server: str, informer: Informer, namespaces: Sequence[str]) -> None:
@@ -83,7 +84,10 @@ class _GapCloser:
 
     async def __call__(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if (path := request.url.path) in self._watched:
-            request.headers["Accept"] = media_type(self._watched[path][0], watching="watch" in request.url.query)
+            if "watch" in request.url.query:
+                request.headers["Accept"] = media_type(self._watched[path][0], watching=True)
+            else:
+                request.url = request.url.update_query(fieldSelector="metadata.name=-")
         response = await send(request)
         if response.ok and path in self._watched:
             if "watch" not in request.url.query:
@@ -98,7 +102,8 @@ class _GapCloser:
             try:
                 await self._informer.relist(*self._watched[path])
             except KubeError as error:
-                logger.warning("leaving a list to the next resync: %s", error)
+                logger.warning("listing again: %s", error)
+                asyncio.get_running_loop().call_later(2, self._due.put_nowait, path)
 
 
 def stop_on_signals(stop: asyncio.Event) -> None:
