@@ -74,6 +74,30 @@ spec:
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
                 : !has(oldSelf.platformRef)'
+            - fieldPath: .url
+              message: must be an http or https URL, with no credentials or fragment
+              rule: '!has(self.url) || self.url.matches(r''(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$'')'
+            - fieldPath: .url
+              message: 'must be the base URL: leave out /chat/completions'
+              rule: '!self.url.matches(r''^[^?]*//[^?]*/chat/completions/*(\?.*)?$'')'
+            - fieldPath: .url
+              message: 'must hold no credentials in its query: send them as the key or a header'
+              rule: '!self.url.matches(r''(?i)^[^?]*\?(.*&)?((api|subscription|access)?[-_]?(key|token)|secret|password|sig)=[^&]'')'
+            - fieldPath: .caBundle
+              message: 'would protect nothing: the url is not https'
+              rule: '!has(self.caBundle) || self.url.matches(''(?i)^https:'')'
+            - fieldPath: .caBundle
+              message: must be PEM certificates, not base64, and no private key
+              rule: '!has(self.caBundle) || self.caBundle.contains(''-----BEGIN CERTIFICATE-----'') && !self.caBundle.contains(''PRIVATE
+                KEY-----'')'
+            - fieldPath: .headers
+              message: a header would be sent twice
+              rule: '!has(self.headers) || self.headers.all(a, self.headers.exists_one(b, a.name.lowerAscii() ==
+                b.name.lowerAscii()))'
+            - fieldPath: .headers
+              message: the header authorization would be sent twice, once for the key
+              rule: '!has(self.headers) || !has(self.apiKeySecretRef) || self.headers.all(each, each.name.lowerAscii()
+                != ''authorization'')'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -257,6 +281,10 @@ spec:
                     message: a key is unknown or left blank; the keys are name, value, secretKeyRef
                   - message: give one of value and secretKeyRef
                     rule: has(self.value) != has(self.secretKeyRef)
+                  - fieldPath: .name
+                    message: is set by the platform
+                    rule: '!(self.name.lowerAscii() in [''connection'', ''content-length'', ''content-type'', ''expect'',
+                      ''host'', ''transfer-encoding'', ''upgrade''])'
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
                     name:

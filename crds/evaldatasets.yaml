@@ -74,9 +74,31 @@ spec:
             - fieldPath: .sha256
               message: 'url and sha256 go together: `sha256sum FILE` gives the value'
               rule: has(self.url) == has(self.sha256)
+            - fieldPath: .url
+              message: must be an http or https URL, with no credentials or fragment
+              rule: '!has(self.url) || self.url.matches(r''(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$'')'
             - fieldPath: .partitions
               message: 'partitions need `schema: gdi_trace_v1`'
               rule: '!has(self.partitions) || self.schema == ''gdi_trace_v1'''
+            - fieldPath: .partitions
+              message: an id is declared twice
+              rule: '!has(self.partitions) || self.partitions.all(a, self.partitions.exists_one(b, a.id == b.id))'
+            - fieldPath: .format
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.format))'
+            - fieldPath: .schema
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .columns
+              message: 'must be left out: traces have no columns'
+              rule: '!(has(self.columns) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .promptTemplate
+              message: 'must be left out: traces have no columns'
+              rule: '!(has(self.promptTemplate) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .format
+              message: is required, since the file's name does not end in .csv, .tsv, .json or .jsonl
+              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$'')
+                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$''))'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:

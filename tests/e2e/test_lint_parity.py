@@ -6,17 +6,18 @@ import pytest
 
 from evalkeeper.authoring.kubectl_yaml import read_documents
 from evalkeeper.domain.digest import same
-from evalkeeper.sandbox.assets import MANIFESTS
-from support.documents import INVALID, VALID
+from support.documents import FILES, INVALID, TRACES_FILE, VALID
 from support.linting import errors
 
 
 @pytest.fixture(scope="module", autouse=True)
-def traces(module_world):
-    file = next((MANIFESTS / "examples" / "traces").glob("*.json*"))
+def what_the_documents_name(module_world):
+    module_world.secret("model", "a-key")
+    files = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "files"}, "data": FILES}
+    module_world.kubectl("create", "-f", "-", stdin=json.dumps(files))
     module_world.load(
         projects=[{"name": "agents", "schema": "gdi_trace_v1"}],
-        datasets=[{"name": "traces", "project": "agents", "file": str(file)}],
+        datasets=[{"name": "traces", "project": "agents", "file": str(TRACES_FILE)}],
     )
 
 
@@ -31,7 +32,7 @@ def test_both_take_a_valid_document(world, case):
         obj.ready()
 
 
-@pytest.mark.parametrize("case", INVALID, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", INVALID, ids=lambda case: case.name[:40])
 def test_both_refuse_an_invalid_document(world, case):
     assert case.field in [finding["field"] for finding in errors(case.text)]
     created = world.kubectl.attempt("create", "-f", "-", stdin=case.text)

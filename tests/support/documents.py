@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from evalkeeper.sandbox.assets import FAQ_EXAMPLE
+
 
 @dataclass(frozen=True)
 class Case:
@@ -47,6 +49,29 @@ METRIC = 'metric: llm.exact_match, configVersion: "1.0.0", '
 RUN = "configRef: {name: gate}, "
 C, M, R = "EvalConfig", "MetricConfig", "EvalRun"
 CONTENT = "spec.content"
+D, N = "EvalDataset", "EvalConnection"
+ROWS = "rows: [{prompt: Hi, expected_output: Hello}], "
+FILE = "configMapRef: {name: files, key: golden.csv}, "
+TRACES = "schema: gdi_trace_v1, configMapRef: {name: files, key: traces.json}, "
+SHA = f"sha256: {'a' * 64}, "
+KEY = "apiKeySecretRef: {name: model, key: token}, "
+PEM = '"-----BEGIN CERTIFICATE-----\\nAA==\\n-----END %s-----"'
+#: What the valid documents name in their namespace.
+TRACES_FILE = FAQ_EXAMPLE.parent / "traces" / "traces.json"
+FILES = {
+    "golden.csv": "question,expected_output\nHi,Hello\n",
+    "rows": "prompt\nHi\n",
+    "traces.json": TRACES_FILE.read_text(),
+}
+
+
+def endpoint(more="", url="http://127.0.0.1:9/v1"):
+    return f'url: "{url}", model: bot, {more}'
+
+
+def partition(selector):
+    return TRACES + f"partitions: [{{id: a, type: span, selector: {selector}}}]"
+
 
 VALID = [
     Case("defaults", C, flat()),
@@ -70,8 +95,86 @@ VALID = [
     Case("run", R, RUN + 'timeout: 1h30m, maxErrorRate: 0.1, ttlSecondsAfterFinished: 5.0, tags: {sha: "1e3"}'),
     Case("gate", R, "configRef: {name: nothing}, expectModel: bot-2, runKey: bot-2|image"),
     Case("labelled", R, RUN + "config: {a: [1]}", metadata=", labels: {a.b/c: d}, annotations: {A: b c}"),
+    Case("inline", D, "rows: [{input_id: 1, prompt: Hi, expected_output: '007', note: null, tags: [a]}]"),
+    Case("mapped", D, FILE + "columns: {prompt: question}, project: Shop_1, configName: Golden_Set"),
+    Case("templated", D, FILE + 'promptTemplate: "Say: << row.question >>"'),
+    Case("format", D, "configMapRef: {name: files, key: rows}, format: csv"),
+    Case("blank-columns", D, ROWS + "columns: , schema: , project: , partitions: "),
+    Case("selected", D, partition("{spanKind: tool, subagent: no, attributes: {a: 1, b: x}}") + ", project: agents"),
+    Case("endpoint", N, endpoint()),
+    Case("query", N, endpoint(url="HTTP://127.0.0.1:9/a@b?api-version=2024-10-21&monkey=1&next=/chat/completions")),
+    Case("keyed", N, endpoint(KEY + "headers: [{name: X-Team, value: a b}]")),
+    Case("own-scheme", N, endpoint("headers: [{name: Authorization, secretKeyRef: {name: model, key: token}}]")),
+    Case("tuned", N, endpoint("sampling: {temperature: 0, topP: 1, stop: [x]}, extraBody: {a: [1]}, maxRetries: 0")),
+    Case("finish-reasons", N, endpoint("acceptFinishReasons: [length, null], timeoutSeconds: 0.5")),
+    Case("blank-settings", N, endpoint("sampling: , headers: , concurrency: ")),
 ]
 INVALID = [
+    Case("no-source", D, "project: p", "spec"),
+    Case("two-sources", D, ROWS + FILE, "spec"),
+    Case("no-rows", D, "rows: []", "spec.rows"),
+    Case("row-as-word", D, "rows: [Hi]", "spec.rows[0]"),
+    Case("blank-row", D, "rows: [null]", "spec.rows[0]"),
+    Case(
+        "unquoted-cell", D, "rows: [{prompt: Hi, expected_output: 007}]", "spec.rows[0].expected_output", at_apply=False
+    ),
+    Case("no-prompt", D, "rows: [{question: Hi}]", "spec.rows", at_apply=False),
+    Case("rows-as-csv", D, ROWS + "format: csv", "spec.format"),
+    Case("inline-traces", D, ROWS + "schema: gdi_trace_v1", "spec.schema"),
+    Case("no-key", D, "configMapRef: {name: files}", "spec.configMapRef.key"),
+    Case("path-as-key", D, "configMapRef: {name: files, key: data/a.csv}", "spec.configMapRef.key"),
+    Case("their-files", D, "configMapRef: {name: a, key: a.csv, namespace: b}", "spec.configMapRef.namespace"),
+    Case("no-ending", D, "configMapRef: {name: files, key: rows}", "spec.format"),
+    Case("no-ending-in-url", D, SHA + 'url: "http://127.0.0.1:9/get?f=a.csv"', "spec.format"),
+    Case("no-checksum", D, 'url: "http://127.0.0.1:9/a.csv"', "spec.sha256"),
+    Case("stray-checksum", D, ROWS + SHA, "spec.sha256"),
+    Case("short-checksum", D, 'url: "http://127.0.0.1:9/a.csv", sha256: abc', "spec.sha256"),
+    Case("file-url", D, SHA + 'url: "file:///a.csv"', "spec.url"),
+    Case("password-in-url", D, SHA + 'url: "http://a:b@127.0.0.1:9/a.csv"', "spec.url"),
+    Case("schema", D, ROWS + "schema: text", "spec.schema"),
+    Case("versioned-name", D, ROWS + "configName: a@v1", "spec.configName"),
+    Case("x" * 129, D, ROWS, "metadata.name"),
+    Case("snake-case", D, ROWS + "prompt_template: a", "spec.prompt_template"),
+    Case("blank-template", D, ROWS + "promptTemplate: ", "spec.promptTemplate"),
+    Case("blank-column", D, FILE + "columns: {prompt: }", "spec.columns.prompt"),
+    Case("columns-of-traces", D, TRACES + "columns: {prompt: a}", "spec.columns"),
+    Case("template-of-traces", D, TRACES + "promptTemplate: a", "spec.promptTemplate"),
+    Case("text-partition", D, FILE + "partitions: [{id: a, type: span}]", "spec.partitions"),
+    Case("partition-twice", D, TRACES + "partitions: [{id: a, type: span}, {id: a, type: trace}]", "spec.partitions"),
+    Case("blank-selector", D, partition(""), "spec.partitions[0].selector"),
+    Case("blank-condition", D, partition("{name: }"), "spec.partitions[0].selector.name"),
+    Case("capital-kind", D, partition("{spanKind: TOOL}"), "spec.partitions[0].selector.spanKind"),
+    Case("selector-key", D, partition("{span_kind: tool}"), "spec.partitions[0].selector.span_kind"),
+    Case("no-model", N, 'url: "http://127.0.0.1:9/v1"', "spec.model"),
+    Case("no-scheme", N, endpoint(url="127.0.0.1:9/v1"), "spec.url"),
+    Case("no-host", N, endpoint(url="http://:9/v1"), "spec.url"),
+    Case("fragment", N, endpoint(url="http://127.0.0.1:9/v1#a"), "spec.url"),
+    Case("bad-port", N, endpoint(url="http://127.0.0.1:99999/v1"), "spec.url", at_apply=False),
+    Case("login-in-url", N, endpoint(url="http://a:b@127.0.0.1:9/v1"), "spec.url"),
+    Case("key-in-url", N, endpoint(url="http://127.0.0.1:9/v1?a=1&Api-Key=b"), "spec.url"),
+    Case("full-url", N, endpoint(url="http://127.0.0.1:9/v1/chat/completions/?a=1"), "spec.url"),
+    Case("key-in-the-clear", N, endpoint("apiKey: abc"), "spec.apiKey"),
+    Case("key-from-env", N, endpoint("apiKeyEnv: KEY"), "spec.apiKeyEnv"),
+    Case("blank-key", N, endpoint("apiKeySecretRef: "), "spec.apiKeySecretRef"),
+    Case(
+        "their-key", N, endpoint("apiKeySecretRef: {name: a, key: b, namespace: c}"), "spec.apiKeySecretRef.namespace"
+    ),
+    Case("blank-prompt", N, endpoint("systemPrompt: "), "spec.systemPrompt"),
+    Case("no-value", N, endpoint("headers: [{name: a}]"), "spec.headers[0]"),
+    Case(
+        "two-values", N, endpoint("headers: [{name: a, value: b, secretKeyRef: {name: a, key: b}}]"), "spec.headers[0]"
+    ),
+    Case("two-lines", N, endpoint('headers: [{name: a, value: "b\\nc: d"}]'), "spec.headers[0].value"),
+    Case("host-header", N, endpoint("headers: [{name: Host, value: a}]"), "spec.headers[0].name"),
+    Case("header-twice", N, endpoint("headers: [{name: a, value: b}, {name: A, value: c}]"), "spec.headers"),
+    Case("key-twice", N, endpoint(KEY + "headers: [{name: Authorization, value: a}]"), "spec.headers"),
+    Case("ca-for-http", N, endpoint(f"caBundle: {PEM % 'CERTIFICATE'}"), "spec.caBundle"),
+    Case("ca-in-base64", N, endpoint("caBundle: LS0tLS1CRUdJTg==", "https://127.0.0.1:9"), "spec.caBundle"),
+    Case("ca-with-key", N, endpoint(f"caBundle: {PEM % 'PRIVATE KEY'}", "https://127.0.0.1:9"), "spec.caBundle"),
+    Case("hot", N, endpoint("sampling: {temperature: 3}"), "spec.sampling.temperature"),
+    Case("sampling-key", N, endpoint("sampling: {top_p: 1}"), "spec.sampling.top_p"),
+    Case("no-calls", N, endpoint("concurrency: 0"), "spec.concurrency"),
+    Case("model-in-body", N, endpoint("extraBody: {model: b}"), "spec.extraBody", at_apply=False),
     Case("misspelt", C, flat("threshold: {llm.rouge: 0.5}"), f"{CONTENT}.threshold"),
     Case("misplaced", C, flat(spec="thresholds: {llm.rouge: 0.5}, "), "spec.thresholds"),
     Case("misplaced-ceilings", C, flat("ceilings: {llm.rouge: 0.5}"), f"{CONTENT}.ceilings"),

@@ -273,9 +273,31 @@ spec:
             - fieldPath: .sha256
               message: 'url and sha256 go together: `sha256sum FILE` gives the value'
               rule: has(self.url) == has(self.sha256)
+            - fieldPath: .url
+              message: must be an http or https URL, with no credentials or fragment
+              rule: '!has(self.url) || self.url.matches(r''(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$'')'
             - fieldPath: .partitions
               message: 'partitions need `schema: gdi_trace_v1`'
               rule: '!has(self.partitions) || self.schema == ''gdi_trace_v1'''
+            - fieldPath: .partitions
+              message: an id is declared twice
+              rule: '!has(self.partitions) || self.partitions.all(a, self.partitions.exists_one(b, a.id == b.id))'
+            - fieldPath: .format
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.format))'
+            - fieldPath: .schema
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .columns
+              message: 'must be left out: traces have no columns'
+              rule: '!(has(self.columns) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .promptTemplate
+              message: 'must be left out: traces have no columns'
+              rule: '!(has(self.promptTemplate) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .format
+              message: is required, since the file's name does not end in .csv, .tsv, .json or .jsonl
+              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$'')
+                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$''))'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -630,6 +652,30 @@ spec:
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
                 : !has(oldSelf.platformRef)'
+            - fieldPath: .url
+              message: must be an http or https URL, with no credentials or fragment
+              rule: '!has(self.url) || self.url.matches(r''(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$'')'
+            - fieldPath: .url
+              message: 'must be the base URL: leave out /chat/completions'
+              rule: '!self.url.matches(r''^[^?]*//[^?]*/chat/completions/*(\?.*)?$'')'
+            - fieldPath: .url
+              message: 'must hold no credentials in its query: send them as the key or a header'
+              rule: '!self.url.matches(r''(?i)^[^?]*\?(.*&)?((api|subscription|access)?[-_]?(key|token)|secret|password|sig)=[^&]'')'
+            - fieldPath: .caBundle
+              message: 'would protect nothing: the url is not https'
+              rule: '!has(self.caBundle) || self.url.matches(''(?i)^https:'')'
+            - fieldPath: .caBundle
+              message: must be PEM certificates, not base64, and no private key
+              rule: '!has(self.caBundle) || self.caBundle.contains(''-----BEGIN CERTIFICATE-----'') && !self.caBundle.contains(''PRIVATE
+                KEY-----'')'
+            - fieldPath: .headers
+              message: a header would be sent twice
+              rule: '!has(self.headers) || self.headers.all(a, self.headers.exists_one(b, a.name.lowerAscii() ==
+                b.name.lowerAscii()))'
+            - fieldPath: .headers
+              message: the header authorization would be sent twice, once for the key
+              rule: '!has(self.headers) || !has(self.apiKeySecretRef) || self.headers.all(each, each.name.lowerAscii()
+                != ''authorization'')'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -813,6 +859,10 @@ spec:
                     message: a key is unknown or left blank; the keys are name, value, secretKeyRef
                   - message: give one of value and secretKeyRef
                     rule: has(self.value) != has(self.secretKeyRef)
+                  - fieldPath: .name
+                    message: is set by the platform
+                    rule: '!(self.name.lowerAscii() in [''connection'', ''content-length'', ''content-type'', ''expect'',
+                      ''host'', ''transfer-encoding'', ''upgrade''])'
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
                     name:

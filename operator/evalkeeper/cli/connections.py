@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, TypeVar
 
-from evalkeeper.cli.output import fail
+from evalkeeper.cli.output import fail, say
 from evalkeeper.domain.errors import ClusterError, ReconcileError
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.settings import PlatformSettings, SettingsError
@@ -15,10 +15,27 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def with_platform(job: Callable[[Aip], Awaitable[T]]) -> T:
+def chosen_namespace(namespace: str | None, context: str | None) -> str | None:
+    """The one that kubectl would use. None without a cluster, for a command that needs only the platform."""
+    from evalkeeper.kube.kubeconfig import KubeconfigError, NoContext, select
+
+    try:
+        return namespace or select(context).namespace
+    except NoContext:
+        return None
+    except KubeconfigError as error:
+        if context:
+            fail(str(error))
+        say(f"warning: {error}. Give -n for a namespace's workspace; this asks the shared one", err=True)
+        return None
+
+
+def with_platform(namespace: str | None, job: Callable[[Aip], Awaitable[T]]) -> T:
+    """In the namespace's workspace, or with None in the shared one."""
+
     async def connected() -> T:
-        async with PlatformSettings.load().connect() as platform:
-            return await job(platform)
+        async with PlatformSettings.load().connect() as shared:
+            return await job(await shared.within(namespace) if namespace else shared)
 
     return run_async(connected())
 

@@ -18,13 +18,16 @@ def doctor(
     """Check the CRDs, RBAC, the operator, Argo CD and the platform, changing nothing. Exits 2 for a failure."""
     import asyncio
 
+    from evalkeeper.cli.connections import chosen_namespace
     from evalkeeper.diagnosis.check import Check, CheckStatus
     from evalkeeper.diagnosis.cluster import check_cluster
     from evalkeeper.diagnosis.platform import check_platform
 
     async def run_checks() -> list[Check]:
-        groups = check_cluster(context, namespace, operator_namespace, argocd_namespace), check_platform()
-        return [check for group in groups async for check in group]
+        found = [check async for check in check_cluster(context, namespace, operator_namespace, argocd_namespace)]
+        # The first check has named the cause if the kubeconfig cannot be used.
+        chosen = namespace if found[0].result is CheckStatus.FAIL else chosen_namespace(namespace, context)
+        return found + [check async for check in check_platform(chosen)]
 
     checks = asyncio.run(run_checks())
     if output is Format.JSON:

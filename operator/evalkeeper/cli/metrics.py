@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from evalkeeper.cli.options import Format, Output
+from evalkeeper.cli.options import Format, KubeContext, Namespace, Output
 from evalkeeper.cli.output import fail, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -25,12 +25,14 @@ def list_metrics(
     schema: Annotated[str | None, typer.Option(help="Only metrics that accept it, as in gdi_text_v1.")] = None,
     kind: Annotated[str | None, typer.Option(help="metric or trace_metric.")] = None,
     source: Annotated[str | None, typer.Option(help="builtin, upload or custom.")] = None,
+    namespace: Namespace = None,
+    context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
     """List the registry's metrics."""
     ops = [
         op
-        for op in _ops()
+        for op in _ops(_chosen(namespace, context))
         if schema in (None, *(op.accepts or ())) and kind in (None, op.kind) and source in (None, op.source)
     ]
     if output is Format.JSON:
@@ -40,11 +42,11 @@ def list_metrics(
 
 
 @app.command()
-def info(name: str, output: Output = Format.TABLE) -> None:
+def info(name: str, namespace: Namespace = None, context: KubeContext = None, output: Output = Format.TABLE) -> None:
     """Show one metric: what it needs, and its params."""
     from evalkeeper.domain.metric_params import named_params
 
-    op = _op(name)
+    op = _op(_chosen(namespace, context), name)
     if output is Format.JSON:
         return print_json(op.model_dump())
     say(f"{op.name}: {op.description or ''}")
@@ -69,9 +71,14 @@ def info(name: str, output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def suggest(dataset: Annotated[str, typer.Argument(help="Its name or id.")], output: Output = Format.TABLE) -> None:
+def suggest(
+    dataset: Annotated[str, typer.Argument(help="Its name or id.")],
+    namespace: Namespace = None,
+    context: KubeContext = None,
+    output: Output = Format.TABLE,
+) -> None:
     """Rank the metrics that suit a dataset."""
-    advice = _discover(lambda discovery: discovery.suggestions(dataset))
+    advice = _discover(_chosen(namespace, context), lambda discovery: discovery.suggestions(dataset))
     if output is Format.JSON:
         return print_json(advice.model_dump())
     for warning in advice.warnings:
@@ -80,12 +87,15 @@ def suggest(dataset: Annotated[str, typer.Argument(help="Its name or id.")], out
 
 
 @app.command()
-def configs(metric: MetricFilter = None, output: Output = Format.TABLE) -> None:
+def configs(
+    metric: MetricFilter = None, namespace: Namespace = None, context: KubeContext = None, output: Output = Format.TABLE
+) -> None:
     """List each metric's default config and its named overrides."""
-    every = _discover(lambda discovery: discovery.config_status())
+    namespace = _chosen(namespace, context)
+    every = _discover(namespace, lambda discovery: discovery.config_status())
     found = [each for each in every if metric in (None, each.metric_name)]
     if metric and not found:
-        say(f"no config is stored for {_op(metric).name}", err=True)
+        say(f"no config is stored for {_op(namespace, metric).name}", err=True)
     if output is Format.JSON:
         return print_json([each.model_dump() for each in found])
     rows: list[tuple[object, ...]] = []
@@ -104,10 +114,12 @@ def usage(
     name: Annotated[str, typer.Argument(help="The metric config's name on the platform.")],
     metric: MetricFilter = None,
     version: Annotated[str | None, typer.Option(help="Only this version.")] = None,
+    namespace: Namespace = None,
+    context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
     """List the runs that pin a metric config."""
-    runs = _discover(lambda discovery: discovery.usage(name, metric, version))
+    runs = _discover(_chosen(namespace, context), lambda discovery: discovery.usage(name, metric, version))
     if output is Format.JSON:
         return print_json(runs)
     if not runs:
@@ -116,24 +128,30 @@ def usage(
     return print_table(("run-id", "evalrun", "status", "gate", "created", "pins"), rows)
 
 
-def _ops() -> list["Op"]:
+def _chosen(namespace: str | None, context: str | None) -> str | None:
+    from evalkeeper.cli.connections import chosen_namespace
+
+    return chosen_namespace(namespace, context)
+
+
+def _ops(namespace: str | None) -> list["Op"]:
     from evalkeeper.cli.connections import with_platform
 
-    return sorted(with_platform(lambda aip: aip.ops()), key=lambda op: op.name)
+    return sorted(with_platform(namespace, lambda aip: aip.ops()), key=lambda op: op.name)
 
 
-def _op(name: str) -> "Op":
+def _op(namespace: str | None, name: str) -> "Op":
     from evalkeeper.domain.errors import did_you_mean
 
-    ops = {op.name: op for op in _ops()}
+    ops = {op.name: op for op in _ops(namespace)}
     return ops.get(name) or fail(f"the platform has no metric {name!r}; {did_you_mean(name, ops)}")
 
 
-def _discover(query: Callable[["Discovery"], Awaitable[T]]) -> T:
+def _discover(namespace: str | None, query: Callable[["Discovery"], Awaitable[T]]) -> T:
     from evalkeeper.cli.connections import with_platform
     from evalkeeper.providers.aip.discovery import Discovery
 
-    return with_platform(lambda aip: query(Discovery(aip)))
+    return with_platform(namespace, lambda aip: query(Discovery(aip)))
 
 
 def _gate(op: "Op") -> str:

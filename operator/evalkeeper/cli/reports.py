@@ -14,6 +14,7 @@ from evalkeeper.cli.output import echo, fail, file_errors, print_json, print_tab
 
 if TYPE_CHECKING:
     from evalkeeper.kube.client import Kube
+    from evalkeeper.providers.aip.client import Aip
     from evalkeeper.providers.port import Platform
     from evalkeeper.reporting.diff import Diff
     from evalkeeper.reporting.report import NoPlatform
@@ -55,7 +56,7 @@ def report(
     if name.startswith(ID_PREFIX):
         fail("a report needs an EvalRun's name, since the verdict is in its status. `evalkeeper diff` takes an id")
     run = _fetch([name], namespace, context)[name]
-    built = _with_optional_platform(lambda platform: build_report(run, platform, rows))
+    built = _with_optional_platform(run.meta.namespace, lambda platform: build_report(run, platform, rows))
     renderers = {
         ReportFormat.JUNIT: junit.render,
         ReportFormat.MARKDOWN: markdown.render,
@@ -77,6 +78,7 @@ def diff(
     output: Output = Format.TABLE,
 ) -> None:
     """Show what differs between two runs, how each metric moved, and the rows that fell furthest."""
+    from evalkeeper.cli.connections import chosen_namespace
     from evalkeeper.reporting.diff import build_diff
 
     for side in (a, b):
@@ -84,7 +86,9 @@ def diff(
             fail(f"{side!r} names no run: write id:<the platform's run id>")
     runs = _fetch([side for side in (a, b) if not side.startswith(ID_PREFIX)], namespace, context, _ID_ADVICE)
     first, second = (runs.get(side) or side.removeprefix(ID_PREFIX) for side in (a, b))
-    found = _with_optional_platform(lambda platform: build_diff(first, second, platform, rows))
+    # Two ids alone are looked up in the shared workspace, which finds every namespace's runs.
+    namespace = chosen_namespace(namespace, context) if runs or namespace or context else None
+    found = _with_optional_platform(namespace, lambda platform: build_diff(first, second, platform, rows))
     print_json(found.wire()) if output is Format.JSON else _print_diff(found)
 
 
@@ -100,17 +104,28 @@ def _fetch(names: list[str], namespace: str | None, context: str | None, advice:
     return with_cluster(context, job) if names else {}
 
 
-def _with_optional_platform(job: Callable[["Platform | NoPlatform"], Coroutine[None, None, T]]) -> T:
+def _with_optional_platform(
+    namespace: str | None, job: Callable[["Platform | NoPlatform"], Coroutine[None, None, T]]
+) -> T:
     """Runs the job against the platform that the user's environment names, or without one."""
     from evalkeeper.cli.connections import run_async, with_platform
+    from evalkeeper.domain.errors import ReconcileError
     from evalkeeper.providers.settings import PlatformSettings, SettingsError
     from evalkeeper.reporting.report import NoPlatform
+
+    async def in_the_workspace(shared: "Aip") -> T:
+        platform: Platform | NoPlatform
+        try:
+            platform = await shared.within(namespace) if namespace else shared
+        except ReconcileError as problem:
+            platform = NoPlatform(problem.message)
+        return await job(platform)
 
     try:
         PlatformSettings.load()
     except SettingsError as error:
         return run_async(job(NoPlatform(str(error))))
-    return with_platform(job)
+    return with_platform(None, in_the_workspace)
 
 
 def _write(document: bytes, file: Path | None) -> None:

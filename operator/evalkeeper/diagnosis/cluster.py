@@ -1,6 +1,7 @@
 """Checks of the cluster: the CRDs, RBAC, the operator, our objects and Argo CD."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime, timedelta
 from http import HTTPStatus
 from typing import Any
@@ -23,6 +24,8 @@ _APPLY_CRDS = "upgrade the chart or apply the manifests, or run `evalkeeper crds
 
 
 Outcomes = AsyncIterator[tuple[CheckStatus, str]]
+#: Ours in the operator's namespace, by component. Several checks await one request, and each reports its failure.
+Deployments = Awaitable[dict[str, dict[str, Any]]]
 
 
 async def check_cluster(context: str | None, namespace: str | None, home: str, argo: str) -> AsyncIterator[Check]:
@@ -32,13 +35,14 @@ async def check_cluster(context: str | None, namespace: str | None, home: str, a
             version = (await kube.request("GET", "/version"))["gitVersion"]
             yield Check("cluster", CheckStatus.OK, f"Kubernetes {version}")
             namespace = namespace or kube.namespace
+            ours = asyncio.create_task(deployments(kube, home))
             groups = {
                 "CRDs": crds(kube),
                 "your rights": own_rights(kube, namespace),
-                "operator's rights": operator_rights(kube, namespace, home),
-                "operator": operator(kube, home),
-                "operator's pods": pods(kube, home, "operator"),
-                "platform's pods": pods(kube, home, "platform"),
+                "operator's rights": operator_rights(kube, namespace, home, ours),
+                "operator": operator(kube, home, ours),
+                "operator's pods": pods(kube, home, "operator", ours),
+                "platform's pods": pods(kube, home, "platform", ours),
                 "objects": objects(kube, namespace),
                 "Argo CD": argocd_health_checks(kube, argo),
                 "Application": argocd_applications(kube, argo),
@@ -78,8 +82,8 @@ async def own_rights(kube: Kube, namespace: str) -> Outcomes:
         yield CheckStatus.OK, f"you may run evaluations in {namespace}"
 
 
-async def operator_rights(kube: Kube, namespace: str, home: str) -> Outcomes:
-    deployment = await _deployment(kube, home, "operator")
+async def operator_rights(kube: Kube, namespace: str, home: str, ours: Deployments) -> Outcomes:
+    deployment = (await ours).get("operator")
     if deployment is None:
         yield CheckStatus.SKIP, f"no Deployment in {home} names the operator's account"
         return
@@ -98,7 +102,7 @@ async def operator_rights(kube: Kube, namespace: str, home: str) -> Outcomes:
         yield CheckStatus.OK, f"{account} may manage {namespace}"
 
 
-async def operator(kube: Kube, home: str) -> Outcomes:
+async def operator(kube: Kube, home: str, ours: Deployments) -> Outcomes:
     lease = (await kube.get(f"{leases_path(home)}/{LEASE}") or {}).get("spec", {})
     if holder := lease.get("holderIdentity"):
         silent = kube.clock.now() - datetime.fromisoformat(lease["renewTime"])
@@ -106,12 +110,12 @@ async def operator(kube: Kube, home: str) -> Outcomes:
             yield CheckStatus.FAIL, f"no replica has renewed the Lease in {home} for {silent.total_seconds():.0f} s"
         else:
             yield CheckStatus.OK, f"{holder} holds the Lease in {home}"
-    elif await _deployment(kube, home, "operator") is None:
+    elif "operator" not in await ours:
         yield CheckStatus.WARN, f"it has no Deployment in {home}: if it runs elsewhere, give --operator-namespace"
 
 
-async def pods(kube: Kube, home: str, component: str) -> Outcomes:
-    deployment = await _deployment(kube, home, component)
+async def pods(kube: Kube, home: str, component: str, ours: Deployments) -> Outcomes:
+    deployment = (await ours).get(component)
     if deployment is None:
         return
     name, available = deployment["metadata"]["name"], deployment.get("status", {}).get("availableReplicas", 0)
@@ -137,9 +141,11 @@ async def objects(kube: Kube, namespace: str) -> Outcomes:
         yield CheckStatus.OK, f"{len(found)} in {namespace}, none blocked"
 
 
-async def _deployment(kube: Kube, home: str, component: str) -> dict[str, Any] | None:
-    selector = f"app.kubernetes.io/name=evalkeeper,app.kubernetes.io/component={component}"
-    return next(iter(await kube.items(f"/apis/apps/v1/namespaces/{home}/deployments", labelSelector=selector)), None)
+async def deployments(kube: Kube, home: str) -> dict[str, dict[str, Any]]:
+    component = "app.kubernetes.io/component"
+    selector = f"app.kubernetes.io/name=evalkeeper,{component}"
+    found = await kube.items(f"/apis/apps/v1/namespaces/{home}/deployments", labelSelector=selector)
+    return {each["metadata"]["labels"][component]: each for each in reversed(found)}
 
 
 async def argocd_health_checks(kube: Kube, namespace: str) -> Outcomes:

@@ -11,7 +11,8 @@ from evalkeeper.providers.port import Absent
 from evalkeeper.providers.settings import PlatformSettings, SettingsError
 
 
-async def check_platform() -> AsyncIterator[Check]:
+async def check_platform(namespace: str | None = None) -> AsyncIterator[Check]:
+    """In the namespace's workspace, or with None in the shared one."""
     try:
         settings = PlatformSettings.load_if_set()
     except SettingsError as error:
@@ -22,22 +23,27 @@ async def check_platform() -> AsyncIterator[Check]:
         return
     try:
         async with settings.connect() as aip:
-            async for check in _routes(aip):
+            async for check in _routes(aip, namespace):
                 yield check
     except ReconcileError as problem:
         yield Check("platform", CheckStatus.FAIL, problem.message)
 
 
-async def _routes(aip: Aip) -> AsyncIterator[Check]:
+async def _routes(aip: Aip, namespace: str | None) -> AsyncIterator[Check]:
     try:
         count = len(await aip.registry())
+        aip = await aip.within(namespace) if namespace else aip
     except ReconcileError as problem:
         yield Check(f"GET {wire.REGISTRY}", CheckStatus.FAIL, problem.message)
         return
     result = CheckStatus.OK if count else CheckStatus.FAIL
     yield Check(f"GET {wire.REGISTRY}", result, f"{aip.address} has {count} metrics")
+    declared: tuple[str, ...] = ()
+    if aip.datasets:
+        yield Check("workspace", CheckStatus.OK, f"{namespace} has its own: {aip.api.workspace}")
+        declared = wire.DECLARED_DATASETS, wire.DECLARED_CONNECTIONS
     samples: dict[str, dict[str, Any]] = {}
-    for route in (wire.EVAL_CONFIGS, wire.METRIC_CONFIGS, wire.RUNS):
+    for route in (wire.EVAL_CONFIGS, wire.METRIC_CONFIGS, wire.RUNS, *declared):
         yield await _check_route(route, _sample(aip, route, samples))
     for route, model, ref in _item_routes(samples):
         if ref:

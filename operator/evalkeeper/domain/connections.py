@@ -16,9 +16,9 @@ from evalkeeper.domain.config.parsing import StrictModel
 MAX_HEADERS = 16
 
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
-_KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)
+KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)
 #: HTTP's own, and Host, which would reach another server than the URL's.
-_RESERVED_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection", "upgrade", "expect"}
+RESERVED_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection", "upgrade", "expect"}
 
 
 def _http_url(url: str) -> str:
@@ -31,7 +31,7 @@ def _http_url(url: str) -> str:
 
 
 def _not_reserved(name: str) -> str:
-    if name.lower() in _RESERVED_HEADERS:
+    if name.lower() in RESERVED_HEADERS:
         raise ValueError(f"{name} is set by the platform")
     return name
 
@@ -120,7 +120,7 @@ class ConnectionSettings(StrictModel):
         parts = urlsplit(url)
         if parts.path.rstrip("/").endswith("/chat/completions"):
             raise ValueError("must be the base URL: leave out /chat/completions")
-        if key := next((name for name, _ in parse_qsl(parts.query) if _KEY_IN_A_QUERY.fullmatch(name)), None):
+        if key := next((name for name, _ in parse_qsl(parts.query) if KEY_IN_A_QUERY.fullmatch(name)), None):
             raise ValueError(f"must hold no credentials, and its query has {key!r}: send that as the key or a header")
         return url
 

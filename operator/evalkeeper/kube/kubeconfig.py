@@ -31,6 +31,10 @@ class KubeconfigError(Exception):
     """Its text never quotes a value of the kubeconfig, which holds credentials."""
 
 
+class NoContext(KubeconfigError):
+    """Nothing names a cluster."""
+
+
 def _beside_its_file(path: str, info: ValidationInfo) -> str:
     return str(Path(info.context or ".", path))
 
@@ -212,7 +216,7 @@ def select(context: str | None = None) -> CurrentContext:
             name, chosen.namespace or namespace, merged.get(ClusterEntry, "cluster", chosen.cluster), user
         )
     if not (host and in_a_pod):
-        raise KubeconfigError(f"no cluster to talk to: set KUBECONFIG, or --context ({listed} has no current-context)")
+        raise NoContext(f"no cluster to talk to: set KUBECONFIG, or --context ({listed} has no current-context)")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = ClusterEntry.model_validate(
         {"server": server, "certificate-authority": "ca.crt"}, context=SERVICE_ACCOUNT

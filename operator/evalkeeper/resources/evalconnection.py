@@ -8,7 +8,9 @@ from pydantic import ConfigDict, Field
 from evalkeeper.domain.config.fields import checked, rule
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import (
+    KEY_IN_A_QUERY,
     MAX_HEADERS,
+    RESERVED_HEADERS,
     ConnectionSettings,
     HeaderName,
     HeaderValue,
@@ -21,6 +23,43 @@ from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectN
 from evalkeeper.resources.published import EntrySpec, EntryStatus
 
 _ONE_VALUE = "give one of value and secretKeyRef"
+#: What `ConnectionSettings` and `check_headers` refuse, as far as CEL can tell. It cannot read extraBody.
+_RULES = (
+    published.URL_IS_HTTP,
+    rule(
+        r"!self.url.matches(r'^[^?]*//[^?]*/chat/completions/*(\?.*)?$')",
+        "must be the base URL: leave out /chat/completions",
+        fieldPath=".url",
+    ),
+    rule(
+        rf"!self.url.matches(r'(?i)^[^?]*\?(.*&)?({KEY_IN_A_QUERY.pattern})=[^&]')",
+        "must hold no credentials in its query: send them as the key or a header",
+        fieldPath=".url",
+    ),
+    rule(
+        "!has(self.caBundle) || self.url.matches('(?i)^https:')",
+        "would protect nothing: the url is not https",
+        fieldPath=".caBundle",
+    ),
+    rule(
+        "!has(self.caBundle) || self.caBundle.contains('-----BEGIN CERTIFICATE-----') "
+        "&& !self.caBundle.contains('PRIVATE KEY-----')",
+        "must be PEM certificates, not base64, and no private key",
+        fieldPath=".caBundle",
+    ),
+    rule(
+        "!has(self.headers) || "
+        "self.headers.all(a, self.headers.exists_one(b, a.name.lowerAscii() == b.name.lowerAscii()))",
+        "a header would be sent twice",
+        fieldPath=".headers",
+    ),
+    rule(
+        "!has(self.headers) || !has(self.apiKeySecretRef) || "
+        "self.headers.all(each, each.name.lowerAscii() != 'authorization')",
+        "the header authorization would be sent twice, once for the key",
+        fieldPath=".headers",
+    ),
+)
 
 
 class SecretKeyRef(Spec):
@@ -35,7 +74,14 @@ class SecretKeyRef(Spec):
 class HeaderSpec(Spec):
     """Sent with each call."""
 
-    model_config = ConfigDict(json_schema_extra=checked(rule("has(self.value) != has(self.secretKeyRef)", _ONE_VALUE)))
+    model_config = ConfigDict(
+        json_schema_extra=checked(
+            rule("has(self.value) != has(self.secretKeyRef)", _ONE_VALUE),
+            rule(
+                f"!(self.name.lowerAscii() in {sorted(RESERVED_HEADERS)})", "is set by the platform", fieldPath=".name"
+            ),
+        )
+    )
 
     name: HeaderName
     """As in x-api-key."""
@@ -51,7 +97,7 @@ class SamplingSpec(Sampling, Spec):
 class EvalConnectionSpec(ConnectionSettings, EntrySpec):
     """Where the endpoint is, and how to call it."""
 
-    model_config = ConfigDict(json_schema_extra=checked(published.PLATFORM_IS_IMMUTABLE))
+    model_config = ConfigDict(json_schema_extra=checked(published.PLATFORM_IS_IMMUTABLE, *_RULES))
 
     sampling: SamplingSpec = Field(default_factory=SamplingSpec)
     api_key_secret_ref: SecretKeyRef | None = None

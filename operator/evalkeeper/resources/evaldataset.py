@@ -1,5 +1,6 @@
 """EvalDataset: the rows that a config scores, published to the built-in platform."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -10,7 +11,7 @@ from pydantic import ConfigDict, Field
 from evalkeeper.domain.config.fields import NO_BLANK_ENTRY, Explained, checked, rule
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import HttpUrl
-from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector
+from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector, SpanKind
 from evalkeeper.domain.errors import FieldError
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectName, Spec
@@ -21,6 +22,11 @@ MAX_COLUMNS_SHOWN = 64
 _ONE_SOURCE = "give one of rows, configMapRef and url"
 _CHECKSUM = "url and sha256 go together: `sha256sum FILE` gives the value"
 _PARTITIONS = f"partitions need `schema: {TRACE_SCHEMA}`"
+_NEEDS_A_FILE = "needs a file: give configMapRef or url"
+_NO_COLUMNS = "must be left out: traces have no columns"
+_NO_FORMAT = "is required, since the file's name does not end in .csv, .tsv, .json or .jsonl"
+_ENDS_IN_A_FORMAT = r"(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$"
+_TRACES = f"self.schema == '{TRACE_SCHEMA}'"
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
 
 
@@ -35,6 +41,10 @@ class ConfigMapRef(Spec):
 
 class SelectorSpec(Selector, Spec):
     """A span matches when it meets every condition that is set."""
+
+    # A CRD's enum has one spelling, where a catalog takes capitals too.
+    span_kind: SpanKind | None = None
+    """What the span is, such as agent or tool."""
 
 
 class PartitionSpec(Spec):
@@ -55,7 +65,25 @@ class EvalDatasetSpec(EntrySpec):
             published.PLATFORM_IS_IMMUTABLE,
             rule("[has(self.rows), has(self.configMapRef), has(self.url)].exists_one(given, given)", _ONE_SOURCE),
             rule("has(self.url) == has(self.sha256)", _CHECKSUM, fieldPath=".sha256"),
-            rule(f"!has(self.partitions) || self.schema == '{TRACE_SCHEMA}'", _PARTITIONS, fieldPath=".partitions"),
+            published.URL_IS_HTTP,
+            rule(f"!has(self.partitions) || {_TRACES}", _PARTITIONS, fieldPath=".partitions"),
+            rule(
+                "!has(self.partitions) || self.partitions.all(a, self.partitions.exists_one(b, a.id == b.id))",
+                "an id is declared twice",
+                fieldPath=".partitions",
+            ),
+            rule("!(has(self.rows) && has(self.format))", _NEEDS_A_FILE, fieldPath=".format"),
+            rule(f"!(has(self.rows) && {_TRACES})", _NEEDS_A_FILE, fieldPath=".schema"),
+            *(
+                rule(f"!(has(self.{key}) && {_TRACES})", _NO_COLUMNS, fieldPath=f".{key}")
+                for key in ("columns", "promptTemplate")
+            ),
+            rule(
+                f"has(self.format) || {_TRACES} || (has(self.url) ? self.url.matches(r'{_ENDS_IN_A_FORMAT}') : "
+                f"!has(self.configMapRef) || self.configMapRef.key.matches(r'{_ENDS_IN_A_FORMAT}'))",
+                _NO_FORMAT,
+                fieldPath=".format",
+            ),
         )
     )
 
@@ -95,7 +123,13 @@ class EvalDatasetSpec(EntrySpec):
             if count > 1:
                 yield FieldError(("partitions",), f"{name!r} is declared {count} times")
         if self.rows and (self.format or self.schema_name == TRACE_SCHEMA):
-            yield FieldError(("format" if self.format else "schema",), "needs a file: give configMapRef or url")
+            yield FieldError(("format" if self.format else "schema",), _NEEDS_A_FILE)
+        file = self.url or (self.config_map_ref and self.config_map_ref.key)
+        if self.schema_name == TRACE_SCHEMA:
+            for_tables = {"columns": self.columns, "promptTemplate": self.prompt_template}
+            yield from (FieldError((key,), _NO_COLUMNS) for key, value in for_tables.items() if value is not None)
+        elif file and not self.format and not re.match(_ENDS_IN_A_FORMAT, file):
+            yield FieldError(("format",), _NO_FORMAT)
         yield from self._respelled_cells()
 
     def declaration(self, namespace: str, sha256: str) -> dict[str, Any]:

@@ -17,9 +17,15 @@ CONFIG_NAME_IS_IMMUTABLE = rule(
 )
 
 PLATFORM_IS_IMMUTABLE = immutable("platformRef")
+MAX_ENTRY_NAME = 128
 NAME_FITS = rule(
-    "has(self.spec.configName) || size(self.metadata.name) <= 128",
-    "a name on the platform has at most 128 characters: shorten metadata.name, or set spec.configName",
+    f"has(self.spec.configName) || size(self.metadata.name) <= {MAX_ENTRY_NAME}",
+    f"a name on the platform has at most {MAX_ENTRY_NAME} characters: shorten metadata.name, or set spec.configName",
+)
+URL_IS_HTTP = rule(
+    r"!has(self.url) || self.url.matches(r'(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$')",
+    "must be an http or https URL, with no credentials or fragment",
+    fieldPath=".url",
 )
 NO_BLANKS = (("platformRef",),)
 
