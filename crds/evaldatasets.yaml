@@ -93,8 +93,11 @@ spec:
               message: 'must be left out: traces have no columns'
               rule: '!(has(self.columns) && self.schema == ''gdi_trace_v1'')'
             - fieldPath: .promptTemplate
-              message: 'must be left out: traces have no columns'
-              rule: '!(has(self.promptTemplate) && self.schema == ''gdi_trace_v1'')'
+              message: 'must be left out: only gdi_text_v1 has a prompt'
+              rule: '!has(self.promptTemplate) || self.schema == ''gdi_text_v1'''
+            - fieldPath: .promptTemplate
+              message: 'has no placeholder: write one as << row.column >>'
+              rule: '!has(self.promptTemplate) || self.promptTemplate.matches(r''<<\s*row\.'')'
             - fieldPath: .format
               message: is required, since the file's name does not end in .csv, .tsv, .json or .jsonl
               rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$'')

@@ -110,8 +110,8 @@ VALID = [
     Case("blank-settings", N, endpoint("sampling: , headers: , concurrency: ")),
 ]
 INVALID = [
-    Case("no-source", D, "project: p", "spec"),
     Case("two-sources", D, ROWS + FILE, "spec"),
+    Case("no-source", D, "project: p", "spec"),
     Case("no-rows", D, "rows: []", "spec.rows"),
     Case("row-as-word", D, "rows: [Hi]", "spec.rows[0]"),
     Case("blank-row", D, "rows: [null]", "spec.rows[0]"),
@@ -136,9 +136,14 @@ INVALID = [
     Case("x" * 129, D, ROWS, "metadata.name"),
     Case("snake-case", D, ROWS + "prompt_template: a", "spec.prompt_template"),
     Case("blank-template", D, ROWS + "promptTemplate: ", "spec.promptTemplate"),
+    Case("constant-template", D, ROWS + "promptTemplate: Hello", "spec.promptTemplate"),
+    Case(
+        "bad-placeholder", D, ROWS + "promptTemplate: << row.prompt >> << row >>", "spec.promptTemplate", at_apply=False
+    ),
+    Case("template-of-images", D, FILE + "schema: gdi_image_v1, promptTemplate: << row.a >>", "spec.promptTemplate"),
     Case("blank-column", D, FILE + "columns: {prompt: }", "spec.columns.prompt"),
     Case("columns-of-traces", D, TRACES + "columns: {prompt: a}", "spec.columns"),
-    Case("template-of-traces", D, TRACES + "promptTemplate: a", "spec.promptTemplate"),
+    Case("template-of-traces", D, TRACES + "promptTemplate: << row.a >>", "spec.promptTemplate"),
     Case("text-partition", D, FILE + "partitions: [{id: a, type: span}]", "spec.partitions"),
     Case("partition-twice", D, TRACES + "partitions: [{id: a, type: span}, {id: a, type: trace}]", "spec.partitions"),
     Case("blank-selector", D, partition(""), "spec.partitions[0].selector"),

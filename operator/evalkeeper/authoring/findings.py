@@ -18,6 +18,7 @@ class Code(StrEnum):
     UNSUPPORTED_VERSION = "unsupported-version"
     INVALID_FIELD = "invalid-field"
     MISSING_FIELD = "missing-field"
+    INVALID_DATASET = "invalid-dataset"
     REFERENCE = "reference"
     PLATFORM = "platform"
     NOTICE = "notice"
@@ -82,7 +83,11 @@ class ParsedObject(Generic[SpecT]):
     values: dict[str, Any] | None = None
 
     @property
+    def published_name(self) -> str:
+        return getattr(self.spec, "config_name", None) or self.name or ""
+
+    @property
     def pin(self) -> Pin:
         """The pin that a valid MetricConfig declares."""
         spec: Any = self.spec
-        return Pin(spec.metric, spec.config_name or self.name or "", spec.config_version)
+        return Pin(spec.metric, self.published_name, spec.config_version)

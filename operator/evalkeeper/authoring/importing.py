@@ -1,9 +1,12 @@
 """Manifests for eval configs that exist already, as files or on the platform."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from evalkeeper.authoring.kubectl_yaml import YamlError, read_documents
+from evalkeeper.authoring.objects import OBJECT_NAME
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.entities import Record
@@ -15,19 +18,37 @@ from evalkeeper.resources.metricconfig import METRIC_CONFIG
 
 Manifest = dict[str, Any]
 
+_CATALOG_KEYS = ("projects", "datasets", "connections", "suts", "partitions")
+
+
+def is_catalog(data: bytes) -> bool:
+    """True even with a typo in another key, which the catalog's own reader then names."""
+    try:
+        value = next((each.value for each in read_documents(data) if each.value is not None), None)
+    except YamlError:
+        return False
+    return isinstance(value, dict) and any(key in value for key in _CATALOG_KEYS)
+
 
 def object_name(name: str) -> str:
     """The valid Kubernetes name that is closest to the platform's name."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:200].strip("-") or f"config-{short(digest(name))}"
 
 
+def object_names(names: Iterable[str]) -> list[str]:
+    """Distinct Kubernetes names for distinct names. One that is valid as it stands is kept."""
+    kept = {name: name if re.fullmatch(OBJECT_NAME, name) else object_name(name) for name in names}
+    taken = Counter(kept.values())
+    return [new if new == name or taken[new] == 1 else f"{new}-{short(digest(name))}" for name, new in kept.items()]
+
+
 def eval_config(name: str, description: str | None, content: Mapping[str, Any]) -> Manifest:
-    return _manifest(EVAL_CONFIG, object_name(name), name, description, {"content": dict(content)})
+    return manifest_of(EVAL_CONFIG, object_name(name), name, description, {"content": dict(content)})
 
 
 def eval_run(config: Manifest, values: Mapping[str, Any]) -> Manifest:
     name = config["metadata"]["name"]
-    return _manifest(EVAL_RUN, name, name, None, {"configRef": {"name": name}, "config": dict(values)})
+    return manifest_of(EVAL_RUN, name, name, None, {"configRef": {"name": name}, "config": dict(values)})
 
 
 def published(config: Record, pins: Sequence[tuple[Pin, Record]], *, adopt: bool) -> list[Manifest]:
@@ -36,7 +57,7 @@ def published(config: Record, pins: Sequence[tuple[Pin, Record]], *, adopt: bool
     for name, (pin, record) in zip(names, pins, strict=True):
         unique = name if names.count(name) == 1 else object_name(f"{pin.name}-{pin.metric}")
         spec = {"metric": pin.metric, "configVersion": pin.version, "params": dict(record.body)}
-        found.append((_manifest(METRIC_CONFIG, unique, pin.name, unmarked(record.description), spec), record))
+        found.append((manifest_of(METRIC_CONFIG, unique, pin.name, unmarked(record.description), spec), record))
     found.append((eval_config(config.name, unmarked(config.description), config.body), config))
     for manifest, record in found:
         if adopt and (owner := owner_of(record)) != SNAPSHOT:
@@ -44,7 +65,7 @@ def published(config: Record, pins: Sequence[tuple[Pin, Record]], *, adopt: bool
     return [manifest for manifest, _ in found]
 
 
-def _manifest(kind: Kind[Any, Any], name: str, config_name: str, description: str | None, spec: Manifest) -> Manifest:
+def manifest_of(kind: Kind[Any, Any], name: str, config_name: str, description: str | None, spec: Manifest) -> Manifest:
     common = {"configName": config_name if config_name != name else None, "description": description}
     spec = {key: value for key, value in common.items() if value} | spec
     return {"apiVersion": API_VERSION, "kind": kind.name, "metadata": {"name": name}, "spec": spec}

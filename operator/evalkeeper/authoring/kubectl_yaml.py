@@ -16,7 +16,7 @@ import yaml
 
 from evalkeeper.domain.errors import FieldError, Path
 
-STDIN = "-"
+STDIN, STDIN_NAME = "-", "<stdin>"
 MAX_FILE_BYTES = 8 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
@@ -287,6 +287,8 @@ class _Dumper(yaml.SafeDumper):
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     """PyYAML leaves `n` and `1e3` unquoted, which kubectl reads as false and 1000."""
+    if "\n" in text and text.replace("\n", "").isprintable() and text.strip() == text.removesuffix("\n") != "":
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|")  # a file, a prompt or a certificate
     needs_quotes = resolve_scalar(text) != text or not text.isprintable() or text.startswith("<<")
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if needs_quotes else None)
 

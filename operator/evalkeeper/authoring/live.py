@@ -3,32 +3,88 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evalkeeper.authoring.entries import UNLESS_SHARED
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject
-from evalkeeper.authoring.references import NamespaceObjects, on_the_run
-from evalkeeper.controllers.snapshots import resolve, stored_pin
-from evalkeeper.domain.config.content import PartialConfig
+from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
+from evalkeeper.authoring.references import on_the_run
+from evalkeeper.controllers.snapshots import stored_pin
+from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
+from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.digest import same
+from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Sut
 from evalkeeper.domain.errors import FieldError, Invalid, Missing, Reason
+from evalkeeper.domain.inputs import Endpoint
 from evalkeeper.domain.metric_params import check_params
-from evalkeeper.domain.plan import find_metric
-from evalkeeper.providers.port import Platform, Refused, Unauthorized
+from evalkeeper.domain.plan import Plan, find_metric
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.aip.resolver import Resolver
+from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
+from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 
 
+class _AsIfApplied:
+    """The platform's catalog, with the files' EvalDatasets and EvalConnections over it."""
+
+    def __init__(self, platform: Aip, namespace: NamespaceObjects) -> None:
+        self.address, self._platform, self._namespace = platform.address, platform, namespace.name
+        self._datasets: dict[str, Any] = {
+            name: objects[-1].spec for name, objects in namespace.entries(EVAL_DATASET, None).items()
+        }
+        self._connections = namespace.entries(EVAL_CONNECTION, None)
+
+    async def check(self, partial: PartialConfig, ceilings: Mapping[str, float]) -> Plan | None:
+        if not isinstance(partial.content, RenderedConfig):
+            return await self._platform.check(partial, ceilings)
+        return await Resolver(self, uncached, partial, partial.content).plan(ceilings)
+
+    async def registry(self) -> Mapping[str, Metric]:
+        return await self._platform.registry()
+
+    async def sut(self, sut_id: str) -> Sut | None:
+        return await self._platform.sut(sut_id)
+
+    async def project(self, ref: str) -> Project | None:
+        # An invalid dataset has its own finding. It, or one whose namespace is not known, may be in any project.
+        declared = {spec and (spec.project or self._namespace) for spec in self._datasets.values()}
+        return await self._platform.project(ref) or (Project(()) if declared & {ref, None} else None)
+
+    async def dataset(self, ref: str, project: str) -> Dataset | None:
+        name, version = split_dataset(ref)
+        if name not in self._datasets:
+            return await self._platform.dataset(ref, project)
+        schema = self._datasets[name] and self._datasets[name].schema_name
+        return Dataset(version or 1, None, schema, holds_traces=schema and schema == TRACE_SCHEMA)
+
+    async def connection(self, connection_id: str) -> Endpoint | None:
+        if connection_id in self._connections:
+            return Endpoint(connection_id)
+        return await self._platform.connection(connection_id)
+
+    async def partition(self, partition_id: str, project: str) -> Partition | None:
+        for spec in filter(None, self._datasets.values()):
+            for each in spec.partitions or ():
+                if each.id == partition_id:
+                    return Partition(each.type)
+        return await self._platform.partition(partition_id, project)
+
+
 async def with_live_findings(
-    platform: Platform, namespaces: Sequence[NamespaceObjects], offline: Sequence[LintFinding]
+    shared: Aip, namespaces: Sequence[NamespaceObjects], offline: Sequence[LintFinding]
 ) -> list[LintFinding]:
     """The offline findings and the platform's. Raises if it cannot be queried, which is no fault of the files."""
-    # For a pin that the files do not declare, the platform's answer replaces the offline guess.
-    findings = [each for each in offline if not (each.code is Code.REFERENCE and "metric_config_refs" in each.field)]
+    findings = [each for each in offline if not _is_a_guess(each)]
     reported = {(each.file, each.line) for each in findings if each.severity == "error"}
     for namespace in namespaces:
+        platform = await shared.within(namespace.name) if namespace.name else shared
+        catalog = _AsIfApplied(platform, namespace)
         for obj in namespace.objects:
             try:
                 if obj.spec and _on_the_default_platform(obj, namespace):
-                    await _check(platform, obj, namespace)
+                    await _check(platform, catalog, obj, namespace)
             except (Refused, Unauthorized):
                 raise
             except (Invalid, Missing) as error:
@@ -40,6 +96,12 @@ async def with_live_findings(
     return findings
 
 
+def _is_a_guess(finding: LintFinding) -> bool:
+    """For a name that the files do not declare, the platform's answer replaces the offline one."""
+    about_a_name = "metric_config_refs" in finding.field or finding.message.endswith(UNLESS_SHARED)
+    return finding.code is Code.REFERENCE and about_a_name
+
+
 def _on_the_default_platform(obj: ParsedObject[Any], namespace: NamespaceObjects) -> bool:
     """Only these can be checked: an EvalPlatform's token is in the cluster, which `lint` does not contact."""
     spec: Any = obj.spec
@@ -47,9 +109,13 @@ def _on_the_default_platform(obj: ParsedObject[Any], namespace: NamespaceObjects
     return config is not None and getattr(config.spec, "platform_ref", None) is None
 
 
-async def _check(platform: Platform, obj: ParsedObject[Any], namespace: NamespaceObjects) -> None:
+async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], namespace: NamespaceObjects) -> None:
     spec: Any = obj.spec
-    if obj.kind is METRIC_CONFIG:
+    if obj.kind in ENTRY_KINDS:
+        if (await platform.within(namespace.name or "default")).datasets is None:
+            cause = f"the platform at {platform.address} takes no {obj.kind.name}; only the built-in platform does"
+            raise Invalid(Reason.UNSUPPORTED, f"{cause}: create it there, and remove this object")
+    elif obj.kind is METRIC_CONFIG:
         metric = find_metric(spec.metric, await platform.registry(), ("spec", "metric"))
         check_params(spec.params, metric.config_schema, ("spec", "params"))
         record = await platform.metric_configs.find(obj.pin)
@@ -58,11 +124,12 @@ async def _check(platform: Platform, obj: ParsedObject[Any], namespace: Namespac
             raise Invalid.at(Reason.FROZEN_CONFLICT, ("spec", "params"), message)
     elif obj.kind is EVAL_CONFIG:
         partial: PartialConfig = spec.content.partial()
-        await platform.check(partial, spec.ceilings or {})
+        await catalog.check(partial, spec.ceilings or {})
         await _pinned_params(platform, partial, namespace)
     elif obj.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
         content = runnable_content(config.spec, spec.config or {})
-        plan = await resolve(platform, content, config.spec.ceilings or {})
+        plan = await catalog.check(PartialConfig(content), config.spec.ceilings or {})
+        assert plan is not None
         plan.effective_params(await _pinned_params(platform, PartialConfig(content), namespace), spec.op_config or {})
 
 

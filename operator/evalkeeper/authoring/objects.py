@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from evalkeeper.authoring.findings import Code, LintFinding, Location, ParsedObject
-from evalkeeper.authoring.kubectl_yaml import STDIN, YamlDocument, YamlError, read_bounded, read_documents
+from evalkeeper.authoring.kubectl_yaml import STDIN, STDIN_NAME, YamlDocument, YamlError, read_bounded, read_documents
+from evalkeeper.authoring.sources import KUSTOMIZATIONS, Source, labels_its_secrets, sources_in
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parameters import ROOT, value_errors
 from evalkeeper.domain.config.parsing import BLANK, M, StrictModel, at, blanks, matches, validate, walk
@@ -20,14 +21,19 @@ from evalkeeper.domain.errors import FieldError, Path, did_you_mean
 from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
 from evalkeeper.resources.base import API_VERSION, GROUP, Spec
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
+from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, HELM_HOOK, is_hook
 from evalkeeper.resources.kinds import KINDS
+from evalkeeper.resources.published import MAX_ENTRY_NAME, NAME_FITS
 
-Found = Iterator[ParsedObject[Any] | LintFinding]
+Found = Iterator[ParsedObject[Any] | LintFinding | Source]
 
 SUFFIXES = (".yaml", ".yml")
 
 _KINDS = {kind.name: kind for kind in KINDS}
+_NAME_A_SOURCE = (EVAL_DATASET, EVAL_CONNECTION, EVAL_PLATFORM)
 _ONLY_OURS = {"scorers", "metric_configs", "metric_config_refs", "config_spec", "sut_id", "judge_connection_id"}
 #: A LatticeFlow file's labels. They change no score, and the platform keeps them apart from the evaluation.
 _LATTICEFLOW_LABELS = ("tags", "use_cases", "domains", "providers")
@@ -45,11 +51,12 @@ _NEEDS_LATTICEFLOW = (
 _CODES = {"missing": Code.MISSING_FIELD, UNSUPPORTED_VERSION: Code.UNSUPPORTED_VERSION, "limit": Code.PAST_A_LIMIT}
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+OBJECT_NAME = rf"{_LABEL}(\.{_LABEL})*"
 _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _KEY = rf"({_LABEL}(\.{_LABEL})*/)?{_WORD}"
 _LOWER_CASE = Explained("takes lower-case letters, digits and -, and starts and ends with a letter or a digit")
 
-ObjectName = Annotated[str, Field(max_length=253, pattern=rf"^{_LABEL}(\.{_LABEL})*$"), _LOWER_CASE]
+ObjectName = Annotated[str, Field(max_length=253, pattern=f"^{OBJECT_NAME}$"), _LOWER_CASE]
 LabelKey = Annotated[str, Field(pattern=f"^{_KEY}$"), Explained("is not a valid key")]
 AnnotationKey = Annotated[str, Field(pattern=f"(?i)^{_KEY}$"), Explained("is not a valid key")]
 LabelValue = Annotated[str, Field(pattern=rf"^({_WORD})?$"), Explained("takes up to 63 letters, digits, - _ and .")]
@@ -96,12 +103,17 @@ class LoadedFiles:
     findings: list[LintFinding] = field(default_factory=list)
     #: How many documents were of other kinds.
     skipped: int = 0
+    sources: list[Source] = field(default_factory=list)
+    #: Whether a kustomization gives all its Secrets the credentials label.
+    labels_secrets: bool = False
 
     def read(self, name: str, data: bytes) -> None:
         try:
             for document in read_documents(data):
                 found = list(objects_in(name, document))
-                self.skipped += not found and document.value is not None
+                self.skipped += all(isinstance(each, Source) for each in found) and document.value is not None
+                self.sources += (each for each in found if isinstance(each, Source))
+                self.labels_secrets |= isinstance(document.value, dict) and labels_its_secrets(document.value)
                 self.objects += (each for each in found if isinstance(each, ParsedObject))
                 self.findings += (each for each in found if isinstance(each, LintFinding))
         except YamlError as error:
@@ -112,8 +124,16 @@ class LoadedFiles:
 def load_files(paths: Sequence[str]) -> LoadedFiles:
     """Raises OSError for a path that cannot be read."""
     result = LoadedFiles()
-    for path in dict.fromkeys(file for given in paths for file in _files(given)):
-        result.read("<stdin>" if path == STDIN else path, read_bounded(path))
+    files = dict.fromkeys(file for given in paths for file in _files(given))
+    for path in files:
+        result.read(STDIN_NAME if path == STDIN else path, read_bounded(path))
+    referrers = {each.location.file for each in result.objects if each.kind in _NAME_A_SOURCE} - {STDIN_NAME}
+    beside = {pathlib.Path(file).with_name(name) for file in referrers for name in KUSTOMIZATIONS}
+    for kustomization in sorted(beside - set(map(pathlib.Path, files))):
+        if kustomization.is_file():  # it is not linted, as it was not asked for, but its generators count
+            (unasked := LoadedFiles()).read(str(kustomization), read_bounded(str(kustomization)))
+            result.sources += unasked.sources
+            result.labels_secrets |= unasked.labels_secrets
     return result
 
 
@@ -133,7 +153,7 @@ def _files(given: str) -> Iterator[str]:
 
 
 def objects_in(file: str, document: YamlDocument, root: Path = ()) -> Found:
-    """Our objects in the document, and their findings. Yields nothing for a document of another kind."""
+    """Our objects in the document, and their findings. Of other kinds, only the ConfigMaps and Secrets."""
     value = at(document.value, root)
     if not isinstance(value, dict):
         return
@@ -152,6 +172,10 @@ def objects_in(file: str, document: YamlDocument, root: Path = ()) -> Found:
             yield from _bare(Location(file, document, (*root, "content"), ROOT), value["content"], value)
         elif _is_eval_config(value):
             yield from _bare(Location(file, document, root, ROOT), value, {})
+        else:
+            yield from sources_in(Location(file, document, root), value)
+    else:
+        yield from sources_in(Location(file, document, root), value)
 
 
 def _evaluation(location: Location, value: dict[str, Any]) -> Found:
@@ -218,6 +242,9 @@ def _manifest(location: Location, value: dict[str, Any]) -> Found:
     meta = manifest.metadata if manifest else None
     if kind is EVAL_RUN and meta and HELM_HOOK in (meta.annotations or ()):
         yield location.notice(("metadata", "annotations", HELM_HOOK), _HELM_DOES_NOT_WAIT)
+    too_long = meta and len(meta.name or "") > MAX_ENTRY_NAME and NAME_FITS in kind.rules
+    if too_long and isinstance(spec, dict) and not spec.get("configName"):
+        yield location.finding(FieldError(("metadata", "name"), NAME_FITS["message"]))
     if meta is None:
         yield ParsedObject(location, kind, parsed)
     else:

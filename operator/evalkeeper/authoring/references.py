@@ -5,60 +5,46 @@ reference to something outside the files is an error only where it looks like a 
 """
 
 import difflib
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from evalkeeper.authoring.entries import check_names, check_rows, check_secret
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
+from evalkeeper.authoring.names import misspelt, not_rewritten, renamed
+from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.domain.baseline import WHERE
-from evalkeeper.domain.config.content import Content, Pin, RenderedConfig, metric_names
+from evalkeeper.domain.config.content import PartialConfig, Pin, RenderedConfig, metric_names
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.errors import FieldError, Invalid, did_you_mean
 from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
 from evalkeeper.domain.plan import shadowed
 from evalkeeper.domain.validation import uncomputed_gates, unused_params, unused_settings
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, runnable_content
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
+from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRunSpec, check_run
-from evalkeeper.resources.metricconfig import METRIC_CONFIG, MetricConfigSpec
-from evalkeeper.resources.published import PlatformRef
-
-
-class NamespaceObjects:
-    """The objects that can refer to each other."""
-
-    def __init__(self, objects: Sequence[ParsedObject[Any]]) -> None:
-        self.objects = objects
-        self.configs: dict[str, ParsedObject[EvalConfigSpec]] = {
-            each.name: each for each in objects if each.kind is EVAL_CONFIG and each.name and not each.bare
-        }
-        self._pins: dict[PlatformRef | None, dict[Pin, MetricConfigSpec]] = defaultdict(dict)
-        for each in objects:
-            if each.kind is METRIC_CONFIG and (spec := each.spec):
-                self._pins[spec.platform_ref][each.pin] = spec
-
-    def pins(self, platform: PlatformRef | None) -> dict[Pin, MetricConfigSpec]:
-        return self._pins[platform]
-
-    def pinned_params(self, platform: PlatformRef | None, content: Content) -> dict[str, dict[str, Any]]:
-        declared = self.pins(platform)
-        return {pin.metric: declared[pin].params for pin in content.pins if pin in declared}
-
-
-def namespaces(objects: Sequence[ParsedObject[Any]]) -> list[NamespaceObjects]:
-    grouped = defaultdict(list)
-    for each in objects:
-        grouped[each.namespace].append(each)
-    return [NamespaceObjects(group) for group in grouped.values()]
 
 
 def cross_check(namespace: NamespaceObjects, *, partial: bool) -> Iterator[LintFinding]:
     typo: Severity = "warning" if partial else "error"
     yield from _duplicates(namespace)
+    yield from _repeated_partitions(namespace)
     for each in namespace.objects:
-        if each.spec and each.kind is EVAL_CONFIG:
-            yield from _config(each, each.spec, namespace, typo)
-        elif each.spec and each.kind is EVAL_RUN:
-            yield from _run(each, each.spec, namespace, typo)
+        if (spec := each.spec) is None:
+            continue
+        if platform := getattr(spec, "platform_ref", None):
+            yield from _platform(each, platform.name, namespace, typo)
+        if each.kind is EVAL_CONFIG:
+            yield from _config(each, spec, namespace, typo)
+        elif each.kind is EVAL_RUN:
+            yield from _run(each, spec, namespace, typo)
+        elif each.kind is EVAL_DATASET:
+            yield from check_rows(each, spec, namespace, typo)
+        elif each.kind in (EVAL_CONNECTION, EVAL_PLATFORM):
+            refs = spec.secret_refs if each.kind is EVAL_CONNECTION else {("tokenSecretRef",): spec.token_secret_ref}
+            for path, ref in refs.items():
+                yield from check_secret(each, ("spec", *path), ref.name, ref.key, namespace, typo)
 
 
 def _duplicates(namespace: NamespaceObjects) -> Iterator[LintFinding]:
@@ -68,7 +54,7 @@ def _duplicates(namespace: NamespaceObjects) -> Iterator[LintFinding]:
         if each.bare or not each.name:
             continue
         record = [getattr(each.spec, field, None) for field in ("platform_ref", "metric", "config_version")]
-        published = (each.kind, getattr(each.spec, "config_name", None) or each.name, *record)
+        published = (each.kind, each.published_name, *record)
         for what, key in (("name", (each.kind, each.name)), ("record on the platform", published)):
             if (earlier := first.setdefault(key, each)) is not each:
                 error = FieldError(
@@ -76,6 +62,31 @@ def _duplicates(namespace: NamespaceObjects) -> Iterator[LintFinding]:
                 )
                 yield each.location.finding(error, Code.REFERENCE, "warning")
                 break
+
+
+def _repeated_partitions(namespace: NamespaceObjects) -> Iterator[LintFinding]:
+    first: dict[object, ParsedObject[Any]] = {}
+    for each in namespace.objects:
+        if each.kind is EVAL_DATASET and (spec := each.spec):
+            for number, partition in enumerate(spec.partitions or ()):
+                if (earlier := first.setdefault((spec.platform_ref, partition.id), each)).name != each.name:
+                    message = f"must be unique in its namespace, and the EvalDataset at {earlier.location} has it too"
+                    error = FieldError(("spec", "partitions", number, "id"), message)
+                    yield each.location.finding(error, Code.REFERENCE, "warning")
+
+
+def _platform(obj: ParsedObject[Any], name: str, namespace: NamespaceObjects, typo: Severity) -> Iterator[LintFinding]:
+    path, finding = ("spec", "platformRef", "name"), obj.location.finding
+    if platform := namespace.platforms.get(name):
+        if obj.kind in ENTRY_KINDS and platform.spec and platform.spec.provider != "aip":
+            cause = f"the EvalPlatform at {platform.location} has the provider {platform.spec.provider}"
+            message = f"{cause}, and only the built-in platform takes an {obj.kind.name}: create it on that platform"
+            yield finding(FieldError(path, message), Code.REFERENCE)
+    elif new_name := renamed(name, namespace.platforms, obj.name):
+        yield finding(FieldError(path, not_rewritten(EVAL_PLATFORM.name, new_name)), Code.REFERENCE, typo)
+    elif near := misspelt(name, namespace.platforms):
+        message = f"no EvalPlatform in these files is named {name!r}; did you mean {near!r}?"
+        yield finding(FieldError(path, message), Code.REFERENCE, "warning")
 
 
 def _config(
@@ -95,15 +106,17 @@ def _config(
         )
         for path, gated in ((THRESHOLDS, content.thresholds), (CEILINGS, spec.ceilings)):
             yield from (finding(error.under(*path)) for error in uncomputed_gates(gated or (), metric_names(content)))
+    for error, severity in check_names(config, partial, spec.platform_ref, namespace, typo):
+        yield finding(error, Code.REFERENCE, severity)
     declared = namespace.pins(spec.platform_ref)
     for pin in content.pins:
         if not config.bare and pin not in declared and partial.knows("metric_config_refs", pin.metric):
-            message, is_typo = _dangling(pin, declared)
+            message, is_typo = _dangling(pin, declared, config.name)
             error = FieldError((*ROOT, "metric_config_refs", pin.metric), message)
             yield finding(error, Code.REFERENCE, typo if is_typo else "warning")
 
 
-def _dangling(pin: Pin, declared: Collection[Pin]) -> tuple[str, bool]:
+def _dangling(pin: Pin, declared: Collection[Pin], config: str | None) -> tuple[str, bool]:
     absent = f"no MetricConfig in these files declares {pin}"
     if versions := [each.version for each in declared if (each.metric, each.name) == (pin.metric, pin.name)]:
         return f"{absent}, only {', '.join(versions)}: fine if that version was published earlier", False
@@ -112,6 +125,9 @@ def _dangling(pin: Pin, declared: Collection[Pin]) -> tuple[str, bool]:
     names = {each.name for each in declared if each.metric == pin.metric}
     if near := difflib.get_close_matches(pin.name, names, n=1, cutoff=0.85):
         return f"{absent}; did you mean {near[0]!r}?", True
+    if new_name := renamed(pin.name, names, config):
+        fix = f"set its spec.configName to {pin.name!r}"
+        return f"{absent}; kustomize renamed the MetricConfig to {new_name!r}, and cannot rewrite a pin: {fix}", False
     return f"{absent}: fine if it is applied elsewhere, or is on the platform", False
 
 
@@ -122,14 +138,34 @@ def _run(
     if ref.name not in namespace.configs:
         absent = f"no EvalConfig in these files is named {ref.name!r}"
         hint = f"; {did_you_mean(ref.name, namespace.configs)}" if namespace.configs else ""
+        if new_name := renamed(ref.name, namespace.configs, run.name):
+            hint = f"; {not_rewritten(EVAL_CONFIG.name, new_name)}"
         error = FieldError(("spec", "configRef", "name"), absent + hint)
         yield finding(error, Code.REFERENCE, typo if namespace.configs else "warning")
     elif config := namespace.configs[ref.name].spec:
         yield from (finding(error, Code.REFERENCE) for error in _run_errors(run, spec, config))
+        yield from _named_by_values(run, spec, config, namespace, typo)
         here, there = run.location, namespace.configs[ref.name].location
         if here.file == there.file and here.line < there.line and not ref.digest:
             late = f"its config is applied after it, at {there}, so the run could start on the earlier content"
             yield here.notice(("spec", "configRef"), f"{late}: put the config first")
+
+
+def _named_by_values(
+    run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpec, namespace: NamespaceObjects, typo: Severity
+) -> Iterator[LintFinding]:
+    """The datasets and connections that a run gives its template. What the config itself names is reported there."""
+    platform = config.platform_ref
+    if not (spec.config and any(namespace.entries(kind, platform) for kind in ENTRY_KINDS)):
+        return
+    try:
+        content = runnable_content(config, spec.config)
+    except Invalid:
+        return
+    of_the_config = list(check_names(run, config.content.partial(), platform, namespace, typo))
+    for error, severity in check_names(run, PartialConfig(content), platform, namespace, typo):
+        if (error, severity) not in of_the_config:
+            yield run.location.finding(FieldError(("spec", "config"), str(error)), Code.REFERENCE, severity)
 
 
 def _run_errors(run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpec) -> Iterator[FieldError]:

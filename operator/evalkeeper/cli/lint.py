@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalkeeper.cli.options import Format, Output
+from evalkeeper.cli.options import Format, KubeContext, Namespace, Output
 from evalkeeper.cli.output import fail, file_errors, print_json, say
 
 
@@ -17,26 +17,31 @@ def lint(
     partial: Annotated[
         bool, typer.Option("--partial", help="The files are incomplete: only warn of what is missing.")
     ] = False,
+    namespace: Namespace = None,
+    context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Check manifests and eval config files, with no cluster. Exits 1 for an error."""
     from evalkeeper.authoring.findings import Code
+    from evalkeeper.authoring.namespaces import namespaces
     from evalkeeper.authoring.objects import load_files
-    from evalkeeper.authoring.references import cross_check, namespaces
+    from evalkeeper.authoring.references import cross_check
 
     with file_errors("read"):
         read = load_files(paths)
     if not (read.objects or read.findings or read.skipped or partial):
         fail(f"there is no YAML document in {', '.join(paths)}")  # as when the command before a pipe has failed
-    groups = namespaces(read.objects)
+    if live:
+        from evalkeeper.authoring.live import with_live_findings
+        from evalkeeper.cli.connections import chosen_namespace, with_platform
+
+        namespace = chosen_namespace(namespace, context)
+    groups = namespaces(read, namespace)
     findings = [*read.findings, *(finding for group in groups for finding in cross_check(group, partial=partial))]
     if partial:  # a Kustomize patch is a part of an object
         findings = [replace(f, severity="warning") if f.code is Code.MISSING_FIELD else f for f in findings]
     if live:
-        from evalkeeper.authoring.live import with_live_findings
-        from evalkeeper.cli.connections import with_platform
-
-        findings = with_platform(lambda platform: with_live_findings(platform, groups, findings))
+        findings = with_platform(None, lambda shared: with_live_findings(shared, groups, findings))
     findings = sorted(set(findings))
     errors = sum(finding.severity == "error" for finding in findings)
     if output is Format.JSON:

@@ -15,7 +15,7 @@ class Format(StrEnum):
     JSON = "json"
 
 
-def _a_namespace(name: str | None) -> str | None:
+def check_namespace(name: str | None) -> str | None:
     """It becomes a part of a URL's path and of a workspace's id."""
     if name and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
         raise typer.BadParameter("a namespace's name has up to 63 lower-case letters, digits and hyphens")
@@ -24,6 +24,6 @@ def _a_namespace(name: str | None) -> str | None:
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="json is for scripts.")]
 Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", callback=_a_namespace, help="Default: the kubectl context's.")
+    str | None, typer.Option("--namespace", "-n", callback=check_namespace, help="Default: the kubectl context's.")
 ]
 KubeContext = Annotated[str | None, typer.Option("--context", help="The kubectl context. Default: the current one.")]

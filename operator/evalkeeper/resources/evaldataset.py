@@ -19,12 +19,14 @@ from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectN
 from evalkeeper.resources.published import EntrySpec, EntryStatus
 
 MAX_COLUMNS_SHOWN = 64
+TEXT_SCHEMA: SchemaName = "gdi_text_v1"
 
 _ONE_SOURCE = "give one of rows, configMapRef and url"
 _CHECKSUM = "url and sha256 go together: `sha256sum FILE` gives the value"
 _PARTITIONS = f"partitions need `schema: {TRACE_SCHEMA}`"
 _NEEDS_A_FILE = "needs a file: give configMapRef or url"
 _NO_COLUMNS = "must be left out: traces have no columns"
+_NO_PROMPT = f"must be left out: only {TEXT_SCHEMA} has a prompt"
 _NO_FORMAT = "is required, since the file's name does not end in .csv, .tsv, .json or .jsonl"
 _ENDS_IN_A_FORMAT = r"(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$"
 _TRACES = f"self.schema == '{TRACE_SCHEMA}'"
@@ -75,9 +77,14 @@ class EvalDatasetSpec(EntrySpec):
             ),
             rule("!(has(self.rows) && has(self.format))", _NEEDS_A_FILE, fieldPath=".format"),
             rule(f"!(has(self.rows) && {_TRACES})", _NEEDS_A_FILE, fieldPath=".schema"),
-            *(
-                rule(f"!(has(self.{key}) && {_TRACES})", _NO_COLUMNS, fieldPath=f".{key}")
-                for key in ("columns", "promptTemplate")
+            rule(f"!(has(self.columns) && {_TRACES})", _NO_COLUMNS, fieldPath=".columns"),
+            rule(
+                f"!has(self.promptTemplate) || self.schema == '{TEXT_SCHEMA}'", _NO_PROMPT, fieldPath=".promptTemplate"
+            ),
+            rule(
+                r"!has(self.promptTemplate) || self.promptTemplate.matches(r'<<\s*row\.')",
+                "has no placeholder: write one as << row.column >>",
+                fieldPath=".promptTemplate",
             ),
             rule(
                 f"has(self.format) || {_TRACES} || (has(self.url) ? self.url.matches(r'{_ENDS_IN_A_FORMAT}') : "
@@ -102,7 +109,7 @@ class EvalDatasetSpec(EntrySpec):
     """For a file whose name does not end in its format."""
     project: EntryName | None = None
     """Created as needed. Defaults to the namespace's name."""
-    schema_name: SchemaName = Field("gdi_text_v1", alias="schema")
+    schema_name: SchemaName = Field(TEXT_SCHEMA, alias="schema")
     """Text, images' boxes, or agents' traces."""
     columns: Annotated[dict[str, _Text], Field(max_length=32)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
@@ -114,10 +121,10 @@ class EvalDatasetSpec(EntrySpec):
     """For traces."""
 
     def field_errors(self) -> Iterator[FieldError]:
-        if sum(source is not None for source in (self.rows, self.config_map_ref, self.url)) != 1:
-            yield FieldError((), _ONE_SOURCE)
+        if (given := sum(source is not None for source in (self.rows, self.config_map_ref, self.url))) != 1:
+            yield FieldError((), _ONE_SOURCE, "" if given else "missing")
         if (self.url is None) != (self.sha256 is None):
-            yield FieldError(("sha256",), _CHECKSUM)
+            yield FieldError(("sha256",), _CHECKSUM, "missing")
         if self.partitions is not None and self.schema_name != TRACE_SCHEMA:
             yield FieldError(("partitions",), _PARTITIONS)
         for name, count in Counter(each.id for each in self.partitions or ()).items():
@@ -126,10 +133,11 @@ class EvalDatasetSpec(EntrySpec):
         if self.rows and (self.format or self.schema_name == TRACE_SCHEMA):
             yield FieldError(("format" if self.format else "schema",), _NEEDS_A_FILE)
         file = self.url or (self.config_map_ref and self.config_map_ref.key)
-        if self.schema_name == TRACE_SCHEMA:
-            for_tables = {"columns": self.columns, "promptTemplate": self.prompt_template}
-            yield from (FieldError((key,), _NO_COLUMNS) for key, value in for_tables.items() if value is not None)
-        elif file and not self.format and not re.match(_ENDS_IN_A_FORMAT, file):
+        if self.prompt_template and self.schema_name != TEXT_SCHEMA:
+            yield FieldError(("promptTemplate",), _NO_PROMPT)
+        if self.columns is not None and self.schema_name == TRACE_SCHEMA:
+            yield FieldError(("columns",), _NO_COLUMNS)
+        if file and self.schema_name != TRACE_SCHEMA and not self.format and not re.match(_ENDS_IN_A_FORMAT, file):
             yield FieldError(("format",), _NO_FORMAT)
         yield from self._respelled_cells()
 

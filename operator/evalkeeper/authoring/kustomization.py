@@ -1,0 +1,42 @@
+"""An imported catalog as a folder that `kubectl apply -k` takes."""
+
+import pathlib
+
+from evalkeeper.authoring.catalogs import DataFile, ImportedCatalog
+from evalkeeper.authoring.importing import Manifest
+from evalkeeper.authoring.kubectl_yaml import to_yaml
+
+NAME_REFERENCES = "name-references.yaml"
+
+
+def folder_contents(
+    catalog: ImportedCatalog, folder: pathlib.Path, namespace: str | None, component: pathlib.Path
+) -> dict[pathlib.Path, bytes]:
+    """It has a copy of the component's configuration, so that it builds without evalkeeper's repository."""
+    by_file: dict[str, list[Manifest]] = {}
+    for manifest in catalog.manifests:
+        by_file.setdefault(f"{manifest['kind'].lower()}s.yaml", []).append(manifest)
+    contents = {name: to_yaml(manifests).encode() for name, manifests in by_file.items()}
+    contents[NAME_REFERENCES] = (component / NAME_REFERENCES).read_bytes()
+    generators = []
+    for file in catalog.files:
+        contents[path := _place_of(file, folder)] = file.content
+        generators.append({"name": file.name, "files": [f"{file.key}={path}"]})
+    kustomization = {
+        "apiVersion": "kustomize.config.k8s.io/v1beta1",
+        "kind": "Kustomization",
+        "namespace": namespace,
+        "resources": list(by_file),
+        "configurations": [NAME_REFERENCES],
+        "configMapGenerator": generators,
+    }
+    contents["kustomization.yaml"] = to_yaml([{key: value for key, value in kustomization.items() if value}]).encode()
+    return {folder / name: content for name, content in contents.items()}
+
+
+def _place_of(file: DataFile, folder: pathlib.Path) -> str:
+    """kustomize reads no file outside its folder, and no path with an equals sign. Such a file is copied."""
+    path, root = file.path.resolve(), folder.resolve()
+    if path.is_relative_to(root) and "=" not in (within := path.relative_to(root).as_posix()):
+        return within
+    return f"datasets/{file.key}"
