@@ -196,7 +196,8 @@ def test_the_editor_schemas_take_what_is_valid_and_catch_a_misspelt_key():
         return list(jsonschema.Draft202012Validator(schema).iter_errors(next(read_documents(case.text.encode())).value))
 
     assert [case.name for case in VALID if "blank" not in case.name and faults(case)] == []
-    assert all(faults(case) for case in INVALID if case.name in ("misspelt", "percent", "version-3", "parms"))
+    caught = {"misspelt", "percent", "version-3", "parms", "snake-case", "short-checksum", "capital-kind", "hot"}
+    assert {case.name for case in INVALID if case.name in caught and faults(case)} == caught
 
 
 def test_the_pre_commit_hook_runs_a_command_that_we_have(tmp_path):

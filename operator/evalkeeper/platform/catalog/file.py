@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 from pydantic import ValidationError
@@ -15,10 +15,14 @@ from evalkeeper.platform.catalog.text import open_file, read_text
 from evalkeeper.platform.errors import InvalidInput, field_faults
 
 
+def read_entries(file: BinaryIO) -> Catalog[DatasetFile]:
+    return Catalog[DatasetFile].model_validate(_parse(read_text(file)))
+
+
 def read_catalog(path: Path, workspace: str) -> Upload:
-    with _refusals_about(str(path)):
+    with refusals_about(str(path)):
         with open_file(path) as file:
-            catalog = Catalog[DatasetFile].model_validate(_parse(read_text(file)))
+            catalog = read_entries(file)
         of_traces = {project.name for project in catalog.projects if project.schema_name == TRACE_SCHEMA}
         datasets, trace_characters = [], 0
         for dataset in catalog.datasets:
@@ -30,7 +34,7 @@ def read_catalog(path: Path, workspace: str) -> Upload:
 
 
 def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTable:
-    with _refusals_about(f"dataset {dataset.name!r} ({dataset.file})"), open_file(folder / dataset.file) as file:
+    with refusals_about(f"dataset {dataset.name!r} ({dataset.file})"), open_file(folder / dataset.file) as file:
         # The project may be declared in another catalog. The server checks the file against its schema.
         if holds_traces(file, dataset, declared=of_traces):
             return DatasetTable(name=dataset.name, project=dataset.project, otlp=read_text(file))
@@ -39,7 +43,7 @@ def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTa
 
 
 @contextmanager
-def _refusals_about(where: str) -> Iterator[None]:
+def refusals_about(where: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
