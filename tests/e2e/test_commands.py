@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.digest import same
 from evalkeeper.sandbox.services import EVALKEEPER
-from support.documents import Case, flat
+from support.documents import ROWS, TRACES, TRACES_FILE, Case, D, N, endpoint, flat, targeted
 from support.linting import errors, invoke
 from support.proxy import answer
 from support.strategies import contents, seeded
@@ -26,8 +26,7 @@ def cli(world):
     env = world.env | {"KUBECONFIG": str(world.cluster.kubectl.kubeconfig), "AIP_TOKEN": None, "no_proxy": "127.0.0.1"}
 
     def call(*args, stdin=None):
-        in_cluster = args[0] in ("run", "wait", "doctor")
-        return invoke(*args, *(["-n", world.namespace] if in_cluster else []), stdin=stdin, env=env)
+        return invoke(*args, "-n", world.namespace, stdin=stdin, env=env)
 
     call.env = env
     return call
@@ -83,12 +82,12 @@ def test_kubectl_finds_the_plugin(world):
 @given(content=contents())
 def test_a_file_survives_import_publish_and_pull(module_world, content):
     world, name = module_world, module_world.name("Trip 1e3")
-    imported = invoke("import", "-", "--name", name, stdin=json.dumps(content))
+    imported = invoke("import", "-", "--name", name, "-n", world.namespace, stdin=json.dumps(content))
     assert imported.exit_code == 0, imported.stderr
     applied = world.kubectl("apply", "-f", "-", "-o", "jsonpath={.metadata.name}", stdin=imported.stdout)
     world.handle("EvalConfig", applied).ready()
     assert same(world.record(name)["content"], normal_form(content))
-    pulled = invoke("import", "--name", name, env=world.env | {"AIP_TOKEN": None})
+    pulled = invoke("import", "--name", name, "-n", world.namespace, env=world.env | {"AIP_TOKEN": None})
     assert same(yaml.safe_load(pulled.stdout), yaml.safe_load(imported.stdout))
 
 
@@ -129,6 +128,95 @@ def test_lint_live_asks_the_platform_and_writes_nothing(world, cli):
     assert cli("lint", "-", "--live", stdin=text).exit_code == 2
 
 
+def test_lint_live_counts_what_the_files_declare_as_present(world, cli):
+    def fields(*cases, options=("-n", world.namespace)):
+        text = "---\n".join(case.text for case in cases)
+        return [each["field"] for each in errors(text, "--live", *options, env=cli.env)]
+
+    spans = "{partition_id: tools, metrics: [agent.step_accuracy]}"
+    declared = (
+        Case("goldens", D, ROWS + "project: new"),
+        Case("goods", N, endpoint()),
+        Case("traces", D, TRACES + "project: agents, partitions: [{id: tools, type: trace}]"),
+    )
+    content = flat("metrics: [llm.rouge], judge_connection_id: goods", dataset="goldens@v1")
+    new = Case("new", "EvalConfig", content.replace("support-bot", "new"))
+    run = Case("run", "EvalRun", "configRef: {name: new}")
+    of_the_catalog = Case("old", "EvalConfig", flat())
+    assert fields(*declared, new, run, of_the_catalog, Case("agents", "EvalConfig", targeted(spans))) == []
+    assert fields(new) == ["spec.content.project"]
+    assert fields(*declared, Case("typo", "EvalConfig", flat(dataset="goldenss"))) == ["spec.content.dataset"]
+
+
+def test_the_commands_ask_the_namespaces_workspace(world, cli, tmp_path):
+    world.create(D, {"rows": [{"prompt": "Hi", "expected_output": "Hello"}], "project": "support-bot"}, "mine").ready()
+    world.config("gate", dataset="mine").ready()
+    world.ask("POST", "/eval-configs", {"name": "for-all", "content": CONTENT}, workspace_id=world.workspace)
+    text = Case("a", "EvalConfig", flat(dataset="mine")).text
+
+    def codes(*options, kubeconfig=world.cluster.kubectl.kubeconfig):
+        commands = ("metrics suggest mine", "import --name gate", "lint - --live", "import --name for-all")
+        env = cli.env | {"KUBECONFIG": str(kubeconfig)}
+        return [invoke(*each.split(), *options, stdin=text, env=env).exit_code for each in commands]
+
+    assert codes("-n", world.namespace) == [0, 0, 0, 0]
+    assert codes("-n", "another") == codes(kubeconfig=tmp_path / "absent") == [2, 2, 1, 0]
+    settings = yaml.safe_load(world.cluster.kubectl.kubeconfig.read_text())
+    settings["contexts"][0]["context"]["namespace"] = world.namespace
+    (tmp_path / "config").write_text(yaml.safe_dump(settings))
+    assert codes(kubeconfig=tmp_path / "config") == [0, 0, 0, 0]
+    placed = Case("a", "EvalConfig", flat(dataset="mine"), metadata=f", namespace: {world.namespace}")
+    assert errors(placed.text, "--live", "-n", "another", env=cli.env) == []
+
+
+def test_diff_finds_an_administrators_run_and_with_no_namespace_any_run(world, cli):
+    ours = world.run(world.config())
+    by_id = f"id:{ours.ends('Passed')['runId']}"
+    launch = {key: CONTENT[key] for key in ("project", "dataset", "connection_id", "metrics")}
+    shared = f"id:{world.ask('POST', '/runs', launch, workspace_id=world.workspace)['id']}"
+    assert cli("diff", shared, ours.name).exit_code == 0
+    assert invoke("diff", shared, by_id, env=cli.env).exit_code == 0
+    assert "has no run" in invoke("diff", shared, by_id, "-n", "another", env=cli.env).stderr
+
+
+@pytest.mark.parametrize("as_a_folder", [True, False])
+def test_an_imported_catalog_applies_and_gives_the_same_rows(world, cli, tmp_path, as_a_folder):
+    files = {
+        "Excel Export.CSV": '\ufeffQuestion;expected_output\r\n" Où?\r\n\t--- ";007\r\n',
+        "plain.csv": "topic,expected_output\n  n,1e3\n---,# no\n",
+        "rows.ndjson": '{"prompt": "a\u2028b\x85 \U0001f600", "expected_output": "c"}',
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(text.encode())
+    stem = world.name("Set")
+    datasets = [
+        {"file": str(tmp_path / "Excel Export.CSV"), "columns": {"prompt": "Question"}},
+        {"file": str(tmp_path / "plain.csv"), "prompt_template": "On << row.topic >>:\nexplain.\n"},
+        {"file": str(tmp_path / "rows.ndjson")},
+        {"file": str(TRACES_FILE), "project": "agents"},
+    ]
+    datasets = [{"name": f"{stem}_{n}", "project": "shop"} | each for n, each in enumerate(datasets)]
+    variable = "FOLDER_KEY" if as_a_folder else "STREAM_KEY"
+    world.load(
+        projects=[{"name": "shop"}, {"name": "agents", "schema": "gdi_trace_v1"}],
+        datasets=datasets,
+        partitions=[{"id": "tools", "project": "agents", "type": "span", "selector": {"span_kind": "tool"}}],
+        connections=[{"id": stem, "url": f"{world.bot.url}/v1", "model": "faq-bot", "api_key_env": variable}],
+    )
+    result = cli("import", world.folder / "catalog.yaml", *(["--output-dir", tmp_path / "out"] if as_a_folder else []))
+    assert result.exit_code == 0, result.stderr
+    path = f"{Path(world.kubectl.binary).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {"PATH": path, "HOME": str(tmp_path), "KUBECONFIG": cli.env["KUBECONFIG"], variable: "s3cret"}
+    subprocess.run(["sh", "-c", result.stderr.splitlines()[-1]], env=env, check=True)
+    world.kubectl("apply", *(["-k", tmp_path / "out"] if as_a_folder else ["-f", "-"]), stdin=result.stdout)
+
+    for number, dataset in enumerate(datasets):
+        of_the_catalog = world.ask("GET", f"/datasets/{dataset['name']}", workspace_id=world.workspace)
+        assert world.handle(D, f"{stem.lower()}-{number}").ready()["digest"] == of_the_catalog["digest"]
+    world.handle(N, stem.lower()).ready()
+    world.run(world.config(connection_id=stem)).ends("Passed")
+
+
 def test_metrics_shows_the_registry_suggestions_configs_and_usage(world, cli):
     def names(*args):
         return [op["name"] for op in json.loads(cli("metrics", "list", *args, "-o", "json").stdout)]
@@ -161,6 +249,7 @@ def test_doctor_reads_everything_and_names_what_is_broken(world, cli):
     code, found = results()
     assert code == 0
     assert {(name, "ok") for name in ("CRDs", "your rights", "operator's rights", "GET /runs/{id}/results")} <= found
+    assert {("workspace", "ok"), ("GET /declared-datasets", "ok")} <= found
     assert ("CRDs", "warn") not in found
     assert {call.method for call in world.proxy.calls} == {"GET"}
 
