@@ -25,7 +25,7 @@ from evalkeeper.resources.evaldataset import EVAL_DATASET, TEXT_SCHEMA
 
 #: Client-side apply keeps a copy of an object, as JSON, in an annotation of at most 256 KiB.
 MAX_APPLIED_BYTES = 255 * 1024
-SECRET_KEY = "value"  # noqa: S105
+SECRET_KEY = "value"
 
 #: Go's JSON writes each of these in more bytes than its one.
 _EXTRA_IN_JSON = {**dict.fromkeys((*range(32), *b"<>&"), 5), **dict.fromkeys(b'"\\\n\r\t', 1)}
@@ -164,8 +164,8 @@ def _left_out(catalog: Catalog[DatasetFile]) -> Iterable[str]:
             yield f"the project {project.name!r} has no dataset here, and so no resource: keep it in the catalog"
         elif project.metrics:
             yield (
-                f"the default metrics of the project {project.name!r} have no resource: keep the project in the catalog, "
-                f"or write `metrics: [{', '.join(project.metrics)}]` in each config that names none"
+                f"the default metrics of the project {project.name!r} have no resource: keep the project in the "
+                f"catalog, or write `metrics: [{', '.join(project.metrics)}]` in each config that names none"
             )
     for sut in catalog.suts:
         if sut.connection:
@@ -174,7 +174,7 @@ def _left_out(catalog: Catalog[DatasetFile]) -> Iterable[str]:
         else:
             yield f"the SUT {sut.id!r} has no resource: keep it in the catalog, or leave sut_id out"
     if catalog.datasets:
-        yield "an EvalDataset counts its versions from 1, and hides the catalog's: check each config that names one with @v"
+        yield "an EvalDataset counts its versions from 1, and hides the catalog's: check each @v in the configs"
 
 
 def _in_camel_case(fields: Mapping[str, Any]) -> Manifest:

@@ -11,7 +11,7 @@ _HASH = re.compile(r"-[245-9bcdfghkmt]{10}$")
 
 
 def renamed(name: str, declared: Collection[str], referrer: str | None) -> str | None:
-    """The declared name that is this one with a generator's hash, or with a prefix and suffix that `referrer` has too."""
+    """The declared name that is this one with a generator's hash, or with affixes that `referrer` has too."""
     for each in sorted(each for each in declared if name in each):
         plain = _HASH.sub("", each)
         for start in (found.start() for found in re.finditer(f"(?={re.escape(name)})", plain)):

@@ -153,13 +153,17 @@ def _from_platform(name: str, adopt: bool, namespace: str | None, context: str |
     from evalkeeper.providers.aip.client import Aip
     from evalkeeper.providers.aip.discovery import Discovery
 
+    namespace = chosen_namespace(namespace, context)
+
     async def pull(own: Aip) -> list[dict[str, Any]]:
         # A namespace does not see what release 0.1.0 stored in the shared workspace for another.
         for platform in dict.fromkeys((own, own.shared)):
             if config := await Discovery(platform).eval_config(name):
-                pins = [(pin, await stored_pin(platform, pin)) for pin in parse_content(config.body).pins]
-                return published(config, pins, adopt=adopt)
-        where = f", in the namespace {namespace} or shared: -n names another" if own is not own.shared else ""
-        fail(f"{own.address} has no eval config with the name or id {name!r}{where}")
+                break
+        else:
+            where = f", in the namespace {namespace} or shared" if own is not own.shared else ""
+            fail(f"{own.address} has no eval config with the name or id {name!r}{where}; -n names a namespace")
+        pins = [(pin, await stored_pin(platform, pin)) for pin in parse_content(config.body).pins]
+        return published(config, pins, adopt=adopt)
 
-    return with_platform(namespace := chosen_namespace(namespace, context), pull)
+    return with_platform(namespace, pull)
