@@ -85,6 +85,8 @@ def test_a_generator_beside_the_files_is_read(tmp_path, given):
     assert "did you mean 'gold.csv'" in findings(files=["gold.csv=golden.csv"])[0]
     file.write_text(CSV + '"open\n')
     assert findings(files=["golden.csv"])[0].startswith(f"{file}: line 3 ")
+    file.write_text(CSV + "a\x85,b\n")
+    assert "line 3 holds U+0085" in findings(files=["golden.csv"])[0]
     file.write_text(CSV + "a,b\n" * 2**18)
     assert "give url and sha256" in findings(files=["golden.csv"])[0]
 

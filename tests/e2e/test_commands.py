@@ -12,6 +12,8 @@ from hypothesis import given, settings
 
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.digest import same
+from evalkeeper.kube.client import Kube
+from evalkeeper.providers.aip import wire
 from evalkeeper.sandbox.services import EVALKEEPER
 from support.documents import ROWS, TRACES, TRACES_FILE, Case, D, N, endpoint, flat, targeted
 from support.linting import errors, invoke
@@ -146,6 +148,8 @@ def test_lint_live_counts_what_the_files_declare_as_present(world, cli):
     assert fields(*declared, new, run, of_the_catalog, Case("agents", "EvalConfig", targeted(spans))) == []
     assert fields(new) == ["spec.content.project"]
     assert fields(*declared, Case("typo", "EvalConfig", flat(dataset="goldenss"))) == ["spec.content.dataset"]
+    world.proxy.on(f"GET {wire.REGISTRY}", answer(200, json={"ops": []}))  # as a hosted platform's
+    assert fields(*declared) == ["spec"] * 3
 
 
 def test_the_commands_ask_the_namespaces_workspace(world, cli, tmp_path):
@@ -256,6 +260,13 @@ def test_doctor_reads_everything_and_names_what_is_broken(world, cli):
     world.proxy.on("GET /metric-configs", answer(404, json={"detail": "no such route"}))
     code, found = results()
     assert (code, ("GET /metric-configs", "FAIL") in found) == (2, True)
+
+
+def test_doctor_lists_our_deployments_once(cli, monkeypatch):
+    paths, items = [], Kube.items
+    monkeypatch.setattr(Kube, "items", lambda kube, path, **query: paths.append(path) or items(kube, path, **query))
+    cli("doctor")
+    assert sum(path.endswith("/deployments") for path in paths) == 1
 
 
 def test_a_closed_pipe_does_not_turn_a_green_run_into_a_breach(world):

@@ -1,9 +1,11 @@
 """Turns the built-in platform's catalog into EvalDatasets and EvalConnections."""
 
+import base64
 import hashlib
 import pathlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from io import BytesIO
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +13,7 @@ from urllib.parse import quote
 from pydantic.alias_generators import to_camel
 
 from evalkeeper.authoring.importing import Manifest, manifest_of, object_names
-from evalkeeper.authoring.sources import MAX_CONFIG_MAP_BYTES
+from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.platform.catalog.dataset_files import holds_traces
 from evalkeeper.platform.catalog.declared import check_dataset
@@ -40,9 +42,20 @@ class DataFile:
     path: pathlib.Path
     content: bytes
 
+    @cached_property
+    def as_text(self) -> bool:
+        return not LOST_IN_KUSTOMIZE.search(self.content)
+
+    @property
+    def size_in_json(self) -> int:
+        if not self.as_text:
+            return len(self.content) * 4 // 3
+        return len(self.content) + sum(self.content.count(byte) * extra for byte, extra in _EXTRA_IN_JSON.items())
+
     def config_map(self) -> Manifest:
-        data = {self.key: self.content.decode()}
-        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self.name}, "data": data}
+        field, value = ("data", self.content) if self.as_text else ("binaryData", base64.b64encode(self.content))
+        head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self.name}}
+        return head | {field: {self.key: value.decode()}}
 
 
 @dataclass
@@ -102,7 +115,8 @@ def _dataset(
     reading = dataset.model_dump(exclude={"name", "file"}, exclude_defaults=True)
     check_dataset(reading | {"schema": schema, "file": key, "sha256": sha256}, content)
     spec = _in_camel_case(reading) | ({"schema": schema} if schema != TEXT_SCHEMA else {})
-    applies = len(content) < MAX_APPLIED_BYTES and _size_in_json(content) < MAX_APPLIED_BYTES
+    data = DataFile(name, key, path, content)
+    applies = len(content) < MAX_APPLIED_BYTES and data.size_in_json < MAX_APPLIED_BYTES
     if base_url and not applies:
         url = f"{base_url.rstrip('/')}/{quote(key)}"
         result.notes.append(f"{dataset.name!r} is fetched by the platform: serve {path}, unchanged, at {url}")
@@ -117,12 +131,10 @@ def _dataset(
             f"the ConfigMap {name} needs `kubectl apply --server-side`, as a plain apply takes only about 256 KiB. "
             f"Or give --base-url, and {dataset.name!r} gets a url with `sha256: {sha256}`"
         )
-    result.files.append(DataFile(name, key, path, content))
+    if not data.as_text:
+        result.notes.append(f"{path} holds control characters that kustomize would lose, so its ConfigMap is in base64")
+    result.files.append(data)
     return {"configMapRef": {"name": name, "key": key}} | spec
-
-
-def _size_in_json(content: bytes) -> int:
-    return len(content) + sum(content.count(byte) * extra for byte, extra in _EXTRA_IN_JSON.items())
 
 
 def _add_partitions(catalog: Catalog[DatasetFile], result: ImportedCatalog) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
 from evalkeeper.authoring.names import COMPONENT, misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
-from evalkeeper.authoring.sources import MAX_CONFIG_MAP_BYTES, Source
+from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
@@ -51,7 +51,14 @@ def _file_refusal(spec: EvalDatasetSpec, source: Source, key: str) -> str | None
         return f"cannot be read: {error.strerror}"
     if content and len(content) > MAX_CONFIG_MAP_BYTES:
         return f"a ConfigMap holds at most {MAX_CONFIG_MAP_BYTES >> 20} MiB: serve the file, and give url and sha256"
-    return None if content is None else _refusal(spec, content)
+    if content is None:
+        return None
+    if cause := _refusal(spec, content):
+        return cause
+    if isinstance(source.values[key], PurePath) and (lost := LOST_IN_KUSTOMIZE.search(content)):
+        line, character = content.count(b"\n", 0, lost.start()) + 1, f"U+{ord(lost[0].decode()):04X}"
+        return f"line {line} holds {character}, which kustomize refuses or changes: remove it, or use binaryData"
+    return None
 
 
 def _refusal(spec: EvalDatasetSpec, content: bytes) -> str | None:
@@ -97,7 +104,7 @@ def _source(
     if new_name := renamed(name, names, obj.name):
         yield finding("name", not_rewritten(kind.name, new_name))
     elif near := misspelt(name, names):
-        yield finding("name", f"{absent}; did you mean {near!r}?")
+        yield finding("name", f"{absent}; did you mean {near!r}?", typo if kind is CONFIG_MAP else "warning")
     elif kind is CONFIG_MAP:  # a Secret is seldom in git
         yield finding("name", f"{absent}: fine if it is applied elsewhere", "warning")
 

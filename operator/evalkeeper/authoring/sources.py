@@ -2,6 +2,7 @@
 
 import base64
 import pathlib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,8 @@ from evalkeeper.resources.base import CONFIG_MAP, CREDENTIALS_LABEL, SECRET, Kin
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 #: The API server's limit on a ConfigMap's values.
 MAX_CONFIG_MAP_BYTES = 2**20
+#: In UTF-8, the control characters that kustomize cannot carry as text: it refuses most, and makes U+0085 a space.
+LOST_IN_KUSTOMIZE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xef\xbf[\xbe\xbf]")
 
 _GENERATORS = {"configMapGenerator": CONFIG_MAP, "secretGenerator": SECRET}
 
