@@ -6,6 +6,7 @@ import re
 from jsonschema import Draft202012Validator
 
 from support.declared_datasets import Namespace, body_of
+from support.platform_server import Workspace
 from support.platform_traces import agent, declare
 
 
@@ -50,6 +51,13 @@ def tour(workspace, endpoint):
     workspace.get("/check-suggestions", dataset_id="golden")
     workspace.get("/runs", page=0)
     workspace.server.http.get("/runs", headers={"Authorization": "Bearer wrong"})
+    team = Workspace(workspace.server, f"{workspace.name}/namespaces/team")
+    declared = {"declaration": {"url": endpoint.url, "model": "m", "api_key": True}, "secrets": {"api_key": "k"}}
+    team.post("/declared-connections", name="own", **declared)
+    for path in ("/declared-connections", "/declared-connections/own", "/connections/own"):
+        team.get(path)
+    team.put(f"/declared-connections/own?workspace_id={team.name}", **declared)
+    team.delete(f"/declared-connections/own?workspace_id={team.name}")
     team = Namespace(workspace, "team")
     declared = team.stored(b"prompt\nq\n")
     team.stored(b"prompt\nr\n")

@@ -13,9 +13,10 @@ from fastapi.responses import JSONResponse
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.platform.addresses import AddressRule
-from evalkeeper.platform.api import catalog, configs, declared_datasets, registry, results, runs
+from evalkeeper.platform.api import catalog, configs, declared_connections, declared_datasets, registry, results, runs
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
+from evalkeeper.platform.credentials import Keyring
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, Refused, field_faults
 from evalkeeper.platform.loading.loader import DatasetLoader
@@ -31,7 +32,7 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return {"idempotency_keys": True, "partitions": True, "run_ids": True}
+    return {"idempotency_keys": True, "partitions": True, "run_ids": True, "pod_addresses": True}
 
 
 class _App(FastAPI):
@@ -42,7 +43,12 @@ class _App(FastAPI):
 
 
 def create_app(
-    database: Database, token: str, supervisor: Supervisor, address_rule: AddressRule, loader: DatasetLoader
+    database: Database,
+    token: str,
+    supervisor: Supervisor,
+    address_rule: AddressRule,
+    keyring: Keyring,
+    loader: DatasetLoader,
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -62,12 +68,14 @@ def create_app(
     app.state.database = database
     app.state.supervisor = supervisor
     app.state.address_rule = address_rule
+    app.state.keyring = keyring
     app.state.page_budget = results.page_budget()
     app.add_middleware(RequestGuard, token=token)
     add_error_replies(app)
     config_routers = configs.eval_router, configs.metric_router
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
+    app.include_router(declared_connections.router)
     app.include_router(declared_datasets.router)
     return app
 
