@@ -117,7 +117,7 @@ class Informer:
             query = {"labelSelector": kind.label_selector} if kind.label_selector else {}
             for path in [path_of(kind, namespace) for namespace in namespaces] or [path_of(kind, None)]:
                 async for page in self._kube.pages(path, media_type(kind), **query):
-                    for raw in page["items"]:
+                    for raw in page["items"] or ():
                         key = key_of(KubeObject(kind, raw))
                         # A copy that has not changed since the list began gives way even to an older version,
                         # as after a restore of etcd. An object that has been deleted since does not come back.
