@@ -75,7 +75,8 @@ def test_an_error_is_json_whose_detail_names_the_cause(server, method, path, sta
 
 
 def test_the_platform_declares_idempotency_keys(server):
-    assert server.http.get("/capabilities").json() == {"idempotency_keys": True, "partitions": True, "run_ids": True}
+    declared = ("idempotency_keys", "partitions", "run_ids", "pruning")
+    assert server.http.get("/capabilities").json() == dict.fromkeys(declared, True)
 
 
 def test_the_registry_gives_each_metrics_contract(workspace):

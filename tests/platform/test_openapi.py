@@ -52,6 +52,9 @@ def tour(workspace, endpoint):
     spare = workspace.post("/metric-configs", **bodies["metric"] | {"config_version": "2"}).json()
     for path in (*paths, f"/metric-configs/{spare['id']}"):
         workspace.delete(path)
+    workspace.post("/prune", before=workspace.get("/prune", older_than_seconds=0).json()["before"])
+    workspace.results(run)
+    workspace.get(f"/runs/{run['id']}")
 
 
 def test_every_operation_takes_and_answers_what_the_document_says(workspace, endpoint, monkeypatch):
@@ -80,7 +83,7 @@ def test_every_operation_takes_and_answers_what_the_document_says(workspace, end
             if method in ("post", "put") and not path.endswith("/cancel"):
                 check(operation["requestBody"]["content"], reply.request.content)
     assert succeeded == {(path, method) for path, methods in document["paths"].items() for method in methods}
-    assert {reply.status_code for reply in replies} == {200, 201, 204, 401, 404, 409, 422}
+    assert {reply.status_code for reply in replies} == {200, 201, 204, 401, 404, 409, 410, 422}
 
 
 def test_the_document_asks_for_the_token_and_has_no_dangling_reference(server):

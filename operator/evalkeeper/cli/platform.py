@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from evalkeeper.cli.output import fail, needs_extra
+from evalkeeper.cli.prune import prune
 
 app = typer.Typer(help="The built-in evaluation platform.", no_args_is_help=True)
 
@@ -65,3 +66,6 @@ def load(
     except PlatformError as error:
         fail(error.message)
     typer.echo("\n".join(receipt.lines()))
+
+
+app.command()(prune)

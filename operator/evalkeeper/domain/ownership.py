@@ -19,6 +19,8 @@ LAUNCH_TAG = "evalkeeper.dev/uid"
 SHARE_TAG = "evalkeeper.dev/share"
 DIGEST_TAG = "evalkeeper.dev/digest"
 NAME_TAG = "evalkeeper.dev/run"
+#: The id of the run that it is compared with, which a prune then keeps whole.
+BASELINE_TAG = "evalkeeper.dev/baseline"
 
 _MARKER = re.compile(r"\[evalkeeper ([^\s\[\]]+)\]\s*\Z")
 
@@ -38,6 +40,17 @@ def marker_pattern(namespace: str = "[^/ ]+") -> str:
 
 def namespace_in(description: str) -> str | None:
     found = re.search(marker_pattern(), description)
+    return found[1] if found else None
+
+
+def frozen_marker_name(config_name: str, owner: str) -> str:
+    """Of the record which tells a prune that a template is frozen. No config's own name holds a space."""
+    return f"{config_name} (frozen {short(digest({'owner': owner}))})"
+
+
+def marked_as_frozen(record_name: str) -> str | None:
+    """The template's name, if the record is such a marker."""
+    found = re.fullmatch(r"(.+) \(frozen [0-9a-f]+\)", record_name)
     return found[1] if found else None
 
 

@@ -18,6 +18,10 @@ class NotFound(PlatformError):
     pass
 
 
+class Pruned(PlatformError):
+    """The rows that were asked for have been removed."""
+
+
 class Conflict(PlatformError):
     def __init__(self, message: str, error_code: str) -> None:
         super().__init__(message)

@@ -10,11 +10,11 @@ from fastapi.responses import JSONResponse
 
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.validation import Incompatible
-from evalkeeper.platform.api import catalog, configs, registry, results, runs
+from evalkeeper.platform.api import catalog, configs, pruning, registry, results, runs
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
 from evalkeeper.platform.engine.supervisor import Supervisor
-from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, field_faults
+from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, Pruned, field_faults
 from evalkeeper.platform.store.database import Database
 
 _service = APIRouter(tags=["service"])
@@ -27,7 +27,7 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return {"idempotency_keys": True, "partitions": True, "run_ids": True}
+    return {"idempotency_keys": True, "partitions": True, "run_ids": True, "pruning": True}
 
 
 class _App(FastAPI):
@@ -55,18 +55,22 @@ def create_app(database: Database, token: str, supervisor: Supervisor) -> FastAP
     config_routers = configs.eval_router, configs.metric_router
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
+    app.include_router(pruning.router)
     return app
 
 
 def add_error_replies(app: FastAPI) -> None:
     for kind in (NotFound, Conflict, InvalidInput, DatabaseUnavailable, Invalid, RequestValidationError, Exception):
         app.add_exception_handler(kind, _reply)
+    app.add_exception_handler(Pruned, _reply)
 
 
 async def _reply(_request: Request, error: Exception) -> JSONResponse:
     match error:
         case NotFound():
             return JSONResponse({"detail": error.message}, 404)
+        case Pruned():
+            return JSONResponse({"detail": error.message}, 410)
         case Conflict():
             return JSONResponse({"detail": error.message, "error_code": error.error_code}, 409)
         case Incompatible():

@@ -47,8 +47,10 @@ def _errors(method: str, path: str, operation: dict[str, Any]) -> dict[str, str]
     errors = {"401": "The token is missing or wrong."}
     if "{" in path or path == "/check-suggestions":
         errors["404"] = "There is no such record."
-    if (has_body and area != "catalog") or (method, area) == ("delete", "metric configs"):
+    if (has_body and area not in ("catalog", "pruning")) or (method, area) == ("delete", "metric configs"):
         errors["409"] = "A name or a key is taken, or a run has pinned the config."
+    if path.endswith("/results"):
+        errors["410"] = "The run was pruned. Its means are in the run's kept_results."
     if has_body:
         errors["413"] = "The body is over the limit."
     if has_body or "parameters" in operation:

@@ -20,7 +20,7 @@ from evalkeeper.platform.planning.request import RunRequest
 from evalkeeper.platform.store import datasets, runs
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import OrmModel, Page
-from evalkeeper.platform.store.runs import Status, StoredRun
+from evalkeeper.platform.store.runs import KeptResult, Status, StoredRun
 from evalkeeper.platform.store.visibility import check_owns, run_namespace
 
 MAX_IDS = 200
@@ -84,6 +84,9 @@ class RunView(OrmModel):
     warnings: list[str]
     created_at: datetime
     finished_at: datetime | None
+    #: Both null until the run is pruned.
+    pruned_at: datetime | None
+    kept_results: list[KeptResult] | None
 
     @classmethod
     def of(cls, run: StoredRun, dataset_digest: str, base_url: str) -> Self:

@@ -1,14 +1,19 @@
-"""Sending a catalog to a running platform."""
+"""The requests that `platform load` and `platform prune` send to a running platform."""
 
+from datetime import datetime
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any, TypeVar
 
 import httpx
+from pydantic import BaseModel
 
 from evalkeeper.outbound import proxy_for
 from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES, Receipt, Upload
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE, write_stream
 from evalkeeper.platform.errors import PlatformError
+from evalkeeper.platform.prune_plan import PrunePlan, PruneProgress
+
+ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
 
 def send_catalog(url: str, token: str, upload: Upload) -> Receipt:
@@ -23,20 +28,34 @@ def _send(url: str, token: str, body: IO[bytes]) -> Receipt:
             f"the catalog with its rows is over the limit of {MAX_UPLOAD_BYTES // 2**20} MiB: "
             "split it into several catalog files"
         )
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": MEDIA_TYPE, "Content-Length": str(size)}
+    headers = {"Content-Type": MEDIA_TYPE, "Content-Length": str(size)}
     body.seek(0)
+    return _ask(url, token, "POST", "/catalog", Receipt, content=iter(lambda: body.read(2**16), b""), headers=headers)
+
+
+def plan_prune(url: str, token: str, older_than_seconds: int, workspace: str | None) -> PrunePlan:
+    query = {"older_than_seconds": older_than_seconds} | ({"workspace_id": workspace} if workspace else {})
+    return _ask(url, token, "GET", "/prune", PrunePlan, params=query)
+
+
+def send_prune(url: str, token: str, before: datetime, workspace: str | None) -> None:
+    body = {"before": before.isoformat(), "workspace_id": workspace}
+    while not _ask(url, token, "POST", "/prune", PruneProgress, json=body).done:
+        pass
+
+
+def _ask(url: str, token: str, method: str, path: str, model: type[ReplyT], **request: Any) -> ReplyT:
     try:
         # Given a transport, httpx picks no proxy itself, and still honours SSL_CERT_FILE.
         transport = httpx.HTTPTransport(proxy=proxy_for(url))
-        with httpx.Client(transport=transport, timeout=httpx.Timeout(300, connect=10)) as client:
-            reply = client.post(
-                f"{url.rstrip('/')}/catalog", content=iter(lambda: body.read(2**16), b""), headers=headers
-            )
+        headers = {"Authorization": f"Bearer {token}"}
+        with httpx.Client(transport=transport, headers=headers, timeout=httpx.Timeout(300, connect=10)) as client:
+            reply = client.request(method, f"{url.rstrip('/')}{path}", **request)
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         raise PlatformError(f"no answer from AIP_API_URL ({url}): {error or type(error).__name__}") from None
     try:
         if reply.is_success:
-            return Receipt.model_validate_json(reply.content, extra="ignore")
+            return model.model_validate_json(reply.content, extra="ignore")
         raise PlatformError(f"the platform answered {reply.status_code}: {reply.json()['detail']}")
     except (ValueError, KeyError, TypeError):
         raise PlatformError(

@@ -30,6 +30,8 @@ class LockKey(IntEnum):
     CONFIGS = 3
     #: Leases, results, and the end of a run.
     WORK = 4
+    #: The rows of pruned runs and dataset versions, which nothing else writes.
+    PRUNE = 9
 
 
 class Database(ABC):
@@ -49,6 +51,10 @@ class Database(ABC):
         """Holds the key's lock, so what the transaction has checked stays true until it commits."""
         with self._translating_errors(), self._writing(key) as db:
             yield db
+
+    @abstractmethod
+    def lock(self, db: Connection, key: LockKey) -> None:
+        """Takes another key's lock for the rest of a write. Take keys in rising order, or two writers may deadlock."""
 
     def migrate(self) -> None:
         config = Config()

@@ -12,7 +12,7 @@ from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
 from evalkeeper.platform.store import datasets
 from evalkeeper.platform.store.records import OrmModel, PageRequest
-from evalkeeper.platform.store.runs import Status, StoredRun
+from evalkeeper.platform.store.runs import Status, StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import run_rows, run_units, scores, stored_size
 
 # No joins here. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
@@ -66,6 +66,7 @@ class PageRow:
 
 def locate(db: Connection, run: StoredRun, paging: PageRequest, max_text_length: int | None = None) -> list[PageRow]:
     """Results come by target, then by row, and within a row by metric."""
+    check_not_pruned(db, run)
     found: list[PageRow] = []
     start, left = paging.start, paging.size
     for target, done in zip(run.plan.targets, run.done_by_target, strict=True):
@@ -99,6 +100,7 @@ def _of_target(
 
 def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_length: int | None = None) -> list[Result]:
     """A stored row never changes, so this may follow `locate` in another transaction. A length of 0 gives no texts."""
+    check_not_pruned(db, run)
     positions = [each.position for each in listed]
     keys = {"run": run.seq, "positions": positions}
     rows = {row.position: row for row in db.execute(_ROWS if max_text_length == 0 else _ROWS_WITH_TEXTS, keys)}

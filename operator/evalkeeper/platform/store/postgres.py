@@ -13,7 +13,7 @@ from evalkeeper.platform.store.database import Database, LockKey
 # The first half of our advisory locks' keys: "eval" in ASCII.
 _LOCK_SPACE = 0x6576616C
 # A replica that freezes while it holds a lock is disconnected after this long. WORK's is well within a lease.
-_IDLE_SECONDS = {LockKey.SCHEMA: 60, LockKey.CATALOG: 120, LockKey.CONFIGS: 30, LockKey.WORK: 10}
+_IDLE_SECONDS = {LockKey.SCHEMA: 60, LockKey.CATALOG: 120, LockKey.CONFIGS: 30, LockKey.WORK: 10, LockKey.PRUNE: 30}
 # libpq would wait for a vanished server for as long as the kernel does. The URL may set each of them.
 _TIMEOUTS = {
     "connect_timeout": "10",
@@ -48,6 +48,9 @@ class _Postgres(Database):
                 f"pg_advisory_xact_lock({_LOCK_SPACE}, {key.value})"
             )
             yield db
+
+    def lock(self, db: Connection, key: LockKey) -> None:
+        db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {key.value})")
 
     def _translate(self, error: DBAPIError) -> PlatformError | None:
         state = getattr(error.orig, "sqlstate", None)

@@ -1,4 +1,4 @@
-"""Runs. A run's plan is written once, and a run that has ended never changes."""
+"""Runs. A run's plan is written once, and a run that has ended changes only by being pruned."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,9 @@ from typing import Any
 from sqlalchemy import Connection, Select, bindparam, insert, select, update
 
 from evalkeeper.domain.workspaces import lookup_order
-from evalkeeper.platform.gate import GateResult, Tally
-from evalkeeper.platform.model import RunPlan
+from evalkeeper.platform.errors import Pruned
+from evalkeeper.platform.gate import GateResult, Summary, Tally
+from evalkeeper.platform.model import Pin, RunPlan
 from evalkeeper.platform.store import leases
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, insert_many, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
@@ -44,6 +45,15 @@ class RunProgress(OrmModel):
         return sum(self.done_by_target)
 
 
+class KeptResult(Summary, frozen=True):
+    """What stays of one metric's results when a run is pruned: all that a verdict reads from the rows."""
+
+    #: Scored rows whose response named no model.
+    anonymous_count: int
+    first_error: str | None
+    config_identity: list[Pin]
+
+
 class StoredRun(RunProgress):
     seq: int
     id: str
@@ -55,6 +65,8 @@ class StoredRun(RunProgress):
     error: str | None
     created_at: datetime
     finished_at: datetime | None
+    pruned_at: datetime | None
+    kept_results: list[KeptResult] | None
 
     @property
     def result_count(self) -> int:
@@ -75,6 +87,7 @@ _INSERT = insert(runs).returning(runs)
 _STANDING = select(*(runs.c[name] for name in RunProgress.model_fields)).where(runs.c.seq == bindparam("run"))
 _ADVANCE = update(runs).where(runs.c.seq == bindparam("run"), runs.c.finished_at.is_(None))
 _BY_ID = select(runs).where(runs.c.id == bindparam("id"))
+_PRUNED_AT = select(runs.c.pruned_at).where(runs.c.seq == bindparam("run"))
 
 
 @lru_cache(maxsize=1024)
@@ -86,6 +99,12 @@ def _by_key(workspace: str) -> Select[Any]:
 def get(db: Connection, workspace: str | None, run_id: str) -> StoredRun:
     row = get_by_id(db, _BY_ID, workspace, run_id, "run", lambda row: run_namespace(row.plan["tags"]))
     return StoredRun.model_validate(row)
+
+
+def check_not_pruned(db: Connection, run: StoredRun) -> None:
+    """Asks the database, since the run may have been pruned after it was read."""
+    if pruned_at := db.scalar(_PRUNED_AT, {"run": run.seq}):
+        raise Pruned(f"run {run.id} was pruned on {pruned_at:%Y-%m-%d}, and only its means and counts remain")
 
 
 def with_key(db: Connection, workspace: str, idempotency_key: str) -> StoredRun | None:

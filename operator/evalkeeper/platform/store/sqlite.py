@@ -37,6 +37,9 @@ class _Sqlite(Database):
             db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
 
+    def lock(self, db: Connection, key: LockKey) -> None:
+        """The one writer holds every key already."""
+
     def _translate(self, error: DBAPIError) -> PlatformError | None:
         return DatabaseUnavailable() if isinstance(error, OperationalError) else None
 

@@ -204,6 +204,7 @@ runs = Table(
     Column("judge_served_models", JSON, nullable=False, server_default="[]"),
     # When its rows were removed. Its plan, tags and means stay.
     Column("pruned_at", UtcTime),
+    Column("kept_results", JSON(none_as_null=True)),
     UniqueConstraint("workspace_id", "idempotency_key"),
 )
 

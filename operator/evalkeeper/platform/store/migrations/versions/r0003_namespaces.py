@@ -14,6 +14,7 @@ def upgrade() -> None:
     op.add_column("partitions", sa.Column("dataset_id", sa.Text(), nullable=True))
     op.add_column("dataset_versions", sa.Column("state", sa.Text(), nullable=False, server_default="stored"))
     op.add_column("runs", sa.Column("pruned_at", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("runs", sa.Column("kept_results", sa.JSON(), nullable=True))
     op.create_table(
         "connection_secrets",
         sa.Column("workspace_id", sa.Text(), nullable=False),

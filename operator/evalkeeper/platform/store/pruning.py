@@ -1,0 +1,179 @@
+"""Removes the rows of old runs and dataset versions. `retention.py` says which.
+
+Each is marked as pruned first, and from then on nothing reads its rows. They are deleted afterwards, a few in each
+transaction, so other work goes on, and the next prune finishes what an interrupted one left.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import JSON, Column, ColumnElement, Connection, Table, bindparam, delete, func, literal, select, update
+
+from evalkeeper.platform.gate import summaries
+from evalkeeper.platform.memory import MIB, batched
+from evalkeeper.platform.prune_plan import Kept, PrunePlan, WorkspacePlan
+from evalkeeper.platform.store.database import Database, LockKey
+from evalkeeper.platform.store.records import now
+from evalkeeper.platform.store.retention import Candidate, Selection, baselines_in_use, old_runs, old_versions
+from evalkeeper.platform.store.runs import KeptResult, StoredRun
+from evalkeeper.platform.store.tables import (
+    dataset_rows,
+    dataset_versions,
+    run_rows,
+    run_units,
+    runs,
+    scores,
+    stored_size,
+)
+
+_RUNS_PER_WRITE = 100
+_ROWS_PER_WRITE = 1000
+_BYTES_PER_WRITE = 4 * MIB
+_SAMPLE_ROWS = 100
+#: About what a row's numbers and index entries take.
+_ROW_OVERHEAD = 60
+_ERROR_LENGTH = 500
+
+
+class _Rows:
+    """The rows that one run, or one dataset version, has in a table."""
+
+    def __init__(self, table: Table, owner: Column[Any]) -> None:
+        owned, position = owner == bindparam("owner"), table.c.position
+        texts = (stored_size(column) for column in table.columns if isinstance(column.type, JSON))
+        size: ColumnElement[int] = sum(texts, literal(_ROW_OVERHEAD))
+        first = select(position, size.label("size")).where(owned).order_by(position)
+        sample = select(func.avg(first.limit(_SAMPLE_ROWS).subquery().c.size))
+        self._measure = select(func.count(), sample.scalar_subquery()).select_from(table).where(owned)
+        self._next = first.where(position > bindparam("after")).limit(_ROWS_PER_WRITE)
+        self._delete = delete(table).where(owned, position > bindparam("after"), position <= bindparam("last"))
+
+    def measure(self, db: Connection, owner: int) -> tuple[int, int]:
+        """How many there are, and their bytes as estimated from the first few."""
+        count, mean_size = db.execute(self._measure, {"owner": owner}).one()
+        return count, round(count * (mean_size or 0))
+
+    def ranges(self, database: Database, owner: int) -> Iterator[dict[str, int]]:
+        """Ranges of positions that cover all the rows, each small enough for one transaction."""
+        after, more = -1, True
+        while more:
+            with database.read() as db:
+                found = db.execute(self._next, {"owner": owner, "after": after}).all()
+            for batch in batched(found, lambda row: row.size, _BYTES_PER_WRITE):
+                yield {"owner": owner, "after": after, "last": batch[-1].position}
+                after = batch[-1].position
+            more = len(found) == _ROWS_PER_WRITE
+
+    def delete(self, db: Connection, positions: dict[str, int]) -> None:
+        db.execute(self._delete, positions)
+
+
+_SCORES, _RUN_ROWS, _UNITS = (_Rows(table, table.c.run_seq) for table in (scores, run_rows, run_units))
+_DATASET_ROWS = _Rows(dataset_rows, dataset_rows.c.version_seq)
+
+
+def plan(db: Connection, selection: Selection) -> PrunePlan:
+    found: dict[str, WorkspacePlan] = {}
+
+    def of(candidate: Candidate) -> WorkspacePlan:
+        return found.setdefault(candidate.workspace, WorkspacePlan(workspace_id=candidate.workspace))
+
+    going = set()
+    for run in old_runs(db, selection):
+        entry = of(run)
+        if run.kept:
+            entry.kept.append(Kept(kind="run", name=run.name, reason=run.kept))
+            continue
+        going.add(run.seq)
+        rows, size = _RUN_ROWS.measure(db, run.seq)
+        entry.runs.append(run.name)
+        entry.run_rows += rows
+        entry.bytes += size + sum(each.measure(db, run.seq)[1] for each in (_SCORES, _UNITS))
+    for version in old_versions(db, selection, going):
+        entry = of(version)
+        if version.kept:
+            entry.kept.append(Kept(kind="dataset", name=version.name, reason=version.kept))
+            continue
+        rows, size = _DATASET_ROWS.measure(db, version.seq)
+        entry.dataset_versions.append(version.name)
+        entry.dataset_rows += rows
+        entry.bytes += size
+    return PrunePlan(before=selection.before, workspaces=[found[name] for name in sorted(found)])
+
+
+def steps(database: Database, selection: Selection) -> Iterator[None]:
+    """Prunes as it is iterated. It yields after each transaction, and may be abandoned there."""
+    with database.read() as db:
+        going = [run for run in old_runs(db, selection) if not run.kept]
+    for batch in batched(going, lambda _: 1, _RUNS_PER_WRITE):
+        marked = _mark_runs(database, selection, batch)
+        yield
+        for run in marked:
+            yield from _empty_run(database, run)
+    for version in _mark_versions(database, selection):
+        yield from _empty_version(database, version)
+
+
+def _mark_runs(database: Database, selection: Selection, batch: Sequence[Candidate]) -> list[int]:
+    with database.read() as db:
+        unmarked = select(runs).where(runs.c.seq.in_([run.seq for run in batch]), runs.c.pruned_at.is_(None))
+        kept = {row.seq: _kept_results(db, StoredRun.model_validate(row)) for row in db.execute(unmarked).all()}
+    # A launch holds this lock, so none can name one of them as its baseline between the check and the mark.
+    with database.write(LockKey.CONFIGS) as db:
+        baselines = baselines_in_use(db, selection.before)
+        going = [run.seq for run in batch if run.marked or run.name not in baselines]
+        for seq in kept.keys() & going:
+            mark = update(runs).where(runs.c.seq == seq, runs.c.pruned_at.is_(None))
+            db.execute(mark.values(pruned_at=now(), kept_results=[each.model_dump(mode="json") for each in kept[seq]]))
+    return going
+
+
+def _kept_results(db: Connection, run: StoredRun) -> list[KeptResult]:
+    """Without joins, which PostgreSQL plans badly for a run that is missing from its statistics."""
+    models = db.execute(select(run_rows.c.position, run_rows.c.served_model).filter_by(run_seq=run.seq))
+    anonymous = {position for position, model in models if not model}
+    errors = select(scores).filter_by(run_seq=run.seq, score=None).order_by(scores.c.position)
+    unscored: defaultdict[str, list[int]] = defaultdict(list)
+    for metric, position in db.execute(errors.with_only_columns(scores.c.metric, scores.c.position)):
+        unscored[metric].append(position)
+    kept = []
+    planned = ((target, metric) for target in run.plan.targets for metric in target.metrics)
+    for (target, metric), summary in zip(planned, summaries(run.plan, run.tallies), strict=True):
+        failed = [position for position in unscored[metric.name] if position in target.rows]
+        first = db.execute(errors.filter_by(position=failed[0], metric=metric.name)).one().error if failed else None
+        kept.append(
+            KeptResult(
+                **dict(summary),
+                anonymous_count=len(anonymous.intersection(target.rows).difference(failed)),
+                first_error=first and first[:_ERROR_LENGTH],
+                config_identity=[metric.pin] if metric.pin and summary.count + summary.error_count else [],
+            )
+        )
+    return kept
+
+
+def _empty_run(database: Database, seq: int) -> Iterator[None]:
+    for leading, tables in ((_RUN_ROWS, (_SCORES, _RUN_ROWS)), (_UNITS, (_UNITS,))):
+        for positions in leading.ranges(database, seq):
+            with database.write(LockKey.PRUNE) as db:
+                for table in tables:
+                    table.delete(db, positions)
+            yield
+
+
+def _mark_versions(database: Database, selection: Selection) -> list[int]:
+    # With both locks, no launch, config or declaration can come to use a version between the check and the mark.
+    with database.write(LockKey.CATALOG) as db:
+        database.lock(db, LockKey.CONFIGS)
+        going = [version.seq for version in old_versions(db, selection) if not version.kept]
+        for batch in batched(going, lambda _: 1, _ROWS_PER_WRITE):
+            db.execute(update(dataset_versions).where(dataset_versions.c.seq.in_(batch)).values(state="pruned"))
+    return going
+
+
+def _empty_version(database: Database, seq: int) -> Iterator[None]:
+    for positions in _DATASET_ROWS.ranges(database, seq):
+        with database.write(LockKey.PRUNE) as db:
+            _DATASET_ROWS.delete(db, positions)
+        yield
