@@ -674,6 +674,10 @@ spec:
                   shareKey:
                     description: The digest of the runKey and all that is pinned.
                     type: string
+                  baselineTag:
+                    description: The baseline's run id, if the request has it as a tag. A repeat of the request
+                      must have the same tags.
+                    type: string
                   start:
                     description: 'Where a run is created and then started: Sent from just before that request until
                       the platform confirms it.'

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from evalkeeper.controllers.base import Controller, phase, readiness, watch_by
+from evalkeeper.controllers.frozen_templates import is_aip_template, mark_frozen, unmark_frozen
 from evalkeeper.controllers.indexes import ByConfig, ByPin, ByPlatform
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
 from evalkeeper.controllers.snapshots import check_rows, find_snapshot, fixed_datasets, freeze, stored_pin
@@ -60,6 +61,8 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         pinned = await self._pinned_params(partial)
         incomplete = plan.incomplete(pinned) if plan and not partial.unresolved else ()
         self.status.notice([*spec.notices(), *incomplete, *shadowed(partial.content, pinned, {})])
+        if is_aip_template(self.obj):
+            await self._note_frozen_template(partial, published=plan is not None and partial.publishable)
         if plan is None or not partial.publishable:
             self.status.config_id = self.status.published_generation = None
             return Reason.TEMPLATE, f"each run supplies {', '.join(spec.content.required_parameters)}"
@@ -68,6 +71,18 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         outcome = await self.publish(desired, action, record)
         await self._note_snapshot(plan)
         return outcome
+
+    async def _note_frozen_template(self, partial: PartialConfig, *, published: bool) -> None:
+        owner = self.ctx.owner(self.obj)
+        if not self.obj.spec.frozen:
+            await unmark_frozen(self.platform, self.obj, owner)
+        elif await mark_frozen(self.platform, self.obj, owner, partial.content) and not published:
+            await self.client.set_finalizer(self.obj.spec.deletion_policy == "Delete")
+
+    async def _delete_record(self) -> None:
+        if is_aip_template(self.obj):
+            await unmark_frozen(self.platform, self.obj, self.ctx.owner(self.obj))
+        await super()._delete_record()
 
     def _note_digest(self) -> None:
         """Clears the status of the earlier content first, so that it cannot outlast a bad edit."""

@@ -108,7 +108,7 @@ def compare(
     # Scores of a hosted platform's metric may lie outside 0..1.
     seen = (0.0, 1.0, baseline, score, *old.values(), *new.values())
     worst = min(seen) if tolerance.higher_is_better else max(seen)
-    if scope.metric in criteria.whole_dataset_metrics or not after.has_rows:
+    if scope.metric in criteria.whole_dataset_metrics or not (before.has_rows and after.has_rows):
         then, now = (result_of(scope, each, criteria) for each in (before, after))
         lost = max(0, now.error_count - then.error_count)
         charged = (score * now.count + worst * lost) / (now.count + lost) if lost else score
@@ -123,6 +123,29 @@ def compare(
     return BaselineResult(
         tolerance, baseline, score, difference, interval(changes), pairs, significant_only, len(old) - pairs
     )
+
+
+class RowsPruned(Invalid):
+    """A comparison needs rows that the platform has removed."""
+
+    def __init__(self, run_id: str, fix: str) -> None:
+        cause = f"the rows of run {run_id} were pruned, and a comparison needs them"
+        super().__init__(Reason.BASELINE_INCOMPARABLE, f"spec.baseline: {cause}: {fix}")
+
+
+def surely_regressed(comparison: BaselineResult, before: Results, after: Results, criteria: Criteria) -> bool:
+    """True if a comparison of the means alone has failed, and pairing the rows could not have changed that."""
+    scope = comparison.tolerance.scope
+    all_paired = not any(result_of(scope, each, criteria).error_count for each in (before, after))
+    exact = scope.metric in criteria.whole_dataset_metrics or (all_paired and not comparison.significant_only)
+    return exact and not comparison.passed
+
+
+def without_baseline(verdict: Verdict, error: Invalid) -> Verdict:
+    """The verdict when the comparison could not be made. Pruning does not turn a Failed run into an Error."""
+    if isinstance(error, RowsPruned) and verdict.phase is Phase.FAILED:
+        return replace(verdict, message=f"{verdict.message}; not compared with its baseline, as rows were pruned")
+    return replace(verdict, phase=Phase.ERROR, reason=error.reason, message=error.message)
 
 
 def with_baseline(verdict: Verdict, comparisons: Sequence[BaselineResult]) -> Verdict:

@@ -102,6 +102,8 @@ class Run:
     inputs: Inputs = field(default_factory=Inputs)
     #: What each metric is scored with. None where the platform does not report that.
     params: "Mapping[Scope, Mapping[str, Any]] | None" = None
+    #: True once the platform has removed its rows.
+    pruned: bool = False
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,8 @@ class Results:
     tasks: frozenset[str] = frozenset()
     #: A digest of each task, dataset and judge, where only a finished run tells them. Read only for a comparison.
     scored_by: Mapping[str, str] = field(default_factory=dict)
+    #: True if the rows have been removed, and the tallies are those that the platform kept.
+    pruned: bool = False
 
     def rows(self, metric: str) -> Iterator[tuple[int, float]]:
         for scope, tally in self.tallies.items():

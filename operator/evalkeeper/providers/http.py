@@ -18,7 +18,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from evalkeeper.domain.errors import Reason, ReconcileError, clip
 from evalkeeper.domain.validation import Mismatch
 from evalkeeper.outbound import proxy_for, read_at_most, retry_after
-from evalkeeper.providers.port import Absent, Contended, Refused, Unauthorized, Unavailable
+from evalkeeper.providers.port import Absent, Contended, Gone, Refused, Unauthorized, Unavailable
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 MAX_RETRY_AFTER = 300
@@ -241,6 +241,8 @@ def body_of(
     message = f"{answered}: {session.quote(str(reply.json.get(cause_field) or 'no detail'))}"
     if reply.status == HTTPStatus.NOT_FOUND:
         raise Absent(message)
+    if reply.status == HTTPStatus.GONE:
+        raise Gone(message)
     if reply.status == HTTPStatus.CONFLICT:
         raise Contended(message)
     raise Refused(message, mismatches(reply.json))

@@ -42,6 +42,10 @@ class Absent(Refused):
     """What the request names is not there."""
 
 
+class Gone(Refused):
+    """What the request names was there once, as the rows of a pruned run were."""
+
+
 class Contended(Waiting):
     """The record changed under us: its name was taken, it was deleted, or a run pinned it."""
 
@@ -101,6 +105,9 @@ class ConfigPlatform(Protocol):
     def metric_configs(self) -> Store[Pin]: ...
 
     async def registry(self) -> Mapping[str, Metric]: ...
+
+    async def declares_pruning(self) -> bool:
+        """Whether it can remove the rows of old dataset versions."""
 
     async def check(self, partial: PartialConfig, ceilings: Mapping[str, float]) -> Plan | None:
         """Refuses content of another shape, or that names what is not there. None while its metrics are unresolved."""

@@ -14,7 +14,7 @@ from evalkeeper.domain.metric_params import default_params
 from evalkeeper.domain.ownership import DIGEST_TAG
 from evalkeeper.domain.verdict import pins_used
 from evalkeeper.providers.port import Platform
-from evalkeeper.reporting.report import NoPlatform, Outcome, direction, why_no_rows
+from evalkeeper.reporting.report import NoPlatform, Outcome, direction, was_pruned, why_no_rows
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.evalrun import EvalRun
@@ -31,6 +31,7 @@ class ComparedRun:
     #: True if it ran to its end, with scores to trust.
     trusted: bool
     run: EvalRun | None = None
+    pruned: bool = False
     means: dict[Scope, float | None] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
     #: A key is absent where it is not known, and None where it is known to be unset.
@@ -69,7 +70,7 @@ async def _from_platform(platform: Platform, run_id: str, registry: Mapping[str,
     if run.state.active:
         return side
     results = await platform.results(run_id)
-    side.means = {each.scope: each.mean for each in results.aggregates}
+    side.means, side.pruned = {each.scope: each.mean for each in results.aggregates}, results.pruned
     pins = pins_used(results)
     side.identities = {pin.metric: f"{pin.name}@{pin.version}" for pin in pins}
     params = run.params
@@ -209,6 +210,8 @@ async def _add_rows(
     for side in (a, b):
         if side.run and (why := await why_no_rows(platform, side.run)):
             return f"{side.name}: {why}"
+        if side.pruned and side.run_id:
+            return was_pruned(side.run_id)
         if not side.means:
             return f"{side.name} has no scores"
     assert b.run_id is not None

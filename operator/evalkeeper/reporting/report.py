@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from evalkeeper.domain.digest import canonical_json
-from evalkeeper.domain.entities import Metric, Scope
+from evalkeeper.domain.entities import Metric, Run, Scope
 from evalkeeper.domain.errors import ReconcileError
 from evalkeeper.domain.inputs import NO_CONNECTION, Endpoint
 from evalkeeper.domain.ownership import LAUNCH_TAG, SHARE_TAG
@@ -226,12 +226,20 @@ async def why_no_rows(platform: Platform, run: EvalRun) -> str | None:
     except ReconcileError as problem:
         return problem.message
     if platform.address == status.launch.platform:
-        return None if remote else f"the platform no longer has run {status.run_id}"
+        return _why_none_of(remote) if remote else f"the platform no longer has run {status.run_id}"
     # A port-forward gives the same platform another address.
     ours = {LAUNCH_TAG: run.meta.uid, SHARE_TAG: status.launch.share_key}
     if remote and any(value and remote.tags.get(tag) == value for tag, value in ours.items()):
-        return None
+        return _why_none_of(remote)
     return f"the run is on {status.launch.platform}, and the platform at {platform.address} does not have it"
+
+
+def _why_none_of(remote: Run) -> str | None:
+    return was_pruned(remote.id) if remote.pruned else None
+
+
+def was_pruned(run_id: str) -> str:
+    return f"run {run_id} was pruned, and only its means and counts remain"
 
 
 async def build_report(run: EvalRun, platform: Platform | NoPlatform, size: int) -> Report:
@@ -275,8 +283,9 @@ async def _add_rows(report: Report, platform: Platform, size: int) -> None:
     ]
     # Don't pair the rows of a run with no verdict: its Error may be that the two runs cannot be compared.
     baseline_id = status.baseline.run_id if status.baseline and report.outcome is not Outcome.NO_VERDICT else None
-    if baseline_id and await platform.run(baseline_id) is None:
-        report.gaps.append(f"The baseline's rows are missing: the platform no longer has run {baseline_id}.")
+    if baseline_id and ((earlier := await platform.run(baseline_id)) is None or earlier.pruned):
+        why = was_pruned(baseline_id) if earlier else f"the platform no longer has run {baseline_id}"
+        report.gaps.append(f"The baseline's rows are missing: {why}.")
         baseline_id = None
     found = await collect_row_stats(platform, status.run_id, baseline_id, infos, size)
     counts = {each.scope: each.count for each in status.scores or () if each.metric not in (whole or ())}

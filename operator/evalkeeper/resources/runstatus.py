@@ -242,6 +242,8 @@ class Launch(StatusModel):
     """When it was last sent."""
     share_key: str | None = None
     """The digest of the runKey and all that is pinned."""
+    baseline_tag: str | None = None
+    """The baseline's run id, if the request has it as a tag. A repeat of the request must have the same tags."""
     start: Literal["Sent", "Confirmed"] | None = None
     """Where a run is created and then started: Sent from just before that request until the platform confirms it."""
 

@@ -56,6 +56,9 @@ class _CachedPlatform:
     async def registry(self) -> Mapping[str, Metric]:
         return await self._lookup(self._platform.registry)
 
+    async def declares_pruning(self) -> bool:
+        return await self._lookup(self._platform.declares_pruning)
+
     async def check(self, partial: PartialConfig, ceilings: Mapping[str, float]) -> Plan | None:
         return await self._platform.check(partial, ceilings, self._lookup)
 

@@ -14,14 +14,14 @@ from typing import Any
 
 from evalkeeper.controllers.base import Context, ObjectClient, Stale
 from evalkeeper.controllers.evalrun.prepare import prepare
-from evalkeeper.controllers.evalrun.verdict import check_pins, verdict_on
+from evalkeeper.controllers.evalrun.verdict import check_pins, refuse_pruned_baseline, verdict_on
 from evalkeeper.controllers.indexes import ByPlatform, ByShareKey
 from evalkeeper.controllers.snapshots import find_snapshot
 from evalkeeper.controllers.status import report
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.ownership import DIGEST_TAG, LAUNCH_TAG, NAME_TAG, SHARE_TAG
+from evalkeeper.domain.ownership import BASELINE_TAG, DIGEST_TAG, LAUNCH_TAG, NAME_TAG, SHARE_TAG
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthorized, certainly_not_taken
 from evalkeeper.resources.base import FINALIZER
@@ -50,6 +50,8 @@ async def launch(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run:
         if key:
             await locks.enter_async_context(ctx.lock(ByShareKey(key)))
             shared = await _run_to_share(ctx, platform, run, status.model_copy(update=criteria), keys)
+        if prepared.baseline and not shared:
+            await refuse_pruned_baseline(platform, prepared.baseline.run_id)
         if prepared.platform_ref and not shared:
             await locks.enter_async_context(ctx.lock((run.meta.namespace, ByPlatform(prepared.platform_ref))))
             _check_concurrency_limit(ctx, run, prepared.platform_ref)
@@ -66,6 +68,7 @@ async def launch(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run:
             await _record_intent(ctx, client, status)
             await client.event("Shared", f"shares run {shared.id}, which has the same runKey and the same pins")
             return shared
+        status.launch.baseline_tag = prepared.baseline.run_id if prepared.baseline else None
         await _record_intent(ctx, client, status)
     try:
         return await _send(platform, client.obj, prepared.document)
@@ -154,6 +157,8 @@ async def _send(platform: Platform, run: EvalRun, content: Mapping[str, Any]) ->
     tags = {**(run.spec.tags or {}), NAME_TAG: f"{meta.namespace}/{meta.name}", DIGEST_TAG: pinned.digest}
     if intent.share_key:
         tags[SHARE_TAG] = intent.share_key
+    if intent.baseline_tag:
+        tags[BASELINE_TAG] = intent.baseline_tag
     try:
         return await platform.launch(
             LaunchRequest(meta.uid, pinned.snapshot_id, content, run.spec.op_config or {}, tags, given_values(run))

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import cast
 
@@ -19,7 +18,7 @@ from evalkeeper.controllers.evalrun.verdict import (
 from evalkeeper.controllers.indexes import ByBaseline, ByConfig, ByPin, ByPlatform, ByShareKey
 from evalkeeper.controllers.publisher import platform_indexes
 from evalkeeper.controllers.status import grace_ends, health_of, report, retry, unexpected
-from evalkeeper.domain.baseline import with_baseline
+from evalkeeper.domain.baseline import with_baseline, without_baseline
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError, Waiting
@@ -114,7 +113,7 @@ class EvalRunReconciler:
             except (Refused, Unauthorized):
                 raise
             except Invalid as error:
-                verdict = replace(verdict, phase=Phase.ERROR, reason=error.reason, message=error.message)
+                verdict = without_baseline(verdict, error)
         status.record(verdict, comparisons)
         return await self._finish(verdict.phase, verdict.reason, verdict.message)
 

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from evalkeeper.domain.baseline import BaselineResult, compare, refuse_if_any, relevant
+from evalkeeper.domain.baseline import BaselineResult, RowsPruned, compare, refuse_if_any, relevant, surely_regressed
 from evalkeeper.domain.config.fields import MAX_METRICS
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.entities import Results, Run, RunState
@@ -20,6 +20,7 @@ from evalkeeper.resources.runstatus import EvalRunStatus
 
 #: One for each metric and each target.
 MAX_WARNINGS = MAX_METRICS + MAX_TARGETS
+_NEWER_BASELINE = "name a newer baseline"
 
 
 async def read_run(platform: Platform, run_id: str) -> Run:
@@ -103,7 +104,20 @@ async def compare_with_baseline(
         if abs(comparison.baseline - gate.baseline) > TOLERANCE:
             raise unusable_baseline(f"run {fixed.run_id} has changed its score of {gate.metric} since the launch")
         found.append(comparison)
-    return found
+    if not (before.pruned or results.pruned):
+        return found
+    if fallen := [each for each in found if surely_regressed(each, before, results, criteria)]:
+        return fallen
+    if not results.pruned:
+        raise RowsPruned(fixed.run_id, _NEWER_BASELINE)
+    fix = "to score again, change spec.runKey"
+    raise RowsPruned(remote.id, f"{fix} and {_NEWER_BASELINE}" if before.pruned else fix)
+
+
+async def refuse_pruned_baseline(platform: Platform, run_id: str) -> None:
+    """Only before a new launch: a shared run that failed keeps its verdict, whatever became of its baseline."""
+    if (await completed_baseline(platform, run_id)).pruned:
+        raise RowsPruned(run_id, _NEWER_BASELINE)
 
 
 async def completed_baseline(platform: Platform, run_id: str) -> Run:

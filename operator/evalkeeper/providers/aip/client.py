@@ -110,6 +110,9 @@ class Aip:
         """Raises on a gateway's error page: taken for a no, it would stop a launch from being sent again."""
         return await self._declares("idempotency_keys", tries=3)
 
+    async def declares_pruning(self) -> bool:
+        return await self._declares("pruning", tries=3)
+
     async def _declares(self, capability: str, tries: int = 1) -> bool:
         """A hosted AIP has no such route, and may say so in any way: then it declares nothing."""
         try:
@@ -192,4 +195,5 @@ class Aip:
             warnings=tuple(map(quote, run.warnings)),
             inputs=inputs_of(run, quote),
             params=params_of(run),
+            pruned=bool(run.pruned_at),
         )

@@ -1,14 +1,14 @@
 """A run's results, read page by page: as counts for a verdict, and as rows for a report."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterable
 from typing import Any, TypeVar
 
 from evalkeeper.domain.entities import Aggregate, Excerpt, ResultRow, Results, RowCounts, Scope
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import AipApi
 from evalkeeper.providers.http import ReplyTooLarge
-from evalkeeper.providers.port import Unavailable
+from evalkeeper.providers.port import Gone, Unavailable
 
 _SHRINK_BY = 5
 
@@ -59,6 +59,25 @@ MAX_IDENTITIES = 3
 
 
 async def read_results(api: AipApi, run_id: str, keep: Collection[str]) -> Results:
+    try:
+        return await _count_rows(api, run_id, keep)
+    except Gone:
+        if (kept := (await api.get(wire.PrunedRun, wire.item(wire.RUNS, run_id))).kept_results) is None:
+            raise
+    tallies = {
+        _scope(each): RowCounts(
+            each.count,
+            each.error_count,
+            each.first_error and api.session.quote(each.first_error, 200),
+            {(identity.config_name, identity.config_version) for identity in each.config_identity},
+            anonymous=each.anonymous_count,
+        )
+        for each in kept
+    }
+    return Results(_aggregates(kept), tallies, has_rows=False, pruned=True)
+
+
+async def _count_rows(api: AipApi, run_id: str, keep: Collection[str]) -> Results:
     """Counts every row itself, since the documented aggregates don't say how many rows failed."""
     quote = api.session.quote
     tallies: defaultdict[Scope, RowCounts] = defaultdict(RowCounts)
@@ -68,7 +87,7 @@ async def read_results(api: AipApi, run_id: str, keep: Collection[str]) -> Resul
     async for page in _pages(api, wire.ResultsPage, run_id, max_text_length=0):
         aggregates = aggregates or page.metrics or []
         for row in page.results or ():
-            scope = Scope(row.scorer, row.partition_type, row.partition_id)
+            scope = _scope(row)
             tally, key = tallies[scope], hash((scope, row.input_id))
             for identity in row.config_identity or ():
                 if len(tally.identities) < MAX_IDENTITIES:
@@ -83,23 +102,22 @@ async def read_results(api: AipApi, run_id: str, keep: Collection[str]) -> Resul
                     tally.ids.append(key)
                     tally.scores.append(row.score)
             seen.add(key)
-    return Results(
-        tuple(
-            Aggregate(
-                Scope(each.scorer, each.partition_type, each.partition_id), each.mean, each.count, each.error_count
-            )
-            for each in aggregates
-        ),
-        dict(tallies),
-    )
+    return Results(_aggregates(aggregates), dict(tallies))
+
+
+def _scope(scoped: wire.Scoped) -> Scope:
+    return Scope(scoped.scorer, scoped.partition_type, scoped.partition_id)
+
+
+def _aggregates(reported: Iterable[wire.Aggregate]) -> tuple[Aggregate, ...]:
+    return tuple(Aggregate(_scope(each), each.mean, each.count, each.error_count) for each in reported)
 
 
 async def read_rows(api: AipApi, run_id: str, max_text_length: int) -> AsyncIterator[ResultRow]:
     async for page in _pages(api, wire.RowsPage, run_id, max_text_length):
         for row in page.results or ():
-            scope = Scope(row.scorer, row.partition_type, row.partition_id)
             yield ResultRow(
-                scope,
+                _scope(row),
                 row.input_id,
                 score=None if row.error else row.score,
                 error=row.error,

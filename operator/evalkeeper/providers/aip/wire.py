@@ -223,6 +223,7 @@ class Run(Wire):
     effective_params: dict[str, dict[str, Any]] | None = None
     targets: list[Target] | None = None
     error: Words = None
+    pruned_at: Any = None
 
 
 class Identity(Wire):
@@ -248,6 +249,20 @@ class Aggregate(Scoped):
     mean: Number = None
     count: Count | None = None
     error_count: Count | None = None
+
+
+class KeptResult(Aggregate):
+    count: Count
+    error_count: Count
+    anonymous_count: Count
+    first_error: Words
+    config_identity: list[Identity]
+
+
+class PrunedRun(Wire):
+    """The built-in platform's own: what stays of a run's results once its rows are gone."""
+
+    kept_results: list[KeptResult] | None = None
 
 
 class ResultsPage(Wire):

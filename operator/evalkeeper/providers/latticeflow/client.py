@@ -157,6 +157,9 @@ class LatticeFlow:
     async def inputs_now(self, pinned: Inputs) -> Inputs:
         return Inputs(entities={name: await self._content(*name.split(" ", 1)) or "gone" for name in pinned.entities})
 
+    async def declares_pruning(self) -> bool:
+        return False
+
     async def declares_idempotency(self) -> bool:
         """A second request creates a second run, but only the one that is recorded is ever started."""
         return True
