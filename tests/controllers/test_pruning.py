@@ -188,7 +188,7 @@ def test_a_frozen_template_keeps_the_versions_that_its_runs_named_until_it_is_re
     dataset = three_versions(world)
     config = world.config(spec={"frozen": True, "deletionPolicy": "Delete"}, **template(model="good", floor=0))
     for _ in range(2):
-        finished(world, config, "Passed", config={"data": f"{dataset}@v1"})
+        finished(world, config, "Passed", config={"data": f"{dataset}@v1", "model": "good"})
         prune(world)
     config.patch(spec={"frozen": False}).ready() if release == "unfreeze" else config.delete().gone()
     assert going(world, dataset) == [f"{dataset}@v1"]

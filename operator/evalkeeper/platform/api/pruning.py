@@ -39,7 +39,8 @@ def plan_prune(
 def prune(database: Db, body: PruneRequest) -> PruneProgress:
     if not now() - timedelta(seconds=2 * _CENTURY) < body.before <= now():
         raise InvalidInput("body.before: must be in the past: send the time that GET /prune gave")
-    deadline = time.monotonic() + _SECONDS_PER_REQUEST
     # In UTC, because SQLite compares times as text.
     steps = pruning.steps(database, Selection(body.before.astimezone(UTC), body.workspace_id))
+    next(steps, None)  # The search comes before the clock starts, so that a slow one cannot use up every request.
+    deadline = time.monotonic() + _SECONDS_PER_REQUEST
     return PruneProgress(done=all(time.monotonic() < deadline for _ in steps))
