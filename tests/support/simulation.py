@@ -6,7 +6,7 @@ The operator runs only while a test waits. Its calls to the real platform take n
 import asyncio
 import sys
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from datetime import timedelta
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -76,6 +76,12 @@ class Simulation(BaseWorld):
     def handle(self, kind, name):
         return Handle(self.api, kind, self.namespace, name, wait=self.eventually)
 
+    @contextmanager
+    def deaf(self):
+        """No watch reports what changes meanwhile."""
+        with patch.object(self._cluster, "watchers", []):
+            yield
+
     def advance(self, seconds):
         """Lets the operator work for that long."""
         for _ in range(round(seconds / STEP_SECONDS)):
@@ -119,7 +125,7 @@ class Simulation(BaseWorld):
             api_url=self.proxy.url, token=None, token_file=self.token_file, workspace_id=self.workspace
         )
         default = await stack.enter_async_context(settings.connect(platform_timeout))
-        platforms, poller = PlatformPool(kube, informer, default, platform_timeout), RunPoller(informer.queue.add)
+        platforms, poller = PlatformPool(informer, default, platform_timeout), RunPoller(informer.queue.add)
         stack.push_async_callback(platforms.close)
         informer.on_removal += [platforms.forget, poller.forget]
         workers = Workers(
@@ -158,7 +164,7 @@ class _Kube(Kube):
     def __init__(self, cluster):
         self._cluster = cluster
 
-    async def request(self, method, path, body=None, query=None):
+    async def request(self, method, path, body=None, query=None, accept=None):
         reply = self._cluster.serve(httpx.Request(method, f"http://cluster{path}", params=query, json=body))
         await asyncio.sleep(0)  # other tasks run during a request, and the event for a write may overtake its reply
         assert reply.status_code != 422, f"the operator wrote what its CRD refuses: {reply.text}"
