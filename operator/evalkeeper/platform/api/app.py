@@ -1,5 +1,7 @@
 """Assembles the application, and turns every error into JSON with a string `detail`."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
@@ -11,7 +13,16 @@ from fastapi.responses import JSONResponse
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.platform.addresses import AddressRule
-from evalkeeper.platform.api import catalog, configs, declared_connections, pruning, registry, results, runs
+from evalkeeper.platform.api import (
+    catalog,
+    configs,
+    declared_connections,
+    declared_datasets,
+    pruning,
+    registry,
+    results,
+    runs,
+)
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
 from evalkeeper.platform.credentials import Keyring
@@ -25,6 +36,7 @@ from evalkeeper.platform.errors import (
     Refused,
     field_faults,
 )
+from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store.database import Database
 
 _service = APIRouter(tags=["service"])
@@ -48,17 +60,28 @@ class _App(FastAPI):
 
 
 def create_app(
-    database: Database, token: str, supervisor: Supervisor, address_rule: AddressRule, keyring: Keyring
+    database: Database,
+    token: str,
+    supervisor: Supervisor,
+    address_rule: AddressRule,
+    keyring: Keyring,
+    loader: DatasetLoader,
 ) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with supervisor.running(), loader.running():
+            yield
+
     app = _App(
         title="evalkeeper platform",
         version=version("evalkeeper"),
-        lifespan=lambda _: supervisor.running(),
+        lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
     )
+    app.state.dataset_loader = loader
     app.state.database = database
     app.state.supervisor = supervisor
     app.state.address_rule = address_rule
@@ -70,6 +93,7 @@ def create_app(
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
     app.include_router(declared_connections.router)
+    app.include_router(declared_datasets.router)
     app.include_router(pruning.router)
     return app
 

@@ -21,6 +21,7 @@ from evalkeeper.domain.ownership import (
     owner_of,
 )
 from evalkeeper.domain.workspaces import lookup_order, split_workspace, workspace_of
+from evalkeeper.platform.store.datasets import LOADING, STORED
 from evalkeeper.platform.store.runs import Status
 from evalkeeper.platform.store.tables import (
     dataset_rows,
@@ -113,12 +114,12 @@ def old_versions(db: Connection, selection: Selection, pruned_runs: Collection[i
         *(datasets.c.id, datasets.c.name, datasets.c.workspace_id),
         datasets.c.declaration.is_(None).label("undeclared"),
     ).join_from(dataset_versions, datasets)
-    rows = db.execute(query.where(versions.state != "loading").order_by(versions.seq)).all()
+    rows = db.execute(query.where(versions.state != LOADING).order_by(versions.seq)).all()
     kept = _kept_versions(db, rows, pruned_runs)
     for row in rows:
         if row.created_at < selection.before and owns(selection.workspace, row.workspace_id, None):
             name = f"{row.name}@v{row.version}"
-            if row.state == "stored":
+            if row.state == STORED:
                 yield Candidate(row.seq, row.workspace_id, name, kept.get(row.seq))
             elif row.has_rows:
                 yield Candidate(row.seq, row.workspace_id, name, marked=True)
