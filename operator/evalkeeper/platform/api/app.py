@@ -13,12 +13,29 @@ from fastapi.responses import JSONResponse
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.platform.addresses import AddressRule
-from evalkeeper.platform.api import catalog, configs, declared_connections, declared_datasets, registry, results, runs
+from evalkeeper.platform.api import (
+    catalog,
+    configs,
+    declared_connections,
+    declared_datasets,
+    pruning,
+    registry,
+    results,
+    runs,
+)
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
 from evalkeeper.platform.credentials import Keyring
 from evalkeeper.platform.engine.supervisor import Supervisor
-from evalkeeper.platform.errors import Conflict, DatabaseUnavailable, InvalidInput, NotFound, Refused, field_faults
+from evalkeeper.platform.errors import (
+    Conflict,
+    DatabaseUnavailable,
+    InvalidInput,
+    NotFound,
+    Pruned,
+    Refused,
+    field_faults,
+)
 from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store.database import Database
 
@@ -32,7 +49,7 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return {"idempotency_keys": True, "partitions": True, "run_ids": True, "pod_addresses": True}
+    return {"idempotency_keys": True, "partitions": True, "run_ids": True, "pod_addresses": True, "pruning": True}
 
 
 class _App(FastAPI):
@@ -77,18 +94,22 @@ def create_app(
         app.include_router(router)
     app.include_router(declared_connections.router)
     app.include_router(declared_datasets.router)
+    app.include_router(pruning.router)
     return app
 
 
 def add_error_replies(app: FastAPI) -> None:
     for kind in (NotFound, Conflict, InvalidInput, DatabaseUnavailable, Invalid, RequestValidationError, Exception):
         app.add_exception_handler(kind, _reply)
+    app.add_exception_handler(Pruned, _reply)
 
 
 async def _reply(_request: Request, error: Exception) -> JSONResponse:
     match error:
         case NotFound():
             return JSONResponse({"detail": error.message}, 404)
+        case Pruned():
+            return JSONResponse({"detail": error.message}, 410)
         case Conflict():
             return JSONResponse({"detail": error.message, "error_code": error.error_code}, 409)
         case Incompatible():
