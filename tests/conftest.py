@@ -7,7 +7,9 @@ from contextlib import ExitStack
 import pytest
 from xdist.scheduler import LoadFileScheduling
 
-from evalkeeper.sandbox.services import FAQ_RELEASES, Bot, PlatformService, faq_catalog
+from evalkeeper.sandbox.services import FAQ_RELEASES, Bot, faq_catalog
+from support.forked import ForkedPlatform
+from support.providers import OnLatticeFlow
 from support.proxy import answer
 from support.scripted import ROWS, reply
 from support.world import pin
@@ -27,6 +29,13 @@ _FIRST = (
     "tests/e2e/",
     "",
 )
+#: Each entry runs in one process, and so does each file that is in none.
+_TOGETHER = (
+    # Its servers then start only once.
+    ("tests/platform/",),
+    # They take or read the operator's Lease, of which the shared cluster has one.
+    ("tests/e2e/test_leadership.py", "tests/e2e/test_manifests.py", "tests/e2e/test_commands.py"),
+)
 
 
 def pytest_collection_modifyitems(items):
@@ -36,10 +45,8 @@ def pytest_collection_modifyitems(items):
 
 
 class _Scheduler(LoadFileScheduling):
-    """A file's tests stay in one process, and so does all of tests/platform, whose servers then start only once."""
-
     def _split_scope(self, nodeid):
-        return "tests/platform" if nodeid.startswith("tests/platform/") else super()._split_scope(nodeid)
+        return next((paths[0] for paths in _TOGETHER if nodeid.startswith(paths)), super()._split_scope(nodeid))
 
 
 def pytest_xdist_make_scheduler(config, log):
@@ -59,9 +66,21 @@ def bots(tmp_path_factory):
 @pytest.fixture(scope="session")
 def platform(tmp_path_factory, bots):
     folder = tmp_path_factory.mktemp("platform")
-    with PlatformService(folder, faq_catalog(folder, bots)) as service:
+    with ForkedPlatform(folder, faq_catalog(folder, bots)) as service:
         service.wait_ready()
         yield service
+
+
+@pytest.fixture
+def provider():
+    """What `on` speaks to. A module overrides this to test other providers."""
+    return OnLatticeFlow
+
+
+@pytest.fixture
+def on(world, provider):
+    with ExitStack() as stack:
+        yield provider(world, stack)
 
 
 @pytest.fixture

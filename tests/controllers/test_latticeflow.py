@@ -1,18 +1,9 @@
 """What is particular to LatticeFlow, against the contract double."""
 
-from contextlib import ExitStack
-
 import httpx
 import pytest
 
-from support.providers import OnLatticeFlow
 from support.proxy import answer
-
-
-@pytest.fixture
-def on(world):
-    with ExitStack() as stack:
-        yield OnLatticeFlow(world, stack)
 
 
 def test_templates_and_secrets_are_published_as_written_and_gates_are_not_sent(world, on):

@@ -2,12 +2,7 @@
 
 import pytest
 
-from support.proxy import answer, lose_reply, rewrite
-
-
-def without_key(call):
-    call.headers.pop("idempotency-key", None)
-    return call.forward()
+from support.proxy import answer, lose_reply, rewrite, without_key
 
 
 @pytest.mark.usefixtures("no_idempotency")

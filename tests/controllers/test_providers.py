@@ -1,7 +1,5 @@
 """One behaviour suite, run against both providers."""
 
-from contextlib import ExitStack
-
 import pytest
 
 from support.providers import OnAip, OnLatticeFlow
@@ -11,9 +9,8 @@ OPERATOR_OPTIONS = {"resync": 1}
 
 
 @pytest.fixture(params=[OnAip, OnLatticeFlow])
-def on(request, world):
-    with ExitStack() as stack:
-        yield request.param(world, stack)
+def provider(request):
+    return request.param
 
 
 def running(world, on):

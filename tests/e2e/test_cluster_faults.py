@@ -15,19 +15,16 @@ from support.waiting import eventually
 from support.wire import Wire
 from support.world import CONTENT, World, pin
 
-OPTIONS = ("--owner-id=fixed", "--namespace=doomed")
-
-
-def new_world(stack, folder, platform, bots):
-    cluster = ControlPlane(stack, control_plane_binaries(), folder)
-    return World(stack, "cluster-faults", folder, cluster, install(cluster), platform, bots, OPTIONS)
+OPERATOR_OPTIONS = ("--owner-id=fixed", "--namespace=doomed")
 
 
 @pytest.fixture(scope="module")
 def module_world(tmp_path_factory, platform, bots):
+    folder = tmp_path_factory.mktemp("cluster-faults")
     with ExitStack() as stack:
-        world = new_world(stack, tmp_path_factory.mktemp("cluster-faults"), platform, bots)
-        world.cluster.start_controllers(stack)
+        cluster = ControlPlane(stack, control_plane_binaries(), folder)
+        world = World(stack, "cluster-faults", folder, cluster, install(cluster), platform, bots, OPERATOR_OPTIONS)
+        cluster.start_controllers(stack)
         yield world
 
 
@@ -148,8 +145,10 @@ def test_a_namespace_deleted_in_mid_run_goes_whether_or_not_its_run_can_be_cance
 
 
 def test_a_cluster_rebuilt_from_git_owns_its_records_and_changes_nothing_that_a_run_used(
-    world, tmp_path, platform, bots
+    world, tmp_path, cluster, operator_kubeconfig, platform, bots
 ):
+    """The shared cluster, which has never seen this namespace, plays the new one."""
+
     def apply(to):
         pinned = to.metric_config("kept")
         config = to.config("kept", metric_config_refs=pin("kept"))
@@ -158,7 +157,9 @@ def test_a_cluster_rebuilt_from_git_owns_its_records_and_changes_nothing_that_a_
     before = apply(world)
     snapshot = world.run(before[2]).ends("Passed")["pinned"]["snapshotId"]
     with ExitStack() as stack:
-        rebuilt = new_world(stack, tmp_path, platform, bots)
+        rebuilt = World(
+            stack, world.namespace, tmp_path, cluster, operator_kubeconfig, platform, bots, OPERATOR_OPTIONS
+        )
         after = apply(rebuilt)
         assert [status["configId"] for status in after[:2]] == [status["configId"] for status in before[:2]]
         assert {call.method for call in rebuilt.proxy.calls} == {"GET"}

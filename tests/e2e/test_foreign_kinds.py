@@ -3,8 +3,6 @@
 import asyncio
 from dataclasses import replace
 
-import pytest
-
 from evalkeeper.controllers.base import Watch
 from evalkeeper.controllers.evalconfig import CONTROLLER
 from evalkeeper.kube.client import Kube, path_of
@@ -16,7 +14,6 @@ from evalkeeper.runtime.watches import watch
 ROLE = foreign_kind("Role", "rbac.authorization.k8s.io", "v1", label_selector="gated=yes")
 
 
-@pytest.mark.usefixtures("operator_kubeconfig")  # it installs the CRDs
 async def test_a_watched_kind_is_cached_by_its_index_and_its_changes_reach_the_controller(cluster, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(cluster.kubectl.kubeconfig))
     changes, stop = asyncio.Queue(), asyncio.Event()

@@ -1,20 +1,10 @@
 """LatticeFlow's contract double, with kubectl, the commands and a kill."""
 
 import json
-from contextlib import ExitStack
-
-import pytest
 
 from support.latticeflow_files import EVERY_FIELD
 from support.linting import invoke
-from support.providers import OnLatticeFlow
 from support.proxy import HANG_UP
-
-
-@pytest.fixture
-def on(world):
-    with ExitStack() as stack:
-        yield OnLatticeFlow(world, stack)
 
 
 def test_a_run_is_started_only_after_its_id_is_recorded_and_only_once(world, on):

@@ -2,12 +2,7 @@
 
 import pytest
 
-from support.proxy import HANG_UP, answer
-
-
-def without_key(call):
-    call.headers.pop("idempotency-key", None)
-    return call.forward()
+from support.proxy import HANG_UP, answer, without_key
 
 
 def test_an_operator_killed_in_mid_run_finishes_the_same_run(world):

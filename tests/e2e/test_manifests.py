@@ -8,8 +8,6 @@ from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.services import EVALKEEPER, SYSTEM_NAMESPACE, Service
 from support.installs import charted, kustomized, yaml_objects
 
-pytestmark = pytest.mark.usefixtures("operator_kubeconfig")
-
 
 def built(cluster, folder):
     return yaml_objects(cluster.kubectl("kustomize", MANIFESTS / folder))

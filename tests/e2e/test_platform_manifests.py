@@ -12,8 +12,6 @@ from support.installs import yaml_objects
 from support.loopback import fetch
 from support.platform_postgres import Postgres
 
-pytestmark = pytest.mark.usefixtures("operator_kubeconfig")
-
 POSTGRES, CATALOG = MANIFESTS / "postgres", MANIFESTS / "examples" / "catalog"
 
 

@@ -1,13 +1,13 @@
 """Loading a catalog, and looking up what it declared."""
 
 import json
-import subprocess
 
 import pytest
 
 from evalkeeper.platform.catalog.file import read_catalog
 from evalkeeper.platform.errors import InvalidInput
-from support.platform_server import COMMAND, TOKEN, environment
+from support.forked import run_command
+from support.platform_server import TOKEN, environment
 
 ON_BOTH_DATABASES = True
 CATALOG = """
@@ -33,7 +33,7 @@ def catalog(tmp_path):
 
 def load(workspace, catalog, **variables):
     env = environment(AIP_API_URL=workspace.server.url, AIP_WORKSPACE_ID=workspace.name, **variables)
-    return subprocess.run([*COMMAND, "load", catalog], env=env, capture_output=True, text=True, timeout=60)
+    return run_command("platform", "load", catalog, env=env, timeout=60)
 
 
 def test_load_sends_a_catalog_and_its_files_to_the_workspace(workspace, other_workspace, catalog, tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,13 +9,14 @@ import pytest
 from evalkeeper.outbound import proxy_for
 from evalkeeper.platform.credentials import platform_token
 from evalkeeper.platform.errors import PlatformError
+from support.forked import run_command
 from support.platform_endpoint import Endpoint
-from support.platform_server import COMMAND, TOKEN, Server, Workspace, environment, until
+from support.platform_server import TOKEN, Server, Workspace, environment, until
 
 
 def refusal(data_dir, **variables):
-    command = [*COMMAND, "serve", "--port", "0", "--data-dir", data_dir]
-    done = subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=60)
+    command = ["platform", "serve", "--port", "0", "--data-dir", data_dir]
+    done = run_command(*command, env=environment(**variables), timeout=60)
     assert done.returncode == 2
     return done.stderr
 

@@ -1,9 +1,10 @@
 """`evalkeeper` commands as processes that are forked from one that has imported the code already.
 
-The imports take over a second of CPU, and the suite starts the operator or a command more than a hundred times.
+The imports take a second of CPU, and the suite starts an operator, a platform or a command over a hundred times.
 A forked command has its own pid, environment, signals and exit code.
 """
 
+import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -12,14 +13,22 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from types import ModuleType
 
 from evalkeeper.cli.main import main
-from evalkeeper.sandbox.services import EVALKEEPER, Operator
+from evalkeeper.sandbox.services import EVALKEEPER, Operator, PlatformService
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 # Each child runs pytest's script again, as its `__main__`, and imports this module.
 _CONTEXT.set_forkserver_preload(
-    ["pytest", "uvloop", "evalkeeper.cli.main", "evalkeeper.runtime.manager", "evalkeeper.sandbox.services"]
+    [
+        "pytest",
+        "uvloop",
+        "evalkeeper.cli.main",
+        "evalkeeper.platform.server",
+        "evalkeeper.runtime.manager",
+        "evalkeeper.sandbox.services",
+    ]
 )
 
 
@@ -34,17 +43,23 @@ def _run(args, env, stdout, stderr):
     os.environ.clear()
     os.environ.update(env)
     sys.argv = ["evalkeeper", *args]
+    sys.modules["__main__"] = ModuleType("__main__")  # or the platform's scoring process would import pytest
+    gc.freeze()  # a collection would write to each inherited object, and so copy its page
     main()
 
 
-class _Command:
-    """As much of `subprocess.Popen` as the sandbox's `Process` uses. Any thread may kill it."""
+class Command:
+    """As much of `subprocess.Popen` as the tests use. Any thread may kill it."""
 
     def __init__(self, args, env, stdout, stderr):
         self._args, self._lock = args, threading.Lock()
         self._process = _CONTEXT.Process(target=_run, args=(args, env, stdout, stderr))
         self._process.start()
         self.pid, self.terminate, self.kill = self._process.pid, self._process.terminate, self._process.kill
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
 
     def poll(self):
         with self._lock:  # the exit code can be read from its pipe only once
@@ -57,19 +72,27 @@ class _Command:
         return code
 
 
-class ForkedOperator(Operator):
+class _Forked:
     def start(self):
         self.log.touch()
-        self._popen = _Command(self._argv[len(EVALKEEPER) :], self._env, self.log, self.log)
+        self._popen = Command(self._argv[len(EVALKEEPER) :], self._env, self.log, self.log)
 
 
-def run_command(*args, env):
+class ForkedOperator(_Forked, Operator):
+    pass
+
+
+class ForkedPlatform(_Forked, PlatformService):
+    pass
+
+
+def run_command(*args, env, timeout=None):
     """Like `subprocess.run` of `evalkeeper ARGS`, with its output captured as text."""
     args = list(map(str, args))
     with tempfile.TemporaryDirectory() as folder:
         stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
-        command = _Command(args, dict(env), stdout, stderr)
+        command = Command(args, dict(env), stdout, stderr)
         try:
-            return subprocess.CompletedProcess(args, command.wait(), stdout.read_text(), stderr.read_text())
+            return subprocess.CompletedProcess(args, command.wait(timeout), stdout.read_text(), stderr.read_text())
         finally:
             command.kill()

@@ -3,22 +3,17 @@
 import os
 import re
 import signal
-import subprocess
-import sys
-import time
 
 import httpx
 
+from support.forked import Command
+from support.waiting import eventually
+
 TOKEN = "platform-test-token"
-COMMAND = [sys.executable, "-m", "evalkeeper", "platform"]
 
 
 def until(condition, what, timeout=60):
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
-    return result
+    return eventually(condition, timeout, lambda: f"gave up waiting for {what}", pause=0.01)
 
 
 def environment(**variables):
@@ -36,7 +31,7 @@ class Server:
         self._log = folder / "server.log"
         folder.mkdir(exist_ok=True)
         store = [] if "AIP_DATABASE_URL" in variables else ["--data-dir", self.data_dir]
-        self._command = [*COMMAND, "serve", "--port", "0", *store, *options]
+        self._command = ["platform", "serve", "--port", "0", *map(str, [*store, *options])]
         self._environment = environment(AIP_TOKEN=TOKEN) | variables
 
     def __enter__(self):
@@ -55,8 +50,8 @@ class Server:
         return self._process.pid
 
     def start(self):
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(self._command, env=self._environment, stdout=log, stderr=log)
+        self._log.write_text("")
+        self._process = Command(self._command, self._environment, self._log, self._log)
         try:
             self.url = until(self._address, "the platform to listen")
         except BaseException:

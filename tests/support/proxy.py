@@ -73,6 +73,11 @@ def lose_reply(call):
     return HANG_UP
 
 
+def without_key(call):
+    call.headers.pop("idempotency-key", None)
+    return call.forward()
+
+
 def rewrite(edit):
     """A handler that changes the JSON of the real reply in place."""
 
