@@ -9,7 +9,7 @@ demo: compiled  ## The main job on a throw-away control plane. ARGS=--keep leave
 
 # The Go servers spend less on garbage collection and on idle threads, and pytest keeps the tests' bytecode.
 test: compiled  ## Every test that needs no root. ARGS goes to pytest.
-	GOGC=400 GOMAXPROCS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 4 --no-loadscope-reorder $(ARGS)
+	GOGC=400 GOMAXPROCS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 5 --no-loadscope-reorder $(ARGS)
 
 test-pods: compiled  ## The documented installs, in real pods. As root, or with CONTEXT= and IMAGE= on your own cluster.
 	PYTHONPATH=tests $(BIN)/python -m pods.run --context="$(CONTEXT)" --image="$(IMAGE)" -- $(ARGS)

@@ -38,6 +38,11 @@ _TOGETHER = (
 )
 
 
+def pytest_configure():
+    # At the default of 700, collecting garbage is a good part of the imports' time.
+    gc.set_threshold(50_000)
+
+
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [item.nodeid.startswith(path) for path in _FIRST].index(True))
     # What is imported by now lives for good, and each full collection would walk it.
