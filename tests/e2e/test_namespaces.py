@@ -114,7 +114,9 @@ def test_neither_can_name_the_others_rows_connection_pin_or_run(teams):
         ("ConnectionNotFound", {"connection_id": "paid"}),
         ("PinNotFound", {"metric_config_refs": pin("theirs")}),
     ]
-    configs = [production.create("EvalConfig", f"try-{n}", {"content": CONTENT | it[1]}) for n, it in enumerate(attempts)]
+    configs = [
+        production.create("EvalConfig", f"try-{n}", {"content": CONTENT | it[1]}) for n, it in enumerate(attempts)
+    ]
     their_run = staging["EvalRun", "first"].status["runId"]
     against = production.run("against", baseline={"runId": their_run, "maxRegression": {MATCH: 1}})
     for config, (reason, _) in zip(configs, attempts, strict=True):
@@ -145,4 +147,6 @@ def test_an_edit_an_adoption_or_a_deletion_in_one_changes_nothing_in_the_other(t
         production[key].delete().gone()
 
     assert staging.run("again").ends("Passed")["pinned"] == before
-    assert {event["reason"] for event in staging["EvalConfig", "release"].events()}.isdisjoint({"DriftRepaired", "Conflict"})
+    assert {event["reason"] for event in staging["EvalConfig", "release"].events()}.isdisjoint(
+        {"DriftRepaired", "Conflict"}
+    )

@@ -23,7 +23,9 @@ def listed(workspace, route, **query):
     return [each["id"] for each in workspace.get(route, **query).json()["items"]]
 
 
-@pytest.mark.parametrize(("route", "body"), [("/eval-configs", {"name": "gate", "content": CONTENT}), ("/metric-configs", METRIC)])
+@pytest.mark.parametrize(
+    ("route", "body"), [("/eval-configs", {"name": "gate", "content": CONTENT}), ("/metric-configs", METRIC)]
+)
 class TestConfigs:
     def test_an_earlier_operators_record_is_its_namespaces_alone(self, workspace, teams, route, body):
         (shop, other), marker = teams, "about /shop-2/ [evalkeeper blue/shop/gate]"
