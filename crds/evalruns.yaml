@@ -751,6 +751,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  baselineTag:
+                    description: The baseline's run id, if the request has it as a tag. A repeat of the request
+                      must have the same tags.
+                    type: string
                   start:
                     description: 'Where a run is created and then started: Sent from just before that request until
                       the platform confirms it.'

@@ -80,6 +80,7 @@ def test_the_platform_declares_idempotency_keys(server):
         "partitions": True,
         "run_ids": True,
         "pod_addresses": True,
+        "pruning": True,
     }
 
 

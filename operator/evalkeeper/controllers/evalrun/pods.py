@@ -44,12 +44,12 @@ async def watch_over(ctx: Context, run: EvalRun) -> None:
             await _unchanged(ctx, run, spec)
 
 
-async def confirm(ctx: Context, run: EvalRun, remote: Run, *, rejects: bool) -> None:
-    """Before a verdict. One that `rejects` also stands if it was earned by earlier pods with the same runKey."""
+async def confirm(ctx: Context, run: EvalRun, remote: Run, *, green: bool) -> None:
+    """Before a verdict. One that is not green also stands if it was earned by earlier pods with the same runKey."""
     if (spec := run.spec.pods) is None:
         return
     if remote.tags.get(PODS_TAG) != spec.digest and run.status.shared:
-        if rejects:
+        if not green:
             return
         raise Invalid(Reason.PODS_CHANGED, f"run {remote.id} scored other containers, so its pass does not count")
     pods = await _unchanged(ctx, run, spec)

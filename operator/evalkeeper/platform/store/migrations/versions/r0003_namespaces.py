@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("id", name="uq_dataset_loads_id"),
     )
     op.add_column("runs", sa.Column("pruned_at", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("runs", sa.Column("kept_results", sa.JSON(), nullable=True))
     op.create_table(
         "connection_secrets",
         sa.Column("workspace_id", sa.Text(), nullable=False),
