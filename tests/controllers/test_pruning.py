@@ -22,12 +22,19 @@ def launches(world):
     return len(world.proxy.seen("POST /runs"))
 
 
+def plan(world):
+    """Of the shared workspace, which holds the catalog's datasets, and of its namespaces."""
+    return world.platform.get("/prune", params={"older_than_seconds": 0, "workspace_id": world.workspace}).json()
+
+
 def cutoff(world):
-    return world.ask("GET", "/prune", older_than_seconds=0)["before"]
+    return plan(world)["before"]
 
 
 def prune(world, before=None):
-    assert world.ask("POST", "/prune", {"before": before or cutoff(world)})["done"]
+    body = {"before": before or cutoff(world), "workspace_id": world.workspace}
+    while not world.platform.post("/prune", json=body).raise_for_status().json()["done"]:
+        pass
 
 
 def is_pruned(world, run):
@@ -166,8 +173,7 @@ def three_versions(world):
 
 
 def going(world, dataset):
-    plan = world.ask("GET", "/prune", older_than_seconds=0)
-    return [each for entry in plan["workspaces"] for each in entry["dataset_versions"] if f"{dataset}@" in each]
+    return [each for entry in plan(world)["workspaces"] for each in entry["dataset_versions"] if f"{dataset}@" in each]
 
 
 @pytest.mark.parametrize("defaults", [None, {"model": "good", "floor": 0}, {"floor": 0}], ids=str)
