@@ -1,4 +1,4 @@
-"""A real etcd and kube-apiserver on loopback. It brings no kubelet, so pods don't run."""
+"""A real etcd and kube-apiserver on loopback. Pods run only with `start_controllers` and a kubelet."""
 
 import secrets
 import ssl
@@ -10,6 +10,9 @@ import httpx
 import trustme
 import yaml
 
+from evalkeeper.kube.client import Kube
+from evalkeeper.kube.kubeconfig import ClusterEntry, CurrentContext, UserEntry
+from evalkeeper.kube.login import Login
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.processes import Process, free_port
 
@@ -109,12 +112,21 @@ class ControlPlane:
             timeout=60,
         )
 
+    def kube(self) -> Kube:
+        """As the admin, for the running event loop. The caller closes it."""
+        cluster = {"server": self.url, "certificate-authority": self.ca_file.name}
+        entry = ClusterEntry.model_validate(cluster, context=self.folder)
+        selection = CurrentContext(None, "default", entry, UserEntry.model_validate({"token": self.admin_token}))
+        return Kube(selection, Login(selection))
+
     def start_controllers(self, stack: ExitStack) -> None:
-        """Garbage collection, namespace deletion and role aggregation, which an API server alone does not do."""
+        """Rollouts, garbage collection, namespace deletion and role aggregation. They act on every namespace."""
         argv: list[str | Path] = [
             self.binaries / "kube-controller-manager",
             f"--kubeconfig={self.kubectl.kubeconfig}",
-            "--controllers=garbagecollector,namespace,clusterrole-aggregation",
+            "--controllers=deployment,replicaset,garbagecollector,namespace,clusterrole-aggregation",
+            "--kube-api-qps=1000",
+            "--kube-api-burst=1000",
             "--leader-elect=false",
             "--secure-port=0",
         ]

@@ -1,0 +1,100 @@
+"""What a container starts with: its command, environment and files, from its pod's ConfigMaps and Secrets."""
+
+import base64
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from evalkeeper.domain.revisions import SourceRef, source_refs
+from evalkeeper.kube.client import Json, Kube
+
+_KINDS = {"configMap": "ConfigMap", "secret": "Secret"}
+_Sources = Mapping[SourceRef, Mapping[str, bytes]]
+
+
+class CannotStart(Exception):
+    """The pod waits with this message, and is tried again."""
+
+
+@dataclass(frozen=True)
+class Container:
+    pod: Json
+    name: str
+    image: str
+    image_id: str
+    #: Its command, then its args.
+    argv: list[str]
+    env: dict[str, str]
+    #: By absolute path, as they were at its start.
+    files: dict[str, bytes]
+
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+#: Called at each start of a container. It gives what answers on the container's ports, or None for nothing.
+Program = Callable[[Container], Handler | None]
+
+
+async def read_sources(kube: Kube, pod: Json) -> _Sources:
+    sources = {}
+    for ref, optional in source_refs(pod["spec"]).items():
+        found = await kube.get(f"/api/v1/namespaces/{pod['metadata']['namespace']}/{ref.kind.lower()}s/{ref.name}")
+        if found is None and not optional:
+            raise CannotStart(f'{ref.kind.lower()} "{ref.name}" not found')
+        data, binary = ((found or {}).get(key, {}) for key in ("data", "binaryData"))
+        text, encoded = ({}, data) if ref.kind == "Secret" else (data, binary)
+        sources[ref] = {key: value.encode() for key, value in text.items()}
+        sources[ref] |= {key: base64.b64decode(value) for key, value in encoded.items()}
+    return sources
+
+
+def container_of(pod: Json, spec: Json, image_id: str, sources: _Sources) -> Container:
+    env = _environment(spec, sources)
+    argv = [_expand(word, env) for word in (*spec.get("command", ()), *spec.get("args", ()))]
+    return Container(pod, spec["name"], spec["image"], image_id, argv, env, _files(pod, spec, sources))
+
+
+def _expand(text: str, env: Mapping[str, str]) -> str:
+    return re.sub(r"\$\((\w+)\)", lambda found: env.get(found[1], found[0]), text)
+
+
+def _source(place: Json, suffix: str, sources: _Sources) -> tuple[Json, Mapping[str, bytes]]:
+    """The reference under `configMap<suffix>` or `secret<suffix>`, and the content that it names."""
+    for stem, kind in _KINDS.items():
+        if ref := place.get(stem + suffix):
+            return ref, sources[SourceRef(kind, ref.get("name") or ref["secretName"])]
+    return {}, {}
+
+
+def _environment(spec: Json, sources: _Sources) -> dict[str, str]:
+    env: dict[str, str] = {}
+    for each in spec.get("envFrom", ()):
+        env |= {each.get("prefix", "") + key: value.decode() for key, value in _source(each, "Ref", sources)[1].items()}
+    for each in spec.get("env", ()):
+        ref, content = _source(each.get("valueFrom", {}), "KeyRef", sources)
+        if "valueFrom" not in each:
+            env[each["name"]] = _expand(each.get("value", ""), env)
+        elif not ref:
+            raise CannotStart(f"{each['name']}: the sandbox has only configMapKeyRef and secretKeyRef")
+        elif ref["key"] in content:
+            env[each["name"]] = content[ref["key"]].decode()
+        elif not ref.get("optional"):
+            raise CannotStart(f"couldn't find key {ref['key']} in {ref['name']}")
+    return env
+
+
+def _files(pod: Json, spec: Json, sources: _Sources) -> dict[str, bytes]:
+    volumes = {volume["name"]: volume for volume in pod["spec"].get("volumes", ())}
+    files = {}
+    for mount in spec.get("volumeMounts", ()):
+        volume = volumes[mount["name"]]
+        for place in (volume, *volume.get("projected", {}).get("sources", ())):
+            ref, content = _source(place, "", sources)
+            paths = {each["key"]: each["path"] for each in ref.get("items", ())} or {key: key for key in content}
+            for key in paths.keys() & content.keys():
+                if "subPath" not in mount:
+                    files[f"{mount['mountPath'].rstrip('/')}/{paths[key]}"] = content[key]
+                elif mount["subPath"] == paths[key]:
+                    files[mount["mountPath"]] = content[key]
+    return files

@@ -1,0 +1,294 @@
+"""A stand-in for the scheduler, the kubelet and kube-proxy, which need root.
+
+Each pod gets a loopback address of its own, where a `Program` answers in place of its containers. No image is pulled,
+no init container runs, and a mounted file keeps the content that it had at the container's start.
+"""
+
+import asyncio
+import errno
+import hashlib
+import itertools
+import json
+import random
+import resource
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from datetime import UTC, datetime
+from functools import partial
+from http import HTTPStatus
+from ipaddress import IPv4Address
+
+import aiohttp
+from aiohttp import web
+
+from evalkeeper.kube.client import Json, Kube, KubeError
+from evalkeeper.sandbox.containers import CannotStart, Handler, Program, container_of, read_sources
+
+NODE = "sandbox"
+#: Before a failed request or start is tried again.
+_PAUSE = 0.5
+#: Drawn at random, so that the kubelets of several processes need not know of each other.
+_ADDRESSES = range(int(IPv4Address("127.1.0.1")), int(IPv4Address("127.254.255.254")))
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _version(raw: Json) -> int:
+    return int(raw["metadata"]["resourceVersion"])
+
+
+class _Pod:
+    task: "asyncio.Task[None]"
+
+    def __init__(self, raw: Json, ip: str) -> None:
+        self.raw, self.ip = raw, ip
+        self.namespace, self.name, self.uid = (raw["metadata"][key] for key in ("namespace", "name", "uid"))
+        self.path = f"/api/v1/namespaces/{self.namespace}/pods/{self.name}"
+        self.changed = asyncio.Event()
+        self.crashed = self.ending = False
+
+    def update(self, raw: Json) -> None:
+        if _version(raw) > _version(self.raw):
+            self.raw = raw
+            self.changed.set()
+
+    @property
+    def conditions(self) -> dict[str, Json]:
+        return {each["type"]: each for each in self.raw["status"].get("conditions", ())}
+
+    def holds(self, condition: str) -> bool:
+        return self.conditions.get(condition, {}).get("status") == "True"
+
+    def status(self, containers: list[Json]) -> Json:
+        """The whole status, with the conditions of others left as and where they are."""
+        before, conditions = self.raw["status"], self.conditions
+        ready = all(each["ready"] for each in containers)
+        gates = all(self.holds(gate["conditionType"]) for gate in self.raw["spec"].get("readinessGates", ()))
+        unready = None if ready else "ContainersNotReady"
+        reasons = {
+            "Initialized": None,
+            "ContainersReady": unready,
+            "Ready": unready or (None if gates else "ReadinessGatesNotReady"),
+        }
+        for kind, reason in reasons.items():
+            earlier, value = conditions.get(kind, {}), str(reason is None)
+            since = earlier["lastTransitionTime"] if earlier.get("status") == value else _now()
+            conditions[kind] = {"type": kind, "status": value, "lastProbeTime": None, "lastTransitionTime": since}
+            conditions[kind] |= {"reason": reason} if reason else {}
+        status: Json = before | {
+            "startTime": before.get("startTime") or _now(),
+            "conditions": list(conditions.values()),
+            "containerStatuses": containers,
+        }
+        if any(each["started"] for each in containers):
+            status |= {"phase": "Running", "podIP": self.ip, "podIPs": [{"ip": self.ip}]}
+        return status
+
+
+class Kubelet:
+    """Runs the pods of `namespaces`, or of all. A container with a readiness probe is ready after `ready_after` s."""
+
+    def __init__(self, kube: Kube, namespaces: Sequence[str], program: Program, ready_after: float = 0.1) -> None:
+        self._kube, self._namespaces, self._program, self._ready_after = kube, namespaces, program, ready_after
+        self._pods: dict[str, _Pod] = {}
+        self._image_ids: dict[str, str] = {}
+        self._tasks = asyncio.TaskGroup()
+        self._services = AsyncExitStack()
+        # Each pod has a socket.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+    async def run(self) -> None:
+        """Until it is cancelled, or a program raises."""
+        async with self._kube.new_session(connections=0) as session, self._services, self._tasks:
+            for scope in [f"/namespaces/{name}" for name in self._namespaces] or [""]:
+                self._tasks.create_task(self._watch(session, f"/api/v1{scope}/pods"))
+
+    async def restart(self, namespace: str, name: str) -> None:
+        """The pod's containers crash. They start again with the ConfigMaps, Secrets and image ids of that moment."""
+        for pod in self._pods.values():
+            if (pod.namespace, pod.name) == (namespace, name):
+                pod.crashed = True
+                pod.changed.set()
+
+    async def move_tag(self, image: str, image_id: str) -> None:
+        """For containers that start from now on, as with `imagePullPolicy: Always`."""
+        self._image_ids[image] = image_id
+
+    async def expose(self, namespace: str, service: str) -> str:
+        """A URL for the Service's first port. Each connection goes to one of its Ready pods, or is closed."""
+        path = f"/api/v1/namespaces/{namespace}/services/{service}"
+        server = await asyncio.start_server(partial(self._forward, path), "127.0.0.1", 0)
+        self._services.callback(server.close)
+        return f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+    async def _forward(self, path: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(OSError, KubeError):
+            service = await self._kube.request("GET", path)
+            endpoints = [
+                pod
+                for pod in self._pods.values()
+                if pod.namespace == service["metadata"]["namespace"]
+                and service["spec"]["selector"].items() <= pod.raw["metadata"].get("labels", {}).items()
+                and pod.holds("Ready")
+                and not pod.ending
+            ]
+            if endpoints:
+                pod, target = random.choice(endpoints), service["spec"]["ports"][0]["targetPort"]
+                ports = (port for each in pod.raw["spec"]["containers"] for port in each.get("ports", ()))
+                number = next((port["containerPort"] for port in ports if port.get("name") == target), target)
+                from_pod, to_pod = await asyncio.open_connection(pod.ip, number)
+                await asyncio.gather(_copy(reader, to_pod), _copy(from_pod, writer))
+
+    async def _watch(self, session: aiohttp.ClientSession, path: str) -> None:
+        while True:
+            with suppress(KubeError, aiohttp.ClientError):
+                query = {"watch": "true", "resourceVersion": await self._list(path)}
+                async with session.get(
+                    self._kube.server + path, params=query, timeout=aiohttp.ClientTimeout(), raise_for_status=True
+                ) as events:
+                    async for line in events.content:
+                        event = json.loads(line)
+                        if event["type"] == "DELETED":
+                            self._forget(event["object"]["metadata"]["uid"])
+                        elif event["type"] != "ERROR":  # after which the server ends the watch
+                            self._observe(event["object"])
+            await asyncio.sleep(_PAUSE)
+
+    async def _list(self, path: str) -> str:
+        """Gives the version to watch from."""
+        unseen = {uid for uid, pod in self._pods.items() if path == "/api/v1/pods" or pod.path.startswith(path)}
+        async for page in self._kube.pages(path):
+            for raw in page["items"]:
+                unseen.discard(raw["metadata"]["uid"])
+                self._observe(raw)
+        for uid in unseen:
+            self._forget(uid)
+        return str(page["metadata"]["resourceVersion"])
+
+    def _observe(self, raw: Json) -> None:
+        if (pod := self._pods.get(raw["metadata"]["uid"])) is None:
+            pod = _Pod(raw, raw["status"].get("podIP") or str(IPv4Address(random.choice(_ADDRESSES))))
+            self._pods[pod.uid] = pod
+            pod.task = self._tasks.create_task(self._run_pod(pod))
+        pod.update(raw)
+        if "deletionTimestamp" in raw["metadata"] and not pod.ending:
+            pod.ending = True
+            pod.task.cancel()
+            pod.task = self._tasks.create_task(self._delete(pod))
+
+    def _forget(self, uid: str) -> None:
+        if pod := self._pods.pop(uid, None):
+            pod.task.cancel()
+
+    async def _delete(self, pod: _Pod) -> None:
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}
+        while True:
+            with suppress(KubeError):
+                await self._kube.request("DELETE", pod.path, options)
+                return
+            await asyncio.sleep(_PAUSE)
+
+    async def _run_pod(self, pod: _Pod) -> None:
+        binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"name": NODE}}
+        while "nodeName" not in pod.raw["spec"]:
+            await self._write(pod, "POST", "binding", binding)
+        earlier = [each["restartCount"] + 1 for each in pod.raw["status"].get("containerStatuses", ())]
+        for restarts in itertools.count(max(earlier, default=0)):
+            pod.crashed = False
+            waiting = {"reason": "CrashLoopBackOff" if restarts else "ContainerCreating"}
+            while True:
+                await self._report(pod, [_waiting(each, restarts, waiting) for each in pod.raw["spec"]["containers"]])
+                try:
+                    await self._run_containers(pod, restarts)
+                    break
+                except (CannotStart, KubeError) as error:
+                    waiting = {"reason": "CreateContainerConfigError", "message": str(error)}
+                    await asyncio.sleep(_PAUSE)
+
+    async def _run_containers(self, pod: _Pod, restarts: int) -> None:
+        """Until they crash."""
+        sources, specs = await read_sources(self._kube, pod.raw), pod.raw["spec"]["containers"]
+        async with AsyncExitStack() as stack:
+            running = []
+            for spec in specs:
+                image = spec["image"]
+                image_id = self._image_ids.get(image) or f"{image}@sha256:{hashlib.sha256(image.encode()).hexdigest()}"
+                if handler := self._program(container_of(pod.raw, spec, image_id, sources)):
+                    for port in spec.get("ports", ()):
+                        await stack.enter_async_context(_serving(handler, pod, port["containerPort"]))
+                running.append(
+                    _waiting(spec, restarts, {})
+                    | {"state": {"running": {"startedAt": _now()}}, "started": True, "imageID": image_id}
+                    | {"containerID": f"sandbox://{random.randbytes(32).hex()}"}
+                )
+            if any("readinessProbe" in spec for spec in specs):
+                await self._report(pod, running)
+                await asyncio.sleep(self._ready_after)
+            while not pod.crashed:
+                await self._report(pod, [each | {"ready": True} for each in running])
+                if not pod.crashed:
+                    await pod.changed.wait()
+
+    async def _report(self, pod: _Pod, containers: list[Json]) -> None:
+        """Only over the version that it was worked out from, so that Ready never follows a stale gate."""
+        while (status := pod.status(containers)) != pod.raw["status"]:
+            version = {"op": "replace", "path": "/metadata/resourceVersion", "value": str(_version(pod.raw))}
+            await self._write(pod, "PATCH", "status", [version, {"op": "add", "path": "/status", "value": status}])
+        pod.changed.clear()
+
+    async def _write(self, pod: _Pod, method: str, subresource: str, body: Json | list[Json]) -> None:
+        """Returns once the pod shows the write or the one that won against it, or after a pause if it failed."""
+        before = _version(pod.raw)
+        try:
+            reply = await self._kube.request(method, f"{pod.path}/{subresource}", body)
+        except KubeError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                await asyncio.sleep(_PAUSE)
+                return
+            reply = {}
+        if reply.get("kind") == "Pod":
+            pod.update(reply)
+        while _version(pod.raw) == before:
+            pod.changed.clear()
+            await pod.changed.wait()
+
+
+def _waiting(spec: Json, restarts: int, why: Json) -> Json:
+    return {
+        "name": spec["name"],
+        "image": spec["image"],
+        "imageID": "",
+        "restartCount": restarts,
+        "state": {"waiting": why},
+        "lastState": {},
+        "started": False,
+        "ready": False,
+    }
+
+
+@asynccontextmanager
+async def _serving(handler: Handler, pod: _Pod, port: int) -> AsyncIterator[None]:
+    """On leaving, calls in flight are cut off, as when a container is killed."""
+    http = web.Server(handler, access_log=None, handler_cancellation=True)
+    try:
+        server = await asyncio.get_running_loop().create_server(http, pod.ip, port)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE and "podIP" not in pod.raw["status"]:
+            pod.ip = str(IPv4Address(random.choice(_ADDRESSES)))
+        raise CannotStart(str(error)) from None
+    try:
+        yield
+    finally:
+        server.close()
+        for connection in http.connections:
+            connection.force_close()
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer):
+        while data := await reader.read(1 << 16):
+            writer.write(data)
+            await writer.drain()
