@@ -1,0 +1,48 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: faq-bot
+spec:
+  replicas: 1
+  strategy:
+    # So that no serving pod is given up before the verdict.
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels: {app: faq-bot}
+  template:
+    metadata:
+      labels:
+        app: faq-bot
+        evalkeeper.dev/gate: faq-bot  # 1. the EvalGate that judges these pods
+    spec:
+      readinessGates: [{conditionType: evalkeeper.dev/approved}]  # 2. no traffic until it approves
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: bot
+          # Not a registry's name: build the image, and set yours with kustomize's `images`.
+          image: localhost/evalkeeper:0.1.0
+          command: [python, -m, evalkeeper.sandbox.bot, --host=0.0.0.0, --port=8000]
+          env:
+            - name: SYSTEM_PROMPT
+              valueFrom:
+                configMapKeyRef: {name: faq-bot-prompt, key: prompt.txt}
+          ports:
+            - containerPort: 8000
+          readinessProbe:
+            httpGet: {path: /healthz, port: 8000}
+            periodSeconds: 2
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: faq-bot
+spec:
+  selector: {app: faq-bot}
+  ports:
+    - port: 8000
