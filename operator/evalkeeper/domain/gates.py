@@ -47,6 +47,13 @@ class Gate:
         return f"{self.scope.metric} {shown:.12g} {sign} {self.limit:.12g}"
 
 
+def wrong_way(higher_is_better: bool | None, comparison: Comparison) -> str | None:
+    """Why a gate in this direction cannot work, for the operator, `lint` and the platform."""
+    if higher_is_better != (comparison == "<="):
+        return None
+    return f"{'higher' if higher_is_better else 'lower'} is better for this metric, so the gate would pass the worst models"
+
+
 def build_gates(
     thresholds: Mapping[str, float],
     ceilings: Mapping[str, float],
@@ -64,10 +71,10 @@ def build_gates(
         errors += (error.under(*path) for error in uncomputed_gates(limits, computed))
     for path, opposite, comparison, limits in sides:
         for name, limit in sorted(limits.items()):
-            if (metric := computed.get(name)) and metric.higher_is_better == (comparison == "<="):
-                cause = f"{'higher' if metric.higher_is_better else 'lower'} is better for this metric"
-                fix = f"write {FieldError(opposite, f'{{{name}: {limit:g}}}')}"
-                errors.append(FieldError((*path, name), f"{cause}, so the gate would pass the worst models; {fix}"))
+            if name in computed and (cause := wrong_way(computed[name].higher_is_better, comparison)):
+                errors.append(
+                    FieldError((*path, name), f"{cause}; write {FieldError(opposite, f'{{{name}: {limit:g}}}')}")
+                )
             else:
                 gates.append(Gate((scopes or {}).get(name, Scope(name)), Statistic.MEAN, comparison, limit))
     if errors:

@@ -60,6 +60,14 @@ def mismatches(
         yield Mismatch("OpMissingColumns", name, f"{name} needs the column {', '.join(absent)}: {fix}")
 
 
+def uncalled_sut(sut_id: str, schema: str | None) -> str | None:
+    """Why a SUT that has no connection cannot be scored on a dataset of this schema."""
+    if schema != "gdi_text_v1":  # only its rows are sent to a model
+        return None
+    cause = f"the SUT {sut_id!r} has no connection, so it would not be called"
+    return f"{cause}: give it one on the platform, or leave sut_id out to score the recorded responses"
+
+
 class TargetFields(Protocol):
     @property
     def partition_type(self) -> str | None: ...

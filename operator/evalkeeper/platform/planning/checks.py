@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from evalkeeper.domain import validation
 from evalkeeper.domain.entities import Dataset, Metric
 from evalkeeper.domain.errors import Reason
+from evalkeeper.domain.gates import wrong_way
 from evalkeeper.domain.validation import Incompatible, Mismatch, target_errors, unused_settings
 from evalkeeper.platform.errors import InvalidInput, listed
 from evalkeeper.platform.planning.request import RunRequest, Target
@@ -68,11 +69,8 @@ def check_settings(request: RunRequest, targets: dict[str, Target]) -> None:
         unused = unused_settings(target.metric_configs or (), target.names, "the target" if prefix else "the run")
         faults += (f"{prefix}metric_configs.{error}" for error in unused)
     for metric in request.thresholds or {}:
-        if metric in names and METRICS[metric].direction == "lower_is_better":
-            faults.append(
-                f"thresholds.{metric} is a floor, and lower is better for this metric, so it would pass the worst "
-                "models: put a ceiling on it in the EvalConfig's spec.ceilings"
-            )
+        if metric in names and (cause := wrong_way(METRICS[metric].direction == "higher_is_better", ">=")):
+            faults.append(f"thresholds.{metric} is a floor, and {cause}: put a ceiling on it in spec.ceilings")
         scored_in = [prefix.rstrip(".") for prefix, target in targets.items() if metric in target.names]
         if len(scored_in) > 1:
             faults.append(

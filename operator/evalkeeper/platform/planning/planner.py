@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
 from evalkeeper.domain.metric_params import check_params, effective_params
+from evalkeeper.domain.validation import uncalled_sut
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
 from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
 from evalkeeper.platform.planning.checks import check_judge, check_metrics, check_settings, wanted_targets
 from evalkeeper.platform.planning.request import RunRequest, Target
-from evalkeeper.platform.schemas import SCHEMAS, SUT_RESPONSE
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
 from evalkeeper.platform.store.entities import Project
@@ -123,11 +123,8 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
 
 def _named_connection(request: RunRequest, sut: entities.Sut | None, schema: SchemaName) -> str | None:
     named = request.connection_id or (sut.connection_id if sut else None)
-    if sut and not named and SUT_RESPONSE in SCHEMAS[schema].columns:
-        raise InvalidInput(
-            f"SUT {sut.id!r} has no connection, so it would not be called: give it one in the catalog, "
-            "or leave sut_id out to score the recorded responses"
-        )
+    if sut and not named and (cause := uncalled_sut(sut.id, schema)):
+        raise InvalidInput(cause)
     return named
 
 

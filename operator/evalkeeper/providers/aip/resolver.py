@@ -12,12 +12,11 @@ from evalkeeper.domain.errors import FieldError, Missing, Path, Reason, invalid_
 from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
 from evalkeeper.domain.plan import Plan, make_plan
+from evalkeeper.domain.validation import uncalled_sut
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.port import LookupCache
 
 _FIX = "correct the name, or create it there"
-#: The schema whose rows are sent to a model.
-_PROMPTS = "gdi_text_v1"
 
 
 class Lookups(Protocol):
@@ -97,10 +96,8 @@ class Resolver:
             return NO_CONNECTION
         if sut is None or not sut.reported:
             return UNREPORTED
-        if dataset and dataset.schema == _PROMPTS:
-            cause = f"the SUT {content.sut_id!r} has no connection, so it would not be called: give it one there"
-            fix = "or leave sut_id out to score the recorded responses"
-            raise Missing.at(Reason.CONNECTION_NOT_FOUND, (*ROOT, "sut_id"), f"{cause}, {fix}")
+        if dataset and (cause := uncalled_sut(content.sut_id or "", dataset.schema)):
+            raise Missing.at(Reason.CONNECTION_NOT_FOUND, (*ROOT, "sut_id"), cause)
         return NO_CONNECTION
 
     async def _connection(self, field: str, name: str | None = None) -> Endpoint:
