@@ -51,7 +51,8 @@ def wrong_way(higher_is_better: bool | None, comparison: Comparison) -> str | No
     """Why a gate in this direction cannot work, for the operator, `lint` and the platform."""
     if higher_is_better != (comparison == "<="):
         return None
-    return f"{'higher' if higher_is_better else 'lower'} is better for this metric, so the gate would pass the worst models"
+    better = "higher" if higher_is_better else "lower"
+    return f"{better} is better for this metric, so the gate would pass the worst models"
 
 
 def build_gates(
