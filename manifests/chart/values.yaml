@@ -39,8 +39,11 @@ operator:
   # Marks our records on the platform. Default: the UID of the release's namespace.
   ownerId: ""
   logLevel: info
-  # The right to get Secrets, which only an EvalPlatform needs.
+  # The right to get Secrets by name: an EvalConnection's keys, an EvalPlatform's token, and those that gated pods read.
+  # Without it, a gate approves no pod of a Deployment that refers to a Secret.
   readSecrets: true
+  # The right to make Services and EndpointSlices, which only an EvalGate with a candidateService needs.
+  candidateServices: false
   # For 10,000 objects.
   resources:
     requests: {cpu: 100m, memory: 192Mi}

@@ -144,8 +144,23 @@ def test_a_missing_secret_and_an_optional_right_are_a_warning_each(stage, stack,
     operator = stage.operator(stack, charted({"operator": {"readSecrets": False}}), tmp_path, env)
     eventually(lambda: "running as owner" in operator.log.read_text())
     right, secret = (yaml.safe_load(line)["message"] for line in log_lines(operator) if '"INFO"' not in line)
-    assert right == "the operator may not get secrets in all namespaces, which it needs for an EvalPlatform's token"
+    needed_for = "keys, tokens and the Secrets of gated pods"
+    assert right == f"the operator may not get secrets in all namespaces, which it needs for {needed_for}"
     assert secret == f"waiting for the platform's token in {tmp_path}/token: create the Secret that holds it"
+
+
+@pytest.mark.parametrize("granted", [True, False])
+def test_the_start_names_the_revision_keys_rights_and_those_of_candidate_services(stage, stack, tmp_path, granted):
+    objects = kustomized(
+        tmp_path, resources=["namespaced"], namespace=SYSTEM_NAMESPACE, components=["candidate-services"] * granted
+    )
+    if not granted:
+        del one(objects, "Role", "evalkeeper-home")["rules"][1]
+    operator = stage.operator(stack, objects, tmp_path)
+    log = eventually(lambda: "running as owner" in (text := operator.log.read_text()) and text)
+    key = "may not create secrets in evalkeeper-system, which it needs for EvalGates whose pods read a Secret"
+    services = "may not get, create, patch services; get, list, create, patch endpointslices"
+    assert (key in log, services in log) == (not granted, not granted)
 
 
 def test_helm_upgrades_the_crds_and_leaves_them_and_the_volume_when_it_goes(stage, tmp_path):

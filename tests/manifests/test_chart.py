@@ -8,6 +8,7 @@ import tomllib
 import pytest
 import yaml
 
+from evalkeeper.kube.rights import candidate_service_rights
 from evalkeeper.resources.crd import crd_stream
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE
@@ -27,6 +28,14 @@ TWINS = {
         {"resources": ["namespaced"], "namespace": SYSTEM_NAMESPACE},
     ),
     "openshift": ({"openshift": True}, {"resources": ["platform"], "components": ["openshift"]}),
+    "candidate services": (
+        {"operator": {"candidateServices": True}},
+        {"resources": ["platform"], "components": ["candidate-services"]},
+    ),
+    "namespaced candidate services": (
+        {"namespaced": True, "platform": {"type": "none"}, "operator": {"candidateServices": True}},
+        {"resources": ["namespaced"], "namespace": SYSTEM_NAMESPACE, "components": ["candidate-services"]},
+    ),
     "monitoring": ({"monitoring": MONITORING}, {"resources": ["platform", "monitoring"]}),
 }
 
@@ -168,3 +177,17 @@ def test_a_wrong_value_is_refused_by_the_schema(values, named):
 
 def test_a_hosted_url_that_would_be_ignored_is_refused():
     assert "set platform.type to hosted" in helm_template({"platform": {"hosted": HOSTED["hosted"]}}).stderr
+
+
+def test_candidate_services_add_just_the_rights_that_the_operator_checks_for():
+    def granted(on):
+        rules = one(charted({"operator": {"candidateServices": on}}), "ClusterRole", "evalkeeper-operator")["rules"]
+        return {(v, *rule["apiGroups"], r) for rule in rules for r in rule["resources"] for v in rule["verbs"]}
+
+    assert granted(True) - granted(False) == {right[:3] for right in candidate_service_rights([None])}
+
+
+def test_the_revision_key_can_be_made_and_read_without_the_right_to_other_secrets():
+    rules = one(charted({"operator": {"readSecrets": False, "replicas": 1}}), "Role", "evalkeeper-home")["rules"]
+    on_secrets = [(rule["verbs"], rule.get("resourceNames")) for rule in rules if rule["resources"] == ["secrets"]]
+    assert on_secrets == [(["create"], None), (["get"], ["evalkeeper-revision-key"])]

@@ -56,6 +56,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- if .Values.operator.candidateServices }}
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, create, patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, create, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $role }}Binding

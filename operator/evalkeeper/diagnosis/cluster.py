@@ -15,6 +15,7 @@ from evalkeeper.kube.lease import NAME as LEASE
 from evalkeeper.kube.lease import leases_path
 from evalkeeper.resources.base import GROUP, KubeObject
 from evalkeeper.resources.crd import definition
+from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
 
@@ -89,7 +90,8 @@ async def operator_rights(kube: Kube, namespace: str, home: str, ours: Deploymen
         return
     account = f"system:serviceaccount:{home}:{deployment['spec']['template']['spec'].get('serviceAccountName')}"
     groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{home}"]
-    lacking = await rights.denied(kube, rights.operator_rights([namespace], home), {"user": account, "groups": groups})
+    subject = {"user": account, "groups": groups}
+    lacking = await rights.denied(kube, rights.operator_rights([namespace], home, elects=True), subject)
     if any(right.needed_for is None for right in lacking):
         yield CheckStatus.FAIL, f"{account} may not {rights.describe(lacking)}: apply the shipped RBAC"
     elif lacking:
@@ -100,6 +102,12 @@ async def operator_rights(kube: Kube, namespace: str, home: str, ours: Deploymen
             )
     else:
         yield CheckStatus.OK, f"{account} may manage {namespace}"
+    gates = await kube.items(path_of(EVAL_GATE, namespace))
+    asking = [each["metadata"]["name"] for each in gates if "candidateService" in each["spec"]]
+    if asking and (withheld := await rights.denied(kube, rights.candidate_service_rights([namespace]), subject)):
+        fix = "add the component manifests/candidate-services, or set the chart's operator.candidateServices"
+        cause = f"EvalGate {asking[0]} has a candidateService, but {account} may not {rights.describe(withheld)}"
+        yield CheckStatus.FAIL, f"{cause}: {fix}"
 
 
 async def operator(kube: Kube, home: str, ours: Deployments) -> Outcomes:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from evalkeeper.kube.client import Kube
 from evalkeeper.kube.lease import NAME as LEASE
+from evalkeeper.kube.revision_key import NAME as REVISION_KEY
 from evalkeeper.resources.base import CONFIG_MAP, GROUP
 from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
-from evalkeeper.resources.workloads import DEPLOYMENT, POD, REPLICA_SET, SERVICE
+from evalkeeper.resources.workloads import DEPLOYMENT, ENDPOINT_SLICE, POD, REPLICA_SET, SERVICE
 
 _WATCHED = (CONFIG_MAP, POD, REPLICA_SET, DEPLOYMENT, SERVICE)
 
@@ -29,8 +30,13 @@ class Right(NamedTuple):
     needed_for: str | None = None
 
 
-def operator_rights(watched: Iterable[str | None], lease_namespace: str | None) -> list[Right]:
-    rights = []
+def operator_rights(watched: Iterable[str | None], home: str, *, elects: bool) -> list[Right]:
+    """Those that every install grants. `home` is the operator's own namespace."""
+    digests = "EvalGates whose pods read a Secret"
+    rights = [
+        Right("create", "", "secrets", home, "", digests),
+        Right("get", "", "secrets", home, REVISION_KEY, digests),
+    ]
     for at in watched:
         rights += [Right(verb, GROUP, kind.plural, at) for kind in KINDS for verb in ("get", "list", "watch")]
         rights += [Right("patch", GROUP, kind.plural, at) for kind in KINDS if kind not in (EVAL_PLATFORM, EVAL_GATE)]
@@ -44,10 +50,21 @@ def operator_rights(watched: Iterable[str | None], lease_namespace: str | None) 
             Right("create", "", "events", at, needed_for="Events"),
             Right("get", "", "secrets", at, needed_for="keys, tokens and the Secrets of gated pods"),
         ]
-    if lease_namespace:
+    if elects:
         verbs = {"create": "", "get": LEASE, "update": LEASE}
-        rights += [Right(verb, "coordination.k8s.io", "leases", lease_namespace, name) for verb, name in verbs.items()]
+        rights += [Right(verb, "coordination.k8s.io", "leases", home, name) for verb, name in verbs.items()]
     return rights
+
+
+def candidate_service_rights(watched: Iterable[str | None]) -> list[Right]:
+    """Those that an install grants only on request."""
+    verbs = {SERVICE: ("get", "create", "patch"), ENDPOINT_SLICE: ("get", "list", "create", "patch")}
+    return [
+        Right(verb, kind.group, kind.plural, at, needed_for="an EvalGate's candidateService")
+        for at in watched
+        for kind in verbs
+        for verb in verbs[kind]
+    ]
 
 
 async def denied(kube: Kube, rights: Sequence[Right], subject: dict[str, Any] | None = None) -> list[Right]:

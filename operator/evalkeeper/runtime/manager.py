@@ -17,7 +17,7 @@ from evalkeeper.kube.client import Kube, KubeError
 from evalkeeper.kube.events import Recorder
 from evalkeeper.kube.lease import Lease
 from evalkeeper.kube.revision_key import RevisionKey
-from evalkeeper.kube.rights import denied, describe, operator_rights
+from evalkeeper.kube.rights import candidate_service_rights, denied, describe, operator_rights
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.runtime.health import HealthCheck, serve_probes
 from evalkeeper.runtime.informer import Informer
@@ -146,12 +146,14 @@ async def _fill(informer: Informer, namespaces: Sequence[str]) -> None:
 
 async def _check_rights(kube: Kube, options: Options) -> None:
     """Up front and all at once, or each would show only as a reconcile that fails again and again."""
-    needed = operator_rights(options.namespaces or [None], kube.namespace if options.lease_duration else None)
-    lacking = await denied(kube, needed)
+    watched: Sequence[str | None] = options.namespaces or [None]
+    lacking = await denied(kube, operator_rights(watched, kube.namespace, elects=bool(options.lease_duration)))
     if essential := [right for right in lacking if right.needed_for is None]:
         raise StartupError(f"the operator may not {describe(essential)}: apply the RBAC of this release")
     for right in lacking:
         logger.warning("the operator may not %s, which it needs for %s", describe([right]), right.needed_for)
+    if withheld := await denied(kube, candidate_service_rights(watched)):
+        logger.info("candidateService is off, as it is by default: the operator may not %s", describe(withheld))
 
 
 async def _own_namespace_uid(kube: Kube) -> str:
