@@ -371,6 +371,10 @@ spec:
               digest:
                 description: Of the rows. A run pins it.
                 type: string
+              versionSource:
+                description: The `source` that this version was made from. Unlike that, it stays while the platform
+                  is out of reach.
+                type: string
             default:
               observedGeneration: -1
         x-kubernetes-validations:

@@ -409,6 +409,10 @@ spec:
                     version:
                       description: Its resourceVersion when it was first seen so.
                       type: integer
+                    observedVersion:
+                      description: Its resourceVersion when it was last read, so that a tool can tell whether this
+                        status has taken a write in.
+                      type: integer
                     replaced:
                       description: Set once it has been seen with other content.
                       type: boolean

@@ -570,6 +570,10 @@ spec:
               digest:
                 description: Of the rows. A run pins it.
                 type: string
+              versionSource:
+                description: The `source` that this version was made from. Unlike that, it stays while the platform
+                  is out of reach.
+                type: string
             default:
               observedGeneration: -1
         x-kubernetes-validations:
@@ -3410,6 +3414,10 @@ spec:
                       type: string
                     version:
                       description: Its resourceVersion when it was first seen so.
+                      type: integer
+                    observedVersion:
+                      description: Its resourceVersion when it was last read, so that a tool can tell whether this
+                        status has taken a write in.
                       type: integer
                     replaced:
                       description: Set once it has been seen with other content.

@@ -55,7 +55,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         spec = self.obj.spec
         partial = spec.content.partial()
         if self.platform.datasets:
-            check_entries(self.ctx, self.obj, partial)
+            check_entries(self.ctx.cluster, self.obj, partial)
         plan = await self.platform.check(partial, spec.ceilings or {})
         if not spec.frozen:  # unfreezing releases the datasets that have no versions
             self.status.datasets = [each for each in self.status.datasets or () if "@v" in each.dataset] or None

@@ -174,6 +174,8 @@ class EvalDatasetStatus(EntryStatus):
     """The first 64 columns, under the schema's names."""
     digest: str | None = None
     """Of the rows. A run pins it."""
+    version_source: str | None = None
+    """The `source` that this version was made from. Unlike that, it stays while the platform is out of reach."""
 
 
 EVAL_DATASET = Kind(

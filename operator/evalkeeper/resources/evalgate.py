@@ -179,6 +179,8 @@ class TrackedSource(StatusModel):
     """It has had that content at least since then."""
     version: int | None = None
     """Its resourceVersion when it was first seen so."""
+    observed_version: int | None = None
+    """Its resourceVersion when it was last read, so that a tool can tell whether this status has taken a write in."""
     replaced: bool | None = None
     """Set once it has been seen with other content."""
 

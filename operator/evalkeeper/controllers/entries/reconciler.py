@@ -75,6 +75,7 @@ class EvalDatasetReconciler(_EntryReconciler[EvalDatasetSpec, EvalDatasetStatus]
         status, stored = self.status, record.stored
         assert stored is not None
         status.version, status.rows, status.digest = stored.version, stored.rows, stored.digest
+        status.version_source = self.declaration.digest
         status.columns = list(stored.columns or ())[:MAX_COLUMNS_SHOWN]
         return f"{self.key}@v{stored.version}"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.base import Cluster, Context
 from evalkeeper.controllers.entries.declarations import read_declaration
 from evalkeeper.controllers.entries.reconciler import store_of
 from evalkeeper.controllers.indexes import ByEntry
@@ -67,11 +67,11 @@ def entry_indexes(config: EvalConfig) -> Iterator[ByEntry]:
             yield ByEntry(platform_name(config), kind.name, split_dataset(name)[0])
 
 
-def check_entries(ctx: Context, config: EvalConfig, partial: PartialConfig) -> None:
+def check_entries(cluster: Cluster, config: EvalConfig, partial: PartialConfig) -> None:
     """A config is not Ready while an entry that it names is not. From the cache."""
     for ref in (each for each in references(partial.content) if partial.knows(each.field)):
         index, path = ByEntry(platform_name(config), ref.kind.name, ref.name), (*ROOT, ref.field)
-        for entry in ctx.cluster.find(ref.kind, config.meta.namespace, index):
+        for entry in cluster.find(ref.kind, config.meta.namespace, index):
             if entry.stalled and not ref.excuses(entry):
                 raise Missing.at(_STALLED[ref.kind], path, _stall(entry))
             if not entry.stalled and not (entry.current and entry.status.holds("Ready")):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.base import Cluster
 from evalkeeper.controllers.entries.usage import check_entries, references
 from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin
 from evalkeeper.domain.config.content import Content, PartialConfig
@@ -32,11 +32,11 @@ class Check:
     obstacle: ReconcileError | None
 
 
-def read_checks(ctx: Context, gate: EvalGate) -> list[Check]:
+def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:
     spec, applied = gate.spec, gate.applied_spec.get("configRefs")
     configs, contents, values = [], [], []
     for number, ref in enumerate(spec.config_refs):
-        config = next(iter(ctx.cluster.find(EVAL_CONFIG, gate.meta.namespace, ByConfig(ref.name))), None)
+        config = next(iter(cluster.find(EVAL_CONFIG, gate.meta.namespace, ByConfig(ref.name))), None)
         if config is None or config.meta.deletion_timestamp:
             cause = f"this namespace has no EvalConfig {ref.name!r}: apply it, or correct the name"
             raise Missing.at(Reason.CONFIG_NOT_FOUND, ("spec", "configRefs", number, "name"), cause)
@@ -52,29 +52,29 @@ def read_checks(ctx: Context, gate: EvalGate) -> list[Check]:
     judging = [spec.port, spec.significant_only, spec.max_error_rate, spec.candidate_service]
     checks = []
     for config, content, given, tolerances in zip(configs, contents, values, spec.tolerances(contents), strict=True):
-        criteria = digest([config.spec.digest, given, tolerances, judging, list(_inputs(ctx, config, content))])
-        obstacle = _obstacle(ctx, config, content)
+        criteria = digest([config.spec.digest, given, tolerances, judging, list(_inputs(cluster, config, content))])
+        obstacle = _obstacle(cluster, config, content)
         checks.append(Check(config.meta.name, config.spec.digest, given or None, tolerances, short(criteria), obstacle))
     return checks
 
 
-def _inputs(ctx: Context, config: EvalConfig, content: Content) -> Iterator[object]:
+def _inputs(cluster: Cluster, config: EvalConfig, content: Content) -> Iterator[object]:
     """The rows, settings and params that the namespace declares for this content."""
     namespace, platform = config.meta.namespace, platform_name(config)
     for ref in references(content):
-        entries = ctx.cluster.find(ref.kind, namespace, ByEntry(platform, ref.kind.name, ref.name))
+        entries = cluster.find(ref.kind, namespace, ByEntry(platform, ref.kind.name, ref.name))
         if ref.kind is not EVAL_DATASET:
             yield sorted({digest(each.spec.pins()) for each in entries})
         elif not ref.fixed:
             yield sorted({each.status.digest or "" for each in entries})
     for pin in content.pins:
-        declared = ctx.cluster.find(METRIC_CONFIG, namespace, ByPin(platform, pin))
+        declared = cluster.find(METRIC_CONFIG, namespace, ByPin(platform, pin))
         yield sorted({digest(each.raw["spec"].get("params", {})) for each in declared})
 
 
-def _obstacle(ctx: Context, config: EvalConfig, content: Content) -> ReconcileError | None:
+def _obstacle(cluster: Cluster, config: EvalConfig, content: Content) -> ReconcileError | None:
     try:
-        check_entries(ctx, config, PartialConfig(content))
+        check_entries(cluster, config, PartialConfig(content))
     except ReconcileError as error:
         error.message = f"{config}: {error.message}"
         return error

@@ -80,7 +80,7 @@ class EvalGateReconciler:
         """A gate that cannot protect still scores and approves, or new pods would wait for ever."""
         failure = None
         try:
-            checks = read_checks(self.ctx, self.gate)
+            checks = read_checks(self.ctx.cluster, self.gate)
             await self._score(trials, checks)
             trials.cancel_the_rest()
             in_use = {each.pod.mark.revision for each in self.rollout.pods if each.pod.mark}

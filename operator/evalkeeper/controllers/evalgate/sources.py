@@ -25,6 +25,7 @@ async def read_sources(
         key = await ctx.revision_key() if obj and ref.kind == "Secret" else b""
         digest = content_digest(obj.raw, key) if obj else ABSENT
         tracked.append(record := _track(ref, digest, obj, earlier.get(ref), stamp(ctx.now())))
+        record.observed_version = int(obj.meta.resource_version) if obj else None
         unedited = obj is not None and not record.replaced and record.since == obj.meta.creation_timestamp
         sources[ref] = Source(ref, digest, record.since, record.version, unedited)
     status.sources = tracked or None
