@@ -14,15 +14,16 @@ test: compiled  ## Every test that needs no root. ARGS goes to pytest.
 test-pods: compiled  ## The documented installs, in real pods. As root, or with CONTEXT= and IMAGE= on your own cluster.
 	PYTHONPATH=tests $(BIN)/python -m pods.run --context="$(CONTEXT)" --image="$(IMAGE)" -- $(ARGS)
 
-chaos: compiled  ## 500 runs through 50 kills and a faulty network. SEED picks other faults.
-	CHAOS_RUNS=500 CHAOS_KILLS=50 CHAOS_SEED=$(SEED) $(BIN)/pytest -q -s tests/e2e/test_chaos.py
+chaos: compiled  ## 500 runs and 8 gates through 70 kills and a faulty network. SEED picks other faults.
+	CHAOS_RUNS=500 CHAOS_KILLS=50 CHAOS_GATES=8 CHAOS_ROUNDS=20 CHAOS_SEED=$(SEED) \
+		$(BIN)/pytest -q -s tests/e2e/test_chaos.py tests/e2e/test_gate_chaos.py
 SEED ?= 1
 
 .PHONY: test-model
 test-model: compiled  ## A real language model as system under test and as judge. It downloads llama.cpp and SmolLM2 once.
 	$(BIN)/pytest -q -s tests/model $(ARGS)
 
-BENCH ?= lint publishing scale verdicts comparing scoring memory trace_memory dataset_loads
+BENCH ?= lint publishing scale verdicts gates comparing scoring memory trace_memory dataset_loads
 bench: compiled  ## Every benchmark, each beside its floor. BENCH names some of them.
 	@for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit; done
 

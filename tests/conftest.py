@@ -25,6 +25,7 @@ _FIRST = (
     "tests/e2e/test_cluster_faults.py",
     "tests/e2e/test_installs.py",
     "tests/e2e/test_chaos.py",
+    "tests/e2e/test_gate_chaos.py",
     "tests/e2e/test_leadership.py",
     "tests/e2e/",
     "",
