@@ -1,4 +1,4 @@
-"""Gates through kills and a faulty network, under the real Deployment controller. `make chaos` runs the long version."""
+"""Gates through kills and a faulty network, under the real Deployment controller. `make chaos` runs it for longer."""
 
 import asyncio
 import json
