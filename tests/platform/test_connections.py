@@ -368,8 +368,9 @@ def test_a_shared_connection_takes_addresses_only_without_credentials(workspace,
     service, pod = models(), models()
     plain = {"url": service.url, "model": "m", "concurrency": 1, "sampling": {"seed": 1}}
     held = {"key": {"api_key_env": "BOT_KEY"}, "header": {"headers": [{"name": "a", "value": "b"}]}, "open": {}}
+    held["body"] = {"extra_body": {"key": "k"}}
     workspace.post("/catalog", connections=[plain | more | {"id": name} for name, more in held.items()])
-    for name in ("key", "header"):
+    for name in ("key", "header", "body"):
         assert "only to its own URL" in team.try_launch(connection_id=name, addresses=[address(pod)]).json()["detail"]
     assert "no system under test" in team.try_launch(addresses=[address(pod)]).json()["detail"]
     gate = service.hold(then=says("A"))

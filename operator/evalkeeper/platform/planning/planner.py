@@ -150,11 +150,11 @@ def _for_addresses(connection: AnyConnection | None, workspace: str) -> Namespac
         raise InvalidInput("addresses: the run would call no system under test, so nothing would be sent to them")
     if isinstance(connection, NamespaceConnection):
         return connection
-    if connection.api_key_env or connection.headers:
+    # Any of these may hold a credential.
+    if held := next((key for key in ("api_key_env", "headers", "extra_body") if getattr(connection, key)), None):
         raise InvalidInput(
-            f"addresses: connection {connection.id!r} is the catalog's and has "
-            f"{'api_key_env' if connection.api_key_env else 'headers'}, which may be sent only to its own URL: "
-            "declare an EvalConnection in the namespace"
+            f"addresses: connection {connection.id!r} is the catalog's and has {held}, which may be sent only to its "
+            "own URL: declare an EvalConnection in the namespace"
         )
     settings = connection.model_dump(exclude={"api_key_env"})
     return NamespaceConnection.model_validate(settings | {"workspace_id": workspace})
