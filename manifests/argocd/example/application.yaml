@@ -7,7 +7,7 @@ metadata:
 spec:
   project: default
   source:
-    repoURL: https://git.example.com/team/faq-bot.git  # a repository that holds a copy of app/
+    repoURL: https://git.example.com/team/faq-bot.git  # with a copy of manifests/examples/gate in app/
     path: app
     targetRevision: main
   destination:
@@ -15,6 +15,4 @@ spec:
     namespace: faq-bot
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    # Auto-sync would otherwise retry a failed gate five times.
-    retry: {limit: 0}
     syncOptions: [CreateNamespace=true]

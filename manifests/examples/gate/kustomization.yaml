@@ -4,8 +4,15 @@ resources:
   - deployment.yaml
   - evals.yaml
 configMapGenerator:
-  - {name: faq-bot-prompt, files: [prompt.txt]}
-  - {name: faq-questions, files: [golden.csv]}
-components:
-  # So that the EvalDataset follows the hash in its ConfigMap's name. Copy it too, or correct this path.
-  - ../../kustomize
+  # Its name ends in a hash of the prompt, so a new prompt starts a rollout.
+  - name: faq-bot-prompt
+    files: [prompt.txt]
+    options:
+      # While a release is held, the serving one still needs its own prompt to start a pod. Argo CD would prune it.
+      annotations:
+        argocd.argoproj.io/sync-options: Prune=false
+        argocd.argoproj.io/compare-options: IgnoreExtraneous
+  # The EvalDataset follows a change in place. With a hash, it needs the component manifests/kustomize.
+  - name: faq-questions
+    files: [golden.csv]
+    options: {disableNameSuffixHash: true}

@@ -1,4 +1,4 @@
-# Two releases of the demo's FAQ bot, for the configs and runs of ../faq.
+# Three releases of the demo's FAQ bot, which the EvalConnections of ../faq and ../baseline name.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -34,6 +34,39 @@ kind: Service
 metadata: {name: bot-v1, namespace: faq-demo}
 spec:
   selector: {app: bot-v1}
+  ports:
+    - port: 8000
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: bot-v1-2, namespace: faq-demo}
+spec:
+  selector:
+    matchLabels: {app: bot-v1-2}
+  template:
+    metadata:
+      labels: {app: bot-v1-2}
+    spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: bot
+          image: localhost/evalkeeper:0.1.0
+          command: [python, -m, evalkeeper.sandbox.bot, --host=0.0.0.0, --port=8000, --release=1.2]
+          readinessProbe:
+            httpGet: {path: /healthz, port: 8000}
+            periodSeconds: 2
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: bot-v1-2, namespace: faq-demo}
+spec:
+  selector: {app: bot-v1-2}
   ports:
     - port: 8000
 ---

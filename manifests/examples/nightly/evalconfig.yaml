@@ -1,4 +1,4 @@
-# Scores the bot that is serving. The dataset and the connection are those of manifests/examples/faq/catalog.yaml.
+# Scores the bot that is serving. The EvalDataset and the EvalConnection are those of ../faq.
 apiVersion: evalkeeper.dev/v1alpha1
 kind: EvalConfig
 metadata:

@@ -13,10 +13,10 @@ def demo(
         str | None, typer.Option(help="Use this kubectl context's cluster, in a namespace of its own.")
     ] = None,
     argocd: Annotated[
-        bool, typer.Option("--argocd", help="Show a real Argo CD ship one commit and stop another.")
+        bool, typer.Option("--argocd", help="Show the gate under a real Argo CD.")
     ] = False,
 ) -> None:
-    """Run the main job on a throw-away local control plane."""
+    """Show a gate hold a worse release, on a throw-away local control plane."""
     with needs_extra("sandbox"):
         from evalkeeper.sandbox.demo import run_demo
         from evalkeeper.sandbox.processes import SandboxError

@@ -1,6 +1,5 @@
 """A real Argo CD on the local control plane, and the example application in a git repository under it."""
 
-import json
 import os
 import secrets
 import shutil
@@ -13,11 +12,10 @@ from typing import Any
 
 import yaml
 
-from evalkeeper.sandbox.assets import MANIFESTS
+from evalkeeper.sandbox.assets import GATE_EXAMPLE, MANIFESTS
 from evalkeeper.sandbox.binaries import conda_programs
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.processes import Process, SandboxError, free_port
-from evalkeeper.sandbox.rollouts import MODEL
 from evalkeeper.sandbox.services import PYTHON
 
 NAMESPACE = "argocd"
@@ -30,7 +28,10 @@ def argocd_binaries(say: Callable[[str], None] = print) -> Path:
 
 
 class ArgoCD:
-    """Starts on construction, with the shipped health checks, and stops with `stack`."""
+    """Starts on construction, with the shipped health checks, and stops with `stack`.
+
+    The cluster's controllers must be running: Argo CD deletes in the foreground, which needs the garbage collector.
+    """
 
     def __init__(self, stack: ExitStack, cluster: ControlPlane, binaries: Path) -> None:
         self.kubectl = cluster.kubectl.within(NAMESPACE)
@@ -38,8 +39,6 @@ class ArgoCD:
         self.folder = folder = cluster.folder / "argocd"
         (folder / "empty").mkdir(parents=True)
         self._install()
-        # Argo CD deletes in the foreground, which needs the garbage collector.
-        cluster.start_controllers(stack)
 
         redis_port, repo_port = free_port(), free_port()
         redis = [str(binaries / "redis-server"), "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""]
@@ -71,6 +70,8 @@ class ArgoCD:
             "argocd-application-controller",
             f"-n={NAMESPACE}",
             f"--repo-server=127.0.0.1:{repo_port}",
+            # What its UI shows beside each resource is then in the Application's status too.
+            "--persist-resource-health",
             under=(*PYTHON, "evalkeeper.sandbox.no_ports"),
         )
 
@@ -130,6 +131,8 @@ def _listens(port: int) -> bool:
 
 
 EXAMPLE = MANIFESTS / "argocd" / "example"
+_REFRESH = "argocd.argoproj.io/refresh"
+_APPLICATIONS = f"/apis/argoproj.io/v1alpha1/namespaces/{NAMESPACE}/applications"
 Json = dict[str, Any]
 
 #: The user's own settings could ask for a signature, or run hooks.
@@ -140,15 +143,15 @@ _GIT_ENV = {
 
 
 class GatedApp:
-    """`name` is the Application's, and its destination namespace's."""
+    """A git repository with a copy of `source`. `name` is the Application's, and its destination namespace's."""
 
-    def __init__(self, argo: ArgoCD, name: str) -> None:
+    def __init__(self, argo: ArgoCD, name: str, source: Path = GATE_EXAMPLE) -> None:
         if shutil.which("git") is None:
             raise SandboxError("Argo CD needs git on PATH")
         self.argo, self.name = argo, name
         self.kubectl = argo.kubectl.within(name)
         self.repository = argo.folder / "git" / name
-        shutil.copytree(EXAMPLE / "app", self.repository)
+        shutil.copytree(source, self.repository)
         self.git("init", "--quiet", "--initial-branch=main")
 
     def create(self, adjust: Callable[[Json], object] = lambda _: None) -> str:
@@ -158,7 +161,7 @@ class GatedApp:
         application["metadata"]["name"] = application["spec"]["destination"]["namespace"] = self.name
         application["spec"]["source"] |= {"repoURL": f"file://{self.repository}", "path": "."}
         adjust(application["spec"])
-        self.argo.kubectl("create", "-f", "-", stdin=json.dumps(application))
+        self.argo.api.post(_APPLICATIONS, json=application).raise_for_status()
         return revision
 
     def git(self, *args: str) -> str:
@@ -183,11 +186,21 @@ class GatedApp:
         return revision
 
     def refresh(self) -> None:
-        self.argo.kubectl("annotate", "application", self.name, "--overwrite", "argocd.argoproj.io/refresh=normal")
+        """Returns once Argo CD has compared anew."""
+        self.patch({"metadata": {"annotations": {_REFRESH: "normal"}}})
+        self.argo.controller.wait_until(lambda: _REFRESH not in self.get()["metadata"].get("annotations", {}))
+
+    def patch(self, patch: Json) -> None:
+        headers = {"Content-Type": "application/merge-patch+json"}
+        self.argo.api.patch(f"{_APPLICATIONS}/{self.name}", json=patch, headers=headers).raise_for_status()
+
+    def sync_only(self, group: str, kind: str, name: str) -> None:
+        """A selective sync, as somebody starts by hand."""
+        sync = {"revision": self.git("rev-parse", "HEAD"), "resources": [{"group": group, "kind": kind, "name": name}]}
+        self.patch({"operation": {"sync": sync}, "status": {"operationState": None}})
 
     def get(self) -> Json:
-        path = f"/apis/argoproj.io/v1alpha1/namespaces/{NAMESPACE}/applications/{self.name}"
-        application: Json = self.argo.api.get(path).raise_for_status().json()
+        application: Json = self.argo.api.get(f"{_APPLICATIONS}/{self.name}").raise_for_status().json()
         return application
 
     @property
@@ -203,15 +216,31 @@ class GatedApp:
             ours = state.get("syncResult", {}).get("revision") == revision
             return state if ours and state["phase"] in ("Succeeded", "Failed", "Error") else None
 
-        return self.argo.controller.wait_until(ended, timeout, pause=0.5)
+        return self.argo.controller.wait_until(ended, timeout, pause=0.25)
 
-    @property
-    def released(self) -> str | None:
-        """The model that the release Deployment names."""
-        found = self.kubectl("get", "deployment", "faq-bot", "--ignore-not-found", "-o", "json")
-        return str(json.loads(found)["spec"]["template"]["metadata"]["annotations"][MODEL]) if found else None
+    def self_healed(self) -> Json:
+        """Waits for a sync that self-heal started to end, and gives its operation state."""
 
+        def ended() -> Json | None:
+            state = self.status.get("operationState", {})
+            healing = state.get("operation", {}).get("sync", {}).get("autoHealAttemptsCount")
+            return state if healing and state["phase"] != "Running" else None
 
-def message_of(state: Json, kind: str) -> str:
-    """What Argo CD shows beside that kind's object in a sync's result."""
-    return str(next((each.get("message") for each in state["syncResult"]["resources"] if each["kind"] == kind), ""))
+        return self.argo.controller.wait_until(ended, pause=0.25)
+
+    def becomes(self, health: str, gate_says: str = "") -> str:
+        """Waits until it is Synced with that health, and gives what Argo CD shows beside the EvalGate."""
+
+        def reached() -> Json | None:
+            status = self.status
+            gate: Json = next((it for it in status.get("resources", ()) if it["kind"] == "EvalGate"), {})
+            state = (status.get("sync", {}).get("status"), status.get("health", {}).get("status"))
+            shown = gate.get("health", {})
+            return {"message": ""} | shown if state == ("Synced", health) and gate_says in str(shown) else None
+
+        try:
+            return str(self.argo.controller.wait_until(reached, pause=0.25)["message"])
+        except SandboxError:
+            self.argo.controller.check_alive()
+            found = yaml.safe_dump({key: self.status.get(key) for key in ("sync", "health", "conditions", "resources")})
+            raise SandboxError(f"the application {self.name} should have become {health}:\n{found}") from None

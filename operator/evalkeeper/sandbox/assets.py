@@ -7,3 +7,4 @@ _IN_A_WHEEL = _SOURCE_ROOT / "evalkeeper_data"
 
 MANIFESTS = (_IN_A_WHEEL if _IN_A_WHEEL.is_dir() else _SOURCE_ROOT.parent) / "manifests"
 FAQ_EXAMPLE = MANIFESTS / "examples" / "faq"
+GATE_EXAMPLE = MANIFESTS / "examples" / "gate"

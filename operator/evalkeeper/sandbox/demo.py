@@ -14,19 +14,22 @@ from pathlib import Path
 
 from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.crd import crd_stream
+from evalkeeper.sandbox.argocd import ArgoCD, GatedApp, argocd_binaries
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.kubectl import Kubectl
+from evalkeeper.sandbox.narrator import Narrator
+from evalkeeper.sandbox.node import NodeProcess
 from evalkeeper.sandbox.processes import SandboxError
-from evalkeeper.sandbox.scenarios import Narrator, gated_release, publish_and_evaluate
+from evalkeeper.sandbox.scenarios import BOT, gated_release, runs_and_freezing, under_argo_cd
 from evalkeeper.sandbox.services import (
     FAQ_RELEASES,
     Bot,
     Operator,
     PlatformService,
     Service,
-    faq_catalog,
     install,
+    local_examples,
     wait_for_crds,
 )
 
@@ -34,36 +37,47 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_demo(*, keep: bool, context: str | None, argocd: bool) -> None:
-    show = Narrator()
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkeeper-demo-")))
-        options = []
+        show = Narrator(folder)
+        cluster, options = None, []
         if context:
             show.step(f"Create a namespace in {context}")
             kubectl = _temporary_namespace(stack, context, folder, show.say)
             operator_kubeconfig = kubectl.kubeconfig
             options.append(f"--namespace={kubectl.namespace}")
         else:
-            show.step("Start etcd and kube-apiserver, and install evalkeeper's CRDs and RBAC")
+            show.step("Start etcd, kube-apiserver and kube-controller-manager, and install evalkeeper's CRDs and RBAC")
             cluster = ControlPlane(stack, control_plane_binaries(show.say), folder)
             kubectl, operator_kubeconfig = cluster.kubectl, install(cluster)
+            cluster.start_controllers(stack)
 
-        show.step("Start the releases of the FAQ bot, the built-in platform and the operator")
-        bots = {release: stack.enter_context(Bot(folder, release)) for release in FAQ_RELEASES}
-        platform = stack.enter_context(PlatformService(folder, faq_catalog(folder, bots)))
+        show.step(f"Start the built-in platform, the operator and {'a stand-in for the kubelet' if cluster else 'bots'}")
+        platform = stack.enter_context(PlatformService(folder))
         operator = stack.enter_context(
             Operator(folder, operator_kubeconfig, platform.settings, "--log-format=text", *options)
         )
-        services: list[Service] = [*bots.values(), platform, operator]
+        node = stack.enter_context(NodeProcess(cluster)) if cluster else None
+        bots = {release: stack.enter_context(Bot(folder, release)) for release in (() if argocd else FAQ_RELEASES)}
+        services: list[Service] = [platform, operator, *filter(None, [node]), *bots.values()]
         for service in services:
             service.wait_ready()
 
-        if argocd:
-            kubectl = gated_release(show, stack, cluster, platform)
+        if cluster and node and argocd:
+            show.step("Start Argo CD with evalkeeper's health checks")
+            app = GatedApp(ArgoCD(stack, cluster, argocd_binaries(show.say)), BOT)
+            under_argo_cd(show, app, node)
+            kubectl = app.kubectl
         else:
-            publish_and_evaluate(show, kubectl)
+            examples = local_examples(folder, bots)
+            if node:
+                gated_release(show, kubectl, node, examples / "gate")
+            else:
+                show.say("EvalGate is left out: your cluster has no image of the bot, and this platform cannot reach")
+                show.say("its pods. Run the demo without --context to see it.")
+            runs_and_freezing(show, kubectl, examples)
         if keep:
             _wait_for_interrupt(show, kubectl, platform, services)
         show.step("Stop everything")

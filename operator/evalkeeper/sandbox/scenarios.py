@@ -1,117 +1,187 @@
 """What the demo shows. Every figure comes from the cluster, and an unexpected outcome fails the demo."""
 
-import os
-import shlex
-import subprocess
-import time
-from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-import yaml
-from rich.console import Console
+import httpx
 
-from evalkeeper.sandbox.argocd import EXAMPLE, ArgoCD, GatedApp, argocd_binaries, message_of
-from evalkeeper.sandbox.assets import FAQ_EXAMPLE, MANIFESTS
-from evalkeeper.sandbox.control_plane import ControlPlane
+from evalkeeper.resources.workloads import APPROVED
+from evalkeeper.sandbox.argocd import GatedApp
 from evalkeeper.sandbox.kubectl import Kubectl
+from evalkeeper.sandbox.narrator import Narrator
+from evalkeeper.sandbox.node import Node
 from evalkeeper.sandbox.processes import SandboxError
-from evalkeeper.sandbox.services import EVALKEEPER, PlatformService, Rollouts
-
-
-class Narrator:
-    def __init__(self) -> None:
-        self._console = Console(markup=False, highlight=False, soft_wrap=True)
-        self._began = time.monotonic()
-
-    def step(self, title: str) -> None:
-        self._console.print(f"\n[{time.monotonic() - self._began:3.0f}s] {title}", style="bold")
-
-    def say(self, text: str, style: str = "") -> None:
-        self._console.print(text.rstrip(), style=style)
-
-    def run(self, kubectl: Kubectl, *args: str | Path, refused: bool = False) -> str:
-        """Show a command and its output. Raises if it fails, or with `refused`, if it succeeds."""
-        shown = [str(arg.relative_to(MANIFESTS.parent)) if isinstance(arg, Path) else arg for arg in args]
-        self.say(f"$ kubectl {shlex.join(shown)}", "cyan")
-        result = kubectl.attempt(*args)
-        output = result.stdout + result.stderr
-        self.say(output, "red" if result.returncode else "")
-        if bool(result.returncode) != refused:
-            raise SandboxError(f"kubectl {shown[0]} {'was not refused' if refused else 'failed'}")
-        return output
-
 
 TIMEOUT = "--timeout=120s"
+#: The example's Deployment, Service and EvalGate.
+BOT = "faq-bot"
+GATE = f"evalgate/{BOT}"
+QUESTION = "When will I get my refund?"
+WORSE, FIXED = (f"Answer the customer from the shop's FAQ, in at most {words} words.\n" for words in (4, 20))
+NEW_ROW = "q41,Is my kettle covered by a warranty?,Every product has a two-year warranty.\n"
+
+
+def ask(url: str, question: str = QUESTION) -> str:
+    """As a user does, on a new connection."""
+    body = {"messages": [{"role": "user", "content": question}]}
+    try:
+        reply = httpx.post(f"{url}/v1/chat/completions", json=body, trust_env=False, verify=False, timeout=30)
+        return str(reply.raise_for_status().json()["choices"][0]["message"]["content"])
+    except httpx.HTTPError as error:
+        raise SandboxError(f"the bot at {url} does not answer: {error}") from None
+
+
+def _expect(holds: object, what: str) -> None:
+    if not holds:
+        raise SandboxError(f"unexpected outcome: {what}")
+
+
+class _Users:
+    """They call the bot's Service, and must always get the answer that the first release gave."""
+
+    def __init__(self, show: Narrator, url: str) -> None:
+        self._show, self.url, self._answer = show, url, ask(url)
+        show.say(f'A user asks the Service "{QUESTION}": {self._answer}', "green")
+
+    def ask_again(self, times: int = 20) -> None:
+        answers = {ask(self.url) for _ in range(times)}
+        _expect(answers == {self._answer}, f"users got the answers {sorted(answers)}")
+        self._show.say(f"{times} users ask the Service, and each gets: {self._answer}", "green")
+
+
+def _pods(kubectl: Kubectl, *, approved: bool) -> list[Any]:
+    pods = (pod for pod in kubectl.get("pods")["items"] if "deletionTimestamp" not in pod["metadata"])
+    return [pod for pod in pods if (_condition(pod, APPROVED).get("status") == "True") is approved]
+
+
+def _condition(obj: Any, kind: str) -> dict[str, str]:
+    return next((each for each in obj["status"].get("conditions", ()) if each["type"] == kind), {})
+
+
+def _show_held_pod(show: Narrator, kubectl: Kubectl, users: _Users) -> str:
+    """Gives its name."""
+    pods = _pods(kubectl, approved=False)
+    _expect(len(pods) == 1, f"{len(pods)} pods are held")
+    answer = ask(f"http://{pods[0]['status']['podIP']}:8000")
+    show.say(f"The held pod, asked on its own address: {answer}", "red")
+    users.ask_again()
+    return str(pods[0]["metadata"]["name"])
+
+
+def _edit_prompt(show: Narrator, app: Path, prompt: str) -> None:
+    show.say(f"- {(app / 'prompt.txt').read_text()}+ {prompt}")
+    (app / "prompt.txt").write_text(prompt)
+
+
+def _rolled_out(kubectl: Kubectl) -> str:
+    """Gives the revision that serves."""
+    kubectl("rollout", "status", f"deployment/{BOT}", TIMEOUT)
+    kubectl("wait", "--for=jsonpath={.status.pods}=1 serving", "--for=condition=Ready", GATE, TIMEOUT)
+    return str(kubectl.get(GATE)["status"]["serving"])
+
+
+def gated_release(show: Narrator, kubectl: Kubectl, node: Node, app: Path) -> None:
+    """A good release serves, a change to only its prompt is held, and the fix ships."""
+    show.step("One apply, with no token: the bot's pod is scored, passes, and only then takes traffic")
+    show.run(kubectl, "apply", "-k", app)
+    first = _rolled_out(kubectl)
+    show.run(kubectl, "get", "evalgates")
+    users = _Users(show, node.expose(kubectl.namespace, BOT))
+
+    show.step("A change to only the prompt makes the answers worse: its pod is held, and the old one keeps answering")
+    _edit_prompt(show, app, WORSE)
+    show.run(kubectl, "apply", "-k", app, grep="created|configured")
+    kubectl("wait", "--for=condition=Stalled", GATE, TIMEOUT)
+    show.run(kubectl, "get", "evalgates")
+    gate = kubectl.get(GATE)
+    _expect((_condition(gate, "Ready")["reason"], gate["status"]["serving"]) == ("Rejected", first), "no rejection")
+    held = _show_held_pod(show, kubectl, users)
+    pod, approval = f"pod/{held}", f'.status.conditions[?(@.type=="{APPROVED}")]'
+    kubectl("wait", f"--for=jsonpath={{{approval}.reason}}=Rejected", pod, TIMEOUT)
+    show.run(kubectl, "describe", pod, grep="^Readiness Gates|evalkeeper.dev/approved|Rejected")
+    show.run(kubectl, "get", pod, "-o", f"jsonpath={{{approval}.message}}")
+
+    show.step("The fix passes, and ships")
+    _edit_prompt(show, app, FIXED)
+    show.run(kubectl, "apply", "-k", app, grep="created|configured")
+    _expect(_rolled_out(kubectl) not in (first, gate["status"]["revision"]), "the fix does not serve")
+    show.run(kubectl, "get", "evalgates")
+    users.ask_again()
+    show.run(kubectl, "get", "evalruns", "--sort-by=.metadata.creationTimestamp")
+    show.say(f"The Service is at {users.url}/v1, and the manifests are in {app}")
+
+
+RUNS = {"good-bot": "Passed", "regressed-bot": "Failed"}
 PINNED = "metricconfig/match-relaxed"
 
 
-def publish_and_evaluate(show: Narrator, kubectl: Kubectl) -> None:
-    """The default demo: one bot passes, one fails, and the MetricConfig that they used is frozen."""
-    show.step("Publish the configs")
-    show.run(kubectl, "apply", "-f", FAQ_EXAMPLE / "metricconfig.yaml", "-f", FAQ_EXAMPLE / "evalconfigs.yaml")
-    kubectl("wait", "--for=condition=Ready", "metricconfigs,evalconfigs", "--all", TIMEOUT)
-    show.run(kubectl, "get", "evals")
+def runs_and_freezing(show: Narrator, kubectl: Kubectl, examples: Path) -> None:
+    """One bot passes, one fails, and the MetricConfig that they used is frozen."""
+    show.step("An EvalRun scores any endpoint, with no Deployment: here a good bot and a regressed one")
+    show.run(kubectl, "apply", "-k", examples / "faq")
+    # For the baseline example, which the docs apply under --keep.
+    kubectl("apply", "-f", examples / "baseline" / "evalconnection.yaml")
+    kubectl("wait", "--for=condition=Finished", "evalruns", *RUNS, TIMEOUT)
+    for run in kubectl.get("evalruns", *RUNS)["items"]:
+        name, phase = run["metadata"]["name"], run["status"]["phase"]
+        show.say(f"{name}: {phase}: {_condition(run, 'Ready')['message']}", "green" if phase == "Passed" else "red")
+        _expect(phase == RUNS[name], f"{name} should have ended {RUNS[name]}")
 
-    show.step("Evaluate the good bot and the regressed bot")
-    show.run(kubectl, "apply", "-f", FAQ_EXAMPLE / "evalruns.yaml")
-    show.run(kubectl, "wait", "--for=condition=Finished", "evalruns", "--all", TIMEOUT)
-    show.run(kubectl, "get", "evalruns")
-    _show_verdict(show, kubectl, "good-bot", "Passed")
-    _show_verdict(show, kubectl, "regressed-bot", "Failed")
-
-    show.step("A run has used the MetricConfig, so the API server refuses to change it")
-    kubectl("wait", "--for=jsonpath={.status.frozen}=true", "metricconfigs,evalconfigs", "--all", TIMEOUT)
+    show.step("A run has used the MetricConfig, so the API server refuses to change it, except as a new version")
+    kubectl("wait", "--for=jsonpath={.status.frozen}=true", PINNED, TIMEOUT)
     edit = '"params": {"ignore_case": false}'
     refusal = show.run(kubectl, "patch", PINNED, "--type=merge", "-p", f'{{"spec": {{{edit}}}}}', refused=True)
-    if "is frozen" not in refusal:
-        raise SandboxError("the edit was refused, but not for being frozen")
-
-    show.step("The same change under a new version is accepted, and the old version stays")
+    _expect("is frozen" in refusal, "the edit was refused, but not for being frozen")
     show.run(kubectl, "patch", PINNED, "--type=merge", "-p", f'{{"spec": {{"configVersion": "1.1.0", {edit}}}}}')
     kubectl("wait", "--for=condition=Ready", PINNED, TIMEOUT)
-    show.run(kubectl, "get", "evals")
+    show.run(kubectl, "get", "metricconfigs")
 
 
-def _show_verdict(show: Narrator, kubectl: Kubectl, run: str, phase: str) -> None:
-    status = kubectl.get("evalrun", run)["status"]
-    message = next(each["message"] for each in status["conditions"] if each["type"] == "Ready")
-    show.say(f"{run}: {status['phase']}: {message}", "green" if status["phase"] == "Passed" else "red")
-    if status["phase"] != phase:
-        raise SandboxError(f"{run} should have ended {phase}")
+def under_argo_cd(show: Narrator, app: GatedApp, node: Node) -> None:
+    """`demo --argocd`: the same example, from git."""
+    kubectl = app.kubectl
 
+    def show_sync(commit: str, health: str, gate_says: str) -> None:
+        state = app.sync_of(commit)
+        _expect(state["phase"] == "Succeeded", f"the sync of {commit[:7]} ended with: {state['message']}")
+        message = app.becomes(health, gate_says)
+        show.say(f"Argo CD: {commit[:7]} is Synced and {health}: {message}", "green" if health == "Healthy" else "red")
 
-APP = "faq-bot"
-MODELS = r"custom-columns=NAME:.metadata.name,MODEL:.spec.template.metadata.annotations.evalkeeper\.dev/model"
+    show.step("The first commit takes an empty namespace to a serving release")
+    show_sync(app.create(), "Healthy", "Approved")
+    users = _Users(show, node.expose(app.name, BOT))
 
+    show.step("A commit to only the CSV makes a new version of the dataset, on which the serving release is scored")
+    show.say(f"+ {NEW_ROW}")
+    with (app.repository / "golden.csv").open("a") as rows:
+        rows.write(NEW_ROW)
+    app.sync_of(commit := app.push("Add a question"))
+    kubectl("wait", "--for=jsonpath={.status.version}=2", "evaldatasets", "--all", TIMEOUT)
+    show.run(kubectl, "get", "evaldatasets")
 
-def gated_release(show: Narrator, stack: ExitStack, cluster: ControlPlane, platform: PlatformService) -> Kubectl:
-    """`demo --argocd`: one commit ships, and a regressed one is stopped."""
-    show.step("Start Argo CD with evalkeeper's health checks, and a stand-in for the bot's pods")
-    rollouts = stack.enter_context(Rollouts(cluster.folder, cluster.kubectl.kubeconfig))
-    app = GatedApp(ArgoCD(stack, cluster, argocd_binaries(show.say)), APP)
-    cluster.kubectl("apply", "-f", EXAMPLE / "release-policy.yaml")
-    catalog = cluster.folder / "candidate.yaml"
-    connection = {"id": "candidate", "url": rollouts.endpoint(APP, "faq-bot-candidate"), "model": "faq-bot"}
-    catalog.write_text(yaml.safe_dump({"connections": [connection]}))
-    env = {key: value for key, value in os.environ.items() if not key.startswith("AIP_")} | platform.settings
-    subprocess.run([*EVALKEEPER, "platform", "load", catalog], env=env, check=True, capture_output=True)
+    def verdict_on_the_new_rows() -> str | None:
+        runs = (run.get("status", {}) for run in kubectl.get("evalruns")["items"])
+        return next((it["worst"] for it in runs if "worst" in it and it["pinned"]["dataset"].endswith("@v2")), None)
 
-    show.step("The first commit: faq-bot-1.0 passes its gate, and is released")
-    _show_sync(show, app, app.create(), "Succeeded")
+    show_sync(commit, "Healthy", app.argo.controller.wait_until(verdict_on_the_new_rows, pause=0.5))
 
-    show.step("The second commit: faq-bot-2.0 has regressed, so the sync fails and the release stays")
-    app.edit("candidate.yaml", "faq-bot-1.0", "faq-bot-2.0")
-    show.say(app.git("diff", "--unified=0").split("@@")[-1].partition("\n")[2])
-    _show_sync(show, app, app.push("Try faq-bot-2.0"), "Failed")
-    show.say(f"The git repository is {app.repository}")
-    return app.kubectl
+    show.step("A commit to only the prompt makes the answers worse")
+    _edit_prompt(show, app.repository, WORSE)
+    show_sync(commit := app.push("Shorten the answers"), "Degraded", "Rejected")
+    _show_held_pod(show, kubectl, users)
 
+    show.step("Somebody syncs only the Deployment, and deletes the gate. Self-heal follows, and nothing ships")
+    app.sync_only("apps", "Deployment", BOT)
+    app.sync_of(commit)
+    show.run(kubectl, "delete", GATE)
+    app.self_healed()
+    kubectl("wait", "--for=condition=Stalled", GATE, TIMEOUT)
+    show_sync(commit, "Degraded", "Rejected")
+    users.ask_again()
 
-def _show_sync(show: Narrator, app: GatedApp, revision: str, expected: str) -> None:
-    state = app.sync_of(revision)
-    style = "green" if state["phase"] == "Succeeded" else "red"
-    show.say(f"Argo CD: the sync of {revision[:7]} {state['phase'].lower()}: {message_of(state, 'EvalRun')}", style)
-    show.run(app.kubectl, "-n", APP, "get", "evalruns")
-    show.run(app.kubectl, "-n", APP, "get", "deployments", "-o", MODELS)
-    if (state["phase"], app.released) != (expected, "faq-bot-1.0"):
-        raise SandboxError(f"the sync should have {expected.lower()}, with faq-bot-1.0 released: {state['message']}")
+    show.step("After a revert, the application is Healthy")
+    app.git("revert", "--no-commit", "HEAD")
+    show_sync(app.push("Revert the prompt"), "Healthy", "Approved")
+    show.run(kubectl, "get", "evalgates")
+    users.ask_again()
+    show.say(f"The git repository is {app.repository}, and the namespace is {app.name}")

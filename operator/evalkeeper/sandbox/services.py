@@ -1,6 +1,7 @@
 """The platform, the FAQ bot and the operator, as local processes."""
 
 import secrets
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,7 +18,9 @@ from evalkeeper.sandbox.processes import Process, free_port
 # -P, or a folder in the user's working directory could shadow a module.
 PYTHON = (sys.executable, "-P", "-m")
 EVALKEEPER = (*PYTHON, "evalkeeper")
-FAQ_RELEASES = ("1.0", "2.0", "1.2")
+#: The name of each release's connection in the examples.
+FAQ_BOTS = {"1.0": "bot-v1", "2.0": "bot-v2", "1.2": "bot-v1.2"}
+FAQ_RELEASES = tuple(FAQ_BOTS)
 SYSTEM_NAMESPACE = "evalkeeper-system"
 
 
@@ -45,10 +48,11 @@ class Bot(Service):
 
 
 class PlatformService(Service):
-    def __init__(self, folder: Path, catalog: Path) -> None:
+    def __init__(self, folder: Path, catalog: Path | None = None) -> None:
         self.token = secrets.token_hex(16)
         argv = [*EVALKEEPER, "platform", "serve", "--port={port}", f"--data-dir={folder / 'platform'}"]
-        super().__init__("platform", [*argv, f"--catalog={catalog}"], folder, {"AIP_TOKEN": self.token})
+        argv += [f"--catalog={catalog}"] if catalog else []
+        super().__init__("platform", argv, folder, {"AIP_TOKEN": self.token})
 
     @property
     def settings(self) -> dict[str, str]:
@@ -65,23 +69,27 @@ class Operator(Service):
         super().__init__(name, argv, folder, {"KUBECONFIG": str(kubeconfig), **env})
 
 
-class Rollouts(Service):
-    def __init__(self, folder: Path, kubeconfig: Path) -> None:
-        argv = [*PYTHON, "evalkeeper.sandbox.rollouts", "{port}"]
-        super().__init__("rollouts", argv, folder, {"KUBECONFIG": str(kubeconfig)})
-
-    def endpoint(self, namespace: str, deployment: str) -> str:
-        return f"{self.url}/{namespace}/{deployment}/v1"
+def local_examples(folder: Path, bots: Mapping[str, Bot]) -> Path:
+    """A copy of manifests/examples, whose EvalConnections name these processes in place of the bots' Services."""
+    for name in ("examples", "kustomize"):
+        shutil.copytree(MANIFESTS / name, folder / "manifests" / name)
+    examples = folder / "manifests" / "examples"
+    for file in examples.glob("*/evalconnection*.yaml"):
+        text = file.read_text()
+        for release, bot in bots.items():
+            text = text.replace(f"http://{FAQ_BOTS[release].replace('.', '-')}.faq-demo.svc:8000", bot.url)
+        file.write_text(text)
+    return examples
 
 
 def faq_catalog(folder: Path, bots: Mapping[str, Bot]) -> Path:
-    """The examples' catalogs as one, with the URLs that these releases of the bot really have."""
-    catalog = yaml.safe_load((FAQ_EXAMPLE / "catalog.yaml").read_text())
-    catalog["datasets"][0]["file"] = str(FAQ_EXAMPLE / catalog["datasets"][0]["file"])
-    baseline = yaml.safe_load((FAQ_EXAMPLE.parent / "baseline" / "catalog.yaml").read_text())
-    catalog["connections"] += baseline["connections"]
-    for connection, release in zip(catalog["connections"], FAQ_RELEASES, strict=True):
-        connection["url"] = f"{bots[release].url}/v1"
+    """The FAQ example's dataset and connections as a catalog, which every namespace shares."""
+    golden = {"name": "golden", "project": "support-bot", "file": str(FAQ_EXAMPLE / "golden.csv")}
+    catalog = {
+        "projects": [{"name": "support-bot", "schema": "gdi_text_v1", "metrics": ["llm.rouge"]}],
+        "datasets": [golden | {"columns": {"prompt": "question"}}],
+        "connections": [{"id": FAQ_BOTS[it], "url": f"{bot.url}/v1", "model": "faq-bot"} for it, bot in bots.items()],
+    }
     (path := folder / "catalog.yaml").write_text(yaml.safe_dump(catalog))
     return path
 

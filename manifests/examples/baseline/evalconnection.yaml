@@ -1,0 +1,8 @@
+# A bot of ../in-cluster/bots.yaml.
+apiVersion: evalkeeper.dev/v1alpha1
+kind: EvalConnection
+metadata:
+  name: bot-v1.2
+spec:
+  url: http://bot-v1-2.faq-demo.svc:8000/v1
+  model: faq-bot
