@@ -25,6 +25,16 @@ def test_a_release_is_scored_on_its_own_pods_and_a_worse_one_is_held(world, gate
     assert gate.event("Rejected")["type"] == "Warning"
 
 
+def test_a_rejected_pod_gets_one_warning_with_the_numbers(world, gated, app):
+    gated.first_release()
+    message = app.held(pod := app.release("no"), "Rejected")
+    world.restart_operator()
+    world.advance(60)
+    events = world.api.get(f"/api/v1/namespaces/{world.namespace}/events").json()["items"]
+    on_pods = [each for each in events if each["involvedObject"]["kind"] == "Pod"]
+    assert [(it["involvedObject"]["name"], it["type"], it["message"]) for it in on_pods] == [(pod, "Warning", message)]
+
+
 def test_scaling_a_restart_and_a_rollback_need_no_platform(world, gated, app, gate):
     first = gated.first_release()
     app.template["metadata"]["annotations"]["note"] = "second"

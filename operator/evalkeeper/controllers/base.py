@@ -39,7 +39,8 @@ class ObjectClient(Protocol[SpecT, StatusT]):
 
     async def delete(self) -> None: ...
 
-    async def event(self, reason: str, message: str, *, warning: bool = False) -> None: ...
+    async def event(self, reason: str, message: str, *, warning: bool = False, about: AnyObject | None = None) -> None:
+        """On the object itself, unless it is `about` another."""
 
 
 class Cluster(Protocol):

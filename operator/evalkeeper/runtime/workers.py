@@ -13,7 +13,7 @@ from evalkeeper.domain.digest import same
 from evalkeeper.domain.errors import ClusterError
 from evalkeeper.kube.client import Json, Kube, KubeError, path_of
 from evalkeeper.kube.events import Recorder
-from evalkeeper.resources.base import FINALIZER, KubeObject, ObjectKey, SpecT, StatusT, key_of
+from evalkeeper.resources.base import FINALIZER, AnyObject, KubeObject, ObjectKey, SpecT, StatusT, key_of
 from evalkeeper.runtime.informer import Informer
 from evalkeeper.runtime.metrics import DURATIONS, RECONCILES
 from evalkeeper.runtime.platform_cache import PlatformCache
@@ -58,8 +58,8 @@ class ObjectWriter(Generic[SpecT, StatusT]):
         preconditions = {"uid": self.obj.meta.uid, "resourceVersion": self.obj.meta.resource_version}
         await self._request("DELETE", self._path, {"preconditions": preconditions})
 
-    async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
-        await self._events.record(self.obj, reason, message, warning=warning)
+    async def event(self, reason: str, message: str, *, warning: bool = False, about: AnyObject | None = None) -> None:
+        await self._events.record(about or self.obj, reason, message, warning=warning)
 
     async def _patch(self, path: str, pointer: str, value: Any) -> None:
         patch = [

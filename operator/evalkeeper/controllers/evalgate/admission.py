@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.base import Context, ObjectClient
 from evalkeeper.controllers.evalgate.rollout import GatedPod
 from evalkeeper.domain.errors import Reason, clip
 from evalkeeper.resources.workloads import APPROVED, Mark, Pod
 
 #: Patches in flight for one gate.
 _AT_ONCE = 16
+#: `kubectl describe pod` shows no condition's message, so a pod that waits for a person gets an Event too.
+_WARNED_OF = (Reason.REJECTED, Reason.NO_VERDICT, Reason.RESTART_NEEDED)
 
 
 class Ruling(NamedTuple):
@@ -23,6 +25,7 @@ class Ruling(NamedTuple):
 @dataclass
 class Admission:
     ctx: Context
+    gate: ObjectClient[Any, Any]
     #: Each pod is written once in a reconcile: after that, our copy of it is stale.
     written: set[str]
 
@@ -54,8 +57,9 @@ class Admission:
             patch = {"op": "replace", "path": f"/status/conditions/{pod.conditions.index(pod.approval)}"}
         else:
             patch = {"op": "add", "path": "/status/conditions/-"}
-        if pod.conditions:
-            await self.ctx.cluster.patch(pod.obj, [patch | {"value": condition}], "status")
+        news = ruling.reason in _WARNED_OF and ruling.reason != pod.approval.get("reason")
+        if pod.conditions and await self.ctx.cluster.patch(pod.obj, [patch | {"value": condition}], "status") and news:
+            await self.gate.event(ruling.reason, wanted["message"], warning=True, about=pod.obj)
 
 
 def _may_write(gated: GatedPod, ruling: Ruling) -> bool:

@@ -50,7 +50,7 @@ class EvalGateReconciler:
         self.gate = client.obj
         self.status = client.obj.status.model_copy(deep=True)
         self.ledger = Ledger(self.status, stamp(ctx.now()))
-        self.admission = Admission(ctx, set())
+        self.admission = Admission(ctx, client, set())
         self.overrides = overrides(self.gate)
         #: Of each present revision.
         self.outcomes: dict[str, Outcome] = {}
