@@ -15,6 +15,7 @@ from evalkeeper.kube.lease import NAME as LEASE
 from evalkeeper.kube.lease import leases_path
 from evalkeeper.resources.base import GROUP, KubeObject
 from evalkeeper.resources.crd import definition
+from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
 
@@ -172,7 +173,7 @@ async def argocd_applications(kube: Kube, namespace: str) -> Outcomes:
         if error.status == HTTPStatus.NOT_FOUND:
             return
         raise
-    for app in filter(_has_a_gate, found):
+    for app in filter(_has_a_hook, found):
         name, policy = app["metadata"]["name"], app["spec"].get("syncPolicy") or {}
         automated = policy.get("automated") is not None and policy["automated"].get("enabled") is not False
         # Auto-sync retries five times unless it is told otherwise.
@@ -185,8 +186,9 @@ async def argocd_applications(kube: Kube, namespace: str) -> Outcomes:
             yield CheckStatus.OK, f"{name} does not retry a failed gate"
 
 
-def _has_a_gate(app: dict[str, Any]) -> bool:
-    """A hook is listed only once it has run, so an EvalConfig counts too."""
+def _has_a_hook(app: dict[str, Any]) -> bool:
+    """A hook is listed only once it has run, so an EvalConfig counts too, unless it is an EvalGate's."""
     status = app.get("status", {})
     synced = status.get("operationState", {}).get("syncResult", {}).get("resources") or ()
-    return any(each.get("group") == GROUP for each in (*(status.get("resources") or ()), *synced))
+    kinds = {each["kind"] for each in (*(status.get("resources") or ()), *synced) if each.get("group") == GROUP}
+    return EVAL_RUN.name in kinds or bool(kinds and EVAL_GATE.name not in kinds)
