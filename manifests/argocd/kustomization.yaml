@@ -1,4 +1,4 @@
-# Add this to the kustomization that installs Argo CD. Without it, a gate passes the moment it is created.
+# Add this to the kustomization that installs Argo CD. Without it, a hook passes at once, and no verdict shows.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -11,6 +11,7 @@ import pytest
 
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
+from evalkeeper.sandbox.scenarios import ask
 from evalkeeper.sandbox.services import EVALKEEPER, install
 from support.waiting import eventually
 
@@ -50,7 +51,16 @@ def alive(pid):
 def test_the_demo_tells_the_story_and_keep_leaves_it_up_until_ctrl_c(tmp_path):
     with demo(tmp_path, "--keep") as process:
         output = read_until(process, "export PATH=")
-        assert "good-bot: Passed" in output
+        story = (
+            r"True +Approved +(\w{12}) +\1 +1 serving +llm\.rouge 0\.\d+ >= 0\.8",
+            r"False +Rejected +(?!\1)\w{12} +\1 +1 serving, 1 held +llm\.rouge 0\.\d+ < 0\.8",
+            r"own address: Refunds reach your account\n20 users .* after we receive the item",
+            r"kubectl describe pod.*Warning +Rejected [^\n]*llm\.rouge 0\.\d+ < 0\.8",
+            r"True +Approved +(?!\1)(\w{12}) +\2 +1 serving",
+            "good-bot: Passed",
+        )
+        assert re.search(".*".join(story), output, re.DOTALL), output
+        assert "Refunds" in ask(re.search(r"The Service is at (\S+)/v1", output)[1])
         assert re.search(r"regressed-bot: Failed: .*llm\.rouge 0\.\d+ < 0\.8", output)
         assert "version 1.0.0 is frozen" in output
         assert re.search(r"match-relaxed +True +false +1\.1\.0", output)
@@ -58,7 +68,7 @@ def test_the_demo_tells_the_story_and_keep_leaves_it_up_until_ctrl_c(tmp_path):
         listing = [control_plane_binaries() / "kubectl", "--kubeconfig", kubeconfig, f"--cache-dir={tmp_path}"]
         assert "regressed-bot" in subprocess.check_output([*listing, "get", "evals"], text=True)
         servers = children(process)
-        assert len(servers) == 7
+        assert len(servers) == 9
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert not any(map(alive, servers))
@@ -82,7 +92,7 @@ def test_a_named_cluster_gets_a_namespace_that_is_given_back(tmp_path):
         with demo(tmp_path, "--context=sandbox", **env) as process:
             output = process.stdout.read()
             assert process.wait() == 0, output
-        assert "regressed-bot: Failed" in output
+        assert re.search("EvalGate is left out.*regressed-bot: Failed", output, re.DOTALL)
         (borrowed,) = (each for each in cluster.kubectl.get("ns")["items"] if "demo" in each["metadata"]["name"])
         assert borrowed["status"]["phase"] == "Terminating"
 
@@ -92,9 +102,15 @@ def test_a_named_cluster_gets_a_namespace_that_is_given_back(tmp_path):
             assert process.wait() == 2
 
 
-def test_the_argo_cd_demo_ships_one_commit_and_stops_another(tmp_path):
+def test_the_argo_cd_demo_turns_degraded_for_a_worse_prompt_and_healthy_after_a_revert(tmp_path):
     with demo(tmp_path, "--argocd") as process:
         output = process.stdout.read()
         assert process.wait() == 0, output
-    assert re.search(r"succeeded: GatesPassed.*failed: GateBreached", output, re.DOTALL), output
+    story = (
+        "Healthy: Approved",
+        r"faq-questions +True +2 +41",
+        *[r"Degraded: Rejected[^\n]*llm\.rouge 0\.\d+ < 0\.8", "20 users"] * 2,
+        "Healthy: Approved",
+    )
+    assert re.search(".*".join(story), output, re.DOTALL), output
     assert list((tmp_path / "tmp").iterdir()) == []

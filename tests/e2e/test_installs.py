@@ -7,10 +7,9 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from evalkeeper.sandbox.assets import FAQ_EXAMPLE
 from evalkeeper.sandbox.binaries import KUBERNETES, kubernetes_programs
 from evalkeeper.sandbox.control_plane import ControlPlane
-from evalkeeper.sandbox.services import SYSTEM_NAMESPACE, wait_for_crds
+from evalkeeper.sandbox.services import SYSTEM_NAMESPACE, local_examples, wait_for_crds
 from support.forked import ForkedOperator
 from support.installs import CHART, charted, hosted_recipe, kustomized, one
 from support.objects import Handle, api_client, manifest
@@ -85,7 +84,7 @@ def log_lines(operator):
     return operator.log.read_text().splitlines()
 
 
-def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_path, platform):
+def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_path, platform, bots):
     old = Stage(stack, OLDEST, tmp_path, platform)
     assert old.api.get("/version").json()["minor"] == "30"
     objects = INSTALLS["platform"](tmp_path)
@@ -98,7 +97,7 @@ def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_pa
         stdin=yaml.dump_all(objects, Dumper=yaml.CSafeDumper),
     )
     operator = old.operator(stack, objects, tmp_path)
-    old.kubectl("apply", "-k", FAQ_EXAMPLE)
+    old.kubectl("apply", "-k", local_examples(tmp_path, bots) / "faq")
     old.handle("EvalRun", "good-bot").ends("Passed")
     old.handle("EvalRun", "regressed-bot").ends("Failed")
     pinned = old.handle("MetricConfig", "match-relaxed")

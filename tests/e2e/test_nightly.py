@@ -6,6 +6,7 @@ import yaml
 from evalkeeper.resources.base import API_VERSION
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.kubectl import Kubectl
+from evalkeeper.sandbox.services import local_examples
 from support.linting import invoke
 from support.loopback import fetch
 
@@ -35,7 +36,15 @@ def night(world, cronjob, job):
     return invoke(*args, env={"KUBECONFIG": str(account(world, cronjob)), "AIP_API_URL": None, "no_proxy": "127.0.0.1"})
 
 
-def test_a_night_pays_for_one_run_that_expires_and_its_job_ends_by_the_verdict(world, cronjob):
+@pytest.fixture
+def faq(world, bots, tmp_path):
+    """The EvalDataset and the EvalConnections that the example names."""
+    objects = yaml.safe_load_all(world.kubectl("kustomize", local_examples(tmp_path, bots) / "faq"))
+    named = (each for each in objects if each["kind"] in ("ConfigMap", "EvalDataset", "EvalConnection"))
+    world.kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all(named))
+
+
+def test_a_night_pays_for_one_run_that_expires_and_its_job_ends_by_the_verdict(world, faq, cronjob):
     first = night(world, cronjob, "faq-nightly-1")
     assert first.exit_code == 0, first.stderr
     run = world.handle("EvalRun", "faq-nightly-1")
@@ -44,7 +53,7 @@ def test_a_night_pays_for_one_run_that_expires_and_its_job_ends_by_the_verdict(w
     assert (again.exit_code, "already exists" in again.stderr) == (2, True)
     assert world.platform_states(run) == ["completed"]
 
-    config = world.handle("EvalConfig", NAME).patch(spec={"content": {"connection_id": "regressed"}})
+    config = world.handle("EvalConfig", NAME).patch(spec={"content": {"connection_id": "bot-v2"}})
     assert night(world, cronjob, "faq-nightly-2").exit_code == 1
     labels = f'config="{NAME}",namespace="{world.namespace}"'
     alerted_on = {

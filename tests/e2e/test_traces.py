@@ -1,6 +1,7 @@
 """Version 2 configs, scored for real on the example's traces."""
 
 import pytest
+import yaml
 
 from evalkeeper.sandbox.assets import MANIFESTS
 
@@ -9,9 +10,14 @@ VALIDITY = "agent.subagent_validity"
 SUBAGENTS = {"partition_type": "span", "partition_id": "subagents", "metrics": [VALIDITY]}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def catalog(module_world):
-    assert module_world.cli("platform", "load", EXAMPLE / "catalog.yaml").returncode == 0
+@pytest.fixture(autouse=True)
+def dataset(world):
+    """The example's, which `kubectl apply -k` then points at a ConfigMap of its own."""
+    data = {"traces.json": (EXAMPLE / "traces.json").read_text()}
+    config_map = {"metadata": {"name": "support-traces"}, "data": data}
+    world.api.post(f"/api/v1/namespaces/{world.namespace}/configmaps", json=config_map)
+    spec = yaml.safe_load((EXAMPLE / "evaldataset.yaml").read_text())["spec"]
+    world.create("EvalDataset", spec, "support-traces").ready()
 
 
 def targeted(world, *targets, **content):

@@ -15,8 +15,15 @@ def specs(file):
 
 
 @pytest.mark.parametrize(("name", "validity", "gate"), [("lenient", 1, "passed"), ("strict", 4 / 7, "failed")])
-def test_the_same_traces_pass_the_lenient_config_and_fail_the_strict_one(workspace, name, validity, gate):
-    catalog = read_catalog(EXAMPLE / "catalog.yaml", workspace.name)
+def test_the_same_traces_pass_the_lenient_config_and_fail_the_strict_one(workspace, tmp_path, name, validity, gate):
+    subagents = {"span_kind": "agent", "subagent": True}
+    entries = {
+        "projects": [{"name": "agents", "schema": "gdi_trace_v1"}],
+        "datasets": [{"name": "support-traces", "project": "agents", "file": str(EXAMPLE / "traces.json")}],
+        "partitions": [{"id": "subagents", "project": "agents", "type": "span", "selector": subagents}],
+    }
+    (tmp_path / "catalog.yaml").write_text(yaml.safe_dump(entries))
+    catalog = read_catalog(tmp_path / "catalog.yaml", workspace.name)
     workspace.post("/catalog", **catalog.model_dump(mode="json", by_alias=True))
     for spec in specs("metricconfigs.yaml").values():
         key = {"config_name": spec["configName"], "config_version": spec["configVersion"]}

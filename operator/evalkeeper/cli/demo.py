@@ -12,9 +12,7 @@ def demo(
     context: Annotated[
         str | None, typer.Option(help="Use this kubectl context's cluster, in a namespace of its own.")
     ] = None,
-    argocd: Annotated[
-        bool, typer.Option("--argocd", help="Show the gate under a real Argo CD.")
-    ] = False,
+    argocd: Annotated[bool, typer.Option("--argocd", help="Show the gate under a real Argo CD.")] = False,
 ) -> None:
     """Show a gate hold a worse release, on a throw-away local control plane."""
     with needs_extra("sandbox"):

@@ -52,7 +52,7 @@ class ArgoCD:
             "TMPDIR": str(folder),
             "ARGOCD_FAKE_IN_CLUSTER": "true",
             "ARGOCD_GPG_ENABLED": "false",
-            # As docs/argocd.md advises: a cache that lags can take the last sync's hook for this one's.
+            # A cache that lags can take the last sync's hook for this one's.
             "ARGOCD_CLUSTER_CACHE_BATCH_EVENTS_PROCESSING": "false",
             "ARGOCD_TLS_DATA_PATH": str(folder / "empty"),
             "ARGOCD_SSH_DATA_PATH": str(folder / "empty"),

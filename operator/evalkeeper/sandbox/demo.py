@@ -54,7 +54,7 @@ def run_demo(*, keep: bool, context: str | None, argocd: bool) -> None:
             kubectl, operator_kubeconfig = cluster.kubectl, install(cluster)
             cluster.start_controllers(stack)
 
-        show.step(f"Start the built-in platform, the operator and {'a stand-in for the kubelet' if cluster else 'bots'}")
+        show.step("Start the built-in platform and the operator" + (", and a kubelet's stand-in" if cluster else ""))
         platform = stack.enter_context(PlatformService(folder))
         operator = stack.enter_context(
             Operator(folder, operator_kubeconfig, platform.settings, "--log-format=text", *options)

@@ -1,7 +1,10 @@
 """What the demo shows. Every figure comes from the cluster, and an unexpected outcome fails the demo."""
 
+import ssl
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -12,12 +15,16 @@ from evalkeeper.sandbox.narrator import Narrator
 from evalkeeper.sandbox.node import Node
 from evalkeeper.sandbox.processes import SandboxError
 
+T = TypeVar("T")
+
 TIMEOUT = "--timeout=120s"
 #: The example's Deployment, Service and EvalGate.
 BOT = "faq-bot"
 GATE = f"evalgate/{BOT}"
 QUESTION = "When will I get my refund?"
 WORSE, FIXED = (f"Answer the customer from the shop's FAQ, in at most {words} words.\n" for words in (4, 20))
+#: The bot speaks plain HTTP, and loading the system's CAs for each question would cost more than the answer.
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 NEW_ROW = "q41,Is my kettle covered by a warranty?,Every product has a two-year warranty.\n"
 
 
@@ -25,7 +32,7 @@ def ask(url: str, question: str = QUESTION) -> str:
     """As a user does, on a new connection."""
     body = {"messages": [{"role": "user", "content": question}]}
     try:
-        reply = httpx.post(f"{url}/v1/chat/completions", json=body, trust_env=False, verify=False, timeout=30)
+        reply = httpx.post(f"{url}/v1/chat/completions", json=body, trust_env=False, verify=_NO_TLS, timeout=30)
         return str(reply.raise_for_status().json()["choices"][0]["message"]["content"])
     except httpx.HTTPError as error:
         raise SandboxError(f"the bot at {url} does not answer: {error}") from None
@@ -34,6 +41,14 @@ def ask(url: str, question: str = QUESTION) -> str:
 def _expect(holds: object, what: str) -> None:
     if not holds:
         raise SandboxError(f"unexpected outcome: {what}")
+
+
+def _until(check: Callable[[], T | None], what: str) -> T:
+    deadline = time.monotonic() + 120
+    while not (found := check()):
+        _expect(time.monotonic() < deadline, f"still waiting for {what}")
+        time.sleep(0.5)
+    return found
 
 
 class _Users:
@@ -96,10 +111,8 @@ def gated_release(show: Narrator, kubectl: Kubectl, node: Node, app: Path) -> No
     gate = kubectl.get(GATE)
     _expect((_condition(gate, "Ready")["reason"], gate["status"]["serving"]) == ("Rejected", first), "no rejection")
     held = _show_held_pod(show, kubectl, users)
-    pod, approval = f"pod/{held}", f'.status.conditions[?(@.type=="{APPROVED}")]'
-    kubectl("wait", f"--for=jsonpath={{{approval}.reason}}=Rejected", pod, TIMEOUT)
-    show.run(kubectl, "describe", pod, grep="^Readiness Gates|evalkeeper.dev/approved|Rejected")
-    show.run(kubectl, "get", pod, "-o", f"jsonpath={{{approval}.message}}")
+    _until(lambda: kubectl.get("events", f"--field-selector=involvedObject.name={held}")["items"], "its Event")
+    show.run(kubectl, "describe", "pod", held, grep="Ready  |approved|Rejected")
 
     show.step("The fix passes, and ships")
     _edit_prompt(show, app, FIXED)
@@ -161,9 +174,10 @@ def under_argo_cd(show: Narrator, app: GatedApp, node: Node) -> None:
 
     def verdict_on_the_new_rows() -> str | None:
         runs = (run.get("status", {}) for run in kubectl.get("evalruns")["items"])
-        return next((it["worst"] for it in runs if "worst" in it and it["pinned"]["dataset"].endswith("@v2")), None)
+        judged = (it for it in runs if "worstGate" in it)
+        return next((it["worstGate"] for it in judged if it["pinned"]["dataset"].endswith("@v2")), None)
 
-    show_sync(commit, "Healthy", app.argo.controller.wait_until(verdict_on_the_new_rows, pause=0.5))
+    show_sync(commit, "Healthy", _until(verdict_on_the_new_rows, "a verdict on the new rows"))
 
     show.step("A commit to only the prompt makes the answers worse")
     _edit_prompt(show, app.repository, WORSE)
