@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from evalkeeper.cli import demo, doctor, importing, lint, metrics, operator, platform, reports, runs
+from evalkeeper.cli import approve, demo, doctor, importing, lint, metrics, operator, platform, reports, runs
 
 app = typer.Typer(
     help="Make AI evaluations a release gate on Kubernetes.",
@@ -17,6 +17,7 @@ app.command()(lint.lint)
 app.command("import")(importing.import_config)
 app.command()(runs.run)
 app.command()(runs.wait)
+app.command()(approve.approve)
 app.command()(reports.report)
 app.command()(reports.diff)
 app.command()(doctor.doctor)

@@ -38,7 +38,7 @@ _BY_SUFFIX = {".xml": ReportFormat.JUNIT, ".html": ReportFormat.HTML, ".json": R
 
 
 def report(
-    name: Annotated[str, typer.Argument(metavar="RUN", help="The EvalRun's name.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An EvalRun's name, or gate/<an EvalGate's name>.")],
     form: Annotated[
         ReportFormat | None, typer.Option("--format", "-o", help="Default: by the file's suffix, else markdown.")
     ] = None,
@@ -50,12 +50,13 @@ def report(
     context: KubeContext = None,
 ) -> None:
     """Write an EvalRun's report. Exits 0 once it is written, whatever the verdict; `wait` gives the verdict's code."""
+    from evalkeeper.cli.connections import with_cluster
     from evalkeeper.reporting import html, json_format, junit, markdown
     from evalkeeper.reporting.report import build_report
 
     if name.startswith(ID_PREFIX):
         fail("a report needs an EvalRun's name, since the verdict is in its status. `evalkeeper diff` takes an id")
-    run = _fetch([name], namespace, context)[name]
+    run = with_cluster(context, lambda kube: _run_to_report(kube, namespace, name))
     built = _with_optional_platform(run.meta.namespace, lambda platform: build_report(run, platform, rows))
     renderers = {
         ReportFormat.JUNIT: junit.render,
@@ -90,6 +91,27 @@ def diff(
     namespace = chosen_namespace(namespace, context) if runs or namespace or context else None
     found = _with_optional_platform(namespace, lambda platform: build_diff(first, second, platform, rows))
     print_json(found.wire()) if output is Format.JSON else _print_diff(found)
+
+
+async def _run_to_report(kube: "Kube", namespace: str | None, name: str) -> "EvalRun":
+    """For a gate, the run that decided on its present revision: one that failed, if any did."""
+    from evalkeeper.cli.wait import fetch, fetch_run_or_gate
+    from evalkeeper.domain.verdict import Phase
+    from evalkeeper.resources.evalgate import present_trials
+    from evalkeeper.resources.evalrun import EVAL_RUN
+
+    found = await fetch_run_or_gate(kube, namespace, name)
+    if found.kind is EVAL_RUN:
+        return found
+    trials = [each for each in present_trials(found) if each.run]
+    if not trials:
+        fail(f"{found} has no run of its present revision: {found.status.message or 'no operator has seen it yet'}")
+    first, *others = sorted(trials, key=lambda each: (each.phase is not Phase.FAILED, each.phase is Phase.PASSED))
+    say(f"{found}: this is the run of {first.config} on revision {found.status.revision}", err=True)
+    for other in others:
+        say(f"{other.config} is {other.phase}: evalkeeper report {other.run}", err=True)
+    gone = f", which scored {first.config}. Its result was {first.phase}: {first.message}"
+    return await fetch(kube, EVAL_RUN, namespace, first.run or "", gone)
 
 
 def _fetch(names: list[str], namespace: str | None, context: str | None, advice: str = "") -> dict[str, "EvalRun"]:

@@ -80,18 +80,39 @@ def run(
 
 
 def wait(
-    name: Annotated[str, typer.Argument(metavar="RUN", help="The EvalRun's name.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An EvalRun's name, or gate/<an EvalGate's name>.")],
+    timeout: Annotated[
+        str | None, typer.Option(help="As in 90s or 1h30m. Default: a run's own timeout, or twice a gate's.")
+    ] = None,
     namespace: Namespace = None,
     context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """Follow an EvalRun. Exits 0 when it is green, 1 for a breached gate, 2 otherwise."""
+    """Follow an EvalRun or an EvalGate. Exits 0 when it is green, 1 for a red verdict, 2 otherwise."""
+    import asyncio
+
     from evalkeeper.cli.connections import with_cluster
-    from evalkeeper.cli.wait import fetch, follow
-    from evalkeeper.resources.evalrun import EVAL_RUN
+    from evalkeeper.cli.wait import PATIENCE, fetch_run_or_gate, follow
+    from evalkeeper.resources.evalrun import EVAL_RUN, duration
+
+    if timeout is not None and not duration(timeout):
+        fail(f"--timeout takes a time such as 90s or 1h30m, not {timeout!r}")
 
     async def job(kube: "Kube") -> int:
-        return await follow(kube, await fetch(kube, EVAL_RUN, namespace, name), output)
+        found = await fetch_run_or_gate(kube, namespace, name)
+        limit = duration(timeout) if timeout else None
+        if found.kind is EVAL_RUN:
+            following = follow(kube, found, output)
+        else:
+            from evalkeeper.cli.wait_gate import follow_gate
+
+            following = follow_gate(kube, found, output)
+            # Its baseline may be scored first.
+            limit = limit or 2 * duration(found.raw["spec"]["timeout"]) + PATIENCE
+        try:
+            return await asyncio.wait_for(following, limit.total_seconds() if limit else None)
+        except TimeoutError:
+            fail(f"{found} has no verdict after {limit}. See `kubectl describe`, or try: evalkeeper doctor")
 
     raise typer.Exit(with_cluster(context, job))
 

@@ -10,7 +10,8 @@ from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import fail, print_json, print_table, say
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
-from evalkeeper.resources.base import Kind, KubeObject, SpecT, StatusT
+from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
+from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.runstatus import EvalRunStatus
 
@@ -22,27 +23,57 @@ PATIENCE = timedelta(seconds=30)
 #: After this long with no status, suggest `doctor`.
 UNSEEN = timedelta(seconds=15)
 
+_GATE_PREFIXES = ("evalgate", "evalgates", "gate", "gates", "evg")
+
 
 async def fetch(
     kube: Kube, kind: Kind[SpecT, StatusT], namespace: str | None, name: str, advice: str = ""
 ) -> KubeObject[SpecT, StatusT]:
     """Gets an object, or fails. It also accepts `kind/name`, as kubectl prints it."""
+    return await _find(kube, kind, namespace, name) or fail(_absent(kube, kind.name, namespace, name) + advice)
+
+
+async def fetch_run_or_gate(kube: Kube, namespace: str | None, name: str) -> AnyObject:
+    """A bare name is an EvalRun's, or else an EvalGate's."""
+    kind, slash, _ = name.rpartition("/")
+    if kind.lower().partition(".")[0] in _GATE_PREFIXES:
+        return await fetch(kube, EVAL_GATE, namespace, name)
+    if slash:
+        return await fetch(kube, EVAL_RUN, namespace, name)
+    if run := await _find(kube, EVAL_RUN, namespace, name):
+        return run
+    absent = _absent(kube, EVAL_RUN.name, namespace, name)
+    try:
+        return await _find(kube, EVAL_GATE, namespace, name) or fail(f"{absent}, and no EvalGate of that name")
+    except KubeError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        fail(f"{absent}, and you may not read its EvalGates")
+
+
+async def _find(
+    kube: Kube, kind: Kind[SpecT, StatusT], namespace: str | None, name: str
+) -> KubeObject[SpecT, StatusT] | None:
     namespace, name = namespace or kube.namespace, name.rpartition("/")[2]
     raw = await kube.get(path_of(kind, quote(namespace, safe=""), quote(name, safe=""))) if name.strip(".") else None
-    if raw is None:
-        fail(f"namespace {namespace} has no {kind.name} {name!r}{advice}")
-    return KubeObject(kind, raw)
+    return KubeObject(kind, raw) if raw else None
+
+
+def _absent(kube: Kube, kind: str, namespace: str | None, name: str) -> str:
+    return f"namespace {namespace or kube.namespace} has no {kind} {name.rpartition('/')[2]!r}"
 
 
 async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
     """Polls until the run ends, and returns the exit code."""
-    name, progress, began = run.meta.name, _Progress(), time.monotonic()
+    name, progress, began = run.meta.name, Progress(run.meta.name), time.monotonic()
     try:
         while not run.status.terminal:
             age = max(kube.clock.now() - run.meta.creation_timestamp, timedelta(seconds=time.monotonic() - began))
-            progress.show(run, age)
+            unseen = "no operator has seen it yet; try: evalkeeper doctor" if age > UNSEEN else "created"
+            status = run.status
+            progress.show(f"{status.phase}: {status.message}" if status.phase else unseen, status.progress or "")
             await asyncio.sleep(POLL_SECONDS)
-            run = await _refetch(kube, run)
+            run = await refetch(kube, run)
             if not run.status.terminal and age > run.spec.time_limit + PATIENCE:
                 fail(f"{run} is past its timeout with no verdict. Is the operator running? Try: evalkeeper doctor")
     except asyncio.CancelledError:
@@ -58,31 +89,34 @@ async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
     return 0 if run.status.phase and run.status.phase.green else 1 if run.status.phase is Phase.FAILED else 2
 
 
-async def _refetch(kube: Kube, run: EvalRun) -> EvalRun:
+def transient(error: KubeError) -> bool:
+    """Such an error does not affect what is followed: poll again."""
+    return not HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.TOO_MANY_REQUESTS or error.status == 401
+
+
+async def refetch(kube: Kube, obj: KubeObject[SpecT, StatusT]) -> KubeObject[SpecT, StatusT]:
     try:
-        raw = await kube.get(path_of(EVAL_RUN, run.meta.namespace, run.meta.name))
+        raw = await kube.get(path_of(obj.kind, obj.meta.namespace, obj.meta.name))
     except KubeError as error:
-        if HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.TOO_MANY_REQUESTS and error.status != 401:
+        if not transient(error):
             raise
-        return run  # a transient error does not affect the run: poll again
-    if raw is None or raw["metadata"]["uid"] != run.meta.uid:
-        fail(f"{run} was deleted before its verdict was seen")
+        return obj
+    if raw is None or raw["metadata"]["uid"] != obj.meta.uid:
+        fail(f"{obj} was deleted before its verdict was seen")
     raw["metadata"].pop("managedFields", None)
-    return KubeObject(EVAL_RUN, raw)
+    return KubeObject(obj.kind, raw)
 
 
-class _Progress:
-    def __init__(self) -> None:
+class Progress:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._state = self._progress = ""
         self._shown_at = 0.0
 
-    def show(self, run: EvalRun, age: timedelta) -> None:
-        status = run.status
-        unseen = "no operator has seen it yet; try: evalkeeper doctor" if age > UNSEEN else "created"
-        state, progress = f"{status.phase}: {status.message}" if status.phase else unseen, status.progress or ""
+    def show(self, state: str, progress: str) -> None:
         due = progress != self._progress and time.monotonic() - self._shown_at > PROGRESS_SECONDS
         if state != self._state or due:
-            say(f"{run.meta.name}: {state}" + (f" ({progress})" if progress else ""), err=True)
+            say(f"{self._name}: {state}" + (f" ({progress})" if progress else ""), err=True)
             self._state, self._progress, self._shown_at = state, progress, time.monotonic()
 
 
@@ -93,6 +127,11 @@ def _print_result(name: str, status: EvalRunStatus) -> None:
         say(f"the platform warns: {warning}", err=True)
     if status.shared:
         say(f"shared: the scores are those of run {status.run_id}, which had the same runKey and pins", err=True)
+    print_scores(status)
+    say(f"{name}: {status.phase}: {status.message}")
+
+
+def print_scores(status: EvalRunStatus) -> None:
     rows = []
     for score in status.scores or ():
         gates = [gate for gate in status.thresholds or () if gate.scope.fits(score.scope)]
@@ -101,4 +140,3 @@ def _print_result(name: str, status: EvalRunStatus) -> None:
         rows.append((score.scope, score.mean, score.count, score.error_count, bounds, result))
     if rows:
         print_table(("metric", "mean", "rows", "unscored", "gate", "result"), rows)
-    say(f"{name}: {status.phase}: {status.message}")

@@ -44,6 +44,8 @@ ATTEMPTS = 10
 MAX_RETRY_AFTER = 60
 
 _JSON = "application/json"
+#: What to accept for one object without its content.
+METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 
 class KubeError(ClusterError):
@@ -146,9 +148,9 @@ class Kube:
             route = f"{self.server} through the proxy" if self._proxy else self.server
             raise KubeError(0, f"no answer from the API server at {route} ({type(error).__name__})") from None
 
-    async def get(self, path: str) -> Json | None:
+    async def get(self, path: str, accept: str = _JSON) -> Json | None:
         try:
-            return await self.request("GET", path)
+            return await self.request("GET", path, accept=accept)
         except KubeError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 return None

@@ -18,6 +18,7 @@ from evalkeeper.resources.evalconfig import EvalConfigSpec
 from evalkeeper.resources.evalrun import ErrorRate, Port, ServiceName, Timeout, Tolerances
 
 MAX_CONFIGS = 8
+MAX_OVERRIDES = 32
 
 
 class TargetRef(Spec):
@@ -74,7 +75,7 @@ class EvalGateSpec(Spec):
     """The share of rows that may go unscored, for each gated metric."""
     timeout: Timeout = "1h"
     """For each run, as in 90s, 30m or 1h30m."""
-    overrides: Annotated[list[Override], Field(max_length=32)] | None = None
+    overrides: Annotated[list[Override], Field(max_length=MAX_OVERRIDES)] | None = None
     """`kubectl eval approve` adds one."""
     candidate_service: ServiceName | None = None
     """For a hosted platform: a Service that the operator makes, and points at only the pods under test."""
@@ -205,6 +206,13 @@ class EvalGateStatus(Status):
     sources: list[TrackedSource] | None = None
     """Kept to tell whether a pod started before a change."""
 
+    def entry(self, revision: str | None) -> Revision | None:
+        return next((each for each in self.revisions or () if each.revision == revision), None)
+
+    @property
+    def present(self) -> Revision | None:
+        return self.entry(self.revision)
+
     @property
     def remarks(self) -> list[tuple[str, str]]:
         return [*super().remarks, *([(Reason.OVERRIDDEN, self.override)] if self.override else ())]
@@ -242,3 +250,9 @@ def target_name(gate: EvalGate) -> str:
 
 def overrides(gate: EvalGate) -> Mapping[str, str]:
     return {each["revision"]: each["reason"] for each in gate.raw["spec"].get("overrides", ())}
+
+
+def present_trials(gate: EvalGate) -> list[Trial]:
+    """One for each config. Those by earlier criteria are listed after them."""
+    entry = gate.status.present
+    return (entry.trials or [])[: len(gate.raw["spec"]["configRefs"])] if entry else []

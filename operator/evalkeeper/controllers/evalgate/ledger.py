@@ -21,7 +21,7 @@ class Ledger:
         return self._status.revisions or []
 
     def find(self, revision: str | None) -> Revision | None:
-        return next((each for each in self.revisions if each.revision == revision), None)
+        return self._status.entry(revision)
 
     def entry(self, revision: str) -> Revision:
         if (found := self.find(revision)) is None:

@@ -1,0 +1,70 @@
+"""Follows an EvalGate to its verdict on the release as it now stands."""
+
+import asyncio
+import time
+
+from evalkeeper.cli.options import Format
+from evalkeeper.cli.output import print_json, say
+from evalkeeper.cli.wait import POLL_SECONDS, UNSEEN, Progress, print_scores, refetch, transient
+from evalkeeper.controllers.evalgate.reconciler import SECRET_RECHECK_SECONDS
+from evalkeeper.diagnosis.staleness import Staleness
+from evalkeeper.domain.errors import Reason
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.evalgate import EvalGate, present_trials
+from evalkeeper.resources.evalrun import EVAL_RUN
+
+#: By then the operator has read each Secret again.
+SECRET_SECONDS = SECRET_RECHECK_SECONDS + 5
+
+_RED = (Reason.REJECTED, Reason.SERVING_FAILS)
+
+
+async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
+    """Polls until the gate is Ready or Stalled, and returns the exit code."""
+    progress, began = Progress(gate.meta.name), time.monotonic()
+    while True:
+        try:
+            if (state := await _state(kube, gate, time.monotonic() - began)) is None:
+                break
+            progress.show(*state)
+        except KubeError as error:
+            if not transient(error):
+                raise
+            progress.show(f"trying again: {error}", "")
+        await asyncio.sleep(POLL_SECONDS)
+        gate = await refetch(kube, gate)
+    if output is Format.JSON:
+        print_json(gate.raw)
+    else:
+        await _print_result(kube, gate)
+    return 0 if gate.status.holds("Ready") else 1 if gate.status.reason in _RED else 2
+
+
+async def _state(kube: Kube, gate: EvalGate, waited: float) -> tuple[str, str] | None:
+    """What it waits for, and its progress. None once there is a verdict."""
+    status, staleness = gate.status, Staleness(kube, gate)
+    concluded = status.holds("Ready") or status.holds("Stalled")
+    pending = await staleness.of_the_release() or (await staleness.of_the_criteria() if concluded else None)
+    if pending:
+        hint = "; try: evalkeeper doctor" if waited > UNSEEN.total_seconds() else ""
+        return f"waiting for the operator to take in {pending}{hint}", ""
+    if status.reason == Reason.SCORING:
+        return f"{status.reason}: revision {status.revision}", status.summary or ""
+    if not concluded:
+        return f"{status.reason}: {status.message}", ""
+    if staleness.unreadable and waited < SECRET_SECONDS:
+        return f"you may not read {staleness.unreadable[0]}, so the operator gets {SECRET_SECONDS} s to read it", ""
+    return None
+
+
+async def _print_result(kube: Kube, gate: EvalGate) -> None:
+    status = gate.status
+    for notice in status.notices or ():
+        say(f"notice: {notice}", err=True)
+    for trial in present_trials(gate) if status.reason in _RED else ():
+        path = path_of(EVAL_RUN, gate.meta.namespace, trial.run)
+        if trial.phase is Phase.FAILED and (raw := await kube.get(path)):
+            print_scores(KubeObject(EVAL_RUN, raw).status)
+    say(f"{gate.meta.name}: {status.reason}: {status.message}")
