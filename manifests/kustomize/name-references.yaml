@@ -27,6 +27,18 @@ nameReference:
     kind: EvalConfig
     fieldSpecs:
       - {group: evalkeeper.dev, kind: EvalRun, path: spec/configRef/name}
+      - {group: evalkeeper.dev, kind: EvalGate, path: spec/configRefs/name}
+  - group: apps
+    kind: Deployment
+    fieldSpecs:
+      - {group: evalkeeper.dev, kind: EvalGate, path: spec/targetRef/name}
+  - group: evalkeeper.dev
+    kind: EvalGate
+    fieldSpecs:
+      - {group: apps, kind: Deployment, path: 'spec/template/metadata/labels/evalkeeper.dev\/gate'}
+      # A selector that has the label must go on matching it.
+      - {group: apps, kind: Deployment, path: 'spec/selector/matchLabels/evalkeeper.dev\/gate'}
+      - {version: v1, kind: Service, path: 'spec/selector/evalkeeper.dev\/gate'}
   - group: evalkeeper.dev
     kind: EvalRun
     fieldSpecs:

@@ -2,14 +2,15 @@
 
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.binaries import control_plane_binaries
-from support.documents import FILE, KEY, Case, D, N, endpoint, flat, template
-from support.linting import errors, lint
+from support.documents import FILE, KEY, Case, D, G, N, endpoint, flat, template
+from support.linting import errors, gated_deployment, lint
 
 ON = "platformRef: {name: team}, "
 HEADERS = "headers: [{name: a, value: b}, {name: c, secretKeyRef: {name: model, key: token}}]"
@@ -113,3 +114,34 @@ def test_lint_says_that_a_pin_does_not_follow_a_prefix(render):
     cases = Case("strict", "MetricConfig", "metric: llm.bleu, configVersion: a"), Case("gate", "EvalConfig", pinned)
     (finding,) = lint(render(cases, AFFIXES))
     assert "set its spec.configName to 'strict'" in finding["message"]
+
+
+def gated(selects_by_the_label=False):
+    deployment = gated_deployment()
+    if selects_by_the_label:
+        deployment["spec"]["selector"]["matchLabels"]["evalkeeper.dev/gate"] = "guard"
+    selector = deployment["spec"]["selector"]["matchLabels"]
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "bot"}, "spec": {"selector": selector}}
+    return (
+        Case("answers", "EvalConfig", flat("thresholds: {llm.rouge: 0.8}")),
+        Case("guard", G, "targetRef: {name: bot}, configRefs: [{name: answers}]"),
+        SimpleNamespace(text=yaml.safe_dump_all([deployment, service])),
+    )
+
+
+@pytest.mark.parametrize("selects_by_the_label", [False, True])
+def test_a_gate_its_references_and_the_pods_label_follow_a_prefix(render, selects_by_the_label):
+    text = render(gated(selects_by_the_label), AFFIXES)
+    specs = {each["kind"]: each.get("spec") for each in yaml.safe_load_all(text)}
+    assert specs[G] == {"targetRef": {"name": "eu-bot-staging"}, "configRefs": [{"name": "eu-answers-staging"}]}
+    labels = specs["Deployment"]["template"]["metadata"]["labels"]
+    assert labels == {"app": "bot", "evalkeeper.dev/gate": "eu-guard-staging"}
+    expected = labels if selects_by_the_label else {"app": "bot"}
+    assert specs["Deployment"]["selector"]["matchLabels"] == specs["Service"]["selector"] == expected
+    assert lint(text) == []
+
+
+def test_lint_names_the_component_for_a_gate_too(render):
+    found = errors(render(gated(), AFFIXES, component=False))
+    fields = {"spec.targetRef.name", "spec.configRefs[0].name", "spec.template.metadata.labels.evalkeeper.dev/gate"}
+    assert {each["field"] for each in found if "manifests/kustomize" in each["message"]} == fields

@@ -266,6 +266,7 @@ def run_of(metadata="", spec=""):
 def test_a_helm_hook_is_told_that_helm_will_not_wait_and_what_will():
     (finding,) = lint(f"{GATED}---\n{run_of('annotations: {helm.sh/hook: pre-upgrade}')}")
     assert "Helm goes on at once" in finding["message"]
+    assert "use an EvalGate" in finding["message"]
     assert "a Job that runs `evalkeeper run`" in finding["message"]
 
 

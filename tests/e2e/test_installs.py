@@ -11,6 +11,7 @@ from evalkeeper.sandbox.assets import FAQ_EXAMPLE
 from evalkeeper.sandbox.binaries import KUBERNETES, kubernetes_programs
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE, wait_for_crds
+from support.documents import INVALID, VALID, G
 from support.forked import ForkedOperator
 from support.installs import CHART, charted, hosted_recipe, kustomized, one
 from support.objects import Handle, api_client, manifest
@@ -106,6 +107,12 @@ def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_pa
     assert "frozen" in pinned.refusal(spec={"params": {"ignore_case": False}})
     pinned.patch(spec={"configVersion": "2", "params": {"ignore_case": False}}).ready()
     pinned.patch(spec={"configVersion": "1.0.0", "params": {"ignore_case": True}}).ready()
+    for case in (each for each in (*VALID, *INVALID) if each.kind == G):
+        created = old.kubectl.attempt("create", "-f", "-", stdin=case.text)
+        assert bool(created.returncode) == bool(case.field), (case.name, created.stderr)
+    gate = old.handle(G, "plain-gate")
+    gate.reaches("Reconciling", "TargetNotFound")
+    assert "immutable" in gate.refusal(spec={"targetRef": {"name": "another"}})
     operator.check_alive()
 
 

@@ -28,6 +28,8 @@ def test_both_take_a_valid_document(world, case):
     obj = world.handle(case.kind, case.name)
     if case.kind == "EvalRun":
         obj.reaches("Reconciling", "ConfigNotFound")
+    elif case.kind == "EvalGate":
+        obj.reaches("Reconciling", "TargetNotFound")
     else:
         obj.ready()
 

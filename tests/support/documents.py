@@ -49,6 +49,7 @@ METRIC = 'metric: llm.exact_match, configVersion: "1.0.0", '
 RUN = "configRef: {name: gate}, "
 C, M, R = "EvalConfig", "MetricConfig", "EvalRun"
 CONTENT = "spec.content"
+G, GATE = "EvalGate", "targetRef: {name: bot}, configRefs: [{name: gate}], "
 D, N = "EvalDataset", "EvalConnection"
 ROWS = "rows: [{prompt: Hi, expected_output: Hello}], "
 FILE = "configMapRef: {name: files, key: golden.csv}, "
@@ -108,6 +109,13 @@ VALID = [
     Case("tuned", N, endpoint("sampling: {temperature: 0, topP: 1, stop: [x]}, extraBody: {a: [1]}, maxRetries: 0")),
     Case("finish-reasons", N, endpoint("acceptFinishReasons: [length, null], timeoutSeconds: 0.5")),
     Case("blank-settings", N, endpoint("sampling: , headers: , concurrency: ")),
+    Case("plain-gate", G, GATE),
+    Case("full-gate", G, GATE + "port: 80, maxRegression: {m: 0}, significantOnly: true, candidateService: next"),
+    Case(
+        "gate-values", G, "targetRef: {name: bot}, configRefs: [{name: a, config: {p: 1}}, {name: a, config: {p: 2}}]"
+    ),
+    Case("quoted-revision", G, GATE + 'overrides: [{revision: "123456789012", reason: outage}]'),
+    Case("plain-revision", G, GATE + "overrides: [{revision: 4f2a9c1d00e7, reason: outage}]"),
 ]
 INVALID = [
     Case("two-sources", D, ROWS + FILE, "spec"),
@@ -307,6 +315,32 @@ INVALID = [
         at_apply=False,
     ),
     Case("no-app", "EvalPlatform", 'provider: latticeflow, url: "https://h", tokenSecretRef: {name: a}', "spec.aiApp"),
+    *(
+        Case(
+            f"revision-{name}", G, GATE + f"overrides: [{{revision: {text}, reason: a}}]", "spec.overrides[0].revision"
+        )
+        for name, text in {
+            "digits": "123456789012",
+            "exponent": "123456789e10",
+            "octal": "001234567012",
+            "binary": "0b1011011011",
+            "short": "4f2a9c1",
+        }.items()
+    ),
+    Case("no-reason", G, GATE + 'overrides: [{revision: 4f2a9c1d00e7, reason: " "}]', "spec.overrides[0].reason"),
+    Case("no-configs", G, "targetRef: {name: bot}, configRefs: []", "spec.configRefs"),
+    Case("no-target", G, "configRefs: [{name: a}]", "spec.targetRef"),
+    Case("stateful", G, "targetRef: {kind: StatefulSet, name: a}, configRefs: [{name: a}]", "spec.targetRef.kind"),
+    Case("named-port", G, GATE + "port: http", "spec.port"),
+    Case("high-port", G, GATE + "port: 65536", "spec.port"),
+    Case("lone-significance", G, GATE + "significantOnly: true", "spec.significantOnly"),
+    Case("blank-regression", G, GATE + "maxRegression: {m: }", "spec.maxRegression.m"),
+    Case("blank-candidate", G, GATE + "candidateService: ", "spec.candidateService"),
+    Case("dotted-candidate", G, GATE + "candidateService: a.b", "spec.candidateService"),
+    Case(
+        "blank-gate-values", G, "targetRef: {name: a}, configRefs: [{name: a, config: }]", "spec.configRefs[0].config"
+    ),
+    Case("g" * 64, G, GATE, "metadata.name"),
     Case("days", R, RUN + "timeout: 1d", "spec.timeout"),
     Case("no-time", R, RUN + "timeout: 0s", "spec.timeout"),
     Case("seconds", R, RUN + "timeout: 90", "spec.timeout"),

@@ -32,6 +32,8 @@ class LintFinding:
     code: Code
     field: str
     message: str
+    #: YAML to paste.
+    fix: str = ""
 
     def __str__(self) -> str:
         where = f"{self.field}: " if self.field else ""

@@ -12,6 +12,7 @@ from pydantic import Field
 from evalkeeper.authoring.findings import Code, LintFinding, Location, ParsedObject
 from evalkeeper.authoring.kubectl_yaml import STDIN, STDIN_NAME, YamlDocument, YamlError, read_bounded, read_documents
 from evalkeeper.authoring.sources import KUSTOMIZATIONS, Source, labels_its_secrets, sources_in
+from evalkeeper.authoring.workloads import Workload, workloads_in
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parameters import ROOT, value_errors
 from evalkeeper.domain.config.parsing import BLANK, M, StrictModel, at, blanks, matches, validate, walk
@@ -23,12 +24,13 @@ from evalkeeper.resources.base import API_VERSION, GROUP, Spec
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalgate import EVAL_GATE, GATE_NAME_FITS, MAX_GATE_NAME
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, HELM_HOOK, is_hook
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.resources.published import MAX_ENTRY_NAME, NAME_FITS
 
-Found = Iterator[ParsedObject[Any] | LintFinding | Source]
+Found = Iterator[ParsedObject[Any] | LintFinding | Source | Workload]
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -43,7 +45,7 @@ _RUN_FILE_ADVICE = {
 }
 _HELM_DOES_NOT_WAIT = (
     "only Argo CD waits for this hook. Helm goes on at once, even with --wait, and ships a model that fails: "
-    "make the hook a Job that runs `evalkeeper run`"
+    "use an EvalGate, which `helm upgrade --wait` waits for, or make the hook a Job that runs `evalkeeper run`"
 )
 _NEEDS_LATTICEFLOW = (
     "task_specifications need a platformRef to an EvalPlatform with provider latticeflow (`import --platform` sets it)"
@@ -104,6 +106,7 @@ class LoadedFiles:
     #: How many documents were of other kinds.
     skipped: int = 0
     sources: list[Source] = field(default_factory=list)
+    workloads: list[Workload] = field(default_factory=list)
     #: Whether a kustomization gives all its Secrets the credentials label.
     labels_secrets: bool = False
 
@@ -111,8 +114,11 @@ class LoadedFiles:
         try:
             for document in read_documents(data):
                 found = list(objects_in(name, document))
-                self.skipped += all(isinstance(each, Source) for each in found) and document.value is not None
+                self.skipped += (
+                    all(isinstance(each, Source | Workload) for each in found) and document.value is not None
+                )
                 self.sources += (each for each in found if isinstance(each, Source))
+                self.workloads += (each for each in found if isinstance(each, Workload))
                 self.labels_secrets |= isinstance(document.value, dict) and labels_its_secrets(document.value)
                 self.objects += (each for each in found if isinstance(each, ParsedObject))
                 self.findings += (each for each in found if isinstance(each, LintFinding))
@@ -153,7 +159,7 @@ def _files(given: str) -> Iterator[str]:
 
 
 def objects_in(file: str, document: YamlDocument, root: Path = ()) -> Found:
-    """Our objects in the document, and their findings. Of other kinds, only the ConfigMaps and Secrets."""
+    """Our objects in the document, and their findings. Of other kinds, only those that ours refer to."""
     value = at(document.value, root)
     if not isinstance(value, dict):
         return
@@ -176,6 +182,7 @@ def objects_in(file: str, document: YamlDocument, root: Path = ()) -> Found:
             yield from sources_in(Location(file, document, root), value)
     else:
         yield from sources_in(Location(file, document, root), value)
+        yield from workloads_in(Location(file, document, root), value)
 
 
 def _evaluation(location: Location, value: dict[str, Any]) -> Found:
@@ -242,6 +249,8 @@ def _manifest(location: Location, value: dict[str, Any]) -> Found:
     meta = manifest.metadata if manifest else None
     if kind is EVAL_RUN and meta and HELM_HOOK in (meta.annotations or ()):
         yield location.notice(("metadata", "annotations", HELM_HOOK), _HELM_DOES_NOT_WAIT)
+    if kind is EVAL_GATE and meta and len(meta.name or "") > MAX_GATE_NAME:
+        yield location.finding(FieldError(("metadata", "name"), GATE_NAME_FITS["message"]))
     too_long = meta and len(meta.name or "") > MAX_ENTRY_NAME and NAME_FITS in kind.rules
     if too_long and isinstance(spec, dict) and not spec.get("configName"):
         yield location.finding(FieldError(("metadata", "name"), NAME_FITS["message"]))

@@ -13,17 +13,19 @@ from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Sever
 from evalkeeper.authoring.names import misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.domain.baseline import WHERE
-from evalkeeper.domain.config.content import PartialConfig, Pin, RenderedConfig, metric_names
+from evalkeeper.domain.config.content import Content, PartialConfig, Pin, RenderedConfig, metric_names
 from evalkeeper.domain.config.parameters import ROOT
-from evalkeeper.domain.errors import FieldError, Invalid, did_you_mean
+from evalkeeper.domain.errors import FieldError, Invalid, Path, did_you_mean
 from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
 from evalkeeper.domain.plan import shadowed
 from evalkeeper.domain.validation import uncomputed_gates, unused_params, unused_settings
+from evalkeeper.providers.latticeflow.config import Evaluation
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalgate import EVAL_GATE, EvalGateSpec, GateConfigRef, check_config
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
-from evalkeeper.resources.evalrun import EVAL_RUN, EvalRunSpec, check_run
+from evalkeeper.resources.evalrun import EVAL_RUN, ConfigRef, EvalRunSpec, check_run
 
 
 def cross_check(namespace: NamespaceObjects, *, partial: bool) -> Iterator[LintFinding]:
@@ -39,6 +41,8 @@ def cross_check(namespace: NamespaceObjects, *, partial: bool) -> Iterator[LintF
             yield from _config(each, spec, namespace, typo)
         elif each.kind is EVAL_RUN:
             yield from _run(each, spec, namespace, typo)
+        elif each.kind is EVAL_GATE:
+            yield from _gate(each, spec, namespace, typo)
         elif each.kind is EVAL_DATASET:
             yield from check_rows(each, spec, namespace, typo)
         elif each.kind in (EVAL_CONNECTION, EVAL_PLATFORM):
@@ -136,36 +140,96 @@ def _run(
 ) -> Iterator[LintFinding]:
     ref, finding = spec.config_ref, run.location.finding
     if ref.name not in namespace.configs:
-        absent = f"no EvalConfig in these files is named {ref.name!r}"
-        hint = f"; {did_you_mean(ref.name, namespace.configs)}" if namespace.configs else ""
-        if new_name := renamed(ref.name, namespace.configs, run.name):
-            hint = f"; {not_rewritten(EVAL_CONFIG.name, new_name)}"
-        error = FieldError(("spec", "configRef", "name"), absent + hint)
-        yield finding(error, Code.REFERENCE, typo if namespace.configs else "warning")
+        yield _absent_config(run, ("spec", "configRef", "name"), ref.name, namespace, typo)
     elif config := namespace.configs[ref.name].spec:
         yield from (finding(error, Code.REFERENCE) for error in _run_errors(run, spec, config))
-        yield from _named_by_values(run, spec, config, namespace, typo)
+        yield from _named_by_values(run, ("spec", "config"), spec.config, config, namespace, typo)
         here, there = run.location, namespace.configs[ref.name].location
         if here.file == there.file and here.line < there.line and not ref.digest:
             late = f"its config is applied after it, at {there}, so the run could start on the earlier content"
             yield here.notice(("spec", "configRef"), f"{late}: put the config first")
 
 
-def _named_by_values(
-    run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpec, namespace: NamespaceObjects, typo: Severity
+def _absent_config(
+    referrer: ParsedObject[Any], path: Path, name: str, namespace: NamespaceObjects, typo: Severity
+) -> LintFinding:
+    hint = f"; {did_you_mean(name, namespace.configs)}" if namespace.configs else ""
+    if new_name := renamed(name, namespace.configs, referrer.name):
+        hint = f"; {not_rewritten(EVAL_CONFIG.name, new_name)}"
+    error = FieldError(path, f"no EvalConfig in these files is named {name!r}{hint}")
+    return referrer.location.finding(error, Code.REFERENCE, typo if namespace.configs else "warning")
+
+
+def _gate(
+    gate: ParsedObject[Any], spec: EvalGateSpec, namespace: NamespaceObjects, typo: Severity
 ) -> Iterator[LintFinding]:
-    """The datasets and connections that a run gives its template. What the config itself names is reported there."""
-    platform = config.platform_ref
-    if not (spec.config and any(namespace.entries(kind, platform) for kind in ENTRY_KINDS)):
+    contents: list[Content] = []
+    errors: list[FieldError] = []
+    for number, ref in enumerate(spec.config_refs):
+        where = ("spec", "configRefs", number)
+        if ref.name not in namespace.configs:
+            yield _absent_config(gate, (*where, "name"), ref.name, namespace, typo)
+        elif config := namespace.configs[ref.name].spec:
+            yield from _named_by_values(gate, (*where, "config"), ref.config, config, namespace, typo)
+            try:
+                contents.append(content := runnable_content(config, ref.config or {}))
+                errors += _gate_errors(number, ref, config, content, namespace)
+            except Invalid as error:
+                errors += (_on_the_gate(each, number) for each in error.fields)
+    if len(contents) == len(spec.config_refs):
+        try:
+            spec.tolerances(contents)
+        except Invalid as error:
+            errors += error.fields
+    yield from (gate.location.finding(error, Code.REFERENCE) for error in errors)
+
+
+def _gate_errors(
+    number: int, ref: GateConfigRef, config: EvalConfigSpec, content: Content, namespace: NamespaceObjects
+) -> Iterator[FieldError]:
+    platform = namespace.platforms.get(config.platform_ref.name) if config.platform_ref else None
+    if isinstance(config.content, Evaluation) or (
+        platform and platform.spec and platform.spec.provider == "latticeflow"
+    ):
+        cause = f"EvalConfig {ref.name} runs on LatticeFlow, which has no runKey to make a rejection final"
+        yield FieldError(("spec", "configRefs", number), f"{cause}: gate the release with an EvalRun")
         return
     try:
-        content = runnable_content(config, spec.config)
+        check_config(number, ref.name, config, content)
+    except Invalid as error:
+        yield from error.fields
+    run = EvalRunSpec.model_construct(config_ref=ConfigRef(name=ref.name), config=ref.config or None)
+    for refusal in check_run(run, config, content, hook=False):
+        yield from (_on_the_gate(each, number) for each in refusal.fields)
+
+
+def _on_the_gate(error: FieldError, number: int) -> FieldError:
+    """An error of the run that this entry of configRefs would make."""
+    error = on_the_run(error)
+    within = error.path[1:] if error.path[1] == "config" else ()
+    return FieldError(("spec", "configRefs", number, *within), error.message)
+
+
+def _named_by_values(
+    run: ParsedObject[Any],
+    path: Path,
+    values: dict[str, Any] | None,
+    config: EvalConfigSpec,
+    namespace: NamespaceObjects,
+    typo: Severity,
+) -> Iterator[LintFinding]:
+    """The datasets and connections that a run or a gate gives a template. The config's own are reported there."""
+    platform = config.platform_ref
+    if not (values and any(namespace.entries(kind, platform) for kind in ENTRY_KINDS)):
+        return
+    try:
+        content = runnable_content(config, values)
     except Invalid:
         return
     of_the_config = list(check_names(run, config.content.partial(), platform, namespace, typo))
     for error, severity in check_names(run, PartialConfig(content), platform, namespace, typo):
         if (error, severity) not in of_the_config:
-            yield run.location.finding(FieldError(("spec", "config"), str(error)), Code.REFERENCE, severity)
+            yield run.location.finding(FieldError(path, str(error)), Code.REFERENCE, severity)
 
 
 def _run_errors(run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpec) -> Iterator[FieldError]:

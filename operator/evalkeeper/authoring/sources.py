@@ -52,52 +52,52 @@ def sources_in(location: Location, value: dict[str, Any]) -> Iterator[Source]:
         yield _written(location, CONFIG_MAP if kind == CONFIG_MAP.name else SECRET, value)
     elif kind in (None, "Kustomization", "Component"):
         for field, generated in _GENERATORS.items():
-            for number, entry in enumerate(_list(value.get(field))):
+            for number, entry in enumerate(as_list(value.get(field))):
                 here = Location(location.file, location.document, (*location.root, field, number))
-                yield _generated(here, generated, _mapping(entry), value)
+                yield _generated(here, generated, as_mapping(entry), value)
 
 
 def labels_its_secrets(kustomization: dict[str, Any]) -> bool:
     """True if it puts the credentials label on all that it builds."""
-    pairs = (_mapping(each).get("pairs") for each in _list(kustomization.get("labels")))
+    pairs = (as_mapping(each).get("pairs") for each in as_list(kustomization.get("labels")))
     return any(map(_has_the_label, (kustomization.get("commonLabels"), *pairs)))
 
 
 def _written(location: Location, kind: Kind[Any, Any], value: dict[str, Any]) -> Source:
-    metadata, encrypted = _mapping(value.get("metadata")), "sops" in value
+    metadata, encrypted = as_mapping(value.get("metadata")), "sops" in value
     values: dict[str, str | bytes | None] = {}
     for field in ("data", "binaryData", "stringData"):
-        for key, each in _mapping(value.get(field)).items():
+        for key, each in as_mapping(value.get(field)).items():
             known = kind is CONFIG_MAP and isinstance(each, str) and not encrypted
             values[key] = None if not known else _decoded(each) if field == "binaryData" else each
     labelled = encrypted or _has_the_label(metadata.get("labels"))
     # A Secret with no values is a shell that another controller fills.
     complete = kind is CONFIG_MAP or bool(values)
-    return Source(location, kind, *_identity(metadata), values, labelled, complete)
+    return Source(location, kind, *identity_of(metadata), values, labelled, complete)
 
 
 def _generated(location: Location, kind: Kind[Any, Any], entry: dict[str, Any], whole: dict[str, Any]) -> Source:
     readable = kind is CONFIG_MAP and location.file != STDIN_NAME
     values: dict[str, pathlib.Path | None] = {
-        str(each).partition("=")[0]: None for each in _list(entry.get("literals"))
+        str(each).partition("=")[0]: None for each in as_list(entry.get("literals"))
     }
-    for each in _list(entry.get("files")):
+    for each in as_list(entry.get("files")):
         key, _, path = str(each).rpartition("=")
         values[key or pathlib.Path(path).name] = pathlib.Path(location.file).parent / path if readable else None
-    options = (_mapping(entry.get("options")), _mapping(whole.get("generatorOptions")))
+    options = (as_mapping(entry.get("options")), as_mapping(whole.get("generatorOptions")))
     behavior = entry.get("behavior")
     overrides = behavior in ("merge", "replace")  # either keeps the base's labels
     labelled = overrides or any(_has_the_label(each.get("labels")) for each in options)
     complete = behavior != "merge" and not (entry.get("envs") or entry.get("env"))
-    return Source(location, kind, *_identity(entry), values, labelled, complete)
+    return Source(location, kind, *identity_of(entry), values, labelled, complete)
 
 
-def _identity(metadata: dict[str, Any]) -> tuple[str, str | None]:
+def identity_of(metadata: dict[str, Any]) -> tuple[str, str | None]:
     return str(metadata.get("name", "")), str(metadata.get("namespace") or "") or None
 
 
 def _has_the_label(labels: Any) -> bool:
-    return _mapping(labels).get(CREDENTIALS_LABEL) == "true"
+    return as_mapping(labels).get(CREDENTIALS_LABEL) == "true"
 
 
 def _decoded(text: str) -> bytes | None:
@@ -107,9 +107,9 @@ def _decoded(text: str) -> bytes | None:
         return None
 
 
-def _mapping(value: Any) -> dict[str, Any]:
+def as_mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []

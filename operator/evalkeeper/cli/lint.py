@@ -25,6 +25,7 @@ def lint(
     from evalkeeper.authoring.findings import Code
     from evalkeeper.authoring.namespaces import namespaces
     from evalkeeper.authoring.objects import load_files
+    from evalkeeper.authoring.protection import Protection
     from evalkeeper.authoring.references import cross_check
 
     with file_errors("read"):
@@ -38,6 +39,7 @@ def lint(
         namespace = chosen_namespace(namespace, context)
     groups = namespaces(read, namespace)
     findings = [*read.findings, *(finding for group in groups for finding in cross_check(group, partial=partial))]
+    findings += Protection(read, namespace, partial=partial).findings()
     if partial:  # a Kustomize patch is a part of an object
         findings = [replace(f, severity="warning") if f.code is Code.MISSING_FIELD else f for f in findings]
     if live:
@@ -49,6 +51,8 @@ def lint(
     else:
         for finding in findings:
             say(finding)
+            for line in finding.fix.splitlines():
+                say(line)
         counts = {"object": len(read.objects), "error": errors, "warning": len(findings) - errors}
         summary = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
         say(summary + (f"; {read.skipped} of other kinds skipped" if read.skipped else ""), err=True)

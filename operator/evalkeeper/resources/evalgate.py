@@ -19,6 +19,11 @@ from evalkeeper.resources.evalrun import ErrorRate, Port, ServiceName, Timeout, 
 
 MAX_CONFIGS = 8
 MAX_OVERRIDES = 32
+MAX_GATE_NAME = 63
+GATE_NAME_FITS = rule(
+    f"size(self.metadata.name) <= {MAX_GATE_NAME}",
+    f"a gate's name is a label's value, so it has at most {MAX_GATE_NAME} characters",
+)
 
 
 class TargetRef(Spec):
@@ -224,9 +229,7 @@ EVAL_GATE = Kind(
     description="Holds a Deployment's new pods out of service, scores those pods, and lets them serve if they pass.",
     spec=EvalGateSpec,
     status=EvalGateStatus,
-    rules=(
-        rule("size(self.metadata.name) <= 63", "a gate's name is a label's value, so it has at most 63 characters"),
-    ),
+    rules=(GATE_NAME_FITS,),
     no_blanks=(("configRefs", ANY, "config"), ("maxRegression",), ("maxRegression", ANY), ("candidateService",)),
     columns=(
         published.READY,

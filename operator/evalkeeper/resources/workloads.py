@@ -62,9 +62,13 @@ def _summarise_deployment(raw: Json, _: Json | None) -> dict[str, Any]:
     }
 
 
+def has_readiness_gate(deployment_spec: Json) -> bool:
+    return {"conditionType": APPROVED} in (deployment_spec["template"]["spec"].get("readinessGates") or ())
+
+
 def gaps(deployment_spec: Json) -> Iterator[str]:
     """Why a gate could not protect this Deployment, apart from its label. The operator and `lint` both ask."""
-    if {"conditionType": APPROVED} not in (deployment_spec["template"]["spec"].get("readinessGates") or ()):
+    if not has_readiness_gate(deployment_spec):
         yield f"its pods would serve unjudged: add `readinessGates: [{{conditionType: {APPROVED}}}]` to their spec"
     if deployment_spec.get("strategy", {}).get("type") == "Recreate":
         yield "the strategy Recreate ends the serving pods before the verdict: use RollingUpdate"
