@@ -876,8 +876,8 @@ spec:
                     description: The config's digest when it was launched.
                     type: string
               lastVerdict:
-                description: The run that finished last, other than by being cancelled. Dashboards and alerts read
-                  it.
+                description: The run that finished last, other than a cancelled one or an EvalGate's. Dashboards
+                  and alerts read it.
                 required:
                 - name
                 - phase

@@ -31,6 +31,7 @@ from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name, platform_name
+from evalkeeper.resources.workloads import GATE_LABEL
 
 
 class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
@@ -131,8 +132,8 @@ def _record_runs(status: EvalConfigStatus, runs: Sequence[EvalRun], deleted: Eva
     newest = heapq.nlargest(
         1, runs, key=lambda run: (run.raw["metadata"]["creationTimestamp"], run.raw["metadata"]["name"])
     )
-    runs = heapq.nlargest(1, runs, key=_judged_at)
-    for run in (*filter(None, [deleted]), *runs, *newest):
+    judged = heapq.nlargest(1, runs, key=_judged_at)
+    for run in (*filter(None, [deleted]), *judged, *newest):
         status.note_dataset(run.status.pinned.inputs.dataset if run.status.pinned else None)
     summaries = [_summary(run, run.status.phase or Phase.PENDING) for run in newest]
     if deleted:
@@ -143,7 +144,12 @@ def _record_runs(status: EvalConfigStatus, runs: Sequence[EvalRun], deleted: Eva
         summaries.append(status.last_run)
     status.last_run = max(summaries, key=lambda run: (run.created_at, run.name), default=None)
 
-    verdicts = [*filter(None, map(_verdict, (*runs, *filter(None, [deleted])))), *filter(None, [status.last_verdict])]
+    # A gate's run is about one revision's pods, and its gate reports it. It must not raise or clear the config's alert.
+    own = (run for run in (*runs, *filter(None, [deleted])) if GATE_LABEL not in run.raw["metadata"].get("labels", ()))
+    verdicts = [
+        *filter(None, map(_verdict, heapq.nlargest(1, own, key=_judged_at))),
+        *filter(None, [status.last_verdict]),
+    ]
     status.last_verdict = max(verdicts, key=lambda verdict: (verdict.finished_at, verdict.name), default=None)
 
 

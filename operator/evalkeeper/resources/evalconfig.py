@@ -126,7 +126,7 @@ class LastRun(StatusModel):
 
 
 class LastVerdict(StatusModel):
-    """The run that finished last, other than by being cancelled. Dashboards and alerts read it."""
+    """The run that finished last, other than a cancelled one or an EvalGate's. Dashboards and alerts read it."""
 
     name: str
     """The EvalRun's name."""
