@@ -11,7 +11,7 @@ spec:
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: No evalkeeper operator is running, so every gated release waits.
+            summary: No evalkeeper operator is running, so every gated release waits, and no new pod of a gated Deployment can serve.
         - alert: EvalkeeperQueueBackedUp
           expr: max(min_over_time(evalkeeper_queue_depth[5m])) > 100
           for: 10m
@@ -33,7 +33,7 @@ spec:
           annotations:
             summary: Most calls to the platform {{ $labels.platform }} fail.
         - alert: EvalkeeperObjectsStalled
-          expr: max by (kind, namespace) (evalkeeper_objects{state="Stalled"}) > 0
+          expr: max by (kind, namespace) (evalkeeper_objects{state="Stalled", kind!="EvalGate"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
@@ -55,3 +55,36 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.config }} has had no verdict within its max-age: kubectl get cronjobs,jobs -n {{ $labels.namespace }}"
+        - alert: EvalkeeperReleaseRejected
+          expr: max by (namespace, gate, reason) (evalkeeper_gate_state{reason=~"Rejected|ServingFails"}) == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "The release behind {{ $labels.gate }} fails ({{ $labels.reason }}): kubectl eval report gate/{{ $labels.gate }} -n {{ $labels.namespace }}"
+        - alert: EvalkeeperGateOverridden
+          expr: max by (namespace, gate) (evalkeeper_gate_overridden) == 1
+          labels: {severity: warning}
+          annotations:
+            summary: "A release serves past {{ $labels.gate }} by an override: kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
+        - alert: EvalkeeperGateStalled
+          expr: max by (namespace, gate, reason) (evalkeeper_gate_state{state="Stalled", reason!~"Rejected|ServingFails"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.gate }} is stalled ({{ $labels.reason }}): kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
+        # The window bridges an operator that keeps restarting. One that stays down has no series, and EvalkeeperDown fires.
+        - alert: EvalkeeperPodsWaiting
+          expr: min by (namespace, gate) (min_over_time(evalkeeper_gate_pods{state="waiting"}[3m])) > 0
+          for: 7m
+          labels: {severity: critical}
+          annotations:
+            summary: "Pods wait for a decision of {{ $labels.gate }}, which cannot score them or does not exist: kubectl eval doctor -n {{ $labels.namespace }}"
+        # Retries move pods between these two states.
+        - alert: EvalkeeperScoringSlow
+          expr: |-
+            sum by (namespace, gate) (max by (namespace, gate, state) (evalkeeper_gate_pods{state=~"scoring|waiting"})) > 0
+            and max by (namespace, gate) (max_over_time(evalkeeper_gate_pods{state="scoring"}[10m])) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.gate }} has been scoring pods for an hour: kubectl get evalruns -l evalkeeper.dev/gate={{ $labels.gate }} -n {{ $labels.namespace }}"

@@ -1,51 +1,19 @@
 """Metrics and logs, and the dashboard against a real Prometheus that scrapes the operator."""
 
 import json
-import math
 import re
 
 import pytest
-import yaml
-from prometheus_client.parser import text_string_to_metric_families
 
 from evalkeeper.sandbox.assets import MANIFESTS
-from evalkeeper.sandbox.services import Service
 from support.installs import yaml_objects
-from support.loopback import fetch
-from support.programs import prometheus
+from support.monitoring import DASHBOARD, GATE_PANELS, check_panels, prometheus_of, scrape, series
 from support.waiting import eventually
-
-MONITORING = MANIFESTS / "monitoring"
-DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())
-
-
-def scrape(world):
-    return fetch(f"{world.operator.url}/metrics").text
-
-
-def series(world, name, **labels):
-    samples = (sample for family in text_string_to_metric_families(scrape(world)) for sample in family.samples)
-    return [each for each in samples if each.name == name and labels.items() <= each.labels.items()]
 
 
 @pytest.fixture
 def ask_prometheus(world, tmp_path):
-    job = {"job_name": "evalkeeper", "static_configs": [{"targets": [f"127.0.0.1:{world.operator.port}"]}]}
-    (tmp_path / "config.yaml").write_text(
-        yaml.safe_dump({"global": {"scrape_interval": "500ms"}, "scrape_configs": [job]})
-    )
-    flags = [f"--config.file={tmp_path}/config.yaml", f"--storage.tsdb.path={tmp_path}/data"]
-    with Service("prometheus", [prometheus(), *flags, "--web.listen-address=127.0.0.1:{port}"], tmp_path) as server:
-        server.health = "/-/ready"
-        server.wait_ready()
-
-        def ask(query):
-            for variable, value in {"$namespace": ".*", "$config": ".*", "$__rate_interval": "1m"}.items():
-                query = query.replace(variable, value)
-            reply = fetch(f"{server.url}/api/v1/query", params={"query": query})
-            assert reply.is_success, reply.text
-            return [each for each in reply.json()["data"]["result"] if math.isfinite(float(each["value"][1]))]
-
+    with prometheus_of(world, tmp_path) as ask:
         yield ask
 
 
@@ -56,15 +24,7 @@ def test_every_query_of_the_dashboard_shows_something(world, ask_prometheus):
     world.config(metrics=["nonsense"]).stalled("UnknownMetric")
     world.bot.hold()
     world.run(world.config(connection_id="watched"))
-    for panel in DASHBOARD["panels"]:
-        for target in panel["targets"]:
-            # A stat falls back to 0, so only the 1 that this scene calls for shows that its query works.
-            wanted = "1" if panel["type"] == "stat" else None
-            found = eventually(
-                lambda: [each for each in ask_prometheus(target["expr"]) if wanted in (None, each["value"][1])],  # noqa: B023
-                explain=lambda: target["expr"],  # noqa: B023
-            )
-            assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"target"} <= found[0]["metric"].keys()
+    check_panels([each for each in DASHBOARD["panels"] if each not in GATE_PANELS], ask_prometheus)
     for variable in DASHBOARD["templating"]["list"][1:]:
         query, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         assert label in ask_prometheus(query)[0]["metric"]

@@ -20,7 +20,7 @@ tests:
         alertname: EvalkeeperDown
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No evalkeeper operator is running, so every gated release waits."}
+            exp_annotations: {summary: "No evalkeeper operator is running, so every gated release waits, and no new pod of a gated Deployment can serve."}
   - name: trouble
     interval: 1m
     input_series:
@@ -79,3 +79,61 @@ tests:
             exp_annotations: {summary: "stopped has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"}
           - exp_labels: {severity: warning, namespace: a, config: never}
             exp_annotations: {summary: "never has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"}
+  - name: a gate has one alert for each trouble, until that ends
+    interval: 1m
+    input_series:
+      - {series: evalkeeper_queue_depth, values: 0x60}
+      - {series: 'evalkeeper_objects{kind="EvalGate", namespace="a", state="Stalled"}', values: 3x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="worse", state="Stalled", reason="Rejected"}', values: 1x60}
+      - {series: 'evalkeeper_gate_pods{namespace="a", gate="worse", state="refused"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="fixed", state="Stalled", reason="Rejected"}', values: 1x5 stale}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="aged", state="Stalled", reason="ServingFails"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="open", state="Stalled", reason="Unprotected"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="forced", state="Ready", reason="Overridden"}', values: 1x60}
+      - {series: 'evalkeeper_gate_overridden{namespace="a", gate="forced"}', values: 1x60}
+      - {series: 'evalkeeper_gate_overridden{namespace="a", gate="fixed"}', values: 1x5 0x55}
+    promql_expr_test:
+      - expr: count by (alertname, gate) (ALERTS)
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="EvalkeeperReleaseRejected", gate="worse"}', value: 1}
+          - {labels: '{alertname="EvalkeeperReleaseRejected", gate="aged"}', value: 1}
+          - {labels: '{alertname="EvalkeeperGateStalled", gate="open"}', value: 1}
+          - {labels: '{alertname="EvalkeeperGateOverridden", gate="forced"}', value: 1}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: EvalkeeperReleaseRejected
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, gate: worse, reason: Rejected}
+            exp_annotations: {summary: "The release behind worse fails (Rejected): kubectl eval report gate/worse -n a"}
+          - exp_labels: {severity: warning, namespace: a, gate: aged, reason: ServingFails}
+            exp_annotations: {summary: "The release behind aged fails (ServingFails): kubectl eval report gate/aged -n a"}
+  - name: pods that wait on us, also through restarts of the operator, but not those that pass through
+    interval: 1m
+    input_series:
+      - {series: 'evalkeeper_gate_pods{namespace="a", gate="absent", state="waiting"}', values: 2x90}
+      - {series: 'evalkeeper_gate_pods{namespace="a", gate="restarts", state="waiting"}', values: 1x4 stale 1x4 stale 1x4 stale 1x4}
+      - {series: 'evalkeeper_gate_pods{namespace="a", gate="busy", state="waiting"}', values: 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0}
+      - {series: 'evalkeeper_gate_pods{namespace="a", gate="slow", state="scoring"}', values: 1x30 0 1x60}
+      - {series: 'evalkeeper_gate_pods{namespace="a", gate="slow", state="waiting"}', values: 0x30 1 0x60}
+    promql_expr_test:
+      - expr: count by (alertname, gate) (ALERTS{gate!="", alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="EvalkeeperPodsWaiting", gate="absent"}', value: 1}
+          - {labels: '{alertname="EvalkeeperPodsWaiting", gate="restarts"}', value: 1}
+      - expr: count by (alertname, gate) (ALERTS{gate!="", alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="EvalkeeperPodsWaiting", gate="absent"}', value: 1}
+          - {labels: '{alertname="EvalkeeperScoringSlow", gate="slow"}', value: 1}
+  - name: with the operator down, its alert stands in for that of the waiting pods
+    interval: 1m
+    input_series:
+      - {series: evalkeeper_queue_depth, values: 0x15 stale}
+      - {series: 'evalkeeper_gate_pods{namespace="a", gate="bot", state="waiting"}', values: 1x15 stale}
+    promql_expr_test:
+      - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
+        eval_time: 22m
+        exp_samples:
+          - {labels: '{alertname="EvalkeeperDown", severity="critical"}', value: 1}

@@ -12,6 +12,7 @@ from evalkeeper.kube.client import Json
 from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN, duration
+from evalkeeper.runtime.gate_metrics import gate_metrics
 from evalkeeper.runtime.informer import Informer
 
 disable_created_metrics()
@@ -67,6 +68,7 @@ class ObjectMetrics(Collector):
         yield from self._counts()
         yield from self._verdicts()
         yield from self._schedules()
+        yield from gate_metrics(self._informer.items())
 
     def _schedules(self) -> Iterator[Gauge]:
         limit = Gauge("evalkeeper_config_max_age_seconds", f"From the annotation {MAX_AGE}.", labels=_CONFIG)
