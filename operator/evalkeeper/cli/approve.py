@@ -1,6 +1,7 @@
 """`evalkeeper approve`."""
 
 import json
+import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +12,9 @@ from evalkeeper.cli.output import fail, say
 if TYPE_CHECKING:
     from evalkeeper.kube.client import Kube
     from evalkeeper.resources.evalgate import EvalGate, Override
+
+#: How long the operator gets to take in a change that was applied just before.
+CATCH_UP_SECONDS = 5
 
 
 def approve(
@@ -31,7 +35,10 @@ def approve(
 
     async def job(kube: "Kube") -> None:
         gate = await fetch(kube, EVAL_GATE, namespace, name)
-        chosen = await _present_revision(kube, gate) if revision is None else revision
+        if (chosen := revision) is None:
+            gate = await _up_to_date(kube, gate)
+            absent = f"{gate} has no present revision, as that needs a running pod: {gate.status.message}"
+            chosen = gate.status.revision or fail(absent)
         override = parse(Override, {"revision": chosen, "reason": reason.strip()}, "override")
         if already := _already_approved(gate, chosen):
             return say(f"{gate.meta.name}: revision {chosen} {already}; nothing was changed")
@@ -44,15 +51,20 @@ def approve(
     with_cluster(context, job)
 
 
-async def _present_revision(kube: "Kube", gate: "EvalGate") -> str:
+async def _up_to_date(kube: "Kube", gate: "EvalGate") -> "EvalGate":
+    import asyncio
+
+    from evalkeeper.cli.wait import POLL_SECONDS, refetch
     from evalkeeper.diagnosis.staleness import Staleness
 
-    if pending := await Staleness(kube, gate).of_the_release():
-        cause = f"the operator has yet to take in {pending}, so the gate's revision may be the one before"
-        fail(f"{cause}: try again, or give --revision")
-    if gate.status.revision is None:
-        fail(f"{gate} has no present revision, as that needs a running pod: {gate.status.message}")
-    return gate.status.revision
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    while pending := await Staleness(kube, gate).of_the_release():
+        if time.monotonic() > deadline:
+            cause = f"the operator has yet to take in {pending}, so the gate's revision may be the one before"
+            fail(f"{cause}: try again, or give --revision")
+        await asyncio.sleep(POLL_SECONDS)
+        gate = await refetch(kube, gate)
+    return gate
 
 
 def _already_approved(gate: "EvalGate", revision: str) -> str | None:

@@ -1,6 +1,7 @@
 """Checks of the cluster: the CRDs, RBAC, the operator, our objects and Argo CD."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime, timedelta
 from http import HTTPStatus
@@ -18,6 +19,7 @@ from evalkeeper.resources.crd import definition
 from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
+from evalkeeper.resources.workloads import GATE_LABEL, POD, Pod
 
 #: How long an operator may take to see a new object, or to take over an expired Lease.
 PATIENCE = timedelta(seconds=30)
@@ -45,6 +47,7 @@ async def check_cluster(context: str | None, namespace: str | None, home: str, a
                 "operator's pods": pods(kube, home, "operator", ours),
                 "platform's pods": pods(kube, home, "platform", ours),
                 "objects": objects(kube, namespace),
+                "gated pods": gated_pods(kube, namespace),
                 "Argo CD": argocd_health_checks(kube, argo),
                 "Application": argocd_applications(kube, argo),
             }
@@ -147,6 +150,25 @@ async def objects(kube: Kube, namespace: str) -> Outcomes:
         yield CheckStatus.WARN, f"{obj} is not ready ({obj.status.reason}): {obj.status.message}"
     if not unseen and not unready:
         yield CheckStatus.OK, f"{len(found)} in {namespace}, none blocked"
+
+
+async def gated_pods(kube: Kube, namespace: str) -> Outcomes:
+    """No gate reports a pod whose label names none."""
+    found = await kube.items(path_of(POD, namespace), labelSelector=GATE_LABEL)
+    gates = {each["metadata"]["name"] for each in await kube.items(path_of(EVAL_GATE, namespace))}
+    orphans = defaultdict(list)
+    for raw in found:
+        if (gate := raw["metadata"]["labels"][GATE_LABEL]) not in gates and not (
+            pod := Pod(KubeObject(POD, raw))
+        ).ending:
+            orphans[gate].append(pod)
+    for gate, pods in orphans.items():
+        cause = f"the label of pod {pods[0].name} ({len(pods)} in all) names EvalGate {gate!r}, which does not exist"
+        fix = "apply the gate, or remove the label and the readiness gate from the pod template"
+        result = CheckStatus.WARN if all(pod.serving for pod in pods) else CheckStatus.FAIL
+        yield result, f"{cause}, so no new pod is approved: {fix}"
+    if found and not orphans:
+        yield CheckStatus.OK, f"{len(found)} in {namespace}, each with its EvalGate"
 
 
 async def deployments(kube: Kube, home: str) -> dict[str, dict[str, Any]]:
