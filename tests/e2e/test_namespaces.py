@@ -53,7 +53,7 @@ class Team:
 
     def apply(self, rows):
         (self.folder / "golden.csv").write_text(rows)
-        self._cluster.kubectl("apply", "-k", self.folder)
+        self._cluster.kubectl.within(self.name)("apply", "-k", self.folder)
 
     def __getitem__(self, kind_and_name):
         kind, name = kind_and_name

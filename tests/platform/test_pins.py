@@ -41,6 +41,7 @@ CHANGED = {
     "projects.metrics": ["llm.rouge"],
     "datasets.file": "other.csv",
     "datasets.columns": {"expected_output": "second"},
+    "datasets.prompt_template": "Say << row.second >>",
     "connections.url": "https://127.0.0.1:1/v1?api-version=2",
     "connections.model": "another",
     "connections.api_key_env": "BOT_KEY",

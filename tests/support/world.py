@@ -128,8 +128,8 @@ class BaseWorld:
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
 
-    def record(self, name):
-        return next(iter(self.ask("GET", "/eval-configs", name=name)["items"]), None)
+    def record(self, name, **query):
+        return next(iter(self.ask("GET", "/eval-configs", name=name, **query)["items"]), None)
 
     def versions(self, name):
         """The params of each stored version of a metric config."""
@@ -137,7 +137,7 @@ class BaseWorld:
         return {record["config_version"]: record["params"] for record in records}
 
     def platform_runs(self, run):
-        return self.ask("GET", "/runs", tag=f"evalkeeper.dev/uid:{run.uid}")["items"]
+        return self.ask("GET", "/runs", tag=f"evalkeeper.dev/uid:{run.uid}", workspace_id=self.workspace)["items"]
 
     def platform_states(self, run):
         return [each["status"] for each in self.platform_runs(run)]
