@@ -122,8 +122,9 @@ def test_neither_can_name_the_others_rows_connection_pin_or_run(teams):
     for config, (reason, _) in zip(configs, attempts, strict=True):
         config.stalled(reason)
     against.ends("Error", "BaselineNotFound")
-    assert production.cli("report", f"id:{their_run}").returncode == 2
-    assert json.loads(staging.cli("report", f"id:{their_run}", "-o", "json").stdout)["rows"]
+    ours, theirs = (team.cli("diff", f"id:{their_run}", f"id:{their_run}") for team in (production, staging))
+    assert (ours.returncode, theirs.returncode, their_run in ours.stderr) == (2, 0, True)
+    assert '"no"' in json.dumps(json.loads(production.cli("report", "first", "-o", "json").stdout)["rows"])
 
 
 def test_stopping_a_run_in_one_leaves_the_others_with_the_same_key(teams):

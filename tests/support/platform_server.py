@@ -3,9 +3,11 @@
 import os
 import re
 import signal
+import subprocess
 
 import httpx
 
+from evalkeeper.sandbox.services import EVALKEEPER
 from support.forked import Command
 from support.waiting import eventually
 
