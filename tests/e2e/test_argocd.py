@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.sandbox.argocd import ArgoCD, GatedApp, argocd_binaries
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.binaries import control_plane_binaries
@@ -19,7 +20,7 @@ from evalkeeper.sandbox.node import NodeThread
 from evalkeeper.sandbox.scenarios import BOT, NEW_ROW, WORSE, ask
 from evalkeeper.sandbox.services import install
 from support.linting import invoke
-from support.objects import Handle, collection
+from support.objects import Handle, collection, manifest
 from support.proxy import answer
 from support.waiting import eventually
 from support.world import World
@@ -36,8 +37,11 @@ class Stage:
     def items(self, path):
         return self.world.api.get(path).raise_for_status().json()["items"]
 
+    def on_platform(self, app, path):
+        return self.world.ask("GET", path, workspace_id=workspace_of(app.name, self.world.workspace))["items"]
+
     def paid_runs(self, app):
-        return self.world.ask("GET", "/runs", workspace_id=f"{self.world.workspace}/namespaces/{app.name}")["items"]
+        return self.on_platform(app, "/runs")
 
     def handle(self, app, kind, name):
         return Handle(self.world.api, kind, app.name, name)
@@ -113,6 +117,10 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
     app = GatedApp(stage.argo, "gated")
     shutil.copytree(MANIFESTS / "kustomize", app.repository / "component")
     app.edit("kustomization.yaml", "    options: {disableNameSuffixHash: true}\n", "components: [component]\n")
+    spare = manifest("MetricConfig", "spare", {"metric": "llm.bleu", "configVersion": "1", "deletionPolicy": "Delete"})
+    (app.repository / "spare.yaml").write_text(yaml.safe_dump(spare))
+    app.edit("kustomization.yaml", "resources:\n", "resources:\n  - spare.yaml\n")
+    app.edit("evals.yaml", "  content:\n", "  deletionPolicy: Delete\n  content:\n")
     with NodeThread(stage.world.cluster, [app.name]) as node:
         service = node.expose(app.name, BOT)
         succeeds(app, app.create(server_side))
@@ -142,8 +150,11 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
         assert len(stage.paid_runs(app)) == 3
 
         app.git("revert", "--no-commit", "HEAD")
-        succeeds(app, app.push("Revert"))
+        assert stage.on_platform(app, "/metric-configs")
+        app.edit("kustomization.yaml", "  - spare.yaml\n", "")
+        succeeds(app, app.push("Revert, and prune"))
         app.becomes("Healthy", "Approved")
+        assert not stage.on_platform(app, "/metric-configs")
         assert (gate.status["serving"], len(stage.paid_runs(app))) == (first["revision"], 3)
         # Of the datasets' ConfigMaps one is left. No prompt is pruned, since a serving release may need its own.
         config_maps = stage.items(f"/api/v1/namespaces/{app.name}/configmaps")
@@ -153,6 +164,7 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
         stage.argo.kubectl("delete", "application", app.name, "--timeout=120s")
         eventually(lambda: not (stage.pods(app) or stage.items(collection("EvalRun", app.name))))
         assert app.kubectl.get("evals,deployments")["items"] == []
+        assert "faq-answers" not in [each["name"] for each in stage.on_platform(app, "/eval-configs")]
 
 
 def test_a_hook_stops_a_regressed_commit_but_not_the_self_heal_after_a_selective_sync(stage):

@@ -34,8 +34,7 @@ def module_world(tmp_path_factory, platform, bots):
         cluster.start_controllers(stack)
         watched = [f"--namespace={name}" for name in NAMESPACES]
         world = World(stack, "gate", folder, cluster, kubeconfig, platform, bots, watched)
-        # Long enough for the operator to see a restarted container before its probe passes, as with a real probe.
-        world.node = stack.enter_context(NodeThread(cluster, NAMESPACES, ready_after=0.3))
+        world.node = stack.enter_context(NodeThread(cluster, NAMESPACES))
         world.unused = iter(NAMESPACES)
         world.example = cluster.kubectl("kustomize", GATE_EXAMPLE)
         yield world

@@ -72,6 +72,7 @@ class ArgoCD:
             f"--repo-server=127.0.0.1:{repo_port}",
             # What its UI shows beside each resource is then in the Application's status too.
             "--persist-resource-health",
+            "--self-heal-timeout-seconds=1",
             under=(*PYTHON, "evalkeeper.sandbox.no_ports"),
         )
 
