@@ -56,7 +56,13 @@ def test_a_baseline_of_another_workspace_on_other_rows_of_the_same_name_is_incom
     platform, ref = world.team_platform(workspaceId=None)
     world.secret(platform.name)
     config = world.config(spec=ref, project="p", dataset="set@v1", connection_id=None)
-    run = world.run(config, baseline={"runId": theirs, "maxRegression": {MATCH: 0}})
+    baseline = {"runId": theirs, "maxRegression": {MATCH: 0}}
+    world.run(config, baseline=baseline).ends("Error", "BaselineNotFound")
+
+    # With no workspace named, a hosted platform finds a run in any.
+    world.proxy.on("GET /ops/registry", rewrite(lambda body: body.pop("namespace_workspaces")))
+    world.restart_operator()
+    run = world.run(config, baseline=baseline)
     run.ends("Error", "BaselineIncomparable")
     assert "the digest of set@v1 was" in run.message
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
+from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import install
@@ -133,12 +134,14 @@ def test_a_namespace_deleted_in_mid_run_goes_whether_or_not_its_run_can_be_cance
     kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all([*documents, manifest("EvalConfig", name, spec)]))
     run = Handle(world.api, "EvalRun", "doomed", name)
     run.until(lambda status: status.get("phase") == "Running")
+    theirs = {"workspace_id": workspace_of("doomed", world.workspace)}
+    assert world.record(name, **theirs)
     if not platform_is_up:
         world.proxy.on(".*", answer(503))
         kubectl("delete", "secret", "token")
     kubectl("delete", "namespace", "doomed", "--timeout=120s")
     if platform_is_up:
-        assert (world.platform_states(run), world.record(name)) == (["cancelled"], None)
+        assert (world.platform_states(run), world.record(name, **theirs)) == (["cancelled"], None)
     else:
         warnings = [line for line in world.operator.log.read_text().splitlines() if '"WARNING"' in line]
         assert any(f"EvalRun doomed/{name}: CleanupAbandoned" in line for line in warnings)

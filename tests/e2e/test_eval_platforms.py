@@ -40,7 +40,9 @@ def test_a_team_publishes_and_runs_in_its_own_workspace(world):
     status = world.run(config).ends("Passed")
     assert status["platformRef"] == platform.name
     assert world.record(config.name) is None
-    assert world.platform.get(f"/runs/{status['runId']}").json()["workspace_id"] == "default"
+    assert (
+        world.platform.get(f"/runs/{status['runId']}").json()["workspace_id"] == f"default/namespaces/{world.namespace}"
+    )
     pinned.until(lambda status: status["frozen"])
 
 

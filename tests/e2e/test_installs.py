@@ -10,6 +10,7 @@ import yaml
 from evalkeeper.sandbox.binaries import KUBERNETES, kubernetes_programs
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE, local_examples, wait_for_crds
+from support.documents import INVALID, VALID, G
 from support.forked import ForkedOperator
 from support.installs import CHART, charted, hosted_recipe, kustomized, one
 from support.objects import Handle, api_client, manifest
@@ -105,6 +106,12 @@ def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_pa
     assert "frozen" in pinned.refusal(spec={"params": {"ignore_case": False}})
     pinned.patch(spec={"configVersion": "2", "params": {"ignore_case": False}}).ready()
     pinned.patch(spec={"configVersion": "1.0.0", "params": {"ignore_case": True}}).ready()
+    for case in (each for each in (*VALID, *INVALID) if each.kind == G):
+        created = old.kubectl.attempt("create", "-f", "-", stdin=case.text)
+        assert bool(created.returncode) == bool(case.field), (case.name, created.stderr)
+    gate = old.handle(G, "plain-gate")
+    gate.reaches("Reconciling", "TargetNotFound")
+    assert "immutable" in gate.refusal(spec={"targetRef": {"name": "another"}})
     operator.check_alive()
 
 
@@ -143,8 +150,23 @@ def test_a_missing_secret_and_an_optional_right_are_a_warning_each(stage, stack,
     operator = stage.operator(stack, charted({"operator": {"readSecrets": False}}), tmp_path, env)
     eventually(lambda: "running as owner" in operator.log.read_text())
     right, secret = (yaml.safe_load(line)["message"] for line in log_lines(operator) if '"INFO"' not in line)
-    assert right == "the operator may not get secrets in all namespaces, which it needs for an EvalPlatform's token"
+    needed_for = "keys, tokens and the Secrets of gated pods"
+    assert right == f"the operator may not get secrets in all namespaces, which it needs for {needed_for}"
     assert secret == f"waiting for the platform's token in {tmp_path}/token: create the Secret that holds it"
+
+
+@pytest.mark.parametrize("granted", [True, False])
+def test_the_start_names_the_revision_keys_rights_and_those_of_candidate_services(stage, stack, tmp_path, granted):
+    objects = kustomized(
+        tmp_path, resources=["namespaced"], namespace=SYSTEM_NAMESPACE, components=["candidate-services"] * granted
+    )
+    if not granted:
+        del one(objects, "Role", "evalkeeper-home")["rules"][1]
+    operator = stage.operator(stack, objects, tmp_path)
+    log = eventually(lambda: "running as owner" in (text := operator.log.read_text()) and text)
+    key = "may not create secrets in evalkeeper-system, which it needs for EvalGates whose pods read a Secret"
+    services = "may not get, create, patch services; get, list, create, patch endpointslices"
+    assert (key in log, services in log) == (not granted, not granted)
 
 
 def test_helm_upgrades_the_crds_and_leaves_them_and_the_volume_when_it_goes(stage, tmp_path):

@@ -22,7 +22,7 @@ class Lists:
     def __init__(self, **items):
         self.items, self.before_a_list = items, lambda namespace: None
 
-    async def pages(self, path):
+    async def pages(self, path, accept):
         self.before_a_list(namespace := path.split("/")[-2])
         yield {"items": self.items[namespace]}
 

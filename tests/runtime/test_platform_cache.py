@@ -35,6 +35,8 @@ class Store:
 
 
 class Platform:
+    datasets = connections = None
+
     def __init__(self):
         self.calls, self.projects, self.failures = Counter(), {"shop": "v1"}, 0
         self.eval_configs, self.metric_configs = Store(self.calls), Store(self.calls)

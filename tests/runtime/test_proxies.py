@@ -44,7 +44,7 @@ async def test_an_unusable_proxy_is_named_each_time_without_its_password(monkeyp
     monkeypatch.setenv("http_proxy", "socks5://me:s3cret@127.0.0.1:1")
     meta = {"name": "a", "namespace": "n", "uid": "u", "generation": 1, "resourceVersion": "1", "creationTimestamp": 0}
     obj = KubeObject(EVAL_PLATFORM, {"metadata": meta, "spec": {"url": URL, "tokenSecretRef": {"name": "a"}}})
-    pool = PlatformPool(None, SimpleNamespace(cached=lambda _: obj), None, 1)
+    pool = PlatformPool(SimpleNamespace(cached=lambda _: obj), None, 1)
     for _ in range(2):
         with pytest.raises(ReconcileError, match="HTTP_PROXY is not http") as refusal:
             await pool.get("n", "a")

@@ -32,7 +32,7 @@ class Server:
         folder.mkdir(exist_ok=True)
         store = [] if "AIP_DATABASE_URL" in variables else ["--data-dir", self.data_dir]
         self._command = ["platform", "serve", "--port", "0", *map(str, [*store, *options])]
-        self._environment = environment(AIP_TOKEN=TOKEN) | variables
+        self._variables, self._environment = variables, environment(AIP_TOKEN=TOKEN) | variables
 
     def __enter__(self):
         self.start()
@@ -51,7 +51,12 @@ class Server:
 
     def start(self):
         self._log.write_text("")
-        self._process = Command(self._command, self._environment, self._log, self._log)
+        if "SSL_CERT_FILE" in self._variables:  # read as aiohttp is imported, which a forked process has done
+            with self._log.open("a") as log:
+                argv = [*EVALKEEPER, *self._command]
+                self._process = subprocess.Popen(argv, env=self._environment, stdout=log, stderr=log)
+        else:
+            self._process = Command(self._command, self._environment, self._log, self._log)
         try:
             self.url = until(self._address, "the platform to listen")
         except BaseException:

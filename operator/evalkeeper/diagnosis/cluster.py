@@ -1,6 +1,7 @@
 """Checks of the cluster: the CRDs, RBAC, the operator, our objects and Argo CD."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime, timedelta
 from http import HTTPStatus
@@ -18,6 +19,7 @@ from evalkeeper.resources.crd import definition
 from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
+from evalkeeper.resources.workloads import GATE_LABEL, POD, Pod
 
 #: How long an operator may take to see a new object, or to take over an expired Lease.
 PATIENCE = timedelta(seconds=30)
@@ -45,6 +47,7 @@ async def check_cluster(context: str | None, namespace: str | None, home: str, a
                 "operator's pods": pods(kube, home, "operator", ours),
                 "platform's pods": pods(kube, home, "platform", ours),
                 "objects": objects(kube, namespace),
+                "gated pods": gated_pods(kube, namespace),
                 "Argo CD": argocd_health_checks(kube, argo),
                 "Application": argocd_applications(kube, argo),
             }
@@ -90,7 +93,8 @@ async def operator_rights(kube: Kube, namespace: str, home: str, ours: Deploymen
         return
     account = f"system:serviceaccount:{home}:{deployment['spec']['template']['spec'].get('serviceAccountName')}"
     groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{home}"]
-    lacking = await rights.denied(kube, rights.operator_rights([namespace], home), {"user": account, "groups": groups})
+    subject = {"user": account, "groups": groups}
+    lacking = await rights.denied(kube, rights.operator_rights([namespace], home, elects=True), subject)
     if any(right.needed_for is None for right in lacking):
         yield CheckStatus.FAIL, f"{account} may not {rights.describe(lacking)}: apply the shipped RBAC"
     elif lacking:
@@ -101,6 +105,12 @@ async def operator_rights(kube: Kube, namespace: str, home: str, ours: Deploymen
             )
     else:
         yield CheckStatus.OK, f"{account} may manage {namespace}"
+    gates = await kube.items(path_of(EVAL_GATE, namespace))
+    asking = [each["metadata"]["name"] for each in gates if "candidateService" in each["spec"]]
+    if asking and (withheld := await rights.denied(kube, rights.candidate_service_rights([namespace]), subject)):
+        fix = "add the component manifests/candidate-services, or set the chart's operator.candidateServices"
+        cause = f"EvalGate {asking[0]} has a candidateService, but {account} may not {rights.describe(withheld)}"
+        yield CheckStatus.FAIL, f"{cause}: {fix}"
 
 
 async def operator(kube: Kube, home: str, ours: Deployments) -> Outcomes:
@@ -140,6 +150,25 @@ async def objects(kube: Kube, namespace: str) -> Outcomes:
         yield CheckStatus.WARN, f"{obj} is not ready ({obj.status.reason}): {obj.status.message}"
     if not unseen and not unready:
         yield CheckStatus.OK, f"{len(found)} in {namespace}, none blocked"
+
+
+async def gated_pods(kube: Kube, namespace: str) -> Outcomes:
+    """No gate reports a pod whose label names none."""
+    found = await kube.items(path_of(POD, namespace), labelSelector=GATE_LABEL)
+    gates = {each["metadata"]["name"] for each in await kube.items(path_of(EVAL_GATE, namespace))}
+    orphans = defaultdict(list)
+    for raw in found:
+        if (gate := raw["metadata"]["labels"][GATE_LABEL]) not in gates and not (
+            pod := Pod(KubeObject(POD, raw))
+        ).ending:
+            orphans[gate].append(pod)
+    for gate, pods in orphans.items():
+        cause = f"the label of pod {pods[0].name} ({len(pods)} in all) names EvalGate {gate!r}, which does not exist"
+        fix = "apply the gate, or remove the label and the readiness gate from the pod template"
+        result = CheckStatus.WARN if all(pod.serving for pod in pods) else CheckStatus.FAIL
+        yield result, f"{cause}, so no new pod is approved: {fix}"
+    if found and not orphans:
+        yield CheckStatus.OK, f"{len(found)} in {namespace}, each with its EvalGate"
 
 
 async def deployments(kube: Kube, home: str) -> dict[str, dict[str, Any]]:

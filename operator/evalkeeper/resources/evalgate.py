@@ -18,6 +18,12 @@ from evalkeeper.resources.evalconfig import EvalConfigSpec
 from evalkeeper.resources.evalrun import ErrorRate, Port, ServiceName, Timeout, Tolerances
 
 MAX_CONFIGS = 8
+MAX_OVERRIDES = 32
+MAX_GATE_NAME = 63
+GATE_NAME_FITS = rule(
+    f"size(self.metadata.name) <= {MAX_GATE_NAME}",
+    f"a gate's name is a label's value, so it has at most {MAX_GATE_NAME} characters",
+)
 
 
 class TargetRef(Spec):
@@ -74,7 +80,7 @@ class EvalGateSpec(Spec):
     """The share of rows that may go unscored, for each gated metric."""
     timeout: Timeout = "1h"
     """For each run, as in 90s, 30m or 1h30m."""
-    overrides: Annotated[list[Override], Field(max_length=32)] | None = None
+    overrides: Annotated[list[Override], Field(max_length=MAX_OVERRIDES)] | None = None
     """`kubectl eval approve` adds one."""
     candidate_service: ServiceName | None = None
     """For a hosted platform: a Service that the operator makes, and points at only the pods under test."""
@@ -179,6 +185,8 @@ class TrackedSource(StatusModel):
     """It has had that content at least since then."""
     version: int | None = None
     """Its resourceVersion when it was first seen so."""
+    observed_version: int | None = None
+    """Its resourceVersion when it was last read, so that a tool can tell whether this status has taken a write in."""
     replaced: bool | None = None
     """Set once it has been seen with other content."""
 
@@ -203,6 +211,13 @@ class EvalGateStatus(Status):
     sources: list[TrackedSource] | None = None
     """Kept to tell whether a pod started before a change."""
 
+    def entry(self, revision: str | None) -> Revision | None:
+        return next((each for each in self.revisions or () if each.revision == revision), None)
+
+    @property
+    def present(self) -> Revision | None:
+        return self.entry(self.revision)
+
     @property
     def remarks(self) -> list[tuple[str, str]]:
         return [*super().remarks, *([(Reason.OVERRIDDEN, self.override)] if self.override else ())]
@@ -214,9 +229,7 @@ EVAL_GATE = Kind(
     description="Holds a Deployment's new pods out of service, scores those pods, and lets them serve if they pass.",
     spec=EvalGateSpec,
     status=EvalGateStatus,
-    rules=(
-        rule("size(self.metadata.name) <= 63", "a gate's name is a label's value, so it has at most 63 characters"),
-    ),
+    rules=(GATE_NAME_FITS,),
     no_blanks=(("configRefs", ANY, "config"), ("maxRegression",), ("maxRegression", ANY), ("candidateService",)),
     columns=(
         published.READY,
@@ -240,3 +253,9 @@ def target_name(gate: EvalGate) -> str:
 
 def overrides(gate: EvalGate) -> Mapping[str, str]:
     return {each["revision"]: each["reason"] for each in gate.raw["spec"].get("overrides", ())}
+
+
+def present_trials(gate: EvalGate) -> list[Trial]:
+    """One for each config. Those by earlier criteria are listed after them."""
+    entry = gate.status.present
+    return (entry.trials or [])[: len(gate.raw["spec"]["configRefs"])] if entry else []
