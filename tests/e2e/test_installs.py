@@ -97,7 +97,8 @@ def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_pa
         "-",
         stdin=yaml.dump_all(objects, Dumper=yaml.CSafeDumper),
     )
-    operator = old.operator(stack, objects, tmp_path)
+    # A workspace of its own, or the other cluster would find this one's dataset under its namespace's name.
+    operator = old.operator(stack, objects, tmp_path, platform.settings | {"AIP_WORKSPACE_ID": "oldest"})
     old.kubectl("apply", "-k", local_examples(tmp_path, bots) / "faq")
     old.handle("EvalRun", "good-bot").ends("Passed")
     old.handle("EvalRun", "regressed-bot").ends("Failed")
@@ -139,7 +140,7 @@ def test_a_missing_right_is_one_line_that_names_it(stage, stack, tmp_path):
     operator = stage.operator(stack, objects, tmp_path)
     assert operator.wait() == 2
     assert [line for line in log_lines(operator) if '"INFO"' not in line] == [
-        "error: the operator may not watch evalplatforms in all namespaces; "
+        "error: the operator may not watch evalplatforms; watch evalgates in all namespaces; "
         "get, update leases/evalkeeper-leader in evalkeeper-system: apply the RBAC of this release"
     ]
 
