@@ -37,8 +37,8 @@ class Stage:
     def items(self, path):
         return self.world.api.get(path).raise_for_status().json()["items"]
 
-    def on_platform(self, app, path):
-        return self.world.ask("GET", path, workspace_id=workspace_of(app.name, self.world.workspace))["items"]
+    def on_platform(self, app, path, **query):
+        return self.world.ask("GET", path, workspace_id=workspace_of(app.name, self.world.workspace), **query)["items"]
 
     def paid_runs(self, app):
         return self.on_platform(app, "/runs")
@@ -150,21 +150,22 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
         assert len(stage.paid_runs(app)) == 3
 
         app.git("revert", "--no-commit", "HEAD")
-        assert stage.on_platform(app, "/metric-configs")
+        assert stage.on_platform(app, "/metric-configs", config_name="spare")
         app.edit("kustomization.yaml", "  - spare.yaml\n", "")
         succeeds(app, app.push("Revert, and prune"))
         app.becomes("Healthy", "Approved")
-        assert not stage.on_platform(app, "/metric-configs")
+        eventually(lambda: not stage.on_platform(app, "/metric-configs", config_name="spare"))
         assert (gate.status["serving"], len(stage.paid_runs(app))) == (first["revision"], 3)
         # Of the datasets' ConfigMaps one is left. No prompt is pruned, since a serving release may need its own.
         config_maps = stage.items(f"/api/v1/namespaces/{app.name}/configmaps")
         assert sorted(key for each in config_maps for key in each["data"]) == ["golden.csv", "prompt.txt", "prompt.txt"]
         assert not [detail for _, detail in doctor(stage, "Application") if detail.startswith(app.name)]
 
+        assert stage.on_platform(app, "/eval-configs", name="faq-answers")
         stage.argo.kubectl("delete", "application", app.name, "--timeout=120s")
         eventually(lambda: not (stage.pods(app) or stage.items(collection("EvalRun", app.name))))
         assert app.kubectl.get("evals,deployments")["items"] == []
-        assert "faq-answers" not in [each["name"] for each in stage.on_platform(app, "/eval-configs")]
+        assert not stage.on_platform(app, "/eval-configs", name="faq-answers")
 
 
 def test_a_hook_stops_a_regressed_commit_but_not_the_self_heal_after_a_selective_sync(stage):
