@@ -277,6 +277,9 @@ spec:
               serving:
                 description: The approved revision that most serving pods run.
                 type: string
+              lastServed:
+                description: The same, kept while no pod serves. It is the baseline then.
+                type: string
               pods:
                 description: As in 2 serving, 1 held.
                 type: string
@@ -306,6 +309,9 @@ spec:
                     inputs:
                       description: A digest of all but the image ids.
                       type: string
+                    template:
+                      description: A digest of the pod template alone.
+                      type: string
                     images:
                       description: As the template names them.
                       items:
@@ -330,6 +336,9 @@ spec:
                         properties:
                           config:
                             description: The EvalConfig's name.
+                            type: string
+                          values:
+                            description: A digest of the values that the gate gives its template.
                             type: string
                           criteria:
                             description: A digest of the config, of its dataset, connections and params, and of
@@ -376,10 +385,14 @@ spec:
                             format: date-time
                             type: string
                           void:
-                            description: Platform runs that don't count, because other containers answered them.
+                            description: Platform runs that don't count, because other containers answered them,
+                              or that are no use as its baseline.
                             items:
                               type: string
                             type: array
+                          askedForBaseline:
+                            description: Set once the serving pods have had to be scored for it.
+                            type: boolean
                       type: array
                 type: array
               sources:
@@ -413,6 +426,9 @@ spec:
                       description: Its resourceVersion when it was last read, so that a tool can tell whether this
                         status has taken a write in.
                       type: integer
+                    lastDigest:
+                      description: While it is absent, the digest that it had.
+                      type: string
                     replaced:
                       description: Set once it has been seen with other content.
                       type: boolean

@@ -4,8 +4,9 @@ import pytest
 
 from support import entries
 from support.gates import ROWS
-from support.proxy import answer
+from support.proxy import Gate, answer
 from support.scripted import MATCH, reply
+from support.world import template
 
 
 @pytest.fixture
@@ -91,3 +92,69 @@ def test_a_rollback_is_not_held_to_the_newer_revision(gated, app, gate):
 def test_a_tolerance_for_a_metric_that_no_config_computes_is_refused(app, gate):
     app.apply("yes")
     assert "llm.bleu" in gate.patch(spec={"maxRegression": {"llm.bleu": 0}}).stalled("InvalidGate")
+
+
+def test_reverting_the_rows_while_the_baseline_is_scored_keeps_the_baseline(world, gated, app, gate):
+    old = gated.first_release()
+    before = app.calls(old)
+    app.servers[old].on(".*", Gate(app.servers[old].fallback))
+    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
+    new = release(app, "slipped", wrong=1)
+    world.eventually(lambda: app.calls(old) > before)
+    entries.config_map(world, gated.rows.name, golden_csv=entries.csv())
+    world.advance(1)
+    app.answer_calls(old)
+    assert "fell behind" in app.held(new, "Rejected")
+
+
+@pytest.mark.parametrize("how", ["unready", "evicted"])
+def test_a_moment_with_no_ready_pod_does_not_waive_max_regression(world, gated, app, gate, how):
+    old = gated.first_release()
+    world.advance(1)
+    if how == "unready":
+        app.probe(old, ready=False)
+    else:
+        app.delete(old)
+    app.held(release(app, "slipped", wrong=1), "Rejected")
+
+
+def test_a_baseline_that_used_up_its_tries_does_not_hold_every_later_release(world, gated, app, gate):
+    old = gated.first_release()
+    app.servers[old].on(".*", answer(400, text="broken"))
+    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
+    second = release(app, "second")
+    world.advance(300)
+    assert "an annotation in the pod template" in gate.stalled("NoVerdict")
+    app.servers[old].heal()
+    app.delete(second)
+    third = release(app, "as advised")
+    world.advance(600)
+    app.serves(third)
+
+
+def test_one_template_listed_twice_keeps_both_baselines(world, gated, app):
+    other = entries.dataset(world, entries.csv(rows=4).replace("q0", "other"))
+    model = entries.connection(world).name
+    config = world.config(project=world.namespace, **template(floor=0.5))
+    refs = [{"name": config.name, "config": {"data": rows.name, "model": model}} for rows in (gated.rows, other)]
+    gated.create_gate(configRefs=refs, maxRegression={MATCH: 0.1})
+    gated.first_release()
+
+    def slipped(note):
+        pod = release(app, note)
+        app.servers[pod].on(".*", lambda call: reply("no" if "q0" in str(call.json) else "yes")(call))
+        return pod
+
+    entries.config_map(world, other.name, golden_csv=entries.csv(rows=5).replace("q0", "other"))
+    for note in ("second", "third", "fourth"):
+        pod = slipped(note)
+        app.held(pod, "Rejected")
+        app.delete(pod)
+
+
+def test_with_no_pod_left_and_no_comparable_run_it_is_held_and_says_so(world, gated, app, gate):
+    old = gated.first_release()
+    world.advance(1)
+    app.delete(old)
+    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
+    assert "no pod left" in app.held(release(app, "second"), "NoBaseline")

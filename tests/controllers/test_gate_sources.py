@@ -2,6 +2,9 @@
 
 import pytest
 
+from support.proxy import Gate
+from support.scripted import reply
+
 pytestmark = pytest.mark.usefixtures("gate")
 
 
@@ -111,3 +114,80 @@ def test_a_secrets_digest_cannot_be_worked_out_without_the_operators_key(world, 
     world.api.delete("/api/v1/namespaces/evalkeeper-system/secrets/evalkeeper-revision-key").raise_for_status()
     world.restart_operator()
     gate.until(lambda status: status["sources"][0]["digest"] != before)
+
+
+def put(app, plural, **data):
+    app.put(plural, {"metadata": {"name": "settings"}, "stringData" if plural == "secrets" else "data": data})
+
+
+def test_a_rejection_earned_by_other_content_is_not_this_revisions(world, gated, app, gate):
+    app.container["envFrom"] = [{"secretRef": {"name": "settings"}}]
+    put(app, "secrets", ANSWER="yes")
+    pod = app.release()
+    app.servers[pod].on(".*", Gate(reply("no")))  # as a pod that reloads the Secret, which changes below
+    gated.being_scored(pod)
+    world.advance(1)
+    put(app, "secrets", ANSWER="no")
+    app.answer_calls(pod)
+    app.held(pod, "RestartNeeded")
+    app.delete(pod)
+    put(app, "secrets", ANSWER="yes")
+    world.advance(2)
+    app.serves(app.start())
+
+
+def test_the_serving_replica_set_can_replace_a_pod_after_a_rotation_during_a_hold(world, gated, app, gate):
+    app.container["envFrom"] = [{"secretRef": {"name": "settings"}}]
+    put(app, "secrets", KEY="1")
+    old = gated.first_release()
+    serving = app.replica_set
+    app.held(app.release("no"), "Rejected")
+    put(app, "secrets", KEY="2")
+    world.advance(20)
+    app.delete(old)
+    replacement = app.start(app.create(serving))
+    world.advance(300)
+    app.serves(replacement)
+
+
+def test_a_pod_that_waited_for_a_pruned_config_map_serves_after_the_revert(world, gated, app, gate):
+    app.container["envFrom"] = [{"configMapRef": {"name": "settings"}}]
+    put(app, "configmaps", ANSWER="yes")
+    gated.first_release(None)
+    world.api.delete(app.path("configmaps", "settings")).raise_for_status()
+    world.advance(2)
+    waiting = app.create()
+    world.advance(5)
+    put(app, "configmaps", ANSWER="yes")
+    world.advance(2)
+    app.serves(app.start(waiting))
+
+
+def test_a_new_label_while_an_approved_pod_warms_up_does_not_hold_it(world, gated, app, gate):
+    app.container["envFrom"] = [{"configMapRef": {"name": "settings"}}]
+    put(app, "configmaps", ANSWER="yes")
+    gated.first_release(None)
+    world.advance(2)
+    with world.deaf():
+        pod = app.start()
+    app.probe(pod, ready=False)
+    world.advance(30)
+    # An API server keeps one time for each manager, whichever of its fields it writes.
+    managed = [{"time": app._now(), "fieldsV1": {"f:data": {}, "f:metadata": {}}}]
+    metadata = {"name": "settings", "labels": {"chart": "2"}, "managedFields": managed}
+    app.put("configmaps", {"metadata": metadata, "data": {"ANSWER": "yes"}})
+    world.advance(30)
+    app.probe(pod)
+    world.advance(1)
+    app.serves(pod)
+
+
+def test_a_config_map_that_is_tracked_again_wakes_the_gate(world, gated, app, gate):
+    app.container["envFrom"] = [{"configMapRef": {"name": "settings"}}]
+    metadata = {"name": "settings", "annotations": {"evalkeeper.dev/untracked": "true"}}
+    app.put("configmaps", {"metadata": metadata, "data": {"ANSWER": "yes"}})
+    gated.first_release(None)
+    world.advance(5)
+    app.put("configmaps", {"metadata": metadata | {"annotations": {}}, "data": {"ANSWER": "no"}})
+    world.advance(20)
+    assert gate.reason == "RestartNeeded"

@@ -7,11 +7,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from evalkeeper.controllers.indexes import ByConfigMap
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.errors import ClusterError
 from evalkeeper.providers.port import ConfigPlatform, Platform, Platforms
-from evalkeeper.resources.base import CONFIG_MAP, AnyObject, Kind, KubeObject, SpecT, StatusT
+from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
 
 
 class Stale(ClusterError):
@@ -210,13 +209,3 @@ def watch_by(
         return change.related(cluster, own, by) if change.changes(aspect) else ()
 
     return Watch(kind, affected, indexes, keeps_deleted)
-
-
-def watch_config_maps(own: Kind[Any, Any]) -> Watch:
-    """When a ConfigMap changes, reconcile the `own` objects that are indexed by its name."""
-
-    def affected(cluster: Cluster, change: Change) -> Iterable[AnyObject]:
-        meta = change.after.raw["metadata"]
-        return cluster.find(own, meta["namespace"], ByConfigMap(meta["name"]))
-
-    return Watch(CONFIG_MAP, affected)

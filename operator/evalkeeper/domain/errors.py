@@ -96,6 +96,7 @@ class Reason(StrEnum):
     WAITING_FOR_PODS = "WaitingForPods"
     PODS_CHANGED = "PodsChanged"
     RETRYING = "Retrying"
+    NO_BASELINE = "NoBaseline"
     NO_VERDICT = "NoVerdict"
     RESTART_NEEDED = "RestartNeeded"
     UNPROTECTED = "Unprotected"

@@ -66,8 +66,13 @@ def is_untracked(source: Json) -> bool:
 
 def content_digest(source: Json, key: bytes) -> str:
     """With the operator's secret `key`, a guess at a Secret's value cannot be checked against this, nor be tried out
-    in another namespace."""
-    content = [source["metadata"]["namespace"], source.get("data", {}), source.get("binaryData", {})]
+    in another Secret."""
+    content = [
+        source["metadata"]["namespace"],
+        source["metadata"]["name"],
+        source.get("data", {}),
+        source.get("binaryData", {}),
+    ]
     return short(hmac.new(key, canonical_json(content).encode(), hashlib.sha256).hexdigest())
 
 

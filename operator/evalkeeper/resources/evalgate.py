@@ -15,7 +15,7 @@ from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, ObjectName, Spec, StatusModel
 from evalkeeper.resources.conditions import Status
 from evalkeeper.resources.evalconfig import EvalConfigSpec
-from evalkeeper.resources.evalrun import ErrorRate, Port, ServiceName, Timeout, Tolerances
+from evalkeeper.resources.evalrun import MAX_VOID, ErrorRate, Port, ServiceName, Timeout, Tolerances
 
 MAX_CONFIGS = 8
 MAX_OVERRIDES = 32
@@ -127,6 +127,8 @@ class Trial(StatusModel):
 
     config: str
     """The EvalConfig's name."""
+    values: str | None = None
+    """A digest of the values that the gate gives its template."""
     criteria: str
     """A digest of the config, of its dataset, connections and params, and of this gate's tolerances."""
     run: str | None = None
@@ -148,7 +150,18 @@ class Trial(StatusModel):
     retry_at: datetime | None = None
     """When the next one is made."""
     void: list[str] | None = None
-    """Platform runs that don't count, because other containers answered them."""
+    """Platform runs that don't count, because other containers answered them, or that are no use as its baseline."""
+    asked_for_baseline: bool | None = None
+    """Set once the serving pods have had to be scored for it."""
+
+    @property
+    def slot(self) -> tuple[str, str | None]:
+        """Tells an entry of configRefs from the others, also when its criteria change."""
+        return self.config, self.values
+
+    def note_void(self, run_id: str | None) -> None:
+        if run_id:
+            self.void = [*(self.void or ()), run_id][-MAX_VOID:]
 
     @property
     def decided(self) -> bool:
@@ -162,6 +175,8 @@ class Revision(StatusModel):
     """A digest of all that."""
     inputs: str | None = None
     """A digest of all but the image ids."""
+    template: str | None = None
+    """A digest of the pod template alone."""
     images: list[str] | None = None
     """As the template names them."""
     seen_at: datetime
@@ -187,6 +202,8 @@ class TrackedSource(StatusModel):
     """Its resourceVersion when it was first seen so."""
     observed_version: int | None = None
     """Its resourceVersion when it was last read, so that a tool can tell whether this status has taken a write in."""
+    last_digest: str | None = None
+    """While it is absent, the digest that it had."""
     replaced: bool | None = None
     """Set once it has been seen with other content."""
 
@@ -198,6 +215,8 @@ class EvalGateStatus(Status):
     """The Deployment's present revision. Absent until one of its pods runs."""
     serving: str | None = None
     """The approved revision that most serving pods run."""
+    last_served: str | None = None
+    """The same, kept while no pod serves. It is the baseline then."""
     pods: str | None = None
     """As in 2 serving, 1 held."""
     summary: str | None = None

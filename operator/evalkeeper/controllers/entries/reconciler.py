@@ -11,7 +11,6 @@ from evalkeeper.controllers.base import (
     Watch,
     readiness,
     watch_by,
-    watch_config_maps,
 )
 from evalkeeper.controllers.entries.declarations import Declaration, read_declaration
 from evalkeeper.controllers.indexes import ByConfigMap, ByEntry, ByPlatform
@@ -19,7 +18,7 @@ from evalkeeper.controllers.publisher import Publisher, platform_indexes
 from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.providers.port import ConfigPlatform, EntryStore, Store
-from evalkeeper.resources.base import AnyObject, Kind
+from evalkeeper.resources.base import CONFIG_MAP, AnyObject, Kind
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION, EvalConnectionSpec, EvalConnectionStatus
 from evalkeeper.resources.evaldataset import EVAL_DATASET, MAX_COLUMNS_SHOWN, EvalDatasetSpec, EvalDatasetStatus
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
@@ -98,6 +97,11 @@ def _namesakes(cluster: Cluster, change: Change) -> Iterable[AnyObject]:
     return change.related(cluster, change.after.kind, ByEntry) if change.deleted else ()
 
 
+def _datasets_reading(cluster: Cluster, change: Change) -> Iterable[AnyObject]:
+    meta = change.after.raw["metadata"]
+    return cluster.find(EVAL_DATASET, meta["namespace"], ByConfigMap(meta["name"]))
+
+
 def _controller(kind: Kind[Any, Any], reconciler: type[_EntryReconciler[Any, Any]], *watches: Watch) -> Controller:
     return Controller(
         kind,
@@ -108,5 +112,5 @@ def _controller(kind: Kind[Any, Any], reconciler: type[_EntryReconciler[Any, Any
     )
 
 
-DATASET_CONTROLLER = _controller(EVAL_DATASET, EvalDatasetReconciler, watch_config_maps(EVAL_DATASET))
+DATASET_CONTROLLER = _controller(EVAL_DATASET, EvalDatasetReconciler, Watch(CONFIG_MAP, _datasets_reading))
 CONNECTION_CONTROLLER = _controller(EVAL_CONNECTION, EvalConnectionReconciler)

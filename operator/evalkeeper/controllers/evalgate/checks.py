@@ -31,6 +31,10 @@ class Check:
     #: Why no run of it can be made just now.
     obstacle: ReconcileError | None
 
+    @property
+    def slot(self) -> tuple[str, str | None]:
+        return self.config, short(digest(dict(self.values))) if self.values else None
+
 
 def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:
     spec, applied = gate.spec, gate.applied_spec.get("configRefs")

@@ -20,6 +20,10 @@ class Ledger:
     def revisions(self) -> list[Revision]:
         return self._status.revisions or []
 
+    @property
+    def last_served(self) -> str | None:
+        return self._status.last_served
+
     def find(self, revision: str | None) -> Revision | None:
         return self._status.entry(revision)
 
@@ -36,6 +40,10 @@ class Ledger:
         for pod in (each.pod for each in rollout.pods):
             if pod.approved and pod.mark and not pod.overridden and not self.approved(pod.mark.revision):
                 self.entry(pod.mark.revision).approved_at = self._now
+        if serving := rollout.serving():
+            self._status.last_served = serving
+            marked = (each for each in rollout.pods if each.pod.mark and each.pod.mark.revision == serving)
+            self.entry(serving).template = next(marked).template.digest
         for revision in rollout.revisions:
             assert rollout.template is not None
             entry = self.entry(revision)
@@ -48,19 +56,31 @@ class Ledger:
         """By today's criteria."""
         entry = self.entry(revision)
         if (found := next((each for each in entry.trials or () if each.criteria == check.criteria), None)) is None:
-            entry.trials = [found := Trial(config=check.config, criteria=check.criteria), *(entry.trials or ())]
+            entry.trials = [
+                found := Trial(config=check.config, values=check.slot[1], criteria=check.criteria),
+                *(entry.trials or ()),
+            ]
         return found
 
     def trim(self, in_use: Collection[str | None], checks: Sequence[Check]) -> None:
         """A dropped rejection is not lost: the platform's run is shared by its runKey."""
         approved = [each.revision for each in self.revisions if each.approved_at][:APPROVALS_KEPT]
         others = [each.revision for each in self.revisions if not each.approved_at][:OTHERS_KEPT]
-        kept = {*approved, *others, *in_use}
+        kept = {*approved, *others, *in_use, self.last_served}
         self._status.revisions = [each for each in self.revisions if each.revision in kept] or None
         wanted = {check.criteria for check in checks}
         for entry in self.revisions:
             today = [each for each in entry.trials or () if each.criteria in wanted]
             # Until a config has a verdict by today's criteria, its last one may serve as a baseline, or be reverted to.
-            undecided = {check.config for check in checks} - {each.config for each in today if each.decided}
+            undecided = {check.slot for check in checks} - {each.slot for each in today if each.decided}
             older = (each for each in reversed(entry.trials or ()) if each.criteria not in wanted and each.decided)
-            entry.trials = [*today, *{each.config: each for each in older if each.config in undecided}.values()] or None
+            entry.trials = [*today, *{each.slot: each for each in older if each.slot in undecided}.values()] or None
+
+    def replacements(self, rollout: Rollout) -> list[str]:
+        """The unapproved revisions of the template that served last, while a later one is being rolled out.
+
+        A rotated Secret or a moved tag makes them. Left unscored, a held release would cost the service each lost pod.
+        """
+        template = served.template if (served := self.find(self.last_served)) else None
+        found = (each.revision for each in rollout.pods if each.template.digest == template and each.revision)
+        return [each for each in dict.fromkeys(found) if each not in rollout.revisions and not self.approved(each)]

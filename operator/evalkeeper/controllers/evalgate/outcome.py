@@ -53,6 +53,9 @@ def _of_open_trial(trial: Trial, check: Check, *, is_baseline: bool) -> Outcome:
             f"{'baseline ' if is_baseline else ''}{trial.config} {state if trial.reason == Reason.SCORING else ''}"
         )
         return Outcome(Health.RECONCILING, Reason.SCORING, summary.strip(), f"is being scored by {what}: {state}")
+    if trial.reason == Reason.NO_BASELINE:
+        fix = "roll back so that it serves again, or approve this one with `kubectl eval approve`"
+        return Outcome(Health.STALLED, Reason.NO_BASELINE, "no baseline", f"cannot be compared: {trial.message}: {fix}")
     cause = f"has no verdict of {what} ({trial.reason}): {trial.message}"
     if trial.paid >= MAX_PAID:
         fix = "Once the cause is fixed, an annotation in the pod template makes a new revision"

@@ -15,7 +15,6 @@ from evalkeeper.controllers.base import (
     Watch,
     readiness,
     watch_by,
-    watch_config_maps,
 )
 from evalkeeper.controllers.evalgate.admission import Admission, Ruling
 from evalkeeper.controllers.evalgate.checks import Check, read_checks
@@ -27,7 +26,7 @@ from evalkeeper.controllers.indexes import ByConfig, ByConfigMap, ByGate, ByName
 from evalkeeper.controllers.status import report, report_error, unexpected
 from evalkeeper.domain.errors import ClusterError, Reason, ReconcileError, clip
 from evalkeeper.domain.verdict import Phase
-from evalkeeper.resources.base import AnyObject
+from evalkeeper.resources.base import CONFIG_MAP, AnyObject
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
@@ -52,7 +51,7 @@ class EvalGateReconciler:
         self.ledger = Ledger(self.status, stamp(ctx.now()))
         self.admission = Admission(ctx, client, set())
         self.overrides = overrides(self.gate)
-        #: Of each present revision.
+        #: Of each revision that is being judged.
         self.outcomes: dict[str, Outcome] = {}
 
     async def reconcile(self) -> Requeue | None:
@@ -84,7 +83,7 @@ class EvalGateReconciler:
             await self._score(trials, checks)
             trials.cancel_the_rest()
             in_use = {each.pod.mark.revision for each in self.rollout.pods if each.pod.mark}
-            self.ledger.trim({*in_use, *self.rollout.revisions}, checks)
+            self.ledger.trim({*in_use, *self.outcomes}, checks)
             check_up_to_date(self.rollout)
         except ClusterError:
             raise
@@ -97,7 +96,7 @@ class EvalGateReconciler:
         return failure
 
     async def _score(self, trials: Trials, checks: Sequence[Check]) -> None:
-        for revision in self.rollout.revisions:
+        for revision in (*self.rollout.revisions, *self.ledger.replacements(self.rollout)):
             entry = self.ledger.entry(revision)
             if (reason := self.overrides.get(revision)) is not None:
                 self.outcomes[revision] = Outcome(Health.READY, Reason.OVERRIDDEN, reason, f"serves unscored: {reason}")
@@ -109,6 +108,10 @@ class EvalGateReconciler:
                 entry.approved_at = stamp(self.ctx.now())
 
     def _approval(self, gated: GatedPod) -> Ruling | None:
+        may_serve = self.ledger.approved(gated.revision) or gated.revision in self.overrides
+        if may_serve and gated.template.sources and not (gated.pod.answers or gated.pod.approved):
+            # Its revision is noted now, so that a write of the same content while it warms up casts no doubt on it.
+            return Ruling(False, Reason.WAITING_FOR_PODS, "may serve as soon as its containers are ready")
         if self.ledger.approved(gated.revision):
             return Ruling(True, Reason.APPROVED, f"passed EvalGate {self.gate.meta.name}")
         if (reason := self.overrides.get(gated.revision or "")) is not None:
@@ -159,16 +162,15 @@ class EvalGateReconciler:
         return self._next_look()
 
     def _worst(self) -> tuple[str | None, Outcome]:
-        if self.outcomes:
+        if present := [(each, self.outcomes[each]) for each in self.rollout.revisions if each in self.outcomes]:
             order = [Health.READY, Health.RECONCILING, Health.STALLED]
-            return max(self.outcomes.items(), key=lambda each: order.index(each[1].health))
+            return max(present, key=lambda each: order.index(each[1].health))
         deployment, newest = self.rollout.deployment, next(iter(self.rollout.revisions), None)
-        if deployment and deployment.raw.get("replicas") == 0:
-            known = (each for each in self.ledger.revisions if each.inputs == self.rollout.inputs)
-            if entry := next((each for each in known if each.approved_at), None):
-                return entry.revision, Outcome(
-                    Health.READY, Reason.APPROVED, "scaled to 0", "is approved, and has no pods"
-                )
+        scaled_to_zero = deployment and deployment.raw.get("replicas") == 0
+        for entry in self.ledger.revisions if scaled_to_zero else ():
+            if entry.inputs == self.rollout.inputs and (entry.approved_at or entry.revision in self.overrides):
+                reason = Reason.APPROVED if entry.approved_at else Reason.OVERRIDDEN
+                return entry.revision, Outcome(Health.READY, reason, "scaled to 0", "may serve, and has no pods")
         message = f"waiting for a pod of Deployment {target_name(self.gate)} as it now stands to run"
         return newest, Outcome(Health.RECONCILING, Reason.WAITING_FOR_PODS, "waiting for pods", message)
 
@@ -188,8 +190,6 @@ def _is_held(gated: GatedPod) -> bool:
 def _indexes(gate: AnyObject) -> Iterator[Hashable]:
     yield from (EveryGate(), ByGate(gate.raw["metadata"]["name"]), ByName(target_name(gate)))
     yield from (ByConfig(each["name"]) for each in gate.raw["spec"]["configRefs"])
-    tracked = gate.raw.get("status", {}).get("sources", ())
-    yield from (ByConfigMap(each["name"]) for each in tracked if each["kind"] == "ConfigMap")
 
 
 def _summary(obj: AnyObject) -> object:
@@ -217,6 +217,19 @@ def _by_label(obj: AnyObject) -> Iterator[Hashable]:
         yield ByGate(gate)
 
 
+def _replica_set_indexes(replica_set: AnyObject) -> Iterator[Hashable]:
+    yield from _by_label(replica_set)
+    sources = replica_set.raw["template"].get("sources", ())
+    yield from (ByConfigMap(name) for kind, name, _ in sources if kind == CONFIG_MAP.name)
+
+
+def _gates_reading(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
+    meta = change.after.raw["metadata"]
+    for replica_set in cluster.find(REPLICA_SET, meta["namespace"], ByConfigMap(meta["name"])):
+        for index in _by_label(replica_set):
+            yield from cluster.find(EVAL_GATE, meta["namespace"], index)
+
+
 CONTROLLER = Controller(
     EVAL_GATE,
     EvalGateReconciler,
@@ -225,12 +238,12 @@ CONTROLLER = Controller(
     platform=lambda *_: "(gates)",
     watches=(
         watch_by(POD, _summary, EVAL_GATE, ByGate, indexes=_by_label),
-        watch_by(REPLICA_SET, _summary, EVAL_GATE, ByGate, indexes=_by_label),
+        watch_by(REPLICA_SET, _summary, EVAL_GATE, ByGate, indexes=_replica_set_indexes),
         watch_by(DEPLOYMENT, _summary, EVAL_GATE, ByName, indexes=lambda obj: [ByName(obj.raw["metadata"]["name"])]),
         Watch(
             SERVICE, _gates_behind_service, lambda obj: [PublishesUnready()] if "publishesUnready" in obj.raw else []
         ),
-        watch_config_maps(EVAL_GATE),
+        Watch(CONFIG_MAP, _gates_reading),
         watch_by(EVAL_RUN, lambda run: run.raw, EVAL_GATE, ByGate, indexes=_by_label),
         watch_by(EVAL_CONFIG, readiness, EVAL_GATE, ByConfig),
         *(Watch(kind, _gates_with_inputs) for kind in (EVAL_DATASET, EVAL_CONNECTION, METRIC_CONFIG)),

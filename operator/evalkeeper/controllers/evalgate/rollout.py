@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from evalkeeper.controllers.base import Context
 from evalkeeper.controllers.evalgate.sources import read_sources
@@ -13,7 +14,7 @@ from evalkeeper.resources.evalgate import EvalGate, EvalGateStatus, target_name
 from evalkeeper.resources.workloads import DEPLOYMENT, POD, REPLICA_SET, Mark, Pod, Template
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GatedPod:
     pod: Pod
     template: Template
@@ -39,12 +40,12 @@ class Rollout:
     #: Those that have this gate's label, and belong to something else.
     strangers: list[Pod]
 
-    @property
+    @cached_property
     def present(self) -> list[GatedPod]:
         """The pods of the Deployment's present ReplicaSet."""
         return [each for each in self.pods if self.template and each.template.exact == self.template.exact]
 
-    @property
+    @cached_property
     def revisions(self) -> list[str]:
         """Those of the present pods, the newest first. There are several if a tag has moved to another image."""
         return list(dict.fromkeys(each.revision for each in reversed(self.present) if each.revision))

@@ -52,5 +52,7 @@ def _track(
     if digest == earlier.digest and not rewritten:  # if it was rewritten, it may have had other content in between
         return earlier
     found.since = written if rewritten else now
-    found.replaced = earlier.replaced or earlier.digest not in (ABSENT, digest) or None
+    had = earlier.last_digest if earlier.digest == ABSENT else earlier.digest
+    found.last_digest = had if digest == ABSENT else None
+    found.replaced = earlier.replaced or (digest != ABSENT and had not in (None, digest)) or None
     return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.evalgate.baselines import Subject, Unscored, find_baseline
 from evalkeeper.controllers.evalgate.candidate_service import point_at
 from evalkeeper.controllers.evalgate.checks import Check
 from evalkeeper.controllers.evalgate.ledger import Ledger
@@ -16,7 +17,7 @@ from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources.base import GROUP, owned_by
 from evalkeeper.resources.conditions import stamp
 from evalkeeper.resources.evalgate import EvalGate, Trial
-from evalkeeper.resources.evalrun import EVAL_RUN, MAX_VOID, EvalRun
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.workloads import GATE_LABEL
 
 REVISION_LABEL = f"{GROUP}/revision"
@@ -26,14 +27,6 @@ PODS_UNDER_TEST = 4
 MAX_PAID = 4
 
 _BAD_BASELINE = (Reason.BASELINE_INCOMPARABLE, Reason.BASELINE_NOT_FOUND)
-
-
-@dataclass(frozen=True)
-class Subject:
-    """Pods to score, and the revision that their verdict goes to."""
-
-    revision: str
-    pods: Sequence[GatedPod]
 
 
 @dataclass
@@ -51,48 +44,29 @@ class Trials:
 
     async def advance(self, revision: str, checks: Sequence[Check]) -> list[Trial]:
         """Gives each check's trial or, while that waits for its baseline, the baseline's."""
-        subject = Subject(revision, [each for each in self.rollout.present if each.revision == revision])
+        pods = [each for each in self.rollout.pods if each.revision == revision]
+        subject = Subject(revision, [each for each in pods if each in self.rollout.present] or pods)
         trials = [self.ledger.trial(revision, check) for check in checks]
-        baselines = [self._baseline(revision, check) for check in checks]
-        for trial, check, baseline in zip(trials, checks, baselines, strict=True):
-            await self._follow(trial, check, baseline)
+        for trial in trials:
+            await self._follow(trial)
         if any(trial.phase is Phase.FAILED for trial in trials):
             return trials
-        shown = []
-        for trial, check in zip(trials, checks, strict=True):
-            idle = not trial.decided and trial.phase is not Phase.RUNNING and trial.paid < MAX_PAID
-            baseline = self._baseline(revision, check) if idle else None
-            if baseline and not baseline[1].decided:
-                await self._follow(baseline[1], check, None)
-                await self._start(baseline[1], baseline[0], check, None)
-            if baseline and not baseline[1].decided:
-                shown.append(baseline[1])
-                continue
-            await self._start(trial, subject, check, baseline[1].run_id if baseline else None)
-            shown.append(trial)
-        return shown
+        return [await self._step(trial, subject, check) for trial, check in zip(trials, checks, strict=True)]
 
-    def _baseline(self, revision: str, check: Check) -> tuple[Subject, Trial] | None:
-        """The serving revision's trial. A revision that was approved before is held only to the absolute gates."""
-        serving = self.rollout.serving(besides=revision)
-        if not check.tolerances or serving is None or self.ledger.approved(revision):
-            return None
-        pods = [each for each in self.rollout.pods if each.pod.serving and each.pod.mark]
-        pods = [each for each in pods if each.pod.mark and each.pod.mark.revision == serving]
-        vouching = [each for each in pods if each.revision == serving]
-        subjects = [Subject(serving, vouching)]
-        if not vouching:
-            # Their ConfigMap has changed under them, so what they answer now says nothing of that revision.
-            subjects.append(Subject(short(digest([serving, self.rollout.inputs])), pods))
-        for subject in subjects:
-            entry = self.ledger.find(subject.revision)
-            earlier = [each for each in (entry and entry.trials) or () if each.config == check.config and each.run_id]
-            # One by other criteria may be comparable all the same. The run finds that out before it is paid for.
-            if usable := sorted(earlier, key=lambda each: each.criteria != check.criteria):
-                return subject, usable[0]
-        return subjects[-1], self.ledger.trial(subjects[-1].revision, check)
+    async def _step(self, trial: Trial, subject: Subject, check: Check) -> Trial:
+        if trial.decided or trial.phase is Phase.RUNNING or trial.paid >= MAX_PAID:
+            return trial
+        baseline = find_baseline(self.rollout, self.ledger, subject.revision, trial, check)
+        if isinstance(baseline, Unscored):
+            await self._follow(baseline.trial)
+            await self._start(baseline.trial, baseline.subject, check, None)
+            if baseline.trial.run_id is None:
+                return baseline.trial
+            baseline = baseline.trial.run_id
+        await self._start(trial, subject, check, baseline)
+        return trial
 
-    async def _follow(self, trial: Trial, check: Check, baseline: tuple[Subject, Trial] | None) -> None:
+    async def _follow(self, trial: Trial) -> None:
         self.wanted.append(trial)
         if trial.phase is not Phase.RUNNING or trial.run is None:
             return None
@@ -111,23 +85,18 @@ class Trials:
             trial.phase, trial.run_id, trial.reason = Phase.FAILED, status.run_id, status.reason
             trial.message = clip(status.message, 400)
         else:
-            self._note_error(trial, run, baseline)
+            self._note_error(trial, run)
         return None
 
-    def _note_error(self, trial: Trial, run: EvalRun, baseline: tuple[Subject, Trial] | None) -> None:
+    def _note_error(self, trial: Trial, run: EvalRun) -> None:
         status, launched = run.status, run.status.launch is not None and not run.status.shared
         trial.paid += launched
         at_once = False
         if status.reason == Reason.PODS_CHANGED:
-            _void(trial, status.run_id)
+            trial.note_void(status.run_id)
             at_once = not launched
-        compared_with = run.raw["spec"].get("baseline", {}).get("runId")
-        if status.reason in _BAD_BASELINE and baseline and (unusable := baseline[1]).run_id == compared_with:
-            today = unusable.criteria == trial.criteria
-            _void(unusable, unusable.run_id)
-            unusable.run_id, unusable.phase = None, Phase.PENDING if today else unusable.phase
-            # Its pods are scored anew. If that run is of no use either, this must end.
-            unusable.paid += today
+        if status.reason in _BAD_BASELINE and (unusable := run.raw["spec"].get("baseline", {}).get("runId")):
+            trial.note_void(unusable)
             at_once = True
         if at_once:
             trial.phase, trial.reason, trial.message = Phase.PENDING, None, None
@@ -191,10 +160,14 @@ class Trials:
 
     def cancel_the_rest(self) -> None:
         """A run whose revision or criteria have been superseded. Its verdict would be of no use."""
+        outdated = {each.pod.name for each in self.rollout.pods if each.outdated}
         for trial in (trial for entry in self.ledger.revisions for trial in entry.trials or ()):
             if trial.phase is Phase.RUNNING and not any(trial is each for each in self.wanted):
-                run = self.runs.get(trial.run or "")
-                trial.paid += bool(run and run.status.launch and not run.status.shared)
+                if (run := self.runs.get(trial.run or "")) and run.status.launch and not run.status.shared:
+                    trial.paid += 1
+                    # Its pods may have answered with the new content, so not even a failure is this revision's.
+                    if any(each["name"] in outdated for each in run.raw["spec"]["pods"]["targets"]):
+                        trial.note_void(run.status.run_id)
                 trial.phase, trial.run = Phase.PENDING, None
                 trial.reason, trial.message = Reason.PODS_CHANGED, "its pods were replaced before the verdict"
 
@@ -208,11 +181,6 @@ class Trials:
 
 def _owners(run: EvalRun) -> list[str]:
     return [each["uid"] for each in run.raw["metadata"].get("ownerReferences", ())]
-
-
-def _void(trial: Trial, run_id: str | None) -> None:
-    if run_id:
-        trial.void = [*(trial.void or ()), run_id][-MAX_VOID:]
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
