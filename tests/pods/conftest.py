@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -47,7 +46,5 @@ def user(environment, tmp_path_factory):
     clone = tmp_path_factory.mktemp("clone")
     for folder in (MANIFESTS, MANIFESTS.parent / "crds"):
         shutil.copytree(folder, clone / folder.name)
-    with ExitStack() as stack:
-        user = User(stack, clone, environment)
-        stack.callback(user.remove_everything)
-        yield user
+    yield (user := User(clone, environment))
+    user.remove_everything()

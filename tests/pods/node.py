@@ -21,6 +21,7 @@ from support.programs import coredns
 
 NAME, ADDRESS, PODS = "node", "10.1.0.1", "10.2.0.0/24"
 VOLUMES = 8
+CTR = "ctr --namespace=k8s.io"
 #: A kubelet writes these to the host's kernel unless it finds them set. Here it is shown plain files that say so.
 KERNEL_SETTINGS = {
     "vm/overcommit_memory": 1,
@@ -99,7 +100,7 @@ class Node:
         containerd = self._start("containerd", "--config", self._write("containerd.toml", settings))
         containerd.wait_until(lambda: "successfully booted" in containerd.log.read_text())
         # One after another, since they share layers.
-        script = 'for image; do ctr --namespace=k8s.io images import "$image"; rm "$image"; done'
+        script = f'for image; do {CTR} images import "$image"; rm "$image"; done'
         argv = ["bash", "-ec", script, "bash", *self.scratch.glob("*.image")]
         return subprocess.Popen(argv, stdout=subprocess.DEVNULL)
 
@@ -187,4 +188,4 @@ if __name__ == "__main__":
         node = Node(stack, scratch)
         os.environ |= {"KUBECONFIG": str(node.kubectl.kubeconfig), "PATH": f"{node.binaries}:{os.environ['PATH']}"}
         arguments = [f"--basetemp={scratch / 'pytest'}", *sys.argv[2:]]
-        sys.exit(run_tests(arguments, context="sandbox", image=images.EVALKEEPER, postgres=images.POSTGRES))
+        sys.exit(run_tests(arguments, context="sandbox", image=images.EVALKEEPER, postgres=images.POSTGRES, ctr=CTR))

@@ -2,11 +2,9 @@
 
 import json
 import subprocess
-from contextlib import contextmanager
 
 import yaml
 
-from evalkeeper.sandbox.processes import Process
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE
 from support.installs import documented
 from support.waiting import eventually
@@ -18,8 +16,9 @@ CLUSTER_WIDE = "crds,clusterroles,clusterrolebindings -l app.kubernetes.io/name=
 class User:
     NAMESPACES = (SYSTEM_NAMESPACE, DEMO)
 
-    def __init__(self, stack, clone, environment):
-        self.stack, self.clone, self.env = stack, clone, environment
+    def __init__(self, clone, environment):
+        self.clone, self.env = clone, environment
+        self.teams = []
 
     def attempt(self, script, stdin=""):
         argv = ["bash", "-euo", "pipefail", "-c", script]
@@ -46,6 +45,10 @@ class User:
     def eventually(self, check):
         return eventually(check, timeout=180, explain=self.troubles, pause=0.5)
 
+    def creates_namespace(self, name):
+        self.types(f"kubectl create namespace {name}")
+        self.teams.append(name)
+
     def makes_the_token(self):
         self.follows("Before either path", block=1)
 
@@ -58,17 +61,8 @@ class User:
         )
         self.types(documented("install.md", "With kustomize")[0].rpartition("\nEND\n")[2])
 
-    @contextmanager
-    def port_forward(self, namespace=SYSTEM_NAMESPACE):
-        command = documented("install.md", "A first verdict")[0].replace(SYSTEM_NAMESPACE, namespace)
-        with Process("port-forward", command.split(), self.clone, self.env) as forward:
-            forward.wait_until(lambda: "Forwarding from" in forward.log.read_text())
-            yield
-        forward.log.unlink()
-
     def gets_a_first_verdict(self):
-        with self.port_forward():
-            table = self.follows("A first verdict", block=1)
+        table = self.follows("A first verdict")
         phases = {cells[0]: cells[2] for cells in map(str.split, table.splitlines()[-2:])}
         assert phases == {"good-bot": "Passed", "regressed-bot": "Failed"}, table + self.troubles()
 
@@ -79,7 +73,8 @@ class User:
     def sees_healthy_pods(self, namespace=SYSTEM_NAMESPACE):
         for name, pod in (self.pods("operator", namespace) | self.pods("platform", namespace)).items():
             log = self.types(f"kubectl -n {namespace} logs {name}")
-            assert pod["status"]["containerStatuses"][0]["restartCount"] == 0, self.troubles()
+            (status,) = pod["status"]["containerStatuses"]
+            assert status["restartCount"] == 0, f"{status['lastState']}\n{self.troubles()}"
             assert not any(word in log for word in ("Traceback", "forbidden", "ERROR")), log
 
     def doctor(self, name):
@@ -88,7 +83,12 @@ class User:
 
     def remove_everything(self):
         """Whatever a test got as far as creating."""
-        for line in self.attempt(f"kubectl -n {DEMO} get evals -o name").stdout.split():
-            self.attempt(f"""kubectl -n {DEMO} patch {line} --type=merge -p '{{"metadata": {{"finalizers": null}}}}'""")
-        self.types(f"kubectl delete namespace {' '.join(self.NAMESPACES)} --ignore-not-found --timeout=3m")
+        # Deleted first, or the operator would put their finalizers back.
+        self.attempt("""
+            kubectl delete evals --all -A --wait=false
+            kubectl get evals -A -o json | kubectl patch -f - --type=merge -p '{"metadata": {"finalizers": null}}'
+        """)
+        self.types(
+            f"kubectl delete namespace {' '.join([*self.NAMESPACES, *self.teams])} --ignore-not-found --timeout=3m"
+        )
         self.types(f"kubectl delete {CLUSTER_WIDE}")
