@@ -121,6 +121,8 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "version": f"1+sacrebleu.{sacrebleu.__version__}",
         "requires_judge": False,
         "reads_response": True,
+        "unit": None,
+        "score_range": [0, 1],
         "source": "builtin",
         "workspace_id": None,
         "deployment_name": None,

@@ -1,7 +1,7 @@
 """What planning, the engine and the store share: a run's plan, its rows and their scores."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -97,6 +97,15 @@ class RunPlan(BaseModel, frozen=True):
         return self.targets[self.target_index(position)]
 
 
+class Usage(NamedTuple):
+    """What the call that gave a reply took. None is unknown, and never stands for 0."""
+
+    latency_seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """A reply of the system under test. Texts are held as UTF-8, since one emoji makes a `str` four times as large."""
@@ -105,6 +114,10 @@ class Reply:
     encoded_reasoning: bytes | None
     model: str | None
     finish_reason: str | None
+    #: JSON arrays. None where the connection does not return them.
+    encoded_contexts: bytes | None = None
+    encoded_tool_calls: bytes | None = None
+    usage: Usage | None = None
 
     @classmethod
     def of(cls, text: str | None, reasoning: str | None, model: str | None, finish_reason: str | None) -> Self:
@@ -121,8 +134,17 @@ class Reply:
         return None if self.encoded_reasoning is None else self.encoded_reasoning.decode()
 
     @property
+    def contexts(self) -> str | None:
+        return None if self.encoded_contexts is None else self.encoded_contexts.decode()
+
+    @property
+    def tool_calls(self) -> str | None:
+        return None if self.encoded_tool_calls is None else self.encoded_tool_calls.decode()
+
+    @property
     def size(self) -> int:
-        return len(self.encoded_text or b"") + len(self.encoded_reasoning or b"")
+        parts = (self.encoded_text, self.encoded_reasoning, self.encoded_contexts, self.encoded_tool_calls)
+        return sum(len(part) for part in parts if part)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The op registry. Every metric is built in, so each workspace sees the same."""
 
+import math
 from typing import Any, Literal, Self
 
 from fastapi import APIRouter
@@ -27,6 +28,10 @@ class Op(BaseModel):
     scorer_contract: ScorerContract
     execution_strategy: ScorerContract
     direction: Direction
+    #: None for a score from 0 to 1.
+    unit: str | None
+    #: The lowest and the highest score. None is no limit.
+    score_range: tuple[float | None, float | None]
     version: str
     requires_judge: bool
     #: False if it scores only what the dataset records, even when the run calls a model.
@@ -38,6 +43,7 @@ class Op(BaseModel):
     @classmethod
     def of(cls, metric: Metric) -> Self:
         declared = {name: getattr(metric, name) for name in cls.model_fields if hasattr(metric, name)}
+        declared["score_range"] = [limit if math.isfinite(limit) else None for limit in metric.score_range]
         accepts = [SchemaRef(name=schema) for schema in metric.accepts]
         return cls.model_validate(declared | {"accepts": accepts, "execution_strategy": metric.scorer_contract})
 

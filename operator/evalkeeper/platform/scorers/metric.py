@@ -62,6 +62,8 @@ class _MetricBase:
     config_schema: Mapping[str, Any] = field(default_factory=dict)
     #: The lowest and the highest score. A score outside them is an error row.
     score_range: tuple[float, float] = (0, 1)
+    #: Of a score that is a quantity, such as "s". None for a score from 0 to 1.
+    unit: str | None = None
     direction: Direction = "higher_is_better"
     scorer_contract: ScorerContract = "per_row"
 

@@ -69,13 +69,17 @@ def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> RunProgres
         progress.tallies[target][metric].add(added, run.plan.thresholds.get(metric))
     _add_models(progress.served_models, (row.reply.model for row in rows if row.reply and row.reply.model))
     _add_models(progress.judge_served_models, (model for row in rows for model in row.judge_models))
-    replies = ((run.seq, at, arrival, r.text, r.model, r.finish_reason, r.reasoning) for at, arrival, r in arrived)
-    insert_many(db, run_rows, replies)
+    insert_many(db, run_rows, ((run.seq, at, arrival, *_columns(reply)) for at, arrival, reply in arrived))
     insert_many(
         db, scores, ((run.seq, row.position, s.metric, s.value, s.error, s.reason) for row in rows for s in row.scores)
     )
     runs.save_progress(db, run, progress)
     return progress
+
+
+def _columns(reply: Reply) -> tuple[object, ...]:
+    usage = reply.usage and reply.usage._asdict()
+    return reply.text, reply.model, reply.finish_reason, reply.reasoning, reply.contexts, reply.tool_calls, usage
 
 
 def _add_models(known: list[str], named: Iterable[str]) -> None:

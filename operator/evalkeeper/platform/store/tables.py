@@ -269,6 +269,9 @@ run_rows = Table(
     Column("served_model", AnyText),
     Column("finish_reason", AnyText),
     Column("reasoning", AnyText),
+    Column("retrieved_context", AnyText),
+    Column("tool_calls", AnyText),
+    Column("usage", JSON(none_as_null=True)),
     UniqueConstraint("run_seq", "arrival"),
 )
 

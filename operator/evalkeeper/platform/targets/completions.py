@@ -47,6 +47,9 @@ class Completion:
     fault: str | None
     #: False if the reply is incomplete, even when the connection accepts its finish reason.
     finished: bool
+    #: None where the endpoint gives no count.
+    input_tokens: int | None = None
+    output_tokens: int | None = None
 
 
 class _Part(BaseModel):
@@ -91,6 +94,7 @@ class _Choice(BaseModel):
 class _Body(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     model: str | None = None
+    usage: Any = None
     error: Any = None
 
 
@@ -115,7 +119,13 @@ def read_completion(body: bytes, accepted: Collection[str | None]) -> Completion
     reasons = list(_incomplete_reasons(choice, message, answer))
     fault = _fault(message, answer, reasons, accepted)
     finish_reason = choice.finish_reason or None
-    return Completion(message.text, parsed.model or None, finish_reason, message.thoughts, fault, not reasons)
+    usage = parsed.usage if isinstance(parsed.usage, dict) else {}
+    tokens = token_count(usage.get("prompt_tokens")), token_count(usage.get("completion_tokens"))
+    return Completion(message.text, parsed.model or None, finish_reason, message.thoughts, fault, not reasons, *tokens)
+
+
+def token_count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**31 else None
 
 
 def _incomplete_reasons(choice: _Choice, message: _Message, answer: str) -> Iterator[str | None]:

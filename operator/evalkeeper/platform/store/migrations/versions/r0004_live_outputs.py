@@ -1,0 +1,12 @@
+"""A row keeps the contexts, tool calls and usage of its reply. Earlier ones have none."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    for column in ("retrieved_context", "tool_calls", "usage"):
+        op.add_column("run_rows", sa.Column(column, sa.JSON(), nullable=True))
