@@ -22,6 +22,13 @@ SPANS = "spans"
 
 TEXT_COLUMNS = (INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE)
 
+# The reader adds these two, under names that no file may use. So a cell is a list only if its file said so, and a
+# file's own `messages` column is just another column. Each is absent from a row that has no such list.
+#: A JSON array of chat messages, to be sent as they are. `prompt` then holds the text of the last user message.
+MESSAGES = "evalkeeper.messages"
+#: A JSON array of two or more references, of which the best counts. `expected_output` then holds the first.
+REFERENCES = "evalkeeper.references"
+
 
 @dataclass(frozen=True)
 class DatasetSchema:
