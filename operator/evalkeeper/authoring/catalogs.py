@@ -13,7 +13,7 @@ from urllib.parse import quote
 from pydantic.alias_generators import to_camel
 
 from evalkeeper.authoring.importing import Manifest, manifest_of, object_names
-from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES
+from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, is_utf_8
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.platform.catalog.dataset_files import holds_traces
 from evalkeeper.platform.catalog.declared import check_dataset
@@ -44,7 +44,11 @@ class DataFile:
 
     @cached_property
     def as_text(self) -> bool:
-        return not LOST_IN_KUSTOMIZE.search(self.content)
+        return is_utf_8(self.content) and not self.is_lost_in_kustomize
+
+    @cached_property
+    def is_lost_in_kustomize(self) -> bool:
+        return is_utf_8(self.content) and bool(LOST_IN_KUSTOMIZE.search(self.content))
 
     @property
     def size_in_json(self) -> int:
@@ -106,7 +110,7 @@ def _dataset(
         content = file.read()
     schema = next((each.schema_name for each in catalog.projects if each.name == dataset.project), None)
     if schema is None:
-        schema = TRACE_SCHEMA if holds_traces(BytesIO(content), dataset, declared=False) else TEXT_SCHEMA
+        schema = TRACE_SCHEMA if holds_traces(BytesIO(content), path.suffix, dataset, declared=False) else TEXT_SCHEMA
         result.notes.append(
             f"the project {dataset.project!r} is not in this catalog, so {dataset.name!r} gets the schema {schema}"
         )
@@ -131,7 +135,7 @@ def _dataset(
             f"the ConfigMap {name} needs `kubectl apply --server-side`, as a plain apply takes only about 256 KiB. "
             f"Or give --base-url, and {dataset.name!r} gets a url with `sha256: {sha256}`"
         )
-    if not data.as_text:
+    if data.is_lost_in_kustomize:
         result.notes.append(f"{path} holds control characters that kustomize would lose, so its ConfigMap is in base64")
     result.files.append(data)
     return {"configMapRef": {"name": name, "key": key}} | spec

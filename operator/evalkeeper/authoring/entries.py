@@ -9,7 +9,7 @@ from typing import Any
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
 from evalkeeper.authoring.names import COMPONENT, misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
-from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source
+from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source, is_utf_8
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
@@ -55,7 +55,7 @@ def _file_refusal(spec: EvalDatasetSpec, source: Source, key: str) -> str | None
         return None
     if cause := _refusal(spec, content):
         return cause
-    if isinstance(source.values[key], PurePath) and (lost := LOST_IN_KUSTOMIZE.search(content)):
+    if isinstance(source.values[key], PurePath) and is_utf_8(content) and (lost := LOST_IN_KUSTOMIZE.search(content)):
         line, character = content.count(b"\n", 0, lost.start()) + 1, f"U+{ord(lost[0].decode()):04X}"
         return f"line {line} holds {character}, which kustomize refuses or changes: remove it, or use binaryData"
     return None

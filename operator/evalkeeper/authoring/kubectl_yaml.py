@@ -15,6 +15,7 @@ from typing import Any
 import yaml
 
 from evalkeeper.domain.errors import FieldError, Path
+from evalkeeper.domain.yaml_hints import likely_cause
 
 STDIN, STDIN_NAME = "-", "<stdin>"
 MAX_FILE_BYTES = 8 * 2**20
@@ -24,12 +25,6 @@ MAX_VALUES = 100_000
 MAX_ALIASED = 2**20
 
 _CORE_TAG = "tag:yaml.org,2002:"
-_LIKELY_CAUSES = {
-    rb"^ *\t": "is indented with a tab",
-    rb"\xc2\xa0": "holds a no-break space",
-    rb"^```": "is a Markdown fence",
-    rb"\{\{": "holds a {{ template }}, which must be rendered first",
-}
 _JSON_ESCAPE = re.compile(rb"\\\\|(?P<pair>\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 Scalar = str | int | float | bool | None
@@ -99,7 +94,7 @@ def read_documents(data: bytes) -> Iterator[YamlDocument]:
         if "nesting depth" in str(error.problem):  # the parser looks ahead, and can meet its own limit first
             raise _too_deep(line) from None
         begun = f" ({error.context}, on line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise YamlError(f"{error.problem}{begun}{_likely_cause(data, line)}", line) from None
+        raise YamlError(f"{error.problem}{begun}{likely_cause(data, line)}", line) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise YamlError(f"{error.reason}: save the file as UTF-8 text", line) from None
@@ -250,15 +245,6 @@ def _too_deep(line: int) -> YamlError:
 def _as_yaml_escape(found: re.Match[bytes]) -> bytes:
     """JSON is YAML, except that it writes an emoji as two escapes."""
     return b"\\U%08x" % ord(json.loads(b'"%s"' % found[0])) if found["pair"] else found[0]
-
-
-def _likely_cause(data: bytes, line: int) -> str:
-    """Names a nearby character that breaks YAML. The parser fails only a line or two later, and does not name it."""
-    for number, text in reversed(list(enumerate(data.split(b"\n", line)[:line], 1))[-4:]):
-        for pattern, cause in _LIKELY_CAUSES.items():
-            if re.search(pattern, text):
-                return f"; line {number} {cause}"
-    return ""
 
 
 def resolve_scalar(text: str) -> Scalar:

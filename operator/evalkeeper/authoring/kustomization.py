@@ -14,12 +14,12 @@ def folder_contents(
 ) -> dict[pathlib.Path, bytes]:
     """It has a copy of the component's configuration, so that it builds without evalkeeper's repository."""
     by_file: dict[str, list[Manifest]] = {}
-    for manifest in (*(each.config_map() for each in catalog.files if not each.as_text), *catalog.manifests):
+    for manifest in (*(each.config_map() for each in catalog.files if each.is_lost_in_kustomize), *catalog.manifests):
         by_file.setdefault(f"{manifest['kind'].lower()}s.yaml", []).append(manifest)
     contents = {name: to_yaml(manifests).encode() for name, manifests in by_file.items()}
     contents[NAME_REFERENCES] = (component / NAME_REFERENCES).read_bytes()
     generators = []
-    for file in (each for each in catalog.files if each.as_text):
+    for file in (each for each in catalog.files if not each.is_lost_in_kustomize):
         contents[path := _place_of(file, folder)] = file.content
         generators.append({"name": file.name, "files": [f"{file.key}={path}"]})
     kustomization = {

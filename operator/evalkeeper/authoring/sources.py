@@ -20,6 +20,15 @@ LOST_IN_KUSTOMIZE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xef\xbf[\xbe\xbf]")
 _GENERATORS = {"configMapGenerator": CONFIG_MAP, "secretGenerator": SECRET}
 
 
+def is_utf_8(content: bytes) -> bool:
+    """kubectl and kustomize put any other file into binaryData, where it loses nothing."""
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class Source:
     """These kinds are not ours to validate, so a part of the wrong shape counts as absent."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, FiniteFloat, WithJsonSchema, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, WithJsonSchema, field_validator
 
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parsing import StrictModel
@@ -15,6 +15,33 @@ EntryName = Annotated[
 ]
 SchemaName = Literal["gdi_text_v1", "gdi_image_v1", "gdi_trace_v1"]
 TRACE_SCHEMA: SchemaName = "gdi_trace_v1"
+
+Format = Literal["csv", "tsv", "json", "jsonl", "xlsx", "parquet"]
+ENDINGS = ".csv, .tsv, .json, .jsonl, .xlsx or .parquet"
+#: Not all of Python's codecs: some, such as unicode_escape, are no character sets.
+Encoding = Literal[
+    "utf-8", "utf-16", "utf-32",
+    "windows-1250", "windows-1251", "windows-1252", "windows-1253", "windows-1254", "windows-1255", "windows-1256",
+    "windows-1257", "windows-1258", "iso-8859-1", "iso-8859-2", "iso-8859-15", "macintosh", "koi8-r",
+    "cp437", "cp850", "cp874", "cp932", "cp949", "cp950", "shift_jis", "euc-jp", "euc-kr", "gb18030", "gbk", "big5",
+]  # fmt: skip
+SheetName = Annotated[str, Field(min_length=1, max_length=128)]
+#: The columns whose cells may be split into lists.
+SEPARABLE = ("expected_output", "retrieved_context", "reference_contexts")
+NOT_SEPARABLE = f"only {', '.join(SEPARABLE[:-1])} and {SEPARABLE[-1]} hold lists"
+
+
+def _of_list_columns(separators: dict[str, str]) -> dict[str, str]:
+    if others := sorted(separators.keys() - SEPARABLE):
+        raise ValueError(f"names {others[0]!r}, but {NOT_SEPARABLE}")
+    return separators
+
+
+ListSeparators = Annotated[
+    dict[str, Annotated[str, Field(min_length=1, max_length=16)]],
+    Field(max_length=len(SEPARABLE)),
+    AfterValidator(_of_list_columns),
+]
 
 PartitionType = Literal["session", "trace", "span"]
 SpanKind = Literal[

@@ -3,17 +3,32 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
 from pydantic import ConfigDict, Field
 
+from evalkeeper.domain.columns import plain_name, value_at
 from evalkeeper.domain.config.fields import NO_BLANK_ENTRY, Explained, checked, rule
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import HttpUrl
-from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector, SpanKind
+from evalkeeper.domain.datasets import (
+    ENDINGS,
+    NOT_SEPARABLE,
+    SEPARABLE,
+    TRACE_SCHEMA,
+    Encoding,
+    EntryName,
+    Format,
+    ListSeparators,
+    PartitionType,
+    SchemaName,
+    Selector,
+    SheetName,
+    SpanKind,
+)
 from evalkeeper.domain.errors import FieldError
-from evalkeeper.domain.row_template import PromptTemplate
+from evalkeeper.domain.row_template import PromptTemplate, RowTemplate
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectName, Spec
 from evalkeeper.resources.published import EntrySpec, EntryStatus
@@ -27,8 +42,10 @@ _PARTITIONS = f"partitions need `schema: {TRACE_SCHEMA}`"
 _NEEDS_A_FILE = "needs a file: give configMapRef or url"
 _NO_COLUMNS = "must be left out: traces have no columns"
 _NO_PROMPT = f"must be left out: only {TEXT_SCHEMA} has a prompt"
-_NO_FORMAT = "is required, since the file's name does not end in .csv, .tsv, .json or .jsonl"
-_ENDS_IN_A_FORMAT = r"(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$"
+_NO_FORMAT = f"is required, since the file's name does not end in {ENDINGS}"
+_NOT_FOR_TRACES = "must be left out: traces are JSON in UTF-8"
+_IN_QUOTES = "must be in quotes, or YAML may change its spelling"
+_ENDS_IN_A_FORMAT = r"(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$"
 _TRACES = f"self.schema == '{TRACE_SCHEMA}'"
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
 
@@ -76,6 +93,19 @@ class EvalDatasetSpec(EntrySpec):
                 fieldPath=".partitions",
             ),
             rule("!(has(self.rows) && has(self.format))", _NEEDS_A_FILE, fieldPath=".format"),
+            *(
+                rule(f"!(has(self.rows) && has(self.{key}))", _NEEDS_A_FILE, fieldPath=f".{key}")
+                for key in ("encoding", "sheet")
+            ),
+            *(
+                rule(f"!(has(self.{key}) && {_TRACES})", _NOT_FOR_TRACES, fieldPath=f".{key}")
+                for key in ("listSeparators", "encoding", "sheet")
+            ),
+            rule(
+                f"!has(self.listSeparators) || self.listSeparators.all(column, column in {list(SEPARABLE)})",
+                NOT_SEPARABLE,
+                fieldPath=".listSeparators",
+            ),
             rule(f"!(has(self.rows) && {_TRACES})", _NEEDS_A_FILE, fieldPath=".schema"),
             rule(f"!(has(self.columns) && {_TRACES})", _NO_COLUMNS, fieldPath=".columns"),
             rule(
@@ -105,7 +135,7 @@ class EvalDatasetSpec(EntrySpec):
         | None
     ) = None
     """Of the file at the url. Any other file is refused."""
-    format: Literal["csv", "tsv", "json", "jsonl"] | None = None
+    format: Format | None = None
     """For a file whose name does not end in its format."""
     project: EntryName | None = None
     """Created as needed. Defaults to the namespace's name."""
@@ -114,9 +144,15 @@ class EvalDatasetSpec(EntrySpec):
     columns: Annotated[dict[str, _Text], Field(max_length=32)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
-    """Maps a schema's column, such as prompt, to the file's own."""
+    """Maps a schema's column, such as prompt, to the file's own, or to a nested field such as item.text."""
     prompt_template: PromptTemplate | None = None
     """Makes each row's prompt from its columns, as in "<< row.question >>"."""
+    list_separators: ListSeparators | None = Field(None, json_schema_extra=checked(NO_BLANK_ENTRY))
+    """For a column whose cells are lists, what stands between the items, as in {retrieved_context: "|"}."""
+    encoding: Encoding | None = None
+    """Of a text file that is not UTF-8."""
+    sheet: SheetName | None = None
+    """For a workbook with several sheets."""
     partitions: Annotated[list[PartitionSpec], Field(max_length=32)] | None = None
     """For traces."""
 
@@ -132,6 +168,15 @@ class EvalDatasetSpec(EntrySpec):
                 yield FieldError(("partitions",), f"{name!r} is declared {count} times")
         if self.rows and (self.format or self.schema_name == TRACE_SCHEMA):
             yield FieldError(("format" if self.format else "schema",), _NEEDS_A_FILE)
+        for key, value in (
+            ("listSeparators", self.list_separators),
+            ("encoding", self.encoding),
+            ("sheet", self.sheet),
+        ):
+            if value is not None and self.schema_name == TRACE_SCHEMA:
+                yield FieldError((key,), _NOT_FOR_TRACES)
+            elif value is not None and self.rows and key != "listSeparators":
+                yield FieldError((key,), _NEEDS_A_FILE)
         file = self.url or (self.config_map_ref and self.config_map_ref.key)
         if self.prompt_template and self.schema_name != TEXT_SCHEMA:
             yield FieldError(("promptTemplate",), _NO_PROMPT)
@@ -147,7 +192,8 @@ class EvalDatasetSpec(EntrySpec):
             file = unquote(urlsplit(self.url).path.rpartition("/")[2])
         else:
             file = self.config_map_ref.key if self.config_map_ref else "rows.json"
-        return self.model_dump(include={"url", "columns", "prompt_template", "partitions"}, exclude_none=True) | {
+        given = {"url", "columns", "prompt_template", "list_separators", "encoding", "sheet", "partitions"}
+        return self.model_dump(include=given, exclude_none=True) | {
             "project": self.project or namespace,
             "schema": self.schema_name,
             "file": f"file.{self.format}" if self.format else file or "file",
@@ -156,11 +202,22 @@ class EvalDatasetSpec(EntrySpec):
 
     def _respelled_cells(self) -> Iterator[FieldError]:
         """By the time they reach us, 007 is 7, 1.10 is 1.1 and no is false. An id only has to be unique."""
-        id_column = (self.columns or {}).get("input_id", "input_id")
+        columns = self.columns or {}
+        id_column = columns.get("input_id", "input_id")
+        references = plain_name(columns.get("expected_output", "expected_output"))
+        templated = RowTemplate.parse(self.prompt_template).columns if self.prompt_template else ()
+        paths = [name for name in (*columns.values(), *templated) if "." in name]
         for number, row in enumerate(self.rows or ()):
-            for column, cell in row.items():
+            for column, cell in ({path: value_at(row, path) for path in paths} | row).items():
+                where = ("rows", number, *([column] if column in row else column.split(".")))
                 if isinstance(cell, int | float) and not (column == id_column and type(cell) is int):
-                    yield FieldError(("rows", number, column), "must be in quotes, or YAML may change its spelling")
+                    yield FieldError(where, _IN_QUOTES)
+                elif isinstance(cell, list) and plain_name(column) == references:
+                    yield from (
+                        FieldError((*where, at), _IN_QUOTES)
+                        for at, item in enumerate(cell)
+                        if isinstance(item, int | float)
+                    )
 
 
 class EvalDatasetStatus(EntryStatus):
@@ -187,6 +244,7 @@ EVAL_DATASET = Kind(
         *published.NO_BLANKS,
         ("columns", ANY),
         ("promptTemplate",),
+        ("listSeparators", ANY),
         ("partitions", ANY, "selector"),
         *(("partitions", ANY, "selector", key) for key in ("spanKind", "name", "subagent", "attributes")),
     ),

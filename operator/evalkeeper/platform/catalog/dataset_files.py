@@ -1,46 +1,57 @@
-"""Reads CSV, TSV, JSON and JSONL files as tables of text. No cell is converted, so `007` and `N/A` stay as they are."""
+"""Reads a dataset's file as a table of text. No cell is converted, so `007` and `N/A` stay as they are."""
 
-import csv
-import json
 import math
-import re
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import starmap
 from typing import Any, BinaryIO, TypeVar
 
-from evalkeeper.domain.datasets import TRACE_SCHEMA
-from evalkeeper.domain.errors import did_you_mean
+from evalkeeper.domain.columns import ABSENT, plain_name, value_at
+from evalkeeper.domain.datasets import ENDINGS, TRACE_SCHEMA
+from evalkeeper.domain.errors import clip, did_you_mean
 from evalkeeper.domain.row_template import RowTemplate
 from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES, MAX_UPLOAD_BYTES, ReadingOptions
-from evalkeeper.platform.catalog.json_files import read_objects
+from evalkeeper.platform.catalog.grids import Grid, check_width, delimited, sheet
+from evalkeeper.platform.catalog.json_files import Objects, read_objects, spelling
+from evalkeeper.platform.catalog.lists import as_json, as_list, prompt_in, references_in, split
 from evalkeeper.platform.catalog.rows import too_large
-from evalkeeper.platform.catalog.text import HEAD_CHARACTERS, lines_of, read_text, row_too_long
+from evalkeeper.platform.catalog.text import HEAD_CHARACTERS, read_text
+from evalkeeper.platform.catalog.unpacking import PACKED, unpack
 from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.schemas import PROMPT, SCHEMAS, TEXT_COLUMNS
+from evalkeeper.platform.schemas import (
+    EXPECTED_OUTPUT,
+    EXPECTED_TOOL_CALLS,
+    MESSAGES,
+    PROMPT,
+    REFERENCES,
+    SCHEMAS,
+    TEXT_COLUMNS,
+    TOOL_CALLS,
+)
 from evalkeeper.platform.traces.otlp import looks_like_otlp
 
 T = TypeVar("T")
 Row = list[str | None]
 
-#: As many as a spreadsheet has.
-MAX_COLUMNS = 16_384
-
-_SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
-_EXCEL_HINT = re.compile(r"\Asep=([,;\t|])[,;\t|]*\n", re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
-# A quoted name may hold a line break.
-_LINE = re.compile(r'(?:"[^"]*"|[^"\n])*+')
 _MEANINGFUL = {column for name, schema in SCHEMAS.items() if name != TRACE_SCHEMA for column in schema.columns}
+#: A file with a `Tool Calls` column loaded before these had a meaning. Renaming it would change that file's digest.
+_SPELLED_EXACTLY = {TOOL_CALLS, EXPECTED_TOOL_CALLS}
+#: The text columns that take a list, and where the list goes.
+_LIST_COLUMNS = {PROMPT: MESSAGES, EXPECTED_OUTPUT: REFERENCES}
 
 
-def holds_traces(file: BinaryIO, options: ReadingOptions, *, declared: bool) -> bool:
+def holds_traces(file: BinaryIO, suffix: str, options: ReadingOptions, *, declared: bool) -> bool:
     """Whether it is to be read as OTLP: because it is `declared` to hold traces, or starts as they do."""
-    if not (declared or looks_like_otlp(read_text(file, HEAD_CHARACTERS))):
+    is_text = suffix.lower() not in PACKED
+    if not (declared or (is_text and looks_like_otlp(read_text(file, HEAD_CHARACTERS, options.encoding)))):
         return False
     if options.columns:
         raise InvalidInput("columns must be left out: traces have none to map")
     if options.prompt_template:
         raise InvalidInput("prompt_template must be left out: traces have no prompt")
+    for option in options.of_the_format():
+        raise InvalidInput(f"{option} must be left out: traces are JSON in UTF-8")
     return True
 
 
@@ -54,36 +65,59 @@ class Table:
             raise InvalidInput(f"columns.{unknown[0]} is not a schema's column: {hint}")
         self._max_rows = max_rows
         template = RowTemplate.parse(options.prompt_template) if options.prompt_template else None
-        self._rows: Callable[[], Iterator[Row]]
-        match suffix.lower():
-            case ".csv" | ".tsv" as kind:
-                known = {
-                    _plain(name) for name in (*_MEANINGFUL, *mapping.values(), *(template.columns if template else ()))
-                }
-                delimited = _Delimited(file, "," if kind == ".csv" else "\t", lambda name: _plain(name) in known)
-                header, self._rows = delimited.names, delimited.rows
-                named = _named(header, mapping)
-            case ".json" | ".jsonl" | ".ndjson":
-                objects = partial(read_objects, file, named_jsonl=suffix.lower() != ".json")
-                header = _keys(found for _, found in self._limited(objects()))
-                named = _named(header, mapping)
-                keys = list(zip(header, named, strict=True))
-                self._rows = lambda: ([_cell(place, found, *key) for key in keys] for place, found in objects())
-            case _:
-                raise InvalidInput("a dataset's file name must end in .csv, .tsv, .json or .jsonl")
+        mentioned = list(dict.fromkeys((*mapping.values(), *(template.columns if template else ()))))
+        source = self._open(file, suffix.lower(), options, mentioned)
+        header = source.names
+        named = _named(header, mapping)
+        if reserved := sorted({MESSAGES, REFERENCES}.intersection(named)):
+            raise InvalidInput(f"the column name {reserved[0]!r} is reserved: rename the column")
         self._prompt = _Prompt(template, header, named) if template else None
+        self._rows: Callable[[], Iterator[list[Any]]]
+        if isinstance(source, _Objects):
+            self._rows = partial(source.rows, named, set(self._prompt.sources.values() if self._prompt else ()))
+            with_lists = {column for key, column in zip(header, named, strict=True) if key in source.with_lists}
+        else:
+            self._rows, with_lists = source.rows, set()
+        if template and PROMPT in with_lists:
+            raise InvalidInput("prompt_template must be left out: it would replace the file's lists of messages")
+        self._lists = _Lists(named, options.list_separators, with_lists)
         #: Under the schema's names.
-        self.columns = [*named, PROMPT] if template and PROMPT not in named else named
+        self.columns = [*named, *([PROMPT] if template and PROMPT not in named else []), *self._lists.added]
+
+    def _open(self, file: BinaryIO, suffix: str, options: ReadingOptions, mentioned: list[str]) -> "Grid | _Objects":
+        if options.sheet and suffix != ".xlsx":
+            raise InvalidInput("sheet must be left out: only an xlsx workbook has sheets")
+        if suffix in PACKED:
+            if options.encoding:
+                raise InvalidInput(f"encoding must be left out: {PACKED[suffix][0]} states its own")
+            file = unpack(file, suffix, options.sheet, MAX_UPLOAD_BYTES)
+            weakref.finalize(self, file.close)
+        known = {plain_name(name) for name in (*_MEANINGFUL, *mentioned)}
+
+        def is_known(name: str) -> bool:
+            return plain_name(name) in known
+
+        match suffix:
+            case ".csv" | ".tsv":
+                return delimited(file, options.encoding, "," if suffix == ".csv" else "\t", is_known)
+            case ".xlsx":
+                return sheet(file, is_known)
+            case ".json" | ".jsonl" | ".ndjson" | ".parquet":
+                max_rows = self._max_rows
+                objects = partial(read_objects, file, options.encoding, named_jsonl=suffix != ".json")
+                return _Objects(lambda: _limited(objects(), max_rows), [name for name in mentioned if "." in name])
+        raise InvalidInput(f"a dataset's file name must end in {ENDINGS}")
 
     def __iter__(self) -> Iterator[Row]:
-        rows = self._limited(self._rows())
-        return self._prompt.added_to(rows) if self._prompt else rows
+        rows = self._lists.read_in(_limited(self._rows(), self._max_rows))
+        yield from self._prompt.added_to(rows) if self._prompt else rows
 
-    def _limited(self, rows: Iterator[T]) -> Iterator[T]:
-        for number, row in enumerate(rows, 1):
-            if number > self._max_rows:
-                raise InvalidInput(f"the file is over the limit of {self._max_rows:,} rows")
-            yield row
+
+def _limited(rows: Iterator[T], max_rows: float) -> Iterator[T]:
+    for number, row in enumerate(rows, 1):
+        if number > max_rows:
+            raise InvalidInput(f"the file is over the limit of {max_rows:,} rows")
+        yield row
 
 
 class _Prompt:
@@ -91,25 +125,26 @@ class _Prompt:
 
     def __init__(self, template: RowTemplate, header: list[str], named: list[str]) -> None:
         self._template = template
-        self._sources = {column: _position(column, header, named) for column in template.columns}
+        self.sources = {column: _position(column, header, named) for column in template.columns}
         self._target = named.index(PROMPT) if PROMPT in named else len(named)
+        self._rest = self._target + (PROMPT in named)
 
     def added_to(self, rows: Iterator[Row]) -> Iterator[Row]:
         for number, row in enumerate(rows, 1):
             cells = {}
-            for column, at in self._sources.items():
+            for column, at in self.sources.items():
                 if (cell := row[at]) is None:
                     raise InvalidInput(f"row {number} has no {column!r}, which prompt_template needs")
                 cells[column] = cell
             if self._template.length(cells) > MAX_ROW_BYTES:
                 raise too_large(number)
-            yield [*row[: self._target], self._template.render(cells), *row[self._target + 1 :]]
+            yield [*row[: self._target], self._template.render(cells), *row[self._rest :]]
 
 
 def _position(column: str, header: list[str], named: list[str]) -> int:
     """The file's own name for a column comes before the schema's, and an exact spelling before a loose one."""
     for names in (header, named):
-        for spelled in (str.strip, _plain):
+        for spelled in (str.strip, plain_name):
             found = [at for at, name in enumerate(names) if spelled(name) == spelled(column)]
             if len(found) > 1:
                 raise InvalidInput(f"prompt_template names {column!r}, which could be any of {len(found)} columns")
@@ -118,131 +153,107 @@ def _position(column: str, header: list[str], named: list[str]) -> int:
     raise InvalidInput(f"prompt_template names {column!r}, not in the file: {did_you_mean(column, header)}")
 
 
-def _keys(objects: Iterator[dict[str, Any]]) -> list[str]:
-    keys: dict[str, None] = {}
-    empty = True
-    for found in objects:
-        keys |= dict.fromkeys(found)
-        empty = False
-        _check_width(len(keys))
-    if empty:
-        raise InvalidInput("the file has no rows")
-    return list(keys)
+class _Objects:
+    """JSON objects as rows. A dotted path that the declaration names becomes a column of its own."""
+
+    def __init__(self, objects: Callable[[], Objects], paths: list[str]) -> None:
+        self._objects = objects
+        keys: dict[str, None] = {}
+        nested: set[str] = set()
+        #: The keys and paths at which some row has a list.
+        self.with_lists: set[str] = set()
+        empty = True
+        for _, found in objects():
+            keys |= dict.fromkeys(found)
+            empty = False
+            check_width(len(keys))
+            fields = {path: value for path in paths if (value := value_at(found, path)) is not ABSENT}
+            nested.update(path for path, value in fields.items() if value is not None or path.split(".")[0] in found)
+            self.with_lists.update(key for key, value in (*found.items(), *fields.items()) if type(value) is list)
+        if empty:
+            raise InvalidInput("the file has no rows")
+        # A key with a dot in it comes before a path.
+        plain = {plain_name(key) for key in keys}
+        self._paths = [path for path in paths if path in nested and plain_name(path) not in plain]
+        self.names = [*keys, *self._paths]
+
+    def rows(self, named: list[str], spelled: set[int]) -> Iterator[list[Any]]:
+        """A cell is text or None, except for a list of messages or references."""
+        keys = [(key, column, at in spelled) for at, (key, column) in enumerate(zip(self.names, named, strict=True))]
+        for place, found in self._objects():
+            for path in self._paths:
+                if (value := value_at(found, path)) is not ABSENT:
+                    found[path] = value
+            yield [_cell(place, found, *key) for key in keys]
 
 
-def _check_width(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise InvalidInput(f"the file is over the limit of {MAX_COLUMNS:,} columns")
-
-
-def _cell(place: str, found: Mapping[str, Any], key: str, column: str) -> str | None:
+def _cell(place: str, found: Mapping[str, Any], key: str, column: str, is_spelled: bool) -> Any:
     if column in TEXT_COLUMNS and key not in found:
         raise InvalidInput(f"{place} has no {key!r}, which others have")
     value = found.get(key)
     if value is None or isinstance(value, str):
         return value
-    # A whole number has one spelling. 1.10 and true have several, and a metric compares spellings.
-    if column in TEXT_COLUMNS and type(value) is not int:
-        raise InvalidInput(f"{place}: {key!r} must be text: put the value in double quotes")
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    # 1.10 and 1.1 are one number, and a metric compares spellings.
+    if (is_spelled or column in TEXT_COLUMNS) and (text := spelling(value)):
+        return text
+    if column not in TEXT_COLUMNS:
+        return as_json(value)
+    if isinstance(value, list) and column in _LIST_COLUMNS:
+        return value
+    if isinstance(value, float):
+        raise InvalidInput(f"{place}: {key!r} is {as_json(value)}, which is not JSON: write text, or null")
+    field = next(iter(value), "field") if isinstance(value, dict) else 0
+    raise InvalidInput(
+        f"{place}: {key!r} must be text, and is {'an object' if isinstance(value, dict) else 'a list'}: "
+        f"name a part of it, as in `columns: {{{column}: {clip(f'{key}.{field}', 80)}}}`"
+    )
+
+
+class _Lists:
+    """Splits cells at their declared separators, and moves lists of messages and references to columns of their own."""
+
+    def __init__(self, named: list[str], separators: Mapping[str, str], with_lists: set[str]) -> None:
+        if missing := sorted(separators.keys() - named):
+            raise InvalidInput(f"a list separator is declared for {missing[0]}, and the file has no such column")
+        self._separators = [(named.index(column), column, separator) for column, separator in separators.items()]
+        self._sources = {
+            column: named.index(column) for column in _LIST_COLUMNS if column in {*with_lists, *separators}
+        }
+        self.added = [_LIST_COLUMNS[column] for column in self._sources]
+
+    def read_in(self, rows: Iterator[list[Any]]) -> Iterator[Row]:
+        return starmap(self._read, enumerate(rows, 1)) if self._separators or self._sources else rows
+
+    def _read(self, number: int, row: list[Any]) -> Row:
+        for at, column, separator in self._separators:
+            if isinstance(row[at], str):
+                row[at] = (split if column == EXPECTED_OUTPUT else as_list)(row[at], separator)
+        for column, at in self._sources.items():
+            items = row[at]
+            try:
+                if not isinstance(items, list):
+                    items = None
+                elif column == PROMPT:
+                    row[at] = prompt_in(items)
+                else:
+                    items = references_in(items)
+                    row[at], items = items[0] if items else None, items if len(items) > 1 else None
+            except InvalidInput as error:
+                raise InvalidInput(f"row {number}: {column} {error.message}") from None
+            row.append(items and as_json(items))
+        return row
 
 
 def _named(header: list[str], mapping: Mapping[str, str]) -> list[str]:
     """`Input ID` is `input_id`: left as an unknown column, the ids would quietly become row numbers."""
-    targets = {_plain(column): column for column in _MEANINGFUL}
-    present = [_plain(name) for name in header]
+    targets = {plain_name(column): column for column in _MEANINGFUL - _SPELLED_EXACTLY}
+    present = [plain_name(name) for name in header]
     for column, source in mapping.items():
-        if _plain(source) not in present:
+        if plain_name(source) not in present:
             raise InvalidInput(f"columns.{column} names {source!r}, not in the file: {did_you_mean(source, header)}")
-    if len({_plain(source) for source in mapping.values()}) < len(mapping):
+    if len({plain_name(source) for source in mapping.values()}) < len(mapping):
         raise InvalidInput("columns gives one of the file's columns two meanings")
     # A column that the mapping displaces is kept, under a name that no metric reads.
-    targets |= {_plain(column): f"unmapped_{column}" for column in mapping}
-    targets |= {_plain(source): column for column, source in mapping.items()}
+    targets |= {plain_name(column): f"unmapped_{column}" for column in mapping}
+    targets |= {plain_name(source): column for column, source in mapping.items()}
     return [targets.get(plain, name.strip()) for plain, name in zip(present, header, strict=True)]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_\-\u200b\ufeff]", "", name).casefold()
-
-
-class _Delimited:
-    """A header and rows. `usual` is the separator that the file's name suggests."""
-
-    def __init__(self, file: BinaryIO, usual: str, is_known: Callable[[str], bool]) -> None:
-        self._file = file
-        head = read_text(file, MAX_ROW_BYTES)
-        hint = _EXCEL_HINT.match(head)
-        header_line = _header_line(head[hint.end() :] if hint else head)
-        self._skipped = 1 if hint else 0
-        self._separator = hint[1] if hint else _separator(header_line, usual, is_known)
-        # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
-        self._padded = f"{self._separator} " in _QUOTED.sub("", header_line)
-        _, header = next(self._records(), (0, []))
-        if not header:
-            raise InvalidInput("the file has no rows")
-        _check_width(len(header))
-        self.names = [name for name in header if name.strip()]
-        # A title above the header shows in the first row, and explains more than the columns that it lacks.
-        next(self.rows(), None)
-
-    def rows(self) -> Iterator[Row]:
-        records = self._records()
-        first, header = next(records)
-        # pandas writes its index as a first column with no name. Any other such column must be empty.
-        named = [at for at, name in enumerate(header) if name.strip()]
-        unnamed = [at for at, name in enumerate(header) if at and not name.strip()]
-        for line, cells in records:
-            if len(cells) != len(header):
-                raise InvalidInput(
-                    f"line {line} has {len(cells)} cell(s), but the header on line {first} has {len(header)}: "
-                    f"the header comes first, and a cell with a {_SEPARATORS[self._separator]} needs double quotes"
-                )
-            if cells == header:
-                raise InvalidInput(f"line {line} repeats the header")
-            for at in unnamed:
-                if cells[at].strip():
-                    raise InvalidInput(
-                        f"line {first}, the header, gives column {at + 1} no name, and line {line} fills it: "
-                        "the header is the first line, with no title above it, and names every column"
-                    )
-            yield [cells[at] for at in named]
-
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Each record that is not blank, with the line on which it starts."""
-        line, length = 1, 0
-
-        def lines() -> Iterator[str]:
-            nonlocal length
-            for text in lines_of(self._file):
-                if (length := length + len(text)) > MAX_ROW_BYTES:
-                    raise row_too_long(line, ", or has a quote that is never closed")
-                yield text
-
-        csv.field_size_limit(MAX_UPLOAD_BYTES)
-        reader = csv.reader(lines(), delimiter=self._separator, strict=True, skipinitialspace=self._padded)
-        try:
-            for cells in reader:
-                if line > self._skipped and any(map(str.strip, cells)):
-                    yield line, cells
-                line, length = reader.line_num + 1, 0
-        except csv.Error as error:
-            kind = _SEPARATORS[self._separator]
-            raise InvalidInput(f"line {line} is not {kind}-separated text with matching quotes: {error}") from None
-
-
-def _header_line(text: str) -> str:
-    found = re.search(r"[^\s,;|]", text)
-    start = text.rfind("\n", 0, found.start()) + 1 if found else 0
-    line = _LINE.match(text, start)
-    return line[0] if line else ""
-
-
-def _separator(header: str, usual: str, is_known: Callable[[str], bool]) -> str:
-    """Only the header decides: a prompt may hold any of them, any number of times."""
-    present = [each for each in _SEPARATORS if each in _QUOTED.sub("", header)]
-    if len(present) > 1:
-        present = [each for each in present if any(is_known(name.strip(' "')) for name in header.split(each))]
-        if len(present) != 1:
-            raise InvalidInput("the header holds several kinds of separator: put double quotes around its names")
-    return present[0] if present else usual

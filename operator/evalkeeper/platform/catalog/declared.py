@@ -70,7 +70,10 @@ class Declaration(ReadingOptions):
     @property
     def reading(self) -> str:
         """A digest of all that decides the rows."""
-        return digest([self.sha256, self.schema_name, self.suffix, self.columns, self.prompt_template])
+        options = self.of_the_format().items()
+        return digest(
+            [self.sha256, self.schema_name, self.suffix, self.columns, self.prompt_template, *map(list, options)]
+        )
 
     def check_sha256(self, found: str) -> None:
         if found != self.sha256:
@@ -88,9 +91,13 @@ def read_declared(declaration: Declaration, file: BinaryIO) -> tuple[list[str], 
     """The columns and the checked rows. A table's rows are read from the file again for each iteration."""
     with _as_invalid_dataset():
         of_traces = declaration.schema_name == TRACE_SCHEMA
-        if not holds_traces(file, declaration, declared=of_traces):
+        if not holds_traces(file, declaration.suffix, declaration, declared=of_traces):
             table = Table(file, declaration.suffix, declaration, max_rows=MAX_ROWS)
-            return table.columns, CheckedRows(table.columns, table, SCHEMAS[declaration.schema_name], MAX_CHARACTERS)
+            rows = CheckedRows(table.columns, table, SCHEMAS[declaration.schema_name], MAX_CHARACTERS)
+            # Only a catalog's file is loaded in spite of it, since a platform must start on the catalog that it had.
+            if rows.warning:
+                raise InvalidInput(rows.warning)
+            return table.columns, rows
         if not of_traces:
             raise InvalidInput(f"the file holds traces, so it needs `schema: {TRACE_SCHEMA}`")
         if file.seek(0, SEEK_END) > MAX_DOCUMENT_BYTES:

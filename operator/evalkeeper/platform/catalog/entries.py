@@ -16,7 +16,15 @@ from evalkeeper.domain.connections import (
     HeaderValue,
     check_headers,
 )
-from evalkeeper.domain.datasets import EntryName, PartitionType, SchemaName, Selector
+from evalkeeper.domain.datasets import (
+    Encoding,
+    EntryName,
+    ListSeparators,
+    PartitionType,
+    SchemaName,
+    Selector,
+    SheetName,
+)
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.row_template import PromptTemplate
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE, split_workspace
@@ -201,6 +209,13 @@ class ReadingOptions(Input):
     #: Maps a schema's column name to the file's.
     columns: dict[str, Label] = Field(default_factory=dict)
     prompt_template: PromptTemplate | None = None
+    list_separators: ListSeparators = Field(default_factory=dict)
+    encoding: Encoding | None = None
+    sheet: SheetName | None = None
+
+    def of_the_format(self) -> dict[str, Any]:
+        """Those of the last three options that are set."""
+        return self.model_dump(include={"list_separators", "encoding", "sheet"}, exclude_defaults=True)
 
 
 class DatasetFile(DatasetEntry, ReadingOptions):
@@ -260,6 +275,7 @@ class LoadedDataset(Input):
     version: int
     row_count: int
     new_version: bool
+    warning: Annotated[str | None, Field(exclude_if=operator.not_)] = None
 
     def __str__(self) -> str:
         state = "new version" if self.new_version else "unchanged"
@@ -280,4 +296,5 @@ class Receipt(Input):
             f"{len(self.datasets)} dataset(s), {self.connections} connection(s), {self.suts} SUT(s), "
             f"{self.partitions} partition(s)",
             *map(str, self.datasets),
+            *(f"warning: dataset {each.name}: {each.warning}" for each in self.datasets if each.warning),
         ]

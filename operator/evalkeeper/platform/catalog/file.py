@@ -1,5 +1,6 @@
 """Reads a catalog file, and the dataset files that it names, into an upload."""
 
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,14 +10,25 @@ import yaml
 from pydantic import ValidationError
 
 from evalkeeper.domain.datasets import TRACE_SCHEMA
+from evalkeeper.domain.yaml_hints import likely_cause
 from evalkeeper.platform.catalog.dataset_files import Table, holds_traces
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, Catalog, DatasetFile, DatasetTable, Upload
 from evalkeeper.platform.catalog.text import open_file, read_text
 from evalkeeper.platform.errors import InvalidInput, field_faults
 
+_NO_BREAK_SPACE = re.compile(r"^[^#\n]*\xa0", re.MULTILINE)
+
 
 def read_entries(file: BinaryIO) -> Catalog[DatasetFile]:
-    return Catalog[DatasetFile].model_validate(_parse(read_text(file)))
+    text = read_text(file)
+    try:
+        return Catalog[DatasetFile].model_validate(_parse(text))
+    except ValidationError as error:
+        # As an indent or after a colon, a no-break space may be valid YAML with another meaning.
+        if found := _NO_BREAK_SPACE.search(text):
+            hint = likely_cause(text.encode(), text.count("\n", 0, found.end()) + 1)
+            raise InvalidInput(field_faults(error.errors()) + hint) from None
+        raise
 
 
 def read_catalog(path: Path, workspace: str) -> Upload:
@@ -36,7 +48,7 @@ def read_catalog(path: Path, workspace: str) -> Upload:
 def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTable:
     with refusals_about(f"dataset {dataset.name!r} ({dataset.file})"), open_file(folder / dataset.file) as file:
         # The project may be declared in another catalog. The server checks the file against its schema.
-        if holds_traces(file, dataset, declared=of_traces):
+        if holds_traces(file, Path(dataset.file).suffix, dataset, declared=of_traces):
             return DatasetTable(name=dataset.name, project=dataset.project, otlp=read_text(file))
         table = Table(file, Path(dataset.file).suffix, dataset)
         return DatasetTable(name=dataset.name, project=dataset.project, columns=table.columns, rows=list(table))
@@ -69,8 +81,9 @@ def _parse(text: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1} is " if error.problem_mark else ""
+        number = error.problem_mark.line + 1 if error.problem_mark else 0
+        line = f"line {number} is " if number else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise InvalidInput(f"{line}not valid YAML: {cause}") from None
+        raise InvalidInput(f"{line}not valid YAML: {cause}{likely_cause(text.encode(), number)}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InvalidInput(f"not valid YAML: {error}") from None

@@ -1,6 +1,7 @@
 """Reads the objects of a JSON or JSONL file one at a time, each with its place for a message."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import IO, Any, BinaryIO
@@ -17,24 +18,48 @@ _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _OBJECT_LINES = re.compile(r"\s*(\Z|\{[^\n]*\}[^\S\n]*\n\s*\{)")
 _NOT_BLANK = re.compile(r"[^ \t\n]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_DECODER = json.JSONDecoder(object_pairs_hook=without_repeats)
 _SHAPE = "the file must be an array of objects, one for each row, or an object with one such array"
 
 
-def read_objects(file: BinaryIO, *, named_jsonl: bool) -> Objects:
+class _Spelled(float):
+    """A number that Python would write differently, such as 1.10."""
+
+    __slots__ = ("text",)
+    text: str
+
+
+def _number(text: str) -> float:
+    if repr(number := float(text)) == text:
+        return number
+    spelled = _Spelled(number)
+    spelled.text = text
+    return spelled
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, parse_float=_number)
+
+
+def spelling(value: Any) -> str | None:
+    """A string, number or boolean as the file has it. None for any other value, and for NaN."""
+    if isinstance(value, str | _Spelled):
+        return value if isinstance(value, str) else value.text
+    return json.dumps(value) if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)) else None
+
+
+def read_objects(file: BinaryIO, encoding: str | None, *, named_jsonl: bool) -> Objects:
     """Tools give either shape either file name, so the content decides."""
     if named_jsonl:
-        in_lines = not _ARRAY_OF_OBJECTS.match(read_text(file, HEAD_CHARACTERS))
+        in_lines = not _ARRAY_OF_OBJECTS.match(read_text(file, HEAD_CHARACTERS, encoding))
     else:
-        in_lines = bool(_OBJECT_LINES.match(read_text(file, MAX_ROW_BYTES + HEAD_CHARACTERS)))
-    for place, item in _lines(file) if in_lines else _document(file):
+        in_lines = bool(_OBJECT_LINES.match(read_text(file, MAX_ROW_BYTES + HEAD_CHARACTERS, encoding)))
+    for place, item in (_lines if in_lines else _document)(file, encoding):
         if not isinstance(item, dict):
             raise InvalidInput(f"{place} is not a JSON object")
         yield place, item
 
 
-def _lines(file: BinaryIO) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(lines_of(file), 1):
+def _lines(file: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(lines_of(file, encoding), 1):
         if line.isspace():
             continue
         try:
@@ -48,9 +73,9 @@ def _lines(file: BinaryIO) -> Iterator[tuple[str, Any]]:
         yield f"line {number}", found
 
 
-def _document(file: BinaryIO) -> Iterator[tuple[str, Any]]:
+def _document(file: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Any]]:
     """An array, bare or as the one array of objects in an object."""
-    with as_text(file) as text:
+    with as_text(file, encoding) as text:
         cursor, arrays = _Cursor(text), 0
         if cursor.peek() == "[":
             arrays = 1

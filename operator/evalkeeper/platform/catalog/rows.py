@@ -16,8 +16,17 @@ from pydantic import TypeAdapter, ValidationError
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Upload
+from evalkeeper.platform.catalog.lists import check_added_cells, unsplit_list
 from evalkeeper.platform.errors import InvalidInput, field_faults
-from evalkeeper.platform.schemas import INPUT_ID, SCHEMAS, DatasetSchema
+from evalkeeper.platform.schemas import (
+    INPUT_ID,
+    MESSAGES,
+    REFERENCE_CONTEXTS,
+    REFERENCES,
+    RETRIEVED_CONTEXT,
+    SCHEMAS,
+    DatasetSchema,
+)
 from evalkeeper.platform.traces.otlp import read_traces
 from evalkeeper.platform.traces.trace import TraceRows
 
@@ -111,7 +120,15 @@ class CheckedRows:
         # As UTF-8, since one emoji makes a `str` four times as large.
         first_with: dict[bytes, int] = {}
         number, total, names, has_ids = 0, 0, sum(map(len, columns)), INPUT_ID in columns
+        has_added = MESSAGES in columns or REFERENCES in columns
+        has_lists = RETRIEVED_CONTEXT in schema.columns and {RETRIEVED_CONTEXT, REFERENCE_CONTEXTS} & set(columns)
+        #: About the first cell that should be a list, and is bare text.
+        self.warning: str | None = None
         for number, cells in enumerate(self, 1):
+            if has_added:
+                check_added_cells(cells, number)
+            if has_lists and not self.warning:
+                self.warning = unsplit_list(cells, number)
             characters = names + sum(map(len, cells.values()))
             # No character takes more than 12 bytes.
             if characters * 12 > MAX_ROW_BYTES and len(json.dumps(cells)) > MAX_ROW_BYTES:

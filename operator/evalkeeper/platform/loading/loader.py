@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.catalog.declared import MAX_CONTENT_BYTES, Declaration, read_declared
+from evalkeeper.platform.catalog.unpacking import PACKED
 from evalkeeper.platform.errors import DatabaseUnavailable, Refused
 from evalkeeper.platform.loading.download import FetchFailed, download
 from evalkeeper.platform.store import dataset_loads, declared_datasets
@@ -118,7 +119,8 @@ class DatasetLoader:
 
     async def _stage(self, load_id: str, declaration: Declaration, file: BinaryIO) -> None:
         """If it is cancelled, closing the file stops the thread."""
-        is_large = file.seek(0, SEEK_END) > MAX_CONTENT_BYTES
+        # A compressed file may be large whatever its size, and the memory limit has room for one child that unpacks.
+        is_large = file.seek(0, SEEK_END) > MAX_CONTENT_BYTES or declaration.suffix in PACKED
 
         def stage() -> None:
             with TRACES_IN_MEMORY if is_large and declaration.schema_name == TRACE_SCHEMA else nullcontext():

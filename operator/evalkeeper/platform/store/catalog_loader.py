@@ -95,4 +95,5 @@ def _load_dataset(
     else:
         raise InvalidInput(f"it holds traces, so project {project.name!r} needs `schema: {TRACE_SCHEMA}`")
     version, is_new = datasets.put(db, workspace, table.name, project, columns, rows)
-    return LoadedDataset(name=table.name, version=version, row_count=len(rows), new_version=is_new)
+    warning = rows.warning if isinstance(rows, CheckedRows) else None
+    return LoadedDataset(name=table.name, version=version, row_count=len(rows), new_version=is_new, warning=warning)
