@@ -141,10 +141,10 @@ def _ops(namespace: str | None) -> list["Op"]:
 
 
 def _op(namespace: str | None, name: str) -> "Op":
-    from evalkeeper.domain.errors import did_you_mean
+    from evalkeeper.domain.instances import MetricRegistry, why_unknown
 
-    ops = {op.name: op for op in _ops(namespace)}
-    return ops.get(name) or fail(f"the platform has no metric {name!r}; {did_you_mean(name, ops)}")
+    ops = MetricRegistry({op.name: op for op in _ops(namespace)})
+    return ops.get(name) or fail(f"the platform has no metric {name!r}; {why_unknown(name, ops)}")
 
 
 def _discover(namespace: str | None, query: Callable[["Discovery"], Awaitable[T]]) -> T:

@@ -26,6 +26,8 @@ class Metric:
     judged: bool | None = None
     #: False if it scores only what the dataset records, even when the run calls a model.
     reads_response: bool | None = None
+    #: True if the platform takes `name/instance` for it.
+    named_instances: bool = False
 
 
 @dataclass(frozen=True)

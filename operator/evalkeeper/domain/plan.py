@@ -9,9 +9,10 @@ from evalkeeper.domain.config.content import Content, RenderedConfig, split_data
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.entities import Dataset, Metric, MetricSelection, Project, Scope
-from evalkeeper.domain.errors import FieldError, Invalid, Path, Reason, did_you_mean, invalid_fields
+from evalkeeper.domain.errors import FieldError, Invalid, Path, Reason, invalid_fields
 from evalkeeper.domain.gates import Gate, build_gates
 from evalkeeper.domain.inputs import Inputs
+from evalkeeper.domain.instances import why_unknown
 from evalkeeper.domain.metric_params import check_params, default_params, effective_params, flatten
 from evalkeeper.domain.validation import Incompatible, Mismatch, mismatches, unused_params, unused_settings
 
@@ -156,4 +157,4 @@ def _check_compatibility(
 
 
 def _unknown(name: str, registry: Collection[str]) -> str:
-    return f"the platform has no metric {name!r}; {did_you_mean(name, registry)}"
+    return f"the platform has no metric {name!r}; {why_unknown(name, registry)}"

@@ -36,6 +36,8 @@ class Op(BaseModel):
     requires_judge: bool
     #: False if it scores only what the dataset records, even when the run calls a model.
     reads_response: bool
+    #: True if a run may compute it several times, each as `name/instance` with its own params.
+    named_instances: bool
     source: Literal["builtin"] = "builtin"
     workspace_id: None = None
     deployment_name: None = None
@@ -60,7 +62,7 @@ async def list_ops() -> Registry:
     return Registry(ops=[Op.of(metric) for metric in METRICS.values()])
 
 
-@router.get("/{name}")
+@router.get("/{name:path}")
 async def get_op(name: str) -> Op:
     if name not in METRICS:
         raise NotFound(not_registered(name))

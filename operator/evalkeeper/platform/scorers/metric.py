@@ -52,6 +52,7 @@ class Question:
 
 @dataclass(frozen=True, kw_only=True)
 class _MetricBase:
+    named_instances: ClassVar[bool] = True
     name: str
     description: str
     #: Increase it whenever the same row could get a different score.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import iter_modules
 
-from evalkeeper.domain.errors import did_you_mean
+from evalkeeper.domain.instances import MetricRegistry, why_unknown
 from evalkeeper.platform import scorers
 from evalkeeper.platform.scorers.metric import Metric
 
@@ -15,8 +15,8 @@ def _declared() -> Iterator[Metric]:
             yield from (value for value in vars(import_module(module.name)).values() if isinstance(value, Metric))
 
 
-METRICS = {metric.name: metric for metric in sorted(_declared(), key=lambda metric: metric.name)}
+METRICS = MetricRegistry({metric.name: metric for metric in sorted(_declared(), key=lambda metric: metric.name)})
 
 
 def not_registered(name: str) -> str:
-    return f"metric {name!r} is not in the registry: {did_you_mean(name, METRICS)}"
+    return f"metric {name!r} is not in the registry: {why_unknown(name, METRICS)}"

@@ -14,6 +14,7 @@ from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, ResultRow, Results, Run, RunState, Sut
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.inputs import UNREPORTED, Endpoint, Inputs
+from evalkeeper.domain.instances import MetricRegistry
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.providers.aip import wire
@@ -87,7 +88,7 @@ class Aip:
         return list({op.name: op for op in ours}.values())
 
     async def registry(self) -> Mapping[str, Metric]:
-        return {
+        scorers = {
             op.name: Metric(
                 op.name,
                 config_schema=op.config_schema or {},
@@ -99,9 +100,11 @@ class Aip:
                 version=op.version,
                 judged=op.requires_judge,
                 reads_response=False if op.on_traces else op.reads_response,
+                named_instances=op.named_instances,
             )
             for op in await self.ops()
         }
+        return MetricRegistry(scorers)
 
     async def project(self, ref: str) -> Project | None:
         found = await self.api.get_if_there(wire.Project, wire.item(wire.PROJECTS, ref))

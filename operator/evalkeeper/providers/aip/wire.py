@@ -128,6 +128,7 @@ class Op(Wire):
     version: Version | None = None
     requires_judge: bool | None = None
     reads_response: bool | None = None
+    named_instances: bool = False
 
     @property
     def on_traces(self) -> bool:
