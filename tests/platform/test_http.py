@@ -81,6 +81,7 @@ def test_the_platform_declares_idempotency_keys(server):
         "run_ids": True,
         "pod_addresses": True,
         "pruning": True,
+        "repeats": True,
     }
 
 

@@ -22,6 +22,7 @@ def test_a_run_scores_the_recorded_responses_with_the_projects_default_metrics(w
     ]
     assert page["results"][1] == {
         "input_id": "2",
+        "repeat": 0,
         "scorer": "llm.exact_match",
         "score": 0,
         **NO_PARTITION,

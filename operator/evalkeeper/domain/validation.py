@@ -8,6 +8,9 @@ from evalkeeper.domain.entities import Dataset, Metric, MetricSelection
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, did_you_mean
 
 MAX_TARGETS = 32
+MAX_REPEATS = 100
+#: Rows times repeats.
+MAX_REPEATED_ROWS = 1_000_000
 
 _PER_ROW_BY_SCHEMA = {"gdi_text_v1": True, "gdi_image_v1": False}
 _RESPONSE = "sut_response"
@@ -66,6 +69,20 @@ def uncalled_sut(sut_id: str, schema: str | None) -> str | None:
         return None
     cause = f"the SUT {sut_id!r} has no connection, so it would not be called"
     return f"{cause}: give it one on the platform, or leave sut_id out to score the recorded responses"
+
+
+def unrepeatable(repeats: int, rows: int | None, *, calls_a_model: bool) -> str | None:
+    """Why a run cannot ask each of its rows that many times."""
+    if repeats == 1:
+        return None
+    if not calls_a_model:
+        return (
+            "the run scores recorded responses or traces, so nothing would be asked again: "
+            "name a connection_id that the metrics measure, or leave repeats out"
+        )
+    if rows and rows * repeats > MAX_REPEATED_ROWS:
+        return f"{repeats} times {rows:,} rows is over the limit of {MAX_REPEATED_ROWS:,} calls"
+    return None
 
 
 class TargetFields(Protocol):

@@ -48,7 +48,7 @@ class TargetScope(BaseModel, frozen=True):
 class TargetPlan(BaseModel, frozen=True):
     scope: TargetScope
     metrics: list[MetricPlan]
-    #: A run's rows are numbered consecutively, one target after another.
+    #: A run's rows are numbered consecutively, one target after another. Each repeat counts as a row.
     first_row: int
     row_count: int
 
@@ -70,6 +70,8 @@ class RunPlan(BaseModel, frozen=True):
     connection: AnyConnection | None
     #: Where `connection` is called, in place of its host and port.
     addresses: list[str] | None = None
+    #: How many times each dataset row is asked. The repeats of one row have consecutive positions.
+    repeats: int = 1
     judge_connection: AnyConnection | None
     #: A flat list of metrics is one target with an empty scope.
     targets: list[TargetPlan]
@@ -89,6 +91,12 @@ class RunPlan(BaseModel, frozen=True):
     @property
     def judge_in_use(self) -> AnyConnection | None:
         return self.judge_connection if any(metric.judged for metric in self.metrics) else None
+
+    def dataset_position(self, position: int) -> int:
+        return position // self.repeats
+
+    def repeat_of(self, position: int) -> int:
+        return position % self.repeats
 
     def target_index(self, position: int) -> int:
         return next(index for index, target in enumerate(self.targets) if position in target.rows)

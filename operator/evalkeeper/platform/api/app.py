@@ -49,7 +49,7 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return {"idempotency_keys": True, "partitions": True, "run_ids": True, "pod_addresses": True, "pruning": True}
+    return dict.fromkeys(("idempotency_keys", "partitions", "run_ids", "pod_addresses", "pruning", "repeats"), True)
 
 
 class _App(FastAPI):

@@ -70,6 +70,8 @@ class RunView(OrmModel):
     connection_settings: dict[str, Any] | None
     #: Where the system under test is called, in place of its connection's host and port.
     addresses: list[str] | None
+    #: How many times each row is asked. `progress` counts every one.
+    repeats: int
     judge_connection_id: str | None
     judge_settings: dict[str, Any] | None
     judge_model: str | None

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
 from evalkeeper.domain.metric_params import check_params, effective_params
-from evalkeeper.domain.validation import uncalled_sut
+from evalkeeper.domain.validation import uncalled_sut, unrepeatable
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
 from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
@@ -78,6 +78,9 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
     warnings = _check_recorded(recorded, named, request.thresholds or {}) if named else []
     if recorded == names:
         connection = None
+    repeats = request.repeats or 1
+    if cause := unrepeatable(repeats, dataset.row_count, calls_a_model=connection is not None):
+        raise InvalidInput(f"repeats: {cause}")
     if request.addresses:
         connection = _for_addresses(connection, workspace)
     if connection and sut and sut.connection_id not in (None, connection.id):
@@ -96,7 +99,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
     places: list[UnitLocation] = []
     for scope, metrics in joined.values():
         selected = selections.of(db, dataset.seq, scope) if of_traces else []
-        row_count = len(selected) if of_traces else dataset.row_count
+        row_count = len(selected) if of_traces else dataset.row_count * repeats
         targets.append(TargetPlan(scope=scope, metrics=metrics, first_row=len(places), row_count=row_count))
         places += selected
     empty = [
@@ -112,6 +115,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         sut_id=request.sut_id,
         connection=connection,
         addresses=request.addresses,
+        repeats=repeats,
         judge_connection=judge_connection,
         targets=targets,
         thresholds=request.thresholds or {},

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.datasets import PartitionType
-from evalkeeper.domain.validation import MAX_TARGETS
+from evalkeeper.domain.validation import MAX_REPEATS, MAX_TARGETS
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.errors import InvalidInput, field_faults
 from evalkeeper.platform.fields import Input, Label
@@ -57,6 +57,8 @@ class RunRequest(Input):
     #: The system under test is called at these in turn, in place of its connection's host and port.
     addresses: Annotated[list[Address], Field(min_length=1, max_length=MAX_ADDRESSES)] | None = None
     judge_connection_id: Label | None = None
+    #: How many times each row is sent to the system under test.
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS, strict=True)] | None = None
     pipeline: Pipeline | None = None
     targets: Annotated[list[Target], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
     metrics: list[Label] | None = None
@@ -73,8 +75,9 @@ class RunRequest(Input):
     def completed_from(self, content: Mapping[str, Any]) -> "RunRequest":
         """A copy that takes each omitted argument, whole, from an eval config's content."""
         stored = {key: value for key, value in normal_form(content).items() if key in RunRequest.model_fields}
-        # They are not pinned, so only the launch itself may give them.
-        stored.pop("addresses", None)
+        # A config's digest does not cover these, so only the launch itself may give them.
+        for key in ("addresses", "repeats"):
+            stored.pop(key, None)
         if self.sut_id not in (None, stored.get("sut_id")):
             # The config's connection is its own SUT's, and would be scored in place of the one asked for.
             stored.pop("connection_id", None)

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, bindparam, literal, select
 from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
-from evalkeeper.platform.store import datasets
 from evalkeeper.platform.store.records import OrmModel, PageRequest
+from evalkeeper.platform.store.results import dataset_cells, dataset_sizes
 from evalkeeper.platform.store.runs import Status, StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import run_rows, run_units, scores, stored_size
 
@@ -37,6 +37,8 @@ class Cut(OrmModel):
 
 class Result(OrmModel):
     input_id: str
+    #: Counts from 0 among the results of one input and metric.
+    repeat: int
     scorer: str
     partition_type: PartitionType | None
     partition_id: str | None
@@ -65,7 +67,7 @@ class PageRow:
 
 
 def locate(db: Connection, run: StoredRun, paging: PageRequest, max_text_length: int | None = None) -> list[PageRow]:
-    """Results come by target, then by row, and within a row by metric."""
+    """Results come by target, then by row and repeat, and within a row by metric."""
     check_not_pruned(db, run)
     found: list[PageRow] = []
     start, left = paging.start, paging.size
@@ -91,7 +93,7 @@ def _of_target(
     query = select(run_rows.c.position, _REPLY_SIZE if with_texts else literal(0)).order_by(order)
     query = query.where(_OF_RUN, order.between(target.first_row + first, target.first_row + last))
     rows = db.execute(query, {"run": run.seq}).all()
-    sizes = {} if run.plan.pipeline else datasets.row_sizes(db, run.version_seq, [position for position, _ in rows])
+    sizes = {} if run.plan.pipeline else dataset_sizes(db, run, [position for position, _ in rows])
     for number, (position, reply_size) in enumerate(rows, first):
         offset = number * len(metrics)
         on_page = metrics[max(wanted.start - offset, 0) : wanted.stop - offset]
@@ -108,7 +110,7 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
     if run.plan.pipeline:
         cells_at = {position: {INPUT_ID: input_id} for position, input_id in db.execute(_UNITS, keys).all()}
     else:
-        cells_at = datasets.cells_at(db, run.version_seq, positions)
+        cells_at = dataset_cells(db, run, positions)
     results = []
     for each in listed:
         row, cells = rows[each.position], cells_at[each.position]
@@ -127,6 +129,7 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
             results.append(
                 Result(
                     input_id=cells[INPUT_ID],
+                    repeat=run.plan.repeat_of(each.position),
                     scorer=metric.name,
                     partition_type=each.target.scope.partition_type,
                     partition_id=each.target.scope.partition_id,

@@ -4,7 +4,9 @@ In a trace run, a row is a unit: a session, a trace or a span.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -17,6 +19,8 @@ from evalkeeper.platform.store.runs import RunProgress, Status, StoredRun
 from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, scores
 from evalkeeper.platform.traces.partitions import UnitLocation
 from evalkeeper.platform.traces.trace import Trace
+
+T = TypeVar("T")
 
 # An endpoint that names a new model in each reply must not make the run's record grow with its rows.
 _MAX_SERVED_MODELS = 50
@@ -34,14 +38,30 @@ def sizes_to_do(db: Connection, run: StoredRun, chunk: range) -> dict[int, int]:
     """The stored bytes of each of the chunk's rows that this run has not stored, by position."""
     if run.plan.pipeline:
         return _unit_sizes(db, run, chunk)
-    return datasets.row_sizes(db, run.version_seq, _unstored(db, run, chunk))
+    return dataset_sizes(db, run, _unstored(db, run, chunk))
 
 
 def rows_at(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[RunRow]:
     if run.plan.pipeline:
         return _unit_rows(db, run, positions)
-    cells = datasets.cells_at(db, run.version_seq, positions)
+    cells = dataset_cells(db, run, positions)
     return [RunRow(position, cells[position]) for position in positions]
+
+
+def dataset_cells(db: Connection, run: StoredRun, positions: Sequence[int]) -> dict[int, Any]:
+    """The dataset's cells behind each of these positions of the run."""
+    return _from_dataset(run, positions, partial(datasets.cells_at, db, run.version_seq))
+
+
+def dataset_sizes(db: Connection, run: StoredRun, positions: Sequence[int]) -> dict[int, int]:
+    """The stored bytes of those cells."""
+    return _from_dataset(run, positions, partial(datasets.row_sizes, db, run.version_seq))
+
+
+def _from_dataset(run: StoredRun, positions: Sequence[int], read: Callable[[list[int]], dict[int, T]]) -> dict[int, T]:
+    sources = {position: run.plan.dataset_position(position) for position in positions}
+    found = read(list(dict.fromkeys(sources.values())))
+    return {position: found[source] for position, source in sources.items()}
 
 
 def _unstored(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[int]:
