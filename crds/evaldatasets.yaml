@@ -62,9 +62,11 @@ spec:
                 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).rows) ? 1 : 0) + (has(dyn(self).configMapRef)
                 ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).sha256) ? 1 : 0) + (has(dyn(self).format)
                 ? 1 : 0) + (has(dyn(self).project) ? 1 : 0) + (has(dyn(self).schema) ? 1 : 0) + (has(dyn(self).columns)
-                ? 1 : 0) + (has(dyn(self).promptTemplate) ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).promptTemplate) ? 1 : 0) + (has(dyn(self).listSeparators) ? 1 : 0) + (has(dyn(self).encoding)
+                ? 1 : 0) + (has(dyn(self).sheet) ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, rows,
-                configMapRef, url, sha256, format, project, schema, columns, promptTemplate, partitions
+                configMapRef, url, sha256, format, project, schema, columns, promptTemplate, listSeparators, encoding,
+                sheet, partitions
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -86,6 +88,25 @@ spec:
             - fieldPath: .format
               message: 'needs a file: give configMapRef or url'
               rule: '!(has(self.rows) && has(self.format))'
+            - fieldPath: .encoding
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.encoding))'
+            - fieldPath: .sheet
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.sheet))'
+            - fieldPath: .listSeparators
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.listSeparators) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .encoding
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.encoding) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .sheet
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.sheet) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .listSeparators
+              message: only expected_output, retrieved_context and reference_contexts hold lists
+              rule: '!has(self.listSeparators) || self.listSeparators.all(column, column in [''expected_output'',
+                ''retrieved_context'', ''reference_contexts''])'
             - fieldPath: .schema
               message: 'needs a file: give configMapRef or url'
               rule: '!(has(self.rows) && self.schema == ''gdi_trace_v1'')'
@@ -99,9 +120,9 @@ spec:
               message: 'has no placeholder: write one as << row.column >>'
               rule: '!has(self.promptTemplate) || self.promptTemplate.matches(r''<<\s*row\.'')'
             - fieldPath: .format
-              message: is required, since the file's name does not end in .csv, .tsv, .json or .jsonl
-              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$'')
-                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$''))'
+              message: is required, since the file's name does not end in .csv, .tsv, .json, .jsonl, .xlsx or .parquet
+              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$'')
+                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$''))'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -183,6 +204,8 @@ spec:
                 - tsv
                 - json
                 - jsonl
+                - xlsx
+                - parquet
                 type: string
               project:
                 description: Created as needed. Defaults to the namespace's name.
@@ -200,7 +223,8 @@ spec:
                 - gdi_trace_v1
                 type: string
               columns:
-                description: Maps a schema's column, such as prompt, to the file's own.
+                description: Maps a schema's column, such as prompt, to the file's own, or to a nested field such
+                  as item.text.
                 maxProperties: 32
                 type: object
                 x-kubernetes-validations:
@@ -217,6 +241,57 @@ spec:
                 minLength: 1
                 type: string
                 nullable: true
+              listSeparators:
+                description: 'For a column whose cells are lists, what stands between the items, as in {retrieved_context:
+                  "|"}.'
+                maxProperties: 3
+                type: object
+                x-kubernetes-validations:
+                - message: 'an entry is left blank: give it a value, or remove it'
+                  rule: self.all(k, type(self[k]) != null_type)
+                additionalProperties:
+                  maxLength: 16
+                  minLength: 1
+                  type: string
+                  nullable: true
+              encoding:
+                description: Of a text file that is not UTF-8.
+                enum:
+                - utf-8
+                - utf-16
+                - utf-32
+                - windows-1250
+                - windows-1251
+                - windows-1252
+                - windows-1253
+                - windows-1254
+                - windows-1255
+                - windows-1256
+                - windows-1257
+                - windows-1258
+                - iso-8859-1
+                - iso-8859-2
+                - iso-8859-15
+                - macintosh
+                - koi8-r
+                - cp437
+                - cp850
+                - cp874
+                - cp932
+                - cp949
+                - cp950
+                - shift_jis
+                - euc-jp
+                - euc-kr
+                - gb18030
+                - gbk
+                - big5
+                type: string
+              sheet:
+                description: For a workbook with several sheets.
+                maxLength: 128
+                minLength: 1
+                type: string
               partitions:
                 description: For traces.
                 items:

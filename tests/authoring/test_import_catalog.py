@@ -1,11 +1,14 @@
 """`import` of a catalog. tests/e2e/test_commands.py applies the result."""
 
+import base64
 import hashlib
 import json
 
 import pytest
 import yaml
+from pydantic.alias_generators import to_camel
 
+from support.dataset_files import parquet, workbook
 from support.documents import TRACES_FILE
 from support.linting import invoke, lint
 
@@ -124,3 +127,28 @@ def test_the_options_of_a_catalog_and_of_a_config_do_not_mix(convert, tmp_path):
     assert "--name applies to a config" in convert("--name", "a", connections=[BOT]).stderr
     result = convert("--output-dir", tmp_path, version="1", project="p", dataset="d")
     assert (result.exit_code, "apply to a catalog" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "options"),
+    [
+        ("a.xlsx", workbook(A=[["x"]], B=[["prompt"], ["q"]]), {"sheet": "B"}),
+        ("a.parquet", parquet(prompt=["q"]), {}),
+        (
+            "a.csv",
+            b"prompt,expected_output\ncaf\xe9\x7f,a|b\n",
+            {"encoding": "windows-1252", "list_separators": {"expected_output": "|"}},
+        ),
+    ],
+    ids=["xlsx", "parquet", "csv"],
+)
+def test_a_file_that_is_not_utf_8_keeps_its_bytes_and_its_options(convert, tmp_path, file, content, options):
+    (tmp_path / file).write_bytes(content)
+    catalog = {"projects": SHOP, "datasets": [GOLDEN | {"file": file} | options]}
+    result = convert(**catalog)
+    spec = specs(result)["golden"]
+    assert {key: spec[to_camel(key)] for key in options} == options
+    [stored] = next(yaml.safe_load_all(result.stdout))["binaryData"].values()
+    assert base64.b64decode(stored) == content
+    assert convert("--output-dir", tmp_path / "out", **catalog).exit_code == 0
+    assert json.loads(invoke("lint", tmp_path / "out", "-o", "json").stdout)["findings"] == []

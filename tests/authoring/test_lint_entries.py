@@ -184,3 +184,10 @@ def test_lint_imports_no_more_of_the_platform_than_it_needs(case, unneeded):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "evalkeeper.authoring.entries" in imported
     assert imported.isdisjoint(unneeded.split())
+
+
+def test_a_file_is_not_passed_unread_for_want_of_its_library(monkeypatch):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    dataset = Case("golden", D, "configMapRef: {name: files, key: a.xlsx}")
+    (finding,) = errors(stream(dataset, core("ConfigMap", "files", binaryData={"a.xlsx": "UEs="})))
+    assert "cannot be read or checked without openpyxl: install evalkeeper[platform]" in finding["message"]

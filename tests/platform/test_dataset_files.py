@@ -36,6 +36,7 @@ def test_cells_that_look_like_numbers_or_blanks_stay_text(read):
     ("suffix", "content"),
     [
         ("csv", CSV),
+        ("csv", "Golden set\n" + CSV),
         ("csv", 'input_id, prompt, expected_output\n007, "Wer, bitte?", "Grüße\nzurück"\n'),
         ("CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("csv", 'input_id;prompt;expected_output\n007;Wer, bitte?;"Grüße\nzurück"\n'),
@@ -110,7 +111,6 @@ def test_a_long_prompt_is_kept_whole(read):
         ("csv", CSV + CSV, "line 4 repeats the header"),
         ("csv", "input_id,x;prompt\n1,2;q\n", "several kinds of separator"),
         ("csv", "input_id;prompt\n1;a;b\n", "a cell with a semicolon needs double quotes"),
-        ("csv", "Golden set\n" + CSV, "the header comes first"),
         ("json", "[]", "no rows"),
         ("json", '[\n{"prompt": "q"},\n]', "line 3 is not valid JSON"),
         ("json", '[{"prompt": "q"}, "r"]', "row 2 is not a JSON object"),
@@ -126,10 +126,9 @@ def test_a_long_prompt_is_kept_whole(read):
             '{"prompt": "q", "expected_output": "a"}\n{"prompt": "q"}',
             "line 2 has no 'expected_output'",
         ),
-        ("jsonl", '{"prompt": "q", "expected_output": 1.10}', "'expected_output' must be text"),
-        ("jsonl", '{"prompt": "q", "expected_output": true}', "'expected_output' must be text"),
+        ("jsonl", '{"prompt": "q", "expected_output": {"a": 1}}', "'expected_output' must be text"),
         ("jsonl", '{"prompt": "\\ud83d"}', "line 1 cannot be read"),
-        ("xlsx", "", "must end in .csv, .tsv, .json or .jsonl"),
+        ("xls", "", "must end in .csv, .tsv, .json, .jsonl, .xlsx or .parquet"),
     ],
 )
 def test_a_file_that_could_be_misread_is_refused(read, suffix, content, cause):

@@ -27,7 +27,7 @@ from evalkeeper.domain.datasets import (
     SheetName,
     SpanKind,
 )
-from evalkeeper.domain.errors import FieldError
+from evalkeeper.domain.errors import FieldError, Path
 from evalkeeper.domain.row_template import PromptTemplate, RowTemplate
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectName, Spec
@@ -209,7 +209,7 @@ class EvalDatasetSpec(EntrySpec):
         paths = [name for name in (*columns.values(), *templated) if "." in name]
         for number, row in enumerate(self.rows or ()):
             for column, cell in ({path: value_at(row, path) for path in paths} | row).items():
-                where = ("rows", number, *([column] if column in row else column.split(".")))
+                where: Path = ("rows", number, *([column] if column in row else column.split(".")))
                 if isinstance(cell, int | float) and not (column == id_column and type(cell) is int):
                     yield FieldError(where, _IN_QUOTES)
                 elif isinstance(cell, list) and plain_name(column) == references:

@@ -30,7 +30,7 @@ def prompt_in(messages: Any) -> str:
         raise InvalidInput("must be text, or a list of one or more messages")
     texts = [_text_of(message, f"message {number}") for number, message in enumerate(messages, 1)]
     if messages[-1]["role"] == "assistant":
-        raise InvalidInput(f"ends with the assistant's message, which gives the answer away: make that the reference")
+        raise InvalidInput("ends with the assistant's message, which gives the answer away: make that the reference")
     asked = [text for message, text in zip(messages, texts, strict=True) if message["role"] == "user"]
     return (asked or texts)[-1]
 

@@ -27,6 +27,7 @@ from evalkeeper.platform.scorers.metric import (
     is_blank,
     with_recorded_answer,
 )
+from evalkeeper.platform.scorers.references import best_of_references
 from evalkeeper.platform.scorers.registry import METRICS
 
 # How long one run may occupy the scoring process before another gets it.
@@ -78,7 +79,7 @@ def _score(row: RunRow, cells: Cells, planned: MetricPlan) -> Outcome:
     try:
         cells = with_recorded_answer(cells) if row.reply is None and metric.reads_response else cells
         if not isinstance(metric, TraceMetric):
-            found = metric.score(cells, planned.params)
+            found = best_of_references(metric, metric.score, cells, planned.params)
         elif row.unit is not None:
             found = metric.score(row.unit, planned.params)
         else:
