@@ -116,6 +116,13 @@ def test_a_format_that_is_not_understood_is_not_guessed(value, number_format):
         shown(value, number_format)
 
 
+@pytest.mark.parametrize(("format_id", "read"), [(44, (["$1,234.50"], False)), (31, (["#"], True))])
+def test_built_in_formats_that_the_library_has_wrong_or_lacks(format_id, read):
+    content = rewritten(workbook(A=[[1234.5]]), ("xl/styles.xml", b'numFmtId="0"', b'numFmtId="%d"' % format_id))
+    [(_, cells, fault)] = read_sheet(BytesIO(content), None)
+    assert (cells, bool(fault)) == read
+
+
 def test_a_parquet_file_is_read_like_json():
     message = DataType.struct([Field("role", DataType.string()), Field("content", DataType.string())])
     fields = [

@@ -268,6 +268,7 @@ def test_a_row_is_not_taken_for_the_header_of_a_file_that_has_no_prompt_column()
     with pytest.raises(InvalidInput, match="a title may stand above the header once `columns`"):
         read("a.csv", "Title\nquestion,kind\nq,a\n")
     assert read("a.csv", "Title\nquestion;kind\nq;a\n", columns={"prompt": "question"})[0]["kind"] == "a"
+    assert read("a.csv", "Title\n\nprompt\nq\n") == [{"input_id": "1", "prompt": "q"}]
 
 
 @pytest.mark.parametrize("encoding", get_args(Encoding))

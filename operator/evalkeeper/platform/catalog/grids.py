@@ -79,7 +79,8 @@ def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
         known = len({cell for cell in filled if is_known(cell)})
         # One known word may be a row's value, and a metadata row may start with one, as in `Prompt,v3`.
         is_header = known > 1 and (not most_known or known == len(filled))
-        if known > most_known and (is_header or len(filled) > widest):
+        is_under_a_title = at == 1 and known == len(filled)
+        if known > most_known and (is_header or is_under_a_title or len(filled) > widest):
             header, most_known = at, known
             if known > 1:
                 break

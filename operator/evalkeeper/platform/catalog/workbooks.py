@@ -7,6 +7,7 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.utils import coordinate_to_tuple, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
@@ -17,6 +18,8 @@ from evalkeeper.platform.errors import InvalidInput
 # How Excel writes a control character, such as the carriage return of pasted text.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 _LINE_END = re.compile(r"\r\n?")
+# The built-in format 44. openpyxl's copy lacks its semicolons.
+_ACCOUNTING = r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)'
 _FORMULAS = "has a formula that was never calculated: open the workbook in a spreadsheet program, and save it"
 
 
@@ -81,11 +84,15 @@ def _text(cell: Any) -> str:
         raise InvalidInput(f"shows the error {value}: fix it, or format the cell as Text and type that")
     if isinstance(value, str):
         return _LINE_END.sub("\n", _ESCAPE.sub(lambda found: chr(int(found[1], 16)), value))
+    format_id = cell.style_array.numFmtId
     try:
-        return shown(value, cell.number_format)
+        # openpyxl gives General for the built-in formats of East Asian dates, which would show a count of days.
+        if format_id < BUILTIN_FORMATS_MAX_SIZE and format_id not in BUILTIN_FORMATS:
+            raise UnknownFormat
+        return shown(value, _ACCOUNTING if format_id == 44 else cell.number_format)
     except UnknownFormat:
         fix = "format it as General, or as Text and type it again"
-        raise InvalidInput(f"has the number format {cell.number_format!r}, which is not supported: {fix}") from None
+        raise InvalidInput(f"has a number format that is not supported: {fix}") from None
 
 
 class _Layout:
