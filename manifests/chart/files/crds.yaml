@@ -639,18 +639,18 @@ spec:
             description: Where the endpoint is, and how to call it.
             required:
             - url
-            - model
             type: object
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
-                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).model)
-                ? 1 : 0) + (has(dyn(self).concurrency) ? 1 : 0) + (has(dyn(self).timeoutSeconds) ? 1 : 0) + (has(dyn(self).maxRetries)
-                ? 1 : 0) + (has(dyn(self).systemPrompt) ? 1 : 0) + (has(dyn(self).sampling) ? 1 : 0) + (has(dyn(self).extraBody)
-                ? 1 : 0) + (has(dyn(self).acceptFinishReasons) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).structuredOutput)
+                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).url)
+                ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).concurrency) ? 1 : 0) + (has(dyn(self).timeoutSeconds)
+                ? 1 : 0) + (has(dyn(self).maxRetries) ? 1 : 0) + (has(dyn(self).systemPrompt) ? 1 : 0) + (has(dyn(self).sampling)
+                ? 1 : 0) + (has(dyn(self).extraBody) ? 1 : 0) + (has(dyn(self).acceptFinishReasons) ? 1 : 0) + (has(dyn(self).caBundle)
+                ? 1 : 0) + (has(dyn(self).structuredOutput) ? 1 : 0) + (has(dyn(self).tools) ? 1 : 0) + (has(dyn(self).prices)
                 ? 1 : 0) + (has(dyn(self).apiKeySecretRef) ? 1 : 0) + (has(dyn(self).headers) ? 1 : 0)'
-              message: a key is unknown or left blank; the keys are platformRef, configName, description, url, model,
-                concurrency, timeoutSeconds, maxRetries, systemPrompt, sampling, extraBody, acceptFinishReasons,
-                caBundle, structuredOutput, apiKeySecretRef, headers
+              message: a key is unknown or left blank; the keys are platformRef, configName, description, http,
+                url, model, concurrency, timeoutSeconds, maxRetries, systemPrompt, sampling, extraBody, acceptFinishReasons,
+                caBundle, structuredOutput, tools, prices, apiKeySecretRef, headers
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -658,9 +658,15 @@ spec:
             - fieldPath: .url
               message: must be an http or https URL, with no credentials or fragment
               rule: '!has(self.url) || self.url.matches(r''(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$'')'
+            - fieldPath: .model
+              message: is required, unless http is given
+              rule: has(self.model) || has(self.http)
+            - fieldPath: .systemPrompt
+              message: 'is for a chat endpoint, and would be ignored: with http, a request is only http.body'
+              rule: '!has(self.http) || !has(self.systemPrompt)'
             - fieldPath: .url
               message: 'must be the base URL: leave out /chat/completions'
-              rule: '!self.url.matches(r''^[^?]*//[^?]*/chat/completions/*(\?.*)?$'')'
+              rule: has(self.http) || !self.url.matches(r'^[^?]*//[^?]*/chat/completions/*(\?.*)?$')
             - fieldPath: .url
               message: 'must hold no credentials in its query: send them as the key or a header'
               rule: '!self.url.matches(r''(?i)^[^?]*\?(.*&)?((api|subscription|access)?[-_]?(key|token)|secret|password|sig)=[^&]'')'
@@ -710,13 +716,71 @@ spec:
                 description: Stored with the record, followed by the marker that names its owner.
                 maxLength: 1000
                 type: string
+              http:
+                description: Makes the connection a JSON API of any shape, in place of a chat endpoint.
+                required:
+                - body
+                - response
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).body) ? 1 : 0) + (has(dyn(self).response) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are body, response
+                properties:
+                  body:
+                    description: Posted for each row, with its << row.column >> placeholders filled.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  response:
+                    description: Where a reply holds each thing, in JMESPath. A reply that lacks one of them is
+                      an error row.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) == (has(dyn(self).text) ? 1 : 0) + (has(dyn(self).retrieved_context)
+                        ? 1 : 0) + (has(dyn(self).tool_calls) ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).input_tokens)
+                        ? 1 : 0) + (has(dyn(self).output_tokens) ? 1 : 0)'
+                      message: a key is unknown or left blank; the keys are text, retrieved_context, tool_calls,
+                        model, input_tokens, output_tokens
+                    properties:
+                      text:
+                        description: The answer.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      retrieved_context:
+                        description: An array of passages or their ids, best first.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      tool_calls:
+                        description: An array of {name, arguments}.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      model:
+                        description: The model or release that answered.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      input_tokens:
+                        description: A whole number.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      output_tokens:
+                        description: A whole number.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                nullable: true
               url:
-                description: The API's base URL. /chat/completions is added to its path, and a query such as api-version
-                  is kept.
+                description: 'With http, the whole URL. Otherwise the base URL: /chat/completions is added to its
+                  path, and a query is kept.'
                 maxLength: 2000
                 type: string
               model:
-                description: Sent with each call.
+                description: Sent with each call, and required unless http is given.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -823,6 +887,36 @@ spec:
                 - json_object
                 - none
                 type: string
+              tools:
+                description: Offered with each prompt, as the chat API takes them. Calls to them are then a response,
+                  and are not run.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+                nullable: true
+              prices:
+                description: In USD for a million tokens. usage.cost needs them.
+                required:
+                - input
+                - output
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).input) ? 1 : 0) + (has(dyn(self).output) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are input, output
+                properties:
+                  input:
+                    description: For input tokens.
+                    maximum: 1000000.0
+                    minimum: 0
+                    type: number
+                  output:
+                    description: For output tokens.
+                    maximum: 1000000.0
+                    minimum: 0
+                    type: number
               apiKeySecretRef:
                 description: The key, which is sent as a bearer token. A rotated one needs no edit here.
                 required: &id001

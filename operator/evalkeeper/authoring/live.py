@@ -14,6 +14,7 @@ from evalkeeper.domain.digest import same
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Sut
 from evalkeeper.domain.errors import FieldError, Invalid, Missing, Reason
 from evalkeeper.domain.inputs import Endpoint
+from evalkeeper.domain.interface import UNKNOWN
 from evalkeeper.domain.metric_params import check_params
 from evalkeeper.domain.plan import Plan, find_metric
 from evalkeeper.providers.aip.client import Aip
@@ -61,7 +62,8 @@ class _AsIfApplied:
 
     async def connection(self, connection_id: str) -> Endpoint | None:
         if connection_id in self._connections:
-            return Endpoint(connection_id)
+            spec = self._connections[connection_id][-1].spec
+            return Endpoint(connection_id, interface=spec.interface() if spec else UNKNOWN)
         return await self._platform.connection(connection_id)
 
     async def partition(self, partition_id: str, project: str) -> Partition | None:

@@ -5,17 +5,22 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl, urlsplit
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
+from evalkeeper.domain import interface
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parsing import StrictModel
+from evalkeeper.domain.json_paths import JsonPath
+from evalkeeper.domain.json_template import CONVERSATION, JsonTemplate
 
 MAX_HEADERS = 16
 #: The settings that affect how fast and whether an answer comes, but not its text.
 ONLY_HOW_IT_IS_CALLED = ("concurrency", "timeout_seconds", "max_retries", "ca_bundle")
+#: The settings that a JSON API would ignore.
+ONLY_FOR_CHAT = ("system_prompt", "sampling", "extra_body", "accept_finish_reasons", "tools")
 
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
 KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)
@@ -93,13 +98,76 @@ class Sampling(StrictModel):
     """Texts that end an answer."""
 
 
-class ConnectionSettings(StrictModel):
-    """An OpenAI-compatible chat completions endpoint."""
+def _json(value: Any) -> Any:
+    try:
+        json.dumps(value, allow_nan=False)
+    except TypeError as error:
+        raise ValueError(f"must be JSON, so put a date in quotes: {error}") from None
+    return value
 
+
+def _reads_the_row(body: dict[str, Any]) -> dict[str, Any]:
+    if not JsonTemplate(_json(body)).columns:
+        raise ValueError("has no placeholder, so every row would send the same request: write one as << row.prompt >>")
+    return body
+
+
+def _function_tool(tool: dict[str, Any]) -> dict[str, Any]:
+    match _json(tool):
+        case {"type": "function", "function": {"name": str(name)}} if name:
+            return tool
+    raise ValueError("must be {type: function, function: {name, description, parameters}}")
+
+
+class ResponsePaths(StrictModel):
+    """Where a reply holds each thing, in JMESPath. A reply that lacks one of them is an error row."""
+
+    text: JsonPath | None = None
+    """The answer."""
+    retrieved_context: JsonPath | None = None
+    """An array of passages or their ids, best first."""
+    tool_calls: JsonPath | None = None
+    """An array of {name, arguments}."""
+    model: JsonPath | None = None
+    """The model or release that answered."""
+    input_tokens: JsonPath | None = None
+    """A whole number."""
+    output_tokens: JsonPath | None = None
+    """A whole number."""
+
+    @model_validator(mode="after")
+    def _has_an_answer(self) -> Self:
+        if not (self.text or self.retrieved_context or self.tool_calls):
+            raise ValueError("must map text, retrieved_context or tool_calls")
+        return self
+
+
+class JsonApi(StrictModel):
+    """Makes the connection a JSON API of any shape, in place of a chat endpoint."""
+
+    body: Annotated[dict[str, Any], AfterValidator(_reads_the_row)]
+    """Posted for each row, with its << row.column >> placeholders filled."""
+    response: ResponsePaths
+
+
+class Prices(StrictModel):
+    """In USD for a million tokens. usage.cost needs them."""
+
+    input: Annotated[float, Field(ge=0, le=1e6)]
+    """For input tokens."""
+    output: Annotated[float, Field(ge=0, le=1e6)]
+    """For output tokens."""
+
+
+class ConnectionSettings(StrictModel):
+    """An OpenAI-compatible chat completions endpoint or, with `http`, any JSON API."""
+
+    # First, since the rules for later fields depend on it.
+    http: JsonApi | None = Field(None, exclude_if=operator.not_)
     url: HttpUrl
-    """The API's base URL. /chat/completions is added to its path, and a query such as api-version is kept."""
-    model: _Text
-    """Sent with each call."""
+    """With http, the whole URL. Otherwise the base URL: /chat/completions is added to its path, and a query is kept."""
+    model: _Text | None = Field(None, validate_default=True)
+    """Sent with each call, and required unless http is given."""
     concurrency: Annotated[int, Field(ge=1, le=256)] = 8
     """Calls in flight, across all runs."""
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
@@ -120,12 +188,63 @@ class ConnectionSettings(StrictModel):
     """PEM certificates of a private CA. With them, no other CA is trusted for this endpoint."""
     structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
     """How a judge is made to reply in JSON."""
+    tools: list[Annotated[dict[str, Any], AfterValidator(_function_tool)]] = Field(
+        default_factory=list, max_length=128, exclude_if=operator.not_
+    )
+    """Offered with each prompt, as the chat API takes them. Calls to them are then a response, and are not run."""
+    prices: Prices | None = Field(None, exclude_if=operator.not_)
+
+    def interface(self) -> interface.Interface:
+        mapped = self.http.response if self.http else None
+        returned = {
+            interface.SUT_RESPONSE: not mapped or mapped.text,
+            interface.RETRIEVED_CONTEXT: mapped and mapped.retrieved_context,
+            interface.TOOL_CALLS: mapped.tool_calls if mapped else self.tools,
+            interface.LATENCY: True,
+            interface.INPUT_TOKENS: not mapped or mapped.input_tokens,
+            interface.OUTPUT_TOKENS: not mapped or mapped.output_tokens,
+            interface.COST: self.prices,
+        }
+        named = JsonTemplate(self.http.body).columns if self.http else ()
+        # Every row has these two, whether or not its file does.
+        reads = tuple(sorted(set(named) - {CONVERSATION, "input_id"}))
+        return interface.Interface(tuple(key for key, is_so in returned.items() if is_so), reads, chat=not self.http)
+
+    @field_validator("model")
+    @classmethod
+    def _is_named_for_chat(cls, model: str | None, info: ValidationInfo) -> str | None:
+        if model is None and _is_chat(info):
+            raise ValueError("is required, unless http is given")
+        return model
+
+    @field_validator(*ONLY_FOR_CHAT)
+    @classmethod
+    def _is_not_ignored(cls, value: Any, info: ValidationInfo) -> Any:
+        is_set = value.model_dump(exclude_none=True) if isinstance(value, Sampling) else value
+        if is_set and info.data.get("http"):
+            raise ValueError("is for a chat endpoint, and would be ignored: with http, a request is only http.body")
+        return value
+
+    @field_validator("tools")
+    @classmethod
+    def _are_given_once(cls, tools: list[dict[str, Any]], info: ValidationInfo) -> list[dict[str, Any]]:
+        if tools and "tools" in info.data.get("extra_body", ()):
+            raise ValueError("are in the extra body too: remove them there")
+        return tools
+
+    @field_validator("prices")
+    @classmethod
+    def _have_tokens_to_count(cls, prices: Prices | None, info: ValidationInfo) -> Prices | None:
+        http = info.data.get("http")
+        if prices and http and not (http.response.input_tokens and http.response.output_tokens):
+            raise ValueError("need input_tokens and output_tokens in http.response")
+        return prices
 
     @field_validator("url")
     @classmethod
-    def _is_a_base_url(cls, url: str) -> str:
+    def _is_a_base_url(cls, url: str, info: ValidationInfo) -> str:
         parts = urlsplit(url)
-        if parts.path.rstrip("/").endswith("/chat/completions"):
+        if _is_chat(info) and parts.path.rstrip("/").endswith("/chat/completions"):
             raise ValueError("must be the base URL: leave out /chat/completions")
         if key := next((name for name, _ in parse_qsl(parts.query) if KEY_IN_A_QUERY.fullmatch(name)), None):
             raise ValueError(f"must hold no credentials, and its query has {key!r}: send that as the key or a header")
@@ -143,8 +262,10 @@ class ConnectionSettings(StrictModel):
     def _adds_only(cls, body: dict[str, Any]) -> dict[str, Any]:
         if taken := sorted(body.keys() & {"model", "messages", "stream", "n", *Sampling.model_fields}):
             raise ValueError(f"must not set {taken[0]}, which the platform or `sampling` sets")
-        try:
-            json.dumps(body, allow_nan=False)
-        except TypeError as error:
-            raise ValueError(f"must be JSON, so put a date in quotes: {error}") from None
+        _json(body)
         return body
+
+
+def _is_chat(info: ValidationInfo) -> bool:
+    """False too where `http` is given and is invalid, which has its own error."""
+    return "http" in info.data and info.data["http"] is None

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from evalkeeper.domain.digest import canonical_json, digest, same
 from evalkeeper.domain.errors import clip
+from evalkeeper.domain.interface import TEXT_ONLY, Interface
 
 Part = Literal["dataset", "connection", "judge", "partition", "metric", "param", "entity"]
 
@@ -36,6 +37,8 @@ class Endpoint:
     settings: Mapping[str, Any] = field(default_factory=dict)
     #: True if the platform says that no other setting can change an answer.
     complete: bool = False
+    #: It follows from the settings, and is known only where the connection itself was looked up.
+    interface: Interface = field(default=TEXT_ONLY, compare=False)
 
 
 NO_CONNECTION = Endpoint(complete=True)

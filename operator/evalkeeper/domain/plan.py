@@ -13,6 +13,7 @@ from evalkeeper.domain.errors import FieldError, Invalid, Path, Reason, invalid_
 from evalkeeper.domain.gates import Gate, build_gates
 from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.instances import why_unknown
+from evalkeeper.domain.interface import TEXT_ONLY, Interface, how_to_measure, measures
 from evalkeeper.domain.metric_params import check_params, default_params, effective_params, flatten
 from evalkeeper.domain.validation import Incompatible, Mismatch, mismatches, unused_params, unused_settings
 
@@ -32,6 +33,7 @@ class Plan:
     unreported: tuple[str, ...] = ()
     #: The endpoint under test, if the content names one that this dataset could be sent to.
     endpoint: str | None = None
+    interface: Interface = TEXT_ONLY
     #: For content that is made of tasks: their keys, and the settings that stand in for each metric's params.
     tasks: Sequence[str] = ()
     task_settings: Mapping[Scope, dict[str, Any]] = field(default_factory=dict)
@@ -47,9 +49,9 @@ class Plan:
     def unmeasured(self, gated: Iterable[str]) -> Iterator[FieldError]:
         """A gate must measure the endpoint that its config names, or a dead one could pass."""
         for name in gated:
-            if self.endpoint and (metric := self.metrics.get(name)) and metric.reads_response is False:
+            if self.endpoint and (metric := self.metrics.get(name)) and not measures(metric, self.interface):
                 cause = f"scores what the dataset records, and would pass whatever {self.endpoint} answers"
-                yield FieldError((name,), f"{cause}: gate it in a config that names no connection or SUT")
+                yield FieldError((name,), f"{cause}: {how_to_measure(metric)}")
 
     def snapshot_name(self, config_name: str) -> str:
         return f"{config_name}-{short(self.digest)}"
@@ -100,10 +102,11 @@ def make_plan(
     registry: Mapping[str, Metric],
     project: Project,
     dataset: Dataset | None,
+    connection: Interface = TEXT_ONLY,
 ) -> Plan:
     """Without a dataset, as for a template that lacks one, everything else is still checked."""
     selections = [_with_defaults(each, content, project) for each in content.selections]
-    _check_compatibility(selections, content, registry, dataset)
+    _check_compatibility(selections, content, registry, dataset, connection if content.calls_a_model else None)
     metrics = {name: registry[name] for selection in selections for name in selection.metrics}
     if errors := [error.under(*ROOT) for error in unused_params(selections, content.metric_config_refs or ())]:
         raise invalid_fields(Reason.INVALID_SPEC, errors)
@@ -121,7 +124,7 @@ def make_plan(
     if dataset:
         resolved["dataset"] = f"{split_dataset(content.dataset)[0]}@v{dataset.version}"
     rows = None if dataset is None or any(metric.on_traces for metric in metrics.values()) else dataset.rows
-    return Plan(content.model_copy(update=resolved), metrics, gates, rows)
+    return Plan(content.model_copy(update=resolved), metrics, gates, rows, interface=connection)
 
 
 def _with_defaults(selection: MetricSelection, content: RenderedConfig, project: Project) -> MetricSelection:
@@ -138,14 +141,14 @@ def _check_compatibility(
     content: RenderedConfig,
     registry: Mapping[str, Metric],
     dataset: Dataset | None,
+    connection: Interface | None,
 ) -> None:
     """Every mismatch at once, as the platform gives them."""
     found: list[tuple[MetricSelection, Mismatch]] = []
-    targeted, calls_a_model = bool(content.targets), content.calls_a_model
     for selection in selections:
         for name in selection.metrics:
             if name in registry:
-                reasons = mismatches(registry[name], dataset, targeted=targeted, calls_a_model=calls_a_model)
+                reasons = mismatches(registry[name], dataset, targeted=bool(content.targets), connection=connection)
                 found += ((selection, mismatch) for mismatch in reasons)
             else:
                 found.append((selection, Mismatch("OpNotFound", name, _unknown(name, registry))))

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from evalkeeper.domain.entities import Dataset, Metric, MetricSelection
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, did_you_mean
+from evalkeeper.domain.interface import Interface, missing_columns
 
 MAX_TARGETS = 32
 MAX_REPEATS = 100
@@ -13,7 +14,6 @@ MAX_REPEATS = 100
 MAX_REPEATED_ROWS = 1_000_000
 
 _PER_ROW_BY_SCHEMA = {"gdi_text_v1": True, "gdi_image_v1": False}
-_RESPONSE = "sut_response"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Incompatible(Invalid):
 
 
 def mismatches(
-    metric: Metric, dataset: Dataset | None, *, targeted: bool, calls_a_model: bool, exhaustive: bool = False
+    metric: Metric, dataset: Dataset | None, *, targeted: bool, connection: Interface | None, exhaustive: bool = False
 ) -> Iterator[Mismatch]:
     """What the platform leaves unsaid about a metric or a dataset counts as fitting.
 
@@ -48,6 +48,7 @@ def mismatches(
         yield Mismatch("OpSchemaIncompatible", name, f'{name} is no trace metric: use it in a version "1" config')
         return
     if dataset is None:
+        yield from (Mismatch("OpMissingColumns", name, cause) for cause in missing_columns(metric, None, connection))
         return
     if dataset.schema and metric.accepts and dataset.schema not in metric.accepts:
         detail = f"{name} scores {' or '.join(metric.accepts)}, but the dataset is {dataset.schema}"
@@ -57,10 +58,8 @@ def mismatches(
     if _PER_ROW_BY_SCHEMA.get(dataset.schema or "", metric.per_row) != metric.per_row:
         scores = "row by row" if metric.per_row else "a dataset as a whole"
         yield Mismatch("ScorerContractMismatch", name, f"{name} scores {scores}, which {dataset.schema} rules out")
-    supplied = {*(dataset.columns or metric.required_columns), *([_RESPONSE] if calls_a_model else [])}
-    if absent := [column for column in metric.required_columns if column not in supplied]:
-        fix = "name a connection_id, or add it" if absent == [_RESPONSE] else "add that to the dataset"
-        yield Mismatch("OpMissingColumns", name, f"{name} needs the column {', '.join(absent)}: {fix}")
+    for cause in missing_columns(metric, dataset.columns, connection):
+        yield Mismatch("OpMissingColumns", name, cause)
 
 
 def uncalled_sut(sut_id: str, schema: str | None) -> str | None:

@@ -31,6 +31,8 @@ class MetricPlan(BaseModel, frozen=True):
     params: dict[str, Any]
     pin: Pin | None
     pin_id: str | None
+    #: True if it scores something that the run's connection returns. Older plans lack it, and had only the response.
+    live: bool = False
 
 
 class TargetScope(BaseModel, frozen=True):
@@ -128,10 +130,19 @@ class Reply:
     usage: Usage | None = None
 
     @classmethod
-    def of(cls, text: str | None, reasoning: str | None, model: str | None, finish_reason: str | None) -> Self:
-        return cls(
-            None if text is None else text.encode(), reasoning.encode() if reasoning else None, model, finish_reason
-        )
+    def of(
+        cls,
+        text: str | None,
+        reasoning: str | None,
+        model: str | None,
+        finish_reason: str | None,
+        *,
+        contexts: str | None = None,
+        tool_calls: str | None = None,
+        usage: Usage | None = None,
+    ) -> Self:
+        texts = _encoded(text), _encoded(reasoning or None)
+        return cls(*texts, model, finish_reason, _encoded(contexts), _encoded(tool_calls), usage)
 
     @property
     def text(self) -> str | None:
@@ -153,6 +164,10 @@ class Reply:
     def size(self) -> int:
         parts = (self.encoded_text, self.encoded_reasoning, self.encoded_contexts, self.encoded_tool_calls)
         return sum(len(part) for part in parts if part)
+
+
+def _encoded(text: str | None) -> bytes | None:
+    return None if text is None else text.encode()
 
 
 @dataclass(frozen=True, slots=True)

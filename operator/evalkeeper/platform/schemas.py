@@ -41,7 +41,9 @@ class DatasetSchema:
 
 
 SCHEMAS: dict[SchemaName, DatasetSchema] = {
-    "gdi_text_v1": DatasetSchema((*TEXT_COLUMNS, RETRIEVED_CONTEXT, REFERENCE_CONTEXTS), (PROMPT,)),
+    "gdi_text_v1": DatasetSchema(
+        (*TEXT_COLUMNS, RETRIEVED_CONTEXT, REFERENCE_CONTEXTS, TOOL_CALLS, EXPECTED_TOOL_CALLS), (PROMPT,)
+    ),
     "gdi_image_v1": DatasetSchema((INPUT_ID, ANNOTATIONS, PREDICTIONS), ()),
     TRACE_SCHEMA: DatasetSchema((INPUT_ID, SESSION_ID, SPANS), (SPANS,)),
 }

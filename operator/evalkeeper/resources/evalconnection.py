@@ -1,4 +1,4 @@
-"""EvalConnection: a model's endpoint, with its key in a Secret, published to the built-in platform."""
+"""EvalConnection: a chat endpoint or a JSON API, with its key in a Secret, published to the built-in platform."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -24,11 +24,17 @@ from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectN
 from evalkeeper.resources.published import EntrySpec, EntryStatus
 
 _ONE_VALUE = "give one of value and secretKeyRef"
-#: What `ConnectionSettings` and `check_headers` refuse, as far as CEL can tell. It cannot read extraBody.
+#: What `ConnectionSettings` and `check_headers` refuse, as far as CEL can tell. It cannot read free-form JSON.
 _RULES = (
     published.URL_IS_HTTP,
+    rule("has(self.model) || has(self.http)", "is required, unless http is given", fieldPath=".model"),
     rule(
-        r"!self.url.matches(r'^[^?]*//[^?]*/chat/completions/*(\?.*)?$')",
+        "!has(self.http) || !has(self.systemPrompt)",
+        "is for a chat endpoint, and would be ignored: with http, a request is only http.body",
+        fieldPath=".systemPrompt",
+    ),
+    rule(
+        r"has(self.http) || !self.url.matches(r'^[^?]*//[^?]*/chat/completions/*(\?.*)?$')",
         "must be the base URL: leave out /chat/completions",
         fieldPath=".url",
     ),
@@ -147,7 +153,11 @@ EVAL_CONNECTION = Kind(
     spec=EvalConnectionSpec,
     status=EvalConnectionStatus,
     rules=(published.CONFIG_NAME_IS_IMMUTABLE, published.NAME_FITS),
-    no_blanks=(*published.NO_BLANKS, ("systemPrompt",), ("apiKeySecretRef",), ("caBundle",), ("headers", ANY, "value")),
+    no_blanks=(
+        *published.NO_BLANKS,
+        *((key,) for key in ("systemPrompt", "apiKeySecretRef", "caBundle", "http", "tools")),
+        ("headers", ANY, "value"),
+    ),
     columns=(
         published.READY,
         Column("Url", ".spec.url"),

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 
+from evalkeeper.domain.interface import Interface
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import Db, Workspace
 from evalkeeper.platform.catalog.entries import Connection, NamespaceConnection, Partition, Receipt
@@ -22,10 +23,12 @@ router = APIRouter(tags=["catalog"])
 class ConnectionView(Connection):
     #: Every setting that can change an answer.
     pinned_settings: dict[str, Any]
+    takes_and_returns: Interface
 
 
 class NamespaceConnectionView(NamespaceConnection):
     pinned_settings: dict[str, Any]
+    takes_and_returns: Interface
 
 
 @router.post("/catalog")
@@ -88,4 +91,4 @@ def get_connection(
     with database.read() as db:
         connection = connections.get(db, workspace, connection_id)
     view = ConnectionView if isinstance(connection, Connection) else NamespaceConnectionView
-    return view(**dict(connection), pinned_settings=connection.pins())
+    return view(**dict(connection), pinned_settings=connection.pins(), takes_and_returns=connection.interface())

@@ -37,7 +37,7 @@ class ProjectEntry(Input):
 
 CANNOT_CHANGE_A_SCORE = ("id", "workspace_id", *ONLY_HOW_IT_IS_CALLED)
 #: Whoever may read an EvalRun sees its pins, so these are pinned as digests.
-_CONFIDENTIAL = ("system_prompt", "extra_body")
+_CONFIDENTIAL = ("system_prompt", "extra_body", "http", "tools")
 #: The settings that the platform's advice names, and that an EvalConnection spells in camelCase.
 _NAMED_IN_ADVICE = re.compile(r"\b(sampling\.max_tokens|accept_finish_reasons|structured_output|ca_bundle)\b")
 

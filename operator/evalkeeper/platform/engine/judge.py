@@ -7,7 +7,8 @@ from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.scorers.judging import messages_for, read_verdict, verdict_schema
 from evalkeeper.platform.scorers.metric import Grade, Params, Question
-from evalkeeper.platform.targets.chat import ChatCall, ChatClient, base_body
+from evalkeeper.platform.targets.chat import ChatClient, base_body
+from evalkeeper.platform.targets.client import Call
 from evalkeeper.platform.targets.completions import Completion
 
 JUDGE_TRIES = 3
@@ -21,7 +22,7 @@ class Judge(ChatClient):
     async def assess(self, question: Question, params: Params, served_models: set[str]) -> Grade:
         """Adds the model that each reply names to `served_models`. Raises like `ask`."""
         read = partial(_verdict, question, served_models)
-        return await self.ask(ChatCall(_body(self.connection, question, params), read, JUDGE_TRIES, _JUDGE_FIXES))
+        return await self.ask(Call(_body(self.connection, question, params), read, JUDGE_TRIES, _JUDGE_FIXES))
 
 
 def _body(connection: AnyConnection, question: Question, params: Params) -> dict[str, Any]:

@@ -15,17 +15,16 @@ from dataclasses import dataclass
 
 import regex
 
+from evalkeeper.platform.engine.live_cells import cells_for
 from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, Score
 from evalkeeper.platform.schemas import SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import (
-    Cells,
     Grade,
     Metric,
     Question,
     TraceMetric,
     is_blank,
-    with_recorded_answer,
 )
 from evalkeeper.platform.scorers.registry import METRICS
 
@@ -67,16 +66,13 @@ def score_some(plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
 
 
 def score_row(row: RunRow, metrics: Sequence[MetricPlan]) -> list[Outcome]:
-    cells = row.cells if row.reply is None else {**row.cells, SUT_RESPONSE: row.reply.text or ""}
-    return [_score(row, cells, metric) for metric in metrics]
+    return [_score(row, metric) for metric in metrics]
 
 
-def _score(row: RunRow, cells: Cells, planned: MetricPlan) -> Outcome:
+def _score(row: RunRow, planned: MetricPlan) -> Outcome:
     metric = METRICS[planned.name]
-    if row.failure is not None and SUT_RESPONSE in metric.required_columns:
-        return Score(metric.name, error=row.failure)
     try:
-        cells = with_recorded_answer(cells) if row.reply is None and metric.reads_response else cells
+        cells = cells_for(row, metric, planned)
         if not isinstance(metric, TraceMetric):
             found = metric.score(cells, planned.params)
         elif row.unit is not None:

@@ -6,6 +6,7 @@ from evalkeeper.domain import validation
 from evalkeeper.domain.entities import Dataset, Metric
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.gates import wrong_way
+from evalkeeper.domain.interface import Interface
 from evalkeeper.domain.validation import Incompatible, Mismatch, target_errors, unused_settings
 from evalkeeper.platform.errors import InvalidInput, listed
 from evalkeeper.platform.planning.request import RunRequest, Target
@@ -15,14 +16,14 @@ from evalkeeper.platform.store.datasets import DatasetVersion
 from evalkeeper.platform.store.entities import Project
 
 
-def check_metrics(names: Sequence[str], dataset: DatasetVersion, *, trace_run: bool, calls_a_model: bool) -> None:
-    found = [m for name in names for m in mismatches(name, dataset, trace_run=trace_run, calls_a_model=calls_a_model)]
+def check_metrics(names: Sequence[str], dataset: DatasetVersion, *, trace_run: bool, sut: Interface | None) -> None:
+    found = [mismatch for name in names for mismatch in mismatches(name, dataset, trace_run=trace_run, sut=sut)]
     if found:
         message = f"the run cannot start: {len(found)} problem(s) with its metrics"
         raise Incompatible(Reason.METRIC_MISMATCH, message, found)
 
 
-def mismatches(name: str, dataset: DatasetVersion, *, trace_run: bool, calls_a_model: bool) -> list[Mismatch]:
+def mismatches(name: str, dataset: DatasetVersion, *, trace_run: bool, sut: Interface | None) -> list[Mismatch]:
     """Why a metric cannot score a dataset, by the rules that the operator and `lint` use too."""
     if (scorer := METRICS.get(name)) is None:
         return [Mismatch("OpNotFound", name, not_registered(name))]
@@ -32,10 +33,11 @@ def mismatches(name: str, dataset: DatasetVersion, *, trace_run: bool, calls_a_m
         on_traces=isinstance(scorer, TraceMetric),
         accepts=scorer.accepts,
         required_columns=scorer.required_columns,
+        reads_response=scorer.reads_response,
     )
     columns = tuple(dataset.column_names)
     facts = Dataset(dataset.version, dataset.row_count, dataset.schema_name, columns, dataset.holds_traces)
-    return list(validation.mismatches(metric, facts, targeted=trace_run, calls_a_model=calls_a_model, exhaustive=True))
+    return list(validation.mismatches(metric, facts, targeted=trace_run, connection=sut, exhaustive=True))
 
 
 def wanted_targets(request: RunRequest, project: Project) -> dict[str, Target]:

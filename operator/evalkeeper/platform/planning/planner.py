@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
+from evalkeeper.domain.interface import measures, unfilled_body, unfit_judge
 from evalkeeper.domain.metric_params import check_params, effective_params
 from evalkeeper.domain.validation import uncalled_sut, unrepeatable
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
@@ -71,13 +72,18 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
 
     wanted = wanted_targets(request, project)
     names = list(dict.fromkeys(name for target in wanted.values() for name in target.names))
-    check_metrics(names, dataset, trace_run=of_traces, calls_a_model=connection is not None)
+    interface = connection.interface() if connection else None
+    check_metrics(names, dataset, trace_run=of_traces, sut=interface)
     check_settings(request, wanted)
     check_judge(request, names)
-    recorded = [name for name in names if of_traces or not METRICS[name].reads_response]
+    if judge_connection and (cause := unfit_judge(judge_connection.id, judge_connection.interface())):
+        raise InvalidInput(f"judge_connection_id: {cause}")
+    recorded = [name for name in names if not (interface and measures(METRICS[name], interface))]
     warnings = _check_recorded(recorded, named, request.thresholds or {}) if named else []
     if recorded == names:
         connection = None
+    if connection and interface and (cause := unfilled_body(connection.id, interface, dataset.column_names)):
+        raise InvalidInput(cause)
     repeats = request.repeats or 1
     if cause := unrepeatable(repeats, dataset.row_count, calls_a_model=connection is not None):
         raise InvalidInput(f"repeats: {cause}")
@@ -94,7 +100,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
     for prefix, target in wanted.items():
         scope = _scope(db, workspace, project, target, prefix)
         _, metrics = joined.setdefault((scope.partition_type, scope.partition_id), (scope, []))
-        metrics += (_plan_metric(db, request, name, target, prefix) for name in target.names)
+        metrics += (_plan_metric(db, request, name, target, prefix, live=name not in recorded) for name in target.names)
     targets = []
     places: list[UnitLocation] = []
     for scope, metrics in joined.values():
@@ -164,7 +170,9 @@ def _for_addresses(connection: AnyConnection | None, workspace: str) -> Namespac
     return NamespaceConnection.model_validate(settings | {"workspace_id": workspace})
 
 
-def _plan_metric(db: Connection, request: RunRequest, name: str, target: Target, prefix: str) -> MetricPlan:
+def _plan_metric(
+    db: Connection, request: RunRequest, name: str, target: Target, prefix: str, *, live: bool
+) -> MetricPlan:
     metric, inline_field = METRICS[name], f"{prefix}metric_configs"
     pinned = None
     if pin := (request.metric_config_refs or {}).get(name):
@@ -190,6 +198,7 @@ def _plan_metric(db: Connection, request: RunRequest, name: str, target: Target,
         params=params,
         pin=pin,
         pin_id=pinned.id if pinned else None,
+        live=live,
     )
 
 

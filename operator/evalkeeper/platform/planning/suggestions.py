@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from evalkeeper.domain.datasets import SchemaName
+from evalkeeper.domain.interface import TEXT_ONLY, USAGE
 from evalkeeper.platform.planning.checks import mismatches
 from evalkeeper.platform.schemas import SESSION_ID, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import Metric
@@ -29,13 +30,14 @@ class Suggestions(BaseModel):
 def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
     """The project's defaults rank first, and then the metrics that need no judge and no params."""
     columns = [*dataset.column_names, SUT_RESPONSE]
-    faults = {name: mismatches(name, dataset, trace_run=dataset.holds_traces, calls_a_model=True) for name in METRICS}
+    faults = {name: mismatches(name, dataset, trace_run=dataset.holds_traces, sut=TEXT_ONLY) for name in METRICS}
     fitting = [metric for name, metric in METRICS.items() if not faults[name]]
     fitting.sort(key=lambda each: (each.name not in project.metrics, each.requires_judge, bool(_needed_params(each))))
     nearly = [
         found[0].detail
         for name, found in faults.items()
-        if [fault.error_code for fault in found] == ["OpMissingColumns"]
+        if name not in USAGE
+        and [fault.error_code for fault in found] == ["OpMissingColumns"]
         and len(set(METRICS[name].required_columns).difference(columns)) == 1
     ]
     return Suggestions(

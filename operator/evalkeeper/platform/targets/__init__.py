@@ -1,1 +1,1 @@
-"""Systems under test: the protocol, its chat completions case, and the limits on calls."""
+"""Systems under test: the protocol, its chat and JSON API cases, and the limits on calls."""

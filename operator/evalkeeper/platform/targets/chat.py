@@ -1,213 +1,68 @@
 """Calls to an OpenAI-compatible chat completions endpoint."""
 
-import asyncio
-import random
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Self, TypeVar
-
-import aiohttp
+from dataclasses import replace
+from typing import Any
 
 from evalkeeper.domain.errors import clip
-from evalkeeper.outbound import read_at_most
 from evalkeeper.platform.catalog.entries import AnyConnection
-from evalkeeper.platform.errors import PlatformError, Unscorable
-from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, Reply
+from evalkeeper.platform.model import NoAnswer, Reply
 from evalkeeper.platform.reasoning import split_reasoning
-from evalkeeper.platform.schemas import PROMPT
 from evalkeeper.platform.scorers.metric import Cells
-from evalkeeper.platform.targets.completions import Completion, NoCompletion, read_completion
-from evalkeeper.platform.targets.endpoint import EndpointAccess, EndpointError, retry_delay
-from evalkeeper.platform.targets.transport import Transport
-
-T = TypeVar("T")
-
-#: The longest total Retry-After that one call waits for.
-MAX_THROTTLED_SECONDS = 300
-_FIRST_BACKOFF_SECONDS = 0.5
-_MAX_BACKOFF_SECONDS = 30
-# What an error inside an HTTP 200 counts as when its code is not an HTTP status.
-_BAD_GATEWAY = 502
+from evalkeeper.platform.targets.client import Call, EndpointClient
+from evalkeeper.platform.targets.completions import Completion, read_completion
+from evalkeeper.platform.targets.exchange import messages_of, usage_of
 
 
-@dataclass(frozen=True)
-class ChatCall(Generic[T]):
-    body: Mapping[str, Any]
-    #: Raises `Unscorable` for an unusable completion.
-    read: Callable[[Completion], T]
-    #: How many completions to ask for before giving up on a usable one.
-    tries: int = 1
-    #: For a field of the body, what to do when the endpoint refuses the request and names that field.
-    fixes: Mapping[str, str] = field(default_factory=dict)
+class ChatClient(EndpointClient[Completion]):
+    @property
+    def _offers_tools(self) -> bool:
+        return False
 
-
-class _Outage(Unscorable):
-    """A failure that the row's own text did not cause."""
-
-
-class _Forbidden(_Outage):
-    """HTTP 403."""
-
-
-class _Unauthorized(PlatformError):
-    """HTTP 401, which ends the run."""
-
-
-class _Transient(_Outage):
-    """A failure that is worth a retry."""
-
-    def __init__(self, message: str, retry_after: float | None = None, *, throttled: bool = False) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-        #: A rate limit that gives a delay uses up no retry.
-        self.throttled = throttled and retry_after is not None
-
-
-class ChatClient:
-    def __init__(self, endpoint: EndpointAccess) -> None:
-        self.connection = endpoint.connection
-        self.limiter = endpoint.limiter
-        self._endpoint = endpoint
-        self._headers = endpoint.headers
-        self._breaker = endpoint.breaker
-
-    async def __aenter__(self) -> Self:
-        self._transport = Transport(self._endpoint)
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._transport.close()
-
-    async def ask(self, call: ChatCall[T]) -> T:
-        """The caller holds a limiter slot, also between retries, so that a struggling endpoint gets fewer calls.
-
-        Raises `Unscorable` when this row has no usable reply, and `PlatformError` when the run should end.
-        """
-        call_number = self._breaker.next_call_number()
-        attempt, failures, unusable, throttled = 0, 0, 0, 0.0
-        while True:
-            attempt += 1
-            await self.limiter.unpaused()
-            try:
-                completion = await self._attempt(call)
-            except _Transient as error:
-                backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1), _MAX_BACKOFF_SECONDS)
-                wait = (error.retry_after or 0) + random.uniform(backoff / 2, backoff)
-                failures += not error.throttled
-                throttled += 0 if error.retry_after is None else wait
-                if throttled > MAX_THROTTLED_SECONDS:
-                    cause = f"told to wait for more than {MAX_THROTTLED_SECONDS} s: {error.message}"
-                    raise self._given_up(call_number, attempt, cause, outage=True) from None
-                self.limiter.pause(error.retry_after or 0)
-                if failures > self.connection.max_retries:
-                    raise self._given_up(call_number, attempt, error.message, outage=True) from None
-            except Unscorable as error:
-                outage = isinstance(error, _Outage | NoCompletion)
-                raise self._given_up(call_number, attempt, error.message, outage=outage) from None
-            else:
-                try:
-                    return call.read(completion)
-                except Unscorable as error:
-                    unusable += 1
-                    if unusable < call.tries:
-                        continue
-                    failure = self._given_up(call_number, attempt, error.message, outage=False)
-                    raise NoAnswer(failure.message, error.reply) if isinstance(error, NoAnswer) else failure from None
-            await asyncio.sleep(wait)
-
-    def _given_up(self, call_number: int, attempt: int, cause: str, *, outage: bool) -> Unscorable:
-        # Redact before truncating, or half of the key could remain.
-        cause = clip(" ".join(self.connection.reworded(self._headers.redact(cause)).replace("\0", " ").split()), 300)
-        message = f"connection {self.connection.id!r}, attempt {attempt}: {cause}"
-        self._breaker.failed(call_number, message, outage=outage)
-        return Unscorable(message)
-
-    async def _attempt(self, call: ChatCall[T]) -> Completion:
-        """Refused credentials are not a failure if they have been rotated meanwhile."""
-        while True:
-            sent = await self._headers.current()
-            try:
-                return await self._complete(call, sent)
-            except (_Unauthorized, _Forbidden):
-                if not await self._headers.replaced(sent):
-                    raise
-
-    async def _complete(self, call: ChatCall[T], sent: dict[str, str]) -> Completion:
-        status, headers, body = await self._post(call.body, sent)
-        if status >= 300:
-            cause = f"HTTP {status}: {body.decode(errors='replace')}"
-            raise self._failure(call, status, cause, retry_delay(headers, body))
-        try:
-            completion = read_completion(body, self.connection.accept_finish_reasons)
-        except EndpointError as error:
-            cause = f"error {error.status or 'reported'} inside an HTTP {status}: {error.message}"
-            raise self._failure(call, error.status or _BAD_GATEWAY, cause, retry_delay(headers, body)) from None
+    def _parse(self, body: bytes, seconds: float) -> Completion:
+        completion = read_completion(body, self.connection.accept_finish_reasons, with_tools=self._offers_tools)
         return replace(
             completion,
             text=completion.text and self._headers.redact(completion.text),
             reasoning=completion.reasoning and self._headers.redact(completion.reasoning),
             model=completion.model and clip(self._headers.redact(completion.model), 256),
             finish_reason=completion.finish_reason and clip(self._headers.redact(completion.finish_reason), 256),
+            seconds=seconds,
         )
-
-    def _failure(self, call: ChatCall[T], status: int, cause: str, retry_after: float | None) -> PlatformError:
-        if status in (401, 403):
-            # The body stays out: providers quote part of the key in it.
-            cause = f"HTTP {status}: the endpoint refused the credentials; check {self.connection.credential_fields}"
-            # A gateway's filter also answers 403, and for one prompt only.
-            return _Forbidden(cause) if status == 403 else _Unauthorized(f"connection {self.connection.id!r}: {cause}")
-        if status < 400:
-            return _Outage(f"HTTP {status}: redirects are not followed; give the final url")
-        if status in (408, 429) or status >= 500:
-            return _Transient(cause, retry_after, throttled=status == 429)
-        if status not in (400, 413, 422):
-            return _Outage(cause)
-        # The fix comes first, since a long message is cut.
-        fixes = [fix for field, fix in call.fixes.items() if field in call.body and field in cause.lower()]
-        return Unscorable("; ".join([*fixes, cause]))
-
-    async def _post(self, request: Mapping[str, Any], headers: dict[str, str]) -> tuple[int, Mapping[str, str], bytes]:
-        try:
-            async with await self._transport.post(request, headers) as response:
-                if (body := await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES)) is None:
-                    raise Unscorable(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-                return response.status, response.headers, body
-        except TimeoutError:
-            raise _Transient(f"no reply within {self.connection.timeout_seconds:g} s") from None
-        except aiohttp.ClientHttpProxyError as error:
-            # Its own message quotes the proxy's URL, password included.
-            raise _Transient(f"the proxy answered HTTP {error.status}") from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
-            raise _Transient(
-                f"the endpoint's certificate is not trusted ({cause}): it must be valid for the url's host, "
-                "and a private CA that signed it must be in the connection's ca_bundle"
-            ) from None
-        except aiohttp.ClientError as error:
-            raise _Transient(f"{type(error).__name__}: {error}") from None
 
 
 class ChatSystem(ChatClient):
     """A chat model as the system under test."""
 
+    @property
+    def _offers_tools(self) -> bool:
+        return bool(self.connection.tools)
+
     async def respond(self, cells: Cells) -> Reply:
         """An incomplete reply is not retried: asking until the model answers well would inflate its score."""
         system_prompt = self.connection.system_prompt
         messages = [{"role": "system", "content": system_prompt}] if system_prompt else []
-        messages.append({"role": "user", "content": cells[PROMPT]})
-        return await self.ask(ChatCall(base_body(self.connection) | {"messages": messages}, _answer))
+        body = base_body(self.connection) | {"messages": messages + messages_of(cells)}
+        if self._offers_tools:
+            body["tools"] = self.connection.tools
+        return await self.ask(Call(body, self._answer))
+
+    def _answer(self, completion: Completion) -> Reply:
+        in_text, text = ("", None) if completion.text is None else split_reasoning(completion.text)
+        reasoning = "\n".join(filter(None, (completion.reasoning, in_text)))
+        reply = Reply.of(
+            text,
+            reasoning,
+            completion.model,
+            completion.finish_reason,
+            tool_calls=self._headers.redacted_json(completion.tool_calls),
+            usage=usage_of(self.connection, completion.seconds, completion.input_tokens, completion.output_tokens),
+        )
+        if completion.fault or (text is None and completion.text is not None):
+            raise NoAnswer(completion.fault or "the reply is incomplete: its reasoning is never closed", reply)
+        if not (text or "").strip() and not completion.finished:
+            raise NoAnswer("the reply is incomplete: it has no answer after its reasoning", reply)
+        return reply
 
 
 def base_body(connection: AnyConnection) -> dict[str, Any]:
     return {"model": connection.model, **connection.sampling.model_dump(exclude_none=True), **connection.extra_body}
-
-
-def _answer(completion: Completion) -> Reply:
-    in_text, text = ("", None) if completion.text is None else split_reasoning(completion.text)
-    reasoning = "\n".join(filter(None, (completion.reasoning, in_text))) or None
-    reply = Reply.of(text, reasoning, completion.model, completion.finish_reason)
-    if completion.fault or text is None:
-        raise NoAnswer(completion.fault or "the reply is incomplete: its reasoning is never closed", reply)
-    if not text.strip() and not completion.finished:
-        raise NoAnswer("the reply is incomplete: it has no answer after its reasoning", reply)
-    return reply

@@ -15,24 +15,26 @@ from evalkeeper.platform.reasoning import (
     plain_finish_reason,
     split_reasoning,
 )
-from evalkeeper.platform.targets.endpoint import EndpointError, error_in, reported
+from evalkeeper.platform.targets.endpoint import EndpointError, Outage, error_in, reported
+from evalkeeper.platform.tool_calls import ToolCall, read_tool_calls
 
 # OpenRouter's, vLLM's and DeepSeek's finish reasons for a server error, which is worth a retry.
 _BROKE_OFF = {"error", "abort", "insufficient_system_resource"}
 _OUT_OF_TOKENS = "the model ran out of tokens: raise the connection's sampling.max_tokens"
 _FILTERED = "the endpoint's content filter withheld text"
 _CALLED_A_TOOL = "the model called a tool instead of answering"
+_ENDS_IN_TOOL_CALLS = ("tool_calls", "function_call", "tool_use")
 #: Explanations for the error message. Any other unknown finish reason is refused too.
 _CAUSES = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), _OUT_OF_TOKENS),
     **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "refusal"), _FILTERED),
     **dict.fromkeys(("blocklist", "spii"), _FILTERED),
-    **dict.fromkeys(("tool_calls", "function_call", "tool_use", "malformed_function_call"), _CALLED_A_TOOL),
+    **dict.fromkeys((*_ENDS_IN_TOOL_CALLS, "malformed_function_call"), _CALLED_A_TOOL),
     "model_context_window_exceeded": "the prompt and the reply did not fit the model's context window",
 }
 
 
-class NoCompletion(Unscorable):
+class NoCompletion(Outage):
     """The body of the reply is not a chat completion."""
 
 
@@ -50,6 +52,10 @@ class Completion:
     #: None where the endpoint gives no count.
     input_tokens: int | None = None
     output_tokens: int | None = None
+    #: None unless the request offered tools.
+    tool_calls: list[ToolCall] | None = None
+    #: From the request to the whole reply.
+    seconds: float = 0
 
 
 class _Part(BaseModel):
@@ -98,7 +104,7 @@ class _Body(BaseModel):
     error: Any = None
 
 
-def read_completion(body: bytes, accepted: Collection[str | None]) -> Completion:
+def read_completion(body: bytes, accepted: Collection[str | None], *, with_tools: bool = False) -> Completion:
     """`accepted` are the connection's further finish reasons. Raises `EndpointError` for an error inside the reply."""
     try:
         parsed = _Body.model_validate_json(body)
@@ -117,11 +123,32 @@ def read_completion(body: bytes, accepted: Collection[str | None]) -> Completion
     message = choice.message or _Message()
     answer = split_reasoning(message.text or "")[1] or ""
     reasons = list(_incomplete_reasons(choice, message, answer))
-    fault = _fault(message, answer, reasons, accepted)
+    calls, fault = _tool_calls(message) if with_tools else (None, None)
+    if calls and not is_tool_call(answer):
+        reasons = [reason for reason in reasons if plain_finish_reason(reason) not in _ENDS_IN_TOOL_CALLS]
+    fault = _fault(message, answer, reasons, accepted, has_calls=bool(calls or fault)) or fault
     finish_reason = choice.finish_reason or None
-    usage = parsed.usage if isinstance(parsed.usage, dict) else {}
-    tokens = token_count(usage.get("prompt_tokens")), token_count(usage.get("completion_tokens"))
-    return Completion(message.text, parsed.model or None, finish_reason, message.thoughts, fault, not reasons, *tokens)
+    model, tokens = parsed.model or None, _tokens(parsed.usage, wrote=bool(message.text or calls))
+    return Completion(message.text, model, finish_reason, message.thoughts, fault, not reasons, *tokens, calls)
+
+
+def _tool_calls(message: _Message) -> tuple[list[ToolCall] | None, str | None]:
+    """The calls, or why they cannot be read."""
+    try:
+        return read_tool_calls(message.tool_calls or [], "the reply's tool_calls"), None
+    except Unscorable as error:
+        return None, error.message
+
+
+def _tokens(usage: object, *, wrote: bool) -> tuple[int | None, int | None]:
+    """Servers that do not count give 0, which no prompt and no answer can have."""
+    if not isinstance(usage, dict):
+        return None, None
+    read, written, total = (token_count(usage.get(f"{key}_tokens")) for key in ("prompt", "completion", "total"))
+    if read and total and written is not None:
+        # Some endpoints count reasoning only in the total.
+        written = max(written, total - read)
+    return read or None, None if written == 0 and (wrote or not read) else written
 
 
 def token_count(value: object) -> int | None:
@@ -145,7 +172,9 @@ def _incomplete_reasons(choice: _Choice, message: _Message, answer: str) -> Iter
         yield "tool_calls"
 
 
-def _fault(message: _Message, answer: str, reasons: list[str | None], accepted: Collection[str | None]) -> str | None:
+def _fault(
+    message: _Message, answer: str, reasons: list[str | None], accepted: Collection[str | None], *, has_calls: bool
+) -> str | None:
     if message.refusal:
         return f"the model refused: {message.refusal}"
     for reason in reasons:
@@ -158,6 +187,8 @@ def _fault(message: _Message, answer: str, reasons: list[str | None], accepted: 
             f"the reply may be incomplete: its finish_reason is {repr(reason) if reason else 'null'}. "
             "If this endpoint ends complete answers that way, list it in the connection's accept_finish_reasons"
         )
+    if has_calls:
+        return None
     if message.text is None:
         return "the reply has no text: choices[0].message.content is null"
     if is_only_special_tokens(answer):

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from evalkeeper.outbound import retry_after
 from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.catalog.entries import AnyConnection
-from evalkeeper.platform.errors import PlatformError
+from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.targets.headers import CallHeaders
 from evalkeeper.platform.targets.limiter import Limiter
 
@@ -19,6 +19,10 @@ OUTAGE_CALLS = 10
 OPENING_CALLS = 50
 # Matches google.rpc.RetryInfo. Gemini's error may come in a list, or as a string inside a gateway's own error.
 _RETRY_DELAY = re.compile(rb'retryDelay\\*"\s*:\s*\\*"([0-9]+(?:\.[0-9]+)?)s')
+
+
+class Outage(Unscorable):
+    """A failure that the row's own text did not cause."""
 
 
 class EndpointError(Exception):
@@ -33,9 +37,12 @@ class EndpointError(Exception):
 
 def error_in(body: bytes) -> EndpointError | None:
     try:
-        document = from_json(body)
+        return error_of(from_json(body))
     except ValueError:
         return None
+
+
+def error_of(document: object) -> EndpointError | None:
     match document:
         case {"error": error} | [{"error": error}] | ({"object": "error"} as error) if error:
             return reported(error)

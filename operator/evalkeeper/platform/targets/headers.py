@@ -39,6 +39,9 @@ class CallHeaders:
             text = text.replace(secret, "[redacted]")
         return text
 
+    def redacted_json(self, value: object) -> str | None:
+        return None if value is None else self.redact(json.dumps(value, ensure_ascii=False))
+
     async def _refresh(self) -> None:
         self._refresh_at = time.monotonic() + REFRESH_SECONDS
         if self._reload and (secrets := await self._reload()):

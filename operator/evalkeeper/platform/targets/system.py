@@ -7,6 +7,7 @@ from evalkeeper.platform.model import Reply
 from evalkeeper.platform.scorers.metric import Cells
 from evalkeeper.platform.targets.chat import ChatSystem
 from evalkeeper.platform.targets.endpoint import EndpointAccess
+from evalkeeper.platform.targets.json_api import JsonSystem
 from evalkeeper.platform.targets.limiter import Limiter
 
 
@@ -22,4 +23,4 @@ class SystemUnderTest(Protocol):
 
 
 def open_system(endpoint: EndpointAccess) -> AbstractAsyncContextManager[SystemUnderTest]:
-    return ChatSystem(endpoint)
+    return JsonSystem(endpoint) if endpoint.connection.http else ChatSystem(endpoint)

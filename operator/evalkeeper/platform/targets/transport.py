@@ -17,7 +17,8 @@ class Transport:
     def __init__(self, endpoint: EndpointAccess) -> None:
         connection = endpoint.connection
         base = urlsplit(connection.url)
-        url = base._replace(path=f"{base.path.rstrip('/')}/chat/completions").geturl()
+        chat_url = base._replace(path=f"{base.path.rstrip('/')}/chat/completions").geturl()
+        url = connection.url if connection.http else chat_url
         self._options: dict[str, Any] = {"ssl": tls_context(connection.ca_bundle) or True, "allow_redirects": False}
         self._urls = itertools.cycle(
             [urlsplit(url)._replace(netloc=address).geturl() for address in endpoint.addresses or ()] or [url]

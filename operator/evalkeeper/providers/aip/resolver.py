@@ -8,15 +8,17 @@ from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, spli
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import canonical_json, digest
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Scope, Sut
-from evalkeeper.domain.errors import FieldError, Missing, Path, Reason, invalid_fields
+from evalkeeper.domain.errors import FieldError, Invalid, Missing, Path, Reason, invalid_fields
 from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
+from evalkeeper.domain.interface import TEXT_ONLY, UNKNOWN, Interface, measures, unfilled_body, unfit_judge
 from evalkeeper.domain.plan import Plan, make_plan
 from evalkeeper.domain.validation import uncalled_sut
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.port import LookupCache
 
 _FIX = "correct the name, or create it there"
+_NOT_FOR_A_JUDGE = ("system_prompt", "tools", "prices")
 
 
 class Lookups(Protocol):
@@ -52,8 +54,14 @@ class Resolver:
                 Reason.PROJECT_NOT_FOUND, ("project",), "project", content.project, f" at {self.catalog.address}"
             )
         dataset = await self._dataset() if knows("project") and knows("dataset") else None
-        plan = make_plan(content, ceilings, registry, project, dataset) if self.partial.knows_metrics else None
-        connection, judge = await self._under_test(dataset), as_judge(await self._connection("judge_connection_id"))
+        connection = await self._under_test(dataset)
+        interface = connection.interface if knows("connection_id") and (connection.id or knows("sut_id")) else UNKNOWN
+        plan = (
+            make_plan(content, ceilings, registry, project, dataset, interface) if self.partial.knows_metrics else None
+        )
+        judge = as_judge(await self._connection("judge_connection_id"))
+        if cause := unfit_judge(judge.id or "", judge.interface):
+            raise Invalid.at(Reason.INVALID_SPEC, (*ROOT, "judge_connection_id"), cause)
         partitions = await self._partitions()
         if plan is None:
             return None
@@ -62,7 +70,11 @@ class Resolver:
         if dataset:
             name = split_dataset(content.dataset)[0]
             rows = DatasetIdentity(name, dataset.version, dataset.digest, dataset.id, dataset.workspace)
-        called = any(metric.reads_response is not False for metric in plan.metrics.values())
+        called = any(measures(metric, interface) for metric in plan.metrics.values())
+        if called and dataset and (cause := unfilled_body(connection.id or "", interface, dataset.columns)):
+            raise Invalid.at(
+                Reason.INVALID_SPEC, (*ROOT, "connection_id" if content.connection_id else "sut_id"), cause
+            )
         inputs = Inputs(rows, connection if called else NO_CONNECTION, judge, partitions, versions)
         endpoint = connection.id and f"the connection {connection.id}"
         plan = replace(plan, inputs=inputs, unreported=tuple(_unreported(plan, inputs)), endpoint=endpoint)
@@ -156,7 +168,9 @@ MAX_SETTINGS = 24
 
 def connection_of(found: wire.Connection, quote: Quote) -> Endpoint:
     if found.pinned_settings is not None:
-        return Endpoint(found.id, _shown(found.pinned_settings, quote), complete=True)
+        said = found.takes_and_returns
+        interface = Interface(tuple(said.returns), tuple(said.reads), said.chat) if said else TEXT_ONLY
+        return Endpoint(found.id, _shown(found.pinned_settings, quote), complete=True, interface=interface)
     # A hosted platform's other fields could be keys, or times that change with no effect.
     sampling = {key: value for key, value in (found.sampling or {}).items() if value is not None}
     url = digest(found.url) if set(found.url or "") & set("@?#") else found.url
@@ -169,7 +183,7 @@ def as_judge(connection: Endpoint) -> Endpoint:
     """The built-in platform sends a judge its metric's instructions and temperature, and never the connection's."""
     if not connection.complete:
         return connection
-    settings = {key: value for key, value in connection.settings.items() if key != "system_prompt"}
+    settings = {key: value for key, value in connection.settings.items() if key not in _NOT_FOR_A_JUDGE}
     if isinstance(sampling := settings.get("sampling"), dict):
         settings["sampling"] = {key: value for key, value in sampling.items() if key != "temperature"}
     return replace(connection, settings={key: value for key, value in settings.items() if value != {}})

@@ -179,9 +179,16 @@ class Partition(Entity):
     selector: dict[str, Any] | None = None
 
 
+class ConnectionInterface(Wire):
+    returns: list[str]
+    reads: list[str]
+    chat: bool
+
+
 class Connection(Entity):
     #: The built-in platform's own: every setting that can change an answer.
     pinned_settings: dict[str, Any] | None = None
+    takes_and_returns: ConnectionInterface | None = None
     url: str | None = None
     model: str | None = None
     system_prompt: str | None = None

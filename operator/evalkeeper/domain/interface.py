@@ -1,0 +1,101 @@
+"""What a connection takes from a row and gives back, and so which metrics can measure it.
+
+A scorer reads both as columns. What a connection returns is laid over the row's own cells.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from evalkeeper.domain.errors import clip, did_you_mean
+
+SUT_RESPONSE, RETRIEVED_CONTEXT, TOOL_CALLS = OUTPUTS = "sut_response", "retrieved_context", "tool_calls"
+#: Only a call gives these, so a dataset's column of the same name never counts. Each has a metric of its name.
+LATENCY, INPUT_TOKENS, OUTPUT_TOKENS, COST = USAGE = (
+    "usage.latency_seconds",
+    "usage.input_tokens",
+    "usage.output_tokens",
+    "usage.cost",
+)
+
+_HOW_TO_RETURN = {
+    SUT_RESPONSE: "map text in its http.response",
+    RETRIEVED_CONTEXT: "map it in the http.response of a JSON API's connection",
+    TOOL_CALLS: "declare its tools, or map it in its http.response",
+    LATENCY: "only the built-in platform measures it",
+    INPUT_TOKENS: "map input_tokens in its http.response",
+    OUTPUT_TOKENS: "map output_tokens in its http.response",
+    COST: "give it prices",
+}
+
+
+class ReadsColumns(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def required_columns(self) -> tuple[str, ...]: ...
+
+    @property
+    def reads_response(self) -> bool | None: ...
+
+
+@dataclass(frozen=True)
+class Interface:
+    returns: tuple[str, ...]
+    #: The dataset's columns that its requests name.
+    reads: tuple[str, ...] = ()
+    #: False for a JSON API.
+    chat: bool = True
+    #: False where the platform does not describe the connection, which may then return more.
+    exact: bool = True
+
+
+#: All that is known of a hosted platform's connection.
+TEXT_ONLY = Interface((SUT_RESPONSE,), exact=False)
+#: For a connection that is yet to be named, as in a template. It fits every metric.
+UNKNOWN = Interface((*OUTPUTS, *USAGE), exact=False)
+
+
+def measures(metric: ReadsColumns, connection: Interface) -> bool:
+    """False if the metric scores only what the dataset records, whatever the connection answers."""
+    return metric.reads_response is not False or any(each in connection.returns for each in metric.required_columns)
+
+
+def missing_columns(
+    metric: ReadsColumns, columns: Collection[str] | None, connection: Interface | None
+) -> Iterator[str]:
+    """Why the metric would lack a column. `columns` are the dataset's, and None where they are not known."""
+    wanted = [each for each in metric.required_columns if not (connection and each in connection.returns)]
+    absent = [each for each in wanted if columns and each not in columns]
+    only_live: Collection[str] = USAGE
+    if connection and connection.exact:
+        # A score never mixes a live output with a recorded one.
+        only_live = (*USAGE, *(each for each in OUTPUTS if each in absent or measures(metric, connection)))
+    for column in (each for each in wanted if each in only_live):
+        if connection is None:
+            yield f"{metric.name} measures the calls to a system under test: name a connection_id"
+        else:
+            yield f"{metric.name} needs {column}, which the connection does not return: {_HOW_TO_RETURN[column]}"
+    if absent := [each for each in absent if each not in only_live]:
+        fix = "name a connection_id, or add it" if absent == [SUT_RESPONSE] else "add that to the dataset"
+        yield f"{metric.name} needs the column {', '.join(absent)}: {fix}"
+
+
+def how_to_measure(metric: ReadsColumns) -> str:
+    """What to do about a gate on a metric that does not measure the connection."""
+    elsewhere = "gate it in a config that names no connection or SUT"
+    column = next((each for each in metric.required_columns if each in OUTPUTS), None)
+    return f"{elsewhere}, or have the connection return {column}: {_HOW_TO_RETURN[column]}" if column else elsewhere
+
+
+def unfilled_body(name: str, connection: Interface, columns: Collection[str] | None) -> str | None:
+    """Why the dataset's rows cannot fill the connection's requests."""
+    if not columns or (absent := next((each for each in connection.reads if each not in columns), None)) is None:
+        return None
+    cause = f"the http.body of connection {name!r} names the column {clip(absent, 80)!r}, which the dataset lacks"
+    return f"{cause}; {did_you_mean(absent, columns)}"
+
+
+def unfit_judge(name: str, connection: Interface) -> str | None:
+    return None if connection.chat else f"connection {name!r} has `http`, and a judge must be a chat connection"

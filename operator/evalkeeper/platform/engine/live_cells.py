@@ -1,0 +1,30 @@
+"""The cells that a metric reads: the dataset's row, with what the system under test returned laid over it."""
+
+from evalkeeper.domain.interface import OUTPUTS, RETRIEVED_CONTEXT, SUT_RESPONSE, TOOL_CALLS, USAGE
+from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.model import MetricPlan, RunRow, Usage
+from evalkeeper.platform.scorers.metric import Cells, Metric, is_blank, with_recorded_answer
+
+_FROM_THE_REPLY = frozenset((*OUTPUTS, *USAGE))
+
+
+def cells_for(row: RunRow, metric: Metric, planned: MetricPlan) -> Cells:
+    """Raises `Unscorable` if the call gave the metric nothing to score. A recorded output never stands in."""
+    if not (planned.live or metric.reads_response):
+        return row.cells
+    if row.failure is not None:
+        raise Unscorable(row.failure)
+    if (reply := row.reply) is None:
+        return with_recorded_answer(row.cells)
+    text, tool_calls = reply.text or "", reply.tool_calls
+    if metric.reads_response and tool_calls not in (None, "[]") and is_blank(text):
+        raise Unscorable(f"the reply has only tool calls, and no text for {planned.name} to score")
+    cells = {column: cell for column, cell in row.cells.items() if column not in _FROM_THE_REPLY}
+    cells[SUT_RESPONSE] = text
+    for column, returned in ((RETRIEVED_CONTEXT, reply.contexts), (TOOL_CALLS, tool_calls)):
+        if returned is not None:
+            cells[column] = returned
+    for column, quantity in zip(USAGE, reply.usage or Usage(), strict=True):
+        if quantity is not None and column in metric.required_columns:
+            cells[column] = repr(quantity)
+    return cells

@@ -1,0 +1,143 @@
+"""Any JSON API as the system under test: the connection's `http` says what is sent, and where the answer is."""
+
+from typing import Any
+
+import jmespath
+from jmespath.parser import ParsedResult
+from pydantic_core import from_json, to_json
+
+from evalkeeper.domain.errors import clip
+from evalkeeper.domain.json_template import CONVERSATION, JsonTemplate
+from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES
+from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, Reply
+from evalkeeper.platform.reasoning import is_only_special_tokens, is_tool_call, split_reasoning
+from evalkeeper.platform.schemas import MESSAGES, PROMPT
+from evalkeeper.platform.scorers.metric import Cells
+from evalkeeper.platform.targets.client import Call, EndpointClient
+from evalkeeper.platform.targets.completions import token_count
+from evalkeeper.platform.targets.endpoint import EndpointAccess, Outage, error_of
+from evalkeeper.platform.targets.exchange import messages_of, usage_of
+from evalkeeper.platform.tool_calls import read_tool_calls
+
+_KEYS_SHOWN = 12
+
+#: A reply's JSON, and the seconds that it took.
+Document = tuple[Any, float]
+
+
+class JsonClient(EndpointClient[Document]):
+    """Nothing in a document is redacted yet. The message of an `Unscorable` that its reader raises will be."""
+
+    def _parse(self, body: bytes, seconds: float) -> Document:
+        try:
+            document = from_json(body)
+        except ValueError:
+            raise Outage(f"the reply is not JSON: {body.decode(errors='replace') or 'it is empty'}") from None
+        if error := error_of(document):
+            raise error
+        return document, seconds
+
+
+class JsonSystem(JsonClient):
+    def __init__(self, endpoint: EndpointAccess) -> None:
+        super().__init__(endpoint)
+        http = self.connection.http
+        assert http is not None
+        self._template = JsonTemplate(http.body)
+        self._paths = {field: jmespath.compile(path) for field, path in http.response if path}
+
+    async def respond(self, cells: Cells) -> Reply:
+        return await self.ask(Call(self._body(cells), self._answer))
+
+    def _body(self, cells: Cells) -> dict[str, Any]:
+        columns = self._template.columns
+        if CONVERSATION in columns:
+            cells = {CONVERSATION: to_json(messages_of(cells)).decode(), **cells}
+        elif MESSAGES in cells and PROMPT in columns and (count := len(messages_of(cells))) > 1:
+            raise Unscorable(
+                f"the prompt is a list of {count} messages, and the connection's http.body would send only one: "
+                f"give it << row.{CONVERSATION} >>"
+            )
+        if sum(len(cells.get(column, "")) for column in columns) > MAX_ROW_BYTES:
+            raise Unscorable(f"the request would be over the limit of {MAX_ROW_BYTES // 2**20} MiB")
+        try:
+            body: dict[str, Any] = self._template.render(cells)
+        except ValueError as error:
+            raise Unscorable(f"the row cannot fill the connection's http.body: {error}") from None
+        return body
+
+    def _answer(self, received: Document) -> Reply:
+        document, seconds = received
+        found = {field: _search(path, document, field) for field, path in self._paths.items()}
+        # As in a chat completion, tool calls may stand in the place of a text.
+        optional = "text" if found.get("tool_calls") else None
+        if field := next((field for field, value in found.items() if value is None and field != optional), None):
+            raise self._unusable(field, "is not in the reply", document)
+        found = {field: self._checked(field, value, document) for field, value in found.items() if value is not None}
+        redact = self._headers.redact
+        reasoning, text = split_reasoning(redact(found["text"])) if "text" in found else ("", None)
+        reply = Reply.of(
+            text,
+            reasoning,
+            clip(redact(found.get("model", "")), 256) or None,
+            None,
+            contexts=self._headers.redacted_json(found.get("retrieved_context")),
+            tool_calls=self._headers.redacted_json(found.get("tool_calls")),
+            usage=usage_of(self.connection, seconds, found.get("input_tokens"), found.get("output_tokens")),
+        )
+        if reply.size > MAX_REPLY_BYTES:
+            raise Unscorable(f"what http.response selects is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+        if "text" in found and (fault := _fault(text)):
+            raise NoAnswer(fault, reply)
+        return reply
+
+    def _checked(self, field: str, value: Any, document: Any) -> Any:
+        match field:
+            case "text" | "model" if isinstance(value, str | int | float):
+                return value if isinstance(value, str) else to_json(value).decode()
+            case "text" | "model":
+                raise self._unusable(field, "must be a string", value)
+            case "tool_calls":
+                try:
+                    return read_tool_calls(value, "it")
+                except Unscorable as error:
+                    raise self._unusable(field, f"gives no tool calls: {error.message}", value) from None
+            case "retrieved_context":
+                if not isinstance(value, list) or any(type(each) not in (str, int) for each in value):
+                    raise self._unusable(field, "must be an array of texts or ids", value)
+                if not value and (items := _projected(self._paths[field], document)):
+                    raise self._unusable(field, "is in none of the array's items", items)
+                return value
+        if token_count(value) is None:
+            raise self._unusable(field, "must be a whole number", value)
+        return value
+
+    def _unusable(self, field: str, cause: str, found: Any) -> Unscorable:
+        """What was found is quoted whole, so that it is redacted before it is cut. The keys survive the cut."""
+        keys = f"the keys {', '.join(list(found)[:_KEYS_SHOWN])} in " if isinstance(found, dict) and found else ""
+        where = f"http.response.{field} ({clip(self._paths[field].expression, 60)})"
+        return Unscorable(f"{where} {cause}; found {keys}{to_json(found).decode()}")
+
+
+def _search(path: ParsedResult, document: Any, field: str) -> Any:
+    try:
+        return path.search(document)
+    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        raise Unscorable(f"http.response.{field} cannot be applied to the reply: {error}") from None
+
+
+def _projected(path: ParsedResult, document: Any) -> Any:
+    """The array that `items[*].key` goes over. JMESPath skips items without the key, so a renamed key gives []."""
+    tree: Any = path.parsed
+    if tree["type"] == "projection":
+        return ParsedResult(path.expression, tree["children"][0]).search(document)
+    return None
+
+
+def _fault(text: str | None) -> str | None:
+    if text is None:
+        return "the reply is incomplete: its reasoning is never closed"
+    if is_tool_call(text):
+        return "the reply's text is a tool call, not an answer"
+    return "the reply has only special tokens, and no answer" if is_only_special_tokens(text) else None
