@@ -223,3 +223,5 @@ class ResultRow:
     reason: Any = None
     finish_reason: Any = None
     reasoning: Any = None
+    contexts: Any = None
+    tool_calls: Any = None

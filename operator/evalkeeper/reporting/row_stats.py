@@ -41,6 +41,8 @@ class Example(Answer):
     finish_reason: str | None = None
     #: The model's reasoning before its response. It is not scored.
     reasoning: str | None = None
+    contexts: str | None = None
+    tool_calls: str | None = None
     baseline: Answer | None = None
 
     @property
@@ -57,6 +59,8 @@ class Example(Answer):
             (f"{before}'s reason", then.reason),
             (after if self.baseline else "Response", self.response),
             (f"{after}'s reason" if self.baseline else "Reason", self.reason),
+            ("Retrieved", self.contexts),
+            ("Tool calls", self.tool_calls),
             ("Model's reasoning", self.reasoning),
             ("Finish reason", self.unusual_finish),
             ("Error", self.error),
@@ -235,6 +239,8 @@ class _RowCollector:
             reason=self._text(row.reason),
             finish_reason=self._text(row.finish_reason, 200),
             reasoning=self._text(row.reasoning),
+            contexts=self._text(row.contexts),
+            tool_calls=self._text(row.tool_calls),
             error=self._text(row.error or ("the platform gave no score" if row.score is None else None)),
             baseline=baseline,
         )

@@ -1,15 +1,17 @@
 """A page of a run's results. It is located first and then read piece by piece, since its texts may be large."""
 
 import hashlib
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, literal, select
 
 from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
-from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, RETRIEVED_CONTEXT, SUT_RESPONSE, TOOL_CALLS
 from evalkeeper.platform.store.records import OrmModel, PageRequest
 from evalkeeper.platform.store.results import dataset_cells, dataset_sizes
 from evalkeeper.platform.store.runs import Status, StoredRun, check_not_pruned
@@ -17,11 +19,12 @@ from evalkeeper.platform.store.tables import run_rows, run_units, scores, stored
 
 # No joins here. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
 _OF_RUN = run_rows.c.run_seq == bindparam("run")
-_REPLY_SIZE = stored_size(run_rows.c.response) + stored_size(run_rows.c.reasoning)
+_TEXTS = run_rows.c["response", "reasoning", RETRIEVED_CONTEXT, TOOL_CALLS]
+_REPLY_SIZE = reduce(operator.add, map(stored_size, _TEXTS))
 _ROWS = select(run_rows.c.position, run_rows.c.served_model, run_rows.c.finish_reason).where(
     _OF_RUN, run_rows.c.position.in_(bindparam("positions"))
 )
-_ROWS_WITH_TEXTS = _ROWS.add_columns(run_rows.c.response, run_rows.c.reasoning)
+_ROWS_WITH_TEXTS = _ROWS.add_columns(*_TEXTS)
 _SCORES = select(scores).where(scores.c.run_seq == bindparam("run"), scores.c.position.in_(bindparam("positions")))
 _UNITS = select(run_units.c.position, run_units.c.input_id).where(
     run_units.c.run_seq == bindparam("run"), run_units.c.position.in_(bindparam("positions"))
@@ -52,6 +55,9 @@ class Result(OrmModel):
     expected_output: str | None = None
     sut_response: str | None = None
     reasoning: str | None = None
+    #: Both are JSON arrays, as text.
+    retrieved_context: str | None = None
+    tool_calls: str | None = None
     #: The texts that `max_text_length` shortened.
     cut: dict[str, Cut] | None = None
 
@@ -123,6 +129,8 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
                 expected_output=cells.get(EXPECTED_OUTPUT),
                 sut_response=response,
                 reasoning=row.reasoning,
+                retrieved_context=row.retrieved_context if run.plan.connection else cells.get(RETRIEVED_CONTEXT),
+                tool_calls=row.tool_calls if run.plan.connection else cells.get(TOOL_CALLS),
             )
         for metric in each.metrics:
             score = scored[each.position, metric.name]

@@ -127,6 +127,8 @@ async def read_rows(api: AipApi, run_id: str, max_text_length: int) -> AsyncIter
                 reason=row.reason,
                 finish_reason=row.finish_reason,
                 reasoning=_text(row, "reasoning"),
+                contexts=_text(row, "retrieved_context"),
+                tool_calls=_text(row, "tool_calls"),
             )
 
 

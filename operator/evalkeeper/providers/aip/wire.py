@@ -303,6 +303,8 @@ class TextRow(Row):
     reason: Any = None
     finish_reason: Any = None
     reasoning: Any = None
+    retrieved_context: Any = None
+    tool_calls: Any = None
     cut: dict[str, Cut] | None = None
 
 
