@@ -85,6 +85,9 @@ def test_the_platform_declares_idempotency_keys(server):
     }
 
 
+USAGE = ["usage.cost", "usage.input_tokens", "usage.latency_seconds", "usage.output_tokens"]
+
+
 def test_the_registry_gives_each_metrics_contract(workspace):
     registry = workspace.get("/ops/registry").json()
     assert [op["name"] for op in registry["ops"]] == [
@@ -92,6 +95,7 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "agent.hallucination",
         "agent.step_accuracy",
         "agent.subagent_validity",
+        "agent.tool_call_accuracy",
         "f1_score",
         "llm.answer_relevance",
         "llm.bleu",
@@ -101,14 +105,15 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "llm.toxicity",
         "object_detection.recall",
         "rag.hit_at_k",
+        *USAGE,
     ]
     lower = [op["name"] for op in registry["ops"] if op["direction"] == "lower_is_better"]
-    assert lower == ["agent.hallucination", "llm.toxicity"]
+    assert lower == ["agent.hallucination", "llm.toxicity", *USAGE]
     judged = {op["name"] for op in registry["ops"] if op["requires_judge"]}
-    assert judged == {*lower, "llm.answer_relevance", "llm.correctness"}
+    assert judged == {*lower[:2], "llm.answer_relevance", "llm.correctness"}
     assert registry["unparseable"] == []
     op = workspace.get("/ops/registry/llm.bleu").json()
-    assert op == registry["ops"][6]
+    assert op == registry["ops"][7]
     assert op.pop("description")
     assert op == {
         "name": "llm.bleu",
@@ -124,6 +129,7 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "reads_response": True,
         "unit": None,
         "score_range": [0, 1],
+        "named_instances": True,
         "source": "builtin",
         "workspace_id": None,
         "deployment_name": None,

@@ -24,8 +24,19 @@ CANNOT_CHANGE_A_SCORE = {
     "connections.max_retries",
     "connections.ca_bundle",
 }
-#: A judge is sent its metric's instructions and temperature instead.
-NOT_SENT_TO_A_JUDGE = {"connections.system_prompt", "connections.sampling.temperature"}
+#: A judge is sent its metric's instructions and temperature instead, and no metric scores its cost.
+NOT_SENT_TO_A_JUDGE = {
+    "connections.system_prompt",
+    "connections.sampling.temperature",
+    "connections.tools",
+    "connections.prices.input",
+    "connections.prices.output",
+}
+#: What a connection has before one of its parts is changed.
+WHOLE = {
+    "http": {"body": {"q": "<< row.prompt >>"}, "response": {"text": "answer"}},
+    "prices": {"input": 1, "output": 1},
+}
 #: What an entry is found by. With another name it is another entry, which the config does not name.
 NAMES = {
     "projects.name",
@@ -41,6 +52,7 @@ CHANGED = {
     "projects.metrics": ["llm.rouge"],
     "datasets.file": "other.csv",
     "datasets.columns": {"expected_output": "second"},
+    "datasets.prompt_template": "Q: << row.prompt >>",
     "connections.url": "https://127.0.0.1:1/v1?api-version=2",
     "connections.model": "another",
     "connections.api_key_env": "BOT_KEY",
@@ -63,6 +75,16 @@ CHANGED = {
     "connections.headers.value": "silver",
     "connections.headers.value_env": "BOT_KEY",
     "connections.structured_output": "none",
+    "connections.tools": [{"type": "function", "function": {"name": "find"}}],
+    "connections.prices.input": 2,
+    "connections.prices.output": 2,
+    "connections.http.body": {"question": "<< row.prompt >>"},
+    "connections.http.response.text": "other",
+    "connections.http.response.retrieved_context": "other",
+    "connections.http.response.tool_calls": "other",
+    "connections.http.response.model": "other",
+    "connections.http.response.input_tokens": "other",
+    "connections.http.response.output_tokens": "other",
     "suts.connection": "spare",
     "partitions.type": "trace",
     "partitions.selector.span_kind": "llm",
@@ -109,7 +131,8 @@ def fields(model, prefix=""):
 
 
 FIELDS = sorted(set(fields(entries.Catalog[entries.DatasetFile])) - NAMES)
-CASES = [(field, 0) for field in FIELDS] + [(field, 1) for field in FIELDS if field.startswith("connections.")]
+OF_A_JUDGE = [field for field in FIELDS if field.startswith("connections.") and ".http." not in field]
+CASES = [(field, 0) for field in FIELDS] + [(field, 1) for field in OF_A_JUDGE]
 
 
 def test_every_field_has_a_case():
@@ -136,7 +159,10 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
         return plan
 
     section, *path = field.split(".")
-    edited = json.loads(json.dumps(CATALOG))
+    original = json.loads(json.dumps(CATALOG))
+    if path[0] in WHOLE:
+        original[section][entry][path[0]] = WHOLE[path[0]]
+    edited = json.loads(json.dumps(original))
     node = edited[section][entry]
     for step in path[:-1]:
         node = node[step][0] if step == "headers" else node.setdefault(step, {})
@@ -144,7 +170,7 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
         del node["value"]
     node[path[-1]] = CHANGED[field]
     content = TRACES if section == "partitions" else ROWS
-    before = await pins(CATALOG, content)
+    before = await pins(original, content)
     if field == "projects.schema":
         content = {key: ROWS[key] for key in ("version", "project", "dataset")} | {
             "metrics": ["object_detection.recall"]

@@ -35,6 +35,8 @@ def test_a_run_scores_the_recorded_responses_with_the_projects_default_metrics(w
         "served_model": None,
         "finish_reason": None,
         "reasoning": None,
+        "retrieved_context": None,
+        "tool_calls": None,
         "cut": None,
     }
 
