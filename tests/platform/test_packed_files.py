@@ -32,6 +32,13 @@ def rewritten(content, *replacements):
     return file.getvalue()
 
 
+def test_the_only_sheet_with_a_header_needs_no_name():
+    notes = [["Read me"], ["prompt", "What is asked"], ["expected_output", "What is right"]]
+    assert read("a.xlsx", workbook(Notes=notes, Golden=[HEADER, ["q", "a"]]))[0]["prompt"] == "q"
+    with pytest.raises(InvalidInput, match="name one in `sheet`"):
+        read("a.xlsx", workbook(Notes=notes, Train=[HEADER, ["q", "a"]], Test=[HEADER, ["r", "b"]]))
+
+
 def test_a_sheet_is_read_as_it_looks():
     def edit(book):
         book["Lookup"].sheet_state = "hidden"

@@ -14,7 +14,7 @@ from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.schemas import MESSAGES, REFERENCES
 from evalkeeper.resources.evaldataset import EvalDatasetSpec
 from support.dataset_files import jsonl, parquet, read, workbook
-from support.declared_datasets import Namespace, body_of
+from support.declared_datasets import Files, Namespace, body_of
 from support.platform_endpoint import verdict
 from support.platform_server import TOKEN
 
@@ -74,6 +74,14 @@ def test_the_first_row_is_right_and_the_second_wrong_however_it_arrives(workspac
     namespace = Namespace(workspace, "team")
     namespace.stored(content if isinstance(content, bytes) else content.encode(), file=file, **options)
     assert scores(namespace, metric) == [1, 0]
+
+
+def test_a_packed_file_is_fetched_by_url(workspace):
+    content, _ = CASES["table.parquet"]
+    with Files() as files:
+        namespace = Namespace(workspace, "team")
+        namespace.stored(content, file="a.parquet", url=files.serve("/a.parquet", content))
+    assert scores(namespace) == [1, 0]
 
 
 def test_another_sheet_or_separator_reads_the_same_file_again(workspace):
@@ -253,6 +261,8 @@ def test_the_line_that_names_the_columns_is_the_header(above):
 @pytest.mark.parametrize(
     ("content", "count"),
     [
+        ("prompt,kind\nprompt,input_id\nq,a\n", 2),
+        (",prompt\ninput_id,prompt\n1,q\n", 2),
         ("prompt,kind\nq,prompt\nprompt,q\n", 2),
         ('prompt\n"a\n| prompt | expected output |\nb"\nq\n', 2),
         ("prompt,expected_output,note\nq,a,\nprompt,sut_response,input id\n", 2),

@@ -4,6 +4,8 @@ import re
 from typing import Any
 
 ABSENT: Any = object()
+#: The header is looked for among this many lines that are not blank.
+MAX_HEADER_LINE = 50
 
 
 def plain_name(name: str) -> str:

@@ -85,14 +85,14 @@ class Table:
         self.columns = [*named, *([PROMPT] if template and PROMPT not in named else []), *self._lists.added]
 
     def _open(self, file: BinaryIO, suffix: str, options: ReadingOptions, mentioned: list[str]) -> "Grid | _Objects":
+        known = {plain_name(name) for name in (*_MEANINGFUL, *mentioned)}
         if options.sheet and suffix != ".xlsx":
             raise InvalidInput("sheet must be left out: only an xlsx workbook has sheets")
         if suffix in PACKED:
             if options.encoding:
                 raise InvalidInput(f"encoding must be left out: {PACKED[suffix][0]} states its own")
-            file = unpack(file, suffix, options.sheet, MAX_UPLOAD_BYTES)
+            file = unpack(file, suffix, options.sheet, sorted(known), MAX_UPLOAD_BYTES)
             weakref.finalize(self, file.close)
-        known = {plain_name(name) for name in (*_MEANINGFUL, *mentioned)}
 
         def is_known(name: str) -> bool:
             return plain_name(name) in known

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import BinaryIO
 
+from evalkeeper.domain.columns import MAX_HEADER_LINE
 from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES, MAX_UPLOAD_BYTES
 from evalkeeper.platform.catalog.text import lines_of, read_text, row_too_long
 from evalkeeper.platform.errors import InvalidInput
@@ -18,8 +19,6 @@ IsKnown = Callable[[str], bool]
 
 #: As many as a spreadsheet has.
 MAX_COLUMNS = 16_384
-#: The header is looked for among this many lines that are not blank.
-MAX_HEADER_LINE = 50
 
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _EXCEL_HINT = re.compile(r"\Asep=([,;\t|])[,;\t|]*\n", re.IGNORECASE)
@@ -77,14 +76,14 @@ def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
     for at, cells in enumerate(lines):
         filled = [cell for cell in cells if cell.strip()]
         known = len({cell for cell in filled if is_known(cell)})
-        # One known word may be a row's value, and a metadata row may start with one, as in `Prompt,v3`.
-        is_header = known > 1 and (not most_known or known == len(filled))
-        is_under_a_title = at == 1 and known == len(filled)
-        if known > most_known and (is_header or is_under_a_title or len(filled) > widest):
+        width = max((column for column, cell in enumerate(cells, 1) if cell.strip()), default=0)
+        # One known word may be a row's value. A line with one, such as `Prompt,v3`, is the header of all that fits it.
+        is_first_to_name = not most_known and (known > 1 or (at == 1 and known == len(filled)))
+        if known > most_known and (is_first_to_name or width > widest):
             header, most_known = at, known
             if known > 1:
                 break
-        widest = max(widest, len(filled))
+        widest = max(widest, width)
     return header
 
 
@@ -147,8 +146,8 @@ def _likely_cells(line: str, is_known: IsKnown) -> list[str]:
     """Split by the separator that gives the most known names, and failing that the most cells."""
 
     def split(separator: str) -> list[str]:
-        cells = re.finditer(f'(?:"[^"]*+"|[^"{separator}]++|")++', line)
-        return [cell[0].strip(' "') for cell in islice(cells, MAX_COLUMNS)]
+        cells = re.finditer(f'[{separator}]((?: *+"(?:[^"]++|"")*+")?+[^{separator}]*+)', separator + line)
+        return [cell[1].strip(' "') for cell in islice(cells, MAX_COLUMNS)]
 
     present = [each for each in _SEPARATORS if each in line] or [","]
     return max(map(split, present), key=lambda cells: (sum(map(is_known, cells)), len(cells)))

@@ -27,12 +27,14 @@ _REFUSED = 3
 _OUT_OF_MEMORY = f"needs more than {MAX_MEMORY_BYTES >> 20} MiB of memory to unpack: save it as CSV or JSONL"
 
 
-def unpack(file: BinaryIO, suffix: str, sheet: str | None, max_bytes: int) -> BinaryIO:
+def unpack(file: BinaryIO, suffix: str, sheet: str | None, known: list[str], max_bytes: int) -> BinaryIO:
     """A temporary file, for the caller to close. Closing `file` stops the child."""
     kind, module, package = PACKED[suffix]
     if find_spec(module) is None:
         raise InvalidInput(f"{kind} cannot be read or checked without {package}: install evalkeeper[platform]")
-    command = [sys.executable, "-P", "-m", __name__, suffix, json.dumps(sheet), str(max_bytes)]
+    # An argument holds 128 KiB.
+    names = [name for name in known if len(name) <= 64][:128]
+    command = [sys.executable, "-P", "-m", __name__, json.dumps([suffix, sheet, names, max_bytes])]
     # NumPy, which openpyxl imports, would reserve memory for a thread on each of the node's cores.
     env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore", "PYTHONIOENCODING": "utf-8"}
     with ExitStack() as on_failure, TemporaryFile() as packed, TemporaryFile() as errors:
@@ -63,24 +65,24 @@ def unpack(file: BinaryIO, suffix: str, sheet: str | None, max_bytes: int) -> Bi
         return lines
 
 
-def _rows(suffix: str, sheet: str | None) -> Iterator[Any]:
+def _rows(suffix: str, sheet: str | None, known: list[str]) -> Iterator[Any]:
     if suffix == ".xlsx":
         from evalkeeper.platform.catalog.workbooks import read_sheet
 
-        return read_sheet(sys.stdin.buffer, sheet)
+        return read_sheet(sys.stdin.buffer, sheet, known)
     from evalkeeper.platform.catalog.parquet_files import read_records
 
     return read_records(sys.stdin.buffer)
 
 
-def _main(suffix: str, sheet: str | None, max_bytes: int) -> str | None:
+def _main(suffix: str, sheet: str | None, known: list[str], max_bytes: int) -> str | None:
     """Why the file is refused, if it is."""
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    rows, size = _rows(suffix, sheet), 0
+    rows, size = _rows(suffix, sheet, known), 0
     try:
         for row in rows:
             line = json.dumps(row, ensure_ascii=False).encode() + b"\n"
@@ -97,6 +99,6 @@ def _main(suffix: str, sheet: str | None, max_bytes: int) -> str | None:
     return None
 
 
-if __name__ == "__main__" and (refusal := _main(sys.argv[1], json.loads(sys.argv[2]), int(sys.argv[3]))):
+if __name__ == "__main__" and (refusal := _main(*json.loads(sys.argv[1]))):
     print("\n" + " ".join(refusal.splitlines()), file=sys.stderr)
     sys.exit(_REFUSED)

@@ -1,7 +1,8 @@
 """Reads a workbook's sheet as the text that its cells show. It runs in the child process of `unpacking`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Any, BinaryIO
 from xml.parsers import expat
 from zipfile import ZipFile
@@ -11,6 +12,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.utils import coordinate_to_tuple, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
+from evalkeeper.domain.columns import MAX_HEADER_LINE, plain_name
 from evalkeeper.domain.errors import did_you_mean
 from evalkeeper.platform.catalog.number_formats import UnknownFormat, shown
 from evalkeeper.platform.errors import InvalidInput
@@ -23,14 +25,17 @@ _ACCOUNTING = r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)'
 _FORMULAS = "has a formula that was never calculated: open the workbook in a spreadsheet program, and save it"
 
 
-def read_sheet(file: BinaryIO, name: str | None) -> Iterator[tuple[int, list[str], str | None]]:
+def read_sheet(
+    file: BinaryIO, name: str | None, known: Collection[str] = ()
+) -> Iterator[tuple[int, list[str], str | None]]:
     """Each row that is not blank: its number, its cells up to the last filled one, and its first cell's fault.
 
-    A fault does not raise, because it may be in a title above the header.
+    A fault does not raise, because it may be in a title above the header. `known` has the plain names of the
+    columns that are looked for.
     """
     reader: Any = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
     reader.read()
-    sheet = _chosen(reader.wb.worksheets, name)
+    sheet = _chosen(reader.wb.worksheets, name, known)
     parts = {each.name: relation.target for each, relation in reader.parser.find_sheets()}
     layout = _Layout(reader.archive, reader.parser.workbook_part_name, parts[sheet.title])
     # For each column, the last row of the merged cell that it is in, and that cell's text.
@@ -54,7 +59,7 @@ def read_sheet(file: BinaryIO, name: str | None) -> Iterator[tuple[int, list[str
             yield number, [texts.get(column, "") for column in range(1, width + 1)], fault
 
 
-def _chosen(sheets: list[Any], name: str | None) -> Any:
+def _chosen(sheets: list[Any], name: str | None, known: Collection[str]) -> Any:
     for sheet in sheets:
         # Some programs state a wrong size, beyond which openpyxl would read nothing.
         sheet.reset_dimensions()
@@ -66,11 +71,19 @@ def _chosen(sheets: list[Any], name: str | None) -> Any:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     filled = [sheet for sheet in visible if any(value is not None for row in sheet.values for value in row)]
     if len(filled) > 1:
+        if len(tables := [sheet for sheet in filled if _has_a_header(sheet, known)]) == 1:
+            return tables[0]
         titles = ", ".join(repr(sheet.title) for sheet in filled[:20])
         raise InvalidInput(f"the workbook has {len(filled)} sheets with cells, {titles}: name one in `sheet`")
     if not filled:
         raise InvalidInput("the file has no rows")
     return filled[0]
+
+
+def _has_a_header(sheet: Any, known: Collection[str]) -> bool:
+    """One known name is not enough: a sheet of notes may explain each column in a row of its own."""
+    rows = islice((row for row in sheet.values if any(row)), MAX_HEADER_LINE)
+    return any(len({plain_name(cell) for cell in row if isinstance(cell, str)}.intersection(known)) > 1 for row in rows)
 
 
 def _has_no_result(cell: Any) -> bool:
