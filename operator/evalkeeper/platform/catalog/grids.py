@@ -25,6 +25,8 @@ _EXCEL_HINT = re.compile(r"\Asep=([,;\t|])[,;\t|]*\n", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 # A line that is not blank. A quoted cell may hold a line break, and a quote opens one only at its start.
 _LINE = re.compile(r'^(?=[^\n]*?[^\s,;|])(?:(?<![^\n,;\t| ])"(?:[^"]++|"")*+"|[^\n"]++|")++', re.MULTILINE)
+# The part of a header that decides its separator: `_QUOTED` must be able to pair its quotes.
+_PAIRED_QUOTES = re.compile(r'(?:"[^"]*"|[^"\n])*+')
 _ABOVE_THE_HEADER = "a title may stand above the header once `columns` or the header itself names the prompt's column"
 
 
@@ -112,7 +114,7 @@ def delimited(file: BinaryIO, encoding: str | None, usual: str, is_known: IsKnow
     hint = _EXCEL_HINT.match(head)
     lines = list(islice(_LINE.finditer(head, hint.end() if hint else 0), MAX_HEADER_LINE))
     at = _header_among((_likely_cells(line[0], is_known) for line in lines), is_known)
-    header = lines[at][0] if lines else ""
+    header = found[0] if lines and (found := _PAIRED_QUOTES.match(head, lines[at].start())) else ""
     skipped = head.count("\n", 0, lines[at].start()) if at else 1 if hint else 0
     separator = hint[1] if hint else _separator(header, usual, is_known)
     # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
