@@ -98,7 +98,7 @@ VALID = [
     Case("inline", D, "rows: [{input_id: 1, prompt: Hi, expected_output: '007', note: null, tags: [a]}]"),
     Case("mapped", D, FILE + "columns: {prompt: question}, project: Shop_1, configName: Golden_Set"),
     Case("templated", D, FILE + 'promptTemplate: "Say: << row.question >>"'),
-    Case("separated", D, FILE + 'listSeparators: {expected_output: "|"}, encoding: windows-1252'),
+    Case("separated", D, FILE + 'listSeparators: {expected_output: "|"}, encoding: gbk, columns: {prompt: question}'),
     Case("listed", D, "rows: [{prompt: [{role: user, content: Hi}], expected_output: [a, '7']}]"),
     Case("format", D, "configMapRef: {name: files, key: rows}, format: csv"),
     Case("blank-columns", D, ROWS + "columns: , schema: , project: , partitions: "),
