@@ -69,13 +69,15 @@ async def finished(current):
     return current()
 
 
-async def test_a_broken_metric_ends_the_run_as_failed_with_its_cause(database, monkeypatch):
+async def test_a_broken_metric_gives_error_rows_with_its_cause_and_passes_no_gate(database, monkeypatch):
     monkeypatch.setitem(METRICS, MATCH, replace(METRICS[MATCH], score=lambda *_: 1 / 0))
     current = launched(database, thresholds={MATCH: 0})
     async with running(database):
         run = await finished(current)
-    assert (run.status, run.gate) == ("failed", None)
-    assert "ZeroDivisionError" in run.error
+    with database.read() as db:
+        [first] = pages.read(db, run, pages.locate(db, run, PageRequest(1, 1)))
+    assert (run.status, run.gate, first.score) == ("completed", "failed", None)
+    assert "ZeroDivisionError" in first.error
 
 
 @pytest.mark.parametrize("value", [float("nan"), 43, -0.1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from evalkeeper.domain.config.content import Content, RenderedConfig, split_dataset
+from evalkeeper.domain.config.content import Content, PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.entities import Dataset, Metric, MetricSelection, Project, Scope
@@ -14,6 +14,7 @@ from evalkeeper.domain.gates import Gate, build_gates
 from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.instances import why_unknown
 from evalkeeper.domain.metric_params import check_params, default_params, effective_params, flatten
+from evalkeeper.domain.scorer_params import missing_reference
 from evalkeeper.domain.validation import Incompatible, Mismatch, mismatches, unused_params, unused_settings
 
 ParamsByMetric = Mapping[str, Mapping[str, Any]]
@@ -35,6 +36,8 @@ class Plan:
     #: For content that is made of tasks: their keys, and the settings that stand in for each metric's params.
     tasks: Sequence[str] = ()
     task_settings: Mapping[Scope, dict[str, Any]] = field(default_factory=dict)
+    #: The dataset's, where the platform reports them.
+    columns: tuple[str, ...] | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -51,6 +54,18 @@ class Plan:
                 cause = f"scores what the dataset records, and would pass whatever {self.endpoint} answers"
                 yield FieldError((name,), f"{cause}: gate it in a config that names no connection or SUT")
 
+    def check_references(self, partial: PartialConfig) -> None:
+        """Refuses a metric that has nothing to look for. One with a pin or a placeholder is checked with each run."""
+        pinned = {pin.metric for pin in self.content.pins}
+        for selection in self.content.selections:
+            for name in selection.metrics:
+                if name not in pinned and partial.knows(*selection.path, "metric_configs", name):
+                    self._check_reference(selection, name, selection.inline.get(name, {}))
+
+    def _check_reference(self, selection: MetricSelection, name: str, params: Mapping[str, Any]) -> None:
+        if cause := missing_reference(name, params, self.columns):
+            raise Invalid.at(Reason.METRIC_MISMATCH, (*ROOT, *selection.path, "metrics"), cause)
+
     def snapshot_name(self, config_name: str) -> str:
         return f"{config_name}-{short(self.digest)}"
 
@@ -66,6 +81,7 @@ class Plan:
                 schema = self.metrics[name].config_schema
                 params = effective_params(pinned.get(name), selection.inline.get(name), op_config.get(name))
                 check_params(params, schema, (f"params of {name}",), complete=True)
+                self._check_reference(selection, name, params)
                 merged[selection.scope(name)] = default_params(schema) | params
         return merged
 
@@ -121,7 +137,7 @@ def make_plan(
     if dataset:
         resolved["dataset"] = f"{split_dataset(content.dataset)[0]}@v{dataset.version}"
     rows = None if dataset is None or any(metric.on_traces for metric in metrics.values()) else dataset.rows
-    return Plan(content.model_copy(update=resolved), metrics, gates, rows)
+    return Plan(content.model_copy(update=resolved), metrics, gates, rows, columns=dataset.columns if dataset else None)
 
 
 def _with_defaults(selection: MetricSelection, content: RenderedConfig, project: Project) -> MetricSelection:

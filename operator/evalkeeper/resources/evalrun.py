@@ -26,6 +26,7 @@ from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
+from evalkeeper.domain.scorer_params import errors_by_metric
 from evalkeeper.resources import published
 from evalkeeper.resources.base import GROUP, Column, Kind, KubeObject, ObjectName, Spec
 from evalkeeper.resources.evalconfig import EvalConfigSpec
@@ -175,6 +176,7 @@ class EvalRunSpec(Spec):
     def field_errors(self) -> Iterator[FieldError]:
         if self.baseline and (self.baseline.run_ref is None) == (self.baseline.run_id is None):
             yield FieldError(("baseline",), _ONE_BASELINE)
+        yield from (error.under("opConfig") for error in errors_by_metric(self.op_config))
 
     @property
     def time_limit(self) -> timedelta:

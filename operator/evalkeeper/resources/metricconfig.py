@@ -1,5 +1,6 @@
 """MetricConfig: a named, versioned set of params for one metric."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
@@ -7,6 +8,8 @@ from pydantic import ConfigDict, Field, field_validator
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.config.fields import MetricName, Params, Version, checked, rule
 from evalkeeper.domain.digest import canonical_json
+from evalkeeper.domain.errors import FieldError
+from evalkeeper.domain.scorer_params import param_errors
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus, config_name
@@ -42,7 +45,7 @@ class MetricConfigSpec(ConfigSpec):
     model_config = ConfigDict(json_schema_extra=checked(published.PLATFORM_IS_IMMUTABLE))
 
     metric: MetricName
-    """The metric's name in the platform's registry, as in llm.exact_match."""
+    """The metric's name in the platform's registry, as in llm.exact_match, or an instance, as in llm.rubric/tone."""
     config_version: Version
     """In quotes, as in "1.0.0". A new version is a new record, and the old one stays."""
     params: Params = Field(default={})
@@ -56,6 +59,9 @@ class MetricConfigSpec(ConfigSpec):
         if len(canonical_json(params)) > MAX_PARAMS_BYTES:
             raise ValueError("params take more than 16 KiB as JSON")
         return params
+
+    def field_errors(self) -> Iterator[FieldError]:
+        return (error.under("params") for error in param_errors(self.metric, self.params))
 
 
 class MetricConfigStatus(PublishedStatus):

@@ -24,6 +24,7 @@ from evalkeeper.domain.config.fields import (
 from evalkeeper.domain.config.parsing import ANY, BLANK, StrictModel
 from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.domain.errors import FieldError, clip
+from evalkeeper.domain.scorer_params import errors_by_metric
 from evalkeeper.domain.validation import MAX_TARGETS
 
 UNSUPPORTED_VERSION = "unsupported_version"
@@ -166,6 +167,10 @@ class ConfigSchema(StrictModel):
         if self.thresholds == {}:
             yield FieldError(("thresholds",), NO_THRESHOLD)
         yield from (error.under("thresholds") for error in self.ambiguous_gates(self.thresholds or ()))
+        yield from (error.under("metric_configs") for error in errors_by_metric(self.metric_configs, template=True))
+        for number, target in enumerate(self.targets or ()):
+            errors = errors_by_metric(target.metric_configs, template=True)
+            yield from (error.under("targets", number, "metric_configs") for error in errors)
 
     def ambiguous_gates(self, gated: Iterable[str]) -> Iterator[FieldError]:
         """A gate names only a metric. A target without metrics inherits the defaults, so it could claim any."""

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from evalkeeper.domain.config.content import parse_content
-from evalkeeper.domain.metric_params import check_params
+from evalkeeper.domain.scorer_params import check_metric_params
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, UpdateBody, Workspace
 from evalkeeper.platform.errors import InvalidInput
@@ -153,4 +153,4 @@ def delete_metric_config(database: Db, config_id: str, workspace: AnyWorkspace =
 def _check(metric: str, params: dict[str, Any]) -> None:
     if metric not in METRICS:
         raise InvalidInput(not_registered(metric))
-    check_params(params, METRICS[metric].config_schema, ("params",))
+    check_metric_params(metric, params, METRICS[metric].config_schema, ("params",))

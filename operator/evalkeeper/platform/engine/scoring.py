@@ -11,10 +11,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
-import regex
-
+from evalkeeper.domain.errors import clip
+from evalkeeper.platform.engine.time_limit import CLOCK_FACTOR, OutOfTime, enable_time_limits, time_limit
 from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, Score
 from evalkeeper.platform.schemas import SUT_RESPONSE
@@ -24,15 +27,18 @@ from evalkeeper.platform.scorers.metric import (
     Metric,
     Question,
     TraceMetric,
+    has_content,
     is_blank,
     with_recorded_answer,
 )
 from evalkeeper.platform.scorers.registry import METRICS
 
+T = TypeVar("T")
+
 # How long one run may occupy the scoring process before another gets it.
 _TIME_SLICE_SECONDS = 0.25
-# A letter, a digit or a symbol that can be seen. U+2800 is the blank of Braille.
-_CONTENT = regex.compile(r"[[\p{L}\p{N}\p{S}]--[\p{Default_Ignorable_Code_Point}\u2800]]", regex.VERSION1)
+# A batch that takes this share of a scorer's limit counts as having hung.
+_NEARLY = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +74,19 @@ def score_some(plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
 
 def score_row(row: RunRow, metrics: Sequence[MetricPlan]) -> list[Outcome]:
     cells = row.cells if row.reply is None else {**row.cells, SUT_RESPONSE: row.reply.text or ""}
-    return [_score(row, cells, metric) for metric in metrics]
+    return [_score_safely(row, cells, metric) for metric in metrics]
+
+
+def _score_safely(row: RunRow, cells: Cells, planned: MetricPlan) -> Outcome:
+    """Whatever a scorer does costs only its own score of this row."""
+    seconds = METRICS[planned.name].cpu_seconds
+    try:
+        with time_limit(seconds):
+            return _score(row, cells, planned)
+    except OutOfTime:
+        return Score(planned.name, error=f"{planned.name} was cut off after {seconds:g} s of CPU time on this row")
+    except BaseException as error:  # a panic in a Rust extension is no `Exception`
+        return Score(planned.name, error=f"{planned.name} failed on this row: {clip(repr(error), 300)}")
 
 
 def _score(row: RunRow, cells: Cells, planned: MetricPlan) -> Outcome:
@@ -96,13 +114,15 @@ def checked_score(metric: str, grade: Grade) -> Score:
     low, high = METRICS[metric].score_range
     if not low <= grade.value <= high:
         return Score(metric, error=f"{metric} gave {grade.value}, which is outside {low:g}..{high:g}")
-    return Score(metric, float(grade.value), reason=grade.reason, weight=grade.weight)
+    # A reason may quote half a surrogate pair from a response's JSON, which no database can store.
+    reason = grade.reason and grade.reason.encode(errors="backslashreplace").decode()
+    return Score(metric, float(grade.value), reason=reason, weight=grade.weight)
 
 
 def _rewards_silence(metric: Metric, response: str, outcome: Grade | Question) -> bool:
     """True if an empty response would score well. Where lower is better, bare punctuation counts as empty."""
     if metric.direction == "lower_is_better":
-        return not _CONTENT.search(response)
+        return not has_content(response)
     return isinstance(outcome, Grade) and outcome.value > metric.score_range[0] and is_blank(response)
 
 
@@ -117,6 +137,7 @@ def _follow_the_server() -> None:
     """The child ignores signals to the process group, so that the server can drain, and exits when the server dies."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
+    enable_time_limits()
 
     def watch() -> None:
         if server := multiprocessing.parent_process():
@@ -126,22 +147,80 @@ def _follow_the_server() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-class ScoringProcess:
-    def __init__(self, start: Callable[[], Executor] = own_process) -> None:
+def _timed(plan: RunPlan, rows: Sequence[RunRow]) -> tuple[list[list[Outcome]], float]:
+    started = time.thread_time()
+    return score_some(plan, rows), time.thread_time() - started
+
+
+class _Child:
+    """One scoring process, which starts when it is needed and is replaced when it has died."""
+
+    def __init__(self, start: Callable[[], Executor]) -> None:
         self._start = start
-        self._executor = start()
-        # One batch at a time, so that a crash is charged only to the run that caused it.
+        self._executor: Executor | None = None
+        # One call at a time, so that a crash is charged only to the run that caused it.
         self._lock = asyncio.Lock()
+
+    async def call(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Raises `BrokenExecutor` only if the process died during this very call."""
+        async with self._lock:
+            return await asyncio.get_running_loop().run_in_executor(await self._living(), work, *arguments)
+
+    async def _living(self) -> Executor:
+        for _ in range(3):
+            self._executor = executor = self._executor or self._start()
+            with suppress(BrokenExecutor):
+                await asyncio.get_running_loop().run_in_executor(executor, os.getpid)
+                return executor
+            self._executor = None
+        raise PlatformError("the scoring process dies as it starts: the platform may be short of memory")
+
+    async def close(self) -> None:
+        executor, self._executor = self._executor, None
+        if executor:
+            await asyncio.to_thread(executor.shutdown, cancel_futures=True)
+
+
+class ScoringProcess:
+    """A run whose scorer has hung or crashed moves to a second process, so that it delays the others only once."""
+
+    def __init__(self, start: Callable[[], Executor] = own_process) -> None:
+        self._shared, self._apart = _Child(start), _Child(start)
+        #: The plans of those runs, for as long as the runs are executed here.
+        self._set_apart = WeakValueDictionary[int, RunPlan]()
 
     async def score(self, plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
         """The outcomes of as many rows as fit in one time slice, and at least one."""
-        async with self._lock:
-            for _ in range(2):
+        if not self._set_apart:
+            await self._apart.close()
+        try:
+            scored, seconds = await (self._apart if id(plan) in self._set_apart else self._shared).call(
+                _timed, plan, rows
+            )
+        except BrokenExecutor:
+            self._set_apart[id(plan)] = plan
+            return await self._up_to_the_crash(plan, rows)
+        if seconds > _NEARLY * min(METRICS[metric.name].cpu_seconds for metric in plan.metrics):
+            self._set_apart[id(plan)] = plan
+        return scored
+
+    async def _up_to_the_crash(self, plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
+        """Scores one row and metric at a time. Only the one on which the process dies again gets an error."""
+        scored: list[list[Outcome]] = []
+        crashed = False
+        for row in rows:
+            scored.append([])
+            for metric in plan.target_of(row.position).metrics:
                 try:
-                    return await asyncio.get_running_loop().run_in_executor(self._executor, score_some, plan, rows)
+                    scored[-1] += await self._apart.call(score_row, row, [metric])
                 except BrokenExecutor:
-                    self._executor = self._start()
-        raise PlatformError("the scoring process died twice on the same rows: the platform may be short of memory")
+                    crashed, limit = True, METRICS[metric.name].cpu_seconds * CLOCK_FACTOR
+                    cause = f"it hung for {limit:g} s, crashed, or ran out of memory"
+                    error = f"{metric.name} ended the scoring process twice on this row: {cause}"
+                    scored[-1].append(Score(metric.name, error=error))
+            if crashed:
+                break
+        return scored
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._executor.shutdown, cancel_futures=True)
+        await asyncio.gather(self._shared.close(), self._apart.close())

@@ -6,8 +6,10 @@ from evalkeeper.domain import validation
 from evalkeeper.domain.entities import Dataset, Metric
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.gates import wrong_way
+from evalkeeper.domain.scorer_params import missing_reference
 from evalkeeper.domain.validation import Incompatible, Mismatch, target_errors, unused_settings
 from evalkeeper.platform.errors import InvalidInput, listed
+from evalkeeper.platform.model import MetricPlan
 from evalkeeper.platform.planning.request import RunRequest, Target
 from evalkeeper.platform.scorers.metric import TraceMetric
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
@@ -17,6 +19,16 @@ from evalkeeper.platform.store.entities import Project
 
 def check_metrics(names: Sequence[str], dataset: DatasetVersion, *, trace_run: bool, calls_a_model: bool) -> None:
     found = [m for name in names for m in mismatches(name, dataset, trace_run=trace_run, calls_a_model=calls_a_model)]
+    _refuse(found)
+
+
+def check_references(metrics: Sequence[MetricPlan], dataset: DatasetVersion) -> None:
+    """Only its merged params tell whether some metrics need a reference."""
+    causes = {each.name: missing_reference(each.name, each.params, tuple(dataset.column_names)) for each in metrics}
+    _refuse([Mismatch("OpMissingColumns", name, cause) for name, cause in causes.items() if cause])
+
+
+def _refuse(found: Sequence[Mismatch]) -> None:
     if found:
         message = f"the run cannot start: {len(found)} problem(s) with its metrics"
         raise Incompatible(Reason.METRIC_MISMATCH, message, found)

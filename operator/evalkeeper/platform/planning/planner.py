@@ -7,11 +7,18 @@ from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
 from evalkeeper.domain.metric_params import check_params, effective_params
+from evalkeeper.domain.scorer_params import check_metric_params
 from evalkeeper.domain.validation import uncalled_sut, unrepeatable
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
 from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
-from evalkeeper.platform.planning.checks import check_judge, check_metrics, check_settings, wanted_targets
+from evalkeeper.platform.planning.checks import (
+    check_judge,
+    check_metrics,
+    check_references,
+    check_settings,
+    wanted_targets,
+)
 from evalkeeper.platform.planning.request import RunRequest, Target
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
@@ -95,6 +102,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         scope = _scope(db, workspace, project, target, prefix)
         _, metrics = joined.setdefault((scope.partition_type, scope.partition_id), (scope, []))
         metrics += (_plan_metric(db, request, name, target, prefix) for name in target.names)
+    check_references([metric for _, metrics in joined.values() for metric in metrics], dataset)
     targets = []
     places: list[UnitLocation] = []
     for scope, metrics in joined.values():
@@ -178,7 +186,7 @@ def _plan_metric(db: Connection, request: RunRequest, name: str, target: Target,
     }
     for where, layer in layers.items():
         if layer:
-            check_params(layer, metric.config_schema, (where, name))
+            check_metric_params(name, layer, metric.config_schema, (where, name))
     params = effective_params(metric.default_params, *layers.values())
     if "required" in metric.config_schema:
         check_params(params, metric.config_schema, (inline_field, name), complete=True)

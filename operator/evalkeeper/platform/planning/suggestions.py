@@ -3,8 +3,9 @@
 from pydantic import BaseModel
 
 from evalkeeper.domain.datasets import SchemaName
+from evalkeeper.domain.scorer_params import in_place_of_reference
 from evalkeeper.platform.planning.checks import mismatches
-from evalkeeper.platform.schemas import SESSION_ID, SUT_RESPONSE
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SESSION_ID, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import Metric
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store.datasets import DatasetVersion
@@ -58,6 +59,8 @@ def _reason(metric: Metric, project: Project) -> str:
         sentences.append(f"It is a default of project {project.name!r}.")
     if needed := _needed_params(metric):
         sentences.append(f"It needs {', '.join(needed)} in its params.")
+    if keys := in_place_of_reference(metric.name):
+        sentences.append(f"It needs {keys} in its params, or else the column {EXPECTED_OUTPUT}.")
     if metric.requires_judge:
         sentences.append("It needs a judge_connection_id.")
     return " ".join(sentences)

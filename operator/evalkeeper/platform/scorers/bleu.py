@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import version
 
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
-from evalkeeper.platform.scorers.metric import Cells, Params, RowMetric, reference_and_response
+from evalkeeper.platform.scorers.metric import HEAVY_CPU_SECONDS, Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.scorers.tokens import check_length, spaced
 
 # sacrebleu counts n-grams in some 750 bytes for each token.
@@ -46,5 +46,6 @@ BLEU = RowMetric(
     description="Sentence BLEU of the response against expected_output, by sacrebleu, scaled to 0..1.",
     version=f"1+sacrebleu.{version('sacrebleu')}",
     score=_score,
+    cpu_seconds=HEAVY_CPU_SECONDS,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

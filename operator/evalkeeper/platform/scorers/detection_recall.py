@@ -6,7 +6,16 @@ from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, field_validato
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import ANNOTATIONS, PREDICTIONS
-from evalkeeper.platform.scorers.metric import Cells, Grade, Params, RowMetric, first_few, list_in, params_schema
+from evalkeeper.platform.scorers.metric import (
+    HEAVY_CPU_SECONDS,
+    Cells,
+    Grade,
+    Params,
+    RowMetric,
+    first_few,
+    list_in,
+    params_schema,
+)
 
 _MAX_BOX_PAIRS = 4_000_000
 # So that a box meets a threshold of 1 with itself, whatever the rounding.
@@ -63,6 +72,7 @@ DETECTION_RECALL = RowMetric(
     name="object_detection.recall",
     description="The share of all annotated objects in the dataset that a prediction of the same label overlaps.",
     score=_score,
+    cpu_seconds=HEAVY_CPU_SECONDS,
     accepts=("gdi_image_v1",),
     scorer_contract="full_dataset",
     required_columns=(ANNOTATIONS, PREDICTIONS),

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
-from evalkeeper.platform.scorers.metric import Cells, Params, RowMetric, reference_and_response
+from evalkeeper.platform.scorers.metric import HEAVY_CPU_SECONDS, Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.scorers.tokens import check_length, words_and_numbers
 
 
@@ -17,5 +17,6 @@ F1_SCORE = RowMetric(
     description="The F1 of the words and numbers that the response shares with expected_output, in any order.",
     version="2",
     score=_score,
+    cpu_seconds=HEAVY_CPU_SECONDS,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

@@ -19,16 +19,20 @@ _PASSAGES = TypeAdapter(list[str | int])
 
 
 def _score(cells: Cells, params: Params) -> Grade:
-    wanted = {passage for passage in _passages(cells, REFERENCE_CONTEXTS) if not is_blank(passage)}
-    if not wanted:
-        raise Unscorable(f"{REFERENCE_CONTEXTS} is empty, so there is nothing to retrieve")
-    for rank, passage in enumerate(_passages(cells, RETRIEVED_CONTEXT), 1):
+    wanted = wanted_passages(cells)
+    for rank, passage in enumerate(passages(cells, RETRIEVED_CONTEXT), 1):
         if passage in wanted:
             return Grade(float(rank <= params["k"]), f"the first reference context is at rank {rank}")
     return Grade(0, "no reference context was retrieved")
 
 
-def _passages(cells: Cells, column: str) -> list[str]:
+def wanted_passages(cells: Cells) -> set[str]:
+    if not (wanted := {passage for passage in passages(cells, REFERENCE_CONTEXTS) if not is_blank(passage)}):
+        raise Unscorable(f"{REFERENCE_CONTEXTS} is empty, so there is nothing to retrieve")
+    return wanted
+
+
+def passages(cells: Cells, column: str) -> list[str]:
     return [" ".join(normalize(str(item)).split()) for item in list_in(cells, column, _PASSAGES)]
 
 

@@ -24,7 +24,11 @@ Direction = Literal["higher_is_better", "lower_is_better"]
 Kind = Literal["metric", "trace_metric"]
 
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}]")
+# A letter, a digit or a symbol that can be seen. U+2800 is the blank of Braille.
+_CONTENT = regex.compile(r"[[\p{L}\p{N}\p{S}]--[\p{Default_Ignorable_Code_Point}\u2800]]", regex.VERSION1)
 _ITEMS_SHOWN = 8
+#: For a metric that takes seconds on the largest row that it accepts.
+HEAVY_CPU_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,8 @@ class _MetricBase:
     unit: str | None = None
     direction: Direction = "higher_is_better"
     scorer_contract: ScorerContract = "per_row"
+    #: The CPU time that one row may take. A row that takes longer is an error row.
+    cpu_seconds: float = 3
 
     @property
     def reads_response(self) -> bool:
@@ -92,6 +98,7 @@ class TraceMetric(_MetricBase):
     accepts: ClassVar[tuple[Contract, ...]] = ("canonical_partition_v1",)
     #: Scores one session, trace or span. Raises `Unscorable` for one that has none.
     score: Callable[[Unit, Params], Grade | Question]
+    cpu_seconds: float = HEAVY_CPU_SECONDS
 
 
 Metric = RowMetric | TraceMetric
@@ -136,6 +143,11 @@ def response_in(cells: Cells) -> str:
 
 def is_blank(text: str) -> bool:
     return not _VISIBLE.search(text)
+
+
+def has_content(text: str) -> bool:
+    """False for bare punctuation too."""
+    return bool(_CONTENT.search(text))
 
 
 def normalize(text: str) -> str:

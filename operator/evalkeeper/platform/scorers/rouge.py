@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
-from evalkeeper.platform.scorers.metric import Cells, Params, RowMetric, reference_and_response
+from evalkeeper.platform.scorers.metric import HEAVY_CPU_SECONDS, Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.scorers.tokens import check_length, signs_conflict, words
 
 # rouge-score fills a table with a cell for each pair of words, so one runaway response could use all memory.
@@ -35,5 +35,6 @@ ROUGE = RowMetric(
     description="ROUGE-L F1 of the response against expected_output, by rouge-score, without stemming.",
     version=f"1+rouge-score.{version('rouge-score')}",
     score=_score,
+    cpu_seconds=HEAVY_CPU_SECONDS,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

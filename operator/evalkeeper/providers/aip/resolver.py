@@ -57,6 +57,7 @@ class Resolver:
         partitions = await self._partitions()
         if plan is None:
             return None
+        plan.check_references(self.partial)
         versions = {name: metric.version for name, metric in plan.metrics.items() if metric.version}
         rows = None
         if dataset:

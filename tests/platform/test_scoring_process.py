@@ -1,0 +1,61 @@
+"""A scorer that hangs, throws or kills its process costs its own score of one row."""
+
+import re
+
+import pytest
+
+from evalkeeper.platform.engine.scoring import ScoringProcess
+from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, TargetPlan, TargetScope
+from evalkeeper.platform.scorers.registry import METRICS
+from support import faulty_scorer
+
+
+@pytest.fixture
+async def process(monkeypatch):
+    monkeypatch.setitem(METRICS, faulty_scorer.FAULTY.name, faulty_scorer.FAULTY)
+    process = ScoringProcess(faulty_scorer.start)
+    yield process
+    await process.close()
+
+
+def new_plan():
+    metrics = [
+        MetricPlan(name=name, version="1", per_row=True, judged=False, params={}, pin=None, pin_id=None)
+        for name in ("llm.exact_match", "accuracy")
+    ]
+    return RunPlan.model_construct(targets=[TargetPlan(scope=TargetScope(), metrics=metrics, first_row=0, row_count=9)])
+
+
+async def score_all(process, plan, *responses):
+    rows = [RunRow(at, {"expected_output": text, "sut_response": text}) for at, text in enumerate(responses)]
+    scored = []
+    while len(scored) < len(rows):
+        scored += await process.score(plan, rows[len(scored) :])
+    return scored
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        ("exit", "failed on this row: SystemExit"),
+        ("spin", "llm.exact_match (was cut off|ended the scoring process)"),  # the latter on a crowded machine
+        ("sleep", "ended the scoring process twice"),
+        ("die", "ended the scoring process twice"),
+    ],
+)
+async def test_the_other_rows_and_metrics_keep_their_scores(process, fault, error):
+    scored = await score_all(process, new_plan(), "fine", fault, "fine")
+    assert [[each.value for each in row] for row in scored] == [[1, 1], [None, 1], [1, 1]]
+    assert re.search(error, scored[1][0].error)
+
+
+@pytest.mark.parametrize("fault", ["spin", "die"])
+async def test_such_a_run_then_shares_no_process_with_the_others(process, tmp_path, fault):
+    async def process_of(plan):
+        await score_all(process, plan, f"pid:{tmp_path / 'pid'}")
+        return (tmp_path / "pid").read_text()
+
+    faulty, other = new_plan(), new_plan()
+    assert await process_of(faulty) == await process_of(other)
+    await score_all(process, faulty, fault)
+    assert await process_of(faulty) != await process_of(other)
