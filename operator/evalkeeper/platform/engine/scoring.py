@@ -17,19 +17,18 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from evalkeeper.domain.errors import clip
+from evalkeeper.platform.engine.live_cells import cells_for
 from evalkeeper.platform.engine.time_limit import CLOCK_FACTOR, OutOfTime, enable_time_limits, time_limit
 from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, Score
 from evalkeeper.platform.schemas import SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import (
-    Cells,
     Grade,
     Metric,
     Question,
     TraceMetric,
     has_content,
     is_blank,
-    with_recorded_answer,
 )
 from evalkeeper.platform.scorers.registry import METRICS
 
@@ -73,28 +72,25 @@ def score_some(plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
 
 
 def score_row(row: RunRow, metrics: Sequence[MetricPlan]) -> list[Outcome]:
-    cells = row.cells if row.reply is None else {**row.cells, SUT_RESPONSE: row.reply.text or ""}
-    return [_score_safely(row, cells, metric) for metric in metrics]
+    return [_score_safely(row, metric) for metric in metrics]
 
 
-def _score_safely(row: RunRow, cells: Cells, planned: MetricPlan) -> Outcome:
+def _score_safely(row: RunRow, planned: MetricPlan) -> Outcome:
     """Whatever a scorer does costs only its own score of this row."""
     seconds = METRICS[planned.name].cpu_seconds
     try:
         with time_limit(seconds):
-            return _score(row, cells, planned)
+            return _score(row, planned)
     except OutOfTime:
         return Score(planned.name, error=f"{planned.name} was cut off after {seconds:g} s of CPU time on this row")
     except BaseException as error:  # a panic in a Rust extension is no `Exception`
         return Score(planned.name, error=f"{planned.name} failed on this row: {clip(repr(error), 300)}")
 
 
-def _score(row: RunRow, cells: Cells, planned: MetricPlan) -> Outcome:
+def _score(row: RunRow, planned: MetricPlan) -> Outcome:
     metric = METRICS[planned.name]
-    if row.failure is not None and SUT_RESPONSE in metric.required_columns:
-        return Score(metric.name, error=row.failure)
     try:
-        cells = with_recorded_answer(cells) if row.reply is None and metric.reads_response else cells
+        cells = cells_for(row, metric, planned)
         if not isinstance(metric, TraceMetric):
             found = metric.score(cells, planned.params)
         elif row.unit is not None:
