@@ -621,6 +621,25 @@ spec:
                       complete:
                         description: Whether the platform says that no other setting can.
                         type: boolean
+                  scoringServices:
+                    description: The connection of each http.scorer, by metric.
+                    type: object
+                    additionalProperties:
+                      description: An endpoint that the run calls, as it was at the launch.
+                      required: *id001
+                      type: object
+                      properties:
+                        id:
+                          description: Its id on the platform.
+                          type: string
+                        settings:
+                          description: Those that can change an answer, such as url and model. A prompt or a long
+                            value is shown as its digest.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        complete:
+                          description: Whether the platform says that no other setting can.
+                          type: boolean
                   partitions:
                     description: The type and the selector of each saved partition.
                     type: object

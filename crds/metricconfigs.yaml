@@ -117,7 +117,8 @@ spec:
                 - Delete
                 type: string
               metric:
-                description: The metric's name in the platform's registry, as in llm.exact_match.
+                description: The metric's name in the platform's registry, as in llm.exact_match, or an instance,
+                  as in llm.rubric/tone.
                 maxLength: 100
                 minLength: 1
                 type: string

@@ -642,15 +642,16 @@ spec:
             type: object
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
-                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).url)
-                ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).concurrency) ? 1 : 0) + (has(dyn(self).timeoutSeconds)
-                ? 1 : 0) + (has(dyn(self).maxRetries) ? 1 : 0) + (has(dyn(self).systemPrompt) ? 1 : 0) + (has(dyn(self).sampling)
-                ? 1 : 0) + (has(dyn(self).extraBody) ? 1 : 0) + (has(dyn(self).acceptFinishReasons) ? 1 : 0) + (has(dyn(self).caBundle)
-                ? 1 : 0) + (has(dyn(self).structuredOutput) ? 1 : 0) + (has(dyn(self).tools) ? 1 : 0) + (has(dyn(self).prices)
-                ? 1 : 0) + (has(dyn(self).apiKeySecretRef) ? 1 : 0) + (has(dyn(self).headers) ? 1 : 0)'
+                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).scorer)
+                ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).concurrency)
+                ? 1 : 0) + (has(dyn(self).timeoutSeconds) ? 1 : 0) + (has(dyn(self).maxRetries) ? 1 : 0) + (has(dyn(self).systemPrompt)
+                ? 1 : 0) + (has(dyn(self).sampling) ? 1 : 0) + (has(dyn(self).extraBody) ? 1 : 0) + (has(dyn(self).acceptFinishReasons)
+                ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).structuredOutput) ? 1 : 0) + (has(dyn(self).tools)
+                ? 1 : 0) + (has(dyn(self).prices) ? 1 : 0) + (has(dyn(self).apiKeySecretRef) ? 1 : 0) + (has(dyn(self).headers)
+                ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, http,
-                url, model, concurrency, timeoutSeconds, maxRetries, systemPrompt, sampling, extraBody, acceptFinishReasons,
-                caBundle, structuredOutput, tools, prices, apiKeySecretRef, headers
+                scorer, url, model, concurrency, timeoutSeconds, maxRetries, systemPrompt, sampling, extraBody,
+                acceptFinishReasons, caBundle, structuredOutput, tools, prices, apiKeySecretRef, headers
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -659,8 +660,11 @@ spec:
               message: must be an http or https URL, with no credentials or fragment
               rule: '!has(self.url) || self.url.matches(r''(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$'')'
             - fieldPath: .model
-              message: is required, unless http is given
-              rule: has(self.model) || has(self.http)
+              message: is required, unless http or scorer is given
+              rule: has(self.model) || has(self.http) || has(self.scorer) && self.scorer
+            - fieldPath: .scorer
+              message: 'does not go with http: a scoring service''s request and reply have a fixed shape'
+              rule: '!has(self.http) || !(has(self.scorer) && self.scorer)'
             - fieldPath: .systemPrompt
               message: 'is for a chat endpoint, and would be ignored: with http, a request is only http.body'
               rule: '!has(self.http) || !has(self.systemPrompt)'
@@ -774,13 +778,17 @@ spec:
                         minLength: 1
                         type: string
                 nullable: true
+              scorer:
+                description: True for a service of your own that scores rows for http.scorer.
+                default: false
+                type: boolean
               url:
-                description: 'With http, the whole URL. Otherwise the base URL: /chat/completions is added to its
-                  path, and a query is kept.'
+                description: 'With http or scorer, the whole URL. Otherwise the base URL: /chat/completions is added
+                  to its path, and a query is kept.'
                 maxLength: 2000
                 type: string
               model:
-                description: Sent with each call, and required unless http is given.
+                description: Sent with each call, and required unless http or scorer is given.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -2172,7 +2180,8 @@ spec:
                 - Delete
                 type: string
               metric:
-                description: The metric's name in the platform's registry, as in llm.exact_match.
+                description: The metric's name in the platform's registry, as in llm.exact_match, or an instance,
+                  as in llm.rubric/tone.
                 maxLength: 100
                 minLength: 1
                 type: string
@@ -2918,6 +2927,25 @@ spec:
                       complete:
                         description: Whether the platform says that no other setting can.
                         type: boolean
+                  scoringServices:
+                    description: The connection of each http.scorer, by metric.
+                    type: object
+                    additionalProperties:
+                      description: An endpoint that the run calls, as it was at the launch.
+                      required: *id001
+                      type: object
+                      properties:
+                        id:
+                          description: Its id on the platform.
+                          type: string
+                        settings:
+                          description: Those that can change an answer, such as url and model. A prompt or a long
+                            value is shown as its digest.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        complete:
+                          description: Whether the platform says that no other setting can.
+                          type: boolean
                   partitions:
                     description: The type and the selector of each saved partition.
                     type: object

@@ -10,9 +10,10 @@ from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Sever
 from evalkeeper.authoring.names import COMPONENT, misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
 from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source
-from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
+from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, services_named, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
+from evalkeeper.domain.interface import unfit_scorer
 from evalkeeper.resources.base import CONFIG_MAP, CREDENTIALS_LABEL, SECRET, Kind
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET, EvalDatasetSpec
@@ -130,6 +131,15 @@ def check_names(
                 yield FieldError((*ROOT, field), message), typo
         elif kind is EVAL_DATASET and partial.knows("project"):
             yield from _project(content.project, declared[name], typo)
+    connections = namespace.entries(EVAL_CONNECTION, platform)
+    for metric, name in services_named(content, namespace.pinned_params(platform, content), {}).items():
+        setting = "metric_configs" if metric in (content.metric_configs or ()) else "metric_config_refs"
+        if name not in connections:
+            message = _undeclared(EVAL_CONNECTION, name, connections, referrer)
+        else:
+            message = (spec := connections[name][-1].spec) and unfit_scorer(name, spec.interface())
+        if message:
+            yield FieldError((*ROOT, setting, metric), message), typo
 
 
 def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: ParsedObject[Any]) -> str | None:

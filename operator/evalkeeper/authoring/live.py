@@ -8,7 +8,7 @@ from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.authoring.references import on_the_run
 from evalkeeper.controllers.snapshots import stored_pin
-from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
+from evalkeeper.domain.config.content import Content, PartialConfig, RenderedConfig, services_named, split_dataset
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Sut
@@ -18,7 +18,7 @@ from evalkeeper.domain.interface import UNKNOWN
 from evalkeeper.domain.metric_params import check_params
 from evalkeeper.domain.plan import Plan, find_metric
 from evalkeeper.providers.aip.client import Aip
-from evalkeeper.providers.aip.resolver import Resolver
+from evalkeeper.providers.aip.resolver import Resolver, scoring_service
 from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
@@ -41,6 +41,10 @@ class _AsIfApplied:
         if not isinstance(partial.content, RenderedConfig):
             return await self._platform.check(partial, ceilings)
         return await Resolver(self, uncached, partial, partial.content).plan(ceilings)
+
+    async def check_services(self, content: Content, pinned: Mapping[str, Any], op_config: Mapping[str, Any]) -> None:
+        for metric, name in services_named(content, pinned, op_config).items():
+            await scoring_service(self, metric, name)
 
     async def registry(self) -> Mapping[str, Metric]:
         return await self._platform.registry()
@@ -127,12 +131,14 @@ async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], n
     elif obj.kind is EVAL_CONFIG:
         partial: PartialConfig = spec.content.partial()
         await catalog.check(partial, spec.ceilings or {})
-        await _pinned_params(platform, partial, namespace)
+        await catalog.check_services(partial.content, await _pinned_params(platform, partial, namespace), {})
     elif obj.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
         content = runnable_content(config.spec, spec.config or {})
         plan = await catalog.check(PartialConfig(content), config.spec.ceilings or {})
         assert plan is not None
-        plan.effective_params(await _pinned_params(platform, PartialConfig(content), namespace), spec.op_config or {})
+        pinned = await _pinned_params(platform, PartialConfig(content), namespace)
+        plan.effective_params(pinned, spec.op_config or {})
+        await catalog.check_services(content, pinned, spec.op_config or {})
 
 
 async def _pinned_params(

@@ -5,17 +5,18 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from evalkeeper.controllers.base import Controller, phase, readiness, watch_by
-from evalkeeper.controllers.entries.usage import check_entries, entry_indexes
+from evalkeeper.controllers.entries.usage import check_entries, check_references, entry_indexes, service_references
 from evalkeeper.controllers.frozen_templates import is_aip_template, mark_frozen, unmark_frozen
-from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ByPlatform
+from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ByPlatform, ScoringServices
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
 from evalkeeper.controllers.snapshots import check_rows, find_snapshot, fixed_datasets, freeze, stored_pin
-from evalkeeper.domain.config.content import PartialConfig, Pin
+from evalkeeper.domain.config.content import PartialConfig, Pin, services_named
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import Missing, Reason
 from evalkeeper.domain.plan import Plan, shadowed
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.port import Store
+from evalkeeper.resources.base import AnyObject
 from evalkeeper.resources.evalconfig import (
     EVAL_CONFIG,
     MAX_REMEMBERED_SCORES,
@@ -64,6 +65,10 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         for rows in fixed if spec.frozen else ():
             self.status.note_dataset(rows)
         pinned = await self._pinned_params(partial)
+        services = services_named(partial.content, pinned, {})
+        check_references(self.ctx, self.obj, service_references(services))
+        for metric, name in services.items():
+            await self.platform.scoring_service(metric, name)
         incomplete = plan.incomplete(pinned) if plan and not partial.unresolved else ()
         self.status.notice([*spec.notices(), *incomplete, *shadowed(partial.content, pinned, {})])
         if is_aip_template(self.obj):
@@ -186,6 +191,10 @@ def _indexes(config: EvalConfig) -> list[Hashable]:
     ]
 
 
+def _as_a_service(connection: AnyObject) -> list[Hashable]:
+    return [ScoringServices(platform_name(connection))] if connection.raw["spec"].get("scorer") else []
+
+
 CONTROLLER = Controller(
     EVAL_CONFIG,
     EvalConfigReconciler,
@@ -196,6 +205,7 @@ CONTROLLER = Controller(
         watch_by(METRIC_CONFIG, readiness, EVAL_CONFIG, ByPin),
         watch_by(EVAL_DATASET, readiness, EVAL_CONFIG, ByEntry),
         watch_by(EVAL_CONNECTION, readiness, EVAL_CONFIG, ByEntry),
+        watch_by(EVAL_CONNECTION, readiness, EVAL_CONFIG, ScoringServices, indexes=_as_a_service),
         watch_by(EVAL_RUN, phase, EVAL_CONFIG, ByConfig, keeps_deleted=True),
     ),
 )

@@ -51,6 +51,13 @@ class ByEntry:
 
 
 @dataclass(frozen=True, slots=True)
+class ScoringServices:
+    """The EvalConnections that score, and the configs with an `http.scorer`, whose pin may name any of them."""
+
+    platform: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class ByConfigMap:
     """The objects that read the ConfigMap of this name."""
 

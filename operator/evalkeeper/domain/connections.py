@@ -21,6 +21,7 @@ MAX_HEADERS = 16
 ONLY_HOW_IT_IS_CALLED = ("concurrency", "timeout_seconds", "max_retries", "ca_bundle")
 #: The settings that a JSON API would ignore.
 ONLY_FOR_CHAT = ("system_prompt", "sampling", "extra_body", "accept_finish_reasons", "tools")
+NOT_WITH_HTTP = "does not go with http: a scoring service's request and reply have a fixed shape"
 
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
 KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)
@@ -164,10 +165,12 @@ class ConnectionSettings(StrictModel):
 
     # First, since the rules for later fields depend on it.
     http: JsonApi | None = Field(None, exclude_if=operator.not_)
+    scorer: bool = Field(False, exclude_if=operator.not_)
+    """True for a service of your own that scores rows for http.scorer."""
     url: HttpUrl
-    """With http, the whole URL. Otherwise the base URL: /chat/completions is added to its path, and a query is kept."""
+    """With http or scorer, the whole URL. Otherwise /chat/completions is added to its path, and a query is kept."""
     model: _Text | None = Field(None, validate_default=True)
-    """Sent with each call, and required unless http is given."""
+    """Sent with each call, and required unless http or scorer is given."""
     concurrency: Annotated[int, Field(ge=1, le=256)] = 8
     """Calls in flight, across all runs."""
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
@@ -195,6 +198,8 @@ class ConnectionSettings(StrictModel):
     prices: Prices | None = Field(None, exclude_if=operator.not_)
 
     def interface(self) -> interface.Interface:
+        if self.scorer:
+            return interface.SCORING_SERVICE
         mapped = self.http.response if self.http else None
         returned = {
             interface.SUT_RESPONSE: not mapped or mapped.text,
@@ -210,18 +215,31 @@ class ConnectionSettings(StrictModel):
         reads = tuple(sorted(set(named) - {CONVERSATION, "input_id"}))
         return interface.Interface(tuple(key for key, is_so in returned.items() if is_so), reads, chat=not self.http)
 
+    @field_validator("scorer")
+    @classmethod
+    def _is_of_one_kind(cls, scorer: bool, info: ValidationInfo) -> bool:
+        if scorer and info.data.get("http"):
+            raise ValueError(NOT_WITH_HTTP)
+        return scorer
+
+    @field_validator("prices", *ONLY_FOR_CHAT)
+    @classmethod
+    def _is_not_for_a_scorer(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.data.get("scorer") and _is_set(value):
+            raise ValueError("would be ignored: a scoring service gets only the row and the response")
+        return value
+
     @field_validator("model")
     @classmethod
     def _is_named_for_chat(cls, model: str | None, info: ValidationInfo) -> str | None:
         if model is None and _is_chat(info):
-            raise ValueError("is required, unless http is given")
+            raise ValueError("is required, unless http or scorer is given")
         return model
 
     @field_validator(*ONLY_FOR_CHAT)
     @classmethod
     def _is_not_ignored(cls, value: Any, info: ValidationInfo) -> Any:
-        is_set = value.model_dump(exclude_none=True) if isinstance(value, Sampling) else value
-        if is_set and info.data.get("http"):
+        if _is_set(value) and info.data.get("http"):
             raise ValueError("is for a chat endpoint, and would be ignored: with http, a request is only http.body")
         return value
 
@@ -266,6 +284,10 @@ class ConnectionSettings(StrictModel):
         return body
 
 
+def _is_set(value: Any) -> bool:
+    return bool(value.model_dump(exclude_none=True) if isinstance(value, Sampling) else value)
+
+
 def _is_chat(info: ValidationInfo) -> bool:
     """False too where `http` is given and is invalid, which has its own error."""
-    return "http" in info.data and info.data["http"] is None
+    return "http" in info.data and info.data["http"] is None and not info.data.get("scorer")

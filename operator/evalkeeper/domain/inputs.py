@@ -58,11 +58,14 @@ class Inputs:
     versions: Mapping[str, str] = field(default_factory=dict)
     #: For an evaluation made of tasks: a digest of each dataset and model that it names, as in "dataset attacks".
     entities: Mapping[str, str] = field(default_factory=dict)
+    #: The connection of each `http.scorer`, by metric.
+    services: Mapping[str, Endpoint] = field(default_factory=dict)
 
     @property
     def digest(self) -> str:
         connections = [[each.id, dict(each.settings)] for each in (self.connection, self.judge)]
         rest = map(dict, (self.partitions, self.versions, self.entities))
+        connections += ([name, each.id, dict(each.settings)] for name, each in sorted(self.services.items()))
         return digest([self.dataset and self.dataset.digest, connections, *rest])
 
     @property
@@ -76,7 +79,8 @@ class Inputs:
         rows_known = self.dataset and (self.dataset.digest or not (other.dataset and other.dataset.digest))
         dataset = self.dataset if rows_known else other.dataset
         partitions, versions = {**other.partitions, **self.partitions}, {**other.versions, **self.versions}
-        return Inputs(dataset, connection, judge, partitions, versions, {**other.entities, **self.entities})
+        entities, services = {**other.entities, **self.entities}, {**other.services, **self.services}
+        return Inputs(dataset, connection, judge, partitions, versions, entities, services)
 
 
 class InputChange(NamedTuple):
@@ -105,6 +109,10 @@ def differences(before: Inputs, after: Inputs) -> Iterator[InputChange]:
     for name in sorted(before.versions.keys() & after.versions.keys()):
         if before.versions[name] != after.versions[name]:
             yield InputChange("metric", name, f"the version of {name}", before.versions[name], after.versions[name])
+    # Another connection's name shows as a difference in the metric's params.
+    for name in sorted(before.services.keys() & after.services.keys()):
+        settings = before.services[name].settings, after.services[name].settings
+        yield from changed("metric", name, f"the {name} service's ", *settings)
     yield from changed("entity", None, "the ", before.entities, after.entities, whole=False)
 
 

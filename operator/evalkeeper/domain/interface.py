@@ -49,12 +49,15 @@ class Interface:
     chat: bool = True
     #: False where the platform does not describe the connection, which may then return more.
     exact: bool = True
+    #: True for the service of an `http.scorer`.
+    scores: bool = False
 
 
 #: All that is known of a hosted platform's connection.
 TEXT_ONLY = Interface((SUT_RESPONSE,), exact=False)
 #: For a connection that is yet to be named, as in a template. It fits every metric.
 UNKNOWN = Interface((*OUTPUTS, *USAGE), exact=False)
+SCORING_SERVICE = Interface((), chat=False, scores=True)
 
 
 def measures(metric: ReadsColumns, connection: Interface) -> bool:
@@ -66,6 +69,9 @@ def missing_columns(
     metric: ReadsColumns, columns: Collection[str] | None, connection: Interface | None
 ) -> Iterator[str]:
     """Why the metric would lack a column. `columns` are the dataset's, and None where they are not known."""
+    if connection and connection.scores:
+        yield f"{metric.name} needs a system under test, and the connection is a scoring service"
+        return
     wanted = [each for each in metric.required_columns if not (connection and each in connection.returns)]
     absent = [each for each in wanted if columns and each not in columns]
     only_live: Collection[str] = USAGE
@@ -98,4 +104,11 @@ def unfilled_body(name: str, connection: Interface, columns: Collection[str] | N
 
 
 def unfit_judge(name: str, connection: Interface) -> str | None:
-    return None if connection.chat else f"connection {name!r} has `http`, and a judge must be a chat connection"
+    field = "scorer" if connection.scores else "http"
+    return None if connection.chat else f"connection {name!r} has `{field}`, and a judge must be a chat connection"
+
+
+def unfit_scorer(name: str, connection: Interface) -> str | None:
+    if connection.scores or not connection.exact:
+        return None
+    return f"connection {name!r} is no scoring service: name one that has `scorer: true`"

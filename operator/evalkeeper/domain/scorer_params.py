@@ -97,6 +97,11 @@ def missing_reference(metric: str, params: Mapping[str, Any], columns: tuple[str
     return f"{metric} needs the column {_REFERENCE}: add that to the dataset, or give the metric the param {keys}"
 
 
+def connections_named(*layers: Mapping[str, Any]) -> dict[str, str]:
+    """The connection of each `http.scorer`. The layers are params by metric, lowest first."""
+    return {metric: name for each in layers for metric in each if (name := connection_named(metric, each[metric]))}
+
+
 def connection_named(metric: str, params: Any) -> str | None:
     """The connection that this metric calls for its scores, if it calls one."""
     name = flatten(params).get("connection") if scorer_of(metric) == HTTP_SCORER and isinstance(params, dict) else None

@@ -31,6 +31,8 @@ class MetricPlan(BaseModel, frozen=True):
     params: dict[str, Any]
     pin: Pin | None
     pin_id: str | None
+    #: The connection that gives this metric's scores, for `http.scorer`.
+    service: AnyConnection | None = None
     #: True if it scores something that the run's connection returns. Older plans lack it, and had only the response.
     live: bool = False
 
@@ -99,6 +101,15 @@ class RunPlan(BaseModel, frozen=True):
 
     def repeat_of(self, position: int) -> int:
         return position % self.repeats
+
+    @property
+    def services(self) -> dict[str, AnyConnection]:
+        """The scoring services, by id."""
+        return {metric.service.id: metric.service for metric in self.metrics if metric.service}
+
+    @property
+    def called(self) -> list[AnyConnection]:
+        return list(filter(None, (self.connection, self.judge_in_use, *self.services.values())))
 
     def target_index(self, position: int) -> int:
         return next(index for index, target in enumerate(self.targets) if position in target.rows)

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.inputs import Inputs
+from evalkeeper.domain.inputs import Endpoint, Inputs
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.validation import Incompatible, Mismatch
 
@@ -121,6 +121,9 @@ class ConfigPlatform(Protocol):
     def connections(self) -> EntryStore | None: ...
 
     async def registry(self) -> Mapping[str, Metric]: ...
+
+    async def scoring_service(self, metric: str, name: str) -> Endpoint:
+        """The connection that an `http.scorer` names. Raises if there is none, or if it is of another kind."""
 
     async def declares_pruning(self) -> bool:
         """Whether it can remove the rows of old dataset versions."""

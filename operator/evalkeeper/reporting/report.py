@@ -176,6 +176,8 @@ class Report:
             yield "Served models", ", ".join(pinned.served_models or ())
             yield "Judge", pinned.judge and _described(pinned.inputs.judge)
             yield "Judge's served models", ", ".join(pinned.judge_served_models or ())
+            for name, service in pinned.inputs.services.items():
+                yield "Scoring service", f"{name}: {_described(service)}"
             for name, selection in (pinned.partitions or {}).items():
                 yield "Partition", f"{name}: {canonical_json(selection)}"
             yield (

@@ -10,6 +10,7 @@ from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import (
     KEY_IN_A_QUERY,
     MAX_HEADERS,
+    NOT_WITH_HTTP,
     ONLY_HOW_IT_IS_CALLED,
     RESERVED_HEADERS,
     ConnectionSettings,
@@ -24,10 +25,16 @@ from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectN
 from evalkeeper.resources.published import EntrySpec, EntryStatus
 
 _ONE_VALUE = "give one of value and secretKeyRef"
+_SCORER = "has(self.scorer) && self.scorer"
 #: What `ConnectionSettings` and `check_headers` refuse, as far as CEL can tell. It cannot read free-form JSON.
 _RULES = (
     published.URL_IS_HTTP,
-    rule("has(self.model) || has(self.http)", "is required, unless http is given", fieldPath=".model"),
+    rule(
+        f"has(self.model) || has(self.http) || {_SCORER}",
+        "is required, unless http or scorer is given",
+        fieldPath=".model",
+    ),
+    rule(f"!has(self.http) || !({_SCORER})", NOT_WITH_HTTP, fieldPath=".scorer"),
     rule(
         "!has(self.http) || !has(self.systemPrompt)",
         "is for a chat endpoint, and would be ignored: with http, a request is only http.body",

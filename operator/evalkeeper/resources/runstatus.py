@@ -179,6 +179,8 @@ class Pinned(StatusModel):
     """The judge's connection."""
     judge_connection: PinnedConnection | None = None
     """That connection's settings."""
+    scoring_services: dict[str, PinnedConnection] | None = None
+    """The connection of each http.scorer, by metric."""
     partitions: dict[str, dict[str, Any]] | None = None
     """The type and the selector of each saved partition."""
     metric_versions: dict[str, str] | None = None
@@ -205,6 +207,8 @@ class Pinned(StatusModel):
     def pin(self, inputs: Inputs) -> Self:
         self.dataset_digest = inputs.dataset.digest if inputs.dataset else None
         self.connection, self.judge_connection = map(PinnedConnection.of, (inputs.connection, inputs.judge))
+        services = {name: pinned for name, each in inputs.services.items() if (pinned := PinnedConnection.of(each))}
+        self.scoring_services = services or None
         self.partitions = {name: dict(selection) for name, selection in inputs.partitions.items()} or None
         self.metric_versions = dict(inputs.versions) or None
         self.entities = dict(inputs.entities) or None
@@ -222,6 +226,7 @@ class Pinned(StatusModel):
             self.partitions or {},
             self.metric_versions or {},
             self.entities or {},
+            {name: Endpoint(**vars(each)) for name, each in (self.scoring_services or {}).items()},
         )
 
     @property

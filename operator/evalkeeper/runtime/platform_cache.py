@@ -14,6 +14,7 @@ from evalkeeper.controllers.base import Stale
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Metric, Record
 from evalkeeper.domain.errors import ReconcileError
+from evalkeeper.domain.inputs import Endpoint
 from evalkeeper.domain.plan import Plan
 from evalkeeper.providers.port import ConfigPlatform, Platform, Store, T
 
@@ -56,6 +57,9 @@ class _CachedPlatform:
 
     async def registry(self) -> Mapping[str, Metric]:
         return await self._lookup(self._platform.registry)
+
+    async def scoring_service(self, metric: str, name: str) -> Endpoint:
+        return await self._lookup(self._platform.scoring_service, metric, name)
 
     async def declares_pruning(self) -> bool:
         return await self._lookup(self._platform.declares_pruning)

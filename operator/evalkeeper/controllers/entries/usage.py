@@ -1,20 +1,22 @@
 """What a config or a run needs of the EvalDatasets and EvalConnections that its content names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from evalkeeper.controllers.base import Context
 from evalkeeper.controllers.entries.declarations import read_declaration
 from evalkeeper.controllers.entries.reconciler import store_of
-from evalkeeper.controllers.indexes import ByEntry
+from evalkeeper.controllers.indexes import ByEntry, ScoringServices
 from evalkeeper.domain.config.content import Content, PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.config.fields import template_key
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import SPEC_ERRORS, Invalid, Missing, Reason, Waiting
+from evalkeeper.domain.instances import scorer_of
 from evalkeeper.domain.ownership import owner_of
+from evalkeeper.domain.scorer_params import HTTP_SCORER
 from evalkeeper.providers.port import EntryStore, Platform
 from evalkeeper.resources.base import AnyObject, Kind
 from evalkeeper.resources.evalconfig import EvalConfig
@@ -57,7 +59,11 @@ def references(content: Content) -> Iterator[Reference]:
         yield Reference("judge_connection_id", EVAL_CONNECTION, content.judge_connection_id)
 
 
-def entry_indexes(config: EvalConfig) -> Iterator[ByEntry]:
+def service_references(named: Mapping[str, str]) -> list[Reference]:
+    return [Reference(f"metric_configs.{metric}.connection", EVAL_CONNECTION, name) for metric, name in named.items()]
+
+
+def entry_indexes(config: EvalConfig) -> Iterator[ByEntry | ScoringServices]:
     """From the raw spec, since parsing every config that is cached would be slow."""
     content = config.raw["spec"]["content"]
     defaults = {each["key"]: each.get("default_value") for each in content.get("config_spec", ())}
@@ -65,11 +71,17 @@ def entry_indexes(config: EvalConfig) -> Iterator[ByEntry]:
         name = defaults.get(key) if (key := template_key(content.get(field))) else content.get(field)
         if isinstance(name, str):
             yield ByEntry(platform_name(config), kind.name, split_dataset(name)[0])
+    if HTTP_SCORER in map(scorer_of, (*content.get("metric_configs", ()), *content.get("metric_config_refs", ()))):
+        yield ScoringServices(platform_name(config))
 
 
 def check_entries(ctx: Context, config: EvalConfig, partial: PartialConfig) -> None:
     """A config is not Ready while an entry that it names is not. From the cache."""
-    for ref in (each for each in references(partial.content) if partial.knows(each.field)):
+    check_references(ctx, config, (each for each in references(partial.content) if partial.knows(each.field)))
+
+
+def check_references(ctx: Context, config: EvalConfig, refs: Iterable[Reference]) -> None:
+    for ref in refs:
         index, path = ByEntry(platform_name(config), ref.kind.name, ref.name), (*ROOT, ref.field)
         for entry in ctx.cluster.find(ref.kind, config.meta.namespace, index):
             if entry.stalled and not ref.excuses(entry):

@@ -6,16 +6,19 @@ from typing import Any
 
 from evalkeeper.controllers.base import Context
 from evalkeeper.controllers.entries.usage import check_entries, references
-from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin
-from evalkeeper.domain.config.content import Content, PartialConfig
+from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ScoringServices
+from evalkeeper.domain.config.content import Content, PartialConfig, services_named
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Invalid, Missing, Reason, ReconcileError, Waiting
+from evalkeeper.domain.instances import scorer_of
+from evalkeeper.domain.scorer_params import HTTP_SCORER
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION, EvalConnection
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalgate import EvalGate, check_config
 from evalkeeper.resources.evalrun import given_with_nulls
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
-from evalkeeper.resources.published import platform_name
+from evalkeeper.resources.published import config_name, platform_name
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,19 @@ def _inputs(ctx: Context, config: EvalConfig, content: Content) -> Iterator[obje
     for pin in content.pins:
         declared = ctx.cluster.find(METRIC_CONFIG, namespace, ByPin(platform, pin))
         yield sorted({digest(each.raw["spec"].get("params", {})) for each in declared})
+    for service in _services(ctx, config, content):
+        yield digest([config_name(service), service.spec.pins()])
+
+
+def _services(ctx: Context, config: EvalConfig, content: Content) -> list[EvalConnection]:
+    """Those that the content's `http.scorer`s call. A pin that only the platform holds may name any of them."""
+    namespace, platform = config.meta.namespace, platform_name(config)
+    pins = [pin for pin in content.pins if scorer_of(pin.metric) == HTTP_SCORER]
+    declared = {pin: ctx.cluster.find(METRIC_CONFIG, namespace, ByPin(platform, pin)) for pin in pins}
+    pinned = {pin.metric: each.raw["spec"].get("params", {}) for pin in pins for each in declared[pin]}
+    names = services_named(content, pinned, {}).values()
+    every = sorted(ctx.cluster.find(EVAL_CONNECTION, namespace, ScoringServices(platform)), key=config_name)
+    return [each for each in every if config_name(each) in names or not all(declared.values())]
 
 
 def _obstacle(ctx: Context, config: EvalConfig, content: Content) -> ReconcileError | None:

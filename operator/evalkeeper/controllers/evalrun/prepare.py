@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalkeeper.controllers.base import Context
-from evalkeeper.controllers.entries.usage import Reference, references, require_published
+from evalkeeper.controllers.entries.usage import Reference, references, require_published, service_references
 from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, resolve, stored_pin
 from evalkeeper.domain.baseline import Tolerance, refuse_if_any, relevant, tolerances
-from evalkeeper.domain.config.content import Content, Pin, RenderedConfig
+from evalkeeper.domain.config.content import Content, Pin, RenderedConfig, services_named
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import at
 from evalkeeper.domain.digest import digest, same, short
@@ -72,6 +72,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     _require_ready(ctx, run, config)
     pinned_params, op_config = {pin.metric: record.body for pin, record in pins.items()}, run.spec.op_config or {}
     params = plan.effective_params(pinned_params, op_config)
+    plan = await _with_services(ctx, platform, config, plan, services_named(content, pinned_params, op_config))
     notices = [
         *(field_error.under(*ROOT) for field_error in content.ignored()),
         *shadowed(content, pinned_params, op_config),
@@ -112,6 +113,15 @@ async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content
         await require_published(ctx, platform, config, [Reference("sut_id", EVAL_CONNECTION, called)], set())
         return await resolve(platform, content, ceilings)
     return plan
+
+
+async def _with_services(
+    ctx: Context, platform: Platform, config: EvalConfig, plan: Plan, named: Mapping[str, str]
+) -> Plan:
+    """Only the merged params tell which connection an `http.scorer` calls."""
+    await require_published(ctx, platform, config, service_references(named), set())
+    services = {metric: await platform.scoring_service(metric, name) for metric, name in named.items()}
+    return replace(plan, inputs=replace(plan.inputs, services=services))
 
 
 def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:

@@ -9,6 +9,7 @@ from evalkeeper.domain.config.parsing import parse
 from evalkeeper.domain.config.schema import ConfigSchema
 from evalkeeper.domain.entities import MetricSelection
 from evalkeeper.domain.errors import FieldError, Path
+from evalkeeper.domain.scorer_params import connections_named
 from evalkeeper.domain.validation import target_errors
 
 
@@ -60,6 +61,11 @@ class Content(Protocol):
 
 def metric_names(content: Content) -> set[str]:
     return {name for selection in content.selections for name in selection.metrics}
+
+
+def services_named(content: Content, pinned: Mapping[str, Any], op_config: Mapping[str, Any]) -> dict[str, str]:
+    """The connection of each `http.scorer`. `pinned` has the params of the content's pins, by metric."""
+    return connections_named(pinned, *(each.inline for each in content.selections), op_config)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,11 @@ class TargetView(BaseModel):
         )
 
 
+class ServiceView(BaseModel):
+    id: str
+    pinned_settings: dict[str, Any]
+
+
 class RunView(OrmModel):
     id: str
     workspace_id: str
@@ -75,6 +80,8 @@ class RunView(OrmModel):
     judge_connection_id: str | None
     judge_settings: dict[str, Any] | None
     judge_model: str | None
+    #: The connection of each `http.scorer`, by metric.
+    scoring_services: dict[str, ServiceView]
     pipeline: Pipeline | None
     targets: list[TargetView] | None
     metrics: list[str]
@@ -105,6 +112,11 @@ class RunView(OrmModel):
             "judge_connection_id": judge and judge.id,
             "judge_settings": judge and judge.pins(),
             "judge_model": judge and judge.model,
+            "scoring_services": {
+                metric.name: ServiceView(id=service.id, pinned_settings=service.pins())
+                for metric in plan.metrics
+                if (service := metric.service)
+            },
             "targets": [TargetView.of(target) for target in plan.targets] if plan.pipeline else None,
             "metrics": list(dict.fromkeys(metric.name for metric in plan.metrics)),
             "metric_versions": {metric.name: metric.version for metric in plan.metrics},

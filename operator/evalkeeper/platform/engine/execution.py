@@ -19,6 +19,7 @@ from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, RunRow, Score, 
 from evalkeeper.platform.store.runs import StoredRun
 from evalkeeper.platform.targets.endpoint import CircuitBreaker, EndpointAccess
 from evalkeeper.platform.targets.limiter import Limiters
+from evalkeeper.platform.targets.scoring_service import ScoringService
 from evalkeeper.platform.targets.system import SystemUnderTest, open_system
 
 log = logging.getLogger(__name__)
@@ -81,10 +82,12 @@ class Execution:
         self._to_judge = BatchQueue[tuple[ScoredRow, JudgeRequest]](1, 0)
         self._to_store = BatchQueue[ScoredRow](_BATCH_ROWS, _PACE_SECONDS)
         # A crash loses the rows that are started and not stored, so few may queue for a slow judge.
-        sut, judge = self._plan.connection, self._plan.judge_in_use
-        self._is_judged = judge is not None
+        sut, graders = self._plan.connection, (self._plan.judge_in_use, *self._plan.services.values())
+        grading = sum(each.concurrency for each in graders if each)
+        self._is_judged = grading > 0
+        self._services: dict[str, ScoringService] = {}
         self._row_slots = asyncio.Semaphore(
-            (sut.concurrency if sut else 0) + (2 * judge.concurrency + 8 if judge else 4 * _BATCH_ROWS)
+            (sut.concurrency if sut else 0) + (2 * grading + 8 if grading else 4 * _BATCH_ROWS)
         )
 
     async def finish(self) -> None:
@@ -108,6 +111,9 @@ class Execution:
             if connection := self._plan.judge_in_use:
                 endpoint = await self._endpoint(stack, connection, None, from_first_row)
                 judge = await stack.enter_async_context(Judge(endpoint))
+            for name, connection in self._plan.services.items():
+                endpoint = await self._endpoint(stack, connection, None, from_first_row)
+                self._services[name] = await stack.enter_async_context(ScoringService(endpoint))
             await self._run_stages(claimed, sut, judge)
 
     async def _endpoint(
@@ -200,22 +206,26 @@ class Execution:
         """A question holds three copies of a row: the texts, the message's JSON, and the request body."""
         if not self._is_judged:
             return 0
-        questions = sum(metric.judged for metric in self._plan.target_of(row.position).metrics)
+        questions = sum(bool(metric.judged or metric.service) for metric in self._plan.target_of(row.position).metrics)
         return questions * (3 * self._memory(row) + _VERDICT_BYTES)
 
     async def _judge_all(self, judge: Judge | None) -> None:
         async with asyncio.TaskGroup() as calls:
             while taken := await self._to_judge.take():
-                if judge is None:
+                service = taken[0][1].metric.service
+                if (grader := self._services[service.id] if service else judge) is None:
                     raise TypeError("a metric that does not declare requires_judge asked for one")
-                await judge.limiter.acquire()
-                calls.create_task(self._judge(judge, *taken.pop())).add_done_callback(judge.limiter.release)
+                await grader.limiter.acquire()
+                calls.create_task(self._judge(grader, *taken.pop())).add_done_callback(grader.limiter.release)
         self._to_store.close()
 
-    async def _judge(self, judge: Judge, row: ScoredRow, request: JudgeRequest) -> None:
+    async def _judge(self, judge: Judge | ScoringService, row: ScoredRow, request: JudgeRequest) -> None:
         metric = request.metric
         try:
-            grade = await judge.assess(request.question, metric.params, row.judge_models)
+            if isinstance(judge, ScoringService):
+                grade = await judge.grade(metric.name, request.question)
+            else:
+                grade = await judge.assess(request.question, metric.params, row.judge_models)
             row.scores.append(checked_score(metric.name, grade))
         except Unscorable as error:
             row.scores.append(Score(metric.name, error=error.message))

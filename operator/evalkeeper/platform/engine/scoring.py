@@ -42,7 +42,7 @@ _NEARLY = 0.8
 
 @dataclass(frozen=True, slots=True)
 class JudgeRequest:
-    """A score that only the judge can give."""
+    """A score that only the judge, or a scoring service, can give."""
 
     metric: MetricPlan
     question: Question

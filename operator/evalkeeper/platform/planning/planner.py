@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
-from evalkeeper.domain.interface import measures, unfilled_body, unfit_judge
+from evalkeeper.domain.interface import measures, unfilled_body, unfit_judge, unfit_scorer
 from evalkeeper.domain.metric_params import check_params, effective_params
-from evalkeeper.domain.scorer_params import check_metric_params
+from evalkeeper.domain.scorer_params import check_metric_params, connection_named
 from evalkeeper.domain.validation import uncalled_sut, unrepeatable
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
@@ -198,6 +198,9 @@ def _plan_metric(
     params = effective_params(metric.default_params, *layers.values())
     if "required" in metric.config_schema:
         check_params(params, metric.config_schema, (inline_field, name), complete=True)
+    service = _connection(db, request.workspace, connection_named(name, params))
+    if service and (cause := unfit_scorer(service.id, service.interface())):
+        raise InvalidInput(f"{name}: {cause}")
     return MetricPlan(
         name=name,
         version=metric.version,
@@ -206,6 +209,7 @@ def _plan_metric(
         params=params,
         pin=pin,
         pin_id=pinned.id if pinned else None,
+        service=service,
         live=live,
     )
 

@@ -43,7 +43,7 @@ class Grade:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """What a judged metric returns in place of a score: the request to the judge."""
+    """What a judged metric returns in place of a score: the request to the judge, or to a scoring service."""
 
     #: What to judge, and what each level stands for. Never text from a dataset or a model.
     rubric: str

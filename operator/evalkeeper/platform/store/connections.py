@@ -89,7 +89,7 @@ def unused_secrets(db: Connection, workspace: str | None = None) -> list[dict[st
     needed = [
         _secrets_key(connection)
         for plan in map(RunPlan.model_validate, db.scalars(unfinished))
-        for connection in (plan.connection, plan.judge_in_use)
+        for connection in plan.called
         if isinstance(connection, NamespaceConnection)
     ]
     return [key for key in map(_key_of_row, retired) if key not in needed]

@@ -139,7 +139,7 @@ def ended_among(db: Connection, run_ids: Collection[str]) -> list[str]:
 def create(
     db: Connection, workspace: str, plan: RunPlan, version_seq: int, idempotency_key: str | None, request_digest: str
 ) -> StoredRun:
-    called = plan.connection or plan.judge_in_use
+    called = next(iter(plan.called), None)
     values: dict[str, object] = {
         "id": new_id(),
         "workspace_id": workspace,

@@ -18,7 +18,7 @@ class Transport:
         connection = endpoint.connection
         base = urlsplit(connection.url)
         chat_url = base._replace(path=f"{base.path.rstrip('/')}/chat/completions").geturl()
-        url = connection.url if connection.http else chat_url
+        url = connection.url if connection.http or connection.scorer else chat_url
         self._options: dict[str, Any] = {"ssl": tls_context(connection.ca_bundle) or True, "allow_redirects": False}
         self._urls = itertools.cycle(
             [urlsplit(url)._replace(netloc=address).geturl() for address in endpoint.addresses or ()] or [url]

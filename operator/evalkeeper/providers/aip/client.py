@@ -19,7 +19,15 @@ from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
-from evalkeeper.providers.aip.resolver import Resolver, as_judge, connection_of, inputs_of, params_of, selection_of
+from evalkeeper.providers.aip.resolver import (
+    Resolver,
+    as_judge,
+    connection_of,
+    inputs_of,
+    params_of,
+    scoring_service,
+    selection_of,
+)
 from evalkeeper.providers.aip.results import read_results, read_rows
 from evalkeeper.providers.http import Session
 from evalkeeper.providers.port import Absent, Contended, LaunchRequest, LookupCache, Unauthorized, uncached
@@ -125,6 +133,9 @@ class Aip:
     async def connection(self, connection_id: str) -> Endpoint | None:
         found = await self.api.get_if_there(wire.Connection, wire.item(wire.CONNECTIONS, connection_id))
         return connection_of(found, self.api.session.quote) if found else None
+
+    async def scoring_service(self, metric: str, name: str) -> Endpoint:
+        return await scoring_service(self, metric, name)
 
     async def inputs_now(self, pinned: Inputs) -> Inputs:
         now = [

@@ -11,7 +11,15 @@ from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Scop
 from evalkeeper.domain.errors import FieldError, Invalid, Missing, Path, Reason, invalid_fields
 from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
-from evalkeeper.domain.interface import TEXT_ONLY, UNKNOWN, Interface, measures, unfilled_body, unfit_judge
+from evalkeeper.domain.interface import (
+    TEXT_ONLY,
+    UNKNOWN,
+    Interface,
+    measures,
+    unfilled_body,
+    unfit_judge,
+    unfit_scorer,
+)
 from evalkeeper.domain.plan import Plan, make_plan
 from evalkeeper.domain.validation import uncalled_sut
 from evalkeeper.providers.aip import wire
@@ -142,6 +150,15 @@ class Resolver:
         return selections
 
 
+async def scoring_service(catalog: Lookups, metric: str, name: str) -> Endpoint:
+    where = (f"params of {metric}", "connection")
+    if (found := await catalog.connection(name)) is None:
+        raise Missing.at(Reason.CONNECTION_NOT_FOUND, where, f"the platform has no connection {name!r}: {_FIX}")
+    if cause := unfit_scorer(name, found.interface):
+        raise Invalid.at(Reason.INVALID_PARAMS, where, cause)
+    return found
+
+
 def _unreported(plan: Plan, inputs: Inputs) -> Iterator[str]:
     if not (inputs.dataset and inputs.dataset.digest):
         yield "the dataset's rows"
@@ -170,7 +187,9 @@ MAX_SETTINGS = 24
 def connection_of(found: wire.Connection, quote: Quote) -> Endpoint:
     if found.pinned_settings is not None:
         said = found.takes_and_returns
-        interface = Interface(tuple(said.returns), tuple(said.reads), said.chat) if said else TEXT_ONLY
+        interface = TEXT_ONLY
+        if said:
+            interface = Interface(tuple(said.returns), tuple(said.reads), said.chat, scores=said.scores)
         return Endpoint(found.id, _shown(found.pinned_settings, quote), complete=True, interface=interface)
     # A hosted platform's other fields could be keys, or times that change with no effect.
     sampling = {key: value for key, value in (found.sampling or {}).items() if value is not None}
@@ -212,6 +231,7 @@ def inputs_of(run: wire.Run, quote: Quote) -> Inputs:
         as_judge(_called(run, run.judge_connection_id, "judge_settings", judge_model, quote)),
         partitions,
         run.metric_versions or {},
+        services={metric: connection_of(each, quote) for metric, each in (run.scoring_services or {}).items()},
     )
 
 

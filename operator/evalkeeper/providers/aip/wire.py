@@ -183,6 +183,7 @@ class ConnectionInterface(Wire):
     returns: list[str]
     reads: list[str]
     chat: bool
+    scores: bool = False
 
 
 class Connection(Entity):
@@ -235,6 +236,7 @@ class Run(Wire):
     judge_settings: dict[str, Any] | None = None
     judge_connection_id: str | None = None
     judge_model: str | None = None
+    scoring_services: dict[str, Connection] | None = None
     metric_versions: dict[str, Version] | None = None
     effective_params: dict[str, dict[str, Any]] | None = None
     targets: list[Target] | None = None

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run, RunState
 from evalkeeper.domain.errors import Invalid, Missing, Reason
-from evalkeeper.domain.inputs import Inputs
+from evalkeeper.domain.inputs import Endpoint, Inputs
 from evalkeeper.domain.plan import Plan
 from evalkeeper.providers.http import Session, body_of, read
 from evalkeeper.providers.latticeflow import wire
@@ -165,6 +165,9 @@ class LatticeFlow:
 
     async def inputs_now(self, pinned: Inputs) -> Inputs:
         return Inputs(entities={name: await self._content(*name.split(" ", 1)) or "gone" for name in pinned.entities})
+
+    async def scoring_service(self, metric: str, name: str) -> Endpoint:
+        raise Invalid(Reason.UNSUPPORTED, f"LatticeFlow has no {metric}: put the scorer in a task")
 
     async def declares_pruning(self) -> bool:
         return False

@@ -1,0 +1,105 @@
+"""The CPU time that each scorer takes for one row, on answers of 30 and of 3,000 words.
+
+The floor is parsing the row's cells from JSON, as the platform does to read a row. For a judged metric and for
+http.scorer, the time is that of preparing the request.
+"""
+
+import json
+import random
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from timing import table
+
+from evalkeeper.domain.interface import USAGE
+from evalkeeper.platform.engine.scoring import score_row
+from evalkeeper.platform.engine.time_limit import enable_time_limits
+from evalkeeper.platform.model import MetricPlan, RunRow, Score
+from evalkeeper.platform.scorers.metric import RowMetric
+from evalkeeper.platform.scorers.registry import METRICS
+
+WORDS = (30, 3000)
+VOCABULARY = [
+    "the",
+    "a",
+    "refund",
+    "order",
+    "parcel",
+    "within",
+    "days",
+    "takes",
+    "we",
+    "you",
+    "can",
+    "your",
+    "of",
+    "to",
+    "store",
+    "credit,",
+    "return.",
+    "30",
+    "$4,000",
+]
+ITEMS = {"type": "array", "items": {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}}
+PARAMS: dict[str, dict[str, Any]] = {
+    "text.contains": {"all": ["refund", "days"], "none": ["I can't", "password"], "ignore_case": True},
+    "text.regex": {"pattern": r"ORD-\d{6}\b"},
+    "json.valid/schema": {"schema": ITEMS},
+    "llm.rubric": {"rubric": "It is polite."},
+    "http.scorer": {"connection": "grader"},
+}
+
+
+def cells_of(metric: str, words: int) -> dict[str, str]:
+    def text(seed: int) -> list[str]:
+        return [*random.Random(seed).choices(VOCABULARY, k=words - 2), "we\u2019ll", "12."]
+
+    answer = text(0)
+    passages = [" ".join(answer[start : start + 10]) for start in range(0, words, 10)]
+    calls = json.dumps([{"name": "search", "arguments": {"query": " ".join(answer)}}])
+    as_json = json.dumps([{"text": each} for each in passages])
+    return {
+        "prompt": "How do refunds work?",
+        "expected_output": " ".join(text(1)),
+        "sut_response": as_json if metric.startswith("json.") else " ".join(answer),
+        "retrieved_context": json.dumps(passages),
+        "reference_contexts": json.dumps(passages[-2:]),
+        "tool_calls": calls,
+        "expected_tool_calls": calls,
+    }
+
+
+def microseconds(work: Callable[[], object]) -> float:
+    count, started = 0, time.process_time()
+    while (spent := time.process_time() - started) < 0.2:
+        for _ in range(batch := count or 1):
+            work()
+        count += batch
+    return spent / count * 1e6
+
+
+def measure(name: str, words: int) -> float:
+    params = METRICS[name].default_params | PARAMS.get(name, {})
+    plan = MetricPlan(name=name, version="1", per_row=True, judged=False, params=params, pin=None, pin_id=None)
+    work = partial(score_row, RunRow(0, cells_of(name, words)), [plan])
+    [outcome] = work()
+    if isinstance(outcome, Score) and outcome.error:
+        raise SystemExit(f"{name}: {outcome.error}")
+    return microseconds(work)
+
+
+def main() -> None:
+    enable_time_limits()
+    of_text = [name for name, each in METRICS.items() if isinstance(each, RowMetric) and "gdi_text_v1" in each.accepts]
+    floors = [microseconds(partial(json.loads, json.dumps(cells_of("", words)))) for words in WORDS]
+    rows = [["floor: parse the row", *(f"{floor:,.0f} µs" for floor in floors)]]
+    for name in sorted({*of_text, *PARAMS} - set(USAGE)):
+        times = zip((measure(name, words) for words in WORDS), floors, strict=True)
+        rows.append([f"`{name}`", *(f"{spent:,.0f} µs ({spent / floor:,.1f}x)" for spent, floor in times)])
+    table("CPU time for one row", ["scorer", *(f"{words:,} words" for words in WORDS)], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""Asks a team's own service for a score, for `http.scorer`."""
+
+from pydantic_core import to_json
+
+from evalkeeper.domain.errors import clip
+from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.scorers.metric import Grade, Question
+from evalkeeper.platform.targets.client import Call
+from evalkeeper.platform.targets.json_api import Document, JsonClient
+
+_MAX_REASON = 2000
+
+
+class ScoringService(JsonClient):
+    async def grade(self, metric: str, question: Question) -> Grade:
+        """Raises like `ask`. A reply without a score is not asked for again: a program would give the same."""
+        return await self.ask(Call({"metric": metric, **question.evidence}, self._grade))
+
+    def _grade(self, received: Document) -> Grade:
+        match document := received[0]:
+            case {"score": int(score) | float(score)} if 0 <= score <= 1:
+                if isinstance(reason := document.get("reason"), str | None):
+                    return Grade(float(score), clip(self._headers.redact(reason), _MAX_REASON) if reason else None)
+        raise Unscorable(f'the reply must be {{"score": 0 to 1, "reason": text}}, and is {to_json(document).decode()}')
