@@ -21,27 +21,7 @@ from evalkeeper.platform.scorers.metric import RowMetric
 from evalkeeper.platform.scorers.registry import METRICS
 
 WORDS = (30, 3000)
-VOCABULARY = [
-    "the",
-    "a",
-    "refund",
-    "order",
-    "parcel",
-    "within",
-    "days",
-    "takes",
-    "we",
-    "you",
-    "can",
-    "your",
-    "of",
-    "to",
-    "store",
-    "credit,",
-    "return.",
-    "30",
-    "$4,000",
-]
+VOCABULARY = "the a refund order parcel within days takes we you can your of to store credit, return. 30 $4,000"
 ITEMS = {"type": "array", "items": {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}}
 PARAMS: dict[str, dict[str, Any]] = {
     "text.contains": {"all": ["refund", "days"], "none": ["I can't", "password"], "ignore_case": True},
@@ -54,7 +34,7 @@ PARAMS: dict[str, dict[str, Any]] = {
 
 def cells_of(metric: str, words: int) -> dict[str, str]:
     def text(seed: int) -> list[str]:
-        return [*random.Random(seed).choices(VOCABULARY, k=words - 2), "we\u2019ll", "12."]
+        return [*random.Random(seed).choices(VOCABULARY.split(), k=words - 2), "we\u2019ll", "12."]
 
     answer = text(0)
     passages = [" ".join(answer[start : start + 10]) for start in range(0, words, 10)]

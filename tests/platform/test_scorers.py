@@ -160,6 +160,7 @@ def test_a_remote_ref_is_never_fetched_even_if_it_reaches_the_scorer(endpoint, m
             for text in ("12-5=7", "- 7", "+7", "7%", "7 m^2", "7 t of CO2", "7kg", "So...7", "7, says GPT-4")
         ],
         ("1.5", "1 1/2"),
+        *[pytest.param("1234567", f"First 5, then 1,234,567{'.' * far} of CO2", id=f"far-{far}") for far in (68, 200)],
         ("100000", "1,00,000"),
         ("10:30", "At 10:30."),
         ("12345678901234567890", "12,345,678,901,234,567,890"),

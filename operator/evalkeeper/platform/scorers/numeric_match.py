@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -41,6 +42,8 @@ _DECIMAL = re.compile(
     rf"(?:\d*|(?!0)\d{{1,3}}(?:{_SEPARATOR.pattern}\d{{3}})+|(?!0)\d\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?(?:[eE][+-]?\d{{1,3}})?"
 )
 _FRACTION = re.compile(r"(?:(\d+) )?(\d+)/(\d+)")
+_TWO_LETTERS = regex.compile(r"(?r)\p{L}\p{L}")
+_STRETCH = 80
 _MAX_LENGTH = 200
 _CONTEXT = 16
 
@@ -74,11 +77,20 @@ def _last_number(text: str) -> _Number | None:
         text = _LATEX_FRACTION.sub(r"\1/\2", text)
         for latex, plain in _LATEX.items():
             text = text.replace(latex, plain)
-    for found in reversed(deque(_NUMERAL.finditer(text), maxlen=1000)):
+    for found in _numerals_from_the_end(text):
         lead = text[max(found.start() - _CONTEXT, 0) : found.start()]
         if not _IN_A_NAME.search(lead):
             return _read(lead, found[0], text[found.end() : found.end() + _CONTEXT])
     return None
+
+
+def _numerals_from_the_end(text: str) -> Iterator[re.Match[str]]:
+    """Reads only as far back as the caller asks. Each stretch begins at a place where no numeral can be under way."""
+    end = len(text)
+    while end:
+        start = cut.start() if (cut := _TWO_LETTERS.search(text, 0, max(end - _STRETCH, 0))) else 0
+        yield from reversed(deque(_NUMERAL.finditer(text, start, end), maxlen=1000))
+        end = start
 
 
 def _read(lead: str, numeral: str, rest: str) -> _Number:
