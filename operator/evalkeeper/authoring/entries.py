@@ -149,7 +149,7 @@ def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: Pa
     if new_name := renamed(name, declared, referrer.name):
         return (
             f"kustomize renamed the {kind.name} to {new_name!r}, so {name!r} would be the shared catalog's: "
-            f"{COMPONENT}. That cannot rewrite a name with @v, a parameter's default or a run's value: "
+            f"{COMPONENT}. That cannot rewrite a name with @v, a metric's param, a parameter's default or a run's value: "
             f"for those, write {new_name!r}"
         )
     if near := misspelt(name, declared):
