@@ -202,8 +202,8 @@ spec:
                 default: false
                 type: boolean
               url:
-                description: 'With http or scorer, the whole URL. Otherwise the base URL: /chat/completions is added
-                  to its path, and a query is kept.'
+                description: With http or scorer, the whole URL. Otherwise /chat/completions is added to its path,
+                  and a query is kept.
                 maxLength: 2000
                 type: string
               model:

@@ -97,25 +97,34 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "agent.subagent_validity",
         "agent.tool_call_accuracy",
         "f1_score",
+        "http.scorer",
+        "json.valid",
         "llm.answer_relevance",
         "llm.bleu",
         "llm.correctness",
         "llm.exact_match",
+        "llm.numeric_match",
         "llm.rouge",
+        "llm.rubric",
         "llm.toxicity",
         "object_detection.recall",
+        "rag.context_recall",
+        "rag.faithfulness",
         "rag.hit_at_k",
+        "text.contains",
+        "text.regex",
         *USAGE,
     ]
     lower = [op["name"] for op in registry["ops"] if op["direction"] == "lower_is_better"]
     assert lower == ["agent.hallucination", "llm.toxicity", *USAGE]
     judged = {op["name"] for op in registry["ops"] if op["requires_judge"]}
-    assert judged == {*lower[:2], "llm.answer_relevance", "llm.correctness"}
+    assert judged == {*lower[:2], "llm.answer_relevance", "llm.correctness", "llm.rubric", "rag.faithfulness"}
     assert registry["unparseable"] == []
     op = workspace.get("/ops/registry/llm.bleu").json()
-    assert op == registry["ops"][7]
+    assert op == registry["ops"][9]
     assert op.pop("description")
     assert op == {
+        "named_instances": True,
         "name": "llm.bleu",
         "kind": "metric",
         "accepts": [{"name": "gdi_text_v1"}],

@@ -130,7 +130,8 @@ def fields(model, prefix=""):
             yield prefix + (field.alias or name)
 
 
-FIELDS = sorted(set(fields(entries.Catalog[entries.DatasetFile])) - NAMES)
+# With `scorer`, a connection is of another kind, which neither a run's connection nor its judge may be.
+FIELDS = sorted(set(fields(entries.Catalog[entries.DatasetFile])) - NAMES - {"connections.scorer"})
 OF_A_JUDGE = [field for field in FIELDS if field.startswith("connections.") and ".http." not in field]
 CASES = [(field, 0) for field in FIELDS] + [(field, 1) for field in OF_A_JUDGE]
 

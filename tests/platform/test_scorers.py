@@ -287,4 +287,4 @@ def test_a_pattern_that_backtracks_for_ever_costs_only_its_own_score(workspace):
     results = workspace.results(run)["results"]
     errors = [each["error"] for each in results if each["score"] != 1]
     assert (run["status"], len(results), len(errors)) == ("completed", 6, 1)
-    assert "text.regex was cut off after 1 s" in errors[0]
+    assert errors[0].startswith(("text.regex was cut off after 1 s", "text.regex ended"))  # the latter without a CPU

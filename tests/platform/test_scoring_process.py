@@ -1,7 +1,5 @@
 """A scorer that hangs, throws or kills its process costs its own score of one row."""
 
-import re
-
 import pytest
 
 from evalkeeper.platform.engine.scoring import ScoringProcess
@@ -38,7 +36,7 @@ async def score_all(process, plan, *responses):
     ("fault", "error"),
     [
         ("exit", "failed on this row: SystemExit"),
-        ("spin", "llm.exact_match (was cut off|ended the scoring process)"),  # the latter on a crowded machine
+        ("spin", "was cut off after 0.1 s of CPU time"),
         ("sleep", "ended the scoring process twice"),
         ("die", "ended the scoring process twice"),
     ],
@@ -46,7 +44,7 @@ async def score_all(process, plan, *responses):
 async def test_the_other_rows_and_metrics_keep_their_scores(process, fault, error):
     scored = await score_all(process, new_plan(), "fine", fault, "fine")
     assert [[each.value for each in row] for row in scored] == [[1, 1], [None, 1], [1, 1]]
-    assert re.search(error, scored[1][0].error)
+    assert error in scored[1][0].error
 
 
 @pytest.mark.parametrize("fault", ["spin", "die"])

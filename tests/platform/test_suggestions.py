@@ -10,7 +10,8 @@ def suggested(workspace, dataset):
 
 def test_a_text_dataset_gets_the_metrics_that_fit_with_its_projects_defaults_first(workspace):
     workspace.declare([["q", "a", "a"]] * 30)
-    ranked = ["exact_match", "accuracy", "f1_score", "bleu", "rouge", "answer_relevance", "correctness", "toxicity"]
+    ranked = ["exact_match", "accuracy", "f1_score", "bleu", "numeric_match", "rouge", "valid", "contains", "regex"]
+    ranked += ["scorer", "answer_relevance", "correctness", "toxicity", "rubric"]
     expected = list(enumerate(ranked, 1)), [], "gdi_text_v1"
     assert suggested(workspace, "golden") == expected
     assert suggested(workspace, workspace.get("/datasets/golden").json()["id"]) == expected
@@ -19,11 +20,19 @@ def test_a_text_dataset_gets_the_metrics_that_fit_with_its_projects_defaults_fir
 def test_suggestions_follow_the_latest_versions_columns(workspace):
     workspace.declare([["q", "a"]] * 30, columns=["prompt", "expected_output"])
     metrics, [warning], _ = suggested(workspace, "golden")
-    assert len(metrics) == 8
+    assert len(metrics) == 14
     assert "needs a connection_id" in warning
     workspace.declare([["q"]] * 30, columns=["prompt"])
     metrics, warnings, _ = suggested(workspace, "golden")
-    assert metrics == [(1, "answer_relevance"), (2, "toxicity")]
+    assert [name for _, name in metrics] == [
+        "valid",
+        "contains",
+        "regex",
+        "scorer",
+        "answer_relevance",
+        "toxicity",
+        "rubric",
+    ]
     assert "llm.bleu needs the column expected_output: add that to the dataset" in warnings
 
 

@@ -17,7 +17,9 @@ def _score(cells, _params):
         case ["die"]:
             os.kill(os.getpid(), signal.SIGKILL)
         case ["sleep"]:
-            time.sleep(3600)
+            left, _ = signal.getitimer(signal.ITIMER_REAL)
+            signal.setitimer(signal.ITIMER_REAL, left / 100)  # the limit that was set, sped up
+            time.sleep(30)
         case ["exit"]:
             raise SystemExit
         case ["spin"]:
@@ -28,7 +30,7 @@ def _score(cells, _params):
     return 1
 
 
-FAULTY = replace(METRICS["llm.exact_match"], score=_score, cpu_seconds=0.3)
+FAULTY = replace(METRICS["llm.exact_match"], score=_score, cpu_seconds=0.1)
 
 
 def _install():

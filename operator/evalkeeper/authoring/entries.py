@@ -149,8 +149,8 @@ def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: Pa
     if new_name := renamed(name, declared, referrer.name):
         return (
             f"kustomize renamed the {kind.name} to {new_name!r}, so {name!r} would be the shared catalog's: "
-            f"{COMPONENT}. That cannot rewrite a name with @v, a metric's param, a parameter's default or a run's value: "
-            f"for those, write {new_name!r}"
+            f"{COMPONENT}. That cannot rewrite a name with @v, a metric's param, a parameter's default "
+            f"or a run's value: for those, write {new_name!r}"
         )
     if near := misspelt(name, declared):
         return f"no {kind.name} in these files is named {name!r}; did you mean {near!r}? {UNLESS_SHARED}"

@@ -18,7 +18,7 @@ from weakref import WeakValueDictionary
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.engine.live_cells import cells_for
-from evalkeeper.platform.engine.time_limit import CLOCK_FACTOR, OutOfTime, enable_time_limits, time_limit
+from evalkeeper.platform.engine.time_limit import OutOfTime, clock_seconds, enable_time_limits, time_limit
 from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, Score
 from evalkeeper.platform.schemas import SUT_RESPONSE
@@ -210,7 +210,7 @@ class ScoringProcess:
                 try:
                     scored[-1] += await self._apart.call(score_row, row, [metric])
                 except BrokenExecutor:
-                    crashed, limit = True, METRICS[metric.name].cpu_seconds * CLOCK_FACTOR
+                    crashed, limit = True, clock_seconds(METRICS[metric.name].cpu_seconds)
                     cause = f"it hung for {limit:g} s, crashed, or ran out of memory"
                     error = f"{metric.name} ended the scoring process twice on this row: {cause}"
                     scored[-1].append(Score(metric.name, error=error))

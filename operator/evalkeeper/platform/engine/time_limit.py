@@ -4,14 +4,18 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-#: A scorer that waits uses no CPU. It may take this many times its limit by the clock, which leaves room for load.
-CLOCK_FACTOR = 3
+MIN_CLOCK_SECONDS = 10.0
 
 _enabled = False
 
 
 class OutOfTime(BaseException):
     """Not an `Exception`, so that no scorer or library catches it by accident."""
+
+
+def clock_seconds(cpu_seconds: float) -> float:
+    """A scorer that waits uses no CPU, so it has a limit by the clock too. That leaves room for a busy machine."""
+    return max(3 * cpu_seconds, MIN_CLOCK_SECONDS)
 
 
 def enable_time_limits() -> None:
@@ -34,7 +38,7 @@ def time_limit(cpu_seconds: float) -> Iterator[None]:
     if not _enabled:
         yield
         return
-    signal.setitimer(signal.ITIMER_REAL, cpu_seconds * CLOCK_FACTOR)
+    signal.setitimer(signal.ITIMER_REAL, clock_seconds(cpu_seconds))
     try:
         signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
         yield

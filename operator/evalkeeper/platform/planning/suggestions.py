@@ -7,6 +7,7 @@ from evalkeeper.domain.interface import TEXT_ONLY, USAGE
 from evalkeeper.domain.scorer_params import in_place_of_reference
 from evalkeeper.platform.planning.checks import mismatches
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SESSION_ID, SUT_RESPONSE
+from evalkeeper.platform.scorers.faithfulness import FAITHFULNESS
 from evalkeeper.platform.scorers.metric import Metric
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store.datasets import DatasetVersion
@@ -33,11 +34,11 @@ def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
     columns = [*dataset.column_names, SUT_RESPONSE]
     faults = {name: mismatches(name, dataset, trace_run=dataset.holds_traces, sut=TEXT_ONLY) for name in METRICS}
     fitting = [metric for name, metric in METRICS.items() if not faults[name]]
-    fitting.sort(key=lambda each: (each.name not in project.metrics, each.requires_judge, bool(_needed_params(each))))
+    fitting.sort(key=lambda each: _rank(each, project))
     nearly = [
         found[0].detail
         for name, found in faults.items()
-        if name not in USAGE
+        if name not in (*USAGE, FAITHFULNESS.name)  # every dataset without retrieval is one column short of it
         and [fault.error_code for fault in found] == ["OpMissingColumns"]
         and len(set(METRICS[name].required_columns).difference(columns)) == 1
     ]
@@ -49,6 +50,11 @@ def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
         warnings=_warnings(dataset, project, fitting) + nearly,
         source_family=dataset.schema_name,
     )
+
+
+def _rank(metric: Metric, project: Project) -> tuple[bool, ...]:
+    checks_form_only = metric.required_columns == (SUT_RESPONSE,)
+    return metric.name not in project.metrics, metric.requires_judge, bool(_needed_params(metric)), checks_form_only
 
 
 def _needed_params(metric: Metric) -> list[str]:
