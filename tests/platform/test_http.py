@@ -138,7 +138,6 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "reads_response": True,
         "unit": None,
         "score_range": [0, 1],
-        "named_instances": True,
         "source": "builtin",
         "workspace_id": None,
         "deployment_name": None,
