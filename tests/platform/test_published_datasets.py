@@ -12,6 +12,8 @@ from evalkeeper.platform.catalog.declared import Declaration
 from evalkeeper.platform.catalog.file import read_catalog
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.schemas import MESSAGES, REFERENCES
+from evalkeeper.platform.scorers.references import best_of_references
+from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.resources.evaldataset import EvalDatasetSpec
 from support.dataset_files import jsonl, parquet, read, workbook
 from support.declared_datasets import Files, Namespace, body_of
@@ -109,6 +111,27 @@ def test_each_metric_takes_the_best_reference(workspace, tmp_path, metric):
     first, several, single = workspace.results(workspace.run(metrics=[metric]))["results"]
     assert (first["score"], several["score"]) == (pytest.approx(1), single["score"])
     assert first["reason"] == "against 'a blue gate', the best of 3 references"
+
+
+def test_a_reference_that_a_metric_cannot_use_is_passed_over(workspace, tmp_path):
+    rows = [(["twelve", "12"], "There are 12."), (["twelve", "12"], "13"), (["twelve", "a dozen"], "12")]
+    load(workspace, tmp_path, "a.jsonl", answered(*rows))
+    right, wrong, error = scores(workspace, "llm.numeric_match")
+    assert (right, wrong, "no number" in error) == (1, 0, True)
+    assert scores(workspace, "text.contains") == [1, 0, 0]
+
+
+def test_a_scorers_own_service_gets_the_row_as_it_is():
+    cells = {"prompt": "q", "expected_output": "a", REFERENCES: '["a", "b"]', "sut_response": "b"}
+    service = METRICS["http.scorer"]
+    assert best_of_references(service, service.score, cells, {}) == service.score(cells, {})
+
+
+def test_a_files_messages_reach_the_model(workspace, tmp_path, endpoint):
+    load(workspace, tmp_path, "a.jsonl", jsonl({"prompt": CHAT, "expected_output": "apple"}))
+    workspace.post("/catalog", connections=[endpoint.connection(id="bot")])
+    workspace.run(metrics=[EXACT], connection_id="bot")
+    assert [call.body["messages"] for call in endpoint.calls] == [CHAT]
 
 
 def test_a_judge_is_asked_once_and_sees_every_reference(workspace, tmp_path, judge):

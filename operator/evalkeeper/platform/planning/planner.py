@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
-from evalkeeper.domain.interface import measures, unfilled_body, unfit_judge
+from evalkeeper.domain.interface import measures, unfilled_body, unfit_judge, unfit_scorer
 from evalkeeper.domain.metric_params import check_params, effective_params
+from evalkeeper.domain.scorer_params import check_metric_params, connection_named
 from evalkeeper.domain.validation import uncalled_sut, unrepeatable
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
 from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
-from evalkeeper.platform.planning.checks import check_judge, check_metrics, check_settings, wanted_targets
+from evalkeeper.platform.planning.checks import (
+    check_judge,
+    check_metrics,
+    check_references,
+    check_settings,
+    wanted_targets,
+)
 from evalkeeper.platform.planning.request import RunRequest, Target
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
@@ -101,6 +108,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         scope = _scope(db, workspace, project, target, prefix)
         _, metrics = joined.setdefault((scope.partition_type, scope.partition_id), (scope, []))
         metrics += (_plan_metric(db, request, name, target, prefix, live=name not in recorded) for name in target.names)
+    check_references([metric for _, metrics in joined.values() for metric in metrics], dataset)
     targets = []
     places: list[UnitLocation] = []
     for scope, metrics in joined.values():
@@ -186,10 +194,13 @@ def _plan_metric(
     }
     for where, layer in layers.items():
         if layer:
-            check_params(layer, metric.config_schema, (where, name))
+            check_metric_params(name, layer, metric.config_schema, (where, name))
     params = effective_params(metric.default_params, *layers.values())
     if "required" in metric.config_schema:
         check_params(params, metric.config_schema, (inline_field, name), complete=True)
+    service = _connection(db, request.workspace, connection_named(name, params))
+    if service and (cause := unfit_scorer(service.id, service.interface())):
+        raise InvalidInput(f"{name}: {cause}")
     return MetricPlan(
         name=name,
         version=metric.version,
@@ -198,6 +209,7 @@ def _plan_metric(
         params=params,
         pin=pin,
         pin_id=pinned.id if pinned else None,
+        service=service,
         live=live,
     )
 

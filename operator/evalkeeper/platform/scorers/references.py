@@ -57,7 +57,8 @@ def best_of_references(
                 raise
             errors.append(error)
             continue
-        if isinstance(found, Question) and row.was_compared:
+        # A team's own service is given the row, which has them all.
+        if isinstance(found, Question) and "reference" in found.evidence:
             shown = [normalize(each) for each in references if not is_blank(each)]
             return replace(found, rubric=f"{found.rubric}\n{_ANY_ONE}", evidence={**found.evidence, "reference": shown})
         if not (row.was_compared and isinstance(found, Grade | int | float)):
