@@ -1,11 +1,15 @@
 """A scorer that hangs, throws or kills its process costs its own score of one row."""
 
+import gc
+from pathlib import Path
+
 import pytest
 
 from evalkeeper.platform.engine.scoring import ScoringProcess
 from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, TargetPlan, TargetScope
 from evalkeeper.platform.scorers.registry import METRICS
 from support import faulty_scorer
+from support.platform_server import until
 
 
 @pytest.fixture
@@ -56,4 +60,9 @@ async def test_such_a_run_then_shares_no_process_with_the_others(process, tmp_pa
     faulty, other = new_plan(), new_plan()
     assert await process_of(faulty) == await process_of(other)
     await score_all(process, faulty, fault)
-    assert await process_of(faulty) != await process_of(other)
+    apart = await process_of(faulty)
+    assert apart != await process_of(other)
+    del faulty
+    gc.collect()
+    await process_of(other)
+    until(lambda: not Path(f"/proc/{apart}").exists(), "the second process to end")

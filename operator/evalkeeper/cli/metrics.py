@@ -44,6 +44,7 @@ def list_metrics(
 @app.command()
 def info(name: str, namespace: Namespace = None, context: KubeContext = None, output: Output = Format.TABLE) -> None:
     """Show one metric: what it needs, and its params."""
+    from evalkeeper.domain.instances import scorer_of
     from evalkeeper.domain.metric_params import named_params
 
     op = _op(_chosen(namespace, context), name)
@@ -53,6 +54,8 @@ def info(name: str, namespace: Namespace = None, context: KubeContext = None, ou
     say(f"Gate:     {_gate(op)} ({op.direction or 'no direction given'})")
     say(f"Scores:   {', '.join(op.accepts or ())}, {op.execution_strategy or op.scorer_contract}")
     say(f"Columns:  {', '.join(op.required_columns or ()) or 'none required'}")
+    if op.named_instances:
+        say(f"Several:  name each instance, as in {scorer_of(op.name)}/mine")
     params = named_params(op.config_schema or {})
     required = (op.config_schema or {}).get("required", ())
     if not params:

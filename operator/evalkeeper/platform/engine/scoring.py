@@ -171,9 +171,14 @@ class _Child:
             self._executor = None
         raise PlatformError("the scoring process dies as it starts: the platform may be short of memory")
 
-    async def close(self) -> None:
+    def release(self) -> None:
+        """Lets the process end. It may still be busy for a run that was cancelled, so nobody waits for that."""
         executor, self._executor = self._executor, None
         if executor:
+            executor.shutdown(wait=False)
+
+    async def close(self) -> None:
+        if executor := self._executor:
             await asyncio.to_thread(executor.shutdown, cancel_futures=True)
 
 
@@ -188,11 +193,10 @@ class ScoringProcess:
     async def score(self, plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
         """The outcomes of as many rows as fit in one time slice, and at least one."""
         if not self._set_apart:
-            await self._apart.close()
+            self._apart.release()
+        child = self._apart if id(plan) in self._set_apart else self._shared
         try:
-            scored, seconds = await (self._apart if id(plan) in self._set_apart else self._shared).call(
-                _timed, plan, rows
-            )
+            scored, seconds = await child.call(_timed, plan, rows)
         except BrokenExecutor:
             self._set_apart[id(plan)] = plan
             return await self._up_to_the_crash(plan, rows)
