@@ -68,9 +68,10 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
                 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen)
-                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).gates) ? 1 : 0) + (has(dyn(self).content)
+                ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, deletionPolicy,
-                frozen, ceilings, content
+                frozen, ceilings, gates, content
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -82,6 +83,10 @@ spec:
               message: 'ceilings cannot change while the config is frozen: set spec.frozen to false'
               rule: '!(self.frozen && oldSelf.frozen) || (has(self.ceilings) ? has(oldSelf.ceilings) && self.ceilings
                 == oldSelf.ceilings : !has(oldSelf.ceilings))'
+            - fieldPath: .gates
+              message: 'gates cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.gates) ? has(oldSelf.gates) && self.gates ==
+                oldSelf.gates : !has(oldSelf.gates))'
             - fieldPath: .content.dataset
               message: a frozen config needs a dataset with a version, as in golden@v1
               rule: '!self.frozen || !has(self.content.dataset) || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
@@ -125,7 +130,7 @@ spec:
                 - Delete
                 type: string
               frozen:
-                description: While true, content and ceilings cannot change, and the snapshot is stored without
+                description: While true, content, ceilings and gates cannot change, and the snapshot is stored without
                   waiting for a run.
                 default: false
                 type: boolean
@@ -141,6 +146,92 @@ spec:
                   minimum: 0
                   type: number
                   nullable: true
+                nullable: true
+              gates:
+                description: Limits of any size on a statistic of a metric's scores, over all rows or some. Never
+                  sent to the platform.
+                items:
+                  description: A limit on a statistic of one metric's scores.
+                  required:
+                  - metric
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == (has(dyn(self).metric) ? 1 : 0) + (has(dyn(self).statistic) ? 1 :
+                      0) + (has(dyn(self).atLeast) ? 1 : 0) + (has(dyn(self).atMost) ? 1 : 0) + (has(dyn(self).where)
+                      ? 1 : 0) + (has(dyn(self).forEach) ? 1 : 0) + (has(dyn(self).partitionType) ? 1 : 0) + (has(dyn(self).partitionId)
+                      ? 1 : 0)'
+                    message: a key is unknown or left blank; the keys are metric, statistic, atLeast, atMost, where,
+                      forEach, partitionType, partitionId
+                  - message: give one of atLeast and atMost
+                    rule: has(self.atLeast) != has(self.atMost)
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    metric:
+                      description: A metric that the content computes.
+                      maxLength: 100
+                      minLength: 1
+                      type: string
+                    statistic:
+                      description: What is taken of the scores. Percentiles are by nearest rank.
+                      default: mean
+                      enum:
+                      - mean
+                      - min
+                      - max
+                      - sum
+                      - p50
+                      - p95
+                      - p99
+                      type: string
+                      nullable: true
+                    atLeast:
+                      description: The lowest passing value, in the metric's own unit, where higher is better.
+                      type: number
+                      nullable: true
+                    atMost:
+                      description: The highest passing value, in the metric's own unit, where lower is better.
+                      type: number
+                      nullable: true
+                    where:
+                      description: Take only the rows with all these values in these columns, in any case. Quote
+                        numbers, yes and no.
+                      maxProperties: 4
+                      minProperties: 1
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'an entry is left blank: give it a value, or remove it'
+                        rule: self.all(k, type(self[k]) != null_type)
+                      additionalProperties:
+                        maxLength: 100
+                        pattern: \S
+                        type: string
+                        nullable: true
+                      nullable: true
+                    forEach:
+                      description: The gate must hold for each value of this column. Blank cells are one more slice.
+                      maxLength: 100
+                      minLength: 1
+                      type: string
+                      nullable: true
+                    partitionType:
+                      description: Names the target, where several of a version 2 config compute the metric.
+                      enum:
+                      - session
+                      - trace
+                      - span
+                      type: string
+                      nullable: true
+                    partitionId:
+                      description: Names the target, where several of a version 2 config compute the metric.
+                      maxLength: 200
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[^\s.](.*\S)?$')
+                        message: must be a name on one line, with no dot at its start and no space at either end
+                      nullable: true
+                maxItems: 32
+                minItems: 1
+                type: array
                 nullable: true
               content:
                 description: 'The platform''s own document, as an existing file has it: an AIP eval config, or a
@@ -813,7 +904,8 @@ spec:
                   drifted.
                 type: integer
               digest:
-                description: Covers content and ceilings as written. An EvalRun's configRef.digest waits for it.
+                description: Covers content, ceilings and gates as written. An EvalRun's configRef.digest waits
+                  for it.
                 type: string
               version:
                 description: The first digits of the digest.
@@ -896,7 +988,7 @@ spec:
                     format: date-time
                     type: string
                   thresholds:
-                    description: Its gates.
+                    description: Its gates, each with only its worst slice.
                     items:
                       description: A gate, and how the run fared against it.
                       required:
@@ -914,8 +1006,27 @@ spec:
                         partitionId:
                           description: The target's, for a version 2 config.
                           type: string
+                        statistic:
+                          description: Absent for the mean.
+                          enum:
+                          - mean
+                          - min
+                          - max
+                          - sum
+                          - p50
+                          - p95
+                          - p99
+                          type: string
+                        where:
+                          description: It takes only the rows with these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        forEach:
+                          description: It must hold for each value of this column.
+                          type: string
                         comparison:
-                          description: '>= for a threshold, <= for a ceiling.'
+                          description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
                           enum:
                           - '>='
                           - <=
@@ -923,13 +1034,60 @@ spec:
                         threshold:
                           description: The bound.
                           type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
                         score:
-                          description: The metric's mean. Absent until the run ends, and where there is none to
-                            trust.
+                          description: The statistic; with forEach, the worst slice's. Absent until the run ends,
+                            and where there is none to trust.
                           type: number
+                        count:
+                          description: 'With where: the rows that it matched. Each repeat counts.'
+                          type: integer
                         passed:
                           description: Whether the gate held. Absent until the run is judged.
                           type: boolean
+                        slices:
+                          description: How the slices of a gate with forEach fared.
+                          required:
+                          - total
+                          - breached
+                          - worst
+                          type: object
+                          properties:
+                            total:
+                              description: How many there are.
+                              type: integer
+                            breached:
+                              description: How many of them breach the gate.
+                              type: integer
+                            worst:
+                              description: At most ten, the worst first. Those with no score to trust count as worst.
+                              items:
+                                description: The rows that share one value in the forEach column.
+                                required:
+                                - value
+                                - count
+                                - errorCount
+                                - passed
+                                type: object
+                                properties:
+                                  value:
+                                    description: That value. It is empty for blank cells, and a long one is cut.
+                                    type: string
+                                  score:
+                                    description: The gate's statistic. Absent where there is none to trust.
+                                    type: number
+                                  count:
+                                    description: Rows that were scored. Each repeat counts.
+                                    type: integer
+                                  errorCount:
+                                    description: Rows that were not.
+                                    type: integer
+                                  passed:
+                                    description: Whether the gate held here.
+                                    type: boolean
+                              type: array
                     type: array
                   scores:
                     description: Its first 32 means, the gated ones first.
@@ -953,8 +1111,11 @@ spec:
                         mean:
                           description: The mean over the scored rows.
                           type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
                         count:
-                          description: Rows that were scored.
+                          description: Rows that were scored. Each repeat counts.
                           type: integer
                         errorCount:
                           description: Rows that were not.

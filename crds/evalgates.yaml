@@ -111,8 +111,8 @@ spec:
               configRefs:
                 description: All must pass.
                 items:
-                  description: An EvalConfig in this namespace. It needs a threshold or a ceiling, and must call
-                    a model.
+                  description: An EvalConfig in this namespace. It needs a threshold, a ceiling or a gate, and must
+                    call a model.
                   required:
                   - name
                   type: object
@@ -151,7 +151,6 @@ spec:
                 - message: 'an entry is left blank: give it a value, or remove it'
                   rule: self.all(k, type(self[k]) != null_type)
                 additionalProperties:
-                  maximum: 1
                   minimum: 0
                   type: number
                   nullable: true
@@ -161,7 +160,7 @@ spec:
                 default: false
                 type: boolean
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric.
+                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
                 default: 0
                 maximum: 1
                 minimum: 0

@@ -191,7 +191,8 @@ spec:
                     - rule: self.matches(r'^[^\s.](.*\S)?$')
                       message: must be a name on one line, with no dot at its start and no space at either end
                   maxRegression:
-                    description: How much worse each metric's mean may be, whichever way is worse for it.
+                    description: How much worse each metric's mean may be, in its own unit, whichever way is worse
+                      for it.
                     maxProperties: 32
                     minProperties: 1
                     type: object
@@ -199,7 +200,6 @@ spec:
                     - message: 'an entry is left blank: give it a value, or remove it'
                       rule: self.all(k, type(self[k]) != null_type)
                     additionalProperties:
-                      maximum: 1
                       minimum: 0
                       type: number
                       nullable: true
@@ -294,7 +294,7 @@ spec:
                   maxLength: 256
                   type: string
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric.
+                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
                 default: 0
                 maximum: 1
                 minimum: 0
@@ -413,7 +413,7 @@ spec:
                   row.
                 type: boolean
               thresholds:
-                description: Every threshold and ceiling.
+                description: 'Every gate: the thresholds, the ceilings, then spec.gates.'
                 items:
                   description: A gate, and how the run fared against it.
                   required:
@@ -431,8 +431,27 @@ spec:
                     partitionId:
                       description: The target's, for a version 2 config.
                       type: string
+                    statistic:
+                      description: Absent for the mean.
+                      enum:
+                      - mean
+                      - min
+                      - max
+                      - sum
+                      - p50
+                      - p95
+                      - p99
+                      type: string
+                    where:
+                      description: It takes only the rows with these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    forEach:
+                      description: It must hold for each value of this column.
+                      type: string
                     comparison:
-                      description: '>= for a threshold, <= for a ceiling.'
+                      description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
                       enum:
                       - '>='
                       - <=
@@ -440,12 +459,60 @@ spec:
                     threshold:
                       description: The bound.
                       type: number
+                    unit:
+                      description: Of a quantity, as in s or tokens.
+                      type: string
                     score:
-                      description: The metric's mean. Absent until the run ends, and where there is none to trust.
+                      description: The statistic; with forEach, the worst slice's. Absent until the run ends, and
+                        where there is none to trust.
                       type: number
+                    count:
+                      description: 'With where: the rows that it matched. Each repeat counts.'
+                      type: integer
                     passed:
                       description: Whether the gate held. Absent until the run is judged.
                       type: boolean
+                    slices:
+                      description: How the slices of a gate with forEach fared.
+                      required:
+                      - total
+                      - breached
+                      - worst
+                      type: object
+                      properties:
+                        total:
+                          description: How many there are.
+                          type: integer
+                        breached:
+                          description: How many of them breach the gate.
+                          type: integer
+                        worst:
+                          description: At most ten, the worst first. Those with no score to trust count as worst.
+                          items:
+                            description: The rows that share one value in the forEach column.
+                            required:
+                            - value
+                            - count
+                            - errorCount
+                            - passed
+                            type: object
+                            properties:
+                              value:
+                                description: That value. It is empty for blank cells, and a long one is cut.
+                                type: string
+                              score:
+                                description: The gate's statistic. Absent where there is none to trust.
+                                type: number
+                              count:
+                                description: Rows that were scored. Each repeat counts.
+                                type: integer
+                              errorCount:
+                                description: Rows that were not.
+                                type: integer
+                              passed:
+                                description: Whether the gate held here.
+                                type: boolean
+                          type: array
                 type: array
               scores:
                 description: Every metric's mean.
@@ -469,8 +536,11 @@ spec:
                     mean:
                       description: The mean over the scored rows.
                       type: number
+                    unit:
+                      description: Of a quantity, as in s or tokens.
+                      type: string
                     count:
-                      description: Rows that were scored.
+                      description: Rows that were scored. Each repeat counts.
                       type: integer
                     errorCount:
                       description: Rows that were not.
@@ -512,6 +582,9 @@ spec:
                         maxRegression:
                           description: How much worse the mean may be.
                           type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
                         higherIsBetter:
                           description: Which way is worse.
                           type: boolean
@@ -546,7 +619,8 @@ spec:
                           description: How many rows both scored.
                           type: integer
                         lost:
-                          description: How many rows only the baseline scored. They count with the worst score.
+                          description: How many rows, or repeats of them, only the baseline scored. They count with
+                            the worst score.
                           type: integer
                         passed:
                           description: Whether the run kept up. Absent until it is compared.
@@ -719,6 +793,23 @@ spec:
                     items:
                       type: string
                     type: array
+                  scales:
+                    description: The range and unit of each metric that is a quantity, or that has a gate on more
+                      than its mean.
+                    type: object
+                    additionalProperties:
+                      description: The scores that a metric can give.
+                      type: object
+                      properties:
+                        min:
+                          description: The lowest. Absent where there is none.
+                          type: number
+                        max:
+                          description: The highest. Absent where there is none.
+                          type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
               launch:
                 description: Written before each request to launch. Without a runId beside it, the request's fate
                   is in doubt.
@@ -792,8 +883,8 @@ spec:
                 format: date-time
                 type: string
               truncated:
-                description: Set when params, scores, warnings or validation errors were left out to keep the status
-                  under 32 KiB.
+                description: Set when params, slices, scores, warnings or validation errors were left out to keep
+                  the status under 32 KiB.
                 type: boolean
             default:
               observedGeneration: -1

@@ -2,7 +2,8 @@ import pytest
 
 from evalkeeper.domain.entities import Metric, Scope
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.domain.gates import Gate, Statistic, build_gates
+from evalkeeper.domain.gates import Gate, OwnGates, build_gates
+from evalkeeper.domain.statistics import Statistic
 
 METRICS = {
     "llm.rouge": Metric("llm.rouge", higher_is_better=True),
@@ -12,7 +13,7 @@ METRICS = {
 
 
 def test_gates_follow_the_registrys_direction_and_take_either_where_it_gives_none():
-    gates = build_gates({"llm.rouge": 0.6, "custom": 0.2}, {"llm.toxicity": 0, "custom": 0.8}, METRICS)
+    gates = build_gates({"llm.rouge": 0.6, "custom": 0.2}, OwnGates({"llm.toxicity": 0, "custom": 0.8}), METRICS)
     assert set(gates) == {
         Gate(Scope("llm.rouge"), Statistic.MEAN, ">=", 0.6),
         Gate(Scope("llm.toxicity"), Statistic.MEAN, "<=", 0),
@@ -32,5 +33,5 @@ def test_gates_follow_the_registrys_direction_and_take_either_where_it_gives_non
 )
 def test_a_gate_that_cannot_protect_is_refused_with_the_fix(thresholds, ceilings, words):
     with pytest.raises(Invalid) as refusal:
-        build_gates(thresholds, ceilings, METRICS)
+        build_gates(thresholds, OwnGates(ceilings), METRICS)
     assert words in refusal.value.message

@@ -2,6 +2,7 @@ import pytest
 
 from evalkeeper.domain.config.content import parse_content
 from evalkeeper.domain.entities import Dataset, Metric, Project, Scope
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.plan import make_plan
 from evalkeeper.domain.validation import Incompatible
 
@@ -21,7 +22,7 @@ def content(**fields):
 
 
 def plan(**fields):
-    return make_plan(content(**fields), {}, REGISTRY, Project(("text",)), TEXT)
+    return make_plan(content(**fields), OwnGates(), REGISTRY, Project(("text",)), TEXT)
 
 
 def test_every_misfit_is_given_at_once_with_the_platforms_code():

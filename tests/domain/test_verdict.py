@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Scope
-from evalkeeper.domain.gates import Gate, Statistic
+from evalkeeper.domain.gates import Gate
+from evalkeeper.domain.statistics import Statistic
 from evalkeeper.domain.verdict import Criteria, Phase, decide_verdict
 
 

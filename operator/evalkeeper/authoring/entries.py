@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from io import BytesIO
 from pathlib import PurePath
 from typing import Any
 
@@ -12,6 +14,7 @@ from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
 from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
+from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
 from evalkeeper.resources.base import CONFIG_MAP, CREDENTIALS_LABEL, SECRET, Kind
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
@@ -71,6 +74,27 @@ def _refusal(spec: EvalDatasetSpec, content: bytes) -> str | None:
     except InvalidInput as error:
         return error.message
     return None
+
+
+def declared_rows(
+    dataset: ParsedObject[Any], namespace: NamespaceObjects
+) -> Iterator[tuple[list[str], Iterable[Mapping[str, str]]]]:
+    """The columns and rows that the platform would store, if the files hold them and they are a valid table."""
+    from evalkeeper.platform.catalog import declared
+    from evalkeeper.platform.errors import InvalidInput
+    from evalkeeper.platform.schemas import INPUT_ID
+
+    spec: EvalDatasetSpec | None = dataset.spec
+    if spec is None or spec.schema_name == TRACE_SCHEMA:
+        return
+    with suppress(OSError, InvalidInput):  # `check_rows` reports these
+        content = json.dumps(spec.rows).encode() if spec.rows else None
+        if (ref := spec.config_map_ref) and len(sources := namespace.sources(CONFIG_MAP, ref.name, dataset)) == 1:
+            content = sources[0].content(ref.key)
+        if content:
+            declaration = declared.Declaration.parse(spec.declaration("default", hashlib.sha256(content).hexdigest()))
+            columns, rows = declared.read_declared(declaration, BytesIO(content))
+            yield [INPUT_ID, *columns], rows
 
 
 def check_secret(

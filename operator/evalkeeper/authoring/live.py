@@ -5,17 +5,21 @@ from typing import Any
 
 from evalkeeper.authoring.entries import UNLESS_SHARED
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject
+from evalkeeper.authoring.gates import IF_BUILT_IN
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.authoring.references import on_the_run
 from evalkeeper.controllers.snapshots import stored_pin
+from evalkeeper.domain.baseline import tolerances
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Sut
 from evalkeeper.domain.errors import FieldError, Invalid, Missing, Reason
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import Endpoint
 from evalkeeper.domain.metric_params import check_params
 from evalkeeper.domain.plan import Plan, find_metric
+from evalkeeper.domain.slices import Survey
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.aip.resolver import Resolver
 from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
@@ -36,13 +40,19 @@ class _AsIfApplied:
         }
         self._connections = namespace.entries(EVAL_CONNECTION, None)
 
-    async def check(self, partial: PartialConfig, ceilings: Mapping[str, float]) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnGates) -> Plan | None:
         if not isinstance(partial.content, RenderedConfig):
-            return await self._platform.check(partial, ceilings)
-        return await Resolver(self, uncached, partial, partial.content).plan(ceilings)
+            return await self._platform.check(partial, own)
+        return await Resolver(self, uncached, partial, partial.content).plan(own)
 
     async def registry(self) -> Mapping[str, Metric]:
         return await self._platform.registry()
+
+    async def declares_slices(self) -> bool:
+        return await self._platform.declares_slices()
+
+    async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
+        return await self._platform.survey(dataset, where, for_each)
 
     async def sut(self, sut_id: str) -> Sut | None:
         return await self._platform.sut(sut_id)
@@ -98,7 +108,7 @@ async def with_live_findings(
 
 def _is_a_guess(finding: LintFinding) -> bool:
     """For a name that the files do not declare, the platform's answer replaces the offline one."""
-    about_a_name = "metric_config_refs" in finding.field or finding.message.endswith(UNLESS_SHARED)
+    about_a_name = "metric_config_refs" in finding.field or finding.message.endswith((UNLESS_SHARED, IF_BUILT_IN))
     return finding.code is Code.REFERENCE and about_a_name
 
 
@@ -124,12 +134,13 @@ async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], n
             raise Invalid.at(Reason.FROZEN_CONFLICT, ("spec", "params"), message)
     elif obj.kind is EVAL_CONFIG:
         partial: PartialConfig = spec.content.partial()
-        await catalog.check(partial, spec.ceilings or {})
+        await catalog.check(partial, spec.own_gates)
         await _pinned_params(platform, partial, namespace)
     elif obj.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
         content = runnable_content(config.spec, spec.config or {})
-        plan = await catalog.check(PartialConfig(content), config.spec.ceilings or {})
+        plan = await catalog.check(PartialConfig(content), config.spec.own_gates)
         assert plan is not None
+        tolerances(spec.baseline.max_regression if spec.baseline else {}, plan)
         plan.effective_params(await _pinned_params(platform, PartialConfig(content), namespace), spec.op_config or {})
 
 

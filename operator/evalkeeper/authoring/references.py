@@ -10,15 +10,16 @@ from typing import Any
 
 from evalkeeper.authoring.entries import check_names, check_rows, check_secret
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
+from evalkeeper.authoring.gates import check_gates, check_tolerances, slice_errors
 from evalkeeper.authoring.names import misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.domain.baseline import WHERE
 from evalkeeper.domain.config.content import PartialConfig, Pin, RenderedConfig, metric_names
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.errors import FieldError, Invalid, did_you_mean
-from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
+from evalkeeper.domain.gates import placement_errors
 from evalkeeper.domain.plan import shadowed
-from evalkeeper.domain.validation import uncomputed_gates, unused_params, unused_settings
+from evalkeeper.domain.validation import unused_params, unused_settings
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
@@ -104,8 +105,11 @@ def _config(
         yield from (
             finding(error.under(*ROOT)) for error in unused_params(content.selections, content.metric_config_refs or ())
         )
-        for path, gated in ((THRESHOLDS, content.thresholds), (CEILINGS, spec.ceilings)):
-            yield from (finding(error.under(*path)) for error in uncomputed_gates(gated or (), metric_names(content)))
+        targets = content.selections if partial.knows_targets else ()
+        for path, gate in spec.own_gates.with_thresholds(content.thresholds):
+            yield from map(finding, placement_errors(path, gate, metric_names(content), targets))
+    if spec.gates:
+        yield from check_gates(config, spec, namespace, typo)
     for error, severity in check_names(config, partial, spec.platform_ref, namespace, typo):
         yield finding(error, Code.REFERENCE, severity)
     declared = namespace.pins(spec.platform_ref)
@@ -145,6 +149,8 @@ def _run(
     elif config := namespace.configs[ref.name].spec:
         yield from (finding(error, Code.REFERENCE) for error in _run_errors(run, spec, config))
         yield from _named_by_values(run, spec, config, namespace, typo)
+        if spec.baseline:
+            yield from check_tolerances(run, WHERE, spec.baseline.max_regression, config)
         here, there = run.location, namespace.configs[ref.name].location
         if here.file == there.file and here.line < there.line and not ref.digest:
             late = f"its config is applied after it, at {there}, so the run could start on the earlier content"
@@ -166,6 +172,9 @@ def _named_by_values(
     for error, severity in check_names(run, PartialConfig(content), platform, namespace, typo):
         if (error, severity) not in of_the_config:
             yield run.location.finding(FieldError(("spec", "config"), str(error)), Code.REFERENCE, severity)
+    if content.dataset != config.content.partial().content.dataset:
+        for error in slice_errors(config, PartialConfig(content), namespace):
+            yield run.location.finding(FieldError(("spec", "config"), str(error)), Code.REFERENCE, typo)
 
 
 def _run_errors(run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpec) -> Iterator[FieldError]:
@@ -186,5 +195,7 @@ def _run_errors(run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpe
 
 def on_the_run(error: FieldError) -> FieldError:
     """An error in the config's own fields is reported at the run's configRef."""
-    is_its_own = error.path[:2] in [("spec", key) for key in ("config", "configRef", "expectModel", "opConfig")]
+    is_its_own = error.path[:2] in [
+        ("spec", key) for key in ("config", "configRef", "expectModel", "opConfig", "baseline")
+    ]
     return error if is_its_own else FieldError(("spec", "configRef"), f"the config cannot be run: {error}")

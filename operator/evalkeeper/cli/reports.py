@@ -141,7 +141,7 @@ def _write(document: bytes, file: Path | None) -> None:
 
 def _print_diff(found: "Diff") -> None:
     from evalkeeper.domain.digest import canonical_json
-    from evalkeeper.reporting.text import interval_text, number, scores
+    from evalkeeper.reporting.text import interval_text, number, scores, with_unit
 
     def shown(value: object) -> str:
         return "unset" if value is None else value if isinstance(value, str) else canonical_json(value)
@@ -159,13 +159,16 @@ def _print_diff(found: "Diff") -> None:
     lines = []
     for moved in found.metrics:
         pairing = moved.pairing
-        interval = interval_text(pairing.interval) if pairing else None
+        interval = interval_text(pairing.interval, moved.unit) if pairing else None
         counts = (pairing.pairs, pairing.worse, pairing.better) if pairing else (None, None, None)
-        means = (number(moved.a), number(moved.b), number(moved.change, "+"))
+        means = (with_unit(each, moved.unit) for each in (number(moved.a), number(moved.b), number(moved.change, "+")))
         lines.append((moved.scope, *means, moved.trend, interval, *counts))
     if lines:
         echo("")
         print_table(("metric", "a", "b", "change", "trend", "95% interval", "pairs", "worse", "better"), lines)
+    if found.gates:
+        echo("")
+        print_table(("gate", "a", "b"), [(g.gate, g.a and g.a.summary, g.b and g.b.summary) for g in found.gates])
     for moved in found.metrics:
         for row in (*moved.fallen, *moved.errors):
             echo("")

@@ -93,12 +93,16 @@ def _print_result(name: str, status: EvalRunStatus) -> None:
         say(f"the platform warns: {warning}", err=True)
     if status.shared:
         say(f"shared: the scores are those of run {status.run_id}, which had the same runKey and pins", err=True)
-    rows = []
+    rows, by_rows = [], [each for each in status.thresholds or () if each.gate.needs_rows]
     for score in status.scores or ():
-        gates = [gate for gate in status.thresholds or () if gate.scope.fits(score.scope)]
-        bounds = ", ".join(f"{gate.comparison} {gate.threshold:g}" for gate in gates)
+        gates = [gate for gate in status.thresholds or () if gate.scope.fits(score.scope) and gate not in by_rows]
+        bounds = ", ".join(f"{gate.comparison} {gate.threshold:.12g}{gate.gate.scale.suffix}" for gate in gates)
         result = ("pass" if all(gate.passed for gate in gates) else "FAIL") if gates else None
-        rows.append((score.scope, score.mean, score.count, score.error_count, bounds, result))
+        mean = f"{score.mean:.4g} {score.unit}" if score.unit and score.mean is not None else score.mean
+        rows.append((score.scope, mean, score.count, score.error_count, bounds, result))
     if rows:
         print_table(("metric", "mean", "rows", "unscored", "gate", "result"), rows)
+    if rows and by_rows:
+        words = {True: "pass", False: "FAIL", None: None}
+        print_table(("gate", "found", "result"), [(g.gate.title(), g.summary, words[g.passed]) for g in by_rows])
     say(f"{name}: {status.phase}: {status.message}")

@@ -56,7 +56,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         partial = spec.content.partial()
         if self.platform.datasets:
             check_entries(self.ctx, self.obj, partial)
-        plan = await self.platform.check(partial, spec.ceilings or {})
+        plan = await self.platform.check(partial, spec.own_gates)
         if not spec.frozen:  # unfreezing releases the datasets that have no versions
             self.status.datasets = [each for each in self.status.datasets or () if "@v" in each.dataset] or None
         fixed = fixed_datasets(spec, partial.content, plan) if plan else []
@@ -171,7 +171,7 @@ def _verdict(run: EvalRun) -> LastVerdict | None:
         name=run.meta.name,
         phase=status.phase,
         finished_at=status.finished_at,
-        thresholds=status.thresholds,
+        thresholds=[each.with_worst_slices(1) for each in status.thresholds or ()] or None,
         scores=(status.scores or [])[:MAX_REMEMBERED_SCORES] or None,
     )
 

@@ -1,12 +1,13 @@
 """What a run will use, resolved on the platform and frozen as a snapshot that is never updated or deleted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from evalkeeper.domain.config.content import Content, PartialConfig, Pin
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import Invalid, Missing, Reason
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import DatasetIdentity
 from evalkeeper.domain.ownership import SNAPSHOT, marked
 from evalkeeper.domain.plan import Plan
@@ -14,8 +15,8 @@ from evalkeeper.providers.port import ConfigPlatform, Contended
 from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus
 
 
-async def resolve(platform: ConfigPlatform, content: Content, ceilings: Mapping[str, float]) -> Plan:
-    plan = await platform.check(PartialConfig(content), ceilings)
+async def resolve(platform: ConfigPlatform, content: Content, own: OwnGates) -> Plan:
+    plan = await platform.check(PartialConfig(content), own)
     assert plan is not None
     return plan
 

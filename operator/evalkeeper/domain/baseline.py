@@ -1,14 +1,17 @@
 """Gates against an earlier run: whether two runs can be compared, and how far one has fallen behind."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
-from evalkeeper.domain.entities import Results, Scope
+from evalkeeper.domain.entities import Results, Scale, Scope
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
 from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.inputs import InputChange
 from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.statistics import Statistic
 from evalkeeper.domain.validation import unused_settings
 from evalkeeper.domain.verdict import Criteria, Phase, Verdict, result_of, trusted_value
 
@@ -22,6 +25,10 @@ class Tolerance:
     higher_is_better: bool
     #: False where the metric is known to call no judge.
     judged: bool = True
+    scale: Scale = field(default_factory=Scale)
+
+    def __str__(self) -> str:
+        return f"{self.max_regression:g}{self.scale.suffix} worse"
 
 
 @dataclass(frozen=True)
@@ -35,11 +42,11 @@ class BaselineResult:
     interval: tuple[float, float] | None
     pairs: int | None
     significant_only: bool
-    #: Rows that the baseline scored and this run did not. They count with the worst score.
+    #: Rows, or repeats of them, that the baseline scored and this run did not. They count with the worst score.
     lost: int = 0
 
     @property
-    def margin(self) -> float:
+    def _room(self) -> float:
         """How much further it could fall before it fails."""
         changes = self.interval if self.significant_only and self.interval else (self.difference,)
         best = max(change if self.tolerance.higher_is_better else -change for change in changes)
@@ -47,14 +54,24 @@ class BaselineResult:
 
     @property
     def passed(self) -> bool:
-        return self.margin >= -TOLERANCE
+        return self._room >= -TOLERANCE
+
+    @property
+    def margin(self) -> float:
+        """For ranking. That of a quantity is a share of the baseline, as a gate's is of its limit."""
+        quantity = self.tolerance.scale.unit or abs(self.baseline) > 1
+        return self._room / (abs(self.baseline) if quantity and self.baseline else 1)
 
     def __str__(self) -> str:
         excused = self.passed and not replace(self, significant_only=False).passed
-        note = f" (more than {self.tolerance.max_regression:g} worse, but not significantly)" if excused else ""
+        note = f" (more than {self.tolerance}, but not significantly)" if excused else ""
         if self.lost:
             note += f" ({self.lost} unscored here and not there, counted as worst)"
-        return f"{self.tolerance.scope.metric} {self.difference:+.3g} on {self.baseline:.3g}{note}"
+        change, before = (
+            f"{value:{sign}{'.0f' if abs(value) >= 999.5 else '.3g'}}{self.tolerance.scale.suffix}"
+            for value, sign in ((self.difference, "+"), (self.baseline, ""))
+        )
+        return f"{self.tolerance.scope.metric} {change} on {before}{note}"
 
 
 def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
@@ -67,16 +84,33 @@ def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
         registered = plan.metrics[name].higher_is_better if name in plan.metrics else None
         by_gates = {gate.comparison == ">=" for gate in plan.gates if gate.scope.metric == name}
         directions = by_gates if registered is None else {registered}
-        if len(directions) == 1:
+        scale = plan.metrics[name].scale if name in plan.metrics else Scale()
+        # Where the registry gives no range, only a gate can show that the scores are no shares of 1.
+        large = any(
+            abs(gate.limit) > 1
+            for gate in plan.gates
+            if gate.scope.metric == name and gate.statistic is not Statistic.SUM
+        )
+        if cause := too_wide(allowed[name], scale, beyond_one=large):
+            errors.append(FieldError((name,), cause))
+        elif len(directions) == 1:
             judged = name not in plan.metrics or plan.metrics[name].judged is not False
-            found.append(Tolerance(scopes.get(name, Scope(name)), allowed[name], directions.pop(), judged))
+            found.append(Tolerance(scopes.get(name, Scope(name)), allowed[name], directions.pop(), judged, scale))
         else:
-            errors.append(
-                FieldError((name,), "the platform does not say which way is worse: give it a threshold or a ceiling")
-            )
+            errors.append(FieldError((name,), "the platform does not say which way is worse: give it a gate"))
     if errors:
         raise invalid_fields(Reason.INVALID_GATE, (error.under(*WHERE) for error in errors))
     return found
+
+
+def too_wide(max_regression: float, scale: Scale, *, beyond_one: bool = False) -> str | None:
+    """Why no run could ever fall that far, as when 5 is written for 5%."""
+    if scale.known and max_regression > scale.high - scale.low:
+        return f"this metric's scores are {scale}, so no run could be {max_regression:g} worse"
+    if not (scale.known or beyond_one) and max_regression > 1:
+        cause = "the platform does not say that this metric's scores go beyond 0 to 1"
+        return f"{cause}, so this would allow any run: if they do, give the metric a gate with a limit above 1"
+    return None
 
 
 def relevant(difference: InputChange, compared: Sequence[Tolerance]) -> bool:
@@ -103,26 +137,52 @@ def compare(
     tolerance: Tolerance, before: Results, after: Results, criteria: Criteria, significant_only: bool
 ) -> BaselineResult:
     scope = tolerance.scope
-    baseline, score = trusted_value(scope, before, criteria), trusted_value(scope, after, criteria)
-    old, new = dict(before.rows(scope.metric)), dict(after.rows(scope.metric))
-    # Scores of a hosted platform's metric may lie outside 0..1.
-    seen = (0.0, 1.0, baseline, score, *old.values(), *new.values())
-    worst = min(seen) if tolerance.higher_is_better else max(seen)
+    # The baseline may have had other repeats. Its own results tell how many there should be.
+    criteria_then = replace(criteria, repeats=1)
+    baseline, score = trusted_value(scope, before, criteria_then), trusted_value(scope, after, criteria)
+    worst = _worst_score(tolerance, (baseline, score), before, after)
     if scope.metric in criteria.whole_dataset_metrics or not (before.has_rows and after.has_rows):
-        then, now = (result_of(scope, each, criteria) for each in (before, after))
+        then, now = result_of(scope, before, criteria_then), result_of(scope, after, criteria)
         lost = max(0, now.error_count - then.error_count)
         charged = (score * now.count + worst * lost) / (now.count + lost) if lost else score
         return BaselineResult(tolerance, baseline, score, charged - baseline, None, None, significant_only, lost)
-    pairs, rows = len(old.keys() & new.keys()), len(old.keys() | new.keys())
+    (old, old_counts), (new, new_counts) = _by_row(before, scope.metric), _by_row(after, scope.metric)
+    pairs = sum(row in new for row in old)
+    rows = len(old) + len(new) - pairs
     # Each run may lack its share of the rows, and they need not be the same ones.
     if not pairs or 1 - pairs / rows > 2 * criteria.max_error_rate + TOLERANCE:
         message = f"{scope.metric}: only {pairs} of {rows} rows are in both this run and its baseline"
         raise Invalid(Reason.BASELINE_INCOMPARABLE, message)
-    changes = [new.get(row, worst) - value for row, value in old.items()]
+    # One change for each row, from the means of its repeats: they are not independent, so the interval resamples rows.
+    changes, lost, repeats_then = [], 0, 1 + max(old_counts.values(), default=0)
+    for row, total in old.items():
+        scored_then, scored = 1 + old_counts[row], (row in new) + new_counts[row]
+        missing = max(0, math.ceil(scored_then * criteria.repeats / repeats_then) - scored)
+        changes.append((new.get(row, 0) + worst * missing) / (scored + missing) - total / scored_then)
+        lost += missing
     difference = math.fsum(changes) / len(changes)
-    return BaselineResult(
-        tolerance, baseline, score, difference, interval(changes), pairs, significant_only, len(old) - pairs
-    )
+    return BaselineResult(tolerance, baseline, score, difference, interval(changes), pairs, significant_only, lost)
+
+
+def _by_row(results: Results, metric: str) -> tuple[dict[int, float], Counter[int]]:
+    """The sum of each row's scores, and how many it has after its first."""
+    sums: dict[int, float] = {}
+    more = Counter[int]()
+    for row, score in results.rows(metric):
+        if row in sums:
+            more[row] += 1
+        sums[row] = sums.get(row, 0) + score
+    return sums, more
+
+
+def _worst_score(tolerance: Tolerance, means: Sequence[float], *runs: Results) -> float:
+    """The bad end of the metric's range. Where it has none, the worst score in either run."""
+    scale, higher_is_better = tolerance.scale, tolerance.higher_is_better
+    if math.isfinite(end := scale.low if higher_is_better else scale.high):
+        return end
+    scores = (score for run in runs for _, score in run.rows(tolerance.scope.metric))
+    seen = chain(means, scores, () if scale.known else (0.0, 1.0))
+    return min(seen) if higher_is_better else max(seen)
 
 
 class RowsPruned(Invalid):
@@ -136,7 +196,8 @@ class RowsPruned(Invalid):
 def surely_regressed(comparison: BaselineResult, before: Results, after: Results, criteria: Criteria) -> bool:
     """True if a comparison of the means alone has failed, and pairing the rows could not have changed that."""
     scope = comparison.tolerance.scope
-    all_paired = not any(result_of(scope, each, criteria).error_count for each in (before, after))
+    then, now = result_of(scope, before, replace(criteria, repeats=1)), result_of(scope, after, criteria)
+    all_paired = not (then.error_count or now.error_count)
     exact = scope.metric in criteria.whole_dataset_metrics or (all_paired and not comparison.significant_only)
     return exact and not comparison.passed
 
@@ -155,7 +216,7 @@ def with_baseline(verdict: Verdict, comparisons: Sequence[BaselineResult]) -> Ve
         if verdict.phase is Phase.COMPLETED:
             return replace(verdict, phase=Phase.PASSED, reason=Reason.GATES_PASSED, message=held)
         return replace(verdict, message=f"{verdict.message}; {held}")
-    listed = ", ".join(f"{each} (at most {each.tolerance.max_regression:g} worse)" for each in fallen)
+    listed = ", ".join(f"{each} (at most {each.tolerance})" for each in fallen)
     message = f"fell behind its baseline: {listed}"
     if verdict.phase is Phase.FAILED:
         return replace(verdict, message=f"{verdict.message}; {message}")

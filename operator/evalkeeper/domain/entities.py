@@ -1,5 +1,6 @@
 """What a platform holds, in our own terms."""
 
+import math
 from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +9,35 @@ from typing import Any
 
 from evalkeeper.domain.errors import Path
 from evalkeeper.domain.inputs import Inputs
+from evalkeeper.domain.slices import Samples, Slicing
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The scores that a metric can give. An end is infinite where there is none, or the registry does not say."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    #: Of a quantity, such as "s".
+    unit: str | None = None
+
+    @classmethod
+    def of(cls, low: float | None, high: float | None, unit: str | None) -> "Scale":
+        return cls(-math.inf if low is None else low, math.inf if high is None else high, unit)
+
+    @property
+    def known(self) -> bool:
+        return self != Scale()
+
+    @property
+    def suffix(self) -> str:
+        """What follows a number."""
+        return f" {self.unit}" if self.unit else ""
+
+    def __str__(self) -> str:
+        if math.isinf(self.high):
+            return f"{self.low:g}{self.suffix} or more"
+        return f"from {self.low:g} to {self.high:g}{self.suffix}"
 
 
 @dataclass(frozen=True)
@@ -26,6 +56,7 @@ class Metric:
     judged: bool | None = None
     #: False if it scores only what the dataset records, even when the run calls a model.
     reads_response: bool | None = None
+    scale: Scale = Scale()
     #: True if the platform takes `name/instance` for it.
     named_instances: bool = False
 
@@ -165,9 +196,11 @@ class RowCounts:
     first_error: str | None = None
     #: Scored rows whose response, the platform says, named no model.
     anonymous: int = field(default=0, kw_only=True)
-    #: Where they were asked for, each scored row's hashed id and its score, at 16 bytes a row.
+    #: Where they were asked for, each score with its row's hashed id, at 16 bytes. Repeats share an id.
     ids: "array[int]" = field(default_factory=lambda: array("q"), kw_only=True)
     scores: "array[float]" = field(default_factory=lambda: array("d"), kw_only=True)
+    #: The scores of each slicing that a gate asked for.
+    samples: dict[Slicing, Samples] = field(default_factory=dict, kw_only=True)
     #: The name and version of each stored config that a row reports.
     identities: set[tuple[str, str]] = field(default_factory=set)
 
@@ -191,13 +224,24 @@ class Results:
                 yield from zip(tally.ids, tally.scores, strict=True)
 
     def tally(self, scope: Scope) -> RowCounts:
-        """The rows behind an aggregate. A platform may key its rows more finely than its means."""
         if scope in self.tallies:
             return self.tallies[scope]
-        reported = {aggregate.scope for aggregate in self.aggregates}
-        parts = [tally for key, tally in self.tallies.items() if key not in reported and scope.fits(key)]
+        parts = self._parts(scope)
         first_error = next((part.first_error for part in parts if part.first_error), None)
         return RowCounts(sum(part.scored for part in parts), sum(part.unscored for part in parts), first_error)
+
+    def samples(self, scope: Scope, slicing: Slicing) -> Samples:
+        joined = Samples(slicing)
+        for part in self._parts(scope):
+            joined.extend(part.samples.get(slicing, Samples(slicing)))
+        return joined
+
+    def _parts(self, scope: Scope) -> list[RowCounts]:
+        """The rows behind an aggregate. A platform may key its rows more finely than its means."""
+        if scope in self.tallies:
+            return [self.tallies[scope]]
+        reported = {aggregate.scope for aggregate in self.aggregates}
+        return [tally for key, tally in self.tallies.items() if key not in reported and scope.fits(key)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,3 +267,6 @@ class ResultRow:
     reason: Any = None
     finish_reason: Any = None
     reasoning: Any = None
+    repeat: int = 0
+    #: The dataset's cells in the columns that were asked for.
+    cells: Mapping[str, str] = field(default_factory=dict)

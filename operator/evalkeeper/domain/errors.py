@@ -84,6 +84,7 @@ class Reason(StrEnum):
     TIMED_OUT = "TimedOut"
     NOTHING_SCORED = "NothingScored"
     SCORE_MISSING = "ScoreMissing"
+    ROWS_PRUNED = "RowsPruned"
     TOO_MANY_ERRORS = "TooManyErrors"
     MODEL_MISMATCH = "ModelMismatch"
     PIN_MISMATCH = "PinMismatch"

@@ -8,9 +8,9 @@ from typing import Any
 from evalkeeper.domain.config.content import Content, RenderedConfig, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.entities import Dataset, Metric, MetricSelection, Project, Scope
+from evalkeeper.domain.entities import Dataset, Metric, MetricSelection, Project, Scale, Scope
 from evalkeeper.domain.errors import FieldError, Invalid, Path, Reason, invalid_fields
-from evalkeeper.domain.gates import Gate, build_gates
+from evalkeeper.domain.gates import Gate, OwnGates, build_gates
 from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.instances import why_unknown
 from evalkeeper.domain.metric_params import check_params, default_params, effective_params, flatten
@@ -43,6 +43,16 @@ class Plan:
     @property
     def whole_dataset_metrics(self) -> list[str]:
         return [name for name, metric in self.metrics.items() if not metric.per_row]
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        """Those that a verdict or a report needs. A mean of scores from 0 to 1 needs none."""
+        by_rows = {gate.scope.metric for gate in self.gates if gate.needs_rows}
+        return {
+            name: metric.scale
+            for name, metric in self.metrics.items()
+            if metric.scale.known and (name in by_rows or metric.scale != Scale(0, 1))
+        }
 
     def unmeasured(self, gated: Iterable[str]) -> Iterator[FieldError]:
         """A gate must measure the endpoint that its config names, or a dead one could pass."""
@@ -96,10 +106,12 @@ def find_metric(name: str, registry: Mapping[str, Metric], where: Path) -> Metri
 
 def make_plan(
     content: RenderedConfig,
-    ceilings: Mapping[str, float],
+    own: OwnGates,
     registry: Mapping[str, Metric],
     project: Project,
     dataset: Dataset | None,
+    *,
+    knows_targets: bool = True,
 ) -> Plan:
     """Without a dataset, as for a template that lacks one, everything else is still checked."""
     selections = [_with_defaults(each, content, project) for each in content.selections]
@@ -111,10 +123,9 @@ def make_plan(
         for name, params in selection.inline.items():
             where = (*ROOT, *selection.path, "metric_configs", name)
             check_params(params, metrics[name].config_schema, where)
-    if errors := [error.under("spec", "ceilings") for error in content.ambiguous_gates(ceilings)]:
+    if errors := [error.under("spec", "ceilings") for error in content.ambiguous_gates(own.ceilings)]:
         raise invalid_fields(Reason.INVALID_GATE, errors)
-    scopes = {name: selection.scope(name) for selection in selections for name in selection.metrics}
-    gates = build_gates(content.thresholds or {}, ceilings, metrics, scopes)
+    gates = build_gates(content.thresholds, own, metrics, selections if knows_targets else ())
     resolved: dict[str, Any] = (
         {"connection_id": None} if content.targets else {"metrics": list(selections[0].metrics), "scorers": None}
     )

@@ -1,14 +1,17 @@
 """The verdict on a completed run. Whatever is missing, partial or unreadable is never green."""
 
 import math
+from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.entities import Aggregate, Results, Scope
 from evalkeeper.domain.errors import Invalid, Reason
-from evalkeeper.domain.gates import TOLERANCE, Gate, Statistic
+from evalkeeper.domain.gates import TOLERANCE, Gate
+from evalkeeper.domain.slices import Sample, Survey
+from evalkeeper.domain.statistics import Statistic
 
 
 class Phase(StrEnum):
@@ -42,6 +45,8 @@ class Criteria:
     max_error_rate: float = 0
     whole_dataset_metrics: Sequence[str] = ()
     tasks: Sequence[str] = ()
+    #: How many results each row has for each metric.
+    repeats: int = 1
 
 
 @dataclass(frozen=True)
@@ -53,21 +58,58 @@ class MetricResult:
 
 
 @dataclass(frozen=True)
+class SliceResult:
+    #: Its value in the gate's `for_each` column.
+    name: str
+    #: None when there is no score to trust. Then `error` says why.
+    score: float | None
+    count: int
+    error_count: int
+    error: Invalid | None = None
+    #: True if it would breach the gate even with the best score for each unscored row.
+    hopeless: bool = False
+
+
+@dataclass(frozen=True)
 class GateResult:
     gate: Gate
-    #: None when there is no score to trust.
+    #: That of the worst slice. None when there is no score to trust. Then `error` says why.
     score: float | None
+    error: Invalid | None = None
+    #: True if it would be breached even with the best score for each unscored row.
+    hopeless: bool = False
+    #: The worst first: those with no score to trust, then by margin.
+    slices: Sequence[SliceResult] = ()
 
     @property
     def passed(self) -> bool:
         return self.score is not None and self.gate.holds(self.score)
 
     @property
+    def pruned(self) -> bool:
+        return self.error is not None and self.error.reason is Reason.ROWS_PRUNED
+
+    @property
     def margin(self) -> float:
-        return -math.inf if self.score is None else self.gate.margin(self.score)
+        """For ranking. A gate that was not judged for want of rows comes after those that are breached."""
+        if self.score is None:
+            return 0 if self.pruned else -math.inf
+        return self.gate.relative_margin(self.score)
+
+    @property
+    def breached_slices(self) -> int:
+        return sum(each.hopeless if each.score is None else not self.gate.holds(each.score) for each in self.slices)
 
     def __str__(self) -> str:
-        return f"{self.gate.scope.metric} unscored" if self.score is None else self.gate.describe(self.score)
+        title = self.gate.title(self.slices[0].name if self.slices else None)
+        if self.score is None:
+            return f"{title} {'not judged' if self.pruned else 'unscored'}"
+        found = f"{title} {self.gate.shown(self.score)}"
+        if (total := len(self.slices)) < 2:
+            return found
+        if self.passed:
+            return f"{found} (worst of {total} slices)"
+        return f"{found} ({self.breached_slices} of {total} slices breached)"
 
 
 @dataclass(frozen=True)
@@ -79,6 +121,13 @@ class Verdict:
     scores: tuple[MetricResult, ...]
     #: True if a gate would be breached even with the best score for each unscored row.
     breached: bool = False
+    #: True if a gate may have been breached, and only the pruned rows could tell.
+    pruned: bool = False
+
+    @property
+    def stands(self) -> bool:
+        """False if the run merely broke, so that another with its runKey may take its place."""
+        return self.phase is not Phase.ERROR or self.breached or self.pruned
 
 
 def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed: bool = False) -> Verdict:
@@ -95,51 +144,132 @@ def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed
     errors += (
         Invalid(Reason.SCORE_MISSING, f"task {key} has no result") for key in criteria.tasks if key not in results.tasks
     )
-    gates = []
-    for gate in criteria.gates:
-        try:
-            gates.append(GateResult(gate, trusted_value(gate.scope, results, criteria, gate.statistic)))
-        except Invalid as error:
-            gates.append(GateResult(gate, None))
-            errors.append(error)
+    gates = [_judge(gate, results, criteria) for gate in criteria.gates]
+    errors += (each.error for each in gates if each.error and not each.pruned)
     for scope in criteria.compared:
         try:
             trusted_value(scope, results, criteria)
         except Invalid as error:
             errors.append(error)
+    sound = all(error.reason is Reason.TOO_MANY_ERRORS for error in errors)
     phase, reason, message = _outcome(errors, gates, platform_gate_failed)
-    breached = all(error.reason is Reason.TOO_MANY_ERRORS for error in errors) and any(
-        not gate.holds(_best_case(gate, result_of(gate.scope, results, criteria))) for gate in criteria.gates
-    )
-    if errors and breached:
+    # Pruning does not turn a Failed run into an Error.
+    if (pruned := [each.error for each in gates if each.error and each.pruned]) and phase is not Phase.FAILED:
+        errors += pruned
+        phase, reason, message = _outcome(errors, gates, platform_gate_failed)
+    hopeless = [each for each in gates if each.hopeless and sound]
+    if errors and hopeless:
         message += "; a gate would be breached even with the best score for those rows"
+        if hopeless[0].gate.needs_rows:
+            message += f": {hopeless[0].gate.title(next(each.name for each in hopeless[0].slices if each.hopeless))}"
     gaps = [f"{s.scope}: {s.error_count} of {s.count + s.error_count} rows" for s in scores if s.error_count]
     gaps += (f"{s.scope}: no rows" for s in scores if s.mean is None and not s.error_count)
     if gaps and not errors:
         message += f"; unscored: {', '.join(gaps)}"
-    return Verdict(phase, reason, message, tuple(gates), scores, breached)
+    return Verdict(phase, reason, message, tuple(gates), scores, bool(hopeless), bool(pruned) and sound)
 
 
-def _best_case(gate: Gate, result: MetricResult) -> float:
-    """The mean if each unscored row had the best score. That score is known only on a scale of 0 to 1."""
-    if result.mean is not None and not result.error_count:
-        return result.mean
-    if result.mean is None or not (0 <= result.mean <= 1 and 0 <= gate.limit <= 1):
-        return gate.limit
-    best = 1 if gate.comparison == ">=" else 0
-    return (result.mean * result.count + best * result.error_count) / (result.count + result.error_count)
+def _judge(gate: Gate, results: Results, criteria: Criteria) -> GateResult:
+    """The metric as a whole must be within maxErrorRate, and so must each slice."""
+    try:
+        whole = result_of(gate.scope, results, criteria)
+    except Invalid as error:
+        return GateResult(gate, None, error)
+    try:
+        judged = _judge_rows(gate, whole, results, criteria) if gate.needs_rows else _judge_mean(gate, whole)
+    except Invalid as error:
+        judged = GateResult(gate, None, error)
+    try:
+        trusted_value(gate.scope, results, criteria)
+    except Invalid as error:
+        return judged if judged.pruned else replace(judged, score=None, error=error)
+    return judged
+
+
+def _judge_mean(gate: Gate, whole: MetricResult) -> GateResult:
+    """By the platform's own mean. Where the registry gives no range, the best score is known only for 0 to 1."""
+    mean, scale = whole.mean, gate.scale
+    if mean is None or not whole.error_count:
+        return GateResult(gate, mean, hopeless=mean is not None and not gate.holds(mean))
+    if not scale.known and 0 <= mean <= 1 and 0 <= gate.limit <= 1:
+        scale = replace(scale, low=0, high=1)
+    best = scale.high if gate.comparison == ">=" else scale.low
+    best_case = (mean * whole.count + best * whole.error_count) / (whole.count + whole.error_count)
+    return GateResult(gate, mean, hopeless=not gate.holds(best_case))
+
+
+def _judge_rows(gate: Gate, whole: MetricResult, results: Results, criteria: Criteria) -> GateResult:
+    if results.pruned:
+        cause = f"the run's rows were pruned, and {gate.title()} needs them"
+        raise Invalid(
+            Reason.ROWS_PRUNED, f"{cause}: to score again, change spec.runKey, or the revision behind an EvalGate"
+        )
+    samples, total = results.samples(whole.scope, gate.slicing), whole.count + whole.error_count
+    if not gate.slicing:  # rows that the platform dropped are unscored too
+        samples.slices.setdefault("", Sample()).unscored = whole.error_count
+    elif samples.placed < total:
+        cause = f"{total - samples.placed} of {total} rows are absent from the results, or came without their columns"
+        raise Invalid(Reason.SCORE_MISSING, f"{gate.title()}: {cause}, so their slice is unknown")
+    if refusal := gate.slicing.refusal(Survey(len(samples.slices))):
+        raise Invalid(Reason.SCORE_MISSING, f"{gate.title()}: {refusal.message}")
+    first_error = results.tally(whole.scope).first_error
+    slices = [_judge_slice(gate, name, sample, criteria) for name, sample in samples.slices.items()]
+    slices.sort(key=lambda each: (-math.inf if each.score is None else gate.margin(each.score), each.name))
+    worst = slices[0]
+    error = worst.error and Invalid(worst.error.reason, _because(worst.error.message, first_error))
+    return GateResult(gate, worst.score, error, any(each.hopeless for each in slices), slices)
+
+
+def _judge_slice(gate: Gate, name: str, sample: Sample, criteria: Criteria) -> SliceResult:
+    """A mean leaves out the unscored rows that maxErrorRate allows.
+
+    Any other statistic could be decided by one of them, as a timeout decides the highest latency. So it has a
+    score only if the gate's outcome would be the same whatever they had scored.
+    """
+    count, unscored = len(sample.scores), sample.unscored
+
+    def if_unscored_were(score: float) -> float:
+        return gate.statistic.of(sample.scores + array("d", [score]) * unscored, criteria.repeats)
+
+    def untrusted(reason: Reason, cause: str, hopeless: bool = False) -> SliceResult:
+        return SliceResult(name, None, count, unscored, Invalid(reason, f"{gate.title(name)}: {cause}"), hopeless)
+
+    score = gate.statistic.of(sample.scores, criteria.repeats) if count else math.nan
+    if not (math.isfinite(score) or (unscored and not count)):
+        return untrusted(Reason.SCORE_MISSING, f"there is no finite {gate.statistic} over scored rows")
+    if not unscored:
+        return SliceResult(name, score, count, 0, hopeless=not gate.holds(score))
+    lowest, highest = if_unscored_were(gate.scale.low), if_unscored_were(gate.scale.high)
+    hopeless = not (gate.holds(lowest) or gate.holds(highest))
+    if cause := _too_many_errors(count, unscored, criteria):
+        return untrusted(Reason.TOO_MANY_ERRORS, cause, hopeless)
+    if not count:
+        return untrusted(Reason.TOO_MANY_ERRORS, "none of its rows was scored", hopeless)
+    if gate.statistic is not Statistic.MEAN:
+        if gate.holds(lowest) != gate.holds(highest):
+            cause = f"{unscored} of {count + unscored} rows went unscored, and their scores would decide this gate"
+            return untrusted(Reason.TOO_MANY_ERRORS, cause)
+        score = min(max(score, lowest), highest)  # a sum grows by at least the lowest score for each of them
+    return SliceResult(name, score, count, unscored, hopeless=hopeless)
+
+
+def _too_many_errors(count: int, unscored: int, criteria: Criteria) -> str | None:
+    total = count + unscored
+    if not unscored or unscored / total <= criteria.max_error_rate + TOLERANCE:
+        return None
+    return f"{unscored} of {total} rows went unscored, and spec.maxErrorRate is {criteria.max_error_rate:g}"
 
 
 def _outcome(errors: list[Invalid], gates: list[GateResult], gate_failed: bool) -> tuple[Phase, Reason, str]:
     if errors:
         return Phase.ERROR, errors[0].reason, "; ".join(dict.fromkeys(error.message for error in errors))
-    if breached := sorted((gate for gate in gates if not gate.passed), key=lambda gate: gate.margin):
+    if breached := sorted((gate for gate in gates if not (gate.passed or gate.error)), key=lambda gate: gate.margin):
         listed = ", ".join(map(str, breached))
         return Phase.FAILED, Reason.GATE_BREACHED, f"{len(breached)} of {len(gates)} gates breached: {listed}"
     if gate_failed:
         return Phase.FAILED, Reason.PLATFORM_GATE_FAILED, "the platform says that its own gate failed: see the run"
     if not gates:
-        return Phase.COMPLETED, Reason.SCORED, "scored, with no threshold or ceiling to meet"
+        return Phase.COMPLETED, Reason.SCORED, "scored, with no gate to meet"
     return Phase.PASSED, Reason.GATES_PASSED, f"every gate held: {', '.join(map(str, gates))}"
 
 
@@ -150,7 +280,7 @@ def _score(aggregate: Aggregate, criteria: Criteria, results: Results) -> Metric
         return MetricResult(aggregate.scope, mean, aggregate.count or 0, aggregate.error_count or 0)
     tally = results.tally(aggregate.scope)
     scored = tally.scored if aggregate.count is None else min(tally.scored, aggregate.count)
-    expected = max(criteria.rows or 0, aggregate.count or 0, tally.scored + tally.unscored)
+    expected = max((criteria.rows or 0) * criteria.repeats, aggregate.count or 0, tally.scored + tally.unscored)
     return MetricResult(aggregate.scope, mean, scored, max(aggregate.error_count or 0, expected - scored))
 
 
@@ -164,6 +294,8 @@ def result_of(scope: Scope, results: Results, criteria: Criteria) -> MetricResul
     found = [_score(each, criteria, results) for each in results.aggregates if each.scope.metric == metric]
     if not any(scope.fits(score.scope) for score in found):
         raise Invalid(Reason.SCORE_MISSING, f"{scope} is gated, but absent from the results")
+    if len(found) > 1 and scope != Scope(metric):
+        found = [score for score in found if score.scope == scope] or found
     if len(found) > 1:
         raise Invalid(
             Reason.SCORE_MISSING, f"{metric} has {len(found)} results, and a gate needs exactly one: name it more fully"
@@ -171,20 +303,14 @@ def result_of(scope: Scope, results: Results, criteria: Criteria) -> MetricResul
     return found[0]
 
 
-def trusted_value(scope: Scope, results: Results, criteria: Criteria, statistic: Statistic = Statistic.MEAN) -> float:
-    """Raises unless enough of the metric's rows were scored."""
+def trusted_value(scope: Scope, results: Results, criteria: Criteria) -> float:
+    """The metric's mean. Raises unless enough of its rows were scored."""
     metric, score = scope.metric, result_of(scope, results, criteria)
-    total = score.count + score.error_count
-    if score.error_count and score.error_count / total > criteria.max_error_rate + TOLERANCE:
-        message = (
-            f"{metric}: {score.error_count} of {total} rows went unscored, "
-            f"and spec.maxErrorRate is {criteria.max_error_rate:g}"
-        )
-        raise Invalid(Reason.TOO_MANY_ERRORS, _because(message, results.tally(score.scope).first_error))
-    value: float | None = getattr(score, statistic)
-    if value is None or not _is_real(score, criteria):
-        raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but has no finite {statistic} over scored rows")
-    return value
+    if cause := _too_many_errors(score.count, score.error_count, criteria):
+        raise Invalid(Reason.TOO_MANY_ERRORS, _because(f"{metric}: {cause}", results.tally(score.scope).first_error))
+    if score.mean is None or not _is_real(score, criteria):
+        raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but has no finite mean over scored rows")
+    return score.mean
 
 
 def pins_used(results: Results) -> set[Pin]:

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from evalkeeper.domain.datasets import PartitionType
 from evalkeeper.domain.entities import Scope
-from evalkeeper.domain.gates import Gate, Statistic
+from evalkeeper.domain.gates import Gate
+from evalkeeper.domain.statistics import Statistic
 from evalkeeper.platform.model import MetricPlan, RunPlan, Score, TargetPlan
 
 GateResult = Literal["passed", "failed"]

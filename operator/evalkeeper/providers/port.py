@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
+from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.validation import Incompatible, Mismatch
@@ -125,7 +126,7 @@ class ConfigPlatform(Protocol):
     async def declares_pruning(self) -> bool:
         """Whether it can remove the rows of old dataset versions."""
 
-    async def check(self, partial: PartialConfig, ceilings: Mapping[str, float]) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnGates) -> Plan | None:
         """Refuses content of another shape, or that names what is not there. None while its metrics are unresolved."""
 
 
@@ -158,9 +159,7 @@ class Platform(ConfigPlatform, Protocol):
     async def ping(self) -> None:
         """Raises unless it answers and accepts the token."""
 
-    async def check(
-        self, partial: PartialConfig, ceilings: Mapping[str, float], cached: LookupCache = uncached
-    ) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan | None:
         """Its look-ups go through `cached`."""
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
@@ -185,10 +184,10 @@ class Platform(ConfigPlatform, Protocol):
     async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
         """Those of these runs that are seen to be pending or running, in as few requests as can be."""
 
-    async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
-        """`keep` names the metrics whose rows are kept, and not only counted."""
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
+        """`keep` names the metrics whose rows are kept, and not only counted. So are the scores that `gates` need."""
 
-    def rows(self, run_id: str, max_text_length: int) -> AsyncIterator[ResultRow]:
+    def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
         """Each result with its texts, which may be cut to that length. None on a platform that scores whole tasks."""
 
     def redact(self, text: str) -> str:

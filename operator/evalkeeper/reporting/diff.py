@@ -1,12 +1,13 @@
 """What differs between two runs: what they used, how their means moved, and which rows fell furthest."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from evalkeeper.domain.digest import same
-from evalkeeper.domain.entities import Metric, RunState, Scope
+from evalkeeper.domain.entities import Metric, RunState, Scale, Scope
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
 from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.inputs import Inputs, differences
@@ -18,7 +19,7 @@ from evalkeeper.reporting.report import NoPlatform, Outcome, direction, was_prun
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.evalrun import EvalRun
-from evalkeeper.resources.runstatus import Scoped
+from evalkeeper.resources.runstatus import Scoped, Threshold
 
 
 @dataclass
@@ -95,7 +96,16 @@ class Difference(StatusModel):
     b: Any = None
 
 
+class GateChange(StatusModel):
+    """A gate, as each run's status has it. It is absent from a run that lacks it, or is named by its id."""
+
+    gate: str
+    a: Threshold | None = None
+    b: Threshold | None = None
+
+
 class MetricChange(Scoped):
+    unit: str | None = None
     a: float | None = None
     b: float | None = None
     #: B minus A.
@@ -112,6 +122,7 @@ class Diff(StatusModel):
     b: RunSummary
     differences: list[Difference]
     metrics: list[MetricChange]
+    gates: list[GateChange]
     gaps: list[str]
 
 
@@ -130,6 +141,7 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: Plat
         b=_summary(b),
         differences=list(_differences(a, b)),
         metrics=[_metric_change(info, a, b) for info in infos],
+        gates=_gate_changes(a, b),
         gaps=[f"{side.name} is {side.state}, with no scores to trust." for side in (a, b) if not side.trusted],
     )
     if vague := [side.name for side in (a, b) if side.run_id and not side.inputs.complete]:
@@ -168,7 +180,22 @@ def _summary(side: ComparedRun) -> RunSummary:
 def _metric_info(scope: Scope, a: ComparedRun, b: ComparedRun, registry: Mapping[str, Metric]) -> MetricInfo:
     said = (direction(scope, side.run.status if side.run else None, registry) for side in (b, a))
     per_row = scope.metric not in registry or registry[scope.metric].per_row
-    return MetricInfo(scope, next((each for each in said if each is not None), None), per_row, compared=True)
+    scales = [side.run.status.scale_of(scope.metric) for side in (b, a) if side.run]
+    scales += [registry[scope.metric].scale] if scope.metric in registry else []
+    scale = next((each for each in scales if each.known), Scale())
+    return MetricInfo(scope, next((each for each in said if each is not None), None), per_row, True, scale)
+
+
+def _gate_changes(a: ComparedRun, b: ComparedRun) -> list[GateChange]:
+    """Gates are paired by all but their limits, so that a changed limit shows."""
+    found: dict[tuple[str, str, int], GateChange] = {}
+    for name, side in (("a", a), ("b", b)):
+        repeated = Counter[tuple[str, str]]()
+        for each in side.run.status.thresholds or () if side.run else ():
+            key = each.gate.title(), each.comparison
+            repeated[key] += 1
+            setattr(found.setdefault((*key, repeated[key]), GateChange(gate=key[0])), name, each)
+    return list(found.values())
 
 
 def _shared(a: ComparedRun, b: ComparedRun) -> list[Scope]:
@@ -194,7 +221,7 @@ def _differences(a: ComparedRun, b: ComparedRun) -> Iterator[Difference]:
 
 
 def _metric_change(info: MetricInfo, a: ComparedRun, b: ComparedRun) -> MetricChange:
-    moved = MetricChange(**vars(info.scope), a=a.means.get(info.scope), b=b.means.get(info.scope))
+    moved = MetricChange(**vars(info.scope), unit=info.scale.unit, a=a.means.get(info.scope), b=b.means.get(info.scope))
     if moved.a is not None and moved.b is not None:
         moved.change = change = moved.b - moved.a
         if a.trusted and b.trusted and info.higher_is_better is not None:

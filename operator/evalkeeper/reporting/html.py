@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from evalkeeper.reporting.report import GateLine, Report, limit
 from evalkeeper.reporting.row_stats import Histogram
-from evalkeeper.reporting.text import number, number_near, scores, visible
+from evalkeeper.reporting.text import number, number_near, scores, visible, with_unit
 from evalkeeper.resources.runstatus import BaselineGate, Threshold
 
 
@@ -60,11 +60,12 @@ def gauge(line: GateLine) -> Gauge:
 
 def _threshold_gauge(gate: Threshold, kind: str) -> Gauge:
     # Show at least a tenth on each side of the limit, or a near miss would be drawn like a large one.
-    reach = max(0.1, abs(gate.threshold) / 10)
+    reach = max(0 if gate.unit else 0.1, abs(gate.threshold) / 10)
     axis = _Axis(gate.threshold - reach, gate.threshold + reach, gate.score)
     x = axis(gate.threshold)
     score = None if gate.score is None else Mark(axis(gate.score), number_near(gate.score, gate.threshold))
-    return Gauge((0, x) if gate.comparison == ">=" else (x, 100), Mark(x, f"{kind} {gate.threshold:g}"), None, score)
+    bound = Mark(x, with_unit(f"{kind} {gate.threshold:.12g}", gate.unit))
+    return Gauge((0, x) if gate.comparison == ">=" else (x, 100), bound, None, score)
 
 
 def _baseline_gauge(gate: BaselineGate) -> Gauge:
@@ -117,7 +118,7 @@ def render(report: Report) -> str:
         keep_trailing_newline=True,
         finalize=lambda value: value if isinstance(value, Markup) else visible(str(value)),
     )
-    environment.filters |= {"number": number, "scores": scores, "gauge": gauge, "bars": bars}
+    environment.filters |= {"number": number, "scores": scores, "gauge": gauge, "bars": bars, "unit": with_unit}
     style = files("evalkeeper.reporting").joinpath("page", "report.css").read_text("utf-8")
     # The Content-Security-Policy allows this one style sheet, by its digest, and nothing else.
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()

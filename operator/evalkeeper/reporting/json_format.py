@@ -22,6 +22,7 @@ def render(report: Report) -> str:
         ],
         "gaps": report.gaps,
         "rows": [each.wire() for each in report.row_stats],
+        "sliceRows": [each.wire() for each in report.slice_stats],
         "spec": report.spec,
         "status": report.run.raw.get("status", {}),
     }

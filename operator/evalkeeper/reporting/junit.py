@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalkeeper.reporting.report import Outcome, Report
 from evalkeeper.reporting.row_stats import RowStats
-from evalkeeper.reporting.text import number, one_line, scores, visible
+from evalkeeper.reporting.text import number, one_line, scores, visible, with_unit
 
 _ELEMENTS = {Outcome.FAILED: "failure", Outcome.NO_VERDICT: "error"}
 
@@ -28,12 +28,16 @@ def render(report: Report) -> str:
         if outcome in _ELEMENTS:
             body.attrib = {"message": one_line(message), "type": one_line(status.reason or "Pending")}
 
-    means = (f"{s.scope}: mean {number(s.mean)}, {s.count} scored, {s.error_count} not" for s in status.scores or ())
+    means = (
+        f"{s.scope}: mean {with_unit(number(s.mean), s.unit)}, {s.count} scored, {s.error_count} not"
+        for s in status.scores or ()
+    )
     ungated = (each for each in report.row_stats if not any(line.scope.fits(each.scope) for line in report.gates))
     case("verdict", report.outcome, f"{report.headline}: {report.message}", [*report.notes, *means, *_rows(ungated)])
     for line in report.gates:
-        rows = _rows(each for each in report.row_stats if line.scope.fits(each.scope))
-        case(f"{line.scope} {line.kind}", line.outcome, f"{line.outcome}: {line.found}; needs {line.needed}", rows)
+        details = [f"{s.label}: {s.score}, {s.count} scored, {s.error_count} not: {s.outcome}" for s in line.slices]
+        details += _rows(each for each in report.examples if line.scope.fits(each.scope) and each.slice == line.slice)
+        case(f"{line.title} {line.kind}", line.outcome, f"{line.outcome}: {line.found}; needs {line.needed}", details)
     totals = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
     for element in (root, suite):
         element.attrib |= {name: str(len(suite.findall(path))) for name, path in totals.items()}
@@ -46,7 +50,7 @@ def render(report: Report) -> str:
 def _rows(row_stats: Iterable[RowStats]) -> Iterator[str]:
     for each in row_stats:
         for title, rows in each.lists:
-            yield f"\n{each.scope}: {title}"
+            yield f"\n{each.title}: {title}"
             for row in rows:
                 yield f"\nrow {one_line(row.id)}: {scores(row)}"
                 yield from (f"  {label}: {one_line(text)}" for label, text in row.texts())

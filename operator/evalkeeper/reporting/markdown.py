@@ -7,7 +7,7 @@ from itertools import zip_longest
 from evalkeeper.domain.errors import clip
 from evalkeeper.reporting.report import Outcome, Report
 from evalkeeper.reporting.row_stats import Example
-from evalkeeper.reporting.text import number, one_line, scores, visible
+from evalkeeper.reporting.text import number, one_line, scores, visible, with_unit
 
 #: A GitHub comment takes 65,536 characters. A limit in bytes is stricter, and this leaves room for a bot's lines.
 MAX_BYTES = 60_000
@@ -42,16 +42,26 @@ def render(report: Report) -> str:
     top += budget.table(
         "\n| Gate | Result | Found | Needs |\n| --- | --- | --- | --- |\n",
         [
-            f"| {_span(line.scope)} {line.kind} | {_MARKS[line.outcome]} {line.outcome} "
+            f"| {_span(line.title)} {line.kind} | {_MARKS[line.outcome]} {line.outcome} "
             f"| {line.found} | {line.needed} |\n"
             for line in report.gates
         ],
     )
     top += "".join(budget.fit(f"\n{_block(note)}") for note in report.notes)
+    for line in report.gates:
+        top += budget.table(
+            f"\n| Worst slices of {_span(line.title)} | Result | Found | Scored | Unscored |\n"
+            "| --- | --- | ---: | ---: | ---: |\n",
+            [
+                f"| {_span(each.label)} | {_MARKS[each.outcome]} {each.outcome} "
+                f"| {each.score} | {each.count} | {each.error_count} |\n"
+                for each in line.slices
+            ],
+        )
     top += budget.table(
         "\n| Metric | Mean | Scored | Unscored |\n| --- | ---: | ---: | ---: |\n",
         [
-            f"| {_span(each.scope)} | {number(each.mean)} | {each.count} | {each.error_count} |\n"
+            f"| {_span(each.scope)} | {with_unit(number(each.mean), each.unit)} | {each.count} | {each.error_count} |\n"
             for each in report.status.scores or ()
         ],
     )
@@ -62,9 +72,9 @@ def render(report: Report) -> str:
 def _rows(report: Report, budget: _ByteBudget) -> Iterator[str]:
     """Takes one row of each list in turn, so that one metric's long answers cannot crowd out another's worst row."""
     lists = []
-    for each in report.row_stats:
+    for each in report.examples:
         for title, rows in each.lists:
-            heading = f"\n### {_span(each.scope)}\n"
+            heading = f"\n### {_span(each.title)}\n"
             opened = report.breached(each.scope) or rows is each.errors
             if budget.fit(heading + _folded(title, "", opened)):
                 lists.append((heading, title, opened, rows))

@@ -1,7 +1,7 @@
 """A report: the verdict, gates and pins in an EvalRun's status, and what the platform's rows add to them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -11,12 +11,13 @@ from evalkeeper.domain.entities import Metric, Run, Scope
 from evalkeeper.domain.errors import ReconcileError
 from evalkeeper.domain.inputs import NO_CONNECTION, Endpoint
 from evalkeeper.domain.ownership import LAUNCH_TAG, SHARE_TAG
+from evalkeeper.domain.slices import Slicing
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.row_stats import MetricInfo, RowStats, collect_row_stats
-from evalkeeper.reporting.text import interval_text, number, number_near
+from evalkeeper.reporting.text import interval_text, number, number_near, with_unit
 from evalkeeper.resources.evalrun import EvalRun
-from evalkeeper.resources.runstatus import BaselineGate, EvalRunStatus, Threshold
+from evalkeeper.resources.runstatus import BaselineGate, EvalRunStatus, SliceScore, Threshold
 
 _HEADLINES = {
     Phase.PASSED: "Passed",
@@ -39,8 +40,18 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
+class SliceLine:
+    #: Holds the dataset's text, as in category=billing.
+    label: str
+    outcome: Outcome
+    score: str
+    count: int
+    error_count: int
+
+
+@dataclass(frozen=True)
 class GateLine:
-    """A threshold, ceiling or baseline gate, in words. Its outcome is read from the status, and never recomputed."""
+    """A gate or a baseline's tolerance, in words. Its outcome is read from the status, and never recomputed."""
 
     gate: Threshold | BaselineGate
     kind: str
@@ -48,6 +59,18 @@ class GateLine:
     needed: str
     score: str
     interval: str | None = None
+    #: The worst first.
+    slices: Sequence[SliceLine] = ()
+
+    @property
+    def title(self) -> str:
+        """The same in every run of a config. It may hold the user's text, which `needed` and `found` never do."""
+        return self.gate.gate.title() if isinstance(self.gate, Threshold) else str(self.scope)
+
+    @property
+    def slice(self) -> str | None:
+        """The rows that decided it, as `RowStats.slice` names them."""
+        return self.gate.gate.slicing.label(self.gate.worst_slice) or None if isinstance(self.gate, Threshold) else None
 
     @property
     def found(self) -> str:
@@ -62,12 +85,12 @@ def gate_lines(status: EvalRunStatus, significant_only: bool = False) -> list[Ga
     """The run's gates, breached ones first. In a run with no verdict, no gate has passed, whatever its score."""
     judged = Outcome.of(status.phase) is not Outcome.NO_VERDICT
 
-    def outcome(gate: Threshold | BaselineGate) -> Outcome:
+    def outcome(gate: Threshold | SliceScore | BaselineGate) -> Outcome:
         if not judged or gate.passed is None:
             return Outcome.NO_VERDICT
         return Outcome.PASSED if gate.passed else Outcome.FAILED
 
-    lines = [_threshold_line(gate, outcome(gate)) for gate in status.thresholds or ()]
+    lines = [_threshold_line(gate, outcome) for gate in status.thresholds or ()]
     tolerances = status.baseline.gates if status.baseline else ()
     lines += [_baseline_line(gate, outcome(gate), significant_only) for gate in tolerances]
     return sorted(lines, key=lambda line: line.outcome is Outcome.PASSED)
@@ -78,27 +101,43 @@ def limit(gate: BaselineGate) -> float:
     return -gate.max_regression if gate.higher_is_better else gate.max_regression
 
 
-def _threshold_line(gate: Threshold, outcome: Outcome) -> GateLine:
+def _threshold_line(gate: Threshold, outcome: Callable[[Threshold | SliceScore], Outcome]) -> GateLine:
+    def shown(score: float | None) -> str:
+        return "no score" if score is None else with_unit(number_near(score, gate.threshold), gate.unit)
+
     kind, words = ("threshold", "at least") if gate.comparison == ">=" else ("ceiling", "at most")
-    found = "no score" if gate.score is None else number_near(gate.score, gate.threshold)
-    return GateLine(gate, kind, outcome, f"{words} {gate.threshold:.12g}", found)
+    needed, found = with_unit(f"{words} {gate.threshold:.12g}", gate.unit), shown(gate.score)
+    if gate.slices:
+        found += f" in the worst of {gate.slices.total:,} slices"
+        found += f", with {gate.slices.breached:,} breached" if gate.slices.breached else ""
+    elif gate.count and gate.score is not None:
+        found += f" over {gate.count:,} row{'s' * (gate.count > 1)}"
+    slices = [
+        SliceLine(gate.gate.slicing.label(each.value), outcome(each), shown(each.score), each.count, each.error_count)
+        for each in (gate.slices.worst if gate.slices else ())
+    ]
+    return GateLine(gate, kind, outcome(gate), needed, found, slices=slices)
 
 
 def _baseline_line(gate: BaselineGate, outcome: Outcome, significant_only: bool) -> GateLine:
-    needed = f"at most {gate.max_regression:g} {'below' if gate.higher_is_better else 'above'} {number(gate.baseline)}"
+    allowed, before = (with_unit(each, gate.unit) for each in (f"{gate.max_regression:g}", number(gate.baseline)))
+    needed = f"at most {allowed} {'below' if gate.higher_is_better else 'above'} {before}"
     if significant_only and gate.interval:
         needed += " at the interval's better end"
     found = "not compared"
     if gate.difference is not None:
-        found = f"{number(gate.score)}, a change of {number_near(gate.difference, limit(gate), '+')}"
+        change = with_unit(number_near(gate.difference, limit(gate), "+"), gate.unit)
+        found = f"{with_unit(number(gate.score), gate.unit)}, a change of {change}"
         found += f", with {gate.lost} newly unscored counted as worst" if gate.lost else ""
-    return GateLine(gate, "baseline", outcome, needed, found, interval_text(gate.interval))
+    return GateLine(gate, "baseline", outcome, needed, found, interval_text(gate.interval, gate.unit))
 
 
 @dataclass
 class Report:
     run: EvalRun
     row_stats: list[RowStats] = field(default_factory=list)
+    #: Of the worst slice of each breached gate that has where or forEach.
+    slice_stats: list[RowStats] = field(default_factory=list)
     #: What the report lacks, and why.
     gaps: list[str] = field(default_factory=list)
 
@@ -130,6 +169,11 @@ class Report:
         progress = f" ({self.status.progress})" if self.status.progress and not self.status.terminal else ""
         return (self.status.message or "no operator has seen this run yet") + progress
 
+    @property
+    def examples(self) -> list[RowStats]:
+        """Those that have rows to show."""
+        return [each for each in (*self.slice_stats, *self.row_stats) if each.lists]
+
     @cached_property
     def gates(self) -> list[GateLine]:
         return gate_lines(self.status, self._significant_only)
@@ -141,7 +185,11 @@ class Report:
     @property
     def notes(self) -> list[str]:
         refusals = [f"{each.op_name}: {each.error_code}: {each.detail}" for each in self.status.validation_errors or ()]
-        cut = ["Some params or scores were left out of the status, to limit its size."] if self.status.truncated else []
+        cut = (
+            ["Some params, slices or scores were left out of the status, to limit its size."]
+            if self.status.truncated
+            else []
+        )
         shared = f"This verdict is shared: it comes from run {self.status.run_id}, with the same runKey and pins."
         warnings = [f"The platform warns: {warning}" for warning in self.status.warnings or ()]
         return [
@@ -266,6 +314,14 @@ def direction(scope: Scope, status: EvalRunStatus | None, registry: Mapping[str,
     return registry[scope.metric].higher_is_better if scope.metric in registry else None
 
 
+def _breached_slices(report: Report, scope: Scope) -> list[tuple[Slicing, str]]:
+    """The worst slice of each gate that did not hold. The metric's worst rows may all lie in other slices."""
+    gates = (each for each in report.status.thresholds or () if each.passed is False and each.scope.fits(scope))
+    return list(
+        dict.fromkeys((each.gate.slicing, each.worst_slice or "") for each in gates if each.where or each.slices)
+    )
+
+
 async def _add_rows(report: Report, platform: Platform, size: int) -> None:
     status, registry = report.status, await platform.registry()
     assert status.run_id is not None
@@ -278,6 +334,7 @@ async def _add_rows(report: Report, platform: Platform, size: int) -> None:
             direction(scope, status, registry),
             per_row=scope.metric not in (whole or ()),
             compared=scope.metric in status.compared_metrics,
+            scale=status.scale_of(scope.metric),
         )
         for scope in scopes
     ]
@@ -287,7 +344,16 @@ async def _add_rows(report: Report, platform: Platform, size: int) -> None:
         why = was_pruned(baseline_id) if earlier else f"the platform no longer has run {baseline_id}"
         report.gaps.append(f"The baseline's rows are missing: {why}.")
         baseline_id = None
-    found = await collect_row_stats(platform, status.run_id, baseline_id, infos, size)
+    infos += [
+        replace(info, compared=False, slicing=slicing, slice_name=name)
+        for info in infos
+        for slicing, name in _breached_slices(report, info.scope)
+    ]
+    collected = await collect_row_stats(platform, status.run_id, baseline_id, infos, size)
+    found, report.slice_stats = (
+        [each for each in collected if not each.slice],
+        [each for each in collected if each.slice],
+    )
     counts = {each.scope: each.count for each in status.scores or () if each.metric not in (whole or ())}
     for each in found:
         if each.fallen and not report.breached(each.scope, "threshold", "ceiling"):

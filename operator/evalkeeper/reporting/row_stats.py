@@ -2,19 +2,21 @@
 
 import heapq
 import json
+import math
 import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from evalkeeper.domain.baseline import interval
-from evalkeeper.domain.entities import Excerpt, ResultRow, Scope
+from evalkeeper.domain.entities import Excerpt, ResultRow, Scale, Scope
 from evalkeeper.domain.gates import TOLERANCE
+from evalkeeper.domain.slices import Slicing
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.runstatus import Interval, Scoped
@@ -36,6 +38,9 @@ class Example(Answer):
     """A row that a report shows."""
 
     id: str
+    unit: str | None = None
+    #: Where the row was asked more than once: each score. `score` is then their mean, and the texts are the worst's.
+    repeats: list[float] | None = None
     prompt: str | None = None
     expected: str | None = None
     finish_reason: str | None = None
@@ -47,10 +52,15 @@ class Example(Answer):
     def unusual_finish(self) -> str | None:
         return None if self.finish_reason == "stop" else self.finish_reason
 
+    @property
+    def repeats_text(self) -> str | None:
+        return f"{', '.join(f'{each:.4g}' for each in self.repeats)}; the worst is shown" if self.repeats else None
+
     def texts(self, before: str = "Baseline", after: str = "This run") -> list[tuple[str, str]]:
         """The row's texts that the platform has, labelled, in reading order."""
         then = self.baseline or Answer()
         labelled = [
+            ("Repeats", self.repeats_text),
             ("Prompt", self.prompt),
             ("Expected", self.expected),
             (before, then.response),
@@ -83,8 +93,11 @@ class Pairing(StatusModel):
 
 
 class RowStats(Scoped):
-    """What a report keeps of one metric's rows."""
+    """What a report keeps of one metric's rows. `scored`, `unscored` and the histogram count each repeat."""
 
+    #: Where it covers only one slice of them, as in category=billing.
+    slice: str | None = None
+    unit: str | None = None
     higher_is_better: bool | None = None
     scored: int
     unscored: int
@@ -93,6 +106,10 @@ class RowStats(Scoped):
     fallen: list[Example]
     worst: list[Example]
     errors: list[Example]
+
+    @property
+    def title(self) -> str:
+        return f"{self.scope} [{self.slice}]" if self.slice else str(self.scope)
 
     @property
     def lists(self) -> list[tuple[str, list[Example]]]:
@@ -113,6 +130,14 @@ class MetricInfo:
     #: False for a metric of the whole dataset, of whose rows only the errors are kept.
     per_row: bool = True
     compared: bool = False
+    scale: Scale = field(default_factory=Scale)
+    #: With these, only the rows of that slice are taken.
+    slicing: Slicing = field(default_factory=Slicing)
+    slice_name: str = ""
+
+    def takes(self, row: ResultRow) -> bool:
+        known = all(column in row.cells for column in self.slicing.columns)
+        return known and self.slicing.slice_of(row.cells) == self.slice_name
 
 
 class _Ranking:
@@ -141,10 +166,12 @@ class _RowCollector:
     def __init__(self, info: MetricInfo, size: int, redact: Callable[[str], str]) -> None:
         self.info = info
         self._size, self._redact = size, redact
-        self._old_keys, self._old_scores = array("q"), array("d")
+        self._old_keys, self._old_scores, self._old_means = array("q"), array("d"), array("d")
         self._scores, self._changes = array("d"), array("d")
         self._worst, self._fallen = _Ranking(size), _Ranking(size)
         self._errors: list[Example] = []
+        #: The scored repeats of the row that is being read. They come one after another.
+        self._repeats: list[ResultRow] = []
         self._unscored = 0
         self._sign = {True: -1, False: 1, None: 0}[info.higher_is_better]
         #: The fallen rows whose baseline texts are still to be read.
@@ -156,13 +183,13 @@ class _RowCollector:
             self._old_scores.append(row.score)
 
     def sort_baseline(self) -> None:
-        """Sorted arrays take a sixth of a dict's memory."""
-        order = np.argsort(self._old_keys)
-        self._old_keys = array("q", np.asarray(self._old_keys)[order].tobytes())
-        self._old_scores = array("d", np.asarray(self._old_scores)[order].tobytes())
+        """Each row's mean over its repeats. Sorted arrays take a sixth of a dict's memory."""
+        keys, rows, counts = np.unique(self._old_keys, return_inverse=True, return_counts=True)
+        self._old_keys = array("q", keys.tobytes())
+        self._old_means = array("d", (np.bincount(rows, self._old_scores) / counts).tobytes())
 
     def add(self, row: ResultRow) -> None:
-        if not self.info.per_row and not row.error:
+        if (not self.info.per_row and not row.error) or not self.info.takes(row):
             return
         if row.score is None:
             self._unscored += 1
@@ -170,28 +197,51 @@ class _RowCollector:
                 self._errors.append(self._example(row))
             return
         self._scores.append(row.score)
-        key = _key(row)
-        if self._sign and self._worst.wants(badness := self._sign * row.score):
-            self._worst.add(badness, key, self._example(row))
+        if self._repeats and not (row.repeat and row.id == self._repeats[0].id):
+            self._end_of_row()
+        self._repeats.append(row)
+
+    def _end_of_row(self) -> None:
+        """A row is ranked and paired by the mean of its repeats, as the verdict's comparison has it."""
+        repeats, self._repeats = self._repeats, []
+        scores = [each.score or 0 for each in repeats]
+        key, mean = _key(repeats[0]), math.fsum(scores) / len(scores)
+
+        def example(baseline: Answer | None = None) -> Example:
+            shown = self._example(max(repeats, key=lambda each: self._sign * (each.score or 0)))
+            shown.score, shown.repeats, shown.baseline = mean, scores if len(scores) > 1 else None, baseline
+            return shown
+
+        if self._sign and self._worst.wants(badness := self._sign * mean):
+            self._worst.add(badness, key, example())
         place = bisect_left(self._old_keys, key)
         if place < len(self._old_keys) and self._old_keys[place] == key:
-            self._changes.append(change := row.score - self._old_scores[place])
+            self._changes.append(change := mean - self._old_means[place])
             if (fall := self._sign * change) > TOLERANCE and self._fallen.wants(fall):
-                self._fallen.add(fall, key, self._example(row, Answer(score=self._old_scores[place])))
+                self._fallen.add(fall, key, example(Answer(score=self._old_means[place])))
 
     def end_of_run(self) -> None:
+        if self._repeats:
+            self._end_of_row()
         self.awaiting_baseline = self._fallen.by_key()
 
     def add_baseline_texts(self, row: ResultRow) -> None:
-        if row.score is not None and (example := self.awaiting_baseline.pop(_key(row), None)):
-            example.baseline = Answer(score=row.score, response=self._text(row.response), reason=self._text(row.reason))
+        """Those of its first repeat that was at least as good as their mean."""
+        then = example.baseline if (example := self.awaiting_baseline.get(key := _key(row))) else None
+        if then and row.score is not None and self._sign * (row.score - (then.score or 0)) <= TOLERANCE:
+            then.response, then.reason = self._text(row.response), self._text(row.reason)
+            del self.awaiting_baseline[key]
 
     def row_stats(self, *, with_interval: bool) -> RowStats:
         histogram = self._histogram()
         # On a scale from 0 to 1, a row with full marks is not among the worst, even where no row is worse.
         perfect = float(self._sign < 0) if histogram and (histogram.low, histogram.high) == (0, 1) else None
+        if (scale := self.info.scale).known:
+            perfect = scale.high if self._sign < 0 else scale.low
         return RowStats(
             **vars(self.info.scope),
+            slice=self.info.slicing.label(self.info.slice_name) or None,
+            unit=self.info.scale.unit,
             higher_is_better=self.info.higher_is_better,
             scored=len(self._scores),
             unscored=self._unscored,
@@ -206,7 +256,11 @@ class _RowCollector:
         if not self._scores:
             return None
         every = np.concatenate([self._scores, self._old_scores])
-        low, high = min(0.0, float(every.min())), max(1.0, float(every.max()))
+        scale = self.info.scale if self.info.scale.known else Scale(0, 1)
+        # An unbounded metric's axis ends where its scores do, or costs of a thousandth would all fall into one bin.
+        ends = [float(every.min()), float(every.max()), *filter(math.isfinite, (scale.low, scale.high))]
+        low, high = min(ends), max(ends)
+        high = high if high > low else low + 1
         # Not linspace, whose third edge is 0.30000000000000004: a score of 0.3 belongs above it.
         edges = low + (high - low) * np.arange(BINS + 1) / BINS
         edges[-1] = high
@@ -225,10 +279,11 @@ class _RowCollector:
             pairing.interval = Interval(low=low, high=high)
         return pairing
 
-    def _example(self, row: ResultRow, baseline: Answer | None = None) -> Example:
+    def _example(self, row: ResultRow) -> Example:
         return Example(
             id=self._text(row.id, 200) or "",
             score=row.score,
+            unit=self.info.scale.unit,
             prompt=self._text(row.prompt),
             expected=self._text(row.expected),
             response=self._text(row.response),
@@ -236,7 +291,6 @@ class _RowCollector:
             finish_reason=self._text(row.finish_reason, 200),
             reasoning=self._text(row.reasoning),
             error=self._text(row.error or ("the platform gave no score" if row.score is None else None)),
-            baseline=baseline,
         )
 
     def _text(self, value: Any, limit: int = MAX_TEXT) -> str | None:
@@ -266,7 +320,10 @@ async def collect_row_stats(
     with_interval: bool = False,
 ) -> list[RowStats]:
     """The baseline is read twice: which of its texts matter is known only after the run's last row."""
-    collectors = {info.scope: _RowCollector(info, size, platform.redact) for info in infos}
+    every = [_RowCollector(info, size, platform.redact) for info in infos]
+    collectors = {each.info.scope: each for each in every if not each.info.slicing}
+    of_slices = [each for each in every if each.info.slicing]
+    columns = {column for info in infos for column in info.slicing.columns}
 
     @cache
     def collector_of(scope: Scope) -> _RowCollector | None:
@@ -279,10 +336,11 @@ async def collect_row_stats(
                 collector.add_baseline_score(row)
         for each in collectors.values():
             each.sort_baseline()
-    async for row in platform.rows(run_id, _REQUESTED_TEXT):
+    async for row in platform.rows(run_id, _REQUESTED_TEXT, columns):
         if collector := collector_of(row.scope):
-            collector.add(row)
-    for each in collectors.values():
+            for each in (collector, *(each for each in of_slices if each.info.scope == collector.info.scope)):
+                each.add(row)
+    for each in every:
         each.end_of_run()
     if baseline_id and any(each.awaiting_baseline for each in collectors.values()):
         async for row in platform.rows(baseline_id, _REQUESTED_TEXT):
@@ -290,5 +348,5 @@ async def collect_row_stats(
                 collector.add_baseline_texts(row)
                 if not any(each.awaiting_baseline for each in collectors.values()):
                     break
-    found = (each.row_stats(with_interval=with_interval) for each in collectors.values())
+    found = (each.row_stats(with_interval=with_interval) for each in every)
     return [each for each in found if each.scored or each.unscored]

@@ -21,20 +21,31 @@ def one_line(text: str) -> str:
 
 
 def number(value: float | None, sign: str = "") -> str:
-    return "none" if value is None else f"{value:{sign}.4g}" if value else "0"
+    return "none" if value is None else _digits(value, 4, sign)
+
+
+def with_unit(text: str, unit: str | None) -> str:
+    return f"{text} {unit}" if unit and text != "none" else text
+
+
+def _digits(value: float, digits: int, sign: str = "") -> str:
+    """So many significant digits, and all of a count such as 12345."""
+    whole = len(f"{abs(value):.0f}")
+    return f"{value:{sign}.{max(digits, whole) if whole <= 12 else digits}g}" if value else "0"
 
 
 def number_near(value: float, bound: float, sign: str = "") -> str:
     """The value, with enough digits to tell it from the bound."""
-    digits = next((n for n in range(4, 12) if f"{value:.{n}g}" != f"{bound:.{n}g}"), 4)
-    return f"{value:{sign}.{digits}g}" if value else "0"
+    digits = next((n for n in range(4, 12) if _digits(value, n) != _digits(bound, n)), 4)
+    return _digits(value, digits, sign)
 
 
-def interval_text(interval: Interval | None) -> str | None:
-    return f"{number(interval.low, '+')} to {number(interval.high, '+')}" if interval else None
+def interval_text(interval: Interval | None, unit: str | None = None) -> str | None:
+    return with_unit(f"{number(interval.low, '+')} to {number(interval.high, '+')}", unit) if interval else None
 
 
 def scores(row: Example) -> str:
     if row.score is None:
         return "unscored"
-    return f"{number(row.baseline.score)} → {number(row.score)}" if row.baseline else number(row.score)
+    now = with_unit(number(row.score), row.unit)
+    return f"{number(row.baseline.score)} → {now}" if row.baseline else now

@@ -15,11 +15,13 @@ from evalkeeper.domain.config.rendering import ConfigTemplate
 from evalkeeper.domain.config.schema import NO_BLANKS
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import FieldError, Reason, invalid_fields
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import DatasetIdentity
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
+from evalkeeper.resources.gates import GATE_NO_BLANKS, MAX_GATES, GateSpec, gate_list_errors
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus
 from evalkeeper.resources.runstatus import MetricScore, Threshold
 
@@ -69,6 +71,12 @@ class EvalConfigSpec(ConfigSpec):
                 fieldPath=".ceilings",
             ),
             rule(
+                f"{_THAWED} || (has(self.gates) ? has(oldSelf.gates) && self.gates == oldSelf.gates "
+                ": !has(oldSelf.gates))",
+                "gates cannot change while the config is frozen: set spec.frozen to false",
+                fieldPath=".gates",
+            ),
+            rule(
                 "!self.frozen || !has(self.content.dataset) || self.content.dataset.contains('@v') "
                 "|| self.content.dataset.contains('<<')",
                 _NEEDS_PINNED_DATASET,
@@ -78,11 +86,13 @@ class EvalConfigSpec(ConfigSpec):
     )
 
     frozen: bool = False
-    """While true, content and ceilings cannot change, and the snapshot is stored without waiting for a run."""
+    """While true, content, ceilings and gates cannot change, and the snapshot is stored without waiting for a run."""
     ceilings: Annotated[dict[MetricName, Bound], Field(max_length=MAX_METRICS)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """The highest passing mean of each metric where lower is better. Never sent to the platform."""
+    gates: Annotated[list[GateSpec], Field(min_length=1, max_length=MAX_GATES)] | None = None
+    """Limits of any size on a statistic of a metric's scores, over all rows or some. Never sent to the platform."""
     content: AnyShape = Field(json_schema_extra=checked(_ONE_SHAPE))
     """The platform's own document, as an existing file has it: an AIP eval config, or a LatticeFlow evaluation."""
 
@@ -90,6 +100,7 @@ class EvalConfigSpec(ConfigSpec):
         errors = [error.under("content") for error in self.content.field_errors()]
         yield from errors
         yield from (error.under("ceilings") for error in self.content.ambiguous_gates(self.ceilings or ()))
+        yield from (error.under("gates") for error in gate_list_errors(self.gates or ()))
         if self.frozen and not errors and (partial := self.content.partial()).knows("dataset"):
             yield from self.unpinned(partial.content)
 
@@ -105,9 +116,14 @@ class EvalConfigSpec(ConfigSpec):
                 yield FieldError((*ROOT, *error.path), f"{error.message}. Until then, runs are refused")
         yield from (error.under(*ROOT) for error in (*partial.content.ignored(), *self.content.unused()))
 
+    @property
+    def own_gates(self) -> OwnGates:
+        return OwnGates(self.ceilings or {}, [each.gate for each in self.gates or ()])
+
     @cached_property
     def digest(self) -> str:
-        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}})
+        gates = {"gates": [each.document() for each in self.gates]} if self.gates else {}
+        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}} | gates)
 
 
 class LastRun(StatusModel):
@@ -135,7 +151,7 @@ class LastVerdict(StatusModel):
     finished_at: datetime
     """When it was given."""
     thresholds: list[Threshold] | None = None
-    """Its gates."""
+    """Its gates, each with only its worst slice."""
     scores: list[MetricScore] | None = None
     """Its first 32 means, the gated ones first."""
 
@@ -153,7 +169,7 @@ class EvalConfigStatus(PublishedStatus):
     """What was published."""
 
     digest: str | None = None
-    """Covers content and ceilings as written. An EvalRun's configRef.digest waits for it."""
+    """Covers content, ceilings and gates as written. An EvalRun's configRef.digest waits for it."""
     version: str | None = None
     """The first digits of the digest."""
     frozen: bool = False
@@ -188,6 +204,8 @@ EVAL_CONFIG = Kind(
         *published.NO_BLANKS,
         ("ceilings",),
         ("ceilings", ANY),
+        ("gates",),
+        *(("gates", ANY, *path) for path in GATE_NO_BLANKS),
         ("content", "task_specifications", ANY, "model_key"),
         *(("content", *path) for path in NO_BLANKS),
     ),

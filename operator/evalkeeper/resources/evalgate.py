@@ -30,7 +30,7 @@ class TargetRef(Spec):
 
 
 class GateConfigRef(Spec):
-    """An EvalConfig in this namespace. It needs a threshold or a ceiling, and must call a model."""
+    """An EvalConfig in this namespace. It needs a threshold, a ceiling or a gate, and must call a model."""
 
     name: ObjectName
     """Its metadata.name."""
@@ -71,7 +71,7 @@ class EvalGateSpec(Spec):
     significant_only: bool = False
     """Reject only when the whole 95% interval lies beyond that tolerance."""
     max_error_rate: ErrorRate = 0
-    """The share of rows that may go unscored, for each gated metric."""
+    """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
     timeout: Timeout = "1h"
     """For each run, as in 90s, 30m or 1h30m."""
     overrides: Annotated[list[Override], Field(max_length=32)] | None = None
@@ -108,8 +108,8 @@ class EvalGateSpec(Spec):
 def check_config(number: int, name: str, config: EvalConfigSpec, content: Content) -> None:
     """Refuses a config that could not judge a pod. The operator and `lint` both ask."""
     where = ("spec", "configRefs", number)
-    if not (content.thresholds or config.ceilings):
-        cause = f"EvalConfig {name} has no thresholds or ceilings, so it would let any first release through"
+    if not (content.thresholds or config.own_gates):
+        cause = f"EvalConfig {name} has no thresholds, ceilings or gates, so it would let any first release through"
         raise Invalid.at(Reason.NO_GATE, where, f"{cause}: add one")
     if not content.calls_a_model:
         cause = f"EvalConfig {name} scores recorded data, and would never call the pods"

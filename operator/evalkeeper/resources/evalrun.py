@@ -12,7 +12,6 @@ from evalkeeper.domain.config.fields import (
     MAX_METRICS,
     NO_BLANK_ENTRY,
     TAG_RULES,
-    Bound,
     Explained,
     MetricName,
     Name,
@@ -61,7 +60,8 @@ Timeout = Annotated[
 ]
 ErrorRate = Annotated[float, Field(ge=0, le=1)]
 Tolerances = Annotated[
-    dict[MetricName, Bound], Field(min_length=1, max_length=MAX_METRICS, json_schema_extra=checked(NO_BLANK_ENTRY))
+    dict[MetricName, Annotated[float, Field(ge=0)]],
+    Field(min_length=1, max_length=MAX_METRICS, json_schema_extra=checked(NO_BLANK_ENTRY)),
 ]
 Port = Annotated[int, Field(ge=1, le=65535)]
 ServiceName = Annotated[
@@ -94,7 +94,7 @@ class BaselineSpec(Spec):
     run_id: Name | None = None
     """A run's id on the platform, in quotes. Kept in git, it outlasts the EvalRun, and moves only by a commit."""
     max_regression: Tolerances
-    """How much worse each metric's mean may be, whichever way is worse for it."""
+    """How much worse each metric's mean may be, in its own unit, whichever way is worse for it."""
     significant_only: bool = False
     """Fail only when the whole 95% interval lies beyond the tolerance."""
 
@@ -162,7 +162,7 @@ class EvalRunSpec(Spec):
     tags: Tags | None = Field(None, json_schema_extra=checked(*TAG_RULES))
     """Labels for the platform's run, added to the config's. Values are strings: quote numbers."""
     max_error_rate: ErrorRate = 0
-    """The share of rows that may go unscored, for each gated metric."""
+    """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
     timeout: Timeout = "1h"
     """From creation, waiting included, as in 90s, 30m or 1h30m."""
     cancel: bool = Field(
@@ -243,7 +243,7 @@ def self_heals(run: EvalRun) -> bool:
 
 def check_run(spec: EvalRunSpec, config: EvalConfigSpec, content: Content, *, hook: bool) -> Iterator[Invalid]:
     """Why this run of that config must not be launched. The operator and `lint` both ask."""
-    name, gated = f"EvalConfig {spec.config_ref.name}", bool(content.thresholds or config.ceilings or spec.baseline)
+    name, gated = f"EvalConfig {spec.config_ref.name}", bool(content.thresholds or config.own_gates or spec.baseline)
     errors = [
         FieldError((*ROOT, *each.path), f"{each.message}, so no gate would measure it: remove it")
         for each in content.ignored()
@@ -258,7 +258,7 @@ def check_run(spec: EvalRunSpec, config: EvalConfigSpec, content: Content, *, ho
     if gated and errors:
         yield invalid_fields(Reason.NOT_RUNNABLE, errors)
     if hook and not gated:
-        cause = f"this run is a hook, but {name} has no thresholds or ceilings"
+        cause = f"this run is a hook, but {name} has no thresholds, ceilings or gates"
         message = f"{cause}, so it would let any release through: add a gate"
         yield Invalid(Reason.NO_GATE, message, [FieldError(("spec", "configRef"), message)])
     if spec.expect_model and not content.calls_a_model:

@@ -1,20 +1,25 @@
 """An EvalRun's status: its verdict, and all that the verdict needs once the config is out of reach."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from evalkeeper.domain.baseline import BaselineResult, Tolerance
 from evalkeeper.domain.config.content import Pin, split_dataset
-from evalkeeper.domain.entities import Scope
-from evalkeeper.domain.gates import Comparison, Gate, Statistic
+from evalkeeper.domain.entities import Scale, Scope
+from evalkeeper.domain.gates import Comparison, Gate
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
+from evalkeeper.domain.slices import Slicing
+from evalkeeper.domain.statistics import Statistic
 from evalkeeper.domain.verdict import Criteria, GateResult, Phase, Verdict
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.conditions import Health, Status
 
 MAX_STATUS_BYTES = 32 * 1024
+MAX_LISTED_SLICES = 10
 
 
 class Scoped(StatusModel):
@@ -37,26 +42,106 @@ class EffectiveParams(Scoped):
     """opConfig over inline params over the pin over the metric's defaults, key by key."""
 
 
+class SliceScore(StatusModel):
+    """The rows that share one value in the forEach column."""
+
+    value: str
+    """That value. It is empty for blank cells, and a long one is cut."""
+    score: float | None = None
+    """The gate's statistic. Absent where there is none to trust."""
+    count: int
+    """Rows that were scored. Each repeat counts."""
+    error_count: int
+    """Rows that were not."""
+    passed: bool
+    """Whether the gate held here."""
+
+
+class Slices(StatusModel):
+    """How the slices of a gate with forEach fared."""
+
+    total: int
+    """How many there are."""
+    breached: int
+    """How many of them breach the gate."""
+    worst: list[SliceScore]
+    """At most ten, the worst first. Those with no score to trust count as worst."""
+
+
 class Threshold(Scoped):
     """A gate, and how the run fared against it."""
 
+    statistic: Statistic | None = None
+    """Absent for the mean."""
+    where: dict[str, str] | None = None
+    """It takes only the rows with these values."""
+    for_each: str | None = None
+    """It must hold for each value of this column."""
     comparison: Comparison
-    """>= for a threshold, <= for a ceiling."""
+    """>= for a threshold or atLeast, <= for a ceiling or atMost."""
     threshold: float
     """The bound."""
+    unit: str | None = None
+    """Of a quantity, as in s or tokens."""
     score: float | None = None
-    """The metric's mean. Absent until the run ends, and where there is none to trust."""
+    """The statistic; with forEach, the worst slice's. Absent until the run ends, and where there is none to trust."""
+    count: int | None = None
+    """With where: the rows that it matched. Each repeat counts."""
     passed: bool | None = None
     """Whether the gate held. Absent until the run is judged."""
+    slices: Slices | None = None
 
     @classmethod
-    def of(cls, gate: Gate, score: float | None = None, passed: bool | None = None) -> Self:
-        assert gate.statistic is Statistic.MEAN, "the status must record any other statistic"
-        return cls(**vars(gate.scope), comparison=gate.comparison, threshold=gate.limit, score=score, passed=passed)
+    def of(cls, gate: Gate) -> Self:
+        return cls(
+            **vars(gate.scope),
+            statistic=None if gate.statistic is Statistic.MEAN else gate.statistic,
+            where=dict(gate.slicing.where) or None,
+            for_each=gate.slicing.for_each,
+            comparison=gate.comparison,
+            threshold=gate.limit,
+            unit=gate.scale.unit,
+        )
+
+    @classmethod
+    def judged(cls, result: GateResult) -> Self:
+        gate, entry = result.gate, cls.of(result.gate)
+        entry.score, entry.passed = result.score, None if result.pruned else result.passed
+        if entry.where and result.slices:
+            entry.count = sum(each.count + each.error_count for each in result.slices)
+        if entry.for_each and result.slices:
+            worst = [
+                SliceScore(
+                    value=each.name,
+                    score=each.score,
+                    count=each.count,
+                    error_count=each.error_count,
+                    passed=each.score is not None and gate.holds(each.score),
+                )
+                for each in result.slices[:MAX_LISTED_SLICES]
+            ]
+            entry.slices = Slices(total=len(result.slices), breached=result.breached_slices, worst=worst)
+        return entry
+
+    def with_worst_slices(self, kept: int) -> Self:
+        slices = self.slices and self.slices.model_copy(update={"worst": self.slices.worst[:kept]})
+        return self.model_copy(update={"slices": slices})
+
+    @property
+    def worst_slice(self) -> str | None:
+        return self.slices.worst[0].value if self.slices else None
+
+    @property
+    def summary(self) -> str:
+        """As in `0.41 < 0.6 in category=billing`."""
+        gate = self.gate
+        found = "no score" if self.score is None else gate.shown(self.score)
+        return found if self.worst_slice is None else f"{found} in {Slicing((), self.for_each).label(self.worst_slice)}"
 
     @property
     def gate(self) -> Gate:
-        return Gate(self.scope, Statistic.MEAN, self.comparison, self.threshold)
+        statistic, slicing = self.statistic or Statistic.MEAN, Slicing.of(self.where, self.for_each)
+        return Gate(self.scope, statistic, self.comparison, self.threshold, slicing, Scale(unit=self.unit))
 
 
 class MetricScore(Scoped):
@@ -64,8 +149,10 @@ class MetricScore(Scoped):
 
     mean: float | None = None
     """The mean over the scored rows."""
+    unit: str | None = None
+    """Of a quantity, as in s or tokens."""
     count: int
-    """Rows that were scored."""
+    """Rows that were scored. Each repeat counts."""
     error_count: int
     """Rows that were not."""
 
@@ -84,6 +171,8 @@ class BaselineGate(Scoped):
 
     max_regression: float
     """How much worse the mean may be."""
+    unit: str | None = None
+    """Of a quantity, as in s or tokens."""
     higher_is_better: bool
     """Which way is worse."""
     judged: bool = True
@@ -98,17 +187,17 @@ class BaselineGate(Scoped):
     pairs: int | None = None
     """How many rows both scored."""
     lost: int | None = None
-    """How many rows only the baseline scored. They count with the worst score."""
+    """How many rows, or repeats of them, only the baseline scored. They count with the worst score."""
     passed: bool | None = None
     """Whether the run kept up. Absent until it is compared."""
 
     @classmethod
     def of(cls, tolerance: Tolerance, baseline: float) -> Self:
-        return cls.model_validate({**vars(tolerance), **vars(tolerance.scope), "baseline": baseline})
+        more = {"baseline": baseline, "unit": tolerance.scale.unit}
+        return cls.model_validate(vars(tolerance) | vars(tolerance.scope) | more)
 
-    @property
-    def tolerance(self) -> Tolerance:
-        return Tolerance(self.scope, self.max_regression, self.higher_is_better, self.judged)
+    def tolerance(self, scale: Scale) -> Tolerance:
+        return Tolerance(self.scope, self.max_regression, self.higher_is_better, self.judged, scale)
 
 
 class Baseline(StatusModel):
@@ -156,6 +245,22 @@ class PinnedConnection(StatusModel):
         return cls.model_validate(vars(connection)) if connection.id else None
 
 
+class PinnedScale(StatusModel):
+    """The scores that a metric can give."""
+
+    min: float | None = None
+    """The lowest. Absent where there is none."""
+    max: float | None = None
+    """The highest. Absent where there is none."""
+    unit: str | None = None
+    """Of a quantity, as in s or tokens."""
+
+    @classmethod
+    def of(cls, scale: Scale) -> Self:
+        low, high = (end if math.isfinite(end) else None for end in (scale.low, scale.high))
+        return cls(min=low, max=high, unit=scale.unit)
+
+
 class Pinned(StatusModel):
     """Exactly what the run uses."""
 
@@ -201,6 +306,8 @@ class Pinned(StatusModel):
     """The metrics that score the dataset as a whole, so that row counts don't apply."""
     tasks: list[str] | None = None
     """The task specifications of a LatticeFlow evaluation. Each must have a result."""
+    scales: dict[str, PinnedScale] | None = None
+    """The range and unit of each metric that is a quantity, or that has a gate on more than its mean."""
 
     def pin(self, inputs: Inputs) -> Self:
         self.dataset_digest = inputs.dataset.digest if inputs.dataset else None
@@ -281,7 +388,7 @@ class EvalRunStatus(Status):
     breached: bool | None = None
     """Set on an Error if a gate would be breached even with the best score for each unscored row."""
     thresholds: list[Threshold] | None = None
-    """Every threshold and ceiling."""
+    """Every gate: the thresholds, the ceilings, then spec.gates."""
     scores: list[MetricScore] | None = None
     """Every metric's mean."""
     baseline: Baseline | None = None
@@ -294,7 +401,7 @@ class EvalRunStatus(Status):
     finished_at: datetime | None = None
     """When the phase became terminal."""
     truncated: bool | None = None
-    """Set when params, scores, warnings or validation errors were left out to keep the status under 32 KiB."""
+    """Set when params, slices, scores, warnings or validation errors were left out to keep the status under 32 KiB."""
 
     @property
     def terminal(self) -> bool:
@@ -317,10 +424,14 @@ class EvalRunStatus(Status):
     def compared_metrics(self) -> list[str]:
         return [gate.metric for gate in self.baseline.gates] if self.baseline else []
 
+    def scale_of(self, metric: str) -> Scale:
+        pinned = (self.pinned.scales or {}).get(metric) if self.pinned else None
+        return Scale.of(pinned.min, pinned.max, pinned.unit) if pinned else Scale()
+
     def criteria(self, max_error_rate: float) -> Criteria:
         assert self.pinned is not None
         return Criteria(
-            gates=[each.gate for each in self.thresholds or ()],
+            gates=[replace(each.gate, scale=self.scale_of(each.metric)) for each in self.thresholds or ()],
             compared=[gate.scope for gate in self.baseline.gates] if self.baseline else (),
             pins=[config.pin for config in self.pins],
             rows=self.pinned.rows,
@@ -332,12 +443,18 @@ class EvalRunStatus(Status):
     def record(self, verdict: Verdict, comparisons: Sequence[BaselineResult] = ()) -> None:
         gated = {result.gate.scope.metric for result in verdict.gates}.union(self.compared_metrics)
         self.scores = [
-            MetricScore(**vars(s.scope), mean=s.mean, count=s.count, error_count=s.error_count)
+            MetricScore(
+                **vars(s.scope),
+                mean=s.mean,
+                unit=self.scale_of(s.scope.metric).unit,
+                count=s.count,
+                error_count=s.error_count,
+            )
             for s in sorted(verdict.scores, key=lambda s: (s.scope.metric not in gated, str(s.scope)))
         ]
         self.breached = (verdict.phase is Phase.ERROR and verdict.breached) or None
         if verdict.gates:
-            self.thresholds = [Threshold.of(result.gate, result.score, result.passed) for result in verdict.gates]
+            self.thresholds = list(map(Threshold.judged, verdict.gates))
         for gate, found in zip(self.baseline.gates if self.baseline else (), comparisons, strict=False):
             gate.score, gate.difference, gate.passed = found.score, found.difference, found.passed
             gate.pairs, gate.lost = found.pairs, found.lost or None
@@ -356,6 +473,10 @@ class EvalRunStatus(Status):
         return status
 
     def _shrink(self) -> Iterator[bool]:
+        for kept in (3, 1):
+            if any(each.slices and len(each.slices.worst) > kept for each in self.thresholds or ()):
+                self.thresholds = [each.with_worst_slices(kept) for each in self.thresholds or ()]
+                yield True
         for config in self.pins:
             if config.params:
                 config.params = None

@@ -12,6 +12,7 @@ from evalkeeper.kube.client import Json
 from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN, duration
+from evalkeeper.runtime.gate_metrics import gate_gauges
 from evalkeeper.runtime.informer import Informer
 
 disable_created_metrics()
@@ -66,6 +67,7 @@ class ObjectMetrics(Collector):
         yield Gauge("evalkeeper_queue_depth", "Objects that wait for a worker.", len(self._informer.queue))
         yield from self._counts()
         yield from self._verdicts()
+        yield from gate_gauges(self._informer)
         yield from self._schedules()
 
     def _schedules(self) -> Iterator[Gauge]:
@@ -98,8 +100,7 @@ class ObjectMetrics(Collector):
     def _verdicts(self) -> Iterator[Gauge]:
         verdict = Gauge("evalkeeper_config_verdict", "1 for the latest verdict's phase.", labels=[*_CONFIG, "phase"])
         when = Gauge("evalkeeper_config_verdict_timestamp_seconds", "When it was given.", labels=_CONFIG)
-        score = Gauge("evalkeeper_config_score", "The means behind it.", labels=_SCORE)
-        bound = Gauge("evalkeeper_config_threshold", "The gates behind it.", labels=[*_SCORE, "comparison"])
+        score = Gauge("evalkeeper_config_score", "The means behind it.", labels=[*_SCORE, "unit"])
         for key, raw in self._informer.items():
             if key.kind is not EVAL_CONFIG or not (last := raw.get("status", {}).get("lastVerdict")):
                 continue
@@ -107,12 +108,10 @@ class ObjectMetrics(Collector):
             verdict.add_metric([*config, last["phase"]], 1)
             when.add_metric(config, datetime.fromisoformat(last["finishedAt"]).timestamp())
             for labels, mean in {
-                _scope(each): each["mean"] for each in last.get("scores", ()) if "mean" in each
+                (*_scope(each), each.get("unit", "")): each["mean"] for each in last.get("scores", ()) if "mean" in each
             }.items():
                 score.add_metric([*config, *labels], mean)
-            for gate in last.get("thresholds", ()):
-                bound.add_metric([*config, *_scope(gate), gate["comparison"]], gate["threshold"])
-        yield from (verdict, when, score, bound)
+        yield from (verdict, when, score)
 
 
 def _scope(entry: Json) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from evalkeeper.controllers.base import Stale
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Metric, Record
 from evalkeeper.domain.errors import ReconcileError
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.plan import Plan
 from evalkeeper.providers.port import ConfigPlatform, Platform, Store, T
 
@@ -60,8 +61,8 @@ class _CachedPlatform:
     async def declares_pruning(self) -> bool:
         return await self._lookup(self._platform.declares_pruning)
 
-    async def check(self, partial: PartialConfig, ceilings: Mapping[str, float]) -> Plan | None:
-        return await self._platform.check(partial, ceilings, self._lookup)
+    async def check(self, partial: PartialConfig, own: OwnGates) -> Plan | None:
+        return await self._platform.check(partial, own, self._lookup)
 
     async def _lookup(self, lookup: Callable[..., Awaitable[T]], /, *args: str) -> T:
         """Only what was found is kept: what is missing may be created at any moment."""

@@ -64,6 +64,7 @@ class Trials:
             baseline = self._baseline(revision, check) if idle else None
             if baseline and not baseline[1].decided:
                 await self._follow(baseline[1], check, None)
+                self._replace_if_pruned(baseline[1])
                 await self._start(baseline[1], baseline[0], check, None)
             if baseline and not baseline[1].decided:
                 shown.append(baseline[1])
@@ -113,6 +114,12 @@ class Trials:
         else:
             self._note_error(trial, run, baseline)
         return None
+
+    def _replace_if_pruned(self, baseline: Trial) -> None:
+        """The serving revision is scored only for its rows. If its shared run has lost them, it is scored anew."""
+        if baseline.reason == Reason.ROWS_PRUNED and (run := self.runs.get(baseline.run or "")):
+            _void(baseline, run.status.run_id)
+            baseline.phase, baseline.reason, baseline.message, baseline.retry_at = Phase.PENDING, None, None, None
 
     def _note_error(self, trial: Trial, run: EvalRun, baseline: tuple[Subject, Trial] | None) -> None:
         status, launched = run.status, run.status.launch is not None and not run.status.shared

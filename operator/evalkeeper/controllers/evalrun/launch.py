@@ -234,7 +234,7 @@ async def _can_be_shared(platform: Platform, run: EvalRun, status: EvalRunStatus
             check_model(run.spec.expect_model, candidate.served_models)
             return candidate.state.active
         verdict, _ = await verdict_on(platform, status, candidate, run.spec)
-        return verdict.phase is not Phase.ERROR or verdict.breached
+        return verdict.stands
     except (Refused, Unauthorized):
         raise
     except Invalid:

@@ -35,6 +35,7 @@ from evalkeeper.resources.runstatus import (
     EvalRunStatus,
     Pinned,
     PinnedMetricConfig,
+    PinnedScale,
     Threshold,
 )
 
@@ -92,6 +93,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         values=spec.content.values(given) or None,
         whole_dataset_metrics=plan.whole_dataset_metrics or None,
         tasks=list(plan.tasks) or None,
+        scales={name: PinnedScale.of(scale) for name, scale in plan.scales.items()} or None,
         judge=content.judge_connection_id,
         unreported=list(plan.unreported) or None,
     ).pin(plan.inputs)
@@ -102,15 +104,15 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
 
 
 async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content: Content) -> Plan:
-    refs, ceilings = list(references(content)), config.spec.ceilings or {}
+    refs, own = list(references(content)), config.spec.own_gates
     partitions = {each.partition_id for each in content.selections if each.partition_id}
     await require_published(ctx, platform, config, refs, partitions)
-    plan = await resolve(platform, content, ceilings)
+    plan = await resolve(platform, content, own)
     called = plan.inputs.connection.id
     if platform.connections and called and (EVAL_CONNECTION, called) not in [(ref.kind, ref.name) for ref in refs]:
         # Only the platform knew the SUT's connection.
         await require_published(ctx, platform, config, [Reference("sut_id", EVAL_CONNECTION, called)], set())
-        return await resolve(platform, content, ceilings)
+        return await resolve(platform, content, own)
     return plan
 
 

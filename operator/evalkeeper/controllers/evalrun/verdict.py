@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from evalkeeper.domain.baseline import BaselineResult, RowsPruned, compare, refuse_if_any, relevant, surely_regressed
 from evalkeeper.domain.config.fields import MAX_METRICS
@@ -72,8 +73,11 @@ async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> Non
 
 async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: EvalRunSpec) -> tuple[Verdict, Results]:
     await check_pins(platform, status, run)
-    results = await platform.results(run.id, keep=status.compared_metrics)
-    verdict = decide_verdict(status.criteria(spec.max_error_rate), results, platform_gate_failed=run.gate_failed)
+    criteria = status.criteria(spec.max_error_rate)
+    results = await platform.results(run.id, keep=status.compared_metrics, gates=criteria.gates)
+    decide = partial(decide_verdict, criteria, results, platform_gate_failed=run.gate_failed)
+    # In a thread, as each percentile sorts its rows.
+    verdict = await asyncio.to_thread(decide) if any(gate.needs_rows for gate in criteria.gates) else decide()
     # Where nothing could be scored, that is the cause, and not the lack of a model's name.
     check_model(spec.expect_model, run.served_models, None if verdict.phase is Phase.ERROR else results)
     return verdict, results
@@ -87,7 +91,7 @@ async def compare_with_baseline(
     assert spec is not None
     earlier = await completed_baseline(platform, fixed.run_id)
     # A platform may report of a finished run what it could not report before the launch.
-    wanted = [gate.tolerance for gate in fixed.gates]
+    wanted = [gate.tolerance(status.scale_of(gate.metric)) for gate in fixed.gates]
     late = [each for each in differences(earlier.inputs, remote.inputs) if each.part != "dataset"]
     judges = list(earlier.judge_served_models), list(remote.judge_served_models)
     if all(judges) and judges[0] != judges[1]:  # another model, behind the same URL and name
@@ -98,9 +102,9 @@ async def compare_with_baseline(
     # LatticeFlow reports its tasks, datasets and judges only now. Those that both runs used must be unchanged.
     refuse_if_any(changed("metric", None, "", before.scored_by, results.scored_by, whole=False), fixed.run_id)
     found = []
-    for gate in fixed.gates:
+    for gate, tolerance in zip(fixed.gates, wanted, strict=True):
         # In a thread, as the bootstrap takes a second or two for 100,000 rows.
-        comparison = await asyncio.to_thread(compare, gate.tolerance, before, results, criteria, spec.significant_only)
+        comparison = await asyncio.to_thread(compare, tolerance, before, results, criteria, spec.significant_only)
         if abs(comparison.baseline - gate.baseline) > TOLERANCE:
             raise unusable_baseline(f"run {fixed.run_id} has changed its score of {gate.metric} since the launch")
         found.append(comparison)

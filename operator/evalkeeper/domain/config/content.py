@@ -76,6 +76,11 @@ class PartialConfig:
         return not any(each[: len(path)] == path for each in self.unresolved)
 
     @property
+    def knows_targets(self) -> bool:
+        fields = ("partition_type", "partition_id")
+        return all(self.knows(*each.path, field) for each in self.content.selections for field in fields)
+
+    @property
     def knows_metrics(self) -> bool:
         own = all(self.knows(*selection.path, "metrics") for selection in self.content.selections)
         return own and (self.knows("project") or all(selection.metrics for selection in self.content.selections))

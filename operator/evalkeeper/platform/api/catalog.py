@@ -1,20 +1,25 @@
 """Loading the catalog, and looking up what it declared."""
 
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field, TypeAdapter, ValidationError
 
+from evalkeeper.domain.slices import MAX_COLUMNS, Slicing, Survey
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import Db, Workspace
 from evalkeeper.platform.catalog.entries import Connection, NamespaceConnection, Partition, Receipt
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE, read_stream
+from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.planning.suggestions import Suggestions, suggest
 from evalkeeper.platform.store import connections, datasets, entities
 from evalkeeper.platform.store.catalog_loader import TRACES_IN_MEMORY, load_catalog
+from evalkeeper.platform.store.surveys import survey
 
 _IN_MEMORY_BYTES = 2**20
+_WHERE = TypeAdapter[dict[str, str]](Annotated[dict[str, str], Field(max_length=MAX_COLUMNS)])
 
 router = APIRouter(tags=["catalog"])
 
@@ -57,6 +62,25 @@ def get_dataset(
     with database.read() as db:
         owner = None if project is None else entities.get_project(db, workspace, project)
         return datasets.get(db, workspace, ref, owner)
+
+
+@router.get("/datasets/{ref}/slices")
+def get_slices(
+    database: Db,
+    ref: str,
+    where: Annotated[str, Query(description="A JSON object of columns and the values that a row must have.")] = "{}",
+    for_each: Annotated[str, Query(description="The column whose values are counted.")] = "",
+    workspace: Workspace = DEFAULT_WORKSPACE,
+) -> Survey:
+    try:
+        slicing = Slicing.of(_WHERE.validate_json(where), for_each or None)
+    except ValidationError:
+        raise InvalidInput(f"where: must be a JSON object of at most {MAX_COLUMNS} strings") from None
+    with database.read() as db:
+        dataset = datasets.get(db, workspace, ref)
+    if dataset.holds_traces:
+        raise InvalidInput(f"dataset {ref!r} holds traces, which have no columns to slice by")
+    return survey(database, dataset, slicing)
 
 
 @router.get("/check-suggestions")

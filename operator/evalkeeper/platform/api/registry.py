@@ -55,6 +55,8 @@ class Registry(BaseModel):
     unparseable: list[str] = []
     #: Declared here, and not only in /capabilities: a reply that a gateway has replaced must not read as a no.
     namespace_workspaces: bool = True
+    #: Results can come with the dataset's cells, and a dataset's slices can be counted.
+    slices: bool = True
 
 
 @router.get("")

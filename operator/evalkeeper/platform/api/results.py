@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from evalkeeper.domain.slices import MAX_COLUMNS
 from evalkeeper.platform.api.routing import MAX_PAGE, AnyWorkspace, Db, StrictRoute
 from evalkeeper.platform.gate import Summary, summaries
 from evalkeeper.platform.memory import KIB, MIB, Account, Budget, batched, row_memory
@@ -53,6 +54,9 @@ def get_results(
     max_text_length: Annotated[
         int | None, Query(ge=0, description="Cuts each of a row's texts to so many characters. 0 leaves them out.")
     ] = None,
+    column: Annotated[
+        list[str] | None, Query(max_length=MAX_COLUMNS, description="Gives each result its row's cell in this column.")
+    ] = None,
     workspace: AnyWorkspace = None,
 ) -> StreamingResponse:
     with database.read() as db:
@@ -60,7 +64,7 @@ def get_results(
         listed = pages.locate(db, run, PageRequest(page, page_size), max_text_length)
     metrics = summaries(run.plan, run.tallies)
     empty = ResultsPage(metrics=metrics, total=run.result_count, page=page, page_size=page_size, results=[])
-    results = _results(database, memory, run, listed, max_text_length)
+    results = _results(database, memory, run, listed, max_text_length, column or ())
     return StreamingResponse(_filled(empty, results), media_type="application/json")
 
 
@@ -76,11 +80,16 @@ async def _filled(empty: ResultsPage, results: AsyncIterator[bytes]) -> AsyncIte
 
 
 async def _results(
-    database: Database, memory: Account, run: runs.StoredRun, listed: Sequence[PageRow], max_text_length: int | None
+    database: Database,
+    memory: Account,
+    run: runs.StoredRun,
+    listed: Sequence[PageRow],
+    max_text_length: int | None,
+    columns: Sequence[str],
 ) -> AsyncIterator[bytes]:
     def read(batch: Sequence[PageRow]) -> list[Result]:
         with database.read() as db:
-            return pages.read(db, run, batch, max_text_length)[::-1]
+            return pages.read(db, run, batch, max_text_length, columns)[::-1]
 
     separator = b""
     for batch in batched(listed, _memory, _READ_BYTES):

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, literal, select
 
 from evalkeeper.domain.datasets import PartitionType
+from evalkeeper.domain.slices import cell_text
 from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
 from evalkeeper.platform.store.records import OrmModel, PageRequest
@@ -54,6 +55,8 @@ class Result(OrmModel):
     reasoning: str | None = None
     #: The texts that `max_text_length` shortened.
     cut: dict[str, Cut] | None = None
+    #: The dataset's cell in each column that was asked for, trimmed and shortened as gates take it.
+    cells: dict[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +103,13 @@ def _of_target(
         yield PageRow(position, target, on_page, reply_size + sizes.get(position, 0))
 
 
-def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_length: int | None = None) -> list[Result]:
+def read(
+    db: Connection,
+    run: StoredRun,
+    listed: Sequence[PageRow],
+    max_text_length: int | None = None,
+    columns: Sequence[str] = (),
+) -> list[Result]:
     """A stored row never changes, so this may follow `locate` in another transaction. A length of 0 gives no texts."""
     check_not_pruned(db, run)
     positions = [each.position for each in listed]
@@ -124,6 +133,7 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
                 sut_response=response,
                 reasoning=row.reasoning,
             )
+        asked = {column: cell_text(cells.get(column)) for column in columns} or None
         for metric in each.metrics:
             score = scored[each.position, metric.name]
             results.append(
@@ -139,6 +149,7 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
                     config_identity=[metric.pin] if metric.pin else [],
                     served_model=row.served_model,
                     finish_reason=row.finish_reason,
+                    cells=asked,
                     **texts,
                 )
             )

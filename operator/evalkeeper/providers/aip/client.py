@@ -11,11 +11,24 @@ from weakref import WeakValueDictionary
 
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
-from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, ResultRow, Results, Run, RunState, Sut
+from evalkeeper.domain.entities import (
+    Dataset,
+    Metric,
+    Partition,
+    Project,
+    ResultRow,
+    Results,
+    Run,
+    RunState,
+    Scale,
+    Sut,
+)
 from evalkeeper.domain.errors import Invalid, Reason
+from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import UNREPORTED, Endpoint, Inputs
 from evalkeeper.domain.instances import MetricRegistry
 from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.slices import Survey
 from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
@@ -71,13 +84,11 @@ class Aip:
     async def ping(self) -> None:
         await self.ops()
 
-    async def check(
-        self, partial: PartialConfig, ceilings: Mapping[str, float], cached: LookupCache = uncached
-    ) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan | None:
         if not isinstance(partial.content, RenderedConfig):
             message = "spec.content is a LatticeFlow evaluation, but its platform is an AIP: set spec.platformRef"
             raise Invalid(Reason.WRONG_SHAPE, f"{message} to an EvalPlatform with provider latticeflow")
-        return await Resolver(self, cached, partial, partial.content).plan(ceilings)
+        return await Resolver(self, cached, partial, partial.content).plan(own)
 
     async def ops(self) -> list[wire.Op]:
         """The registry's metrics. A workspace's own hides a global one of the same name."""
@@ -100,6 +111,7 @@ class Aip:
                 version=op.version,
                 judged=op.requires_judge,
                 reads_response=False if op.on_traces else op.reads_response,
+                scale=Scale.of(*op.score_range, op.unit),
                 named_instances=op.named_instances,
             )
             for op in await self.ops()
@@ -117,6 +129,13 @@ class Aip:
         columns = tuple(found.columns or ()) or None
         shape = found.row_count, found.schema_name, columns, found.holds_traces
         return Dataset(found.version, *shape, found.id, found.digest, found.workspace_id)
+
+    async def declares_slices(self) -> bool:
+        return (await self.api.get(wire.Registry, wire.REGISTRY)).slices
+
+    async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
+        found = await self.api.get_if_there(wire.Slices, wire.dataset_slices(dataset), where=where, for_each=for_each)
+        return Survey(found.slices, found.examples) if found else None
 
     async def sut(self, sut_id: str) -> Sut | None:
         found = await self.api.get_if_there(wire.Sut, wire.item(wire.SUTS, sut_id))
@@ -196,11 +215,11 @@ class Aip:
             if each.id in run_ids and each.status in ACTIVE
         }
 
-    async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
-        return await read_results(self.api, run_id, keep)
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
+        return await read_results(self.api, run_id, keep, gates)
 
-    def rows(self, run_id: str, max_text_length: int) -> AsyncIterator[ResultRow]:
-        return read_rows(self.api, run_id, max_text_length)
+    def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
+        return read_rows(self.api, run_id, max_text_length, columns)
 
     def redact(self, text: str) -> str:
         return self.api.session.redact(text)

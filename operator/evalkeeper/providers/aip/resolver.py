@@ -9,9 +9,10 @@ from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import canonical_json, digest
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Scope, Sut
 from evalkeeper.domain.errors import FieldError, Missing, Path, Reason, invalid_fields
-from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
 from evalkeeper.domain.plan import Plan, make_plan
+from evalkeeper.domain.slices import Survey
 from evalkeeper.domain.validation import uncalled_sut
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.port import LookupCache
@@ -28,6 +29,11 @@ class Lookups(Protocol):
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
 
+    async def declares_slices(self) -> bool: ...
+
+    async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
+        """`where` is a JSON object, and `for_each` may be empty. None if the rows are not there to look at."""
+
     async def sut(self, sut_id: str) -> Sut | None: ...
 
     async def connection(self, connection_id: str) -> Endpoint | None: ...
@@ -42,7 +48,7 @@ class Resolver:
     partial: PartialConfig
     content: RenderedConfig
 
-    async def plan(self, ceilings: Mapping[str, float]) -> Plan | None:
+    async def plan(self, own: OwnGates) -> Plan | None:
         """Checks all that is known of a template. There is a plan only where the metrics are known."""
         content, knows, registry = self.content, self.partial.knows, await self.cached(self.catalog.registry)
         project = await self.cached(self.catalog.project, content.project) if knows("project") else Project(())
@@ -52,7 +58,10 @@ class Resolver:
                 Reason.PROJECT_NOT_FOUND, ("project",), "project", content.project, f" at {self.catalog.address}"
             )
         dataset = await self._dataset() if knows("project") and knows("dataset") else None
-        plan = make_plan(content, ceilings, registry, project, dataset) if self.partial.knows_metrics else None
+        plan = None
+        if self.partial.knows_metrics:
+            plan = make_plan(content, own, registry, project, dataset, knows_targets=self.partial.knows_targets)
+        await self._check_slices(own, dataset)
         connection, judge = await self._under_test(dataset), as_judge(await self._connection("judge_connection_id"))
         partitions = await self._partitions()
         if plan is None:
@@ -66,10 +75,30 @@ class Resolver:
         inputs = Inputs(rows, connection if called else NO_CONNECTION, judge, partitions, versions)
         endpoint = connection.id and f"the connection {connection.id}"
         plan = replace(plan, inputs=inputs, unreported=tuple(_unreported(plan, inputs)), endpoint=endpoint)
-        gated = {THRESHOLDS: content.thresholds or {}, CEILINGS: ceilings}
-        if errors := [error.under(*at) for at, names in gated.items() for error in plan.unmeasured(names)]:
+        gated = [(path, gate.scope.metric) for path, gate in own.with_thresholds(content.thresholds)]
+        if errors := [FieldError(path, error.message) for path, name in gated for error in plan.unmeasured([name])]:
             raise invalid_fields(Reason.INVALID_GATE, errors)
         return plan
+
+    async def _check_slices(self, own: OwnGates, dataset: Dataset | None) -> None:
+        """Before any call is paid for: the columns exist, each `where` matches a row, and the slices are few enough."""
+        if not (sliced := own.sliced()):
+            return
+        if not await self.cached(self.catalog.declares_slices):
+            why = f"is not supported: the platform at {self.catalog.address} gives no columns with its results"
+            places = ((*path, "forEach" if slicing.for_each else "where") for path, slicing in sliced)
+            raise invalid_fields(Reason.UNSUPPORTED, (FieldError(place, why) for place in places))
+        if dataset is None or dataset.columns is None:
+            return
+        ref, errors = f"{split_dataset(self.content.dataset)[0]}@v{dataset.version}", list[FieldError]()
+        for path, slicing in sliced:
+            found = list(slicing.absent_columns(dataset.columns))
+            asked = ref, canonical_json(dict(slicing.where)), slicing.for_each or ""
+            if not found and (survey := await self.cached(self.catalog.survey, *asked)):
+                found = list(filter(None, [slicing.refusal(survey)]))
+            errors += (error.under(*path) for error in found)
+        if errors:
+            raise invalid_fields(Reason.INVALID_GATE, errors)
 
     async def _dataset(self) -> Dataset:
         content, (name, version) = self.content, split_dataset(self.content.dataset)

@@ -1,10 +1,11 @@
 """A run's results, read page by page: as counts for a verdict, and as rows for a report."""
 
-from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from evalkeeper.domain.entities import Aggregate, Excerpt, ResultRow, Results, RowCounts, Scope
+from evalkeeper.domain.gates import Gate
+from evalkeeper.domain.slices import Samples
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import AipApi
 from evalkeeper.providers.http import ReplyTooLarge
@@ -15,13 +16,20 @@ _SHRINK_BY = 5
 PageT = TypeVar("PageT", bound=wire.ResultsPage | wire.RowsPage)
 
 
-async def _pages(api: AipApi, model: type[PageT], run_id: str, max_text_length: int) -> AsyncIterator[PageT]:
-    """Each page, to the last. When one is too large to read, the rest are asked for in smaller pages."""
+async def _pages(
+    api: AipApi, model: type[PageT], run_id: str, max_text_length: int, columns: Collection[str]
+) -> AsyncIterator[tuple[PageT, list[bool]]]:
+    """Each page, to the last, and whether each of its results comes for the first time.
+
+    When a page is too large to read, the rest are asked for in smaller pages.
+    """
     number, size, received = 1, wire.RESULTS_PAGE_SIZE, 0
     too_large: Unavailable | None = None
     seen: set[int] = set()
     while True:
-        query = {"page": number, "page_size": size, wire.MAX_TEXT_LENGTH: max_text_length}
+        query: dict[str, Any] = {"page": number, "page_size": size, wire.MAX_TEXT_LENGTH: max_text_length}
+        if columns:
+            query[wire.COLUMN] = sorted(columns)
         try:
             page = await api.get(model, wire.run_results(run_id), **query)
         except ReplyTooLarge as error:
@@ -31,9 +39,12 @@ async def _pages(api: AipApi, model: type[PageT], run_id: str, max_text_length: 
             number = received // size + 1
             continue
         rows = page.results or ()
-        before = len(seen)
-        seen.update(hash((row.scorer, row.partition_type, row.partition_id, row.input_id)) for row in rows)
-        is_new = len(seen) > before
+        first_time = []
+        for row in rows:
+            key = hash((row.scorer, row.partition_type, row.partition_id, row.input_id, row.repeat))
+            first_time.append(key not in seen)
+            seen.add(key)
+        is_new = any(first_time)
         # The platform ignores the size, so this page's number has led to other rows than those that were too large.
         if too_large and (len(rows) > size or not is_new):
             raise too_large
@@ -42,7 +53,7 @@ async def _pages(api: AipApi, model: type[PageT], run_id: str, max_text_length: 
             raise Unavailable(f"the platform at {api.session.url} gave only a part of the run's results")
         # A platform that ignores the page's number would be read for ever.
         if is_new or not received:
-            yield page
+            yield page, first_time
         number, received = number + 1, received + len(rows)
         if not is_new or (page.total is not None and received >= page.total):
             return
@@ -58,9 +69,9 @@ def _smaller(size: int, number: int, received: int) -> int:
 MAX_IDENTITIES = 3
 
 
-async def read_results(api: AipApi, run_id: str, keep: Collection[str]) -> Results:
+async def read_results(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Gate] = ()) -> Results:
     try:
-        return await _count_rows(api, run_id, keep)
+        return await _count_rows(api, run_id, keep, gates)
     except Gone:
         if (kept := (await api.get(wire.PrunedRun, wire.item(wire.RUNS, run_id))).kept_results) is None:
             raise
@@ -77,32 +88,35 @@ async def read_results(api: AipApi, run_id: str, keep: Collection[str]) -> Resul
     return Results(_aggregates(kept), tallies, has_rows=False, pruned=True)
 
 
-async def _count_rows(api: AipApi, run_id: str, keep: Collection[str]) -> Results:
+async def _count_rows(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Gate] = ()) -> Results:
     """Counts every row itself, since the documented aggregates don't say how many rows failed."""
     quote = api.session.quote
-    tallies: defaultdict[Scope, RowCounts] = defaultdict(RowCounts)
+    tallies: dict[Scope, RowCounts] = {}
     aggregates: list[wire.Aggregate] = []
-    # A row that comes twice must not stand in for one that never came.
-    seen: set[int] = set()
-    async for page in _pages(api, wire.ResultsPage, run_id, max_text_length=0):
+    by_rows = [gate for gate in gates if gate.needs_rows]
+    columns = {column for gate in by_rows for column in gate.slicing.columns}
+    async for page, first_time in _pages(api, wire.ResultsPage, run_id, 0, columns):
         aggregates = aggregates or page.metrics or []
-        for row in page.results or ():
+        for row, is_new in zip(page.results or (), first_time, strict=True):
             scope = _scope(row)
-            tally, key = tallies[scope], hash((scope, row.input_id))
+            if (tally := tallies.get(scope)) is None:
+                samples = {gate.slicing: Samples(gate.slicing) for gate in by_rows if gate.scope.metric == row.scorer}
+                tally = tallies[scope] = RowCounts(samples=samples)
             for identity in row.config_identity or ():
                 if len(tally.identities) < MAX_IDENTITIES:
                     tally.identities.add((identity.config_name, identity.config_version))
             if row.error or row.score is None:
                 tally.unscored += 1
                 tally.first_error = tally.first_error or (row.error and quote(row.error, 200))
-            elif key not in seen:
+            elif is_new:  # a row that comes twice must not stand in for one that never came
                 tally.scored += 1
                 tally.anonymous += "served_model" in row.model_fields_set and not row.served_model
                 if row.scorer in keep:
-                    tally.ids.append(key)
+                    tally.ids.append(hash((scope, row.input_id)))
                     tally.scores.append(row.score)
-            seen.add(key)
-    return Results(_aggregates(aggregates), dict(tallies))
+            for each in tally.samples.values() if is_new else ():
+                each.add(row.cells or {}, None if row.error else row.score)
+    return Results(_aggregates(aggregates), tallies)
 
 
 def _scope(scoped: wire.Scoped) -> Scope:
@@ -113,8 +127,10 @@ def _aggregates(reported: Iterable[wire.Aggregate]) -> tuple[Aggregate, ...]:
     return tuple(Aggregate(_scope(each), each.mean, each.count, each.error_count) for each in reported)
 
 
-async def read_rows(api: AipApi, run_id: str, max_text_length: int) -> AsyncIterator[ResultRow]:
-    async for page in _pages(api, wire.RowsPage, run_id, max_text_length):
+async def read_rows(
+    api: AipApi, run_id: str, max_text_length: int, columns: Collection[str] = ()
+) -> AsyncIterator[ResultRow]:
+    async for page, _ in _pages(api, wire.RowsPage, run_id, max_text_length, columns):
         for row in page.results or ():
             yield ResultRow(
                 _scope(row),
@@ -127,6 +143,8 @@ async def read_rows(api: AipApi, run_id: str, max_text_length: int) -> AsyncIter
                 reason=row.reason,
                 finish_reason=row.finish_reason,
                 reasoning=_text(row, "reasoning"),
+                repeat=row.repeat,
+                cells=row.cells or {},
             )
 
 

@@ -3,6 +3,7 @@
 Replies may hold more than we read. A field that a decision rests on has no default.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -35,6 +36,8 @@ IDS_PER_POLL = 200
 RESULTS_PAGE_SIZE = 500
 #: The built-in platform's own. Another platform may ignore it, and send whole texts.
 MAX_TEXT_LENGTH = "max_text_length"
+#: The built-in platform's own: a column of the dataset whose cell comes with each result.
+COLUMN = "column"
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 TRACE_KIND = "trace_metric"
 METRIC_KINDS = ("metric", TRACE_KIND)
@@ -48,6 +51,10 @@ def item(route: str, ref: str) -> str:
 
 def run_results(run_id: str) -> str:
     return f"{item(RUNS, run_id)}/results"
+
+
+def dataset_slices(ref: str) -> str:
+    return f"{item(DATASETS, ref)}/slices"
 
 
 def run_cancel(run_id: str) -> str:
@@ -113,6 +120,17 @@ class Page(Wire):
 Names = list[Annotated[str, BeforeValidator(lambda each: each.get("name") if isinstance(each, dict) else each)]]
 
 
+def _unit(value: Any) -> str | None:
+    """It is shown beside numbers in every format, so anything but a short word or a currency sign is left out."""
+    return value if isinstance(value, str) and re.fullmatch(r"(?:[^\W_]|[%€£¥]){1,16}", value) else None
+
+
+def _score_range(value: Any) -> Any:
+    """A hosted platform may use the name for something else, which must not make its registry unreadable."""
+    ends = value if isinstance(value, list) and len(value) == 2 else ()
+    return ends if ends and all(end is None or type(end) in (int, float) for end in ends) else (None, None)
+
+
 class Op(Wire):
     name: str
     kind: str | None = None
@@ -128,6 +146,8 @@ class Op(Wire):
     version: Version | None = None
     requires_judge: bool | None = None
     reads_response: bool | None = None
+    unit: Annotated[str | None, BeforeValidator(_unit)] = None
+    score_range: Annotated[tuple[Number, Number], BeforeValidator(_score_range)] = (None, None)
     named_instances: bool = False
 
     @property
@@ -139,6 +159,7 @@ class Registry(Wire):
     ops: list[Op]
     #: The built-in platform's own.
     namespace_workspaces: bool = False
+    slices: bool = False
 
 
 class Project(Wire):
@@ -155,6 +176,11 @@ class Dataset(Wire):
     holds_traces: bool | None = None
     digest: Digest | None = None
     workspace_id: str | None = None
+
+
+class Slices(Wire):
+    slices: Count
+    examples: dict[str, list[str]]
 
 
 class Stored(Wire):
@@ -248,6 +274,9 @@ class Scoped(Wire):
 
 class Row(Scoped):
     input_id: str
+    #: This and `cells` are the built-in platform's own.
+    repeat: int = 0
+    cells: dict[str, str] | None = None
     score: Number = None
     error: Words = None
     served_model: str | None = None

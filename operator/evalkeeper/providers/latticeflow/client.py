@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run, RunState
 from evalkeeper.domain.errors import Invalid, Missing, Reason
+from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.plan import Plan
 from evalkeeper.providers.http import Session, body_of, read
@@ -135,9 +136,7 @@ class LatticeFlow:
     async def ping(self) -> None:
         await self._find_app()
 
-    async def check(
-        self, partial: PartialConfig, ceilings: Mapping[str, float], cached: LookupCache = uncached
-    ) -> Plan:
+    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan:
         if not isinstance(tasks := partial.content, RenderedEvaluation):
             message = (
                 "spec.content is an AIP eval config, but its platform is a LatticeFlow: it needs task_specifications"
@@ -154,7 +153,7 @@ class LatticeFlow:
         known = {name: content for name, content in contents.items() if content and content != _UNKNOWN}
         unreported = [f"the content of the {name}" for name in contents if name not in known]
         unreported.append("the tasks' definitions and their own datasets, before a run")
-        return replace(tasks.plan(ceilings), inputs=Inputs(entities=known), unreported=tuple(unreported))
+        return replace(tasks.plan(own), inputs=Inputs(entities=known), unreported=tuple(unreported))
 
     async def registry(self) -> Mapping[str, Metric]:
         await self.metric_configs.create()
@@ -203,14 +202,14 @@ class LatticeFlow:
             seen = [run_of(read(session, wire.Run, each), session.quote) for each in listed]
         return {run.id: run for run in seen if run and run.state is RunState.RUNNING}
 
-    async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
         run = await self._run(run_id)
         if not keep:
             return results_of(run)
         used = await self._api.call("GET", f"{await self._runs(run_id)}/entities")
         return replace(results_of(run), scored_by=scored_by(run, read(self._api.session, wire.Entities, used)))
 
-    async def rows(self, run_id: str, max_text_length: int) -> AsyncIterator[ResultRow]:
+    async def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
         for row in list[ResultRow]():
             yield row
 

@@ -15,8 +15,9 @@ from evalkeeper.domain.config.parameters import ROOT, Parameter, Parameterised, 
 from evalkeeper.domain.config.schema import NO_THRESHOLD, Thresholds
 from evalkeeper.domain.entities import Metric, MetricSelection, Scope
 from evalkeeper.domain.errors import FieldError, Path, Reason, did_you_mean, invalid_fields
-from evalkeeper.domain.gates import build_gates
+from evalkeeper.domain.gates import OwnGates, build_gates
 from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.statistics import Statistic
 from evalkeeper.providers.latticeflow.task_specification import UNDER_TEST, TaskSpecification
 
 _BOOKKEEPING = ("id", "created_at", "updated_at", "tags")
@@ -57,9 +58,11 @@ class RenderedEvaluation:
     def ambiguous_gates(self, gated: Iterable[str]) -> Iterable[FieldError]:
         return ()
 
-    def plan(self, ceilings: Mapping[str, float]) -> Plan:
-        metrics = {name: Metric(name) for name in (*self.thresholds, *ceilings)}
-        gates, tasks = build_gates(self.thresholds, ceilings, metrics), self.stored["task_specifications"]
+    def plan(self, own: OwnGates) -> Plan:
+        if errors := list(unsupported_gates(own)):
+            raise invalid_fields(Reason.UNSUPPORTED, errors)
+        metrics = {gate.scope.metric: Metric(gate.scope.metric) for _, gate in own.with_thresholds(self.thresholds)}
+        gates, tasks = build_gates(self.thresholds, own, metrics), self.stored["task_specifications"]
         settings = {Scope(name): self.settings(name) for name in metrics}
         return Plan(self, metrics, gates, rows=None, tasks=[task["key"] for task in tasks], task_settings=settings)
 
@@ -80,6 +83,19 @@ class RenderedEvaluation:
                 found |= {key if qualified else f"{each['key']}.{key}": value for key, value in flat.items()}
         rendered: dict[str, Any] = fill(found, lambda _, key: self.values.get(key))
         return rendered
+
+
+def unsupported_gates(own: OwnGates) -> Iterator[FieldError]:
+    for path, gate in own.listed():
+        used = {
+            "statistic": gate.statistic is not Statistic.MEAN,
+            "where": gate.slicing.where,
+            "forEach": gate.slicing.for_each,
+            "partitionType": gate.scope.partition_type,
+            "partitionId": gate.scope.partition_id,
+        }
+        why = "is not supported: LatticeFlow gives one value for each metric of a task, and no rows or targets"
+        yield from (FieldError((*path, name), why) for name, value in used.items() if value)
 
 
 def stored_form(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,50 @@
+"""Counts a dataset's slices, so that a gate which cannot work is refused before a run is paid for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from evalkeeper.domain.slices import Slicing, Survey
+from evalkeeper.platform.errors import NotFound
+from evalkeeper.platform.memory import MIB, batched, row_memory
+from evalkeeper.platform.store import datasets
+from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.datasets import DatasetVersion
+
+_ROWS_PER_READ = 1000
+_READ_BYTES = 2 * MIB
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Equal for versions with the same rows."""
+
+    digest: str
+    database: Database = field(compare=False)
+    version: DatasetVersion = field(compare=False)
+
+    def __iter__(self) -> Iterator[Mapping[str, str]]:
+        """In short transactions, with few rows in memory at once."""
+        seq, every = self.version.seq, range(self.version.row_count)
+        for start in every[::_ROWS_PER_READ]:
+            positions = list(every[start : start + _ROWS_PER_READ])
+            with self.database.read() as db:
+                memory = {at: row_memory(size) for at, size in datasets.row_sizes(db, seq, positions).items()}
+            read = 0
+            for batch in batched(sorted(memory), memory.__getitem__, _READ_BYTES):
+                with self.database.read() as db:
+                    cells = datasets.cells_at(db, seq, batch)
+                read += len(cells)
+                yield from cells.values()
+            if read < len(positions):
+                raise NotFound(f"dataset {self.version.ref!r} was pruned, so its rows are gone")
+
+
+def survey(database: Database, version: DatasetVersion, slicing: Slicing) -> Survey:
+    return _survey(_Rows(version.digest, database, version), slicing)
+
+
+@lru_cache(maxsize=1024)
+def _survey(rows: _Rows, slicing: Slicing) -> Survey:
+    """Remembered, since each reconcile of a config asks again, and a version never changes."""
+    return slicing.survey(rows)
