@@ -1,3 +1,4 @@
+import math
 import random
 from array import array
 
@@ -5,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalkeeper.domain.baseline import Tolerance, compare, interval
-from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Scope
+from evalkeeper.domain.baseline import Tolerance, compare, interval, too_wide
+from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Scale, Scope
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.inputs import changed
 from evalkeeper.domain.verdict import Criteria
@@ -114,3 +115,44 @@ def test_a_pass_that_rests_on_the_interval_says_so():
     assert told([0.0] + [1.0] * 9) == "m -0.1 on 1 (more than 0.02 worse, but not significantly)"
     assert told([0.99] * 10) == "m -0.01 on 1"
     assert told([0.5] * 10) == "m -0.5 on 1"
+
+
+def repeated(rows):
+    """Each row is the scores of its repeats, with None for an unscored one."""
+    kept = [(row, score) for row, scores in enumerate(rows) for score in scores if score is not None]
+    ids, scores = array("q", [row for row, _ in kept]), array("d", [s for _, s in kept])
+    tally = RowCounts(len(kept), sum(map(len, rows)) - len(kept), ids=ids, scores=scores)
+    return Results((Aggregate(M, sum(scores) / len(scores)),), {M: tally})
+
+
+def test_the_interval_resamples_rows_so_that_repeats_that_agree_do_not_narrow_it():
+    before, after = [1, 1, 0, 1, 0, 1, 1, 0], [0, 1, 1, 0, 0, 1, 0, 0]
+    once = compare(Tolerance(M, 0, True), scored(before), scored(after), Criteria(rows=8), True)
+    for repeats_then in (1, 5):
+        runs = repeated([[s] * repeats_then for s in before]), repeated([[s] * 5 for s in after])
+        often = compare(Tolerance(M, 0, True), *runs, Criteria(rows=8, repeats=5), True)
+        assert (often.difference, often.interval, often.pairs, often.lost) == (once.difference, once.interval, 8, 0)
+
+
+def test_a_lost_repeat_counts_as_worst_unless_the_baseline_lost_one_too():
+    before, after = repeated([[1, 1], [1, None]]), repeated([[1, None], [None, 1]])
+    found = compare(Tolerance(M, 0, True), before, after, Criteria(rows=2, repeats=2, max_error_rate=0.5), False)
+    assert (found.difference, found.lost) == (-0.25, 1)
+
+
+def test_a_lost_row_of_an_unbounded_metric_counts_as_the_worst_that_either_run_had():
+    tolerance = Tolerance(M, 0.001, False, scale=Scale(0, math.inf, "USD"))
+    before, after = repeated([[0.002], [0.002]]), repeated([[0.004], [None]])
+    found = compare(tolerance, before, after, Criteria(max_error_rate=0.5), False)
+    assert (found.passed, str(found)) == (
+        False,
+        "m +0.002 USD on 0.002 USD (1 unscored here and not there, counted as worst)",
+    )
+
+
+@pytest.mark.parametrize(
+    ("scale", "beyond_one", "refused"),
+    [(Scale(0, 1), True, True), (Scale(0, math.inf), False, False), (Scale(), False, True), (Scale(), True, False)],
+)
+def test_a_tolerance_above_one_needs_a_metric_whose_scores_can_fall_that_far(scale, beyond_one, refused):
+    assert bool(too_wide(5, scale, beyond_one=beyond_one)) is refused

@@ -1,9 +1,13 @@
+import math
+import re
+
 import pytest
 
-from evalkeeper.domain.entities import Metric, Scope
+from evalkeeper.domain.entities import Metric, MetricSelection, Scale, Scope
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.gates import Gate, OwnGates, build_gates
 from evalkeeper.domain.statistics import Statistic
+from evalkeeper.resources.gates import GateSpec
 
 METRICS = {
     "llm.rouge": Metric("llm.rouge", higher_is_better=True),
@@ -35,3 +39,46 @@ def test_a_gate_that_cannot_protect_is_refused_with_the_fix(thresholds, ceilings
     with pytest.raises(Invalid) as refusal:
         build_gates(thresholds, OwnGates(ceilings), METRICS)
     assert words in refusal.value.message
+
+
+SCALED = {
+    "share": Metric("share", higher_is_better=True, scale=Scale(0, 1)),
+    "latency": Metric("latency", higher_is_better=False, scale=Scale(0, math.inf, "s")),
+    "recall": Metric("recall", per_row=False),
+    "steps": Metric("steps", on_traces=True),
+}
+TARGETS = [
+    MetricSelection((), ("share", "latency", "recall", "steps"), {}, "span", "agents"),
+    MetricSelection((), ("steps",), {}, "span", "tools"),
+]
+
+
+def built(**written):
+    return build_gates({}, OwnGates(gates=[GateSpec.model_validate(written).gate]), SCALED, TARGETS)[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "words"),
+    [
+        ({"metric": "shar", "atLeast": 1}, "spec.gates[0].metric: the config does not compute"),
+        ({"metric": "latency", "atLeast": 2}, "lower is better for this metric, so the gate would pass the worst"),
+        ({"metric": "share", "atLeast": 85}, "from 0 to 1, so a limit of 85 would never hold"),
+        ({"metric": "share", "statistic": "sum", "atLeast": -1}, "would always hold"),
+        ({"metric": "latency", "atMost": -1}, "0 s or more"),
+        ({"metric": "recall", "statistic": "min", "atLeast": 1}, "as a whole"),
+        ({"metric": "recall", "forEach": "c", "atLeast": 1}, "as a whole"),
+        ({"metric": "steps", "partitionId": "tools", "forEach": "c", "atLeast": 1}, "traces have no columns"),
+        ({"metric": "steps", "partitionType": "span", "atLeast": 1}, "several targets"),
+        ({"metric": "share", "partitionId": "tools", "atLeast": 1}, "the config computes share [span/agents]"),
+    ],
+)
+def test_an_entry_of_gates_that_cannot_work_is_refused_with_the_cause(written, words):
+    with pytest.raises(Invalid, match=re.escape(words)):
+        built(**written)
+
+
+def test_an_entry_of_gates_takes_its_target_its_unit_and_a_limit_of_any_size():
+    assert built(metric="steps", partitionId="tools", atLeast=1).scope == Scope("steps", "span", "tools")
+    assert built(metric="latency", statistic="p99", atMost=120).scale.unit == "s"
+    assert built(metric="share", statistic="sum", atLeast=85).limit == 85
+    assert not built(metric="recall", atLeast=0.5).needs_rows

@@ -50,4 +50,5 @@ def test_a_frozen_eval_config_has_its_snapshot_at_once_and_refuses_edits(world):
     edit = {"content": {"thresholds": {"llm.exact_match": 0.1}}}
     assert "spec.content" in config.refusal(spec=edit)
     assert "spec.ceilings" in config.refusal(spec={"ceilings": {"llm.toxicity": 0.1}})
+    assert "spec.gates" in config.refusal(spec={"gates": [{"metric": "llm.exact_match", "atLeast": 0.1}]})
     assert not config.patch(spec=edit | {"frozen": False}).ready()["frozen"]

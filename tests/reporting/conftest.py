@@ -29,7 +29,7 @@ class MemoryPlatform:
     async def results(self, run_id):
         return Results((Aggregate(Scope(self.metric), 0.5),), {})
 
-    async def rows(self, run_id, max_text_length):
+    async def rows(self, run_id, max_text_length, columns=()):
         scope = Scope(self.metric)
         for number, each in enumerate(self.runs[run_id]):
             fields = each if isinstance(each, dict) else {"score": each, "response": f"{run_id} {number}"}

@@ -38,6 +38,10 @@ def template(more="", parameters="", spec="", dataset='"<< config.data >>"', con
     return f"{spec}content: {{version: 1, {fields}, {more}}}"
 
 
+def gated(fields):
+    return flat(ROUGE, f"gates: [{{metric: llm.rouge, {fields}}}], ")
+
+
 def parameter(fields):
     return f"{{key: p, display_name: P, {fields}}}"
 
@@ -204,6 +208,22 @@ INVALID = [
     Case("boolean", C, flat(ROUGE + "thresholds: {llm.rouge: yes}"), f"{CONTENT}.thresholds.llm.rouge"),
     Case("not-a-number", C, flat(ROUGE + "thresholds: {llm.rouge: .nan}"), f"{CONTENT}.thresholds.llm.rouge"),
     Case("blank-ceiling", C, flat(spec="ceilings: {llm.toxicity: }, "), "spec.ceilings.llm.toxicity"),
+    Case("blank-gates", C, flat(spec="gates: , "), "spec.gates"),
+    Case("empty-gates", C, flat(spec="gates: [], "), "spec.gates"),
+    Case("blank-gate", C, flat(spec="gates: [null], "), "spec.gates[0]"),
+    Case("no-limit", C, gated("statistic: min"), "spec.gates[0]"),
+    Case("two-limits", C, gated("atLeast: 0, atMost: 1"), "spec.gates[0]"),
+    Case("blank-limit", C, gated("atLeast: 1, atMost: "), "spec.gates[0].atMost"),
+    Case("gate-key", C, gated("atLeast: 1, foreach: a"), "spec.gates[0].foreach"),
+    Case("statistic", C, gated("atLeast: 1, statistic: p90"), "spec.gates[0].statistic"),
+    Case("blank-statistic", C, gated("atLeast: 1, statistic: "), "spec.gates[0].statistic"),
+    Case("blank-for-each", C, gated("atLeast: 1, forEach: "), "spec.gates[0].forEach"),
+    Case("blank-where", C, gated("atLeast: 1, where: "), "spec.gates[0].where"),
+    Case("empty-where", C, gated("atLeast: 1, where: {}"), "spec.gates[0].where"),
+    Case("blank-cell", C, gated("atLeast: 1, where: {a: b, c: }"), "spec.gates[0].where.c"),
+    Case("empty-cell", C, gated('atLeast: 1, where: {a: ""}'), "spec.gates[0].where.a"),
+    Case("boolean-cell", C, gated("atLeast: 1, where: {a: yes}"), "spec.gates[0].where.a"),
+    Case("sliced", C, gated('atLeast: 2, statistic: sum, where: {input_id: "1"}, forEach: prompt')),
     Case("uncomputed", C, flat(ROUGE + "thresholds: {llm.bleu: 1}"), f"{CONTENT}.thresholds.llm.bleu", at_apply=False),
     Case("stray", C, flat(ROUGE + "metric_configs: {x: {}}"), f"{CONTENT}.metric_configs.x", at_apply=False),
     Case("numeric-tag", C, flat("tags: {model: 2.10}"), f"{CONTENT}.tags.model"),

@@ -42,7 +42,7 @@ class Survey:
     #: Counted only until there are too many. 0 if no row matches.
     slices: int
     #: If no row matches: a few values of each column of `where`.
-    examples: Mapping[str, Collection[str]] = field(default_factory=dict)
+    examples: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
