@@ -78,6 +78,7 @@ def partition(selector):
 
 
 VALID = [
+    Case("sliced", C, gated("atLeast: 2, statistic: sum, forEach: prompt")),
     Case("defaults", C, flat()),
     Case("unquoted-version", C, flat(version="1")),
     Case("float-version", C, flat(version="1.0")),
@@ -223,7 +224,6 @@ INVALID = [
     Case("blank-cell", C, gated("atLeast: 1, where: {a: b, c: }"), "spec.gates[0].where.c"),
     Case("empty-cell", C, gated('atLeast: 1, where: {a: ""}'), "spec.gates[0].where.a"),
     Case("boolean-cell", C, gated("atLeast: 1, where: {a: yes}"), "spec.gates[0].where.a"),
-    Case("sliced", C, gated('atLeast: 2, statistic: sum, where: {input_id: "1"}, forEach: prompt')),
     Case("uncomputed", C, flat(ROUGE + "thresholds: {llm.bleu: 1}"), f"{CONTENT}.thresholds.llm.bleu", at_apply=False),
     Case("stray", C, flat(ROUGE + "metric_configs: {x: {}}"), f"{CONTENT}.metric_configs.x", at_apply=False),
     Case("numeric-tag", C, flat("tags: {model: 2.10}"), f"{CONTENT}.tags.model"),

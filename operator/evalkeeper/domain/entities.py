@@ -267,6 +267,8 @@ class ResultRow:
     reason: Any = None
     finish_reason: Any = None
     reasoning: Any = None
+    contexts: Any = None
+    tool_calls: Any = None
     repeat: int = 0
     #: The dataset's cells in the columns that were asked for.
     cells: Mapping[str, str] = field(default_factory=dict)

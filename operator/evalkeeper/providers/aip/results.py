@@ -143,6 +143,8 @@ async def read_rows(
                 reason=row.reason,
                 finish_reason=row.finish_reason,
                 reasoning=_text(row, "reasoning"),
+                contexts=_text(row, "retrieved_context"),
+                tool_calls=_text(row, "tool_calls"),
                 repeat=row.repeat,
                 cells=row.cells or {},
             )
