@@ -23,7 +23,7 @@ def gate(statistic, comparison, limit, where=None, each=None, scale=SHARE):
     return Gate(M, Statistic(statistic), comparison, limit, Slicing.of(where, each), scale)
 
 
-def judge(gates, rows, **criteria):
+def judge(gates, rows, /, **criteria):
     """A row is a score, or a score and its cell in the column c, or a score and its cells."""
     rows = [row if isinstance(row, tuple) else (row, "") for row in rows]
     scores = [score for score, _ in rows if score is not None]

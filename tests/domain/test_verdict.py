@@ -8,7 +8,7 @@ from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Scope
 from evalkeeper.domain.gates import Gate
 from evalkeeper.domain.statistics import Statistic
-from evalkeeper.domain.verdict import Criteria, Phase, decide_verdict
+from evalkeeper.domain.verdict import Criteria, GateResult, Phase, decide_verdict
 
 
 def floor(bound, metric="m"):
@@ -131,8 +131,8 @@ def test_the_platforms_failed_gate_never_passes(gates):
 
 
 def test_a_near_miss_is_shown_with_enough_digits_to_read_true():
-    assert floor(0.6).describe(0.59996) == "m 0.59996 < 0.6"
-    assert floor(0.6).describe(0.41234) == "m 0.412 < 0.6"
+    assert str(GateResult(floor(0.6), 0.59996)) == "m 0.59996 < 0.6"
+    assert str(GateResult(floor(0.6), 0.41234)) == "m 0.412 < 0.6"
 
 
 @settings(derandomize=True, database=None, max_examples=300)
