@@ -57,11 +57,12 @@ class Stage:
 
 
 @contextmanager
-def stage(model_url: str = "http://127.0.0.1:1/v1", rows: int = 1) -> Iterator[Stage]:
+def stage(model_url: str = "http://127.0.0.1:1/v1", rows: int = 1, categories: int = 1) -> Iterator[Stage]:
     """Fresh for each measurement. Only a benchmark that launches runs calls the model."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        (folder / "rows.csv").write_text("prompt,expected_output,sut_response\n" + "q,a,a\n" * rows)
+        lines = "".join(f"q,a,a,c{number % categories}\n" for number in range(rows))
+        (folder / "rows.csv").write_text("prompt,expected_output,sut_response,category\n" + lines)
         catalog = {
             "projects": [{"name": "bench"}],
             "datasets": [{"name": "rows", "project": "bench", "file": "rows.csv"}],

@@ -16,10 +16,11 @@ from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.runtime.gate_metrics import gate_gauges
 from support.providers import OnLatticeFlow
-from support.proxy import rewrite
+from support.proxy import answer, rewrite
 from support.scripted import MATCH, reply
 from support.world import template
 
+TOKENS = "usage.input_tokens"
 EACH = {"metric": MATCH, "atLeast": 0.6, "forEach": "category"}
 CRITICAL = {"metric": MATCH, "statistic": "min", "atLeast": 1, "where": {"critical": "yes"}}
 CELLS = [("faq", "no", "yes")] * 6 + [("billing", "Yes", "yes"), ("billing", "", "no"), (None, "no", "yes")]
@@ -218,3 +219,20 @@ def test_a_serving_revision_whose_rows_were_pruned_is_scored_anew_as_the_baselin
     app.template["metadata"]["annotations"]["note"] = "second"
     app.serves(app.release("yes"))
     assert app.calls(old) == 6
+
+
+def test_a_quantity_is_gated_and_compared_in_its_own_unit(world, config):
+    def spend(tokens):
+        usage = {"prompt_tokens": tokens, "completion_tokens": 1}
+        choices = [{"message": {"content": "yes"}, "finish_reason": "stop"}]
+        world.bot.heal()
+        world.bot.on("POST .*", answer(200, json={"model": "m", "choices": choices, "usage": usage}))
+
+    gated = config({"metric": TOKENS, "statistic": "p95", "atMost": 2000}, metrics=[TOKENS])
+    spend(1200)
+    first = world.run(gated).ends("Passed")
+    assert (first["worstGate"], first["scores"][0]["unit"]) == (f"{TOKENS} p95 1200 tokens <= 2000 tokens", "tokens")
+    spend(1500)
+    run = world.run(gated, baseline={"runId": first["runId"], "maxRegression": {TOKENS: 200}})
+    assert run.ends("Failed", "Regressed")["worstGate"] == f"{TOKENS} +300 tokens on 1200 tokens"
+    assert "at most 200 tokens worse" in run.message

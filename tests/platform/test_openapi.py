@@ -48,6 +48,7 @@ def tour(workspace, endpoint):
         "metric-configs/status",
     ):
         workspace.get(f"/{path}")
+    workspace.get("/datasets/golden/slices", where='{"prompt": "none"}')
     workspace.get("/check-suggestions", dataset_id="golden")
     workspace.get("/runs", page=0)
     workspace.server.http.get("/runs", headers={"Authorization": "Bearer wrong"})
