@@ -409,8 +409,8 @@ spec:
                 description: The gate with the least margin, as in llm.rouge 0.41 < 0.6.
                 type: string
               breached:
-                description: Set on an Error if a gate would be breached even with the best score for each unscored
-                  row.
+                description: Set on an Error if a gate is breached all the same, or would be with the best score
+                  for each unscored row.
                 type: boolean
               thresholds:
                 description: 'Every gate: the thresholds, the ceilings, then spec.gates.'

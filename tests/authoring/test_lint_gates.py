@@ -52,8 +52,12 @@ def test_another_platform_may_have_other_metrics_so_there_it_only_warns():
 
 def test_a_tolerance_written_as_a_percentage_is_an_error():
     run = Case("run", R, RUN + "baseline: {runId: a, maxRegression: {llm.rouge: 5}}")
-    (finding,) = errors(files("metric: llm.rouge, atLeast: 0.5", run.text))
-    assert finding["field"] == "spec.baseline.maxRegression.llm.rouge"
+    gate = Case("app", "EvalGate", "targetRef: {name: app}, configRefs: [{name: gate}], maxRegression: {llm.rouge: 5}")
+    found = errors(files("metric: llm.rouge, atLeast: 0.5", run.text, gate.text))
+    assert [each["field"] for each in found] == [
+        "spec.baseline.maxRegression.llm.rouge",
+        "spec.maxRegression.llm.rouge",
+    ]
 
 
 def test_the_dataset_that_a_run_gives_a_template_needs_the_column_too():

@@ -46,7 +46,7 @@ def reference(statistic, scores, repeats):
 
 
 def expected_outcome(spec, rows, allowed, repeats):
-    """The phase, and whether no score of the unscored rows could have saved the gate."""
+    """The phase, and whether a slice is breached whatever the phase."""
     statistic, comparison, limit, where, each, scale = spec
 
     def holds(scores):
@@ -68,7 +68,7 @@ def expected_outcome(spec, rows, allowed, repeats):
             error = True
         else:
             failed |= not holds([s for s in scores if s is not None]) if statistic == "mean" else ends == {False}
-    return "Error" if error else "Failed" if failed else "Passed", hopeless
+    return "Error" if error else "Failed" if failed else "Passed", hopeless or failed
 
 
 def test_verdicts_agree_with_a_plain_reference_and_no_unscored_row_hides_a_breach():
@@ -86,8 +86,8 @@ def test_verdicts_agree_with_a_plain_reference_and_no_unscored_row_hides_a_breac
         where, each = draw.choice([None, {"w": "b"}]), draw.choice([None, "c"])
         spec = statistic, draw.choice([">=", "<="]), limit, where, each, scale
         verdict = judge([gate(*spec)], rows, rows=len(cells), repeats=repeats, max_error_rate=allowed)
-        phase, hopeless = expected_outcome(spec, rows, allowed, repeats)
-        assert (verdict.phase, verdict.breached) == (phase, hopeless), (spec, rows, allowed)
+        phase, breached = expected_outcome(spec, rows, allowed, repeats)
+        assert (verdict.phase, verdict.breached) == (phase, breached), (spec, rows, allowed)
         phases.add((statistic, phase))
         if phase == "Passed" and statistic != "mean":
             whole = [(draw.choice(values) if score is None else score, c) for score, c in rows]
@@ -138,6 +138,10 @@ def test_a_run_stands_if_one_slice_is_surely_breached_while_another_went_unscore
     verdict = judge([gate("mean", ">=", 0.5, each="c")], [(None, "a"), (0, "b")])
     assert (verdict.phase, verdict.stands) == ("Error", True)
     assert verdict.message.endswith("best score for those rows: m [c=b]")
+    rows = [(None, "a"), (0.4, "b"), (0.4, "b"), (None, "b")]
+    verdict = judge([gate("mean", ">=", 0.5, each="c")], rows, max_error_rate=0.5)
+    assert (verdict.phase, verdict.stands) == ("Error", True)
+    assert verdict.message.endswith("m [c=b] is breached all the same")
 
 
 def test_a_dropped_row_could_be_the_worst_or_be_in_any_slice():

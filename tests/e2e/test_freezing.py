@@ -1,5 +1,7 @@
 """The API server refuses to change what a run used."""
 
+import re
+
 from support.world import CONTENT, pin
 
 STRICT = {"params": {"ignore_case": False}}
@@ -52,3 +54,21 @@ def test_a_frozen_eval_config_has_its_snapshot_at_once_and_refuses_edits(world):
     assert "spec.ceilings" in config.refusal(spec={"ceilings": {"llm.toxicity": 0.1}})
     assert "spec.gates" in config.refusal(spec={"gates": [{"metric": "llm.exact_match", "atLeast": 0.1}]})
     assert not config.patch(spec=edit | {"frozen": False}).ready()["frozen"]
+
+
+def test_a_frozen_configs_gates_judge_its_runs_and_cannot_be_loosened(world):
+    gate = {"metric": "llm.exact_match", "statistic": "min", "atLeast": 1, "where": {"input_id": "q08"}}
+    config = world.config(spec={"frozen": True, "gates": [gate]}, connection_id="bot-v1.2", thresholds=None)
+    config.patch(spec={"description": "still editable"}).ready()
+    for edit in (
+        None,
+        [gate | {"atLeast": 0.5}],
+        [gate | {"statistic": "max"}],
+        [gate | {"where": {"input_id": "q01"}}],
+    ):
+        assert "spec.gates" in config.refusal(spec={"gates": edit})
+    run = world.run(config)
+    run.ends("Failed")
+    assert "llm.exact_match min [input_id=q08] 0 < 1" in world.kubectl("get", "evr")
+    for command in (("wait", run.name), ("diff", run.name, run.name)):
+        assert re.search(r"min \[input_id=q08\] +0 < 1  ", world.cli(*command, "-n", world.namespace).stdout)

@@ -14,6 +14,7 @@ from evalkeeper.domain.gates import metric_errors
 from evalkeeper.providers.latticeflow.config import unsupported_gates
 from evalkeeper.resources.evalconfig import EvalConfigSpec
 from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalgate import EvalGateSpec
 
 #: Ends a guess, which the platform's answer replaces in `lint --live`.
 IF_BUILT_IN = "That is so of the built-in metric; `lint --live` asks your platform"
@@ -38,6 +39,14 @@ def check_tolerances(
     for name, amount in allowed.items():
         if amount > 1 and (metric := _built_in(name)) and (cause := too_wide(amount, metric.scale)):
             yield _guess(obj, FieldError((*path, name), cause), config)
+
+
+def check_gate_tolerances(
+    gate: ParsedObject[Any], spec: EvalGateSpec, namespace: NamespaceObjects
+) -> Iterator[LintFinding]:
+    config = namespace.configs.get(spec.config_refs[0].name)
+    if config and config.spec:
+        yield from check_tolerances(gate, ("spec", "maxRegression"), spec.max_regression or {}, config.spec)
 
 
 def slice_errors(spec: EvalConfigSpec, partial: PartialConfig, namespace: NamespaceObjects) -> Iterator[FieldError]:

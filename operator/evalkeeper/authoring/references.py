@@ -10,7 +10,7 @@ from typing import Any
 
 from evalkeeper.authoring.entries import check_names, check_rows, check_secret
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
-from evalkeeper.authoring.gates import check_gates, check_tolerances, slice_errors
+from evalkeeper.authoring.gates import check_gate_tolerances, check_gates, check_tolerances, slice_errors
 from evalkeeper.authoring.names import misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.domain.baseline import WHERE
@@ -23,6 +23,7 @@ from evalkeeper.domain.validation import unused_params, unused_settings
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRunSpec, check_run
 
@@ -40,6 +41,8 @@ def cross_check(namespace: NamespaceObjects, *, partial: bool) -> Iterator[LintF
             yield from _config(each, spec, namespace, typo)
         elif each.kind is EVAL_RUN:
             yield from _run(each, spec, namespace, typo)
+        elif each.kind is EVAL_GATE:
+            yield from check_gate_tolerances(each, spec, namespace)
         elif each.kind is EVAL_DATASET:
             yield from check_rows(each, spec, namespace, typo)
         elif each.kind in (EVAL_CONNECTION, EVAL_PLATFORM):

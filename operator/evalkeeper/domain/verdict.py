@@ -97,8 +97,15 @@ class GateResult:
         return self.gate.relative_margin(self.score)
 
     @property
-    def breached_slices(self) -> int:
-        return sum(each.hopeless if each.score is None else not self.gate.holds(each.score) for each in self.slices)
+    def breached_slices(self) -> list[SliceResult]:
+        return [
+            each for each in self.slices if (each.hopeless if each.score is None else not self.gate.holds(each.score))
+        ]
+
+    @property
+    def breached(self) -> bool:
+        """By a score to trust, or whatever the unscored rows had scored. Another slice's error changes nothing."""
+        return self.hopeless or bool(self.breached_slices) or (self.score is not None and not self.passed)
 
     def __str__(self) -> str:
         title = self.gate.title(self.slices[0].name if self.slices else None)
@@ -109,7 +116,7 @@ class GateResult:
             return found
         if self.passed:
             return f"{found} (worst of {total} slices)"
-        return f"{found} ({self.breached_slices} of {total} slices breached)"
+        return f"{found} ({len(self.breached_slices)} of {total} slices breached)"
 
 
 @dataclass(frozen=True)
@@ -119,7 +126,7 @@ class Verdict:
     message: str
     gates: tuple[GateResult, ...]
     scores: tuple[MetricResult, ...]
-    #: True if a gate would be breached even with the best score for each unscored row.
+    #: True if a gate is breached, even where unscored rows make the verdict an Error.
     breached: bool = False
     #: True if a gate may have been breached, and only the pruned rows could tell.
     pruned: bool = False
@@ -157,16 +164,22 @@ def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed
     if (pruned := [each.error for each in gates if each.error and each.pruned]) and phase is not Phase.FAILED:
         errors += pruned
         phase, reason, message = _outcome(errors, gates, platform_gate_failed)
-    hopeless = [each for each in gates if each.hopeless and sound]
-    if errors and hopeless:
-        message += "; a gate would be breached even with the best score for those rows"
-        if hopeless[0].gate.needs_rows:
-            message += f": {hopeless[0].gate.title(next(each.name for each in hopeless[0].slices if each.hopeless))}"
+    breached = [each for each in gates if each.breached and sound]
+    if errors and breached:
+        message += f"; {_breach_beside_errors(breached[0])}"
     gaps = [f"{s.scope}: {s.error_count} of {s.count + s.error_count} rows" for s in scores if s.error_count]
     gaps += (f"{s.scope}: no rows" for s in scores if s.mean is None and not s.error_count)
     if gaps and not errors:
         message += f"; unscored: {', '.join(gaps)}"
-    return Verdict(phase, reason, message, tuple(gates), scores, bool(hopeless), bool(pruned) and sound)
+    return Verdict(phase, reason, message, tuple(gates), scores, bool(breached), bool(pruned) and sound)
+
+
+def _breach_beside_errors(result: GateResult) -> str:
+    worst = next(iter(result.breached_slices), None)
+    title = result.gate.title(worst.name if worst else None)
+    if not (worst or result).hopeless:
+        return f"{title} is breached all the same"
+    return "a gate would be breached even with the best score for those rows" + (f": {title}" if worst else "")
 
 
 def _judge(gate: Gate, results: Results, criteria: Criteria) -> GateResult:

@@ -120,7 +120,7 @@ class Threshold(Scoped):
                 )
                 for each in result.slices[:MAX_LISTED_SLICES]
             ]
-            entry.slices = Slices(total=len(result.slices), breached=result.breached_slices, worst=worst)
+            entry.slices = Slices(total=len(result.slices), breached=len(result.breached_slices), worst=worst)
         return entry
 
     def with_worst_slices(self, kept: int) -> Self:
@@ -391,7 +391,7 @@ class EvalRunStatus(Status):
     worst_gate: str | None = None
     """The gate with the least margin, as in llm.rouge 0.41 < 0.6."""
     breached: bool | None = None
-    """Set on an Error if a gate would be breached even with the best score for each unscored row."""
+    """Set on an Error if a gate is breached all the same, or would be with the best score for each unscored row."""
     thresholds: list[Threshold] | None = None
     """Every gate: the thresholds, the ceilings, then spec.gates."""
     scores: list[MetricScore] | None = None
