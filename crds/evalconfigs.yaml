@@ -68,9 +68,10 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
                 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen)
-                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).repeats) ? 1 : 0) + (has(dyn(self).tokenBudget)
+                ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, deletionPolicy,
-                frozen, ceilings, content
+                frozen, ceilings, repeats, tokenBudget, content
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -82,6 +83,14 @@ spec:
               message: 'ceilings cannot change while the config is frozen: set spec.frozen to false'
               rule: '!(self.frozen && oldSelf.frozen) || (has(self.ceilings) ? has(oldSelf.ceilings) && self.ceilings
                 == oldSelf.ceilings : !has(oldSelf.ceilings))'
+            - fieldPath: .repeats
+              message: 'repeats cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.repeats) ? self.repeats : 1) == (has(oldSelf.repeats)
+                ? oldSelf.repeats : 1)'
+            - fieldPath: .tokenBudget
+              message: 'tokenBudget cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.tokenBudget) ? self.tokenBudget : 0) == (has(oldSelf.tokenBudget)
+                ? oldSelf.tokenBudget : 0)'
             - fieldPath: .content.dataset
               message: a frozen config needs a dataset with a version, as in golden@v1
               rule: '!self.frozen || !has(self.content.dataset) || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
@@ -141,6 +150,19 @@ spec:
                   minimum: 0
                   type: number
                   nullable: true
+                nullable: true
+              repeats:
+                description: 'How many times each row is asked, so that a noisy model''s scores vary less. Default:
+                  once.'
+                maximum: 100
+                minimum: 1
+                type: integer
+                nullable: true
+              tokenBudget:
+                description: A run ends in Error once its calls, the judge's included, have used so many tokens.
+                maximum: 1000000000000
+                minimum: 1
+                type: integer
                 nullable: true
               content:
                 description: 'The platform''s own document, as an existing file has it: an AIP eval config, or a

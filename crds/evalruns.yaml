@@ -400,8 +400,12 @@ spec:
                 description: The run on the platform.
                 type: string
               progress:
-                description: As the platform reports it, as in 12/40.
+                description: As the platform reports it, as in 12/40. Each repeat of a row counts.
                 type: string
+              tokensSpent:
+                description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
+                  included.'
+                type: integer
               gatesPassed:
                 description: As in 1/2.
                 type: string
@@ -583,6 +587,12 @@ spec:
                   datasetDigest:
                     description: Of those rows.
                     type: string
+                  repeats:
+                    description: How many times each row is asked. Absent for once.
+                    type: integer
+                  tokenBudget:
+                    description: The config's tokenBudget.
+                    type: integer
                   connection:
                     description: The endpoint under test. Absent where the run scores what the dataset records.
                     required: &id001

@@ -82,6 +82,7 @@ def test_the_platform_declares_idempotency_keys(server):
         "pod_addresses": True,
         "pruning": True,
         "repeats": True,
+        "token_budget": True,
     }
 
 

@@ -1056,9 +1056,10 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
                 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen)
-                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).repeats) ? 1 : 0) + (has(dyn(self).tokenBudget)
+                ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, deletionPolicy,
-                frozen, ceilings, content
+                frozen, ceilings, repeats, tokenBudget, content
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -1070,6 +1071,14 @@ spec:
               message: 'ceilings cannot change while the config is frozen: set spec.frozen to false'
               rule: '!(self.frozen && oldSelf.frozen) || (has(self.ceilings) ? has(oldSelf.ceilings) && self.ceilings
                 == oldSelf.ceilings : !has(oldSelf.ceilings))'
+            - fieldPath: .repeats
+              message: 'repeats cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.repeats) ? self.repeats : 1) == (has(oldSelf.repeats)
+                ? oldSelf.repeats : 1)'
+            - fieldPath: .tokenBudget
+              message: 'tokenBudget cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.tokenBudget) ? self.tokenBudget : 0) == (has(oldSelf.tokenBudget)
+                ? oldSelf.tokenBudget : 0)'
             - fieldPath: .content.dataset
               message: a frozen config needs a dataset with a version, as in golden@v1
               rule: '!self.frozen || !has(self.content.dataset) || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
@@ -1129,6 +1138,19 @@ spec:
                   minimum: 0
                   type: number
                   nullable: true
+                nullable: true
+              repeats:
+                description: 'How many times each row is asked, so that a noisy model''s scores vary less. Default:
+                  once.'
+                maximum: 100
+                minimum: 1
+                type: integer
+                nullable: true
+              tokenBudget:
+                description: A run ends in Error once its calls, the judge's included, have used so many tokens.
+                maximum: 1000000000000
+                minimum: 1
+                type: integer
                 nullable: true
               content:
                 description: 'The platform''s own document, as an existing file has it: an AIP eval config, or a
@@ -2603,8 +2625,12 @@ spec:
                 description: The run on the platform.
                 type: string
               progress:
-                description: As the platform reports it, as in 12/40.
+                description: As the platform reports it, as in 12/40. Each repeat of a row counts.
                 type: string
+              tokensSpent:
+                description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
+                  included.'
+                type: integer
               gatesPassed:
                 description: As in 1/2.
                 type: string
@@ -2786,6 +2812,12 @@ spec:
                   datasetDigest:
                     description: Of those rows.
                     type: string
+                  repeats:
+                    description: How many times each row is asked. Absent for once.
+                    type: integer
+                  tokenBudget:
+                    description: The config's tokenBudget.
+                    type: integer
                   connection:
                     description: The endpoint under test. Absent where the run scores what the dataset records.
                     required: &id001

@@ -7,6 +7,7 @@ from evalkeeper.authoring.entries import UNLESS_SHARED
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.authoring.references import on_the_run
+from evalkeeper.controllers.run_options import check_options
 from evalkeeper.controllers.snapshots import stored_pin
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.datasets import TRACE_SCHEMA
@@ -124,7 +125,8 @@ async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], n
             raise Invalid.at(Reason.FROZEN_CONFLICT, ("spec", "params"), message)
     elif obj.kind is EVAL_CONFIG:
         partial: PartialConfig = spec.content.partial()
-        await catalog.check(partial, spec.ceilings or {})
+        plan = await catalog.check(partial, spec.ceilings or {})
+        await check_options(platform, spec, plan)
         await _pinned_params(platform, partial, namespace)
     elif obj.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
         content = runnable_content(config.spec, spec.config or {})

@@ -9,6 +9,7 @@ from evalkeeper.controllers.entries.usage import check_entries, entry_indexes
 from evalkeeper.controllers.frozen_templates import is_aip_template, mark_frozen, unmark_frozen
 from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ByPlatform
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
+from evalkeeper.controllers.run_options import check_options
 from evalkeeper.controllers.snapshots import check_rows, find_snapshot, fixed_datasets, freeze, stored_pin
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.digest import short
@@ -57,6 +58,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         if self.platform.datasets:
             check_entries(self.ctx, self.obj, partial)
         plan = await self.platform.check(partial, spec.ceilings or {})
+        await check_options(self.platform, spec, plan)
         if not spec.frozen:  # unfreezing releases the datasets that have no versions
             self.status.datasets = [each for each in self.status.datasets or () if "@v" in each.dataset] or None
         fixed = fixed_datasets(spec, partial.content, plan) if plan else []

@@ -84,6 +84,8 @@ def relevant(difference: InputChange, compared: Sequence[Tolerance]) -> bool:
     match difference.part:
         case "connection" | "entity":  # which entities are under test shows only in the results
             return False
+        case "repeats":  # a row's mean score estimates the same thing from any number of answers
+            return False
         case "judge":
             return any(each.judged for each in compared)
         case "partition":

@@ -108,6 +108,13 @@ class Run:
     params: "Mapping[Scope, Mapping[str, Any]] | None" = None
     #: True once the platform has removed its rows.
     pruned: bool = False
+    token_budget: int | None = None
+    tokens_spent: int | None = None
+
+    def ran_out(self, budget: int | None) -> bool:
+        """True if it failed on a token budget of at least that size, so that a run with `budget` would too."""
+        spent_it_all = self.token_budget and budget and (self.tokens_spent or 0) >= self.token_budget >= budget
+        return self.state is RunState.FAILED and bool(spent_it_all)
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,7 @@ class Reason(StrEnum):
     LAUNCH_REFUSED = "LaunchRefused"
     LAUNCH_UNKNOWN = "LaunchUnknown"
     RUN_FAILED = "RunFailed"
+    TOKEN_BUDGET_EXCEEDED = "TokenBudgetExceeded"
     RUN_LOST = "RunLost"
     TIMED_OUT = "TimedOut"
     NOTHING_SCORED = "NothingScored"

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from evalkeeper.domain.digest import canonical_json, digest, same
 from evalkeeper.domain.errors import clip
 
-Part = Literal["dataset", "connection", "judge", "partition", "metric", "param", "entity"]
+Part = Literal["dataset", "connection", "judge", "partition", "metric", "param", "entity", "repeats"]
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,15 @@ class Inputs:
     versions: Mapping[str, str] = field(default_factory=dict)
     #: For an evaluation made of tasks: a digest of each dataset and model that it names, as in "dataset attacks".
     entities: Mapping[str, str] = field(default_factory=dict)
+    #: How many times each row is asked.
+    repeats: int | None = None
 
     @property
     def digest(self) -> str:
         connections = [[each.id, dict(each.settings)] for each in (self.connection, self.judge)]
         rest = map(dict, (self.partitions, self.versions, self.entities))
-        return digest([self.dataset and self.dataset.digest, connections, *rest])
+        repeats = [] if self.repeats in (None, 1) else [{"repeats": self.repeats}]
+        return digest([self.dataset and self.dataset.digest, connections, *rest, *repeats])
 
     @property
     def complete(self) -> bool:
@@ -73,7 +76,8 @@ class Inputs:
         rows_known = self.dataset and (self.dataset.digest or not (other.dataset and other.dataset.digest))
         dataset = self.dataset if rows_known else other.dataset
         partitions, versions = {**other.partitions, **self.partitions}, {**other.versions, **self.versions}
-        return Inputs(dataset, connection, judge, partitions, versions, {**other.entities, **self.entities})
+        entities = {**other.entities, **self.entities}
+        return Inputs(dataset, connection, judge, partitions, versions, entities, self.repeats or other.repeats)
 
 
 class InputChange(NamedTuple):
@@ -103,6 +107,8 @@ def differences(before: Inputs, after: Inputs) -> Iterator[InputChange]:
         if before.versions[name] != after.versions[name]:
             yield InputChange("metric", name, f"the version of {name}", before.versions[name], after.versions[name])
     yield from changed("entity", None, "the ", before.entities, after.entities, whole=False)
+    if not _agree(before.repeats, after.repeats):
+        yield InputChange("repeats", None, "the number of repeats", before.repeats, after.repeats)
 
 
 def changed(

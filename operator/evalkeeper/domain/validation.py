@@ -11,6 +11,7 @@ MAX_TARGETS = 32
 MAX_REPEATS = 100
 #: Rows times repeats.
 MAX_REPEATED_ROWS = 1_000_000
+MAX_TOKEN_BUDGET = 10**12
 
 _PER_ROW_BY_SCHEMA = {"gdi_text_v1": True, "gdi_image_v1": False}
 _RESPONSE = "sut_response"

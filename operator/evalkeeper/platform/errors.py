@@ -47,6 +47,11 @@ class DatabaseUnavailable(PlatformError):
         super().__init__("the platform's database is unavailable: try again; the platform's log has the cause")
 
 
+class OverBudget(PlatformError):
+    def __init__(self, budget: int) -> None:
+        super().__init__(f"its token budget of {budget:,} is used up")
+
+
 class Unscorable(PlatformError):
     """One row cannot be scored. It becomes an error row, and the run goes on."""
 

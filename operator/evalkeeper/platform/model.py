@@ -72,6 +72,7 @@ class RunPlan(BaseModel, frozen=True):
     addresses: list[str] | None = None
     #: How many times each dataset row is asked. The repeats of one row have consecutive positions.
     repeats: int = 1
+    token_budget: int | None = None
     judge_connection: AnyConnection | None
     #: A flat list of metrics is one target with an empty scope.
     targets: list[TargetPlan]

@@ -70,6 +70,8 @@ class LaunchRequest:
     values: Mapping[str, Any] = field(default_factory=dict)
     #: Pods to call in place of the connection's host, each as ip:port.
     addresses: Sequence[str] = ()
+    repeats: int | None = None
+    token_budget: int | None = None
 
 
 class LookupCache(Protocol):
@@ -121,6 +123,9 @@ class ConfigPlatform(Protocol):
     def connections(self) -> EntryStore | None: ...
 
     async def registry(self) -> Mapping[str, Metric]: ...
+
+    async def honours(self, run_option: str) -> bool:
+        """Whether a launch may give it: `repeats` or `tokenBudget`, as an EvalConfig's spec names them."""
 
     async def declares_pruning(self) -> bool:
         """Whether it can remove the rows of old dataset versions."""

@@ -54,6 +54,7 @@ def _from_status(run: EvalRun) -> ComparedRun:
     side.means = {each.scope: each.mean for each in status.scores or ()}
     if pinned := status.pinned:
         side.inputs, side.facts = pinned.inputs, _facts(pinned.digest, pinned.served_models, pinned.judge_served_models)
+        side.facts["token budget"] = pinned.token_budget
         side.identities = {each.metric: f"{each.config_name}@{each.config_version}" for each in status.pins}
         side.params = {} if status.truncated else {scope: {} for scope in side.means}
         side.params |= pinned.params
@@ -67,6 +68,7 @@ async def _from_platform(platform: Platform, run_id: str, registry: Mapping[str,
     side = ComparedRun(f"id:{run_id}", run_id, run.state, run.state is RunState.COMPLETED, inputs=run.inputs)
     known = _facts(run.tags.get(DIGEST_TAG), list(run.served_models), list(run.judge_served_models))
     side.facts = {key: value for key, value in known.items() if value}
+    side.facts["token budget"] = run.token_budget
     if run.state.active:
         return side
     results = await platform.results(run_id)

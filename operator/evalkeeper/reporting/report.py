@@ -172,6 +172,8 @@ class Report:
             yield "Snapshot digest", pinned.digest
             yield "Dataset", pinned.dataset and pinned.dataset + (f" ({pinned.rows:,} rows)" if pinned.rows else "")
             yield "Dataset digest", pinned.dataset_digest
+            yield "Repeats", pinned.repeats
+            yield "Token budget", pinned.token_budget and f"{pinned.token_budget:,}"
             yield "Connection", _described(pinned.inputs.connection)
             yield "Served models", ", ".join(pinned.served_models or ())
             yield "Judge", pinned.judge and _described(pinned.inputs.judge)
@@ -197,6 +199,7 @@ class Report:
                 yield "Baseline rule", "fails only when the whole interval lies beyond the tolerance"
         yield "Platform", status.launch and status.launch.platform
         yield "Platform run", status.run_id
+        yield "Tokens spent", status.tokens_spent and f"{status.tokens_spent:,}"
         yield "Tags", self.spec.get("tags") and canonical_json(self.spec["tags"])
         yield "Finished", status.finished_at and status.finished_at.isoformat(" ")
 

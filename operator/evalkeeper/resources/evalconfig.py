@@ -16,6 +16,7 @@ from evalkeeper.domain.config.schema import NO_BLANKS
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import FieldError, Reason, invalid_fields
 from evalkeeper.domain.inputs import DatasetIdentity
+from evalkeeper.domain.validation import MAX_REPEATS, MAX_TOKEN_BUDGET, unrepeatable
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
 from evalkeeper.resources import published
@@ -29,6 +30,7 @@ MAX_REMEMBERED_DATASETS = 16
 _NEEDS_PINNED_DATASET = "a frozen config needs a dataset with a version, as in golden@v1"
 # Only while both sides are frozen, so that reverting a commit which edits and freezes is accepted.
 _THAWED = "!(self.frozen && oldSelf.frozen)"
+ONLY_BUILT_IN = "is not supported: only the built-in platform honours it, and this config's platform would ignore it"
 
 
 _AIP_ONLY = [key for key in ConfigTemplate.model_fields if key not in Evaluation.model_fields]
@@ -68,6 +70,15 @@ class EvalConfigSpec(ConfigSpec):
                 "ceilings cannot change while the config is frozen: set spec.frozen to false",
                 fieldPath=".ceilings",
             ),
+            *(
+                rule(
+                    f"{_THAWED} || (has(self.{field}) ? self.{field} : {unset}) == "
+                    f"(has(oldSelf.{field}) ? oldSelf.{field} : {unset})",
+                    f"{field} cannot change while the config is frozen: set spec.frozen to false",
+                    fieldPath=f".{field}",
+                )
+                for field, unset in (("repeats", 1), ("tokenBudget", 0))
+            ),
             rule(
                 "!self.frozen || !has(self.content.dataset) || self.content.dataset.contains('@v') "
                 "|| self.content.dataset.contains('<<')",
@@ -83,6 +94,10 @@ class EvalConfigSpec(ConfigSpec):
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """The highest passing mean of each metric where lower is better. Never sent to the platform."""
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] | None = None
+    """How many times each row is asked, so that a noisy model's scores vary less. Default: once."""
+    token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET)] | None = None
+    """A run ends in Error once its calls, the judge's included, have used so many tokens."""
     content: AnyShape = Field(json_schema_extra=checked(_ONE_SHAPE))
     """The platform's own document, as an existing file has it: an AIP eval config, or a LatticeFlow evaluation."""
 
@@ -92,6 +107,22 @@ class EvalConfigSpec(ConfigSpec):
         yield from (error.under("ceilings") for error in self.content.ambiguous_gates(self.ceilings or ()))
         if self.frozen and not errors and (partial := self.content.partial()).knows("dataset"):
             yield from self.unpinned(partial.content)
+        if not errors:
+            yield from self._unusable_options()
+
+    def _unusable_options(self) -> Iterator[FieldError]:
+        if isinstance(self.content, Evaluation):
+            yield from (FieldError((field,), ONLY_BUILT_IN) for field in self.run_options)
+        elif self.repeats and (
+            cause := unrepeatable(self.repeats, None, calls_a_model=self.content.partial().content.calls_a_model)
+        ):
+            yield FieldError(("repeats",), cause)
+
+    @property
+    def run_options(self) -> dict[str, int]:
+        """Those that are set to something other than their default."""
+        given = {"repeats": None if self.repeats == 1 else self.repeats, "tokenBudget": self.token_budget}
+        return {field: value for field, value in given.items() if value}
 
     def unpinned(self, content: Content) -> Iterator[FieldError]:
         if self.frozen and content.dataset and split_dataset(content.dataset)[1] is None:
@@ -107,7 +138,7 @@ class EvalConfigSpec(ConfigSpec):
 
     @cached_property
     def digest(self) -> str:
-        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}})
+        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}, **self.run_options})
 
 
 class LastRun(StatusModel):
@@ -188,6 +219,8 @@ EVAL_CONFIG = Kind(
         *published.NO_BLANKS,
         ("ceilings",),
         ("ceilings", ANY),
+        ("repeats",),
+        ("tokenBudget",),
         ("content", "task_specifications", ANY, "model_key"),
         *(("content", *path) for path in NO_BLANKS),
     ),

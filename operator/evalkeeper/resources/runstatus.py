@@ -173,6 +173,10 @@ class Pinned(StatusModel):
     """The rows of that version. A row that is absent from the results counts as unscored."""
     dataset_digest: str | None = None
     """Of those rows."""
+    repeats: int | None = None
+    """How many times each row is asked. Absent for once."""
+    token_budget: int | None = None
+    """The config's tokenBudget."""
     connection: PinnedConnection | None = None
     """The endpoint under test. Absent where the run scores what the dataset records."""
     judge: str | None = None
@@ -208,6 +212,7 @@ class Pinned(StatusModel):
         self.partitions = {name: dict(selection) for name, selection in inputs.partitions.items()} or None
         self.metric_versions = dict(inputs.versions) or None
         self.entities = dict(inputs.entities) or None
+        self.repeats = None if inputs.repeats == 1 else inputs.repeats
         return self
 
     @property
@@ -222,6 +227,7 @@ class Pinned(StatusModel):
             self.partitions or {},
             self.metric_versions or {},
             self.entities or {},
+            self.repeats or 1,
         )
 
     @property
@@ -273,7 +279,9 @@ class EvalRunStatus(Status):
     url: str | None = None
     """The run on the platform."""
     progress: str | None = None
-    """As the platform reports it, as in 12/40."""
+    """As the platform reports it, as in 12/40. Each repeat of a row counts."""
+    tokens_spent: int | None = None
+    """By the platform's run: every call that reported its usage, retries and the judge's included."""
     gates_passed: str | None = None
     """As in 1/2."""
     worst_gate: str | None = None

@@ -57,6 +57,9 @@ class _CachedPlatform:
     async def registry(self) -> Mapping[str, Metric]:
         return await self._lookup(self._platform.registry)
 
+    async def honours(self, run_option: str) -> bool:
+        return await self._lookup(self._platform.honours, run_option)
+
     async def declares_pruning(self) -> bool:
         return await self._lookup(self._platform.declares_pruning)
 

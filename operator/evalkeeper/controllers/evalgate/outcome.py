@@ -54,6 +54,8 @@ def _of_open_trial(trial: Trial, check: Check, *, is_baseline: bool) -> Outcome:
         )
         return Outcome(Health.RECONCILING, Reason.SCORING, summary.strip(), f"is being scored by {what}: {state}")
     cause = f"has no verdict of {what} ({trial.reason}): {trial.message}"
+    if trial.reason == Reason.TOKEN_BUDGET_EXCEEDED:
+        return Outcome(Health.STALLED, Reason.NO_VERDICT, trial.reason, f"{cause}. It is not tried again until then")
     if trial.paid >= MAX_PAID:
         fix = "Once the cause is fixed, an annotation in the pod template makes a new revision"
         return Outcome(

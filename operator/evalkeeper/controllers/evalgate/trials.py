@@ -117,6 +117,9 @@ class Trials:
     def _note_error(self, trial: Trial, run: EvalRun, baseline: tuple[Subject, Trial] | None) -> None:
         status, launched = run.status, run.status.launch is not None and not run.status.shared
         trial.paid += launched
+        if status.reason == Reason.TOKEN_BUDGET_EXCEEDED:
+            # Another run would spend the budget again. A new budget is a new trial.
+            trial.paid = MAX_PAID
         at_once = False
         if status.reason == Reason.PODS_CHANGED:
             _void(trial, status.run_id)

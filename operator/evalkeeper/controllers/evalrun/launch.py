@@ -10,6 +10,7 @@ Without sharing, each retry would be paid for, and a noisy model would ship as s
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any
 
 from evalkeeper.controllers.base import Context, ObjectClient, Stale
@@ -163,10 +164,9 @@ async def _send(platform: Platform, run: EvalRun, content: Mapping[str, Any]) ->
     if run.spec.pods:
         tags[PODS_TAG] = run.spec.pods.digest
     op_config, values, addresses = run.spec.op_config or {}, given_values(run), intent.addresses or ()
+    request = LaunchRequest(meta.uid, pinned.snapshot_id, content, op_config, tags, values, addresses)
     try:
-        return await platform.launch(
-            LaunchRequest(meta.uid, pinned.snapshot_id, content, op_config, tags, values, addresses)
-        )
+        return await platform.launch(replace(request, repeats=pinned.repeats, token_budget=pinned.token_budget))
     except Refused as refusal:
         causes = "".join(f"; {each.error_code}: {each.detail}" for each in refusal.mismatches)
         refusal.reason, refusal.message = Reason.LAUNCH_REFUSED, refusal.message + causes
@@ -223,16 +223,21 @@ def _suits_pods(run: EvalRun, candidate: Run) -> bool:
     pods, theirs = run.spec.pods, candidate.tags.get(PODS_TAG)
     if pods is None or theirs is None:
         return pods is None and theirs is None
-    return candidate.id not in (pods.void or ()) and (theirs == pods.digest or candidate.state is RunState.COMPLETED)
+    finished = candidate.state is RunState.COMPLETED or candidate.ran_out(candidate.token_budget)
+    return candidate.id not in (pods.void or ()) and (theirs == pods.digest or finished)
 
 
 async def _can_be_shared(platform: Platform, run: EvalRun, status: EvalRunStatus, candidate: Run) -> bool:
-    """A run that surely breached a gate is shared, so that no retry passes. One that broke, or differs, is not."""
+    """A run that surely breached a gate is shared, so that no retry passes. One that broke, or differs, is not.
+
+    One that used up its token budget is shared until the budget is raised, so that no retry spends it again.
+    """
+    assert status.pinned is not None
     try:
         if candidate.state is not RunState.COMPLETED:
             await check_pins(platform, status, candidate)
             check_model(run.spec.expect_model, candidate.served_models)
-            return candidate.state.active
+            return candidate.state.active or candidate.ran_out(status.pinned.token_budget)
         verdict, _ = await verdict_on(platform, status, candidate, run.spec)
         return verdict.phase is not Phase.ERROR or verdict.breached
     except (Refused, Unauthorized):

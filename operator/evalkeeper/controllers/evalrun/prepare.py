@@ -9,6 +9,7 @@ from evalkeeper.controllers.base import Context
 from evalkeeper.controllers.entries.usage import Reference, references, require_published
 from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
+from evalkeeper.controllers.run_options import with_options
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, resolve, stored_pin
 from evalkeeper.domain.baseline import Tolerance, refuse_if_any, relevant, tolerances
 from evalkeeper.domain.config.content import Content, Pin, RenderedConfig
@@ -60,7 +61,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         spec, given = config.spec, given_values(run)
         content = runnable_content(spec, given)
         platform = await ctx.platforms.get(run.meta.namespace, platform_name(config))
-        plan = await _resolve(ctx, platform, config, content)
+        plan = await with_options(platform, spec, await _resolve(ctx, platform, config, content))
         check_rows(config.status, fixed_datasets(spec, content, plan))
     except (Invalid, Missing) as error:
         error.message = f"{config}: {error.message}"
@@ -93,6 +94,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         whole_dataset_metrics=plan.whole_dataset_metrics or None,
         tasks=list(plan.tasks) or None,
         judge=content.judge_connection_id,
+        token_budget=spec.token_budget,
         unreported=list(plan.unreported) or None,
     ).pin(plan.inputs)
     thresholds = [Threshold.of(gate) for gate in plan.gates]

@@ -10,6 +10,7 @@ from evalkeeper.controllers.evalrun.cleanup import clean_up
 from evalkeeper.controllers.evalrun.launch import RunClient, launch, platform_of, queue_order, recover, start
 from evalkeeper.controllers.evalrun.pods import confirm, watch_over
 from evalkeeper.controllers.evalrun.verdict import (
+    check_budget,
     check_pins,
     compare_with_baseline,
     read_run,
@@ -97,6 +98,7 @@ class EvalRunReconciler:
             case RunState.COMPLETED:
                 return await self._judge(platform, remote)
             case RunState.FAILED:
+                check_budget(self.status, remote)
                 await watch_over(self.ctx, self.client.obj)
                 raise Invalid(Reason.RUN_FAILED, f"the run failed on the platform: {remote.error or 'no cause given'}")
             case RunState.CANCELLED:

@@ -35,9 +35,20 @@ def record_progress(status: EvalRunStatus, run: Run) -> None:
     status.run_id = run.id
     status.url = run.url or status.url
     status.progress = run.progress or status.progress
+    status.tokens_spent = run.tokens_spent or status.tokens_spent
     status.warnings = list(dict.fromkeys(run.warnings))[:MAX_WARNINGS] or status.warnings
     status.pinned.served_models = list(run.served_models) or None
     status.pinned.judge_served_models = list(run.judge_served_models) or None
+
+
+def check_budget(status: EvalRunStatus, run: Run) -> None:
+    assert status.pinned is not None
+    if run.ran_out(budget := status.pinned.token_budget):
+        raise Invalid(
+            Reason.TOKEN_BUDGET_EXCEEDED,
+            f"run {run.id} spent {run.tokens_spent:,} tokens and stopped at {run.progress}, with a spec.tokenBudget of "
+            f"{budget:,} in its EvalConfig: raise that, or ask for fewer rows or repeats",
+        )
 
 
 async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> None:

@@ -49,7 +49,8 @@ async def healthz() -> dict[str, str]:
 
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
-    return dict.fromkeys(("idempotency_keys", "partitions", "run_ids", "pod_addresses", "pruning", "repeats"), True)
+    declared = ("idempotency_keys", "partitions", "run_ids", "pod_addresses", "pruning", "repeats", "token_budget")
+    return dict.fromkeys(declared, True)
 
 
 class _App(FastAPI):

@@ -72,6 +72,9 @@ class RunView(OrmModel):
     addresses: list[str] | None
     #: How many times each row is asked. `progress` counts every one.
     repeats: int
+    token_budget: int | None
+    #: By every call that reported its usage, retries and the judge's included.
+    tokens_spent: int
     judge_connection_id: str | None
     judge_settings: dict[str, Any] | None
     judge_model: str | None
@@ -100,6 +103,7 @@ class RunView(OrmModel):
             "url": f"{base_url}runs/{run.id}",
             "progress": Progress(completed=run.rows_done, total=plan.row_count),
             "dataset_digest": dataset_digest,
+            "tokens_spent": run.tokens_spent,
             "connection_id": sut and sut.id,
             "connection_settings": sut and sut.pins(),
             "judge_connection_id": judge and judge.id,

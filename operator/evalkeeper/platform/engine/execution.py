@@ -12,6 +12,7 @@ from evalkeeper.platform.engine.batch_queue import BatchQueue
 from evalkeeper.platform.engine.judge import Judge
 from evalkeeper.platform.engine.scoring import JudgeRequest, ScoringProcess, check_versions, checked_score
 from evalkeeper.platform.engine.secrets import call_headers
+from evalkeeper.platform.engine.token_meter import TokenMeter
 from evalkeeper.platform.engine.worker import Claim, Worker
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.memory import KIB, MIB, Account, Budget, batched, row_memory
@@ -71,6 +72,7 @@ class Execution:
         self._run = run
         self._plan = run.plan
         self._shared = shared
+        self._tokens = TokenMeter(run, shared.worker)
         self._row_memory = Account(shared.budgets.rows)
         self._reply_memory = Account(shared.budgets.replies)
         self._question_memory = Account(shared.budgets.questions)
@@ -93,7 +95,7 @@ class Execution:
             return
         check_versions(self._plan)
         if not self._plan.row_count:
-            await self._shared.worker.store(self._run, [])
+            await self._store([])
             return
         run = self._run
         log.info("run %s: %s, %d of %d rows done", run.id, run.plan.dataset, run.rows_done, run.plan.row_count)
@@ -108,7 +110,8 @@ class Execution:
             if connection := self._plan.judge_in_use:
                 endpoint = await self._endpoint(stack, connection, None, from_first_row)
                 judge = await stack.enter_async_context(Judge(endpoint))
-            await self._run_stages(claimed, sut, judge)
+            async with self._tokens.running():
+                await self._run_stages(claimed, sut, judge)
 
     async def _endpoint(
         self, stack: AsyncExitStack, connection: AnyConnection, addresses: list[str] | None, from_first_row: bool
@@ -117,7 +120,8 @@ class Execution:
         headers = await call_headers(connection, shared.keyring, shared.worker)
         limiter = stack.enter_context(shared.limiters.using(self._run.workspace_id, connection))
         breaker = CircuitBreaker(from_first_row=from_first_row)
-        return EndpointAccess(connection, headers, shared.address_rule, addresses, limiter, breaker)
+        meter = self._tokens.endpoint(connection.id)
+        return EndpointAccess(connection, headers, shared.address_rule, addresses, limiter, breaker, meter)
 
     async def _run_stages(self, claimed: Claim, sut: SystemUnderTest | None, judge: Judge | None) -> None:
         steps = (self._answer_all(claimed, sut), self._score_all(), self._judge_all(judge), self._store_all())
@@ -222,9 +226,12 @@ class Execution:
         if len(row.scores) == len(self._plan.target_of(row.position).metrics):
             self._to_store.put(row)
 
+    async def _store(self, rows: list[ScoredRow]) -> None:
+        await self._shared.worker.store(self._run, rows, self._tokens.id, self._tokens.account)
+
     async def _store_all(self) -> None:
         while rows := await self._to_store.take():
-            await self._shared.worker.store(self._run, rows)
+            await self._store(rows)
             self._row_memory.give_back(sum(self._row_sizes.pop(row.position) for row in rows))
             self._question_memory.give_back(sum(self._question_sizes.pop(row.position) for row in rows))
             self._reply_memory.give_back(sum(map(_reply_size, rows)))

@@ -11,13 +11,14 @@ from typing import TypeVar
 from sqlalchemy import Connection, select
 
 from evalkeeper.platform.catalog.entries import NamespaceConnection
-from evalkeeper.platform.errors import DatabaseUnavailable
+from evalkeeper.platform.errors import DatabaseUnavailable, OverBudget
 from evalkeeper.platform.gate import decide, summaries
 from evalkeeper.platform.model import RunRow, ScoredRow, SlotDemand
-from evalkeeper.platform.store import connections, leases, results, runs
+from evalkeeper.platform.store import connections, leases, results, runs, tokens
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import new_id
 from evalkeeper.platform.store.runs import RunProgress, Status, StoredRun
+from evalkeeper.platform.store.tokens import TokenAccount, TokenRequest
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class Claim:
 
 
 class Worker:
-    """Holds one lease. Once the lease is lost, the worker writes nothing more."""
+    """Holds one lease. Once the lease is lost, the worker stores no more rows."""
 
     def __init__(self, database: Database, lease_seconds: float) -> None:
         self.id = new_id()
@@ -97,10 +98,28 @@ class Worker:
     async def rows(self, run: StoredRun, positions: Sequence[int]) -> list[RunRow]:
         return await self._read(lambda db: results.rows_at(db, run, positions))
 
-    async def store(self, run: StoredRun, rows: Sequence[ScoredRow]) -> None:
-        """Whoever stores the last row completes the run, in the same transaction."""
-        if await self._write(lambda db: _complete(db, run, results.add(db, run, rows))):
+    async def store(self, run: StoredRun, rows: Sequence[ScoredRow], account_id: str, account: TokenAccount) -> None:
+        """Whoever stores the last row completes the run, in the same transaction. No row precedes its tokens."""
+
+        def store(db: Connection) -> bool:
+            if account.spent:
+                tokens.record(db, run.seq, account_id, account, closing=False)
+            return _complete(db, run, results.add(db, run, rows))
+
+        if await self._write(store):
             log.info("run %s: completed", run.id)
+
+    async def grant_tokens(self, run: StoredRun, budget: int, request: TokenRequest) -> tuple[int, int]:
+        return await self._write(lambda db: tokens.grant(db, run.seq, budget, request))
+
+    async def close_account(self, run: StoredRun, account_id: str, account: TokenAccount) -> None:
+        """The one write that needs no lease: the tokens were spent, whoever has the rows now."""
+
+        def close() -> None:
+            with self._database.write(LockKey.WORK) as db:
+                tokens.record(db, run.seq, account_id, account, closing=True)
+
+        await self._retrying(close)
 
     async def fail(self, run_id: str, cause: str) -> None:
         await self._write(lambda db: runs.end(db, runs.get(db, None, run_id), Status.FAILED, error=cause))
@@ -136,6 +155,9 @@ class Worker:
 def _complete(db: Connection, run: StoredRun, progress: RunProgress) -> bool:
     """Completes the run and decides its gate, if every row is stored. True if it did."""
     if progress.status is not Status.RUNNING or progress.rows_done < run.plan.row_count:
+        return False
+    if (budget := run.plan.token_budget) and tokens.spent(db, run.seq) > budget:
+        runs.end(db, run, Status.FAILED, error=OverBudget(budget).message)
         return False
     runs.end(db, run, Status.COMPLETED, gate=decide(summaries(run.plan, progress.tallies), run.plan.thresholds))
     return True

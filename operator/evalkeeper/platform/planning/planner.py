@@ -116,6 +116,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         connection=connection,
         addresses=request.addresses,
         repeats=repeats,
+        token_budget=request.token_budget,
         judge_connection=judge_connection,
         targets=targets,
         thresholds=request.thresholds or {},

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.datasets import PartitionType
-from evalkeeper.domain.validation import MAX_REPEATS, MAX_TARGETS
+from evalkeeper.domain.validation import MAX_REPEATS, MAX_TARGETS, MAX_TOKEN_BUDGET
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.errors import InvalidInput, field_faults
 from evalkeeper.platform.fields import Input, Label
@@ -59,6 +59,8 @@ class RunRequest(Input):
     judge_connection_id: Label | None = None
     #: How many times each row is sent to the system under test.
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS, strict=True)] | None = None
+    #: The run fails once its calls, the judge's included, have used so many tokens.
+    token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET, strict=True)] | None = None
     pipeline: Pipeline | None = None
     targets: Annotated[list[Target], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
     metrics: list[Label] | None = None
@@ -76,7 +78,7 @@ class RunRequest(Input):
         """A copy that takes each omitted argument, whole, from an eval config's content."""
         stored = {key: value for key, value in normal_form(content).items() if key in RunRequest.model_fields}
         # A config's digest does not cover these, so only the launch itself may give them.
-        for key in ("addresses", "repeats"):
+        for key in ("addresses", "repeats", "token_budget"):
             stored.pop(key, None)
         if self.sut_id not in (None, stored.get("sut_id")):
             # The config's connection is its own SUT's, and would be scored in place of the one asked for.

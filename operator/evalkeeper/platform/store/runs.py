@@ -1,4 +1,4 @@
-"""Runs. A run's plan is written once, and a run that has ended changes only by being pruned."""
+"""Runs. A run's plan is written once, and the results of a run that has ended change only by being pruned."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from evalkeeper.domain.workspaces import lookup_order
 from evalkeeper.platform.errors import Pruned
 from evalkeeper.platform.gate import GateResult, Summary, Tally
 from evalkeeper.platform.model import Pin, RunPlan
-from evalkeeper.platform.store import leases
+from evalkeeper.platform.store import leases, tokens
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, insert_many, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
 from evalkeeper.platform.store.visibility import run_namespace, visible_runs
@@ -67,6 +67,11 @@ class StoredRun(RunProgress):
     finished_at: datetime | None
     pruned_at: datetime | None
     kept_results: list[KeptResult] | None
+    token_accounts: dict[str, tokens.TokenAccount]
+
+    @property
+    def tokens_spent(self) -> int:
+        return tokens.total(self.token_accounts.values())
 
     @property
     def result_count(self) -> int:

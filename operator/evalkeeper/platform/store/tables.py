@@ -224,6 +224,7 @@ runs = Table(
     # When its rows were removed. Its plan, tags and means stay.
     Column("pruned_at", UtcTime),
     Column("kept_results", JSON(none_as_null=True)),
+    Column("token_accounts", JSON, nullable=False, server_default="{}"),
     UniqueConstraint("workspace_id", "idempotency_key"),
 )
 

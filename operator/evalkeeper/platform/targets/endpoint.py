@@ -3,7 +3,9 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import Protocol
 
 from pydantic_core import from_json
 
@@ -86,6 +88,18 @@ class CircuitBreaker:
         return next(length for length in itertools.count() if call_number + step * (length + 1) not in self._outages)
 
 
+@dataclass
+class CallTokens:
+    """What one request used, as its reply reports it."""
+
+    count: int = 0
+
+
+class Meter(Protocol):
+    def call(self) -> AbstractAsyncContextManager[CallTokens]:
+        """Wraps one request. It waits for room in the run's token budget, and raises `PlatformError` to end the run."""
+
+
 @dataclass(frozen=True)
 class EndpointAccess:
     """What one run needs to call a connection."""
@@ -97,3 +111,4 @@ class EndpointAccess:
     addresses: Sequence[str] | None
     limiter: Limiter
     breaker: CircuitBreaker
+    meter: Meter

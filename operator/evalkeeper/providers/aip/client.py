@@ -9,6 +9,8 @@ from types import MappingProxyType
 from typing import Any
 from weakref import WeakValueDictionary
 
+from pydantic.alias_generators import to_snake
+
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, ResultRow, Results, Run, RunState, Sut
@@ -141,6 +143,9 @@ class Aip:
         """Raises on a gateway's error page: taken for a no, it would stop a launch from being sent again."""
         return await self._declares("idempotency_keys", tries=3)
 
+    async def honours(self, run_option: str) -> bool:
+        return await self._declares(to_snake(run_option), tries=3)
+
     async def declares_pruning(self) -> bool:
         return await self._declares("pruning", tries=3)
 
@@ -228,4 +233,6 @@ class Aip:
             inputs=inputs_of(run, quote),
             params=params_of(run),
             pruned=bool(run.pruned_at),
+            token_budget=run.token_budget,
+            tokens_spent=run.tokens_spent,
         )

@@ -197,6 +197,7 @@ def inputs_of(run: wire.Run, quote: Quote) -> Inputs:
         as_judge(_called(run, run.judge_connection_id, "judge_settings", judge_model, quote)),
         partitions,
         run.metric_versions or {},
+        repeats=run.repeats or 1,
     )
 
 

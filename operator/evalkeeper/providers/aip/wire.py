@@ -79,6 +79,8 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
         body["pipeline"] = TRACE_PIPELINE
     if request.addresses:
         body["addresses"] = list(request.addresses)
+    options = {"repeats": request.repeats, "token_budget": request.token_budget}
+    body |= {name: value for name, value in options.items() if value}
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
 
 
@@ -222,6 +224,9 @@ class Run(Wire):
     url: str | None = None
     warnings: Warnings = Field(default_factory=list)
     addresses: list[str] | None = None
+    repeats: Count | None = None
+    token_budget: Count | None = None
+    tokens_spent: Count | None = None
     connection_id: str | None = None
     connection_settings: dict[str, Any] | None = None
     judge_settings: dict[str, Any] | None = None

@@ -166,6 +166,9 @@ class LatticeFlow:
     async def inputs_now(self, pinned: Inputs) -> Inputs:
         return Inputs(entities={name: await self._content(*name.split(" ", 1)) or "gone" for name in pinned.entities})
 
+    async def honours(self, run_option: str) -> bool:
+        return False
+
     async def declares_pruning(self) -> bool:
         return False
 

@@ -1,0 +1,89 @@
+"""The tokens that a run has spent, and how the replicas that execute it divide what is left of its budget."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pydantic import BaseModel, TypeAdapter
+from sqlalchemy import Connection, bindparam, select, update
+
+from evalkeeper.platform.store.tables import runs, workers
+
+_READ = select(runs.c.token_accounts).where(runs.c.seq == bindparam("run"))
+_WRITE = update(runs).where(runs.c.seq == bindparam("run"))
+_LIVE_WORKERS = select(workers.c.id)
+
+
+class TokenAccount(BaseModel, frozen=True):
+    """One execution's totals. They are never increments, so a write whose commit is in doubt can be repeated."""
+
+    worker: str
+    spent: int = 0
+    #: It may start calls until `spent` would reach this.
+    ceiling: int = 0
+
+    @property
+    def unspent(self) -> int:
+        return max(self.ceiling - self.spent, 0)
+
+
+_ACCOUNTS = TypeAdapter(dict[str, TokenAccount])
+
+
+@dataclass(frozen=True)
+class TokenRequest:
+    account_id: str
+    #: With the ceiling that the execution keeps, whatever the answer.
+    account: TokenAccount
+    #: What it has spent, and expects its calls in flight to spend.
+    committed: int
+    #: What it expects its next call to spend.
+    next_call: int
+    #: True if that call is waiting.
+    waiting: bool
+
+
+def total(accounts: Iterable[TokenAccount]) -> int:
+    return sum(account.spent for account in accounts)
+
+
+def record(db: Connection, run_seq: int, account_id: str, account: TokenAccount, *, closing: bool) -> None:
+    """It writes to a run that has ended too, since those tokens were paid for as well."""
+    accounts = _read(db, run_seq)
+    ceiling = 0 if closing or account_id not in accounts else accounts[account_id].ceiling
+    _write(db, run_seq, accounts | {account_id: account.model_copy(update={"ceiling": ceiling})})
+
+
+def spent(db: Connection, run_seq: int) -> int:
+    return total(_read(db, run_seq).values())
+
+
+def grant(db: Connection, run_seq: int, budget: int, request: TokenRequest) -> tuple[int, int]:
+    """Records the account, and returns its new ceiling and what the run's other accounts have spent.
+
+    A busy account gets half of what is free, so that other replicas find some too. The last tokens go to one call, which
+    may be larger than they are, once no other call is in flight anywhere.
+    """
+    accounts, own = _read(db, run_seq), request.account
+    others = [account for name, account in accounts.items() if name != request.account_id]
+    live = set(db.scalars(_LIVE_WORKERS))
+    held = sum(account.unspent for account in others if account.worker in live)
+    free = budget - total(others) - held - request.committed
+    in_flight = request.committed > own.spent
+    if (request.waiting or in_flight) and free // 2 >= request.next_call:
+        share = free // 2
+    elif request.waiting and (free >= request.next_call or not (held or in_flight)):
+        share = min(request.next_call, free)
+    else:
+        share = 0
+    ceiling = max(own.ceiling, request.committed + share)
+    if (granted := own.model_copy(update={"ceiling": ceiling})) != accounts.get(request.account_id):
+        _write(db, run_seq, accounts | {request.account_id: granted})
+    return ceiling, total(others)
+
+
+def _read(db: Connection, run_seq: int) -> dict[str, TokenAccount]:
+    return _ACCOUNTS.validate_python(db.execute(_READ, {"run": run_seq}).scalar_one())
+
+
+def _write(db: Connection, run_seq: int, accounts: dict[str, TokenAccount]) -> None:
+    db.execute(_WRITE, {"run": run_seq, "token_accounts": _ACCOUNTS.dump_python(accounts)})
