@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from evalkeeper.cli import demo, doctor, importing, lint, metrics, operator, platform, reports, runs
+from evalkeeper.cli import calibrate, demo, doctor, importing, lint, metrics, operator, platform, reports, runs
 
 app = typer.Typer(
     help="Make AI evaluations a release gate on Kubernetes.",
@@ -19,6 +19,7 @@ app.command()(runs.run)
 app.command()(runs.wait)
 app.command()(reports.report)
 app.command()(reports.diff)
+app.command()(calibrate.calibrate)
 app.command()(doctor.doctor)
 app.command()(lint.schemas)
 app.command()(operator.operator)

@@ -11,15 +11,16 @@ if TYPE_CHECKING:
     from evalkeeper.kube.client import Kube
     from evalkeeper.resources.evalconfig import EvalConfig
 
+ValuesFile = Annotated[str | None, typer.Option("--config", "-c", help="A file with template values under `config:`.")]
+ValueSettings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A template value. Overrides the file.")
+]
+
 
 def run(
     config: Annotated[str, typer.Argument(help="The EvalConfig's name.")],
-    config_file: Annotated[
-        str | None, typer.Option("--config", "-c", help="A file with template values under `config:`.")
-    ] = None,
-    values: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A template value. Overrides the file.")
-    ] = None,
+    config_file: ValuesFile = None,
+    values: ValueSettings = None,
     tags: Annotated[list[str] | None, typer.Option("--tag", metavar="KEY=VALUE", help="A label for the run.")] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="RUN", help="An EvalRun's name, or id:<the platform's run id>.")
@@ -57,7 +58,7 @@ def run(
             options = {
                 # The run then waits for the operator to catch up with exactly this content.
                 "configRef": {"name": target.meta.name, "digest": target.spec.digest},
-                "config": _values(target, config_file, values or []) or None,
+                "config": template_values(target, config_file, values or []) or None,
                 "tags": split_pairs(tags or [], "--tag") or None,
                 "baseline": _baseline(baseline, max_regression or [], significant_only),
                 "timeout": timeout,
@@ -96,7 +97,7 @@ def wait(
     raise typer.Exit(with_cluster(context, job))
 
 
-def _values(config: "EvalConfig", file: str | None, pairs: list[str]) -> dict[str, Any]:
+def template_values(config: "EvalConfig", file: str | None, pairs: list[str]) -> dict[str, Any]:
     """The template values. They are checked here, so that a typo leaves no EvalRun behind."""
     from evalkeeper.authoring.kubectl_yaml import read_bounded
     from evalkeeper.authoring.values import from_arguments, from_file

@@ -23,6 +23,8 @@ NAME_TAG = "evalkeeper.dev/run"
 PODS_TAG = "evalkeeper.dev/pods"
 #: The id of the run that it is compared with, which a prune then keeps whole.
 BASELINE_TAG = "evalkeeper.dev/baseline"
+#: The EvalConfig whose judge `evalkeeper calibrate` tried in that run.
+CALIBRATION_TAG = "evalkeeper.dev/calibration"
 
 _MARKER = re.compile(r"\[evalkeeper ([^\s\[\]]+)\]\s*\Z")
 

@@ -61,7 +61,8 @@ def certainly_not_taken(error: ReconcileError) -> bool:
 class LaunchRequest:
     #: Names the launch: the platform's run can be found by it, and it is the idempotency key.
     key: str
-    snapshot_id: str
+    #: None for a run of no stored config, which only an AIP takes.
+    snapshot_id: str | None
     #: The snapshot's.
     content: Mapping[str, Any]
     op_config: Mapping[str, Mapping[str, Any]]
