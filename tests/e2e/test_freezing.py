@@ -51,3 +51,11 @@ def test_a_frozen_eval_config_has_its_snapshot_at_once_and_refuses_edits(world):
     assert "spec.content" in config.refusal(spec=edit)
     assert "spec.ceilings" in config.refusal(spec={"ceilings": {"llm.toxicity": 0.1}})
     assert not config.patch(spec=edit | {"frozen": False}).ready()["frozen"]
+
+
+def test_a_frozen_eval_config_keeps_its_repeats_and_its_token_budget(world):
+    config = world.config(spec={"frozen": True, "tokenBudget": 5000})
+    for edit in ({"repeats": 2}, {"tokenBudget": 6000}, {"tokenBudget": None}):
+        assert f"spec.{next(iter(edit))}" in config.refusal(spec=edit)
+    config.patch(spec={"repeats": 1})
+    config.patch(spec={"repeats": 2, "frozen": False}).ready()
