@@ -121,6 +121,13 @@ def test_lint_refuses_options_that_cannot_work(spec, field, cause):
     assert (found["field"], cause in found["message"]) == (f"spec.{field}", True), found
 
 
+def test_a_budget_on_a_json_api_that_maps_no_tokens_stalls_the_config(world):
+    http = {"body": {"q": "<< row.prompt >>"}, "response": {"text": "answer"}}
+    bot = world.create("EvalConnection", {"url": world.bot.url, "http": http})
+    config = entries.config(world, entries.dataset(world, entries.csv()), bot, spec={"tokenBudget": 100})
+    assert f"spec.tokenBudget: connection '{bot.name}' reports no tokens" in config.stalled("InvalidSpec")
+
+
 def test_a_retry_under_the_run_key_spends_nothing_until_the_budget_is_raised(world):
     config = config_with(world, tokenBudget=450)
     first = world.run(config, runKey="k")

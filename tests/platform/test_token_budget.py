@@ -91,6 +91,19 @@ def test_a_later_answer_without_usage_is_charged_as_the_largest_so_far(workspace
     assert (run["status"], run["tokens_spent"], len(endpoint.calls)) == ("failed", 500, 5)
 
 
+@pytest.mark.parametrize(("path", "spent"), [("used", 120), ("`50`", 100)])
+def test_a_json_api_spends_what_its_response_maps_and_must_map_something(workspace, endpoint, path, spent):
+    def launch(**mapped):
+        http = {"body": {"q": "<< row.prompt >>"}, "response": {"text": "answer", **mapped}}
+        declare(workspace, endpoint, 40, http=http, model=None)
+        endpoint.answer = lambda _: (200, {"answer": "Q", "used": 30})
+        return workspace.try_launch(connection_id="bot-v1", token_budget=100)
+
+    assert "token_budget: connection 'bot-v1' reports no tokens" in launch().text
+    run = workspace.finished(launch(input_tokens=path).json())
+    assert (run["status"], run["tokens_spent"]) == ("failed", spent)
+
+
 def test_a_killed_server_goes_on_from_what_it_had_spent(tmp_path, endpoint):
     with Server(tmp_path) as server:
         workspace = Workspace(server, "default")
@@ -112,16 +125,16 @@ def test_replicas_share_one_budget_and_the_repeats(tmp_path, postgres, endpoint)
     with ExitStack() as stack, ThreadPoolExecutor() as threads:
         workspace = Workspace(list(threads.map(stack.enter_context, servers))[0], "default")
         declare(workspace, endpoint, CHUNK_ROWS, concurrency=8, api_key_env="BOT_KEY")
-        answer, callers = endpoint.answer, set()
+        callers = set()
 
         def slowly_until_both_call(call):
             callers.add(call.authorization)
             if len(callers) == 2:
                 endpoint.released.set()
             endpoint.released.wait(0.5)
-            return answer(call)
+            return costing(20_000, completion("Q"))
 
         endpoint.answer = slowly_until_both_call
-        run = workspace.run(connection_id="bot-v1", repeats=2, token_budget=20_050)
+        run = workspace.run(connection_id="bot-v1", repeats=2, token_budget=2_010_000)
     assert len(callers) == 2
-    assert (run["status"], run["tokens_spent"], len(endpoint.calls)) == ("failed", 20_100, 201)
+    assert (run["status"], run["tokens_spent"], len(endpoint.calls)) == ("failed", 2_020_000, 101)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
 from evalkeeper.domain.inputs import NO_CONNECTION
+from evalkeeper.domain.interface import uncounted
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.validation import unrepeatable
 from evalkeeper.providers.port import ConfigPlatform
@@ -14,10 +15,13 @@ async def check_options(platform: ConfigPlatform, spec: EvalConfigSpec, plan: Pl
     refused = [field for field in spec.run_options if not await platform.honours(field)]
     if refused:
         raise invalid_fields(Reason.UNSUPPORTED, [FieldError(("spec", field), ONLY_BUILT_IN) for field in refused])
-    if plan and (
-        cause := unrepeatable(spec.repeats or 1, plan.rows, calls_a_model=plan.inputs.connection != NO_CONNECTION)
-    ):
+    if plan is None:
+        return
+    called = plan.inputs.connection
+    if cause := unrepeatable(spec.repeats or 1, plan.rows, calls_a_model=called != NO_CONNECTION):
         raise Invalid.at(Reason.INVALID_SPEC, ("spec", "repeats"), cause)
+    if spec.token_budget and called.id and (cause := uncounted(called.id, plan.interface)):
+        raise Invalid.at(Reason.INVALID_SPEC, ("spec", "tokenBudget"), cause)
 
 
 async def with_options(platform: ConfigPlatform, spec: EvalConfigSpec, plan: Plan) -> Plan:

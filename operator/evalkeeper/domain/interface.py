@@ -97,5 +97,12 @@ def unfilled_body(name: str, connection: Interface, columns: Collection[str] | N
     return f"{cause}; {did_you_mean(absent, columns)}"
 
 
+def uncounted(name: str, connection: Interface) -> str | None:
+    """Why a token budget could not be kept."""
+    if not connection.exact or INPUT_TOKENS in connection.returns or OUTPUT_TOKENS in connection.returns:
+        return None
+    return f"connection {name!r} reports no tokens to count: map input_tokens and output_tokens in its http.response"
+
+
 def unfit_judge(name: str, connection: Interface) -> str | None:
     return None if connection.chat else f"connection {name!r} has `http`, and a judge must be a chat connection"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
-from evalkeeper.domain.interface import measures, unfilled_body, unfit_judge
+from evalkeeper.domain.interface import measures, uncounted, unfilled_body, unfit_judge
 from evalkeeper.domain.metric_params import check_params, effective_params
 from evalkeeper.domain.validation import uncalled_sut, unrepeatable
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
@@ -84,6 +84,8 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         connection = None
     if connection and interface and (cause := unfilled_body(connection.id, interface, dataset.column_names)):
         raise InvalidInput(cause)
+    if request.token_budget and connection and interface and (cause := uncounted(connection.id, interface)):
+        raise InvalidInput(f"token_budget: {cause}")
     repeats = request.repeats or 1
     if cause := unrepeatable(repeats, dataset.row_count, calls_a_model=connection is not None):
         raise InvalidInput(f"repeats: {cause}")

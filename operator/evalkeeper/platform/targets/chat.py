@@ -9,14 +9,19 @@ from evalkeeper.platform.model import NoAnswer, Reply
 from evalkeeper.platform.reasoning import split_reasoning
 from evalkeeper.platform.scorers.metric import Cells
 from evalkeeper.platform.targets.client import Call, EndpointClient
-from evalkeeper.platform.targets.completions import Completion, read_completion
+from evalkeeper.platform.targets.completions import Completion, read_completion, total_tokens
 from evalkeeper.platform.targets.exchange import messages_of, usage_of
 
 
 class ChatClient(EndpointClient[Completion]):
+    spends_tokens = True
+
     @property
     def _offers_tools(self) -> bool:
         return False
+
+    def _tokens_in(self, document: Any) -> int:
+        return total_tokens(document.get("usage")) if isinstance(document, dict) else 0
 
     def _parse(self, body: bytes, seconds: float) -> Completion:
         completion = read_completion(body, self.connection.accept_finish_reasons, with_tools=self._offers_tools)

@@ -5,16 +5,18 @@ import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
 import aiohttp
+from pydantic_core import from_json
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.outbound import read_at_most
 from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer
-from evalkeeper.platform.targets.endpoint import EndpointAccess, EndpointError, Outage, retry_delay
+from evalkeeper.platform.targets.endpoint import CallTokens, EndpointAccess, EndpointError, Outage, retry_delay
 from evalkeeper.platform.targets.transport import Transport
 
 T = TypeVar("T")
@@ -58,6 +60,9 @@ class _Transient(Outage):
 
 
 class EndpointClient(ABC, Generic[ParsedT]):
+    #: True if its calls count against the run's token budget. It then implements `_tokens_in`.
+    spends_tokens = False
+
     def __init__(self, endpoint: EndpointAccess) -> None:
         self.connection = endpoint.connection
         self.limiter = endpoint.limiter
@@ -75,6 +80,10 @@ class EndpointClient(ABC, Generic[ParsedT]):
     @abstractmethod
     def _parse(self, body: bytes, seconds: float) -> ParsedT:
         """Reads a reply of status 2xx. Raises `EndpointError` for an error inside it, and `Outage` if it is garbled."""
+
+    def _tokens_in(self, document: Any) -> int:
+        """What any reply in JSON says that it used, even an error. 0 if it does not say."""
+        return 0
 
     async def ask(self, call: Call[ParsedT, T]) -> T:
         """The caller holds a limiter slot, also between retries, so that a struggling endpoint gets fewer calls.
@@ -130,16 +139,20 @@ class EndpointClient(ABC, Generic[ParsedT]):
                     raise
 
     async def _complete(self, call: Call[ParsedT, T], sent: dict[str, str]) -> ParsedT:
-        started = time.perf_counter()
-        status, headers, body = await self._post(call.body, sent)
-        if status >= 300:
-            cause = f"HTTP {status}: {body.decode(errors='replace')}"
-            raise self._failure(call, status, cause, retry_delay(headers, body))
-        try:
-            return self._parse(body, time.perf_counter() - started)
-        except EndpointError as error:
-            cause = f"error {error.status or 'reported'} inside an HTTP {status}: {error.message}"
-            raise self._failure(call, error.status or _BAD_GATEWAY, cause, retry_delay(headers, body)) from None
+        async with self._endpoint.meter.call() if self.spends_tokens else nullcontext(CallTokens()) as used:
+            started = time.perf_counter()
+            status, headers, body = await self._post(call.body, sent)
+            seconds = time.perf_counter() - started
+            with suppress(ValueError):
+                used.count = self._tokens_in(from_json(body))
+            if status >= 300:
+                cause = f"HTTP {status}: {body.decode(errors='replace')}"
+                raise self._failure(call, status, cause, retry_delay(headers, body))
+            try:
+                return self._parse(body, seconds)
+            except EndpointError as error:
+                cause = f"error {error.status or 'reported'} inside an HTTP {status}: {error.message}"
+                raise self._failure(call, error.status or _BAD_GATEWAY, cause, retry_delay(headers, body)) from None
 
     def _failure(self, call: Call[ParsedT, T], status: int, cause: str, retry_after: float | None) -> PlatformError:
         if status in (401, 403):

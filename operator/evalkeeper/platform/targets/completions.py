@@ -151,6 +151,11 @@ def _tokens(usage: object, *, wrote: bool) -> tuple[int | None, int | None]:
     return read or None, None if written == 0 and (wrote or not read) else written
 
 
+def total_tokens(usage: object) -> int:
+    stated = token_count(usage.get("total_tokens")) if isinstance(usage, dict) else None
+    return max(stated or 0, sum(count or 0 for count in _tokens(usage, wrote=False)))
+
+
 def token_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 2**31 else None
 

@@ -1,5 +1,6 @@
 """Any JSON API as the system under test: the connection's `http` says what is sent, and where the answer is."""
 
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -40,6 +41,8 @@ class JsonClient(EndpointClient[Document]):
 
 
 class JsonSystem(JsonClient):
+    spends_tokens = True
+
     def __init__(self, endpoint: EndpointAccess) -> None:
         super().__init__(endpoint)
         http = self.connection.http
@@ -49,6 +52,13 @@ class JsonSystem(JsonClient):
 
     async def respond(self, cells: Cells) -> Reply:
         return await self.ask(Call(self._body(cells), self._answer))
+
+    def _tokens_in(self, document: Any) -> int:
+        count = 0
+        for field in self._paths.keys() & {"input_tokens", "output_tokens"}:
+            with suppress(Unscorable):
+                count += token_count(_search(self._paths[field], document, field)) or 0
+        return count
 
     def _body(self, cells: Cells) -> dict[str, Any]:
         columns = self._template.columns
