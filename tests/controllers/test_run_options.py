@@ -14,7 +14,7 @@ from support.proxy import answer, rewrite
 from support.scripted import MATCH, against, reply
 from support.world import CONTENT
 
-TASK = {"key": "a", "task_key": "t", "model_key": "m"}
+TASK = {"task_key": "jailbreak", "model_key": "<< config.model >>"}
 
 
 def metered(text):
