@@ -60,7 +60,7 @@ class Platform:
         reply = self.http.post("/runs", json={"project": "bench", "dataset": "rows", **arguments})
         return str(reply.raise_for_status().json()["id"])
 
-    def run(self, rows: int, **arguments: str) -> float:
+    def run(self, rows: int, **arguments: object) -> float:
         """The seconds from the launch until a client that polls sees it complete."""
         start = time.perf_counter()
         path = f"/runs/{self.launch(**arguments)}"
@@ -117,6 +117,22 @@ def calls() -> None:
     table("scoring: a model that takes 50 ms, 64 calls at once", headers, figures)
 
 
+def budget(rows: int = 5_000) -> None:
+    """The endpoint reports 100 tokens for each call."""
+    budgets = {"none": None, "100 times the need": 100 * 100 * rows, "exactly the need": 100 * rows}
+    argv = [sys.executable, scoring_endpoint.__file__, "{port}", str(rows)]
+    with platform() as ours, Service("model", argv, ours.folder) as endpoint:
+        endpoint.wait_ready()
+        ours.load(rows, endpoint)
+        rounds = [
+            [ours.run(rows, connection_id="model", token_budget=each) for each in budgets.values()]
+            for _ in range(REPEATS)
+        ]
+    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    figures = [(name, f"{it:.2f}", f"{it / medians[0]:.2f}") for name, it in zip(budgets, medians, strict=True)]
+    table(f"scoring: {rows:,} calls of 50 ms, 64 at once", ("token budget", "run (s)", "ratio"), figures)
+
+
 def bare_scoring_seconds(rows: int) -> float:
     texts = [scoring_endpoint.row(number)[1:] for number in range(rows)]
     bleu = BLEU(effective_order=True)
@@ -169,6 +185,6 @@ def many(runs: int = 1000) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (calls, recorded, many)}
+    parts = {part.__name__: part for part in (calls, budget, recorded, many)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -14,7 +14,10 @@ from support.proxy import answer, rewrite
 from support.scripted import MATCH, against, reply
 from support.world import CONTENT
 
-TASK = {"task_key": "jailbreak", "model_key": "<< config.model >>"}
+TASKS = {
+    "config_spec": [{"type": "model", "key": "model", "display_name": "Model"}],
+    "task_specifications": [{"task_key": "jailbreak", "model_key": "<< config.model >>"}],
+}
 
 
 def metered(text):
@@ -111,8 +114,8 @@ def test_repeats_of_what_no_connection_answers_stall_the_config(world):
         ({"tokenBudget": 0}, "tokenBudget", "1"),
         ({"tokenBudget": "2M"}, "tokenBudget", "integer"),
         ({"tokenBudget": None}, "tokenBudget", "blank"),
-        ({"tokenBudget": 9, "content": {"task_specifications": [TASK]}}, "tokenBudget", "only the built-in platform"),
-        ({"repeats": 9, "content": {"task_specifications": [TASK]}}, "repeats", "only the built-in platform"),
+        ({"tokenBudget": 9, "content": TASKS}, "tokenBudget", "only the built-in platform"),
+        ({"repeats": 9, "content": TASKS}, "repeats", "only the built-in platform"),
     ],
 )
 def test_lint_refuses_options_that_cannot_work(spec, field, cause):
