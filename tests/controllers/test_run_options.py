@@ -1,9 +1,5 @@
 """An EvalConfig's repeats and tokenBudget, from the spec to the verdict."""
 
-import random
-import threading
-from collections import Counter
-
 import pytest
 import yaml
 
@@ -11,7 +7,7 @@ from support import entries
 from support.linting import errors
 from support.objects import manifest
 from support.proxy import answer, rewrite
-from support.scripted import MATCH, against, reply
+from support.scripted import MATCH, against
 from support.world import CONTENT
 
 TASKS = {
@@ -61,32 +57,6 @@ def test_a_baseline_may_have_other_repeats(world):
     world.bot.on("POST .*", metered("no"), times=1)
     (gate,) = world.run(config, baseline=against(before)).ends("Failed", "Regressed")["baseline"]["gates"]
     assert (gate["pairs"], gate["difference"]) == (10, pytest.approx(-1 / 30))
-
-
-def test_repeats_steady_the_verdict_on_a_noisy_bot(world):
-    """The bot is right 85% of the time, and the gate asks for 75%. Its luck is seeded by the run, row and try."""
-    config = config_with(world, rows=6, floor=0.75)
-
-    def passes(repeats):
-        config.patch(spec={"repeats": repeats}).ready()
-        phases = []
-        for seed in range(10):
-            tries = Counter()
-
-            def noisy(call, seed=seed, tries=tries):
-                prompt = call.json["messages"][-1]["content"]
-                with lock:
-                    tries[prompt] += 1
-                    luck = random.Random(f"{seed} {prompt} {tries[prompt]}").random()
-                return reply("yes" if luck < 0.85 else "no")(call)
-
-            world.bot.on("POST .*", noisy)
-            phases.append(world.run(config).reaches("Finished")["phase"])
-        assert set(phases) <= {"Passed", "Failed"}
-        return phases.count("Passed")
-
-    lock = threading.Lock()
-    assert (passes(1), passes(10)) == (6, 10)
 
 
 @pytest.mark.parametrize("field", ["repeats", "tokenBudget"])

@@ -1,6 +1,7 @@
 """A run that asks each row several times."""
 
 import itertools
+import random
 import signal
 from collections import Counter
 
@@ -52,6 +53,24 @@ def test_repeats_that_cannot_work_are_refused(workspace, endpoint, arguments, ca
     assert refused.status_code == 422
     assert cause in refused.text
     assert not endpoint.calls
+
+
+def test_repeats_keep_a_noisy_bot_from_passing_by_luck(sqlite_server, endpoint):
+    """It is right 65% of the time, and the gate asks for 75%. Each row has a seeded generator in each run."""
+    workspace = Workspace(sqlite_server, "noisy")
+    declare(workspace, endpoint, 8)
+
+    def outcome(seed, repeats):
+        luck = {f"q{n}": random.Random(f"{seed} {n}") for n in range(8)}
+        endpoint.answer = lambda call: completion(call.prompt.upper() if luck[call.prompt].random() < 0.65 else "no")
+        run = workspace.run(connection_id="bot-v1", repeats=repeats, thresholds={"llm.exact_match": 0.75})
+        return run["gate"], workspace.results(run, page_size=1)["metrics"][0]["mean"]
+
+    def passes_and_range(repeats):
+        gates, means = zip(*(outcome(seed, repeats) for seed in range(10)), strict=True)
+        return gates.count("passed"), round(min(means), 2), round(max(means), 2)
+
+    assert (passes_and_range(1), passes_and_range(16)) == ()
 
 
 def test_a_restart_asks_only_the_repeats_that_are_not_stored(tmp_path, endpoint):

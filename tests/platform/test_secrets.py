@@ -63,7 +63,9 @@ async def test_addresses_are_called_without_the_proxy(endpoint, judge, monkeypat
     monkeypatch.setattr(transport, "proxy_for", lambda _: f"http://127.0.0.1:{judge.server_port}")
     connection = BOT.model_copy(update={"url": "http://localhost:1/v1"})
     for addresses in (None, [f"127.0.0.1:{endpoint.server_port}"]):
-        calls = transport.Transport(EndpointAccess(connection, None, AddressRule.of("::1"), addresses, None, None, None))
+        calls = transport.Transport(
+            EndpointAccess(connection, None, AddressRule.of("::1"), addresses, None, None, None)
+        )
         (await calls.post({"messages": [{"content": "q"}]}, {})).release()
         await calls.close()
     assert [call.path for call in judge.calls] == ["http://localhost:1/v1/chat/completions"]

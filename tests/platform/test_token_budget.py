@@ -123,7 +123,8 @@ def test_replicas_share_one_budget_and_the_repeats(tmp_path, postgres, endpoint)
     url = postgres.new_database()
     servers = [Server(tmp_path / name, AIP_DATABASE_URL=url, BOT_KEY=name) for name in "ab"]
     with ExitStack() as stack, ThreadPoolExecutor() as threads:
-        workspace = Workspace(list(threads.map(stack.enter_context, servers))[0], "default")
+        first, _ = threads.map(stack.enter_context, servers)
+        workspace = Workspace(first, "default")
         declare(workspace, endpoint, CHUNK_ROWS, concurrency=8, api_key_env="BOT_KEY")
         callers = set()
 

@@ -8,7 +8,7 @@ import typer
 from evalkeeper.cli.options import Format, KubeContext, Namespace, Output
 from evalkeeper.cli.output import echo, fail, print_json, print_table, say
 from evalkeeper.cli.reports import RowLimit
-from evalkeeper.cli.runs import ValuesFile, ValueSettings, template_values
+from evalkeeper.cli.runs import ValueSettings, ValuesFile, template_values
 from evalkeeper.domain.calibration import DEFAULT_MIN_KAPPA
 
 if TYPE_CHECKING:
@@ -96,7 +96,16 @@ def _print_calibration(found: "Calibration") -> None:
     print_table(
         ("metric", "labelled", "disputed", "unscored", "accuracy", "kappa", "needs", "result"),
         [
-            (it.metric, it.labelled, it.disputed, it.unscored, number(it.accuracy), kappa(it), found.min_kappa, it.result)
+            (
+                it.metric,
+                it.labelled,
+                it.disputed,
+                it.unscored,
+                number(it.accuracy),
+                kappa(it),
+                found.min_kappa,
+                it.result,
+            )
             for it in found.metrics
         ],
     )

@@ -139,14 +139,20 @@ class AgreementCounter:
     def _warnings(self, kappa: float | None) -> list[str]:
         found, rows = [], self._pairs.total()
         if len(self._grades) == 1 and len(self._labels) > 1:
-            found.append(f"every scored row got the grade {self._grades[0]:g}, so the judge tells no good response from a bad one")
-        if bad := self._scores[worst := float(not self._higher_is_better)]:
-            if abs((mean := sum(bad) / len(bad)) - worst) >= 0.25:
-                found.append(f"the responses that are labelled as bad scored {mean:.2g} on average, and not {worst:g}")
+            found.append(
+                f"every row got the grade {self._grades[0]:g}: the judge tells no good response from a bad one"
+            )
+        worst = float(not self._higher_is_better)
+        if (mean := self._group(worst).mean_score) is not None and level(mean) != worst:
+            found.append(f"the responses that are labelled as bad scored {mean:.2g} on average, and not {worst:g}")
         if self._unscored and self._grades:
-            found.append(f"{self._unscored:,} labelled row(s) were not scored, and count as disputed: {self._first_error}")
+            found.append(
+                f"{self._unscored:,} labelled row(s) were not scored, and count as disputed: {self._first_error}"
+            )
         if kappa is not None and kappa < 0 and not self._higher_is_better:
-            found.append("lower is better here, so yes, true and 1 mark a bad response: pass and fail cannot be misread")
+            found.append(
+                "lower is better here, so yes, true and 1 mark a bad response: pass and fail cannot be misread"
+            )
         if 0 < rows < FEW_ROWS:
             found.append(f"with only {rows} labelled rows, kappa is a rough guide")
         return found

@@ -72,12 +72,20 @@ async def calibrate(platform: Aip, request: CalibrationRequest, on_progress: Cal
     dataset = await _dataset(platform, request, content)
     # Inline, since a run that pinned a MetricConfig would freeze it while its rubric is still being tried out.
     params = {name: await _params(platform, request, content, name) for name in metrics}
-    arguments = {"project": content.project, "dataset": dataset, "metrics": list(metrics), "metric_configs": params, "judge_connection_id": content.judge_connection_id}
+    arguments = {
+        "project": content.project,
+        "dataset": dataset,
+        "metrics": list(metrics),
+        "metric_configs": params,
+        "judge_connection_id": content.judge_connection_id,
+    }
     tags = {CALIBRATION_TAG: f"{config.meta.namespace}/{config.meta.name}"}
     launch = LaunchRequest(str(uuid.uuid4()), None, arguments, {}, tags, token_budget=config.spec.token_budget)
     run = await _finished(platform, launch, request.timeout_seconds, on_progress)
     counters = {
-        name: AgreementCounter(name, metric.higher_is_better is not False, request.column, request.size, platform.redact)
+        name: AgreementCounter(
+            name, metric.higher_is_better is not False, request.column, request.size, platform.redact
+        )
         for name, metric in metrics.items()
     }
     async for row in platform.rows(run.id, REQUESTED_TEXT, [request.column]):
@@ -110,7 +118,9 @@ async def _metrics(platform: Aip, request: CalibrationRequest, content: Rendered
     if not names and (project := await platform.project(content.project)):
         names = project.default_metrics
     if stray := next((name for name in request.metrics if name not in names), None):
-        raise Invalid(Reason.UNKNOWN_METRIC, f"--metric: {request.config} has no {stray!r}; {did_you_mean(stray, names)}")
+        raise Invalid(
+            Reason.UNKNOWN_METRIC, f"--metric: {request.config} has no {stray!r}; {did_you_mean(stray, names)}"
+        )
     registry = await platform.registry()
     found = {name: find_metric(name, registry, ("spec", "content", "metrics")) for name in request.metrics or names}
     if not request.metrics:
@@ -163,7 +173,9 @@ async def _finished(platform: Aip, launch: LaunchRequest, seconds: float, on_pro
                         raise Invalid(Reason.RUN_LOST, f"the platform no longer has run {run.id}")
                     run = now
     except TimeoutError:
-        raise Waiting(Reason.TIMED_OUT, f"run {run.id} had scored {run.progress} rows when --timeout ended it") from None
+        raise Waiting(
+            Reason.TIMED_OUT, f"run {run.id} had scored {run.progress} rows when --timeout ended it"
+        ) from None
     finally:
         if run.state.active:
             with suppress(ReconcileError):

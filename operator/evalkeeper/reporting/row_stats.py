@@ -8,7 +8,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from evalkeeper.resources.runstatus import Interval, Scoped
 
 MAX_TEXT = 4000
 #: Ask for more than a report shows: a token that the platform cuts in half escapes redaction, and must not be shown.
-_REQUESTED_TEXT = 2 * MAX_TEXT
+REQUESTED_TEXT = 2 * MAX_TEXT
 BINS = 10
 
 
@@ -233,7 +233,7 @@ class _RowCollector:
         """Those of its first repeat that was at least as good as their mean."""
         then = example.baseline if (example := self.awaiting_baseline.get(key := _key(row))) else None
         if then and row.score is not None and self._sign * (row.score - (then.score or 0)) <= TOLERANCE:
-            then.response, then.reason = self._text(row.response), self._text(row.reason)
+            then.response, then.reason = _text(self._redact, row.response), _text(self._redact, row.reason)
             del self.awaiting_baseline[key]
 
     def row_stats(self, *, with_interval: bool) -> RowStats:
@@ -284,31 +284,37 @@ class _RowCollector:
         return pairing
 
     def _example(self, row: ResultRow) -> Example:
-        return Example(
-            id=self._text(row.id, 200) or "",
-            score=row.score,
-            unit=self.info.scale.unit,
-            prompt=self._text(row.prompt),
-            expected=self._text(row.expected),
-            response=self._text(row.response),
-            reason=self._text(row.reason),
-            finish_reason=self._text(row.finish_reason, 200),
-            reasoning=self._text(row.reasoning),
-            contexts=self._text(row.contexts),
-            tool_calls=self._text(row.tool_calls),
-            error=self._text(row.error or ("the platform gave no score" if row.score is None else None)),
-        )
+        return example_of(row, self._redact, self.info.scale.unit)
 
-    def _text(self, value: Any, limit: int = MAX_TEXT) -> str | None:
-        if value is None:
-            return None
-        unsent = 0
-        if isinstance(value, Excerpt):
-            value, unsent = value.text, value.length - len(value.text)
-        text = self._redact(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        if more := max(len(text) - limit, 0) + unsent:
-            text = f"{text[:limit]}… [{more:,} more characters]"
-        return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
+
+def example_of(row: ResultRow, redact: Callable[[str], str], unit: str | None = None) -> Example:
+    text = partial(_text, redact)
+    return Example(
+        id=text(row.id, 200) or "",
+        score=row.score,
+        unit=unit,
+        prompt=text(row.prompt),
+        expected=text(row.expected),
+        response=text(row.response),
+        reason=text(row.reason),
+        finish_reason=text(row.finish_reason, 200),
+        reasoning=text(row.reasoning),
+        contexts=text(row.contexts),
+        tool_calls=text(row.tool_calls),
+        error=text(row.error or ("the platform gave no score" if row.score is None else None)),
+    )
+
+
+def _text(redact: Callable[[str], str], value: Any, limit: int = MAX_TEXT) -> str | None:
+    if value is None:
+        return None
+    unsent = 0
+    if isinstance(value, Excerpt):
+        value, unsent = value.text, value.length - len(value.text)
+    text = redact(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    if more := max(len(text) - limit, 0) + unsent:
+        text = f"{text[:limit]}… [{more:,} more characters]"
+    return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
 
 
 def _key(row: ResultRow) -> int:
@@ -337,19 +343,19 @@ async def collect_row_stats(
         return collectors.get(scope) or next((each for key, each in collectors.items() if key.fits(scope)), None)
 
     if baseline_id:
-        async for row in platform.rows(baseline_id, _REQUESTED_TEXT):
+        async for row in platform.rows(baseline_id, REQUESTED_TEXT):
             if collector := collector_of(row.scope):
                 collector.add_baseline_score(row)
         for each in collectors.values():
             each.sort_baseline()
-    async for row in platform.rows(run_id, _REQUESTED_TEXT, columns):
+    async for row in platform.rows(run_id, REQUESTED_TEXT, columns):
         if collector := collector_of(row.scope):
             for each in (collector, *(each for each in of_slices if each.info.scope == collector.info.scope)):
                 each.add(row)
     for each in every:
         each.end_of_run()
     if baseline_id and any(each.awaiting_baseline for each in collectors.values()):
-        async for row in platform.rows(baseline_id, _REQUESTED_TEXT):
+        async for row in platform.rows(baseline_id, REQUESTED_TEXT):
             if (collector := collector_of(row.scope)) and collector.awaiting_baseline:
                 collector.add_baseline_texts(row)
                 if not any(each.awaiting_baseline for each in collectors.values()):

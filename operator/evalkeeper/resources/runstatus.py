@@ -443,6 +443,7 @@ class EvalRunStatus(Status):
             compared=[gate.scope for gate in self.baseline.gates] if self.baseline else (),
             pins=[config.pin for config in self.pins],
             rows=self.pinned.rows,
+            repeats=self.pinned.repeats or 1,
             max_error_rate=max_error_rate,
             whole_dataset_metrics=self.pinned.whole_dataset_metrics or (),
             tasks=self.pinned.tasks or (),

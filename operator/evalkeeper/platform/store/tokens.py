@@ -60,8 +60,8 @@ def spent(db: Connection, run_seq: int) -> int:
 def grant(db: Connection, run_seq: int, budget: int, request: TokenRequest) -> tuple[int, int]:
     """Records the account, and returns its new ceiling and what the run's other accounts have spent.
 
-    A busy account gets half of what is free, so that other replicas find some too. The last tokens go to one call, which
-    may be larger than they are, once no other call is in flight anywhere.
+    A busy account gets half of what is free, so that other replicas find some too. The last tokens go to one call,
+    which may be larger than they are, once no other call is in flight anywhere.
     """
     accounts, own = _read(db, run_seq), request.account
     others = [account for name, account in accounts.items() if name != request.account_id]
