@@ -70,7 +70,7 @@ def test_repeats_keep_a_noisy_bot_from_passing_by_luck(sqlite_server, endpoint):
         gates, means = zip(*(outcome(seed, repeats) for seed in range(10)), strict=True)
         return gates.count("passed"), round(min(means), 2), round(max(means), 2)
 
-    assert (passes_and_range(1), passes_and_range(16)) == ()
+    assert (passes_and_range(1), passes_and_range(16)) == ((4, 0.38, 0.75), (0, 0.6, 0.73))
 
 
 def test_a_restart_asks_only_the_repeats_that_are_not_stored(tmp_path, endpoint):
