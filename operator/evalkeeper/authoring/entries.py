@@ -12,10 +12,11 @@ from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Sever
 from evalkeeper.authoring.names import COMPONENT, misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
 from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source
-from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
+from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, services_named, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
+from evalkeeper.domain.interface import unfit_scorer
 from evalkeeper.resources.base import CONFIG_MAP, CREDENTIALS_LABEL, SECRET, Kind
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET, EvalDatasetSpec
@@ -154,6 +155,15 @@ def check_names(
                 yield FieldError((*ROOT, field), message), typo
         elif kind is EVAL_DATASET and partial.knows("project"):
             yield from _project(content.project, declared[name], typo)
+    connections = namespace.entries(EVAL_CONNECTION, platform)
+    for metric, name in services_named(content, namespace.pinned_params(platform, content), {}).items():
+        setting = "metric_configs" if metric in (content.metric_configs or ()) else "metric_config_refs"
+        if name not in connections:
+            message = _undeclared(EVAL_CONNECTION, name, connections, referrer)
+        else:
+            message = (spec := connections[name][-1].spec) and unfit_scorer(name, spec.interface())
+        if message:
+            yield FieldError((*ROOT, setting, metric), message), typo
 
 
 def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: ParsedObject[Any]) -> str | None:
@@ -163,8 +173,8 @@ def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: Pa
     if new_name := renamed(name, declared, referrer.name):
         return (
             f"kustomize renamed the {kind.name} to {new_name!r}, so {name!r} would be the shared catalog's: "
-            f"{COMPONENT}. That cannot rewrite a name with @v, a parameter's default or a run's value: "
-            f"for those, write {new_name!r}"
+            f"{COMPONENT}. That cannot rewrite a name with @v, a metric's param, a parameter's default "
+            f"or a run's value: for those, write {new_name!r}"
         )
     if near := misspelt(name, declared):
         return f"no {kind.name} in these files is named {name!r}; did you mean {near!r}? {UNLESS_SHARED}"

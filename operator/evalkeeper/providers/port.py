@@ -8,7 +8,7 @@ from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
 from evalkeeper.domain.gates import Gate, OwnGates
-from evalkeeper.domain.inputs import Inputs
+from evalkeeper.domain.inputs import Endpoint, Inputs
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.validation import Incompatible, Mismatch
 
@@ -125,6 +125,9 @@ class ConfigPlatform(Protocol):
     def connections(self) -> EntryStore | None: ...
 
     async def registry(self) -> Mapping[str, Metric]: ...
+
+    async def scoring_service(self, metric: str, name: str) -> Endpoint:
+        """The connection that an `http.scorer` names. Raises if there is none, or if it is of another kind."""
 
     async def honours(self, run_option: str) -> bool:
         """Whether a launch may give it: `repeats` or `tokenBudget`, as an EvalConfig's spec names them."""

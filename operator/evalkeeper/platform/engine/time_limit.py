@@ -1,0 +1,47 @@
+"""Cuts off a scorer that takes too long. It uses signals, so it works only in the scoring process."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+MIN_CLOCK_SECONDS = 10.0
+
+_enabled = False
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that no scorer or library catches it by accident."""
+
+
+def clock_seconds(cpu_seconds: float) -> float:
+    """A scorer that waits uses no CPU, so it has a limit by the clock too. That leaves room for a busy machine."""
+    return max(3 * cpu_seconds, MIN_CLOCK_SECONDS)
+
+
+def enable_time_limits() -> None:
+    global _enabled
+
+    def interrupt(*_: object) -> None:
+        raise OutOfTime
+
+    signal.signal(signal.SIGPROF, interrupt)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    _enabled = True
+
+
+@contextmanager
+def time_limit(cpu_seconds: float) -> Iterator[None]:
+    """Raises `OutOfTime`, also within a regular expression. If that does not end the work, the kernel ends the process.
+
+    The limit is CPU time, so that a busy machine does not turn rows into errors.
+    """
+    if not _enabled:
+        yield
+        return
+    signal.setitimer(signal.ITIMER_REAL, clock_seconds(cpu_seconds))
+    try:
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
