@@ -30,6 +30,7 @@ from evalkeeper.platform.scorers.metric import (
     has_content,
     is_blank,
 )
+from evalkeeper.platform.scorers.references import best_of_references
 from evalkeeper.platform.scorers.registry import METRICS
 
 T = TypeVar("T")
@@ -92,7 +93,7 @@ def _score(row: RunRow, planned: MetricPlan) -> Outcome:
     try:
         cells = cells_for(row, metric, planned)
         if not isinstance(metric, TraceMetric):
-            found = metric.score(cells, planned.params)
+            found = best_of_references(metric, metric.score, cells, planned.params)
         elif row.unit is not None:
             found = metric.score(row.unit, planned.params)
         else:
