@@ -83,7 +83,8 @@ class Inputs:
         dataset = self.dataset if rows_known else other.dataset
         partitions, versions = {**other.partitions, **self.partitions}, {**other.versions, **self.versions}
         entities, services = {**other.entities, **self.entities}, {**other.services, **self.services}
-        return Inputs(dataset, connection, judge, partitions, versions, entities, services, self.repeats or other.repeats)
+        repeats = self.repeats or other.repeats
+        return Inputs(dataset, connection, judge, partitions, versions, entities, services, repeats)
 
 
 class InputChange(NamedTuple):

@@ -97,7 +97,7 @@ class EvalConfigSpec(ConfigSpec):
     )
 
     frozen: bool = False
-    """While true, content, ceilings and gates cannot change, and the snapshot is stored without waiting for a run."""
+    """While true, nothing that the digest covers can change, and the snapshot is stored without waiting for a run."""
     ceilings: Annotated[dict[MetricName, Bound], Field(max_length=MAX_METRICS)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
@@ -200,7 +200,7 @@ class EvalConfigStatus(PublishedStatus):
     """What was published."""
 
     digest: str | None = None
-    """Covers content, ceilings and gates as written. An EvalRun's configRef.digest waits for it."""
+    """Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest waits for it."""
     version: str | None = None
     """The first digits of the digest."""
     frozen: bool = False
