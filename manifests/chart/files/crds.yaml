@@ -1303,7 +1303,7 @@ spec:
                 - Delete
                 type: string
               frozen:
-                description: While true, content, ceilings and gates cannot change, and the snapshot is stored without
+                description: While true, nothing that the digest covers can change, and the snapshot is stored without
                   waiting for a run.
                 default: false
                 type: boolean
@@ -2090,8 +2090,8 @@ spec:
                   drifted.
                 type: integer
               digest:
-                description: Covers content, ceilings and gates as written. An EvalRun's configRef.digest waits
-                  for it.
+                description: Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest
+                  waits for it.
                 type: string
               version:
                 description: The first digits of the digest.
