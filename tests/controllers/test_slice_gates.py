@@ -236,3 +236,17 @@ def test_a_quantity_is_gated_and_compared_in_its_own_unit(world, config):
     run = world.run(gated, baseline={"runId": first["runId"], "maxRegression": {TOKENS: 200}})
     assert run.ends("Failed", "Regressed")["worstGate"] == f"{TOKENS} +300 tokens on 1200 tokens"
     assert "at most 200 tokens worse" in run.message
+
+
+def test_with_repeats_one_bad_answer_breaches_min_and_a_sum_and_a_baseline_go_by_rows(world, config):
+    gated = config(CRITICAL, {"metric": MATCH, "statistic": "sum", "atLeast": 7})
+    once = world.run(gated).ends("Passed")
+    gated.patch(spec={"repeats": 3}).ready()
+    answers = iter(["yes", "no", "yes"])
+    world.bot.heal()
+    world.bot.on("POST .*", lambda call: reply(next(answers) if b"q6" in call.body else "yes")(call))
+    status = world.run(gated, baseline={"runId": once["runId"], "maxRegression": {MATCH: 0.1}}).ends("Failed")
+    critical, total = status["thresholds"]
+    assert (critical["score"], critical["count"], total["score"]) == (0, 3, pytest.approx(8 - 1 / 3))
+    (compared,) = status["baseline"]["gates"]
+    assert (compared["pairs"], compared["difference"]) == (len(CELLS), pytest.approx(-1 / 3 / len(CELLS)))

@@ -56,6 +56,14 @@ def test_a_frozen_eval_config_has_its_snapshot_at_once_and_refuses_edits(world):
     assert not config.patch(spec=edit | {"frozen": False}).ready()["frozen"]
 
 
+def test_a_frozen_eval_config_keeps_its_repeats_and_its_token_budget(world):
+    config = world.config(spec={"frozen": True, "tokenBudget": 5000})
+    for edit in ({"repeats": 2}, {"tokenBudget": 6000}, {"tokenBudget": None}):
+        assert f"spec.{next(iter(edit))}" in config.refusal(spec=edit)
+    config.patch(spec={"repeats": 1})
+    config.patch(spec={"repeats": 2, "frozen": False}).ready()
+
+
 def test_a_frozen_configs_gates_judge_its_runs_and_cannot_be_loosened(world):
     gate = {"metric": "llm.exact_match", "statistic": "min", "atLeast": 1, "where": {"input_id": "q08"}}
     config = world.config(spec={"frozen": True, "gates": [gate]}, connection_id="bot-v1.2", thresholds=None)

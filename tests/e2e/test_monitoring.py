@@ -50,7 +50,8 @@ def ask_prometheus(world, tmp_path):
 
 
 def test_every_query_of_the_dashboard_shows_something(world, ask_prometheus):
-    world.run(world.config()).ends("Passed")
+    slow = {"metric": "usage.latency_seconds", "statistic": "p95", "atMost": 600, "forEach": "input_id"}
+    world.run(world.config(spec={"gates": [slow]}, metrics=["llm.exact_match", slow["metric"]])).ends("Passed")
     eventually(lambda: ask_prometheus("evalkeeper_config_verdict"))
     world.run(world.config(connection_id="regressed")).ends("Failed")
     world.config(metrics=["nonsense"]).stalled("UnknownMetric")
@@ -64,7 +65,8 @@ def test_every_query_of_the_dashboard_shows_something(world, ask_prometheus):
                 lambda: [each for each in ask_prometheus(target["expr"]) if wanted in (None, each["value"][1])],  # noqa: B023
                 explain=lambda: target["expr"],  # noqa: B023
             )
-            assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"target"} <= found[0]["metric"].keys()
+            labels = set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"target"}
+            assert any(labels <= each["metric"].keys() for each in found)
     for variable in DASHBOARD["templating"]["list"][1:]:
         query, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         assert label in ask_prometheus(query)[0]["metric"]

@@ -8,6 +8,7 @@ from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject
 from evalkeeper.authoring.gates import IF_BUILT_IN
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.authoring.references import on_the_run
+from evalkeeper.controllers.run_options import check_options
 from evalkeeper.controllers.snapshots import stored_pin
 from evalkeeper.domain.baseline import tolerances
 from evalkeeper.domain.config.content import Content, PartialConfig, RenderedConfig, services_named, split_dataset
@@ -140,7 +141,8 @@ async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], n
             raise Invalid.at(Reason.FROZEN_CONFLICT, ("spec", "params"), message)
     elif obj.kind is EVAL_CONFIG:
         partial: PartialConfig = spec.content.partial()
-        await catalog.check(partial, spec.own_gates)
+        plan = await catalog.check(partial, spec.own_gates)
+        await check_options(platform, spec, plan)
         await catalog.check_services(partial.content, await _pinned_params(platform, partial, namespace), {})
     elif obj.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
         content = runnable_content(config.spec, spec.config or {})

@@ -62,7 +62,8 @@ def certainly_not_taken(error: ReconcileError) -> bool:
 class LaunchRequest:
     #: Names the launch: the platform's run can be found by it, and it is the idempotency key.
     key: str
-    snapshot_id: str
+    #: None for a run of no stored config, which only an AIP takes.
+    snapshot_id: str | None
     #: The snapshot's.
     content: Mapping[str, Any]
     op_config: Mapping[str, Mapping[str, Any]]
@@ -71,6 +72,8 @@ class LaunchRequest:
     values: Mapping[str, Any] = field(default_factory=dict)
     #: Pods to call in place of the connection's host, each as ip:port.
     addresses: Sequence[str] = ()
+    repeats: int | None = None
+    token_budget: int | None = None
 
 
 class LookupCache(Protocol):
@@ -125,6 +128,9 @@ class ConfigPlatform(Protocol):
 
     async def scoring_service(self, metric: str, name: str) -> Endpoint:
         """The connection that an `http.scorer` names. Raises if there is none, or if it is of another kind."""
+
+    async def honours(self, run_option: str) -> bool:
+        """Whether a launch may give it: `repeats` or `tokenBudget`, as an EvalConfig's spec names them."""
 
     async def declares_pruning(self) -> bool:
         """Whether it can remove the rows of old dataset versions."""

@@ -62,6 +62,9 @@ class _CachedPlatform:
     async def scoring_service(self, metric: str, name: str) -> Endpoint:
         return await self._lookup(self._platform.scoring_service, metric, name)
 
+    async def honours(self, run_option: str) -> bool:
+        return await self._lookup(self._platform.honours, run_option)
+
     async def declares_pruning(self) -> bool:
         return await self._lookup(self._platform.declares_pruning)
 

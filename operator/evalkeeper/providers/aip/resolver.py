@@ -259,6 +259,7 @@ def inputs_of(run: wire.Run, quote: Quote) -> Inputs:
         partitions,
         run.metric_versions or {},
         services={metric: connection_of(each, quote) for metric, each in (run.scoring_services or {}).items()},
+        repeats=run.repeats or 1,
     )
 
 
