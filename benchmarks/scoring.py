@@ -1,6 +1,7 @@
 """The built-in platform's runs, each beside a floor from the same minute. Name parts to run only those."""
 
 import csv
+import itertools
 import os
 import re
 import secrets
@@ -48,7 +49,12 @@ class Platform:
         }
         if endpoint:
             settings = {"url": f"{endpoint.url}/v1", "concurrency": scoring_endpoint.CONCURRENCY}
-            catalog["connections"] = [{"id": "model", "model": "bench", **settings}]
+            response = {"text": "answer", "retrieved_context": "sources[*].id"}
+            api = {
+                "url": f"{endpoint.url}/ask",
+                "http": {"body": {"question": "<< row.prompt >>"}, "response": response},
+            }
+            catalog["connections"] = [{"id": "chat", "model": "bench", **settings}, {"id": "http", **settings, **api}]
         (self.folder / "catalog.yaml").write_text(yaml.safe_dump(catalog))
         env = {"AIP_API_URL": self.service.url, "AIP_TOKEN": self.token}
         start = time.perf_counter()
@@ -102,18 +108,18 @@ def platform() -> Iterator[Platform]:
 
 def calls() -> None:
     figures = []
-    for rows in (2_000, 20_000):
+    for kind, rows in itertools.product(("chat", "http"), (2_000, 20_000)):
         argv = [sys.executable, scoring_endpoint.__file__, "{port}", str(rows)]
         with platform() as ours, Service("model", argv, ours.folder) as endpoint:
             endpoint.wait_ready()
             ours.load(rows, endpoint)
             pairs = [
-                (ours.run(rows, connection_id="model"), scoring_endpoint.call(endpoint.url, rows))
+                (ours.run(rows, connection_id=kind), scoring_endpoint.call(endpoint.url, rows, chat=kind == "chat"))
                 for _ in range(REPEATS)
             ]
         run, floor = (statistics.median(times) for times in zip(*pairs, strict=True))
-        figures.append((f"{rows:,}", f"{run:.2f}", f"{floor:.2f}", f"{run / floor:.2f}", f"{pairs[0][0]:.2f}"))
-    headers = ("rows", "platform (s)", "bare client (s)", "ratio", "first run after a start (s)")
+        figures.append((kind, f"{rows:,}", f"{run:.2f}", f"{floor:.2f}", f"{run / floor:.2f}", f"{pairs[0][0]:.2f}"))
+    headers = ("connection", "rows", "platform (s)", "bare client (s)", "ratio", "first run after a start (s)")
     table("scoring: a model that takes 50 ms, 64 calls at once", headers, figures)
 
 

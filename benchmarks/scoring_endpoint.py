@@ -1,4 +1,4 @@
-"""For scoring.py: `serve` is a model that takes 50 ms, and `call` is the bare client that gives the floor."""
+"""For scoring.py: `serve` is a model and a JSON API that take 50 ms, and `call` is the bare client that gives the floor."""
 
 import asyncio
 import json
@@ -28,6 +28,14 @@ def serve(port: int, rows: int) -> None:
     choices = ({"message": message, "finish_reason": "stop"} for message in messages)
     replies = [json.dumps({"model": "bench", "choices": [choice]}).encode() for choice in choices]
 
+    sources = [{"id": f"page-{rank}", "text": row(rank)[1]} for rank in range(5)]
+    answers = [json.dumps({"answer": row(number)[2], "sources": sources}).encode() for number in range(rows)]
+
+    async def ask(request: web.Request) -> web.Response:
+        number = int((await request.json())["question"].partition(" ")[0])
+        await asyncio.sleep(LATENCY_SECONDS)
+        return web.Response(body=answers[number], content_type="application/json")
+
     async def complete(request: web.Request) -> web.Response:
         number = int((await request.json())["messages"][-1]["content"].partition(" ")[0])
         await asyncio.sleep(LATENCY_SECONDS)
@@ -37,17 +45,18 @@ def serve(port: int, rows: int) -> None:
         return web.Response()
 
     app = web.Application()
-    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/healthz", healthz)])
+    app.add_routes([web.post("/v1/chat/completions", complete), web.post("/ask", ask), web.get("/healthz", healthz)])
     web.run_app(app, host="127.0.0.1", port=port, access_log=None, print=None, loop=uvloop.new_event_loop())
 
 
-async def _call(url: str, rows: int) -> float:
+async def _call(url: str, rows: int, chat: bool) -> float:
     prompts = iter([row(number)[0] for number in range(rows)])
 
     async def caller(session: aiohttp.ClientSession) -> None:
         for prompt in prompts:
-            body = {"model": "bench", "messages": [{"role": "user", "content": prompt}]}
-            async with session.post(f"{url}/v1/chat/completions", json=body) as reply:
+            messages = [{"role": "user", "content": prompt}]
+            body = {"model": "bench", "messages": messages} if chat else {"question": prompt}
+            async with session.post(f"{url}/v1/chat/completions" if chat else f"{url}/ask", json=body) as reply:
                 await reply.json()
 
     start = time.perf_counter()
@@ -56,9 +65,9 @@ async def _call(url: str, rows: int) -> float:
     return time.perf_counter() - start
 
 
-def call(url: str, rows: int) -> float:
+def call(url: str, rows: int, *, chat: bool) -> float:
     """The seconds that it takes to make the calls, scoring and storing nothing."""
-    return uvloop.run(_call(url, rows))
+    return uvloop.run(_call(url, rows, chat))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import sys
 import pytest
 import yaml
 
-from support.documents import FILE, KEY, ROWS, TRACES, Case, D, N, endpoint, flat, template
+from support.documents import FILE, KEY, ROWS, TRACES, Case, D, N, endpoint, flat, json_api, template
 from support.linting import errors, invoke, lint
 
 CSV = "prompt,expected_output\nHi,Hello\n"
@@ -184,3 +184,19 @@ def test_lint_imports_no_more_of_the_platform_than_it_needs(case, unneeded):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "evalkeeper.authoring.entries" in imported
     assert imported.isdisjoint(unneeded.split())
+
+
+@pytest.mark.parametrize(
+    ("body", "content", "field", "words"),
+    [
+        ("locale", "", "connection_id", "names the column 'locale', which the dataset lacks"),
+        ("prompt", "judge_connection_id: good", "judge_connection_id", "a judge must be a chat connection"),
+        ("prompt", "metrics: [usage.cost]", "metrics", "give it prices"),
+        ("prompt", "metrics: [usage.input_tokens]", "metrics", "map input_tokens in its http.response"),
+    ],
+)
+def test_a_config_is_checked_against_what_its_connection_takes_and_returns(body, content, field, words):
+    api = Case("good", N, json_api(body=f'{{q: "<< row.{body} >>"}}'))
+    config = Case("gate", "EvalConfig", flat(content, dataset="golden"))
+    (finding,) = errors(stream(DATASET, core("ConfigMap", "files", data={"golden.csv": CSV}), api, config))
+    assert (finding["field"], words in finding["message"]) == (f"spec.content.{field}", True)

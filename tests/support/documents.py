@@ -69,6 +69,10 @@ def endpoint(more="", url="http://127.0.0.1:9/v1"):
     return f'url: "{url}", model: bot, {more}'
 
 
+def json_api(more="", body='{q: "<< row.prompt >>"}', response="{text: answer}"):
+    return f'url: "http://127.0.0.1:9/chat/completions", http: {{body: {body}, response: {response}}}, {more}'
+
+
 def partition(selector):
     return TRACES + f"partitions: [{{id: a, type: span, selector: {selector}}}]"
 
@@ -107,6 +111,8 @@ VALID = [
     Case("own-scheme", N, endpoint("headers: [{name: Authorization, secretKeyRef: {name: model, key: token}}]")),
     Case("tuned", N, endpoint("sampling: {temperature: 0, topP: 1, stop: [x]}, extraBody: {a: [1]}, maxRetries: 0")),
     Case("finish-reasons", N, endpoint("acceptFinishReasons: [length, null], timeoutSeconds: 0.5")),
+    Case("json-api", N, json_api(response='{retrieved_context: "sources[*].id"}')),
+    Case("tools", N, endpoint("tools: [{type: function, function: {name: f}}], prices: {input: 0, output: 0.5}")),
     Case("blank-settings", N, endpoint("sampling: , headers: , concurrency: ")),
 ]
 INVALID = [
@@ -151,6 +157,13 @@ INVALID = [
     Case("capital-kind", D, partition("{spanKind: TOOL}"), "spec.partitions[0].selector.spanKind"),
     Case("selector-key", D, partition("{span_kind: tool}"), "spec.partitions[0].selector.span_kind"),
     Case("no-model", N, 'url: "http://127.0.0.1:9/v1"', "spec.model"),
+    Case("bad-path", N, json_api(response='{text: "a["}'), "spec.http.response.text", at_apply=False),
+    Case("path-key", N, json_api(response="{text: a, toolCalls: b}"), "spec.http.response.toolCalls"),
+    Case("blank-path", N, json_api(response="{text: a, model: }"), "spec.http.response.model"),
+    Case("bad-body", N, json_api(body='{q: "<< prompt >>"}'), "spec.http.body", at_apply=False),
+    Case("prompt-for-http", N, json_api("systemPrompt: Hi"), "spec.systemPrompt"),
+    Case("bad-tool", N, endpoint("tools: [{name: f}]"), "spec.tools[0]", at_apply=False),
+    Case("half-prices", N, endpoint("prices: {input: 1}"), "spec.prices.output"),
     Case("no-scheme", N, endpoint(url="127.0.0.1:9/v1"), "spec.url"),
     Case("no-host", N, endpoint(url="http://:9/v1"), "spec.url"),
     Case("fragment", N, endpoint(url="http://127.0.0.1:9/v1#a"), "spec.url"),

@@ -748,31 +748,37 @@ spec:
                         maxLength: 256
                         minLength: 1
                         type: string
+                        nullable: true
                       retrieved_context:
                         description: An array of passages or their ids, best first.
                         maxLength: 256
                         minLength: 1
                         type: string
+                        nullable: true
                       tool_calls:
                         description: An array of {name, arguments}.
                         maxLength: 256
                         minLength: 1
                         type: string
+                        nullable: true
                       model:
                         description: The model or release that answered.
                         maxLength: 256
                         minLength: 1
                         type: string
+                        nullable: true
                       input_tokens:
                         description: A whole number.
                         maxLength: 256
                         minLength: 1
                         type: string
+                        nullable: true
                       output_tokens:
                         description: A whole number.
                         maxLength: 256
                         minLength: 1
                         type: string
+                        nullable: true
                 nullable: true
               url:
                 description: 'With http, the whole URL. Otherwise the base URL: /chat/completions is added to its

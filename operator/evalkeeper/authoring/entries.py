@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
+from evalkeeper.authoring.interfaces import check_interfaces
 from evalkeeper.authoring.names import COMPONENT, misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
 from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source
@@ -130,6 +131,7 @@ def check_names(
                 yield FieldError((*ROOT, field), message), typo
         elif kind is EVAL_DATASET and partial.knows("project"):
             yield from _project(content.project, declared[name], typo)
+    yield from ((error, "error") for error in check_interfaces(partial, platform, namespace))
 
 
 def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: ParsedObject[Any]) -> str | None:

@@ -15,6 +15,7 @@ from evalkeeper.domain.connections import (
     ConnectionSettings,
     HeaderName,
     HeaderValue,
+    ResponsePaths,
     Sampling,
     check_headers,
 )
@@ -157,6 +158,7 @@ EVAL_CONNECTION = Kind(
         *published.NO_BLANKS,
         *((key,) for key in ("systemPrompt", "apiKeySecretRef", "caBundle", "http", "tools")),
         ("headers", ANY, "value"),
+        *(("http", "response", key) for key in ResponsePaths.model_fields),
     ),
     columns=(
         published.READY,
