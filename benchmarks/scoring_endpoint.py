@@ -1,4 +1,4 @@
-"""For scoring.py: `serve` is a model and a JSON API that take 50 ms, and `call` is the bare client that gives the floor."""
+"""For scoring.py: `serve` is a model and a JSON API that take 50 ms, and `call` is the floor, a bare client."""
 
 import asyncio
 import json

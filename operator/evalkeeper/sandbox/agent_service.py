@@ -14,7 +14,7 @@ _TOOLS = {
     "refund_order": "refund money back broken damaged",
     "send_invoice": "invoice receipt vat",
 }
-RELEASES = {"1.0": _TOOLS, "2.0": _TOOLS | {"cancel_order": "cancel stop mistake and get money back"}}
+RELEASES = {"1.0": _TOOLS, "2.0": _TOOLS | {"cancel_order": "cancel stop mistake or get money back"}}
 
 
 def answer(release: str, request: Json) -> Json:
