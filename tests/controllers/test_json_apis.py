@@ -26,7 +26,8 @@ def api(world, body=BODY, response=RESPONSE, **spec):
 
 def test_live_retrieval_is_gated_and_the_recorded_one_does_not_stand_in(world, rows):
     run = world.run(config(world, rows, api(world), metrics=[HIT], thresholds={HIT: 1}))
-    assert run.ends("Failed")["summary"] == f"{HIT} 0 < 1"
+    run.ends("Failed")
+    assert f"{HIT} 0 < 1" in run.message
     assert [call.json for call in world.bot.calls] == [{"question": "q"}]
 
 
