@@ -1,0 +1,56 @@
+"""A prompt that is a list of messages, on its way to a chat endpoint and to a JSON API."""
+
+import json
+
+import pytest
+
+from evalkeeper.platform.catalog.client import send_catalog
+from evalkeeper.platform.catalog.file import read_catalog
+from support.platform_server import TOKEN
+
+TALK = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": [{"type": "text", "text": "Order 7?"}], "name": "customer"},
+    {"role": "assistant", "content": "It has left."},
+    {"role": "user", "content": "When?"},
+]
+PLAIN = json.dumps(TALK[-1:]) + " is only text"
+
+
+@pytest.fixture
+def run(workspace, endpoint, tmp_path):
+    def results(**settings):
+        rows = [{"prompt": prompt, "expected_output": "a"} for prompt in (TALK, PLAIN)]
+        (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        catalog = {
+            "projects": [{"name": "bot", "metrics": ["llm.exact_match"]}],
+            "datasets": [{"name": "golden", "project": "bot", "file": "rows.jsonl"}],
+            "connections": [endpoint.connection(concurrency=1, **settings)],
+        }
+        (tmp_path / "catalog.yaml").write_text(json.dumps(catalog))
+        send_catalog(workspace.server.url, TOKEN, read_catalog(tmp_path / "catalog.yaml", workspace.name))
+        return workspace.results(workspace.run(connection_id="bot-v1"))["results"]
+
+    return results
+
+
+def test_a_chat_endpoint_gets_them_as_they_are_after_the_connections_own_prompt(run, endpoint):
+    run(system_prompt="Ours.")
+    ours = {"role": "system", "content": "Ours."}
+    sent = [call.body["messages"] for call in endpoint.calls]
+    assert sent == [[ours, *TALK], [ours, {"role": "user", "content": PLAIN}]]
+
+
+def test_a_json_api_gets_them_as_an_array(run, endpoint):
+    endpoint.answer = lambda _: (200, {"answer": "a"})
+    run(http={"body": {"all": "<< row.messages >>", "last": "<< row.prompt >>"}, "response": {"text": "answer"}})
+    assert [call.body for call in endpoint.calls] == [
+        {"all": TALK, "last": "When?"},
+        {"all": [{"role": "user", "content": PLAIN}], "last": PLAIN},
+    ]
+
+
+def test_a_body_that_would_lose_the_history_is_not_sent(run, endpoint):
+    endpoint.answer = lambda _: (200, {"answer": "a"})
+    talk, plain = run(http={"body": {"q": "<< row.prompt >>"}, "response": {"text": "answer"}})
+    assert ("give it << row.messages >>" in talk["error"], plain["score"], len(endpoint.calls)) == (True, 1, 1)
