@@ -181,3 +181,14 @@ def test_cut_replies_give_no_verdict_and_the_report_shows_their_reasoning(world,
     assert (row["response"], row["reasoning"], row["finishReason"]) == ("Par", "Not Lyon.", "length")
     for kind in ("markdown", "junit", "html"):
         assert "Not Lyon." in cli("report", run.name, f"--format={kind}")
+
+
+def test_the_report_shows_what_a_json_api_retrieved_and_called(world, cli):
+    world.bot.on(".*", answer(200, json={"text": "No.", "pages": ["page-17"], "calls": [{"name": "cancel_order"}]}))
+    response = {"text": "text", "retrieved_context": "pages", "tool_calls": "calls"}
+    http = {"body": {"q": "<< row.prompt >>"}, "response": response}
+    api = world.create("EvalConnection", {"url": world.bot.url, "http": http})
+    run = finished(world, "Failed", connection_id=api.name)
+    for kind in ("json", "markdown", "junit", "html"):
+        report = cli("report", run.name, f"--format={kind}")
+        assert ("page-17" in report, "cancel_order" in report) == (True, True)
