@@ -38,6 +38,10 @@ def template(more="", parameters="", spec="", dataset='"<< config.data >>"', con
     return f"{spec}content: {{version: 1, {fields}, {more}}}"
 
 
+def gated(fields):
+    return flat(ROUGE, f"gates: [{{metric: llm.rouge, {fields}}}], ")
+
+
 def parameter(fields):
     return f"{{key: p, display_name: P, {fields}}}"
 
@@ -78,6 +82,7 @@ def partition(selector):
 
 
 VALID = [
+    Case("sliced", C, gated("atLeast: 2, statistic: sum, forEach: prompt")),
     Case("defaults", C, flat()),
     Case("unquoted-version", C, flat(version="1")),
     Case("float-version", C, flat(version="1.0")),
@@ -102,6 +107,8 @@ VALID = [
     Case("inline", D, "rows: [{input_id: 1, prompt: Hi, expected_output: '007', note: null, tags: [a]}]"),
     Case("mapped", D, FILE + "columns: {prompt: question}, project: Shop_1, configName: Golden_Set"),
     Case("templated", D, FILE + 'promptTemplate: "Say: << row.question >>"'),
+    Case("separated", D, FILE + 'listSeparators: {expected_output: "|"}, encoding: gbk, columns: {prompt: question}'),
+    Case("listed", D, "rows: [{prompt: [{role: user, content: Hi}], expected_output: [a, '7']}]"),
     Case("format", D, "configMapRef: {name: files, key: rows}, format: csv"),
     Case("blank-columns", D, ROWS + "columns: , schema: , project: , partitions: "),
     Case("selected", D, partition("{spanKind: tool, subagent: no, attributes: {a: 1, b: x}}") + ", project: agents"),
@@ -147,6 +154,11 @@ INVALID = [
         "bad-placeholder", D, ROWS + "promptTemplate: << row.prompt >> << row >>", "spec.promptTemplate", at_apply=False
     ),
     Case("template-of-images", D, FILE + "schema: gdi_image_v1, promptTemplate: << row.a >>", "spec.promptTemplate"),
+    Case("separated-prompt", D, FILE + 'listSeparators: {prompt: "|"}', "spec.listSeparators"),
+    Case("blank-separator", D, FILE + "listSeparators: {expected_output: }", "spec.listSeparators.expected_output"),
+    Case("encoding", D, FILE + "encoding: ansi", "spec.encoding"),
+    Case("sheet-of-rows", D, ROWS + "sheet: A", "spec.sheet"),
+    Case("encoding-of-traces", D, TRACES + "encoding: utf-16", "spec.encoding"),
     Case("blank-column", D, FILE + "columns: {prompt: }", "spec.columns.prompt"),
     Case("columns-of-traces", D, TRACES + "columns: {prompt: a}", "spec.columns"),
     Case("template-of-traces", D, TRACES + "promptTemplate: << row.a >>", "spec.promptTemplate"),
@@ -217,6 +229,21 @@ INVALID = [
     Case("boolean", C, flat(ROUGE + "thresholds: {llm.rouge: yes}"), f"{CONTENT}.thresholds.llm.rouge"),
     Case("not-a-number", C, flat(ROUGE + "thresholds: {llm.rouge: .nan}"), f"{CONTENT}.thresholds.llm.rouge"),
     Case("blank-ceiling", C, flat(spec="ceilings: {llm.toxicity: }, "), "spec.ceilings.llm.toxicity"),
+    Case("blank-gates", C, flat(spec="gates: , "), "spec.gates"),
+    Case("empty-gates", C, flat(spec="gates: [], "), "spec.gates"),
+    Case("blank-gate", C, flat(spec="gates: [null], "), "spec.gates[0]"),
+    Case("no-limit", C, gated("statistic: min"), "spec.gates[0]"),
+    Case("two-limits", C, gated("atLeast: 0, atMost: 1"), "spec.gates[0]"),
+    Case("blank-limit", C, gated("atLeast: 1, atMost: "), "spec.gates[0].atMost"),
+    Case("gate-key", C, gated("atLeast: 1, foreach: a"), "spec.gates[0].foreach"),
+    Case("statistic", C, gated("atLeast: 1, statistic: p90"), "spec.gates[0].statistic"),
+    Case("blank-statistic", C, gated("atLeast: 1, statistic: "), "spec.gates[0].statistic"),
+    Case("blank-for-each", C, gated("atLeast: 1, forEach: "), "spec.gates[0].forEach"),
+    Case("blank-where", C, gated("atLeast: 1, where: "), "spec.gates[0].where"),
+    Case("empty-where", C, gated("atLeast: 1, where: {}"), "spec.gates[0].where"),
+    Case("blank-cell", C, gated("atLeast: 1, where: {a: b, c: }"), "spec.gates[0].where.c"),
+    Case("empty-cell", C, gated('atLeast: 1, where: {a: ""}'), "spec.gates[0].where.a"),
+    Case("boolean-cell", C, gated("atLeast: 1, where: {a: yes}"), "spec.gates[0].where.a"),
     Case("uncomputed", C, flat(ROUGE + "thresholds: {llm.bleu: 1}"), f"{CONTENT}.thresholds.llm.bleu", at_apply=False),
     Case("stray", C, flat(ROUGE + "metric_configs: {x: {}}"), f"{CONTENT}.metric_configs.x", at_apply=False),
     Case("numeric-tag", C, flat("tags: {model: 2.10}"), f"{CONTENT}.tags.model"),
