@@ -57,7 +57,7 @@ def rejected(request, world, tmp_path):
         example.gate.ready("Approved")
         example.message = example.app.held(example.release("2.0"), "Rejected")
         assert example.app.condition(good)["status"] == "True"
-        assert [example.run_of(phase)["servedModels"] for phase in ("Passed", "Failed")] == [["1.0"], ["2.0"]]
+        assert [example.run_of(phase)["pinned"]["servedModels"] for phase in ("Passed", "Failed")] == [["1.0"], ["2.0"]]
         yield example
 
 

@@ -9,7 +9,6 @@ from pathlib import PurePath
 from typing import Any
 
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
-from evalkeeper.authoring.interfaces import check_interfaces
 from evalkeeper.authoring.names import COMPONENT, misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
 from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source, is_utf_8
@@ -165,7 +164,6 @@ def check_names(
             message = (spec := connections[name][-1].spec) and unfit_scorer(name, spec.interface())
         if message:
             yield FieldError((*ROOT, setting, metric), message), typo
-    yield from ((error, "error") for error in check_interfaces(partial, platform, namespace))
 
 
 def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: ParsedObject[Any]) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 from evalkeeper.authoring.entries import check_names, check_rows, check_secret
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
 from evalkeeper.authoring.gates import check_gates, check_tolerances, slice_errors
+from evalkeeper.authoring.interfaces import check_interfaces
 from evalkeeper.authoring.names import misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.domain.baseline import WHERE
@@ -25,6 +26,7 @@ from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRunSpec, check_run
+from evalkeeper.resources.published import PlatformRef
 
 
 def cross_check(namespace: NamespaceObjects, *, partial: bool) -> Iterator[LintFinding]:
@@ -110,7 +112,7 @@ def _config(
             yield from map(finding, placement_errors(path, gate, metric_names(content), targets))
     if spec.gates:
         yield from check_gates(config, spec, namespace, typo)
-    for error, severity in check_names(config, partial, spec.platform_ref, namespace, typo):
+    for error, severity in _entry_errors(config, partial, spec.platform_ref, namespace, typo):
         yield finding(error, Code.REFERENCE, severity)
     declared = namespace.pins(spec.platform_ref)
     for pin in content.pins:
@@ -118,6 +120,17 @@ def _config(
             message, is_typo = _dangling(pin, declared, config.name)
             error = FieldError((*ROOT, "metric_config_refs", pin.metric), message)
             yield finding(error, Code.REFERENCE, typo if is_typo else "warning")
+
+
+def _entry_errors(
+    obj: ParsedObject[Any],
+    partial: PartialConfig,
+    platform: PlatformRef | None,
+    namespace: NamespaceObjects,
+    typo: Severity,
+) -> Iterator[tuple[FieldError, Severity]]:
+    yield from check_names(obj, partial, platform, namespace, typo)
+    yield from ((error, "error") for error in check_interfaces(partial, platform, namespace))
 
 
 def _dangling(pin: Pin, declared: Collection[Pin], config: str | None) -> tuple[str, bool]:
@@ -168,8 +181,8 @@ def _named_by_values(
         content = runnable_content(config, spec.config)
     except Invalid:
         return
-    of_the_config = list(check_names(run, config.content.partial(), platform, namespace, typo))
-    for error, severity in check_names(run, PartialConfig(content), platform, namespace, typo):
+    of_the_config = list(_entry_errors(run, config.content.partial(), platform, namespace, typo))
+    for error, severity in _entry_errors(run, PartialConfig(content), platform, namespace, typo):
         if (error, severity) not in of_the_config:
             yield run.location.finding(FieldError(("spec", "config"), str(error)), Code.REFERENCE, severity)
     if content.dataset != config.content.partial().content.dataset:
