@@ -53,6 +53,12 @@ def test_a_row_is_posted_to_the_url_as_it_stands_and_the_reply_is_scored_and_sto
     assert (hit["sut_response"], json.loads(hit["retrieved_context"])) == ("Paris", ["de", "fr"])
 
 
+def test_a_datasets_own_messages_column_is_sent_as_json(workspace, endpoint):
+    declare(workspace, endpoint, body={"history": "<< row.messages >>"}, rows=[ROW | {"messages": '["Hi"]'}])
+    results(workspace, endpoint, (200, GOOD))
+    assert endpoint.calls[0].body == {"history": ["Hi"]}
+
+
 def test_a_cell_is_a_string_a_part_of_one_or_json():
     body = {"a": ["<< row.n >>", "n=<< row.n >>", "<< row.n | json >>", "<< row.unset >>"], "b": {"c": None, "d": 1.5}}
     assert JsonTemplate(body).render({"n": "7"}) == {"a": ["7", "n=7", 7, None], "b": {"c": None, "d": 1.5}}

@@ -53,7 +53,8 @@ class JsonSystem(JsonClient):
     def _body(self, cells: Cells) -> dict[str, Any]:
         columns = self._template.columns
         if CONVERSATION in columns:
-            cells = {CONVERSATION: to_json(messages_of(cells)).decode(), **cells}
+            if MESSAGES in cells or CONVERSATION not in cells:
+                cells = {**cells, CONVERSATION: to_json(messages_of(cells)).decode()}
         elif MESSAGES in cells and PROMPT in columns and (count := len(messages_of(cells))) > 1:
             raise Unscorable(
                 f"the prompt is a list of {count} messages, and the connection's http.body would send only one: "
