@@ -78,5 +78,6 @@ def test_an_agent_that_cancels_what_it_should_refund_is_held_although_its_mean_p
     assert "text.contains" not in rejected.message
     rows = rejected.rows(rejected.run_of("Failed"), "agent.tool_call_accuracy")
     assert [name for name, each in rows.items() if not each["score"]] == ["refund-3", "refund-4"]
+    assert sum(each["score"] for each in rows.values()) / len(rows) > 0.85
     # The order's number is only in the conversation's first message.
     assert rows["refund-4"]["reason"] == 'expected refund_order({"order":2548}); called cancel_order({"order":2548})'

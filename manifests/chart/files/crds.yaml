@@ -1239,10 +1239,10 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
                 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen)
-                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).gates) ? 1 : 0) + (has(dyn(self).content)
-                ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).gates) ? 1 : 0) + (has(dyn(self).repeats)
+                ? 1 : 0) + (has(dyn(self).tokenBudget) ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, deletionPolicy,
-                frozen, ceilings, gates, content
+                frozen, ceilings, gates, repeats, tokenBudget, content
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -1254,6 +1254,14 @@ spec:
               message: 'ceilings cannot change while the config is frozen: set spec.frozen to false'
               rule: '!(self.frozen && oldSelf.frozen) || (has(self.ceilings) ? has(oldSelf.ceilings) && self.ceilings
                 == oldSelf.ceilings : !has(oldSelf.ceilings))'
+            - fieldPath: .repeats
+              message: 'repeats cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.repeats) ? self.repeats : 1) == (has(oldSelf.repeats)
+                ? oldSelf.repeats : 1)'
+            - fieldPath: .tokenBudget
+              message: 'tokenBudget cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.tokenBudget) ? self.tokenBudget : 0) == (has(oldSelf.tokenBudget)
+                ? oldSelf.tokenBudget : 0)'
             - fieldPath: .gates
               message: 'gates cannot change while the config is frozen: set spec.frozen to false'
               rule: '!(self.frozen && oldSelf.frozen) || (has(self.gates) ? has(oldSelf.gates) && self.gates ==
@@ -1301,7 +1309,7 @@ spec:
                 - Delete
                 type: string
               frozen:
-                description: While true, content, ceilings and gates cannot change, and the snapshot is stored without
+                description: While true, nothing that the digest covers can change, and the snapshot is stored without
                   waiting for a run.
                 default: false
                 type: boolean
@@ -1403,6 +1411,19 @@ spec:
                 maxItems: 32
                 minItems: 1
                 type: array
+                nullable: true
+              repeats:
+                description: 'How many times each row is asked, so that a noisy model''s scores vary less. Default:
+                  once.'
+                maximum: 100
+                minimum: 1
+                type: integer
+                nullable: true
+              tokenBudget:
+                description: A run ends in Error once its calls, the judge's included, have used so many tokens.
+                maximum: 1000000000000
+                minimum: 1
+                type: integer
                 nullable: true
               content:
                 description: 'The platform''s own document, as an existing file has it: an AIP eval config, or a
@@ -2075,8 +2096,8 @@ spec:
                   drifted.
                 type: integer
               digest:
-                description: Covers content, ceilings and gates as written. An EvalRun's configRef.digest waits
-                  for it.
+                description: Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest
+                  waits for it.
                 type: string
               version:
                 description: The first digits of the digest.
@@ -2948,8 +2969,12 @@ spec:
                 description: The run on the platform.
                 type: string
               progress:
-                description: As the platform reports it, as in 12/40.
+                description: As the platform reports it, as in 12/40. Each repeat of a row counts.
                 type: string
+              tokensSpent:
+                description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
+                  included.'
+                type: integer
               gatesPassed:
                 description: As in 1/2.
                 type: string
@@ -3205,6 +3230,12 @@ spec:
                   datasetDigest:
                     description: Of those rows.
                     type: string
+                  repeats:
+                    description: How many times each row is asked. Absent for once.
+                    type: integer
+                  tokenBudget:
+                    description: The config's tokenBudget.
+                    type: integer
                   connection:
                     description: The endpoint under test. Absent where the run scores what the dataset records.
                     required: &id001

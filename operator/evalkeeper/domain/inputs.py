@@ -12,7 +12,7 @@ from evalkeeper.domain.digest import canonical_json, digest, same
 from evalkeeper.domain.errors import clip
 from evalkeeper.domain.interface import TEXT_ONLY, Interface
 
-Part = Literal["dataset", "connection", "judge", "partition", "metric", "param", "entity"]
+Part = Literal["dataset", "connection", "judge", "partition", "metric", "param", "entity", "repeats"]
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,16 @@ class Inputs:
     entities: Mapping[str, str] = field(default_factory=dict)
     #: The connection of each `http.scorer`, by metric.
     services: Mapping[str, Endpoint] = field(default_factory=dict)
+    #: How many times each row is asked.
+    repeats: int | None = None
 
     @property
     def digest(self) -> str:
         connections = [[each.id, dict(each.settings)] for each in (self.connection, self.judge)]
         rest = map(dict, (self.partitions, self.versions, self.entities))
         connections += ([name, each.id, dict(each.settings)] for name, each in sorted(self.services.items()))
-        return digest([self.dataset and self.dataset.digest, connections, *rest])
+        repeats = [] if self.repeats in (None, 1) else [{"repeats": self.repeats}]
+        return digest([self.dataset and self.dataset.digest, connections, *rest, *repeats])
 
     @property
     def complete(self) -> bool:
@@ -80,7 +83,8 @@ class Inputs:
         dataset = self.dataset if rows_known else other.dataset
         partitions, versions = {**other.partitions, **self.partitions}, {**other.versions, **self.versions}
         entities, services = {**other.entities, **self.entities}, {**other.services, **self.services}
-        return Inputs(dataset, connection, judge, partitions, versions, entities, services)
+        repeats = self.repeats or other.repeats
+        return Inputs(dataset, connection, judge, partitions, versions, entities, services, repeats)
 
 
 class InputChange(NamedTuple):
@@ -114,6 +118,8 @@ def differences(before: Inputs, after: Inputs) -> Iterator[InputChange]:
         settings = before.services[name].settings, after.services[name].settings
         yield from changed("metric", name, f"the {name} service's ", *settings)
     yield from changed("entity", None, "the ", before.entities, after.entities, whole=False)
+    if not _agree(before.repeats, after.repeats):
+        yield InputChange("repeats", None, "the number of repeats", before.repeats, after.repeats)
 
 
 def changed(

@@ -17,6 +17,7 @@ from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import FieldError, Reason, invalid_fields
 from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import DatasetIdentity
+from evalkeeper.domain.validation import MAX_REPEATS, MAX_TOKEN_BUDGET, unrepeatable
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
 from evalkeeper.resources import published
@@ -31,6 +32,7 @@ MAX_REMEMBERED_DATASETS = 16
 _NEEDS_PINNED_DATASET = "a frozen config needs a dataset with a version, as in golden@v1"
 # Only while both sides are frozen, so that reverting a commit which edits and freezes is accepted.
 _THAWED = "!(self.frozen && oldSelf.frozen)"
+ONLY_BUILT_IN = "is not supported: only the built-in platform honours it, and this config's platform would ignore it"
 
 
 _AIP_ONLY = [key for key in ConfigTemplate.model_fields if key not in Evaluation.model_fields]
@@ -70,6 +72,15 @@ class EvalConfigSpec(ConfigSpec):
                 "ceilings cannot change while the config is frozen: set spec.frozen to false",
                 fieldPath=".ceilings",
             ),
+            *(
+                rule(
+                    f"{_THAWED} || (has(self.{field}) ? self.{field} : {unset}) == "
+                    f"(has(oldSelf.{field}) ? oldSelf.{field} : {unset})",
+                    f"{field} cannot change while the config is frozen: set spec.frozen to false",
+                    fieldPath=f".{field}",
+                )
+                for field, unset in (("repeats", 1), ("tokenBudget", 0))
+            ),
             rule(
                 f"{_THAWED} || (has(self.gates) ? has(oldSelf.gates) && self.gates == oldSelf.gates "
                 ": !has(oldSelf.gates))",
@@ -86,13 +97,17 @@ class EvalConfigSpec(ConfigSpec):
     )
 
     frozen: bool = False
-    """While true, content, ceilings and gates cannot change, and the snapshot is stored without waiting for a run."""
+    """While true, nothing that the digest covers can change, and the snapshot is stored without waiting for a run."""
     ceilings: Annotated[dict[MetricName, Bound], Field(max_length=MAX_METRICS)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """The highest passing mean of each metric where lower is better. Never sent to the platform."""
     gates: Annotated[list[GateSpec], Field(min_length=1, max_length=MAX_GATES)] | None = None
     """Limits of any size on a statistic of a metric's scores, over all rows or some. Never sent to the platform."""
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] | None = None
+    """How many times each row is asked, so that a noisy model's scores vary less. Default: once."""
+    token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET)] | None = None
+    """A run ends in Error once its calls, the judge's included, have used so many tokens."""
     content: AnyShape = Field(json_schema_extra=checked(_ONE_SHAPE))
     """The platform's own document, as an existing file has it: an AIP eval config, or a LatticeFlow evaluation."""
 
@@ -103,6 +118,22 @@ class EvalConfigSpec(ConfigSpec):
         yield from (error.under("gates") for error in gate_list_errors(self.gates or ()))
         if self.frozen and not errors and (partial := self.content.partial()).knows("dataset"):
             yield from self.unpinned(partial.content)
+        if not errors:
+            yield from self._unusable_options()
+
+    def _unusable_options(self) -> Iterator[FieldError]:
+        if isinstance(self.content, Evaluation):
+            yield from (FieldError((field,), ONLY_BUILT_IN) for field in self.run_options)
+        elif self.repeats and (
+            cause := unrepeatable(self.repeats, None, calls_a_model=self.content.partial().content.calls_a_model)
+        ):
+            yield FieldError(("repeats",), cause)
+
+    @property
+    def run_options(self) -> dict[str, int]:
+        """Those that are set to something other than their default."""
+        given = {"repeats": None if self.repeats == 1 else self.repeats, "tokenBudget": self.token_budget}
+        return {field: value for field, value in given.items() if value}
 
     def unpinned(self, content: Content) -> Iterator[FieldError]:
         if self.frozen and content.dataset and split_dataset(content.dataset)[1] is None:
@@ -123,7 +154,7 @@ class EvalConfigSpec(ConfigSpec):
     @cached_property
     def digest(self) -> str:
         gates = {"gates": [each.document() for each in self.gates]} if self.gates else {}
-        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}} | gates)
+        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}} | gates | self.run_options)
 
 
 class LastRun(StatusModel):
@@ -169,7 +200,7 @@ class EvalConfigStatus(PublishedStatus):
     """What was published."""
 
     digest: str | None = None
-    """Covers content, ceilings and gates as written. An EvalRun's configRef.digest waits for it."""
+    """Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest waits for it."""
     version: str | None = None
     """The first digits of the digest."""
     frozen: bool = False
@@ -206,6 +237,8 @@ EVAL_CONFIG = Kind(
         ("ceilings", ANY),
         ("gates",),
         *(("gates", ANY, *path) for path in GATE_NO_BLANKS),
+        ("repeats",),
+        ("tokenBudget",),
         ("content", "task_specifications", ANY, "model_key"),
         *(("content", *path) for path in NO_BLANKS),
     ),

@@ -278,6 +278,10 @@ class Pinned(StatusModel):
     """The rows of that version. A row that is absent from the results counts as unscored."""
     dataset_digest: str | None = None
     """Of those rows."""
+    repeats: int | None = None
+    """How many times each row is asked. Absent for once."""
+    token_budget: int | None = None
+    """The config's tokenBudget."""
     connection: PinnedConnection | None = None
     """The endpoint under test. Absent where the run scores what the dataset records."""
     judge: str | None = None
@@ -319,6 +323,7 @@ class Pinned(StatusModel):
         self.partitions = {name: dict(selection) for name, selection in inputs.partitions.items()} or None
         self.metric_versions = dict(inputs.versions) or None
         self.entities = dict(inputs.entities) or None
+        self.repeats = None if inputs.repeats == 1 else inputs.repeats
         return self
 
     @property
@@ -334,6 +339,7 @@ class Pinned(StatusModel):
             self.metric_versions or {},
             self.entities or {},
             {name: Endpoint(**vars(each)) for name, each in (self.scoring_services or {}).items()},
+            self.repeats or 1,
         )
 
     @property
@@ -385,7 +391,9 @@ class EvalRunStatus(Status):
     url: str | None = None
     """The run on the platform."""
     progress: str | None = None
-    """As the platform reports it, as in 12/40."""
+    """As the platform reports it, as in 12/40. Each repeat of a row counts."""
+    tokens_spent: int | None = None
+    """By the platform's run: every call that reported its usage, retries and the judge's included."""
     gates_passed: str | None = None
     """As in 1/2."""
     worst_gate: str | None = None
@@ -440,6 +448,7 @@ class EvalRunStatus(Status):
             compared=[gate.scope for gate in self.baseline.gates] if self.baseline else (),
             pins=[config.pin for config in self.pins],
             rows=self.pinned.rows,
+            repeats=self.pinned.repeats or 1,
             max_error_rate=max_error_rate,
             whole_dataset_metrics=self.pinned.whole_dataset_metrics or (),
             tasks=self.pinned.tasks or (),

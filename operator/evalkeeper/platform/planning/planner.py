@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
-from evalkeeper.domain.interface import measures, unfilled_body, unfit_judge, unfit_scorer
+from evalkeeper.domain.interface import measures, uncounted, unfilled_body, unfit_judge, unfit_scorer
 from evalkeeper.domain.metric_params import check_params, effective_params
 from evalkeeper.domain.scorer_params import check_metric_params, connection_named
 from evalkeeper.domain.validation import uncalled_sut, unrepeatable
@@ -91,6 +91,8 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         connection = None
     if connection and interface and (cause := unfilled_body(connection.id, interface, dataset.column_names)):
         raise InvalidInput(cause)
+    if request.token_budget and connection and interface and (cause := uncounted(connection.id, interface)):
+        raise InvalidInput(f"token_budget: {cause}")
     repeats = request.repeats or 1
     if cause := unrepeatable(repeats, dataset.row_count, calls_a_model=connection is not None):
         raise InvalidInput(f"repeats: {cause}")
@@ -130,6 +132,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         connection=connection,
         addresses=request.addresses,
         repeats=repeats,
+        token_budget=request.token_budget,
         judge_connection=judge_connection,
         targets=targets,
         thresholds=request.thresholds or {},

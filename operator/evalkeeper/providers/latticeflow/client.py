@@ -168,6 +168,9 @@ class LatticeFlow:
     async def scoring_service(self, metric: str, name: str) -> Endpoint:
         raise Invalid(Reason.UNSUPPORTED, f"LatticeFlow has no {metric}: put the scorer in a task")
 
+    async def honours(self, run_option: str) -> bool:
+        return False
+
     async def declares_pruning(self) -> bool:
         return False
 
