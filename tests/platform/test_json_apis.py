@@ -53,6 +53,12 @@ def test_a_row_is_posted_to_the_url_as_it_stands_and_the_reply_is_scored_and_sto
     assert (hit["sut_response"], json.loads(hit["retrieved_context"])) == ("Paris", ["de", "fr"])
 
 
+def test_a_datasets_own_messages_column_is_sent_as_json(workspace, endpoint):
+    declare(workspace, endpoint, body={"history": "<< row.messages >>"}, rows=[ROW | {"messages": '["Hi"]'}])
+    results(workspace, endpoint, (200, GOOD))
+    assert endpoint.calls[0].body == {"history": ["Hi"]}
+
+
 def test_a_cell_is_a_string_a_part_of_one_or_json():
     body = {"a": ["<< row.n >>", "n=<< row.n >>", "<< row.n | json >>", "<< row.unset >>"], "b": {"c": None, "d": 1.5}}
     assert JsonTemplate(body).render({"n": "7"}) == {"a": ["7", "n=7", 7, None], "b": {"c": None, "d": 1.5}}
@@ -184,3 +190,9 @@ def test_a_setting_that_would_be_ignored_or_cannot_work_is_refused():
     assert "prices: need input_tokens" in fault(http=http, prices={"input": 1, "output": 1})
     assert "must map text" in fault(http=http | {"response": {"model": "m"}})
     assert "tools[0]: must be {type: function" in fault(model="m", tools=[{"name": "search"}])
+
+
+def test_no_score_mixes_a_live_response_with_recorded_contexts(workspace, endpoint):
+    declare(workspace, endpoint, {"text": "answer"}, rows=[ROW | {"retrieved_context": '["fr"]'}])
+    launch = {"connection_id": "api", "judge_connection_id": "bot-v1", "metrics": ["rag.faithfulness"]}
+    assert "needs retrieved_context, which the connection does not return" in refusal(workspace, **launch)
