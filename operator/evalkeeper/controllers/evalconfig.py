@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from evalkeeper.controllers.base import Controller, phase, readiness, watch_by
-from evalkeeper.controllers.entries.usage import check_entries, check_references, entry_indexes, service_references
+from evalkeeper.controllers.entries.usage import check_entries, check_named_entries, entry_indexes, service_references
 from evalkeeper.controllers.frozen_templates import is_aip_template, mark_frozen, unmark_frozen
 from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ByPlatform, ScoringServices
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
@@ -68,7 +68,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
             self.status.note_dataset(rows)
         pinned = await self._pinned_params(partial)
         services = services_named(partial.content, pinned, {})
-        check_references(self.ctx, self.obj, service_references(services))
+        check_named_entries(self.ctx, self.obj, service_references(services))
         for metric, name in services.items():
             await self.platform.scoring_service(metric, name)
         incomplete = plan.incomplete(pinned) if plan and not partial.unresolved else ()
