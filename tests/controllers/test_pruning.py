@@ -225,3 +225,7 @@ def test_report_and_diff_show_the_means_and_say_that_the_rows_were_pruned(world)
     for diff in diffs:
         assert [(each.a, each.b) for each in diff.metrics] == [(a.status.scores[0].mean, b.status.scores[0].mean)]
         assert f"run {a.status.run_id} was pruned" in diff.gaps[-1]
+
+
+def test_a_run_with_repeats_keeps_its_verdict_and_its_counts(world):
+    check_a_retry_is_the_same(world, world.config(spec={"repeats": 2}), "Passed")

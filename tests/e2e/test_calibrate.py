@@ -1,22 +1,31 @@
 """`calibrate`, as a user types it. The judge gives each response the score that it begins with."""
 
 import json
+import os
+import signal
 
 import pytest
 
 from support import entries
+from support.forked import Command
 from support.linting import invoke
 from support.platform_endpoint import Endpoint, completion, verdict
 from support.proxy import answer, rewrite
+from support.waiting import eventually
 from support.world import pin
 
-CORRECT, TOXIC = "llm.correctness", "llm.toxicity"
+CORRECT, TOXIC, TONE = "llm.correctness", "llm.toxicity", "llm.rubric/tone"
 AGREED = [("yes", "1")] * 10 + [("no", "0")] * 10
 
 
 def grade(call):
     score = json.loads(call.prompt)["response"].split()[0]
     return completion("I cannot say") if score == "error" else verdict(score)
+
+
+def states(world, config):
+    tag = f"evalkeeper.dev/calibration:{world.namespace}/{config.name}"
+    return [run["status"] for run in world.ask("GET", "/runs", tag=tag)["items"]]
 
 
 @pytest.fixture
@@ -46,7 +55,7 @@ def set_up(world, judge):
             assert result.exit_code == code, result.output
             return result
 
-        call.config = config
+        call.config, call.dataset = config, made[0].name
         call.json = lambda *args, code: json.loads(call("-o", "json", *args, code=code).stdout)
         return call
 
@@ -121,6 +130,22 @@ def test_labels_or_scores_that_allow_no_conclusion_are_neither_a_pass_nor_a_fail
     assert shown.stdout.splitlines()[1].endswith("unknown")
 
 
+def test_a_rubric_of_the_teams_own_is_calibrated_and_ctrl_c_cancels_the_run(world, judge, set_up, tmp_path):
+    calibrate = set_up(AGREED, metrics=[TONE], metric_configs={TONE: {"rubric": "Is it polite?"}})
+    assert [(each["metric"], each["kappa"]) for each in calibrate.json(code=0)["metrics"]] == [(TONE, 1)]
+    assert "Is it polite?" in judge.calls[0].body["messages"][0]["content"]
+
+    judge.hold()
+    env = os.environ | world.env | {"KUBECONFIG": str(world.cluster.kubectl.kubeconfig), "no_proxy": "127.0.0.1"}
+    args = ["calibrate", calibrate.config.name, "--labels=human", f"--dataset={calibrate.dataset}"]
+    command = Command([*args, "-n", world.namespace], env, tmp_path / "log", tmp_path / "log")
+    world.proxy.calls.clear()
+    eventually(lambda: world.proxy.seen("GET /runs/[^/]+"))
+    command.send_signal(signal.SIGINT)
+    assert command.wait(60) == 130
+    assert states(world, calibrate.config) == ["completed", "cancelled"]
+
+
 def test_what_cannot_work_is_refused_before_the_judge_is_paid(world, judge, set_up):
     calibrate = set_up(AGREED)
     assert "no column 'humans'; did you mean 'human'" in calibrate(labels="humans", code=2).stderr
@@ -143,5 +168,4 @@ def test_it_keeps_the_configs_budget_and_cancels_a_run_that_it_gives_up_on(world
     assert len(judge.calls) == 3
     judge.hold()
     assert "--timeout" in calibrate("--timeout", "1", code=2).stderr
-    tag = f"evalkeeper.dev/calibration:{world.namespace}/{calibrate.config.name}"
-    assert [run["status"] for run in world.ask("GET", "/runs", tag=tag)["items"]] == ["failed", "cancelled"]
+    assert states(world, calibrate.config) == ["failed", "cancelled"]

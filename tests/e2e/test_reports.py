@@ -98,6 +98,19 @@ def test_a_diff_names_the_configs_and_params_that_differ_by_name_or_by_id(world,
         assert (moved["trend"], len(moved["fallen"]), diff["gaps"]) == ("worse", 5, [])
 
 
+def test_a_diff_and_a_report_show_the_repeats_and_the_token_budget(world, cli):
+    world.bot.on(".*", rewrite(lambda reply: reply.update(usage={"prompt_tokens": 90, "completion_tokens": 10})))
+    a = finished(world, connection_id="watched")
+    b = finished(world, connection_id="watched", spec={"repeats": 2, "tokenBudget": 9000})
+    for second in (b.name, f"id:{b.status['runId']}"):
+        diff = json.loads(cli("diff", a.name, second, "-o", "json"))
+        differs = {each["what"]: (each.get("a"), each.get("b")) for each in diff["differences"]}
+        assert differs.items() >= {"number of repeats": (1, 2), "token budget": (None, 9000)}.items()
+        assert diff["metrics"][0]["pairing"]["pairs"] == 40
+    shown = cli("report", b.name)
+    assert all(text in shown for text in ("Repeats", "Token budget", "9,000", "Tokens spent", "8,000"))
+
+
 def test_without_the_platform_a_report_keeps_its_verdict_and_says_why_it_has_no_rows(world, cli):
     run = finished(world)
 
