@@ -18,7 +18,8 @@ def ask_prometheus(world, tmp_path):
 
 
 def test_every_query_of_the_dashboard_shows_something(world, ask_prometheus):
-    world.run(world.config()).ends("Passed")
+    slow = {"metric": "usage.latency_seconds", "statistic": "p95", "atMost": 600, "forEach": "input_id"}
+    world.run(world.config(spec={"gates": [slow]}, metrics=["llm.exact_match", slow["metric"]])).ends("Passed")
     eventually(lambda: ask_prometheus("evalkeeper_config_verdict"))
     world.run(world.config(connection_id="regressed")).ends("Failed")
     world.config(metrics=["nonsense"]).stalled("UnknownMetric")

@@ -81,7 +81,12 @@ def test_the_platform_declares_idempotency_keys(server):
         "run_ids": True,
         "pod_addresses": True,
         "pruning": True,
+        "repeats": True,
+        "token_budget": True,
     }
+
+
+USAGE = ["usage.cost", "usage.input_tokens", "usage.latency_seconds", "usage.output_tokens"]
 
 
 def test_the_registry_gives_each_metrics_contract(workspace):
@@ -91,25 +96,36 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "agent.hallucination",
         "agent.step_accuracy",
         "agent.subagent_validity",
+        "agent.tool_call_accuracy",
         "f1_score",
+        "http.scorer",
+        "json.valid",
         "llm.answer_relevance",
         "llm.bleu",
         "llm.correctness",
         "llm.exact_match",
+        "llm.numeric_match",
         "llm.rouge",
+        "llm.rubric",
         "llm.toxicity",
         "object_detection.recall",
+        "rag.context_recall",
+        "rag.faithfulness",
         "rag.hit_at_k",
+        "text.contains",
+        "text.regex",
+        *USAGE,
     ]
     lower = [op["name"] for op in registry["ops"] if op["direction"] == "lower_is_better"]
-    assert lower == ["agent.hallucination", "llm.toxicity"]
+    assert lower == ["agent.hallucination", "llm.toxicity", *USAGE]
     judged = {op["name"] for op in registry["ops"] if op["requires_judge"]}
-    assert judged == {*lower, "llm.answer_relevance", "llm.correctness"}
+    assert judged == {*lower[:2], "llm.answer_relevance", "llm.correctness", "llm.rubric", "rag.faithfulness"}
     assert registry["unparseable"] == []
     op = workspace.get("/ops/registry/llm.bleu").json()
-    assert op == registry["ops"][6]
+    assert op == registry["ops"][9]
     assert op.pop("description")
     assert op == {
+        "named_instances": True,
         "name": "llm.bleu",
         "kind": "metric",
         "accepts": [{"name": "gdi_text_v1"}],
@@ -121,6 +137,8 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "version": f"1+sacrebleu.{sacrebleu.__version__}",
         "requires_judge": False,
         "reads_response": True,
+        "unit": None,
+        "score_range": [0, 1],
         "source": "builtin",
         "workspace_id": None,
         "deployment_name": None,

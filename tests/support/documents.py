@@ -38,6 +38,10 @@ def template(more="", parameters="", spec="", dataset='"<< config.data >>"', con
     return f"{spec}content: {{version: 1, {fields}, {more}}}"
 
 
+def gated(fields):
+    return flat(ROUGE, f"gates: [{{metric: llm.rouge, {fields}}}], ")
+
+
 def parameter(fields):
     return f"{{key: p, display_name: P, {fields}}}"
 
@@ -70,11 +74,16 @@ def endpoint(more="", url="http://127.0.0.1:9/v1"):
     return f'url: "{url}", model: bot, {more}'
 
 
+def json_api(more="", body='{q: "<< row.prompt >>"}', response="{text: answer}"):
+    return f'url: "http://127.0.0.1:9/chat/completions", http: {{body: {body}, response: {response}}}, {more}'
+
+
 def partition(selector):
     return TRACES + f"partitions: [{{id: a, type: span, selector: {selector}}}]"
 
 
 VALID = [
+    Case("sliced", C, gated("atLeast: 2, statistic: sum, forEach: prompt")),
     Case("defaults", C, flat()),
     Case("unquoted-version", C, flat(version="1")),
     Case("float-version", C, flat(version="1.0")),
@@ -99,6 +108,8 @@ VALID = [
     Case("inline", D, "rows: [{input_id: 1, prompt: Hi, expected_output: '007', note: null, tags: [a]}]"),
     Case("mapped", D, FILE + "columns: {prompt: question}, project: Shop_1, configName: Golden_Set"),
     Case("templated", D, FILE + 'promptTemplate: "Say: << row.question >>"'),
+    Case("separated", D, FILE + 'listSeparators: {expected_output: "|"}, encoding: gbk, columns: {prompt: question}'),
+    Case("listed", D, "rows: [{prompt: [{role: user, content: Hi}], expected_output: [a, '7']}]"),
     Case("format", D, "configMapRef: {name: files, key: rows}, format: csv"),
     Case("blank-columns", D, ROWS + "columns: , schema: , project: , partitions: "),
     Case("selected", D, partition("{spanKind: tool, subagent: no, attributes: {a: 1, b: x}}") + ", project: agents"),
@@ -108,6 +119,8 @@ VALID = [
     Case("own-scheme", N, endpoint("headers: [{name: Authorization, secretKeyRef: {name: model, key: token}}]")),
     Case("tuned", N, endpoint("sampling: {temperature: 0, topP: 1, stop: [x]}, extraBody: {a: [1]}, maxRetries: 0")),
     Case("finish-reasons", N, endpoint("acceptFinishReasons: [length, null], timeoutSeconds: 0.5")),
+    Case("json-api", N, json_api(response='{retrieved_context: "sources[*].id"}')),
+    Case("tools", N, endpoint("tools: [{type: function, function: {name: f}}], prices: {input: 0, output: 0.5}")),
     Case("blank-settings", N, endpoint("sampling: , headers: , concurrency: ")),
     Case("plain-gate", G, GATE),
     Case("full-gate", G, GATE + "port: 80, maxRegression: {m: 0}, significantOnly: true, candidateService: next"),
@@ -149,6 +162,11 @@ INVALID = [
         "bad-placeholder", D, ROWS + "promptTemplate: << row.prompt >> << row >>", "spec.promptTemplate", at_apply=False
     ),
     Case("template-of-images", D, FILE + "schema: gdi_image_v1, promptTemplate: << row.a >>", "spec.promptTemplate"),
+    Case("separated-prompt", D, FILE + 'listSeparators: {prompt: "|"}', "spec.listSeparators"),
+    Case("blank-separator", D, FILE + "listSeparators: {expected_output: }", "spec.listSeparators.expected_output"),
+    Case("encoding", D, FILE + "encoding: ansi", "spec.encoding"),
+    Case("sheet-of-rows", D, ROWS + "sheet: A", "spec.sheet"),
+    Case("encoding-of-traces", D, TRACES + "encoding: utf-16", "spec.encoding"),
     Case("blank-column", D, FILE + "columns: {prompt: }", "spec.columns.prompt"),
     Case("columns-of-traces", D, TRACES + "columns: {prompt: a}", "spec.columns"),
     Case("template-of-traces", D, TRACES + "promptTemplate: << row.a >>", "spec.promptTemplate"),
@@ -159,6 +177,13 @@ INVALID = [
     Case("capital-kind", D, partition("{spanKind: TOOL}"), "spec.partitions[0].selector.spanKind"),
     Case("selector-key", D, partition("{span_kind: tool}"), "spec.partitions[0].selector.span_kind"),
     Case("no-model", N, 'url: "http://127.0.0.1:9/v1"', "spec.model"),
+    Case("bad-path", N, json_api(response='{text: "a["}'), "spec.http.response.text", at_apply=False),
+    Case("path-key", N, json_api(response="{text: a, toolCalls: b}"), "spec.http.response.toolCalls"),
+    Case("blank-path", N, json_api(response="{text: a, model: }"), "spec.http.response.model"),
+    Case("bad-body", N, json_api(body='{q: "<< prompt >>"}'), "spec.http.body", at_apply=False),
+    Case("prompt-for-http", N, json_api("systemPrompt: Hi"), "spec.systemPrompt"),
+    Case("bad-tool", N, endpoint("tools: [{name: f}]"), "spec.tools[0]", at_apply=False),
+    Case("half-prices", N, endpoint("prices: {input: 1}"), "spec.prices.output"),
     Case("no-scheme", N, endpoint(url="127.0.0.1:9/v1"), "spec.url"),
     Case("no-host", N, endpoint(url="http://:9/v1"), "spec.url"),
     Case("fragment", N, endpoint(url="http://127.0.0.1:9/v1#a"), "spec.url"),
@@ -212,6 +237,21 @@ INVALID = [
     Case("boolean", C, flat(ROUGE + "thresholds: {llm.rouge: yes}"), f"{CONTENT}.thresholds.llm.rouge"),
     Case("not-a-number", C, flat(ROUGE + "thresholds: {llm.rouge: .nan}"), f"{CONTENT}.thresholds.llm.rouge"),
     Case("blank-ceiling", C, flat(spec="ceilings: {llm.toxicity: }, "), "spec.ceilings.llm.toxicity"),
+    Case("blank-gates", C, flat(spec="gates: , "), "spec.gates"),
+    Case("empty-gates", C, flat(spec="gates: [], "), "spec.gates"),
+    Case("blank-gate", C, flat(spec="gates: [null], "), "spec.gates[0]"),
+    Case("no-limit", C, gated("statistic: min"), "spec.gates[0]"),
+    Case("two-limits", C, gated("atLeast: 0, atMost: 1"), "spec.gates[0]"),
+    Case("blank-limit", C, gated("atLeast: 1, atMost: "), "spec.gates[0].atMost"),
+    Case("gate-key", C, gated("atLeast: 1, foreach: a"), "spec.gates[0].foreach"),
+    Case("statistic", C, gated("atLeast: 1, statistic: p90"), "spec.gates[0].statistic"),
+    Case("blank-statistic", C, gated("atLeast: 1, statistic: "), "spec.gates[0].statistic"),
+    Case("blank-for-each", C, gated("atLeast: 1, forEach: "), "spec.gates[0].forEach"),
+    Case("blank-where", C, gated("atLeast: 1, where: "), "spec.gates[0].where"),
+    Case("empty-where", C, gated("atLeast: 1, where: {}"), "spec.gates[0].where"),
+    Case("blank-cell", C, gated("atLeast: 1, where: {a: b, c: }"), "spec.gates[0].where.c"),
+    Case("empty-cell", C, gated('atLeast: 1, where: {a: ""}'), "spec.gates[0].where.a"),
+    Case("boolean-cell", C, gated("atLeast: 1, where: {a: yes}"), "spec.gates[0].where.a"),
     Case("uncomputed", C, flat(ROUGE + "thresholds: {llm.bleu: 1}"), f"{CONTENT}.thresholds.llm.bleu", at_apply=False),
     Case("stray", C, flat(ROUGE + "metric_configs: {x: {}}"), f"{CONTENT}.metric_configs.x", at_apply=False),
     Case("numeric-tag", C, flat("tags: {model: 2.10}"), f"{CONTENT}.tags.model"),

@@ -60,4 +60,5 @@ def check_panels(panels, ask_prometheus):
                 lambda: [each for each in ask_prometheus(target["expr"]) if wanted in (None, each["value"][1])],  # noqa: B023
                 explain=lambda: target["expr"],  # noqa: B023
             )
-            assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"target"} <= found[0]["metric"].keys()
+            labels = set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"target"}
+            assert any(labels <= each["metric"].keys() for each in found)

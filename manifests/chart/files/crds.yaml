@@ -261,9 +261,11 @@ spec:
                 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).rows) ? 1 : 0) + (has(dyn(self).configMapRef)
                 ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).sha256) ? 1 : 0) + (has(dyn(self).format)
                 ? 1 : 0) + (has(dyn(self).project) ? 1 : 0) + (has(dyn(self).schema) ? 1 : 0) + (has(dyn(self).columns)
-                ? 1 : 0) + (has(dyn(self).promptTemplate) ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).promptTemplate) ? 1 : 0) + (has(dyn(self).listSeparators) ? 1 : 0) + (has(dyn(self).encoding)
+                ? 1 : 0) + (has(dyn(self).sheet) ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, rows,
-                configMapRef, url, sha256, format, project, schema, columns, promptTemplate, partitions
+                configMapRef, url, sha256, format, project, schema, columns, promptTemplate, listSeparators, encoding,
+                sheet, partitions
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -285,6 +287,25 @@ spec:
             - fieldPath: .format
               message: 'needs a file: give configMapRef or url'
               rule: '!(has(self.rows) && has(self.format))'
+            - fieldPath: .encoding
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.encoding))'
+            - fieldPath: .sheet
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.sheet))'
+            - fieldPath: .listSeparators
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.listSeparators) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .encoding
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.encoding) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .sheet
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.sheet) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .listSeparators
+              message: only expected_output, retrieved_context and reference_contexts hold lists
+              rule: '!has(self.listSeparators) || self.listSeparators.all(column, column in [''expected_output'',
+                ''retrieved_context'', ''reference_contexts''])'
             - fieldPath: .schema
               message: 'needs a file: give configMapRef or url'
               rule: '!(has(self.rows) && self.schema == ''gdi_trace_v1'')'
@@ -298,9 +319,9 @@ spec:
               message: 'has no placeholder: write one as << row.column >>'
               rule: '!has(self.promptTemplate) || self.promptTemplate.matches(r''<<\s*row\.'')'
             - fieldPath: .format
-              message: is required, since the file's name does not end in .csv, .tsv, .json or .jsonl
-              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$'')
-                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson)(\?.*)?$''))'
+              message: is required, since the file's name does not end in .csv, .tsv, .json, .jsonl, .xlsx or .parquet
+              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$'')
+                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$''))'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -382,6 +403,8 @@ spec:
                 - tsv
                 - json
                 - jsonl
+                - xlsx
+                - parquet
                 type: string
               project:
                 description: Created as needed. Defaults to the namespace's name.
@@ -399,7 +422,8 @@ spec:
                 - gdi_trace_v1
                 type: string
               columns:
-                description: Maps a schema's column, such as prompt, to the file's own.
+                description: Maps a schema's column, such as prompt, to the file's own, or to a nested field such
+                  as item.text.
                 maxProperties: 32
                 type: object
                 x-kubernetes-validations:
@@ -416,6 +440,57 @@ spec:
                 minLength: 1
                 type: string
                 nullable: true
+              listSeparators:
+                description: 'For a column whose cells are lists, what stands between the items, as in {retrieved_context:
+                  "|"}.'
+                maxProperties: 3
+                type: object
+                x-kubernetes-validations:
+                - message: 'an entry is left blank: give it a value, or remove it'
+                  rule: self.all(k, type(self[k]) != null_type)
+                additionalProperties:
+                  maxLength: 16
+                  minLength: 1
+                  type: string
+                  nullable: true
+              encoding:
+                description: Of a text file that is not UTF-8.
+                enum:
+                - utf-8
+                - utf-16
+                - utf-32
+                - windows-1250
+                - windows-1251
+                - windows-1252
+                - windows-1253
+                - windows-1254
+                - windows-1255
+                - windows-1256
+                - windows-1257
+                - windows-1258
+                - iso-8859-1
+                - iso-8859-2
+                - iso-8859-15
+                - macintosh
+                - koi8-r
+                - cp437
+                - cp850
+                - cp874
+                - cp932
+                - cp949
+                - cp950
+                - shift_jis
+                - euc-jp
+                - euc-kr
+                - gb18030
+                - gbk
+                - big5
+                type: string
+              sheet:
+                description: For a workbook with several sheets.
+                maxLength: 128
+                minLength: 1
+                type: string
               partitions:
                 description: For traces.
                 items:
@@ -643,18 +718,19 @@ spec:
             description: Where the endpoint is, and how to call it.
             required:
             - url
-            - model
             type: object
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
-                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).model)
-                ? 1 : 0) + (has(dyn(self).concurrency) ? 1 : 0) + (has(dyn(self).timeoutSeconds) ? 1 : 0) + (has(dyn(self).maxRetries)
-                ? 1 : 0) + (has(dyn(self).systemPrompt) ? 1 : 0) + (has(dyn(self).sampling) ? 1 : 0) + (has(dyn(self).extraBody)
-                ? 1 : 0) + (has(dyn(self).acceptFinishReasons) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).structuredOutput)
-                ? 1 : 0) + (has(dyn(self).apiKeySecretRef) ? 1 : 0) + (has(dyn(self).headers) ? 1 : 0)'
-              message: a key is unknown or left blank; the keys are platformRef, configName, description, url, model,
-                concurrency, timeoutSeconds, maxRetries, systemPrompt, sampling, extraBody, acceptFinishReasons,
-                caBundle, structuredOutput, apiKeySecretRef, headers
+                0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).scorer)
+                ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).concurrency)
+                ? 1 : 0) + (has(dyn(self).timeoutSeconds) ? 1 : 0) + (has(dyn(self).maxRetries) ? 1 : 0) + (has(dyn(self).systemPrompt)
+                ? 1 : 0) + (has(dyn(self).sampling) ? 1 : 0) + (has(dyn(self).extraBody) ? 1 : 0) + (has(dyn(self).acceptFinishReasons)
+                ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).structuredOutput) ? 1 : 0) + (has(dyn(self).tools)
+                ? 1 : 0) + (has(dyn(self).prices) ? 1 : 0) + (has(dyn(self).apiKeySecretRef) ? 1 : 0) + (has(dyn(self).headers)
+                ? 1 : 0)'
+              message: a key is unknown or left blank; the keys are platformRef, configName, description, http,
+                scorer, url, model, concurrency, timeoutSeconds, maxRetries, systemPrompt, sampling, extraBody,
+                acceptFinishReasons, caBundle, structuredOutput, tools, prices, apiKeySecretRef, headers
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -662,9 +738,18 @@ spec:
             - fieldPath: .url
               message: must be an http or https URL, with no credentials or fragment
               rule: '!has(self.url) || self.url.matches(r''(?i)^\s*https?://[^/?#@:][^/?#@]*([/?][^#]*)?$'')'
+            - fieldPath: .model
+              message: is required, unless http or scorer is given
+              rule: has(self.model) || has(self.http) || has(self.scorer) && self.scorer
+            - fieldPath: .scorer
+              message: 'does not go with http: a scoring service''s request and reply have a fixed shape'
+              rule: '!has(self.http) || !(has(self.scorer) && self.scorer)'
+            - fieldPath: .systemPrompt
+              message: 'is for a chat endpoint, and would be ignored: with http, a request is only http.body'
+              rule: '!has(self.http) || !has(self.systemPrompt)'
             - fieldPath: .url
               message: 'must be the base URL: leave out /chat/completions'
-              rule: '!self.url.matches(r''^[^?]*//[^?]*/chat/completions/*(\?.*)?$'')'
+              rule: has(self.http) || !self.url.matches(r'^[^?]*//[^?]*/chat/completions/*(\?.*)?$')
             - fieldPath: .url
               message: 'must hold no credentials in its query: send them as the key or a header'
               rule: '!self.url.matches(r''(?i)^[^?]*\?(.*&)?((api|subscription|access)?[-_]?(key|token)|secret|password|sig)=[^&]'')'
@@ -714,13 +799,81 @@ spec:
                 description: Stored with the record, followed by the marker that names its owner.
                 maxLength: 1000
                 type: string
+              http:
+                description: Makes the connection a JSON API of any shape, in place of a chat endpoint.
+                required:
+                - body
+                - response
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).body) ? 1 : 0) + (has(dyn(self).response) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are body, response
+                properties:
+                  body:
+                    description: Posted for each row, with its << row.column >> placeholders filled.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  response:
+                    description: Where a reply holds each thing, in JMESPath. A reply that lacks one of them is
+                      an error row.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'size(dyn(self)) == (has(dyn(self).text) ? 1 : 0) + (has(dyn(self).retrieved_context)
+                        ? 1 : 0) + (has(dyn(self).tool_calls) ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).input_tokens)
+                        ? 1 : 0) + (has(dyn(self).output_tokens) ? 1 : 0)'
+                      message: a key is unknown or left blank; the keys are text, retrieved_context, tool_calls,
+                        model, input_tokens, output_tokens
+                    properties:
+                      text:
+                        description: The answer.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
+                      retrieved_context:
+                        description: An array of passages or their ids, best first.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
+                      tool_calls:
+                        description: An array of {name, arguments}.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
+                      model:
+                        description: The model or release that answered.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
+                      input_tokens:
+                        description: A whole number.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
+                      output_tokens:
+                        description: A whole number.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
+                nullable: true
+              scorer:
+                description: True for a service of your own that scores rows for http.scorer.
+                default: false
+                type: boolean
               url:
-                description: The API's base URL. /chat/completions is added to its path, and a query such as api-version
-                  is kept.
+                description: With http or scorer, the whole URL. Otherwise /chat/completions is added to its path,
+                  and a query is kept.
                 maxLength: 2000
                 type: string
               model:
-                description: Sent with each call.
+                description: Sent with each call, and required unless http or scorer is given.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -827,6 +980,36 @@ spec:
                 - json_object
                 - none
                 type: string
+              tools:
+                description: Offered with each prompt, as the chat API takes them. Calls to them are then a response,
+                  and are not run.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+                nullable: true
+              prices:
+                description: In USD for a million tokens. usage.cost needs them.
+                required:
+                - input
+                - output
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(dyn(self).input) ? 1 : 0) + (has(dyn(self).output) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are input, output
+                properties:
+                  input:
+                    description: For input tokens.
+                    maximum: 1000000.0
+                    minimum: 0
+                    type: number
+                  output:
+                    description: For output tokens.
+                    maximum: 1000000.0
+                    minimum: 0
+                    type: number
               apiKeySecretRef:
                 description: The key, which is sent as a bearer token. A rotated one needs no edit here.
                 required: &id001
@@ -1060,9 +1243,10 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).platformRef) ? 1 : 0) + (has(dyn(self).configName) ? 1 :
                 0) + (has(dyn(self).description) ? 1 : 0) + (has(dyn(self).deletionPolicy) ? 1 : 0) + (has(dyn(self).frozen)
-                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).ceilings) ? 1 : 0) + (has(dyn(self).gates) ? 1 : 0) + (has(dyn(self).repeats)
+                ? 1 : 0) + (has(dyn(self).tokenBudget) ? 1 : 0) + (has(dyn(self).content) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, deletionPolicy,
-                frozen, ceilings, content
+                frozen, ceilings, gates, repeats, tokenBudget, content
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -1074,6 +1258,18 @@ spec:
               message: 'ceilings cannot change while the config is frozen: set spec.frozen to false'
               rule: '!(self.frozen && oldSelf.frozen) || (has(self.ceilings) ? has(oldSelf.ceilings) && self.ceilings
                 == oldSelf.ceilings : !has(oldSelf.ceilings))'
+            - fieldPath: .repeats
+              message: 'repeats cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.repeats) ? self.repeats : 1) == (has(oldSelf.repeats)
+                ? oldSelf.repeats : 1)'
+            - fieldPath: .tokenBudget
+              message: 'tokenBudget cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.tokenBudget) ? self.tokenBudget : 0) == (has(oldSelf.tokenBudget)
+                ? oldSelf.tokenBudget : 0)'
+            - fieldPath: .gates
+              message: 'gates cannot change while the config is frozen: set spec.frozen to false'
+              rule: '!(self.frozen && oldSelf.frozen) || (has(self.gates) ? has(oldSelf.gates) && self.gates ==
+                oldSelf.gates : !has(oldSelf.gates))'
             - fieldPath: .content.dataset
               message: a frozen config needs a dataset with a version, as in golden@v1
               rule: '!self.frozen || !has(self.content.dataset) || self.content.dataset.contains(''@v'') || self.content.dataset.contains(''<<'')'
@@ -1117,7 +1313,7 @@ spec:
                 - Delete
                 type: string
               frozen:
-                description: While true, content and ceilings cannot change, and the snapshot is stored without
+                description: While true, nothing that the digest covers can change, and the snapshot is stored without
                   waiting for a run.
                 default: false
                 type: boolean
@@ -1133,6 +1329,105 @@ spec:
                   minimum: 0
                   type: number
                   nullable: true
+                nullable: true
+              gates:
+                description: Limits of any size on a statistic of a metric's scores, over all rows or some. Never
+                  sent to the platform.
+                items:
+                  description: A limit on a statistic of one metric's scores.
+                  required:
+                  - metric
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == (has(dyn(self).metric) ? 1 : 0) + (has(dyn(self).statistic) ? 1 :
+                      0) + (has(dyn(self).atLeast) ? 1 : 0) + (has(dyn(self).atMost) ? 1 : 0) + (has(dyn(self).where)
+                      ? 1 : 0) + (has(dyn(self).forEach) ? 1 : 0) + (has(dyn(self).partitionType) ? 1 : 0) + (has(dyn(self).partitionId)
+                      ? 1 : 0)'
+                    message: a key is unknown or left blank; the keys are metric, statistic, atLeast, atMost, where,
+                      forEach, partitionType, partitionId
+                  - message: give one of atLeast and atMost
+                    rule: has(self.atLeast) != has(self.atMost)
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    metric:
+                      description: A metric that the content computes.
+                      maxLength: 100
+                      minLength: 1
+                      type: string
+                    statistic:
+                      description: What is taken of the scores. Percentiles are by nearest rank.
+                      default: mean
+                      enum:
+                      - mean
+                      - min
+                      - max
+                      - sum
+                      - p50
+                      - p95
+                      - p99
+                      type: string
+                      nullable: true
+                    atLeast:
+                      description: The lowest passing value, in the metric's own unit, where higher is better.
+                      type: number
+                      nullable: true
+                    atMost:
+                      description: The highest passing value, in the metric's own unit, where lower is better.
+                      type: number
+                      nullable: true
+                    where:
+                      description: Take only the rows with all these values in these columns, in any case. Quote
+                        numbers, yes and no.
+                      maxProperties: 4
+                      minProperties: 1
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'an entry is left blank: give it a value, or remove it'
+                        rule: self.all(k, type(self[k]) != null_type)
+                      additionalProperties:
+                        maxLength: 100
+                        pattern: \S
+                        type: string
+                        nullable: true
+                      nullable: true
+                    forEach:
+                      description: The gate must hold for each value of this column. Blank cells are one more slice.
+                      maxLength: 100
+                      minLength: 1
+                      type: string
+                      nullable: true
+                    partitionType:
+                      description: Names the target, where several of a version 2 config compute the metric.
+                      enum:
+                      - session
+                      - trace
+                      - span
+                      type: string
+                      nullable: true
+                    partitionId:
+                      description: Names the target, where several of a version 2 config compute the metric.
+                      maxLength: 200
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[^\s.](.*\S)?$')
+                        message: must be a name on one line, with no dot at its start and no space at either end
+                      nullable: true
+                maxItems: 32
+                minItems: 1
+                type: array
+                nullable: true
+              repeats:
+                description: 'How many times each row is asked, so that a noisy model''s scores vary less. Default:
+                  once.'
+                maximum: 100
+                minimum: 1
+                type: integer
+                nullable: true
+              tokenBudget:
+                description: A run ends in Error once its calls, the judge's included, have used so many tokens.
+                maximum: 1000000000000
+                minimum: 1
+                type: integer
                 nullable: true
               content:
                 description: 'The platform''s own document, as an existing file has it: an AIP eval config, or a
@@ -1805,7 +2100,8 @@ spec:
                   drifted.
                 type: integer
               digest:
-                description: Covers content and ceilings as written. An EvalRun's configRef.digest waits for it.
+                description: Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest
+                  waits for it.
                 type: string
               version:
                 description: The first digits of the digest.
@@ -1888,7 +2184,7 @@ spec:
                     format: date-time
                     type: string
                   thresholds:
-                    description: Its gates.
+                    description: Its gates, each with only its worst slice.
                     items:
                       description: A gate, and how the run fared against it.
                       required:
@@ -1906,8 +2202,27 @@ spec:
                         partitionId:
                           description: The target's, for a version 2 config.
                           type: string
+                        statistic:
+                          description: Absent for the mean.
+                          enum:
+                          - mean
+                          - min
+                          - max
+                          - sum
+                          - p50
+                          - p95
+                          - p99
+                          type: string
+                        where:
+                          description: It takes only the rows with these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        forEach:
+                          description: It must hold for each value of this column.
+                          type: string
                         comparison:
-                          description: '>= for a threshold, <= for a ceiling.'
+                          description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
                           enum:
                           - '>='
                           - <=
@@ -1915,13 +2230,60 @@ spec:
                         threshold:
                           description: The bound.
                           type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
                         score:
-                          description: The metric's mean. Absent until the run ends, and where there is none to
-                            trust.
+                          description: The statistic; with forEach, the worst slice's. Absent until the run ends,
+                            and where there is none to trust.
                           type: number
+                        count:
+                          description: 'With where: the rows that it matched. Each repeat counts.'
+                          type: integer
                         passed:
                           description: Whether the gate held. Absent until the run is judged.
                           type: boolean
+                        slices:
+                          description: How the slices of a gate with forEach fared.
+                          required:
+                          - total
+                          - breached
+                          - worst
+                          type: object
+                          properties:
+                            total:
+                              description: How many there are.
+                              type: integer
+                            breached:
+                              description: How many of them breach the gate.
+                              type: integer
+                            worst:
+                              description: At most ten, the worst first. Those with no score to trust count as worst.
+                              items:
+                                description: The rows that share one value in the forEach column.
+                                required:
+                                - value
+                                - count
+                                - errorCount
+                                - passed
+                                type: object
+                                properties:
+                                  value:
+                                    description: That value. It is empty for blank cells, and a long one is cut.
+                                    type: string
+                                  score:
+                                    description: The gate's statistic. Absent where there is none to trust.
+                                    type: number
+                                  count:
+                                    description: Rows that were scored. Each repeat counts.
+                                    type: integer
+                                  errorCount:
+                                    description: Rows that were not.
+                                    type: integer
+                                  passed:
+                                    description: Whether the gate held here.
+                                    type: boolean
+                              type: array
                     type: array
                   scores:
                     description: Its first 32 means, the gated ones first.
@@ -1945,8 +2307,11 @@ spec:
                         mean:
                           description: The mean over the scored rows.
                           type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
                         count:
-                          description: Rows that were scored.
+                          description: Rows that were scored. Each repeat counts.
                           type: integer
                         errorCount:
                           description: Rows that were not.
@@ -2082,7 +2447,8 @@ spec:
                 - Delete
                 type: string
               metric:
-                description: The metric's name in the platform's registry, as in llm.exact_match.
+                description: The metric's name in the platform's registry, as in llm.exact_match, or an instance,
+                  as in llm.rubric/tone.
                 maxLength: 100
                 minLength: 1
                 type: string
@@ -2398,7 +2764,8 @@ spec:
                     - rule: self.matches(r'^[^\s.](.*\S)?$')
                       message: must be a name on one line, with no dot at its start and no space at either end
                   maxRegression:
-                    description: How much worse each metric's mean may be, whichever way is worse for it.
+                    description: How much worse each metric's mean may be, in its own unit, whichever way is worse
+                      for it.
                     maxProperties: 32
                     minProperties: 1
                     type: object
@@ -2406,7 +2773,6 @@ spec:
                     - message: 'an entry is left blank: give it a value, or remove it'
                       rule: self.all(k, type(self[k]) != null_type)
                     additionalProperties:
-                      maximum: 1
                       minimum: 0
                       type: number
                       nullable: true
@@ -2501,7 +2867,7 @@ spec:
                   maxLength: 256
                   type: string
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric.
+                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
                 default: 0
                 maximum: 1
                 minimum: 0
@@ -2607,8 +2973,12 @@ spec:
                 description: The run on the platform.
                 type: string
               progress:
-                description: As the platform reports it, as in 12/40.
+                description: As the platform reports it, as in 12/40. Each repeat of a row counts.
                 type: string
+              tokensSpent:
+                description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
+                  included.'
+                type: integer
               gatesPassed:
                 description: As in 1/2.
                 type: string
@@ -2616,11 +2986,11 @@ spec:
                 description: The gate with the least margin, as in llm.rouge 0.41 < 0.6.
                 type: string
               breached:
-                description: Set on an Error if a gate would be breached even with the best score for each unscored
-                  row.
+                description: Set on an Error if a gate is breached all the same, or would be with the best score
+                  for each unscored row.
                 type: boolean
               thresholds:
-                description: Every threshold and ceiling.
+                description: 'Every gate: the thresholds, the ceilings, then spec.gates.'
                 items:
                   description: A gate, and how the run fared against it.
                   required:
@@ -2638,8 +3008,27 @@ spec:
                     partitionId:
                       description: The target's, for a version 2 config.
                       type: string
+                    statistic:
+                      description: Absent for the mean.
+                      enum:
+                      - mean
+                      - min
+                      - max
+                      - sum
+                      - p50
+                      - p95
+                      - p99
+                      type: string
+                    where:
+                      description: It takes only the rows with these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    forEach:
+                      description: It must hold for each value of this column.
+                      type: string
                     comparison:
-                      description: '>= for a threshold, <= for a ceiling.'
+                      description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
                       enum:
                       - '>='
                       - <=
@@ -2647,12 +3036,60 @@ spec:
                     threshold:
                       description: The bound.
                       type: number
+                    unit:
+                      description: Of a quantity, as in s or tokens.
+                      type: string
                     score:
-                      description: The metric's mean. Absent until the run ends, and where there is none to trust.
+                      description: The statistic; with forEach, the worst slice's. Absent until the run ends, and
+                        where there is none to trust.
                       type: number
+                    count:
+                      description: 'With where: the rows that it matched. Each repeat counts.'
+                      type: integer
                     passed:
                       description: Whether the gate held. Absent until the run is judged.
                       type: boolean
+                    slices:
+                      description: How the slices of a gate with forEach fared.
+                      required:
+                      - total
+                      - breached
+                      - worst
+                      type: object
+                      properties:
+                        total:
+                          description: How many there are.
+                          type: integer
+                        breached:
+                          description: How many of them breach the gate.
+                          type: integer
+                        worst:
+                          description: At most ten, the worst first. Those with no score to trust count as worst.
+                          items:
+                            description: The rows that share one value in the forEach column.
+                            required:
+                            - value
+                            - count
+                            - errorCount
+                            - passed
+                            type: object
+                            properties:
+                              value:
+                                description: That value. It is empty for blank cells, and a long one is cut.
+                                type: string
+                              score:
+                                description: The gate's statistic. Absent where there is none to trust.
+                                type: number
+                              count:
+                                description: Rows that were scored. Each repeat counts.
+                                type: integer
+                              errorCount:
+                                description: Rows that were not.
+                                type: integer
+                              passed:
+                                description: Whether the gate held here.
+                                type: boolean
+                          type: array
                 type: array
               scores:
                 description: Every metric's mean.
@@ -2676,8 +3113,11 @@ spec:
                     mean:
                       description: The mean over the scored rows.
                       type: number
+                    unit:
+                      description: Of a quantity, as in s or tokens.
+                      type: string
                     count:
-                      description: Rows that were scored.
+                      description: Rows that were scored. Each repeat counts.
                       type: integer
                     errorCount:
                       description: Rows that were not.
@@ -2719,6 +3159,9 @@ spec:
                         maxRegression:
                           description: How much worse the mean may be.
                           type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
                         higherIsBetter:
                           description: Which way is worse.
                           type: boolean
@@ -2753,7 +3196,8 @@ spec:
                           description: How many rows both scored.
                           type: integer
                         lost:
-                          description: How many rows only the baseline scored. They count with the worst score.
+                          description: How many rows, or repeats of them, only the baseline scored. They count with
+                            the worst score.
                           type: integer
                         passed:
                           description: Whether the run kept up. Absent until it is compared.
@@ -2790,6 +3234,12 @@ spec:
                   datasetDigest:
                     description: Of those rows.
                     type: string
+                  repeats:
+                    description: How many times each row is asked. Absent for once.
+                    type: integer
+                  tokenBudget:
+                    description: The config's tokenBudget.
+                    type: integer
                   connection:
                     description: The endpoint under test. Absent where the run scores what the dataset records.
                     required: &id001
@@ -2828,6 +3278,25 @@ spec:
                       complete:
                         description: Whether the platform says that no other setting can.
                         type: boolean
+                  scoringServices:
+                    description: The connection of each http.scorer, by metric.
+                    type: object
+                    additionalProperties:
+                      description: An endpoint that the run calls, as it was at the launch.
+                      required: *id001
+                      type: object
+                      properties:
+                        id:
+                          description: Its id on the platform.
+                          type: string
+                        settings:
+                          description: Those that can change an answer, such as url and model. A prompt or a long
+                            value is shown as its digest.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        complete:
+                          description: Whether the platform says that no other setting can.
+                          type: boolean
                   partitions:
                     description: The type and the selector of each saved partition.
                     type: object
@@ -2926,6 +3395,23 @@ spec:
                     items:
                       type: string
                     type: array
+                  scales:
+                    description: The range and unit of each metric that is a quantity, or that has a gate on more
+                      than its mean.
+                    type: object
+                    additionalProperties:
+                      description: The scores that a metric can give.
+                      type: object
+                      properties:
+                        min:
+                          description: The lowest. Absent where there is none.
+                          type: number
+                        max:
+                          description: The highest. Absent where there is none.
+                          type: number
+                        unit:
+                          description: Of a quantity, as in s or tokens.
+                          type: string
               launch:
                 description: Written before each request to launch. Without a runId beside it, the request's fate
                   is in doubt.
@@ -2999,8 +3485,8 @@ spec:
                 format: date-time
                 type: string
               truncated:
-                description: Set when params, scores, warnings or validation errors were left out to keep the status
-                  under 32 KiB.
+                description: Set when params, slices, scores, warnings or validation errors were left out to keep
+                  the status under 32 KiB.
                 type: boolean
             default:
               observedGeneration: -1
@@ -3117,8 +3603,8 @@ spec:
               configRefs:
                 description: All must pass.
                 items:
-                  description: An EvalConfig in this namespace. It needs a threshold or a ceiling, and must call
-                    a model.
+                  description: An EvalConfig in this namespace. It needs a threshold, a ceiling or a gate, and must
+                    call a model.
                   required:
                   - name
                   type: object
@@ -3157,7 +3643,6 @@ spec:
                 - message: 'an entry is left blank: give it a value, or remove it'
                   rule: self.all(k, type(self[k]) != null_type)
                 additionalProperties:
-                  maximum: 1
                   minimum: 0
                   type: number
                   nullable: true
@@ -3167,7 +3652,7 @@ spec:
                 default: false
                 type: boolean
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric.
+                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
                 default: 0
                 maximum: 1
                 minimum: 0

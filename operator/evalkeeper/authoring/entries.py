@@ -2,17 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from io import BytesIO
 from pathlib import PurePath
 from typing import Any
 
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
 from evalkeeper.authoring.names import COMPONENT, misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import Entries, NamespaceObjects
-from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source
-from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
+from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, Source, is_utf_8
+from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, services_named, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
+from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
+from evalkeeper.domain.interface import unfit_scorer
 from evalkeeper.resources.base import CONFIG_MAP, CREDENTIALS_LABEL, SECRET, Kind
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET, EvalDatasetSpec
@@ -55,7 +59,7 @@ def _file_refusal(spec: EvalDatasetSpec, source: Source, key: str) -> str | None
         return None
     if cause := _refusal(spec, content):
         return cause
-    if isinstance(source.values[key], PurePath) and (lost := LOST_IN_KUSTOMIZE.search(content)):
+    if isinstance(source.values[key], PurePath) and is_utf_8(content) and (lost := LOST_IN_KUSTOMIZE.search(content)):
         line, character = content.count(b"\n", 0, lost.start()) + 1, f"U+{ord(lost[0].decode()):04X}"
         return f"line {line} holds {character}, which kustomize refuses or changes: remove it, or use binaryData"
     return None
@@ -71,6 +75,27 @@ def _refusal(spec: EvalDatasetSpec, content: bytes) -> str | None:
     except InvalidInput as error:
         return error.message
     return None
+
+
+def declared_rows(
+    dataset: ParsedObject[Any], namespace: NamespaceObjects
+) -> Iterator[tuple[list[str], Iterable[Mapping[str, str]]]]:
+    """The columns and rows that the platform would store, if the files hold them and they are a valid table."""
+    from evalkeeper.platform.catalog import declared
+    from evalkeeper.platform.errors import InvalidInput
+    from evalkeeper.platform.schemas import INPUT_ID
+
+    spec: EvalDatasetSpec | None = dataset.spec
+    if spec is None or spec.schema_name == TRACE_SCHEMA:
+        return
+    with suppress(OSError, InvalidInput):  # `check_rows` reports these
+        content = json.dumps(spec.rows).encode() if spec.rows else None
+        if (ref := spec.config_map_ref) and len(sources := namespace.sources(CONFIG_MAP, ref.name, dataset)) == 1:
+            content = sources[0].content(ref.key)
+        if content:
+            declaration = declared.Declaration.parse(spec.declaration("default", hashlib.sha256(content).hexdigest()))
+            columns, rows = declared.read_declared(declaration, BytesIO(content))
+            yield [INPUT_ID, *columns], rows
 
 
 def check_secret(
@@ -130,6 +155,15 @@ def check_names(
                 yield FieldError((*ROOT, field), message), typo
         elif kind is EVAL_DATASET and partial.knows("project"):
             yield from _project(content.project, declared[name], typo)
+    connections = namespace.entries(EVAL_CONNECTION, platform)
+    for metric, name in services_named(content, namespace.pinned_params(platform, content), {}).items():
+        setting = "metric_configs" if metric in (content.metric_configs or ()) else "metric_config_refs"
+        if name not in connections:
+            message = _undeclared(EVAL_CONNECTION, name, connections, referrer)
+        else:
+            message = (spec := connections[name][-1].spec) and unfit_scorer(name, spec.interface())
+        if message:
+            yield FieldError((*ROOT, setting, metric), message), typo
 
 
 def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: ParsedObject[Any]) -> str | None:
@@ -139,8 +173,8 @@ def _undeclared(kind: Kind[Any, Any], name: str, declared: Entries, referrer: Pa
     if new_name := renamed(name, declared, referrer.name):
         return (
             f"kustomize renamed the {kind.name} to {new_name!r}, so {name!r} would be the shared catalog's: "
-            f"{COMPONENT}. That cannot rewrite a name with @v, a parameter's default or a run's value: "
-            f"for those, write {new_name!r}"
+            f"{COMPONENT}. That cannot rewrite a name with @v, a metric's param, a parameter's default "
+            f"or a run's value: for those, write {new_name!r}"
         )
     if near := misspelt(name, declared):
         return f"no {kind.name} in these files is named {name!r}; did you mean {near!r}? {UNLESS_SHARED}"

@@ -10,8 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from evalkeeper.domain.digest import canonical_json, digest, same
 from evalkeeper.domain.errors import clip
+from evalkeeper.domain.interface import TEXT_ONLY, Interface
 
-Part = Literal["dataset", "connection", "judge", "partition", "metric", "param", "entity"]
+Part = Literal["dataset", "connection", "judge", "partition", "metric", "param", "entity", "repeats"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Endpoint:
     settings: Mapping[str, Any] = field(default_factory=dict)
     #: True if the platform says that no other setting can change an answer.
     complete: bool = False
+    #: It follows from the settings, and is known only where the connection itself was looked up.
+    interface: Interface = field(default=TEXT_ONLY, compare=False)
 
 
 NO_CONNECTION = Endpoint(complete=True)
@@ -55,12 +58,18 @@ class Inputs:
     versions: Mapping[str, str] = field(default_factory=dict)
     #: For an evaluation made of tasks: a digest of each dataset and model that it names, as in "dataset attacks".
     entities: Mapping[str, str] = field(default_factory=dict)
+    #: The connection of each `http.scorer`, by metric.
+    services: Mapping[str, Endpoint] = field(default_factory=dict)
+    #: How many times each row is asked.
+    repeats: int | None = None
 
     @property
     def digest(self) -> str:
         connections = [[each.id, dict(each.settings)] for each in (self.connection, self.judge)]
         rest = map(dict, (self.partitions, self.versions, self.entities))
-        return digest([self.dataset and self.dataset.digest, connections, *rest])
+        connections += ([name, each.id, dict(each.settings)] for name, each in sorted(self.services.items()))
+        repeats = [] if self.repeats in (None, 1) else [{"repeats": self.repeats}]
+        return digest([self.dataset and self.dataset.digest, connections, *rest, *repeats])
 
     @property
     def complete(self) -> bool:
@@ -73,7 +82,9 @@ class Inputs:
         rows_known = self.dataset and (self.dataset.digest or not (other.dataset and other.dataset.digest))
         dataset = self.dataset if rows_known else other.dataset
         partitions, versions = {**other.partitions, **self.partitions}, {**other.versions, **self.versions}
-        return Inputs(dataset, connection, judge, partitions, versions, {**other.entities, **self.entities})
+        entities, services = {**other.entities, **self.entities}, {**other.services, **self.services}
+        repeats = self.repeats or other.repeats
+        return Inputs(dataset, connection, judge, partitions, versions, entities, services, repeats)
 
 
 class InputChange(NamedTuple):
@@ -102,7 +113,13 @@ def differences(before: Inputs, after: Inputs) -> Iterator[InputChange]:
     for name in sorted(before.versions.keys() & after.versions.keys()):
         if before.versions[name] != after.versions[name]:
             yield InputChange("metric", name, f"the version of {name}", before.versions[name], after.versions[name])
+    # Another connection's name shows as a difference in the metric's params.
+    for name in sorted(before.services.keys() & after.services.keys()):
+        settings = before.services[name].settings, after.services[name].settings
+        yield from changed("metric", name, f"the {name} service's ", *settings)
     yield from changed("entity", None, "the ", before.entities, after.entities, whole=False)
+    if not _agree(before.repeats, after.repeats):
+        yield InputChange("repeats", None, "the number of repeats", before.repeats, after.repeats)
 
 
 def changed(

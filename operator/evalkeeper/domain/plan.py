@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from evalkeeper.domain.config.content import Content, RenderedConfig, split_dataset
+from evalkeeper.domain.config.content import Content, PartialConfig, RenderedConfig, split_dataset
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.entities import Dataset, Metric, MetricSelection, Project, Scope
-from evalkeeper.domain.errors import FieldError, Invalid, Path, Reason, did_you_mean, invalid_fields
-from evalkeeper.domain.gates import Gate, build_gates
+from evalkeeper.domain.entities import Dataset, Metric, MetricSelection, Project, Scale, Scope
+from evalkeeper.domain.errors import FieldError, Invalid, Path, Reason, invalid_fields
+from evalkeeper.domain.gates import Gate, OwnGates, build_gates
 from evalkeeper.domain.inputs import Inputs
+from evalkeeper.domain.instances import why_unknown
+from evalkeeper.domain.interface import TEXT_ONLY, Interface, how_to_measure, measures
 from evalkeeper.domain.metric_params import check_params, default_params, effective_params, flatten
+from evalkeeper.domain.scorer_params import missing_reference
 from evalkeeper.domain.validation import Incompatible, Mismatch, mismatches, unused_params, unused_settings
 
 ParamsByMetric = Mapping[str, Mapping[str, Any]]
@@ -31,9 +34,12 @@ class Plan:
     unreported: tuple[str, ...] = ()
     #: The endpoint under test, if the content names one that this dataset could be sent to.
     endpoint: str | None = None
+    interface: Interface = TEXT_ONLY
     #: For content that is made of tasks: their keys, and the settings that stand in for each metric's params.
     tasks: Sequence[str] = ()
     task_settings: Mapping[Scope, dict[str, Any]] = field(default_factory=dict)
+    #: The dataset's, where the platform reports them.
+    columns: tuple[str, ...] | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -43,12 +49,34 @@ class Plan:
     def whole_dataset_metrics(self) -> list[str]:
         return [name for name, metric in self.metrics.items() if not metric.per_row]
 
+    @property
+    def scales(self) -> dict[str, Scale]:
+        """Those that a verdict or a report needs. A mean of scores from 0 to 1 needs none."""
+        by_rows = {gate.scope.metric for gate in self.gates if gate.needs_rows}
+        return {
+            name: metric.scale
+            for name, metric in self.metrics.items()
+            if metric.scale.known and (name in by_rows or metric.scale != Scale(0, 1))
+        }
+
     def unmeasured(self, gated: Iterable[str]) -> Iterator[FieldError]:
         """A gate must measure the endpoint that its config names, or a dead one could pass."""
         for name in gated:
-            if self.endpoint and (metric := self.metrics.get(name)) and metric.reads_response is False:
+            if self.endpoint and (metric := self.metrics.get(name)) and not measures(metric, self.interface):
                 cause = f"scores what the dataset records, and would pass whatever {self.endpoint} answers"
-                yield FieldError((name,), f"{cause}: gate it in a config that names no connection or SUT")
+                yield FieldError((name,), f"{cause}: {how_to_measure(metric)}")
+
+    def check_references(self, partial: PartialConfig) -> None:
+        """Refuses a metric that has nothing to look for. One with a pin or a placeholder is checked with each run."""
+        pinned = {pin.metric for pin in self.content.pins}
+        for selection in self.content.selections:
+            for name in selection.metrics:
+                if name not in pinned and partial.knows(*selection.path, "metric_configs", name):
+                    self._check_reference(selection, name, selection.inline.get(name, {}))
+
+    def _check_reference(self, selection: MetricSelection, name: str, params: Mapping[str, Any]) -> None:
+        if cause := missing_reference(name, params, self.columns):
+            raise Invalid.at(Reason.METRIC_MISMATCH, (*ROOT, *selection.path, "metrics"), cause)
 
     def snapshot_name(self, config_name: str) -> str:
         return f"{config_name}-{short(self.digest)}"
@@ -65,6 +93,7 @@ class Plan:
                 schema = self.metrics[name].config_schema
                 params = effective_params(pinned.get(name), selection.inline.get(name), op_config.get(name))
                 check_params(params, schema, (f"params of {name}",), complete=True)
+                self._check_reference(selection, name, params)
                 merged[selection.scope(name)] = default_params(schema) | params
         return merged
 
@@ -95,14 +124,17 @@ def find_metric(name: str, registry: Mapping[str, Metric], where: Path) -> Metri
 
 def make_plan(
     content: RenderedConfig,
-    ceilings: Mapping[str, float],
+    own: OwnGates,
     registry: Mapping[str, Metric],
     project: Project,
     dataset: Dataset | None,
+    connection: Interface = TEXT_ONLY,
+    *,
+    knows_targets: bool = True,
 ) -> Plan:
     """Without a dataset, as for a template that lacks one, everything else is still checked."""
     selections = [_with_defaults(each, content, project) for each in content.selections]
-    _check_compatibility(selections, content, registry, dataset)
+    _check_compatibility(selections, content, registry, dataset, connection if content.calls_a_model else None)
     metrics = {name: registry[name] for selection in selections for name in selection.metrics}
     if errors := [error.under(*ROOT) for error in unused_params(selections, content.metric_config_refs or ())]:
         raise invalid_fields(Reason.INVALID_SPEC, errors)
@@ -110,17 +142,17 @@ def make_plan(
         for name, params in selection.inline.items():
             where = (*ROOT, *selection.path, "metric_configs", name)
             check_params(params, metrics[name].config_schema, where)
-    if errors := [error.under("spec", "ceilings") for error in content.ambiguous_gates(ceilings)]:
+    if errors := [error.under("spec", "ceilings") for error in content.ambiguous_gates(own.ceilings)]:
         raise invalid_fields(Reason.INVALID_GATE, errors)
-    scopes = {name: selection.scope(name) for selection in selections for name in selection.metrics}
-    gates = build_gates(content.thresholds or {}, ceilings, metrics, scopes)
+    gates = build_gates(content.thresholds, own, metrics, selections if knows_targets else ())
     resolved: dict[str, Any] = (
         {"connection_id": None} if content.targets else {"metrics": list(selections[0].metrics), "scorers": None}
     )
     if dataset:
         resolved["dataset"] = f"{split_dataset(content.dataset)[0]}@v{dataset.version}"
     rows = None if dataset is None or any(metric.on_traces for metric in metrics.values()) else dataset.rows
-    return Plan(content.model_copy(update=resolved), metrics, gates, rows)
+    columns = dataset.columns if dataset else None
+    return Plan(content.model_copy(update=resolved), metrics, gates, rows, interface=connection, columns=columns)
 
 
 def _with_defaults(selection: MetricSelection, content: RenderedConfig, project: Project) -> MetricSelection:
@@ -137,14 +169,14 @@ def _check_compatibility(
     content: RenderedConfig,
     registry: Mapping[str, Metric],
     dataset: Dataset | None,
+    connection: Interface | None,
 ) -> None:
     """Every mismatch at once, as the platform gives them."""
     found: list[tuple[MetricSelection, Mismatch]] = []
-    targeted, calls_a_model = bool(content.targets), content.calls_a_model
     for selection in selections:
         for name in selection.metrics:
             if name in registry:
-                reasons = mismatches(registry[name], dataset, targeted=targeted, calls_a_model=calls_a_model)
+                reasons = mismatches(registry[name], dataset, targeted=bool(content.targets), connection=connection)
                 found += ((selection, mismatch) for mismatch in reasons)
             else:
                 found.append((selection, Mismatch("OpNotFound", name, _unknown(name, registry))))
@@ -156,4 +188,4 @@ def _check_compatibility(
 
 
 def _unknown(name: str, registry: Collection[str]) -> str:
-    return f"the platform has no metric {name!r}; {did_you_mean(name, registry)}"
+    return f"the platform has no metric {name!r}; {why_unknown(name, registry)}"

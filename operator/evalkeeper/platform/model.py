@@ -1,7 +1,7 @@
 """What planning, the engine and the store share: a run's plan, its rows and their scores."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -31,6 +31,10 @@ class MetricPlan(BaseModel, frozen=True):
     params: dict[str, Any]
     pin: Pin | None
     pin_id: str | None
+    #: The connection that gives this metric's scores, for `http.scorer`.
+    service: AnyConnection | None = None
+    #: True if it scores something that the run's connection returns. Older plans lack it, and had only the response.
+    live: bool = False
 
 
 class TargetScope(BaseModel, frozen=True):
@@ -48,7 +52,7 @@ class TargetScope(BaseModel, frozen=True):
 class TargetPlan(BaseModel, frozen=True):
     scope: TargetScope
     metrics: list[MetricPlan]
-    #: A run's rows are numbered consecutively, one target after another.
+    #: A run's rows are numbered consecutively, one target after another. Each repeat counts as a row.
     first_row: int
     row_count: int
 
@@ -70,6 +74,9 @@ class RunPlan(BaseModel, frozen=True):
     connection: AnyConnection | None
     #: Where `connection` is called, in place of its host and port.
     addresses: list[str] | None = None
+    #: How many times each dataset row is asked. The repeats of one row have consecutive positions.
+    repeats: int = 1
+    token_budget: int | None = None
     judge_connection: AnyConnection | None
     #: A flat list of metrics is one target with an empty scope.
     targets: list[TargetPlan]
@@ -90,11 +97,35 @@ class RunPlan(BaseModel, frozen=True):
     def judge_in_use(self) -> AnyConnection | None:
         return self.judge_connection if any(metric.judged for metric in self.metrics) else None
 
+    def dataset_position(self, position: int) -> int:
+        return position // self.repeats
+
+    def repeat_of(self, position: int) -> int:
+        return position % self.repeats
+
+    @property
+    def services(self) -> dict[str, AnyConnection]:
+        """The scoring services, by id."""
+        return {metric.service.id: metric.service for metric in self.metrics if metric.service}
+
+    @property
+    def called(self) -> list[AnyConnection]:
+        return list(filter(None, (self.connection, self.judge_in_use, *self.services.values())))
+
     def target_index(self, position: int) -> int:
         return next(index for index, target in enumerate(self.targets) if position in target.rows)
 
     def target_of(self, position: int) -> TargetPlan:
         return self.targets[self.target_index(position)]
+
+
+class Usage(NamedTuple):
+    """What the call that gave a reply took. None is unknown, and never stands for 0."""
+
+    latency_seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,12 +136,25 @@ class Reply:
     encoded_reasoning: bytes | None
     model: str | None
     finish_reason: str | None
+    #: JSON arrays. None where the connection does not return them.
+    encoded_contexts: bytes | None = None
+    encoded_tool_calls: bytes | None = None
+    usage: Usage | None = None
 
     @classmethod
-    def of(cls, text: str | None, reasoning: str | None, model: str | None, finish_reason: str | None) -> Self:
-        return cls(
-            None if text is None else text.encode(), reasoning.encode() if reasoning else None, model, finish_reason
-        )
+    def of(
+        cls,
+        text: str | None,
+        reasoning: str | None,
+        model: str | None,
+        finish_reason: str | None,
+        *,
+        contexts: str | None = None,
+        tool_calls: str | None = None,
+        usage: Usage | None = None,
+    ) -> Self:
+        texts = _encoded(text), _encoded(reasoning or None)
+        return cls(*texts, model, finish_reason, _encoded(contexts), _encoded(tool_calls), usage)
 
     @property
     def text(self) -> str | None:
@@ -121,8 +165,21 @@ class Reply:
         return None if self.encoded_reasoning is None else self.encoded_reasoning.decode()
 
     @property
+    def contexts(self) -> str | None:
+        return None if self.encoded_contexts is None else self.encoded_contexts.decode()
+
+    @property
+    def tool_calls(self) -> str | None:
+        return None if self.encoded_tool_calls is None else self.encoded_tool_calls.decode()
+
+    @property
     def size(self) -> int:
-        return len(self.encoded_text or b"") + len(self.encoded_reasoning or b"")
+        parts = (self.encoded_text, self.encoded_reasoning, self.encoded_contexts, self.encoded_tool_calls)
+        return sum(len(part) for part in parts if part)
+
+
+def _encoded(text: str | None) -> bytes | None:
+    return None if text is None else text.encode()
 
 
 @dataclass(frozen=True, slots=True)

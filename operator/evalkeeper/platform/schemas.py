@@ -15,12 +15,22 @@ EXPECTED_OUTPUT = "expected_output"
 SUT_RESPONSE = "sut_response"
 RETRIEVED_CONTEXT = "retrieved_context"
 REFERENCE_CONTEXTS = "reference_contexts"
+#: A JSON array of `{name, arguments}`, as the next is.
+TOOL_CALLS = "tool_calls"
+EXPECTED_TOOL_CALLS = "expected_tool_calls"
 ANNOTATIONS = "annotations"
 PREDICTIONS = "predictions"
 SESSION_ID = "session_id"
 SPANS = "spans"
 
 TEXT_COLUMNS = (INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE)
+
+# The reader adds these two, under names that no file may use. So a cell is a list only if its file said so, and a
+# file's own `messages` column is just another column. Each is absent from a row that has no such list.
+#: A JSON array of chat messages, to be sent as they are. `prompt` then holds the text of the last user message.
+MESSAGES = "evalkeeper.messages"
+#: A JSON array of two or more references, of which the best counts. `expected_output` then holds the first.
+REFERENCES = "evalkeeper.references"
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,9 @@ class DatasetSchema:
 
 
 SCHEMAS: dict[SchemaName, DatasetSchema] = {
-    "gdi_text_v1": DatasetSchema((*TEXT_COLUMNS, RETRIEVED_CONTEXT, REFERENCE_CONTEXTS), (PROMPT,)),
+    "gdi_text_v1": DatasetSchema(
+        (*TEXT_COLUMNS, RETRIEVED_CONTEXT, REFERENCE_CONTEXTS, TOOL_CALLS, EXPECTED_TOOL_CALLS), (PROMPT,)
+    ),
     "gdi_image_v1": DatasetSchema((INPUT_ID, ANNOTATIONS, PREDICTIONS), ()),
     TRACE_SCHEMA: DatasetSchema((INPUT_ID, SESSION_ID, SPANS), (SPANS,)),
 }

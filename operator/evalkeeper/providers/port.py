@@ -7,7 +7,8 @@ from typing import Any, Protocol, TypeVar
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.inputs import Inputs
+from evalkeeper.domain.gates import Gate, OwnGates
+from evalkeeper.domain.inputs import Endpoint, Inputs
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.validation import Incompatible, Mismatch
 
@@ -61,7 +62,8 @@ def certainly_not_taken(error: ReconcileError) -> bool:
 class LaunchRequest:
     #: Names the launch: the platform's run can be found by it, and it is the idempotency key.
     key: str
-    snapshot_id: str
+    #: None for a run of no stored config, which only an AIP takes.
+    snapshot_id: str | None
     #: The snapshot's.
     content: Mapping[str, Any]
     op_config: Mapping[str, Mapping[str, Any]]
@@ -70,6 +72,8 @@ class LaunchRequest:
     values: Mapping[str, Any] = field(default_factory=dict)
     #: Pods to call in place of the connection's host, each as ip:port.
     addresses: Sequence[str] = ()
+    repeats: int | None = None
+    token_budget: int | None = None
 
 
 class LookupCache(Protocol):
@@ -122,10 +126,16 @@ class ConfigPlatform(Protocol):
 
     async def registry(self) -> Mapping[str, Metric]: ...
 
+    async def scoring_service(self, metric: str, name: str) -> Endpoint:
+        """The connection that an `http.scorer` names. Raises if there is none, or if it is of another kind."""
+
+    async def honours(self, run_option: str) -> bool:
+        """Whether a launch may give it: `repeats` or `tokenBudget`, as an EvalConfig's spec names them."""
+
     async def declares_pruning(self) -> bool:
         """Whether it can remove the rows of old dataset versions."""
 
-    async def check(self, partial: PartialConfig, ceilings: Mapping[str, float]) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnGates) -> Plan | None:
         """Refuses content of another shape, or that names what is not there. None while its metrics are unresolved."""
 
 
@@ -158,9 +168,7 @@ class Platform(ConfigPlatform, Protocol):
     async def ping(self) -> None:
         """Raises unless it answers and accepts the token."""
 
-    async def check(
-        self, partial: PartialConfig, ceilings: Mapping[str, float], cached: LookupCache = uncached
-    ) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan | None:
         """Its look-ups go through `cached`."""
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
@@ -185,10 +193,10 @@ class Platform(ConfigPlatform, Protocol):
     async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
         """Those of these runs that are seen to be pending or running, in as few requests as can be."""
 
-    async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
-        """`keep` names the metrics whose rows are kept, and not only counted."""
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
+        """`keep` names the metrics whose rows are kept, and not only counted. So are the scores that `gates` need."""
 
-    def rows(self, run_id: str, max_text_length: int) -> AsyncIterator[ResultRow]:
+    def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
         """Each result with its texts, which may be cut to that length. None on a platform that scores whole tasks."""
 
     def redact(self, text: str) -> str:

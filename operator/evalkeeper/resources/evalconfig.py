@@ -15,11 +15,14 @@ from evalkeeper.domain.config.rendering import ConfigTemplate
 from evalkeeper.domain.config.schema import NO_BLANKS
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import FieldError, Reason, invalid_fields
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import DatasetIdentity
+from evalkeeper.domain.validation import MAX_REPEATS, MAX_TOKEN_BUDGET, unrepeatable
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
+from evalkeeper.resources.gates import GATE_NO_BLANKS, MAX_GATES, GateSpec, gate_list_errors
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus
 from evalkeeper.resources.runstatus import MetricScore, Threshold
 
@@ -29,6 +32,7 @@ MAX_REMEMBERED_DATASETS = 16
 _NEEDS_PINNED_DATASET = "a frozen config needs a dataset with a version, as in golden@v1"
 # Only while both sides are frozen, so that reverting a commit which edits and freezes is accepted.
 _THAWED = "!(self.frozen && oldSelf.frozen)"
+ONLY_BUILT_IN = "is not supported: only the built-in platform honours it, and this config's platform would ignore it"
 
 
 _AIP_ONLY = [key for key in ConfigTemplate.model_fields if key not in Evaluation.model_fields]
@@ -68,6 +72,21 @@ class EvalConfigSpec(ConfigSpec):
                 "ceilings cannot change while the config is frozen: set spec.frozen to false",
                 fieldPath=".ceilings",
             ),
+            *(
+                rule(
+                    f"{_THAWED} || (has(self.{field}) ? self.{field} : {unset}) == "
+                    f"(has(oldSelf.{field}) ? oldSelf.{field} : {unset})",
+                    f"{field} cannot change while the config is frozen: set spec.frozen to false",
+                    fieldPath=f".{field}",
+                )
+                for field, unset in (("repeats", 1), ("tokenBudget", 0))
+            ),
+            rule(
+                f"{_THAWED} || (has(self.gates) ? has(oldSelf.gates) && self.gates == oldSelf.gates "
+                ": !has(oldSelf.gates))",
+                "gates cannot change while the config is frozen: set spec.frozen to false",
+                fieldPath=".gates",
+            ),
             rule(
                 "!self.frozen || !has(self.content.dataset) || self.content.dataset.contains('@v') "
                 "|| self.content.dataset.contains('<<')",
@@ -78,11 +97,17 @@ class EvalConfigSpec(ConfigSpec):
     )
 
     frozen: bool = False
-    """While true, content and ceilings cannot change, and the snapshot is stored without waiting for a run."""
+    """While true, nothing that the digest covers can change, and the snapshot is stored without waiting for a run."""
     ceilings: Annotated[dict[MetricName, Bound], Field(max_length=MAX_METRICS)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """The highest passing mean of each metric where lower is better. Never sent to the platform."""
+    gates: Annotated[list[GateSpec], Field(min_length=1, max_length=MAX_GATES)] | None = None
+    """Limits of any size on a statistic of a metric's scores, over all rows or some. Never sent to the platform."""
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] | None = None
+    """How many times each row is asked, so that a noisy model's scores vary less. Default: once."""
+    token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET)] | None = None
+    """A run ends in Error once its calls, the judge's included, have used so many tokens."""
     content: AnyShape = Field(json_schema_extra=checked(_ONE_SHAPE))
     """The platform's own document, as an existing file has it: an AIP eval config, or a LatticeFlow evaluation."""
 
@@ -90,8 +115,25 @@ class EvalConfigSpec(ConfigSpec):
         errors = [error.under("content") for error in self.content.field_errors()]
         yield from errors
         yield from (error.under("ceilings") for error in self.content.ambiguous_gates(self.ceilings or ()))
+        yield from (error.under("gates") for error in gate_list_errors(self.gates or ()))
         if self.frozen and not errors and (partial := self.content.partial()).knows("dataset"):
             yield from self.unpinned(partial.content)
+        if not errors:
+            yield from self._unusable_options()
+
+    def _unusable_options(self) -> Iterator[FieldError]:
+        if isinstance(self.content, Evaluation):
+            yield from (FieldError((field,), ONLY_BUILT_IN) for field in self.run_options)
+        elif self.repeats and (
+            cause := unrepeatable(self.repeats, None, calls_a_model=self.content.partial().content.calls_a_model)
+        ):
+            yield FieldError(("repeats",), cause)
+
+    @property
+    def run_options(self) -> dict[str, int]:
+        """Those that are set to something other than their default."""
+        given = {"repeats": None if self.repeats == 1 else self.repeats, "tokenBudget": self.token_budget}
+        return {field: value for field, value in given.items() if value}
 
     def unpinned(self, content: Content) -> Iterator[FieldError]:
         if self.frozen and content.dataset and split_dataset(content.dataset)[1] is None:
@@ -105,9 +147,14 @@ class EvalConfigSpec(ConfigSpec):
                 yield FieldError((*ROOT, *error.path), f"{error.message}. Until then, runs are refused")
         yield from (error.under(*ROOT) for error in (*partial.content.ignored(), *self.content.unused()))
 
+    @property
+    def own_gates(self) -> OwnGates:
+        return OwnGates(self.ceilings or {}, [each.gate for each in self.gates or ()])
+
     @cached_property
     def digest(self) -> str:
-        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}})
+        gates = {"gates": [each.document() for each in self.gates]} if self.gates else {}
+        return digest({"content": self.content.document(), "ceilings": self.ceilings or {}} | gates | self.run_options)
 
 
 class LastRun(StatusModel):
@@ -135,7 +182,7 @@ class LastVerdict(StatusModel):
     finished_at: datetime
     """When it was given."""
     thresholds: list[Threshold] | None = None
-    """Its gates."""
+    """Its gates, each with only its worst slice."""
     scores: list[MetricScore] | None = None
     """Its first 32 means, the gated ones first."""
 
@@ -153,7 +200,7 @@ class EvalConfigStatus(PublishedStatus):
     """What was published."""
 
     digest: str | None = None
-    """Covers content and ceilings as written. An EvalRun's configRef.digest waits for it."""
+    """Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest waits for it."""
     version: str | None = None
     """The first digits of the digest."""
     frozen: bool = False
@@ -188,6 +235,10 @@ EVAL_CONFIG = Kind(
         *published.NO_BLANKS,
         ("ceilings",),
         ("ceilings", ANY),
+        ("gates",),
+        *(("gates", ANY, *path) for path in GATE_NO_BLANKS),
+        ("repeats",),
+        ("tokenBudget",),
         ("content", "task_specifications", ANY, "model_key"),
         *(("content", *path) for path in NO_BLANKS),
     ),

@@ -1,4 +1,4 @@
-"""EvalConnection: a model's endpoint, with its key in a Secret, published to the built-in platform."""
+"""EvalConnection: a chat endpoint or a JSON API, with its key in a Secret, published to the built-in platform."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -10,11 +10,13 @@ from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import (
     KEY_IN_A_QUERY,
     MAX_HEADERS,
+    NOT_WITH_HTTP,
     ONLY_HOW_IT_IS_CALLED,
     RESERVED_HEADERS,
     ConnectionSettings,
     HeaderName,
     HeaderValue,
+    ResponsePaths,
     Sampling,
     check_headers,
 )
@@ -24,11 +26,23 @@ from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectN
 from evalkeeper.resources.published import EntrySpec, EntryStatus
 
 _ONE_VALUE = "give one of value and secretKeyRef"
-#: What `ConnectionSettings` and `check_headers` refuse, as far as CEL can tell. It cannot read extraBody.
+_SCORER = "has(self.scorer) && self.scorer"
+#: What `ConnectionSettings` and `check_headers` refuse, as far as CEL can tell. It cannot read free-form JSON.
 _RULES = (
     published.URL_IS_HTTP,
     rule(
-        r"!self.url.matches(r'^[^?]*//[^?]*/chat/completions/*(\?.*)?$')",
+        f"has(self.model) || has(self.http) || {_SCORER}",
+        "is required, unless http or scorer is given",
+        fieldPath=".model",
+    ),
+    rule(f"!has(self.http) || !({_SCORER})", NOT_WITH_HTTP, fieldPath=".scorer"),
+    rule(
+        "!has(self.http) || !has(self.systemPrompt)",
+        "is for a chat endpoint, and would be ignored: with http, a request is only http.body",
+        fieldPath=".systemPrompt",
+    ),
+    rule(
+        r"has(self.http) || !self.url.matches(r'^[^?]*//[^?]*/chat/completions/*(\?.*)?$')",
         "must be the base URL: leave out /chat/completions",
         fieldPath=".url",
     ),
@@ -147,7 +161,12 @@ EVAL_CONNECTION = Kind(
     spec=EvalConnectionSpec,
     status=EvalConnectionStatus,
     rules=(published.CONFIG_NAME_IS_IMMUTABLE, published.NAME_FITS),
-    no_blanks=(*published.NO_BLANKS, ("systemPrompt",), ("apiKeySecretRef",), ("caBundle",), ("headers", ANY, "value")),
+    no_blanks=(
+        *published.NO_BLANKS,
+        *((key,) for key in ("systemPrompt", "apiKeySecretRef", "caBundle", "http", "tools")),
+        ("headers", ANY, "value"),
+        *(("http", "response", key) for key in ResponsePaths.model_fields),
+    ),
     columns=(
         published.READY,
         Column("Url", ".spec.url"),

@@ -57,6 +57,8 @@ def _of_open_trial(trial: Trial, check: Check, *, is_baseline: bool) -> Outcome:
         fix = "roll back so that it serves again, or approve this one with `kubectl eval approve`"
         return Outcome(Health.STALLED, Reason.NO_BASELINE, "no baseline", f"cannot be compared: {trial.message}: {fix}")
     cause = f"has no verdict of {what} ({trial.reason}): {trial.message}"
+    if trial.reason == Reason.TOKEN_BUDGET_EXCEEDED:
+        return Outcome(Health.STALLED, Reason.NO_VERDICT, trial.reason, f"{cause}. It is not tried again until then")
     if trial.paid >= MAX_PAID:
         fix = "Once the cause is fixed, an annotation in the pod template makes a new revision"
         return Outcome(

@@ -59,6 +59,7 @@ class Trials:
         baseline = find_baseline(self.rollout, self.ledger, subject.revision, trial, check)
         if isinstance(baseline, Unscored):
             await self._follow(baseline.trial)
+            self._replace_if_pruned(baseline.trial)
             await self._start(baseline.trial, baseline.subject, check, None)
             if baseline.trial.run_id is None:
                 return baseline.trial
@@ -88,9 +89,18 @@ class Trials:
             self._note_error(trial, run)
         return None
 
+    def _replace_if_pruned(self, baseline: Trial) -> None:
+        """The serving revision is scored only for its rows. If its shared run has lost them, it is scored anew."""
+        if baseline.reason == Reason.ROWS_PRUNED and (run := self.runs.get(baseline.run or "")):
+            baseline.note_void(run.status.run_id)
+            baseline.phase, baseline.reason, baseline.message, baseline.retry_at = Phase.PENDING, None, None, None
+
     def _note_error(self, trial: Trial, run: EvalRun) -> None:
         status, launched = run.status, run.status.launch is not None and not run.status.shared
         trial.paid += launched
+        if status.reason == Reason.TOKEN_BUDGET_EXCEEDED:
+            # Another run would spend the budget again. A new budget is a new trial.
+            trial.paid = MAX_PAID
         at_once = False
         if status.reason == Reason.PODS_CHANGED:
             trial.note_void(status.run_id)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalkeeper.controllers.base import Context
-from evalkeeper.controllers.entries.usage import Reference, references, require_published
+from evalkeeper.controllers.entries.usage import Reference, references, require_published, service_references
 from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
+from evalkeeper.controllers.run_options import with_options
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, resolve, stored_pin
 from evalkeeper.domain.baseline import Tolerance, refuse_if_any, relevant, tolerances
-from evalkeeper.domain.config.content import Content, Pin, RenderedConfig
+from evalkeeper.domain.config.content import Content, Pin, RenderedConfig, services_named
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import at
 from evalkeeper.domain.digest import digest, same, short
@@ -35,6 +36,7 @@ from evalkeeper.resources.runstatus import (
     EvalRunStatus,
     Pinned,
     PinnedMetricConfig,
+    PinnedScale,
     Threshold,
 )
 
@@ -60,7 +62,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         spec, given = config.spec, given_values(run)
         content = runnable_content(spec, given)
         platform = await ctx.platforms.get(run.meta.namespace, platform_name(config))
-        plan = await _resolve(ctx, platform, config, content)
+        plan = await with_options(platform, spec, await _resolve(ctx, platform, config, content))
         check_rows(config.status, fixed_datasets(spec, content, plan))
     except (Invalid, Missing) as error:
         error.message = f"{config}: {error.message}"
@@ -72,6 +74,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     _require_ready(ctx, run, config)
     pinned_params, op_config = {pin.metric: record.body for pin, record in pins.items()}, run.spec.op_config or {}
     params = plan.effective_params(pinned_params, op_config)
+    plan = await _with_services(ctx, platform, config, plan, services_named(content, pinned_params, op_config))
     notices = [
         *(field_error.under(*ROOT) for field_error in content.ignored()),
         *shadowed(content, pinned_params, op_config),
@@ -92,7 +95,9 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         values=spec.content.values(given) or None,
         whole_dataset_metrics=plan.whole_dataset_metrics or None,
         tasks=list(plan.tasks) or None,
+        scales={name: PinnedScale.of(scale) for name, scale in plan.scales.items()} or None,
         judge=content.judge_connection_id,
+        token_budget=spec.token_budget,
         unreported=list(plan.unreported) or None,
     ).pin(plan.inputs)
     thresholds = [Threshold.of(gate) for gate in plan.gates]
@@ -102,16 +107,25 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
 
 
 async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content: Content) -> Plan:
-    refs, ceilings = list(references(content)), config.spec.ceilings or {}
+    refs, own = list(references(content)), config.spec.own_gates
     partitions = {each.partition_id for each in content.selections if each.partition_id}
     await require_published(ctx, platform, config, refs, partitions)
-    plan = await resolve(platform, content, ceilings)
+    plan = await resolve(platform, content, own)
     called = plan.inputs.connection.id
     if platform.connections and called and (EVAL_CONNECTION, called) not in [(ref.kind, ref.name) for ref in refs]:
         # Only the platform knew the SUT's connection.
         await require_published(ctx, platform, config, [Reference("sut_id", EVAL_CONNECTION, called)], set())
-        return await resolve(platform, content, ceilings)
+        return await resolve(platform, content, own)
     return plan
+
+
+async def _with_services(
+    ctx: Context, platform: Platform, config: EvalConfig, plan: Plan, named: Mapping[str, str]
+) -> Plan:
+    """Only the merged params tell which connection an `http.scorer` calls."""
+    await require_published(ctx, platform, config, service_references(named), set())
+    services = {metric: await platform.scoring_service(metric, name) for metric, name in named.items()}
+    return replace(plan, inputs=replace(plan.inputs, services=services))
 
 
 def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:

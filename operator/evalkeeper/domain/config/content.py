@@ -9,6 +9,7 @@ from evalkeeper.domain.config.parsing import parse
 from evalkeeper.domain.config.schema import ConfigSchema
 from evalkeeper.domain.entities import MetricSelection
 from evalkeeper.domain.errors import FieldError, Path
+from evalkeeper.domain.scorer_params import connections_named
 from evalkeeper.domain.validation import target_errors
 
 
@@ -62,6 +63,11 @@ def metric_names(content: Content) -> set[str]:
     return {name for selection in content.selections for name in selection.metrics}
 
 
+def services_named(content: Content, pinned: Mapping[str, Any], op_config: Mapping[str, Any]) -> dict[str, str]:
+    """The connection of each `http.scorer`. `pinned` has the params of the content's pins, by metric."""
+    return connections_named(pinned, *(each.inline for each in content.selections), op_config)
+
+
 @dataclass(frozen=True)
 class PartialConfig:
     """Content with its defaults filled in. With nothing unresolved, this is the content that is published."""
@@ -74,6 +80,11 @@ class PartialConfig:
 
     def knows(self, *path: str | int) -> bool:
         return not any(each[: len(path)] == path for each in self.unresolved)
+
+    @property
+    def knows_targets(self) -> bool:
+        fields = ("partition_type", "partition_id")
+        return all(self.knows(*each.path, field) for each in self.content.selections for field in fields)
 
     @property
     def knows_metrics(self) -> bool:

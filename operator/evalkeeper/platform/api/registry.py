@@ -1,5 +1,6 @@
 """The op registry. Every metric is built in, so each workspace sees the same."""
 
+import math
 from typing import Any, Literal, Self
 
 from fastapi import APIRouter
@@ -27,10 +28,16 @@ class Op(BaseModel):
     scorer_contract: ScorerContract
     execution_strategy: ScorerContract
     direction: Direction
+    #: None for a score from 0 to 1.
+    unit: str | None
+    #: The lowest and the highest score. None is no limit.
+    score_range: tuple[float | None, float | None]
     version: str
     requires_judge: bool
     #: False if it scores only what the dataset records, even when the run calls a model.
     reads_response: bool
+    #: True if a run may compute it several times, each as `name/instance` with its own params.
+    named_instances: bool
     source: Literal["builtin"] = "builtin"
     workspace_id: None = None
     deployment_name: None = None
@@ -38,6 +45,7 @@ class Op(BaseModel):
     @classmethod
     def of(cls, metric: Metric) -> Self:
         declared = {name: getattr(metric, name) for name in cls.model_fields if hasattr(metric, name)}
+        declared["score_range"] = [limit if math.isfinite(limit) else None for limit in metric.score_range]
         accepts = [SchemaRef(name=schema) for schema in metric.accepts]
         return cls.model_validate(declared | {"accepts": accepts, "execution_strategy": metric.scorer_contract})
 
@@ -47,6 +55,8 @@ class Registry(BaseModel):
     unparseable: list[str] = []
     #: Declared here, and not only in /capabilities: a reply that a gateway has replaced must not read as a no.
     namespace_workspaces: bool = True
+    #: Results can come with the dataset's cells, and a dataset's slices can be counted.
+    slices: bool = True
 
 
 @router.get("")
@@ -54,7 +64,7 @@ async def list_ops() -> Registry:
     return Registry(ops=[Op.of(metric) for metric in METRICS.values()])
 
 
-@router.get("/{name}")
+@router.get("/{name:path}")
 async def get_op(name: str) -> Op:
     if name not in METRICS:
         raise NotFound(not_registered(name))

@@ -52,6 +52,11 @@ class TargetView(BaseModel):
         )
 
 
+class ServiceView(BaseModel):
+    id: str
+    pinned_settings: dict[str, Any]
+
+
 class RunView(OrmModel):
     id: str
     workspace_id: str
@@ -70,9 +75,16 @@ class RunView(OrmModel):
     connection_settings: dict[str, Any] | None
     #: Where the system under test is called, in place of its connection's host and port.
     addresses: list[str] | None
+    #: How many times each row is asked. `progress` counts every one.
+    repeats: int
+    token_budget: int | None
+    #: By every call that reported its usage, retries and the judge's included.
+    tokens_spent: int
     judge_connection_id: str | None
     judge_settings: dict[str, Any] | None
     judge_model: str | None
+    #: The connection of each `http.scorer`, by metric.
+    scoring_services: dict[str, ServiceView]
     pipeline: Pipeline | None
     targets: list[TargetView] | None
     metrics: list[str]
@@ -98,11 +110,17 @@ class RunView(OrmModel):
             "url": f"{base_url}runs/{run.id}",
             "progress": Progress(completed=run.rows_done, total=plan.row_count),
             "dataset_digest": dataset_digest,
+            "tokens_spent": run.tokens_spent,
             "connection_id": sut and sut.id,
             "connection_settings": sut and sut.pins(),
             "judge_connection_id": judge and judge.id,
             "judge_settings": judge and judge.pins(),
             "judge_model": judge and judge.model,
+            "scoring_services": {
+                metric.name: ServiceView(id=service.id, pinned_settings=service.pins())
+                for metric in plan.metrics
+                if (service := metric.service)
+            },
             "targets": [TargetView.of(target) for target in plan.targets] if plan.pipeline else None,
             "metrics": list(dict.fromkeys(metric.name for metric in plan.metrics)),
             "metric_versions": {metric.name: metric.version for metric in plan.metrics},

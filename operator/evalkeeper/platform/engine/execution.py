@@ -12,6 +12,7 @@ from evalkeeper.platform.engine.batch_queue import BatchQueue
 from evalkeeper.platform.engine.judge import Judge
 from evalkeeper.platform.engine.scoring import JudgeRequest, ScoringProcess, check_versions, checked_score
 from evalkeeper.platform.engine.secrets import call_headers
+from evalkeeper.platform.engine.token_meter import TokenMeter
 from evalkeeper.platform.engine.worker import Claim, Worker
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.memory import KIB, MIB, Account, Budget, batched, row_memory
@@ -19,6 +20,7 @@ from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, RunRow, Score, 
 from evalkeeper.platform.store.runs import StoredRun
 from evalkeeper.platform.targets.endpoint import CircuitBreaker, EndpointAccess
 from evalkeeper.platform.targets.limiter import Limiters
+from evalkeeper.platform.targets.scoring_service import ScoringService
 from evalkeeper.platform.targets.system import SystemUnderTest, open_system
 
 log = logging.getLogger(__name__)
@@ -71,6 +73,7 @@ class Execution:
         self._run = run
         self._plan = run.plan
         self._shared = shared
+        self._tokens = TokenMeter(run, shared.worker)
         self._row_memory = Account(shared.budgets.rows)
         self._reply_memory = Account(shared.budgets.replies)
         self._question_memory = Account(shared.budgets.questions)
@@ -81,10 +84,12 @@ class Execution:
         self._to_judge = BatchQueue[tuple[ScoredRow, JudgeRequest]](1, 0)
         self._to_store = BatchQueue[ScoredRow](_BATCH_ROWS, _PACE_SECONDS)
         # A crash loses the rows that are started and not stored, so few may queue for a slow judge.
-        sut, judge = self._plan.connection, self._plan.judge_in_use
-        self._is_judged = judge is not None
+        sut, graders = self._plan.connection, (self._plan.judge_in_use, *self._plan.services.values())
+        grading = sum(each.concurrency for each in graders if each)
+        self._is_judged = grading > 0
+        self._services: dict[str, ScoringService] = {}
         self._row_slots = asyncio.Semaphore(
-            (sut.concurrency if sut else 0) + (2 * judge.concurrency + 8 if judge else 4 * _BATCH_ROWS)
+            (sut.concurrency if sut else 0) + (2 * grading + 8 if grading else 4 * _BATCH_ROWS)
         )
 
     async def finish(self) -> None:
@@ -93,7 +98,7 @@ class Execution:
             return
         check_versions(self._plan)
         if not self._plan.row_count:
-            await self._shared.worker.store(self._run, [])
+            await self._store([])
             return
         run = self._run
         log.info("run %s: %s, %d of %d rows done", run.id, run.plan.dataset, run.rows_done, run.plan.row_count)
@@ -108,7 +113,11 @@ class Execution:
             if connection := self._plan.judge_in_use:
                 endpoint = await self._endpoint(stack, connection, None, from_first_row)
                 judge = await stack.enter_async_context(Judge(endpoint))
-            await self._run_stages(claimed, sut, judge)
+            for name, connection in self._plan.services.items():
+                endpoint = await self._endpoint(stack, connection, None, from_first_row)
+                self._services[name] = await stack.enter_async_context(ScoringService(endpoint))
+            async with self._tokens.running():
+                await self._run_stages(claimed, sut, judge)
 
     async def _endpoint(
         self, stack: AsyncExitStack, connection: AnyConnection, addresses: list[str] | None, from_first_row: bool
@@ -117,7 +126,8 @@ class Execution:
         headers = await call_headers(connection, shared.keyring, shared.worker)
         limiter = stack.enter_context(shared.limiters.using(self._run.workspace_id, connection))
         breaker = CircuitBreaker(from_first_row=from_first_row)
-        return EndpointAccess(connection, headers, shared.address_rule, addresses, limiter, breaker)
+        meter = self._tokens.endpoint(connection.id)
+        return EndpointAccess(connection, headers, shared.address_rule, addresses, limiter, breaker, meter)
 
     async def _run_stages(self, claimed: Claim, sut: SystemUnderTest | None, judge: Judge | None) -> None:
         steps = (self._answer_all(claimed, sut), self._score_all(), self._judge_all(judge), self._store_all())
@@ -200,31 +210,38 @@ class Execution:
         """A question holds three copies of a row: the texts, the message's JSON, and the request body."""
         if not self._is_judged:
             return 0
-        questions = sum(metric.judged for metric in self._plan.target_of(row.position).metrics)
+        questions = sum(bool(metric.judged or metric.service) for metric in self._plan.target_of(row.position).metrics)
         return questions * (3 * self._memory(row) + _VERDICT_BYTES)
 
     async def _judge_all(self, judge: Judge | None) -> None:
         async with asyncio.TaskGroup() as calls:
             while taken := await self._to_judge.take():
-                if judge is None:
+                service = taken[0][1].metric.service
+                if (grader := self._services[service.id] if service else judge) is None:
                     raise TypeError("a metric that does not declare requires_judge asked for one")
-                await judge.limiter.acquire()
-                calls.create_task(self._judge(judge, *taken.pop())).add_done_callback(judge.limiter.release)
+                await grader.limiter.acquire()
+                calls.create_task(self._judge(grader, *taken.pop())).add_done_callback(grader.limiter.release)
         self._to_store.close()
 
-    async def _judge(self, judge: Judge, row: ScoredRow, request: JudgeRequest) -> None:
+    async def _judge(self, judge: Judge | ScoringService, row: ScoredRow, request: JudgeRequest) -> None:
         metric = request.metric
         try:
-            grade = await judge.assess(request.question, metric.params, row.judge_models)
+            if isinstance(judge, ScoringService):
+                grade = await judge.grade(metric.name, request.question)
+            else:
+                grade = await judge.assess(request.question, metric.params, row.judge_models)
             row.scores.append(checked_score(metric.name, grade))
         except Unscorable as error:
             row.scores.append(Score(metric.name, error=error.message))
         if len(row.scores) == len(self._plan.target_of(row.position).metrics):
             self._to_store.put(row)
 
+    async def _store(self, rows: list[ScoredRow]) -> None:
+        await self._shared.worker.store(self._run, rows, self._tokens.id, self._tokens.account)
+
     async def _store_all(self) -> None:
         while rows := await self._to_store.take():
-            await self._shared.worker.store(self._run, rows)
+            await self._store(rows)
             self._row_memory.give_back(sum(self._row_sizes.pop(row.position) for row in rows))
             self._question_memory.give_back(sum(self._question_sizes.pop(row.position) for row in rows))
             self._reply_memory.give_back(sum(map(_reply_size, rows)))

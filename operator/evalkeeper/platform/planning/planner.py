@@ -6,12 +6,20 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets import SchemaName
+from evalkeeper.domain.interface import measures, uncounted, unfilled_body, unfit_judge, unfit_scorer
 from evalkeeper.domain.metric_params import check_params, effective_params
-from evalkeeper.domain.validation import uncalled_sut
+from evalkeeper.domain.scorer_params import check_metric_params, connection_named
+from evalkeeper.domain.validation import uncalled_sut, unrepeatable
 from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
 from evalkeeper.platform.errors import InvalidInput, NotFound, listed
 from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
-from evalkeeper.platform.planning.checks import check_judge, check_metrics, check_settings, wanted_targets
+from evalkeeper.platform.planning.checks import (
+    check_judge,
+    check_metrics,
+    check_references,
+    check_settings,
+    wanted_targets,
+)
 from evalkeeper.platform.planning.request import RunRequest, Target
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
@@ -71,13 +79,23 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
 
     wanted = wanted_targets(request, project)
     names = list(dict.fromkeys(name for target in wanted.values() for name in target.names))
-    check_metrics(names, dataset, trace_run=of_traces, calls_a_model=connection is not None)
+    interface = connection.interface() if connection else None
+    check_metrics(names, dataset, trace_run=of_traces, sut=interface)
     check_settings(request, wanted)
     check_judge(request, names)
-    recorded = [name for name in names if of_traces or not METRICS[name].reads_response]
+    if judge_connection and (cause := unfit_judge(judge_connection.id, judge_connection.interface())):
+        raise InvalidInput(f"judge_connection_id: {cause}")
+    recorded = [name for name in names if not (interface and measures(METRICS[name], interface))]
     warnings = _check_recorded(recorded, named, request.thresholds or {}) if named else []
     if recorded == names:
         connection = None
+    if connection and interface and (cause := unfilled_body(connection.id, interface, dataset.column_names)):
+        raise InvalidInput(cause)
+    if request.token_budget and connection and interface and (cause := uncounted(connection.id, interface)):
+        raise InvalidInput(f"token_budget: {cause}")
+    repeats = request.repeats or 1
+    if cause := unrepeatable(repeats, dataset.row_count, calls_a_model=connection is not None):
+        raise InvalidInput(f"repeats: {cause}")
     if request.addresses:
         connection = _for_addresses(connection, workspace)
     if connection and sut and sut.connection_id not in (None, connection.id):
@@ -91,12 +109,13 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
     for prefix, target in wanted.items():
         scope = _scope(db, workspace, project, target, prefix)
         _, metrics = joined.setdefault((scope.partition_type, scope.partition_id), (scope, []))
-        metrics += (_plan_metric(db, request, name, target, prefix) for name in target.names)
+        metrics += (_plan_metric(db, request, name, target, prefix, live=name not in recorded) for name in target.names)
+    check_references([metric for _, metrics in joined.values() for metric in metrics], dataset)
     targets = []
     places: list[UnitLocation] = []
     for scope, metrics in joined.values():
         selected = selections.of(db, dataset.seq, scope) if of_traces else []
-        row_count = len(selected) if of_traces else dataset.row_count
+        row_count = len(selected) if of_traces else dataset.row_count * repeats
         targets.append(TargetPlan(scope=scope, metrics=metrics, first_row=len(places), row_count=row_count))
         places += selected
     empty = [
@@ -112,6 +131,8 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         sut_id=request.sut_id,
         connection=connection,
         addresses=request.addresses,
+        repeats=repeats,
+        token_budget=request.token_budget,
         judge_connection=judge_connection,
         targets=targets,
         thresholds=request.thresholds or {},
@@ -160,7 +181,9 @@ def _for_addresses(connection: AnyConnection | None, workspace: str) -> Namespac
     return NamespaceConnection.model_validate(settings | {"workspace_id": workspace})
 
 
-def _plan_metric(db: Connection, request: RunRequest, name: str, target: Target, prefix: str) -> MetricPlan:
+def _plan_metric(
+    db: Connection, request: RunRequest, name: str, target: Target, prefix: str, *, live: bool
+) -> MetricPlan:
     metric, inline_field = METRICS[name], f"{prefix}metric_configs"
     pinned = None
     if pin := (request.metric_config_refs or {}).get(name):
@@ -174,10 +197,13 @@ def _plan_metric(db: Connection, request: RunRequest, name: str, target: Target,
     }
     for where, layer in layers.items():
         if layer:
-            check_params(layer, metric.config_schema, (where, name))
+            check_metric_params(name, layer, metric.config_schema, (where, name))
     params = effective_params(metric.default_params, *layers.values())
     if "required" in metric.config_schema:
         check_params(params, metric.config_schema, (inline_field, name), complete=True)
+    service = _connection(db, request.workspace, connection_named(name, params))
+    if service and (cause := unfit_scorer(service.id, service.interface())):
+        raise InvalidInput(f"{name}: {cause}")
     return MetricPlan(
         name=name,
         version=metric.version,
@@ -186,6 +212,8 @@ def _plan_metric(db: Connection, request: RunRequest, name: str, target: Target,
         params=params,
         pin=pin,
         pin_id=pinned.id if pinned else None,
+        service=service,
+        live=live,
     )
 
 

@@ -3,8 +3,11 @@
 from pydantic import BaseModel
 
 from evalkeeper.domain.datasets import SchemaName
+from evalkeeper.domain.interface import TEXT_ONLY, USAGE
+from evalkeeper.domain.scorer_params import in_place_of_reference
 from evalkeeper.platform.planning.checks import mismatches
-from evalkeeper.platform.schemas import SESSION_ID, SUT_RESPONSE
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SESSION_ID, SUT_RESPONSE
+from evalkeeper.platform.scorers.faithfulness import FAITHFULNESS
 from evalkeeper.platform.scorers.metric import Metric
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store.datasets import DatasetVersion
@@ -29,13 +32,14 @@ class Suggestions(BaseModel):
 def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
     """The project's defaults rank first, and then the metrics that need no judge and no params."""
     columns = [*dataset.column_names, SUT_RESPONSE]
-    faults = {name: mismatches(name, dataset, trace_run=dataset.holds_traces, calls_a_model=True) for name in METRICS}
+    faults = {name: mismatches(name, dataset, trace_run=dataset.holds_traces, sut=TEXT_ONLY) for name in METRICS}
     fitting = [metric for name, metric in METRICS.items() if not faults[name]]
-    fitting.sort(key=lambda each: (each.name not in project.metrics, each.requires_judge, bool(_needed_params(each))))
+    fitting.sort(key=lambda each: _rank(each, project))
     nearly = [
         found[0].detail
         for name, found in faults.items()
-        if [fault.error_code for fault in found] == ["OpMissingColumns"]
+        if name not in (*USAGE, FAITHFULNESS.name)  # every dataset without retrieval is one column short of it
+        and [fault.error_code for fault in found] == ["OpMissingColumns"]
         and len(set(METRICS[name].required_columns).difference(columns)) == 1
     ]
     return Suggestions(
@@ -48,6 +52,11 @@ def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
     )
 
 
+def _rank(metric: Metric, project: Project) -> tuple[bool, ...]:
+    checks_form_only = metric.required_columns == (SUT_RESPONSE,)
+    return metric.name not in project.metrics, metric.requires_judge, bool(_needed_params(metric)), checks_form_only
+
+
 def _needed_params(metric: Metric) -> list[str]:
     return [name for name in metric.config_schema.get("required", ()) if name not in metric.default_params]
 
@@ -58,6 +67,8 @@ def _reason(metric: Metric, project: Project) -> str:
         sentences.append(f"It is a default of project {project.name!r}.")
     if needed := _needed_params(metric):
         sentences.append(f"It needs {', '.join(needed)} in its params.")
+    if keys := in_place_of_reference(metric.name):
+        sentences.append(f"It needs {keys} in its params, or else the column {EXPECTED_OUTPUT}.")
     if metric.requires_judge:
         sentences.append("It needs a judge_connection_id.")
     return " ".join(sentences)

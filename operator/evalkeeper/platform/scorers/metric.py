@@ -24,7 +24,11 @@ Direction = Literal["higher_is_better", "lower_is_better"]
 Kind = Literal["metric", "trace_metric"]
 
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}]")
+# A letter, a digit or a symbol that can be seen. U+2800 is the blank of Braille.
+_CONTENT = regex.compile(r"[[\p{L}\p{N}\p{S}]--[\p{Default_Ignorable_Code_Point}\u2800]]", regex.VERSION1)
 _ITEMS_SHOWN = 8
+#: For a metric that takes seconds on the largest row that it accepts.
+HEAVY_CPU_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +43,7 @@ class Grade:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """What a judged metric returns in place of a score: the request to the judge."""
+    """What a judged metric returns in place of a score: the request to the judge, or to a scoring service."""
 
     #: What to judge, and what each level stands for. Never text from a dataset or a model.
     rubric: str
@@ -52,6 +56,7 @@ class Question:
 
 @dataclass(frozen=True, kw_only=True)
 class _MetricBase:
+    named_instances: ClassVar[bool] = True
     name: str
     description: str
     #: Increase it whenever the same row could get a different score.
@@ -62,8 +67,12 @@ class _MetricBase:
     config_schema: Mapping[str, Any] = field(default_factory=dict)
     #: The lowest and the highest score. A score outside them is an error row.
     score_range: tuple[float, float] = (0, 1)
+    #: Of a score that is a quantity, such as "s". None for a score from 0 to 1.
+    unit: str | None = None
     direction: Direction = "higher_is_better"
     scorer_contract: ScorerContract = "per_row"
+    #: The CPU time that one row may take. A row that takes longer is an error row.
+    cpu_seconds: float = 3
 
     @property
     def reads_response(self) -> bool:
@@ -89,6 +98,7 @@ class TraceMetric(_MetricBase):
     accepts: ClassVar[tuple[Contract, ...]] = ("canonical_partition_v1",)
     #: Scores one session, trace or span. Raises `Unscorable` for one that has none.
     score: Callable[[Unit, Params], Grade | Question]
+    cpu_seconds: float = HEAVY_CPU_SECONDS
 
 
 Metric = RowMetric | TraceMetric
@@ -133,6 +143,11 @@ def response_in(cells: Cells) -> str:
 
 def is_blank(text: str) -> bool:
     return not _VISIBLE.search(text)
+
+
+def has_content(text: str) -> bool:
+    """False for bare punctuation too."""
+    return bool(_CONTENT.search(text))
 
 
 def normalize(text: str) -> str:

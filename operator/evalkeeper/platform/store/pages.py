@@ -1,27 +1,31 @@
 """A page of a run's results. It is located first and then read piece by piece, since its texts may be large."""
 
 import hashlib
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, literal, select
 
 from evalkeeper.domain.datasets import PartitionType
+from evalkeeper.domain.slices import cell_text
 from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
-from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
-from evalkeeper.platform.store import datasets
+from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, RETRIEVED_CONTEXT, SUT_RESPONSE, TOOL_CALLS
 from evalkeeper.platform.store.records import OrmModel, PageRequest
+from evalkeeper.platform.store.results import dataset_cells, dataset_sizes
 from evalkeeper.platform.store.runs import Status, StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import run_rows, run_units, scores, stored_size
 
 # No joins here. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
 _OF_RUN = run_rows.c.run_seq == bindparam("run")
-_REPLY_SIZE = stored_size(run_rows.c.response) + stored_size(run_rows.c.reasoning)
+_TEXTS = run_rows.c["response", "reasoning", RETRIEVED_CONTEXT, TOOL_CALLS]
+_REPLY_SIZE = reduce(operator.add, map(stored_size, _TEXTS))
 _ROWS = select(run_rows.c.position, run_rows.c.served_model, run_rows.c.finish_reason).where(
     _OF_RUN, run_rows.c.position.in_(bindparam("positions"))
 )
-_ROWS_WITH_TEXTS = _ROWS.add_columns(run_rows.c.response, run_rows.c.reasoning)
+_ROWS_WITH_TEXTS = _ROWS.add_columns(*_TEXTS)
 _SCORES = select(scores).where(scores.c.run_seq == bindparam("run"), scores.c.position.in_(bindparam("positions")))
 _UNITS = select(run_units.c.position, run_units.c.input_id).where(
     run_units.c.run_seq == bindparam("run"), run_units.c.position.in_(bindparam("positions"))
@@ -37,6 +41,8 @@ class Cut(OrmModel):
 
 class Result(OrmModel):
     input_id: str
+    #: Counts from 0 among the results of one input and metric.
+    repeat: int
     scorer: str
     partition_type: PartitionType | None
     partition_id: str | None
@@ -50,8 +56,13 @@ class Result(OrmModel):
     expected_output: str | None = None
     sut_response: str | None = None
     reasoning: str | None = None
+    #: Both are JSON arrays, as text.
+    retrieved_context: str | None = None
+    tool_calls: str | None = None
     #: The texts that `max_text_length` shortened.
     cut: dict[str, Cut] | None = None
+    #: The dataset's cell in each column that was asked for, trimmed and shortened as gates take it.
+    cells: dict[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +76,7 @@ class PageRow:
 
 
 def locate(db: Connection, run: StoredRun, paging: PageRequest, max_text_length: int | None = None) -> list[PageRow]:
-    """Results come by target, then by row, and within a row by metric."""
+    """Results come by target, then by row and repeat, and within a row by metric."""
     check_not_pruned(db, run)
     found: list[PageRow] = []
     start, left = paging.start, paging.size
@@ -91,14 +102,20 @@ def _of_target(
     query = select(run_rows.c.position, _REPLY_SIZE if with_texts else literal(0)).order_by(order)
     query = query.where(_OF_RUN, order.between(target.first_row + first, target.first_row + last))
     rows = db.execute(query, {"run": run.seq}).all()
-    sizes = {} if run.plan.pipeline else datasets.row_sizes(db, run.version_seq, [position for position, _ in rows])
+    sizes = {} if run.plan.pipeline else dataset_sizes(db, run, [position for position, _ in rows])
     for number, (position, reply_size) in enumerate(rows, first):
         offset = number * len(metrics)
         on_page = metrics[max(wanted.start - offset, 0) : wanted.stop - offset]
         yield PageRow(position, target, on_page, reply_size + sizes.get(position, 0))
 
 
-def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_length: int | None = None) -> list[Result]:
+def read(
+    db: Connection,
+    run: StoredRun,
+    listed: Sequence[PageRow],
+    max_text_length: int | None = None,
+    columns: Sequence[str] = (),
+) -> list[Result]:
     """A stored row never changes, so this may follow `locate` in another transaction. A length of 0 gives no texts."""
     check_not_pruned(db, run)
     positions = [each.position for each in listed]
@@ -108,7 +125,7 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
     if run.plan.pipeline:
         cells_at = {position: {INPUT_ID: input_id} for position, input_id in db.execute(_UNITS, keys).all()}
     else:
-        cells_at = datasets.cells_at(db, run.version_seq, positions)
+        cells_at = dataset_cells(db, run, positions)
     results = []
     for each in listed:
         row, cells = rows[each.position], cells_at[each.position]
@@ -121,12 +138,16 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
                 expected_output=cells.get(EXPECTED_OUTPUT),
                 sut_response=response,
                 reasoning=row.reasoning,
+                retrieved_context=row.retrieved_context if run.plan.connection else cells.get(RETRIEVED_CONTEXT),
+                tool_calls=row.tool_calls if run.plan.connection else cells.get(TOOL_CALLS),
             )
+        asked = {column: cell_text(cells.get(column)) for column in columns} or None
         for metric in each.metrics:
             score = scored[each.position, metric.name]
             results.append(
                 Result(
                     input_id=cells[INPUT_ID],
+                    repeat=run.plan.repeat_of(each.position),
                     scorer=metric.name,
                     partition_type=each.target.scope.partition_type,
                     partition_id=each.target.scope.partition_id,
@@ -136,6 +157,7 @@ def read(db: Connection, run: StoredRun, listed: Sequence[PageRow], max_text_len
                     config_identity=[metric.pin] if metric.pin else [],
                     served_model=row.served_model,
                     finish_reason=row.finish_reason,
+                    cells=asked,
                     **texts,
                 )
             )

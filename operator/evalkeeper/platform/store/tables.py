@@ -224,6 +224,7 @@ runs = Table(
     # When its rows were removed. Its plan, tags and means stay.
     Column("pruned_at", UtcTime),
     Column("kept_results", JSON(none_as_null=True)),
+    Column("token_accounts", JSON, nullable=False, server_default="{}"),
     UniqueConstraint("workspace_id", "idempotency_key"),
 )
 
@@ -269,6 +270,9 @@ run_rows = Table(
     Column("served_model", AnyText),
     Column("finish_reason", AnyText),
     Column("reasoning", AnyText),
+    Column("retrieved_context", AnyText),
+    Column("tool_calls", AnyText),
+    Column("usage", JSON(none_as_null=True)),
     UniqueConstraint("run_seq", "arrival"),
 )
 

@@ -9,16 +9,40 @@ from types import MappingProxyType
 from typing import Any
 from weakref import WeakValueDictionary
 
+from pydantic.alias_generators import to_snake
+
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
-from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, ResultRow, Results, Run, RunState, Sut
+from evalkeeper.domain.entities import (
+    Dataset,
+    Metric,
+    Partition,
+    Project,
+    ResultRow,
+    Results,
+    Run,
+    RunState,
+    Scale,
+    Sut,
+)
 from evalkeeper.domain.errors import Invalid, Reason
+from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import UNREPORTED, Endpoint, Inputs
+from evalkeeper.domain.instances import MetricRegistry
 from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.slices import Survey
 from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
-from evalkeeper.providers.aip.resolver import Resolver, as_judge, connection_of, inputs_of, params_of, selection_of
+from evalkeeper.providers.aip.resolver import (
+    Resolver,
+    as_judge,
+    connection_of,
+    inputs_of,
+    params_of,
+    scoring_service,
+    selection_of,
+)
 from evalkeeper.providers.aip.results import read_results, read_rows
 from evalkeeper.providers.http import Session
 from evalkeeper.providers.port import Absent, Contended, LaunchRequest, LookupCache, Unauthorized, uncached
@@ -70,13 +94,11 @@ class Aip:
     async def ping(self) -> None:
         await self.ops()
 
-    async def check(
-        self, partial: PartialConfig, ceilings: Mapping[str, float], cached: LookupCache = uncached
-    ) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan | None:
         if not isinstance(partial.content, RenderedConfig):
             message = "spec.content is a LatticeFlow evaluation, but its platform is an AIP: set spec.platformRef"
             raise Invalid(Reason.WRONG_SHAPE, f"{message} to an EvalPlatform with provider latticeflow")
-        return await Resolver(self, cached, partial, partial.content).plan(ceilings)
+        return await Resolver(self, cached, partial, partial.content).plan(own)
 
     async def ops(self) -> list[wire.Op]:
         """The registry's metrics. A workspace's own hides a global one of the same name."""
@@ -87,7 +109,7 @@ class Aip:
         return list({op.name: op for op in ours}.values())
 
     async def registry(self) -> Mapping[str, Metric]:
-        return {
+        scorers = {
             op.name: Metric(
                 op.name,
                 config_schema=op.config_schema or {},
@@ -99,9 +121,12 @@ class Aip:
                 version=op.version,
                 judged=op.requires_judge,
                 reads_response=False if op.on_traces else op.reads_response,
+                scale=Scale.of(*op.score_range, op.unit),
+                named_instances=op.named_instances,
             )
             for op in await self.ops()
         }
+        return MetricRegistry(scorers)
 
     async def project(self, ref: str) -> Project | None:
         found = await self.api.get_if_there(wire.Project, wire.item(wire.PROJECTS, ref))
@@ -115,6 +140,13 @@ class Aip:
         shape = found.row_count, found.schema_name, columns, found.holds_traces
         return Dataset(found.version, *shape, found.id, found.digest, found.workspace_id)
 
+    async def declares_slices(self) -> bool:
+        return (await self.api.get(wire.Registry, wire.REGISTRY)).slices
+
+    async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
+        found = await self.api.get_if_there(wire.Slices, wire.dataset_slices(dataset), where=where, for_each=for_each)
+        return Survey(found.slices, found.examples) if found else None
+
     async def sut(self, sut_id: str) -> Sut | None:
         found = await self.api.get_if_there(wire.Sut, wire.item(wire.SUTS, sut_id))
         return Sut(found.connection_id, "connection_id" in found.model_fields_set) if found else None
@@ -122,6 +154,9 @@ class Aip:
     async def connection(self, connection_id: str) -> Endpoint | None:
         found = await self.api.get_if_there(wire.Connection, wire.item(wire.CONNECTIONS, connection_id))
         return connection_of(found, self.api.session.quote) if found else None
+
+    async def scoring_service(self, metric: str, name: str) -> Endpoint:
+        return await scoring_service(self, metric, name)
 
     async def inputs_now(self, pinned: Inputs) -> Inputs:
         now = [
@@ -140,6 +175,9 @@ class Aip:
     async def declares_idempotency(self) -> bool:
         """Raises on a gateway's error page: taken for a no, it would stop a launch from being sent again."""
         return await self._declares("idempotency_keys", tries=3)
+
+    async def honours(self, run_option: str) -> bool:
+        return await self._declares(to_snake(run_option), tries=3)
 
     async def declares_pruning(self) -> bool:
         return await self._declares("pruning", tries=3)
@@ -193,11 +231,11 @@ class Aip:
             if each.id in run_ids and each.status in ACTIVE
         }
 
-    async def results(self, run_id: str, keep: Collection[str] = ()) -> Results:
-        return await read_results(self.api, run_id, keep)
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
+        return await read_results(self.api, run_id, keep, gates)
 
-    def rows(self, run_id: str, max_text_length: int) -> AsyncIterator[ResultRow]:
-        return read_rows(self.api, run_id, max_text_length)
+    def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
+        return read_rows(self.api, run_id, max_text_length, columns)
 
     def redact(self, text: str) -> str:
         return self.api.session.redact(text)
@@ -228,4 +266,6 @@ class Aip:
             inputs=inputs_of(run, quote),
             params=params_of(run),
             pruned=bool(run.pruned_at),
+            token_budget=run.token_budget,
+            tokens_spent=run.tokens_spent,
         )

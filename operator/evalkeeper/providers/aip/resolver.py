@@ -8,15 +8,26 @@ from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, spli
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import canonical_json, digest
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Scope, Sut
-from evalkeeper.domain.errors import FieldError, Missing, Path, Reason, invalid_fields
-from evalkeeper.domain.gates import CEILINGS, THRESHOLDS
+from evalkeeper.domain.errors import FieldError, Invalid, Missing, Path, Reason, invalid_fields
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
+from evalkeeper.domain.interface import (
+    TEXT_ONLY,
+    UNKNOWN,
+    Interface,
+    measures,
+    unfilled_body,
+    unfit_judge,
+    unfit_scorer,
+)
 from evalkeeper.domain.plan import Plan, make_plan
+from evalkeeper.domain.slices import Survey
 from evalkeeper.domain.validation import uncalled_sut
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.port import LookupCache
 
 _FIX = "correct the name, or create it there"
+_NOT_FOR_A_JUDGE = ("system_prompt", "tools", "prices")
 
 
 class Lookups(Protocol):
@@ -27,6 +38,11 @@ class Lookups(Protocol):
     async def project(self, ref: str) -> Project | None: ...
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
+
+    async def declares_slices(self) -> bool: ...
+
+    async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
+        """`where` is a JSON object, and `for_each` may be empty. None if the rows are not there to look at."""
 
     async def sut(self, sut_id: str) -> Sut | None: ...
 
@@ -42,7 +58,7 @@ class Resolver:
     partial: PartialConfig
     content: RenderedConfig
 
-    async def plan(self, ceilings: Mapping[str, float]) -> Plan | None:
+    async def plan(self, own: OwnGates) -> Plan | None:
         """Checks all that is known of a template. There is a plan only where the metrics are known."""
         content, knows, registry = self.content, self.partial.knows, await self.cached(self.catalog.registry)
         project = await self.cached(self.catalog.project, content.project) if knows("project") else Project(())
@@ -52,24 +68,56 @@ class Resolver:
                 Reason.PROJECT_NOT_FOUND, ("project",), "project", content.project, f" at {self.catalog.address}"
             )
         dataset = await self._dataset() if knows("project") and knows("dataset") else None
-        plan = make_plan(content, ceilings, registry, project, dataset) if self.partial.knows_metrics else None
-        connection, judge = await self._under_test(dataset), as_judge(await self._connection("judge_connection_id"))
+        connection = await self._under_test(dataset)
+        interface = connection.interface if knows("connection_id") and (connection.id or knows("sut_id")) else UNKNOWN
+        plan, known = None, self.partial
+        if known.knows_metrics:
+            plan = make_plan(content, own, registry, project, dataset, interface, knows_targets=known.knows_targets)
+        await self._check_slices(own, dataset)
+        judge = as_judge(await self._connection("judge_connection_id"))
+        if cause := unfit_judge(judge.id or "", judge.interface):
+            raise Invalid.at(Reason.INVALID_SPEC, (*ROOT, "judge_connection_id"), cause)
         partitions = await self._partitions()
         if plan is None:
             return None
+        plan.check_references(self.partial)
         versions = {name: metric.version for name, metric in plan.metrics.items() if metric.version}
         rows = None
         if dataset:
             name = split_dataset(content.dataset)[0]
             rows = DatasetIdentity(name, dataset.version, dataset.digest, dataset.id, dataset.workspace)
-        called = any(metric.reads_response is not False for metric in plan.metrics.values())
+        called = any(measures(metric, interface) for metric in plan.metrics.values())
+        if called and dataset and (cause := unfilled_body(connection.id or "", interface, dataset.columns)):
+            raise Invalid.at(
+                Reason.INVALID_SPEC, (*ROOT, "connection_id" if content.connection_id else "sut_id"), cause
+            )
         inputs = Inputs(rows, connection if called else NO_CONNECTION, judge, partitions, versions)
         endpoint = connection.id and f"the connection {connection.id}"
         plan = replace(plan, inputs=inputs, unreported=tuple(_unreported(plan, inputs)), endpoint=endpoint)
-        gated = {THRESHOLDS: content.thresholds or {}, CEILINGS: ceilings}
-        if errors := [error.under(*at) for at, names in gated.items() for error in plan.unmeasured(names)]:
+        gated = [(path, gate.scope.metric) for path, gate in own.with_thresholds(content.thresholds)]
+        if errors := [FieldError(path, error.message) for path, name in gated for error in plan.unmeasured([name])]:
             raise invalid_fields(Reason.INVALID_GATE, errors)
         return plan
+
+    async def _check_slices(self, own: OwnGates, dataset: Dataset | None) -> None:
+        """Before any call is paid for: the columns exist, each `where` matches a row, and the slices are few enough."""
+        if not (sliced := own.sliced()):
+            return
+        if not await self.cached(self.catalog.declares_slices):
+            why = f"is not supported: the platform at {self.catalog.address} gives no columns with its results"
+            places = ((*path, "forEach" if slicing.for_each else "where") for path, slicing in sliced)
+            raise invalid_fields(Reason.UNSUPPORTED, (FieldError(place, why) for place in places))
+        if dataset is None or dataset.columns is None:
+            return
+        ref, errors = f"{split_dataset(self.content.dataset)[0]}@v{dataset.version}", list[FieldError]()
+        for path, slicing in sliced:
+            found = list(slicing.absent_columns(dataset.columns))
+            asked = ref, canonical_json(dict(slicing.where)), slicing.for_each or ""
+            if not found and (survey := await self.cached(self.catalog.survey, *asked)):
+                found = list(filter(None, [slicing.refusal(survey)]))
+            errors += (error.under(*path) for error in found)
+        if errors:
+            raise invalid_fields(Reason.INVALID_GATE, errors)
 
     async def _dataset(self) -> Dataset:
         content, (name, version) = self.content, split_dataset(self.content.dataset)
@@ -129,6 +177,15 @@ class Resolver:
         return selections
 
 
+async def scoring_service(catalog: Lookups, metric: str, name: str) -> Endpoint:
+    where = (f"params of {metric}", "connection")
+    if (found := await catalog.connection(name)) is None:
+        raise Missing.at(Reason.CONNECTION_NOT_FOUND, where, f"the platform has no connection {name!r}: {_FIX}")
+    if cause := unfit_scorer(name, found.interface):
+        raise Invalid.at(Reason.INVALID_PARAMS, where, cause)
+    return found
+
+
 def _unreported(plan: Plan, inputs: Inputs) -> Iterator[str]:
     if not (inputs.dataset and inputs.dataset.digest):
         yield "the dataset's rows"
@@ -156,7 +213,11 @@ MAX_SETTINGS = 24
 
 def connection_of(found: wire.Connection, quote: Quote) -> Endpoint:
     if found.pinned_settings is not None:
-        return Endpoint(found.id, _shown(found.pinned_settings, quote), complete=True)
+        said = found.takes_and_returns
+        interface = TEXT_ONLY
+        if said:
+            interface = Interface(tuple(said.returns), tuple(said.reads), said.chat, scores=said.scores)
+        return Endpoint(found.id, _shown(found.pinned_settings, quote), complete=True, interface=interface)
     # A hosted platform's other fields could be keys, or times that change with no effect.
     sampling = {key: value for key, value in (found.sampling or {}).items() if value is not None}
     url = digest(found.url) if set(found.url or "") & set("@?#") else found.url
@@ -169,7 +230,7 @@ def as_judge(connection: Endpoint) -> Endpoint:
     """The built-in platform sends a judge its metric's instructions and temperature, and never the connection's."""
     if not connection.complete:
         return connection
-    settings = {key: value for key, value in connection.settings.items() if key != "system_prompt"}
+    settings = {key: value for key, value in connection.settings.items() if key not in _NOT_FOR_A_JUDGE}
     if isinstance(sampling := settings.get("sampling"), dict):
         settings["sampling"] = {key: value for key, value in sampling.items() if key != "temperature"}
     return replace(connection, settings={key: value for key, value in settings.items() if value != {}})
@@ -197,6 +258,8 @@ def inputs_of(run: wire.Run, quote: Quote) -> Inputs:
         as_judge(_called(run, run.judge_connection_id, "judge_settings", judge_model, quote)),
         partitions,
         run.metric_versions or {},
+        services={metric: connection_of(each, quote) for metric, each in (run.scoring_services or {}).items()},
+        repeats=run.repeats or 1,
     )
 
 

@@ -3,6 +3,7 @@
 Replies may hold more than we read. A field that a decision rests on has no default.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -35,6 +36,8 @@ IDS_PER_POLL = 200
 RESULTS_PAGE_SIZE = 500
 #: The built-in platform's own. Another platform may ignore it, and send whole texts.
 MAX_TEXT_LENGTH = "max_text_length"
+#: The built-in platform's own: a column of the dataset whose cell comes with each result.
+COLUMN = "column"
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 TRACE_KIND = "trace_metric"
 METRIC_KINDS = ("metric", TRACE_KIND)
@@ -48,6 +51,10 @@ def item(route: str, ref: str) -> str:
 
 def run_results(run_id: str) -> str:
     return f"{item(RUNS, run_id)}/results"
+
+
+def dataset_slices(ref: str) -> str:
+    return f"{item(DATASETS, ref)}/slices"
 
 
 def run_cancel(run_id: str) -> str:
@@ -79,6 +86,8 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
         body["pipeline"] = TRACE_PIPELINE
     if request.addresses:
         body["addresses"] = list(request.addresses)
+    options = {"repeats": request.repeats, "token_budget": request.token_budget}
+    body |= {name: value for name, value in options.items() if value}
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
 
 
@@ -113,6 +122,17 @@ class Page(Wire):
 Names = list[Annotated[str, BeforeValidator(lambda each: each.get("name") if isinstance(each, dict) else each)]]
 
 
+def _unit(value: Any) -> str | None:
+    """It is shown beside numbers in every format, so anything but a short word or a currency sign is left out."""
+    return value if isinstance(value, str) and re.fullmatch(r"(?:[^\W_]|[%€£¥]){1,16}", value) else None
+
+
+def _score_range(value: Any) -> Any:
+    """A hosted platform may use the name for something else, which must not make its registry unreadable."""
+    ends = value if isinstance(value, list) and len(value) == 2 else ()
+    return ends if ends and all(end is None or type(end) in (int, float) for end in ends) else (None, None)
+
+
 class Op(Wire):
     name: str
     kind: str | None = None
@@ -128,6 +148,9 @@ class Op(Wire):
     version: Version | None = None
     requires_judge: bool | None = None
     reads_response: bool | None = None
+    unit: Annotated[str | None, BeforeValidator(_unit)] = None
+    score_range: Annotated[tuple[Number, Number], BeforeValidator(_score_range)] = (None, None)
+    named_instances: bool = False
 
     @property
     def on_traces(self) -> bool:
@@ -138,6 +161,7 @@ class Registry(Wire):
     ops: list[Op]
     #: The built-in platform's own.
     namespace_workspaces: bool = False
+    slices: bool = False
 
 
 class Project(Wire):
@@ -154,6 +178,11 @@ class Dataset(Wire):
     holds_traces: bool | None = None
     digest: Digest | None = None
     workspace_id: str | None = None
+
+
+class Slices(Wire):
+    slices: Count
+    examples: dict[str, list[str]]
 
 
 class Stored(Wire):
@@ -178,9 +207,17 @@ class Partition(Entity):
     selector: dict[str, Any] | None = None
 
 
+class ConnectionInterface(Wire):
+    returns: list[str]
+    reads: list[str]
+    chat: bool
+    scores: bool = False
+
+
 class Connection(Entity):
     #: The built-in platform's own: every setting that can change an answer.
     pinned_settings: dict[str, Any] | None = None
+    takes_and_returns: ConnectionInterface | None = None
     url: str | None = None
     model: str | None = None
     system_prompt: str | None = None
@@ -222,11 +259,15 @@ class Run(Wire):
     url: str | None = None
     warnings: Warnings = Field(default_factory=list)
     addresses: list[str] | None = None
+    repeats: Count | None = None
+    token_budget: Count | None = None
+    tokens_spent: Count | None = None
     connection_id: str | None = None
     connection_settings: dict[str, Any] | None = None
     judge_settings: dict[str, Any] | None = None
     judge_connection_id: str | None = None
     judge_model: str | None = None
+    scoring_services: dict[str, Connection] | None = None
     metric_versions: dict[str, Version] | None = None
     effective_params: dict[str, dict[str, Any]] | None = None
     targets: list[Target] | None = None
@@ -247,6 +288,9 @@ class Scoped(Wire):
 
 class Row(Scoped):
     input_id: str
+    #: This and `cells` are the built-in platform's own.
+    repeat: int = 0
+    cells: dict[str, str] | None = None
     score: Number = None
     error: Words = None
     served_model: str | None = None
@@ -295,6 +339,8 @@ class TextRow(Row):
     reason: Any = None
     finish_reason: Any = None
     reasoning: Any = None
+    retrieved_context: Any = None
+    tool_calls: Any = None
     cut: dict[str, Cut] | None = None
 
 
