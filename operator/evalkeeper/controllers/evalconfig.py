@@ -69,7 +69,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
             self.status.note_dataset(rows)
         pinned = await self._pinned_params(partial)
         services = services_named(partial.content, pinned, {})
-        check_named_entries(self.ctx, self.obj, service_references(services))
+        check_named_entries(self.ctx.cluster, self.obj, service_references(services))
         for metric, name in services.items():
             await self.platform.scoring_service(metric, name)
         incomplete = plan.incomplete(pinned) if plan and not partial.unresolved else ()

@@ -77,10 +77,10 @@ def entry_indexes(config: EvalConfig) -> Iterator[ByEntry | ScoringServices]:
 
 def check_entries(cluster: Cluster, config: EvalConfig, partial: PartialConfig) -> None:
     """A config is not Ready while an entry that it names is not. From the cache."""
-    check_named_entries(ctx, config, (each for each in references(partial.content) if partial.knows(each.field)))
+    check_named_entries(cluster, config, (each for each in references(partial.content) if partial.knows(each.field)))
 
 
-def check_named_entries(ctx: Context, config: EvalConfig, refs: Iterable[Reference]) -> None:
+def check_named_entries(cluster: Cluster, config: EvalConfig, refs: Iterable[Reference]) -> None:
     for ref in refs:
         index, path = ByEntry(platform_name(config), ref.kind.name, ref.name), (*ROOT, ref.field)
         for entry in cluster.find(ref.kind, config.meta.namespace, index):
