@@ -37,7 +37,7 @@ rules:
   - apiGroups: [evalkeeper.dev]
     resources: [evalruns]
     verbs: [create, delete]
-  # For EvalGates. Only pods and ReplicaSets with a gate's label are watched, and only a pod's condition is written.
+  # For EvalGates. Only pods and ReplicaSets with a gate's label are watched, and only a pod's approval is written.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]

@@ -190,15 +190,20 @@ def a_worse_image_behind_the_same_tag_is_held_also_when_a_container_restarts_int
 
     push(app.image)
     answer = "'yes' if Path('/opt/evalkeeper').exists() else 'no'"
-    first = app.starts_with(app.deployment(answer, {"UNREADY_IN": 2}, bot={"image": tag}))
+    bot = app.deployment(answer, {"UNREADY_IN": 2}, bot={"image": tag})
+    # A kubelet takes a second or two to read a pod's condition.
+    bot["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["successThreshold"] = 6
+    first = app.starts_with(bot)
     push(os.environ["PODS_POSTGRES"])
     app.kubectl("scale deployment/bot --replicas=2")
     app.holds()
     app.crashes(first)
     assert app.holds() == first
+    # Without this change to the pod, the kubelet may go by the old approval.
+    assert "evalkeeper.dev/held-again" in app.pods[first]["metadata"]["labels"]
     assert app.asks(first, "go")["answer"] == "no"
     app.until(lambda: condition(app.pods[first], "ContainersReady")["status"] == "True")
-    assert condition(app.pods[first], "Ready")["status"] == "False"
+    assert condition(app.pods[first], "Ready")["status"] == "False", app.troubles()
 
 
 @scenario

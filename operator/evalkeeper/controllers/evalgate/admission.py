@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 from evalkeeper.controllers.base import Context, ObjectClient
 from evalkeeper.controllers.evalgate.rollout import GatedPod
 from evalkeeper.domain.errors import Reason, clip
+from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.workloads import APPROVED, Mark, Pod
 
 #: Patches in flight for one gate.
 _AT_ONCE = 16
 #: `kubectl describe pod` shows no condition's message, so a pod that waits for a person gets an Event too.
 _WARNED_OF = (Reason.REJECTED, Reason.NO_VERDICT, Reason.RESTART_NEEDED)
+#: A kubelet does not reread the conditions of a pod whose containers are unready, and would make it Ready by the old
+#: approval. A changed label makes it look. The status subresource of a pod takes labels too.
+_HELD_AGAIN = f"/metadata/labels/{GROUP}~1held-again"
 
 
 class Ruling(NamedTuple):
@@ -57,8 +61,11 @@ class Admission:
             patch = {"op": "replace", "path": f"/status/conditions/{pod.conditions.index(pod.approval)}"}
         else:
             patch = {"op": "add", "path": "/status/conditions/-"}
+        operations = [patch | {"value": condition}]
+        if pod.approved and not ruling.approved:
+            operations.append({"op": "add", "path": _HELD_AGAIN, "value": pod.containers})
         news = ruling.reason in _WARNED_OF and ruling.reason != pod.approval.get("reason")
-        if pod.conditions and await self.ctx.cluster.patch(pod.obj, [patch | {"value": condition}], "status") and news:
+        if pod.conditions and await self.ctx.cluster.patch(pod.obj, operations, "status") and news:
             await self.gate.event(ruling.reason, wanted["message"], warning=True, about=pod.obj)
 
 
