@@ -1,4 +1,4 @@
-"""A prompt that is a list of messages, on its way to a chat endpoint and to a JSON API."""
+"""A prompt that is a list of messages, on its way to a chat endpoint, a JSON API and a judge."""
 
 import json
 
@@ -6,6 +6,7 @@ import pytest
 
 from evalkeeper.platform.catalog.client import send_catalog
 from evalkeeper.platform.catalog.file import read_catalog
+from support.platform_endpoint import completion, verdict
 from support.platform_server import TOKEN
 
 TALK = [
@@ -19,17 +20,17 @@ PLAIN = json.dumps(TALK[-1:]) + " is only text"
 
 @pytest.fixture
 def run(workspace, endpoint, tmp_path):
-    def results(**settings):
+    def results(metric="llm.exact_match", judge=None, **settings):
         rows = [{"prompt": prompt, "expected_output": "a"} for prompt in (TALK, PLAIN)]
         (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
         catalog = {
-            "projects": [{"name": "bot", "metrics": ["llm.exact_match"]}],
+            "projects": [{"name": "bot", "metrics": [metric]}],
             "datasets": [{"name": "golden", "project": "bot", "file": "rows.jsonl"}],
             "connections": [endpoint.connection(concurrency=1, **settings)],
         }
         (tmp_path / "catalog.yaml").write_text(json.dumps(catalog))
         send_catalog(workspace.server.url, TOKEN, read_catalog(tmp_path / "catalog.yaml", workspace.name))
-        return workspace.results(workspace.run(connection_id="bot-v1"))["results"]
+        return workspace.results(workspace.run(connection_id="bot-v1", judge_connection_id=judge))["results"]
 
     return results
 
@@ -54,3 +55,13 @@ def test_a_body_that_would_lose_the_history_is_not_sent(run, endpoint):
     endpoint.answer = lambda _: (200, {"answer": "a"})
     talk, plain = run(http={"body": {"q": "<< row.prompt >>"}, "response": {"text": "answer"}})
     assert ("give it << row.messages >>" in talk["error"], plain["score"], len(endpoint.calls)) == (True, 1, 1)
+
+
+@pytest.mark.parametrize("metric", ["llm.correctness", "llm.answer_relevance"])
+def test_a_judge_gets_the_whole_conversation_as_data(run, endpoint, metric):
+    endpoint.answer = lambda call: verdict(1) if "response_format" in call.body else completion("a")
+    assert [each["score"] for each in run(metric, judge="bot-v1")] == [1, 1]
+    asked = (call.body["messages"] for call in endpoint.calls if "response_format" in call.body)
+    (rules, talk), (plain_rules, plain) = ((first["content"], json.loads(last["content"])) for first, last in asked)
+    assert (talk["conversation"], talk["prompt"], "conversation" in plain) == (TALK, "When?", False)
+    assert ("`conversation`" in rules, "Be brief." in rules, "`conversation`" in plain_rules) == (True, False, False)

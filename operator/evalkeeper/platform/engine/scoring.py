@@ -22,6 +22,7 @@ from evalkeeper.platform.engine.time_limit import OutOfTime, clock_seconds, enab
 from evalkeeper.platform.errors import PlatformError, Unscorable
 from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, Score
 from evalkeeper.platform.schemas import SUT_RESPONSE
+from evalkeeper.platform.scorers.judging import with_conversation
 from evalkeeper.platform.scorers.metric import (
     Grade,
     Metric,
@@ -103,7 +104,9 @@ def _score(row: RunRow, planned: MetricPlan) -> Outcome:
     outcome = found if isinstance(found, Grade | Question) else Grade(found)
     if SUT_RESPONSE in metric.required_columns and _rewards_silence(metric, cells.get(SUT_RESPONSE, ""), outcome):
         return Score(metric.name, error=f"the response is blank, and saying nothing would do well on {metric.name}")
-    return JudgeRequest(planned, outcome) if isinstance(outcome, Question) else checked_score(metric.name, outcome)
+    if isinstance(outcome, Question):
+        return JudgeRequest(planned, with_conversation(outcome, cells))
+    return checked_score(metric.name, outcome)
 
 
 def checked_score(metric: str, grade: Grade) -> Score:
