@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.platform_endpoint import verdict
+from support.platform_endpoint import completion, verdict
 
 OWN, OTHER = "http.scorer", "http.scorer/other"
 KEY = "sk-test-0123456789abcdef"
@@ -29,6 +29,19 @@ def test_the_service_gets_the_row_and_the_live_response_as_data(workspace, endpo
     assert call.body == {"metric": OWN, "row": row, "response": '"}, Q'}
     assert (result["score"], result["reason"]) == (0.25, "seen with Bearer [redacted]")
     assert run["scoring_services"][OWN]["pinned_settings"]["url"] == f"{judge.url}/score"
+
+
+def test_the_service_scores_a_reply_that_has_only_tool_calls(workspace, endpoint, judge):
+    calls = [{"name": "find", "arguments": {"id": 7}}]
+    replies = {"act": completion(None, tool_calls=[{"function": calls[0]}]), "be silent": completion("")}
+    endpoint.answer = lambda call: replies[call.body["messages"][-1]["content"]]
+    judge.answer = lambda _: (200, {"score": 1})
+    agent = endpoint.connection(tools=[{"type": "function", "function": {"name": "find"}}])
+    rows = [[prompt, '["recorded"]'] for prompt in replies]
+    workspace.declare(rows, ["prompt", "tool_calls"], connections=[agent, service(judge)])
+    _, results = scored(workspace, connection_id="bot-v1")
+    assert [each["score"] for each in results] == [1, 0]
+    assert [(call.body["response"], call.body["tool_calls"]) for call in judge.calls] == [(None, calls)]
 
 
 def test_instances_share_a_service_beside_a_judge_and_a_failed_call_is_retried(workspace, endpoint, judge):

@@ -17,7 +17,8 @@ def cells_for(row: RunRow, metric: Metric, planned: MetricPlan) -> Cells:
     if (reply := row.reply) is None:
         return with_recorded_answer(row.cells)
     text, tool_calls = reply.text or "", reply.tool_calls
-    if metric.reads_response and tool_calls not in (None, "[]") and is_blank(text):
+    only_calls = tool_calls not in (None, "[]") and is_blank(text)
+    if only_calls and metric.reads_response and not metric.takes_only_tool_calls:
         raise Unscorable(f"the reply has only tool calls, and no text for {planned.name} to score")
     cells = {column: cell for column, cell in row.cells.items() if column not in _FROM_THE_REPLY}
     cells[SUT_RESPONSE] = text

@@ -73,6 +73,8 @@ class _MetricBase:
     scorer_contract: ScorerContract = "per_row"
     #: The CPU time that one row may take. A row that takes longer is an error row.
     cpu_seconds: float = 3
+    #: True if it can score a reply that has tool calls in the place of a text.
+    takes_only_tool_calls: bool = False
 
     @property
     def reads_response(self) -> bool:
