@@ -68,6 +68,29 @@ def test_a_quick_failure_is_no_good_latency(workspace, endpoint, reply):
     assert [each["score"] for each in results(workspace, LATENCY)] == [None]
 
 
+@pytest.mark.parametrize(
+    ("reply", "response", "measured"),
+    [
+        ({"a": " ", "calls": []}, {"text": "a", "tool_calls": "calls"}, False),
+        ({"a": "", "ids": ["x"]}, {"text": "a", "retrieved_context": "ids"}, False),
+        ({"a": "", "calls": ["find"]}, {"text": "a", "tool_calls": "calls"}, True),
+        ({"a": "[]"}, {"text": "a"}, True),
+        ({"ids": []}, {"retrieved_context": "ids"}, True),
+    ],
+)
+def test_silence_is_neither_quick_nor_cheap(workspace, endpoint, reply, response, measured):
+    endpoint.answer = lambda _: (200, reply)
+    http = {"body": {"q": "<< row.prompt >>"}, "response": response | {"output_tokens": "`1`"}}
+    declare(workspace, endpoint.connection(http=http))
+    assert [each["score"] is not None for each in results(workspace, LATENCY, OUTPUT)] == [measured] * 2
+
+
+def test_a_blank_completion_has_no_latency(workspace, endpoint):
+    endpoint.answer = lambda _: completion("")
+    declare(workspace, endpoint.connection())
+    assert "saying nothing would do well" in results(workspace, LATENCY)[0]["error"]
+
+
 def test_what_cannot_be_measured_is_refused_before_a_launch(workspace, endpoint):
     declare(workspace, endpoint.connection())
     assert "give it prices" in workspace.try_launch(connection_id="bot-v1", metrics=[COST]).text

@@ -20,6 +20,9 @@ def cells_for(row: RunRow, metric: Metric, planned: MetricPlan) -> Cells:
     only_calls = tool_calls not in (None, "[]") and is_blank(text)
     if only_calls and metric.reads_response and not metric.takes_only_tool_calls:
         raise Unscorable(f"the reply has only tool calls, and no text for {planned.name} to score")
+    said_nothing = reply.text is not None and is_blank(text) and not only_calls
+    if said_nothing and any(column in USAGE for column in metric.required_columns):
+        raise Unscorable(f"the response is blank, and saying nothing would do well on {planned.name}")
     cells = {column: cell for column, cell in row.cells.items() if column not in _FROM_THE_REPLY}
     cells[SUT_RESPONSE] = text
     for column, returned in ((RETRIEVED_CONTEXT, reply.contexts), (TOOL_CALLS, tool_calls)):
