@@ -94,6 +94,19 @@ def test_a_tolerance_for_a_metric_that_no_config_computes_is_refused(app, gate):
     assert "llm.bleu" in gate.patch(spec={"maxRegression": {"llm.bleu": 0}}).stalled("InvalidGate")
 
 
+def test_a_default_metric_under_spec_gates_is_compared_though_another_config_names_it(world, gated, app):
+    bot, rouge = entries.connection(world), "llm.rouge"
+    world.load_rows(others := world.name("others"), [{"prompt": f"other {n}", "expected_output": "yes"} for n in "abc"])
+    spec = {"gates": [{"metric": rouge, "atLeast": 0.5}]}
+    by_default = world.config(dataset=others, connection_id=bot.name, metrics=None, thresholds=None, spec=spec)
+    by_name = entries.config(world, gated.rows, bot, metrics=[rouge], thresholds=None, spec=spec)
+    gated.create_gate(configRefs=[{"name": by_default.name}, {"name": by_name.name}], maxRegression={rouge: 0.1})
+    gated.first_release()
+    new = release(app, "slipped")
+    app.servers[new].on(".*", lambda call: reply("no" if "other a" in str(call.json) else "yes")(call))
+    assert f"{by_default.name}: fell behind" in app.held(new, "Rejected")
+
+
 def test_reverting_the_rows_while_the_baseline_is_scored_keeps_the_baseline(world, gated, app, gate):
     old = gated.first_release()
     before = app.calls(old)

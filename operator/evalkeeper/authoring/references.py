@@ -183,7 +183,7 @@ def _absent_config(
 def _gate(
     gate: ParsedObject[Any], spec: EvalGateSpec, namespace: NamespaceObjects, typo: Severity
 ) -> Iterator[LintFinding]:
-    contents: list[Content] = []
+    contents: list[tuple[EvalConfigSpec, Content]] = []
     errors: list[FieldError] = []
     for number, ref in enumerate(spec.config_refs):
         where = ("spec", "configRefs", number)
@@ -192,7 +192,8 @@ def _gate(
         elif config := namespace.configs[ref.name].spec:
             yield from _named_by_values(gate, (*where, "config"), ref.config, config, namespace, typo)
             try:
-                contents.append(content := runnable_content(config, ref.config or {}))
+                content = runnable_content(config, ref.config or {})
+                contents.append((config, content))
                 errors += _gate_errors(number, ref, config, content, namespace)
             except Invalid as error:
                 errors += (_on_the_gate(each, number) for each in error.fields)

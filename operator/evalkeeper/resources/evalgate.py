@@ -98,17 +98,18 @@ class EvalGateSpec(Spec):
             raise Invalid.at(Reason.INVALID_SPEC, ("spec", "port"), f"is required, as the pod template declares {has}")
         return self.port or declared[0]
 
-    def tolerances(self, contents: Sequence[Content]) -> list[dict[str, float]]:
+    def tolerances(self, configs: Sequence[tuple[EvalConfigSpec, Content]]) -> list[dict[str, float]]:
         """For each config, the entries of maxRegression that it computes. A project's default metrics may be any."""
-        allowed, named = self.max_regression or {}, [metric_names(content) for content in contents]
+        allowed, named = self.max_regression or {}, [metric_names(content) for _, content in configs]
         unclaimed = allowed.keys() - set().union(*named)
         if unclaimed and all(named):
             where = ("spec", "maxRegression", min(unclaimed))
             raise Invalid.at(Reason.INVALID_GATE, where, "no config of this gate computes that metric")
-        return [
-            {name: allowed[name] for name in allowed if name in (own or {*unclaimed, *(content.thresholds or ())})}
-            for own, content in zip(named, contents, strict=True)
-        ]
+        found = []
+        for own, (config, content) in zip(named, configs, strict=True):
+            gated = {gate.scope.metric for _, gate in config.own_gates.with_thresholds(content.thresholds)}
+            found.append({name: allowed[name] for name in allowed if name in (own or unclaimed | gated)})
+        return found
 
 
 def check_config(number: int, name: str, config: EvalConfigSpec, content: Content) -> None:

@@ -58,7 +58,8 @@ def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:
         configs.append(config)
     judging = [spec.port, spec.significant_only, spec.max_error_rate, spec.candidate_service]
     checks = []
-    for config, content, given, tolerances in zip(configs, contents, values, spec.tolerances(contents), strict=True):
+    allowed = spec.tolerances([(config.spec, content) for config, content in zip(configs, contents, strict=True)])
+    for config, content, given, tolerances in zip(configs, contents, values, allowed, strict=True):
         criteria = digest([config.spec.digest, given, tolerances, judging, list(_inputs(cluster, config, content))])
         obstacle = _obstacle(cluster, config, content)
         checks.append(Check(config.meta.name, config.spec.digest, given or None, tolerances, short(criteria), obstacle))
