@@ -956,6 +956,23 @@ spec:
                       description: Of its rows at that time. Other rows under that version are refused.
                       type: string
                 type: array
+              scales:
+                description: The scores that each of its metrics can give. An EvalGate checks its maxRegression
+                  against them.
+                type: object
+                additionalProperties:
+                  description: The scores that a metric can give.
+                  type: object
+                  properties:
+                    min:
+                      description: The lowest. Absent where there is none.
+                      type: number
+                    max:
+                      description: The highest. Absent where there is none.
+                      type: number
+                    unit:
+                      description: Of a quantity, as in s or tokens.
+                      type: string
               lastRun:
                 description: The newest EvalRun of this config. It stays here when the run is deleted.
                 required:

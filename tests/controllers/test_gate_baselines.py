@@ -94,6 +94,19 @@ def test_a_tolerance_for_a_metric_that_no_config_computes_is_refused(app, gate):
     assert "llm.bleu" in gate.patch(spec={"maxRegression": {"llm.bleu": 0}}).stalled("InvalidGate")
 
 
+def test_a_tolerance_wider_than_its_metric_stalls_the_gate_before_any_release(gated, app):
+    latency = "usage.latency_seconds"
+    gated.config.patch(spec={"content": {"metrics": [MATCH, latency]}})
+    app.apply("yes")
+    gate = gated.create_gate(maxRegression={MATCH: 5, latency: 5})
+    assert "no run could be 5 worse" in gate.stalled("InvalidGate")
+    pod = app.start()
+    app.held(pod, "InvalidGate")
+    assert app.calls(pod) == 0
+    gate.patch(spec={"maxRegression": {MATCH: 0.05}})
+    app.serves(pod)
+
+
 def test_a_default_metric_under_spec_gates_is_compared_though_another_config_names_it(world, gated, app):
     bot, rouge = entries.connection(world), "llm.rouge"
     world.load_rows(others := world.name("others"), [{"prompt": f"other {n}", "expected_output": "yes"} for n in "abc"])

@@ -33,6 +33,7 @@ from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name, platform_name
+from evalkeeper.resources.runstatus import PinnedScale
 from evalkeeper.resources.workloads import GATE_LABEL
 
 
@@ -61,6 +62,8 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
             check_entries(self.ctx.cluster, self.obj, partial)
         plan = await self.platform.check(partial, spec.own_gates)
         await check_options(self.platform, spec, plan)
+        metrics = plan.metrics if plan else {}
+        self.status.scales = {name: PinnedScale.of(each.scale) for name, each in metrics.items()} or None
         if not spec.frozen:  # unfreezing releases the datasets that have no versions
             self.status.datasets = [each for each in self.status.datasets or () if "@v" in each.dataset] or None
         fixed = fixed_datasets(spec, partial.content, plan) if plan else []

@@ -8,7 +8,7 @@ from itertools import chain
 
 from evalkeeper.domain.entities import Results, Scale, Scope
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
-from evalkeeper.domain.gates import TOLERANCE
+from evalkeeper.domain.gates import TOLERANCE, Gate
 from evalkeeper.domain.inputs import InputChange
 from evalkeeper.domain.plan import Plan
 from evalkeeper.domain.statistics import Statistic
@@ -85,13 +85,7 @@ def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
         by_gates = {gate.comparison == ">=" for gate in plan.gates if gate.scope.metric == name}
         directions = by_gates if registered is None else {registered}
         scale = plan.metrics[name].scale if name in plan.metrics else Scale()
-        # Where the registry gives no range, only a gate can show that the scores are no shares of 1.
-        large = any(
-            abs(gate.limit) > 1
-            for gate in plan.gates
-            if gate.scope.metric == name and gate.statistic is not Statistic.SUM
-        )
-        if cause := too_wide(allowed[name], scale, beyond_one=large):
+        if cause := too_wide(allowed[name], scale, [gate for gate in plan.gates if gate.scope.metric == name]):
             errors.append(FieldError((name,), cause))
         elif len(directions) == 1:
             judged = name not in plan.metrics or plan.metrics[name].judged is not False
@@ -103,8 +97,10 @@ def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
     return found
 
 
-def too_wide(max_regression: float, scale: Scale, *, beyond_one: bool = False) -> str | None:
-    """Why no run could ever fall that far, as when 5 is written for 5%."""
+def too_wide(max_regression: float, scale: Scale, gates: Iterable[Gate] = ()) -> str | None:
+    """Why no run could ever fall that far, as when 5 is written for 5%. `gates` are those on the metric."""
+    # Where the registry gives no range, only a gate can show that the scores are no shares of 1.
+    beyond_one = any(abs(gate.limit) > 1 for gate in gates if gate.statistic is not Statistic.SUM)
     if scale.known and max_regression > scale.high - scale.low:
         return f"this metric's scores are {scale}, so no run could be {max_regression:g} worse"
     if not (scale.known or beyond_one) and max_regression > 1:

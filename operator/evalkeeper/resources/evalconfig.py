@@ -24,7 +24,7 @@ from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
 from evalkeeper.resources.gates import GATE_NO_BLANKS, MAX_GATES, GateSpec, gate_list_errors
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus
-from evalkeeper.resources.runstatus import MetricScore, Threshold
+from evalkeeper.resources.runstatus import MetricScore, PinnedScale, Threshold
 
 MAX_REMEMBERED_SCORES = 32
 MAX_REMEMBERED_DATASETS = 16
@@ -209,6 +209,8 @@ class EvalConfigStatus(PublishedStatus):
     """That snapshot's id on the platform."""
     datasets: list[FrozenDataset] | None = None
     """The last 16 dataset versions that it froze or ran on. They outlast a restore of the platform's database."""
+    scales: dict[str, PinnedScale] | None = None
+    """The scores that each of its metrics can give. An EvalGate checks its maxRegression against them."""
     last_run: LastRun | None = None
     last_verdict: LastVerdict | None = None
     last_run_phase: Phase | None = None

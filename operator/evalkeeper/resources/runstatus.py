@@ -260,6 +260,10 @@ class PinnedScale(StatusModel):
         low, high = (end if math.isfinite(end) else None for end in (scale.low, scale.high))
         return cls(min=low, max=high, unit=scale.unit)
 
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(self.min, self.max, self.unit)
+
 
 class Pinned(StatusModel):
     """Exactly what the run uses."""
@@ -439,7 +443,7 @@ class EvalRunStatus(Status):
 
     def scale_of(self, metric: str) -> Scale:
         pinned = (self.pinned.scales or {}).get(metric) if self.pinned else None
-        return Scale.of(pinned.min, pinned.max, pinned.unit) if pinned else Scale()
+        return pinned.scale if pinned else Scale()
 
     def criteria(self, max_error_rate: float) -> Criteria:
         assert self.pinned is not None

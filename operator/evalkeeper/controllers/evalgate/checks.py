@@ -7,6 +7,7 @@ from typing import Any
 from evalkeeper.controllers.base import Cluster
 from evalkeeper.controllers.entries.usage import check_entries, references
 from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ScoringServices
+from evalkeeper.domain.baseline import too_wide
 from evalkeeper.domain.config.content import Content, PartialConfig, services_named
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Invalid, Missing, Reason, ReconcileError, Waiting
@@ -60,10 +61,20 @@ def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:
     checks = []
     allowed = spec.tolerances([(config.spec, content) for config, content in zip(configs, contents, strict=True)])
     for config, content, given, tolerances in zip(configs, contents, values, allowed, strict=True):
+        _check_tolerances(config, tolerances)
         criteria = digest([config.spec.digest, given, tolerances, judging, list(_inputs(cluster, config, content))])
         obstacle = _obstacle(cluster, config, content)
         checks.append(Check(config.meta.name, config.spec.digest, given or None, tolerances, short(criteria), obstacle))
     return checks
+
+
+def _check_tolerances(config: EvalConfig, tolerances: Mapping[str, float]) -> None:
+    """A run checks them too, but only one that has a baseline, which the first release lacks."""
+    scales = config.status.scales or {}
+    for name in sorted(tolerances.keys() & scales.keys()):
+        gates = [gate for gate in config.spec.own_gates.gates if gate.scope.metric == name]
+        if cause := too_wide(tolerances[name], scales[name].scale, gates):
+            raise Invalid.at(Reason.INVALID_GATE, ("spec", "maxRegression", name), cause)
 
 
 def _inputs(cluster: Cluster, config: EvalConfig, content: Content) -> Iterator[object]:
