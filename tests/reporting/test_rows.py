@@ -6,6 +6,7 @@ import tracemalloc
 
 import pytest
 
+from evalkeeper.cli.reports import _print_diff
 from evalkeeper.domain.entities import Aggregate, Record, Results, RowCounts, Scope
 from evalkeeper.reporting.diff import build_diff
 from evalkeeper.reporting.report import NoPlatform
@@ -99,6 +100,12 @@ def test_a_diff_of_task_level_scores_needs_no_platform_and_follows_the_gates_dir
         [],
         [NAMES_ONLY, "Rows are missing: no token."],
     )
+
+
+def test_a_long_label_in_a_diff_is_set_apart_from_its_text(make, capsys):
+    platform = make.platform(old=[1], new=[{"score": 0, "finish_reason": "tool_calls"}])
+    _print_diff(asyncio.run(build_diff(make.run(runId="old"), make.run(), platform, 5)))
+    assert "  Finish reason: tool_calls\n" in capsys.readouterr().out
 
 
 def test_a_diff_gives_no_trend_for_a_broken_run_and_pairs_no_id_whose_question_changed(make):

@@ -196,7 +196,7 @@ def _print_diff(found: "Diff") -> None:
             echo("")
             say(f"{moved.scope}, row {row.id}: {scores(row)}")
             for label, text in row.texts("A", "B"):
-                say(f"  {label + ':':12}{text}")
+                say(f"  {label + ':':11} {text}")
     if found.gaps:
         echo("")
     for gap in found.gaps:
