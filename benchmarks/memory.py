@@ -17,11 +17,13 @@ from evalkeeper.platform.catalog.client import send_catalog
 from evalkeeper.platform.catalog.entries import Upload
 from evalkeeper.sandbox.services import Service
 
-LIMIT_MIB = 1024
+LIMIT_MIB = 1536
 REPLY_BYTES = 1_000_000
 CHEAP = ("llm.exact_match", "accuracy")
 JUDGED = ("llm.correctness", "llm.answer_relevance", "llm.toxicity")
 WORDS = ("llm.bleu", "llm.rouge", "f1_score")
+#: It backtracks until it is cut off, which moves its run to the second scoring process.
+HANGING = {"text.regex": {"pattern": r"(\d+ ?)+x"}}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ CASES = {
     "largest": Case("2 runs, 16 rows of 8 MB", 2, 16, 8_000_000),
     "largest-judged": Case("2 runs, 2 rows of 8 MB, 3 judged metrics", 2, 2, 8_000_000, metrics=JUDGED),
     "words": Case("2 runs, 2 rows of 1.4 MB, BLEU, ROUGE and F1", 2, 2, 1_390_000, metrics=WORDS),
+    "apart": Case("1 such run in the second scoring process", 1, 3, 1_390_000, metrics=(*WORDS, *HANGING)),
     "replies": Case("4 runs on 4 connections, 300 replies of 1 MB", 4, 300, connections=4),
     "judged": Case("2 runs, 30 replies of 1 MB, 3 judged metrics", 2, 30, connections=1, metrics=JUDGED),
 }
@@ -91,7 +94,8 @@ def load(ours: Platform, name: str, url: str) -> None:
 def launch(ours: Platform, name: str, number: int) -> str:
     case = CASES[name]
     called = {"connection_id": f"model-{number % case.connections}"} if case.connections else {}
-    return ours.launch(dataset=name, metrics=case.metrics, judge_connection_id="judge", **called)
+    params = {metric: HANGING[metric] for metric in case.metrics if metric in HANGING}
+    return ours.launch(dataset=name, metrics=case.metrics, metric_configs=params, judge_connection_id="judge", **called)
 
 
 def finish(ours: Platform, run_id: str) -> None:

@@ -84,11 +84,15 @@ class Platform:
         return seconds
 
     def peak_megabytes(self) -> float:
-        """The sum of each process's own peak, the scoring process included."""
+        """The sum of each living process's own peak, the scoring process included."""
+        return self.megabytes("VmHWM")
+
+    def megabytes(self, field: str) -> float:
+        """The sum of one line of /proc/PID/status, over the server and its children."""
         threads = Path(f"/proc/{self.service.pid}/task").iterdir()
         pids = [self.service.pid, *(pid for thread in threads for pid in (thread / "children").read_text().split())]
         statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
-        return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses))) * 1024 / 1e6
+        return sum(map(int, re.findall(rf"{field}:\s+(\d+)", statuses))) * 1024 / 1e6
 
 
 @contextmanager
