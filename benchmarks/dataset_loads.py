@@ -169,4 +169,4 @@ if __name__ == "__main__":
     figures = [
         beside_runs(*mixes[name]) if name in mixes else measure(name) for name in sys.argv[1:] or [*CASES, *mixes]
     ]
-    table("dataset_loads: by URL, under a limit of 1,536 MiB", headers, figures)
+    table("dataset_loads: by URL, under a limit of 2 GiB", headers, figures)

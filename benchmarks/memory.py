@@ -17,7 +17,7 @@ from evalkeeper.platform.catalog.client import send_catalog
 from evalkeeper.platform.catalog.entries import Upload
 from evalkeeper.sandbox.services import Service
 
-LIMIT_MIB = 1536
+LIMIT_MIB = 2048
 REPLY_BYTES = 1_000_000
 CHEAP = ("llm.exact_match", "accuracy")
 JUDGED = ("llm.correctness", "llm.answer_relevance", "llm.toxicity")

@@ -89,7 +89,7 @@ platform:
   allowHosts: []
   resources:
     requests: {cpu: 250m, memory: 384Mi}
-    limits: {memory: 1536Mi}
+    limits: {memory: 2Gi}
   extraArgs: []
   extraEnv: []
   extraVolumes: []

@@ -73,7 +73,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests: {cpu: 250m, memory: 384Mi}
-            limits: {memory: 1536Mi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

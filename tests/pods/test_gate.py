@@ -319,7 +319,7 @@ def a_large_dataset_loads_by_url_within_the_memory_limits(app):
     assert app.user.get("evaldataset bot", app.namespace)["status"]["rows"] == 100_000
     (platform,) = app.user.pods("platform").values()
     (status,) = platform["status"]["containerStatuses"]
-    assert (status["resources"]["limits"]["memory"], status["restartCount"]) == ("1536Mi", 0)
+    assert (status["resources"]["limits"]["memory"], status["restartCount"]) == ("2Gi", 0)
 
 
 @scenario

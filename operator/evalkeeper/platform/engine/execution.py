@@ -40,7 +40,7 @@ _DRAIN_SECONDS = 10
 class Budgets:
     """The memory budgets. A row takes them in this order and never waits for an earlier one, so none deadlocks.
 
-    With the allowances of 64 runs they add up to 576 MiB, of the 1.5 GiB that the manifests give the platform.
+    With the allowances of 64 runs they add up to 576 MiB, of the 2 GiB that the manifests give the platform.
     """
 
     #: Dataset rows, from being read until their scores are stored.
