@@ -2,6 +2,7 @@
 
 import json
 
+import openpyxl
 import pytest
 import trustme
 import yaml
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from evalkeeper.controllers.snapshots import resolve
 from evalkeeper.domain.config.content import parse_content
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import differences
 from evalkeeper.platform.catalog import entries
 from evalkeeper.platform.catalog.client import send_catalog
@@ -53,6 +55,9 @@ CHANGED = {
     "datasets.file": "other.csv",
     "datasets.columns": {"expected_output": "second"},
     "datasets.prompt_template": "Q: << row.prompt >>",
+    "datasets.encoding": "latin-1",
+    "datasets.list_separators": {"expected_output": "|"},
+    "datasets.sheet": "Other",
     "connections.url": "https://127.0.0.1:1/v1?api-version=2",
     "connections.model": "another",
     "connections.api_key_env": "BOT_KEY",
@@ -93,7 +98,7 @@ CHANGED = {
     "partitions.selector.attributes": {"tier": "gold"},
 }
 FILES = {
-    "golden.csv": "prompt,first,second,annotations,predictions\nq,a,b,[],[]\n",
+    "golden.csv": "prompt,first,second,annotations,predictions\nq,é|a,b,[],[]\n",
     "other.csv": "prompt,first,second,annotations,predictions\nq,c,b,[],[]\n",
 }
 ENDPOINT = {"url": "https://127.0.0.1:1/v1", "model": "m", "max_retries": 0}
@@ -150,7 +155,7 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
         (tmp_path / "catalog.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(catalog))))
         send_catalog(workspace.server.url, TOKEN, read_catalog(tmp_path / "catalog.yaml", workspace.name))
         async with settings.connect() as aip:
-            plan = await resolve(aip, parse_content(content), {})
+            plan = await resolve(aip, parse_content(content), OwnGates())
             snapshot = await aip.eval_configs.create(
                 plan.inputs.digest + plan.digest + str(id(catalog)), "", plan.content.document()
             )
@@ -161,6 +166,13 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
 
     section, *path = field.split(".")
     original = json.loads(json.dumps(CATALOG))
+    if field == "datasets.sheet":
+        book = openpyxl.Workbook()
+        for sheet in (book.active, book.create_sheet("Other")):
+            sheet.append(["prompt", "first"])
+            sheet.append(["q", sheet.title])
+        book.save(tmp_path / "golden.xlsx")
+        original[section][entry] |= {"file": "golden.xlsx", "sheet": book.active.title}
     if path[0] in WHOLE:
         original[section][entry][path[0]] = WHOLE[path[0]]
     edited = json.loads(json.dumps(original))

@@ -25,7 +25,7 @@ async def watch(
     kube: Kube, informer: Informer, health: HealthCheck, namespaces: Sequence[str], silence: float, stop: asyncio.Event
 ) -> None:
     """Returns on SIGTERM or SIGINT."""
-    registry, gaps = kopf.OperatorRegistry(), _GapCloser(kube.server, informer, namespaces)
+    registry, gaps = kopf.OperatorRegistry(), _GapCloser(kube.server, informer, health, namespaces)
 
     @kopf.on.login(registry=registry)
     async def login(**_: Any) -> kopf.AiohttpSession:
@@ -72,8 +72,9 @@ class _GapCloser:
     also asks for only the metadata of a kind that needs no more, which kopf cannot.
     """
 
-    def __init__(self, server: str, informer: Informer, namespaces: Sequence[str]) -> None:
+    def __init__(self, server: str, informer: Informer, health: HealthCheck, namespaces: Sequence[str]) -> None:
         self._informer = informer
+        self._health = health
         self._watched = {
             urlsplit(server).path + path_of(kind, namespace): (kind, [namespace] if namespace else [])
             for kind in informer.kinds
@@ -94,6 +95,7 @@ class _GapCloser:
                 self._listed.add(path)
             elif path in self._listed:
                 self._listed.remove(path)
+                self._health.event_seen(self._watched[path][0])  # what an earlier watch missed is no longer owed
                 self._due.put_nowait(path)
         return response
 
