@@ -55,7 +55,7 @@ CHANGED = {
     "datasets.file": "other.csv",
     "datasets.columns": {"expected_output": "second"},
     "datasets.prompt_template": "Q: << row.prompt >>",
-    "datasets.encoding": "latin-1",
+    "datasets.encoding": "windows-1252",
     "datasets.list_separators": {"expected_output": "|"},
     "datasets.sheet": "Other",
     "connections.url": "https://127.0.0.1:1/v1?api-version=2",
