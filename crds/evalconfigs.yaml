@@ -989,9 +989,9 @@ spec:
                     description: The config's digest when it was launched.
                     type: string
               lastVerdict:
-                description: The run that finished last, other than a cancelled one or an EvalGate's. Dashboards
-                  and alerts read it.
-                required:
+                description: Of the run that finished last, other than a cancelled one or an EvalGate's. Alerts
+                  read it.
+                required: &id004
                 - name
                 - phase
                 - finishedAt
@@ -1008,11 +1008,14 @@ spec:
                     description: When it was given.
                     format: date-time
                     type: string
+                  gate:
+                    description: The EvalGate that made the run. Only in gateVerdicts.
+                    type: string
                   thresholds:
                     description: Its gates, each with only its worst slice.
                     items:
                       description: A gate, and how the run fared against it.
-                      required:
+                      required: &id005
                       - metric
                       - comparison
                       - threshold
@@ -1029,7 +1032,7 @@ spec:
                           type: string
                         statistic:
                           description: Absent for the mean.
-                          enum:
+                          enum: &id006
                           - mean
                           - min
                           - max
@@ -1048,7 +1051,7 @@ spec:
                           type: string
                         comparison:
                           description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
-                          enum:
+                          enum: &id007
                           - '>='
                           - <=
                           type: string
@@ -1070,7 +1073,7 @@ spec:
                           type: boolean
                         slices:
                           description: How the slices of a gate with forEach fared.
-                          required:
+                          required: &id008
                           - total
                           - breached
                           - worst
@@ -1086,7 +1089,7 @@ spec:
                               description: At most ten, the worst first. Those with no score to trust count as worst.
                               items:
                                 description: The rows that share one value in the forEach column.
-                                required:
+                                required: &id009
                                 - value
                                 - count
                                 - errorCount
@@ -1114,7 +1117,7 @@ spec:
                     description: Its first 32 means, the gated ones first.
                     items:
                       description: One metric's result.
-                      required:
+                      required: &id010
                       - metric
                       - count
                       - errorCount
@@ -1142,6 +1145,222 @@ spec:
                           description: Rows that were not.
                           type: integer
                     type: array
+              gateVerdicts:
+                description: The same for each EvalGate's runs, for the last 8 gates that had a verdict.
+                items:
+                  description: The run that finished last, other than a cancelled one. Dashboards and alerts read
+                    it.
+                  required: *id004
+                  type: object
+                  properties:
+                    name:
+                      description: The EvalRun's name.
+                      type: string
+                    phase:
+                      description: Its verdict.
+                      enum: *id003
+                      type: string
+                    finishedAt:
+                      description: When it was given.
+                      format: date-time
+                      type: string
+                    gate:
+                      description: The EvalGate that made the run. Only in gateVerdicts.
+                      type: string
+                    thresholds:
+                      description: Its gates, each with only its worst slice.
+                      items:
+                        description: A gate, and how the run fared against it.
+                        required: *id005
+                        type: object
+                        properties:
+                          metric:
+                            description: The metric's name.
+                            type: string
+                          partitionType:
+                            description: The target's, for a version 2 config.
+                            type: string
+                          partitionId:
+                            description: The target's, for a version 2 config.
+                            type: string
+                          statistic:
+                            description: Absent for the mean.
+                            enum: *id006
+                            type: string
+                          where:
+                            description: It takes only the rows with these values.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          forEach:
+                            description: It must hold for each value of this column.
+                            type: string
+                          comparison:
+                            description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
+                            enum: *id007
+                            type: string
+                          threshold:
+                            description: The bound.
+                            type: number
+                          unit:
+                            description: Of a quantity, as in s or tokens.
+                            type: string
+                          score:
+                            description: The statistic; with forEach, the worst slice's. Absent until the run ends,
+                              and where there is none to trust.
+                            type: number
+                          count:
+                            description: 'With where: the rows that it matched. Each repeat counts.'
+                            type: integer
+                          passed:
+                            description: Whether the gate held. Absent until the run is judged.
+                            type: boolean
+                          slices:
+                            description: How the slices of a gate with forEach fared.
+                            required: *id008
+                            type: object
+                            properties:
+                              total:
+                                description: How many there are.
+                                type: integer
+                              breached:
+                                description: How many of them breach the gate.
+                                type: integer
+                              worst:
+                                description: At most ten, the worst first. Those with no score to trust count as
+                                  worst.
+                                items:
+                                  description: The rows that share one value in the forEach column.
+                                  required: *id009
+                                  type: object
+                                  properties:
+                                    value:
+                                      description: That value. It is empty for blank cells, and a long one is cut.
+                                      type: string
+                                    score:
+                                      description: The gate's statistic. Absent where there is none to trust.
+                                      type: number
+                                    count:
+                                      description: Rows that were scored. Each repeat counts.
+                                      type: integer
+                                    errorCount:
+                                      description: Rows that were not.
+                                      type: integer
+                                    passed:
+                                      description: Whether the gate held here.
+                                      type: boolean
+                                type: array
+                      type: array
+                    scores:
+                      description: Its first 32 means, the gated ones first.
+                      items:
+                        description: One metric's result.
+                        required: *id010
+                        type: object
+                        properties:
+                          metric:
+                            description: The metric's name.
+                            type: string
+                          partitionType:
+                            description: The target's, for a version 2 config.
+                            type: string
+                          partitionId:
+                            description: The target's, for a version 2 config.
+                            type: string
+                          mean:
+                            description: The mean over the scored rows.
+                            type: number
+                          unit:
+                            description: Of a quantity, as in s or tokens.
+                            type: string
+                          count:
+                            description: Rows that were scored. Each repeat counts.
+                            type: integer
+                          errorCount:
+                            description: Rows that were not.
+                            type: integer
+                      type: array
+                type: array
+              history:
+                description: 'The newest first: the last ten verdicts of EvalGates'' runs, and the last ten of other
+                  runs.'
+                items:
+                  description: One finished run.
+                  required:
+                  - name
+                  - uid
+                  - phase
+                  - finishedAt
+                  type: object
+                  properties:
+                    name:
+                      description: The EvalRun's name. A hook's runs may all have the same.
+                      type: string
+                    uid:
+                      description: The EvalRun's uid.
+                      type: string
+                    phase:
+                      description: Passed, Completed, Failed or Error.
+                      enum: *id003
+                      type: string
+                    reason:
+                      description: Its reason.
+                      type: string
+                    summary:
+                      description: The gate with the least margin or, for an Error, the start of its message.
+                      type: string
+                    finishedAt:
+                      description: When it finished.
+                      format: date-time
+                      type: string
+                    runId:
+                      description: Its id on the platform.
+                      type: string
+                    version:
+                      description: The config's status.version at its launch.
+                      type: string
+                    dataset:
+                      description: The dataset, with its version.
+                      type: string
+                    gate:
+                      description: The EvalGate that made the run, if one did.
+                      type: string
+                    revision:
+                      description: The revision that this gate was scoring.
+                      type: string
+                    measurements:
+                      description: Up to 32 gates, the breached ones first if there are more; then other metrics'
+                        means, up to 8 entries in all.
+                      items:
+                        description: A gate's statistic against its limit, or the mean of a metric that has no limit.
+                        required:
+                        - name
+                        type: object
+                        properties:
+                          name:
+                            description: As in llm.rouge, or latency p95 [each category]. With comparison, it names
+                              one series across runs.
+                            type: string
+                          value:
+                            description: With forEach, the worst slice's. Absent where there is none to trust.
+                            type: number
+                          unit:
+                            description: Of a quantity, as in s or tokens.
+                            type: string
+                          comparison:
+                            description: '>= or <=. Absent with no limit.'
+                            enum:
+                            - '>='
+                            - <=
+                            type: string
+                          limit:
+                            description: The gate's limit at that time.
+                            type: number
+                          passed:
+                            description: Whether the gate held. Absent with no limit, and where it was not judged.
+                            type: boolean
+                      type: array
+                type: array
               lastRunPhase:
                 description: That run's phase, unless it ran other content than today's.
                 enum: *id003

@@ -316,6 +316,21 @@ spec:
                       items:
                         type: string
                       type: array
+                    replicaSet:
+                      description: The ReplicaSet that has its pod template, until the Deployment's revisionHistoryLimit
+                        removes that.
+                      type: string
+                    imageIds:
+                      description: The image that each container really ran, by the container's name.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    sources:
+                      description: A digest of each ConfigMap and Secret that it read, by kind/name, or `absent`.
+                        A Secret's is keyed.
+                      type: object
+                      additionalProperties:
+                        type: string
                     seenAt:
                       description: When it last became the Deployment's present revision.
                       format: date-time

@@ -51,6 +51,9 @@ spec:
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
       priority: 1
+    selectableFields:
+    - jsonPath: .spec.configRef.name
+    - jsonPath: .status.phase
     schema:
       openAPIV3Schema:
         type: object

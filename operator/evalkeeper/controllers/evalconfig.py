@@ -25,12 +25,12 @@ from evalkeeper.resources.evalconfig import (
     EvalConfigSpec,
     EvalConfigStatus,
     LastRun,
-    LastVerdict,
 )
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.history import LastVerdict
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name, platform_name
 from evalkeeper.resources.workloads import GATE_LABEL

@@ -95,6 +95,8 @@ class Kind(Generic[SpecT, StatusT]):
     short_name: str = ""
     description: str = ""
     columns: tuple[Column, ...] = ()
+    #: For `--field-selector`.
+    selectable: tuple[str, ...] = ()
     #: CEL rules over the whole object.
     rules: tuple[dict[str, str], ...] = ()
     #: The places in the spec where a blank is refused.

@@ -59,6 +59,7 @@ def definition(kind: Kind[Any, Any]) -> Schema:
     columns = [
         {"name": c.name, "type": c.type, "jsonPath": c.path} | ({"priority": 1} if c.wide else {}) for c in kind.columns
     ]
+    selectable = [{"jsonPath": path} for path in kind.selectable]
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -81,6 +82,7 @@ def definition(kind: Kind[Any, Any]) -> Schema:
                     "storage": True,
                     "subresources": {"status": {}},
                     "additionalPrinterColumns": columns,
+                    **({"selectableFields": selectable} if selectable else {}),
                     "schema": {"openAPIV3Schema": root},
                 }
             ],

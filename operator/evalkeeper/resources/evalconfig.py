@@ -23,8 +23,8 @@ from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
 from evalkeeper.resources.gates import GATE_NO_BLANKS, MAX_GATES, GateSpec, gate_list_errors
+from evalkeeper.resources.history import LastVerdict, PastVerdict
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus
-from evalkeeper.resources.runstatus import MetricScore, Threshold
 
 MAX_REMEMBERED_SCORES = 32
 MAX_REMEMBERED_DATASETS = 16
@@ -172,21 +172,6 @@ class LastRun(StatusModel):
     """The config's digest when it was launched."""
 
 
-class LastVerdict(StatusModel):
-    """The run that finished last, other than a cancelled one or an EvalGate's. Dashboards and alerts read it."""
-
-    name: str
-    """The EvalRun's name."""
-    phase: Phase
-    """Its verdict."""
-    finished_at: datetime
-    """When it was given."""
-    thresholds: list[Threshold] | None = None
-    """Its gates, each with only its worst slice."""
-    scores: list[MetricScore] | None = None
-    """Its first 32 means, the gated ones first."""
-
-
 class FrozenDataset(StatusModel):
     """A dataset version that this config has frozen, or that one of its runs has used."""
 
@@ -211,6 +196,11 @@ class EvalConfigStatus(PublishedStatus):
     """The last 16 dataset versions that it froze or ran on. They outlast a restore of the platform's database."""
     last_run: LastRun | None = None
     last_verdict: LastVerdict | None = None
+    """Of the run that finished last, other than a cancelled one or an EvalGate's. Alerts read it."""
+    gate_verdicts: list[LastVerdict] | None = None
+    """The same for each EvalGate's runs, for the last 8 gates that had a verdict."""
+    history: list[PastVerdict] | None = None
+    """The newest first: the last ten verdicts of EvalGates' runs, and the last ten of other runs."""
     last_run_phase: Phase | None = None
     """That run's phase, unless it ran other content than today's."""
 

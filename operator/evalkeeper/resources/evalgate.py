@@ -179,6 +179,12 @@ class Revision(StatusModel):
     """A digest of the pod template alone."""
     images: list[str] | None = None
     """As the template names them."""
+    replica_set: str | None = None
+    """The ReplicaSet that has its pod template, until the Deployment's revisionHistoryLimit removes that."""
+    image_ids: dict[str, str] | None = None
+    """The image that each container really ran, by the container's name."""
+    sources: dict[str, str] | None = None
+    """A digest of each ConfigMap and Secret that it read, by kind/name, or `absent`. A Secret's is keyed."""
     seen_at: datetime
     """When it last became the Deployment's present revision."""
     approved_at: datetime | None = None

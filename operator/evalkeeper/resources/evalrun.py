@@ -189,6 +189,7 @@ EVAL_RUN = Kind(
     description="One run of an EvalConfig on the platform, with its verdict as status.",
     spec=EvalRunSpec,
     status=EvalRunStatus,
+    selectable=(".spec.configRef.name", ".status.phase"),
     no_blanks=(
         ("configRef", "digest"),
         ("config",),

@@ -12,6 +12,7 @@ from evalkeeper.domain.revisions import SourceRef, images_digest, source_refs, t
 from evalkeeper.resources.base import GROUP, AnyObject, foreign_kind, identity
 
 GATE_LABEL = f"{GROUP}/gate"
+REVISION_LABEL = f"{GROUP}/revision"
 APPROVED = f"{GROUP}/approved"
 
 Json = Mapping[str, Any]
@@ -192,9 +193,13 @@ class Pod:
         return datetime.fromisoformat(started) if (started := self._summary["started"]) else None
 
     @property
+    def image_ids(self) -> dict[str, str]:
+        return dict(self._summary["imageIds"])
+
+    @property
     def images(self) -> str | None:
         """None until every container has its image."""
-        ids = self._summary["imageIds"]
+        ids = self.image_ids
         return images_digest(ids) if ids and all(ids.values()) else None
 
     @property

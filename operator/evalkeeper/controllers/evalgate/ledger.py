@@ -52,6 +52,15 @@ class Ledger:
             newest.seen_at = self._now
             self._status.revisions = [newest, *(each for each in self.revisions if each is not newest)]
 
+    def describe(self, rollout: Rollout) -> None:
+        """Notes what each revision is made of while a pod runs it, so that a viewer can compare two of them later."""
+        for revision, newest in {each.revision: each for each in rollout.pods}.items():
+            if entry := self.find(revision):
+                read = (rollout.sources[ref] for ref in newest.template.sources if ref in rollout.sources)
+                entry.template, entry.images = newest.template.digest, newest.template.images[:8]
+                entry.replica_set, entry.image_ids = newest.pod.replica_set, newest.pod.image_ids
+                entry.sources = {"/".join(each.ref): each.digest for each in read} or None
+
     def trial(self, revision: str, check: Check) -> Trial:
         """By today's criteria."""
         entry = self.entry(revision)

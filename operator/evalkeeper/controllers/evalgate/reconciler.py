@@ -66,6 +66,7 @@ class EvalGateReconciler:
 
         trials = Trials(self.ctx, self.gate, self.rollout, self.ledger)
         failure = await self._judge(trials)
+        self.ledger.describe(self.rollout)
         # The status first: an approval that only a pod knew of would be lost with that pod.
         requeue = await self._report(failure)
         await self.admission.apply(self.rollout.pods, lambda pod: self._approval(pod) or self._hold(pod, failure))

@@ -39,6 +39,8 @@ class Rollout:
     pods: list[GatedPod]
     #: Those that have this gate's label, and belong to something else.
     strangers: list[Pod]
+    #: The tracked ConfigMaps and Secrets of all those templates, as they are now.
+    sources: Mapping[SourceRef, Source]
 
     @cached_property
     def present(self) -> list[GatedPod]:
@@ -77,7 +79,8 @@ async def read_rollout(ctx: Context, gate: EvalGate, status: EvalGateStatus) -> 
     inputs = {each.digest: each for each in templates}
     digests = {key: inputs_digest(key, _of(each, sources)) for key, each in inputs.items()}
     identified = [_identify(each, digests[each.template.digest], sources) for each in pods]
-    return Rollout(deployment, template, digests[template.digest] if template else None, identified, strangers)
+    present = digests[template.digest] if template else None
+    return Rollout(deployment, template, present, identified, strangers, sources)
 
 
 def _of(template: Template, sources: Mapping[SourceRef, Source]) -> list[Source]:

@@ -14,13 +14,12 @@ from evalkeeper.controllers.indexes import ByGate
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Reason, clip
 from evalkeeper.domain.verdict import Phase
-from evalkeeper.resources.base import GROUP, owned_by
+from evalkeeper.resources.base import owned_by
 from evalkeeper.resources.conditions import stamp
 from evalkeeper.resources.evalgate import EvalGate, Trial
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
-from evalkeeper.resources.workloads import GATE_LABEL
+from evalkeeper.resources.workloads import GATE_LABEL, REVISION_LABEL
 
-REVISION_LABEL = f"{GROUP}/revision"
 #: Each further pod shares the calls, but is one more whose restart voids the run.
 PODS_UNDER_TEST = 4
 #: So many runs may be paid for without a verdict. A run that was never launched is retried for as long as it takes.
