@@ -81,6 +81,9 @@ platform:
       name: evalkeeper-database
       key: url
 
+  # The groups that may reach the built-in platform through the API server, to read the rows of EvalRuns that they may read.
+  rowReaders: ["system:authenticated"]
+
   # The rest is for the built-in platform's pods.
   # A Secret with the variables that connections name in api_key_env. It need not exist.
   modelKeysSecret: evalkeeper-model-keys

@@ -9,6 +9,7 @@ labels:
 resources:
   - ../base
   - platform.yaml
+  - row-readers.yaml
 configMapGenerator:
   - name: evalkeeper
     literals:

@@ -133,7 +133,16 @@ class Simulation(BaseWorld):
         stack.push_async_callback(platforms.close)
         informer.on_removal += [platforms.forget, poller.forget]
         workers = Workers(
-            Context(informer, platforms, poller, owner_id, timing, self.clock.now, revision_key=RevisionKey(kube)),
+            Context(
+                informer,
+                platforms,
+                poller,
+                owner_id,
+                timing,
+                self.clock.now,
+                revision_key=RevisionKey(kube),
+                namespace="evalkeeper-system",
+            ),
             kube,
             informer,
             events,

@@ -3118,7 +3118,8 @@ spec:
                 minimum: 0
                 type: integer
           status:
-            description: Progress, then the verdict. A terminal status never changes, except for observedGeneration.
+            description: Progress, then the verdict. A terminal status never changes, except for observedGeneration
+              and to gain rows.
             type: object
             properties:
               observedGeneration:
@@ -3192,8 +3193,31 @@ spec:
                 description: The run's id on the platform.
                 type: string
               url:
-                description: The run on the platform.
+                description: The run on the platform. The built-in platform opens it to the key in rows.
                 type: string
+              rows:
+                description: How whoever may read this EvalRun reads its rows. Only the built-in platform gives
+                  it.
+                required:
+                - key
+                type: object
+                properties:
+                  key:
+                    description: Opens this run and its results, for reading only. It goes in the header X-Evalkeeper-Read-Key.
+                    type: string
+                  service:
+                    description: The Service of the run's platform, worked out from the operator's URL for it.
+                    required:
+                    - namespace
+                    - name
+                    type: object
+                    properties:
+                      namespace:
+                        description: Its namespace.
+                        type: string
+                      name:
+                        description: With its port, as the API server's service proxy and RBAC take it, as in evalkeeper-platform:8000.
+                        type: string
               progress:
                 description: As the platform reports it, as in 12/40. Each repeat of a row counts.
                 type: string

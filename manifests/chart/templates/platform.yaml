@@ -32,6 +32,29 @@ spec:
   ports:
     - {name: http, port: 8000, targetPort: http}
 ---
+# Reaches the platform through the API server. Without a token, it answers only /healthz, and a run's key for that run.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "evalkeeper.metadata" (list . "evalkeeper-rows") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["evalkeeper-platform:8000"]
+    verbs: [get]
+{{- with $values.rowReaders }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "evalkeeper.metadata" (list $ "evalkeeper-rows") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: evalkeeper-rows}
+subjects:
+  {{- range . }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ . | quote }}}
+  {{- end }}
+{{- end }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,7 +1,7 @@
 """`evalkeeper report` and `diff`."""
 
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -15,9 +15,8 @@ from evalkeeper.cli.output import echo, fail, file_errors, print_json, print_tab
 if TYPE_CHECKING:
     from evalkeeper.kube.client import Kube
     from evalkeeper.providers.aip.client import Aip
-    from evalkeeper.providers.port import Platform
     from evalkeeper.reporting.diff import Diff
-    from evalkeeper.reporting.report import NoPlatform
+    from evalkeeper.reporting.report import RowSource
     from evalkeeper.resources.evalrun import EvalRun
 
 T = TypeVar("T")
@@ -57,7 +56,7 @@ def report(
     if name.startswith(ID_PREFIX):
         fail("a report needs an EvalRun's name, since the verdict is in its status. `evalkeeper diff` takes an id")
     run = with_cluster(context, lambda kube: _run_to_report(kube, namespace, name))
-    built = _with_optional_platform(run.meta.namespace, lambda platform: build_report(run, platform, rows))
+    built = _with_rows([run], run.meta.namespace, context, lambda platform: build_report(run, platform, rows))
     renderers = {
         ReportFormat.JUNIT: junit.render,
         ReportFormat.MARKDOWN: markdown.render,
@@ -89,7 +88,7 @@ def diff(
     first, second = (runs.get(side) or side.removeprefix(ID_PREFIX) for side in (a, b))
     # Two ids alone are looked up in the shared workspace, which finds every namespace's runs.
     namespace = chosen_namespace(namespace, context) if runs or namespace or context else None
-    found = _with_optional_platform(namespace, lambda platform: build_diff(first, second, platform, rows))
+    found = _with_rows([first, second], namespace, context, lambda platform: build_diff(first, second, platform, rows))
     print_json(found.wire()) if output is Format.JSON else _print_diff(found)
 
 
@@ -126,23 +125,35 @@ def _fetch(names: list[str], namespace: str | None, context: str | None, advice:
     return with_cluster(context, job) if names else {}
 
 
-def _with_optional_platform(
-    namespace: str | None, job: Callable[["Platform | NoPlatform"], Coroutine[None, None, T]]
+def _with_rows(
+    runs: Sequence["EvalRun | str"],
+    namespace: str | None,
+    context: str | None,
+    job: Callable[["RowSource"], Coroutine[None, None, T]],
 ) -> T:
-    """Runs the job against the platform that the user's environment names, or without one."""
-    from evalkeeper.cli.connections import run_async, with_platform
+    """Runs the job with the user's platform token. Without one, it has the EvalRuns' own keys, which ids lack."""
+    from evalkeeper.cli.connections import run_async, with_cluster, with_platform
     from evalkeeper.domain.errors import ReconcileError
     from evalkeeper.providers.settings import PlatformSettings, SettingsError
     from evalkeeper.reporting.report import NoPlatform
 
     async def in_the_workspace(shared: "Aip") -> T:
-        platform: Platform | NoPlatform
+        platform: RowSource
         try:
             platform = await shared.within(namespace) if namespace else shared
         except ReconcileError as problem:
             platform = NoPlatform(problem.message)
         return await job(platform)
 
+    named = [run for run in runs if not isinstance(run, str)]
+
+    async def with_their_keys(kube: "Kube") -> T:
+        from evalkeeper.kube.rows import RowReader
+
+        return await job(await RowReader(kube).whole(*named))
+
+    if len(named) == len(runs) and not PlatformSettings.has_token():
+        return with_cluster(context, with_their_keys)
     try:
         PlatformSettings.load()
     except SettingsError as error:

@@ -13,7 +13,7 @@ from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
 from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
-from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.resources.runstatus import EvalRunStatus, without_key
 
 POLL_SECONDS = 0.5
 #: The least time between lines that differ only in their progress, so that a CI log stays short.
@@ -83,7 +83,7 @@ async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
         say(f"The run continues. To stop it: {cancel}", err=True)
         raise
     if output is Format.JSON:
-        print_json(run.raw)
+        print_json(without_key(run.raw))
     else:
         _print_result(name, run.status)
     return 0 if run.status.phase and run.status.phase.green else 1 if run.status.phase is Phase.FAILED else 2

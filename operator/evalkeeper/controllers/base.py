@@ -110,6 +110,8 @@ class Context:
     cached: Callable[[Platform], ConfigPlatform] = lambda platform: platform
     #: Gives the operator's own secret, for digests of Secrets.
     revision_key: Callable[[], Awaitable[bytes]] = field(kw_only=True)
+    #: The operator's own, in which a Service's short name is resolved.
+    namespace: str = field(kw_only=True)
     _locks: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def lock(self, key: Hashable) -> asyncio.Lock:

@@ -143,6 +143,8 @@ class Run:
     pruned: bool = False
     token_budget: int | None = None
     tokens_spent: int | None = None
+    #: Opens this run alone, for reading. Only the built-in platform gives one.
+    read_key: str | None = field(default=None, repr=False)
 
     def ran_out(self, budget: int | None) -> bool:
         """True if it failed on a token budget of at least that size, so that a run with `budget` would too."""

@@ -3,14 +3,15 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, Self
 
 import aiohttp
+from yarl import URL
 
 from evalkeeper.domain.errors import ClusterError
 from evalkeeper.kube.kubeconfig import CurrentContext, KubeconfigError, select
@@ -133,12 +134,26 @@ class Kube:
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         headers = {"Content-Type": "application/json-patch+json" if method == "PATCH" else _JSON, "Accept": accept}
         began = time.monotonic()
-        try:
+        with self._explaining_failures():
             async with self._session.request(
                 method, self.server + path, params=query, json=body, headers=headers
             ) as it:
                 self.clock.observe(it.headers.get("Date", ""), time.monotonic() - began)
                 return it, await it.read()
+
+    async def proxied(self, target: str, headers: Mapping[str, str], limit: int) -> tuple[int, bytes]:
+        """GETs an encoded path and query. Gives the status, and the body, of which it stops reading at `limit`."""
+        url, body = URL(self.server + target, encoded=True), bytearray()
+        with self._explaining_failures():
+            async with self._session.get(url, headers=headers, allow_redirects=False) as it:
+                while len(body) < limit and (piece := await it.content.readany()):
+                    body += piece
+                return it.status, bytes(body)
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
         except KubeconfigError as error:
             raise KubeError(0, str(error)) from None
         except aiohttp.ClientConnectorCertificateError as error:

@@ -41,6 +41,10 @@ class PlatformSettings(BaseSettings):
         """None if the environment names no platform."""
         return cls.load() if os.environ.get("AIP_API_URL") else None
 
+    @staticmethod
+    def has_token() -> bool:
+        return bool(os.environ.get("AIP_TOKEN") or os.environ.get("AIP_TOKEN_FILE"))
+
     @classmethod
     def load(cls) -> Self:
         try:

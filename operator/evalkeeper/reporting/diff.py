@@ -14,8 +14,9 @@ from evalkeeper.domain.inputs import Inputs, differences
 from evalkeeper.domain.metric_params import default_params
 from evalkeeper.domain.ownership import DIGEST_TAG
 from evalkeeper.domain.verdict import pins_used
+from evalkeeper.providers.aip.rows import KeyedRuns
 from evalkeeper.providers.port import Platform
-from evalkeeper.reporting.report import NoPlatform, Outcome, direction, was_pruned, why_no_rows
+from evalkeeper.reporting.report import NoPlatform, Outcome, RowSource, direction, was_pruned, why_no_rows
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.evalrun import EvalRun
@@ -128,7 +129,7 @@ class Diff(StatusModel):
     gaps: list[str]
 
 
-async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: Platform | NoPlatform, size: int) -> Diff:
+async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowSource, size: int) -> Diff:
     """A string is a run's id on the platform. Two EvalRuns need the platform only for their rows."""
     registry: Mapping[str, Metric] = {}
     if not isinstance(platform, NoPlatform):
@@ -159,12 +160,11 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: Plat
     return diff
 
 
-async def _compared_run(
-    run: EvalRun | str, platform: Platform | NoPlatform, registry: Mapping[str, Metric]
-) -> ComparedRun:
+async def _compared_run(run: EvalRun | str, platform: RowSource, registry: Mapping[str, Metric]) -> ComparedRun:
     if isinstance(run, str):
         if isinstance(platform, NoPlatform):
             raise Invalid(Reason.PLATFORM_UNAVAILABLE, f"id:{run} needs the platform: {platform.why}")
+        assert not isinstance(platform, KeyedRuns), "only an EvalRun has a key"
         return await _from_platform(platform, run, registry)
     side = _from_status(run)
     # An earlier release pinned less, and the platform may know the rest.
@@ -233,7 +233,7 @@ def _metric_change(info: MetricInfo, a: ComparedRun, b: ComparedRun) -> MetricCh
 
 
 async def _add_rows(
-    diff: Diff, platform: Platform, a: ComparedRun, b: ComparedRun, infos: list[MetricInfo], size: int
+    diff: Diff, platform: Platform | KeyedRuns, a: ComparedRun, b: ComparedRun, infos: list[MetricInfo], size: int
 ) -> str | None:
     """Returns why there are no rows to compare, or None."""
     for side in (a, b):

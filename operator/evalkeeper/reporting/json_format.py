@@ -3,6 +3,7 @@
 import json
 
 from evalkeeper.reporting.report import Report
+from evalkeeper.resources.runstatus import without_key
 
 
 def render(report: Report) -> str:
@@ -24,6 +25,6 @@ def render(report: Report) -> str:
         "rows": [each.wire() for each in report.row_stats],
         "sliceRows": [each.wire() for each in report.slice_stats],
         "spec": report.spec,
-        "status": report.run.raw.get("status", {}),
+        "status": without_key(report.run.raw).get("status", {}),
     }
     return json.dumps(document, indent=2) + "\n"

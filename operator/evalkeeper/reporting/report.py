@@ -13,6 +13,7 @@ from evalkeeper.domain.inputs import NO_CONNECTION, Endpoint
 from evalkeeper.domain.ownership import LAUNCH_TAG, SHARE_TAG
 from evalkeeper.domain.slices import Slicing
 from evalkeeper.domain.verdict import Phase
+from evalkeeper.providers.aip.rows import KeyedRuns, NoRows
 from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.row_stats import MetricInfo, RowStats, collect_row_stats
 from evalkeeper.reporting.text import interval_text, number, number_near, with_unit
@@ -267,7 +268,11 @@ class NoPlatform:
     why: str
 
 
-async def why_no_rows(platform: Platform, run: EvalRun) -> str | None:
+#: Where a report or a diff gets its rows.
+RowSource = Platform | KeyedRuns | NoPlatform
+
+
+async def why_no_rows(platform: Platform | KeyedRuns, run: EvalRun) -> str | None:
     """Why `platform` cannot give the run's rows, or None. An address in a status is never sent our token."""
     status = run.status
     if not status.terminal:
@@ -295,7 +300,7 @@ def was_pruned(run_id: str) -> str:
     return f"run {run_id} was pruned, and only its means and counts remain"
 
 
-async def build_report(run: EvalRun, platform: Platform | NoPlatform, size: int) -> Report:
+async def build_report(run: EvalRun, platform: RowSource, size: int) -> Report:
     """A platform error costs the report only its rows, since the verdict is in the status."""
     report = Report(run)
     if isinstance(platform, NoPlatform):
@@ -327,7 +332,15 @@ def _breached_slices(report: Report, scope: Scope) -> list[tuple[Slicing, str]]:
     )
 
 
-async def _add_rows(report: Report, platform: Platform, size: int) -> None:
+async def _why_no_baseline(platform: Platform | KeyedRuns, run_id: str) -> str | None:
+    try:
+        earlier = await platform.run(run_id)
+    except NoRows as lacking:
+        return lacking.message
+    return _why_none_of(earlier) if earlier else f"the platform no longer has run {run_id}"
+
+
+async def _add_rows(report: Report, platform: Platform | KeyedRuns, size: int) -> None:
     status, registry = report.status, await platform.registry()
     assert status.run_id is not None
     # A run that broke has no scores in its status, but its rows show the cause.
@@ -345,8 +358,7 @@ async def _add_rows(report: Report, platform: Platform, size: int) -> None:
     ]
     # Don't pair the rows of a run with no verdict: its Error may be that the two runs cannot be compared.
     baseline_id = status.baseline.run_id if status.baseline and report.outcome is not Outcome.NO_VERDICT else None
-    if baseline_id and ((earlier := await platform.run(baseline_id)) is None or earlier.pruned):
-        why = was_pruned(baseline_id) if earlier else f"the platform no longer has run {baseline_id}"
+    if baseline_id and (why := await _why_no_baseline(platform, baseline_id)):
         report.gaps.append(f"The baseline's rows are missing: {why}.")
         baseline_id = None
     infos += [

@@ -17,6 +17,7 @@ from evalkeeper.domain.baseline import interval
 from evalkeeper.domain.entities import Excerpt, ResultRow, Scale, Scope
 from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.slices import Slicing
+from evalkeeper.providers.aip.rows import KeyedRuns
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.runstatus import Interval, Scoped
@@ -323,7 +324,7 @@ def _key(row: ResultRow) -> int:
 
 
 async def collect_row_stats(
-    platform: Platform,
+    platform: Platform | KeyedRuns,
     run_id: str,
     baseline_id: str | None,
     infos: Sequence[MetricInfo],

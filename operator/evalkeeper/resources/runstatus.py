@@ -2,10 +2,12 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, Self
+
+from pydantic import Field
 
 from evalkeeper.domain.baseline import BaselineResult, Tolerance
 from evalkeeper.domain.config.content import Pin, split_dataset
@@ -379,8 +381,44 @@ class ValidationError(StatusModel):
     """The cause."""
 
 
+class ProxiedService(StatusModel):
+    """The Service of the run's platform, worked out from the operator's URL for it."""
+
+    namespace: str
+    """Its namespace."""
+    name: str
+    """With its port, as the API server's service proxy and RBAC take it, as in evalkeeper-platform:8000."""
+
+    @property
+    def path(self) -> str:
+        return f"/api/v1/namespaces/{self.namespace}/services/{self.name}/proxy"
+
+    @property
+    def host(self) -> str:
+        name, port = self.name.split(":")[-2:]
+        return f"{name}.{self.namespace}.svc:{port}"
+
+    def __str__(self) -> str:
+        return f"the Service {self.namespace}/{self.name}"
+
+
+class RowAccess(StatusModel):
+    """How whoever may read this EvalRun reads its rows. Only the built-in platform gives it."""
+
+    key: str = Field(repr=False)
+    """Opens this run and its results, for reading only. It goes in the header X-Evalkeeper-Read-Key."""
+    service: ProxiedService | None = None
+
+
+def without_key(raw: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An EvalRun as it may be printed, since output travels further than the right to read the EvalRun."""
+    if "rows" not in raw.get("status", {}):
+        return raw
+    return dict(raw) | {"status": {name: value for name, value in raw["status"].items() if name != "rows"}}
+
+
 class EvalRunStatus(Status):
-    """Progress, then the verdict. A terminal status never changes, except for observedGeneration."""
+    """Progress, then the verdict. A terminal status never changes, except for observedGeneration and to gain rows."""
 
     phase: Phase | None = None
     """Pending or Running; then Passed, Completed (no gate), Failed, Error or Cancelled."""
@@ -389,7 +427,8 @@ class EvalRunStatus(Status):
     run_id: str | None = None
     """The run's id on the platform."""
     url: str | None = None
-    """The run on the platform."""
+    """The run on the platform. The built-in platform opens it to the key in rows."""
+    rows: RowAccess | None = None
     progress: str | None = None
     """As the platform reports it, as in 12/40. Each repeat of a row counts."""
     tokens_spent: int | None = None

@@ -84,7 +84,14 @@ async def run(options: Options, settings: PlatformSettings | None) -> None:
         poller = RunPoller(informer.queue.add)
         informer.on_removal += [platforms.forget, poller.forget]
         ctx = Context(
-            informer, platforms, poller, owner_id, options.timing, kube.clock.now, revision_key=RevisionKey(kube)
+            informer,
+            platforms,
+            poller,
+            owner_id,
+            options.timing,
+            kube.clock.now,
+            revision_key=RevisionKey(kube),
+            namespace=kube.namespace,
         )
         await _lead(ctx, kube, informer, poller, health, options, stop)
 

@@ -9,6 +9,7 @@ from evalkeeper.controllers.base import Change, Cluster, Context, Controller, Re
 from evalkeeper.controllers.evalrun.cleanup import clean_up
 from evalkeeper.controllers.evalrun.launch import RunClient, launch, platform_of, queue_order, recover, start
 from evalkeeper.controllers.evalrun.pods import confirm, watch_over
+from evalkeeper.controllers.evalrun.read_key import add_missing_key, record_key
 from evalkeeper.controllers.evalrun.verdict import (
     check_budget,
     check_pins,
@@ -51,12 +52,14 @@ class EvalRunReconciler:
         self.status = client.obj.status.model_copy(deep=True)
 
     async def reconcile(self) -> Requeue | None:
+        for_the_key = None
         if self.status.terminal:
+            for_the_key = await add_missing_key(self.ctx, self.client.obj, self.status)
             self.status.observe(self.client.obj.meta.generation)
             await self.client.save(self.status)
         elif requeue := await self._step():
             return requeue
-        return await clean_up(self.ctx, self.client)
+        return await clean_up(self.ctx, self.client) or for_the_key
 
     async def _step(self) -> Requeue | None:
         """Gives None once the phase is terminal."""
@@ -87,6 +90,7 @@ class EvalRunReconciler:
             return Requeue(after=(ctx.timing.settle - ctx.age(run)).total_seconds(), by=self._deadline)
         remote = await (recover if status.launch else launch)(ctx, self.client, status)
         record_progress(status, remote)
+        record_key(ctx, run, status, remote)
         platform = await platform_of(ctx, self.client.obj)
         with suppress(Waiting, Missing, Unauthorized):  # checked again before the verdict
             await check_pins(platform, status, remote)
@@ -94,6 +98,7 @@ class EvalRunReconciler:
 
     async def _follow(self, platform: Platform, remote: Run) -> Requeue | None:
         record_progress(self.status, remote)
+        record_key(self.ctx, self.client.obj, self.status, remote)
         match remote.state:
             case RunState.COMPLETED:
                 return await self._judge(platform, remote)

@@ -21,6 +21,7 @@ from evalkeeper.platform.api import (
     pruning,
     registry,
     results,
+    rows,
     runs,
 )
 from evalkeeper.platform.api.guard import RequestGuard
@@ -38,6 +39,7 @@ from evalkeeper.platform.errors import (
 )
 from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.read_keys import ReadKeys
 
 _service = APIRouter(tags=["service"])
 
@@ -88,11 +90,13 @@ def create_app(
     app.state.address_rule = address_rule
     app.state.keyring = keyring
     app.state.page_budget = results.page_budget()
-    app.add_middleware(RequestGuard, token=token)
+    app.state.read_keys = ReadKeys(database)
+    app.add_middleware(RequestGuard, token=token, read_keys=app.state.read_keys)
     add_error_replies(app)
     config_routers = configs.eval_router, configs.metric_router
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
+    app.include_router(rows.router)
     app.include_router(declared_connections.router)
     app.include_router(declared_datasets.router)
     app.include_router(pruning.router)

@@ -1,36 +1,59 @@
-"""Checks a request's token and size before any of its body is read."""
+"""Checks a request's token or read key, and its size, before any of its body is read."""
 
 import hmac
+import re
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from evalkeeper.domain.rows import READ_KEY_HEADER
 from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
+from evalkeeper.platform.store.read_keys import ReadKeys
 
 MAX_BODY_BYTES = 2**20
 #: By the first step of the path. A declared dataset's file is a third larger in base64.
 _LARGER_LIMITS = {"catalog": MAX_UPLOAD_BYTES, "declared-datasets": 2 * MAX_BODY_BYTES}
+#: All that a run's read key opens, and only to GET.
+READABLE = re.compile(r"/runs/(?P<run_id>[^/]+)(/(results|rows|slices|registry))?")
+_HOW_TO_READ = (
+    "to see this run's verdict and rows, run `evalkeeper report NAME -n NAMESPACE` for its EvalRun, or `evalkeeper "
+    f"dashboard`; neither needs a token. To read this URL, send the EvalRun's status.rows.key in the header "
+    f"{READ_KEY_HEADER}, or the platform's AIP_TOKEN as the bearer token"
+)
 
 
 class RequestGuard:
     """Middleware and not a dependency, because FastAPI reads the body before it runs dependencies."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, read_keys: ReadKeys) -> None:
         self._app = app
         self._token = token.encode()
+        self._read_keys = read_keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] == "/healthz":
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        if not self._authorized(headers.get("authorization", "")):
-            detail = "the bearer token is missing or wrong: send the platform's AIP_TOKEN"
-            refusal = JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        if refusal := self._refusal(scope, headers):
             return await refusal(scope, receive, send)
         limit = _LARGER_LIMITS.get(scope["path"].removeprefix("/").partition("/")[0], MAX_BODY_BYTES)
         return await self._app(scope, _limited(receive, limit, int(headers.get("content-length", 0))), send)
+
+    def _refusal(self, scope: Scope, headers: Headers) -> JSONResponse | None:
+        if self._authorized(headers.get("authorization", "")):
+            return None
+        readable = READABLE.fullmatch(scope["path"]) if scope["method"] == "GET" else None
+        if (key := headers.get(READ_KEY_HEADER)) is not None:
+            if readable and self._read_keys.opens(key, readable["run_id"]):
+                return None
+            # Not 401, which a Kubernetes client behind the service proxy would take for its own credentials' expiry.
+            return JSONResponse({"detail": "a read key opens only its own run, and only for reading"}, 403)
+        detail = "the bearer token is missing or wrong: send the platform's AIP_TOKEN"
+        if readable and "authorization" not in headers:
+            detail = _HOW_TO_READ
+        return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
 
     def _authorized(self, header: str) -> bool:
         scheme, _, token = header.partition(" ")

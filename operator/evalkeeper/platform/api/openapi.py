@@ -5,7 +5,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
+from evalkeeper.domain.rows import READ_KEY_HEADER
 from evalkeeper.domain.validation import Mismatch
+from evalkeeper.platform.api.guard import READABLE
 from evalkeeper.platform.catalog.entries import Upload
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE
 
@@ -25,7 +27,10 @@ def complete(document: dict[str, Any]) -> None:
     ours["$defs"]["Mismatch"]["properties"]["error_code"]["enum"] = _MISMATCH_CODES
     components["schemas"] = ours["$defs"] | components["schemas"]
     del components["schemas"]["HTTPValidationError"], components["schemas"]["ValidationError"]
-    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    components["securitySchemes"] = {
+        "token": {"type": "http", "scheme": "bearer"},
+        "read_key": {"type": "apiKey", "in": "header", "name": READ_KEY_HEADER},
+    }
     document["security"] = [{"token": []}]
     lines = {
         "type": "string",
@@ -35,6 +40,8 @@ def complete(document: dict[str, Any]) -> None:
     document["paths"]["/catalog"]["post"]["requestBody"] = {"required": True, "content": bodies}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
+            if method == "get" and READABLE.fullmatch(path):
+                operation["security"] = [{"token": []}, {"read_key": []}]
             if path == "/healthz":
                 operation["security"] = []
             else:
@@ -45,11 +52,13 @@ def complete(document: dict[str, Any]) -> None:
 def _errors(method: str, path: str, operation: dict[str, Any]) -> dict[str, str]:
     has_body, area = "requestBody" in operation, operation["tags"][0]
     errors = {"401": "The token is missing or wrong."}
+    if "security" in operation:
+        errors["403"] = "The read key is not this run's."
     if "{" in path or path == "/check-suggestions":
         errors["404"] = "There is no such record."
     if (has_body and area not in ("catalog", "pruning")) or (method, area) == ("delete", "metric configs"):
         errors["409"] = "A name or a key is taken, or a run has pinned the config."
-    if path.endswith("/results"):
+    if area == "runs" and path.endswith(("/results", "/rows", "/slices")):
         errors["410"] = "The run was pruned. Its means are in the run's kept_results."
     if has_body:
         errors["413"] = "The body is over the limit."

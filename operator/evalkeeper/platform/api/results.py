@@ -44,19 +44,24 @@ async def _account(request: Request) -> AsyncIterator[Account]:
         yield account
 
 
+Memory = Annotated[Account, Depends(_account)]
+MaxTextLength = Annotated[
+    int | None, Query(ge=0, description="Cuts each of a row's texts to so many characters. 0 leaves them out.")
+]
+Columns = Annotated[
+    list[str] | None, Query(max_length=MAX_COLUMNS, description="Gives each result its row's cell in this column.")
+]
+
+
 @router.get("/{run_id}/results", response_model=ResultsPage)
 def get_results(
     database: Db,
-    memory: Annotated[Account, Depends(_account)],
+    memory: Memory,
     run_id: str,
     page: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1,
     page_size: Annotated[int, Query(ge=1, le=1000)] = 100,
-    max_text_length: Annotated[
-        int | None, Query(ge=0, description="Cuts each of a row's texts to so many characters. 0 leaves them out.")
-    ] = None,
-    column: Annotated[
-        list[str] | None, Query(max_length=MAX_COLUMNS, description="Gives each result its row's cell in this column.")
-    ] = None,
+    max_text_length: MaxTextLength = None,
+    column: Columns = None,
     workspace: AnyWorkspace = None,
 ) -> StreamingResponse:
     with database.read() as db:
@@ -64,11 +69,24 @@ def get_results(
         listed = pages.locate(db, run, PageRequest(page, page_size), max_text_length)
     metrics = summaries(run.plan, run.tallies)
     empty = ResultsPage(metrics=metrics, total=run.result_count, page=page, page_size=page_size, results=[])
-    results = _results(database, memory, run, listed, max_text_length, column or ())
+    return streamed(empty, database, memory, run, listed, max_text_length, column or ())
+
+
+def streamed(
+    empty: BaseModel,
+    database: Database,
+    memory: Account,
+    run: runs.StoredRun,
+    listed: Sequence[PageRow],
+    max_text_length: int | None,
+    columns: Sequence[str],
+) -> StreamingResponse:
+    """The last field of `empty` is the list that takes the results."""
+    results = _results(database, memory, run, listed, max_text_length, columns)
     return StreamingResponse(_filled(empty, results), media_type="application/json")
 
 
-async def _filled(empty: ResultsPage, results: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def _filled(empty: BaseModel, results: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """A failure midway leaves the JSON unclosed, so no client takes a part of the page for the whole."""
     pending = bytearray(to_json(empty).removesuffix(b"]}"))
     async for piece in results:

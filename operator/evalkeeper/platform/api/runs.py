@@ -61,6 +61,8 @@ class RunView(OrmModel):
     id: str
     workspace_id: str
     url: str
+    #: Opens this run, and no other, for reading.
+    read_key: str
     status: Status
     gate: GateResult | None
     error: str | None
@@ -103,11 +105,12 @@ class RunView(OrmModel):
     kept_results: list[KeptResult] | None
 
     @classmethod
-    def of(cls, run: StoredRun, dataset_digest: str, base_url: str) -> Self:
+    def of(cls, run: StoredRun, dataset_digest: str, base_url: str, read_key: str) -> Self:
         """Every field that is not derived here is the run's or its plan's field of that name."""
         plan, sut, judge = run.plan, run.plan.connection, run.plan.judge_connection
         derived = {
             "url": f"{base_url}runs/{run.id}",
+            "read_key": read_key,
             "progress": Progress(completed=run.rows_done, total=plan.row_count),
             "dataset_digest": dataset_digest,
             "tokens_spent": run.tokens_spent,
@@ -205,7 +208,8 @@ def _view(database: Database, request: Request, run: runs.StoredRun) -> RunView:
 
 def _views(db: Connection, request: Request, found: Sequence[runs.StoredRun]) -> list[RunView]:
     digests = datasets.digests(db, {run.version_seq for run in found})
-    return [RunView.of(run, digests[run.version_seq], str(request.base_url)) for run in found]
+    keys = request.app.state.read_keys
+    return [RunView.of(run, digests[run.version_seq], str(request.base_url), keys.of(run.id)) for run in found]
 
 
 def _split(tag: str) -> tuple[str, str]:

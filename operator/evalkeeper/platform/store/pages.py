@@ -96,7 +96,7 @@ def _of_target(
 
     That needs row numbers without gaps: `position` once the run is complete, and `arrival` until then.
     """
-    metrics = sorted(target.metrics, key=lambda metric: metric.name)
+    metrics = _in_order(target)
     first, last = (index // len(metrics) for index in (wanted[0], wanted[-1]))
     order = run_rows.c.position if run.status is Status.COMPLETED else run_rows.c.arrival
     query = select(run_rows.c.position, _REPLY_SIZE if with_texts else literal(0)).order_by(order)
@@ -107,6 +107,20 @@ def _of_target(
         offset = number * len(metrics)
         on_page = metrics[max(wanted.start - offset, 0) : wanted.stop - offset]
         yield PageRow(position, target, on_page, reply_size + sizes.get(position, 0))
+
+
+def whole_rows(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[PageRow]:
+    """These stored rows, each with all its metrics."""
+    query = select(run_rows.c.position, _REPLY_SIZE).where(_OF_RUN, run_rows.c.position.in_(positions))
+    sizes = {} if run.plan.pipeline else dataset_sizes(db, run, positions)
+    return [
+        PageRow(position, target := run.plan.target_of(position), _in_order(target), size + sizes.get(position, 0))
+        for position, size in db.execute(query.order_by(run_rows.c.position), {"run": run.seq}).all()
+    ]
+
+
+def _in_order(target: TargetPlan) -> list[MetricPlan]:
+    return sorted(target.metrics, key=lambda metric: metric.name)
 
 
 def read(

@@ -288,6 +288,9 @@ scores = Table(
     ForeignKeyConstraint(["run_seq", "position"], ["run_rows.run_seq", "run_rows.position"]),
 )
 
+# One row. Each run's read key is derived from it.
+read_key_secret = Table("read_key_secret", metadata, Column("secret", Text, primary_key=True))
+
 workers = Table("workers", metadata, Column("id", Text, primary_key=True), Column("expires_at", Double, nullable=False))
 
 # The work of the unfinished runs. A chunk stays with its worker until the run ends or the worker goes.

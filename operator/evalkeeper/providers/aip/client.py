@@ -52,6 +52,23 @@ ASK_AGAIN_SECONDS = 10
 _HIGHER_IS_BETTER = {"higher_is_better": True, "lower_is_better": False}
 
 
+def metric_of(op: wire.Op) -> Metric:
+    return Metric(
+        op.name,
+        config_schema=op.config_schema or {},
+        higher_is_better=_HIGHER_IS_BETTER.get(op.direction or ""),
+        per_row=(op.execution_strategy or op.scorer_contract) != "full_dataset",
+        on_traces=op.on_traces,
+        accepts=tuple(op.accepts or ()),
+        required_columns=tuple(op.required_columns or ()),
+        version=op.version,
+        judged=op.requires_judge,
+        reads_response=False if op.on_traces else op.reads_response,
+        scale=Scale.of(*op.score_range, op.unit),
+        named_instances=op.named_instances,
+    )
+
+
 class Aip:
     starts_separately = False
     unsupported: Mapping[str, str] = MappingProxyType({})
@@ -109,24 +126,7 @@ class Aip:
         return list({op.name: op for op in ours}.values())
 
     async def registry(self) -> Mapping[str, Metric]:
-        scorers = {
-            op.name: Metric(
-                op.name,
-                config_schema=op.config_schema or {},
-                higher_is_better=_HIGHER_IS_BETTER.get(op.direction or ""),
-                per_row=(op.execution_strategy or op.scorer_contract) != "full_dataset",
-                on_traces=op.on_traces,
-                accepts=tuple(op.accepts or ()),
-                required_columns=tuple(op.required_columns or ()),
-                version=op.version,
-                judged=op.requires_judge,
-                reads_response=False if op.on_traces else op.reads_response,
-                scale=Scale.of(*op.score_range, op.unit),
-                named_instances=op.named_instances,
-            )
-            for op in await self.ops()
-        }
-        return MetricRegistry(scorers)
+        return MetricRegistry({op.name: metric_of(op) for op in await self.ops()})
 
     async def project(self, ref: str) -> Project | None:
         found = await self.api.get_if_there(wire.Project, wire.item(wire.PROJECTS, ref))
@@ -268,4 +268,5 @@ class Aip:
             pruned=bool(run.pruned_at),
             token_budget=run.token_budget,
             tokens_spent=run.tokens_spent,
+            read_key=run.read_key,
         )

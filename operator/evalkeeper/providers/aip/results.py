@@ -132,22 +132,26 @@ async def read_rows(
 ) -> AsyncIterator[ResultRow]:
     async for page, _ in _pages(api, wire.RowsPage, run_id, max_text_length, columns):
         for row in page.results or ():
-            yield ResultRow(
-                _scope(row),
-                row.input_id,
-                score=None if row.error else row.score,
-                error=row.error,
-                prompt=_text(row, "prompt"),
-                expected=_text(row, "expected_output"),
-                response=_text(row, "sut_response"),
-                reason=row.reason,
-                finish_reason=row.finish_reason,
-                reasoning=_text(row, "reasoning"),
-                contexts=_text(row, "retrieved_context"),
-                tool_calls=_text(row, "tool_calls"),
-                repeat=row.repeat,
-                cells=row.cells or {},
-            )
+            yield result_row(row)
+
+
+def result_row(row: wire.TextRow) -> ResultRow:
+    return ResultRow(
+        _scope(row),
+        row.input_id,
+        score=None if row.error else row.score,
+        error=row.error,
+        prompt=_text(row, "prompt"),
+        expected=_text(row, "expected_output"),
+        response=_text(row, "sut_response"),
+        reason=row.reason,
+        finish_reason=row.finish_reason,
+        reasoning=_text(row, "reasoning"),
+        contexts=_text(row, "retrieved_context"),
+        tool_calls=_text(row, "tool_calls"),
+        repeat=row.repeat,
+        cells=row.cells or {},
+    )
 
 
 def _text(row: wire.TextRow, name: str) -> Any:

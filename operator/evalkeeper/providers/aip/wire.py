@@ -53,6 +53,10 @@ def run_results(run_id: str) -> str:
     return f"{item(RUNS, run_id)}/results"
 
 
+def of_run(run_id: str, part: str) -> str:
+    return f"{item(RUNS, run_id)}/{part}"
+
+
 def dataset_slices(ref: str) -> str:
     return f"{item(DATASETS, ref)}/slices"
 
@@ -273,6 +277,8 @@ class Run(Wire):
     targets: list[Target] | None = None
     error: Words = None
     pruned_at: Any = None
+    #: The built-in platform's own.
+    read_key: Digest | None = Field(None, repr=False)
 
 
 class Identity(Wire):
@@ -347,6 +353,25 @@ class TextRow(Row):
 class RowsPage(Wire):
     results: list[TextRow] | None = None
     total: int | None = None
+
+
+class ListedRow(Wire):
+    position: Count
+    result_count: Count
+
+
+class FoundRows(Wire):
+    """This and `SliceCounts` are the built-in platform's own."""
+
+    total: Count
+    columns: list[str]
+    rows: list[ListedRow]
+    results: list[TextRow]
+
+
+class SliceCounts(Wire):
+    counts: dict[str, Count]
+    complete: bool
 
 
 class ListedRun(Run):

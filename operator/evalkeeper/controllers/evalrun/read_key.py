@@ -1,0 +1,33 @@
+"""Puts the platform run's read key in the status, so that whoever may read the EvalRun may read its rows."""
+
+from evalkeeper.controllers.base import Context, Requeue
+from evalkeeper.controllers.evalrun.launch import platform_of
+from evalkeeper.controllers.status import retry
+from evalkeeper.domain.entities import Run
+from evalkeeper.domain.errors import ReconcileError
+from evalkeeper.domain.ownership import NAME_TAG
+from evalkeeper.domain.rows import service_of
+from evalkeeper.providers.port import Unavailable
+from evalkeeper.resources.evalrun import EvalRun
+from evalkeeper.resources.runstatus import EvalRunStatus, ProxiedService, RowAccess
+
+
+def record_key(ctx: Context, run: EvalRun, status: EvalRunStatus, remote: Run) -> None:
+    """Only of a run that was launched from this namespace, however the EvalRun came to follow it."""
+    if remote.read_key and status.launch and remote.tags.get(NAME_TAG, "").startswith(f"{run.meta.namespace}/"):
+        found = service_of(status.launch.platform.partition(" ")[0], ctx.namespace)
+        service = ProxiedService(namespace=found[0], name=found[1]) if found else None
+        status.rows = RowAccess(key=remote.read_key, service=service)
+
+
+async def add_missing_key(ctx: Context, run: EvalRun, status: EvalRunStatus) -> Requeue | None:
+    """For a run that finished before there were keys. Only the built-in platform's launches are idempotent."""
+    if status.rows or run.meta.deletion_timestamp or not (status.run_id and status.launch and status.launch.idempotent):
+        return None
+    try:
+        if remote := await (await platform_of(ctx, run)).run(status.run_id):
+            record_key(ctx, run, status, remote)
+    except ReconcileError as error:
+        # Any other cause waits for the operator's next start.
+        return retry(error) if isinstance(error, Unavailable) else None
+    return None

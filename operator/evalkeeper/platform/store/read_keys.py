@@ -1,0 +1,20 @@
+"""A run's read key. It comes from a secret in the database, so it outlasts restarts and tokens on every replica."""
+
+import hmac
+
+from sqlalchemy import select
+
+from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.tables import read_key_secret
+
+
+class ReadKeys:
+    def __init__(self, database: Database) -> None:
+        with database.read() as db:
+            self._secret: bytes = db.execute(select(read_key_secret)).scalar_one().encode()
+
+    def of(self, run_id: str) -> str:
+        return hmac.new(self._secret, run_id.encode(), "sha256").hexdigest()
+
+    def opens(self, key: str, run_id: str) -> bool:
+        return hmac.compare_digest(key.encode(), self.of(run_id).encode())
