@@ -34,6 +34,8 @@ def tour(workspace, endpoint):
     )
     workspace.post(f"/runs/{run['id']}/cancel")
     workspace.results(run)
+    for part in ("rows", "slices", "registry"):
+        workspace.get(f"/runs/{run['id']}/{part}", column="prompt")
     lookups = "projects/bot datasets/golden partitions/part suts/s connections/bot-v1 ops/registry/llm.toxicity"
     for path in (*(f"/{each}" for each in lookups.split()), *paths):
         workspace.get(path)
