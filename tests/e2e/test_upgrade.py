@@ -104,6 +104,8 @@ def test_verdicts_and_rows_are_whole(upgraded):
     for name in ("passed", "failed"):
         status = upgraded.before[name]
         assert contains(upgraded.handle("EvalRun", name).status, status)
+        key = upgraded.handle("EvalRun", name).until(lambda now: now.get("rows"))["rows"]["key"]
+        assert key == upgraded.workspace.current({"id": status["runId"]})["read_key"]
         rows = upgraded.results[status["runId"]]
         assert len(rows) == 3 * ROWS
         assert contains(upgraded.workspace.results({"id": status["runId"]})["results"], rows)

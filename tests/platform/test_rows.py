@@ -5,7 +5,9 @@ import json
 import httpx
 
 from evalkeeper.domain.rows import READ_KEY_HEADER
-from support.platform_server import Server, Workspace
+from support.platform_endpoint import completion
+from support.platform_server import Server, Workspace, until
+from support.platform_traces import agent, declare
 
 ON_BOTH_DATABASES = True
 
@@ -113,3 +115,27 @@ def test_rows_are_paged_and_filtered_by_slice_failure_and_id(workspace):
     }.items():
         refusal = workspace.get(f"{route}/rows", **query)
         assert (refusal.status_code, cause in refusal.json()["detail"]) == (422, True)
+
+
+def test_the_repeats_of_an_unfinished_run_are_found_as_they_are_stored(workspace, endpoint):
+    workspace.declare(ROWS[:3], COLUMNS, connections=[endpoint.connection(concurrency=1)])
+    endpoint.answer = lambda call: completion(f"live {call.prompt}")
+    endpoint.hold(after=3)
+    run = workspace.launch(connection_id="bot-v1", repeats=2)
+    until(lambda: ids(workspace, run) == "aab", "three rows")
+    assert ids(workspace, run, search="live one") == "b"
+    assert list(workspace.get(f"/runs/{run['id']}/slices", column="topic").json()["counts"].values()) == [3]
+    endpoint.released.set()
+    workspace.finished(run)
+    assert (ids(workspace, run, id="b"), ids(workspace, run, slice_column=ODD, slice_value="x")) == ("bb", "aacc")
+    assert ids(workspace, run, search="über") == "", "the recorded response is not this run's"
+
+
+def test_a_run_on_traces_is_searched_by_id_and_has_no_slices(workspace):
+    declare(workspace, agent("boss"), part=("span", {"span_kind": "agent"}))
+    target = {"partition_id": "part", "metrics": ["agent.subagent_validity"]}
+    run = workspace.run(project="agents", dataset="traces", targets=[target])
+    (result,) = workspace.results(run)["results"]
+    for query in ({"search": result["input_id"]}, {"id": result["input_id"]}):
+        assert workspace.get(f"/runs/{run['id']}/rows", **query).json()["results"] == [result]
+    assert "no columns" in workspace.get(f"/runs/{run['id']}/slices", column="topic").json()["detail"]

@@ -1,7 +1,10 @@
 """docs/install.md's path for kustomize, and what must then survive."""
 
+import json
+
 import pytest
 
+from evalkeeper.domain.rows import READ_KEY_HEADER
 from pods.user import DEMO
 from support.installs import hosted_recipe
 
@@ -23,6 +26,35 @@ def test_the_good_bot_passes_and_the_regressed_bot_fails(user):
     user.sees_healthy_pods()
     assert user.doctor("operator's pods") == ["ok: evalkeeper: 2 available in evalkeeper-system"]
     user.types(f"evalkeeper doctor -n {DEMO}")
+
+
+def test_a_viewer_reads_rows_with_a_key_that_opens_no_other_run_and_writes_nothing(user):
+    kubeconfig, api = user.adds_a_viewer()
+    report = user.types(f"KUBECONFIG={kubeconfig} evalkeeper report regressed-bot -o json")
+    diff = user.types(f"KUBECONFIG={kubeconfig} evalkeeper diff good-bot regressed-bot -o json")
+    assert (json.loads(report)["gaps"], json.loads(diff)["gaps"]) == ([], [])
+    assert json.loads(report)["rows"][0]["worst"][0]["response"]
+    assert any(metric["fallen"] for metric in json.loads(diff)["metrics"])
+
+    own, other = (user.get(f"evalrun {name}", DEMO)["status"] for name in ("regressed-bot", "good-bot"))
+    key = {READ_KEY_HEADER: own["rows"]["key"]}
+    proxy = "/api/v1/namespaces/{namespace}/services/{name}/proxy".format(**own["rows"]["service"])
+    run = f"{proxy}/runs/{own['runId']}"
+    with api:
+        assert api.get(f"{run}/rows", params={"search": "a b/ü%"}, headers=key).json()["total"] == 0
+        assert api.get(f"{run}/rows", headers=key).json()["total"] == 40
+        assert api.get(f"{run}/rows").status_code == 401
+        for path in (f"runs/{other['runId']}", f"runs/{other['runId']}/results", "runs", "eval-configs", "prune"):
+            assert "only its own run" in api.get(f"{proxy}/{path}", headers=key).json()["detail"]
+            assert api.get(f"{proxy}/{path}").status_code == 401
+        assert api.post(f"{run}/cancel", headers=key).json()["reason"] == "Forbidden"
+        # Even for one whom the API server lets write through the proxy, the key does not.
+        user.types(f"{SYSTEM} create rolebinding viewer --clusterrole=edit --serviceaccount={DEMO}:viewer")
+        user.eventually(lambda: "detail" in api.post(f"{run}/cancel", headers=key).json())
+        for method, path in (("POST", f"{run}/cancel"), ("POST", f"{proxy}/runs"), ("DELETE", run)):
+            assert "only for reading" in api.request(method, path, headers=key).json()["detail"]
+    logs = f"{SYSTEM} logs -l app.kubernetes.io/name=evalkeeper --tail=-1; kubectl get events -A -o yaml"
+    assert own["rows"]["key"] not in report + diff + user.types(logs)
 
 
 def test_the_standby_takes_over_from_a_leader_that_is_deleted(user):

@@ -1,8 +1,11 @@
 """Types the docs' commands as they stand."""
 
+import base64
 import json
+import ssl
 import subprocess
 
+import httpx
 import yaml
 
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE
@@ -48,6 +51,21 @@ class User:
     def creates_namespace(self, name):
         self.types(f"kubectl create namespace {name}")
         self.teams.append(name)
+
+    def adds_a_viewer(self):
+        """An account with the role `view` in the demo's namespace: its kubeconfig, and its client of the API server."""
+        token = self.types(f"""
+            kubectl -n {DEMO} create serviceaccount viewer >&2
+            kubectl -n {DEMO} create rolebinding viewer --clusterrole=view --serviceaccount={DEMO}:viewer >&2
+            kubectl -n {DEMO} create token viewer --duration=10m
+        """).strip()
+        config = json.loads(self.types("kubectl config view --raw -o json"))
+        config["users"][0]["user"], config["contexts"][0]["context"]["namespace"] = {"token": token}, DEMO
+        (kubeconfig := self.clone / "viewer").write_text(json.dumps(config))
+        cluster = config["clusters"][0]["cluster"]
+        trust = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+        headers = {"Authorization": f"Bearer {token}"}
+        return kubeconfig, httpx.Client(base_url=cluster["server"], verify=trust, headers=headers, trust_env=False)
 
     def makes_the_token(self):
         self.follows("Before either path", block=1)

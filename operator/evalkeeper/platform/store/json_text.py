@@ -1,9 +1,10 @@
 """SQL over the text inside JSON columns, which the two databases spell differently. Users' text is always bound."""
 
 import json
+import re
 from typing import Any
 
-from sqlalchemy import JSON, ColumnElement, Connection, Text, cast, func, literal, literal_column, or_, select
+from sqlalchemy import JSON, ColumnElement, Connection, Text, case, cast, func, literal, literal_column, or_, select
 
 Sql = ColumnElement[Any]
 
@@ -15,15 +16,17 @@ class JsonText:
     def string(self, column: Sql) -> Sql:
         """The text of a JSON string."""
         if self._postgres:
-            return cast(_without_nul(column), JSON).op("#>>", return_type=Text)(literal_column("'{}'"))
-        return func.json_extract(_without_nul(column), "$", type_=Text)
+            return self._without_nul(column).op("#>>", return_type=Text)(literal_column("'{}'"))
+        return func.json_extract(self._without_nul(column), "$", type_=Text)
 
     def cell(self, column: Sql, name: str) -> Sql:
         """The text of one member of a JSON object."""
         if self._postgres:
-            return cast(_without_nul(column), JSON).op("->>", return_type=Text)(literal(storable(name), Text))
-        # Not a JSON path, in which a name cannot hold a quote.
-        members = func.json_each(_without_nul(column)).table_valued("key", "value")
+            return self._without_nul(column).op("->>", return_type=Text)(literal(storable(name), Text))
+        if re.fullmatch(r"[\w -]+", name, re.ASCII):
+            return func.json_extract(self._without_nul(column), f'$."{name}"', type_=Text)
+        # Slower, but a JSON path cannot hold every name.
+        members = func.json_each(self._without_nul(column)).table_valued("key", "value")
         return select(members.c.value).where(members.c.key == storable(name)).scalar_subquery()
 
     def holds(self, column: Sql, wanted: str, *parts: Sql) -> Sql:
@@ -36,6 +39,14 @@ class JsonText:
         stored = or_(*(self._like(cast(column, Text), json.dumps(each)[1:-1]) for each in spellings))
         return stored & or_(*(self._like(part, storable(each)) for part in parts for each in spellings))
 
+    def _without_nul(self, column: Sql) -> Sql:
+        """Looking for a NUL costs far less than a copy of every value would."""
+        stored = cast(column, Text)
+        replaced = func.replace(stored, r"\u0000", r"\ufffd")
+        if self._postgres:
+            return case((func.strpos(stored, r"\u0000") > 0, cast(replaced, JSON)), else_=column)
+        return case((stored.op("GLOB", is_comparison=True)(r"*\u0000*"), replaced), else_=column)
+
     def _like(self, text: Sql, wanted: str) -> Sql:
         if self._postgres:
             return func.strpos(func.lower(text.collate("C")), wanted.encode().lower().decode()) > 0
@@ -45,7 +56,3 @@ class JsonText:
 def storable(text: str) -> str:
     """As `string` and `cell` give it: with U+FFFD for NUL, which neither database can hold in text."""
     return text.replace("\0", "\ufffd")
-
-
-def _without_nul(column: Sql) -> Sql:
-    return func.replace(cast(column, Text), r"\u0000", r"\ufffd")

@@ -21,6 +21,8 @@ from evalkeeper.platform.store.runs import Status, StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, run_rows, run_units, scores
 
 _WINDOW = 10_000
+#: When a filter has left no more rows of a window than this, the next one reads only those.
+_FEW = 1_000
 #: Few, since a column's values may be long.
 _VALUES_PER_FETCH = 100
 
@@ -66,7 +68,7 @@ class RowSearch:
         spellings: dict[str, str] = {}
         for _, window in self._windows():
             stored = self._stored(window)
-            for value, positions in self._values(column, window):
+            for value, positions in self._values(column, window, stored):
                 if count := len(stored & positions):
                     if value.casefold() not in spellings and len(spellings) == MAX_SLICES:
                         return dict(counts.most_common()), False
@@ -124,7 +126,7 @@ class RowSearch:
     def _in_slice(self, where: Mapping[str, str], rows: set[int], window: range) -> set[int]:
         for column, value in where.items():
             if rows:
-                slicing, values = Slicing.of({column: storable(value)}, None), self._values(column, window)
+                slicing, values = Slicing.of({column: storable(value)}, None), self._values(column, window, rows)
                 rows = rows & {at for cell, some in values if slicing.slice_of({column: cell}) == "" for at in some}
         return rows
 
@@ -146,13 +148,15 @@ class RowSearch:
         left = set(rows)
         for table, condition in reversed(places):
             if left:
-                left -= self._scan(table, window, condition)
+                left -= self._scan(table, window, *self._among(table, left), condition)
         return rows - left
 
-    def _values(self, column: str, window: range) -> Iterator[tuple[str, set[int]]]:
-        """Each value of the column, as gates see it, with its rows."""
+    def _values(self, column: str, window: range, rows: set[int]) -> Iterator[tuple[str, set[int]]]:
+        """Each value of the column, as gates see it, with its rows. Those include `rows`, and may be more."""
         value = self._text.cell(dataset_rows.c.cells, column).label("value")
-        cells = select(value, dataset_rows.c.position).where(self._within(dataset_rows, window)).subquery()
+        wanted = self._within(dataset_rows, window), *self._among(dataset_rows, rows)
+        # The limit cuts nothing. It keeps SQLite from merging the two queries, and then sorting whole rows.
+        cells = select(value, dataset_rows.c.position).where(*wanted).limit(_WINDOW).subquery()
         query = select(cells.c.value, _listed(cells.c.position)).group_by(cells.c.value)
         with self._db.execute(query.execution_options(yield_per=_VALUES_PER_FETCH)) as found:
             for cell, listed in found:
@@ -168,6 +172,12 @@ class RowSearch:
             first, last = run.plan.dataset_position(first), run.plan.dataset_position(last)
             return (table.c.version_seq == run.version_seq) & table.c.position.between(first, last)
         return (table.c.run_seq == run.seq) & table.c.position.between(first, last)
+
+    def _among(self, table: Table, rows: set[int]) -> list[Sql]:
+        if len(rows) > _FEW:
+            return []
+        positions = set(map(self._run.plan.dataset_position, rows)) if table is dataset_rows else rows
+        return [table.c.position.in_(sorted(positions))]
 
     def _positions(self, table: Table, listed: str | None) -> set[int]:
         """In the run. A row of the dataset is there once for each repeat."""
