@@ -104,6 +104,8 @@ platform:
   priorityClassName: ""
 
 monitoring:
+  # Where the alerts and Grafana link to. The default fits `evalkeeper dashboard` on your own machine.
+  dashboardUrl: http://localhost:8484
   # These two need the Prometheus Operator's CRDs. `labels` are those by which your Prometheus selects them.
   serviceMonitor:
     enabled: false

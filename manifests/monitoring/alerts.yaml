@@ -1,3 +1,4 @@
+# The two comments in each dashboard_url mark the part that manifests/dashboard-url replaces.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -38,12 +39,14 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.kind }} stalled: kubectl get evals -o wide -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/?namespace={{ $labels.namespace }}"
         - alert: EvalkeeperVerdictRed
           expr: max by (namespace, config, phase) (evalkeeper_config_verdict{phase=~"Failed|Error"}) == 1
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: "The latest run of {{ $labels.config }} ended {{ $labels.phase }}: kubectl get evalruns -n {{ $labels.namespace }}"
+            summary: "The latest run of {{ $labels.config }} ended {{ $labels.phase }}: kubectl eval history {{ $labels.config }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/configs/{{ $labels.config }}"
         # Only a config with the annotation evalkeeper.dev/max-age has a limit. Until its first verdict, its own age counts.
         - alert: EvalkeeperVerdictStale
           expr: |-
@@ -55,23 +58,27 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.config }} has had no verdict within its max-age: kubectl get cronjobs,jobs -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/configs/{{ $labels.config }}"
         - alert: EvalkeeperReleaseRejected
           expr: max by (namespace, gate, reason) (evalkeeper_gate_state{reason=~"Rejected|ServingFails"}) == 1
           for: 1m
           labels: {severity: warning}
           annotations:
             summary: "The release behind {{ $labels.gate }} fails ({{ $labels.reason }}): kubectl eval report gate/{{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
         - alert: EvalkeeperGateOverridden
           expr: max by (namespace, gate) (evalkeeper_gate_overridden) == 1
           labels: {severity: warning}
           annotations:
             summary: "A release serves past {{ $labels.gate }} by an override: kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
         - alert: EvalkeeperGateStalled
           expr: max by (namespace, gate, reason) (evalkeeper_gate_state{state="Stalled", reason!~"Rejected|ServingFails"}) == 1
           for: 5m
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.gate }} is stalled ({{ $labels.reason }}): kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
         # The window bridges an operator that keeps restarting. One that stays down has no series, and EvalkeeperDown fires.
         - alert: EvalkeeperPodsWaiting
           expr: min by (namespace, gate) (min_over_time(evalkeeper_gate_pods{state="waiting"}[3m])) > 0
@@ -79,6 +86,7 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: "Pods wait for a decision of {{ $labels.gate }}, which cannot score them or does not exist: kubectl eval doctor -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
         # Retries move pods between these two states.
         - alert: EvalkeeperScoringSlow
           expr: |-
@@ -88,3 +96,4 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.gate }} has been scoring pods for an hour: kubectl get evalruns -l evalkeeper.dev/gate={{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"

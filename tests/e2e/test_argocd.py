@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from evalkeeper.sandbox.node import NodeThread
 from evalkeeper.sandbox.scenarios import BOT, NEW_ROW, WORSE, ask
 from evalkeeper.sandbox.services import install
 from support.linting import invoke
+from support.loopback import fetch
 from support.objects import Handle, collection, manifest
 from support.proxy import answer
 from support.waiting import eventually
@@ -112,6 +114,25 @@ def doctor(stage, check):
     return [(each["result"], each["detail"]) for each in checks if each["name"] == check]
 
 
+def check_links(stage, app):
+    """As the UI asks argocd-server for them."""
+    run = stage.handle(app, "EvalGate", BOT).status["revisions"][0]["trials"][0]["run"]
+    pages = {
+        ("evalkeeper.dev", "v1alpha1", "EvalGate", BOT): [f"gates/{BOT}"],
+        ("evalkeeper.dev", "v1alpha1", "EvalRun", run): [f"runs/{run}"],
+        ("evalkeeper.dev", "v1alpha1", "EvalConfig", "faq-answers"): ["configs/faq-answers"],
+        ("evalkeeper.dev", "v1alpha1", "EvalDataset", "faq-questions"): [],
+        ("apps", "v1", "Deployment", BOT): [],
+    }
+    with stage.argo.api_server() as server:
+        for resource, wanted in pages.items():
+            query = dict(zip(("group", "version", "kind", "resourceName"), resource, strict=True), namespace=app.name)
+            ask_for_links = partial(fetch, f"{server}/api/v1/applications/{app.name}/resource/links", params=query)
+            eventually(lambda: ask_for_links().is_success, explain=lambda: ask_for_links().text)  # noqa: B023
+            urls = [each["url"] for each in ask_for_links().json().get("items") or ()]
+            assert urls == [f"http://localhost:8484/namespaces/{app.name}/{page}" for page in wanted]
+
+
 def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
     """Unlike the demo, with server-side apply and a hash in the name of the dataset's ConfigMap."""
     app = GatedApp(stage.argo, "gated")
@@ -140,6 +161,8 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
         assert "< 0.8" in app.becomes("Degraded", "Rejected")
         (held,) = stage.pods(app).keys() - {serving}
         assert (stage.pods(app), ask(service)) == ({serving: True, held: False}, good)
+
+        check_links(stage, app)
 
         app.sync_only("apps", "Deployment", BOT)
         succeeds(app, worse)

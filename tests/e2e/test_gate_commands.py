@@ -110,6 +110,33 @@ def paused(world):
         os.kill(world.operator.pid, signal.SIGCONT)
 
 
+def check_history_and_selectors(world, app):
+    """After a good release and a rejected one, with the view role."""
+    worse, good = app.gate.status["revisions"]
+    history = json.loads(app.cli("history", app.config.name, "-o", "json").stdout)
+    assert [(each["gate"], each["revision"], each["phase"]) for each in history] == [
+        (app.name, worse["revision"], "Failed"),
+        (app.name, good["revision"], "Passed"),
+    ]
+    header, failed, passed = app.cli("history", f"evalconfig/{app.config.name}").stdout.splitlines()
+    assert header.split()[1:6] == ["RUN", "PHASE", "REASON", "GATE", "REVISION"]
+    assert failed.split()[1:6] == [history[0]["name"], "Failed", "GateBreached", app.name, worse["revision"]]
+    assert (failed.endswith(" < 0.8"), passed.endswith(" >= 0.8")) == (True, True)
+    absent, unused = app.cli("history", "absent"), app.cli("history", world.config().name)
+    assert (absent.exit_code, "has no EvalConfig 'absent'" in absent.stderr) == (2, True)
+    assert (unused.exit_code, unused.stdout, "has no verdict yet" in unused.stderr) == (0, "", True)
+
+    def found(selector):
+        return world.kubectl("get", "evalruns", selector, "-o=jsonpath={.items[*].metadata.name}").split()
+
+    for each in history:
+        assert found(f"--field-selector=spec.configRef.name={app.config.name},status.phase={each['phase']}") == [
+            each["name"]
+        ]
+        assert found(f"-l=evalkeeper.dev/gate={app.name},evalkeeper.dev/revision={each['revision']}") == [each["name"]]
+    assert found("--field-selector=spec.configRef.name=absent") == []
+
+
 def test_wait_and_report_follow_a_good_release_a_worse_one_and_its_revert(world):
     app = App(world)
     assert f"{app.name}: Approved: revision " in app.wait(0)
@@ -126,6 +153,7 @@ def test_wait_and_report_follow_a_good_release_a_worse_one_and_its_revert(world)
     assert (report.exit_code, app.gate.status["revisions"][0]["trials"][0]["run"] in report.stdout) == (0, True)
     # The gate's own alert has this verdict.
     assert "lastVerdict" not in app.config.until(lambda status: status["lastRun"]["phase"] == "Failed")
+    check_history_and_selectors(world, app)
 
     app.write(GOOD)
     app.restart()
@@ -254,8 +282,12 @@ def test_doctor_the_metrics_and_the_dashboard_show_gates_in_trouble(world, tmp_p
     expected = {(rejected.name, "refused"), (forced.name, "serving"), (orphan.name, "waiting")}
     eventually(lambda: pods() == expected, explain=pods)
     assert rejected.gate.status["revision"] not in scrape(world)
+    for name in ("score", "threshold", "gate_value"):
+        eventually(lambda: series(world, f"evalkeeper_config_{name}", config=rejected.config.name, gate=rejected.name))  # noqa: B023
     assert series(world, "evalkeeper_config_verdict") == []
     with prometheus_of(world, tmp_path) as ask:
         check_panels(GATE_PANELS, ask)
     (check,) = (it for it in json.loads(orphan.cli("doctor", "-o", "json").stdout) if it["name"] == "gated pods")
     assert (check["result"], f"names EvalGate '{orphan.name}'" in check["detail"]) == ("FAIL", True)
+    rejected.gate.delete()
+    eventually(lambda: not series(world, "evalkeeper_config_score", gate=rejected.name))

@@ -102,6 +102,7 @@ def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_pa
     old.kubectl("apply", "-k", local_examples(tmp_path, bots) / "faq")
     old.handle("EvalRun", "good-bot").ends("Passed")
     old.handle("EvalRun", "regressed-bot").ends("Failed")
+    assert "selectableFields" not in old.kubectl.get("crd", "evalruns.evalkeeper.dev")["spec"]["versions"][0]
     pinned = old.handle("MetricConfig", "match-relaxed")
     pinned.until(lambda status: status["frozen"])
     assert "frozen" in pinned.refusal(spec={"params": {"ignore_case": False}})

@@ -26,7 +26,7 @@ def test_every_query_of_the_dashboard_shows_something(world, ask_prometheus):
     world.bot.hold()
     world.run(world.config(connection_id="watched"))
     check_panels([each for each in DASHBOARD["panels"] if each not in GATE_PANELS], ask_prometheus)
-    for variable in DASHBOARD["templating"]["list"][1:]:
+    for variable in DASHBOARD["templating"]["list"][2:]:
         query, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         assert label in ask_prometheus(query)[0]["metric"]
 

@@ -56,7 +56,9 @@ tests:
         alertname: EvalkeeperVerdictRed
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, config: broken, phase: Error}
-            exp_annotations: {summary: "The latest run of broken ended Error: kubectl get evalruns -n a"}
+            exp_annotations:
+              summary: "The latest run of broken ended Error: kubectl eval history broken -n a"
+              dashboard_url: http://localhost:8484/namespaces/a/configs/broken
   - name: only a config with a max-age goes stale, also one that has never run
     interval: 1m
     input_series:
@@ -76,9 +78,13 @@ tests:
         alertname: EvalkeeperVerdictStale
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, config: stopped}
-            exp_annotations: {summary: "stopped has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"}
+            exp_annotations:
+              summary: "stopped has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"
+              dashboard_url: http://localhost:8484/namespaces/a/configs/stopped
           - exp_labels: {severity: warning, namespace: a, config: never}
-            exp_annotations: {summary: "never has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"}
+            exp_annotations:
+              summary: "never has had no verdict within its max-age: kubectl get cronjobs,jobs -n a"
+              dashboard_url: http://localhost:8484/namespaces/a/configs/never
   - name: a gate has one alert for each trouble, until that ends
     interval: 1m
     input_series:
@@ -105,9 +111,13 @@ tests:
         alertname: EvalkeeperReleaseRejected
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, gate: worse, reason: Rejected}
-            exp_annotations: {summary: "The release behind worse fails (Rejected): kubectl eval report gate/worse -n a"}
+            exp_annotations:
+              summary: "The release behind worse fails (Rejected): kubectl eval report gate/worse -n a"
+              dashboard_url: http://localhost:8484/namespaces/a/gates/worse
           - exp_labels: {severity: warning, namespace: a, gate: aged, reason: ServingFails}
-            exp_annotations: {summary: "The release behind aged fails (ServingFails): kubectl eval report gate/aged -n a"}
+            exp_annotations:
+              summary: "The release behind aged fails (ServingFails): kubectl eval report gate/aged -n a"
+              dashboard_url: http://localhost:8484/namespaces/a/gates/aged
   - name: pods that wait on us, also through restarts of the operator, but not those that pass through
     interval: 1m
     input_series:

@@ -53,6 +53,8 @@ def prometheus_of(world, tmp_path):
 def check_panels(panels, ask_prometheus):
     assert panels
     for panel in panels:
+        # A config's scores name a gate only where one made the run.
+        optional = {"target"} if panel in GATE_PANELS else {"target", "gate"}
         for target in panel["targets"]:
             # A stat falls back to 0, so only the 1 that this scene calls for shows that its query works.
             wanted = "1" if panel["type"] == "stat" else None
@@ -60,5 +62,5 @@ def check_panels(panels, ask_prometheus):
                 lambda: [each for each in ask_prometheus(target["expr"]) if wanted in (None, each["value"][1])],  # noqa: B023
                 explain=lambda: target["expr"],  # noqa: B023
             )
-            labels = set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"target"}
+            labels = set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - optional
             assert any(labels <= each["metric"].keys() for each in found)

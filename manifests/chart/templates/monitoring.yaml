@@ -1,4 +1,6 @@
 {{- $monitoring := .Values.monitoring }}
+{{- $defaultUrl := "http://localhost:8484" }}
+{{- $url := trimSuffix "/" $monitoring.dashboardUrl }}
 {{- if $monitoring.serviceMonitor.enabled }}
 apiVersion: v1
 kind: Service
@@ -26,7 +28,7 @@ spec:
 {{- end }}
 {{- if $monitoring.alerts.enabled }}
 {{- $metadata := include "evalkeeper.metadata" (list . "evalkeeper" $monitoring.alerts.labels) | fromYaml }}
-{{- include "evalkeeper.shared" (dict "root" . "file" "files/alerts.yaml" "metadata" $metadata) }}
+{{- include "evalkeeper.shared" (dict "root" . "file" "files/alerts.yaml" "metadata" $metadata) | replace $defaultUrl $url }}
 {{- end }}
 {{- if $monitoring.dashboard.enabled }}
 ---
@@ -35,5 +37,5 @@ kind: ConfigMap
 metadata:
   {{- include "evalkeeper.metadata" (list . "evalkeeper-dashboard" $monitoring.dashboard.labels) | nindent 2 }}
 data:
-  evalkeeper.json: {{ .Files.Get "files/dashboard.json" | toJson }}
+  evalkeeper.json: {{ .Files.Get "files/dashboard.json" | replace $defaultUrl $url | toJson }}
 {{- end }}

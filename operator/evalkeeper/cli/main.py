@@ -5,7 +5,20 @@ import traceback
 
 import typer
 
-from evalkeeper.cli import approve, calibrate, demo, doctor, importing, lint, metrics, operator, platform, reports, runs
+from evalkeeper.cli import (
+    approve,
+    calibrate,
+    demo,
+    doctor,
+    history,
+    importing,
+    lint,
+    metrics,
+    operator,
+    platform,
+    reports,
+    runs,
+)
 
 app = typer.Typer(
     help="Make AI evaluations a release gate on Kubernetes.",
@@ -18,6 +31,7 @@ app.command("import")(importing.import_config)
 app.command()(runs.run)
 app.command()(runs.wait)
 app.command()(approve.approve)
+app.command()(history.history)
 app.command()(reports.report)
 app.command()(reports.diff)
 app.command()(calibrate.calibrate)

@@ -7,6 +7,7 @@ from typing import Any
 from evalkeeper.controllers.base import Controller, phase, readiness, watch_by
 from evalkeeper.controllers.entries.usage import check_entries, check_named_entries, entry_indexes, service_references
 from evalkeeper.controllers.frozen_templates import is_aip_template, mark_frozen, unmark_frozen
+from evalkeeper.controllers.history import judged_at, record_verdicts
 from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ByPlatform, ScoringServices
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
 from evalkeeper.controllers.run_options import check_options
@@ -20,7 +21,6 @@ from evalkeeper.providers.port import Store
 from evalkeeper.resources.base import AnyObject
 from evalkeeper.resources.evalconfig import (
     EVAL_CONFIG,
-    MAX_REMEMBERED_SCORES,
     EvalConfig,
     EvalConfigSpec,
     EvalConfigStatus,
@@ -30,10 +30,8 @@ from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
-from evalkeeper.resources.history import LastVerdict
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name, platform_name
-from evalkeeper.resources.workloads import GATE_LABEL
 
 
 class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
@@ -139,7 +137,7 @@ def _record_runs(status: EvalConfigStatus, runs: Sequence[EvalRun], deleted: Eva
     newest = heapq.nlargest(
         1, runs, key=lambda run: (run.raw["metadata"]["creationTimestamp"], run.raw["metadata"]["name"])
     )
-    judged = heapq.nlargest(1, runs, key=_judged_at)
+    judged = heapq.nlargest(1, runs, key=judged_at)
     for run in (*filter(None, [deleted]), *judged, *newest):
         status.note_dataset(run.status.pinned.inputs.dataset if run.status.pinned else None)
     summaries = [_summary(run, run.status.phase or Phase.PENDING) for run in newest]
@@ -150,19 +148,7 @@ def _record_runs(status: EvalConfigStatus, runs: Sequence[EvalRun], deleted: Eva
     if status.last_run and status.last_run.phase.terminal:
         summaries.append(status.last_run)
     status.last_run = max(summaries, key=lambda run: (run.created_at, run.name), default=None)
-
-    # A gate's run is about one revision's pods, and its gate reports it. It must not raise or clear the config's alert.
-    own = (run for run in (*runs, *filter(None, [deleted])) if GATE_LABEL not in run.raw["metadata"].get("labels", ()))
-    verdicts = [
-        *filter(None, map(_verdict, heapq.nlargest(1, own, key=_judged_at))),
-        *filter(None, [status.last_verdict]),
-    ]
-    status.last_verdict = max(verdicts, key=lambda verdict: (verdict.finished_at, verdict.name), default=None)
-
-
-def _judged_at(run: EvalRun) -> tuple[str, str]:
-    status = run.raw.get("status", {})
-    return "" if status.get("phase") == Phase.CANCELLED else status.get("finishedAt", ""), run.raw["metadata"]["name"]
+    record_verdicts(status, (*runs, *filter(None, [deleted])))
 
 
 def _summary(run: EvalRun, phase: Phase) -> LastRun:
@@ -172,20 +158,6 @@ def _summary(run: EvalRun, phase: Phase) -> LastRun:
         created_at=run.meta.creation_timestamp,
         run_id=run.status.run_id,
         config_digest=run.status.pinned.config_digest if run.status.pinned else None,
-    )
-
-
-def _verdict(run: EvalRun) -> LastVerdict | None:
-    """A cancelled run says nothing of the model, and must not clear an alert."""
-    status = run.status
-    if status.phase is None or status.finished_at is None or status.phase is Phase.CANCELLED:
-        return None
-    return LastVerdict(
-        name=run.meta.name,
-        phase=status.phase,
-        finished_at=status.finished_at,
-        thresholds=[each.with_worst_slices(1) for each in status.thresholds or ()] or None,
-        scores=(status.scores or [])[:MAX_REMEMBERED_SCORES] or None,
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -91,6 +92,8 @@ class Kind(Generic[SpecT, StatusT]):
     metadata_only: bool = False
     #: Gives what the cache keeps of an object, from the object and from what was kept of it before.
     summarise: Summariser | None = None
+    #: A field of the status that the cache keeps compressed, as it is large and seldom read.
+    packed: str = ""
     #: The rest is for the CRD of a kind of our own.
     short_name: str = ""
     description: str = ""
@@ -101,6 +104,12 @@ class Kind(Generic[SpecT, StatusT]):
     rules: tuple[dict[str, str], ...] = ()
     #: The places in the spec where a blank is refused.
     no_blanks: tuple[Path, ...] = ()
+
+    def pack(self, raw: dict[str, Any]) -> dict[str, Any]:
+        """For the cache. `KubeObject.raw_status` undoes it."""
+        if self.packed not in (status := raw.get("status", {})):
+            return raw
+        return raw | {"status": status | {self.packed: zlib.compress(json.dumps(status[self.packed]).encode())}}
 
     @cached_property
     def plural(self) -> str:
@@ -149,7 +158,13 @@ class KubeObject(Generic[SpecT, StatusT]):
 
     @cached_property
     def status(self) -> StatusT:
-        return self.kind.status.model_validate(self.raw.get("status", {}))
+        return self.kind.status.model_validate(self.raw_status)
+
+    @property
+    def raw_status(self) -> Mapping[str, Any]:
+        status: dict[str, Any] = self.raw.get("status", {})
+        packed = status.get(self.kind.packed)
+        return status | {self.kind.packed: json.loads(zlib.decompress(packed))} if isinstance(packed, bytes) else status
 
     @cached_property
     def applied_spec(self) -> Mapping[str, Any]:

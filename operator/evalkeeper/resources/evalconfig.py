@@ -220,6 +220,7 @@ EVAL_CONFIG = Kind(
     description="An evaluation that is kept in git and published to an evaluation platform.",
     spec=EvalConfigSpec,
     status=EvalConfigStatus,
+    packed="history",
     rules=(published.CONFIG_NAME_IS_IMMUTABLE,),
     no_blanks=(
         *published.NO_BLANKS,

@@ -2,7 +2,9 @@
 
 from datetime import datetime
 
-from evalkeeper.domain.gates import Comparison
+from evalkeeper.domain.entities import Scale, Scope
+from evalkeeper.domain.gates import Comparison, Gate
+from evalkeeper.domain.statistics import Statistic
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.runstatus import MetricScore, Threshold
@@ -40,6 +42,16 @@ class Measurement(StatusModel):
     """The gate's limit at that time."""
     passed: bool | None = None
     """Whether the gate held. Absent with no limit, and where it was not judged."""
+
+    def __str__(self) -> str:
+        """As in `llm.rouge 0.41 < 0.6`."""
+        scale = Scale(unit=self.unit)
+        if self.value is None:
+            return f"{self.name} no score"
+        if self.comparison is None or self.limit is None:
+            return f"{self.name} {self.value:.4g}{scale.suffix}"
+        gate = Gate(Scope(self.name), Statistic.MEAN, self.comparison, self.limit, scale=scale)
+        return f"{self.name} {gate.shown(self.value)}"
 
 
 class PastVerdict(StatusModel):

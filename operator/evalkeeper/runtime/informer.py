@@ -69,7 +69,7 @@ class Informer:
         raw["metadata"].pop("managedFields", None)
         if kind.summarise:
             raw = kind.summarise(raw, known)
-        after = KubeObject(kind, raw := _interned(raw))
+        after = KubeObject(kind, raw := _interned(kind.pack(raw)))
         self._drop(key)
         self._objects[key] = raw
         if kind in self.controllers and (not known or known["metadata"]["uid"] != raw["metadata"]["uid"]):

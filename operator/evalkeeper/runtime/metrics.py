@@ -14,7 +14,7 @@ from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN, duration
 from evalkeeper.runtime.gate_metrics import gate_metrics
 from evalkeeper.runtime.informer import Informer
-from evalkeeper.runtime.threshold_metrics import gate_gauges
+from evalkeeper.runtime.threshold_metrics import gate_gauges, last_verdicts
 
 disable_created_metrics()
 
@@ -57,7 +57,7 @@ class PlatformCalls:
 MAX_AGE = f"{GROUP}/max-age"
 
 _CONFIG = ["namespace", "config"]
-_SCORE = [*_CONFIG, "metric", "target"]
+_SCORE = [*_CONFIG, "gate", "metric", "target"]
 
 
 class ObjectMetrics(Collector):
@@ -103,16 +103,14 @@ class ObjectMetrics(Collector):
         verdict = Gauge("evalkeeper_config_verdict", "1 for the latest verdict's phase.", labels=[*_CONFIG, "phase"])
         when = Gauge("evalkeeper_config_verdict_timestamp_seconds", "When it was given.", labels=_CONFIG)
         score = Gauge("evalkeeper_config_score", "The means behind it.", labels=[*_SCORE, "unit"])
-        for key, raw in self._informer.items():
-            if key.kind is not EVAL_CONFIG or not (last := raw.get("status", {}).get("lastVerdict")):
-                continue
-            config = [key.namespace, key.name]
-            verdict.add_metric([*config, last["phase"]], 1)
-            when.add_metric(config, datetime.fromisoformat(last["finishedAt"]).timestamp())
+        for (*config, gate), last in last_verdicts(self._informer):
+            if not gate:  # an EvalGate has alerts of its own
+                verdict.add_metric([*config, last["phase"]], 1)
+                when.add_metric(config, datetime.fromisoformat(last["finishedAt"]).timestamp())
             for labels, mean in {
                 (*_scope(each), each.get("unit", "")): each["mean"] for each in last.get("scores", ()) if "mean" in each
             }.items():
-                score.add_metric([*config, *labels], mean)
+                score.add_metric([*config, gate, *labels], mean)
         yield from (verdict, when, score)
 
 

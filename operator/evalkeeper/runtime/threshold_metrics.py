@@ -1,15 +1,32 @@
-"""Prometheus metrics of the gates in each config's last verdict. Their number does not grow with the slices."""
+"""Prometheus metrics of the gates in each config's last verdicts. Their number does not grow with the slices."""
 
 from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
+from evalkeeper.kube.client import Json
+from evalkeeper.resources.base import ObjectKey
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
+from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.runstatus import Threshold
 from evalkeeper.runtime.informer import Informer
 
-_MEAN = ["namespace", "config", "metric", "target", "comparison", "unit"]
+_MEAN = ["namespace", "config", "gate", "metric", "target", "comparison", "unit"]
 _GATE = [*_MEAN, "statistic", "slice"]
+
+
+def last_verdicts(informer: Informer) -> Iterator[tuple[tuple[str, str, str], Json]]:
+    """Each with its namespace, its config, and the EvalGate that made its run. That is empty for any other run."""
+    for key, raw in informer.items():
+        if key.kind is not EVAL_CONFIG:
+            continue
+        status = raw.get("status", {})
+        if "lastVerdict" in status:
+            yield (key.namespace, key.name, ""), status["lastVerdict"]
+        for verdict in status.get("gateVerdicts", ()):
+            gate = informer.cached(ObjectKey(EVAL_GATE, key.namespace, verdict["gate"]))
+            if gate and any(ref["name"] == key.name for ref in gate.raw["spec"]["configRefs"]):
+                yield (key.namespace, key.name, verdict["gate"]), verdict
 
 
 def gate_gauges(informer: Informer) -> Iterator[Gauge]:
@@ -19,13 +36,11 @@ def gate_gauges(informer: Informer) -> Iterator[Gauge]:
     passed = Gauge("evalkeeper_config_gate_passed", "1 if it held, and else 0.", labels=_GATE)
     breached = Gauge("evalkeeper_config_gate_breached_slices", "How many slices breach it.", labels=_GATE)
     worst = Gauge("evalkeeper_config_gate_worst_slice", "1 for its worst slice.", labels=[*_GATE, "value"])
-    for key, raw in informer.items():
-        if key.kind is not EVAL_CONFIG:
-            continue
-        gates = map(Threshold.model_validate, raw.get("status", {}).get("lastVerdict", {}).get("thresholds", ()))
+    for whose, verdict in last_verdicts(informer):
+        gates = map(Threshold.model_validate, verdict.get("thresholds", ()))
         # Of gates that differ only in their limit, the strictest comes last and stays.
         ordered = sorted(gates, key=lambda each: each.threshold if each.comparison == ">=" else -each.threshold)
-        for labels, gate in {(key.namespace, key.name, *_labels(each)): each for each in ordered}.items():
+        for labels, gate in {(*whose, *_labels(each)): each for each in ordered}.items():
             if not gate.gate.needs_rows:
                 on_mean.add_metric(labels[: len(_MEAN)], gate.threshold)
             limit.add_metric(labels, gate.threshold)

@@ -36,7 +36,7 @@ class ObjectWriter(Generic[SpecT, StatusT]):
         self._path = path_of(*self._key)
 
     async def save(self, status: StatusT) -> None:
-        if not same(wanted := status.wire(), self.obj.raw.get("status")):
+        if not same(wanted := status.wire(), self.obj.raw_status):
             await self._patch(f"{self._path}/status", "/status", wanted)
 
     async def set_finalizer(self, present: bool) -> None:

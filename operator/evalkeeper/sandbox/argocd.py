@@ -5,8 +5,8 @@ import secrets
 import shutil
 import socket
 import subprocess
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -59,22 +59,34 @@ class ArgoCD:
             "ARGOCD_PLUGINSOCKFILEPATH": str(folder / "empty"),
         }
 
-        def start(component: str, *args: str, under: tuple[str, ...] = ()) -> Process:
-            ports = f"--redis=127.0.0.1:{redis_port}", f"--metrics-port={free_port()}"
-            argv = [*under, str(binaries / "argocd"), *args, *ports]
-            return stack.enter_context(Process(component, argv, folder, env | {"ARGOCD_BINARY_NAME": component}))
+        self._binaries, self._env = binaries, env
+        self._redis, self._repo = f"--redis=127.0.0.1:{redis_port}", f"--repo-server=127.0.0.1:{repo_port}"
 
-        repo = start("argocd-repo-server", "--address=127.0.0.1", f"--port={repo_port}", "--metrics-address=127.0.0.1")
-        repo.wait_until(lambda: _listens(repo_port))
-        self.controller = start(
+        repo = self._process("argocd-repo-server", *_on_loopback(repo_port))
+        stack.enter_context(repo).wait_until(lambda: _listens(repo_port))
+        self.controller = self._process(
             "argocd-application-controller",
             f"-n={NAMESPACE}",
-            f"--repo-server=127.0.0.1:{repo_port}",
+            self._repo,
             # What its UI shows beside each resource is then in the Application's status too.
             "--persist-resource-health",
             "--self-heal-timeout-seconds=1",
             under=(*PYTHON, "evalkeeper.sandbox.no_ports"),
         )
+        stack.enter_context(self.controller)
+
+    @contextmanager
+    def api_server(self) -> Iterator[str]:
+        """Gives the URL of the API behind its UI. That asks for no login, so it runs only within this block."""
+        port = free_port()
+        options = f"-n={NAMESPACE}", self._repo, *_on_loopback(port), "--insecure", "--disable-auth"
+        with self._process("argocd-server", *options) as server:
+            server.wait_until(lambda: _listens(port))
+            yield f"http://127.0.0.1:{port}"
+
+    def _process(self, component: str, *args: str, under: tuple[str, ...] = ()) -> Process:
+        argv = [*under, str(self._binaries / "argocd"), *args, self._redis, f"--metrics-port={free_port()}"]
+        return Process(component, argv, self.folder, self._env | {"ARGOCD_BINARY_NAME": component})
 
     def _install(self) -> None:
         kinds = ("Application", "AppProject", "ApplicationSet")
@@ -124,6 +136,10 @@ def _schemaless_crd(kind: str) -> dict[str, Any]:
             "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
         },
     }
+
+
+def _on_loopback(port: int) -> tuple[str, ...]:
+    return "--address=127.0.0.1", f"--port={port}", "--metrics-address=127.0.0.1"
 
 
 def _listens(port: int) -> bool:

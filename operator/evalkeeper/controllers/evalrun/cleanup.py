@@ -1,9 +1,10 @@
-"""Step 4 of an EvalRun: cancel what still runs on the platform, remove the finalizer, and apply the TTL."""
+"""Step 4 of an EvalRun: give the config its verdict, cancel what still runs, remove the finalizer, apply the TTL."""
 
 from datetime import timedelta
 
 from evalkeeper.controllers.base import Context, Requeue
 from evalkeeper.controllers.evalrun.launch import RunClient, followed_by_others, platform_of
+from evalkeeper.controllers.history import hand_over_verdict
 from evalkeeper.controllers.status import retry
 from evalkeeper.domain.entities import RunState
 from evalkeeper.domain.errors import Reason, ReconcileError, Waiting
@@ -25,6 +26,7 @@ _ENDED_ON_THE_PLATFORM = (
 
 async def clean_up(ctx: Context, client: RunClient) -> Requeue | None:
     """The finalizer is the only record of work left to do, since a terminal status never changes."""
+    await hand_over_verdict(ctx, client.obj)
     if FINALIZER in client.obj.meta.finalizers and (requeue := await _finalize(ctx, client)):
         return requeue
     return await _expire(ctx, client)

@@ -173,6 +173,9 @@ class EvalRunReconciler:
         await report(self.ctx, self.client, self.status, Health.RECONCILING, reason, message)
 
     async def _finish(self, phase: Phase, reason: Reason, message: str) -> Requeue | None:
+        if phase is not Phase.CANCELLED:
+            # Also for a run that was never launched, so that it cannot go before its config has the verdict.
+            await self.client.set_finalizer(True)
         status = self.status
         status.phase, status.finished_at, status.missing_since = phase, stamp(self.ctx.now()), None
         await report(self.ctx, self.client, status, Health.READY if phase.green else Health.STALLED, reason, message)

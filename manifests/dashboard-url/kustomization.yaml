@@ -1,0 +1,17 @@
+# Points the links in the alerts, in Grafana and in Argo CD at `url` of your ConfigMap evalkeeper-dashboard-url.
+# List it after manifests/argocd. docs/monitoring.md has an example.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+replacements:
+  - source: {kind: ConfigMap, name: evalkeeper-dashboard-url, fieldPath: data.url}
+    targets:
+      - select: {kind: PrometheusRule, name: evalkeeper}
+        fieldPaths: ["spec.groups.*.rules.*.annotations.dashboard_url"]
+        options: &between-marks {delimiter: "{{/*evalkeeper*/}}", index: 1}
+      - select: {kind: ConfigMap, name: argocd-cm}
+        fieldPaths: ["data.[resource.links]"]
+        options: *between-marks
+      # The fourth string in dashboard.json is the value of its variable dashboard_url.
+      - select: {kind: ConfigMap, name: evalkeeper-dashboard}
+        fieldPaths: ["data.[evalkeeper.json]"]
+        options: {delimiter: '"', index: 7}

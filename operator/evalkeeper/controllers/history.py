@@ -1,0 +1,145 @@
+"""Keeps the verdicts of a config's runs in the config's status, where they outlast the runs."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from evalkeeper.controllers.base import Context, Stale
+from evalkeeper.controllers.indexes import ByConfig
+from evalkeeper.domain.digest import short
+from evalkeeper.domain.errors import clip
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, MAX_REMEMBERED_SCORES, EvalConfig, EvalConfigStatus
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.history import LastVerdict, Measurement, PastVerdict
+from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.resources.workloads import GATE_LABEL, REVISION_LABEL
+
+#: Of gates' runs, and as many again of the others, so that neither pushes the other out.
+VERDICTS_KEPT = 10
+GATES_KEPT = 8
+MAX_LIMITS = 32
+#: Means with no limit fill an entry only up to this.
+MAX_WITH_MEANS = 8
+_MAX_TEXT = 200
+
+
+async def hand_over_verdict(ctx: Context, run: EvalRun) -> None:
+    """Returns once the run's config has its verdict, or has no place for it. Only then may the run go.
+
+    The config's own reconcile cannot be waited for, as that may hang on a platform.
+    """
+    namespace, name = run.meta.namespace, run.raw["spec"]["configRef"]["name"]
+    async with ctx.lock((EVAL_CONFIG, namespace, name)):
+        config = next(iter(ctx.cluster.find(EVAL_CONFIG, namespace, ByConfig(name))), None)
+        if await _write(ctx, config, run):
+            return
+        if not await _write(ctx, await ctx.cluster.get(EVAL_CONFIG, namespace, name), run):
+            raise Stale
+
+
+async def _write(ctx: Context, config: EvalConfig | None, run: EvalRun) -> bool:
+    """False if the config has changed since it was read."""
+    if config is None:
+        return True
+    status = config.status.model_copy()
+    record_verdicts(status, [run])
+    if status == config.status:
+        return True
+    # With its siblings, so that runs which finish together cost one write.
+    record_verdicts(status, ctx.cluster.find(EVAL_RUN, run.meta.namespace, ByConfig(config.meta.name)))
+    return await ctx.cluster.patch(config, [{"op": "add", "path": "/status", "value": status.wire()}], "status")
+
+
+def record_verdicts(status: EvalConfigStatus, runs: Iterable[EvalRun]) -> None:
+    """Takes in those that have finished. Their order, and how often one is given, make no difference."""
+    by_gate: defaultdict[str | None, list[EvalRun]] = defaultdict(list)
+    for run in runs:
+        # Read raw, since a config can have thousands of runs.
+        if judged_at(run)[0]:
+            by_gate[run.raw["metadata"].get("labels", {}).get(GATE_LABEL) or None].append(run)
+    history = {each.uid: each for each in status.history or ()}
+    latest = {each.gate: each for each in (*filter(None, [status.last_verdict]), *(status.gate_verdicts or ()))}
+    for gate, its_runs in by_gate.items():
+        newest = heapq.nlargest(VERDICTS_KEPT, its_runs, key=judged_at)
+        history |= {run.meta.uid: _past_verdict(run, gate) for run in newest if run.meta.uid not in history}
+        latest[gate] = max(filter(None, [_last_verdict(newest[0], gate), latest.get(gate)]), key=_order)
+    # A gate's run is about one revision's pods, and its gate reports it. It must not raise or clear the config's alert.
+    status.last_verdict = latest.pop(None, None)
+    status.gate_verdicts = heapq.nlargest(GATES_KEPT, latest.values(), key=_order) or None
+    status.history = _bounded(sorted(history.values(), key=lambda each: (*_order(each), each.uid), reverse=True))
+
+
+def judged_at(run: EvalRun) -> tuple[str, str]:
+    """The time is empty with no verdict. A cancelled run says nothing of the model, and must not clear an alert."""
+    status = run.raw.get("status", {})
+    return "" if status.get("phase") == Phase.CANCELLED else status.get("finishedAt", ""), run.raw["metadata"]["name"]
+
+
+def _order(verdict: LastVerdict | PastVerdict) -> tuple[float, str]:
+    return verdict.finished_at.timestamp(), verdict.name
+
+
+def _bounded(newest_first: Sequence[PastVerdict]) -> list[PastVerdict] | None:
+    of_gates = [each.uid for each in newest_first if each.gate][:VERDICTS_KEPT]
+    others = [each.uid for each in newest_first if not each.gate][:VERDICTS_KEPT]
+    return [each for each in newest_first if each.uid in of_gates or each.uid in others] or None
+
+
+def _last_verdict(run: EvalRun, gate: str | None) -> LastVerdict:
+    status = run.status
+    assert status.phase is not None
+    assert status.finished_at is not None
+    return LastVerdict(
+        name=run.meta.name,
+        phase=status.phase,
+        finished_at=status.finished_at,
+        gate=gate,
+        thresholds=[each.with_worst_slices(1) for each in status.thresholds or ()] or None,
+        scores=(status.scores or [])[:MAX_REMEMBERED_SCORES] or None,
+    )
+
+
+def _past_verdict(run: EvalRun, gate: str | None) -> PastVerdict:
+    status, pinned = run.status, run.status.pinned
+    assert status.phase is not None
+    assert status.finished_at is not None
+    summary = status.message if status.phase is Phase.ERROR else status.worst_gate
+    return PastVerdict(
+        name=run.meta.name,
+        uid=run.meta.uid,
+        phase=status.phase,
+        reason=status.reason or None,
+        summary=clip(summary, _MAX_TEXT) if summary else None,
+        finished_at=status.finished_at,
+        run_id=status.run_id,
+        version=short(pinned.config_digest) if pinned else None,
+        dataset=pinned.dataset if pinned else None,
+        gate=gate,
+        revision=run.meta.labels.get(REVISION_LABEL) if gate else None,
+        measurements=_measurements(status) or None,
+    )
+
+
+def _measurements(status: EvalRunStatus) -> list[Measurement]:
+    gates = status.thresholds or []
+    if len(gates) > MAX_LIMITS:
+        gates = sorted(gates, key=lambda each: each.passed is not False)[:MAX_LIMITS]
+    limited = [
+        Measurement(
+            name=clip(each.gate.title(), _MAX_TEXT),
+            value=each.score,
+            unit=each.unit,
+            comparison=each.comparison,
+            limit=each.threshold,
+            passed=each.passed,
+        )
+        for each in gates
+    ]
+    shown = {each.scope for each in gates if not each.gate.needs_rows}
+    means = [
+        Measurement(name=clip(str(each.scope), _MAX_TEXT), value=each.mean, unit=each.unit)
+        for each in status.scores or ()
+        if each.scope not in shown
+    ]
+    return [*limited, *means][: max(len(limited), MAX_WITH_MEANS)]
