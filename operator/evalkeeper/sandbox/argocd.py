@@ -80,7 +80,8 @@ class ArgoCD:
         """Gives the URL of the API behind its UI. That asks for no login, so it runs only within this block."""
         port = free_port()
         options = f"-n={NAMESPACE}", self._repo, *_on_loopback(port), "--insecure", "--disable-auth"
-        with self._process("argocd-server", *options) as server:
+        # It has no Dex, and must not look for one under the default host name.
+        with self._process("argocd-server", *options, f"--dex-server=127.0.0.1:{port}") as server:
             server.wait_until(lambda: _listens(port))
             yield f"http://127.0.0.1:{port}"
 
