@@ -191,3 +191,11 @@ def test_the_revision_key_can_be_made_and_read_without_the_right_to_other_secret
     rules = one(charted({"operator": {"readSecrets": False, "replicas": 1}}), "Role", "evalkeeper-home")["rules"]
     on_secrets = [(rule["verbs"], rule.get("resourceNames")) for rule in rules if rule["resources"] == ["secrets"]]
     assert on_secrets == [(["create"], None), (["get"], ["evalkeeper-revision-key"])]
+
+
+def test_one_namespace_on_postgres_has_the_row_readers_that_are_named():
+    objects = charted({"namespaced": True, "platform": {"type": "postgres", "rowReaders": ["on-call"]}})
+    (port,) = one(objects, "Service", "evalkeeper-platform")["spec"]["ports"]
+    (rule,) = one(objects, "Role", "evalkeeper-rows")["rules"]
+    assert (rule["verbs"], rule["resourceNames"]) == (["get"], [f"evalkeeper-platform:{port['port']}"])
+    assert [each["name"] for each in one(objects, "RoleBinding", "evalkeeper-rows")["subjects"]] == ["on-call"]
