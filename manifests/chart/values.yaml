@@ -103,6 +103,19 @@ platform:
   topologySpreadConstraints: []
   priorityClassName: ""
 
+# `evalkeeper dashboard`, behind the Service evalkeeper-dashboard. It holds no rights, and uses each caller's token.
+dashboard:
+  enabled: false
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 monitoring:
   # These two need the Prometheus Operator's CRDs. `labels` are those by which your Prometheus selects them.
   serviceMonitor:

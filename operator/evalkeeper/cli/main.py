@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from evalkeeper.cli import approve, calibrate, demo, doctor, importing, lint, metrics, operator, platform, reports, runs
+from evalkeeper.cli import approve, calibrate, dashboard, demo, doctor, importing, lint, metrics, operator, platform, reports, runs
 
 app = typer.Typer(
     help="Make AI evaluations a release gate on Kubernetes.",
@@ -20,6 +20,7 @@ app.command()(runs.wait)
 app.command()(approve.approve)
 app.command()(reports.report)
 app.command()(reports.diff)
+app.command()(dashboard.dashboard)
 app.command()(calibrate.calibrate)
 app.command()(doctor.doctor)
 app.command()(lint.schemas)

@@ -20,10 +20,15 @@ Json = Mapping[str, Any]
 
 def template_digest(template: Json, *, with_restart: bool = False) -> str:
     """A Deployment and its ReplicaSet give the same. `rollout restart` changes it only `with_restart`."""
+    return short(digest(list(template_parts(template, with_restart=with_restart).values())))
+
+
+def template_parts(template: Json, *, with_restart: bool = False) -> dict[str, Any]:
+    """What its digest covers."""
     meta = template.get("metadata", {})
     labels = {key: value for key, value in meta.get("labels", {}).items() if key != _HASH_LABEL}
     annotations = {k: v for k, v in meta.get("annotations", {}).items() if with_restart or k != _RESTARTED_AT}
-    return short(digest([labels, annotations, template["spec"]]))
+    return {"labels": labels, "annotations": annotations, "spec": template["spec"]}
 
 
 class SourceRef(NamedTuple):

@@ -46,6 +46,7 @@ MAX_RETRY_AFTER = 60
 _JSON = "application/json"
 #: What to accept for one object without its content.
 METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class KubeError(ClusterError):

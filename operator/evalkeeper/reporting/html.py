@@ -5,7 +5,7 @@ import hashlib
 from dataclasses import dataclass
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from evalkeeper.reporting.report import GateLine, Report, limit
@@ -108,9 +108,10 @@ def bars(histogram: Histogram) -> list[Bar]:
     ]
 
 
-def render(report: Report) -> str:
+def templates(*more: BaseLoader) -> Environment:
+    """Every value that a template prints is escaped, and has its invisible characters spelled out."""
     environment = Environment(
-        loader=PackageLoader("evalkeeper.reporting", "page"),
+        loader=ChoiceLoader([*more, PackageLoader("evalkeeper.reporting", "page")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -119,7 +120,15 @@ def render(report: Report) -> str:
         finalize=lambda value: value if isinstance(value, Markup) else visible(str(value)),
     )
     environment.filters |= {"number": number, "scores": scores, "gauge": gauge, "bars": bars, "unit": with_unit}
-    style = files("evalkeeper.reporting").joinpath("page", "report.css").read_text("utf-8")
+    return environment
+
+
+def style_sheet() -> str:
+    return files("evalkeeper.reporting").joinpath("page", "report.css").read_text("utf-8")
+
+
+def render(report: Report) -> str:
+    style = style_sheet()
     # The Content-Security-Policy allows this one style sheet, by its digest, and nothing else.
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return environment.get_template("report.html").render(report=report, style=Markup(style), style_digest=digest)
+    return templates().get_template("report.html").render(report=report, style=Markup(style), style_digest=digest)

@@ -47,6 +47,8 @@ class SliceLine:
     score: str
     count: int
     error_count: int
+    #: Its cell in the forEach column.
+    value: str = ""
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,9 @@ def _threshold_line(gate: Threshold, outcome: Callable[[Threshold | SliceScore],
         found += f", with {gate.slices.breached:,} breached" if gate.slices.breached else ""
     elif gate.count and gate.score is not None:
         found += f" over {gate.count:,} row{'s' * (gate.count > 1)}"
+    label = gate.gate.slicing.label
     slices = [
-        SliceLine(gate.gate.slicing.label(each.value), outcome(each), shown(each.score), each.count, each.error_count)
+        SliceLine(label(each.value), outcome(each), shown(each.score), each.count, each.error_count, each.value)
         for each in (gate.slices.worst if gate.slices else ())
     ]
     return GateLine(gate, kind, outcome(gate), needed, found, slices=slices)

@@ -2,6 +2,7 @@
 
 import re
 
+from evalkeeper.domain.digest import canonical_json
 from evalkeeper.reporting.row_stats import Example
 from evalkeeper.resources.runstatus import Interval
 
@@ -49,3 +50,8 @@ def scores(row: Example) -> str:
         return "unscored"
     now = with_unit(number(row.score), row.unit)
     return f"{number(row.baseline.score)} → {now}" if row.baseline else now
+
+
+def setting(value: object) -> str:
+    """One side of a difference between two runs."""
+    return "unset" if value is None else value if isinstance(value, str) else canonical_json(value)

@@ -157,7 +157,8 @@ class ControlPlane:
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.ca_file)
         # Pods know it by the first Service address.
-        authority.issue_cert(address, str(SERVICES[1]), "kubernetes").private_key_and_cert_chain_pem.write_to_path(
+        names = (address, str(SERVICES[1]), "kubernetes", "kubernetes.default.svc")
+        authority.issue_cert(*names).private_key_and_cert_chain_pem.write_to_path(
             self.folder / "server.pem"
         )
         trustme.CA().private_key_pem.write_to_path(self.folder / "signing.key")

@@ -1,0 +1,46 @@
+"""Whose rights a page is read with."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from http import HTTPStatus
+from typing import Protocol
+
+from aiohttp import web
+
+from evalkeeper.dashboard.rendering import Problem, problem_page
+from evalkeeper.kube.client import Kube
+
+
+class Access(Protocol):
+    def routes(self) -> Sequence[web.RouteDef]: ...
+
+    def check(self, request: web.Request) -> None:
+        """Raises a Problem for a request that gets no answer of any kind."""
+
+    def kube(self, request: web.Request) -> AbstractAsyncContextManager[Kube]:
+        """A client for this request. Raises a KubeError of status 401 if there is no identity to use."""
+
+    def unauthorized(self, request: web.Request, cause: str) -> web.Response: ...
+
+
+class OwnKubeconfig:
+    """The rights of the user who started the dashboard, on loopback."""
+
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+
+    def routes(self) -> Sequence[web.RouteDef]:
+        return ()
+
+    def check(self, request: web.Request) -> None:
+        """A web site can point a name of its own at 127.0.0.1, and its scripts could then read these pages."""
+        if request.headers.get("Host", "").lower().partition(":")[0] not in ("localhost", "127.0.0.1"):
+            advice = "This dashboard answers only to localhost and 127.0.0.1. Open the address that it printed."
+            raise Problem(HTTPStatus.MISDIRECTED_REQUEST, "Wrong host name", advice)
+
+    def kube(self, request: web.Request) -> AbstractAsyncContextManager[Kube]:
+        return nullcontext(self._kube)
+
+    def unauthorized(self, request: web.Request, cause: str) -> web.Response:
+        advice = "Renew your kubeconfig's credentials, then reload this page."
+        return problem_page(request, Problem(HTTPStatus.UNAUTHORIZED, "Not signed in", advice, cause))

@@ -1,0 +1,133 @@
+"""A gate's revisions: what serves, what is held, and what changed from one to the next."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import web
+
+from evalkeeper.dashboard.reading import fetch
+from evalkeeper.dashboard.rendering import page
+from evalkeeper.dashboard.standing import Standing, Tone, of_gate
+from evalkeeper.domain.revisions import ABSENT, template_parts
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.reporting.diff import Difference
+from evalkeeper.reporting.report import Report
+from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, Revision, overrides, present_trials
+from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.resources.workloads import GATE_LABEL, REPLICA_SET
+
+Templates = Mapping[str | None, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class RevisionCard:
+    entry: Revision
+    standing: Standing
+    #: The reason, if an override lets it serve.
+    override: str | None
+    #: What it is compared with.
+    before: Revision | None
+    changes: list[Difference]
+    #: True if the templates differ, and one of their ReplicaSets cannot be read.
+    template_unknown: bool
+
+    def run_before(self, config: str) -> str | None:
+        trials = self.before.trials if self.before else None
+        return next((each.run for each in trials or () if each.config == config and each.decided), None)
+
+
+async def show(request: web.Request, kube: Kube) -> web.Response:
+    gate = await fetch(kube, EVAL_GATE, request.match_info["namespace"], request.match_info["name"])
+    templates = await _templates(kube, gate)
+    revisions, status = gate.status.revisions or [], gate.status
+    cards = [_card(gate, each, revisions[place + 1 :], templates) for place, each in enumerate(revisions)]
+    cards.sort(key=lambda card: (card.entry.revision != status.revision, card.entry.revision != status.serving))
+    failed = [each.run for each in present_trials(gate) if each.phase is Phase.FAILED and each.run]
+    raws = [await kube.get(path_of(EVAL_RUN, gate.meta.namespace, name)) for name in failed]
+    reports = [Report(KubeObject(EVAL_RUN, raw)) for raw in raws if raw]
+    return page(request, "gate.html", gate=gate, standing=of_gate(gate), cards=cards, reports=reports)
+
+
+async def _templates(kube: Kube, gate: EvalGate) -> Templates:
+    """By the ReplicaSet's name. A user who may read only our kinds gets none."""
+    try:
+        raws = await kube.items(
+            path_of(REPLICA_SET, gate.meta.namespace), labelSelector=f"{GATE_LABEL}={gate.meta.name}"
+        )
+    except KubeError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        return {}
+    return {each["metadata"]["name"]: template_parts(each["spec"]["template"]) for each in raws}
+
+
+def _card(gate: EvalGate, entry: Revision, older: list[Revision], templates: Templates) -> RevisionCard:
+    """A held revision is compared with the serving one, and any other with the approved one before it."""
+    status = gate.status
+    before = next((each for each in older if each.approved_at), None)
+    if entry.revision == status.revision != status.serving:
+        before = status.entry(status.serving) or before
+    changes, unknown = [], False
+    if before and before.template != entry.template:
+        unknown = not {before.replica_set, entry.replica_set} <= templates.keys()
+        if unknown:
+            changes += _differences("images", before.images, entry.images)
+        else:
+            changes += _differences("", templates[before.replica_set], templates[entry.replica_set])
+    # A revision that ended before these were recorded has neither.
+    if before and before.image_ids and entry.image_ids:
+        changes += [*_source_changes(before, entry), *_differences("image id", before.image_ids, entry.image_ids)]
+    return RevisionCard(entry, _standing(gate, entry), overrides(gate).get(entry.revision), before, changes, unknown)
+
+
+def _standing(gate: EvalGate, entry: Revision) -> Standing:
+    rejected = any(each.phase is Phase.FAILED for each in entry.trials or ())
+    overridden = entry.revision in overrides(gate)
+    if entry.revision == gate.status.serving:
+        if entry.revision == gate.status.revision and not gate.status.holds("Ready"):
+            return Standing(of_gate(gate).tone, "Serving")
+        return Standing(Tone.PASSED if entry.approved_at else Tone.OPEN, "Serving")
+    if entry.approved_at or overridden:
+        return Standing(Tone.NEUTRAL, "Approved" if entry.approved_at else "Overridden")
+    if entry.revision == gate.status.revision:
+        return Standing(Tone.FAILED if rejected else Tone.OPEN, "Held")
+    return Standing(Tone.FAILED, "Rejected") if rejected else Standing(Tone.NEUTRAL, "Superseded")
+
+
+def _source_changes(before: Revision, after: Revision) -> Iterator[Difference]:
+    def shown(digest: str | None) -> str:
+        return "not read" if digest is None else digest if digest == ABSENT else f"content {digest[:7]}"
+
+    old, new = before.sources or {}, after.sources or {}
+    for key in old | new:
+        if old.get(key) != new.get(key):
+            yield Difference(what=key.replace("/", " "), a=shown(old.get(key)), b=shown(new.get(key)))
+
+
+def _differences(path: str, a: Any, b: Any) -> Iterator[Difference]:
+    """The innermost fields that differ. Containers, variables and volumes are paired by their names."""
+    if a == b:
+        return
+    if (old := _by_name(a)) is not None and (new := _by_name(b)) is not None:
+        for name in old | new:
+            yield from _differences(f"{path}[{name}]", old.get(name), new.get(name))
+        if old == new:
+            yield Difference(what=f"order of {path}", a=list(old), b=list(new))
+    elif isinstance(a or {}, dict) and isinstance(b or {}, dict) and dict in (type(a), type(b)) and (a or b):
+        for key in (a or {}) | (b or {}):
+            yield from _differences(f"{path}.{key}".lstrip("."), (a or {}).get(key), (b or {}).get(key))
+    else:
+        yield Difference(what=path, a=a, b=b)
+
+
+def _by_name(items: Any) -> dict[str, Any] | None:
+    """None unless it is absent, or a list whose items have different names."""
+    items = [] if items is None else items
+    if not isinstance(items, list) or not all(isinstance(each, dict) and "name" in each for each in items):
+        return None
+    named = {each["name"]: {k: v for k, v in each.items() if k != "name"} for each in items}
+    return named if len(named) == len(items) else None

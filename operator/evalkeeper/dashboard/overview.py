@@ -1,0 +1,137 @@
+"""Gates and configs across namespaces, the red ones first."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import web
+
+from evalkeeper.dashboard.reading import NAMESPACE, Paging, bad_address, few_at_a_time, page_number
+from evalkeeper.dashboard.rendering import page
+from evalkeeper.dashboard.standing import Standing, Tone, of_gate, of_phase
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig
+from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, present_trials
+
+PAGE_SIZE = 25
+#: The columns of `kubectl get`. With their histories, whole configs would take the API server several times as long.
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+
+
+@dataclass
+class Entry:
+    kind: str
+    namespace: str
+    name: str
+    standing: Standing
+    #: A config is read only once it is known to be on the page.
+    found: EvalGate | EvalConfig | None = None
+
+
+@dataclass
+class Listing:
+    entries: list[Entry] = field(default_factory=list)
+    #: None for all.
+    namespaces: list[str] | None = None
+    refused: list[str] = field(default_factory=list)
+
+
+async def show(request: web.Request, kube: Kube) -> web.Response:
+    named = list(dict.fromkeys(request.query.get("namespace", "").replace(",", " ").split()))
+    if not all(re.fullmatch(NAMESPACE, each) for each in named):
+        raise bad_address("a namespace's name has only lower-case letters, digits and hyphens")
+    number, search = page_number(request), request.query.get("search", "").strip().lower()
+    listing = await (_list_each(kube, named) if named else _list_what_is_allowed(kube))
+    entries = [each for each in listing.entries if search in f"{each.namespace}/{each.name}"]
+    entries.sort(key=lambda each: (each.standing.tone, each.kind != "gate", each.namespace, each.name))
+    paging = Paging(number, PAGE_SIZE, len(entries))
+    shown = entries[paging.start : paging.end]
+    await few_at_a_time(_read_config(kube, each) for each in shown if each.found is None)
+    return page(
+        request,
+        "overview.html",
+        listing=listing,
+        named=named,
+        search=search,
+        entries=[each for each in shown if each.found],
+        paging=paging,
+        tones=Counter(str(each.standing.tone) for each in entries),
+        kinds=Counter(each.kind for each in entries),
+    )
+
+
+async def _list_what_is_allowed(kube: Kube) -> Listing:
+    """Kubernetes cannot be asked where a user has rights, so each namespace that the user can name is tried."""
+    if (entries := await _list(kube, None)) is not None:
+        return Listing(entries)
+    try:
+        namespaces = [each["metadata"]["name"] for each in await kube.items("/api/v1/namespaces")]
+    except KubeError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        namespaces = [kube.namespace]
+    listing = await _list_each(kube, namespaces)
+    return Listing(listing.entries, listing.namespaces)
+
+
+async def _list_each(kube: Kube, namespaces: Sequence[str]) -> Listing:
+    found = dict(zip(namespaces, await few_at_a_time(_list(kube, each) for each in namespaces), strict=True))
+    return Listing(
+        [entry for entries in found.values() for entry in entries or ()],
+        [name for name, entries in found.items() if entries is not None],
+        [name for name, entries in found.items() if entries is None],
+    )
+
+
+async def _list(kube: Kube, namespace: str | None) -> list[Entry] | None:
+    """None if the user may not."""
+    try:
+        raws, table = await asyncio.gather(
+            kube.items(path_of(EVAL_GATE, namespace)),
+            kube.request("GET", path_of(EVAL_CONFIG, namespace), accept=_TABLE),
+        )
+    except KubeError as error:
+        if error.status == HTTPStatus.FORBIDDEN:
+            return None
+        raise
+    columns = [each["name"] for each in table["columnDefinitions"]]
+    if "Verdict" not in columns:
+        raise KubeError(HTTPStatus.NOT_FOUND, "the CRD of EvalConfig is older than this command")
+    gates = [KubeObject(EVAL_GATE, raw) for raw in raws]
+    entries = [Entry("gate", each.meta.namespace, each.meta.name, of_gate(each), each) for each in gates]
+    at_gates = _phases_at(gates)
+    for row in table["rows"] or ():
+        key = row["object"]["metadata"]["namespace"], row["object"]["metadata"]["name"]
+        cells = dict(zip(columns, row["cells"], strict=True))
+        entries.append(Entry("config", *key, _of_config(cells, at_gates.get(key, ()))))
+    return entries
+
+
+def _phases_at(gates: Iterable[EvalGate]) -> dict[tuple[str, str], list[Phase]]:
+    """How each config fares on the present revisions. A rejection that has been rolled back is past."""
+    phases: dict[tuple[str, str], list[Phase]] = {}
+    for gate in gates:
+        for trial in present_trials(gate):
+            phases.setdefault((gate.meta.namespace, trial.config), []).append(trial.phase)
+    return phases
+
+
+def _of_config(cells: Mapping[str, Any], at_gates: Sequence[Phase]) -> Standing:
+    """The worst of its last verdict, of how it fares at its gates, and of its own readiness."""
+    standings = [of_phase(each) for each in (cells["Verdict"], *at_gates) if each]
+    if cells["Ready"] != "True":
+        standings.append(Standing(Tone.OPEN, "Not ready"))
+    if cells["Last-Run"] in (Phase.PENDING, Phase.RUNNING):
+        standings.append(of_phase(cells["Last-Run"]))
+    return min(standings, key=lambda each: each.tone, default=Standing(Tone.NEUTRAL, "Ready"))
+
+
+async def _read_config(kube: Kube, entry: Entry) -> None:
+    raw = await kube.get(path_of(EVAL_CONFIG, entry.namespace, entry.name))
+    entry.found = KubeObject(EVAL_CONFIG, raw) if raw else None

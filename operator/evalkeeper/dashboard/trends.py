@@ -1,0 +1,73 @@
+"""Lays out each metric's history against its limit. Positions are in percent, so that a chart fits any screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from evalkeeper.dashboard.standing import Tone
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.reporting.text import number, number_near, with_unit
+from evalkeeper.resources.history import Measurement, PastVerdict
+
+
+@dataclass(frozen=True)
+class Point:
+    verdict: PastVerdict
+    x: float
+    #: None for a run with no score.
+    y: float | None
+    #: Each run has the limit of its own time.
+    limit_y: float | None
+    tone: Tone
+    label: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    #: Of the newest run.
+    latest: Measurement
+    #: The oldest first.
+    points: list[Point]
+
+    @property
+    def width(self) -> float:
+        """Of each run's part of the chart."""
+        return 100 / len(self.points)
+
+    @property
+    def lines(self) -> list[tuple[Point, Point]]:
+        return [(a, b) for a, b in pairwise(self.points) if a.y is not None and b.y is not None]
+
+
+def trends(history: Sequence[PastVerdict]) -> list[Trend]:
+    """`history` has the newest first. Breached gates come first, and metrics with no limit last."""
+    series: dict[tuple[str, str | None, int], list[tuple[PastVerdict, Measurement]]] = {}
+    for verdict in history:
+        seen = []
+        for each in verdict.measurements or ():
+            # Two gates may differ only in their limits.
+            seen.append(key := (each.name, each.comparison))
+            series.setdefault((*key, seen.count(key)), []).insert(0, (verdict, each))
+    return sorted(
+        map(_trend, series.values()), key=lambda each: (each.latest.passed is not False, each.latest.limit is None)
+    )
+
+
+def _trend(series: Sequence[tuple[PastVerdict, Measurement]]) -> Trend:
+    latest = series[-1][1]
+    values = [value for _, each in series for value in (each.value, each.limit) if value is not None] or [0]
+    # At least this much is shown, or a negligible change would be drawn like a large one.
+    least = max(0 if latest.unit else 0.1, max(map(abs, values)) / 10) or 1
+    middle, span = (max(values) + min(values)) / 2, max(max(values) - min(values), least)
+
+    def y(value: float | None) -> float | None:
+        return None if value is None else round(52 - 64 * (value - middle) / span, 2)
+
+    points = []
+    for place, (verdict, each) in enumerate(series):
+        tone = Tone.NEUTRAL if each.passed is None else Tone.PASSED if each.passed else Tone.FAILED
+        tone = Tone.OPEN if verdict.phase is Phase.ERROR else tone
+        shown = number(each.value) if each.value is None or each.limit is None else number_near(each.value, each.limit)
+        x = round(100 * (place + 0.5) / len(series), 2)
+        points.append(Point(verdict, x, y(each.value), y(each.limit), tone, with_unit(shown, each.unit)))
+    return Trend(latest, points)
