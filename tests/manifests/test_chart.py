@@ -191,3 +191,12 @@ def test_the_revision_key_can_be_made_and_read_without_the_right_to_other_secret
     rules = one(charted({"operator": {"readSecrets": False, "replicas": 1}}), "Role", "evalkeeper-home")["rules"]
     on_secrets = [(rule["verbs"], rule.get("resourceNames")) for rule in rules if rule["resources"] == ["secrets"]]
     assert on_secrets == [(["create"], None), (["get"], ["evalkeeper-revision-key"])]
+
+
+def test_the_dashboard_is_off_by_default_and_holds_no_rights():
+    without = charted({})
+    added = [each for each in charted({"dashboard": {"enabled": True}}) if each not in without]
+    assert sorted(each["kind"] for each in added) == ["ConfigMap", "Deployment", "Service"]
+    pod = one(added, "Deployment", "evalkeeper-dashboard")["spec"]["template"]["spec"]
+    assert (pod["automountServiceAccountToken"], "--caller-tokens" in pod["containers"][0]["args"]) == (False, True)
+    assert not re.search("secret|serviceAccountToken\\b", json.dumps(pod))

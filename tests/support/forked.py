@@ -72,17 +72,17 @@ class Command:
         return code
 
 
-class _Forked:
+class Forked:
     def start(self):
         self.log.touch()
         self._popen = Command(self._argv[len(EVALKEEPER) :], self._env, self.log, self.log)
 
 
-class ForkedOperator(_Forked, Operator):
+class ForkedOperator(Forked, Operator):
     pass
 
 
-class ForkedPlatform(_Forked, PlatformService):
+class ForkedPlatform(Forked, PlatformService):
     pass
 
 

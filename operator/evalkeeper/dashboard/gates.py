@@ -42,10 +42,7 @@ class RevisionCard:
 
 async def show(request: web.Request, kube: Kube) -> web.Response:
     gate = await fetch(kube, EVAL_GATE, request.match_info["namespace"], request.match_info["name"])
-    templates = await _templates(kube, gate)
-    revisions, status = gate.status.revisions or [], gate.status
-    cards = [_card(gate, each, revisions[place + 1 :], templates) for place, each in enumerate(revisions)]
-    cards.sort(key=lambda card: (card.entry.revision != status.revision, card.entry.revision != status.serving))
+    cards = revision_cards(gate, await _templates(kube, gate))
     failed = [each.run for each in present_trials(gate) if each.phase is Phase.FAILED and each.run]
     raws = [await kube.get(path_of(EVAL_RUN, gate.meta.namespace, name)) for name in failed]
     reports = [Report(KubeObject(EVAL_RUN, raw)) for raw in raws if raw]
@@ -63,6 +60,13 @@ async def _templates(kube: Kube, gate: EvalGate) -> Templates:
             raise
         return {}
     return {each["metadata"]["name"]: template_parts(each["spec"]["template"]) for each in raws}
+
+
+def revision_cards(gate: EvalGate, templates: Templates) -> list[RevisionCard]:
+    """The present revision, the serving one, and then the others from the newest."""
+    revisions, status = gate.status.revisions or [], gate.status
+    cards = [_card(gate, each, revisions[place + 1 :], templates) for place, each in enumerate(revisions)]
+    return sorted(cards, key=lambda it: (it.entry.revision != status.revision, it.entry.revision != status.serving))
 
 
 def _card(gate: EvalGate, entry: Revision, older: list[Revision], templates: Templates) -> RevisionCard:

@@ -1,0 +1,315 @@
+"""`evalkeeper dashboard` in a browser, with only the view role, on a held gate, a sliced run and hostile output."""
+
+import json
+import re
+import socket
+from contextlib import ExitStack
+
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+from evalkeeper.dashboard import overview, runs
+from evalkeeper.sandbox.assets import GATE_EXAMPLE
+from evalkeeper.sandbox.binaries import control_plane_binaries
+from evalkeeper.sandbox.control_plane import ControlPlane
+from evalkeeper.sandbox.node import NodeThread
+from evalkeeper.sandbox.scenarios import BOT, WORSE
+from evalkeeper.sandbox.services import install
+from support import entries
+from support.browser import browser
+from support.dashboard import Dashboard, look, visit
+from support.objects import collection, manifest
+from support.scripted import MATCH, reply
+from support.waiting import eventually
+from support.world import CONTENT, World
+
+HOSTILE = '</dd><script>document.title="run"</script><img src=/x onerror="document.title=1">{{ 7*7 }} [a](/b)\u202e'
+SHOWN = HOSTILE.replace("\u202e", "\\u202e")
+ODD_SLICE = '<b>a&b="c"#'
+ROWS = runs.PAGE_SIZE + 10
+#: Each tenth row is in the odd slice, where the bad model fails.
+DATASET = [
+    {"question": f"question {n}.", "expected_output": "yes", "category": "billing" if n % 10 else ODD_SLICE}
+    for n in range(ROWS)
+]
+SHOP = "/namespaces/shop"
+
+expect.set_options(timeout=30_000)
+
+
+def model(call):
+    fails = call.json["model"] == "bad" and call.json["messages"][-1]["content"].endswith("0.")
+    return reply(HOSTILE if fails else "yes")(call)
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory, platform, bots):
+    """On a cluster of its own: the overview reads every namespace, and the controllers act on every one."""
+    folder = tmp_path_factory.mktemp("dashboard")
+    with ExitStack() as stack:
+        cluster = ControlPlane(stack, control_plane_binaries(), folder)
+        kubeconfig = install(cluster)
+        cluster.start_controllers(stack)
+        world = World(stack, "shop", folder, cluster, kubeconfig, platform, bots, ())
+        stack.enter_context(NodeThread(cluster, ["shop"]))
+        hold_a_release(world)
+        run_a_sliced_config(world)
+        world.api.post("/api/v1/namespaces", json={"metadata": {"name": "lab"}}).raise_for_status()
+        for number in range(overview.PAGE_SIZE):  # no operator watches them
+            config = manifest("EvalConfig", f"draft-{number:02}", {"content": CONTENT})
+            world.api.post(collection("EvalConfig", "lab"), json=config).raise_for_status()
+
+        world.users, world.tokens = {}, {}
+        for name, binding in (("on-call", "clusterrolebinding"), ("team", "rolebinding")):
+            world.kubectl("create", "serviceaccount", name)
+            world.kubectl("create", binding, name, "--clusterrole=view", f"--serviceaccount=shop:{name}")
+            world.users[name] = cluster.service_account_kubeconfig("shop", name)
+            world.tokens[name] = yaml.safe_load(world.users[name].read_text())["users"][0]["user"]["token"]
+        world.own = stack.enter_context(Dashboard(folder, "own", world.users["on-call"]))
+        # Its kubeconfig is the admin's, whose rights no caller may get.
+        world.shared = stack.enter_context(Dashboard(folder, "shared", cluster.kubectl.kubeconfig, "--caller-tokens"))
+        for dashboard in (world.own, world.shared):
+            dashboard.wait_ready()
+        eventually(lambda: world.own.ask(f"{SHOP}/gates/{BOT}").is_success)
+        yield world
+        for dashboard in (world.own, world.shared):
+            dashboard.signal_stop()
+            assert dashboard.wait() == 0
+            assert re.fullmatch(r"The dashboard is at \S+ Ctrl-C stops it.\n", dashboard.log.read_text())
+
+
+def hold_a_release(world):
+    world.kubectl("apply", "-k", GATE_EXAMPLE)
+    world.gate = world.handle("EvalGate", BOT)
+    world.gate.until(lambda status: status.get("pods") == "1 serving" and status.get("serving"))
+    world.kubectl("set", "env", f"deployment/{BOT}", f"SYSTEM_PROMPT={WORSE.strip()}")
+    world.gate.stalled("Rejected")
+
+
+def run_a_sliced_config(world):
+    entries.config_map(world, "orders", golden_jsonl="".join(json.dumps(row) + "\n" for row in DATASET))
+    rows = entries.dataset(world, name="orders", configMapRef={"name": "orders", "key": "golden.jsonl"})
+    bot = entries.connection(world, "order-bot", model="good")
+    world.bot.on("POST .*", model)
+    gates = {"gates": [{"metric": MATCH, "atLeast": 0.9, "forEach": "category"}]}
+    config = entries.config(world, rows, bot, name="order-status", spec=gates, thresholds={MATCH: 0.8})
+    for name, phase in (("sunday", "Passed"), ("monday", "Passed"), ("tuesday", "Failed")):
+        if phase == "Failed":
+            bot.patch(spec={"model": "bad"}).ready()
+        world.run(config, metadata={"name": name}).ends(phase)
+    config.until(lambda status: len(status["history"]) == 3)
+    world.handle("EvalRun", "sunday").delete().gone()
+
+
+@pytest.fixture(scope="module")
+def chrome(world):
+    with browser() as chrome:
+        yield chrome
+
+
+def names(page):
+    return page.locator(".entries [data-item]").all_inner_texts()
+
+
+def prompts(page):
+    return [int(number) for number in re.findall(r"question (\d+)\.", page.inner_text(".rows"))]
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def test_the_overview_has_the_red_ones_first_and_works_by_keyboard(world, chrome):
+    with visit(chrome, world.own) as page:
+        assert names(page)[:4] == [BOT, "faq-answers", "order-status", "draft-00"]
+        assert page.locator(".entries .badge").all_inner_texts()[:4] == ["Rejected", "Failed", "Failed", "Not ready"]
+        assert page.title().startswith("3 failing")
+        look(page, "overview")
+        press(page, "n")
+        assert (page.url.endswith("/?page=2"), names(page)) == (True, ["draft-22", "draft-23", "draft-24"])
+        page.keyboard.type("/nothing")
+        press(page, "Enter")
+        assert "No name contains “nothing”" in page.inner_text(".empty")
+        page.goto("/?namespace=default")
+        assert "Apply an EvalConfig" in page.inner_text(".empty")
+        page.goto("/?namespace=shop")
+        assert len(names(page)) == 3
+        page.keyboard.type("jjk")
+        press(page, "Enter")
+        assert page.url.endswith(f"{SHOP}/gates/{BOT}")
+
+
+def test_a_held_gate_shows_what_changed_and_leads_to_the_rows_that_failed(world, chrome):
+    status = world.gate.status
+    with visit(chrome, world.own, f"{SHOP}/gates/{BOT}") as page:
+        held, serving = page.locator(".revision").all()
+        assert held.locator("h3").inner_text().startswith(f"Held {status['revision']}")
+        assert serving.locator("h3").inner_text().startswith(f"Serving {status['serving']}")
+        what, old, new = held.locator(".changes tbody :is(th, td)").all_inner_texts()
+        assert (what.endswith(".env[SYSTEM_PROMPT].value"), old, new) == (True, "unset", WORSE.strip())
+        look(page, "gate")
+        page.click("text=Failing rows")
+        expect(page.locator("h1")).to_have_text("Failed")
+        expect(page.locator(".rows .ours .text").first).to_have_text(re.compile(r"^(\S+ ){3}\S+$"))
+
+
+def test_a_config_plots_each_metric_against_its_limit_and_outlasts_its_runs(world, chrome):
+    with visit(chrome, world.own, f"{SHOP}/configs/order-status") as page:
+        for chart, breached in zip(page.locator(".trend").all(), ([0, 0, 1], [0, 0, 0]), strict=True):
+            limit = chart.locator(".limit").first.bounding_box()["y"]
+            dots = [each.bounding_box() for each in chart.locator(".score").all()]
+            assert [dot["y"] + dot["height"] / 2 > limit for dot in dots] == breached
+        assert (names(page), "sunday (deleted)" in page.inner_text(".entries")) == (["tuesday", "monday"], True)
+        look(page, "config")
+        page.click("button:text('Compare')")
+        page.wait_for_url(f"**{SHOP}/diff/monday/tuesday")
+        expect(page.locator("article")).to_have_count(len(range(0, ROWS, 10)))
+        assert page.locator("article").first.locator(".answer .text").all_inner_texts() == ["yes", SHOWN]
+        assert re.search(r"model\s+good\s+bad", page.inner_text(".changes"))
+        assert page.locator("main :is(script, img)").count() == 0
+        look(page, "diff")
+
+
+def test_a_runs_rows_are_paged_searched_and_filtered_and_stay_text(world, chrome):
+    failing = list(range(0, ROWS, 10))
+    with visit(chrome, world.own, f"{SHOP}/runs/tuesday") as page:
+        assert prompts(page) == list(range(runs.PAGE_SIZE))
+        press(page, "n")
+        assert prompts(page) == list(range(runs.PAGE_SIZE, ROWS))
+        page.check("[name=failures]")
+        press(page, "Enter")
+        assert prompts(page) == failing
+        assert page.locator(".rows .ours .text").all_inner_texts() == [SHOWN] * len(failing)
+        assert (page.locator("main :is(script, img)").count(), page.title()) == (0, "Failed · tuesday · evalkeeper")
+        look(page, "run")
+        for search, found in (("QUESTION 21.", [21]), ('"><img src=/x', []), ('onerror="document', failing)):
+            page.uncheck("[name=failures]")
+            page.fill("[name=search]", search)
+            press(page, "Enter")
+            assert (prompts(page), page.input_value("[name=search]")) == (found, search)
+        for label, wanted in (("billing", [n for n in range(ROWS) if n % 10]), ("<b>", failing)):
+            with page.expect_navigation():
+                page.locator(".slices a", has_text=label).click()
+            assert prompts(page) == wanted[: runs.PAGE_SIZE]
+        page.fill("[name=search]", "question 10")  # the form keeps the slice
+        press(page, "Enter")
+        page.goto(page.url)
+        assert (prompts(page), "slice=" in page.url) == ([10], True)
+        page.click("text=Report")
+        expect(page.locator(".histogram")).to_be_visible()
+        assert page.locator("article .ours .text").first.inner_text() == SHOWN
+
+
+def test_without_its_script_a_page_still_leads_to_everything(world, chrome):
+    with visit(chrome, world.own, f"{SHOP}/diff/monday/tuesday", java_script_enabled=False) as page:
+        page.click("text=Load the rows")
+        expect(page.locator("article").first).to_contain_text("question 0.")
+
+
+def test_a_run_is_followed_live_to_its_verdict(world, chrome):
+    held = world.bot.hold("POST .*", then=model)
+    run = world.run("order-status")
+    run.until(lambda status: status.get("phase") == "Running")
+    with visit(chrome, world.own, f"{SHOP}/runs/{run.name}") as page:
+        expect(page.locator("progress")).to_have_attribute("max", str(ROWS))
+        look(page, "running")
+        page.route("**/runs/*", lambda route: route.abort(), times=1)
+        expect(page.locator("#state")).to_contain_text("may be out of date")
+        held.open()
+        expect(page.locator("h1")).to_have_text("Failed")
+        assert (len(prompts(page)), page.inner_text("#state")) == (runs.PAGE_SIZE, "")
+
+
+def test_no_page_holds_a_read_key_and_each_has_the_policy(world):
+    keys = [each["status"][KEY] for each in world.api.get(collection("EvalRun", "shop")).json()["items"]]
+    pages = [f"gates/{BOT}", "configs/order-status", "runs/tuesday", "runs/tuesday?slice=absent=1", "runs/sunday"]
+    for path in (*pages, "runs/tuesday/report?rows=1", "diff/monday/tuesday?rows=1"):
+        answer = world.own.ask(f"{SHOP}/{path}")
+        assert [key for key in keys if key in answer.text] == []
+        assert answer.headers["Content-Security-Policy"].startswith("default-src 'none'")
+        assert answer.headers["Cache-Control"] == "no-store"
+
+
+def test_the_verdict_is_shown_when_the_rows_cannot_be(world):
+    with rows_out_of_reach(world):
+        for path in ("runs/tuesday", "runs/tuesday/report?rows=1", "diff/monday/tuesday?rows=1"):
+            answer = world.own.ask(f"{SHOP}/{path}")
+            assert (answer.status_code, "Failed<" in answer.text, "Rows are missing" in answer.text) == (200, True, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "code", "said"),
+    [
+        ("/", {"headers": {"Host": "localhost.example.com"}}, 421, "answers only to localhost"),
+        ("/", {"headers": {"Host": "localhost:8484"}}, 200, "Overview"),
+        ("/", {"method": "POST"}, 405, "read-only"),
+        ("/?namespace=../secrets", {}, 400, "lower-case letters"),
+        ("/?page=9", {}, 200, "no such page"),
+        (f"{SHOP}/runs/..%2Fsecrets", {}, 404, "Check the address"),
+        (f"{SHOP}/runs/sunday", {}, 404, "a TTL may have deleted it"),
+        (f"{SHOP}/runs/tuesday?page=-1", {}, 400, "page must be"),
+        (f"{SHOP}/runs/tuesday?page=99", {}, 200, "no such page"),
+        (f"{SHOP}/runs/tuesday?slice=billing", {}, 400, "COLUMN=VALUE"),
+        (f"{SHOP}/diff?a=monday", {}, 400, "two runs"),
+    ],
+)
+def test_a_wrong_request_is_told_what_to_do(world, path, options, code, said):
+    answer = world.own.ask(path, **options)
+    assert (answer.status_code, said in answer.text) == (code, True), answer.text
+
+
+def test_a_shared_dashboard_shows_each_caller_only_what_that_token_may_view(world):
+    def ask(path, user):
+        return world.shared.ask(path, headers={"Authorization": f"Bearer {world.tokens.get(user, user)}"})
+
+    assert "draft-00" in ask("/", "on-call").text
+    own = ask("/", "team").text
+    assert ("order-status" in own, "draft-00" in own, "?namespace=NAME" in own) == (True, False, True)
+    both = ask("/?namespace=shop,lab", "team").text
+    assert ("order-status" in both, "You may not view lab" in both) == (True, True)
+    assert [ask("/namespaces/lab/configs/draft-00", user).status_code for user in ("on-call", "team")] == [200, 403]
+    assert "question 0." in ask(f"{SHOP}/runs/tuesday", "team").text
+    for answer in (ask("/", "expired"), ask("/", "two words"), world.shared.ask("/")):
+        assert (answer.status_code, "order-status" in answer.text) == (401, False)
+        assert "in the clear" in answer.text  # as for a browser on plain HTTP, which sends no Sec-Fetch-Site
+    with socket.create_connection(("127.0.0.1", world.shared.port)) as raw:  # the fixture reads the log
+        raw.sendall(f"GET / HTTP/1.1\r\nAuthorization: Bearer {world.tokens['team']}\0\r\n\r\n".encode())
+        assert b" 400 " in raw.recv(100)
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for_and_hides_the_token(world, chrome):
+    path, token = f"{SHOP}/runs/tuesday?failures=1", world.tokens["team"]
+    with visit(chrome, world.shared, path) as page:
+        for typed, said in (("x" * 3000, "at most 2,900"), ("expired", "does not accept")):
+            page.fill("[name=token]", typed)
+            press(page, "Enter")
+            assert said in page.inner_text("[role=alert]")
+        look(page, "sign-in")
+        page.fill("[name=token]", token)
+        press(page, "Enter")
+        assert (page.url.endswith(path), page.inner_text("h1")) == (True, "Failed")
+        (cookie,) = page.context.cookies()
+        assert (page.evaluate("document.cookie"), token in cookie["value"] + page.content()) == ("", False)
+        page.click("text=Sign out")
+        expect(page.locator("h1")).to_have_text("Sign in")
+        assert page.context.cookies() == []
+
+
+def test_the_form_is_taken_only_from_the_dashboard_and_leads_nowhere_else(world):
+    def post(site, target="/"):
+        headers = {"Sec-Fetch-Site": site, "Origin": "https://evals.example.com"}
+        return world.shared.ask("/sign-in", "POST", data={"token": "x" * 2900, "next": target}, headers=headers)
+
+    assert post("cross-site").status_code == 403
+    for target in ("//example.com", "/\\example.com", "/\t/example.com", "https://example.com"):
+        assert post("same-origin", target).headers["Location"] == "/"
+    cookie = post("same-origin").headers["Set-Cookie"]
+    assert ("; Secure" in cookie, len(cookie) <= 4096) == (True, True)
+
+
+def test_it_refuses_to_offer_its_users_rights_to_the_network_and_names_a_busy_port(world):
+    for option, said in (("--host=192.0.2.1", "needs --caller-tokens"), (f"--port={world.own.port}", "another --port")):
+        result = world.cli("dashboard", option)
+        assert (result.returncode, said in result.stderr) == (2, True), result.stderr

@@ -1,0 +1,45 @@
+"""`evalkeeper dashboard` as a process, and its pages in a browser."""
+
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from evalkeeper.sandbox.services import EVALKEEPER, Service
+from support.forked import Forked
+
+
+class Dashboard(Forked, Service):
+    def __init__(self, folder, name, kubeconfig, *options):
+        argv = [*EVALKEEPER, "dashboard", "--port={port}", *options]
+        super().__init__(f"dashboard-{name}", argv, folder, {"KUBECONFIG": str(kubeconfig)})
+
+    def ask(self, path, method="GET", **options):
+        return httpx.request(method, self.url + path, trust_env=False, verify=False, timeout=60, **options)
+
+
+@contextmanager
+def visit(chrome, dashboard, path="/", **options):
+    """The pages must ask no other server for anything, and raise no error: a breach of their policy would be logged."""
+    with chrome.new_context(base_url=dashboard.url, viewport={"width": 1100, "height": 800}, **options) as context:
+        page, asked, logged = context.new_page(), [], []
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("console", lambda message: logged.append(message.text))
+        page.on("pageerror", lambda error: logged.append(str(error)))
+        page.goto(path)
+        yield page
+        assert [url for url in asked if not url.startswith(dashboard.url + "/")] == []
+        assert [text for text in logged if not text.startswith("Failed to load resource")] == []
+
+
+def look(page, name):
+    """Checks that the page follows the colour scheme, and fits a phone. SCREENSHOTS names a folder for pictures."""
+    for scheme, width in (("dark", 1100), ("dark", 360), ("light", 1100)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 600})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        red = page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+        assert (red < 128) == (scheme == "dark")
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=Path(folder, f"{name}-{scheme}-{width}.png"), full_page=True, caret="initial")
