@@ -9,7 +9,8 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from evalkeeper.dashboard import overview, runs
+from evalkeeper.dashboard import overview
+from evalkeeper.dashboard.rows import PAGE_SIZE
 from evalkeeper.sandbox.assets import GATE_EXAMPLE
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
@@ -27,7 +28,7 @@ from support.world import CONTENT, World
 HOSTILE = '</dd><script>document.title="run"</script><img src=/x onerror="document.title=1">{{ 7*7 }} [a](/b)\u202e'
 SHOWN = HOSTILE.replace("\u202e", "\\u202e")
 ODD_SLICE = '<b>a&b="c"#'
-ROWS = runs.PAGE_SIZE + 10
+ROWS = PAGE_SIZE + 10
 #: Each tenth row is in the odd slice, where the bad model fails.
 DATASET = [
     {"question": f"question {n}.", "expected_output": "yes", "category": "billing" if n % 10 else ODD_SLICE}
@@ -170,14 +171,18 @@ def test_a_config_plots_each_metric_against_its_limit_and_outlasts_its_runs(worl
         assert re.search(r"model\s+good\s+bad", page.inner_text(".changes"))
         assert page.locator("main :is(script, img)").count() == 0
         look(page, "diff")
+        page.click("text=All rows")
+        expect(page.locator(".rows article")).to_have_count(PAGE_SIZE)
+        assert page.locator(".answer .text").all_inner_texts()[:4] == ["yes", SHOWN, "yes", "yes"]
+        look(page, "diff-rows")
 
 
 def test_a_runs_rows_are_paged_searched_and_filtered_and_stay_text(world, chrome):
     failing = list(range(0, ROWS, 10))
     with visit(chrome, world.own, f"{SHOP}/runs/tuesday") as page:
-        assert prompts(page) == list(range(runs.PAGE_SIZE))
+        assert prompts(page) == list(range(PAGE_SIZE))
         press(page, "n")
-        assert prompts(page) == list(range(runs.PAGE_SIZE, ROWS))
+        assert prompts(page) == list(range(PAGE_SIZE, ROWS))
         page.check("[name=failures]")
         press(page, "Enter")
         assert prompts(page) == failing
@@ -192,10 +197,15 @@ def test_a_runs_rows_are_paged_searched_and_filtered_and_stay_text(world, chrome
         for label, wanted in (("billing", [n for n in range(ROWS) if n % 10]), ("<b>", failing)):
             with page.expect_navigation():
                 page.locator(".slices a", has_text=label).click()
-            assert prompts(page) == wanted[: runs.PAGE_SIZE]
-        page.fill("[name=search]", "question 10")  # the form keeps the slice
+            assert prompts(page) == wanted[: PAGE_SIZE]
+        page.select_option("[name=by]", "category")
+        with page.expect_navigation():
+            page.click("button:text('Show')")
+        assert page.locator(".chips a.chip").all_inner_texts() == ["billing 31", f"{ODD_SLICE} 4"]
+        look(page, "slices")
+        page.fill("[name=search]", "question 1")  # the form keeps the slice
         press(page, "Enter")
-        page.goto(page.url)
+        page.reload()
         assert (prompts(page), "slice=" in page.url) == ([10], True)
         page.click("text=Report")
         expect(page.locator(".histogram")).to_be_visible()
@@ -219,11 +229,11 @@ def test_a_run_is_followed_live_to_its_verdict(world, chrome):
         expect(page.locator("#state")).to_contain_text("may be out of date")
         held.open()
         expect(page.locator("h1")).to_have_text("Failed")
-        assert (len(prompts(page)), page.inner_text("#state")) == (runs.PAGE_SIZE, "")
+        assert (len(prompts(page)), page.inner_text("#state")) == (PAGE_SIZE, "")
 
 
 def test_no_page_holds_a_read_key_and_each_has_the_policy(world):
-    keys = [each["status"][KEY] for each in world.api.get(collection("EvalRun", "shop")).json()["items"]]
+    keys = [each["status"]["rows"]["key"] for each in world.api.get(collection("EvalRun", "shop")).json()["items"]]
     pages = [f"gates/{BOT}", "configs/order-status", "runs/tuesday", "runs/tuesday?slice=absent=1", "runs/sunday"]
     for path in (*pages, "runs/tuesday/report?rows=1", "diff/monday/tuesday?rows=1"):
         answer = world.own.ask(f"{SHOP}/{path}")

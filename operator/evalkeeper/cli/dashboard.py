@@ -1,5 +1,6 @@
 """`evalkeeper dashboard`."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -22,14 +23,19 @@ def dashboard(
     """Serve read-only pages of gates, configs and runs, with your own rights in the cluster."""
     from evalkeeper.cli.connections import run_async, with_cluster
     from evalkeeper.dashboard.access import Access, OwnKubeconfig
-    from evalkeeper.dashboard.server import CannotListen, serve
+    from evalkeeper.dashboard.server import CannotListen, application, serve
     from evalkeeper.kube.kubeconfig import KubeconfigError, select
+    from evalkeeper.providers.settings import PlatformSettings
 
     if host != LOOPBACK and not caller_tokens:
         fail(f"--host={host} needs --caller-tokens, or whoever reaches that address would read the cluster as you")
 
     async def serve_with(access: Access) -> None:
-        await serve(access, host, port, lambda url: say(f"The dashboard is at {url}. Ctrl-C stops it."))
+        # The platform's token opens every run, so it is never used for other callers.
+        with_token = PlatformSettings.has_token() and not caller_tokens
+        async with PlatformSettings.load().connect() if with_token else nullcontext() as platform:
+            app = application(access, platform)
+            await serve(app, host, port, lambda url: say(f"The dashboard is at {url}. Ctrl-C stops it."))
 
     try:
         if caller_tokens:

@@ -1,17 +1,21 @@
 """Turns a template into a response, and names each page's URL."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from http import HTTPStatus
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from aiohttp import web
 from jinja2 import Environment, PackageLoader
 
 from evalkeeper.dashboard.standing import of_phase
 from evalkeeper.reporting.html import templates
+from evalkeeper.reporting.report import GateLine, SliceLine
 from evalkeeper.reporting.text import interval_text, setting
+from evalkeeper.resources.evalrun import EvalRun
+from evalkeeper.resources.runstatus import Threshold
 
 #: Set on a request whose token came from the sign-in form.
 SIGNED_IN = web.RequestKey("signed_in", bool)
@@ -33,8 +37,29 @@ def link(namespace: str, *parts: str) -> str:
 
 def with_query(request: web.Request, **changes: str | int | None) -> str:
     """This page's URL, with some parameters changed. Empty ones are left out."""
-    query = {key: str(value) for key, value in {**request.query, **changes}.items() if value}
-    return str(request.rel_url.with_query(query))
+    kept = [(key, value) for key, value in request.query.items() if key not in changes]
+    return f"{request.rel_url.raw_path}?{urlencode([each for each in (*kept, *changes.items()) if each[1]])}"
+
+
+def slice_parameter(column: str, value: str) -> str:
+    """As in category=billing. It survives a form's hidden field, where invisible characters would be spelled out."""
+
+    def escaped(text: str, special: str) -> str:
+        return "".join(each if each.isprintable() and each not in special else quote(each) for each in text)
+
+    return f"{escaped(column, '%=')}={escaped(value, '%')}"
+
+
+def slice_link(run: EvalRun) -> Callable[[GateLine, SliceLine], str]:
+    """Gives the URL of the rows in one slice of one of this run's gates."""
+
+    def url(line: GateLine, each: SliceLine) -> str:
+        assert isinstance(line.gate, Threshold)
+        cells = [*(line.gate.where or {}).items(), (line.gate.for_each or "", each.value)]
+        query = urlencode([("slice", slice_parameter(*cell)) for cell in cells])
+        return f"{link(run.meta.namespace, 'runs', run.meta.name)}?{query}#rows"
+
+    return url
 
 
 def ago(moment: datetime) -> str:
@@ -49,7 +74,7 @@ def _templates() -> Environment:
     environment.auto_reload = False
     environment.filters |= {"ago": ago, "standing": of_phase, "interval": interval_text, "setting": setting}
     environment.filters["count"] = "{:,}".format
-    environment.globals |= {"link": link, "with_query": with_query}
+    environment.globals |= {each.__name__: each for each in (link, with_query, slice_parameter, slice_link)}
     return environment
 
 

@@ -14,7 +14,9 @@ from evalkeeper.dashboard import configs, gates, overview, runs
 from evalkeeper.dashboard.access import Access
 from evalkeeper.dashboard.reading import NAME, NAMESPACE
 from evalkeeper.dashboard.rendering import Problem, problem_page
+from evalkeeper.dashboard.rows import PLATFORM
 from evalkeeper.kube.client import Kube, KubeError
+from evalkeeper.providers.aip.client import Aip
 from evalkeeper.reporting.html import style_sheet
 
 View = Callable[[web.Request, Kube], Awaitable[web.Response]]
@@ -28,6 +30,7 @@ _VIEWS: dict[str, View] = {
     f"{_IN}/runs/{{name:{NAME}}}/report": runs.show_report,
     f"{_IN}/diff": runs.choose_diff,
     f"{_IN}/diff/{{a:{NAME}}}/{{b:{NAME}}}": runs.show_diff,
+    f"{_IN}/diff/{{a:{NAME}}}/{{b:{NAME}}}/rows": runs.show_diff_rows,
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -46,7 +49,9 @@ class CannotListen(Exception):
     pass
 
 
-def application(access: Access) -> web.Application:
+def application(access: Access, platform: Aip | None = None) -> web.Application:
+    """With `platform`, rows are read with its token in place of each run's key."""
+
     @web.middleware
     async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         response: web.StreamResponse
@@ -72,6 +77,8 @@ def application(access: Access) -> web.Application:
         return files("evalkeeper.dashboard").joinpath("page", name).read_text("utf-8")
 
     app = web.Application(middlewares=[answer], client_max_size=64 * 1024)
+    if platform:
+        app[PLATFORM] = platform
     app.add_routes(web.get(path, with_kube(view)) for path, view in _VIEWS.items())
     app.add_routes(access.routes())
     app.router.add_get("/dashboard.css", _fixed(style_sheet() + own("dashboard.css"), "text/css"))
@@ -110,7 +117,7 @@ def _explained(error: Exception) -> Problem:
     return Problem(HTTPStatus.INTERNAL_SERVER_ERROR, "This page failed", advice)
 
 
-async def serve(access: Access, host: str, port: int, announce: Callable[[str], None]) -> None:
+async def serve(app: web.Application, host: str, port: int, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
@@ -119,7 +126,7 @@ async def serve(access: Access, host: str, port: int, announce: Callable[[str], 
     # aiohttp logs a malformed header with its value, which may be a token.
     logging.getLogger("aiohttp.server").disabled = True
     runner = web.AppRunner(
-        application(access), access_log=None, handler_cancellation=True, shutdown_timeout=2, max_field_size=32 * 1024
+        app, access_log=None, handler_cancellation=True, shutdown_timeout=2, max_field_size=32 * 1024
     )
     await runner.setup()
     try:

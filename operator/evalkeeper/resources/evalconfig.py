@@ -240,6 +240,7 @@ EVAL_CONFIG = Kind(
         Column("Last-Run", ".status.lastRunPhase"),
         published.REASON,
         published.AGE,
+        Column("Verdict", ".status.lastVerdict.phase", wide=True),
         published.MESSAGE,
     ),
 )
