@@ -65,7 +65,9 @@ def test_a_templates_lists_are_compared_by_name(old, new, changes):
 def test_each_run_is_drawn_against_its_own_limit_and_an_error_is_never_green():
     def verdict(phase, value, limit, passed):
         measured = {"name": "latency", "unit": "s", "comparison": "<=", "value": value, "limit": limit}
-        return PastVerdict(name="a", uid="u", phase=phase, finished_at=THEN, measurements=[measured | {"passed": passed}])
+        return PastVerdict(
+            name="a", uid="u", phase=phase, finished_at=THEN, measurements=[measured | {"passed": passed}]
+        )
 
     history = [("Failed", 1.5, 1, False), ("Error", None, 2, None), ("Error", 1, 2, True), ("Passed", 1.5, 2, True)]
     (trend,) = trends([verdict(*each) for each in history])

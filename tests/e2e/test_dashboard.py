@@ -197,7 +197,7 @@ def test_a_runs_rows_are_paged_searched_and_filtered_and_stay_text(world, chrome
         for label, wanted in (("billing", [n for n in range(ROWS) if n % 10]), ("<b>", failing)):
             with page.expect_navigation():
                 page.locator(".slices a", has_text=label).click()
-            assert prompts(page) == wanted[: PAGE_SIZE]
+            assert prompts(page) == wanted[:PAGE_SIZE]
         page.select_option("[name=by]", "category")
         with page.expect_navigation():
             page.click("button:text('Show')")
@@ -246,7 +246,11 @@ def test_the_verdict_is_shown_when_the_rows_cannot_be(world):
     with rows_out_of_reach(world):
         for path in ("runs/tuesday", "runs/tuesday/report?rows=1", "diff/monday/tuesday?rows=1"):
             answer = world.own.ask(f"{SHOP}/{path}")
-            assert (answer.status_code, "Failed<" in answer.text, "Rows are missing" in answer.text) == (200, True, True)
+            assert (answer.status_code, "Failed<" in answer.text, "Rows are missing" in answer.text) == (
+                200,
+                True,
+                True,
+            )
 
 
 @pytest.mark.parametrize(

@@ -1218,6 +1218,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Verdict
+      type: string
+      jsonPath: .status.lastVerdict.phase
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message

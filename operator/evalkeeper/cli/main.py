@@ -5,7 +5,20 @@ import traceback
 
 import typer
 
-from evalkeeper.cli import approve, calibrate, dashboard, demo, doctor, importing, lint, metrics, operator, platform, reports, runs
+from evalkeeper.cli import (
+    approve,
+    calibrate,
+    dashboard,
+    demo,
+    doctor,
+    importing,
+    lint,
+    metrics,
+    operator,
+    platform,
+    reports,
+    runs,
+)
 
 app = typer.Typer(
     help="Make AI evaluations a release gate on Kubernetes.",

@@ -158,8 +158,6 @@ class ControlPlane:
         authority.cert_pem.write_to_path(self.ca_file)
         # Pods know it by the first Service address.
         names = (address, str(SERVICES[1]), "kubernetes", "kubernetes.default.svc")
-        authority.issue_cert(*names).private_key_and_cert_chain_pem.write_to_path(
-            self.folder / "server.pem"
-        )
+        authority.issue_cert(*names).private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
         trustme.CA().private_key_pem.write_to_path(self.folder / "signing.key")
         (self.folder / "tokens.csv").write_text(f"{self.admin_token},admin,admin,system:masters\n")
