@@ -19,8 +19,9 @@ from evalkeeper.sandbox.scenarios import BOT, WORSE
 from evalkeeper.sandbox.services import install
 from support import entries
 from support.browser import browser
-from support.dashboard import Dashboard, look, visit
+from support.dashboard import ApiServerFront, Dashboard, look, visit
 from support.objects import collection, manifest
+from support.proxy import answer
 from support.scripted import MATCH, reply
 from support.waiting import eventually
 from support.world import CONTENT, World
@@ -44,6 +45,12 @@ def model(call):
     return reply(HOSTILE if fails else "yes")(call)
 
 
+class Shop(World):
+    def start_operator(self):
+        """It knows the platform by its Service's name, as in a cluster, and so puts that Service in each status."""
+        return super().start_operator(env={"AIP_API_URL": ApiServerFront.PLATFORM_URL, "http_proxy": self.proxy.url})
+
+
 @pytest.fixture(scope="module")
 def world(tmp_path_factory, platform, bots):
     """On a cluster of its own: the overview reads every namespace, and the controllers act on every one."""
@@ -52,7 +59,7 @@ def world(tmp_path_factory, platform, bots):
         cluster = ControlPlane(stack, control_plane_binaries(), folder)
         kubeconfig = install(cluster)
         cluster.start_controllers(stack)
-        world = World(stack, "shop", folder, cluster, kubeconfig, platform, bots, ())
+        world = Shop(stack, "shop", folder, cluster, kubeconfig, platform, bots, ())
         stack.enter_context(NodeThread(cluster, ["shop"]))
         hold_a_release(world)
         run_a_sliced_config(world)
@@ -67,13 +74,17 @@ def world(tmp_path_factory, platform, bots):
             world.kubectl("create", binding, name, "--clusterrole=view", f"--serviceaccount=shop:{name}")
             world.users[name] = cluster.service_account_kubeconfig("shop", name)
             world.tokens[name] = yaml.safe_load(world.users[name].read_text())["users"][0]["user"]["token"]
-        world.own = stack.enter_context(Dashboard(folder, "own", world.users["on-call"]))
-        # Its kubeconfig is the admin's, whose rights no caller may get.
-        world.shared = stack.enter_context(Dashboard(folder, "shared", cluster.kubectl.kubeconfig, "--caller-tokens"))
+        world.front = front = stack.enter_context(ApiServerFront(cluster, platform))
+        world.own = stack.enter_context(Dashboard(folder, "own", front.through(world.users["on-call"])))
+        # It has the admin's kubeconfig and the platform's token, whose rights no caller may get.
+        admin = front.through(cluster.kubectl.kubeconfig)
+        world.shared = stack.enter_context(Dashboard(folder, "shared", admin, "--caller-tokens", env=world.env))
         for dashboard in (world.own, world.shared):
             dashboard.wait_ready()
         eventually(lambda: world.own.ask(f"{SHOP}/gates/{BOT}").is_success)
         yield world
+        assert {call.method for call in front.calls} == {"GET"}
+        assert [call for call in front.calls if cluster.admin_token in str(call.headers)] == []
         for dashboard in (world.own, world.shared):
             dashboard.signal_stop()
             assert dashboard.wait() == 0
@@ -99,7 +110,7 @@ def run_a_sliced_config(world):
         if phase == "Failed":
             bot.patch(spec={"model": "bad"}).ready()
         world.run(config, metadata={"name": name}).ends(phase)
-    config.until(lambda status: len(status["history"]) == 3)
+    config.until(lambda status: len(status.get("history", ())) == 3)
     world.handle("EvalRun", "sunday").delete().gone()
 
 
@@ -236,21 +247,22 @@ def test_no_page_holds_a_read_key_and_each_has_the_policy(world):
     keys = [each["status"]["rows"]["key"] for each in world.api.get(collection("EvalRun", "shop")).json()["items"]]
     pages = [f"gates/{BOT}", "configs/order-status", "runs/tuesday", "runs/tuesday?slice=absent=1", "runs/sunday"]
     for path in (*pages, "runs/tuesday/report?rows=1", "diff/monday/tuesday?rows=1"):
-        answer = world.own.ask(f"{SHOP}/{path}")
-        assert [key for key in keys if key in answer.text] == []
-        assert answer.headers["Content-Security-Policy"].startswith("default-src 'none'")
-        assert answer.headers["Cache-Control"] == "no-store"
+        shown = world.own.ask(f"{SHOP}/{path}")
+        assert [key for key in keys if key in shown.text] == []
+        assert shown.headers["Content-Security-Policy"].startswith("default-src 'none'")
+        assert shown.headers["Cache-Control"] == "no-store"
 
 
-def test_the_verdict_is_shown_when_the_rows_cannot_be(world):
-    with rows_out_of_reach(world):
-        for path in ("runs/tuesday", "runs/tuesday/report?rows=1", "diff/monday/tuesday?rows=1"):
-            answer = world.own.ask(f"{SHOP}/{path}")
-            assert (answer.status_code, "Failed<" in answer.text, "Rows are missing" in answer.text) == (
-                200,
-                True,
-                True,
-            )
+def test_the_verdict_is_shown_when_the_rows_cannot_be_and_an_outage_is_named(world):
+    for path in ("runs/tuesday", "runs/tuesday/report?rows=1", "diff/monday/tuesday?rows=1"):
+        world.front.on(".*/proxy/.*", answer(503, json={"kind": "Status", "message": "no endpoints available"}))
+        shown = world.own.ask(f"{SHOP}/{path}")
+        world.front.heal()
+        assert (shown.status_code, "Failed<" in shown.text) == (200, True)
+        assert re.search("Rows are missing: .*no endpoints available", shown.text)
+    world.front.on(".*", answer(500), times=1)
+    shown = world.own.ask(f"{SHOP}/runs/tuesday")
+    assert (shown.status_code, "The cluster cannot be read" in shown.text) == (502, True)
 
 
 @pytest.mark.parametrize(
@@ -270,8 +282,8 @@ def test_the_verdict_is_shown_when_the_rows_cannot_be(world):
     ],
 )
 def test_a_wrong_request_is_told_what_to_do(world, path, options, code, said):
-    answer = world.own.ask(path, **options)
-    assert (answer.status_code, said in answer.text) == (code, True), answer.text
+    shown = world.own.ask(path, **options)
+    assert (shown.status_code, said in shown.text) == (code, True), shown.text
 
 
 def test_a_shared_dashboard_shows_each_caller_only_what_that_token_may_view(world):
@@ -284,10 +296,12 @@ def test_a_shared_dashboard_shows_each_caller_only_what_that_token_may_view(worl
     both = ask("/?namespace=shop,lab", "team").text
     assert ("order-status" in both, "You may not view lab" in both) == (True, True)
     assert [ask("/namespaces/lab/configs/draft-00", user).status_code for user in ("on-call", "team")] == [200, 403]
+    world.front.calls.clear()
     assert "question 0." in ask(f"{SHOP}/runs/tuesday", "team").text
-    for answer in (ask("/", "expired"), ask("/", "two words"), world.shared.ask("/")):
-        assert (answer.status_code, "order-status" in answer.text) == (401, False)
-        assert "in the clear" in answer.text  # as for a browser on plain HTTP, which sends no Sec-Fetch-Site
+    assert [call.headers["authorization"] for call in world.front.seen(".*/rows")] == [f"Bearer {world.tokens['team']}"]
+    for shown in (ask("/", "expired"), ask("/", "two words"), world.shared.ask("/")):
+        assert (shown.status_code, "order-status" in shown.text) == (401, False)
+        assert "in the clear" in shown.text  # as for a browser on plain HTTP, which sends no Sec-Fetch-Site
     with socket.create_connection(("127.0.0.1", world.shared.port)) as raw:  # the fixture reads the log
         raw.sendall(f"GET / HTTP/1.1\r\nAuthorization: Bearer {world.tokens['team']}\0\r\n\r\n".encode())
         assert b" 400 " in raw.recv(100)

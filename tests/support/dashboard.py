@@ -1,19 +1,22 @@
 """`evalkeeper dashboard` as a process, and its pages in a browser."""
 
 import os
+import ssl
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 
+from evalkeeper.domain.rows import READ_KEY_HEADER
 from evalkeeper.sandbox.services import EVALKEEPER, Service
 from support.forked import Forked
+from support.proxy import Proxy
 
 
 class Dashboard(Forked, Service):
-    def __init__(self, folder, name, kubeconfig, *options):
+    def __init__(self, folder, name, kubeconfig, *options, env=None):
         argv = [*EVALKEEPER, "dashboard", "--port={port}", *options]
-        super().__init__(f"dashboard-{name}", argv, folder, {"KUBECONFIG": str(kubeconfig)})
+        super().__init__(f"dashboard-{name}", argv, folder, {"KUBECONFIG": str(kubeconfig), **(env or {})})
 
     def ask(self, path, method="GET", **options):
         return httpx.request(method, self.url + path, trust_env=False, verify=False, timeout=60, **options)
@@ -43,3 +46,31 @@ def look(page, name):
         assert (red < 128) == (scheme == "dark")
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{name}-{scheme}-{width}.png"), full_page=True, caret="initial")
+
+
+class ApiServerFront(Proxy):
+    """Passes requests on to the API server, and stands in for its service proxy, which refuses loopback addresses.
+
+    tests/pods has the real one.
+    """
+
+    SERVICE = "/api/v1/namespaces/evalkeeper-system/services/evalkeeper-platform:8000/proxy"
+    PLATFORM_URL = "http://evalkeeper-platform.evalkeeper-system.svc:8000"
+
+    def __init__(self, cluster, platform):
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(cluster.folder / "server.pem")
+        super().__init__(cluster.url, tls)
+        self._platform, self.fallback = platform, self._route
+
+    def _route(self, call):
+        if not call.path.startswith(self.SERVICE):
+            return call.forward()
+        url = self._platform.url + call.path.removeprefix(self.SERVICE)
+        return self.client.get(url, params=call.query, headers={READ_KEY_HEADER: call.headers[READ_KEY_HEADER.lower()]})
+
+    def through(self, kubeconfig):
+        """A copy of that kubeconfig, which leads here."""
+        copy = kubeconfig.with_suffix(".front")
+        copy.write_text(kubeconfig.read_text().replace(self.upstream, self.url))
+        return copy

@@ -75,7 +75,8 @@ def _card(gate: EvalGate, entry: Revision, older: list[Revision], templates: Tem
     before = next((each for each in older if each.approved_at), None)
     if entry.revision == status.revision != status.serving:
         before = status.entry(status.serving) or before
-    changes, unknown = [], False
+    changes: list[Difference] = []
+    unknown = False
     if before and before.template != entry.template:
         unknown = not {before.replica_set, entry.replica_set} <= templates.keys()
         if unknown:
