@@ -11,6 +11,7 @@ from evalkeeper.cli import (
     dashboard,
     demo,
     doctor,
+    history,
     importing,
     lint,
     metrics,
@@ -31,6 +32,7 @@ app.command("import")(importing.import_config)
 app.command()(runs.run)
 app.command()(runs.wait)
 app.command()(approve.approve)
+app.command()(history.history)
 app.command()(reports.report)
 app.command()(reports.diff)
 app.command()(dashboard.dashboard)
