@@ -21,13 +21,17 @@ def gate(generation=1, **status):
 
 
 def revision(name, **fields):
-    same = {"template": "t", "imageIds": {"bot": "sha256:1"}, "sources": {"Secret/key": "a" * 12}}
+    same = {
+        "template": "t",
+        "imageIds": {"bot": "sha256:1"},
+        "sources": {"Secret/key": "a" * 12, "ConfigMap/prompt-1": "1"},
+    }
     return {"revision": name, "seenAt": THEN, "replicaSet": name} | same | fields
 
 
-def compared(templates, **fields):
+def compared(templates, contents=None, **fields):
     revisions = [revision("new", **fields), revision("skipped", template="x"), revision("old", approvedAt=THEN)]
-    cards = revision_cards(gate(revision="new", serving="old", revisions=revisions), templates)
+    cards = revision_cards(gate(revision="new", serving="old", revisions=revisions), templates, contents or {})
     assert [card.standing.word for card in cards] == ["Held", "Serving", "Superseded"]
     changes = [(each.what, each.a, each.b) for each in cards[0].changes]
     return SimpleNamespace(changes=changes, unknown=cards[0].template_unknown)
@@ -39,9 +43,22 @@ def test_a_gate_is_green_only_if_its_present_spec_is_approved_by_a_pass():
 
 
 def test_a_changed_secret_and_a_moved_tag_are_named():
-    assert compared({}, sources={"Secret/key": "b" * 12}, imageIds={"bot": "sha256:2"}).changes == [
+    assert compared(
+        {}, sources={"Secret/key": "b" * 12, "ConfigMap/prompt-1": "1"}, imageIds={"bot": "sha256:2"}
+    ).changes == [
         ("Secret key", "content aaaaaaa", "content bbbbbbb"),
         ("image id.bot", "sha256:1", "sha256:2"),
+    ]
+
+
+def test_a_config_maps_lines_are_shown_only_if_it_still_has_the_revisions_content():
+    sources = {"Secret/key": "a" * 12, "ConfigMap/prompt-2": "2"}
+    old, new = {"text": "one\ntwo\nthree\n", "same": "x"}, {"text": "one\n2\nthree\n", "same": "x"}
+    contents = {("ConfigMap/prompt-1", "1"): old, ("ConfigMap/prompt-2", "2"): new}
+    assert compared({}, contents, sources=sources).changes == [("ConfigMap prompt: text", "two", "2")]
+    assert compared({}, contents, sources=sources | {"ConfigMap/prompt-2": "edited"}).changes == [
+        ("ConfigMap prompt-1", "content 1", "not read"),
+        ("ConfigMap prompt-2", "not read", "content edited"),
     ]
 
 

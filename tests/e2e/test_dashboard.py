@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 from contextlib import ExitStack
 
@@ -92,10 +93,12 @@ def world(tmp_path_factory, platform, bots):
 
 
 def hold_a_release(world):
-    world.kubectl("apply", "-k", GATE_EXAMPLE)
+    example = shutil.copytree(GATE_EXAMPLE, world.folder / "example")
+    world.kubectl("apply", "-k", example)
     world.gate = world.handle("EvalGate", BOT)
     world.gate.until(lambda status: status.get("pods") == "1 serving" and status.get("serving"))
-    world.kubectl("set", "env", f"deployment/{BOT}", f"SYSTEM_PROMPT={WORSE.strip()}")
+    (example / "prompt.txt").write_text(WORSE)
+    world.kubectl("apply", "-k", example)
     world.gate.stalled("Rejected")
 
 
@@ -125,7 +128,7 @@ def names(page):
 
 
 def prompts(page):
-    return [int(number) for number in re.findall(r"question (\d+)\.", page.inner_text(".rows"))]
+    return [int(number) for number in re.findall(r"question (\d+)\.", "".join(page.locator(".rows").all_inner_texts()))]
 
 
 def press(page, key):
@@ -159,8 +162,10 @@ def test_a_held_gate_shows_what_changed_and_leads_to_the_rows_that_failed(world,
         held, serving = page.locator(".revision").all()
         assert held.locator("h3").inner_text().startswith(f"Held {status['revision']}")
         assert serving.locator("h3").inner_text().startswith(f"Serving {status['serving']}")
-        what, old, new = held.locator(".changes tbody :is(th, td)").all_inner_texts()
-        assert (what.endswith(".env[SYSTEM_PROMPT].value"), old, new) == (True, "unset", WORSE.strip())
+        what, old, new, field, _, _ = held.locator(".changes tbody :is(th, td)").all_inner_texts()
+        assert (old, new) == ((GATE_EXAMPLE / "prompt.txt").read_text().strip(), WORSE.strip())
+        assert what == "ConfigMap faq-bot-prompt: prompt.txt"
+        assert field == "spec.containers[bot].env[SYSTEM_PROMPT].valueFrom.configMapKeyRef.name"
         look(page, "gate")
         page.click("text=Failing rows")
         expect(page.locator("h1")).to_have_text("Failed")
@@ -200,7 +205,7 @@ def test_a_runs_rows_are_paged_searched_and_filtered_and_stay_text(world, chrome
         assert page.locator(".rows .ours .text").all_inner_texts() == [SHOWN] * len(failing)
         assert (page.locator("main :is(script, img)").count(), page.title()) == (0, "Failed · tuesday · evalkeeper")
         look(page, "run")
-        for search, found in (("QUESTION 21.", [21]), ('"><img src=/x', []), ('onerror="document', failing)):
+        for search, found in (("QUESTION 21.", [21]), ('"><img src=/y', []), ('onerror="document', failing)):
             page.uncheck("[name=failures]")
             page.fill("[name=search]", search)
             press(page, "Enter")
@@ -251,6 +256,13 @@ def test_no_page_holds_a_read_key_and_each_has_the_policy(world):
         assert [key for key in keys if key in shown.text] == []
         assert shown.headers["Content-Security-Policy"].startswith("default-src 'none'")
         assert shown.headers["Cache-Control"] == "no-store"
+
+
+def test_with_the_platforms_token_it_reads_rows_as_report_does(world):
+    with Dashboard(world.folder, "token", world.users["on-call"], env=world.env) as dashboard:
+        dashboard.wait_ready()
+        for path in ("runs/tuesday", "diff/monday/tuesday?rows=1"):
+            assert "question 10." in dashboard.ask(f"{SHOP}/{path}").text
 
 
 def test_the_verdict_is_shown_when_the_rows_cannot_be_and_an_outage_is_named(world):

@@ -16,6 +16,6 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
     history = config.status.history or []
     # By uid, since a hook's next run takes the same name.
     pages = kube.pages(path_of(EVAL_RUN, namespace), METADATA_LIST)
-    existing = {each["metadata"]["uid"] async for listed in pages for each in listed["items"]}
+    existing = {each["metadata"]["uid"] async for listed in pages for each in listed["items"] or ()}
     kept = [each for each in history if each.uid in existing]
     return page(request, "config.html", config=config, history=history, trends=trends(history), kept=kept)

@@ -3,24 +3,32 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
+from itertools import product
+from os.path import commonprefix
 from typing import Any
+from urllib.parse import quote
 
 from aiohttp import web
 
 from evalkeeper.dashboard.reading import fetch
 from evalkeeper.dashboard.rendering import page
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate
+from evalkeeper.domain.errors import clip
 from evalkeeper.domain.revisions import ABSENT, template_parts
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.reporting.diff import Difference
 from evalkeeper.reporting.report import Report
-from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.base import CONFIG_MAP, KubeObject
 from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, Revision, overrides, present_trials
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.workloads import GATE_LABEL, REPLICA_SET
 
 Templates = Mapping[str | None, Mapping[str, Any]]
+#: A ConfigMap's data, by its key and its digest in a revision's `sources`.
+Contents = Mapping[tuple[str, str], Mapping[str, str]]
+
+MAX_TEXT = 2000
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class RevisionCard:
 
 async def show(request: web.Request, kube: Kube) -> web.Response:
     gate = await fetch(kube, EVAL_GATE, request.match_info["namespace"], request.match_info["name"])
-    cards = revision_cards(gate, await _templates(kube, gate))
+    cards = revision_cards(gate, await _templates(kube, gate), await _config_maps(kube, gate))
     failed = [each.run for each in present_trials(gate) if each.phase is Phase.FAILED and each.run]
     raws = [await kube.get(path_of(EVAL_RUN, gate.meta.namespace, name)) for name in failed]
     reports = [Report(KubeObject(EVAL_RUN, raw)) for raw in raws if raw]
@@ -62,14 +70,33 @@ async def _templates(kube: Kube, gate: EvalGate) -> Templates:
     return {each["metadata"]["name"]: template_parts(each["spec"]["template"]) for each in raws}
 
 
-def revision_cards(gate: EvalGate, templates: Templates) -> list[RevisionCard]:
+async def _config_maps(kube: Kube, gate: EvalGate) -> Contents:
+    """Only those that are still as the operator last read them, since only then is their digest known."""
+    contents = {}
+    for each in gate.status.sources or ():
+        if each.kind != CONFIG_MAP.name:
+            continue
+        try:
+            raw = await kube.get(path_of(CONFIG_MAP, gate.meta.namespace, quote(each.name, safe="")))
+        except KubeError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            continue
+        if raw and raw["metadata"].get("resourceVersion") == str(each.observed_version):
+            contents[f"{each.kind}/{each.name}", each.digest] = raw.get("data", {})
+    return contents
+
+
+def revision_cards(gate: EvalGate, templates: Templates, contents: Contents) -> list[RevisionCard]:
     """The present revision, the serving one, and then the others from the newest."""
     revisions, status = gate.status.revisions or [], gate.status
-    cards = [_card(gate, each, revisions[place + 1 :], templates) for place, each in enumerate(revisions)]
+    cards = [_card(gate, each, revisions[place + 1 :], templates, contents) for place, each in enumerate(revisions)]
     return sorted(cards, key=lambda it: (it.entry.revision != status.revision, it.entry.revision != status.serving))
 
 
-def _card(gate: EvalGate, entry: Revision, older: list[Revision], templates: Templates) -> RevisionCard:
+def _card(
+    gate: EvalGate, entry: Revision, older: list[Revision], templates: Templates, contents: Contents
+) -> RevisionCard:
     """A held revision is compared with the serving one, and any other with the approved one before it."""
     status = gate.status
     before = next((each for each in older if each.approved_at), None)
@@ -85,7 +112,8 @@ def _card(gate: EvalGate, entry: Revision, older: list[Revision], templates: Tem
             changes += _differences("", templates[before.replica_set], templates[entry.replica_set])
     # A revision that ended before these were recorded has neither.
     if before and before.image_ids and entry.image_ids:
-        changes += [*_source_changes(before, entry), *_differences("image id", before.image_ids, entry.image_ids)]
+        changes[:0] = _source_changes(before, entry, contents)
+        changes += _differences("image id", before.image_ids, entry.image_ids)
     return RevisionCard(entry, _standing(gate, entry), overrides(gate).get(entry.revision), before, changes, unknown)
 
 
@@ -103,14 +131,35 @@ def _standing(gate: EvalGate, entry: Revision) -> Standing:
     return Standing(Tone.FAILED, "Rejected") if rejected else Standing(Tone.NEUTRAL, "Superseded")
 
 
-def _source_changes(before: Revision, after: Revision) -> Iterator[Difference]:
+def _source_changes(before: Revision, after: Revision, contents: Contents) -> Iterator[Difference]:
     def shown(digest: str | None) -> str:
         return "not read" if digest is None else digest if digest == ABSENT else f"content {digest[:7]}"
 
-    old, new = before.sources or {}, after.sources or {}
+    old, new = dict(before.sources or {}), dict(after.sources or {})
+    # A generator gives each content a name of its own, as in prompt-5kt9, so both may still be there to compare.
+    for was, now in product(sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())):
+        stem, a, b = (
+            now.rpartition("-")[0],
+            contents.get((was, old.get(was, ""))),
+            contents.get((now, new.get(now, ""))),
+        )
+        if stem and stem == was.rpartition("-")[0] and a is not None and b is not None and a != b:
+            del old[was], new[now]
+            yield from _text_changes(stem.replace("/", " "), a, b)
     for key in old | new:
         if old.get(key) != new.get(key):
             yield Difference(what=key.replace("/", " "), a=shown(old.get(key)), b=shown(new.get(key)))
+
+
+def _text_changes(source: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Difference]:
+    """For each key that differs, the lines from the first difference to the last."""
+    for key in sorted({*old, *new}):
+        if old.get(key) != new.get(key):
+            sides = [each.get(key, "").splitlines(keepends=True) for each in (old, new)]
+            start = len(commonprefix(sides))
+            end = len(commonprefix([lines[start:][::-1] for lines in sides]))
+            a, b = (clip("".join(lines[start : len(lines) - end]).removesuffix("\n"), MAX_TEXT) for lines in sides)
+            yield Difference(what=f"{source}: {key}", a=a if key in old else None, b=b if key in new else None)
 
 
 def _differences(path: str, a: Any, b: Any) -> Iterator[Difference]:

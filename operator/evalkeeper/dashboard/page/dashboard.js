@@ -27,14 +27,17 @@ function failed(error, advice) {
 }
 
 function undisturbed() {
-  const edited = [...main().querySelectorAll("input")].some((each) => each.value !== each.defaultValue);
-  return !document.hidden && !typing() && !edited && getSelection().isCollapsed;
+  const reading = !getSelection().isCollapsed || document.activeElement.matches("select");
+  return !document.hidden && !reading && !main().dataset.edited;
 }
 
 async function follow() {
   while (main().dataset.refresh) {
     await new Promise((done) => setTimeout(done, REFRESH_MS * main().dataset.refresh));
-    if (!undisturbed()) continue;
+    if (!undisturbed()) {
+      if (main().dataset.edited) say("Live updates are paused until you send the form, or reload.");
+      continue;
+    }
     await load(location.href, undisturbed).then(() => say(""), (error) => failed(error, "This page may be out of date. Trying again…"));
   }
 }
@@ -52,6 +55,7 @@ if (slow) {
   follow();
 }
 
+addEventListener("input", () => { main().dataset.edited = "yes"; });
 addEventListener("beforeunload", () => document.body.classList.add("leaving"));
 addEventListener("pageshow", () => document.body.classList.remove("leaving"));
 
