@@ -1,5 +1,10 @@
 """docs/install.md's path for Helm, and what `doctor` says when it goes wrong."""
 
+import re
+import subprocess
+
+import httpx
+
 from pods.user import DEMO
 from support.installs import documented
 
@@ -26,6 +31,26 @@ def test_the_good_bot_passes_and_the_regressed_bot_fails(user):
     user.follows("With Helm")
     user.gets_a_first_verdict()
     user.sees_healthy_pods()
+
+
+def test_the_charts_dashboard_shows_a_run_only_to_a_caller_who_may_view_it(user):
+    user.types(f"{INSTALL} --set dashboard.enabled=true")
+    user.types(f"kubectl -n {DEMO} create serviceaccount on-call")
+    user.types(f"kubectl -n {DEMO} create rolebinding on-call --clusterrole=view --serviceaccount={DEMO}:on-call")
+    viewer, other = (user.types(f"kubectl -n {DEMO} create token {name}").strip() for name in ("on-call", "default"))
+    argv = [*SYSTEM.split(), "port-forward", "--address=127.0.0.1", "service/evalkeeper-dashboard", ":8484"]
+    with subprocess.Popen(argv, env=user.env, stdout=subprocess.PIPE, text=True) as forward:
+        try:
+            address = re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())[0]
+            url = f"http://{address}/namespaces/{DEMO}/runs/regressed-bot?failures=1"
+            pages = [
+                httpx.get(url, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60)
+                for token in (viewer, other, "expired")
+            ]
+        finally:
+            forward.terminate()
+    assert [page.status_code for page in pages] == [200, 403, 401], pages[0].text
+    assert "<h1>Failed</h1>" in pages[0].text
 
 
 def test_an_upgrade_restarts_the_platform_which_keeps_its_data(user):

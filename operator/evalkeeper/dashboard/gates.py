@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
-from itertools import product
-from os.path import commonprefix
+from itertools import product, takewhile
 from typing import Any
 from urllib.parse import quote
 
@@ -156,10 +155,14 @@ def _text_changes(source: str, old: Mapping[str, str], new: Mapping[str, str]) -
     for key in sorted({*old, *new}):
         if old.get(key) != new.get(key):
             sides = [each.get(key, "").splitlines(keepends=True) for each in (old, new)]
-            start = len(commonprefix(sides))
-            end = len(commonprefix([lines[start:][::-1] for lines in sides]))
+            start = _lines_in_common(sides)
+            end = _lines_in_common([lines[start:][::-1] for lines in sides])
             a, b = (clip("".join(lines[start : len(lines) - end]).removesuffix("\n"), MAX_TEXT) for lines in sides)
             yield Difference(what=f"{source}: {key}", a=a if key in old else None, b=b if key in new else None)
+
+
+def _lines_in_common(sides: list[list[str]]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*sides, strict=False)))
 
 
 def _differences(path: str, a: Any, b: Any) -> Iterator[Difference]:
