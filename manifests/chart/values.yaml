@@ -106,6 +106,19 @@ platform:
   topologySpreadConstraints: []
   priorityClassName: ""
 
+# `evalkeeper dashboard`, behind the Service evalkeeper-dashboard. It holds no rights, and uses each caller's token.
+dashboard:
+  enabled: false
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 monitoring:
   # Where the alerts and Grafana link to. The default fits `evalkeeper dashboard` on your own machine.
   dashboardUrl: http://localhost:8484

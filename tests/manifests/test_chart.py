@@ -199,3 +199,12 @@ def test_one_namespace_on_postgres_has_the_row_readers_that_are_named():
     (rule,) = one(objects, "Role", "evalkeeper-rows")["rules"]
     assert (rule["verbs"], rule["resourceNames"]) == (["get"], [f"evalkeeper-platform:{port['port']}"])
     assert [each["name"] for each in one(objects, "RoleBinding", "evalkeeper-rows")["subjects"]] == ["on-call"]
+
+
+def test_the_dashboard_is_off_by_default_and_holds_no_rights():
+    without = charted({})
+    added = [each for each in charted({"dashboard": {"enabled": True}}) if each not in without]
+    assert sorted(each["kind"] for each in added) == ["ConfigMap", "Deployment", "Service"]
+    pod = one(added, "Deployment", "evalkeeper-dashboard")["spec"]["template"]["spec"]
+    assert (pod["automountServiceAccountToken"], "--caller-tokens" in pod["containers"][0]["args"]) == (False, True)
+    assert not re.search("secret|serviceAccountToken\\b", json.dumps(pod))

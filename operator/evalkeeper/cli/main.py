@@ -8,6 +8,7 @@ import typer
 from evalkeeper.cli import (
     approve,
     calibrate,
+    dashboard,
     demo,
     doctor,
     history,
@@ -34,6 +35,7 @@ app.command()(approve.approve)
 app.command()(history.history)
 app.command()(reports.report)
 app.command()(reports.diff)
+app.command()(dashboard.dashboard)
 app.command()(calibrate.calibrate)
 app.command()(doctor.doctor)
 app.command()(lint.schemas)
