@@ -81,6 +81,9 @@ platform:
       name: evalkeeper-database
       key: url
 
+  # The groups that may reach the built-in platform through the API server, to read the rows of EvalRuns that they may read.
+  rowReaders: ["system:authenticated"]
+
   # The rest is for the built-in platform's pods.
   # A Secret with the variables that connections name in api_key_env. It need not exist.
   modelKeysSecret: evalkeeper-model-keys
@@ -103,7 +106,22 @@ platform:
   topologySpreadConstraints: []
   priorityClassName: ""
 
+# `evalkeeper dashboard`, behind the Service evalkeeper-dashboard. It holds no rights, and uses each caller's token.
+dashboard:
+  enabled: false
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 monitoring:
+  # Where the alerts and Grafana link to. The default fits `evalkeeper dashboard` on your own machine.
+  dashboardUrl: http://localhost:8484
   # These two need the Prometheus Operator's CRDs. `labels` are those by which your Prometheus selects them.
   serviceMonitor:
     enabled: false

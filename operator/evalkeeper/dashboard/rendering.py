@@ -1,0 +1,87 @@
+"""Turns a template into a response, and names each page's URL."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from http import HTTPStatus
+from urllib.parse import quote, urlencode
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader
+
+from evalkeeper.dashboard.standing import of_phase
+from evalkeeper.reporting.html import templates
+from evalkeeper.reporting.report import GateLine, SliceLine
+from evalkeeper.reporting.text import interval_text, setting
+from evalkeeper.resources.evalrun import EvalRun
+from evalkeeper.resources.runstatus import Threshold
+
+#: Set on a request whose token came from the sign-in form.
+SIGNED_IN = web.RequestKey("signed_in", bool)
+
+
+@dataclass
+class Problem(Exception):
+    """Ends a request with a page that says what to do."""
+
+    status: int
+    title: str
+    advice: str
+    cause: str = ""
+
+
+def link(namespace: str, *parts: str) -> str:
+    return "/namespaces/" + "/".join(quote(part, safe="") for part in (namespace, *parts))
+
+
+def with_query(request: web.Request, **changes: str | int | None) -> str:
+    """This page's URL, with some parameters changed. Empty ones are left out."""
+    kept = [(key, value) for key, value in request.query.items() if key not in changes]
+    return f"{request.rel_url.raw_path}?{urlencode([each for each in (*kept, *changes.items()) if each[1]])}"
+
+
+def slice_parameter(column: str, value: str) -> str:
+    """As in category=billing. It survives a form's hidden field, where invisible characters would be spelled out."""
+
+    def escaped(text: str, special: str) -> str:
+        return "".join(each if each.isprintable() and each not in special else quote(each) for each in text)
+
+    return f"{escaped(column, '%=')}={escaped(value, '%')}"
+
+
+def slice_link(run: EvalRun) -> Callable[[GateLine, SliceLine], str]:
+    """Gives the URL of the rows in one slice of one of this run's gates."""
+
+    def url(line: GateLine, each: SliceLine) -> str:
+        assert isinstance(line.gate, Threshold)
+        cells = [*(line.gate.where or {}).items(), (line.gate.for_each or "", each.value)]
+        query = urlencode([("slice", slice_parameter(*cell)) for cell in cells])
+        return f"{link(run.meta.namespace, 'runs', run.meta.name)}?{query}#rows"
+
+    return url
+
+
+def ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    units = ((86400, "d"), (3600, "h"), (60, "min"))
+    return next((f"{seconds // size:.0f} {unit} ago" for size, unit in units if seconds >= size), "just now")
+
+
+@cache
+def _templates() -> Environment:
+    environment = templates(PackageLoader("evalkeeper.dashboard", "page"))
+    environment.auto_reload = False
+    environment.filters |= {"ago": ago, "standing": of_phase, "interval": interval_text, "setting": setting}
+    environment.filters["count"] = "{:,}".format
+    environment.globals |= {each.__name__: each for each in (link, with_query, slice_parameter, slice_link)}
+    return environment
+
+
+def page(request: web.Request, template: str, code: int = HTTPStatus.OK, /, **values: object) -> web.Response:
+    text = _templates().get_template(template).render(request=request, signed_in=request.get(SIGNED_IN), **values)
+    return web.Response(text=text, status=code, content_type="text/html")
+
+
+def problem_page(request: web.Request, problem: Problem) -> web.Response:
+    return page(request, "problem.html", problem.status, problem=problem)
