@@ -57,11 +57,16 @@ class Stage:
 
 
 @contextmanager
-def stage(model_url: str = "http://127.0.0.1:1/v1", rows: int = 1, categories: int = 1) -> Iterator[Stage]:
-    """Fresh for each measurement. Only a benchmark that launches runs calls the model."""
+def stage(
+    model_url: str = "http://127.0.0.1:1/v1", rows: int = 1, categories: int = 1, answers: str = "a"
+) -> Iterator[Stage]:
+    """Fresh for each measurement. Only a benchmark that launches runs calls the model.
+
+    The rows record each of `answers` in turn, and expect "a".
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        lines = "".join(f"q,a,a,c{number % categories}\n" for number in range(rows))
+        lines = "".join(f"q,a,{answers[number % len(answers)]},c{number % categories}\n" for number in range(rows))
         (folder / "rows.csv").write_text("prompt,expected_output,sut_response,category\n" + lines)
         catalog = {
             "projects": [{"name": "bench"}],

@@ -43,6 +43,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Stalled
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Stalled")].status
+      priority: 1
     - name: Verdict
       type: string
       jsonPath: .status.lastVerdict.phase

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from evalkeeper.dashboard.gates import revision_cards
+from evalkeeper.dashboard.overview import config_standing
 from evalkeeper.dashboard.standing import Tone, of_gate
 from evalkeeper.dashboard.trends import trends
 from evalkeeper.resources.base import KubeObject
@@ -40,6 +41,22 @@ def compared(templates, contents=None, **fields):
 def test_a_gate_is_green_only_if_its_present_spec_is_approved_by_a_pass():
     tones = [of_gate(each).tone for each in (gate(), gate(generation=2), gate(override="the judge is down"))]
     assert tones == [Tone.PASSED, Tone.OPEN, Tone.OPEN]
+
+
+@pytest.mark.parametrize(
+    ("cells", "at_gates", "standing"),
+    [
+        ({}, ["Passed"], (Tone.PASSED, "Passed")),
+        ({}, ["Passed", "Failed"], (Tone.FAILED, "Failed")),
+        ({"Last-Run": None}, [], (Tone.NEUTRAL, "Ready")),
+        ({"Last-Run": "Running"}, [], (Tone.OPEN, "Running")),
+        ({"Last-Run": "Running", "Verdict": "Error"}, ["Passed"], (Tone.FAILED, "Error")),
+        ({"Ready": "False", "Stalled": "True"}, [], (Tone.FAILED, "Stalled")),
+    ],
+)
+def test_a_config_stands_as_the_worst_that_is_known_of_it(cells, at_gates, standing):
+    passed = {"Ready": "True", "Stalled": "False", "Verdict": "Passed", "Last-Run": "Passed"}
+    assert config_standing(passed | cells, at_gates) == standing
 
 
 def test_a_changed_secret_and_a_moved_tag_are_named():

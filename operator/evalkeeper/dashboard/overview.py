@@ -22,6 +22,8 @@ from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, present_trials
 PAGE_SIZE = 25
 #: The columns of `kubectl get`. With their histories, whole configs would take the API server several times as long.
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+#: From the API server's own cache, as a controller lists. Decoding each config from etcd takes seconds.
+_CACHED = {"resourceVersion": "0"}
 
 
 @dataclass
@@ -94,7 +96,7 @@ async def _list(kube: Kube, namespace: str | None) -> list[Entry] | None:
     try:
         raws, table = await asyncio.gather(
             kube.items(path_of(EVAL_GATE, namespace)),
-            kube.request("GET", path_of(EVAL_CONFIG, namespace), accept=_TABLE),
+            kube.request("GET", path_of(EVAL_CONFIG, namespace), query=_CACHED, accept=_TABLE),
         )
     except KubeError as error:
         if error.status == HTTPStatus.FORBIDDEN:
@@ -109,7 +111,7 @@ async def _list(kube: Kube, namespace: str | None) -> list[Entry] | None:
     for row in table["rows"] or ():
         key = row["object"]["metadata"]["namespace"], row["object"]["metadata"]["name"]
         cells = dict(zip(columns, row["cells"], strict=True))
-        entries.append(Entry("config", *key, _of_config(cells, at_gates.get(key, ()))))
+        entries.append(Entry("config", *key, config_standing(cells, at_gates.get(key, ()))))
     return entries
 
 
@@ -122,11 +124,14 @@ def _phases_at(gates: Iterable[EvalGate]) -> dict[tuple[str, str], list[Phase]]:
     return phases
 
 
-def _of_config(cells: Mapping[str, Any], at_gates: Sequence[Phase]) -> Standing:
+def config_standing(cells: Mapping[str, Any], at_gates: Sequence[Phase]) -> Standing:
     """The worst of its last verdict, of how it fares at its gates, and of its own readiness."""
-    standings = [of_phase(each) for each in (cells["Verdict"], *at_gates) if each]
+    # Last-Run is blank once the config has been edited, and a pass of other content says nothing of today's.
+    outdated = cells["Verdict"] == Phase.PASSED and not cells["Last-Run"]
+    standings = [of_phase(each) for each in (None if outdated else cells["Verdict"], *at_gates) if each]
     if cells["Ready"] != "True":
-        standings.append(Standing(Tone.OPEN, "Not ready"))
+        stalled = cells["Stalled"] == "True"
+        standings.append(Standing(Tone.FAILED, "Stalled") if stalled else Standing(Tone.OPEN, "Not ready"))
     if cells["Last-Run"] in (Phase.PENDING, Phase.RUNNING):
         standings.append(of_phase(cells["Last-Run"]))
     return min(standings, key=lambda each: each.tone, default=Standing(Tone.NEUTRAL, "Ready"))

@@ -241,6 +241,7 @@ EVAL_CONFIG = Kind(
         Column("Last-Run", ".status.lastRunPhase"),
         published.REASON,
         published.AGE,
+        Column("Stalled", '.status.conditions[?(@.type=="Stalled")].status', wide=True),
         Column("Verdict", ".status.lastVerdict.phase", wide=True),
         published.MESSAGE,
     ),
