@@ -1,6 +1,7 @@
 """The dashboard's routes, the rules that hold for every response, and its process."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Awaitable, Callable
@@ -119,6 +120,9 @@ def _explained(error: Exception) -> Problem:
 
 async def serve(app: web.Application, host: str, port: int, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
+    # A long listing makes many thousands of objects, and collecting garbage meanwhile costs more than parsing it.
+    gc.freeze()
+    gc.set_threshold(100_000)
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
