@@ -193,6 +193,14 @@ def test_the_revision_key_can_be_made_and_read_without_the_right_to_other_secret
     assert on_secrets == [(["create"], None), (["get"], ["evalkeeper-revision-key"])]
 
 
+def test_one_namespace_on_postgres_has_the_row_readers_that_are_named():
+    objects = charted({"namespaced": True, "platform": {"type": "postgres", "rowReaders": ["on-call"]}})
+    (port,) = one(objects, "Service", "evalkeeper-platform")["spec"]["ports"]
+    (rule,) = one(objects, "Role", "evalkeeper-rows")["rules"]
+    assert (rule["verbs"], rule["resourceNames"]) == (["get"], [f"evalkeeper-platform:{port['port']}"])
+    assert [each["name"] for each in one(objects, "RoleBinding", "evalkeeper-rows")["subjects"]] == ["on-call"]
+
+
 def test_the_dashboard_is_off_by_default_and_holds_no_rights():
     without = charted({})
     added = [each for each in charted({"dashboard": {"enabled": True}}) if each not in without]
