@@ -50,7 +50,7 @@ def test_the_charts_dashboard_shows_a_run_only_to_a_caller_who_may_view_it(user)
         finally:
             forward.terminate()
     assert [page.status_code for page in pages] == [200, 403, 401], pages[0].text
-    assert "<h1>Failed</h1>" in pages[0].text
+    assert ("<h1>Failed</h1>" in pages[0].text, "<article" in pages[0].text) == (True, True), pages[0].text
 
 
 def test_an_upgrade_restarts_the_platform_which_keeps_its_data(user):
