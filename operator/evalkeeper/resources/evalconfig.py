@@ -25,6 +25,7 @@ from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
 from evalkeeper.resources.gates import GATE_NO_BLANKS, MAX_GATES, GateSpec, gate_list_errors
 from evalkeeper.resources.history import LastVerdict, PastVerdict
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus
+from evalkeeper.resources.runstatus import PinnedScale
 
 MAX_REMEMBERED_SCORES = 32
 MAX_REMEMBERED_DATASETS = 16
@@ -194,6 +195,8 @@ class EvalConfigStatus(PublishedStatus):
     """That snapshot's id on the platform."""
     datasets: list[FrozenDataset] | None = None
     """The last 16 dataset versions that it froze or ran on. They outlast a restore of the platform's database."""
+    scales: dict[str, PinnedScale] | None = None
+    """The scores that each of its metrics can give. An EvalGate checks its maxRegression against them."""
     last_run: LastRun | None = None
     last_verdict: LastVerdict | None = None
     """Of the run that finished last, other than a cancelled one or an EvalGate's. Alerts read it."""
