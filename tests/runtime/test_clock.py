@@ -54,7 +54,13 @@ async def test_a_run_settles_and_times_out_on_time_after_the_clock_stepped_back(
     cluster = informer.Informer(NoConfigs(), CONTROLLERS)
     cluster.put(EVAL_RUN, subject.obj.raw)
     ctx = Context(
-        cluster, None, None, "owner", now=lambda: created + timedelta(minutes=-10, seconds=elapsed), revision_key=None
+        cluster,
+        None,
+        None,
+        "owner",
+        now=lambda: created + timedelta(minutes=-10, seconds=elapsed),
+        revision_key=None,
+        namespace="evalkeeper-system",
     )
 
     assert (await EvalRunReconciler(ctx, subject).reconcile()).after == 2
