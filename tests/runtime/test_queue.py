@@ -55,6 +55,16 @@ async def test_a_change_does_not_wait_behind_a_resync():
     assert [await queue.take() for _ in range(2)] == [("a/p/0", True), ("a/p/999", False)]
 
 
+async def test_a_change_does_not_wait_behind_routine_requeues():
+    queue = queue_of(*(f"a/p/{n}" for n in range(WORKERS_PER_PLATFORM)))
+    for key in await take(queue, WORKERS_PER_PLATFORM):
+        queue.done(key, again_after=0, routine=True)
+    while len(queue) < WORKERS_PER_PLATFORM:  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    queue.add("a/p/changed")
+    assert "a/p/changed" in await take(queue, 2)
+
+
 async def test_a_hanging_platform_or_a_namespace_full_of_them_holds_only_its_share_of_the_workers():
     queue = queue_of(*(f"a/{platform}/{n}" for platform in range(10) for n in range(100)))
     await take(queue, WORKERS_PER_NAMESPACE)

@@ -132,6 +132,8 @@ class Requeue:
     after: float = 0
     backoff: bool = False
     by: datetime | None = None
+    #: Nothing is known to be due then, so it takes turns with objects that did change, and does not queue before them.
+    routine: bool = False
 
 
 class Reconciler(Protocol):

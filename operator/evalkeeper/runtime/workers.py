@@ -110,7 +110,7 @@ class Workers:
                 delay = max(requeue.after, queue.backoff(key, longest)) if requeue.backoff else requeue.after
                 if requeue.by:
                     delay = min(delay, max((requeue.by - self._ctx.now()).total_seconds(), 0) + 0.01)
-            queue.done(key, again_after=delay)
+            queue.done(key, again_after=delay, routine=bool(requeue and requeue.routine))
             await asyncio.sleep(0)  # a reconcile that needs no I/O would otherwise never let the loop run
 
     async def _process(self, key: ObjectKey, routine: bool) -> Requeue | None:

@@ -23,7 +23,7 @@ class QueueGroup(NamedTuple):
     namespace: str
     platform: Hashable
     stage: Hashable = None
-    #: True if nothing is known to have changed: a resync, or the first reconcile after a start.
+    #: True if nothing is known to have changed: a resync, a routine requeue, or the first reconcile after a start.
     routine: bool = False
 
 
@@ -77,7 +77,7 @@ class WorkQueue(Generic[Key]):
         self._dispatch()
         return await turn
 
-    def done(self, key: Key, *, again_after: float | None = None) -> None:
+    def done(self, key: Key, *, again_after: float | None = None, routine: bool = False) -> None:
         group, _ = self._processing.pop(key)
         self._busy -= Counter([("namespace", group.namespace), ("platform", group.platform)])
         if self._drained and not self._processing:
@@ -87,7 +87,9 @@ class WorkQueue(Generic[Key]):
             return
         self._changed_at.pop(key, None)
         if again_after is not None:
-            self._timers[key] = asyncio.get_running_loop().call_later(again_after, self.add, key)
+            self._timers[key] = asyncio.get_running_loop().call_later(
+                again_after, lambda: self.add(key, routine=routine)
+            )
 
     async def drain(self, seconds: float) -> None:
         """Hand out no more keys, and wait for those being processed."""

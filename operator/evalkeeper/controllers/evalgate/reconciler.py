@@ -178,10 +178,10 @@ class EvalGateReconciler:
     def _next_look(self) -> Requeue | None:
         now = self.ctx.now()
         due = (trial.retry_at for entry in self.ledger.revisions for trial in entry.trials or ())
-        waits = [(each - now).total_seconds() for each in due if each and each > now]
+        looks = [Requeue(after=(each - now).total_seconds()) for each in due if each and each > now]
         if self.rollout.template and any(ref.kind == "Secret" for ref in self.rollout.template.sources):
-            waits.append(SECRET_RECHECK_SECONDS)
-        return Requeue(after=min(waits)) if waits else None
+            looks.append(Requeue(after=SECRET_RECHECK_SECONDS, routine=True))
+        return min(looks, key=lambda look: look.after, default=None)
 
 
 def _is_held(gated: GatedPod) -> bool:
