@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 from aiohttp import web
 from bench_stage import (
+    API,
     Stage,
     apply_to_ready,
     config,
@@ -26,9 +27,9 @@ from timing import table
 from evalkeeper.sandbox.containers import Container, Handler
 from evalkeeper.sandbox.node import NodeThread
 
-GATES, REPLICAS, UNGATED = 200, 10, 10_000
+GATES, REPLICAS, UNGATED, FLOOD = 200, 10, 10_000, 4000
 #: Pods are replaced at this rate, for this long.
-PER_SECOND, SECONDS = 5, 30
+PER_SECOND, SECONDS = 5, 20
 PODS, DEPLOYMENTS = "/api/v1/namespaces/default/pods", "/apis/apps/v1/namespaces/default/deployments"
 MERGE = {"Content-Type": "application/merge-patch+json"}
 
@@ -77,21 +78,24 @@ class Approvals:
 
 async def replace_pods(api: aiohttp.ClientSession, approvals: Approvals, living: list[str]) -> tuple[str, ...]:
     """The floor is one write to a pod's status, timed beside each replacement."""
-    before, floor, began = set(approvals.delays), [], time.perf_counter()
-    for number in range(PER_SECOND * SECONDS):
-        await asyncio.sleep(began + number / PER_SECOND - time.perf_counter())
-        name, sent = living.pop(), time.perf_counter()
+    before, floor = set(approvals.delays), []
+
+    async def replace(name: str, after: float) -> None:
+        await asyncio.sleep(after)
+        sent = time.perf_counter()
         await api.patch(f"{PODS}/{name}/status", data='{"status": {"message": "floor"}}', headers=MERGE)
         floor.append(time.perf_counter() - sent)
         await api.delete(f"{PODS}/{name}")
+
+    await asyncio.gather(*(replace(living.pop(), number / PER_SECOND) for number in range(PER_SECOND * SECONDS)))
     await approvals.reach(len(before) + PER_SECOND * SECONDS)
     delays = statistics.quantiles([delay for name, delay in approvals.delays.items() if name not in before], n=20)
     return f"{delays[9]:.3f}", f"{delays[18]:.3f}", f"{statistics.quantiles(floor, n=20)[18]:.3f}"
 
 
 async def flood(api: aiohttp.ClientSession) -> None:
-    """As fast as sixteen clients can create them, until it is cancelled."""
-    await for_each(map(config, range(1, 10**9)), lambda obj: create(api, obj))
+    """As fast as sixteen clients can create them."""
+    await for_each(map(config, range(1, FLOOD + 1)), lambda obj: create(api, obj))
 
 
 def resident_megabytes(pid: int) -> int:
@@ -123,9 +127,13 @@ async def measure(on: Stage) -> None:
         living, memory = sorted(approvals.delays, key=lambda name: name[-5:]), resident_megabytes(operator.pid)
         rows = [("at rest", *await replace_pods(api, approvals, living))]
         flooding = asyncio.create_task(flood(api))
-        rows.append(("in a flood of configs", *await replace_pods(api, approvals, living)))
-        for task in (flooding, watching):
-            task.cancel()
+        rows.append(("while configs are created and published", *await replace_pods(api, approvals, living)))
+        print("The clients had", "finished." if flooding.done() else "not finished.")
+        await flooding
+        rows.append(("while the rest are published", *await replace_pods(api, approvals, living)))
+        last = await (await api.get(f"{API}/evalconfigs/config-{FLOOD}")).json()
+        print("The last config was", "published." if is_ready(last.get("status", {})) else "still waiting.")
+        watching.cancel()
     headers = ("", "median (s)", "95% within (s)", "one status write, 95% (s)")
     table(
         f"From ready containers to the condition: {GATES} gates, {GATES * REPLICAS:,} pods, {memory} MB", headers, rows
