@@ -1105,7 +1105,8 @@ spec:
                           type: object
                           properties:
                             total:
-                              description: How many there are.
+                              description: How many there are. A run that stopped early counts only those that it
+                                had lost.
                               type: integer
                             breached:
                               description: How many of them breach the gate.
@@ -1246,7 +1247,8 @@ spec:
                             type: object
                             properties:
                               total:
-                                description: How many there are.
+                                description: How many there are. A run that stopped early counts only those that
+                                  it had lost.
                                 type: integer
                               breached:
                                 description: How many of them breach the gate.

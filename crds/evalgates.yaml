@@ -74,10 +74,10 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).targetRef) ? 1 : 0) + (has(dyn(self).configRefs) ? 1 : 0)
                 + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).maxRegression) ? 1 : 0) + (has(dyn(self).significantOnly)
-                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).overrides)
-                ? 1 : 0) + (has(dyn(self).candidateService) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).timeout)
+                ? 1 : 0) + (has(dyn(self).overrides) ? 1 : 0) + (has(dyn(self).candidateService) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are targetRef, configRefs, port, maxRegression,
-                significantOnly, maxErrorRate, timeout, overrides, candidateService
+                significantOnly, maxErrorRate, failFast, timeout, overrides, candidateService
             - fieldPath: .targetRef
               message: 'targetRef is immutable: create a new object'
               rule: 'has(self.targetRef) ? has(oldSelf.targetRef) && self.targetRef == oldSelf.targetRef : !has(oldSelf.targetRef)'
@@ -165,6 +165,9 @@ spec:
                 maximum: 1
                 minimum: 0
                 type: number
+              failFast:
+                description: Stop scoring a new revision once it cannot pass. On by default, except with candidateService.
+                type: boolean
               timeout:
                 description: For each run, as in 90s, 30m or 1h30m.
                 default: 1h

@@ -76,10 +76,10 @@ spec:
             - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).expectModel)
                 ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).pods)
                 ? 1 : 0) + (has(dyn(self).opConfig) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate)
-                ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished)
-                ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).settle) ? 1 : 0) + (has(dyn(self).timeout)
+                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, baseline,
-                pods, opConfig, tags, maxErrorRate, timeout, cancel, ttlSecondsAfterFinished
+                pods, opConfig, tags, maxErrorRate, failFast, settle, timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
               message: 'configRef is immutable: create a new object'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
@@ -109,6 +109,9 @@ spec:
               message: 'maxErrorRate is immutable: create a new object'
               rule: 'has(self.maxErrorRate) ? has(oldSelf.maxErrorRate) && self.maxErrorRate == oldSelf.maxErrorRate
                 : !has(oldSelf.maxErrorRate)'
+            - fieldPath: .failFast
+              message: 'failFast is immutable: create a new object'
+              rule: 'has(self.failFast) ? has(oldSelf.failFast) && self.failFast == oldSelf.failFast : !has(oldSelf.failFast)'
             - fieldPath: .timeout
               message: 'timeout is immutable: create a new object'
               rule: 'has(self.timeout) ? has(oldSelf.timeout) && self.timeout == oldSelf.timeout : !has(oldSelf.timeout)'
@@ -302,6 +305,14 @@ spec:
                 maximum: 1
                 minimum: 0
                 type: number
+              failFast:
+                description: Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed,
+                  with partial scores.
+                type: boolean
+              settle:
+                description: Whether it waits a moment for objects in the same apply. Set it to false in a run that
+                  is created after them.
+                type: boolean
               timeout:
                 description: From creation, waiting included, as in 90s, 30m or 1h30m.
                 default: 1h
@@ -443,6 +454,10 @@ spec:
                 description: Set on an Error if a gate is breached all the same, or would be with the best score
                   for each unscored row.
                 type: boolean
+              partial:
+                description: Set if the run stopped early for a lost gate. Its scores are of the rows until then,
+                  and it is no baseline.
+                type: boolean
               thresholds:
                 description: 'Every gate: the thresholds, the ceilings, then spec.gates.'
                 items:
@@ -512,7 +527,8 @@ spec:
                       type: object
                       properties:
                         total:
-                          description: How many there are.
+                          description: How many there are. A run that stopped early counts only those that it had
+                            lost.
                           type: integer
                         breached:
                           description: How many of them breach the gate.

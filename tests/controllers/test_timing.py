@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from evalkeeper.controllers.base import Timing
+from support import entries
 from support.objects import condition
 from support.proxy import answer
 
@@ -28,6 +29,22 @@ def test_a_run_waits_two_seconds_for_the_config_that_is_applied_with_it(world):
     world.advance(1.25)
     assert "launch" in run.status
     run.ends("Passed")
+
+
+def test_a_digest_saves_that_wait_unless_the_namespace_declares_what_it_does_not_cover(world):
+    config = world.config()
+    exact = {"name": config.name, "digest": config.ready()["digest"]}
+
+    def reason(**spec):
+        run = world.run(config, **spec)
+        world.advance(0.25)
+        return run.reason
+
+    assert reason(configRef=exact) != "Settling"
+    assert reason(configRef=exact, settle=True) == "Settling"
+    entries.dataset(world, entries.csv())
+    assert reason(configRef=exact) == "Settling"
+    assert reason(settle=False) != "Settling"
 
 
 def test_what_is_missing_stalls_a_config_after_a_minute(world):

@@ -190,6 +190,9 @@ class _Kube(Kube):
 
 
 async def _call_proxy(request):
+    if request.url.path == "/run-endings":  # the platform would wait in real time. The next poll finds the end
+        await asyncio.sleep(float(request.url.params["wait"]))
+        return httpx.Response(200, json={"ended": []})
     proxy = PROXIES.get(f"{request.url.scheme}://{request.url.netloc.decode()}")
     if proxy is None:
         raise httpx.ConnectError("the proxy is closed")

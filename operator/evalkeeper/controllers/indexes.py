@@ -65,6 +65,11 @@ class ByConfigMap:
 
 
 @dataclass(frozen=True, slots=True)
+class BeyondDigest:
+    """The EvalDatasets, EvalConnections and MetricConfigs: what a run may use, and no config's digest covers."""
+
+
+@dataclass(frozen=True, slots=True)
 class Unlaunched:
     """The runs that have yet to be launched."""
 

@@ -145,6 +145,8 @@ class Run:
     tokens_spent: int | None = None
     #: Opens this run alone, for reading. Only the built-in platform gives one.
     read_key: str | None = field(default=None, repr=False)
+    #: Set on a completed run that did not ask all its rows.
+    stop: "EarlyStop | None" = None
 
     def ran_out(self, budget: int | None) -> bool:
         """True if it failed on a token budget of at least that size, so that a run with `budget` would too."""
@@ -168,6 +170,20 @@ class Scope:
     def __str__(self) -> str:
         target = "/".join(filter(None, (self.partition_type, self.partition_id)))
         return f"{self.metric} [{target}]" if target else self.metric
+
+
+@dataclass(frozen=True)
+class EarlyStop:
+    """The slice whose gate was lost, so that the platform stopped the run. Each repeat counts as a row."""
+
+    scope: Scope
+    slicing: Slicing
+    slice: str
+    #: All of the slice's, asked or not.
+    rows: int
+    #: Both of the whole run.
+    unasked: int
+    total: int
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ class Reason(StrEnum):
     NOTHING_SCORED = "NothingScored"
     SCORE_MISSING = "ScoreMissing"
     ROWS_PRUNED = "RowsPruned"
+    STOPPED_EARLY = "StoppedEarly"
     TOO_MANY_ERRORS = "TooManyErrors"
     MODEL_MISMATCH = "ModelMismatch"
     PIN_MISMATCH = "PinMismatch"

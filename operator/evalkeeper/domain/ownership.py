@@ -23,6 +23,8 @@ NAME_TAG = "evalkeeper.dev/run"
 PODS_TAG = "evalkeeper.dev/pods"
 #: The id of the run that it is compared with, which a prune then keeps whole.
 BASELINE_TAG = "evalkeeper.dev/baseline"
+#: A digest of the gates for which it may stop early.
+FAIL_FAST_TAG = "evalkeeper.dev/fail-fast"
 #: The EvalConfig whose judge `evalkeeper calibrate` tried in that run.
 CALIBRATION_TAG = "evalkeeper.dev/calibration"
 

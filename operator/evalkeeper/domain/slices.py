@@ -26,6 +26,10 @@ def cell_text(cell: str | None) -> str:
     return f"{text[:MAX_CELL]}…{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}"
 
 
+def cell_texts(row: Mapping[str, str], columns: Iterable[str]) -> dict[str, str]:
+    return {column: cell_text(row.get(column)) for column in columns}
+
+
 def _normal(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
@@ -90,7 +94,7 @@ class Slicing:
         names: set[str] = set()
         examples: dict[str, dict[str, None]] = {column: {} for column, _ in self.where}
         for row in rows:
-            cells = {column: cell_text(row.get(column)) for column in self.columns}
+            cells = cell_texts(row, self.columns)
             if (name := self.slice_of(cells)) is not None:
                 names.add(name)
                 if not self.for_each or len(names) > MAX_SLICES:

@@ -1,9 +1,8 @@
 """What a gate can take of its rows' scores."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
-from functools import partial
 
 
 class Statistic(StrEnum):
@@ -19,7 +18,19 @@ class Statistic(StrEnum):
 
     def of(self, scores: Sequence[float], repeats: int = 1) -> float:
         """There must be a score. A sum is that of one pass over the rows, so that `repeats` does not move it."""
-        return _FUNCTIONS[self](scores) / (repeats if self is Statistic.SUM else 1)
+        if (rank := self.rank(len(scores))) is not None:
+            return sorted(scores)[rank]
+        return _sum(scores) / (repeats if self is Statistic.SUM else len(scores))
+
+    def rank(self, count: int) -> int | None:
+        """Its place among so many sorted scores, from 0. None for the mean and the sum.
+
+        A percentile is by nearest rank: the lowest score that at least this share of the scores do not exceed.
+        """
+        return max(-(-_PERCENTILES[self] * count // 100) - 1, 0) if self in _PERCENTILES else None
+
+
+_PERCENTILES = {Statistic.MIN: 0, Statistic.P50: 50, Statistic.P95: 95, Statistic.P99: 99, Statistic.MAX: 100}
 
 
 def _sum(scores: Sequence[float]) -> float:
@@ -27,19 +38,3 @@ def _sum(scores: Sequence[float]) -> float:
         return math.fsum(scores)
     except OverflowError:
         return math.nan
-
-
-def _percentile(percent: int, scores: Sequence[float]) -> float:
-    """By nearest rank: the lowest score that at least this share of the scores do not exceed."""
-    return sorted(scores)[-(-percent * len(scores) // 100) - 1]
-
-
-_FUNCTIONS: dict[Statistic, Callable[[Sequence[float]], float]] = {
-    Statistic.MEAN: lambda scores: _sum(scores) / len(scores),
-    Statistic.MIN: min,
-    Statistic.MAX: max,
-    Statistic.SUM: _sum,
-    Statistic.P50: partial(_percentile, 50),
-    Statistic.P95: partial(_percentile, 95),
-    Statistic.P99: partial(_percentile, 99),
-}

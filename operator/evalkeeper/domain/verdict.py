@@ -80,6 +80,8 @@ class GateResult:
     hopeless: bool = False
     #: The worst first: those with no score to trust, then by margin.
     slices: Sequence[SliceResult] = ()
+    #: True if the run stopped early: the score is of the rows until then, and only the lost slices are known.
+    partial: bool = False
 
     @property
     def passed(self) -> bool:
@@ -90,10 +92,15 @@ class GateResult:
         return self.error is not None and self.error.reason is Reason.ROWS_PRUNED
 
     @property
+    def judged(self) -> bool:
+        """False for want of rows, which were pruned or never asked."""
+        return self.error is None or self.error.reason not in (Reason.ROWS_PRUNED, Reason.STOPPED_EARLY)
+
+    @property
     def margin(self) -> float:
-        """For ranking. A gate that was not judged for want of rows comes after those that are breached."""
+        """For ranking. A gate that was not judged comes after those that are breached."""
         if self.score is None:
-            return 0 if self.pruned else -math.inf
+            return -math.inf if self.judged else 0
         return self.gate.relative_margin(self.score)
 
     @property
@@ -110,8 +117,10 @@ class GateResult:
     def __str__(self) -> str:
         title = self.gate.title(self.slices[0].name if self.slices else None)
         if self.score is None:
-            return f"{title} {'not judged' if self.pruned else 'unscored'}"
+            return f"{title} {'unscored' if self.judged else 'not judged'}"
         found = f"{title} {self.gate.shown(self.score)}"
+        if self.partial:
+            return f"{found} (partial)"
         if (total := len(self.slices)) < 2:
             return found
         if self.passed:
@@ -130,6 +139,8 @@ class Verdict:
     breached: bool = False
     #: True if a gate may have been breached, and only the pruned rows could tell.
     pruned: bool = False
+    #: True if the run stopped early, so that its scores are of only some rows.
+    partial: bool = False
 
     @property
     def stands(self) -> bool:
@@ -138,8 +149,8 @@ class Verdict:
 
 
 def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed: bool = False) -> Verdict:
-    scores = tuple(_score(aggregate, criteria, results) for aggregate in results.aggregates if not aggregate.alias)
-    errors = _pin_errors(criteria.pins, results)
+    scores = metric_results(results, criteria)
+    errors = pin_errors(criteria.pins, results)
     if not any(_is_real(score, criteria) for score in scores):
         cause = next((tally.first_error for tally in results.tallies.values() if tally.first_error), None)
         errors.append(Invalid(Reason.NOTHING_SCORED, _because("the run completed, but scored nothing", cause)))
@@ -276,14 +287,22 @@ def _too_many_errors(count: int, unscored: int, criteria: Criteria) -> str | Non
 def _outcome(errors: list[Invalid], gates: list[GateResult], gate_failed: bool) -> tuple[Phase, Reason, str]:
     if errors:
         return Phase.ERROR, errors[0].reason, "; ".join(dict.fromkeys(error.message for error in errors))
-    if breached := sorted((gate for gate in gates if not (gate.passed or gate.error)), key=lambda gate: gate.margin):
-        listed = ", ".join(map(str, breached))
-        return Phase.FAILED, Reason.GATE_BREACHED, f"{len(breached)} of {len(gates)} gates breached: {listed}"
+    if breached := [gate for gate in gates if not (gate.passed or gate.error)]:
+        return Phase.FAILED, Reason.GATE_BREACHED, breaches(breached, len(gates))
     if gate_failed:
         return Phase.FAILED, Reason.PLATFORM_GATE_FAILED, "the platform says that its own gate failed: see the run"
     if not gates:
         return Phase.COMPLETED, Reason.SCORED, "scored, with no gate to meet"
     return Phase.PASSED, Reason.GATES_PASSED, f"every gate held: {', '.join(map(str, gates))}"
+
+
+def breaches(breached: Sequence[GateResult], total: int) -> str:
+    worst_first = sorted(breached, key=lambda gate: gate.margin)
+    return f"{len(breached)} of {total} gates breached: {', '.join(map(str, worst_first))}"
+
+
+def metric_results(results: Results, criteria: Criteria) -> tuple[MetricResult, ...]:
+    return tuple(_score(aggregate, criteria, results) for aggregate in results.aggregates if not aggregate.alias)
 
 
 def _score(aggregate: Aggregate, criteria: Criteria, results: Results) -> MetricResult:
@@ -331,7 +350,7 @@ def pins_used(results: Results) -> set[Pin]:
     return {Pin(scope.metric, *identity) for scope, tally in results.tallies.items() for identity in tally.identities}
 
 
-def _pin_errors(pins: Sequence[Pin], results: Results) -> list[Invalid]:
+def pin_errors(pins: Sequence[Pin], results: Results) -> list[Invalid]:
     """A metric without a pin is scored with no stored config, so it should report none."""
     pinned = {pin.metric: f"{pin.name}@{pin.version}" for pin in pins}
     return [

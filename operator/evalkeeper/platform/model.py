@@ -1,15 +1,20 @@
 """What planning, the engine and the store share: a run's plan, its rows and their scores."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from evalkeeper.domain.datasets import PartitionType, Selector
+from evalkeeper.domain.entities import Scale, Scope
+from evalkeeper.domain.gates import Comparison, Gate
+from evalkeeper.domain.slices import Slicing
+from evalkeeper.domain.statistics import Statistic
 from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.scorers.metric import Cells
+from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.traces.partitions import Unit
 
 Pipeline = Literal["trace_metric_invoke"]
@@ -61,6 +66,40 @@ class TargetPlan(BaseModel, frozen=True):
         return range(self.first_row, self.first_row + self.row_count)
 
 
+class StoppingGate(Input):
+    """The run stops once no result of its remaining rows could make this gate hold."""
+
+    metric: Label
+    partition_type: PartitionType | None = None
+    partition_id: Label | None = None
+    statistic: Annotated[Statistic, Field(strict=False)] = Statistic.MEAN
+    comparison: Comparison
+    limit: float
+    where: Annotated[dict[str, str], Field(max_length=4)] = Field(default_factory=dict)
+    for_each: str | None = None
+
+    @property
+    def gate(self) -> Gate:
+        scope, slicing = (
+            Scope(self.metric, self.partition_type, self.partition_id),
+            Slicing.of(self.where, self.for_each),
+        )
+        scale = Scale(*METRICS[self.metric].score_range) if self.metric in METRICS else Scale()
+        return Gate(scope, self.statistic, self.comparison, self.limit, slicing, scale)
+
+
+class Stop(BaseModel, frozen=True):
+    """Why a completed run did not ask all its rows. Each repeat counts as a row."""
+
+    gate: StoppingGate
+    #: The value in the gate's `for_each` column, and how many rows that slice has in all.
+    slice: str
+    rows: int
+    #: Both of the whole run. Rows whose calls were in flight count as unasked.
+    unasked: int
+    total: int
+
+
 class RunPlan(BaseModel, frozen=True):
     """What a launch resolved. A run reads nothing else, so later edits to configs or the catalog never affect it."""
 
@@ -81,6 +120,7 @@ class RunPlan(BaseModel, frozen=True):
     #: A flat list of metrics is one target with an empty scope.
     targets: list[TargetPlan]
     thresholds: dict[str, float]
+    fail_fast: list[StoppingGate] = []
     tags: dict[str, str]
     warnings: list[str]
 
@@ -114,6 +154,10 @@ class RunPlan(BaseModel, frozen=True):
 
     def target_index(self, position: int) -> int:
         return next(index for index, target in enumerate(self.targets) if position in target.rows)
+
+    def target_for(self, gate: StoppingGate) -> TargetPlan:
+        wanted = gate.partition_type, gate.partition_id
+        return next(each for each in self.targets if (each.scope.partition_type, each.scope.partition_id) == wanted)
 
     def target_of(self, position: int) -> TargetPlan:
         return self.targets[self.target_index(position)]
@@ -210,6 +254,8 @@ class ScoredRow:
     scores: list[Score]
     #: The models that the judge's replies about this row named.
     judge_models: set[str] = field(default_factory=set)
+    #: Its slice for each gate that takes it, by the gate's place in the plan's `fail_fast`.
+    slices: dict[int, str] = field(default_factory=dict)
 
 
 class NoAnswer(Unscorable):

@@ -75,7 +75,7 @@ class Session:
         self._silence = ""
         self.url = url.rstrip("/")
         self._credentials = credentials
-        self._timeout = timeout
+        self.timeout = timeout
         self._client = httpx.AsyncClient(
             base_url=self.url,
             transport=transport or _transport(self.url, verify),
@@ -120,10 +120,10 @@ class Session:
     async def _exchange(
         self, method: str, path: str, query: Query | None, body: Mapping[str, Any] | None, headers: Mapping[str, str]
     ) -> JsonReply:
-        status, began = 0, time.monotonic()
+        status, began, observe = 0, time.monotonic(), self._observe
         try:
             async with (
-                asyncio.timeout(self._timeout),
+                asyncio.timeout(self.timeout),
                 self._client.stream(method, path, params=query, json=body, headers=headers) as response,
             ):
                 status, self._unanswered = response.status_code, 0
@@ -131,9 +131,12 @@ class Session:
                 return JsonReply(response.status_code, _parse(await self._read(response)))
         except (httpx.HTTPError, aiohttp.ClientError, TimeoutError) as error:
             raise self._classify(error) from None
+        except asyncio.CancelledError:
+            observe = None  # we stopped waiting, which says nothing of the platform
+            raise
         finally:
-            if self._observe:
-                self._observe(method, path, status, time.monotonic() - began)
+            if observe:
+                observe(method, path, status, time.monotonic() - began)
 
     def _classify(self, error: Exception) -> ReconcileError:
         if isinstance(error.__cause__, aiohttp.ClientConnectorCertificateError):
@@ -143,7 +146,7 @@ class Session:
             cause = getattr(error.__cause__, "strerror", None) or "timed out"
             return _NoAnswer(f"cannot connect to the platform at {self.url}: {self.quote(cause)}", not_taken=True)
         if isinstance(error, TimeoutError | httpx.TimeoutException):
-            return _NoAnswer(f"the platform at {self.url} gave no answer in {self._timeout:g} s")
+            return _NoAnswer(f"the platform at {self.url} gave no answer in {self.timeout:g} s")
         return Unavailable(f"the platform at {self.url} broke off its answer")
 
     def _token(self) -> str:

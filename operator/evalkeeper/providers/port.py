@@ -74,6 +74,8 @@ class LaunchRequest:
     addresses: Sequence[str] = ()
     repeats: int | None = None
     token_budget: int | None = None
+    #: The run stops as soon as one of these is lost.
+    fail_fast: Sequence[Gate] = ()
 
 
 class LookupCache(Protocol):
@@ -130,7 +132,7 @@ class ConfigPlatform(Protocol):
         """The connection that an `http.scorer` names. Raises if there is none, or if it is of another kind."""
 
     async def honours(self, run_option: str) -> bool:
-        """Whether a launch may give it: `repeats` or `tokenBudget`, as an EvalConfig's spec names them."""
+        """Whether a launch may give it: `repeats`, `tokenBudget` or `failFast`, as the specs name them."""
 
     async def declares_pruning(self) -> bool:
         """Whether it can remove the rows of old dataset versions."""
@@ -192,6 +194,9 @@ class Platform(ConfigPlatform, Protocol):
 
     async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
         """Those of these runs that are seen to be pending or running, in as few requests as can be."""
+
+    async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
+        """Waits so long for any of these runs to end, and gives those that have. None at once if it cannot tell."""
 
     async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
         """`keep` names the metrics whose rows are kept, and not only counted. So are the scores that `gates` need."""

@@ -78,6 +78,8 @@ class EvalGateSpec(Spec):
     """Reject only when the whole 95% interval lies beyond that tolerance."""
     max_error_rate: ErrorRate = 0
     """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
+    fail_fast: bool | None = None
+    """Stop scoring a new revision once it cannot pass. On by default, except with candidateService."""
     timeout: Timeout = "1h"
     """For each run, as in 90s, 30m or 1h30m."""
     overrides: Annotated[list[Override], Field(max_length=MAX_OVERRIDES)] | None = None

@@ -143,6 +143,7 @@ class EvalRunSpec(Spec):
                     "opConfig",
                     "tags",
                     "maxErrorRate",
+                    "failFast",
                     "timeout",
                 ),
             )
@@ -164,6 +165,10 @@ class EvalRunSpec(Spec):
     """Labels for the platform's run, added to the config's. Values are strings: quote numbers."""
     max_error_rate: ErrorRate = 0
     """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
+    fail_fast: bool | None = None
+    """Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed, with partial scores."""
+    settle: bool | None = None
+    """Whether it waits a moment for objects in the same apply. Set it to false in a run that is created after them."""
     timeout: Timeout = "1h"
     """From creation, waiting included, as in 90s, 30m or 1h30m."""
     cancel: bool = Field(

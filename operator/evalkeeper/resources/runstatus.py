@@ -63,7 +63,7 @@ class Slices(StatusModel):
     """How the slices of a gate with forEach fared."""
 
     total: int
-    """How many there are."""
+    """How many there are. A run that stopped early counts only those that it had lost."""
     breached: int
     """How many of them breach the gate."""
     worst: list[SliceScore]
@@ -108,7 +108,7 @@ class Threshold(Scoped):
     @classmethod
     def judged(cls, result: GateResult) -> Self:
         gate, entry = result.gate, cls.of(result.gate)
-        entry.score, entry.passed = result.score, None if result.pruned else result.passed
+        entry.score, entry.passed = result.score, result.passed if result.judged else None
         if entry.where and result.slices:
             entry.count = sum(each.count + each.error_count for each in result.slices)
         if entry.for_each and result.slices:
@@ -443,6 +443,8 @@ class EvalRunStatus(Status):
     """The gate with the least margin, as in llm.rouge 0.41 < 0.6."""
     breached: bool | None = None
     """Set on an Error if a gate is breached all the same, or would be with the best score for each unscored row."""
+    partial: bool | None = None
+    """Set if the run stopped early for a lost gate. Its scores are of the rows until then, and it is no baseline."""
     thresholds: list[Threshold] | None = None
     """Every gate: the thresholds, the ceilings, then spec.gates."""
     scores: list[MetricScore] | None = None
@@ -510,6 +512,7 @@ class EvalRunStatus(Status):
             for s in sorted(verdict.scores, key=lambda s: (s.scope.metric not in gated, str(s.scope)))
         ]
         self.breached = (verdict.phase is Phase.ERROR and verdict.breached) or None
+        self.partial = verdict.partial or None
         if verdict.gates:
             self.thresholds = list(map(Threshold.judged, verdict.gates))
         for gate, found in zip(self.baseline.gates if self.baseline else (), comparisons, strict=False):

@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
 from evalkeeper.kube.client import Json
+from evalkeeper.providers.aip.wire import RUN_ENDINGS
 from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN, duration
@@ -46,7 +47,8 @@ class PlatformCalls:
         if not self._forgotten:
             # Only the first segment: the rest is names and ids.
             _REQUESTS.labels(self._platform, method, "/" + path.split("/")[1], status).inc()
-            _REQUEST_SECONDS.labels(self._platform).observe(seconds)
+            if path != RUN_ENDINGS:  # a long poll is slow on purpose
+                _REQUEST_SECONDS.labels(self._platform).observe(seconds)
 
     def forget(self) -> None:
         self._forgotten = True

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -23,6 +23,8 @@ MAX_PAUSE = 1.0
 #: Showing progress costs a status write, so each poll shows it for only the runs that have waited longest.
 PROGRESS_PER_POLL = 2
 PROGRESS_SECONDS = 1.0
+#: Between polls, a long poll waits for runs to end. Each new run starts it again, but at most this often.
+LISTEN_SECONDS = 0.05
 
 
 @dataclass
@@ -37,11 +39,16 @@ class RunPoller:
     def __init__(self, wake: Callable[[ObjectKey], None]) -> None:
         self._wake = wake
         self._followed: defaultdict[Platform, dict[ObjectKey, _Followed]] = defaultdict(dict)
-        self._backoff: dict[Platform, float] = {}
-        self._polling: set[Platform] = set()
+        #: For each platform that is being polled. It is set when another of its runs is followed.
+        self._joined: dict[Platform, asyncio.Event] = {}
+        self._unpolled: asyncio.Queue[Platform] = asyncio.Queue()
 
     def follow(self, platform: Platform, obj: KubeObject[Any, Any], run: Run) -> None:
-        self._followed[platform.shared][key_of(obj)] = _Followed(run, time.monotonic())
+        self._followed[shared := platform.shared][key_of(obj)] = _Followed(run, time.monotonic())
+        if shared not in self._joined:
+            self._joined[shared] = asyncio.Event()
+            self._unpolled.put_nowait(shared)
+        self._joined[shared].set()
 
     def forget(self, key: ObjectKey) -> None:
         for runs in self._followed.values():
@@ -50,24 +57,31 @@ class RunPoller:
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
             while True:
-                await asyncio.sleep(TICK_SECONDS / 5)
-                for platform in self._followed.keys() - self._polling:
-                    self._polling.add(platform)
-                    group.create_task(self._poll(platform))
+                group.create_task(self._keep_polling(await self._unpolled.get()))
 
-    async def _poll(self, platform: Platform) -> None:
+    async def _keep_polling(self, platform: Platform) -> None:
         """In a task of its own, so that a platform which hangs holds up no other."""
-        runs, began = dict(self._followed[platform]), time.monotonic()
-        try:
-            active = await platform.active_runs({each.run.id for each in runs.values()}) if runs else {}
-        except Exception as error:
-            logger.log(logging.DEBUG if isinstance(error, ReconcileError) else logging.ERROR, "polling: %r", error)
-            active = {}  # each run finds the cause for itself, and reports it
-            # Back off, or each tick would make every run read the platform for itself.
-            asked = error.retry_after if isinstance(error, Unavailable) else 0
-            self._backoff[platform] = max(asked, min(2 * self._backoff.get(platform, TICK_SECONDS / 2), MAX_BACKOFF))
-        else:
-            self._backoff.pop(platform, None)
+        backoff, due = 0.0, time.monotonic() + TICK_SECONDS / 5
+        while True:
+            if not backoff:
+                await self._listen(platform, due)
+            await asyncio.sleep(due - time.monotonic())
+            if not (runs := dict(self._followed[platform])):
+                break
+            began = time.monotonic()
+            try:
+                active, backoff = await platform.active_runs({each.run.id for each in runs.values()}), 0
+            except Exception as error:
+                _log(error)
+                active = {}  # each run finds the cause for itself, and reports it
+                # Back off, or each tick would make every run read the platform for itself.
+                asked = error.retry_after if isinstance(error, Unavailable) else 0
+                backoff = max(asked, min(2 * backoff or TICK_SECONDS, MAX_BACKOFF))
+            self._wake_changed(runs, active, began)
+            due = began + (backoff or min(TICK_SECONDS * max(1, len(runs) / RUNS_PER_TICK), MAX_PAUSE))
+        del self._followed[platform], self._joined[platform]
+
+    def _wake_changed(self, runs: Mapping[ObjectKey, _Followed], active: Mapping[str, Run], began: float) -> None:
         changed, progress = [], []
         for key, each in runs.items():
             now = active.get(each.run.id)
@@ -75,12 +89,42 @@ class RunPoller:
                 changed.append(key)
             elif now.progress not in (None, each.run.progress) and began - each.since > PROGRESS_SECONDS:
                 progress.append(key)
-        for key in changed + sorted(progress, key=lambda key: runs[key].since)[:PROGRESS_PER_POLL]:
+        self._hand_back(changed + sorted(progress, key=lambda key: runs[key].since)[:PROGRESS_PER_POLL])
+
+    def _hand_back(self, keys: Iterable[ObjectKey]) -> None:
+        for key in keys:
             self.forget(key)
             self._wake(key)
-        pause = self._backoff.get(platform) or min(TICK_SECONDS * max(1, len(runs) / RUNS_PER_TICK), MAX_PAUSE)
-        await asyncio.sleep(pause - (time.monotonic() - began) if runs else 0)
-        if not self._followed[platform]:
-            del self._followed[platform]
-            self._backoff.pop(platform, None)
-        self._polling.remove(platform)
+
+    async def _listen(self, platform: Platform, until: float) -> None:
+        """Wakes the runs that end before the next poll. It returns early if the platform cannot tell of them."""
+        joined, followed = self._joined[platform], self._followed[platform]
+        while (left := until - (began := time.monotonic())) > LISTEN_SECONDS / 2:
+            joined.clear()
+            ids = {each.run.id for each in followed.values()}
+            asking = asyncio.create_task(_endings(platform, ids, left) if ids else asyncio.sleep(left, ()))
+            joining = asyncio.create_task(joined.wait())
+            try:
+                await asyncio.wait([asking, joining], timeout=left, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                joining.cancel()
+                interrupted = asking.cancel()
+            if not interrupted:
+                if (ended := asking.result()) is None:
+                    return
+                self._hand_back([key for key, each in followed.items() if each.run.id in ended])
+            if ids:
+                await asyncio.sleep(began + LISTEN_SECONDS - time.monotonic())
+
+
+async def _endings(platform: Platform, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
+    try:
+        # A little less, so that the answer comes before the next poll is due, and the connection is kept.
+        return await platform.wait_for_endings(run_ids, seconds - LISTEN_SECONDS / 4)
+    except Exception as error:
+        _log(error)
+        return None
+
+
+def _log(error: Exception) -> None:
+    logger.log(logging.DEBUG if isinstance(error, ReconcileError) else logging.ERROR, "polling: %r", error)

@@ -163,9 +163,17 @@ class Trials:
             "pods": _given({"port": port, "targets": targets, "service": spec.candidate_service, "void": trial.void}),
             "baseline": against if baseline else None,
             "maxErrorRate": spec.max_error_rate,
+            "failFast": self._fails_fast(revision) or None,
             "timeout": spec.timeout,
         }
         return _given(given)
+
+    def _fails_fast(self, revision: str) -> bool:
+        """Only for a revision that waits to serve. The run of one that has served is needed whole, as a baseline."""
+        spec, waiting = self.gate.spec, (*self.rollout.revisions, *self.ledger.replacements(self.rollout))
+        wanted = spec.candidate_service is None if spec.fail_fast is None else spec.fail_fast
+        has_served = self.ledger.approved(revision) or revision == self.ledger.last_served
+        return wanted and revision in waiting and not has_served
 
     def cancel_the_rest(self) -> None:
         """A run whose revision or criteria have been superseded. Its verdict would be of no use."""

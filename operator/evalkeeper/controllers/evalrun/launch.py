@@ -19,10 +19,19 @@ from evalkeeper.controllers.evalrun.verdict import check_pins, refuse_pruned_bas
 from evalkeeper.controllers.indexes import ByPlatform, ByShareKey
 from evalkeeper.controllers.snapshots import find_snapshot
 from evalkeeper.controllers.status import report
-from evalkeeper.domain.digest import digest
+from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.ownership import BASELINE_TAG, DIGEST_TAG, LAUNCH_TAG, NAME_TAG, PODS_TAG, SHARE_TAG
+from evalkeeper.domain.fail_fast import stopping_gates
+from evalkeeper.domain.ownership import (
+    BASELINE_TAG,
+    DIGEST_TAG,
+    FAIL_FAST_TAG,
+    LAUNCH_TAG,
+    NAME_TAG,
+    PODS_TAG,
+    SHARE_TAG,
+)
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthorized, certainly_not_taken
 from evalkeeper.resources.base import FINALIZER
@@ -163,14 +172,22 @@ async def _send(platform: Platform, run: EvalRun, content: Mapping[str, Any]) ->
         tags[BASELINE_TAG] = intent.baseline_tag
     if run.spec.pods:
         tags[PODS_TAG] = run.spec.pods.digest
+    gates = stopping_gates(run.status.criteria(run.spec.max_error_rate)) if run.spec.fail_fast else []
+    if gates:
+        tags[FAIL_FAST_TAG] = _gates_digest(run.status)
     op_config, values, addresses = run.spec.op_config or {}, given_values(run), intent.addresses or ()
     request = LaunchRequest(meta.uid, pinned.snapshot_id, content, op_config, tags, values, addresses)
+    request = replace(request, repeats=pinned.repeats, token_budget=pinned.token_budget, fail_fast=gates)
     try:
-        return await platform.launch(replace(request, repeats=pinned.repeats, token_budget=pinned.token_budget))
+        return await platform.launch(request)
     except Refused as refusal:
         causes = "".join(f"; {each.error_code}: {each.detail}" for each in refusal.mismatches)
         refusal.reason, refusal.message = Reason.LAUNCH_REFUSED, refusal.message + causes
         raise
+
+
+def _gates_digest(status: EvalRunStatus) -> str:
+    return short(digest([each.wire() for each in status.thresholds or ()]))
 
 
 async def _confirm_sole_sender(client: RunClient, status: EvalRunStatus) -> None:
@@ -237,6 +254,9 @@ async def _can_be_shared(platform: Platform, run: EvalRun, status: EvalRunStatus
         if candidate.state is not RunState.COMPLETED:
             await check_pins(platform, status, candidate)
             check_model(run.spec.expect_model, candidate.served_models)
+            if candidate.state.active and candidate.tags.get(FAIL_FAST_TAG) not in (None, _gates_digest(status)):
+                # Shared, it might stop for a gate that is not ours. A second run beside it would be a second try.
+                raise Waiting(Reason.LAUNCHING, f"waiting for run {candidate.id}, with the same runKey and other gates")
             return candidate.state.active or candidate.ran_out(status.pinned.token_budget)
         verdict, _ = await verdict_on(platform, status, candidate, run.spec)
         return verdict.stands

@@ -24,7 +24,7 @@ from evalkeeper.domain.plan import Plan, shadowed
 from evalkeeper.domain.verdict import Criteria, Phase, trusted_value
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import KubeObject
-from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, ONLY_BUILT_IN, EvalConfig, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, check_run, given_values, is_hook
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
@@ -67,7 +67,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     except (Invalid, Missing) as error:
         error.message = f"{config}: {error.message}"
         raise
-    _refuse_unsupported(platform, run)
+    await _refuse_unsupported(platform, run)
     for refusal in check_run(run.spec, spec, content, hook=is_hook(run.meta.annotations)):
         raise refusal
     pins = await _ready_pins(ctx, platform, run, config, plan.content.pins)
@@ -128,8 +128,10 @@ async def _with_services(
     return replace(plan, inputs=replace(plan.inputs, services=services))
 
 
-def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:
+async def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:
     errors = []
+    if run.spec.fail_fast and not await platform.honours("failFast"):
+        errors.append(FieldError(("spec", "failFast"), ONLY_BUILT_IN))
     for field, why in platform.unsupported.items():
         with suppress(KeyError):
             if at(run.raw["spec"], path := tuple(field.split("."))):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import cast
+from typing import Any, cast
 
 from evalkeeper.controllers.base import Change, Cluster, Context, Controller, Requeue, Watch, phase, readiness, watch_by
 from evalkeeper.controllers.evalrun.cleanup import clean_up
@@ -18,7 +18,16 @@ from evalkeeper.controllers.evalrun.verdict import (
     record_progress,
     verdict_on,
 )
-from evalkeeper.controllers.indexes import ByBaseline, ByConfig, ByName, ByPin, ByPlatform, ByShareKey, Unlaunched
+from evalkeeper.controllers.indexes import (
+    BeyondDigest,
+    ByBaseline,
+    ByConfig,
+    ByName,
+    ByPin,
+    ByPlatform,
+    ByShareKey,
+    Unlaunched,
+)
 from evalkeeper.controllers.publisher import platform_indexes
 from evalkeeper.controllers.status import grace_ends, health_of, report, retry, unexpected
 from evalkeeper.domain.baseline import with_baseline, without_baseline
@@ -28,13 +37,13 @@ from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, Rec
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import Platform, Refused, Unauthorized
-from evalkeeper.resources.base import FINALIZER, AnyObject
+from evalkeeper.resources.base import FINALIZER, AnyObject, Kind
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
-from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import platform_name
 from evalkeeper.resources.runstatus import ValidationError
@@ -42,6 +51,7 @@ from evalkeeper.resources.workloads import POD
 
 #: A run is read again this often, in case the list that the poller reads is stale.
 RECHECK_SECONDS = 300
+_BEYOND_DIGEST: tuple[Kind[Any, Any], ...] = (METRIC_CONFIG, EVAL_DATASET, EVAL_CONNECTION)
 _NO_ACCESS = (Reason.PLATFORM_NOT_FOUND, Reason.SECRET_NOT_FOUND, Reason.AI_APP_NOT_FOUND)
 
 
@@ -85,7 +95,7 @@ class EvalRunReconciler:
             return await self._follow(platform, await read_run(platform, status.run_id))
         if self._overdue:
             return await self._time_out(status.message or "not yet launched")
-        if ctx.age(run) < ctx.timing.settle:
+        if ctx.age(run) < ctx.timing.settle and _must_settle(ctx, run):
             await self._report(Reason.SETTLING, "waiting for configs that were applied with this run")
             return Requeue(after=(ctx.timing.settle - ctx.age(run)).total_seconds(), by=self._deadline)
         remote = await (recover if status.launch else launch)(ctx, self.client, status)
@@ -119,7 +129,7 @@ class EvalRunReconciler:
         run, status = self.client.obj, self.status
         verdict, results = await verdict_on(platform, status, remote, run.spec)
         comparisons = []
-        if status.baseline and verdict.phase is not Phase.ERROR:
+        if status.baseline and verdict.phase is not Phase.ERROR and not verdict.partial:
             try:
                 comparisons = await compare_with_baseline(platform, run, status, remote, results)
                 verdict = with_baseline(verdict, comparisons)
@@ -185,6 +195,18 @@ class EvalRunReconciler:
         status.phase, status.finished_at, status.missing_since = phase, stamp(self.ctx.now()), None
         await report(self.ctx, self.client, status, Health.READY if phase.green else Health.STALLED, reason, message)
         return None
+
+
+def _must_settle(ctx: Context, run: EvalRun) -> bool:
+    """Whether something that the run uses could come later in the same apply, unnoticed.
+
+    A digest makes the run wait for its very config. A gate takes its digest from the config as it was found.
+    """
+    if run.spec.settle is not None:
+        return run.spec.settle
+    if run.spec.config_ref.digest is None or run.spec.pods:
+        return True
+    return any(ctx.cluster.find(kind, run.meta.namespace, BeyondDigest()) for kind in _BEYOND_DIGEST)
 
 
 def _launched(run: AnyObject) -> bool:
@@ -258,6 +280,10 @@ def _waiting_for_run(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
         yield from sorted(filter(_queued, change.related(cluster, EVAL_RUN, ByPlatform)), key=queue_order)[:2]
 
 
+def _beyond_digest(_: AnyObject) -> list[Hashable]:
+    return [BeyondDigest()]
+
+
 def _containers(pod: AnyObject) -> object:
     return pod.raw["containers"], pod.raw["ending"]
 
@@ -269,9 +295,9 @@ CONTROLLER = Controller(
     platform=_platform,
     watches=(
         Watch(EVAL_CONFIG, _waiting_for_config),
-        Watch(METRIC_CONFIG, _waiting_for_config),
-        Watch(EVAL_DATASET, _waiting_for_entry),
-        Watch(EVAL_CONNECTION, _waiting_for_entry),
+        Watch(METRIC_CONFIG, _waiting_for_config, _beyond_digest),
+        Watch(EVAL_DATASET, _waiting_for_entry, _beyond_digest),
+        Watch(EVAL_CONNECTION, _waiting_for_entry, _beyond_digest),
         Watch(EVAL_PLATFORM, _runs_using_platform),
         Watch(EVAL_RUN, _waiting_for_run),
         watch_by(POD, _containers, EVAL_RUN, ByName, indexes=lambda pod: [ByName(pod.raw["metadata"]["name"])]),

@@ -2,13 +2,13 @@
 
 import asyncio
 from dataclasses import replace
-from functools import partial
 
 from evalkeeper.domain.baseline import BaselineResult, RowsPruned, compare, refuse_if_any, relevant, surely_regressed
 from evalkeeper.domain.config.fields import MAX_METRICS
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.entities import Results, Run, RunState
 from evalkeeper.domain.errors import Invalid, Missing, Reason, Waiting
+from evalkeeper.domain.fail_fast import stopped_verdict
 from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.inputs import InputChange, changed, differences
 from evalkeeper.domain.metric_params import flatten
@@ -86,7 +86,12 @@ async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: 
     await check_pins(platform, status, run)
     criteria = status.criteria(spec.max_error_rate)
     results = await platform.results(run.id, keep=status.compared_metrics, gates=criteria.gates)
-    decide = partial(decide_verdict, criteria, results, platform_gate_failed=run.gate_failed)
+
+    def decide() -> Verdict:
+        if run.stop:
+            return stopped_verdict(criteria, results, run.stop)
+        return decide_verdict(criteria, results, platform_gate_failed=run.gate_failed)
+
     # In a thread, as each percentile sorts its rows.
     verdict = await asyncio.to_thread(decide) if any(gate.needs_rows for gate in criteria.gates) else decide()
     # Where nothing could be scored, that is the cause, and not the lack of a model's name.
@@ -143,6 +148,8 @@ async def completed_baseline(platform: Platform, run_id: str) -> Run:
         raise Waiting(Reason.WAITING_FOR_BASELINE, f"waiting for the baseline, run {run_id}, to finish")
     if remote.state is not RunState.COMPLETED:
         raise unusable_baseline(f"run {run_id} is {remote.state}, with no scores to trust")
+    if remote.stop:
+        raise unusable_baseline(f"run {run_id} stopped early for a lost gate, so its scores are partial")
     return remote
 
 

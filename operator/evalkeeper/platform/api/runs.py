@@ -14,7 +14,7 @@ from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, Runner, StrictRoute, Workspace
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.gate import GateResult
-from evalkeeper.platform.model import Pin, Pipeline, RunPlan, TargetPlan
+from evalkeeper.platform.model import Pin, Pipeline, RunPlan, Stop, StoppingGate, TargetPlan
 from evalkeeper.platform.planning.launch import launch
 from evalkeeper.platform.planning.request import RunRequest
 from evalkeeper.platform.store import datasets, runs
@@ -94,6 +94,9 @@ class RunView(OrmModel):
     metric_config_refs: dict[str, Pin]
     effective_params: dict[str, dict[str, Any]]
     thresholds: dict[str, float]
+    fail_fast: list[StoppingGate]
+    #: Set on a completed run that stopped for one of those gates. Its results are partial.
+    stopped: Stop | None
     tags: dict[str, str]
     served_models: list[str]
     judge_served_models: list[str]

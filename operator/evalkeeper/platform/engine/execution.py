@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 
+from evalkeeper.domain.slices import cell_texts
 from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.credentials import Keyring
@@ -34,6 +35,8 @@ _VERDICT_BYTES = 256 * KIB
 _PACE_SECONDS = 0.025
 # Well inside the 30 s that Kubernetes gives a pod to stop.
 _DRAIN_SECONDS = 10
+# A run that fails fast may have this share of its rows answered and not yet counted.
+_LOOKAHEAD = 0.02
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,10 @@ class SharedResources:
     budgets: Budgets
 
 
+class _Ended(Exception):
+    """The run has ended, so no more calls are made for it."""
+
+
 class Execution:
     """Memory is bounded whatever the size of the dataset or its rows: a stage waits when a later one falls behind.
 
@@ -80,17 +87,20 @@ class Execution:
         #: The bytes that each started row holds of the row and question budgets, by position.
         self._row_sizes: dict[int, int] = {}
         self._question_sizes: dict[int, int] = {}
-        self._to_score = BatchQueue[RunRow](_BATCH_ROWS, _PACE_SECONDS)
+        self._gates = [(each.gate.slicing, self._plan.target_for(each).rows) for each in self._plan.fail_fast]
+        pace = 0 if self._gates else _PACE_SECONDS
+        self._to_score = BatchQueue[RunRow](_BATCH_ROWS, pace)
         self._to_judge = BatchQueue[tuple[ScoredRow, JudgeRequest]](1, 0)
-        self._to_store = BatchQueue[ScoredRow](_BATCH_ROWS, _PACE_SECONDS)
+        self._to_store = BatchQueue[ScoredRow](_BATCH_ROWS, pace)
         # A crash loses the rows that are started and not stored, so few may queue for a slow judge.
         sut, graders = self._plan.connection, (self._plan.judge_in_use, *self._plan.services.values())
         grading = sum(each.concurrency for each in graders if each)
         self._is_judged = grading > 0
         self._services: dict[str, ScoringService] = {}
-        self._row_slots = asyncio.Semaphore(
-            (sut.concurrency if sut else 0) + (2 * grading + 8 if grading else 4 * _BATCH_ROWS)
-        )
+        waiting = grading + 8 if grading else 4 * _BATCH_ROWS
+        if self._gates and self._plan.called:
+            waiting = min(waiting, int(_LOOKAHEAD * self._plan.row_count))
+        self._row_slots = asyncio.Semaphore((sut.concurrency if sut else 0) + grading + waiting)
 
     async def finish(self) -> None:
         """Runs until no chunk is left to claim. If cancelled, it first stores the rows that need no more calls."""
@@ -102,7 +112,7 @@ class Execution:
             return
         run = self._run
         log.info("run %s: %s, %d of %d rows done", run.id, run.plan.dataset, run.rows_done, run.plan.row_count)
-        from_first_row = claimed.chunk.start == self._run.rows_done == 0
+        from_first_row = claimed.turns.start == self._run.rows_done == 0
         async with AsyncExitStack() as stack:
             for account in (self._row_memory, self._reply_memory, self._question_memory):
                 stack.callback(account.close)
@@ -117,7 +127,8 @@ class Execution:
                 endpoint = await self._endpoint(stack, connection, None, from_first_row)
                 self._services[name] = await stack.enter_async_context(ScoringService(endpoint))
             async with self._tokens.running():
-                await self._run_stages(claimed, sut, judge)
+                with suppress(_Ended):
+                    await self._run_stages(claimed, sut, judge)
 
     async def _endpoint(
         self, stack: AsyncExitStack, connection: AnyConnection, addresses: list[str] | None, from_first_row: bool
@@ -156,9 +167,9 @@ class Execution:
             while claimed:
                 sizes = {position: row_memory(size) for position, size in claimed.sizes.items()}
                 self._row_sizes |= sizes
-                for positions in batched(sorted(sizes), sizes.__getitem__, _READ_BYTES):
+                for positions in batched(sizes, sizes.__getitem__, _READ_BYTES):
                     await self._begin(positions, sut, calls)
-                end = claimed.chunk.stop
+                end = claimed.turns.stop
                 claimed = None if end == self._plan.row_count else await self._shared.worker.claim(self._run, end)
         self._to_score.close()
 
@@ -195,13 +206,21 @@ class Execution:
         self._question_memory.give_back(sum(map(self._memory_to_judge, rows[len(scored) :])))
         for row, outcomes in zip(rows, scored, strict=False):
             self._question_sizes[row.position] = self._memory_to_judge(row)
-            result = ScoredRow(row.position, row.reply, [each for each in outcomes if isinstance(each, Score)])
+            scores = [each for each in outcomes if isinstance(each, Score)]
+            result = ScoredRow(row.position, row.reply, scores, slices=self._slices(row))
             for request in outcomes:
                 if isinstance(request, JudgeRequest):
                     self._to_judge.put((result, request))
             if len(result.scores) == len(outcomes):
                 self._to_store.put(result)
         return len(scored)
+
+    def _slices(self, row: RunRow) -> dict[int, str]:
+        return {
+            number: name
+            for number, (slicing, rows) in enumerate(self._gates)
+            if row.position in rows and (name := slicing.slice_of(cell_texts(row.cells, slicing.columns))) is not None
+        }
 
     def _memory(self, row: RunRow) -> int:
         return self._row_sizes[row.position] + row_memory(_reply_size(row))
@@ -236,12 +255,13 @@ class Execution:
         if len(row.scores) == len(self._plan.target_of(row.position).metrics):
             self._to_store.put(row)
 
-    async def _store(self, rows: list[ScoredRow]) -> None:
-        await self._shared.worker.store(self._run, rows, self._tokens.id, self._tokens.account)
+    async def _store(self, rows: list[ScoredRow]) -> bool:
+        return await self._shared.worker.store(self._run, rows, self._tokens.id, self._tokens.account)
 
     async def _store_all(self) -> None:
         while rows := await self._to_store.take():
-            await self._store(rows)
+            if not await self._store(rows):
+                raise _Ended
             self._row_memory.give_back(sum(self._row_sizes.pop(row.position) for row in rows))
             self._question_memory.give_back(sum(self._question_sizes.pop(row.position) for row in rows))
             self._reply_memory.give_back(sum(map(_reply_size, rows)))

@@ -7,8 +7,8 @@ all start the same way.
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.addresses import DEFAULT_RULE, AddressRule
@@ -51,6 +51,7 @@ class Supervisor:
         self._changed = asyncio.Event()
         self._limiters = Limiters(self.wake if database.shared else None)
         self._expiry: asyncio.TimerHandle | None = None
+        self._listeners: dict[asyncio.Event, frozenset[str]] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -70,6 +71,15 @@ class Supervisor:
     def stop(self, run_id: str) -> None:
         if run_id in self._active and not (task := self._active[run_id][1]).cancelling():
             task.cancel()
+
+    @contextmanager
+    def listening(self, run_ids: Collection[str]) -> Iterator[asyncio.Event]:
+        """The event is set whenever this server stops working on one of these runs, as it does at their end."""
+        self._listeners[event := asyncio.Event()] = frozenset(run_ids)
+        try:
+            yield event
+        finally:
+            del self._listeners[event]
 
     async def _serve(self) -> None:
         while True:
@@ -155,6 +165,8 @@ class Supervisor:
     def _begin(self, run: ClaimableRun, shared: SharedResources) -> None:
         def forget(_: object) -> None:
             del self._active[run.run_id]
+            for event in (event for event, run_ids in self._listeners.items() if run.run_id in run_ids):
+                event.set()
             self.wake()
 
         task = asyncio.create_task(_execute(run.run_id, shared))

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select
 from evalkeeper.platform.catalog.entries import NamespaceConnection
 from evalkeeper.platform.errors import DatabaseUnavailable, OverBudget
 from evalkeeper.platform.gate import decide, summaries
-from evalkeeper.platform.model import RunRow, ScoredRow, SlotDemand
+from evalkeeper.platform.model import RunRow, ScoredRow, SlotDemand, Stop
 from evalkeeper.platform.store import connections, leases, results, runs, tokens
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import new_id
@@ -29,8 +29,8 @@ _RETRY_SECONDS = 1
 
 @dataclass(frozen=True)
 class Claim:
-    chunk: range
-    #: The stored bytes of each row that is left to do, by position.
+    turns: range
+    #: The stored bytes of each row that is left to do, by position, in the order in which to ask them.
     sizes: dict[int, int]
 
 
@@ -81,7 +81,7 @@ class Worker:
         return await self._read(lambda db: connections.sealed_secrets(db, connection))
 
     async def claim(self, run: StoredRun, start: int) -> Claim | None:
-        """Claims the next chunk from row `start` on."""
+        """Claims the next chunk from turn `start` on."""
 
         def claim() -> Claim | None:
             with self._database.write(LockKey.WORK) as db:
@@ -91,23 +91,30 @@ class Worker:
                 if not start and run.status is Status.PENDING:
                     runs.start(db, run)
             with self._database.read() as db:
-                return Claim(chunk, results.sizes_to_do(db, run, chunk))
+                return Claim(chunk.turns, results.sizes_to_do(db, run, chunk.positions))
 
         return await self._retrying(claim)
 
     async def rows(self, run: StoredRun, positions: Sequence[int]) -> list[RunRow]:
         return await self._read(lambda db: results.rows_at(db, run, positions))
 
-    async def store(self, run: StoredRun, rows: Sequence[ScoredRow], account_id: str, account: TokenAccount) -> None:
-        """Whoever stores the last row completes the run, in the same transaction. No row precedes its tokens."""
+    async def store(self, run: StoredRun, rows: Sequence[ScoredRow], account_id: str, account: TokenAccount) -> bool:
+        """Whoever stores the last row, or one that loses a gate, completes the run in the same transaction.
 
-        def store(db: Connection) -> bool:
+        No row precedes its tokens. True while the run goes on.
+        """
+
+        def store(db: Connection) -> tuple[bool, bool]:
             if account.spent:
                 tokens.record(db, run.seq, account_id, account, closing=False)
-            return _complete(db, run, results.add(db, run, rows))
+            progress, stop = results.add(db, run, rows)
+            running = progress.status is Status.RUNNING
+            return running, running and _end_if_done(db, run, progress, stop)
 
-        if await self._write(store):
-            log.info("run %s: completed", run.id)
+        was_running, ended = await self._write(store)
+        if ended:
+            log.info("run %s: ended", run.id)
+        return was_running and not ended
 
     async def grant_tokens(self, run: StoredRun, budget: int, request: TokenRequest) -> tuple[int, int]:
         return await self._write(lambda db: tokens.grant(db, run.seq, budget, request))
@@ -152,12 +159,15 @@ class Worker:
             await asyncio.sleep(_RETRY_SECONDS)
 
 
-def _complete(db: Connection, run: StoredRun, progress: RunProgress) -> bool:
-    """Completes the run and decides its gate, if every row is stored. True if it did."""
-    if progress.status is not Status.RUNNING or progress.rows_done < run.plan.row_count:
+def _end_if_done(db: Connection, run: StoredRun, progress: RunProgress, stop: Stop | None) -> bool:
+    """Ends the run and decides its gate, if every row is stored or a gate is lost."""
+    rows_left = progress.rows_done < run.plan.row_count
+    if rows_left and not stop:
         return False
     if (budget := run.plan.token_budget) and tokens.spent(db, run.seq) > budget:
         runs.end(db, run, Status.FAILED, error=OverBudget(budget).message)
-        return False
-    runs.end(db, run, Status.COMPLETED, gate=decide(summaries(run.plan, progress.tallies), run.plan.thresholds))
+    elif rows_left:
+        runs.end(db, run, Status.COMPLETED, gate="failed", stopped=stop)
+    else:
+        runs.end(db, run, Status.COMPLETED, gate=decide(summaries(run.plan, progress.tallies), run.plan.thresholds))
     return True

@@ -7,9 +7,10 @@ from sqlalchemy import Connection
 from evalkeeper.domain.digest import digest
 from evalkeeper.platform.addresses import DEFAULT_RULE, AddressRule
 from evalkeeper.platform.errors import Conflict
+from evalkeeper.platform.planning.fail_fast import prepare
 from evalkeeper.platform.planning.planner import NotCached, SelectionCache, resolve
 from evalkeeper.platform.planning.request import RunRequest
-from evalkeeper.platform.store import metric_configs, results, runs
+from evalkeeper.platform.store import leases, metric_configs, results, runs, standings
 from evalkeeper.platform.store.database import Database, LockKey
 
 
@@ -19,12 +20,12 @@ def launch(
     """Returns the run, and whether this call created it.
 
     It is one write transaction, so two requests with one key cannot both launch, and a metric config
-    cannot change between being read and being pinned. A trace run's rows are selected in a read transaction
-    and cached, so that no writer waits while a large dataset is searched.
+    cannot change between being read and being pinned. What takes a search of the dataset, as a trace run's
+    rows and the slices of a run that fails fast do, is worked out between two tries, so that no writer waits for it.
     """
     request_digest = digest(request.model_dump(exclude_none=True, exclude={"workspace_id"}))
     metric_configs.seed_defaults(database, request.workspace)
-    selections = SelectionCache()
+    selections, prepared = SelectionCache(), None
     while True:
         selections.may_search = False
         with suppress(NotCached), database.write(LockKey.CONFIGS) as db:
@@ -34,14 +35,19 @@ def launch(
             for address in request.addresses or ():
                 address_rule.check_url(f"http://{address}")
             resolved = resolve(db, request, selections)
-            run = runs.create(
-                db, request.workspace, resolved.plan, resolved.version_seq, idempotency_key, request_digest
-            )
+            plan = resolved.plan
+            if plan.fail_fast and not (prepared and (prepared.plan, prepared.dataset) == (plan, resolved.dataset)):
+                raise NotCached
+            run = runs.create(db, request.workspace, plan, resolved.dataset.seq, idempotency_key, request_digest)
+            leases.create_chunks(db, run.seq, plan.row_count, prepared.order if prepared else None)
+            standings.create(db, run.seq, prepared.sizes if prepared else ())
             results.add_units(db, run.seq, resolved.places)
             return run, True
         selections.may_search = True
         with database.read() as db:
-            resolve(db, request, selections)
+            resolved = resolve(db, request, selections)
+        if resolved.plan.fail_fast:
+            prepared = prepare(database, request.workspace, resolved.plan, resolved.dataset)
 
 
 def _earlier(db: Connection, workspace: str, idempotency_key: str | None, request_digest: str) -> runs.StoredRun | None:

@@ -20,9 +20,11 @@ from evalkeeper.platform.planning.checks import (
     check_settings,
     wanted_targets,
 )
+from evalkeeper.platform.planning.fail_fast import placed
 from evalkeeper.platform.planning.request import RunRequest, Target
 from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
+from evalkeeper.platform.store.datasets import DatasetVersion
 from evalkeeper.platform.store.entities import Project
 from evalkeeper.platform.traces.partitions import UnitLocation, select_units
 
@@ -51,7 +53,7 @@ class SelectionCache:
 @dataclass(frozen=True)
 class ResolvedLaunch:
     plan: RunPlan
-    version_seq: int
+    dataset: DatasetVersion
     #: A trace run's rows, in order.
     places: list[UnitLocation]
 
@@ -136,10 +138,11 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         judge_connection=judge_connection,
         targets=targets,
         thresholds=request.thresholds or {},
+        fail_fast=placed(request.fail_fast or (), targets, () if of_traces else dataset.column_names),
         tags=request.tags or {},
         warnings=warnings + empty,
     )
-    return ResolvedLaunch(plan, dataset.seq, places)
+    return ResolvedLaunch(plan, dataset, places)
 
 
 def _named_connection(request: RunRequest, sut: entities.Sut | None, schema: SchemaName) -> str | None:

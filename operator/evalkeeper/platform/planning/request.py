@@ -14,9 +14,10 @@ from evalkeeper.domain.validation import MAX_REPEATS, MAX_TARGETS, MAX_TOKEN_BUD
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.errors import InvalidInput, field_faults
 from evalkeeper.platform.fields import Input, Label
-from evalkeeper.platform.model import Pin, Pipeline
+from evalkeeper.platform.model import Pin, Pipeline, StoppingGate
 
 MAX_ADDRESSES = 16
+MAX_STOPPING_GATES = 256
 _ADDRESS = re.compile(r"(?:([0-9.]+)|\[([0-9A-Fa-f:.]+)\]):([1-9][0-9]{0,4})")
 
 
@@ -61,6 +62,8 @@ class RunRequest(Input):
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS, strict=True)] | None = None
     #: The run fails once its calls, the judge's included, have used so many tokens.
     token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET, strict=True)] | None = None
+    #: The run stops as soon as one of these is lost, and asks first for the rows that failed them last time.
+    fail_fast: Annotated[list[StoppingGate], Field(max_length=MAX_STOPPING_GATES)] | None = None
     pipeline: Pipeline | None = None
     targets: Annotated[list[Target], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
     metrics: list[Label] | None = None
@@ -78,7 +81,7 @@ class RunRequest(Input):
         """A copy that takes each omitted argument, whole, from an eval config's content."""
         stored = {key: value for key, value in normal_form(content).items() if key in RunRequest.model_fields}
         # A config's digest does not cover these, so only the launch itself may give them.
-        for key in ("addresses", "repeats", "token_budget"):
+        for key in ("addresses", "repeats", "token_budget", "fail_fast"):
             stored.pop(key, None)
         if self.sut_id not in (None, stored.get("sut_id")):
             # The config's connection is its own SUT's, and would be scored in place of the one asked for.

@@ -1,6 +1,6 @@
 """How replicas share work. While a worker renews its lease, it holds chunks of runs and slots on connections."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
@@ -27,10 +27,10 @@ _TAKE = (
     update(chunks)
     .where(_OF_RUN, chunks.c.first_row == _NEXT.correlate(None).scalar_subquery())
     .values(worker_id=bindparam("worker"))
-    .returning(chunks.c.first_row)
+    .returning(chunks.c.first_row, chunks.c.positions)
 )
 _STORED = select(func.count()).where(
-    run_rows.c.run_seq == bindparam("run"), run_rows.c.position.between(bindparam("first"), bindparam("last"))
+    run_rows.c.run_seq == bindparam("run"), run_rows.c.position.in_(bindparam("positions"))
 )
 _CLAIMABLE = (
     select(runs.c.id, runs.c.lane)
@@ -51,6 +51,13 @@ class ClaimableRun:
 
     run_id: str
     connection_key: str | None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    #: Its place in the order in which the run asks its rows.
+    turns: range
+    positions: Sequence[int]
 
 
 def acquire(db: Connection, worker: str, until: ColumnElement[float]) -> None:
@@ -80,9 +87,10 @@ def release_all(db: Connection) -> None:
     db.execute(delete(workers))
 
 
-def create_chunks(db: Connection, run_seq: int, row_count: int) -> None:
+def create_chunks(db: Connection, run_seq: int, row_count: int, order: list[int] | None) -> None:
     """A run of no rows has a chunk too, so that a worker claims and completes it."""
-    insert_many(db, chunks, ((run_seq, first, None) for first in range(0, row_count or 1, CHUNK_ROWS)))
+    starts = range(0, row_count or 1, CHUNK_ROWS)
+    insert_many(db, chunks, ((run_seq, first, None, order and order[first : first + CHUNK_ROWS]) for first in starts))
 
 
 def delete_chunks(db: Connection, run_seq: int) -> None:
@@ -99,16 +107,17 @@ def claimable_runs(
     ]
 
 
-def claim(db: Connection, worker: str, run_seq: int, row_count: int, start: int) -> range | None:
-    """The run's first chunk from row `start` on that is free and has work left.
+def claim(db: Connection, worker: str, run_seq: int, row_count: int, start: int) -> Chunk | None:
+    """The run's first chunk from turn `start` on that is free and has work left.
 
     One that this worker already holds counts as free, so a claim whose commit was in doubt can be repeated.
     """
-    while (first := db.scalar(_TAKE, {"run": run_seq, "start": start, "worker": worker})) is not None:
-        rows = range(first, min(first + CHUNK_ROWS, row_count))
-        if not rows or db.scalar(_STORED, {"run": run_seq, "first": first, "last": rows[-1]}) != len(rows):
-            return rows
-        start = rows.stop
+    while taken := db.execute(_TAKE, {"run": run_seq, "start": start, "worker": worker}).first():
+        turns = range(taken.first_row, min(taken.first_row + CHUNK_ROWS, row_count))
+        positions = taken.positions or list(turns)
+        if not turns or db.scalar(_STORED, {"run": run_seq, "positions": positions}) != len(turns):
+            return Chunk(turns, positions)
+        start = turns.stop
     return None
 
 

@@ -10,12 +10,12 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, literal, select
 
 from evalkeeper.domain.datasets import PartitionType
-from evalkeeper.domain.slices import cell_text
+from evalkeeper.domain.slices import cell_texts
 from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, RETRIEVED_CONTEXT, SUT_RESPONSE, TOOL_CALLS
 from evalkeeper.platform.store.records import OrmModel, PageRequest
 from evalkeeper.platform.store.results import dataset_cells, dataset_sizes
-from evalkeeper.platform.store.runs import Status, StoredRun, check_not_pruned
+from evalkeeper.platform.store.runs import StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import run_rows, run_units, scores, stored_size
 
 # No joins here. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
@@ -94,11 +94,11 @@ def _of_target(
 ) -> Iterator[PageRow]:
     """Each row has a result for each metric, so a page is a range of rows, found by index at any offset.
 
-    That needs row numbers without gaps: `position` once the run is complete, and `arrival` until then.
+    That needs row numbers without gaps: `position` once the run has every row, and `arrival` until then.
     """
     metrics = _in_order(target)
     first, last = (index // len(metrics) for index in (wanted[0], wanted[-1]))
-    order = run_rows.c.position if run.status is Status.COMPLETED else run_rows.c.arrival
+    order = run_rows.c.position if run.has_every_row else run_rows.c.arrival
     query = select(run_rows.c.position, _REPLY_SIZE if with_texts else literal(0)).order_by(order)
     query = query.where(_OF_RUN, order.between(target.first_row + first, target.first_row + last))
     rows = db.execute(query, {"run": run.seq}).all()
@@ -155,7 +155,7 @@ def read(
                 retrieved_context=row.retrieved_context if run.plan.connection else cells.get(RETRIEVED_CONTEXT),
                 tool_calls=row.tool_calls if run.plan.connection else cells.get(TOOL_CALLS),
             )
-        asked = {column: cell_text(cells.get(column)) for column in columns} or None
+        asked = cell_texts(cells, columns) or None
         for metric in each.metrics:
             score = scored[each.position, metric.name]
             results.append(

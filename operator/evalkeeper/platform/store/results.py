@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
+from evalkeeper.domain.gates import TOLERANCE, Comparison, Gate
 from evalkeeper.platform.memory import batched
-from evalkeeper.platform.model import Reply, RunRow, Score, ScoredRow
+from evalkeeper.platform.model import Reply, RunRow, Score, ScoredRow, Stop
 from evalkeeper.platform.schemas import INPUT_ID
-from evalkeeper.platform.store import datasets, runs
+from evalkeeper.platform.store import datasets, runs, standings
 from evalkeeper.platform.store.records import insert_many
 from evalkeeper.platform.store.runs import RunProgress, Status, StoredRun
 from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, scores
@@ -34,7 +35,7 @@ _TRACES_PER_FETCH = 1
 _NO_REPLY = Reply(None, None, None, None)
 
 
-def sizes_to_do(db: Connection, run: StoredRun, chunk: range) -> dict[int, int]:
+def sizes_to_do(db: Connection, run: StoredRun, chunk: Sequence[int]) -> dict[int, int]:
     """The stored bytes of each of the chunk's rows that this run has not stored, by position."""
     if run.plan.pipeline:
         return _unit_sizes(db, run, chunk)
@@ -69,11 +70,11 @@ def _unstored(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[
     return [position for position in positions if position not in stored]
 
 
-def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> RunProgress:
-    """Stores the rows that are new and updates the run's progress, unless the run has ended meanwhile."""
+def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunProgress, Stop | None]:
+    """Stores the rows that are new, unless the run has ended. Gives its progress, and any gate that they have lost."""
     progress = runs.get_progress(db, run)
     if progress.status is not Status.RUNNING:
-        return progress
+        return progress, None
     new = set(_unstored(db, run, [row.position for row in rows]))
     rows = [row for row in rows if row.position in new]
     arrived = []
@@ -94,7 +95,17 @@ def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> RunProgres
         db, scores, ((run.seq, row.position, s.metric, s.value, s.error, s.reason) for row in rows for s in row.scores)
     )
     runs.save_progress(db, run, progress)
-    return progress
+    return progress, standings.add(db, run.seq, run.plan, rows, progress.rows_done)
+
+
+def scores_beyond(db: Connection, run: StoredRun, gate: Gate) -> Iterable[tuple[int, float]]:
+    """The position and the score of each row that would breach the gate on its own."""
+    query = select(scores.c.position, scores.c.score).filter_by(run_seq=run.seq, metric=gate.scope.metric)
+    return db.execute(query.where(beyond(gate.comparison, gate.limit))).tuples()
+
+
+def beyond(comparison: Comparison, limit: float) -> ColumnElement[bool]:
+    return scores.c.score < limit - TOLERANCE if comparison == ">=" else scores.c.score > limit + TOLERANCE
 
 
 def _columns(reply: Reply) -> tuple[object, ...]:
@@ -116,7 +127,7 @@ def add_units(db: Connection, run_seq: int, places: Sequence[UnitLocation]) -> N
     insert_many(db, run_units, rows)
 
 
-def _unit_sizes(db: Connection, run: StoredRun, chunk: range) -> dict[int, int]:
+def _unit_sizes(db: Connection, run: StoredRun, chunk: Sequence[int]) -> dict[int, int]:
     """The stored bytes of each of the chunk's units that this run has not stored. Spans share their trace's size."""
     places = _places(db, run, _unstored(db, run, chunk))
     users = Counter(at for place in places.values() for at in place.positions)

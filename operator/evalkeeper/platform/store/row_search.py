@@ -9,7 +9,6 @@ from sqlalchemy import Connection, Table, Text, cast, func, or_, select
 
 from evalkeeper.domain.entities import Scope
 from evalkeeper.domain.errors import did_you_mean
-from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.rows import RowLimit
 from evalkeeper.domain.slices import MAX_SLICES, Slicing, cell_text
 from evalkeeper.platform.errors import InvalidInput
@@ -17,7 +16,8 @@ from evalkeeper.platform.model import TargetPlan
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
 from evalkeeper.platform.store.json_text import JsonText, Sql, storable
 from evalkeeper.platform.store.records import PageRequest
-from evalkeeper.platform.store.runs import Status, StoredRun, check_not_pruned
+from evalkeeper.platform.store.results import beyond
+from evalkeeper.platform.store.runs import StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, run_rows, run_units, scores
 
 _WINDOW = 10_000
@@ -99,7 +99,7 @@ class RowSearch:
         return self._holding(wanted.search, rows, window) if wanted.search else rows
 
     def _stored(self, window: range) -> set[int]:
-        return set(window) if self._run.status is Status.COMPLETED else self._scan(run_rows, window)
+        return set(window) if self._run.has_every_row else self._scan(run_rows, window)
 
     def _with_ids(self, ids: Sequence[str], window: range) -> set[int]:
         table, text = (
@@ -115,9 +115,8 @@ class RowSearch:
         for each in wanted.limits:
             for metric in target.metrics:
                 if metric.per_row and each.scope.fits(Scope(metric.name, scope.partition_type, scope.partition_id)):
-                    low, high = scores.c.score < each.limit - TOLERANCE, scores.c.score > each.limit + TOLERANCE
-                    beyond = (scores.c.metric == metric.name) & (low if each.comparison == ">=" else high)
-                    by_slice.setdefault(Slicing.of(each.where, None), []).append(beyond)
+                    failing = (scores.c.metric == metric.name) & beyond(each.comparison, each.limit)
+                    by_slice.setdefault(Slicing.of(each.where, None), []).append(failing)
         found: set[int] = set()
         for slicing, conditions in by_slice.items():
             found |= self._in_slice(dict(slicing.where), self._scan(scores, window, or_(*conditions)), window)

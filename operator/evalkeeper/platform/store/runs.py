@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Select, bindparam, insert, select, update
 from evalkeeper.domain.workspaces import lookup_order
 from evalkeeper.platform.errors import Pruned
 from evalkeeper.platform.gate import GateResult, Summary, Tally
-from evalkeeper.platform.model import Pin, RunPlan
-from evalkeeper.platform.store import leases, tokens
+from evalkeeper.platform.model import Pin, RunPlan, Stop
+from evalkeeper.platform.store import leases, standings, tokens
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, insert_many, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
 from evalkeeper.platform.store.visibility import run_namespace, visible_runs
@@ -68,6 +68,11 @@ class StoredRun(RunProgress):
     pruned_at: datetime | None
     kept_results: list[KeptResult] | None
     token_accounts: dict[str, tokens.TokenAccount]
+    stopped: Stop | None
+
+    @property
+    def has_every_row(self) -> bool:
+        return self.status is Status.COMPLETED and not self.stopped
 
     @property
     def tokens_spent(self) -> int:
@@ -137,6 +142,20 @@ def search(db: Connection, workspace: str, wanted: RunFilter, paging: PageReques
     return page_of(db, query, paging, StoredRun)
 
 
+def last_like(db: Connection, workspace: str, plan: RunPlan, version_seq: int) -> StoredRun | None:
+    """The newest completed run that put the same rows to the same connection, and still has them."""
+    same = {"workspace_id": workspace, "version_seq": version_seq, "lane": _lane(workspace, plan)}
+    query = select(runs).filter_by(**same, status=Status.COMPLETED, pruned_at=None).order_by(runs.c.seq.desc())
+    row = db.execute(query.limit(1)).first()
+    run = row and StoredRun.model_validate(row)
+    # Only then do their positions mean the same.
+    return run if run and [it.scope for it in run.plan.targets] == [it.scope for it in plan.targets] else None
+
+
+def _lane(workspace: str, plan: RunPlan) -> str | None:
+    return next((connection.key(workspace) for connection in plan.called), None)
+
+
 def ended_among(db: Connection, run_ids: Collection[str]) -> list[str]:
     return list(db.scalars(select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.status.not_in(UNFINISHED))))
 
@@ -144,7 +163,6 @@ def ended_among(db: Connection, run_ids: Collection[str]) -> list[str]:
 def create(
     db: Connection, workspace: str, plan: RunPlan, version_seq: int, idempotency_key: str | None, request_digest: str
 ) -> StoredRun:
-    called = next(iter(plan.called), None)
     values: dict[str, object] = {
         "id": new_id(),
         "workspace_id": workspace,
@@ -152,7 +170,7 @@ def create(
         "request_digest": request_digest,
         "version_seq": version_seq,
         "plan": plan.model_dump(mode="json"),
-        "lane": called and called.key(workspace),
+        "lane": _lane(workspace, plan),
         "status": Status.PENDING,
         "done_by_target": [0] * len(plan.targets),
         "tallies": [{metric.name: {} for metric in target.metrics} for target in plan.targets],
@@ -163,7 +181,6 @@ def create(
     pins = {metric.name: metric.pin_id for metric in plan.metrics}
     insert_many(db, run_tags, ((run.seq, key, value) for key, value in plan.tags.items()))
     insert_many(db, run_metrics, ((run.seq, metric, pin_id) for metric, pin_id in pins.items()))
-    leases.create_chunks(db, run.seq, plan.row_count)
     return run
 
 
@@ -180,7 +197,16 @@ def save_progress(db: Connection, run: StoredRun, reached: RunProgress) -> None:
 
 
 def end(
-    db: Connection, run: StoredRun, status: Status, *, gate: GateResult | None = None, error: str | None = None
+    db: Connection,
+    run: StoredRun,
+    status: Status,
+    *,
+    gate: GateResult | None = None,
+    error: str | None = None,
+    stopped: Stop | None = None,
 ) -> None:
-    db.execute(_ADVANCE, {"run": run.seq, "status": status, "gate": gate, "error": error, "finished_at": now()})
+    outcome = {"status": status, "gate": gate, "error": error, "stopped": stopped and stopped.model_dump(mode="json")}
+    db.execute(_ADVANCE, {"run": run.seq, "finished_at": now(), **outcome})
+    if run.plan.fail_fast:
+        standings.remove(db, run.seq)
     leases.delete_chunks(db, run.seq)

@@ -1,10 +1,10 @@
 """Counts a dataset's slices, so that a gate which cannot work is refused before a run is paid for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from evalkeeper.domain.slices import Slicing, Survey
+from evalkeeper.domain.slices import Slicing, Survey, cell_texts
 from evalkeeper.platform.errors import NotFound
 from evalkeeper.platform.memory import MIB, batched, row_memory
 from evalkeeper.platform.store import datasets
@@ -35,9 +35,15 @@ class _Rows:
                 with self.database.read() as db:
                     cells = datasets.cells_at(db, seq, batch)
                 read += len(cells)
-                yield from cells.values()
+                yield from (cells[at] for at in sorted(cells))
             if read < len(positions):
                 raise NotFound(f"dataset {self.version.ref!r} was pruned, so its rows are gone")
+
+
+def gate_cells(database: Database, version: DatasetVersion, columns: Collection[str]) -> Iterator[dict[str, str]]:
+    """Each row's cells in these columns, in order, as gates see them. With no columns, nothing is read."""
+    for row in _Rows(version.digest, database, version) if columns else ():
+        yield cell_texts(row, columns)
 
 
 def survey(database: Database, version: DatasetVersion, slicing: Slicing) -> Survey:

@@ -225,6 +225,8 @@ runs = Table(
     Column("pruned_at", UtcTime),
     Column("kept_results", JSON(none_as_null=True)),
     Column("token_accounts", JSON, nullable=False, server_default="{}"),
+    # Set on a completed run that did not ask all its rows.
+    Column("stopped", JSON(none_as_null=True)),
     UniqueConstraint("workspace_id", "idempotency_key"),
 )
 
@@ -300,6 +302,21 @@ chunks = Table(
     Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
     Column("first_row", Integer, primary_key=True),
     Column("worker_id", Text, ForeignKey("workers.id", ondelete="SET NULL"), index=True),
+    # Where a run asks its rows in another order: the chunk's rows. `first_row` is then its place in that order.
+    Column("positions", JSON(none_as_null=True)),
+)
+
+# For each slice of each gate, while a run that fails fast is unfinished. A slice is its name as JSON.
+standings = Table(
+    "standings",
+    metadata,
+    Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
+    Column("slice", Text, primary_key=True),
+    Column("gate", Integer, primary_key=True),
+    Column("size", Integer, nullable=False),
+    Column("scored", Integer, nullable=False),
+    Column("beyond", Integer, nullable=False),
+    Column("total", Double, nullable=False),
 )
 
 # The calls that each worker may have in flight on a connection.

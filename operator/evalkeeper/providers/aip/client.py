@@ -15,6 +15,7 @@ from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.entities import (
     Dataset,
+    EarlyStop,
     Metric,
     Partition,
     Project,
@@ -23,6 +24,7 @@ from evalkeeper.domain.entities import (
     Run,
     RunState,
     Scale,
+    Scope,
     Sut,
 )
 from evalkeeper.domain.errors import Invalid, Reason
@@ -30,7 +32,7 @@ from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import UNREPORTED, Endpoint, Inputs
 from evalkeeper.domain.instances import MetricRegistry
 from evalkeeper.domain.plan import Plan
-from evalkeeper.domain.slices import Survey
+from evalkeeper.domain.slices import Slicing, Survey
 from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
@@ -69,6 +71,12 @@ def metric_of(op: wire.Op) -> Metric:
     )
 
 
+def _early_stop(stop: wire.Stop) -> EarlyStop:
+    gate = stop.gate
+    scope, slicing = Scope(gate.metric, gate.partition_type, gate.partition_id), Slicing.of(gate.where, gate.for_each)
+    return EarlyStop(scope, slicing, stop.slice, stop.rows, stop.unasked, stop.total)
+
+
 class Aip:
     starts_separately = False
     unsupported: Mapping[str, str] = MappingProxyType({})
@@ -76,6 +84,7 @@ class Aip:
     def __init__(self, session: Session, workspace: str | None = None, shared: "Aip | None" = None) -> None:
         self.api = api = AipApi(session, workspace)
         self._lists_by_id: bool | None = None
+        self._tells_endings: bool | None = None
         self._shared, self.calls_pods = shared, shared is not None
         self._namespaces: WeakValueDictionary[str, Aip] = WeakValueDictionary()
         self._has_namespaces, self._asked_at = False, -math.inf
@@ -231,6 +240,14 @@ class Aip:
             if each.id in run_ids and each.status in ACTIVE
         }
 
+    async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
+        if self._tells_endings is None:
+            self._tells_endings = await self._declares("run_endings")
+        if not self._tells_endings or len(run_ids) > wire.IDS_PER_POLL:
+            return None
+        wait = f"{min(seconds, self.api.session.timeout / 4):.3f}"
+        return (await self.api.get(wire.Endings, wire.RUN_ENDINGS, id=sorted(run_ids), wait=wait)).ended
+
     async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
         return await read_results(self.api, run_id, keep, gates)
 
@@ -269,4 +286,5 @@ class Aip:
             token_budget=run.token_budget,
             tokens_spent=run.tokens_spent,
             read_key=run.read_key,
+            stop=_early_stop(self.api.read(wire.Stop, run.stop)) if run.stop else None,
         )

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from evalkeeper.domain.config.content import Pin
+from evalkeeper.domain.gates import Gate
 from evalkeeper.domain.ownership import LAUNCH_TAG
 from evalkeeper.providers.http import Count, Id, Number
 from evalkeeper.providers.http import Wire as Wire
@@ -28,6 +29,7 @@ PARTITIONS = "/partitions"
 PROJECTS = "/projects"
 REGISTRY = "/ops/registry"
 RUNS = "/runs"
+RUN_ENDINGS = "/run-endings"
 SUGGESTIONS = "/check-suggestions"
 SUTS = "/suts"
 
@@ -90,9 +92,15 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
         body["pipeline"] = TRACE_PIPELINE
     if request.addresses:
         body["addresses"] = list(request.addresses)
-    options = {"repeats": request.repeats, "token_budget": request.token_budget}
+    gates = [_stopping_gate(gate) for gate in request.fail_fast]
+    options = {"repeats": request.repeats, "token_budget": request.token_budget, "fail_fast": gates}
     body |= {name: value for name, value in options.items() if value}
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
+
+
+def _stopping_gate(gate: Gate) -> dict[str, Any]:
+    limit = {"statistic": gate.statistic, "comparison": gate.comparison, "limit": gate.limit}
+    return vars(gate.scope) | limit | {"where": dict(gate.slicing.where), "for_each": gate.slicing.for_each}
 
 
 def _progress(value: Any) -> str | None:
@@ -248,6 +256,26 @@ class RunProgressPage(Wire):
     items: list[RunProgress]
 
 
+class Endings(Wire):
+    ended: list[Id]
+
+
+class LostGate(Wire):
+    metric: Id
+    partition_type: Id | None
+    partition_id: Id | None
+    where: dict[str, str]
+    for_each: str | None
+
+
+class Stop(Wire):
+    gate: LostGate
+    slice: str
+    rows: Count
+    unasked: Count
+    total: Count
+
+
 class Run(Wire):
     id: Id
     status: Literal["pending", "running", "completed", "failed", "cancelled"]
@@ -277,8 +305,15 @@ class Run(Wire):
     targets: list[Target] | None = None
     error: Words = None
     pruned_at: Any = None
-    #: The built-in platform's own.
+    #: These are the built-in platform's own.
     read_key: Digest | None = Field(None, repr=False)
+    fail_fast: Any = None
+    stopped: Any = None
+
+    @property
+    def stop(self) -> Any:
+        """Another platform may mean something else by `stopped`."""
+        return self.stopped if self.fail_fast else None
 
 
 class Identity(Wire):

@@ -208,6 +208,9 @@ class LatticeFlow:
             seen = [run_of(read(session, wire.Run, each), session.quote) for each in listed]
         return {run.id: run for run in seen if run and run.state is RunState.RUNNING}
 
+    async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> None:
+        return None
+
     async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
         run = await self._run(run_id)
         if not keep:

@@ -1,0 +1,55 @@
+"""How each slice stands against each gate of a run that fails fast. It is written with the rows, by any replica."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from evalkeeper.domain.fail_fast import ROUNDING, Standing
+from evalkeeper.platform.model import RunPlan, ScoredRow, Stop
+from evalkeeper.platform.store.records import insert_many
+from evalkeeper.platform.store.tables import standings
+
+_OF_RUN = standings.c.run_seq == bindparam("run")
+_READ = select(standings).where(_OF_RUN, standings.c.slice.in_(bindparam("slices"))).order_by(standings.c.gate)
+_WRITE = update(standings).where(
+    _OF_RUN, standings.c.slice == bindparam("name"), standings.c.gate == bindparam("number")
+)
+_DELETE = delete(standings).where(_OF_RUN)
+
+
+def create(db: Connection, run_seq: int, sizes: Sequence[Mapping[str, int]]) -> None:
+    """`sizes` has the rows in each slice of each gate."""
+    slices = ((number, *each) for number, of_gate in enumerate(sizes) for each in of_gate.items())
+    insert_many(db, standings, ((run_seq, json.dumps(name), number, size, 0, 0, 0) for number, name, size in slices))
+
+
+def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], rows_done: int) -> Stop | None:
+    """Counts rows that have not been counted before. Gives the first gate that is now lost, if there is one."""
+    added: defaultdict[tuple[int, str], list[float]] = defaultdict(list)
+    for row in rows:
+        values = {score.metric: score.value for score in row.scores}
+        for number, name in row.slices.items():
+            if (value := values[plan.fail_fast[number].metric]) is not None:
+                added[number, json.dumps(name)].append(value)
+    if not added:
+        return None
+    gates, changes = [each.gate for each in plan.fail_fast], []
+    for stored in db.execute(_READ, {"run": run_seq, "slices": list({name for _, name in added})}).all():
+        if (stored.gate, stored.slice) not in added:
+            continue
+        gate, standing = gates[stored.gate], Standing(stored.size, stored.scored, stored.beyond, stored.total)
+        for value in added[stored.gate, stored.slice]:
+            standing.add(gate, value)
+        if standing.lost(gate, plan.repeats, ROUNDING):
+            lost = {"gate": plan.fail_fast[stored.gate], "slice": json.loads(stored.slice), "rows": stored.size}
+            return Stop(**lost, unasked=plan.row_count - rows_done, total=plan.row_count)
+        counts = {"scored": standing.scored, "beyond": standing.beyond, "total": standing.total}
+        changes.append({"run": run_seq, "name": stored.slice, "number": stored.gate} | counts)
+    db.execute(_WRITE, changes)
+    return None
+
+
+def remove(db: Connection, run_seq: int) -> None:
+    db.execute(_DELETE, {"run": run_seq})

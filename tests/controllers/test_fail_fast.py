@@ -1,0 +1,100 @@
+"""failFast, from an EvalRun or an EvalGate to the verdict, and what may rest on such a run."""
+
+import pytest
+
+from support import entries
+from support.proxy import Gate, answer
+from support.scripted import MATCH, against, refused, reply
+
+ROWS = 10
+
+
+@pytest.fixture
+def config(world):
+    """Its model is always wrong, and is asked one row at a time."""
+    dataset = entries.dataset(world, entries.csv(rows=ROWS))
+    bot = entries.connection(world, "watched", model="no", concurrency=1)
+    gates = [{"metric": MATCH, "atLeast": 0.8}, {"metric": MATCH, "statistic": "max", "atLeast": 1}]
+    return entries.config(world, dataset, bot, spec={"gates": gates}, thresholds=None)
+
+
+def relax(config):
+    config.patch(spec={"gates": [{"metric": MATCH, "atLeast": 0}]}).ready()
+
+
+def test_a_lost_run_is_failed_says_that_it_is_partial_and_is_no_baseline(world, config):
+    run = world.run(config, failFast=True, maxErrorRate=1)
+    status = run.ends("Failed", "GateBreached")
+    assert (status["partial"], status["progress"], len(world.bot.calls)) == (True, "3/10", 3)
+    assert status["worstGate"] == f"{MATCH} 0 < 0.8 (partial)"
+    assert "stopped with 7 of 10 rows to go" in run.message
+    assert [each.get("passed") for each in status["thresholds"]] == [False, None]
+    assert [(each["count"], each["errorCount"]) for each in status["scores"]] == [(3, 0)]
+    by_name = {"runRef": {"name": run.name}, "maxRegression": {MATCH: 0}}
+    for baseline in (against(run), by_name):
+        later = world.run(config, baseline=baseline, maxErrorRate=1)
+        assert "its scores are partial" in refused(world, later, "BaselineIncomparable")
+
+
+def test_it_is_off_by_default_and_changes_nothing_for_a_run_that_passes(world, config):
+    assert "partial" not in world.run(config).ends("Failed")
+    world.bot.on("POST .*", reply("yes"))
+    assert "partial" not in world.run(config, failFast=True).ends("Passed")
+    assert len(world.bot.calls) == 2 * ROWS
+
+
+def test_it_counts_as_a_failure_for_its_run_key_until_the_gate_is_relaxed(world, config):
+    first = world.run(config, failFast=True, runKey="k")
+    run_id, gates = first.ends("Failed")["runId"], config.get()["spec"]["gates"]
+    first.delete().gone()
+    world.bot.on("POST .*", reply("yes"))
+    assert world.run(config, runKey="k").ends("Failed")["runId"] == run_id
+    relax(config)
+    assert world.run(config, runKey="k").ends("Passed")["progress"] == "10/10"
+    config.patch(spec={"gates": gates}).ready()
+    assert world.run(config, runKey="k").ends("Failed")["runId"] == run_id
+
+
+def test_a_run_with_other_gates_waits_for_one_that_may_yet_stop(world, config):
+    held = world.bot.on("POST .*", Gate(reply("no")))
+    strict = world.run(config, failFast=True, runKey="k")
+    world.eventually(lambda: strict.reason == "Scoring")
+    relax(config)
+    lenient = world.run(config, runKey="k")
+    world.eventually(lambda: "other gates" in lenient.message)
+    held.open()
+    assert strict.ends("Failed")["partial"]
+    assert lenient.ends("Passed")["progress"] == "10/10"
+
+
+def test_a_platform_that_cannot_stop_a_run_refuses_it_by_name(world):
+    world.proxy.on("GET /capabilities", answer(404, json={"detail": "Not Found"}))
+    run = world.run(world.config(), failFast=True)
+    assert refused(world, run, "Unsupported").startswith("spec.failFast: is not supported")
+
+
+@pytest.fixture
+def one_at_a_time(world, gated):
+    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=ROWS))
+    world.handle("EvalConnection", gated.config.get()["spec"]["content"]["connection_id"]).patch(
+        spec={"concurrency": 1}
+    )
+
+
+@pytest.mark.usefixtures("one_at_a_time")
+@pytest.mark.parametrize(("spec", "calls"), [({}, 1), ({"failFast": False}, ROWS)])
+def test_a_gate_stops_scoring_a_release_that_cannot_pass(gated, app, spec, calls):
+    gate = gated.create_gate(**spec)
+    pod = app.release("no")
+    assert ("(partial)" in gate.stalled("Rejected"), app.calls(pod)) == (calls == 1, calls)
+
+
+@pytest.mark.usefixtures("one_at_a_time")
+def test_a_release_that_was_stopped_and_then_overridden_is_scored_whole_as_the_next_ones_baseline(gated, app):
+    gate = gated.create_gate(maxRegression={MATCH: 0.1})
+    old = app.release("no")
+    gate.stalled("Rejected")
+    gate.patch(spec={"overrides": [{"revision": gate.status["revision"], "reason": "urgent"}]})
+    app.serves(old)
+    new = app.serves(app.release("yes"))
+    assert (app.calls(old), app.calls(new)) == (1 + ROWS, ROWS)
