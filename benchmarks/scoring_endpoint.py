@@ -1,6 +1,7 @@
-"""For scoring.py: `serve` is a model and a JSON API that take 50 ms, and `call` is the floor, a bare client."""
+"""For scoring.py and runs.py: `serve` is a model and a JSON API that take 50 ms, and `call` is the floor, a bare client."""
 
 import asyncio
+import functools
 import json
 import random
 import sys
@@ -23,12 +24,32 @@ def row(number: int) -> tuple[str, str, str]:
     return f"{number} {' '.join(words[:14])}?", reference, response
 
 
-def serve(port: int, rows: int) -> None:
-    messages = ({"role": "assistant", "content": row(number)[2]} for number in range(rows))
-    choices = ({"message": message, "finish_reason": "stop"} for message in messages)
-    usage = {"prompt_tokens": 60, "completion_tokens": 40}
-    replies = [json.dumps({"model": "bench", "choices": [choice], "usage": usage}).encode() for choice in choices]
+def long_row(number: int) -> tuple[str, str, str]:
+    """The same with 300 words."""
+    prompt, words = row(number)[0], random.Random(number).choices(_WORDS, k=300)
+    return prompt, " ".join(words), " ".join(words if number % 3 else words[::2] + words[1::2])
 
+
+#: What each model answers to a row.
+_MODELS = {
+    "bench": lambda number: row(number)[2],
+    "long": lambda number: long_row(number)[2],
+    "bad": lambda number: row(number)[1] if random.Random(number).random() < 0.4 else "no",
+    "flawed": lambda number: "no" if number == 999 else row(number)[1],
+}
+
+
+@functools.cache
+def _completion(model: str, number: int) -> bytes:
+    choice = {"message": {"role": "assistant", "content": _MODELS[model](number)}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 60, "completion_tokens": 40}
+    return json.dumps({"model": model, "choices": [choice], "usage": usage}).encode()
+
+
+def serve(port: int, rows: int) -> None:
+    calls = 0
+    for number in range(rows):
+        _completion("bench", number)
     sources = [{"id": f"page-{rank}", "text": row(rank)[1]} for rank in range(5)]
     answers = [json.dumps({"answer": row(number)[2], "sources": sources}).encode() for number in range(rows)]
 
@@ -38,15 +59,21 @@ def serve(port: int, rows: int) -> None:
         return web.Response(body=answers[number], content_type="application/json")
 
     async def complete(request: web.Request) -> web.Response:
-        number = int((await request.json())["messages"][-1]["content"].partition(" ")[0])
+        nonlocal calls
+        calls, body = calls + 1, await request.json()
+        reply = _completion(body["model"], int(body["messages"][-1]["content"].partition(" ")[0]))
         await asyncio.sleep(LATENCY_SECONDS)
-        return web.Response(body=replies[number], content_type="application/json")
+        return web.Response(body=reply, content_type="application/json")
+
+    async def count(_: web.Request) -> web.Response:
+        return web.Response(text=str(calls))
 
     async def healthz(_: web.Request) -> web.Response:
         return web.Response()
 
     app = web.Application()
     app.add_routes([web.post("/v1/chat/completions", complete), web.post("/ask", ask), web.get("/healthz", healthz)])
+    app.add_routes([web.get("/calls", count)])
     web.run_app(app, host="127.0.0.1", port=port, access_log=None, print=None, loop=uvloop.new_event_loop())
 
 

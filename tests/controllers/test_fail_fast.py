@@ -56,12 +56,12 @@ def test_it_counts_as_a_failure_for_its_run_key_until_the_gate_is_relaxed(world,
 
 
 def test_a_run_with_other_gates_waits_for_one_that_may_yet_stop(world, config):
-    held = world.bot.on("POST .*", Gate(reply("no")))
+    world.bot.on("POST .*", held := Gate(reply("no")))
     strict = world.run(config, failFast=True, runKey="k")
     world.eventually(lambda: strict.reason == "Scoring")
     relax(config)
     lenient = world.run(config, runKey="k")
-    world.eventually(lambda: "other gates" in lenient.message)
+    world.eventually(lambda: "other gates" in (lenient.message or ""))
     held.open()
     assert strict.ends("Failed")["partial"]
     assert lenient.ends("Passed")["progress"] == "10/10"

@@ -47,13 +47,10 @@ class Standing:
         at_least = gate.comparison == ">="
         if (rank := gate.statistic.rank(self.rows)) is not None:
             return self.beyond > (rank if at_least else self.rows - 1 - rank)
-        spare = rounding * max(1, abs(gate.limit))
-        return not gate.holds(self.at_best(gate, repeats) + (spare if at_least else -spare))
-
-    def at_best(self, gate: Gate, repeats: int) -> float:
-        """Of a mean or a sum."""
-        best, left = gate.scale.high if gate.comparison == ">=" else gate.scale.low, self.rows - self.scored
-        return (self.total + (best * left if left else 0)) / (repeats if gate.statistic is Statistic.SUM else self.rows)
+        best, left = gate.scale.high if at_least else gate.scale.low, self.rows - self.scored
+        total = self.total + (best * left if left else 0)
+        spare = rounding * max(1, abs(gate.limit)) * (1 if at_least else -1)
+        return not gate.holds(total / (repeats if gate.statistic is Statistic.SUM else self.rows) + spare)
 
 
 def stopping_gates(criteria: Criteria) -> list[Gate]:
@@ -96,23 +93,21 @@ def _lost_slices(gate: Gate, criteria: Criteria, results: Results, stop: EarlySt
     except Invalid:
         return
 
-    def rows(name: str, asked: int) -> int:
-        """Only the platform knows how large a slice is. Any but the one it names may have all the unasked rows."""
+    def is_lost(name: str, asked: Standing) -> bool:
+        """Only the platform knows a slice's size. Any but the one that it names may have none or all of the rest."""
         named = (whole.scope, gate.slicing, name) == (stop.scope, stop.slicing, stop.slice)
-        return max(stop.rows, asked) if named else asked + stop.unasked
+        sizes = [max(stop.rows, asked.rows)] if named else [asked.rows, asked.rows + stop.unasked]
+        return asked.scored > 0 and all(replace(asked, rows=size).lost(gate, criteria.repeats) for size in sizes)
 
     if not gate.needs_rows:
-        mean, count = whole.mean or 0, whole.count
-        standing = Standing(rows("", count + whole.error_count), count, total=mean * count)
-        if whole.mean is not None and count and standing.lost(gate, criteria.repeats):
+        count, mean = whole.count, whole.mean
+        if mean is not None and is_lost("", Standing(count + whole.error_count, count, total=mean * count)):
             yield SliceResult("", mean, count, whole.error_count, hopeless=True)
         return
     for name, sample in results.samples(whole.scope, gate.slicing).slices.items():
-        standing = Standing(rows(name, len(sample.scores) + sample.unscored))
+        asked = Standing(len(sample.scores) + sample.unscored)
         for score in sample.scores:
-            standing.add(gate, score)
-        if standing.scored and standing.lost(gate, criteria.repeats):
+            asked.add(gate, score)
+        if is_lost(name, asked):
             so_far = gate.statistic.of(sample.scores, criteria.repeats)
-            if gate.holds(so_far):  # a sum, to which even the best of the other rows must add
-                so_far = standing.at_best(gate, criteria.repeats)
-            yield SliceResult(name, so_far, standing.scored, sample.unscored, hopeless=True)
+            yield SliceResult(name, so_far, asked.scored, sample.unscored, hopeless=True)

@@ -85,7 +85,7 @@ class GateResult:
 
     @property
     def passed(self) -> bool:
-        return self.score is not None and self.gate.holds(self.score)
+        return self.score is not None and self.gate.holds(self.score) and not self.partial
 
     @property
     def pruned(self) -> bool:
