@@ -1,4 +1,4 @@
-"""For scoring.py and runs.py: `serve` is a model and a JSON API that take 50 ms, and `call` is the floor, a bare client."""
+"""`serve` is a model and a JSON API that take 50 ms, and `call` is the floor, a bare client."""
 
 import asyncio
 import functools
