@@ -9,6 +9,7 @@ import multiprocessing
 import multiprocessing.connection
 import os
 import subprocess
+import signal
 import sys
 import tempfile
 import threading
@@ -40,6 +41,7 @@ def _run(args, env, stdout, stderr):
     threading.Thread(target=exit_with_parent, daemon=True).start()
     for descriptor, path in ((1, stdout), (2, stderr)):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it as ignored
     os.environ.clear()
     os.environ.update(env)
     sys.argv = ["evalkeeper", *args]
