@@ -117,18 +117,21 @@ def test_two_replicas_count_each_others_rows_and_tell_of_each_others_endings(tmp
         until(lambda: all(launched["id"] in server.log for server in servers), "both to take a chunk")
         endpoint.released.set()
         for replica in (one, other):
-            until(lambda: replica.get("/run-endings", id=launched["id"], wait=2).json()["ended"], "its end")  # noqa: B023
+            until(lambda replica=replica: not active(replica, launched["id"], wait=2), "its end")
         assert 101 <= one.current(launched)["progress"]["completed"] <= len(endpoint.calls) <= 0.3 * rows
 
 
-def test_the_long_poll_gives_only_runs_that_have_ended(workspace, endpoint):
-    declare(workspace, endpoint, 1, bool)
-    endpoint.hold()
-    ids = [workspace.launch(connection_id="bot-v1")["id"], "unknown"]
-    assert workspace.get("/run-endings", id=ids, wait=0.05).json() == {"ended": []}
+def active(workspace, *ids, wait=0):
+    return workspace.get("/active-runs", id=ids, wait=wait).json()["items"]
+
+
+def test_the_long_poll_gives_the_runs_that_are_still_active(workspace, endpoint):
+    declare(workspace, endpoint, 2, bool)
+    endpoint.hold(after=1)
+    run_id = workspace.launch(connection_id="bot-v1")["id"]
+    halfway = {"id": run_id, "status": "running", "progress": {"completed": 1, "total": 2}}
+    until(lambda: active(workspace, run_id, "unknown", wait=2) == [halfway | {"served_models": ["bot-1.0"]}], "a row")
     with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(
-            until, lambda: workspace.get("/run-endings", id=ids, wait=2).json()["ended"], "its end"
-        )
+        waiting = threads.submit(until, lambda: not active(workspace, run_id, wait=2), "its end")
         endpoint.released.set()
-        assert waiting.result() == ids[:1]
+        assert waiting.result()

@@ -79,6 +79,8 @@ def test_the_platform_declares_idempotency_keys(server):
         "idempotency_keys": True,
         "partitions": True,
         "run_ids": True,
+        "active_runs": True,
+        "fail_fast": True,
         "pod_addresses": True,
         "pruning": True,
         "repeats": True,

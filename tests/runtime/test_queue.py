@@ -1,7 +1,13 @@
 import asyncio
 
 from evalkeeper.runtime.health import HealthCheck
-from evalkeeper.runtime.workqueue import WORKERS_PER_NAMESPACE, WORKERS_PER_PLATFORM, QueueGroup, WorkQueue
+from evalkeeper.runtime.workqueue import (
+    WORKERS_BESIDE_URGENT,
+    WORKERS_PER_NAMESPACE,
+    WORKERS_PER_PLATFORM,
+    QueueGroup,
+    WorkQueue,
+)
 
 
 def queue_of(*keys):
@@ -29,6 +35,18 @@ async def test_a_key_in_hand_is_not_handed_out_again_until_it_is_done():
     assert await take(queue) == ["b"]
     queue.done("a", again_after=3600)
     assert await take(queue) == ["a"]
+
+
+async def test_a_flood_gets_few_workers_while_an_urgent_key_is_in_hand():
+    queue = WorkQueue(lambda key: QueueGroup("n", key == "gate", urgent=key == "gate"))
+    for key in ("gate", *range(20)):
+        queue.add(key)
+    assert await take(queue, 1 + WORKERS_BESIDE_URGENT) == ["gate", *range(WORKERS_BESIDE_URGENT)]
+    waiting = asyncio.create_task(take(queue))
+    await asyncio.sleep(0)
+    assert len(queue) == 20 - WORKERS_BESIDE_URGENT
+    queue.done("gate")
+    assert len(await take(queue, 8) + await waiting) == 9
 
 
 async def test_a_change_cuts_a_delay_short_and_a_resync_does_not_cut_a_backoff():

@@ -8,8 +8,8 @@ import gc
 import multiprocessing
 import multiprocessing.connection
 import os
-import subprocess
 import signal
+import subprocess
 import sys
 import tempfile
 import threading

@@ -190,9 +190,10 @@ class _Kube(Kube):
 
 
 async def _call_proxy(request):
-    if request.url.path == "/run-endings":  # the platform would wait in real time. The next poll finds the end
+    if "wait" in request.url.params:  # the platform would wait in real time. The next poll finds the end
+        ids = request.url.params.get_list("id")
         await asyncio.sleep(float(request.url.params["wait"]))
-        return httpx.Response(200, json={"ended": []})
+        return httpx.Response(200, json={"items": [{"id": it, "status": "running"} for it in ids]})
     proxy = PROXIES.get(f"{request.url.scheme}://{request.url.netloc.decode()}")
     if proxy is None:
         raise httpx.ConnectError("the proxy is closed")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
+from evalkeeper.controllers.shared_reads import SharedReads
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.errors import ClusterError
 from evalkeeper.providers.port import ConfigPlatform, Platform, Platforms
@@ -112,6 +113,7 @@ class Context:
     revision_key: Callable[[], Awaitable[bytes]] = field(kw_only=True)
     #: The operator's own, in which a Service's short name is resolved.
     namespace: str = field(kw_only=True)
+    shared: SharedReads = field(default_factory=SharedReads)
     _locks: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def lock(self, key: Hashable) -> asyncio.Lock:
@@ -186,6 +188,8 @@ class Controller:
     stage: Callable[[AnyObject], Hashable] = lambda _: None
     #: False if the reconciler sets its own timers, and needs no periodic resync.
     resyncs: bool = True
+    #: True if pods wait for it. Other kinds get few workers meanwhile.
+    urgent: bool = False
 
 
 def readiness(obj: AnyObject) -> object:

@@ -1,24 +1,17 @@
-"""What a run will use, resolved on the platform and frozen as a snapshot that is never updated or deleted."""
+"""What a run will use, frozen as a snapshot that is never updated or deleted."""
 
 from collections.abc import Iterable
 
-from evalkeeper.domain.config.content import Content, PartialConfig, Pin
+from evalkeeper.domain.config.content import Content, Pin
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import Invalid, Missing, Reason
-from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import DatasetIdentity
 from evalkeeper.domain.ownership import SNAPSHOT, marked
 from evalkeeper.domain.plan import Plan
-from evalkeeper.providers.port import ConfigPlatform, Contended
+from evalkeeper.providers.port import ConfigPlatform, Contended, LookupCache, uncached
 from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus
-
-
-async def resolve(platform: ConfigPlatform, content: Content, own: OwnGates) -> Plan:
-    plan = await platform.check(PartialConfig(content), own)
-    assert plan is not None
-    return plan
 
 
 async def stored_pin(platform: ConfigPlatform, pin: Pin) -> Record:
@@ -66,10 +59,10 @@ def check_rows(status: EvalConfigStatus, datasets: Iterable[DatasetIdentity]) ->
             )
 
 
-async def freeze(platform: ConfigPlatform, config_name: str, plan: Plan) -> Record:
+async def freeze(platform: ConfigPlatform, config_name: str, plan: Plan, shared: LookupCache = uncached) -> Record:
     """Equal content shares one snapshot, whoever stored it."""
     name = plan.snapshot_name(config_name)
-    if existing := await find_snapshot(platform, name, plan.digest):
+    if existing := await shared(find_snapshot, platform, name, plan.digest):
         return existing
     description = marked(f"Frozen copy of {config_name}. Do not edit.", SNAPSHOT)
     try:

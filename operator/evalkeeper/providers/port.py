@@ -81,10 +81,10 @@ class LaunchRequest:
 class LookupCache(Protocol):
     """Makes a look-up, or gives the answer that it had a moment ago."""
 
-    async def __call__(self, lookup: Callable[..., Awaitable[T]], /, *args: str) -> T: ...
+    async def __call__(self, lookup: Callable[..., Awaitable[T]], /, *args: object) -> T: ...
 
 
-async def uncached(lookup: Callable[..., Awaitable[T]], /, *args: str) -> T:
+async def uncached(lookup: Callable[..., Awaitable[T]], /, *args: object) -> T:
     return await lookup(*args)
 
 

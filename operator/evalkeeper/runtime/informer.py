@@ -197,7 +197,9 @@ class Informer:
     def _queue_group(self, key: ObjectKey) -> QueueGroup:
         obj, controller = self.cached(key), self.controllers[key.kind]
         platform, stage = (controller.platform(self, obj), controller.stage(obj)) if obj else (None, None)
-        return QueueGroup(key.namespace, platform and (key.namespace, platform), (key.kind, stage))
+        return QueueGroup(
+            key.namespace, platform and (key.namespace, platform), (key.kind, stage), urgent=controller.urgent
+        )
 
     def _drop(self, key: ObjectKey) -> None:
         if obj := self.cached(key):

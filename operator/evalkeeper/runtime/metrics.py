@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
 from evalkeeper.kube.client import Json
-from evalkeeper.providers.aip.wire import RUN_ENDINGS
+from evalkeeper.providers.aip.wire import ACTIVE_RUNS
 from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN, duration
@@ -47,7 +47,7 @@ class PlatformCalls:
         if not self._forgotten:
             # Only the first segment: the rest is names and ids.
             _REQUESTS.labels(self._platform, method, "/" + path.split("/")[1], status).inc()
-            if path != RUN_ENDINGS:  # a long poll is slow on purpose
+            if path != ACTIVE_RUNS:  # as a long poll, it is slow on purpose
                 _REQUEST_SECONDS.labels(self._platform).observe(seconds)
 
     def forget(self) -> None:

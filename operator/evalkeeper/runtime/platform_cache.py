@@ -71,7 +71,7 @@ class _CachedPlatform:
     async def check(self, partial: PartialConfig, own: OwnGates) -> Plan | None:
         return await self._platform.check(partial, own, self._lookup)
 
-    async def _lookup(self, lookup: Callable[..., Awaitable[T]], /, *args: str) -> T:
+    async def _lookup(self, lookup: Callable[..., Awaitable[T]], /, *args: object) -> T:
         """Only what was found is kept: what is missing may be created at any moment."""
         key = (lookup, args)
         if key not in self._answers:

@@ -15,6 +15,8 @@ FIRST_BACKOFF = 0.25
 WORKERS = 256
 WORKERS_PER_PLATFORM = 16
 WORKERS_PER_NAMESPACE = 48
+#: For each platform while an urgent key is being processed, so that a flood leaves it the API server and the CPU.
+WORKERS_BESIDE_URGENT = 2
 
 
 class QueueGroup(NamedTuple):
@@ -25,6 +27,12 @@ class QueueGroup(NamedTuple):
     stage: Hashable = None
     #: True if nothing is known to have changed: a resync, a routine requeue, or the first reconcile after a start.
     routine: bool = False
+    urgent: bool = False
+
+    @property
+    def counts_as(self) -> list[Hashable]:
+        pressing = ["urgent"] if self.urgent and not self.routine else []
+        return [("namespace", self.namespace), ("platform", self.platform), *pressing]
 
 
 class WorkQueue(Generic[Key]):
@@ -79,7 +87,7 @@ class WorkQueue(Generic[Key]):
 
     def done(self, key: Key, *, again_after: float | None = None, routine: bool = False) -> None:
         group, _ = self._processing.pop(key)
-        self._busy -= Counter([("namespace", group.namespace), ("platform", group.platform)])
+        self._busy -= Counter(group.counts_as)
         if self._drained and not self._processing:
             self._drained.set()
         if key in self._queued:
@@ -122,11 +130,12 @@ class WorkQueue(Generic[Key]):
             self._groups.move_to_end(group)
             self._remove(group, key := next(iter(self._groups[group])))
             self._processing[key] = (self._queued.pop(key), time.monotonic())
-            self._busy.update([("namespace", group.namespace), ("platform", group.platform)])
+            self._busy.update(group.counts_as)
             turn.set_result((key, group.routine))
 
     def _has_room(self, group: QueueGroup) -> bool:
+        most = WORKERS_BESIDE_URGENT if self._busy["urgent"] and not group.urgent else WORKERS_PER_PLATFORM
         return (
-            self._busy["platform", group.platform] < WORKERS_PER_PLATFORM
+            self._busy["platform", group.platform] < most
             and self._busy["namespace", group.namespace] < WORKERS_PER_NAMESPACE
         )

@@ -100,14 +100,14 @@ async def require_published(
     for kind in dict.fromkeys(ref.kind for ref in refs):
         if (store := store_of(platform, kind)) is None:
             continue
-        entries = await ctx.cluster.list(kind, config.meta.namespace)
+        entries = await ctx.shared(ctx.cluster.list, kind, config.meta.namespace)
         here = [each for each in entries if platform_name(each) == platform_name(config)]
         wanted = {ref.name: ref for ref in refs if ref.kind is kind}
         for entry in here:
             if partitions & {each["id"] for each in entry.raw["spec"].get("partitions", ())}:
                 wanted.setdefault(config_name(entry), Reference("targets", kind, config_name(entry)))
         for ref in wanted.values():
-            record = await store.find(ref.name)
+            record = await ctx.shared(store.find, ref.name)
             # Two EvalPlatforms may lead to one workspace, so the record's owner counts wherever it publishes.
             owners = [each for each in entries if record and owner_of(record) == ctx.owner(each)]
             declaring = [each for each in (*here, *owners) if config_name(each) == ref.name]

@@ -237,6 +237,7 @@ CONTROLLER = Controller(
     indexes=_indexes,
     # No platform has this name. Gates get workers of their own, so that no flood of configs delays an approval.
     platform=lambda *_: "(gates)",
+    urgent=True,
     watches=(
         watch_by(POD, _summary, EVAL_GATE, ByGate, indexes=_by_label),
         watch_by(REPLICA_SET, _summary, EVAL_GATE, ByGate, indexes=_replica_set_indexes),

@@ -53,7 +53,7 @@ async def launch(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run:
     status.platform_ref = prepared.platform_ref
     status.notice(prepared.notices)
     criteria = {"pinned": prepared.pinned, "thresholds": prepared.thresholds or None, "baseline": prepared.baseline}
-    idempotent = await platform.declares_idempotency()
+    idempotent = await ctx.shared(platform.declares_idempotency)
     # Locked, so that runs with one runKey, or under one maxConcurrentRuns, decide and record one at a time.
     async with AsyncExitStack() as locks:
         shared = None

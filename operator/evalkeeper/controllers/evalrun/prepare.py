@@ -10,14 +10,15 @@ from evalkeeper.controllers.entries.usage import Reference, references, require_
 from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
 from evalkeeper.controllers.run_options import with_options
-from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, resolve, stored_pin
+from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, stored_pin
 from evalkeeper.domain.baseline import Tolerance, refuse_if_any, relevant, tolerances
-from evalkeeper.domain.config.content import Content, Pin, RenderedConfig, services_named
+from evalkeeper.domain.config.content import Content, PartialConfig, Pin, RenderedConfig, services_named
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import at
 from evalkeeper.domain.digest import digest, same, short
 from evalkeeper.domain.entities import Record, Run, Scope
 from evalkeeper.domain.errors import SPEC_ERRORS, FieldError, Invalid, Missing, Reason, Waiting, invalid_fields
+from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import InputChange, Inputs, changed, differences
 from evalkeeper.domain.metric_params import default_params
 from evalkeeper.domain.plan import Plan, shadowed
@@ -81,7 +82,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     ]
     baseline = await _pin_baseline(ctx, platform, run, plan, params)
     addresses = await addresses_of(ctx, platform, run, plan)
-    snapshot = await freeze(platform, config_name(config), plan)
+    snapshot = await freeze(platform, config_name(config), plan, ctx.shared)
     pinned = Pinned(
         digest=plan.digest,
         config_digest=spec.digest,
@@ -110,12 +111,18 @@ async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content
     refs, own = list(references(content)), config.spec.own_gates
     partitions = {each.partition_id for each in content.selections if each.partition_id}
     await require_published(ctx, platform, config, refs, partitions)
-    plan = await resolve(platform, content, own)
+    plan = await _plan(ctx, platform, content, own)
     called = plan.inputs.connection.id
     if platform.connections and called and (EVAL_CONNECTION, called) not in [(ref.kind, ref.name) for ref in refs]:
         # Only the platform knew the SUT's connection.
         await require_published(ctx, platform, config, [Reference("sut_id", EVAL_CONNECTION, called)], set())
-        return await resolve(platform, content, own)
+        return await _plan(ctx, platform, content, own)
+    return plan
+
+
+async def _plan(ctx: Context, platform: Platform, content: Content, own: OwnGates) -> Plan:
+    plan = await platform.check(PartialConfig(content), own, ctx.shared)
+    assert plan is not None
     return plan
 
 
@@ -142,7 +149,7 @@ async def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:
 
 async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
     ref = run.spec.config_ref
-    config = await ctx.cluster.get(EVAL_CONFIG, run.meta.namespace, ref.name)
+    config = await ctx.shared(ctx.cluster.get, EVAL_CONFIG, run.meta.namespace, ref.name)
     if config is None or config.meta.deletion_timestamp:
         raise Missing(
             Reason.CONFIG_NOT_FOUND,
@@ -160,7 +167,7 @@ async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
 async def _ready_pins(
     ctx: Context, platform: Platform, run: EvalRun, owner: EvalConfig, pins: Sequence[Pin]
 ) -> Mapping[Pin, Record]:
-    declared = await ctx.cluster.list(METRIC_CONFIG, run.meta.namespace) if pins else ()
+    declared = await ctx.shared(ctx.cluster.list, METRIC_CONFIG, run.meta.namespace) if pins else ()
     declared = [each for each in declared if platform_name(each) == platform_name(owner)]
     records = {}
     for pin in pins:

@@ -18,7 +18,7 @@ from evalkeeper.platform.api import (
     configs,
     declared_connections,
     declared_datasets,
-    endings,
+    progress,
     pruning,
     registry,
     results,
@@ -53,7 +53,7 @@ async def healthz() -> dict[str, str]:
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
     declared = ("idempotency_keys", "partitions", "run_ids", "pod_addresses", "pruning", "repeats", "token_budget")
-    return dict.fromkeys((*declared, "fail_fast", "run_endings"), True)
+    return dict.fromkeys((*declared, "fail_fast", "active_runs"), True)
 
 
 class _App(FastAPI):
@@ -98,7 +98,7 @@ def create_app(
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
     app.include_router(rows.router)
-    app.include_router(endings.router)
+    app.include_router(progress.router)
     app.include_router(declared_connections.router)
     app.include_router(declared_datasets.router)
     app.include_router(pruning.router)

@@ -72,7 +72,8 @@ class Worker:
             for dead in leases.release_expired(db, self._database.clock):
                 log.warning("the lease of worker %s expired: other workers may claim its rows", dead)
             now = db.execute(select(self._database.clock)).scalar_one()
-            return leases.share_slots(db, self.id, demands, now), runs.ended_among(db, busy)
+            ended = set(busy) - {run.id for run in runs.unfinished_among(db, busy)}
+            return leases.share_slots(db, self.id, demands, now), list(ended)
 
     async def run(self, run_id: str) -> StoredRun:
         return await self._read(lambda db: runs.get(db, None, run_id))

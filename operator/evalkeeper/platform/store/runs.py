@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, insert, select, update
 
 from evalkeeper.domain.workspaces import lookup_order
 from evalkeeper.platform.errors import Pruned
@@ -97,6 +97,9 @@ _INSERT = insert(runs).returning(runs)
 _STANDING = select(*(runs.c[name] for name in RunProgress.model_fields)).where(runs.c.seq == bindparam("run"))
 _ADVANCE = update(runs).where(runs.c.seq == bindparam("run"), runs.c.finished_at.is_(None))
 _BY_ID = select(runs).where(runs.c.id == bindparam("id"))
+_UNFINISHED = select(*runs.c["id", "status", "row_count", "served_models"], runs.c.done_by_target.label("done")).where(
+    runs.c.id.in_(bindparam("ids")), runs.c.finished_at.is_(None)
+)
 _PRUNED_AT = select(runs.c.pruned_at).where(runs.c.seq == bindparam("run"))
 
 
@@ -156,8 +159,8 @@ def _lane(workspace: str, plan: RunPlan) -> str | None:
     return next((connection.key(workspace) for connection in plan.called), None)
 
 
-def ended_among(db: Connection, run_ids: Collection[str]) -> list[str]:
-    return list(db.scalars(select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.status.not_in(UNFINISHED))))
+def unfinished_among(db: Connection, run_ids: Collection[str]) -> Sequence[Row[*tuple[Any, ...]]]:
+    return db.execute(_UNFINISHED, {"ids": list(run_ids)}).all()
 
 
 def create(
@@ -171,6 +174,7 @@ def create(
         "version_seq": version_seq,
         "plan": plan.model_dump(mode="json"),
         "lane": _lane(workspace, plan),
+        "row_count": plan.row_count,
         "status": Status.PENDING,
         "done_by_target": [0] * len(plan.targets),
         "tallies": [{metric.name: {} for metric in target.metrics} for target in plan.targets],

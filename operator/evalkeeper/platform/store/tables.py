@@ -227,6 +227,8 @@ runs = Table(
     Column("token_accounts", JSON, nullable=False, server_default="{}"),
     # Set on a completed run that did not ask all its rows.
     Column("stopped", JSON(none_as_null=True)),
+    # The plan's, so that a poll need not read the plan.
+    Column("row_count", Integer),
     UniqueConstraint("workspace_id", "idempotency_key"),
 )
 

@@ -196,13 +196,13 @@ ACTIVE = ("pending", "running")
 ONE_BY_ONE_SECONDS = 0.1
 
 
-async def poll_by_id(api: AipApi, ids: Sequence[str]) -> list[wire.RunProgress]:
+async def poll_by_id(api: AipApi, ids: Sequence[str], **query: str) -> list[wire.RunProgress]:
     size = wire.IDS_PER_POLL
     batches = [list(ids[start : start + size]) for start in range(0, len(ids), size)]
     return [
         each
         for batch in batches
-        for each in (await api.get(wire.RunProgressPage, wire.RUNS, id=batch, per_page=size)).items
+        for each in (await api.get(wire.RunProgressPage, wire.ACTIVE_RUNS, id=batch, **query)).items
     ]
 
 

@@ -84,7 +84,6 @@ class Aip:
     def __init__(self, session: Session, workspace: str | None = None, shared: "Aip | None" = None) -> None:
         self.api = api = AipApi(session, workspace)
         self._lists_by_id: bool | None = None
-        self._tells_endings: bool | None = None
         self._shared, self.calls_pods = shared, shared is not None
         self._namespaces: WeakValueDictionary[str, Aip] = WeakValueDictionary()
         self._has_namespaces, self._asked_at = False, -math.inf
@@ -229,9 +228,7 @@ class Aip:
         return run if self.api.in_workspace(run.inputs.dataset and run.inputs.dataset.workspace) else None
 
     async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
-        if self._lists_by_id is None:
-            self._lists_by_id = await self._declares("run_ids")
-        seen = await (poll_by_id if self._lists_by_id else poll_by_status)(self.api, sorted(run_ids))
+        seen = await (poll_by_id if await self._polls_by_id() else poll_by_status)(self.api, sorted(run_ids))
         return {
             each.id: Run(
                 each.id, RunState(each.status), progress=each.progress, served_models=self._models(each.served_models)
@@ -241,12 +238,15 @@ class Aip:
         }
 
     async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
-        if self._tells_endings is None:
-            self._tells_endings = await self._declares("run_endings")
-        if not self._tells_endings or len(run_ids) > wire.IDS_PER_POLL:
+        if not await self._polls_by_id() or len(run_ids) > wire.IDS_PER_POLL:
             return None
         wait = f"{min(seconds, self.api.session.timeout / 4):.3f}"
-        return (await self.api.get(wire.Endings, wire.RUN_ENDINGS, id=sorted(run_ids), wait=wait)).ended
+        return set(run_ids) - {each.id for each in await poll_by_id(self.api, sorted(run_ids), wait=wait)}
+
+    async def _polls_by_id(self) -> bool:
+        if self._lists_by_id is None:
+            self._lists_by_id = await self._declares("active_runs")
+        return self._lists_by_id
 
     async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
         return await read_results(self.api, run_id, keep, gates)

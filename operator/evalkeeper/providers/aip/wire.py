@@ -17,6 +17,7 @@ from evalkeeper.providers.http import Count, Id, Number
 from evalkeeper.providers.http import Wire as Wire
 from evalkeeper.providers.port import LaunchRequest
 
+ACTIVE_RUNS = "/active-runs"
 CAPABILITIES = "/capabilities"
 CONNECTIONS = "/connections"
 DATASETS = "/datasets"
@@ -29,7 +30,6 @@ PARTITIONS = "/partitions"
 PROJECTS = "/projects"
 REGISTRY = "/ops/registry"
 RUNS = "/runs"
-RUN_ENDINGS = "/run-endings"
 SUGGESTIONS = "/check-suggestions"
 SUTS = "/suts"
 
@@ -254,10 +254,6 @@ class RunProgress(Wire):
 
 class RunProgressPage(Wire):
     items: list[RunProgress]
-
-
-class Endings(Wire):
-    ended: list[Id]
 
 
 class LostGate(Wire):

@@ -1,4 +1,4 @@
-"""What a run needs to ask its rows in another order, and to stop once a gate is lost."""
+"""What a run needs to ask its rows in another order, to stop once a gate is lost, and to be polled cheaply."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,7 @@ down_revision = "0005"
 
 def upgrade() -> None:
     op.add_column("runs", sa.Column("stopped", sa.JSON(none_as_null=True)))
+    op.add_column("runs", sa.Column("row_count", sa.Integer()))
     op.add_column("chunks", sa.Column("positions", sa.JSON(none_as_null=True)))
     op.create_table(
         "standings",
