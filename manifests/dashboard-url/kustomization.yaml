@@ -1,5 +1,5 @@
 # Points the links in the alerts, in Grafana and in Argo CD at `url` of your ConfigMap evalkeeper-dashboard-url.
-# List it after manifests/argocd. docs/monitoring.md has an example.
+# List it after manifests/argocd. docs/reference/monitoring.md has an example.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 replacements:

@@ -9,9 +9,10 @@ import pytest
 import yaml
 
 from evalkeeper.sandbox.assets import MANIFESTS
-from support.installs import charted, documented, helm_template, kustomized, one
+from support.docs import documented
+from support.installs import charted, helm_template, kustomized, one
 
-RECIPE = documented("monitoring.md", "Links to the dashboard")[0]
+RECIPE = documented("reference/monitoring.md", "Links to the dashboard")[0]
 URL = "https://evals.example.com"
 
 

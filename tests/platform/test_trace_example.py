@@ -1,4 +1,4 @@
-"""The example in manifests/examples/traces gives the figures that docs/traces.md quotes."""
+"""The example in manifests/examples/traces gives the figures that docs/reference/traces.md quotes."""
 
 from pathlib import Path
 

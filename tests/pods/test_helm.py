@@ -6,7 +6,7 @@ import subprocess
 import httpx
 
 from pods.user import DEMO
-from support.installs import documented
+from support.docs import documented
 
 INSTALL = documented("install.md", "With Helm")[0].strip()
 NO_WAIT = INSTALL.removesuffix(" --wait")

@@ -5,7 +5,7 @@ import os
 import yaml
 
 from pods.user import DEMO
-from support.installs import documented
+from support.docs import documented
 
 SYSTEM = "kubectl -n evalkeeper-system"
 START = """
@@ -38,7 +38,7 @@ def test_the_overlay_gives_verdicts_and_the_chart_takes_its_database_over_in_one
     user.applies(database, namespace="evalkeeper-system")
     user.types(f"{SYSTEM} expose pod db --port=5432 && {SYSTEM} wait --for=condition=Ready pod/db --timeout=3m")
     url = "postgresql://evalkeeper@db.evalkeeper-system.svc/postgres"
-    secret = documented("postgres.md", "Installing")[0].partition("url=")[0] + f"url={url}"
+    secret = documented("reference/platform.md", "PostgreSQL")[0].partition("url=")[0] + f"url={url}"
     user.types(secret)
     user.kustomizes({"resources": ["../manifests/postgres"]})
     assert len(user.pods("platform")) == 2

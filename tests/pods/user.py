@@ -9,7 +9,7 @@ import httpx
 import yaml
 
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE
-from support.installs import documented
+from support.docs import documented
 from support.waiting import eventually
 
 DEMO = "faq-demo"

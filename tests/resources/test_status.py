@@ -1,11 +1,11 @@
 import json
 import re
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from evalkeeper.domain.errors import Reason
 from evalkeeper.resources.conditions import Health, Status
 from evalkeeper.resources.runstatus import MAX_STATUS_BYTES, EvalRunStatus
+from support.docs import DOCS
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 
@@ -46,6 +46,6 @@ def test_the_largest_status_fits_and_keeps_what_the_verdict_rests_on():
 
 
 def test_the_docs_explain_every_reason_and_no_other():
-    page = (Path(__file__).parents[2] / "docs" / "conditions.md").read_text().partition("## Events")[0]
+    page = (DOCS / "reference/conditions.md").read_text().partition("## Events")[0]
     cells = re.findall(r"^\| (`[^|]+) \|", page.partition("## Reasons")[2], re.MULTILINE)
     assert {reason for cell in cells for reason in re.findall(r"`(\w+)`", cell)} == set(Reason)

@@ -1,7 +1,6 @@
-"""Each way to install, as it renders, and the commands that the docs give for it."""
+"""Each way to install, as it renders."""
 
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -10,20 +9,14 @@ import yaml
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE
+from support.docs import documented
 from support.programs import helm
 
 CHART = MANIFESTS / "chart"
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def documented(page, heading):
-    """The code blocks of one section."""
-    (section,) = (each for each in (DOCS / page).read_text().split("\n## ") if each.startswith(f"{heading}\n"))
-    return re.findall(r"^```\w+\n(.*?)^```", section, re.DOTALL | re.MULTILINE)
 
 
 def hosted_recipe():
-    return yaml.safe_load(documented("install-options.md", "A hosted AIP")[0])
+    return yaml.safe_load(documented("reference/operator.md", "A hosted AIP")[0])
 
 
 def kustomized(folder, **kustomization):

@@ -8,7 +8,7 @@ from typing import Self
 
 
 class Reason(StrEnum):
-    """Every condition reason. docs/conditions.md gives the fix for each."""
+    """Every condition reason. docs/reference/conditions.md gives the fix for each."""
 
     PUBLISHED = "Published"
     ADOPTED = "Adopted"

@@ -1,4 +1,4 @@
-"""AIP's routes and wire models. docs/aip.md says which are documented and which are inferred.
+"""AIP's routes and wire models. docs/reference/platform-api.md says which are documented and which are inferred.
 
 Replies may hold more than we read. A field that a decision rests on has no default.
 """

@@ -1,4 +1,4 @@
-"""LatticeFlow's routes and wire models. docs/latticeflow.md says where they come from."""
+"""LatticeFlow's routes and wire models. docs/reference/evalplatform.md says where they come from."""
 
 from typing import Any, Literal
 from urllib.parse import quote
