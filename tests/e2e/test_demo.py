@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.scenarios import ask
 from evalkeeper.sandbox.services import EVALKEEPER, install
+from support.docs import DOCS, code_blocks
 from support.waiting import eventually
 
 
@@ -48,6 +50,21 @@ def alive(pid):
         return False
 
 
+def follow_the_guide(folder, exports):
+    """Types the commands of the manual's second and third step, in a folder that stands for the clone."""
+    (folder / "manifests").symlink_to(MANIFESTS)
+    pages = (DOCS / "gating.md").read_text() + (DOCS / "failures.md").read_text()
+    printed = ""
+    for block in code_blocks(pages, "sh"):
+        argv = ["bash", "-euo", "pipefail", "-c", "".join([*exports, block])]
+        env = os.environ | {"KUBECACHEDIR": str(folder)}
+        done = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True)
+        assert done.returncode == block.endswith("# exits 1\n"), block + done.stdout + done.stderr
+        printed += done.stdout
+    (quoted_row,) = code_blocks(pages, "text")
+    assert quoted_row in printed
+
+
 def test_the_demo_tells_the_story_and_keep_leaves_it_up_until_ctrl_c(tmp_path):
     with demo(tmp_path, "--keep") as process:
         output = read_until(process, "export PATH=")
@@ -67,6 +84,7 @@ def test_the_demo_tells_the_story_and_keep_leaves_it_up_until_ctrl_c(tmp_path):
         kubeconfig = re.search(r"export KUBECONFIG=(\S+)", output)[1]
         listing = [control_plane_binaries() / "kubectl", "--kubeconfig", kubeconfig, f"--cache-dir={tmp_path}"]
         assert "regressed-bot" in subprocess.check_output([*listing, "get", "evals"], text=True)
+        follow_the_guide(tmp_path, re.findall(r"^export .*\n", output, re.MULTILINE))
         servers = children(process)
         assert len(servers) == 9
         process.send_signal(signal.SIGINT)
