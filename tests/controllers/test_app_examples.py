@@ -55,6 +55,7 @@ def rejected(request, world, tmp_path):
     with Example(world, request.param, tmp_path) as example:
         good = example.app.serves(example.release("1.0"))
         example.gate.ready("Approved")
+        example.gate.patch(spec={"failFast": False})  # the tests read every row
         example.message = example.app.held(example.release("2.0"), "Rejected")
         assert example.app.condition(good)["status"] == "True"
         assert [example.run_of(phase)["pinned"]["servedModels"] for phase in ("Passed", "Failed")] == [["1.0"], ["2.0"]]

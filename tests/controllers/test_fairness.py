@@ -34,7 +34,7 @@ def polls_are_batched(world, filter_key):
             or (world.eventually(lambda: len(world.proxy.calls) >= 6) and not world.proxy.seen("GET /runs/.+"))
         )
     )
-    assert all(filter_key in call.query for call in world.proxy.seen("GET /runs"))
+    assert all(filter_key in call.query for call in world.proxy.seen("GET /(active-)?runs"))
     world.bot.heal()
     for run in runs:
         run.ends("Passed")

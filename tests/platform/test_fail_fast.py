@@ -76,6 +76,11 @@ def test_rows_that_went_unscored_stop_nothing_and_a_gate_lost_on_the_last_row_le
     assert (whole["stopped"], whole["progress"]["completed"]) == (None, 5)
 
 
+def test_a_run_whose_calls_are_all_under_way_is_left_to_finish(workspace, endpoint):
+    declare(workspace, endpoint, 8, lambda n: True, concurrency=8)
+    assert run(workspace, EVERY_ROW)["stopped"] is None
+
+
 @pytest.mark.parametrize(
     ("gate", "cause"),
     [

@@ -53,6 +53,7 @@ def tour(workspace, endpoint):
     workspace.get("/datasets/golden/slices", where='{"prompt": "none"}')
     workspace.get("/check-suggestions", dataset_id="golden")
     workspace.get("/runs", page=0)
+    workspace.get("/active-runs", id=run["id"])
     workspace.server.http.get("/runs", headers={"Authorization": "Bearer wrong"})
     team = Workspace(workspace.server, f"{workspace.name}/namespaces/team")
     declared = {"declaration": {"url": endpoint.url, "model": "m", "api_key": True}, "secrets": {"api_key": "k"}}

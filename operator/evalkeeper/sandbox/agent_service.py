@@ -6,7 +6,7 @@ Its replies stay as polite as before. It is no language model, and its tools cha
 
 import re
 
-from evalkeeper.sandbox.json_service import Json, serve, words
+from evalkeeper.sandbox.json_service import Json, JsonService, words
 
 _TOOLS = {
     "track_order": "track where parcel delivery arrive shipped status",
@@ -33,5 +33,7 @@ def answer(release: str, request: Json) -> Json:
     }
 
 
+SERVICE = JsonService("/chat", RELEASES, answer)
+
 if __name__ == "__main__":
-    serve("/chat", RELEASES, answer)
+    SERVICE.serve()

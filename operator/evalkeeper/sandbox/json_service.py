@@ -3,7 +3,8 @@
 import argparse
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
@@ -15,24 +16,33 @@ def words(text: str) -> set[str]:
     return {word.removesuffix("s") for word in re.findall(r"[a-z]+", text.lower())}
 
 
-def serve(path: str, releases: Collection[str], answer: Callable[[str, Json], Json]) -> None:
-    """`answer` takes the release and a request's JSON."""
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--host", default="127.0.0.1")
-    parser.add_argument("--port", type=int, default=8080)
-    options = parser.parse_args()
-    if (release := os.environ.get("RELEASE", "1.0")) not in releases:
-        parser.error(f"RELEASE must be one of {', '.join(releases)}")
+@dataclass(frozen=True)
+class JsonService:
+    path: str
+    releases: Collection[str]
+    #: Takes the release and a request's JSON.
+    answer: Callable[[str, Json], Json]
 
-    async def post(request: web.Request) -> web.Response:
-        try:
-            return web.json_response(answer(release, await request.json()) | {"release": release})
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            return web.json_response({"error": f"the request is malformed: {error!r}"}, status=400)
+    def handler(self, env: Mapping[str, str]) -> Callable[[web.BaseRequest], Awaitable[web.Response]]:
+        if (release := env.get("RELEASE", "1.0")) not in self.releases:
+            raise SystemExit(f"RELEASE must be one of {', '.join(self.releases)}")
 
-    async def healthz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+        async def handle(request: web.BaseRequest) -> web.Response:
+            if request.path == "/healthz":
+                return web.Response(text="ok\n")
+            if (request.method, request.path) != ("POST", self.path):
+                raise web.HTTPNotFound
+            try:
+                return web.json_response(self.answer(release, await request.json()) | {"release": release})
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                return web.json_response({"error": f"the request is malformed: {error!r}"}, status=400)
 
-    app = web.Application()
-    app.add_routes([web.post(path, post), web.get("/healthz", healthz)])
-    web.run_app(app, host=options.host, port=options.port)
+        return handle
+
+    def serve(self) -> None:
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8080)
+        options, app = parser.parse_args(), web.Application()
+        app.router.add_route("*", "/{path:.*}", self.handler(os.environ))
+        web.run_app(app, host=options.host, port=options.port)

@@ -15,21 +15,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import httpx
 from aiohttp import web
 
 from evalkeeper.kube.client import Kube
-from evalkeeper.sandbox import bot
+from evalkeeper.sandbox import agent_service, bot, rag_service
 from evalkeeper.sandbox.containers import Container, Handler, Program
 from evalkeeper.sandbox.control_plane import ControlPlane
+from evalkeeper.sandbox.json_service import JsonService
 from evalkeeper.sandbox.kubelet import Kubelet
 from evalkeeper.sandbox.services import PYTHON, Service
 
 
-def faq_bot(container: Container) -> Handler | None:
-    """The default program. A container whose command is not the bot's runs, and answers nothing."""
+def examples(container: Container) -> Handler | None:
+    """The default program. A container with any other command than an example's runs, and answers nothing."""
+    for module in (rag_service, agent_service):
+        if module.__name__ in container.argv:
+            return cast(JsonService, module.SERVICE).handler(container.env)
     if bot.__name__ not in container.argv:
         return None
     args = container.argv[container.argv.index(bot.__name__) + 1 :]
@@ -59,7 +63,7 @@ class NodeThread(Node):
         self,
         cluster: ControlPlane,
         namespaces: Sequence[str] = (),
-        program: Program = faq_bot,
+        program: Program = examples,
         ready_after: float = 0.1,
     ) -> None:
         started: Future[tuple[Kubelet, asyncio.Task[None]]] = Future()
@@ -95,7 +99,7 @@ class NodeProcess(Service, Node):
         self,
         cluster: ControlPlane,
         namespaces: Sequence[str] = (),
-        program: str = f"{__name__}:faq_bot",
+        program: str = f"{__name__}:examples",
         ready_after: float = 0.1,
     ) -> None:
         argv = [*PYTHON, __name__, "--port={port}", f"--program={program}", f"--ready-after={ready_after}", *namespaces]

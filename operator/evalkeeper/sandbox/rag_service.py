@@ -10,7 +10,7 @@ from collections import Counter
 from functools import cache
 from importlib.resources import files
 
-from evalkeeper.sandbox.json_service import Json, serve, words
+from evalkeeper.sandbox.json_service import Json, JsonService, words
 
 #: The states of the pages that each release indexes.
 RELEASES = {"1.0": {"current"}, "2.0": {"current", "archived"}}
@@ -34,5 +34,7 @@ def answer(release: str, request: Json) -> Json:
     return {"answer": sources[0]["text"] if sources else "I found no page about that.", "sources": sources}
 
 
+SERVICE = JsonService("/ask", RELEASES, answer)
+
 if __name__ == "__main__":
-    serve("/ask", RELEASES, answer)
+    SERVICE.serve()

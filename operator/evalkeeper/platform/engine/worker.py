@@ -162,12 +162,11 @@ class Worker:
 
 def _end_if_done(db: Connection, run: StoredRun, progress: RunProgress, stop: Stop | None) -> bool:
     """Ends the run and decides its gate, if every row is stored or a gate is lost."""
-    rows_left = progress.rows_done < run.plan.row_count
-    if rows_left and not stop:
+    if progress.rows_done < run.plan.row_count and not stop:
         return False
     if (budget := run.plan.token_budget) and tokens.spent(db, run.seq) > budget:
         runs.end(db, run, Status.FAILED, error=OverBudget(budget).message)
-    elif rows_left:
+    elif stop:
         runs.end(db, run, Status.COMPLETED, gate="failed", stopped=stop)
     else:
         runs.end(db, run, Status.COMPLETED, gate=decide(summaries(run.plan, progress.tallies), run.plan.thresholds))

@@ -27,6 +27,9 @@ def create(db: Connection, run_seq: int, sizes: Sequence[Mapping[str, int]]) -> 
 
 def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], rows_done: int) -> Stop | None:
     """Counts rows that have not been counted before. Gives the first gate that is now lost, if there is one."""
+    # Once the last calls are under way, stopping would save nothing, and lose their scores.
+    if (unasked := plan.row_count - rows_done) < min((each.concurrency for each in plan.called), default=1):
+        return None
     added: defaultdict[tuple[int, str], list[float]] = defaultdict(list)
     for row in rows:
         values = {score.metric: score.value for score in row.scores}
@@ -44,7 +47,7 @@ def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], 
             standing.add(gate, value)
         if standing.lost(gate, plan.repeats, ROUNDING):
             lost = {"gate": plan.fail_fast[stored.gate], "slice": json.loads(stored.slice), "rows": stored.size}
-            return Stop(**lost, unasked=plan.row_count - rows_done, total=plan.row_count)
+            return Stop(**lost, unasked=unasked, total=plan.row_count)
         counts = {"scored": standing.scored, "beyond": standing.beyond, "total": standing.total}
         changes.append({"run": run_seq, "name": stored.slice, "number": stored.gate} | counts)
     db.execute(_WRITE, changes)
