@@ -5,12 +5,11 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, TypeVar
 
 from evalkeeper.cli.output import fail, say
-from evalkeeper.domain.errors import ClusterError, ReconcileError
-from evalkeeper.providers.aip.client import Aip
-from evalkeeper.providers.settings import PlatformSettings, SettingsError
+from evalkeeper.domain.errors import ClusterError, ReconcileError, SettingsError
 
 if TYPE_CHECKING:
     from evalkeeper.kube.client import Kube
+    from evalkeeper.providers.aip.client import Aip
 
 T = TypeVar("T")
 
@@ -30,8 +29,9 @@ def chosen_namespace(namespace: str | None, context: str | None) -> str | None:
         return None
 
 
-def with_platform(namespace: str | None, job: Callable[[Aip], Awaitable[T]]) -> T:
+def with_platform(namespace: str | None, job: Callable[["Aip"], Awaitable[T]]) -> T:
     """In the namespace's workspace, or with None in the shared one."""
+    from evalkeeper.providers.settings import PlatformSettings
 
     async def connected() -> T:
         async with PlatformSettings.load().connect() as shared:

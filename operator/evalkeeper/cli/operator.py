@@ -57,9 +57,9 @@ def operator(
     import uvloop
 
     from evalkeeper.controllers.base import Timing
-    from evalkeeper.domain.errors import ReconcileError
+    from evalkeeper.domain.errors import ReconcileError, SettingsError
     from evalkeeper.kube.client import KubeError
-    from evalkeeper.providers.settings import PlatformSettings, SettingsError
+    from evalkeeper.providers.settings import PlatformSettings
     from evalkeeper.runtime.logs import configure_logs
     from evalkeeper.runtime.manager import Options, StartupError, run
 

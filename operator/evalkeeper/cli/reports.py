@@ -133,8 +133,8 @@ def _with_rows(
 ) -> T:
     """Runs the job with the user's platform token. Without one, it has the EvalRuns' own keys, which ids lack."""
     from evalkeeper.cli.connections import run_async, with_cluster, with_platform
-    from evalkeeper.domain.errors import ReconcileError
-    from evalkeeper.providers.settings import PlatformSettings, SettingsError
+    from evalkeeper.domain.errors import ReconcileError, SettingsError
+    from evalkeeper.providers.settings import PlatformSettings
     from evalkeeper.reporting.report import NoPlatform
 
     async def in_the_workspace(shared: "Aip") -> T:

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
 from evalkeeper.diagnosis.check import Check, CheckStatus
-from evalkeeper.domain.errors import ReconcileError
+from evalkeeper.domain.errors import ReconcileError, SettingsError
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.port import Absent
-from evalkeeper.providers.settings import PlatformSettings, SettingsError
+from evalkeeper.providers.settings import PlatformSettings
 
 
 async def check_platform(namespace: str | None = None) -> AsyncIterator[Check]:

@@ -175,6 +175,10 @@ class Waiting(ReconcileError):
     """Clears without anyone's help: an outage, or another object that has yet to catch up."""
 
 
+class SettingsError(Exception):
+    """The environment does not name a platform and its token as it should."""
+
+
 class ClusterError(Exception):
     """A request to the API server failed, so no status can be written. The object is tried again later."""
 

@@ -208,7 +208,7 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class Wire(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
 
 W = TypeVar("W", bound=Wire)

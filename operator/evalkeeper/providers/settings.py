@@ -10,12 +10,9 @@ import httpx
 from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from evalkeeper.domain.errors import SettingsError
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.http import TIMEOUT, Credentials, Observer, Session
-
-
-class SettingsError(Exception):
-    pass
 
 
 class PlatformSettings(BaseSettings):

@@ -9,9 +9,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from evalkeeper.domain.config.documented import DocumentedModel
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parsing import StrictModel, dropped_blanks, parse
 from evalkeeper.domain.errors import Path, Reason, invalid_fields
@@ -37,12 +38,10 @@ class Spec(StrictModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class StatusModel(BaseModel):
+class StatusModel(DocumentedModel):
     """What the operator or the API server writes. Fields from a later release are ignored."""
 
-    model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
     def wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -57,9 +56,9 @@ class Metadata(StatusModel):
     resource_version: str
     creation_timestamp: datetime
     deletion_timestamp: datetime | None = None
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    finalizers: list[str] = []
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    finalizers: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from evalkeeper.domain.config.documented import DocumentedModel
 from evalkeeper.domain.errors import FieldError, Path, Reason, clip, invalid_fields
 
 BLANK = "is left blank: give it a value, or remove it"
@@ -21,12 +22,10 @@ MAX_SPEC_BYTES = 128 * 1024
 MAX_SPEC_DEPTH = 24
 
 
-class StrictModel(BaseModel):
+class StrictModel(DocumentedModel):
     """What users write: unknown keys are refused, and nothing is coerced."""
 
-    model_config = ConfigDict(
-        extra="forbid", strict=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
     def field_errors(self) -> Iterable[FieldError]:
         """Rules that span fields. A pydantic validator would give only one error, with no field path."""
