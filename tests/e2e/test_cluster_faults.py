@@ -9,6 +9,7 @@ from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import install
+from support.forked import Command
 from support.loopback import fetch
 from support.objects import Handle, manifest
 from support.proxy import answer
@@ -84,10 +85,15 @@ def test_liveness_fails_for_a_watch_that_stays_dead_and_not_for_a_dead_platform(
     eventually(lambda: health(operator).is_success)
 
 
-def test_what_changed_while_the_api_server_restarted_and_the_watch_expired_is_caught_up(world, wired):
+def test_what_changed_while_the_api_server_restarted_and_the_watch_expired_is_caught_up(world, wired, request):
     wire, operator = wired("--watch-timeout=3")
     run, edited = in_flight(world), world.config()
     edited.ready()
+    (log := world.folder / "wait.log").touch()
+    env = {"KUBECONFIG": str(world.operator_kubeconfig)}
+    waiting = Command(["wait", run.name, "-n", world.namespace], env, log, log)
+    request.addfinalizer(waiting.kill)
+    eventually(lambda: "Running" in log.read_text())
     wire.silent = True
     edited.patch(spec={"description": "in the gap"})
     created = world.run(edited)
@@ -102,6 +108,7 @@ def test_what_changed_while_the_api_server_restarted_and_the_watch_expired_is_ca
         each.ends("Passed")
         assert len(world.platform_runs(each)) == 1
     assert world.record(edited.name)["description"].startswith("in the gap")
+    assert waiting.wait(60) == 0, log.read_text()
     operator.check_alive()
 
 

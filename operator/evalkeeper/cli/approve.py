@@ -52,18 +52,16 @@ def approve(
 
 
 async def _up_to_date(kube: "Kube", gate: "EvalGate") -> "EvalGate":
-    import asyncio
-
-    from evalkeeper.cli.wait import POLL_SECONDS, refetch
     from evalkeeper.diagnosis.staleness import Staleness
+    from evalkeeper.kube.follower import Follower
 
     deadline = time.monotonic() + CATCH_UP_SECONDS
-    while pending := await Staleness(kube, gate).of_the_release():
-        if time.monotonic() > deadline:
-            cause = f"the operator has yet to take in {pending}, so the gate's revision may be the one before"
-            fail(f"{cause}: try again, or give --revision")
-        await asyncio.sleep(POLL_SECONDS)
-        gate = await refetch(kube, gate)
+    async with Follower(kube, gate) as follower:
+        while pending := await Staleness(kube, gate).of_the_release():
+            if time.monotonic() > deadline:
+                cause = f"the operator has yet to take in {pending}, so the gate's revision may be the one before"
+                fail(f"{cause}: try again, or give --revision")
+            gate = await follower.next(poll=True)
     return gate
 
 

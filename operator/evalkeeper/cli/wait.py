@@ -10,12 +10,11 @@ from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import fail, print_json, print_table, say
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
-from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.runstatus import EvalRunStatus, without_key
 
-POLL_SECONDS = 0.5
 #: The least time between lines that differ only in their progress, so that a CI log stays short.
 PROGRESS_SECONDS = 5
 #: How long past the run's own timeout to wait for an operator to end the run.
@@ -36,12 +35,14 @@ async def fetch(
 async def fetch_run_or_gate(kube: Kube, namespace: str | None, name: str) -> AnyObject:
     """A bare name is an EvalRun's, or else an EvalGate's."""
     kind, slash, _ = name.rpartition("/")
-    if kind.lower().partition(".")[0] in _GATE_PREFIXES:
-        return await fetch(kube, EVAL_GATE, namespace, name)
-    if slash:
+    if slash and kind.lower().partition(".")[0] not in _GATE_PREFIXES:
         return await fetch(kube, EVAL_RUN, namespace, name)
-    if run := await _find(kube, EVAL_RUN, namespace, name):
+    if not slash and (run := await _find(kube, EVAL_RUN, namespace, name)):
         return run
+    from evalkeeper.resources.evalgate import EVAL_GATE
+
+    if slash:
+        return await fetch(kube, EVAL_GATE, namespace, name)
     absent = _absent(kube, EVAL_RUN.name, namespace, name)
     try:
         return await _find(kube, EVAL_GATE, namespace, name) or fail(f"{absent}, and no EvalGate of that name")
@@ -64,18 +65,20 @@ def _absent(kube: Kube, kind: str, namespace: str | None, name: str) -> str:
 
 
 async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
-    """Polls until the run ends, and returns the exit code."""
+    """Follows the run until it ends, and returns the exit code."""
     name, progress, began = run.meta.name, Progress(run.meta.name), time.monotonic()
+
+    def age() -> timedelta:
+        return max(kube.clock.now() - run.meta.creation_timestamp, timedelta(seconds=time.monotonic() - began))
+
     try:
-        while not run.status.terminal:
-            age = max(kube.clock.now() - run.meta.creation_timestamp, timedelta(seconds=time.monotonic() - began))
-            unseen = "no operator has seen it yet; try: evalkeeper doctor" if age > UNSEEN else "created"
-            status = run.status
-            progress.show(f"{status.phase}: {status.message}" if status.phase else unseen, status.progress or "")
-            await asyncio.sleep(POLL_SECONDS)
-            run = await refetch(kube, run)
-            if not run.status.terminal and age > run.spec.time_limit + PATIENCE:
-                fail(f"{run} is past its timeout with no verdict. Is the operator running? Try: evalkeeper doctor")
+        async with Follower(kube, run) as follower:
+            while not (status := run.status).terminal:
+                unseen = "no operator has seen it yet; try: evalkeeper doctor" if age() > UNSEEN else "created"
+                progress.show(f"{status.phase}: {status.message}" if status.phase else unseen, status.progress or "")
+                run = await follower.next()
+                if not run.status.terminal and age() > run.spec.time_limit + PATIENCE:
+                    fail(f"{run} is past its timeout with no verdict. Is the operator running? Try: evalkeeper doctor")
     except asyncio.CancelledError:
         cancel = (
             f"""kubectl -n {run.meta.namespace} patch evalrun {name} --type=merge -p '{{"spec":{{"cancel":true}}}}'"""
@@ -87,24 +90,6 @@ async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
     else:
         _print_result(name, run.status)
     return 0 if run.status.phase and run.status.phase.green else 1 if run.status.phase is Phase.FAILED else 2
-
-
-def transient(error: KubeError) -> bool:
-    """Such an error does not affect what is followed: poll again."""
-    return not HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.TOO_MANY_REQUESTS or error.status == 401
-
-
-async def refetch(kube: Kube, obj: KubeObject[SpecT, StatusT]) -> KubeObject[SpecT, StatusT]:
-    try:
-        raw = await kube.get(path_of(obj.kind, obj.meta.namespace, obj.meta.name))
-    except KubeError as error:
-        if not transient(error):
-            raise
-        return obj
-    if raw is None or raw["metadata"]["uid"] != obj.meta.uid:
-        fail(f"{obj} was deleted before its verdict was seen")
-    raw["metadata"].pop("managedFields", None)
-    return KubeObject(obj.kind, raw)
 
 
 class Progress:

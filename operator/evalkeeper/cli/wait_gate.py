@@ -1,16 +1,16 @@
 """Follows an EvalGate to its verdict on the release as it now stands."""
 
-import asyncio
 import time
 
 from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import print_json, say
-from evalkeeper.cli.wait import POLL_SECONDS, UNSEEN, Progress, print_scores, refetch, transient
+from evalkeeper.cli.wait import UNSEEN, Progress, print_scores
 from evalkeeper.controllers.evalgate.reconciler import SECRET_RECHECK_SECONDS
 from evalkeeper.diagnosis.staleness import Staleness
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalgate import EvalGate, present_trials
 from evalkeeper.resources.evalrun import EVAL_RUN
@@ -22,19 +22,20 @@ _RED = (Reason.REJECTED, Reason.SERVING_FAILS)
 
 
 async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
-    """Polls until the gate is Ready or Stalled, and returns the exit code."""
+    """Follows the gate until it is Ready or Stalled, and returns the exit code."""
     progress, began = Progress(gate.meta.name), time.monotonic()
-    while True:
-        try:
-            if (state := await _state(kube, gate, time.monotonic() - began)) is None:
-                break
-            progress.show(*state)
-        except KubeError as error:
-            if not transient(error):
-                raise
-            progress.show(f"trying again: {error}", "")
-        await asyncio.sleep(POLL_SECONDS)
-        gate = await refetch(kube, gate)
+    async with Follower(kube, gate) as follower:
+        while True:
+            try:
+                if (state := await _state(kube, gate, time.monotonic() - began)) is None:
+                    break
+                progress.show(*state)
+            except KubeError as error:
+                if not follower.will_pass(error):
+                    raise
+                progress.show(f"trying again: {error}", "")
+            # Whether a verdict is up to date turns on other objects, which are not watched.
+            gate = await follower.next(poll=_concluded(gate))
     if output is Format.JSON:
         print_json(gate.raw)
     else:
@@ -42,10 +43,13 @@ async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
     return 0 if gate.status.holds("Ready") else 1 if gate.status.reason in _RED else 2
 
 
+def _concluded(gate: EvalGate) -> bool:
+    return gate.status.holds("Ready") or gate.status.holds("Stalled")
+
+
 async def _state(kube: Kube, gate: EvalGate, waited: float) -> tuple[str, str] | None:
     """What it waits for, and its progress. None once there is a verdict."""
-    status, staleness = gate.status, Staleness(kube, gate)
-    concluded = status.holds("Ready") or status.holds("Stalled")
+    status, staleness, concluded = gate.status, Staleness(kube, gate), _concluded(gate)
     pending = await staleness.of_the_release() or (await staleness.of_the_criteria() if concluded else None)
     if pending:
         hint = "; try: evalkeeper doctor" if waited > UNSEEN.total_seconds() else ""

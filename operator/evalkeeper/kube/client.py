@@ -39,6 +39,7 @@ class ServerClock:
 Json = dict[str, Any]
 
 REQUEST_TIMEOUT = 30
+WATCH_SECONDS = REQUEST_TIMEOUT - 5
 PAGE = 500
 #: How often a request is sent while the API server answers with Retry-After, as in client-go.
 ATTEMPTS = 10
@@ -150,6 +151,18 @@ class Kube:
                 while len(body) < limit and (piece := await it.content.readany()):
                     body += piece
                 return it.status, bytes(body)
+
+    async def changes(self, path: str, **query: str) -> AsyncIterator[None]:
+        """Watches a collection for some seconds. It yields once the watch is open, and then whenever events arrive."""
+        # Version 0 starts from what the API server has cached, so it is never too old, and never waited for.
+        query |= {"watch": "1", "resourceVersion": "0", "timeoutSeconds": str(WATCH_SECONDS)}
+        with self._explaining_failures():
+            async with self._session.get(self.server + path, params=query) as it:
+                if it.status != HTTPStatus.OK:
+                    raise KubeError(it.status, f"watch {path}: HTTP {it.status}")
+                yield
+                async for _ in it.content.iter_any():
+                    yield
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
