@@ -8,7 +8,7 @@ import math
 import pathlib
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -271,7 +271,14 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+class _FileDumper(yaml.CSafeDumper):
+    """Many times as fast. But it escapes a text that has an emoji, which would make a prompt hard to edit."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper | _FileDumper, text: str) -> yaml.ScalarNode:
     """PyYAML leaves `n` and `1e3` unquoted, which kubectl reads as false and 1000."""
     if "\n" in text and text.replace("\n", "").isprintable() and text.strip() == text.removesuffix("\n") != "":
         return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|")  # a file, a prompt or a certificate
@@ -280,7 +287,9 @@ def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
 
 
 _Dumper.add_representer(str, _represent_text)
+_FileDumper.add_representer(str, _represent_text)
 
 
-def to_yaml(documents: Iterable[Mapping[str, Any]]) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
+def to_yaml(documents: Sequence[Mapping[str, Any]]) -> str:
+    dumper = _FileDumper if all(each.get("kind") == "ConfigMap" for each in documents) else _Dumper
+    return yaml.dump_all(documents, Dumper=dumper, sort_keys=False, allow_unicode=True, width=2**20)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection
+from functools import cache
 
 COMPONENT = "add evalkeeper's manifests/kustomize to the kustomization's components"
 
@@ -32,5 +33,6 @@ def not_rewritten(kind: str, new_name: str) -> str:
     return f"kustomize renamed the {kind} to {new_name!r}, but not this reference: {COMPONENT}"
 
 
+@cache
 def _without_numbers(name: str) -> str:
     return re.sub(r"[-._]?v?[0-9]+", "", name)

@@ -58,6 +58,8 @@ def main() -> None:
     # Nearly all that a command allocates lives until it ends. The platform makes garbage for weeks, in little memory.
     if sys.argv[1:3] != ["platform", "serve"]:
         gc.set_threshold(200_000)
+    # httpx loads a command line of its own, with click, rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         app()
     except Exception:

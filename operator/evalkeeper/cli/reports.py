@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -50,21 +51,15 @@ def report(
 ) -> None:
     """Write an EvalRun's report. Exits 0 once it is written, whatever the verdict; `wait` gives the verdict's code."""
     from evalkeeper.cli.connections import with_cluster
-    from evalkeeper.reporting import html, json_format, junit, markdown
     from evalkeeper.reporting.report import build_report
 
     if name.startswith(ID_PREFIX):
         fail("a report needs an EvalRun's name, since the verdict is in its status. `evalkeeper diff` takes an id")
     run = with_cluster(context, lambda kube: _run_to_report(kube, namespace, name))
     built = _with_rows([run], run.meta.namespace, context, lambda platform: build_report(run, platform, rows))
-    renderers = {
-        ReportFormat.JUNIT: junit.render,
-        ReportFormat.MARKDOWN: markdown.render,
-        ReportFormat.HTML: html.render,
-        ReportFormat.JSON: json_format.render,
-    }
     form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", ReportFormat.MARKDOWN)
-    _write(renderers[form](built).encode(), file)
+    renderer = import_module(f"evalkeeper.reporting.{'json_format' if form is ReportFormat.JSON else form}")
+    _write(renderer.render(built).encode(), file)
     for gap in built.gaps:
         say(f"notice: {gap}", err=True)
 

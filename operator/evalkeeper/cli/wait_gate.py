@@ -6,6 +6,7 @@ from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import print_json, say
 from evalkeeper.cli.wait import UNSEEN, Progress, print_scores
 from evalkeeper.controllers.evalgate.reconciler import SECRET_RECHECK_SECONDS
+from evalkeeper.diagnosis.criteria import stale_criteria
 from evalkeeper.diagnosis.staleness import Staleness
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.verdict import Phase
@@ -50,7 +51,9 @@ def _concluded(gate: EvalGate) -> bool:
 async def _state(kube: Kube, gate: EvalGate, waited: float) -> tuple[str, str] | None:
     """What it waits for, and its progress. None once there is a verdict."""
     status, staleness, concluded = gate.status, Staleness(kube, gate), _concluded(gate)
-    pending = await staleness.of_the_release() or (await staleness.of_the_criteria() if concluded else None)
+    pending = await staleness.of_the_release()
+    if concluded and not pending:
+        pending = await stale_criteria(kube, gate, scaled_to_zero=staleness.scaled_to_zero)
     if pending:
         hint = "; try: evalkeeper doctor" if waited > UNSEEN.total_seconds() else ""
         return f"waiting for the operator to take in {pending}{hint}", ""

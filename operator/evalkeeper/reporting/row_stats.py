@@ -5,13 +5,12 @@ import json
 import math
 import re
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
-
-import numpy as np
 
 from evalkeeper.domain.baseline import interval
 from evalkeeper.domain.entities import Excerpt, ResultRow, Scale, Scope
@@ -189,6 +188,8 @@ class _RowCollector:
 
     def sort_baseline(self) -> None:
         """Each row's mean over its repeats. Sorted arrays take a sixth of a dict's memory."""
+        import numpy as np  # it is slow to import, and only a baseline needs it
+
         keys, rows, counts = np.unique(self._old_keys, return_inverse=True, return_counts=True)
         self._old_keys = array("q", keys.tobytes())
         self._old_means = array("d", (np.bincount(rows, self._old_scores) / counts).tobytes())
@@ -260,16 +261,16 @@ class _RowCollector:
     def _histogram(self) -> Histogram | None:
         if not self._scores:
             return None
-        every = np.concatenate([self._scores, self._old_scores])
+        every = self._scores + self._old_scores
         scale = self.info.scale if self.info.scale.known else Scale(0, 1)
         # An unbounded metric's axis ends where its scores do, or costs of a thousandth would all fall into one bin.
-        ends = [float(every.min()), float(every.max()), *filter(math.isfinite, (scale.low, scale.high))]
+        ends = [min(every), max(every), *filter(math.isfinite, (scale.low, scale.high))]
         low, high = min(ends), max(ends)
         high = high if high > low else low + 1
-        # Not linspace, whose third edge is 0.30000000000000004: a score of 0.3 belongs above it.
-        edges = low + (high - low) * np.arange(BINS + 1) / BINS
-        edges[-1] = high
-        now, then = (np.histogram(each, edges)[0].tolist() for each in (self._scores, self._old_scores))
+        # Divided last, since three steps of 0.1 are 0.30000000000000004: a score of 0.3 belongs above that edge.
+        bin_of = partial(bisect_right, [low + (high - low) * number / BINS for number in range(1, BINS)])
+        counted = (Counter(map(bin_of, each)) for each in (self._scores, self._old_scores))
+        now, then = ([each[number] for number in range(BINS)] for each in counted)
         return Histogram(low=low, high=high, counts=now, baseline_counts=then if self._old_scores else None)
 
     def _pairing(self, with_interval: bool) -> Pairing | None:
@@ -277,8 +278,8 @@ class _RowCollector:
             return None
         pairing = Pairing(pairs=len(self._changes))
         if self._sign:
-            falls = self._sign * np.asarray(self._changes)
-            pairing.worse, pairing.better = int((falls > TOLERANCE).sum()), int((falls < -TOLERANCE).sum())
+            pairing.worse = sum(self._sign * each > TOLERANCE for each in self._changes)
+            pairing.better = sum(self._sign * each < -TOLERANCE for each in self._changes)
         if with_interval:
             low, high = interval(self._changes)
             pairing.interval = Interval(low=low, high=high)

@@ -1,0 +1,74 @@
+"""Whether an EvalGate's status is about its configs as they now stand. `staleness.py` tells that of its release."""
+
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from evalkeeper.controllers.base import Cluster
+from evalkeeper.controllers.entries.declarations import read_declaration
+from evalkeeper.controllers.entries.usage import references
+from evalkeeper.controllers.evalgate.checks import Check, read_checks
+from evalkeeper.controllers.indexes import ByConfig, ByEntry
+from evalkeeper.controllers.registry import CONTROLLERS
+from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
+from evalkeeper.kube.client import Kube, path_of
+from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
+from evalkeeper.resources.evalconnection import EVAL_CONNECTION
+from evalkeeper.resources.evaldataset import EVAL_DATASET, EvalDataset
+from evalkeeper.resources.evalgate import EvalGate, overrides, present_trials
+from evalkeeper.resources.metricconfig import METRIC_CONFIG
+from evalkeeper.resources.published import platform_name
+from evalkeeper.runtime.informer import Informer
+
+_MISSING_CONFIG = (Reason.CONFIG_NOT_FOUND, Reason.CONFIG_STALLED)
+_FROM_TRIALS = (Reason.APPROVED, Reason.REJECTED, Reason.SERVING_FAILS, Reason.NO_VERDICT)
+
+
+async def stale_criteria(kube: Kube, gate: EvalGate, *, scaled_to_zero: bool) -> str | None:
+    """Which config, dataset, connection or params it has yet to take in. Raises Invalid for rows that cannot load."""
+    status, namespace = gate.status, gate.meta.namespace
+    cache = Informer(kube, CONTROLLERS)
+    for ref in gate.raw["spec"]["configRefs"]:
+        if config := await kube.get(path_of(EVAL_CONFIG, namespace, quote(ref["name"], safe=""))):
+            cache.put(EVAL_CONFIG, config, first=True)
+    for kind in (EVAL_DATASET, EVAL_CONNECTION, METRIC_CONFIG):
+        await cache.relist(kind, [namespace], first=True)
+    try:
+        checks = read_checks(cache, gate)
+    except ReconcileError as error:
+        # Only these outrank such an error in the status.
+        told = status.reason in (error.reason, Reason.UNPROTECTED, Reason.TARGET_NOT_FOUND)
+        return None if told else f"that {error.message}"
+    if status.reason in _MISSING_CONFIG and not any(check.obstacle for check in checks):
+        return "its configs"
+    if status.present is None or status.revision in overrides(gate) or scaled_to_zero:
+        return None  # there is nothing to score
+    for dataset in _datasets(cache, namespace, checks):
+        if not await _is_loaded(cache, dataset):
+            return f"the rows of {dataset}"
+    # A reconcile that ended in an error has not sorted the earlier trials out.
+    trials = present_trials(gate) if status.reason in _FROM_TRIALS else status.present.trials or []
+    tried = {trial.criteria for trial in trials}
+    return next((f"EvalConfig {each.config}" for each in checks if each.criteria not in tried), None)
+
+
+def _datasets(cache: Cluster, namespace: str, checks: Sequence[Check]) -> Iterator[EvalDataset]:
+    for check in checks:
+        (config,) = cache.find(EVAL_CONFIG, namespace, ByConfig(check.config))
+        for ref in references(runnable_content(config.spec, check.values or {})):
+            if ref.kind is EVAL_DATASET and not ref.fixed:
+                index = ByEntry(platform_name(config), EVAL_DATASET.name, ref.name)
+                yield from cache.find(EVAL_DATASET, namespace, index)
+
+
+async def _is_loaded(cluster: Cluster, dataset: EvalDataset) -> bool:
+    """Until it is, the gate judges by the rows before. A stall counts only if it is about this very file."""
+    try:
+        source = (await read_declaration(cluster, dataset)).digest
+    except ReconcileError:
+        source = None
+    if source is not None and source == dataset.status.version_source:
+        return True
+    if dataset.stalled and source == dataset.status.source:
+        cause = f"{dataset} is stalled ({dataset.status.reason}), so the gate has judged by its earlier rows"
+        raise Invalid(Reason.DATASET_STALLED, f"{cause}: {dataset.status.message}")
+    return False
