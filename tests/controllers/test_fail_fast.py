@@ -1,7 +1,15 @@
 """failFast, from an EvalRun or an EvalGate to the verdict, and what may rest on such a run."""
 
+import asyncio
+from xml.etree import ElementTree
+
 import pytest
 
+from evalkeeper.reporting import junit, markdown
+from evalkeeper.reporting.diff import build_diff
+from evalkeeper.reporting.report import NoPlatform, build_report
+from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.evalrun import EVAL_RUN
 from support import entries
 from support.proxy import Gate, answer
 from support.scripted import MATCH, against, refused, reply
@@ -34,6 +42,20 @@ def test_a_lost_run_is_failed_says_that_it_is_partial_and_is_no_baseline(world, 
     for baseline in (against(run), by_name):
         later = world.run(config, baseline=baseline, maxErrorRate=1)
         assert "its scores are partial" in refused(world, later, "BaselineIncomparable")
+
+
+def test_reports_and_diffs_say_that_it_is_partial(world, config):
+    runs = [world.run(config), world.run(config, failFast=True)]
+    for run in runs:
+        run.ends("Failed")
+    whole, stopped = (KubeObject(EVAL_RUN, run.get()) for run in runs)
+    report = asyncio.run(build_report(stopped, NoPlatform("none"), 3))
+    assert [line.found for line in report.gates] == ["0 when the run stopped", "not judged"]
+    assert "the run stopped at 3/10 rows" in markdown.render(report)
+    outcomes = [case[0].tag for case in ElementTree.fromstring(junit.render(report)).iter("testcase")]
+    assert outcomes == ["failure", "failure", "skipped"]
+    diff = asyncio.run(build_diff(whole, stopped, NoPlatform("none"), 3))
+    assert (diff.metrics[0].change, "stopped early" in diff.gaps[0]) == (None, True)
 
 
 def test_it_is_off_by_default_and_changes_nothing_for_a_run_that_passes(world, config):

@@ -121,7 +121,8 @@ def print_scores(status: EvalRunStatus) -> None:
     for score in status.scores or ():
         gates = [gate for gate in status.thresholds or () if gate.scope.fits(score.scope) and gate not in by_rows]
         bounds = ", ".join(f"{gate.comparison} {gate.threshold:.12g}{gate.gate.scale.suffix}" for gate in gates)
-        result = ("pass" if all(gate.passed for gate in gates) else "FAIL") if gates else None
+        outcomes = {gate.passed for gate in gates}
+        result = "FAIL" if False in outcomes else "pass" if outcomes == {True} else None
         mean = f"{score.mean:.4g} {score.unit}" if score.unit and score.mean is not None else score.mean
         rows.append((score.scope, mean, score.count, score.error_count, bounds, result))
     if rows:

@@ -37,6 +37,8 @@ class ComparedRun:
     means: dict[Scope, float | None] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
     #: A key is absent where it is not known, and None where it is known to be unset.
+    #: True if it stopped early. Its rows can be paired, but its means are of other rows than a whole run's.
+    partial: bool = False
     facts: dict[str, Any] = field(default_factory=dict)
     #: Each metric's stored config, as name@version.
     identities: dict[str, str] = field(default_factory=dict)
@@ -53,6 +55,7 @@ def _from_status(run: EvalRun) -> ComparedRun:
     status = run.status
     trusted = Outcome.of(status.phase) is not Outcome.NO_VERDICT
     side = ComparedRun(run.meta.name, status.run_id, status.phase or "Pending", trusted, run)
+    side.partial = bool(status.partial)
     side.means = {each.scope: each.mean for each in status.scores or ()}
     if pinned := status.pinned:
         side.inputs, side.facts = pinned.inputs, _facts(pinned.digest, pinned.served_models, pinned.judge_served_models)
@@ -68,6 +71,7 @@ async def _from_platform(platform: Platform, run_id: str, registry: Mapping[str,
     if run is None:
         raise Invalid(Reason.RUN_LOST, f"the platform at {platform.address} has no run {run_id!r}")
     side = ComparedRun(f"id:{run_id}", run_id, run.state, run.state is RunState.COMPLETED, inputs=run.inputs)
+    side.partial = run.stop is not None
     known = _facts(run.tags.get(DIGEST_TAG), list(run.served_models), list(run.judge_served_models))
     side.facts = {key: value for key, value in known.items() if value}
     side.facts["token budget"] = run.token_budget
@@ -145,7 +149,8 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowS
         differences=list(_differences(a, b)),
         metrics=[_metric_change(info, a, b) for info in infos],
         gates=_gate_changes(a, b),
-        gaps=[f"{side.name} is {side.state}, with no scores to trust." for side in (a, b) if not side.trusted],
+        gaps=[f"{side.name} is {side.state}, with no scores to trust." for side in (a, b) if not side.trusted]
+        + [f"{side.name} stopped early, so its means are of only some rows." for side in (a, b) if side.partial],
     )
     if vague := [side.name for side in (a, b) if side.run_id and not side.inputs.complete]:
         diff.gaps.append(f"More may differ: not all inputs of {' and '.join(vague)} are pinned.")
@@ -224,7 +229,7 @@ def _differences(a: ComparedRun, b: ComparedRun) -> Iterator[Difference]:
 
 def _metric_change(info: MetricInfo, a: ComparedRun, b: ComparedRun) -> MetricChange:
     moved = MetricChange(**vars(info.scope), unit=info.scale.unit, a=a.means.get(info.scope), b=b.means.get(info.scope))
-    if moved.a is not None and moved.b is not None:
+    if moved.a is not None and moved.b is not None and not (a.partial or b.partial):
         moved.change = change = moved.b - moved.a
         if a.trusted and b.trusted and info.higher_is_better is not None:
             better = (change > 0) == info.higher_is_better

@@ -22,10 +22,13 @@ def render(report: Report) -> str:
         # Named after the config: a run's name changes each time, and CI tracks a test's history by its name.
         classname = f"{meta.namespace}.{report.spec['configRef']['name']}"
         element = SubElement(suite, "testcase", classname=one_line(classname), name=one_line(name))
-        body = SubElement(element, _ELEMENTS.get(outcome, "system-out"))
+        unjudged = outcome is Outcome.NO_VERDICT and report.outcome is Outcome.FAILED
+        body = SubElement(element, "skipped" if unjudged else _ELEMENTS.get(outcome, "system-out"))
         # Jenkins and GitLab would read this marker as the path of a file to attach.
         body.text = visible("\n".join([message, *details])).replace("[[ATTACHMENT|", "[[ATTACHMENT\\x7c")
-        if outcome in _ELEMENTS:
+        if unjudged:
+            body.set("message", one_line(message))
+        elif outcome in _ELEMENTS:
             body.attrib = {"message": one_line(message), "type": one_line(status.reason or "Pending")}
 
     means = (

@@ -93,7 +93,7 @@ def gate_lines(status: EvalRunStatus, significant_only: bool = False) -> list[Ga
             return Outcome.NO_VERDICT
         return Outcome.PASSED if gate.passed else Outcome.FAILED
 
-    lines = [_threshold_line(gate, outcome) for gate in status.thresholds or ()]
+    lines = [_threshold_line(gate, outcome, partial=bool(status.partial)) for gate in status.thresholds or ()]
     tolerances = status.baseline.gates if status.baseline else ()
     lines += [_baseline_line(gate, outcome(gate), significant_only) for gate in tolerances]
     return sorted(lines, key=lambda line: line.outcome is Outcome.PASSED)
@@ -104,13 +104,17 @@ def limit(gate: BaselineGate) -> float:
     return -gate.max_regression if gate.higher_is_better else gate.max_regression
 
 
-def _threshold_line(gate: Threshold, outcome: Callable[[Threshold | SliceScore], Outcome]) -> GateLine:
+def _threshold_line(
+    gate: Threshold, outcome: Callable[[Threshold | SliceScore], Outcome], *, partial: bool
+) -> GateLine:
     def shown(score: float | None) -> str:
         return "no score" if score is None else with_unit(number_near(score, gate.threshold), gate.unit)
 
     kind, words = ("threshold", "at least") if gate.comparison == ">=" else ("ceiling", "at most")
     needed, found = with_unit(f"{words} {gate.threshold:.12g}", gate.unit), shown(gate.score)
-    if gate.slices:
+    if partial:
+        found = "not judged" if gate.score is None else f"{found} when the run stopped"
+    elif gate.slices:
         found += f" in the worst of {gate.slices.total:,} slices"
         found += f", with {gate.slices.breached:,} breached" if gate.slices.breached else ""
     elif gate.count and gate.score is not None:
@@ -196,7 +200,9 @@ class Report:
         )
         shared = f"This verdict is shared: it comes from run {self.status.run_id}, with the same runKey and pins."
         warnings = [f"The platform warns: {warning}" for warning in self.status.warnings or ()]
+        partial = f"The scores are partial: the run stopped at {self.status.progress} rows, once a gate was lost."
         return [
+            *([partial] if self.status.partial else []),
             *([shared] if self.status.shared else []),
             *warnings,
             *self.gaps,

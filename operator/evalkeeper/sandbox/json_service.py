@@ -25,7 +25,7 @@ class JsonService:
 
     def handler(self, env: Mapping[str, str]) -> Callable[[web.BaseRequest], Awaitable[web.Response]]:
         if (release := env.get("RELEASE", "1.0")) not in self.releases:
-            raise SystemExit(f"RELEASE must be one of {', '.join(self.releases)}")
+            raise ValueError(f"RELEASE must be one of {', '.join(self.releases)}")
 
         async def handle(request: web.BaseRequest) -> web.Response:
             if request.path == "/healthz":
