@@ -1,6 +1,7 @@
 import asyncio
+import time
 
-from evalkeeper.controllers.shared_reads import SharedReads
+from evalkeeper.runtime.shared_reads import SharedReads
 
 
 class Source:
@@ -20,18 +21,23 @@ class Source:
         return value
 
 
-async def test_those_who_ask_during_a_request_share_the_next_one_and_never_get_its_answer():
-    shared, source = SharedReads(), Source()
-    first = asyncio.create_task(shared(source.read, "a"))
-    await asyncio.sleep(0)
+async def test_launches_that_were_queued_before_a_request_share_it_and_a_later_one_does_not():
+    shared, source, queued = SharedReads(), Source(), time.monotonic()
+    assert await asyncio.gather(*(shared.view(queued)(source.read, "a") for _ in range(9))) == [0] * 9
     source.value = 1
-    assert await asyncio.gather(first, *(shared(source.read, "a") for _ in range(9))) == [0] + [1] * 9
-    source.value = 2
-    assert (await shared(source.read, "a"), source.requests) == (2, 3)
+    assert (await shared.view(time.monotonic())(source.read, "a"), source.requests) == (1, 2)
+
+
+async def test_no_answer_is_older_than_the_one_before_it():
+    shared, source, queued = SharedReads(), Source(), time.monotonic()
+    await shared.view(queued)(source.read, "dataset")
+    source.value = 1
+    read = shared.view(queued)
+    assert [await read(source.read, name) for name in ("its declaration", "dataset")] == [1, 1]
 
 
 async def test_after_a_failure_the_others_ask_side_by_side():
     shared, source = SharedReads(), Source()
     source.value = None
-    errors = await asyncio.gather(*(shared(source.read, "a") for _ in range(5)), return_exceptions=True)
+    errors = await asyncio.gather(*(shared.view(0)(source.read, "a") for _ in range(5)), return_exceptions=True)
     assert (len(set(map(id, errors))), source.peak) == (5, 4)

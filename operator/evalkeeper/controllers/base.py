@@ -7,11 +7,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from evalkeeper.controllers.shared_reads import SharedReads
 from evalkeeper.domain.entities import Run
 from evalkeeper.domain.errors import ClusterError
-from evalkeeper.providers.port import ConfigPlatform, Platform, Platforms
+from evalkeeper.providers.port import ConfigPlatform, LookupCache, Platform, Platforms, uncached
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
+
+#: No answer from `Context.shared` is older than this when the reconcile begins.
+SHARED_READ_AGE = timedelta(seconds=1)
 
 
 class Stale(ClusterError):
@@ -109,11 +111,12 @@ class Context:
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
     #: Puts a cache in front of a platform, for the config reconciles that can share their reads.
     cached: Callable[[Platform], ConfigPlatform] = lambda platform: platform
+    #: For a launch: makes a look-up, or gives an answer that another launch had since this run was queued.
+    shared: LookupCache = uncached
     #: Gives the operator's own secret, for digests of Secrets.
     revision_key: Callable[[], Awaitable[bytes]] = field(kw_only=True)
     #: The operator's own, in which a Service's short name is resolved.
     namespace: str = field(kw_only=True)
-    shared: SharedReads = field(default_factory=SharedReads)
     _locks: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def lock(self, key: Hashable) -> asyncio.Lock:

@@ -13,10 +13,12 @@ from evalkeeper.domain.digest import same
 from evalkeeper.domain.errors import ClusterError
 from evalkeeper.kube.client import Json, Kube, KubeError, path_of
 from evalkeeper.kube.events import Recorder
+from evalkeeper.providers.port import uncached
 from evalkeeper.resources.base import FINALIZER, AnyObject, KubeObject, ObjectKey, SpecT, StatusT, key_of
 from evalkeeper.runtime.informer import Informer
 from evalkeeper.runtime.metrics import DURATIONS, RECONCILES
 from evalkeeper.runtime.platform_cache import PlatformCache
+from evalkeeper.runtime.shared_reads import SharedReads
 
 logger = logging.getLogger(__name__)
 
@@ -88,6 +90,7 @@ class Workers:
         self._informer = informer
         self._events = events
         self._platform_cache = PlatformCache()
+        self._shared_reads = SharedReads()
         self._ctx = ctx
         self._resync_at = time.monotonic()
 
@@ -139,5 +142,6 @@ class Workers:
 
     async def _reconcile(self, key: ObjectKey, writer: ObjectWriter[Any, Any], routine: bool) -> Requeue | None:
         since = self._resync_at if routine else self._informer.queue.changed_at(key)
-        ctx = replace(self._ctx, cached=partial(self._platform_cache.view, since=since, resync=routine))
+        cached = partial(self._platform_cache.view, since=since, resync=routine)
+        ctx = replace(self._ctx, cached=cached, shared=uncached if routine else self._shared_reads.view(since))
         return await self._informer.controllers[key.kind].reconciler(ctx, writer).reconcile()

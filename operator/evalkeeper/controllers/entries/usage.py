@@ -141,7 +141,10 @@ async def _remove_leftover(ctx: Context, store: EntryStore, config: EvalConfig, 
     if not (owner_of(record) or "").startswith(f"{ctx.owner_id}/{config.meta.namespace}/"):
         cause = f"{ref.name!r} was declared by {owner_of(record) or 'no object'}, which is not of this cluster"
         raise Invalid.at(Reason.CONFLICT, (*ROOT, ref.field), f"{cause}: apply an {ref.kind.name} of that name")
-    await store.delete(record.id)
+    # Live, since the list that led here may have been shared. The launch then starts again, with newer answers.
+    if ref.name not in map(config_name, await ctx.cluster.list(ref.kind, config.meta.namespace)):
+        await store.delete(record.id)
+    raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for the {ref.kind.name} {ref.name}, which was deleted, to go")
 
 
 def _stall(entry: AnyObject) -> str:

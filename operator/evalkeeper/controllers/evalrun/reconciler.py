@@ -2,10 +2,22 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
-from evalkeeper.controllers.base import Change, Cluster, Context, Controller, Requeue, Watch, phase, readiness, watch_by
+from evalkeeper.controllers.base import (
+    SHARED_READ_AGE,
+    Change,
+    Cluster,
+    Context,
+    Controller,
+    Requeue,
+    Watch,
+    phase,
+    readiness,
+    watch_by,
+)
 from evalkeeper.controllers.evalrun.cleanup import clean_up
 from evalkeeper.controllers.evalrun.launch import RunClient, launch, platform_of, queue_order, recover, start
 from evalkeeper.controllers.evalrun.pods import confirm, watch_over
@@ -36,7 +48,7 @@ from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError, Waiting
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.domain.verdict import Phase, check_model
-from evalkeeper.providers.port import Platform, Refused, Unauthorized
+from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
 from evalkeeper.resources.base import FINALIZER, AnyObject, Kind
 from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
@@ -98,6 +110,8 @@ class EvalRunReconciler:
         if ctx.age(run) < ctx.timing.settle and _must_settle(ctx, run):
             await self._report(Reason.SETTLING, "waiting for configs that were applied with this run")
             return Requeue(after=(ctx.timing.settle - ctx.age(run)).total_seconds(), by=self._deadline)
+        if ctx.age(run) < ctx.timing.settle + SHARED_READ_AGE:  # a shared answer could be from before it had settled
+            ctx = replace(ctx, shared=uncached)
         remote = await (recover if status.launch else launch)(ctx, self.client, status)
         record_progress(status, remote)
         record_key(ctx, run, status, remote)

@@ -1,6 +1,7 @@
 """The op registry. Every metric is built in, so each workspace sees the same."""
 
 import math
+from functools import cache
 from typing import Any, Literal, Self
 
 from fastapi import APIRouter
@@ -59,9 +60,14 @@ class Registry(BaseModel):
     slices: bool = True
 
 
+@cache
+def _registry() -> Registry:
+    return Registry(ops=[Op.of(metric) for metric in METRICS.values()])
+
+
 @router.get("")
 async def list_ops() -> Registry:
-    return Registry(ops=[Op.of(metric) for metric in METRICS.values()])
+    return _registry()
 
 
 @router.get("/{name:path}")
