@@ -23,9 +23,9 @@ SEED ?= 1
 test-model: compiled  ## A real language model as system under test and as judge. It downloads llama.cpp and SmolLM2 once.
 	$(BIN)/pytest -q -s tests/model $(ARGS)
 
-BENCH ?= runs launching commands publishing scale verdicts gates comparing slices row_queries dashboard scoring scorers memory trace_memory dataset_loads child_processes
+BENCH ?= runs launching commands publishing scale verdicts gates comparing slices row_queries dashboard scoring replicas scorers memory trace_memory dataset_loads child_processes
 bench: compiled  ## Every benchmark, each beside its floor. BENCH names some of them.
-	@for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit; done
+	@for name in $(BENCH); do PYTHONPATH=tests $(BIN)/python benchmarks/$$name.py || exit; done
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -26,6 +26,7 @@ from evalkeeper.sandbox.services import EVALKEEPER, Service
 
 METRICS = ["llm.exact_match", "llm.bleu"]
 REPEATS = 3
+_TOKEN = secrets.token_hex(16)
 
 
 @dataclass
@@ -96,10 +97,10 @@ class Platform:
 
 
 @contextmanager
-def platform() -> Iterator[Platform]:
-    """On SQLite, or on the scratch database in BENCH_DATABASE_URL."""
+def platform(url: str | None = None) -> Iterator[Platform]:
+    """On that database, on the scratch one in BENCH_DATABASE_URL, or else on SQLite."""
     with tempfile.TemporaryDirectory() as name:
-        folder, token, url = Path(name), secrets.token_hex(16), os.environ.get("BENCH_DATABASE_URL")
+        folder, token, url = Path(name), _TOKEN, url or os.environ.get("BENCH_DATABASE_URL")
         argv = [*EVALKEEPER, "platform", "serve", "--port={port}", *([] if url else [f"--data-dir={folder / 'data'}"])]
         with Service("platform", argv, folder, {"AIP_TOKEN": token, "AIP_DATABASE_URL": url or ""}) as service:
             service.wait_ready()

@@ -34,14 +34,11 @@ async def measure(on: Stage, port: int) -> None:
         return await asyncio.to_thread(counter, operator, "evalkeeper_platform_requests_total")
 
     async with on.admin() as api:
-        launched, began = (
-            asyncio.create_task(watch_until(api, "evalruns", COUNT, lambda s: s.get("runId"))),
-            time.time(),
-        )
+        launched = asyncio.create_task(watch_until(api, "evalruns", COUNT, lambda s: s.get("runId")))
         runs = (manifest("EvalRun", f"run-{n}", {"configRef": {"name": "config-0"}}) for n in range(COUNT))
         await for_each(runs, lambda run: create(api, run))
         await launched
-        launching, before = time.time() - began, await reads()
+        before = await reads()
         await asyncio.sleep(10)
         polling = (await reads() - before) / 10
 
@@ -64,10 +61,10 @@ async def measure(on: Stage, port: int) -> None:
     assert len(finished) == COUNT
     assert {status["phase"] for _, status in verdicts.values()} == {"Passed"}
     delays = statistics.quantiles([seen - finished[status["runId"]] for seen, status in verdicts.values()], n=20)
-    row = (f"{launching:.0f}", f"{polling:.1f}", f"{delays[9]:.2f}", f"{delays[18]:.2f}", peak_megabytes(operator.pid))
+    row = (f"{polling:.1f}", f"{delays[9]:.2f}", f"{delays[18]:.2f}", peak_megabytes(operator.pid))
     table(
         "1,000 runs in flight",
-        ("to launch (s)", "polls a second", "median delay (s)", "95% within (s)", "peak MB"),
+        ("polls a second", "median delay (s)", "95% within (s)", "peak MB"),
         [row],
     )
     await runner.cleanup()
