@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from types import SimpleNamespace
 
 import psycopg
@@ -55,7 +55,13 @@ def contains(whole, part):
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
 def upgraded(request, cluster, operator_kubeconfig, tmp_path_factory):
-    store, folder, namespace = request.param, tmp_path_factory.mktemp("upgrade"), f"upgrade-{request.param}"
+    with upgrade(request.param, cluster, operator_kubeconfig, tmp_path_factory.mktemp("upgrade")) as running:
+        yield running
+
+
+@contextmanager
+def upgrade(store, cluster, operator_kubeconfig, folder):
+    namespace = f"upgrade-{store}"
     recorded = json.loads((RECORDED / f"{store}.json").read_text())
     with ExitStack() as stack:
         api, endpoint = stack.enter_context(api_client(cluster)), stack.enter_context(Proxy(None))
@@ -144,3 +150,19 @@ def test_an_old_run_is_shared_while_all_that_it_used_is_unchanged(upgraded):
     assert len(upgraded.endpoint.calls) == calls
     upgraded.workspace.post("/catalog", connections=[{"id": "good", "url": MODEL, "model": "bad"}]).raise_for_status()
     assert upgraded.run("changed-behind-its-name", "kept", runKey="one").ends("Failed")["launch"]["attempts"] == 1
+
+
+def test_rouge_runs_that_rouge_score_computed_resume_and_serve_as_baselines(cluster, operator_kubeconfig, tmp_path):
+    def scores(results):
+        return sorted((row["input_id"], row["score"]) for row in results)
+
+    with upgrade("rouge", cluster, operator_kubeconfig, tmp_path) as upgraded:
+        old = upgraded.before["passed"]["runId"]
+        resumed = upgraded.handle("EvalRun", "in-flight").ends("Passed")
+        assert resumed["runId"] == upgraded.before["in-flight"]["runId"]
+        assert upgraded.run("again", "good", runKey="one").ends("Passed")["runId"] == old
+        baseline = {"runRef": {"name": "passed"}, "maxRegression": {"llm.rouge": 0}}
+        new = upgraded.run("new", "good", baseline=baseline).ends("Passed")
+        assert (new["runId"] != old, new["baseline"]["gates"][0]["pairs"]) == (True, ROWS)
+        for run in (resumed, new):
+            assert scores(upgraded.workspace.results({"id": run["runId"]})["results"]) == scores(upgraded.results[old])

@@ -254,11 +254,6 @@ def test_a_blank_is_an_error_row_for_any_metric_that_it_would_do_well_on(monkeyp
     assert scores == [1, None]
 
 
-def test_rouge_refuses_texts_that_would_exhaust_memory():
-    with pytest.raises(Unscorable, match="too long"):
-        score("llm.rouge", "word " * 4001, "word " * 4000)
-
-
 @pytest.mark.parametrize(
     ("scores", "threshold", "gate"),
     [

@@ -34,26 +34,7 @@ CONTENT = {
 }
 
 
-def record(stack, cluster, kubeconfig, store, env):
-    namespace, folder = f"upgrade-{store}", cluster.folder / store
-    kubectl = cluster.kubectl.within(namespace)
-    kubectl("create", "namespace", namespace)
-    api, endpoint = stack.enter_context(api_client(cluster)), stack.enter_context(Proxy(None))
-    endpoint.fallback = model
-    server = stack.enter_context(Server(folder, http_proxy=endpoint.url, **env))
-    workspace = Workspace(server, "default")
-    connections = [
-        {"id": name, "url": MODEL, "model": name, "concurrency": 1} for name in ("good", "bad", "slow", "judge")
-    ]
-    workspace.declare([[f"q{n}", "yes"] for n in range(ROWS)], ("prompt", "expected_output"), connections=connections)
-    proxy = stack.enter_context(Proxy(server.url))
-    settings = {"AIP_API_URL": PLATFORM, "AIP_TOKEN": TOKEN, "http_proxy": proxy.url}
-    operator = stack.enter_context(Operator(folder, kubeconfig, settings, OWNER, f"--namespace={namespace}"))
-
-    def apply(kind, name, **spec):
-        kubectl("apply", "-f", "-", stdin=yaml.safe_dump(manifest(kind, name, spec)))
-        return Handle(api, kind, namespace, name)
-
+def usual_runs(apply, endpoint):
     pin = apply("MetricConfig", "relaxed", metric="llm.exact_match", configVersion="1", params={"ignore_case": True})
     apply("EvalConfig", "good", frozen=True, content=CONTENT | {"connection_id": "good"})
     apply("EvalConfig", "bad", deletionPolicy="Delete", content=CONTENT | {"connection_id": "bad"})
@@ -70,6 +51,42 @@ def record(stack, cluster, kubeconfig, store, env):
     in_flight.until(lambda status: status.get("progress") == f"{ROWS // 2}/{ROWS}")
     slow.until(lambda status: status.get("lastRunPhase") == "Running")
     eventually(lambda: pin.status.get("usageCount") == 5)
+
+
+def rouge_runs(apply, endpoint):
+    content = {"version": "1", "project": "bot", "dataset": "golden@v1", "metrics": ["llm.rouge"]}
+    for name in ("good", "slow"):
+        apply("EvalConfig", name, content=content | {"connection_id": name, "thresholds": {"llm.rouge": 0.3}})
+    apply("EvalRun", "passed", configRef={"name": "good"}, runKey="one").ends("Passed")
+    endpoint.hold()
+    endpoint.on(".*", model, times=ROWS // 2)
+    baseline = {"runRef": {"name": "passed"}, "maxRegression": {"llm.rouge": 0}}
+    in_flight = apply("EvalRun", "in-flight", configRef={"name": "slow"}, baseline=baseline)
+    in_flight.until(lambda status: status.get("progress") == f"{ROWS // 2}/{ROWS}")
+
+
+def record(stack, cluster, kubeconfig, store, env, runs=usual_runs, references=("yes",) * ROWS):
+    namespace, folder = f"upgrade-{store}", cluster.folder / store
+    kubectl = cluster.kubectl.within(namespace)
+    kubectl("create", "namespace", namespace)
+    api, endpoint = stack.enter_context(api_client(cluster)), stack.enter_context(Proxy(None))
+    endpoint.fallback = model
+    server = stack.enter_context(Server(folder, http_proxy=endpoint.url, **env))
+    workspace = Workspace(server, "default")
+    connections = [
+        {"id": name, "url": MODEL, "model": name, "concurrency": 1} for name in ("good", "bad", "slow", "judge")
+    ]
+    rows = [[f"q{n}", reference] for n, reference in enumerate(references)]
+    workspace.declare(rows, ("prompt", "expected_output"), connections=connections)
+    proxy = stack.enter_context(Proxy(server.url))
+    settings = {"AIP_API_URL": PLATFORM, "AIP_TOKEN": TOKEN, "http_proxy": proxy.url}
+    operator = stack.enter_context(Operator(folder, kubeconfig, settings, OWNER, f"--namespace={namespace}"))
+
+    def apply(kind, name, **spec):
+        kubectl("apply", "-f", "-", stdin=yaml.safe_dump(manifest(kind, name, spec)))
+        return Handle(api, kind, namespace, name)
+
+    runs(apply, endpoint)
     operator.kill()
 
     results = {run["id"]: workspace.results(run)["results"] for run in workspace.get("/runs").json()["items"]}
@@ -83,10 +100,12 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as outer:
         cluster = ControlPlane(outer, control_plane_binaries(), Path(scratch))
         kubeconfig, postgres = install(cluster), outer.enter_context(Postgres())
-        with ExitStack() as stack:
-            data = record(stack, cluster, kubeconfig, "sqlite", {}).data_dir
-        with closing(sqlite3.connect(data / "platform.db")) as db:
-            (RECORDED / "sqlite.sql").write_text("\n".join(db.iterdump()) + "\n")
+        longer = ["Yes." + " We can." * n for n in range(ROWS)]
+        for name, story in {"sqlite": (), "rouge": (rouge_runs, longer)}.items():
+            with ExitStack() as stack:
+                data = record(stack, cluster, kubeconfig, name, {}, *story).data_dir
+            with closing(sqlite3.connect(data / "platform.db")) as db:
+                (RECORDED / f"{name}.sql").write_text("\n".join(db.iterdump()) + "\n")
         with ExitStack() as stack:
             record(stack, cluster, kubeconfig, "postgres", {"AIP_DATABASE_URL": (url := postgres.new_database())})
         dump = subprocess.check_output([postgres._bin / "pg_dump", "--inserts", "--no-owner", url], text=True)

@@ -28,6 +28,7 @@ _ANY_TAG = re.compile(rf"(?P<opening>{_OPENINGS})|{_CLOSINGS}|(?P<fence>```)", _
 _LEADING_TAG = re.compile(rf"\s*+({_OPENINGS})", _ANY_CASE)
 _CLOSING_OF = {opening: re.compile(re.escape(closing), _ANY_CASE) for opening, closing in _TAGS.items()}
 _CLOSING_TAG = re.compile(_CLOSINGS, _ANY_CASE)
+_WORD_IN_BRACKETS = re.compile(r"\[/?[^\W\d]+\]")
 # The answer is about the tag when it stands in quotes, or inside a sentence.
 _MENTION = re.compile(rf"""(?i)(?<=[`'"(])(?:{_CLOSINGS})[`'")]|(?<=[\w,:] )(?:{_CLOSINGS})(?: \S|[.,;?!](?!\S))""")
 
@@ -60,7 +61,7 @@ def split_reasoning(text: str) -> tuple[str, str | None]:
     """The reasoning and the answer. The answer is None when the reasoning was never closed."""
     if harmony := _HARMONY.match(text):
         return _split_harmony(text[harmony.end() :])
-    if "<" not in text and "[" not in text and "\u25c1" not in text:
+    if not _may_hold_a_tag(text):
         return "", text
     blocks: list[str] = []
     answer: list[str] = []
@@ -89,6 +90,11 @@ def split_reasoning(text: str) -> tuple[str, str | None]:
     return "\n".join(blocks), "".join([*answer, text[kept_from:]]).lstrip() if blocks else text
 
 
+def _may_hold_a_tag(text: str) -> bool:
+    """A quick look, which spares most answers the search: also those with a JSON array or a citation such as [1]."""
+    return "<" in text or "\u25c1" in text or bool(_WORD_IN_BRACKETS.search(text))
+
+
 def _split_harmony(text: str) -> tuple[str, str | None]:
     final = _HARMONY_FINAL.search(text)
     reasoning = _HARMONY_MARKUP.sub("", text[: final.start()] if final else text).strip()
@@ -105,7 +111,7 @@ def has_closing_tag(text: str) -> bool:
 
 def is_tool_call(answer: str) -> bool:
     """True if the text holds a tool call that the server did not parse. One in a code block is an example."""
-    if "<" not in answer and "[" not in answer:
+    if not _may_hold_a_tag(answer):
         return False
     in_code = False
     for found in _TOOL_CALL.finditer(answer):

@@ -14,7 +14,6 @@ _MAX_TOKENS = 200_000
 
 @cache
 def _sentence_bleu() -> Callable[[str, str], float]:
-    # Imported on first use: only the scoring process needs it.
     from sacrebleu.metrics.bleu import BLEU
     from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
     from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
@@ -38,7 +37,9 @@ def _score(cells: Cells, params: Params) -> float:
 
 def _prepared(text: str) -> str:
     # The tokenizer deletes this word, which is a marker in WMT's files and plain text in a dataset.
-    return spaced(text).replace("<skipped>", "< skipped >")
+    text = spaced(text).replace("<skipped>", "< skipped >")
+    # It spends most of its time on padding each space. A tab parts the same tokens, and is not padded.
+    return text.replace(" ", "\t")
 
 
 BLEU = RowMetric(
@@ -46,6 +47,7 @@ BLEU = RowMetric(
     description="Sentence BLEU of the response against expected_output, by sacrebleu, scaled to 0..1.",
     version=f"1+sacrebleu.{version('sacrebleu')}",
     score=_score,
+    libraries=("sacrebleu.metrics.bleu", "sacrebleu.tokenizers.tokenizer_13a"),
     cpu_seconds=HEAVY_CPU_SECONDS,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

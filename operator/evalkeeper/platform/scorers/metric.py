@@ -75,6 +75,8 @@ class _MetricBase:
     cpu_seconds: float = 3
     #: True if it can score a reply that has tool calls in the place of a text.
     takes_only_tool_calls: bool = False
+    #: Modules that `score` imports on first use, to spare the server and `lint`. The scoring process loads them early.
+    libraries: tuple[str, ...] = ()
 
     @property
     def reads_response(self) -> bool:

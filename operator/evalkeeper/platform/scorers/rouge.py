@@ -1,22 +1,17 @@
 """llm.rouge."""
 
-from importlib.metadata import version
-from types import SimpleNamespace
+from itertools import count, repeat
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import HEAVY_CPU_SECONDS, Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.scorers.tokens import check_length, signs_conflict, words
 
-# rouge-score fills a table with a cell for each pair of words, so one runaway response could use all memory.
-_MAX_WORD_PAIRS = 4000 * 4000
-_ALREADY_SPLIT = SimpleNamespace(tokenize=list)
+# The comparison takes time for each pair of words, about a second at this limit, and no signal can cut it off.
+_MAX_WORD_PAIRS = 100_000 * 100_000
 
 
 def _score(cells: Cells, params: Params) -> float:
-    # Imported on first use: it brings in NLTK and NumPy, which would slow the server's start.
-    from rouge_score.rouge_scorer import RougeScorer
-
     texts = check_length(*reference_and_response(cells))
     reference, response = map(words, texts)
     if reference == response and texts[0] != texts[1] and signs_conflict(*texts):
@@ -26,15 +21,29 @@ def _score(cells: Cells, params: Params) -> float:
             f"too long for ROUGE-L: {len(reference):,} by {len(response):,} words "
             f"is over the limit of {_MAX_WORD_PAIRS:,} pairs"
         )
-    scores = RougeScorer(["rougeL"], tokenizer=_ALREADY_SPLIT).score(reference, response)
-    return float(scores["rougeL"].fmeasure)
+    if not (shared := _longest_common_subsequence(reference, response)):
+        return 0.0
+    # In rouge-score's order of operations, so that even the last bit is the same.
+    precision, recall = shared / len(response), shared / len(reference)
+    return 2 * precision * recall / (precision + recall)
+
+
+def _longest_common_subsequence(reference: list[str], response: list[str]) -> int:
+    """rapidfuzz compares items by their hashes. Two words may share one, but a small number is its own hash."""
+    from rapidfuzz.distance import LCSseq
+
+    numbers: dict[str, int] = {}
+    numbered = list(map(numbers.setdefault, reference, count(1)))
+    return LCSseq.similarity(numbered, list(map(numbers.get, response, repeat(0))))
 
 
 ROUGE = RowMetric(
     name="llm.rouge",
-    description="ROUGE-L F1 of the response against expected_output, by rouge-score, without stemming.",
-    version=f"1+rouge-score.{version('rouge-score')}",
+    description="ROUGE-L F1 of the response against expected_output, without stemming.",
+    # It names the release whose scores these equal. Stored runs, baselines and approvals are compared by it.
+    version="1+rouge-score.0.1.2",
     score=_score,
+    libraries=("rapidfuzz.distance",),
     cpu_seconds=HEAVY_CPU_SECONDS,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

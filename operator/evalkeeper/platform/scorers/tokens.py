@@ -42,7 +42,17 @@ _TOKEN = regex.compile(
     rf"|{_LONE_SYMBOL})",
     regex.VERSION1,
 )
+# Most of a text is words that no sign can belong to. A run of them is one match, which is several times faster.
+_PLAIN_WORDS_OR_TOKEN = regex.compile(
+    rf"(?P<plain>(?:[a-z[\p{{L}}--{_UNSPACED}]]++[,.:;?!]?+ )++)|{_TOKEN.pattern}", regex.VERSION1
+)
 _WORD = regex.compile(rf"{_IDEOGRAPH}|{_LETTERS}", regex.VERSION1)
+_SEPARATOR = regex.compile(r"[^\p{L}\p{N}]")
+_MARK_OR_UNSPACED = regex.compile(rf"[\p{{M}}{_UNSPACED}]", regex.VERSION1)
+_ASCII = bytes(range(128))
+_BLANK_ASCII_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+# Each is a pass over the text.
+_MAX_REPLACEMENTS = 32
 _BULLET = regex.compile(r"^[ \t]*- ", regex.MULTILINE)
 _ASCII_SIGNS = str.maketrans(
     {"\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\ufe0f": ""}
@@ -69,12 +79,31 @@ def words_and_numbers(text: str) -> list[str]:
 
     A text with none of these counts by its punctuation.
     """
-    return [_spelled(token) for token in _tokens(text)] or _GRAPHEME.findall(text)
+    found: list[str] = []
+    for token in _tokens(text, _PLAIN_WORDS_OR_TOKEN):
+        if plain := token["plain"]:
+            found += plain.encode().translate(_BLANK_ASCII_SEPARATORS).decode().split()
+        else:
+            found.append(_spelled(token))
+    return found or _GRAPHEME.findall(text)
 
 
 def words(text: str) -> list[str]:
     """Case-folded, without punctuation or signs, as rouge-score has them. A text with none counts by its symbols."""
-    return _WORD.findall(text.casefold()) or _GRAPHEME.findall(text)
+    return _split(text.casefold()) or _GRAPHEME.findall(text)
+
+
+def _split(text: str) -> list[str]:
+    """What `_WORD` finds. For most texts it is enough, and ten times faster, to blank out the separators."""
+    encoded = text.encode(errors="surrogatepass")
+    others = "".join(set(encoded.translate(None, _ASCII).decode(errors="surrogatepass")))
+    separators = _SEPARATOR.findall(others)
+    if len(separators) > _MAX_REPLACEMENTS or _MARK_OR_UNSPACED.search(others):
+        return _WORD.findall(text)
+    text = encoded.translate(_BLANK_ASCII_SEPARATORS).decode(errors="surrogatepass")
+    for separator in separators:
+        text = text.replace(separator, " ")
+    return text.split()
 
 
 def signs_conflict(reference: str, response: str) -> bool:
@@ -86,7 +115,7 @@ def signs_conflict(reference: str, response: str) -> bool:
 
 def _signs(text: str) -> defaultdict[str, list[str]]:
     found = defaultdict(list)
-    for token in _tokens(text):
+    for token in _tokens(text, _TOKEN):
         for kind in ("bound", "minus", "point", "currency", "suffix"):
             if (sign := token[kind]) and not (kind == "minus" and sign.endswith(" ")):  # that may be a bullet
                 found[kind].append(f"{sign.strip()} {token['body']}".translate(_ASCII_SIGNS))
@@ -95,10 +124,10 @@ def _signs(text: str) -> defaultdict[str, list[str]]:
     return found
 
 
-def _tokens(text: str) -> Iterator[regex.Match[str]]:
+def _tokens(text: str, pattern: regex.Pattern[str]) -> Iterator[regex.Match[str]]:
     # Dashes that begin several lines are a list's bullets. A single one before a number may be its sign.
     unlisted, bullets = _BULLET.subn("", text) if "- " in text else (text, 0)
-    return _TOKEN.finditer((unlisted if bullets > 1 else text).casefold())
+    return pattern.finditer((unlisted if bullets > 1 else text).casefold())
 
 
 def _spelled(token: regex.Match[str]) -> str:
