@@ -2,15 +2,20 @@
 
 The floor is parsing the row's cells from JSON, as the platform does to read a row. For a judged metric and for
 http.scorer, the time is that of preparing the request.
+
+Then whole runs through HTTP: ROUGE beside exact match, and the first run of a new platform beside later ones.
 """
 
 import json
 import random
+import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from scoring import Platform, platform
 from timing import table
 
 from evalkeeper.domain.interface import USAGE
@@ -22,6 +27,8 @@ from evalkeeper.platform.scorers.registry import METRICS
 
 WORDS = (30, 3000)
 VOCABULARY = "the a refund order parcel within days takes we you can your of to store credit, return. 30 $4,000"
+#: With a few thousand distinct words, and the punctuation that models write.
+PROSE = [*VOCABULARY.split() * 200, *["we\u2019ll", "\u2014"] * 50, *(f"word{number}" for number in range(3000))]
 ITEMS = {"type": "array", "items": {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}}
 PARAMS: dict[str, dict[str, Any]] = {
     "text.contains": {"all": ["refund", "days"], "none": ["I can't", "password"], "ignore_case": True},
@@ -70,7 +77,53 @@ def measure(name: str, words: int) -> float:
     return microseconds(work)
 
 
-def main() -> None:
+def load(ours: Platform, rows: int, words: int) -> None:
+    def text(seed: int) -> str:
+        return " ".join(random.Random(seed).choices(PROSE, k=words))
+
+    columns = ["prompt", "expected_output", "sut_response"]
+    cells = [["How do refunds work?", text(2 * number), text(2 * number + 1)] for number in range(rows)]
+    dataset = {"name": "rows", "project": "bench", "columns": columns, "rows": cells}
+    ours.http.post("/catalog", json={"projects": [{"name": "bench"}], "datasets": [dataset]}).raise_for_status()
+
+
+def run_milliseconds(ours: Platform, metric: str, rows: int) -> float:
+    """From the launch until a client that polls every 5 ms sees it complete."""
+    time.sleep(0.1)  # The platform looks for new runs less often just after one has ended.
+    start = time.perf_counter()
+    path = f"/runs/{ours.launch(metrics=[metric])}"
+    while not ours.http.get(path).json()["finished_at"]:
+        time.sleep(0.005)
+    seconds = time.perf_counter() - start
+    if (found := ours.http.get(f"{path}/results").json()["metrics"][0])["count"] != rows:
+        raise SystemExit(f"the run did not score its rows: {found}")
+    return seconds * 1000
+
+
+def rouge_runs() -> None:
+    figures = []
+    for rows, words in ((500, 300), (5000, 300), (500, 3000)):
+        with platform() as ours:
+            load(ours, rows, words)
+            pairs = [
+                [run_milliseconds(ours, name, rows) for name in ("llm.exact_match", "llm.rouge")] for _ in range(7)
+            ]
+        match, rouge = (statistics.median(times) for times in zip(*pairs, strict=True))
+        figures.append((f"{rows:,} of {words:,} words", f"{match:,.0f}", f"{rouge:,.0f}", f"{rouge / match:.2f}"))
+    table("A run on recorded answers, median of 7", ["answers", "exact match (ms)", "ROUGE (ms)", "ratio"], figures)
+
+
+def first_runs(rows: int = 40) -> None:
+    figures = []
+    for name in ("llm.exact_match", "llm.rouge", "llm.bleu"):
+        with platform() as ours:
+            load(ours, rows, 30)
+            first, *later = (run_milliseconds(ours, name, rows) for _ in range(6))
+        figures.append((f"`{name}`", f"{first:.0f}", f"{statistics.median(later):.0f}"))
+    table(f"A run on {rows} recorded answers", ["scorer", "first after a start (ms)", "later (ms)"], figures)
+
+
+def one_row() -> None:
     enable_time_limits()
     of_text = [name for name, each in METRICS.items() if isinstance(each, RowMetric) and "gdi_text_v1" in each.accepts]
     floors = [microseconds(partial(json.loads, json.dumps(cells_of("", words)))) for words in WORDS]
@@ -82,4 +135,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (one_row, rouge_runs, first_runs)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -110,7 +110,7 @@ def test_the_proxy_is_chosen_for_remote_hosts_only(monkeypatch, url, proxied):
 def scorer_of(server):
     threads = Path(f"/proc/{server.pid}/task").iterdir()
     children = [int(pid) for thread in threads for pid in (thread / "children").read_text().split()]
-    [scorer] = [pid for pid in children if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text()]
+    [scorer] = [pid for pid in children if "resource_tracker" not in Path(f"/proc/{pid}/cmdline").read_text()]
     return scorer
 
 
@@ -129,6 +129,18 @@ def test_a_killed_scoring_process_is_replaced_and_a_killed_server_leaves_none_be
         os.kill(scorer_of(server), signal.SIGKILL)
         assert workspace.run(thresholds={"llm.exact_match": 1})["gate"] == "passed"
         scorer = scorer_of(server)
+        server.stop(signal.SIGKILL)
+        until(lambda: not is_alive(scorer), "the scoring process to end")
+
+
+def test_the_scoring_process_is_there_before_any_run_and_holds_neither_the_port_nor_the_database(tmp_path):
+    with Server(tmp_path) as server:
+        scorer = scorer_of(server)
+        held = [str(each.resolve()) for each in Path(f"/proc/{scorer}/fd").iterdir() if int(each.name) > 2]
+        assert [each for each in held if "socket:" in each or str(server.data_dir) in each] == []
+        workspace = Workspace(server, "team")
+        workspace.declare([["q", "a", "a"]])
+        assert (workspace.run(thresholds={"llm.exact_match": 1})["gate"], scorer_of(server)) == ("passed", scorer)
         server.stop(signal.SIGKILL)
         until(lambda: not is_alive(scorer), "the scoring process to end")
 

@@ -14,7 +14,7 @@ from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.api.app import create_app
 from evalkeeper.platform.catalog.file import read_catalog
 from evalkeeper.platform.credentials import Keyring, platform_token
-from evalkeeper.platform.engine.scoring import ScoringProcess
+from evalkeeper.platform.engine.scoring import ScoringProcess, forked_process
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import PlatformError
 from evalkeeper.platform.loading.loader import DatasetLoader
@@ -48,12 +48,12 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
     else:
         url = parse_url(settings.store)
         opening, password = open_postgres(url), url.password
-    with opening as database:
+    with forked_process() as child, opening as database:
         if catalog is not None:
             for line in load_catalog(database, read_catalog(catalog, settings.workspace)).lines():
                 log.info("%s", line)
         keyring = Keyring(environ, token, password)
-        supervisor = Supervisor(database, keyring, ScoringProcess(), settings.lease_seconds, address_rule)
+        supervisor = Supervisor(database, keyring, ScoringProcess(started=child), settings.lease_seconds, address_rule)
         config = uvicorn.Config(
             create_app(
                 database,

@@ -4,6 +4,7 @@ Metrics run in a child process. In a thread they would hold the GIL, and delay e
 """
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -127,10 +129,27 @@ def _rewards_silence(metric: Metric, response: str, outcome: Grade | Question) -
 
 
 def own_process() -> Executor:
-    """The child process starts with the first batch."""
+    """A child that can be started at any time, to replace one that has died. It starts with its first batch."""
     # Without this, the child would import from the working directory.
     os.environ["PYTHONSAFEPATH"] = "1"
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_follow_the_server)
+
+
+def forked_process() -> Executor:
+    """A child that is ready at once: it shares what the server has imported, which would take it half a second.
+
+    Call it before the server has a thread, a socket or a database, since the child would inherit them.
+    """
+    gc.freeze()  # A collection would write to each inherited object, and so copy its page.
+    executor = ProcessPoolExecutor(1, multiprocessing.get_context("fork"), initializer=_follow_the_server)
+    executor.submit(_import_libraries)
+    return executor
+
+
+def _import_libraries() -> None:
+    for metric in METRICS.values():
+        for library in metric.libraries:
+            import_module(library)
 
 
 def _follow_the_server() -> None:
@@ -155,9 +174,9 @@ def _timed(plan: RunPlan, rows: Sequence[RunRow]) -> tuple[list[list[Outcome]], 
 class _Child:
     """One scoring process, which starts when it is needed and is replaced when it has died."""
 
-    def __init__(self, start: Callable[[], Executor]) -> None:
+    def __init__(self, start: Callable[[], Executor], started: Executor | None = None) -> None:
         self._start = start
-        self._executor: Executor | None = None
+        self._executor = started
         # One call at a time, so that a crash is charged only to the run that caused it.
         self._lock = asyncio.Lock()
 
@@ -189,8 +208,8 @@ class _Child:
 class ScoringProcess:
     """A run whose scorer has hung or crashed moves to a second process, so that it delays the others only once."""
 
-    def __init__(self, start: Callable[[], Executor] = own_process) -> None:
-        self._shared, self._apart = _Child(start), _Child(start)
+    def __init__(self, start: Callable[[], Executor] = own_process, *, started: Executor | None = None) -> None:
+        self._shared, self._apart = _Child(start, started), _Child(start)
         #: The plans of those runs, for as long as the runs are executed here.
         self._set_apart = WeakValueDictionary[int, RunPlan]()
 
