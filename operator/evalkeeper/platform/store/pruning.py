@@ -5,7 +5,8 @@ transaction, so other work goes on, and the next prune finishes what an interrup
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import JSON, Column, ColumnElement, Connection, Table, bindparam, delete, func, literal, select, update
@@ -36,6 +37,23 @@ _ROW_OVERHEAD = 60
 _ERROR_LENGTH = 500
 
 
+_MODELS = select(run_rows.c.position, run_rows.c.served_model).where(run_rows.c.run_seq == bindparam("run"))
+_ERRORS = select(scores).where(scores.c.run_seq == bindparam("run"), scores.c.score.is_(None))
+_UNSCORED = _ERRORS.with_only_columns(scores.c.metric, scores.c.position).order_by(scores.c.position)
+_ERROR = _ERRORS.where(scores.c.position == bindparam("position"), scores.c.metric == bindparam("metric"))
+_MARK = update(runs).where(runs.c.seq == bindparam("run"), runs.c.pruned_at.is_(None))
+
+
+@dataclass(frozen=True)
+class _Deletion:
+    """A range of one owner's positions, which is small enough for one transaction."""
+
+    tables: Sequence["_Rows"]
+    positions: dict[str, int]
+    #: Its share of a transaction, in bytes. A small row counts for more than its size.
+    weight: int
+
+
 class _Rows:
     """The rows that one run, or one dataset version, has in a table."""
 
@@ -54,14 +72,16 @@ class _Rows:
         count, mean_size = db.execute(self._measure, {"owner": owner}).one()
         return count, round(count * (mean_size or 0))
 
-    def ranges(self, database: Database, owner: int) -> Iterator[dict[str, int]]:
-        """Ranges of positions that cover all the rows, each small enough for one transaction."""
+    def deletions(self, database: Database, owner: int, *dependants: "_Rows") -> Iterator[_Deletion]:
+        """They cover all the rows, and those of `dependants` at the same positions."""
         after, more = -1, True
         while more:
             with database.read() as db:
                 found = db.execute(self._next, {"owner": owner, "after": after}).all()
             for batch in batched(found, lambda row: row.size, _BYTES_PER_WRITE):
-                yield {"owner": owner, "after": after, "last": batch[-1].position}
+                weight = max(sum(row.size for row in batch), len(batch) * _BYTES_PER_WRITE // _ROWS_PER_WRITE)
+                positions = {"owner": owner, "after": after, "last": batch[-1].position}
+                yield _Deletion((*dependants, self), positions, weight)
                 after = batch[-1].position
             more = len(found) == _ROWS_PER_WRITE
 
@@ -109,10 +129,19 @@ def steps(database: Database, selection: Selection) -> Iterator[None]:
     for batch in batched(going, lambda _: 1, _RUNS_PER_WRITE):
         marked = _mark_runs(database, selection, batch)
         yield
-        for run in marked:
-            yield from _empty_run(database, run)
-    for version in _mark_versions(database, selection):
-        yield from _empty_version(database, version)
+        yield from _delete(database, (each for run in marked for each in _deletions_of_run(database, run)))
+    versions = _mark_versions(database, selection)
+    yield from _delete(database, (each for seq in versions for each in _DATASET_ROWS.deletions(database, seq)))
+
+
+def _delete(database: Database, deletions: Iterable[_Deletion]) -> Iterator[None]:
+    """Small runs share a transaction, since its commit takes longer than deleting their rows."""
+    for batch in batched(deletions, lambda deletion: deletion.weight, _BYTES_PER_WRITE):
+        with database.write(LockKey.PRUNE) as db:
+            for deletion in batch:
+                for table in deletion.tables:
+                    table.delete(db, deletion.positions)
+        yield
 
 
 def _mark_runs(database: Database, selection: Selection, batch: Sequence[Candidate]) -> list[int]:
@@ -124,24 +153,25 @@ def _mark_runs(database: Database, selection: Selection, batch: Sequence[Candida
         baselines = baselines_in_use(db, selection.before)
         going = [run.seq for run in batch if run.marked or run.name not in baselines]
         for seq in kept.keys() & going:
-            mark = update(runs).where(runs.c.seq == seq, runs.c.pruned_at.is_(None))
-            db.execute(mark.values(pruned_at=now(), kept_results=[each.model_dump(mode="json") for each in kept[seq]]))
+            results = [each.model_dump(mode="json") for each in kept[seq]]
+            db.execute(_MARK, {"run": seq, "pruned_at": now(), "kept_results": results})
     return going
 
 
 def _kept_results(db: Connection, run: StoredRun) -> list[KeptResult]:
     """Without joins, which PostgreSQL plans badly for a run that is missing from its statistics."""
-    models = db.execute(select(run_rows.c.position, run_rows.c.served_model).filter_by(run_seq=run.seq))
-    anonymous = {position for position, model in models if not model}
-    errors = select(scores).filter_by(run_seq=run.seq, score=None).order_by(scores.c.position)
+    of_run = {"run": run.seq}
+    anonymous = {position for position, model in db.execute(_MODELS, of_run).all() if not model}
     unscored: defaultdict[str, list[int]] = defaultdict(list)
-    for metric, position in db.execute(errors.with_only_columns(scores.c.metric, scores.c.position)):
+    for metric, position in db.execute(_UNSCORED, of_run):
         unscored[metric].append(position)
     kept = []
     planned = ((target, metric) for target in run.plan.targets for metric in target.metrics)
     for (target, metric), summary in zip(planned, summaries(run.plan, run.tallies), strict=True):
         failed = [position for position in unscored[metric.name] if position in target.rows]
-        first = db.execute(errors.filter_by(position=failed[0], metric=metric.name)).one().error if failed else None
+        first = (
+            db.execute(_ERROR, of_run | {"position": failed[0], "metric": metric.name}).one().error if failed else None
+        )
         kept.append(
             KeptResult(
                 **dict(summary),
@@ -153,13 +183,9 @@ def _kept_results(db: Connection, run: StoredRun) -> list[KeptResult]:
     return kept
 
 
-def _empty_run(database: Database, seq: int) -> Iterator[None]:
-    for leading, tables in ((_RUN_ROWS, (_SCORES, _RUN_ROWS)), (_UNITS, (_UNITS,))):
-        for positions in leading.ranges(database, seq):
-            with database.write(LockKey.PRUNE) as db:
-                for table in tables:
-                    table.delete(db, positions)
-            yield
+def _deletions_of_run(database: Database, seq: int) -> Iterator[_Deletion]:
+    yield from _RUN_ROWS.deletions(database, seq, _SCORES)
+    yield from _UNITS.deletions(database, seq)
 
 
 def _mark_versions(database: Database, selection: Selection) -> list[int]:
@@ -170,10 +196,3 @@ def _mark_versions(database: Database, selection: Selection) -> list[int]:
         for batch in batched(going, lambda _: 1, _ROWS_PER_WRITE):
             db.execute(update(dataset_versions).where(dataset_versions.c.seq.in_(batch)).values(state="pruned"))
     return going
-
-
-def _empty_version(database: Database, seq: int) -> Iterator[None]:
-    for positions in _DATASET_ROWS.ranges(database, seq):
-        with database.write(LockKey.PRUNE) as db:
-            _DATASET_ROWS.delete(db, positions)
-        yield
