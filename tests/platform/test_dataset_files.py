@@ -7,7 +7,6 @@ from evalkeeper.platform.catalog.entries import ReadingOptions
 from evalkeeper.platform.catalog.rows import CheckedRows
 from evalkeeper.platform.catalog.text import open_file
 from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.schemas import SCHEMAS
 
 CSV = 'input_id,prompt,expected_output\n007,"Wer, bitte?","Grüße\nzurück"\n'
 OBJECT = '{"Input ID": "007", "prompt": "Wer, bitte?", "expected_output": "Grüße\\nzurück"}'
@@ -20,7 +19,7 @@ def read(tmp_path):
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         with open_file(file) as opened:
             table = Table(opened, file.suffix, ReadingOptions(columns=mapping))
-            return list(CheckedRows(table.columns, table, SCHEMAS["gdi_text_v1"]))
+            return list(CheckedRows(table.columns, table, "gdi_text_v1"))
 
     return read
 

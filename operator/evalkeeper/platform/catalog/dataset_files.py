@@ -164,12 +164,19 @@ class _Objects:
         self.with_lists: set[str] = set()
         empty = True
         for _, found in objects():
-            keys |= dict.fromkeys(found)
             empty = False
+            for key, value in found.items():
+                keys[key] = None
+                if type(value) is list:
+                    self.with_lists.add(key)
             check_width(len(keys))
-            fields = {path: value for path in paths if (value := value_at(found, path)) is not ABSENT}
-            nested.update(path for path, value in fields.items() if value is not None or path.split(".")[0] in found)
-            self.with_lists.update(key for key, value in (*found.items(), *fields.items()) if type(value) is list)
+            for path in paths:
+                if (value := value_at(found, path)) is ABSENT:
+                    continue
+                if value is not None or path.split(".")[0] in found:
+                    nested.add(path)
+                if type(value) is list:
+                    self.with_lists.add(path)
         if empty:
             raise InvalidInput("the file has no rows")
         # A key with a dot in it comes before a path.
@@ -184,7 +191,7 @@ class _Objects:
             for path in self._paths:
                 if (value := value_at(found, path)) is not ABSENT:
                     found[path] = value
-            yield [_cell(place, found, *key) for key in keys]
+            yield [text if type(text := found.get(key[0])) is str else _cell(place, found, *key) for key in keys]
 
 
 def _cell(place: str, found: Mapping[str, Any], key: str, column: str, is_spelled: bool) -> Any:

@@ -93,7 +93,7 @@ def read_declared(declaration: Declaration, file: BinaryIO) -> tuple[list[str], 
         of_traces = declaration.schema_name == TRACE_SCHEMA
         if not holds_traces(file, declaration.suffix, declaration, declared=of_traces):
             table = Table(file, declaration.suffix, declaration, max_rows=MAX_ROWS)
-            rows = CheckedRows(table.columns, table, SCHEMAS[declaration.schema_name], MAX_CHARACTERS)
+            rows = CheckedRows(table.columns, table, declaration.schema_name, MAX_CHARACTERS)
             # Only a catalog's file is loaded in spite of it, since a platform must start on the catalog that it had.
             if rows.warning:
                 raise InvalidInput(rows.warning)

@@ -69,7 +69,7 @@ class Grid:
                         f"{unit} {first}, the header, gives column {at + 1} no name, and {unit} {line} fills it: "
                         f"name every column{self._title}"
                     )
-            yield [cells[at] for at in named]
+            yield cells if len(named) == len(header) else [cells[at] for at in named]
 
 
 def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:

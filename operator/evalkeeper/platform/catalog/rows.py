@@ -3,17 +3,19 @@
 An upload is lines of JSON: the catalog's entries, then one row a line. So the server never holds a table in memory.
 """
 
+import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import IO, Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
-from evalkeeper.domain.datasets import TRACE_SCHEMA
+from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Upload
 from evalkeeper.platform.catalog.lists import check_added_cells, unsplit_list
@@ -25,10 +27,12 @@ from evalkeeper.platform.schemas import (
     REFERENCES,
     RETRIEVED_CONTEXT,
     SCHEMAS,
+    SESSION_ID,
+    SPANS,
     DatasetSchema,
 )
 from evalkeeper.platform.traces.otlp import read_traces
-from evalkeeper.platform.traces.trace import TraceRows
+from evalkeeper.platform.traces.trace import Trace
 
 MEDIA_TYPE = "application/x-ndjson"
 
@@ -38,9 +42,28 @@ _ROW = TypeAdapter(list[str | None])
 class Rows(Protocol):
     """Checked rows, which can be read more than once."""
 
+    @property
+    def digest(self) -> str: ...
+
     def __len__(self) -> int: ...
 
     def __iter__(self) -> Iterator[dict[str, Any]]: ...
+
+
+class _Digest:
+    """Made row by row, to hold no second copy of a large dataset. The order of the columns doesn't count."""
+
+    def __init__(self, schema: str, columns: Iterable[str]) -> None:
+        self._hasher = hashlib.sha256(json.dumps([schema, sorted({INPUT_ID, *columns})]).encode())
+        self._encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+    def add(self, row: dict[str, Any]) -> int:
+        """The row's size as JSON."""
+        self._hasher.update(encoded := self._encode(row).encode())
+        return len(encoded)
+
+    def __str__(self) -> str:
+        return f"sha256:{self._hasher.hexdigest()}"
 
 
 @dataclass(frozen=True)
@@ -98,7 +121,32 @@ def read_stream(file: IO[bytes], *, in_lines: bool) -> tuple[Upload, dict[str, S
 def trace_rows(otlp: str) -> tuple[list[str], Rows]:
     """The columns and the rows of an OTLP JSON file."""
     rows = TraceRows(read_traces(otlp))
-    return [column for column in SCHEMAS[TRACE_SCHEMA].columns if column in rows.columns], rows
+    return rows.columns, rows
+
+
+@dataclass(frozen=True)
+class TraceRows:
+    """Traces as a dataset's rows, made one at a time."""
+
+    traces: Sequence[Trace]
+
+    @property
+    def columns(self) -> list[str]:
+        filled = {INPUT_ID, SPANS, *([SESSION_ID] if any(trace.session_id for trace in self.traces) else [])}
+        return [column for column in SCHEMAS[TRACE_SCHEMA].columns if column in filled]
+
+    @cached_property
+    def digest(self) -> str:
+        digest = _Digest(TRACE_SCHEMA, self.columns)
+        for row in self:
+            digest.add(row)
+        return str(digest)
+
+    def __len__(self) -> int:
+        return len(self.traces)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(Trace.row, self.traces)
 
 
 class CheckedRows:
@@ -111,12 +159,13 @@ class CheckedRows:
         self,
         columns: list[str],
         rows: Iterable[list[str | None]],
-        schema: DatasetSchema,
+        schema_name: SchemaName,
         max_characters: float = math.inf,
     ) -> None:
         """`rows` must start again for each iteration."""
         self._columns, self._rows = columns, rows
-        _check_columns(columns, schema)
+        _check_columns(columns, schema := SCHEMAS[schema_name])
+        digest, required = _Digest(schema_name, columns), (INPUT_ID, *schema.required)
         # As UTF-8, since one emoji makes a `str` four times as large.
         first_with: dict[bytes, int] = {}
         number, total, names, has_ids = 0, 0, sum(map(len, columns)), INPUT_ID in columns
@@ -129,34 +178,34 @@ class CheckedRows:
                 check_added_cells(cells, number)
             if has_lists and not self.warning:
                 self.warning = unsplit_list(cells, number)
-            characters = names + sum(map(len, cells.values()))
-            # No character takes more than 12 bytes.
-            if characters * 12 > MAX_ROW_BYTES and len(json.dumps(cells)) > MAX_ROW_BYTES:
+            if digest.add(cells) > MAX_ROW_BYTES:
                 raise too_large(number)
-            if (total := total + characters) > max_characters:
+            if (total := total + names + sum(map(len, cells.values()))) > max_characters:
                 raise InvalidInput(
                     f"by row {number}, the rows are over the limit of {max_characters:,} characters, "
                     "each counted with its prompt and the columns' names"
                 )
-            for column in (INPUT_ID, *schema.required):
+            for column in required:
                 if not cells.get(column, "").strip():
                     raise InvalidInput(f"row {number} has a blank {column}")
             if has_ids and (first := first_with.setdefault(cells[INPUT_ID].strip().encode(), number)) != number:
                 raise InvalidInput(f"rows {first} and {number} have the same input_id, {clip(cells[INPUT_ID], 80)!r}")
         if not number:
             raise InvalidInput("it has no rows")
-        self._count = number
+        self._count, self.digest = number, str(digest)
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[dict[str, str]]:
-        columns = self._columns
+        columns, has_ids = self._columns, INPUT_ID in self._columns
         for number, values in enumerate(self._rows, 1):
             if len(values) != len(columns):
                 raise InvalidInput(f"row {number} has {len(values)} cell(s) for {len(columns)} columns")
-            cells = {key: value for key, value in zip(columns, values, strict=True) if value is not None}
-            if INPUT_ID not in columns:
+            cells: dict[str, Any] = dict(zip(columns, values, strict=False))
+            if None in values:
+                cells = {column: cell for column, cell in cells.items() if cell is not None}
+            if not has_ids:
                 cells[INPUT_ID] = str(number)
             yield cells
 

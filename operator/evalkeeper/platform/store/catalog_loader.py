@@ -11,7 +11,6 @@ from evalkeeper.domain.workspaces import split_workspace
 from evalkeeper.platform.catalog.entries import DatasetTable, LoadedDataset, Receipt, Upload
 from evalkeeper.platform.catalog.rows import CheckedRows, Rows, StreamedRows, trace_rows
 from evalkeeper.platform.errors import InvalidInput, PlatformError, listed
-from evalkeeper.platform.schemas import SCHEMAS
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import connections, datasets, entities, metric_configs
 from evalkeeper.platform.store.database import Database, LockKey
@@ -91,7 +90,7 @@ def _load_dataset(
             raise InvalidInput(f"project {project.name!r} is {TRACE_SCHEMA}, so its datasets are OTLP JSON traces")
         columns, rows = traces
     elif traces is None:
-        columns, rows = table.columns, CheckedRows(table.columns, streamed or table.rows, SCHEMAS[project.schema_name])
+        columns, rows = table.columns, CheckedRows(table.columns, streamed or table.rows, project.schema_name)
     else:
         raise InvalidInput(f"it holds traces, so project {project.name!r} needs `schema: {TRACE_SCHEMA}`")
     version, is_new = datasets.put(db, workspace, table.name, project, columns, rows)

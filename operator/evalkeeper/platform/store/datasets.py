@@ -1,7 +1,5 @@
 """Datasets and their versions. A version is written once and never changes."""
 
-import hashlib
-import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
@@ -77,7 +75,7 @@ class Contents:
     @classmethod
     def of(cls, schema: SchemaName, columns: Sequence[str], rows: Rows) -> Self:
         names = list(dict.fromkeys([INPUT_ID, *columns]))
-        return cls(schema, names, len(rows), _digest(schema, names, rows))
+        return cls(schema, names, len(rows), rows.digest)
 
 
 def get(db: Connection, workspace: str, ref: str, project: Project | None = None) -> DatasetVersion:
@@ -148,12 +146,3 @@ def add_version(db: Connection, dataset_id: str, version: int, contents: Content
     """Its `seq`, under which the caller writes the rows."""
     values = asdict(contents) | {"dataset_id": dataset_id, "version": version, "state": state, "created_at": now()}
     return int(db.execute(insert(dataset_versions).values(values).returning(dataset_versions.c.seq)).scalar_one())
-
-
-def _digest(schema: str, columns: Sequence[str], rows: Rows) -> str:
-    """Row by row, to hold no second copy of a large dataset. The order of the columns doesn't count."""
-    hasher = hashlib.sha256(json.dumps([schema, sorted(columns)]).encode())
-    encode = json.JSONEncoder(sort_keys=True).encode
-    for row in rows:
-        hasher.update(encode(row).encode())
-    return f"sha256:{hasher.hexdigest()}"

@@ -5,7 +5,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -42,6 +42,7 @@ _NOT_BLANK = re.compile(r"\S")
 #: The keys that mark a resource, a log record or a data point, of which a file holds many.
 _RECORD_KEYS = frozenset({"attributes", "timeUnixNano"})
 _CONTAINERS = frozenset({"resourceSpans", "scopeSpans", "spans"})
+_COMPACT = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"), default=lambda _: None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +71,12 @@ def read_traces(text: str) -> list[Trace]:
 def _trace(trace_id: str, pending: list[_Pending]) -> Trace:
     spans: dict[str, Span] = {}
     size = attributes = 0
+    resource, inherited = b"", {}
     for each in pending:
-        own = Span(**json.loads(each.span))
-        span = replace(own, attributes=json.loads(each.resource) | own.attributes)
+        fields = json.loads(each.span.decode())
+        if each.resource is not resource:
+            resource, inherited = each.resource, json.loads(each.resource)
+        span = Span(**fields | {"attributes": inherited | fields["attributes"]})
         # An exporter that retries sends a span twice, which is harmless only if both say the same.
         if (first := spans.setdefault(span.id, span)) is not span:
             if first != span:
@@ -143,7 +147,7 @@ def _groups(text: str) -> Iterator[tuple[int, tuple[str | int, ...], ResourceSpa
 
 def _read(message: type[MessageT], fields: Any, line: int, *path: str | int) -> MessageT:
     try:
-        return message.model_validate(json.loads(fields) if isinstance(fields, bytes) else fields)
+        return message.model_validate(json.loads(fields.decode()) if isinstance(fields, bytes) else fields)
     except ValidationError as error:
         faults = [{**fault, "loc": (*path, *fault["loc"])} for fault in error.errors(include_input=False)]
         raise InvalidInput(f"the export on line {line}: {field_faults(faults)}") from None
@@ -151,7 +155,7 @@ def _read(message: type[MessageT], fields: Any, line: int, *path: str | int) -> 
 
 def _as_json(value: Any) -> bytes:
     """Raises ValueError on half a surrogate pair. A span's packed events and links are unused, and become null."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=lambda _: None).encode()
+    return _COMPACT.encode(value).encode()
 
 
 class _Packer:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from evalkeeper.platform.traces.span import Span
 from evalkeeper.platform.traces.tree import Node, build_tree
 
 _SESSION_KEYS = ("session.id", "gen_ai.conversation.id")
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +33,9 @@ class Trace:
 
     @classmethod
     def of(cls, trace_id: str, session_id: str | None, spans: Sequence[Mapping[str, Any]]) -> Self:
-        packed = BytesIO()
-        with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as lines:
-            lines.writelines(f"{json.dumps(span)}\n".encode() for span in spans)
-        return cls(trace_id, session_id, spans[0]["start"], packed.getvalue())
+        packer = zlib.compressobj(level=1, wbits=_GZIP)
+        packed = [packer.compress(f"{json.dumps(span)}\n".encode()) for span in spans]
+        return cls(trace_id, session_id, spans[0]["start"], b"".join([*packed, packer.flush()]))
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
@@ -51,7 +52,7 @@ class Trace:
 
     def iter_spans(self) -> Iterator[Span]:
         with gzip.GzipFile(fileobj=BytesIO(self.packed_spans)) as lines:
-            yield from (Span(**json.loads(line)) for line in lines)
+            yield from (Span(**json.loads(line.decode())) for line in lines)
 
     @property
     def spans(self) -> list[Span]:
@@ -60,23 +61,6 @@ class Trace:
     @property
     def nodes(self) -> list[Node]:
         return build_tree(self.spans)
-
-
-@dataclass(frozen=True)
-class TraceRows:
-    """Traces as a dataset's rows, made one at a time."""
-
-    traces: Sequence[Trace]
-
-    @property
-    def columns(self) -> set[str]:
-        return {INPUT_ID, SPANS, *([SESSION_ID] if any(trace.session_id for trace in self.traces) else [])}
-
-    def __len__(self) -> int:
-        return len(self.traces)
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return map(Trace.row, self.traces)
 
 
 def in_order(traces: Iterable[Trace]) -> list[Trace]:
