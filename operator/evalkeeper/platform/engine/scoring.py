@@ -81,14 +81,18 @@ def score_row(row: RunRow, metrics: Sequence[MetricPlan]) -> list[Outcome]:
 
 def _score_safely(row: RunRow, planned: MetricPlan) -> Outcome:
     """Whatever a scorer does costs only its own score of this row."""
-    seconds = METRICS[planned.name].cpu_seconds
     try:
-        with time_limit(seconds):
+        with time_limit(METRICS[planned.name].cpu_seconds):
             return _score(row, planned)
     except OutOfTime:
-        return Score(planned.name, error=f"{planned.name} was cut off after {seconds:g} s of CPU time on this row")
+        return _cut_off(planned)
     except BaseException as error:  # a panic in a Rust extension is no `Exception`
         return Score(planned.name, error=f"{planned.name} failed on this row: {clip(repr(error), 300)}")
+
+
+def _cut_off(planned: MetricPlan) -> Score:
+    seconds = METRICS[planned.name].cpu_seconds
+    return Score(planned.name, error=f"{planned.name} was cut off after {seconds:g} s of CPU time on this row")
 
 
 def _score(row: RunRow, planned: MetricPlan) -> Outcome:
@@ -223,7 +227,9 @@ class ScoringProcess:
         except BrokenExecutor:
             self._set_apart[id(plan)] = plan
             return await self._up_to_the_crash(plan, rows)
-        if seconds > _NEARLY * min(METRICS[metric.name].cpu_seconds for metric in plan.metrics):
+        # The timer counts the kernel's ticks, so on a busy machine it may cut a row off well before `seconds` says.
+        cut_off = any(_cut_off(metric) in scored[-1] for metric in plan.metrics)
+        if cut_off or seconds > _NEARLY * min(METRICS[metric.name].cpu_seconds for metric in plan.metrics):
             self._set_apart[id(plan)] = plan
         return scored
 
