@@ -10,8 +10,15 @@ COPY crds crds
 COPY manifests manifests
 COPY operator operator
 RUN /opt/evalkeeper/bin/pip install --no-cache-dir --no-deps . && /opt/evalkeeper/bin/pip check
+# Nothing is installed, built or tested in the image.
+RUN /opt/evalkeeper/bin/pip uninstall --yes pip setuptools \
+    && cd /opt/evalkeeper/lib/python3*/site-packages \
+    && find . -type d -name tests -prune -exec rm -r {} + \
+    && find . -type f -regex '.*\.\(a\|c\|cpp\|h\|pxd\|pxi\|pyi\|pyx\)' -delete
 
 FROM ${BASE}
+# The base image has no bytecode for the standard library, and a read-only pod would compile it at each start.
+RUN python -m compileall -q -x '/(site-packages|tests?)/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')"
 COPY --from=build /opt/evalkeeper /opt/evalkeeper
 ENV PATH=/opt/evalkeeper/bin:$PATH PYTHONUNBUFFERED=1 HOME=/tmp
 USER 65532:65532
