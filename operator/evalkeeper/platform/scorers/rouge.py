@@ -1,6 +1,6 @@
 """llm.rouge."""
 
-from itertools import count, repeat
+from itertools import count
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
@@ -34,7 +34,8 @@ def _longest_common_subsequence(reference: list[str], response: list[str]) -> in
 
     numbers: dict[str, int] = {}
     numbered = list(map(numbers.setdefault, reference, count(1)))
-    return LCSseq.similarity(numbered, list(map(numbers.get, response, repeat(0))))
+    # A word that the reference lacks is in no common subsequence.
+    return LCSseq.similarity(numbered, list(filter(None, map(numbers.get, response))))
 
 
 ROUGE = RowMetric(

@@ -50,7 +50,7 @@ _WORD = regex.compile(rf"{_IDEOGRAPH}|{_LETTERS}", regex.VERSION1)
 _SEPARATOR = regex.compile(r"[^\p{L}\p{N}]")
 _MARK_OR_UNSPACED = regex.compile(rf"[\p{{M}}{_UNSPACED}]", regex.VERSION1)
 _ASCII = bytes(range(128))
-_BLANK_ASCII_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+_FOLD_OR_BLANK_ASCII = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
 # Each is a pass over the text.
 _MAX_REPLACEMENTS = 32
 _BULLET = regex.compile(r"^[ \t]*- ", regex.MULTILINE)
@@ -82,7 +82,7 @@ def words_and_numbers(text: str) -> list[str]:
     found: list[str] = []
     for token in _tokens(text, _PLAIN_WORDS_OR_TOKEN):
         if plain := token["plain"]:
-            found += plain.encode().translate(_BLANK_ASCII_SEPARATORS).decode().split()
+            found += plain.encode().translate(_FOLD_OR_BLANK_ASCII).decode().split()
         else:
             found.append(_spelled(token))
     return found or _GRAPHEME.findall(text)
@@ -90,20 +90,22 @@ def words_and_numbers(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """Case-folded, without punctuation or signs, as rouge-score has them. A text with none counts by its symbols."""
-    return _split(text.casefold()) or _GRAPHEME.findall(text)
+    return _split(text) or _GRAPHEME.findall(text)
 
 
 def _split(text: str) -> list[str]:
-    """What `_WORD` finds. For most texts it is enough, and ten times faster, to blank out the separators."""
+    """What `_WORD` finds in the folded text. It is mostly enough, and far faster, to blank out the separators."""
     encoded = text.encode(errors="surrogatepass")
     others = "".join(set(encoded.translate(None, _ASCII).decode(errors="surrogatepass")))
+    if others != others.casefold():
+        return _split(text.casefold())
     separators = _SEPARATOR.findall(others)
     if len(separators) > _MAX_REPLACEMENTS or _MARK_OR_UNSPACED.search(others):
-        return _WORD.findall(text)
-    text = encoded.translate(_BLANK_ASCII_SEPARATORS).decode(errors="surrogatepass")
+        return _WORD.findall(text.casefold())
+    encoded = encoded.translate(_FOLD_OR_BLANK_ASCII)
     for separator in separators:
-        text = text.replace(separator, " ")
-    return text.split()
+        encoded = encoded.replace(separator.encode(errors="surrogatepass"), b" ")
+    return encoded.decode().split()
 
 
 def signs_conflict(reference: str, response: str) -> bool:
