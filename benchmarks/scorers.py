@@ -6,6 +6,8 @@ http.scorer, the time is that of preparing the request.
 Then whole runs through HTTP: ROUGE beside exact match, and the first run of a new platform beside later ones.
 """
 
+import asyncio
+import itertools
 import json
 import random
 import statistics
@@ -15,6 +17,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from aiohttp import web
 from scoring import Platform, platform
 from timing import table
 
@@ -24,6 +27,7 @@ from evalkeeper.platform.engine.time_limit import enable_time_limits
 from evalkeeper.platform.model import MetricPlan, RunRow, Score
 from evalkeeper.platform.scorers.metric import RowMetric
 from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.sandbox.services import Service
 
 WORDS = (30, 3000)
 VOCABULARY = "the a refund order parcel within days takes we you can your of to store credit, return. 30 $4,000"
@@ -77,21 +81,37 @@ def measure(name: str, words: int) -> float:
     return microseconds(work)
 
 
-def load(ours: Platform, rows: int, words: int) -> None:
-    def text(seed: int) -> str:
-        return " ".join(random.Random(seed).choices(PROSE, k=words))
+def prose(seed: int, words: int) -> str:
+    return " ".join(random.Random(seed).choices(PROSE, k=words))
 
+
+def serve(port: int) -> None:
+    """A model that takes 50 ms, and gives one of a few answers of 300 words."""
+    answers = itertools.cycle([prose(1_000_000 + number, 300) for number in range(50)])
+
+    async def reply(request: web.Request) -> web.Response:
+        await request.read()
+        await asyncio.sleep(0.05)
+        return web.json_response({"choices": [{"message": {"content": next(answers)}, "finish_reason": "stop"}]})
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", reply)
+    web.run_app(app, host="127.0.0.1", port=port)
+
+
+def load(ours: Platform, rows: int, words: int, **catalog: object) -> None:
     columns = ["prompt", "expected_output", "sut_response"]
-    cells = [["How do refunds work?", text(2 * number), text(2 * number + 1)] for number in range(rows)]
+    cells = [["How do refunds work?", prose(2 * at, words), prose(2 * at + 1, words)] for at in range(rows)]
     dataset = {"name": "rows", "project": "bench", "columns": columns, "rows": cells}
-    ours.http.post("/catalog", json={"projects": [{"name": "bench"}], "datasets": [dataset]}).raise_for_status()
+    catalog |= {"projects": [{"name": "bench"}], "datasets": [dataset]}
+    ours.http.post("/catalog", json=catalog).raise_for_status()
 
 
-def run_milliseconds(ours: Platform, metric: str, rows: int) -> float:
+def run_milliseconds(ours: Platform, metric: str, rows: int, **arguments: object) -> float:
     """From the launch until a client that polls every 5 ms sees it complete."""
     time.sleep(0.1)  # The platform looks for new runs less often just after one has ended.
     start = time.perf_counter()
-    path = f"/runs/{ours.launch(metrics=[metric])}"
+    path = f"/runs/{ours.launch(metrics=[metric], **arguments)}"
     while not ours.http.get(path).json()["finished_at"]:
         time.sleep(0.005)
     seconds = time.perf_counter() - start
@@ -102,15 +122,17 @@ def run_milliseconds(ours: Platform, metric: str, rows: int) -> float:
 
 def rouge_runs() -> None:
     figures = []
-    for rows, words in ((500, 300), (5000, 300), (500, 3000)):
-        with platform() as ours:
-            load(ours, rows, words)
-            pairs = [
-                [run_milliseconds(ours, name, rows) for name in ("llm.exact_match", "llm.rouge")] for _ in range(7)
-            ]
+    for rows, words, source in ((500, 300, "model"), (500, 300, None), (5000, 300, None), (500, 3000, None)):
+        argv = [sys.executable, __file__, "--serve", "{port}"]
+        with platform() as ours, Service("model", argv, ours.folder) as model:
+            model.wait_ready()
+            load(ours, rows, words, connections=[{"id": "model", "url": model.url, "model": "m", "concurrency": 64}])
+            run = partial(run_milliseconds, ours, rows=rows, connection_id=source)
+            pairs = [(run("llm.exact_match"), run("llm.rouge")) for _ in range(5)]
         match, rouge = (statistics.median(times) for times in zip(*pairs, strict=True))
-        figures.append((f"{rows:,} of {words:,} words", f"{match:,.0f}", f"{rouge:,.0f}", f"{rouge / match:.2f}"))
-    table("A run on recorded answers, median of 7", ["answers", "exact match (ms)", "ROUGE (ms)", "ratio"], figures)
+        title = f"{rows:,} of {words:,} words, {'from a model of 50 ms, 64 at once' if source else 'recorded'}"
+        figures.append((title, f"{match:,.0f}", f"{rouge:,.0f}", f"{rouge / match:.2f}"))
+    table("A whole run, median of 5", ["answers", "exact match (ms)", "ROUGE (ms)", "ratio"], figures)
 
 
 def first_runs(rows: int = 40) -> None:
@@ -136,5 +158,8 @@ def one_row() -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (one_row, rouge_runs, first_runs)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    if sys.argv[1:2] == ["--serve"]:
+        serve(int(sys.argv[2]))
+    else:
+        for name in sys.argv[1:] or parts:
+            parts[name]()

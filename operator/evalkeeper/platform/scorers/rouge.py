@@ -7,7 +7,7 @@ from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import HEAVY_CPU_SECONDS, Cells, Params, RowMetric, reference_and_response
 from evalkeeper.platform.scorers.tokens import check_length, signs_conflict, words
 
-# The comparison takes time for each pair of words, about a second at this limit, and no signal can cut it off.
+# The comparison takes time for each pair of words, a few seconds at this limit, and no signal can cut it off.
 _MAX_WORD_PAIRS = 100_000 * 100_000
 
 
