@@ -4,6 +4,7 @@ Metrics run in a child process. In a thread they would hold the GIL, and delay e
 """
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -79,14 +81,18 @@ def score_row(row: RunRow, metrics: Sequence[MetricPlan]) -> list[Outcome]:
 
 def _score_safely(row: RunRow, planned: MetricPlan) -> Outcome:
     """Whatever a scorer does costs only its own score of this row."""
-    seconds = METRICS[planned.name].cpu_seconds
     try:
-        with time_limit(seconds):
+        with time_limit(METRICS[planned.name].cpu_seconds):
             return _score(row, planned)
     except OutOfTime:
-        return Score(planned.name, error=f"{planned.name} was cut off after {seconds:g} s of CPU time on this row")
+        return _cut_off(planned)
     except BaseException as error:  # a panic in a Rust extension is no `Exception`
         return Score(planned.name, error=f"{planned.name} failed on this row: {clip(repr(error), 300)}")
+
+
+def _cut_off(planned: MetricPlan) -> Score:
+    seconds = METRICS[planned.name].cpu_seconds
+    return Score(planned.name, error=f"{planned.name} was cut off after {seconds:g} s of CPU time on this row")
 
 
 def _score(row: RunRow, planned: MetricPlan) -> Outcome:
@@ -127,10 +133,27 @@ def _rewards_silence(metric: Metric, response: str, outcome: Grade | Question) -
 
 
 def own_process() -> Executor:
-    """The child process starts with the first batch."""
+    """A child that can be started at any time, to replace one that has died. It starts with its first batch."""
     # Without this, the child would import from the working directory.
     os.environ["PYTHONSAFEPATH"] = "1"
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_follow_the_server)
+
+
+def forked_process() -> Executor:
+    """A child that is ready at once: it shares what the server has imported, which would take it half a second.
+
+    Call it before the server has a thread, a socket or a database, since the child would inherit them.
+    """
+    gc.freeze()  # A collection would write to each inherited object, and so copy its page.
+    executor = ProcessPoolExecutor(1, multiprocessing.get_context("fork"), initializer=_follow_the_server)
+    executor.submit(_import_libraries)
+    return executor
+
+
+def _import_libraries() -> None:
+    for metric in METRICS.values():
+        for library in metric.libraries:
+            import_module(library)
 
 
 def _follow_the_server() -> None:
@@ -155,9 +178,9 @@ def _timed(plan: RunPlan, rows: Sequence[RunRow]) -> tuple[list[list[Outcome]], 
 class _Child:
     """One scoring process, which starts when it is needed and is replaced when it has died."""
 
-    def __init__(self, start: Callable[[], Executor]) -> None:
+    def __init__(self, start: Callable[[], Executor], started: Executor | None = None) -> None:
         self._start = start
-        self._executor: Executor | None = None
+        self._executor = started
         # One call at a time, so that a crash is charged only to the run that caused it.
         self._lock = asyncio.Lock()
 
@@ -189,8 +212,8 @@ class _Child:
 class ScoringProcess:
     """A run whose scorer has hung or crashed moves to a second process, so that it delays the others only once."""
 
-    def __init__(self, start: Callable[[], Executor] = own_process) -> None:
-        self._shared, self._apart = _Child(start), _Child(start)
+    def __init__(self, start: Callable[[], Executor] = own_process, *, started: Executor | None = None) -> None:
+        self._shared, self._apart = _Child(start, started), _Child(start)
         #: The plans of those runs, for as long as the runs are executed here.
         self._set_apart = WeakValueDictionary[int, RunPlan]()
 
@@ -204,7 +227,9 @@ class ScoringProcess:
         except BrokenExecutor:
             self._set_apart[id(plan)] = plan
             return await self._up_to_the_crash(plan, rows)
-        if seconds > _NEARLY * min(METRICS[metric.name].cpu_seconds for metric in plan.metrics):
+        # The timer counts the kernel's ticks, so on a busy machine it may cut a row off well before `seconds` says.
+        cut_off = any(_cut_off(metric) in scored[-1] for metric in plan.metrics)
+        if cut_off or seconds > _NEARLY * min(METRICS[metric.name].cpu_seconds for metric in plan.metrics):
             self._set_apart[id(plan)] = plan
         return scored
 
