@@ -30,7 +30,7 @@ from evalkeeper.sandbox.assets import FAQ_EXAMPLE
 from evalkeeper.sandbox.node import NodeThread
 from evalkeeper.sandbox.processes import free_port
 
-REPEATS = 5
+REPEATS = 3
 #: The usual size.
 SERVICES, DATASETS, ROWS, CONFIGS = 30, 10, 1000, 100
 METRICS = ["llm.exact_match", "llm.bleu"]
