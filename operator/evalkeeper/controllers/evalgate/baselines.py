@@ -37,7 +37,9 @@ def find_baseline(rollout: Rollout, ledger: Ledger, revision: str, own: Trial, c
     itself = Subject(serving, [each for each in pods if each.revision == serving])
     # Once their ConfigMap has changed under them, what they answer says nothing of that revision.
     changed = Subject(short(digest([serving, rollout.inputs])), pods)
-    for subject in (itself, changed):
+    # Under its own name, a rejected revision that serves by an override would get a second try.
+    rescored = Subject(short(digest([serving, "as a baseline"])), itself.pods)
+    for subject in (itself, rescored, changed):
         trials = entry.trials or () if (entry := ledger.find(subject.revision)) else ()
         # One by other criteria may be comparable all the same. The run finds that out before it is paid for.
         for trial in sorted(trials, key=lambda each: each.criteria != check.criteria):
@@ -46,6 +48,8 @@ def find_baseline(rollout: Rollout, ledger: Ledger, revision: str, own: Trial, c
     if not pods:
         return Unscored(_without_pods(rollout, ledger, serving, check), itself)
     subject = itself if itself.pods else changed
+    if subject is itself and ledger.trial(serving, check).phase is Phase.FAILED:
+        subject = rescored
     trial = ledger.trial(subject.revision, check)
     if not own.asked_for_baseline:  # what was spent for an earlier revision must not hold this one
         own.asked_for_baseline, trial.paid, trial.errors, trial.retry_at = True, 0, 0, None
