@@ -47,6 +47,15 @@ def test_a_digest_saves_that_wait_unless_the_namespace_declares_what_it_does_not
     assert reason(settle=False) != "Settling"
 
 
+def test_a_run_with_a_digest_sees_an_eval_platform_that_follows_it(world):
+    config = world.config()
+    digest = config.ready()["digest"]
+    world.team_platform()
+    run = world.run(config, configRef={"name": config.name, "digest": digest})
+    world.advance(0.25)
+    assert run.reason == "Settling"
+
+
 def test_what_is_missing_stalls_a_config_after_a_minute(world):
     config = world.config(dataset="absent")
     happens_after(world, 60, lambda: condition(config.get(), "Stalled")["status"] == "True")

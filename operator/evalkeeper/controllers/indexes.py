@@ -66,7 +66,7 @@ class ByConfigMap:
 
 @dataclass(frozen=True, slots=True)
 class BeyondDigest:
-    """The EvalDatasets, EvalConnections and MetricConfigs: what a run may use, and no config's digest covers."""
+    """The objects that a run may use, and that no config's digest covers."""
 
 
 @dataclass(frozen=True, slots=True)

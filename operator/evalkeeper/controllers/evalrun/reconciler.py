@@ -51,7 +51,7 @@ from evalkeeper.resources.workloads import POD
 
 #: A run is read again this often, in case the list that the poller reads is stale.
 RECHECK_SECONDS = 300
-_BEYOND_DIGEST: tuple[Kind[Any, Any], ...] = (METRIC_CONFIG, EVAL_DATASET, EVAL_CONNECTION)
+_BEYOND_DIGEST: tuple[Kind[Any, Any], ...] = (METRIC_CONFIG, EVAL_DATASET, EVAL_CONNECTION, EVAL_PLATFORM)
 _NO_ACCESS = (Reason.PLATFORM_NOT_FOUND, Reason.SECRET_NOT_FOUND, Reason.AI_APP_NOT_FOUND)
 
 
@@ -298,7 +298,7 @@ CONTROLLER = Controller(
         Watch(METRIC_CONFIG, _waiting_for_config, _beyond_digest),
         Watch(EVAL_DATASET, _waiting_for_entry, _beyond_digest),
         Watch(EVAL_CONNECTION, _waiting_for_entry, _beyond_digest),
-        Watch(EVAL_PLATFORM, _runs_using_platform),
+        Watch(EVAL_PLATFORM, _runs_using_platform, _beyond_digest),
         Watch(EVAL_RUN, _waiting_for_run),
         watch_by(POD, _containers, EVAL_RUN, ByName, indexes=lambda pod: [ByName(pod.raw["metadata"]["name"])]),
     ),
