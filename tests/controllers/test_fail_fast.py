@@ -1,15 +1,20 @@
 """failFast, from an EvalRun or an EvalGate to the verdict, and what may rest on such a run."""
 
 import asyncio
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.http import Credentials, Session
 from evalkeeper.reporting import junit, markdown
 from evalkeeper.reporting.diff import build_diff
 from evalkeeper.reporting.report import NoPlatform, build_report
-from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.base import KubeObject, key_of
+from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.runtime.threshold_metrics import gate_gauges
 from support import entries
 from support.proxy import Gate, answer
 from support.scripted import MATCH, against, refused, reply
@@ -54,8 +59,26 @@ def test_reports_and_diffs_say_that_it_is_partial(world, config):
     assert "the run stopped at 3/10 rows" in markdown.render(report)
     outcomes = [case[0].tag for case in ElementTree.fromstring(junit.render(report)).iter("testcase")]
     assert outcomes == ["failure", "failure", "skipped"]
-    diff = asyncio.run(build_diff(whole, stopped, NoPlatform("none"), 3))
+
+    async def compare():
+        platform = Aip(Session(world.proxy.url, Credentials(lambda: world.platform_service.token, "")), world.workspace)
+        return await build_diff(whole, stopped, platform, 3)
+
+    diff = asyncio.run(compare())
     assert (diff.metrics[0].change, "stopped early" in diff.gaps[0]) == (None, True)
+    assert (diff.metrics[0].pairing.pairs, diff.metrics[0].pairing.interval) == (3, None)
+
+
+def test_its_figures_are_marked_in_the_history_and_kept_from_prometheus(world, config):
+    config.patch(spec={"content": {"metrics": [MATCH, "llm.rouge"]}}).ready()
+    world.run(config, failFast=True).ends("Failed")
+    config.until(lambda status: "lastVerdict" in status)
+    obj = KubeObject(EVAL_CONFIG, config.get())
+    measured = [str(each) for each in obj.status.history[0].measurements if each.value is not None]
+    assert (measured, obj.status.last_verdict.scores) == ([f"{MATCH} (partial) 0 < 0.8"], None)
+    gauges = {each.name: each.samples for each in gate_gauges(SimpleNamespace(items=lambda: [(key_of(obj), obj.raw)]))}
+    assert gauges["evalkeeper_config_gate_value"] == []
+    assert [(each.labels["statistic"], each.value) for each in gauges["evalkeeper_config_gate_passed"]] == [("mean", 0)]
 
 
 def test_it_is_off_by_default_and_changes_nothing_for_a_run_that_passes(world, config):
@@ -109,6 +132,7 @@ def test_a_gate_stops_scoring_a_release_that_cannot_pass(gated, app, spec, calls
     gate = gated.create_gate(**spec)
     pod = app.release("no")
     assert ("(partial)" in gate.stalled("Rejected"), app.calls(pod)) == (calls == 1, calls)
+    assert gate.status["summary"] == f"{MATCH} 0 < 1" + " (partial)" * (calls == 1)
 
 
 @pytest.mark.usefixtures("one_at_a_time")
@@ -120,3 +144,22 @@ def test_a_release_that_was_stopped_and_then_overridden_is_scored_whole_as_the_n
     app.serves(old)
     new = app.serves(app.release("yes"))
     assert (app.calls(old), app.calls(new)) == (1 + ROWS, ROWS)
+
+
+@pytest.mark.usefixtures("one_at_a_time")
+def test_being_scored_whole_as_a_baseline_is_no_second_try_for_a_rejected_release(gated, app):
+    gate = gated.create_gate(maxRegression={MATCH: 0.1})
+    old = app.release("no")
+    gate.stalled("Rejected")
+    rejected = gate.status["revision"]
+    gate.patch(spec={"overrides": [{"revision": rejected, "reason": "urgent"}]})
+    app.serves(old)
+    app.servers[old].fallback = reply("yes")
+    app.release("worse")
+    gate.until(lambda status: status["revision"] != rejected)
+    gate.stalled("Rejected")
+    app.apply("no")
+    gate.until(lambda status: status["revision"] == rejected)
+    gate.patch(spec={"overrides": None})
+    assert gate.until(lambda status: "override" not in status)["revision"] == rejected
+    assert (gate.reason, app.calls(old)) == ("Rejected", 1 + ROWS)

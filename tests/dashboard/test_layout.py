@@ -96,6 +96,16 @@ def test_a_templates_lists_are_compared_by_name(old, new, changes):
     assert compared({"old": {"env": old}, "new": {"env": new}}, template="u").changes == changes
 
 
+def test_a_run_that_stopped_early_is_marked_and_no_line_joins_it_to_whole_runs():
+    def verdict(name, value):
+        measured = {"name": name, "comparison": ">=", "value": value, "limit": 0.8, "passed": value > 0.8}
+        return PastVerdict(name="a", uid="u", phase="Failed", finished_at=THEN, measurements=[measured])
+
+    (trend,) = trends([verdict("m (partial)", 0.1), verdict("m", 0.7), verdict("m (partial)", 0.2), verdict("m", 0.9)])
+    assert (trend.name, trend.points[-1].label) == ("m", "0.1 (partial)")
+    assert [(a.label, b.label) for a, b in trend.lines] == [("0.9", "0.7")]
+
+
 def test_each_run_is_drawn_against_its_own_limit_and_an_error_is_never_green():
     def verdict(phase, value, limit, passed):
         measured = {"name": "latency", "unit": "s", "comparison": "<=", "value": value, "limit": limit}

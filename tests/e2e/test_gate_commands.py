@@ -50,7 +50,7 @@ def module_world(tmp_path_factory, platform, bots):
 class App:
     """The example's bot, with its prompt in a ConfigMap or a Secret that changes in place."""
 
-    def __init__(self, world, source="configMap", prompt=GOOD, gated=True):
+    def __init__(self, world, source="configMap", prompt=GOOD, gated=True, **gate):
         self.world, self.name, self.source = world, world.name("bot"), source
         self.write(prompt)
         self.rows = entries.dataset(world, GOLDEN, f"{self.name}-rows")
@@ -61,7 +61,7 @@ class App:
         world.kubectl("apply", "-f", "-", stdin=json.dumps(self.deployment))
         if gated:
             spec = {"targetRef": {"name": self.name}, "configRefs": [{"name": self.config.name}]}
-            self.gate = world.create("EvalGate", spec, self.name)
+            self.gate = world.create("EvalGate", spec | gate, self.name)
 
     def write(self, prompt):
         kind, field = ("Secret", "stringData") if self.source == "secret" else ("ConfigMap", "data")
@@ -271,7 +271,8 @@ def test_a_gate_with_no_deployment_has_no_verdict_revision_or_report(world):
 
 
 def test_doctor_the_metrics_and_the_dashboard_show_gates_in_trouble(world, tmp_path):
-    rejected, forced, orphan = App(world, prompt=TERSE), App(world, prompt=TERSE), App(world, gated=False)
+    rejected = App(world, prompt=TERSE, failFast=False)  # only a whole run gives scores
+    forced, orphan = App(world, prompt=TERSE), App(world, gated=False)
     rejected.wait(1)
     forced.wait(1)
     forced.approve()

@@ -8,7 +8,7 @@ from evalkeeper.controllers.base import Context, Stale
 from evalkeeper.controllers.indexes import ByConfig
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import clip
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict import PARTIAL, Phase
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, MAX_REMEMBERED_SCORES, EvalConfig, EvalConfigStatus
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.history import LastVerdict, Measurement, PastVerdict
@@ -90,13 +90,16 @@ def _last_verdict(run: EvalRun, gate: str | None) -> LastVerdict:
     status = run.status
     assert status.phase is not None
     assert status.finished_at is not None
+    gates, scores = [each.with_worst_slices(1) for each in status.thresholds or ()], status.scores or []
+    if status.partial:  # Prometheus would chart its figures beside those of whole runs
+        gates, scores = [each.model_copy(update={"score": None}) for each in gates], []
     return LastVerdict(
         name=run.meta.name,
         phase=status.phase,
         finished_at=status.finished_at,
         gate=gate,
-        thresholds=[each.with_worst_slices(1) for each in status.thresholds or ()] or None,
-        scores=(status.scores or [])[:MAX_REMEMBERED_SCORES] or None,
+        thresholds=gates or None,
+        scores=scores[:MAX_REMEMBERED_SCORES] or None,
     )
 
 
@@ -127,7 +130,7 @@ def _measurements(status: EvalRunStatus) -> list[Measurement]:
         gates = sorted(gates, key=lambda each: each.passed is not False)[:MAX_LIMITS]
     limited = [
         Measurement(
-            name=clip(each.gate.title(), _MAX_TEXT),
+            name=clip(each.gate.title(), _MAX_TEXT) + (PARTIAL if status.partial and each.score is not None else ""),
             value=each.score,
             unit=each.unit,
             comparison=each.comparison,
@@ -138,7 +141,7 @@ def _measurements(status: EvalRunStatus) -> list[Measurement]:
     ]
     shown = {each.scope for each in gates if not each.gate.needs_rows}
     means = [
-        Measurement(name=clip(str(each.scope), _MAX_TEXT), value=each.mean, unit=each.unit)
+        Measurement(name=clip(str(each.scope), _MAX_TEXT), value=None if status.partial else each.mean, unit=each.unit)
         for each in status.scores or ()
         if each.scope not in shown
     ]

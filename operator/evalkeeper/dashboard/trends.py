@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from evalkeeper.dashboard.standing import Tone
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict import PARTIAL, Phase
 from evalkeeper.reporting.text import number, number_near, with_unit
 from evalkeeper.resources.history import Measurement, PastVerdict
 
@@ -20,6 +20,8 @@ class Point:
     limit_y: float | None
     tone: Tone
     label: str
+    #: True if it is of only the rows until its run stopped, so that no line may join it to the others.
+    partial: bool
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,18 @@ class Trend:
     points: list[Point]
 
     @property
+    def name(self) -> str:
+        return self.latest.name.removesuffix(PARTIAL)
+
+    @property
     def width(self) -> float:
         """Of each run's part of the chart."""
         return 100 / len(self.points)
 
     @property
     def lines(self) -> list[tuple[Point, Point]]:
-        return [(a, b) for a, b in pairwise(self.points) if a.y is not None and b.y is not None]
+        whole = (each for each in self.points if not each.partial)
+        return [(a, b) for a, b in pairwise(whole) if a.y is not None and b.y is not None]
 
 
 def trends(history: Sequence[PastVerdict]) -> list[Trend]:
@@ -46,7 +53,7 @@ def trends(history: Sequence[PastVerdict]) -> list[Trend]:
         seen = []
         for each in verdict.measurements or ():
             # Two gates may differ only in their limits.
-            seen.append(key := (each.name, each.comparison))
+            seen.append(key := (each.name.removesuffix(PARTIAL), each.comparison))
             series.setdefault((*key, seen.count(key)), []).insert(0, (verdict, each))
     return sorted(
         map(_trend, series.values()), key=lambda each: (each.latest.passed is not False, each.latest.limit is None)
@@ -69,5 +76,7 @@ def _trend(series: Sequence[tuple[PastVerdict, Measurement]]) -> Trend:
         tone = Tone.OPEN if verdict.phase is Phase.ERROR else tone
         shown = number(each.value) if each.value is None or each.limit is None else number_near(each.value, each.limit)
         x = round(100 * (place + 0.5) / len(series), 2)
-        points.append(Point(verdict, x, y(each.value), y(each.limit), tone, with_unit(shown, each.unit)))
+        partial = each.name.endswith(PARTIAL)
+        label = with_unit(shown, each.unit) + PARTIAL * partial
+        points.append(Point(verdict, x, y(each.value), y(each.limit), tone, label, partial))
     return Trend(latest, points)

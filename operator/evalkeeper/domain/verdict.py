@@ -13,6 +13,9 @@ from evalkeeper.domain.gates import TOLERANCE, Gate
 from evalkeeper.domain.slices import Sample, Survey
 from evalkeeper.domain.statistics import Statistic
 
+#: Marks a figure that is of only the rows until a run stopped.
+PARTIAL = " (partial)"
+
 
 class Phase(StrEnum):
     PENDING = "Pending"
@@ -120,7 +123,7 @@ class GateResult:
             return f"{title} {'unscored' if self.judged else 'not judged'}"
         found = f"{title} {self.gate.shown(self.score)}"
         if self.partial:
-            return f"{found} (partial)"
+            return found + PARTIAL
         if (total := len(self.slices)) < 2:
             return found
         if self.passed:

@@ -36,9 +36,9 @@ class ComparedRun:
     pruned: bool = False
     means: dict[Scope, float | None] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
-    #: A key is absent where it is not known, and None where it is known to be unset.
     #: True if it stopped early. Its rows can be paired, but its means are of other rows than a whole run's.
     partial: bool = False
+    #: A key is absent where it is not known, and None where it is known to be unset.
     facts: dict[str, Any] = field(default_factory=dict)
     #: Each metric's stored config, as name@version.
     identities: dict[str, str] = field(default_factory=dict)
@@ -150,7 +150,7 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowS
         metrics=[_metric_change(info, a, b) for info in infos],
         gates=_gate_changes(a, b),
         gaps=[f"{side.name} is {side.state}, with no scores to trust." for side in (a, b) if not side.trusted]
-        + [f"{side.name} stopped early, so its means are of only some rows." for side in (a, b) if side.partial],
+        + [f"{side.name} stopped early, so its figures are of only some rows." for side in (a, b) if side.partial],
     )
     if vague := [side.name for side in (a, b) if side.run_id and not side.inputs.complete]:
         diff.gaps.append(f"More may differ: not all inputs of {' and '.join(vague)} are pinned.")
@@ -249,7 +249,10 @@ async def _add_rows(
         if not side.means:
             return f"{side.name} has no scores"
     assert b.run_id is not None
-    stats = await collect_row_stats(platform, b.run_id, a.run_id, infos, size, with_interval=True)
+    # The rows of a run that stopped early are no fair sample, so no interval follows from them.
+    stats = await collect_row_stats(
+        platform, b.run_id, a.run_id, infos, size, with_interval=not (a.partial or b.partial)
+    )
     found = {each.scope: each for each in stats}
     for moved in diff.metrics:
         if rows := found.get(moved.scope):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
+from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Json
 from evalkeeper.resources.base import ObjectKey
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
@@ -44,7 +45,8 @@ def gate_gauges(informer: Informer) -> Iterator[Gauge]:
             if not gate.gate.needs_rows:
                 on_mean.add_metric(labels[: len(_MEAN)], gate.threshold)
             limit.add_metric(labels, gate.threshold)
-            passed.add_metric(labels, bool(gate.passed))
+            if gate.passed is not None or verdict["phase"] != Phase.FAILED:  # a run may fail with some gates not judged
+                passed.add_metric(labels, bool(gate.passed))
             if gate.score is not None:
                 value.add_metric(labels, gate.score)
             if gate.slices:

@@ -31,6 +31,7 @@ def of_trials(trials: Sequence[Trial], checks: Sequence[Check], own: Sequence[Tr
     if failed := [each for each in own if each.phase is Phase.FAILED]:
         numbers = "; ".join(f"{each.config}: {each.message}" for each in failed)
         summary = (failed[0].message or "").partition(": ")[2] or failed[0].message or ""
+        summary = summary.partition("; stopped with ")[0]
         see = f"See `kubectl eval report {failed[0].run}`"
         if serves:
             return Outcome(Health.STALLED, Reason.SERVING_FAILS, summary, f"serves, but now fails {numbers}. {see}")
