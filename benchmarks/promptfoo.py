@@ -15,7 +15,7 @@ _SOME_ROWS_FAILED = 100
 
 
 def seconds(folder: Path, model_url: str, rows: Path) -> float:
-    """With its cache, its history and its table off, which is its quickest."""
+    """With its cache, its history, its logs and its table off, which is its quickest."""
     assert PROGRAM
     provider = {"id": "openai:chat:bench", "config": {"apiBaseUrl": f"{model_url}/v1", "apiKey": "none"}}
     config = {
@@ -25,7 +25,8 @@ def seconds(folder: Path, model_url: str, rows: Path) -> float:
         "tests": f"file://{rows}",
     }
     (path := folder / "promptfooconfig.yaml").write_text(yaml.safe_dump(config))
-    off = {f"PROMPTFOO_DISABLE_{name}": "1" for name in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")}
+    extras = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION", "DEBUG_LOG", "ERROR_LOG")
+    off = {f"PROMPTFOO_DISABLE_{name}": "1" for name in extras}
     # With telemetry off it still reports that to its makers. The model, as its proxy, refuses the request.
     proxies = {"http_proxy": model_url, "https_proxy": model_url, "no_proxy": "127.0.0.1"}
     env = {"PATH": os.environ["PATH"], "HOME": str(folder)} | off | proxies

@@ -26,7 +26,7 @@ from timing import table
 from evalkeeper.sandbox.services import Service
 
 MATCH, ROUGE = "llm.exact_match", "llm.rouge"
-SIZES = tuple(map(int, os.environ.get("BENCH_ROWS", "40 400 2000 20000").split()))
+SIZES = (40, 400, 2_000, 20_000)
 ROUNDS = 5
 COMMAND = Path(sys.executable).with_name("evalkeeper")
 _numbers = itertools.count()
