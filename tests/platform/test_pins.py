@@ -8,8 +8,7 @@ import trustme
 import yaml
 from pydantic import BaseModel
 
-from evalkeeper.controllers.snapshots import resolve
-from evalkeeper.domain.config.content import parse_content
+from evalkeeper.domain.config.content import PartialConfig, parse_content
 from evalkeeper.domain.gates import OwnGates
 from evalkeeper.domain.inputs import differences
 from evalkeeper.platform.catalog import entries
@@ -155,7 +154,7 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
         (tmp_path / "catalog.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(catalog))))
         send_catalog(workspace.server.url, TOKEN, read_catalog(tmp_path / "catalog.yaml", workspace.name))
         async with settings.connect() as aip:
-            plan = await resolve(aip, parse_content(content), OwnGates())
+            plan = await aip.check(PartialConfig(parse_content(content)), OwnGates())
             snapshot = await aip.eval_configs.create(
                 plan.inputs.digest + plan.digest + str(id(catalog)), "", plan.content.document()
             )
