@@ -47,7 +47,7 @@ def operator(
     cleanup_timeout: Annotated[float, _seconds("How long a deletion waits for the platform.")] = 120,
     max_backoff: Annotated[float, _seconds("The longest pause before a failed reconcile is retried.", 1)] = 30,
     platform_timeout: Annotated[float, _seconds("How long one call to the platform may take.", 0.1)] = 30,
-    watch_timeout: Annotated[float, _seconds("How long a watch may be silent before it reconnects.", 1)] = 70,
+    watch_timeout: Annotated[float, _seconds("How long a watch lasts before it reconnects.", 1)] = 70,
     lease_duration: Annotated[int, _seconds("How long a leader that has died keeps the Lease.", 3)] = 15,
 ) -> None:
     """Run the operator, on the cluster that kubectl would use.
