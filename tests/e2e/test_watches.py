@@ -18,7 +18,7 @@ ROLE = foreign_kind("Role", "rbac.authorization.k8s.io", "v1", label_selector="g
 
 
 @asynccontextmanager
-async def watching_roles(cluster, namespace, timeout):
+async def watching_roles(cluster, namespace, seconds):
     """Gives a client, and a queue with the names of the shop's Roles after each change."""
     changes, stop = asyncio.Queue(), asyncio.Event()
 
@@ -31,7 +31,7 @@ async def watching_roles(cluster, namespace, timeout):
         await kube.request("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
         informer = Informer(kube, [replace(CONTROLLER, watches=[roles])])
         health = HealthCheck(informer.queue, 60, 60)
-        watching = asyncio.create_task(watch(kube, informer, health, [namespace], timeout, stop))
+        watching = asyncio.create_task(watch(kube, informer, health, [namespace], seconds, stop))
         yield kube, changes
         stop.set()
         await watching
@@ -42,7 +42,7 @@ def role(name, gated="yes"):
 
 
 async def test_a_kind_of_another_group_is_cached_by_its_index_and_its_changes_reach_the_controller(cluster):
-    async with watching_roles(cluster, "foreign", timeout=60) as (kube, changes):
+    async with watching_roles(cluster, "foreign", seconds=60) as (kube, changes):
         await kube.request("POST", path_of(ROLE, "foreign"), role("ignored", gated="no"))
         await kube.request("POST", path_of(ROLE, "foreign"), role("bot"))
         assert await changes.get() == ["bot"]
@@ -58,7 +58,7 @@ async def test_a_watch_outlives_a_timeout_that_comes_while_an_event_is_handed_on
         await asyncio.sleep(1.5)
 
     monkeypatch.setattr(Scheduler, "spawn", spawn_as_if_starved_of_cpu)
-    async with watching_roles(cluster, "starved", timeout=1) as (kube, changes):
+    async with watching_roles(cluster, "starved", seconds=1) as (kube, changes):
         # The first may come by the list with which a watch starts.
         for names in (["a"], ["a", "b"], ["a", "b", "c"]):
             await kube.request("POST", path_of(ROLE, "starved"), role(names[-1]))

@@ -23,9 +23,9 @@ logger = logging.getLogger(__name__)
 
 
 async def watch(
-    kube: Kube, informer: Informer, health: HealthCheck, namespaces: Sequence[str], timeout: float, stop: asyncio.Event
+    kube: Kube, informer: Informer, health: HealthCheck, namespaces: Sequence[str], seconds: float, stop: asyncio.Event
 ) -> None:
-    """Returns on SIGTERM or SIGINT."""
+    """Returns on SIGTERM or SIGINT. Each watch reconnects after `seconds`."""
     registry, gaps = kopf.OperatorRegistry(), _GapCloser(kube.server, informer, health, namespaces)
 
     @kopf.on.login(registry=registry)
@@ -38,7 +38,7 @@ async def watch(
     while not stop.is_set():
         tasks = await kopf.spawn_tasks(
             registry=registry,
-            settings=_settings(timeout, informer.kinds),
+            settings=_settings(seconds, informer.kinds),
             standalone=True,
             # kopf's default asks for the user's name, and a pod's user id has none.
             identity=cast(Any, "evalkeeper"),
@@ -138,7 +138,7 @@ class _NoDiffs(kopf.DiffBaseStorage):
         return None
 
 
-def _settings(timeout: float, kinds: Sequence[Kind[Any, Any]]) -> kopf.OperatorSettings:
+def _settings(seconds: float, kinds: Sequence[Kind[Any, Any]]) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     # Scanning would need the right to watch every CRD and namespace.
     settings.scanning.disabled = True
@@ -150,8 +150,8 @@ def _settings(timeout: float, kinds: Sequence[Kind[Any, Any]]) -> kopf.OperatorS
     # Each request ends in time, and the next goes on from its last event. kopf's own timer for a silent watch
     # would end the watch for good, and with no error, if it fired while an event was being handed on.
     settings.watching.inactivity_timeout = math.inf
-    settings.watching.client_timeout = timeout
-    settings.watching.server_timeout = math.ceil(0.9 * timeout)
+    settings.watching.client_timeout = seconds
+    settings.watching.server_timeout = math.ceil(0.9 * seconds)
     settings.persistence.diffbase_storage = _NoDiffs()
     settings.watching.connect_timeout = 10
     settings.watching.reconnect_backoff = 1
