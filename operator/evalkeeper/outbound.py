@@ -1,6 +1,7 @@
 """Rules for every outbound HTTP call, whether to the API server, a platform or a model."""
 
 import re
+import ssl
 import time
 from collections.abc import AsyncIterable, Mapping
 from contextlib import suppress
@@ -20,6 +21,12 @@ def proxy_for(url: str) -> str | None:
         return None
     proxy = proxies.get(parts.scheme)
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def trust_for(url: str, verify: ssl.SSLContext | bool = True) -> ssl.SSLContext | bool:
+    """httpx's `verify`. Loading the system's CAs takes 40 ms, so a plain URL gets a context that trusts no one."""
+    plain = all(urlsplit(each).scheme == "http" for each in (url, proxy_for(url)) if each)
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else verify
 
 
 def _is_exempt(host: str, port: int, entries: list[str]) -> bool:

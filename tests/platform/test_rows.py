@@ -29,7 +29,7 @@ def scored(workspace):
 
 
 def with_key(server, key):
-    return httpx.Client(base_url=server.url, headers={READ_KEY_HEADER: key}, trust_env=False)
+    return httpx.Client(base_url=server.url, headers={READ_KEY_HEADER: key}, trust_env=False, verify=False)
 
 
 def ids(workspace, run, **query):

@@ -7,7 +7,7 @@ import yaml
 
 from evalkeeper.domain.errors import ReconcileError
 from evalkeeper.kube.client import Kube
-from evalkeeper.outbound import proxy_for
+from evalkeeper.outbound import proxy_for, trust_for
 from evalkeeper.providers.http import Credentials, Session
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
@@ -71,3 +71,13 @@ def test_no_proxy_takes_ranges_wildcards_and_ports(monkeypatch, no_proxy, host, 
     monkeypatch.setenv("https_proxy", "proxy.example:3128")
     monkeypatch.setenv("no_proxy", no_proxy)
     assert bool(proxy_for(f"https://{host}")) == proxied
+
+
+def test_only_a_plain_url_with_a_plain_proxy_goes_without_the_authorities(monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", "http://proxy.invalid")
+    bare = trust_for(URL)
+    assert (bare.get_ca_certs(), bare.check_hostname) == ([], True)
+    assert trust_for("https://behind-the-proxy.invalid") is True
+    monkeypatch.setenv("http_proxy", "https://proxy.invalid")
+    assert trust_for(URL) is True

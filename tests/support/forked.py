@@ -23,7 +23,10 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 # Each child runs pytest's script again, as its `__main__`, and imports this module.
 _CONTEXT.set_forkserver_preload(
     [
+        "jinja2",
+        "psycopg",
         "pytest",
+        "sacrebleu.metrics.bleu",
         "uvloop",
         "evalkeeper.cli.main",
         "evalkeeper.platform.server",

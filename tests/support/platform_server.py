@@ -7,6 +7,7 @@ import subprocess
 
 import httpx
 
+from evalkeeper.outbound import trust_for
 from evalkeeper.sandbox.services import EVALKEEPER
 from support.forked import Command
 from support.waiting import eventually
@@ -66,7 +67,11 @@ class Server:
             self._process.wait()
             raise
         self.http = httpx.Client(
-            base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=60
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {TOKEN}"},
+            trust_env=False,
+            verify=trust_for(self.url),
+            timeout=60,
         )
 
     def stop(self, with_signal=signal.SIGTERM):

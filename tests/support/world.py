@@ -8,6 +8,7 @@ import httpx
 import yaml
 
 from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.outbound import trust_for
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.sandbox.assets import FAQ_EXAMPLE
 from support.forked import ForkedOperator, run_command
@@ -45,6 +46,7 @@ class BaseWorld:
                 base_url=platform.url,
                 headers={"Authorization": f"Bearer {platform.token}"},
                 trust_env=False,
+                verify=trust_for(platform.url),
                 timeout=60,
             )
         )

@@ -17,7 +17,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from evalkeeper.domain.errors import Reason, ReconcileError, clip
 from evalkeeper.domain.validation import Mismatch
-from evalkeeper.outbound import proxy_for, read_at_most, retry_after
+from evalkeeper.outbound import proxy_for, read_at_most, retry_after, trust_for
 from evalkeeper.providers.port import Absent, Contended, Gone, Refused, Unauthorized, Unavailable
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
@@ -190,7 +190,7 @@ def _transport(url: str, verify: ssl.SSLContext | bool) -> httpx.AsyncBaseTransp
     # Under the five seconds after which common servers close an idle connection: a launch that is sent into a
     # closing one would be in doubt.
     limits = httpx.Limits(max_connections=100, keepalive_expiry=2)
-    return AiohttpTransport(verify=verify, limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
+    return AiohttpTransport(verify=trust_for(url, verify), limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
 
 
 def _parse(body: bytes) -> Any:

@@ -1,6 +1,5 @@
 """What the demo shows. Every figure comes from the cluster, and an unexpected outcome fails the demo."""
 
-import ssl
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 
 import httpx
 
+from evalkeeper.outbound import trust_for
 from evalkeeper.resources.workloads import APPROVED
 from evalkeeper.sandbox.argocd import GatedApp
 from evalkeeper.sandbox.kubectl import Kubectl
@@ -23,8 +23,6 @@ BOT = "faq-bot"
 GATE = f"evalgate/{BOT}"
 QUESTION = "When will I get my refund?"
 WORSE, FIXED = (f"Answer the customer from the shop's FAQ, in at most {words} words.\n" for words in (4, 20))
-#: The bot speaks plain HTTP, and loading the system's CAs for each question would cost more than the answer.
-_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 NEW_ROW = "q41,Is my kettle covered by a warranty?,Every product has a two-year warranty.\n"
 
 
@@ -32,7 +30,7 @@ def ask(url: str, question: str = QUESTION) -> str:
     """As a user does, on a new connection."""
     body = {"messages": [{"role": "user", "content": question}]}
     try:
-        reply = httpx.post(f"{url}/v1/chat/completions", json=body, trust_env=False, verify=_NO_TLS, timeout=30)
+        reply = httpx.post(f"{url}/v1/chat/completions", json=body, trust_env=False, verify=trust_for(url), timeout=30)
         return str(reply.raise_for_status().json()["choices"][0]["message"]["content"])
     except httpx.HTTPError as error:
         raise SandboxError(f"the bot at {url} does not answer: {error}") from None

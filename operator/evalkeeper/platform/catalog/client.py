@@ -7,7 +7,7 @@ from typing import IO, Any, TypeVar
 import httpx
 from pydantic import BaseModel
 
-from evalkeeper.outbound import proxy_for
+from evalkeeper.outbound import proxy_for, trust_for
 from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES, Receipt, Upload
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE, write_stream
 from evalkeeper.platform.errors import PlatformError
@@ -47,7 +47,7 @@ def send_prune(url: str, token: str, before: datetime, workspace: str | None) ->
 def _ask(url: str, token: str, method: str, path: str, model: type[ReplyT], **request: Any) -> ReplyT:
     try:
         # Given a transport, httpx picks no proxy itself, and still honours SSL_CERT_FILE.
-        transport = httpx.HTTPTransport(proxy=proxy_for(url))
+        transport = httpx.HTTPTransport(verify=trust_for(url), proxy=proxy_for(url))
         headers = {"Authorization": f"Bearer {token}"}
         with httpx.Client(transport=transport, headers=headers, timeout=httpx.Timeout(300, connect=10)) as client:
             reply = client.request(method, f"{url.rstrip('/')}{path}", **request)
