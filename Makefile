@@ -9,10 +9,10 @@ demo: compiled  ## The main job on a throw-away control plane. ARGS=--keep leave
 
 # The Go servers spend less on garbage collection and on idle threads, and pytest keeps the tests' bytecode.
 test: compiled  ## Every test that needs no root. ARGS goes to pytest.
-	GOGC=400 GOMAXPROCS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 5 --no-loadscope-reorder $(ARGS)
+	GOGC=400 GOMAXPROCS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 4 --no-loadscope-reorder $(ARGS)
 
 test-pods: compiled  ## The documented installs, in real pods. As root, or with CONTEXT= and IMAGE= on your own cluster.
-	PYTHONPATH=tests $(BIN)/python -m pods.run --context="$(CONTEXT)" --image="$(IMAGE)" -- $(ARGS)
+	GOGC=400 PYTHONPATH=tests $(BIN)/python -m pods.run --context="$(CONTEXT)" --image="$(IMAGE)" -- $(ARGS)
 
 chaos: compiled  ## 500 runs and 8 gates through 70 kills and a faulty network. SEED picks other faults.
 	CHAOS_RUNS=500 CHAOS_KILLS=50 CHAOS_GATES=8 CHAOS_ROUNDS=20 CHAOS_SEED=$(SEED) \
