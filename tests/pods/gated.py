@@ -132,8 +132,8 @@ class App:
         history = self.watches["runs"].history(self.namespace)
         return list({name: run for state in history for name, run in state.objects.items()}.values())
 
-    def says(self, reason):
-        self.until(lambda: condition(self.gate, "Ready").get("reason") == reason)
+    def says(self, *reasons):
+        self.until(lambda: condition(self.gate, "Ready").get("reason") in reasons)
 
     def asks(self, pod, path=""):
         """A container runs a moment before it listens."""
@@ -145,11 +145,11 @@ class App:
         statuses = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
         return sum(each["restartCount"] for each in statuses)
 
-    def new_pod(self, reason):
-        """The next whose condition has this reason."""
+    def new_pod(self, *reasons):
+        """The next whose condition has one of these reasons."""
 
         def found():
-            pods = (name for name, pod in self.pods.items() if condition(pod, APPROVED).get("reason") == reason)
+            pods = (name for name, pod in self.pods.items() if condition(pod, APPROVED).get("reason") in reasons)
             return next((name for name in pods if name not in self.held), None)
 
         return self.until(found)

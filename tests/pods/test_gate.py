@@ -368,8 +368,10 @@ def test_with_the_platform_down_approved_revisions_and_an_override_serve(user, w
         print("Containers ready to condition: {:.2f} s; to ready endpoint: {:.2f} s".format(*seconds))
 
     app.applies(app.saying("urgent"))
-    app.new_pod("Scoring")
-    app.says("Scoring")
+    # Its run waits for the platform, or there is none if a resync has found the outage first.
+    waiting = "Scoring", "WaitingForConfig"
+    app.new_pod(*waiting)
+    app.says(*waiting)
     app.is_unchanged()
     user.types(f"kubectl eval approve bot -n {app.namespace} --reason 'the platform is down'")
     app.ships("urgent", new=2)
