@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 
@@ -100,7 +101,8 @@ class Execution:
         waiting = grading + 8 if grading else 4 * _BATCH_ROWS
         if self._gates and self._plan.called:
             waiting = min(waiting, int(_LOOKAHEAD * self._plan.row_count))
-        self._row_slots = asyncio.Semaphore((sut.concurrency if sut else 0) + grading + waiting)
+        self._calls_at_once = sut.concurrency if sut else 0
+        self._row_slots = asyncio.Semaphore(self._calls_at_once + grading + waiting)
 
     async def finish(self) -> None:
         """Runs until no chunk is left to claim. If cancelled, it first stores the rows that need no more calls."""
@@ -162,27 +164,45 @@ class Execution:
         if error := next(filter(None, errors), None):
             raise error
 
-    async def _answer_all(self, claimed: Claim | None, sut: SystemUnderTest | None) -> None:
-        async with asyncio.TaskGroup() as calls:
-            while claimed:
-                sizes = {position: row_memory(size) for position, size in claimed.sizes.items()}
-                self._row_sizes |= sizes
-                for positions in batched(sizes, sizes.__getitem__, _READ_BYTES):
-                    await self._begin(positions, sut, calls)
-                end = claimed.turns.stop
-                claimed = None if end == self._plan.row_count else await self._shared.worker.claim(self._run, end)
+    async def _answer_all(self, claimed: Claim, sut: SystemUnderTest | None) -> None:
+        if sut is None:
+            await self._read_all(claimed, self._start_recorded)
+        else:
+            # One round of calls is read ahead, so that the model does not wait while a chunk is claimed and read.
+            ahead = asyncio.Queue[RunRow | None](self._calls_at_once)
+            async with asyncio.TaskGroup() as calls:
+                calls.create_task(self._call_all(ahead, sut, calls))
+                await self._read_all(claimed, ahead.put)
+                await ahead.put(None)
         self._to_score.close()
 
-    async def _begin(self, positions: list[int], sut: SystemUnderTest | None, calls: asyncio.TaskGroup) -> None:
+    async def _read_all(self, claimed: Claim | None, start: Callable[[RunRow], Awaitable[None]]) -> None:
+        while claimed:
+            sizes = {position: row_memory(size) for position, size in claimed.sizes.items()}
+            self._row_sizes |= sizes
+            for positions in batched(sizes, sizes.__getitem__, _READ_BYTES):
+                await self._read(positions, start)
+            end = claimed.turns.stop
+            claimed = None if end == self._plan.row_count else await self._shared.worker.claim(self._run, end)
+
+    async def _read(self, positions: list[int], start: Callable[[RunRow], Awaitable[None]]) -> None:
         await self._row_memory.take(sum(self._row_sizes[position] for position in positions))
         for row in await self._shared.worker.rows(self._run, positions):
+            await start(row)
+
+    async def _start_recorded(self, row: RunRow) -> None:
+        await self._row_slots.acquire()
+        self._to_score.put(row)
+
+    async def _call_all(
+        self, rows: asyncio.Queue[RunRow | None], sut: SystemUnderTest, calls: asyncio.TaskGroup
+    ) -> None:
+        while row := await rows.get():
             await self._row_slots.acquire()
-            if sut is None:
-                self._to_score.put(row)
-            else:
-                await self._reply_memory.take(MAX_REPLY_BYTES)
-                await sut.limiter.acquire()
-                calls.create_task(self._answer(sut, row)).add_done_callback(sut.limiter.release)
+            await self._reply_memory.take(MAX_REPLY_BYTES)
+            await sut.limiter.acquire()
+            calls.create_task(self._answer(sut, row)).add_done_callback(sut.limiter.release)
+            del row
 
     async def _answer(self, sut: SystemUnderTest, row: RunRow) -> None:
         try:
