@@ -8,6 +8,8 @@ from pods.debian import shell
 from support.waiting import eventually
 
 ROOT = Path("/sys/fs/cgroup")
+#: That of four processes, for v1 and v2. By default the whole node would get as much of a busy CPU as one process.
+WEIGHTS = {"cpu.shares": "4096", "cpu.weight": "400"}
 
 
 def _is_v2():
@@ -48,6 +50,9 @@ def for_the_node():
             for name in ("cpuset.cpus", "cpuset.mems"):
                 if (group.parent / name).exists():
                     (group / name).write_text((group.parent / name).read_text())
+            for name, weight in WEIGHTS.items():
+                if (group / name).exists():
+                    (group / name).write_text(weight)
         yield join
     finally:
         eventually(removed)

@@ -31,7 +31,12 @@ def scenario(function):
 @pytest.fixture(scope="module")
 def watches(user):
     user.makes_the_token()
-    user.kustomizes({"resources": ["../manifests/platform"], "components": ["../manifests/candidate-services"]})
+    # Eight scenarios that start at once can keep the leader from a small machine's CPU for longer than its Lease.
+    patient = [{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--lease-duration=60"}]
+    patch = {"target": {"kind": "Deployment", "name": "evalkeeper"}, "patch": yaml.safe_dump(patient)}
+    user.kustomizes(
+        {"resources": ["../manifests/platform"], "components": ["../manifests/candidate-services"], "patches": [patch]}
+    )
     with ExitStack() as stack:
         yield {kind: stack.enter_context(closing(Watch(path, user.env))) for kind, path in WATCHED.items()}
 
