@@ -5,6 +5,7 @@ import json
 import httpx
 
 from evalkeeper.domain.rows import READ_KEY_HEADER
+from evalkeeper.outbound import trust_for
 from support.platform_endpoint import completion
 from support.platform_server import Server, Workspace, until
 from support.platform_traces import agent, declare
@@ -29,7 +30,9 @@ def scored(workspace):
 
 
 def with_key(server, key):
-    return httpx.Client(base_url=server.url, headers={READ_KEY_HEADER: key}, trust_env=False, verify=False)
+    return httpx.Client(
+        base_url=server.url, headers={READ_KEY_HEADER: key}, trust_env=False, verify=trust_for(server.url)
+    )
 
 
 def ids(workspace, run, **query):

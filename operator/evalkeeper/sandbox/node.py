@@ -21,6 +21,7 @@ import httpx
 from aiohttp import web
 
 from evalkeeper.kube.client import Kube
+from evalkeeper.outbound import trust_for
 from evalkeeper.sandbox import agent_service, bot, rag_service
 from evalkeeper.sandbox.containers import CannotStart, Container, Handler, Program
 from evalkeeper.sandbox.control_plane import ControlPlane
@@ -109,7 +110,8 @@ class NodeProcess(Service, Node):
         super().__init__("kubelet", argv, cluster.folder, {"KUBECONFIG": str(cluster.kubectl.kubeconfig)})
 
     def _call(self, method: str, *args: str) -> Any:
-        return httpx.post(f"{self.url}/{method}", json=args, trust_env=False, timeout=60).raise_for_status().json()
+        reply = httpx.post(f"{self.url}/{method}", json=args, trust_env=False, verify=trust_for(self.url), timeout=60)
+        return reply.raise_for_status().json()
 
 
 async def _serve(port: int, namespaces: Sequence[str], program: Program, ready_after: float) -> None:

@@ -10,7 +10,6 @@ Without sharing, each retry would be paid for, and a noisy model would ship as s
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from typing import Any
 
 from evalkeeper.controllers.base import Context, ObjectClient, Stale
@@ -176,8 +175,18 @@ async def _send(platform: Platform, run: EvalRun, content: Mapping[str, Any]) ->
     if gates:
         tags[FAIL_FAST_TAG] = _gates_digest(run.status)
     op_config, values, addresses = run.spec.op_config or {}, given_values(run), intent.addresses or ()
-    request = LaunchRequest(meta.uid, pinned.snapshot_id, content, op_config, tags, values, addresses)
-    request = replace(request, repeats=pinned.repeats, token_budget=pinned.token_budget, fail_fast=gates)
+    request = LaunchRequest(
+        meta.uid,
+        pinned.snapshot_id,
+        content,
+        op_config,
+        tags,
+        values,
+        addresses,
+        repeats=pinned.repeats,
+        token_budget=pinned.token_budget,
+        fail_fast=gates,
+    )
     try:
         return await platform.launch(request)
     except Refused as refusal:
