@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -29,14 +30,17 @@ class Container:
     env: dict[str, str]
     #: By absolute path, as they were at its start.
     files: dict[str, bytes]
+    #: Returns the files as they are now. As in a real pod, one that is mounted by subPath never changes.
+    reread: Callable[[], Awaitable[dict[str, bytes]]]
 
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 #: Called at each start of a container. It gives what answers on the container's ports, or None for nothing.
+#: If it exits or raises anything but `CannotStart`, the container has crashed.
 Program = Callable[[Container], Handler | None]
 
 
-async def read_sources(kube: Kube, pod: Json) -> _Sources:
+async def _read_sources(kube: Kube, pod: Json) -> _Sources:
     sources = {}
     for ref, optional in source_refs(pod["spec"]).items():
         found = await kube.get(f"/api/v1/namespaces/{pod['metadata']['namespace']}/{ref.kind.lower()}s/{ref.name}")
@@ -49,10 +53,30 @@ async def read_sources(kube: Kube, pod: Json) -> _Sources:
     return sources
 
 
-def container_of(pod: Json, spec: Json, image_id: str, sources: _Sources) -> Container:
-    env = _environment(spec, sources)
+async def container_of(kube: Kube, pod: Json, spec: Json, image_id: str, ip: str) -> Container:
+    sources = await _read_sources(kube, pod)
+    env = _environment(spec, sources, _fields(pod, ip))
     argv = [_expand(word, env) for word in (*spec.get("command", ()), *spec.get("args", ()))]
-    return Container(pod, spec["name"], spec["image"], image_id, argv, env, _files(pod, spec, sources))
+    files = _files(pod, spec, sources, sources)
+
+    async def reread() -> dict[str, bytes]:
+        nonlocal files
+        # A volume whose source was deleted keeps its files.
+        with suppress(CannotStart):
+            files = _files(pod, spec, await _read_sources(kube, pod), sources)
+        return files
+
+    return Container(pod, spec["name"], spec["image"], image_id, argv, env, files, reread)
+
+
+def _fields(pod: Json, ip: str) -> dict[str, str]:
+    """Returns what the downward API tells of a pod, by field path."""
+    meta = pod["metadata"]
+    fields = {f"metadata.{key}": meta[key] for key in ("name", "namespace", "uid")}
+    for kind in ("labels", "annotations"):
+        fields |= {f"metadata.{kind}['{key}']": value for key, value in meta.get(kind, {}).items()}
+    fields |= {f"spec.{key}": pod["spec"].get(key, "") for key in ("nodeName", "serviceAccountName")}
+    return fields | {f"status.{key}": ip for key in ("podIP", "podIPs", "hostIP", "hostIPs")}
 
 
 def _expand(text: str, env: Mapping[str, str]) -> str:
@@ -67,7 +91,7 @@ def _source(place: Json, suffix: str, sources: _Sources) -> tuple[Json, Mapping[
     return {}, {}
 
 
-def _environment(spec: Json, sources: _Sources) -> dict[str, str]:
+def _environment(spec: Json, sources: _Sources, fields: Mapping[str, str]) -> dict[str, str]:
     env: dict[str, str] = {}
     for each in spec.get("envFrom", ()):
         env |= {each.get("prefix", "") + key: value.decode() for key, value in _source(each, "Ref", sources)[1].items()}
@@ -76,7 +100,8 @@ def _environment(spec: Json, sources: _Sources) -> dict[str, str]:
         if "valueFrom" not in each:
             env[each["name"]] = _expand(each.get("value", ""), env)
         elif not ref:
-            raise CannotStart(f"{each['name']}: the sandbox has only configMapKeyRef and secretKeyRef")
+            # The sandbox allots no resources, so a resourceFieldRef is empty.
+            env[each["name"]] = fields.get(each["valueFrom"].get("fieldRef", {}).get("fieldPath"), "")
         elif ref["key"] in content:
             env[each["name"]] = content[ref["key"]].decode()
         elif not ref.get("optional"):
@@ -84,13 +109,13 @@ def _environment(spec: Json, sources: _Sources) -> dict[str, str]:
     return env
 
 
-def _files(pod: Json, spec: Json, sources: _Sources) -> dict[str, bytes]:
+def _files(pod: Json, spec: Json, now: _Sources, at_start: _Sources) -> dict[str, bytes]:
     volumes = {volume["name"]: volume for volume in pod["spec"].get("volumes", ())}
     files = {}
     for mount in spec.get("volumeMounts", ()):
         volume = volumes[mount["name"]]
         for place in (volume, *volume.get("projected", {}).get("sources", ())):
-            ref, content = _source(place, "", sources)
+            ref, content = _source(place, "", at_start if "subPath" in mount else now)
             paths = {each["key"]: each["path"] for each in ref.get("items", ())} or {key: key for key in content}
             for key in paths.keys() & content.keys():
                 if "subPath" not in mount:

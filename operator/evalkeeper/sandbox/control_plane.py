@@ -120,11 +120,11 @@ class ControlPlane:
         return Kube(selection, Login(selection))
 
     def start_controllers(self, stack: ExitStack) -> None:
-        """Rollouts, garbage collection, namespace deletion and role aggregation. They act on every namespace."""
+        """Starts the controllers that need no real node. They act on every namespace."""
         argv: list[str | Path] = [
             self.binaries / "kube-controller-manager",
             f"--kubeconfig={self.kubectl.kubeconfig}",
-            "--controllers=deployment,replicaset,garbagecollector,namespace,clusterrole-aggregation",
+            "--controllers=deployment,replicaset,disruption,resourcequota,garbagecollector,namespace,clusterrole-aggregation",
             "--kube-api-qps=1000",
             "--kube-api-burst=1000",
             "--leader-elect=false",

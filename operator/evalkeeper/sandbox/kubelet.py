@@ -1,14 +1,13 @@
 """A stand-in for the scheduler, the kubelet and kube-proxy, which need root.
 
 Each pod gets a loopback address of its own, where a `Program` answers in place of its containers. No image is pulled,
-no init container runs, and a mounted file keeps the content that it had at the container's start.
+and no init container runs. The API server refuses loopback addresses in an EndpointSlice, so Services have none.
 """
 
 import asyncio
 import errno
-import hashlib
-import itertools
 import json
+import logging
 import random
 import resource
 from collections.abc import AsyncIterator, Sequence
@@ -22,11 +21,17 @@ import aiohttp
 from aiohttp import web
 
 from evalkeeper.kube.client import Json, Kube, KubeError
-from evalkeeper.sandbox.containers import CannotStart, Handler, Program, container_of, read_sources
+from evalkeeper.sandbox.containers import CannotStart, Handler, Program, container_of
+from evalkeeper.sandbox.images import Registry
+
+logger = logging.getLogger(__name__)
 
 NODE = "sandbox"
 #: Before a failed request or start is tried again.
 _PAUSE = 0.5
+#: A container that keeps crashing waits twice as long each time, up to this.
+_LONGEST_BACKOFF = 10
+_KILLED = 137
 #: Drawn at random, so that the kubelets of several processes need not know of each other.
 _ADDRESSES = range(int(IPv4Address("127.1.0.1")), int(IPv4Address("127.254.255.254")))
 
@@ -47,7 +52,18 @@ class _Pod:
         self.namespace, self.name, self.uid = (raw["metadata"][key] for key in ("namespace", "name", "uid"))
         self.path = f"/api/v1/namespaces/{self.namespace}/pods/{self.name}"
         self.changed = asyncio.Event()
-        self.crashed = self.ending = False
+        self.ending = False
+        #: The status of each container, by name.
+        self.containers: dict[str, Json] = {spec["name"]: _not_created(spec) for spec in raw["spec"]["containers"]} | {
+            each["name"]: each for each in raw["status"].get("containerStatuses", ())
+        }
+        #: It is set to kill the containers that run, and then replaced.
+        self.killed = asyncio.Event()
+
+    def set_state(self, container: str, state: str, details: Json, **fields: object) -> None:
+        stopped = {"started": False, "ready": False}
+        self.containers[container] = self.containers[container] | stopped | {"state": {state: details}} | fields
+        self.changed.set()
 
     def update(self, raw: Json) -> None:
         if _version(raw) > _version(self.raw):
@@ -61,9 +77,9 @@ class _Pod:
     def holds(self, condition: str) -> bool:
         return self.conditions.get(condition, {}).get("status") == "True"
 
-    def status(self, containers: list[Json]) -> Json:
-        """The whole status, with the conditions of others left as and where they are."""
-        before, conditions = self.raw["status"], self.conditions
+    def status(self) -> Json:
+        """Returns the whole status, with the conditions of others left as and where they are."""
+        before, conditions, containers = self.raw["status"], self.conditions, list(self.containers.values())
         ready = all(each["ready"] for each in containers)
         gates = all(self.holds(gate["conditionType"]) for gate in self.raw["spec"].get("readinessGates", ()))
         unready = None if ready else "ContainersNotReady"
@@ -82,8 +98,10 @@ class _Pod:
             "conditions": list(conditions.values()),
             "containerStatuses": containers,
         }
-        if any(each["started"] for each in containers):
+        if any("containerID" in each for each in containers):
             status |= {"phase": "Running", "podIP": self.ip, "podIPs": [{"ip": self.ip}]}
+        if all(ends := [each["state"].get("terminated") for each in containers]):
+            status["phase"] = "Failed" if any(end["exitCode"] for end in ends) else "Succeeded"
         return status
 
 
@@ -93,7 +111,7 @@ class Kubelet:
     def __init__(self, kube: Kube, namespaces: Sequence[str], program: Program, ready_after: float = 0.1) -> None:
         self._kube, self._namespaces, self._program, self._ready_after = kube, namespaces, program, ready_after
         self._pods: dict[str, _Pod] = {}
-        self._image_ids: dict[str, str] = {}
+        self._registry = Registry()
         self._tasks = asyncio.TaskGroup()
         self._services = AsyncExitStack()
         # Each pod has a socket.
@@ -101,24 +119,27 @@ class Kubelet:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
     async def run(self) -> None:
-        """Until it is cancelled, or a program raises."""
+        """Runs until it is cancelled."""
         async with self._kube.new_session(connections=0) as session, self._services, self._tasks:
             for scope in [f"/namespaces/{name}" for name in self._namespaces] or [""]:
                 self._tasks.create_task(self._watch(session, f"/api/v1{scope}/pods"))
 
     async def restart(self, namespace: str, name: str) -> None:
-        """The pod's containers crash. They start again with the ConfigMaps, Secrets and image ids of that moment."""
+        """Kills the pod's containers.
+
+        Unless its restartPolicy is Never, they start again with the ConfigMaps, Secrets and images of that moment.
+        """
         for pod in self._pods.values():
             if (pod.namespace, pod.name) == (namespace, name):
-                pod.crashed = True
-                pod.changed.set()
+                pod.killed.set()
+                pod.killed = asyncio.Event()
 
     async def move_tag(self, image: str, image_id: str) -> None:
-        """For containers that start from now on, as with `imagePullPolicy: Always`."""
-        self._image_ids[image] = image_id
+        """Containers that start from now on get `image_id`, as with `imagePullPolicy: Always`."""
+        self._registry.move_tag(image, image_id)
 
     async def expose(self, namespace: str, service: str) -> str:
-        """A URL for the Service's first port. Each connection goes to one of its Ready pods, or is closed."""
+        """Returns a URL for the Service's first port. Each connection goes to one of its endpoints, or is closed."""
         path = f"/api/v1/namespaces/{namespace}/services/{service}"
         server = await asyncio.start_server(partial(self._forward, path), "127.0.0.1", 0)
         self._services.callback(server.close)
@@ -132,7 +153,7 @@ class Kubelet:
                 for pod in self._pods.values()
                 if pod.namespace == service["metadata"]["namespace"]
                 and service["spec"]["selector"].items() <= pod.raw["metadata"].get("labels", {}).items()
-                and pod.holds("Ready")
+                and (pod.holds("Ready") or service["spec"].get("publishNotReadyAddresses"))
                 and not pod.ending
             ]
             if endpoints:
@@ -195,46 +216,77 @@ class Kubelet:
         binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"name": NODE}}
         while "nodeName" not in pod.raw["spec"]:
             await self._write(pod, "POST", "binding", binding)
-        earlier = [each["restartCount"] + 1 for each in pod.raw["status"].get("containerStatuses", ())]
-        for restarts in itertools.count(max(earlier, default=0)):
-            pod.crashed = False
-            waiting = {"reason": "CrashLoopBackOff" if restarts else "ContainerCreating"}
+        async with asyncio.TaskGroup() as containers:
+            for spec in pod.raw["spec"]["containers"]:
+                containers.create_task(self._keep_running(pod, spec))
             while True:
-                await self._report(pod, [_waiting(each, restarts, waiting) for each in pod.raw["spec"]["containers"]])
-                try:
-                    await self._run_containers(pod, restarts)
-                    break
-                except (CannotStart, KubeError) as error:
-                    waiting = {"reason": "CreateContainerConfigError", "message": str(error)}
-                    await asyncio.sleep(_PAUSE)
+                await self._report(pod)
+                await pod.changed.wait()
 
-    async def _run_containers(self, pod: _Pod, restarts: int) -> None:
-        """Until they crash."""
-        sources, specs = await read_sources(self._kube, pod.raw), pod.raw["spec"]["containers"]
-        async with AsyncExitStack() as stack:
-            running = []
-            for spec in specs:
-                image = spec["image"]
-                image_id = self._image_ids.get(image) or f"{image}@sha256:{hashlib.sha256(image.encode()).hexdigest()}"
-                if handler := self._program(container_of(pod.raw, spec, image_id, sources)):
-                    for port in spec.get("ports", ()):
-                        await stack.enter_async_context(_serving(handler, pod, port["containerPort"]))
-                running.append(
-                    _waiting(spec, restarts, {})
-                    | {"state": {"running": {"startedAt": _now()}}, "started": True, "imageID": image_id}
-                    | {"containerID": f"sandbox://{random.randbytes(32).hex()}"}
-                )
-            if any("readinessProbe" in spec for spec in specs):
-                await self._report(pod, running)
-                await asyncio.sleep(self._ready_after)
-            while not pod.crashed:
-                await self._report(pod, [each | {"ready": True} for each in running])
-                if not pod.crashed:
-                    await pod.changed.wait()
+    async def _keep_running(self, pod: _Pod, spec: Json) -> None:
+        """Starts a container, and starts it again as the pod's restartPolicy says."""
+        name, policy, backoff = spec["name"], pod.raw["spec"]["restartPolicy"], 0.0
+        state = pod.containers[name]["state"]
+        if "terminated" in state:
+            return
+        # A container that an earlier kubelet ran has ended with it.
+        exit_code = _KILLED if "running" in state else None
+        while True:
+            if exit_code is None:
+                exit_code = await self._run_container(pod, spec)
+            ended = {"exitCode": exit_code, "reason": "Error" if exit_code else "Completed"}
+            ended["finishedAt"] = _now()
+            ended["startedAt"] = pod.containers[name]["state"].get("running", {}).get("startedAt", ended["finishedAt"])
+            if policy == "Never" or (policy == "OnFailure" and exit_code == 0):
+                pod.set_state(name, "terminated", ended)
+                return
+            pod.set_state(name, "waiting", {"reason": "CrashLoopBackOff"}, lastState={"terminated": ended})
+            backoff = 0 if exit_code == _KILLED else min(2 * backoff or _PAUSE, _LONGEST_BACKOFF)
+            exit_code = None
+            await asyncio.sleep(backoff)
 
-    async def _report(self, pod: _Pod, containers: list[Json]) -> None:
-        """Only over the version that it was worked out from, so that Ready never follows a stale gate."""
-        while (status := pod.status(containers)) != pod.raw["status"]:
+    async def _run_container(self, pod: _Pod, spec: Json) -> int:
+        """Waits until the container can start, runs it until it ends, and returns its exit code."""
+        while True:
+            try:
+                async with AsyncExitStack() as ports:
+                    return await self._run_program(pod, spec, ports)
+            except (CannotStart, KubeError) as error:
+                pod.set_state(spec["name"], "waiting", {"reason": "CreateContainerConfigError", "message": str(error)})
+                await asyncio.sleep(_PAUSE)
+
+    async def _run_program(self, pod: _Pod, spec: Json, ports: AsyncExitStack) -> int:
+        name, image_id, killed = spec["name"], self._registry.image_id(spec["image"]), pod.killed
+        before = pod.containers[name]
+        created = {
+            "imageID": image_id,
+            "containerID": f"sandbox://{random.randbytes(32).hex()}",
+            "restartCount": before["restartCount"] + ("containerID" in before),
+        }
+        container = await container_of(self._kube, pod.raw, spec, image_id, pod.ip)
+        try:
+            handler = self._program(container)
+        except CannotStart:
+            raise
+        except (Exception, SystemExit) as error:
+            logger.info("the container %s of the pod %s ended at its start", name, pod.name, exc_info=True)
+            pod.containers[name] = before | created
+            return _exit_code(error)
+        if handler:
+            for port in spec.get("ports", ()):
+                await ports.enter_async_context(_serving(handler, pod, port["containerPort"]))
+        running = partial(pod.set_state, name, "running", {"startedAt": _now()}, started=True, **created)
+        if "readinessProbe" in spec:
+            running()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(killed.wait(), self._ready_after)
+        running(ready=True)
+        await killed.wait()
+        return _KILLED
+
+    async def _report(self, pod: _Pod) -> None:
+        """Writes the status only over the version that it was worked out from, so Ready never follows a stale gate."""
+        while (status := pod.status()) != pod.raw["status"]:
             version = {"op": "replace", "path": "/metadata/resourceVersion", "value": str(_version(pod.raw))}
             await self._write(pod, "PATCH", "status", [version, {"op": "add", "path": "/status", "value": status}])
         pod.changed.clear()
@@ -256,13 +308,19 @@ class Kubelet:
             await pod.changed.wait()
 
 
-def _waiting(spec: Json, restarts: int, why: Json) -> Json:
+def _exit_code(error: BaseException) -> int:
+    """Returns the code with which Python would exit after this error."""
+    code = error.code if isinstance(error, SystemExit) else 1
+    return code if isinstance(code, int) else int(code is not None)
+
+
+def _not_created(spec: Json) -> Json:
     return {
         "name": spec["name"],
         "image": spec["image"],
         "imageID": "",
-        "restartCount": restarts,
-        "state": {"waiting": why},
+        "restartCount": 0,
+        "state": {"waiting": {"reason": "ContainerCreating"}},
         "lastState": {},
         "started": False,
         "ready": False,

@@ -23,7 +23,7 @@ from aiohttp import web
 from evalkeeper.kube.client import Kube
 from evalkeeper.outbound import trust_for
 from evalkeeper.sandbox import agent_service, bot, rag_service
-from evalkeeper.sandbox.containers import CannotStart, Container, Handler, Program
+from evalkeeper.sandbox.containers import Container, Handler, Program
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.json_service import JsonService
 from evalkeeper.sandbox.kubelet import Kubelet
@@ -34,10 +34,7 @@ def examples(container: Container) -> Handler | None:
     """The default program. A container with any other command than an example's runs, and answers nothing."""
     for module in (rag_service, agent_service):
         if module.__name__ in container.argv:
-            try:
-                return cast(JsonService, module.SERVICE).handler(container.env)
-            except ValueError as error:
-                raise CannotStart(str(error)) from None
+            return cast(JsonService, module.SERVICE).handler(container.env)
     if bot.__name__ not in container.argv:
         return None
     args = container.argv[container.argv.index(bot.__name__) + 1 :]
@@ -61,7 +58,7 @@ class Node(ABC):
 
 
 class NodeThread(Node):
-    """`program` runs in that thread, and may share the caller's objects. What it raises is raised on leaving."""
+    """`program` runs in that thread, and may share the caller's objects."""
 
     def __init__(
         self,
