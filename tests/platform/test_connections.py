@@ -349,7 +349,7 @@ def test_a_shared_limit_spans_namespaces_and_their_own_connections_never_meet(wo
     assert [set(map(bearer, each.calls)) for each in (ours, theirs)] == [{""}, {KEY}]
 
 
-def test_addresses_take_the_calls_in_turn_under_the_connections_name(team, models):
+def test_addresses_take_the_calls_in_turn_and_tls_verifies_the_connections_name(team, models):
     pods, judge = [models(CA.issue_cert("localhost")) for _ in range(2)], models()
     judge.fallback = answer(200, json=verdict(1)[1])
     team.create("https://localhost:1/v1?api-version=1", ca_bundle=pem(CA), **keyed(KEY))
@@ -360,7 +360,7 @@ def test_addresses_take_the_calls_in_turn_under_the_connections_name(team, model
     assert run["connection_settings"] == team.get("/connections/bot").json()["pinned_settings"]
     for pod in pods:
         sent = [(call.headers["host"], call.path, call.query, bearer(call)) for call in pod.calls]
-        assert sent == [("localhost:1", "/v1/chat/completions", {"api-version": "1"}, KEY)] * 2
+        assert sent == [(address(pod), "/v1/chat/completions", {"api-version": "1"}, KEY)] * 2
     assert team.run()["addresses"] is None
 
 

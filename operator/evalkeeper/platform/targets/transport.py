@@ -1,6 +1,7 @@
 """Where a run's calls go, and how they get there: the URL, the proxy, the trusted CA and the address rule."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,28 +12,21 @@ from evalkeeper.outbound import proxy_for
 from evalkeeper.platform.catalog.entries import NamespaceConnection
 from evalkeeper.platform.credentials import tls_context
 from evalkeeper.platform.targets.endpoint import EndpointAccess
+from evalkeeper.platform.targets.service_names import in_namespace
 
 
 class Transport:
     def __init__(self, endpoint: EndpointAccess) -> None:
-        connection = endpoint.connection
+        self._endpoint, connection = endpoint, endpoint.connection
         base = urlsplit(connection.url)
         chat_url = base._replace(path=f"{base.path.rstrip('/')}/chat/completions").geturl()
-        url = connection.url if connection.http or connection.scorer else chat_url
+        self._url = connection.url if connection.http or connection.scorer else chat_url
         self._options: dict[str, Any] = {"ssl": tls_context(connection.ca_bundle) or True, "allow_redirects": False}
-        self._urls = itertools.cycle(
-            [urlsplit(url)._replace(netloc=address).geturl() for address in endpoint.addresses or ()] or [url]
-        )
+        self._urls: Iterator[str] | None = None
         options: dict[str, Any] = {
             "timeout": aiohttp.ClientTimeout(total=connection.timeout_seconds),
             "cookie_jar": aiohttp.DummyCookieJar(),
         }
-        if endpoint.addresses:
-            named = URL(url)
-            options["headers"] = {"Host": named.host_port_subcomponent}
-            self._options["server_hostname"] = named.raw_host if named.scheme == "https" else None
-        else:
-            self._options["proxy"] = proxy_for(url)
         if isinstance(connection, NamespaceConnection):
             self._session = endpoint.address_rule.session(**options)
         else:
@@ -40,7 +34,22 @@ class Transport:
 
     async def post(self, body: object, headers: dict[str, str]) -> aiohttp.ClientResponse:
         """Use the response as a context manager, which frees its connection."""
+        self._urls = self._urls or await self._route()
         return await self._session.post(next(self._urls), json=body, headers=headers, **self._options)
+
+    async def _route(self) -> Iterator[str]:
+        """Returns the URLs to call in turn. `Host` names what is dialled, because a mesh routes by it."""
+        endpoint, named = self._endpoint, URL(self._url)
+        if endpoint.addresses:
+            urls = [urlsplit(self._url)._replace(netloc=address).geturl() for address in endpoint.addresses]
+        else:
+            urls = [self._url]
+            if isinstance(endpoint.connection, NamespaceConnection):
+                urls = [await in_namespace(self._url, endpoint.connection.workspace_id, endpoint.address_rule)]
+            self._options["proxy"] = proxy_for(urls[0])
+        if named.scheme == "https" and urls != [self._url]:
+            self._options["server_hostname"] = named.raw_host
+        return itertools.cycle(urls)
 
     async def close(self) -> None:
         await self._session.close()
