@@ -2,7 +2,11 @@
 
 import pytest
 
-from support.proxy import rewrite
+from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.workloads import POD, Pod
+from support import entries
+from support.proxy import answer, rewrite
+from support.scripted import reply
 
 MATCH = "llm.exact_match"
 
@@ -91,3 +95,28 @@ def test_a_metric_whose_implementation_changed_is_not_compared(world, first):
     world.proxy.on(f"GET /runs/{first.status['runId']}", older)
     run = world.run(world.config(), baseline=against(first))
     assert '"0-old"' in refused(world, run, "BaselineIncomparable")
+
+
+@pytest.mark.parametrize("unanswered", [{"q0"}, {"q0", "q1", "q2"}])
+def test_only_a_run_on_pods_takes_a_baseline_with_error_rows_and_it_needs_one_score(world, unanswered):
+    config = entries.config(world, entries.dataset(world, entries.csv(rows=3)), entries.connection(world))
+    world.bot.on(
+        ".*", lambda call: (answer(400) if call.json["messages"][-1]["content"] in unanswered else reply("yes"))(call)
+    )
+    broken = world.run(config)
+    baseline = against(broken.ends("Error")["runId"], 0)
+    world.bot.on(".*", reply("yes"))
+    refused(world, world.run(config, baseline=baseline), "BaselineIncomparable")
+
+    running = {"name": "bot", "containerID": "1", "imageID": "1", "restartCount": 0, "state": {"running": {}}}
+    status = {"phase": "Running", "podIP": "127.0.0.1", "containerStatuses": [running]}
+    pod = {"metadata": {"name": "fix"}, "spec": {"containers": [{"name": "bot", "image": "bot"}]}, "status": status}
+    pod = world.api.post(f"/api/v1/namespaces/{world.namespace}/pods", json=pod).raise_for_status().json()
+    target = {"name": "fix", "containers": Pod(KubeObject(POD, pod)).containers}
+    pods = {"targets": [target], "port": int(world.bot.url.rpartition(":")[2])}
+    for named in (baseline, against(broken, 0)):
+        fix = world.run(config, baseline=named, pods=pods)
+        if len(unanswered) == 3:
+            refused(world, fix, "BaselineIncomparable")
+        else:
+            assert fix.ends("Passed")["baseline"]["gates"][0]["pairs"] == 2

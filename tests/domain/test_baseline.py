@@ -159,3 +159,16 @@ def test_a_lost_row_of_an_unbounded_metric_counts_as_the_worst_that_either_run_h
 def test_a_tolerance_above_one_needs_a_metric_whose_scores_can_fall_that_far(scale, beyond_one, refused):
     gate = Gate(Scope("m"), Statistic.MEAN, "<=", 2 if beyond_one else 1)
     assert bool(too_wide(5, scale, [gate])) is refused
+
+
+@pytest.mark.parametrize(
+    ("after", "difference", "lost"),
+    [([1, 1, 0, 0], 0, 0), ([1, 0, 1, 1], -0.5, 0), ([1, None, 1, 1], -0.5, 1)],
+)
+def test_a_release_is_compared_on_the_rows_that_its_baseline_scored_however_few(after, difference, lost):
+    runs = repeated([[1], [1], [None], [None]]), repeated([[score] for score in after])
+    arguments = Tolerance(M, 0, True), *runs, Criteria(rows=4, max_error_rate=0.25), False
+    found = compare(*arguments, of_a_release=True)
+    assert (found.difference, found.lost) == (difference, lost)
+    with pytest.raises(Invalid, match="2 of 4 rows went unscored"):
+        compare(*arguments)

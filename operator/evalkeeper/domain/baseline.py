@@ -131,12 +131,25 @@ def refuse_if_any(found: Iterable[InputChange], run_id: str) -> None:
         raise Invalid(Reason.BASELINE_INCOMPARABLE, message)
 
 
-def compare(
-    tolerance: Tolerance, before: Results, after: Results, criteria: Criteria, significant_only: bool
-) -> BaselineResult:
-    scope = tolerance.scope
+def baseline_criteria(criteria: Criteria, *, of_a_release: bool = False) -> Criteria:
+    """Returns what the baseline of a run with these criteria is held to.
+
+    A release's baseline may have any share of error rows, or they would block the release that fixes them.
+    """
     # The baseline may have had other repeats. Its own results tell how many there should be.
-    criteria_then = replace(criteria, repeats=1)
+    return replace(criteria, repeats=1, max_error_rate=1 if of_a_release else criteria.max_error_rate)
+
+
+def compare(
+    tolerance: Tolerance,
+    before: Results,
+    after: Results,
+    criteria: Criteria,
+    significant_only: bool,
+    *,
+    of_a_release: bool = False,
+) -> BaselineResult:
+    scope, criteria_then = tolerance.scope, baseline_criteria(criteria, of_a_release=of_a_release)
     baseline, score = trusted_value(scope, before, criteria_then), trusted_value(scope, after, criteria)
     worst = _worst_score(tolerance, (baseline, score), before, after)
     if scope.metric in criteria.whole_dataset_metrics or not (before.has_rows and after.has_rows):
@@ -148,7 +161,7 @@ def compare(
     pairs = sum(row in new for row in old)
     rows = len(old) + len(new) - pairs
     # Each run may lack its share of the rows, and they need not be the same ones.
-    if not pairs or 1 - pairs / rows > 2 * criteria.max_error_rate + TOLERANCE:
+    if not pairs or 1 - pairs / rows > criteria_then.max_error_rate + criteria.max_error_rate + TOLERANCE:
         message = f"{scope.metric}: only {pairs} of {rows} rows are in both this run and its baseline"
         raise Invalid(Reason.BASELINE_INCOMPARABLE, message)
     # One change for each row, from the means of its repeats: they are not independent, so the interval resamples rows.
@@ -194,7 +207,7 @@ class RowsPruned(Invalid):
 def surely_regressed(comparison: BaselineResult, before: Results, after: Results, criteria: Criteria) -> bool:
     """True if a comparison of the means alone has failed, and pairing the rows could not have changed that."""
     scope = comparison.tolerance.scope
-    then, now = result_of(scope, before, replace(criteria, repeats=1)), result_of(scope, after, criteria)
+    then, now = result_of(scope, before, baseline_criteria(criteria)), result_of(scope, after, criteria)
     all_paired = not (then.error_count or now.error_count)
     exact = scope.metric in criteria.whole_dataset_metrics or (all_paired and not comparison.significant_only)
     return exact and not comparison.passed

@@ -11,7 +11,7 @@ from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
 from evalkeeper.controllers.run_options import with_options
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, stored_pin
-from evalkeeper.domain.baseline import Tolerance, refuse_if_any, relevant, tolerances
+from evalkeeper.domain.baseline import Tolerance, baseline_criteria, refuse_if_any, relevant, tolerances
 from evalkeeper.domain.config.content import Content, PartialConfig, Pin, RenderedConfig, services_named
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import at
@@ -232,6 +232,7 @@ async def _pin_baseline(ctx: Context, platform: Platform, run: EvalRun, plan: Pl
     criteria = Criteria(
         rows=plan.rows, max_error_rate=run.spec.max_error_rate, whole_dataset_metrics=plan.whole_dataset_metrics
     )
+    criteria = baseline_criteria(criteria, of_a_release=run.spec.pods is not None)
     results = await platform.results(remote.id)
     try:
         gates = [BaselineGate.of(each, trusted_value(each.scope, results, criteria)) for each in wanted]
@@ -250,7 +251,8 @@ async def _named_run(ctx: Context, platform: Platform, run: EvalRun, name: str) 
     status = named.status
     if not status.terminal:
         raise Waiting(Reason.WAITING_FOR_BASELINE, f"waiting for the baseline, {named}, to finish")
-    if status.phase in (Phase.ERROR, Phase.CANCELLED) or status.launch is None:
+    errors_excused = run.spec.pods is not None and status.reason == Reason.TOO_MANY_ERRORS
+    if (status.phase in (Phase.ERROR, Phase.CANCELLED) and not errors_excused) or status.launch is None:
         raise unusable_baseline(f"{named} ended {status.phase}, with no scores to trust")
     if status.launch.platform != platform.address:
         raise unusable_baseline(f"{named} ran on another platform, {status.launch.platform}")

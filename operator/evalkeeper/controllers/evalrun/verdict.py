@@ -120,7 +120,9 @@ async def compare_with_baseline(
     found = []
     for gate, tolerance in zip(fixed.gates, wanted, strict=True):
         # In a thread, as the bootstrap takes a second or two for 100,000 rows.
-        comparison = await asyncio.to_thread(compare, tolerance, before, results, criteria, spec.significant_only)
+        comparison = await asyncio.to_thread(
+            compare, tolerance, before, results, criteria, spec.significant_only, of_a_release=run.spec.pods is not None
+        )
         if abs(comparison.baseline - gate.baseline) > TOLERANCE:
             raise unusable_baseline(f"run {fixed.run_id} has changed its score of {gate.metric} since the launch")
         found.append(comparison)
