@@ -9,4 +9,4 @@ patches:
         value: {apiGroups: [""], resources: [services], verbs: [get, create, patch]}
       - op: add
         path: /rules/-
-        value: {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, create, patch]}
+        value: {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}

@@ -2,6 +2,6 @@ apiVersion: v2
 name: evalkeeper
 description: A Kubernetes operator that makes AI evaluations a release gate
 type: application
-version: 0.1.0
-appVersion: 0.1.0
-kubeVersion: ">=1.29.0-0"
+version: 0.2.0
+appVersion: 0.2.0
+kubeVersion: ">=1.30.0-0"

@@ -15,7 +15,7 @@ tokenSecret:
   name: evalkeeper-token
   key: token
 
-# Watch only the release's namespace, and hold no cluster-wide right.
+# Watch only the release's namespace, with no cluster-wide right but to its own webhook configuration.
 namespaced: false
 
 # Leave user and group ids to OpenShift.
@@ -40,10 +40,15 @@ operator:
   ownerId: ""
   logLevel: info
   # The right to get Secrets by name: an EvalConnection's keys, an EvalPlatform's token, and those that gated pods read.
-  # Without it, a gate approves no pod of a Deployment that refers to a Secret.
+  # Without it, a gate releases no Deployment that refers to a Secret.
   readSecrets: true
-  # The right to make Services and EndpointSlices, which only an EvalGate with a candidateService needs.
+  # The right to make Services, which only an EvalGate with a candidateService needs.
   candidateServices: false
+  # The API server calls the gate's webhooks on this port. The firewalls of GKE and EKS let it reach 10250.
+  webhookPort: 10250
+  metricsPort: 8080
+  # Set this where the API server cannot reach pod addresses, as on EKS with a custom CNI. Both ports must be free on the nodes.
+  hostNetwork: false
   # For 10,000 objects.
   resources:
     requests: {cpu: 100m, memory: 192Mi}

@@ -34,8 +34,15 @@ spec:
       containers:
         - name: operator
           # Not a registry's name: build the image, and set yours with kustomize's `images`.
-          image: localhost/evalkeeper:0.1.0
-          args: [operator, --leader-elect, --metrics-address=0.0.0.0, --metrics-port=8080]
+          image: localhost/evalkeeper:0.2.0
+          args:
+            - operator
+            - --leader-elect
+            - --metrics-address=0.0.0.0
+            - --metrics-port=8080
+            - --webhook-address=0.0.0.0
+            - --webhook-port=10250
+            - --shutdown-delay=5
           envFrom:
             # The default platform: AIP_API_URL, and AIP_WORKSPACE_ID if there is one.
             - configMapRef: {name: evalkeeper, optional: true}
@@ -43,6 +50,7 @@ spec:
             - {name: AIP_TOKEN_FILE, value: /var/run/evalkeeper/token}
           ports:
             - {name: metrics, containerPort: 8080}
+            - {name: webhooks, containerPort: 10250}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
@@ -68,6 +76,18 @@ spec:
       volumes:
         - name: token
           secret: {secretName: evalkeeper-token, defaultMode: 0440, optional: true}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: evalkeeper-webhooks
+spec:
+  selector:
+    app.kubernetes.io/name: evalkeeper
+    app.kubernetes.io/component: operator
+  ports:
+    # The target is a name, so a pod of an earlier release, which has no such port, is no endpoint.
+    - {name: webhooks, port: 443, targetPort: webhooks}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

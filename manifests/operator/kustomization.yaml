@@ -8,3 +8,5 @@ labels:
 resources:
   - rbac.yaml
   - deployment.yaml
+  - webhooks.yaml
+  - webhook-rights.yaml

@@ -8,7 +8,7 @@ kind: ClusterRole
 metadata:
   name: evalkeeper-operator
 rules:
-  # patch is for finalizers. The operator never writes a spec.
+  # patch is for finalizers. The operator never writes the spec of these kinds.
   - apiGroups: [evalkeeper.dev]
     resources: [evalconfigs, metricconfigs, evaldatasets, evalconnections, evalruns]
     verbs: [get, list, watch, patch]
@@ -19,10 +19,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  # For an EvalDataset's file, and a gated pod's ConfigMaps. Only ConfigMaps' names and versions are watched.
+  # For an EvalDataset's file, and for a gated pod's ConfigMaps and their copies. Only names and versions are watched.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [evalkeeper.dev]
     resources:
       - evalconfigs/status
@@ -37,20 +37,34 @@ rules:
   - apiGroups: [evalkeeper.dev]
     resources: [evalruns]
     verbs: [create, delete]
-  # For EvalGates. Only pods and ReplicaSets with a gate's label are watched, and only a pod's approval is written.
+  # A gate starts and deletes its candidate, and replaces a pod that started without its pins.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create, delete, patch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # A gate sets the optional readiness gate.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # A gate pauses and releases its Deployment, and pins the serving ReplicaSet during a hold.
   - apiGroups: [apps]
-    resources: [deployments, replicasets]
-    verbs: [list, watch]
-  # To see a Service that would send traffic to held pods.
+    resources: [deployments]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get, list, watch, create, patch]
+  # A gate keeps its candidate out of every Service and disruption budget, and within the workload's NetworkPolicies.
   - apiGroups: [""]
     resources: [services]
     verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -72,7 +86,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  # The key with which a gate digests Secrets. The operator makes it when it is first needed.
+  # The operator makes two Secrets: the key with which a gate digests Secrets, and the webhooks' certificate.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
@@ -80,6 +94,10 @@ rules:
     resources: [secrets]
     resourceNames: [evalkeeper-revision-key]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [evalkeeper-webhook-certificate]
+    verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -51,7 +51,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: platform
-          image: localhost/evalkeeper:0.1.0
+          image: localhost/evalkeeper:0.2.0
           args: [platform, serve, --host=0.0.0.0, --port=8000, --data-dir=/data]
           envFrom:
             # The variables that connections name in api_key_env.

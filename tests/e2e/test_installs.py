@@ -1,5 +1,6 @@
 """Each install as it renders: its CRDs, its RBAC, and the operator with its own arguments."""
 
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -7,9 +8,11 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
+from evalkeeper.kube.webhook_configuration import PATH as CONFIGURATIONS
 from evalkeeper.sandbox.binaries import KUBERNETES, kubernetes_programs
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE, local_examples, wait_for_crds
+from support.bare_workloads import GATED, deployment, pod
 from support.documents import INVALID, VALID, G
 from support.forked import ForkedOperator
 from support.installs import CHART, charted, hosted_recipe, kustomized, one
@@ -20,6 +23,7 @@ from support.world import CONTENT
 
 OLDEST = "1.30.3"
 RBAC = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 INSTALLS = {
     "base": lambda folder: kustomized(folder, resources=["base"]),
     "platform": lambda folder: kustomized(folder, resources=["platform"]),
@@ -35,11 +39,11 @@ INSTALLS = {
 
 
 class Stage:
-    def __init__(self, stack, version, folder, platform):
+    def __init__(self, stack, version, folder, platform, **settings):
         self.cluster = ControlPlane(stack, kubernetes_programs(version), folder)
         self.kubectl = self.cluster.kubectl.within(SYSTEM_NAMESPACE)
         self.api = stack.enter_context(api_client(self.cluster))
-        self.platform = platform
+        self.platform, self._settings = platform, platform.settings | settings
         self.kubectl("create", "namespace", SYSTEM_NAMESPACE, "--save-config")
         self.helm("install", "--set=namespaced=true,crds.install=true,platform.type=none")
         self.helm("uninstall")  # which leaves the CRDs
@@ -52,18 +56,17 @@ class Stage:
         assert done.returncode == 0, done.stderr
 
     def operator(self, stack, objects, folder, env=None):
-        """The rights of these objects are there only while `stack` is open."""
-        rights = yaml.safe_dump_all(each for each in objects if each["kind"] in RBAC)
+        """The rights and webhooks of these objects are there only while `stack` is open."""
+        rights = yaml.safe_dump_all(each for each in objects if each["kind"] in RBAC + WEBHOOKS)
         self.kubectl("create", "-f", "-", stdin=rights)
         stack.callback(self.kubectl, "delete", "--wait=false", "-f", "-", stdin=rights)
         self.kubectl("delete", "leases", "--all")
-        pod = one(objects, "Deployment", "evalkeeper")["spec"]["template"]["spec"]
-        args = [arg.replace("$(POD_NAMESPACE)", SYSTEM_NAMESPACE) for arg in pod["containers"][0]["args"][1:]]
-        args = [arg for arg in args if not arg.startswith("--metrics-")]
-        kubeconfig = self.cluster.service_account_kubeconfig(SYSTEM_NAMESPACE, pod["serviceAccountName"])
-        return stack.enter_context(
-            ForkedOperator(folder, kubeconfig, env or self.platform.settings, *args, "--settle=0")
-        )
+        spec = one(objects, "Deployment", "evalkeeper")["spec"]["template"]["spec"]
+        args = [arg.replace("$(POD_NAMESPACE)", SYSTEM_NAMESPACE) for arg in spec["containers"][0]["args"][1:]]
+        of_a_pod = ("--metrics-", "--webhook-address", "--webhook-port", "--shutdown-delay")
+        args = [arg for arg in args if not arg.startswith(of_a_pod)]
+        kubeconfig = self.cluster.service_account_kubeconfig(SYSTEM_NAMESPACE, spec["serviceAccountName"])
+        return stack.enter_context(ForkedOperator(folder, kubeconfig, env or self._settings, *args, "--settle=0"))
 
     def handle(self, kind, name):
         return Handle(self.api, kind, SYSTEM_NAMESPACE, name)
@@ -73,6 +76,13 @@ class Stage:
 def stage(tmp_path_factory, platform):
     with ExitStack() as stack:
         yield Stage(stack, KUBERNETES, tmp_path_factory.mktemp("installs"), platform)
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory, platform):
+    with ExitStack() as stack:
+        # A workspace of its own, or the other cluster would find this one's dataset under its namespace's name.
+        yield Stage(stack, OLDEST, tmp_path_factory.mktemp("oldest"), platform, AIP_WORKSPACE_ID="oldest")
 
 
 @pytest.fixture
@@ -85,8 +95,7 @@ def log_lines(operator):
     return operator.log.read_text().splitlines()
 
 
-def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_path, platform, bots):
-    old = Stage(stack, OLDEST, tmp_path, platform)
+def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(old, stack, tmp_path, bots):
     assert old.api.get("/version").json()["minor"] == "30"
     objects = INSTALLS["platform"](tmp_path)
     old.kubectl(
@@ -97,8 +106,7 @@ def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_pa
         "-",
         stdin=yaml.dump_all(objects, Dumper=yaml.CSafeDumper),
     )
-    # A workspace of its own, or the other cluster would find this one's dataset under its namespace's name.
-    operator = old.operator(stack, objects, tmp_path, platform.settings | {"AIP_WORKSPACE_ID": "oldest"})
+    operator = old.operator(stack, objects, tmp_path)
     old.kubectl("apply", "-k", local_examples(tmp_path, bots) / "faq")
     old.handle("EvalRun", "good-bot").ends("Passed")
     old.handle("EvalRun", "regressed-bot").ends("Failed")
@@ -117,6 +125,70 @@ def test_the_crds_the_manifests_and_a_run_on_the_oldest_kubernetes(stack, tmp_pa
     operator.check_alive()
 
 
+def test_the_webhooks_are_called_for_gated_changes_and_nothing_else_on_the_oldest_kubernetes(old, stack):
+    """No server stands behind them and each is set to fail closed, so a refusal names the one that was called."""
+    deployments, pods = "/apis/apps/v1/namespaces/default/deployments", "/api/v1/namespaces/default/pods"
+    held = deployment("held", GATED, paused=True)
+    held["metadata"]["annotations"] = {"evalkeeper.dev/held": "{}"}
+    for each in (deployment("plain"), deployment("gated", GATED), held):
+        old.api.post(deployments, json=each).raise_for_status()
+    configuration = one(charted(), "MutatingWebhookConfiguration", "evalkeeper-webhooks")
+    for webhook in configuration["webhooks"]:
+        webhook["failurePolicy"] = "Fail"
+    old.api.post(CONFIGURATIONS, json=configuration).raise_for_status()
+    stack.callback(old.api.delete, f"{CONFIGURATIONS}/evalkeeper-webhooks")
+
+    def called(method, path, body, media="application/json"):
+        query = {"dryRun": "All", "fieldManager": "another"}
+        reply = old.api.request(method, path, json=body, params=query, headers={"Content-Type": media})
+        webhook = re.search(r"failed calling webhook ..(\w+)", reply.text)
+        return webhook[1] if webhook else reply.status_code
+
+    def changed(name, media="application/merge-patch+json", **patch):
+        return called("PATCH", f"{deployments}/{name}", patch, media)
+
+    def labelled(value):
+        return {"template": {"metadata": {"labels": {"evalkeeper.dev/gate": value}}}}
+
+    eventually(lambda: called("POST", deployments, deployment("new", GATED)) == "hold")
+    assert called("POST", deployments, deployment("new")) == 201
+    assert called("POST", deployments, {"metadata": {"name": "empty"}}) == 422
+    restart = {"template": {"metadata": {"annotations": {"restarted": "now"}}}}
+    assert [changed(name, spec=restart) for name in ("plain", "gated", "held")] == [200, "hold", "hold"]
+    assert [changed(name, spec={"replicas": 7}) for name in ("plain", "gated", "held")] == [200] * 3
+    assert changed("held", metadata={"annotations": {"note": "x"}}) == changed("gated", spec={"paused": True}) == 200
+    assert changed("held", spec={"paused": None}) == changed("held", metadata={"annotations": None}) == "hold"
+    pause = {"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"paused": True}}
+    assert changed("held", "application/apply-patch+yaml", **pause) == "hold"
+    assert (changed("plain", spec=labelled("bot")), changed("held", spec=labelled(None))) == ("hold", "leave")
+    stamp = {"evalkeeper.dev/release": "{}"}
+    for labels, annotations, expected in ((GATED, stamp, "pin"), (GATED, None, 201), (None, stamp, 201)):
+        assert called("POST", pods, pod("new", labels, annotations)) == expected
+
+
+def test_the_operator_may_change_only_the_ca_of_its_webhooks_on_the_oldest_kubernetes(old, stack, tmp_path):
+    operator = old.operator(stack, charted(), tmp_path)
+    path = f"{CONFIGURATIONS}/evalkeeper-webhooks"
+    eventually(lambda: "caBundle" in old.api.get(path).text, explain=operator.log.read_text)
+
+    def refused(op, field, value=None):
+        headers = {
+            "Content-Type": "application/json-patch+json",
+            "Impersonate-User": f"system:serviceaccount:{SYSTEM_NAMESPACE}:evalkeeper",
+        }
+        patch = [{"op": op, "path": field, "value": value}]
+        reply = old.api.patch(path, json=patch, headers=headers, params={"dryRun": "All"})
+        assert reply.is_success or "may change only the caBundle" in reply.text, reply.text
+        return not reply.is_success
+
+    eventually(lambda: refused("add", "/webhooks/0/rules/0/resources/-", "replicasets"))
+    assert refused("remove", "/webhooks/0/matchConditions")
+    assert refused("remove", "/webhooks/2")
+    assert refused("remove", "/webhooks")
+    assert refused("replace", "/webhooks/2/clientConfig/service/name", "another")
+    assert not refused("replace", "/webhooks/2/clientConfig/caBundle", "b3RoZXI=")
+
+
 @pytest.mark.parametrize("name", INSTALLS)
 def test_the_operator_leads_and_gives_a_verdict_with_the_rights_that_an_install_renders(stage, stack, name, tmp_path):
     objects = INSTALLS[name](tmp_path)
@@ -127,6 +199,8 @@ def test_the_operator_leads_and_gives_a_verdict_with_the_rights_that_an_install_
     run = manifest("EvalRun", name, {"configRef": {"name": name}})
     stage.kubectl("create", "-f", "-", stdin=yaml.safe_dump_all([config, run]))
     stage.handle("EvalRun", name).ends("Passed")
+    (configuration,) = stage.kubectl.get("mutatingwebhookconfigurations")["items"]
+    assert all(webhook["clientConfig"]["caBundle"] for webhook in configuration["webhooks"])
     operator.signal_stop()
     assert operator.wait() == 0
     # Giving the Lease up takes the right to update it.
@@ -167,7 +241,7 @@ def test_the_start_names_the_revision_keys_rights_and_those_of_candidate_service
     operator = stage.operator(stack, objects, tmp_path)
     log = eventually(lambda: "running as owner" in (text := operator.log.read_text()) and text)
     key = "may not create secrets in evalkeeper-system, which it needs for EvalGates whose pods read a Secret"
-    services = "may not get, create, patch services; get, list, create, patch endpointslices"
+    services = "may not get, create, patch services; list endpointslices"
     assert (key in log, services in log) == (not granted, not granted)
 
 

@@ -6,7 +6,7 @@ import yaml
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.services import EVALKEEPER, SYSTEM_NAMESPACE, Service
-from support.installs import charted, kustomized, yaml_objects
+from support.installs import charted, kustomized, one, yaml_objects
 
 
 def built(cluster, folder):
@@ -41,9 +41,14 @@ def test_the_pods_meet_the_restricted_level_which_the_namespace_enforces(cluster
         "patch evalplatforms -n default",
         "list secrets -n evalkeeper-system",
         "patch evalgates -n default",
-        "patch pods -n default",
-        "delete pods -n default",
-        "patch deployments -n default",
+        "create deployments -n default",
+        "delete deployments -n default",
+        "delete replicasets -n default",
+        "patch configmaps -n default",
+        "create pods --subresource=exec -n default",
+        "update secrets/evalkeeper-token -n evalkeeper-system",
+        "create mutatingwebhookconfigurations",
+        "patch mutatingwebhookconfigurations/another",
         "create secrets -n default",
         "create services -n default",
         "create endpointslices -n default",
@@ -80,7 +85,7 @@ def test_each_container_starts_with_its_own_arguments_and_answers_its_probes(
     (tmp_path / "token").write_text("a-token")
     env = {"KUBECONFIG": str(operator_kubeconfig), "AIP_TOKEN_FILE": str(tmp_path / "token")}
     env["AIP_API_URL"] = platform.url
-    local = {"0.0.0.0": "127.0.0.1", "8080": "{port}", "8000": "{port}", "/data": str(tmp_path / "data")}
+    local = {"0.0.0.0": "127.0.0.1", "8080": "{port}", "8000": "{port}", "10250": "0", "/data": str(tmp_path / "data")}
     for pod in pods(cluster, "platform"):
         (container,) = pod["containers"]
         args = ["=".join(local.get(part, part) for part in arg.split("=")) for arg in container["args"]]
@@ -94,6 +99,11 @@ def test_each_container_starts_with_its_own_arguments_and_answers_its_probes(
             assert up.wait() == 0
 
 
-def test_a_namespaced_install_has_no_cluster_wide_object(tmp_path):
+def test_only_the_webhooks_of_a_namespaced_install_are_cluster_wide_and_they_follow_its_namespace(tmp_path):
     for objects in (kustomized(tmp_path, resources=["namespaced"], namespace="a"), charted({"namespaced": True}, "a")):
-        assert {each["metadata"].get("namespace") for each in objects} == {"a"}
+        wide = [each for each in objects if each["kind"].startswith(("Cluster", "Mutating", "Validating"))]
+        assert {each["metadata"]["name"] for each in wide} == {"evalkeeper-webhooks-a"}
+        assert {each["metadata"].get("namespace") for each in objects if each not in wide} == {"a"}
+        for webhook in one(wide, "MutatingWebhookConfiguration", "evalkeeper-webhooks-a")["webhooks"]:
+            assert webhook["namespaceSelector"] == {"matchLabels": {"kubernetes.io/metadata.name": "a"}}
+            assert webhook["clientConfig"]["service"]["namespace"] == "a"

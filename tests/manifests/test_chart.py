@@ -3,16 +3,17 @@
 import json
 import re
 import subprocess
-import tomllib
 
 import pytest
 import yaml
 
-from evalkeeper.kube.rights import candidate_service_rights
+from evalkeeper import __version__
+from evalkeeper.kube.rights import candidate_service_rights, operator_rights, webhook_rights
 from evalkeeper.resources.crd import crd_stream
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.services import SYSTEM_NAMESPACE
 from support.installs import CHART, charted, helm_template, hosted_recipe, kustomized, one
+from support.linting import invoke
 from support.programs import helm
 
 HOSTED = {"type": "hosted", "hosted": {"url": "https://aip.example.com"}, "workspaceId": "my-workspace"}
@@ -50,6 +51,8 @@ def without_the_tools_own_marks(objects):
         meta.get("annotations", {}).pop("helm.sh/resource-policy", None)
         if each["kind"] == "CustomResourceDefinition":
             meta.pop("annotations", None)
+        if each["kind"].startswith("ValidatingAdmissionPolicy"):
+            meta.pop("namespace", None)  # kustomize takes these kinds for namespaced, and the API server ignores that
         if each["kind"] == "ConfigMap":
             meta.get("labels", {}).pop("app.kubernetes.io/name", None)  # a user's own has none
             meta.setdefault("labels", {})
@@ -73,10 +76,16 @@ def test_the_chart_and_kustomize_render_the_same_objects(values, kustomization, 
 
 def test_it_lints_and_has_the_projects_version():
     subprocess.run([helm(), "lint", "--strict", CHART], check=True)
-    version = tomllib.loads((MANIFESTS.parent / "pyproject.toml").read_text())["project"]["version"]
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
-    assert (chart["version"], chart["appVersion"]) == (version, version)
+    assert (chart["version"], chart["appVersion"]) == (__version__, __version__)
     assert (CHART / "files" / "crds.yaml").read_text() == crd_stream(), "run `make crds`"
+
+
+def test_the_command_and_every_image_in_the_manifests_and_docs_have_the_projects_version():
+    assert invoke("--version").stdout == f"evalkeeper {__version__}\n"
+    files = [*MANIFESTS.rglob("*.yaml"), *(MANIFESTS.parent / "docs").rglob("*.md"), MANIFESTS.parent / "README.md"]
+    tag = re.compile(r"(?:localhost/evalkeeper:|\$IMAGE:|newTag: )(\d+\.\d+\.\d+)")
+    assert {found for file in files for found in tag.findall(file.read_text())} == {__version__}
 
 
 def test_it_renders_the_same_every_time_and_makes_no_secret():
@@ -164,6 +173,7 @@ def test_a_changed_platform_restarts_the_operator():
         ({"operator": {"podLabels": {"app.kubernetes.io/name": "x"}}}, "app.kubernetes.io/name"),
         ({"image": {"tag": 1.10}}, "/image/tag"),
         ({"image": {"repository": "a/b:1.0"}}, "/image/repository"),
+        ({"operator": {"webhookPort": 443}}, "/operator/webhookPort"),
         ({"namespaced": "false"}, "/namespaced"),
         ({"tokenSecret": {"name": ""}}, "/tokenSecret/name"),
         ({"monitoring": {"enabled": True}}, "'enabled' not allowed"),
@@ -179,18 +189,36 @@ def test_a_hosted_url_that_would_be_ignored_is_refused():
     assert "set platform.type to hosted" in helm_template({"platform": {"hosted": HOSTED["hosted"]}}).stderr
 
 
-def test_candidate_services_add_just_the_rights_that_the_operator_checks_for():
+def test_on_the_hosts_network_the_webhooks_need_another_port_than_the_kubelets():
+    assert "set operator.webhookPort" in helm_template({"operator": {"hostNetwork": True}}).stderr
+    objects = charted({"operator": {"hostNetwork": True, "webhookPort": 10260, "metricsPort": 10261}})
+    pod = one(objects, "Deployment", "evalkeeper")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    assert (pod["hostNetwork"], pod["dnsPolicy"]) == (True, "ClusterFirstWithHostNet")
+    assert {"--webhook-port=10260", "--metrics-port=10261"} <= set(container["args"])
+    assert {port["name"]: port["containerPort"] for port in container["ports"]} == {"webhooks": 10260, "metrics": 10261}
+
+
+def test_the_roles_grant_just_the_rights_that_the_operator_checks_for():
     def granted(on):
-        rules = one(charted({"operator": {"candidateServices": on}}), "ClusterRole", "evalkeeper-operator")["rules"]
+        objects = charted({"operator": {"candidateServices": on}})
+        roles = [one(objects, "ClusterRole", name) for name in ("evalkeeper-operator", "evalkeeper-webhooks")]
+        rules = [rule for role in roles for rule in role["rules"]]
         return {(v, *rule["apiGroups"], r) for rule in rules for r in rule["resources"] for v in rule["verbs"]}
 
+    checked = [*operator_rights([None], "home", elects=True), *webhook_rights("home", "evalkeeper-webhooks")]
+    assert granted(False) == {right[:3] for right in checked if right.namespace is None}
     assert granted(True) - granted(False) == {right[:3] for right in candidate_service_rights([None])}
 
 
-def test_the_revision_key_can_be_made_and_read_without_the_right_to_other_secrets():
+def test_the_operators_own_secrets_can_be_made_and_read_without_the_right_to_other_secrets():
     rules = one(charted({"operator": {"readSecrets": False, "replicas": 1}}), "Role", "evalkeeper-home")["rules"]
     on_secrets = [(rule["verbs"], rule.get("resourceNames")) for rule in rules if rule["resources"] == ["secrets"]]
-    assert on_secrets == [(["create"], None), (["get"], ["evalkeeper-revision-key"])]
+    assert on_secrets == [
+        (["create"], None),
+        (["get"], ["evalkeeper-revision-key"]),
+        (["get", "update"], ["evalkeeper-webhook-certificate"]),
+    ]
 
 
 def test_one_namespace_on_postgres_has_the_row_readers_that_are_named():

@@ -11,6 +11,7 @@ from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.outbound import trust_for
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.sandbox.assets import FAQ_EXAMPLE
+from evalkeeper.sandbox.services import route_webhooks
 from support.forked import ForkedOperator, run_command
 from support.linting import invoke
 from support.objects import Handle, api_client, collection, manifest
@@ -146,13 +147,17 @@ class BaseWorld:
 
 
 class World(BaseWorld):
-    """On a real API server, with the operator as a process."""
+    """On a real API server, with the operator as a process.
 
-    def __init__(self, stack, name, folder, cluster, operator_kubeconfig, platform, bots, options):
+    The webhook configuration is cluster-wide, so only a World with a control plane of its own may ask for `webhooks`.
+    """
+
+    def __init__(self, stack, name, folder, cluster, operator_kubeconfig, platform, bots, options, webhooks=False):
         super().__init__(stack, name, folder, stack.enter_context(api_client(cluster)), platform, bots)
         self.cluster, self.kubectl = cluster, cluster.kubectl.within(name)
         self.api.post("/api/v1/namespaces", json={"metadata": {"name": name}}).raise_for_status()
-        self.operator_kubeconfig, self._options = operator_kubeconfig, options
+        self.operator_kubeconfig = operator_kubeconfig
+        self._options = (*options, route_webhooks(cluster)) if webhooks else options
         self.operator = stack.enter_context(self.start_operator())
         self.operator.wait_ready()
 

@@ -20,6 +20,15 @@ labels:
   {{- toYaml $labels | nindent 2 }}
 {{- end }}
 
+{{/* The webhooks' objects are cluster-wide, so each one-namespace release gives them a name of its own. */}}
+{{- define "evalkeeper.webhookName" -}}
+evalkeeper-webhooks{{ if .Values.namespaced }}-{{ .Release.Namespace }}{{ end }}
+{{- end }}
+
+{{- define "evalkeeper.webhookMetadata" -}}
+{{- omit (include "evalkeeper.metadata" (list . (include "evalkeeper.webhookName" .)) | fromYaml) "namespace" | toYaml -}}
+{{- end }}
+
 {{/* Takes the component. */}}
 {{- define "evalkeeper.selector" -}}
 app.kubernetes.io/name: evalkeeper

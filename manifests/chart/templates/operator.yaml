@@ -2,6 +2,12 @@
 {{- fail "platform.hosted.url would be ignored: set platform.type to hosted" }}
 {{- end }}
 {{- $values := .Values.operator }}
+{{- /* `helm upgrade --reuse-values` leaves out the defaults of values that an earlier chart lacked. */}}
+{{- $webhookPort := $values.webhookPort | default 10250 }}
+{{- $metricsPort := $values.metricsPort | default 8080 }}
+{{- if and $values.hostNetwork (eq (int $webhookPort) 10250) }}
+{{- fail "the kubelet has port 10250 on the host's network: set operator.webhookPort to another" }}
+{{- end }}
 {{- $pod := dict "root" . "component" "operator" "values" $values "spread" true }}
 {{- $settings := include "evalkeeper.settings" . }}
 {{- if $settings }}
@@ -30,6 +36,10 @@ spec:
         {{- merge (dict "checksum/settings" (sha256sum $settings)) ($values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: evalkeeper
+      {{- if $values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "evalkeeper.pod" $pod | nindent 6 }}
       containers:
         - name: operator
@@ -38,9 +48,13 @@ spec:
             - operator
             - --leader-elect
             - --metrics-address=0.0.0.0
-            - --metrics-port=8080
+            - --metrics-port={{ $metricsPort }}
+            - --webhook-address=0.0.0.0
+            - --webhook-port={{ $webhookPort }}
+            - --shutdown-delay=5
             {{- if .Values.namespaced }}
             - --namespace=$(POD_NAMESPACE)
+            - --webhook-configuration=evalkeeper-webhooks-$(POD_NAMESPACE)
             {{- end }}
             {{- with $values.ownerId }}
             - --owner-id={{ . }}
@@ -58,7 +72,8 @@ spec:
             {{- end }}
             {{- with $values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
-            - {name: metrics, containerPort: 8080}
+            - {name: metrics, containerPort: {{ $metricsPort }}}
+            - {name: webhooks, containerPort: {{ $webhookPort }}}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
@@ -76,5 +91,16 @@ spec:
         - name: token
           secret: {secretName: {{ .Values.tokenSecret.name | quote }}, defaultMode: 288, optional: true}
         {{- with $values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "evalkeeper.metadata" (list . "evalkeeper-webhooks") | nindent 2 }}
+spec:
+  selector:
+    {{- include "evalkeeper.selector" "operator" | nindent 4 }}
+  ports:
+    # The target is a name, so a pod of an earlier release, which has no such port, is no endpoint.
+    - {name: webhooks, port: 443, targetPort: webhooks}
 ---
 {{ include "evalkeeper.disruptionBudget" (list . "evalkeeper" "operator") }}

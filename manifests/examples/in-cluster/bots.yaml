@@ -20,7 +20,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: bot
-          image: localhost/evalkeeper:0.1.0
+          image: localhost/evalkeeper:0.2.0
           command: [python, -m, evalkeeper.sandbox.bot, --host=0.0.0.0, --port=8000, --release=1.0]
           readinessProbe:
             httpGet: {path: /healthz, port: 8000}
@@ -53,7 +53,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: bot
-          image: localhost/evalkeeper:0.1.0
+          image: localhost/evalkeeper:0.2.0
           command: [python, -m, evalkeeper.sandbox.bot, --host=0.0.0.0, --port=8000, --release=1.2]
           readinessProbe:
             httpGet: {path: /healthz, port: 8000}
@@ -86,7 +86,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: bot
-          image: localhost/evalkeeper:0.1.0
+          image: localhost/evalkeeper:0.2.0
           command: [python, -m, evalkeeper.sandbox.bot, --host=0.0.0.0, --port=8000, --release=2.0]
           readinessProbe:
             httpGet: {path: /healthz, port: 8000}

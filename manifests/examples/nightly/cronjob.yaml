@@ -27,7 +27,7 @@ spec:
           containers:
             - name: run
               # Not a registry's name: build the image, and set yours with kustomize's `images`.
-              image: localhost/evalkeeper:0.1.0
+              image: localhost/evalkeeper:0.2.0
               args:
                 - run
                 - faq-nightly

@@ -23,7 +23,7 @@ spec:
       containers:
         - name: rag
           # Not a registry's name: build the image, and set yours with kustomize's `images`.
-          image: localhost/evalkeeper:0.1.0
+          image: localhost/evalkeeper:0.2.0
           command: [python, -m, evalkeeper.sandbox.rag_service, --host=0.0.0.0, --port=8080]
           env:
             - name: RELEASE

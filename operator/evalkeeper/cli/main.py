@@ -4,10 +4,12 @@ import gc
 import pkgutil
 import sys
 import traceback
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
+
+from evalkeeper import __version__
 
 #: Where in this package each command's function or Typer is, in the order of `--help`.
 _COMMANDS = {
@@ -49,8 +51,18 @@ class _LazyGroup(TyperGroup):
 app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"evalkeeper {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _evalkeeper() -> None:
+def _evalkeeper(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     """Make AI evaluations a release gate on Kubernetes."""
 
 

@@ -37,6 +37,13 @@ def operator(
         int, typer.Option(min=0, max=65535, help="For metrics and probes. 0 picks a free one.")
     ] = 8080,
     metrics_address: Annotated[str, typer.Option(help="The address for metrics and probes.")] = "127.0.0.1",
+    webhook_port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For the gate's webhooks. 0 picks a free one.")
+    ] = 10250,
+    webhook_address: Annotated[str, typer.Option(help="The address for the gate's webhooks.")] = "127.0.0.1",
+    webhook_configuration: Annotated[
+        str, typer.Option(help="The MutatingWebhookConfiguration into which the operator writes its CA.")
+    ] = "evalkeeper-webhooks",
     leader_elect: Annotated[bool, typer.Option("--leader-elect", help="Work only while holding the Lease.")] = False,
     log_level: LogLevel = LogLevel.INFO,
     log_format: LogFormat = LogFormat.JSON,
@@ -49,6 +56,7 @@ def operator(
     platform_timeout: Annotated[float, _seconds("How long one call to the platform may take.", 0.1)] = 30,
     watch_timeout: Annotated[float, _seconds("How long a watch lasts before it reconnects.", 1)] = 70,
     lease_duration: Annotated[int, _seconds("How long a leader that has died keeps the Lease.", 3)] = 15,
+    shutdown_delay: Annotated[float, _seconds("How long the webhooks still answer after SIGTERM.")] = 0,
 ) -> None:
     """Run the operator, on the cluster that kubectl would use.
 
@@ -62,9 +70,12 @@ def operator(
     from evalkeeper.providers.settings import PlatformSettings
     from evalkeeper.runtime.logs import configure_logs
     from evalkeeper.runtime.manager import Options, StartupError, run
+    from evalkeeper.webhooks.server import WebhookOptions
 
     if owner_id is not None and not re.fullmatch(r"[\w.-]{1,63}", owner_id):
         fail("--owner-id takes up to 63 letters, digits, dots, dashes and underscores")
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", webhook_configuration):
+        fail("--webhook-configuration takes the name of a MutatingWebhookConfiguration")
     configure_logs(log_level, as_json=log_format is LogFormat.JSON)
     timing = Timing(
         settle=timedelta(seconds=settle),
@@ -83,6 +94,7 @@ def operator(
         watch_timeout=watch_timeout,
         lease_duration=lease_duration if leader_elect else None,
         timing=timing,
+        webhooks=WebhookOptions(webhook_address, webhook_port, webhook_configuration, shutdown_delay),
     )
     try:
         uvloop.run(run(options, PlatformSettings.load_if_set()))

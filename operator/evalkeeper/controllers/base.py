@@ -113,6 +113,8 @@ class Context:
     cached: Callable[[Platform], ConfigPlatform] = lambda platform: platform
     #: For a launch: makes a look-up, or gives an answer that another launch had since this run was queued.
     shared: LookupCache = uncached
+    #: Tells whether the webhook configuration exists and trusts our certificate.
+    webhooks_registered: Callable[[], bool] = lambda: True
     #: Gives the operator's own secret, for digests of Secrets.
     revision_key: Callable[[], Awaitable[bytes]] = field(kw_only=True)
     #: The operator's own, in which a Service's short name is resolved.

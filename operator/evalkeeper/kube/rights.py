@@ -5,17 +5,40 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from evalkeeper.kube import webhook_configuration
 from evalkeeper.kube.client import Kube
 from evalkeeper.kube.lease import NAME as LEASE
 from evalkeeper.kube.revision_key import NAME as REVISION_KEY
-from evalkeeper.resources.base import CONFIG_MAP, GROUP
+from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
-from evalkeeper.resources.workloads import DEPLOYMENT, ENDPOINT_SLICE, POD, REPLICA_SET, SERVICE
 
-_WATCHED = (CONFIG_MAP, POD, REPLICA_SET, DEPLOYMENT, SERVICE)
+#: These tables give the verbs for each API group and resource.
+_Verbs = dict[tuple[str, str], tuple[str, ...]]
+_READS: _Verbs = {
+    ("", "configmaps"): ("get", "list", "watch"),
+    ("", "pods"): ("get", "list", "watch"),
+    ("", "services"): ("list", "watch"),
+    ("apps", "deployments"): ("get", "list", "watch"),
+    ("apps", "replicasets"): ("get", "list", "watch"),
+}
+_FOR_GATES: _Verbs = {
+    ("", "configmaps"): ("create", "delete"),
+    ("", "pods"): ("create", "delete", "patch"),
+    ("", "pods/eviction"): ("create",),
+    ("", "pods/status"): ("patch",),
+    ("apps", "deployments"): ("patch",),
+    ("apps", "replicasets"): ("create", "patch"),
+    ("networking.k8s.io", "networkpolicies"): ("list",),
+    ("policy", "poddisruptionbudgets"): ("list",),
+    (GROUP, EVAL_RUN.plural): ("create",),
+}
+_FOR_CANDIDATE_SERVICES: _Verbs = {
+    ("", "services"): ("get", "create", "patch"),
+    ("discovery.k8s.io", "endpointslices"): ("list",),
+}
 
 
 class Right(NamedTuple):
@@ -41,11 +64,8 @@ def operator_rights(watched: Iterable[str | None], home: str, *, elects: bool) -
         rights += [Right(verb, GROUP, kind.plural, at) for kind in KINDS for verb in ("get", "list", "watch")]
         rights += [Right("patch", GROUP, kind.plural, at) for kind in KINDS if kind not in (EVAL_PLATFORM, EVAL_GATE)]
         rights += [Right("patch", GROUP, f"{kind.plural}/status", at) for kind in KINDS]
-        rights += [Right(verb, kind.group, kind.plural, at) for kind in _WATCHED for verb in ("list", "watch")]
-        rights += [Right("get", "", kind.plural, at) for kind in (CONFIG_MAP, POD)]
+        rights += _rights(_READS, at) + _rights(_FOR_GATES, at, "EvalGates")
         rights += [
-            Right("patch", "", "pods/status", at, needed_for="EvalGates"),
-            Right("create", GROUP, EVAL_RUN.plural, at, needed_for="EvalGates"),
             Right("delete", GROUP, EVAL_RUN.plural, at, needed_for="EvalGates and ttlSecondsAfterFinished"),
             Right("create", "", "events", at, needed_for="Events"),
             Right("get", "", "secrets", at, needed_for="keys, tokens and the Secrets of gated pods"),
@@ -58,13 +78,21 @@ def operator_rights(watched: Iterable[str | None], home: str, *, elects: bool) -
 
 def candidate_service_rights(watched: Iterable[str | None]) -> list[Right]:
     """Those that an install grants only on request."""
-    verbs = {SERVICE: ("get", "create", "patch"), ENDPOINT_SLICE: ("get", "list", "create", "patch")}
+    return [right for at in watched for right in _rights(_FOR_CANDIDATE_SERVICES, at, "an EvalGate's candidateService")]
+
+
+def webhook_rights(home: str, configuration: str) -> list[Right]:
+    """Returns the rights with which the operator keeps its certificate, and its CA in that configuration."""
+    group, plural, purpose = webhook_configuration.GROUP, webhook_configuration.PLURAL, "the gate's webhooks"
+    secret_names = {"create": ""} | dict.fromkeys(("get", "update"), webhook_configuration.CERTIFICATE_SECRET)
     return [
-        Right(verb, kind.group, kind.plural, at, needed_for="an EvalGate's candidateService")
-        for at in watched
-        for kind in verbs
-        for verb in verbs[kind]
+        *(Right(verb, "", "secrets", home, name, purpose) for verb, name in secret_names.items()),
+        *(Right(verb, group, plural, None, configuration, purpose) for verb in ("get", "watch", "patch")),
     ]
+
+
+def _rights(table: _Verbs, namespace: str | None, needed_for: str | None = None) -> list[Right]:
+    return [Right(verb, *resource, namespace, "", needed_for) for resource, verbs in table.items() for verb in verbs]
 
 
 async def denied(kube: Kube, rights: Sequence[Right], subject: dict[str, Any] | None = None) -> list[Right]:
@@ -85,6 +113,14 @@ async def denied(kube: Kube, rights: Sequence[Right], subject: dict[str, Any] | 
         answers = await asyncio.gather(*map(allowed, batch))
         lacking += [right for right, answer in zip(batch, answers, strict=True) if not answer]
     return lacking
+
+
+def describe_losses(lacking: Sequence[Right]) -> list[str]:
+    """Returns a phrase for each feature, as in "create events in shop, which it needs for Events"."""
+    return [
+        f"{describe(right for right in lacking if right.needed_for == feature)}, which it needs for {feature}"
+        for feature in dict.fromkeys(right.needed_for for right in lacking)
+    ]
 
 
 def describe(rights: Iterable[Right]) -> str:

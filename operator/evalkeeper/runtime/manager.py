@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 
 from prometheus_client import REGISTRY
@@ -17,8 +18,16 @@ from evalkeeper.kube.client import Kube, KubeError
 from evalkeeper.kube.events import Recorder
 from evalkeeper.kube.lease import Lease
 from evalkeeper.kube.revision_key import RevisionKey
-from evalkeeper.kube.rights import candidate_service_rights, denied, describe, operator_rights
+from evalkeeper.kube.rights import (
+    candidate_service_rights,
+    denied,
+    describe,
+    describe_losses,
+    operator_rights,
+    webhook_rights,
+)
 from evalkeeper.providers.settings import PlatformSettings
+from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.runtime.health import HealthCheck, serve_probes
 from evalkeeper.runtime.informer import Informer
 from evalkeeper.runtime.metrics import ObjectMetrics, PlatformCalls
@@ -27,6 +36,7 @@ from evalkeeper.runtime.poller import RunPoller
 from evalkeeper.runtime.watches import stop_on_signals, watch
 from evalkeeper.runtime.workers import RECONCILE_SECONDS, Workers
 from evalkeeper.runtime.workqueue import WORKERS
+from evalkeeper.webhooks.server import WebhookOptions, serve_webhooks
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +61,7 @@ class Options:
     #: None without leader election.
     lease_duration: int | None
     timing: Timing
+    webhooks: WebhookOptions
 
 
 async def run(options: Options, settings: PlatformSettings | None) -> None:
@@ -71,6 +82,9 @@ async def run(options: Options, settings: PlatformSettings | None) -> None:
             logger.warning(
                 "waiting for the platform's token in %s: create the Secret that holds it", settings.token_file
             )
+        # A standby serves them too. They stop after the Lease is released, so that their delay slows no handover.
+        registration = await stack.enter_async_context(serve_webhooks(kube, options.webhooks, options.namespaces, stop))
+        registration.on_change.append(partial(_enqueue_gates, informer))
         if options.lease_duration and not await _win_election(stack, Lease(kube, options.lease_duration), health, stop):
             return
         default = None
@@ -90,10 +104,17 @@ async def run(options: Options, settings: PlatformSettings | None) -> None:
             owner_id,
             options.timing,
             kube.clock.now,
+            webhooks_registered=lambda: registration.registered,
             revision_key=RevisionKey(kube),
             namespace=kube.namespace,
         )
         await _lead(ctx, kube, informer, poller, health, options, stop)
+
+
+def _enqueue_gates(informer: Informer) -> None:
+    for key, _ in informer.items():
+        if key.kind is EVAL_GATE:
+            informer.queue.add(key)
 
 
 async def _win_election(stack: AsyncExitStack, lease: Lease, health: HealthCheck, stop: asyncio.Event) -> bool:
@@ -154,11 +175,12 @@ async def _fill(informer: Informer, namespaces: Sequence[str]) -> None:
 async def _check_rights(kube: Kube, options: Options) -> None:
     """Up front and all at once, or each would show only as a reconcile that fails again and again."""
     watched: Sequence[str | None] = options.namespaces or [None]
-    lacking = await denied(kube, operator_rights(watched, kube.namespace, elects=bool(options.lease_duration)))
+    needed = operator_rights(watched, kube.namespace, elects=bool(options.lease_duration))
+    lacking = await denied(kube, [*needed, *webhook_rights(kube.namespace, options.webhooks.configuration)])
     if essential := [right for right in lacking if right.needed_for is None]:
         raise StartupError(f"the operator may not {describe(essential)}: apply the RBAC of this release")
-    for right in lacking:
-        logger.warning("the operator may not %s, which it needs for %s", describe([right]), right.needed_for)
+    for loss in describe_losses(lacking):
+        logger.warning("the operator may not %s", loss)
     if withheld := await denied(kube, candidate_service_rights(watched)):
         logger.info("candidateService is off, as it is by default: the operator may not %s", describe(withheld))
 

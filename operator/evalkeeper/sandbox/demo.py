@@ -30,6 +30,7 @@ from evalkeeper.sandbox.services import (
     Service,
     install,
     local_examples,
+    route_webhooks,
     wait_for_crds,
 )
 
@@ -52,6 +53,7 @@ def run_demo(*, keep: bool, context: str | None, argocd: bool) -> None:
             show.step("Start etcd, kube-apiserver and kube-controller-manager, and install evalkeeper's CRDs and RBAC")
             cluster = ControlPlane(stack, control_plane_binaries(show.say), folder)
             kubectl, operator_kubeconfig = cluster.kubectl, install(cluster)
+            options.append(route_webhooks(cluster))
             cluster.start_controllers(stack)
 
         show.step("Start the built-in platform and the operator" + (", and a kubelet's stand-in" if cluster else ""))

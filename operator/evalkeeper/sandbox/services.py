@@ -8,6 +8,8 @@ from pathlib import Path
 
 import yaml
 
+from evalkeeper.kube import webhook_configuration
+from evalkeeper.kube.client import Json
 from evalkeeper.resources.base import GROUP
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.sandbox.assets import FAQ_EXAMPLE, MANIFESTS
@@ -65,7 +67,7 @@ class Operator(Service):
     def __init__(
         self, folder: Path, kubeconfig: Path, env: Mapping[str, str], *options: str, name: str = "operator"
     ) -> None:
-        argv = [*EVALKEEPER, "operator", "--metrics-port={port}", *options]
+        argv = [*EVALKEEPER, "operator", "--metrics-port={port}", "--webhook-port=0", *options]
         super().__init__(name, argv, folder, {"KUBECONFIG": str(kubeconfig), **env})
 
 
@@ -95,10 +97,28 @@ def faq_catalog(folder: Path, bots: Mapping[str, Bot]) -> Path:
 
 
 def install(cluster: ControlPlane) -> Path:
-    """Apply the shipped manifests, and give a kubeconfig with the operator's rights and no more."""
+    """Apply the shipped manifests, and give a kubeconfig with the operator's rights and no more.
+
+    The webhook configuration is deleted again, since no pod stands behind its Service. See `route_webhooks`.
+    """
     cluster.kubectl.within(SYSTEM_NAMESPACE)("apply", "-k", MANIFESTS / "base")
+    with cluster.client() as api:
+        api.delete(f"{webhook_configuration.PATH}/{webhook_configuration.DEFAULT_NAME}").raise_for_status()
     wait_for_crds(cluster.kubectl)
     return cluster.service_account_kubeconfig(SYSTEM_NAMESPACE, "evalkeeper")
+
+
+def route_webhooks(cluster: ControlPlane, configuration: Json | None = None) -> str:
+    """Applies a webhook configuration, pointed at a loopback port, and returns the operator's option for that port.
+
+    The default is the shipped configuration. Replicas with the same option share the port, as they would a Service.
+    """
+    port = free_port()
+    configuration = configuration or yaml.safe_load((MANIFESTS / "operator" / "webhooks.yaml").read_text())
+    for webhook in configuration["webhooks"]:
+        webhook["clientConfig"] = {"url": f"https://127.0.0.1:{port}{webhook['clientConfig']['service']['path']}"}
+    cluster.kubectl("apply", "-f", "-", stdin=yaml.safe_dump(configuration))
+    return f"--webhook-port={port}"
 
 
 def wait_for_crds(kubectl: Kubectl) -> None:
