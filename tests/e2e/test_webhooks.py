@@ -1,5 +1,6 @@
 """Two replicas serve the webhooks of a one-namespace install, with the rights that the chart renders."""
 
+import json
 import socket
 import ssl
 from base64 import b64decode, b64encode
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from evalkeeper import __version__
 from evalkeeper.kube.webhook_configuration import CERTIFICATE_SECRET, PATH
 from evalkeeper.sandbox.services import route_webhooks
 from evalkeeper.webhooks.certificate import LIFETIME, Certificate, split_bundle
@@ -17,12 +19,15 @@ from evalkeeper.webhooks.registration import OVERLAP
 from support.bare_workloads import GATED, deployment
 from support.forked import ForkedOperator
 from support.installs import charted, one
+from support.linting import invoke
+from support.objects import collection, manifest
 from support.waiting import eventually
 
 NAMESPACE = "webhooks"
 NAME = f"evalkeeper-webhooks-{NAMESPACE}"
 CONFIGURATION = f"{PATH}/{NAME}"
 SECRET = f"/api/v1/namespaces/{NAMESPACE}/secrets/{CERTIFICATE_SECRET}"
+WEBHOOK_CHECKS = ("webhook configuration", "hold webhook", "pin webhook")
 DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
 
 
@@ -51,6 +56,12 @@ class Install:
     def dry_run(self, body=None):
         """The hold fails closed, so a success shows that the API server reached it and trusted it."""
         return self.api.post(DEPLOYMENTS, json=body or deployment("bot", GATED), params={"dryRun": "All"})
+
+    def doctor(self, *names):
+        """Returns the results of these checks, each as a line."""
+        options = (f"--namespace={NAMESPACE}", f"--operator-namespace={NAMESPACE}", "--output=json")
+        checks = json.loads(invoke("doctor", *options, env={"KUBECONFIG": str(self.kubectl.kubeconfig)}).stdout)
+        return [f"{check['result']}: {check['detail']}" for check in checks if check["name"] in names]
 
     def bundle(self):
         return b64decode(self.api.get(CONFIGURATION).json()["webhooks"][0]["clientConfig"].get("caBundle", ""))
@@ -123,6 +134,16 @@ def test_earlier_certificates_leave_the_bundle_after_the_overlap(install):
     eventually(lambda: install.served() == {settled.pem} == split_bundle(install.bundle()))
 
 
+def test_doctor_finds_the_configuration_and_reaches_both_webhooks(install):
+    answered = f"ok: evalkeeper {__version__} answered a dry run in {NAMESPACE}"
+    assert install.doctor("operator's rights", *WEBHOOK_CHECKS) == [
+        f"ok: system:serviceaccount:{NAMESPACE}:evalkeeper may manage {NAMESPACE}",
+        f"ok: {NAME} has a CA",
+        answered,
+        answered,
+    ]
+
+
 def test_a_stopped_leader_hands_over_at_once_and_goes_on_answering(install):
     def leaders():
         return [replica for replica in install.replicas if "running as owner" in replica.log.read_text()]
@@ -135,3 +156,34 @@ def test_a_stopped_leader_hands_over_at_once_and_goes_on_answering(install):
     eventually(lambda: install.dry_run().is_success)
     for replica in install.replicas:
         assert [line for line in replica.log.read_text().splitlines() if '"INFO"' not in line] == []
+
+
+def test_doctor_names_the_cause_when_no_replica_answers_and_when_the_configuration_is_gone(install):
+    for replica in install.replicas:
+        replica.kill()
+    _, hold, pin = install.doctor(*WEBHOOK_CHECKS)
+    assert hold.startswith("FAIL: no replica of the operator is Ready")
+    assert pin.startswith("warn: it did not answer")
+    install.kubectl("replace", "-f", "-", stdin=yaml.safe_dump(install.configuration))
+    assert install.doctor("webhook configuration")[0].startswith(f"FAIL: {NAME} has no CA")
+
+    install.api.delete(CONFIGURATION).raise_for_status()
+    eventually(lambda: install.dry_run().is_success)
+    gate = manifest("EvalGate", "bot", {"targetRef": {"name": "bot"}, "configRefs": [{"name": "quality"}]})
+    install.api.post(collection("EvalGate", NAMESPACE), json=gate).raise_for_status()
+    missing, hold, _ = install.doctor(*WEBHOOK_CHECKS)
+    assert missing.startswith(f"FAIL: {NAME} is missing")
+    assert hold.startswith("FAIL: it did not answer")
+
+    install.api.post(DEPLOYMENTS, json=deployment("bot", GATED)).raise_for_status()
+    assert install.doctor("gated Deployments") == [f"ok: 1 in {NAMESPACE}, each with its EvalGate"]
+    held, left = deployment("held", {"evalkeeper.dev/gate": "gone"}), deployment("left")
+    held["metadata"]["annotations"] = left["metadata"]["annotations"] = {"evalkeeper.dev/held": "{}"}
+    for each in (held, left, deployment("other", GATED)):
+        install.api.post(DEPLOYMENTS, json=each).raise_for_status()
+    assert [line.rpartition(": ")[0] for line in install.doctor("gated Deployments")] == [
+        "FAIL: the label of Deployment held names EvalGate 'gone', which does not exist, so its release stays held",
+        "FAIL: Deployment left has left its gate but is still held",
+        "warn: the label of Deployment other names EvalGate 'bot', which protects Deployment bot, "
+        "so its next release would stay held",
+    ]

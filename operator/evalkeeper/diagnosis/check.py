@@ -1,5 +1,6 @@
 """The result of one check."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -10,6 +11,9 @@ class CheckStatus(StrEnum):
     FAIL = "FAIL"
     #: It could not be checked from here, which does not mean that it is healthy.
     SKIP = "skip"
+
+
+Outcomes = AsyncIterator[tuple[CheckStatus, str]]
 
 
 @dataclass(frozen=True)

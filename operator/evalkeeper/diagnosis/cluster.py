@@ -1,13 +1,14 @@
-"""Checks of the cluster: the CRDs, RBAC, the operator, our objects and Argo CD."""
+"""Checks of the cluster: the CRDs, RBAC, the operator, its webhooks, our objects and Argo CD."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime, timedelta
 from http import HTTPStatus
 from typing import Any
 
-from evalkeeper.diagnosis.check import Check, CheckStatus
+from evalkeeper.diagnosis import webhooks
+from evalkeeper.diagnosis.check import Check, CheckStatus, Outcomes
+from evalkeeper.diagnosis.gated_deployments import gated_deployments
 from evalkeeper.diagnosis.pods import why_not_running
 from evalkeeper.domain.digest import same
 from evalkeeper.kube import rights
@@ -19,14 +20,12 @@ from evalkeeper.resources.crd import definition
 from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
-from evalkeeper.resources.workloads import GATE_LABEL, POD, Pod
 
 #: How long an operator may take to see a new object, or to take over an expired Lease.
 PATIENCE = timedelta(seconds=30)
 _APPLY_CRDS = "upgrade the chart or apply the manifests, or run `evalkeeper crds | kubectl apply -f -`"
 
 
-Outcomes = AsyncIterator[tuple[CheckStatus, str]]
 #: Ours in the operator's namespace, by component. Several checks await one request, and each reports its failure.
 Deployments = Awaitable[dict[str, dict[str, Any]]]
 
@@ -46,8 +45,11 @@ async def check_cluster(context: str | None, namespace: str | None, home: str, a
                 "operator": operator(kube, home, ours),
                 "operator's pods": pods(kube, home, "operator", ours),
                 "platform's pods": pods(kube, home, "platform", ours),
+                "webhook configuration": webhook_configuration(kube, namespace, ours),
+                "hold webhook": webhooks.hold(kube, namespace),
+                "pin webhook": webhooks.pin(kube, namespace),
                 "objects": objects(kube, namespace),
-                "gated pods": gated_pods(kube, namespace),
+                "gated Deployments": gated_deployments(kube, namespace),
                 "Argo CD": argocd_health_checks(kube, argo),
                 "Application": argocd_applications(kube, argo),
             }
@@ -94,15 +96,14 @@ async def operator_rights(kube: Kube, namespace: str, home: str, ours: Deploymen
     account = f"system:serviceaccount:{home}:{deployment['spec']['template']['spec'].get('serviceAccountName')}"
     groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{home}"]
     subject = {"user": account, "groups": groups}
-    lacking = await rights.denied(kube, rights.operator_rights([namespace], home, elects=True), subject)
+    needed = rights.operator_rights([namespace], home, elects=True)
+    needed += rights.webhook_rights(home, webhooks.configuration_name(deployment))
+    lacking = await rights.denied(kube, needed, subject)
     if any(right.needed_for is None for right in lacking):
         yield CheckStatus.FAIL, f"{account} may not {rights.describe(lacking)}: apply the shipped RBAC"
     elif lacking:
-        for right in lacking:
-            yield (
-                CheckStatus.WARN,
-                f"{account} may not {rights.describe([right])}, which it needs for {right.needed_for}",
-            )
+        for loss in rights.describe_losses(lacking):
+            yield CheckStatus.WARN, f"{account} may not {loss}"
     else:
         yield CheckStatus.OK, f"{account} may manage {namespace}"
     gates = await kube.items(path_of(EVAL_GATE, namespace))
@@ -139,6 +140,12 @@ async def pods(kube: Kube, home: str, component: str, ours: Deployments) -> Outc
         yield CheckStatus.WARN, f"{name} has no pod in {home} yet"
 
 
+async def webhook_configuration(kube: Kube, namespace: str, ours: Deployments) -> Outcomes:
+    name = webhooks.configuration_name((await ours).get("operator"))
+    async for outcome in webhooks.configuration(kube, namespace, name):
+        yield outcome
+
+
 async def objects(kube: Kube, namespace: str) -> Outcomes:
     found = [KubeObject(kind, raw) for kind in KINDS for raw in await kube.items(path_of(kind, namespace))]
     overdue = kube.clock.now() - PATIENCE
@@ -150,25 +157,6 @@ async def objects(kube: Kube, namespace: str) -> Outcomes:
         yield CheckStatus.WARN, f"{obj} is not ready ({obj.status.reason}): {obj.status.message}"
     if not unseen and not unready:
         yield CheckStatus.OK, f"{len(found)} in {namespace}, none blocked"
-
-
-async def gated_pods(kube: Kube, namespace: str) -> Outcomes:
-    """No gate reports a pod whose label names none."""
-    found = await kube.items(path_of(POD, namespace), labelSelector=GATE_LABEL)
-    gates = {each["metadata"]["name"] for each in await kube.items(path_of(EVAL_GATE, namespace))}
-    orphans = defaultdict(list)
-    for raw in found:
-        if (gate := raw["metadata"]["labels"][GATE_LABEL]) not in gates and not (
-            pod := Pod(KubeObject(POD, raw))
-        ).ending:
-            orphans[gate].append(pod)
-    for gate, pods in orphans.items():
-        cause = f"the label of pod {pods[0].name} ({len(pods)} in all) names EvalGate {gate!r}, which does not exist"
-        fix = "apply the gate, or remove the label and the readiness gate from the pod template"
-        result = CheckStatus.WARN if all(pod.serving for pod in pods) else CheckStatus.FAIL
-        yield result, f"{cause}, so no new pod is approved: {fix}"
-    if found and not orphans:
-        yield CheckStatus.OK, f"{len(found)} in {namespace}, each with its EvalGate"
 
 
 async def deployments(kube: Kube, home: str) -> dict[str, dict[str, Any]]:

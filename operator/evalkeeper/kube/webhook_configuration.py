@@ -10,6 +10,8 @@ PATH = f"/apis/{GROUP}/v1/{PLURAL}"
 #: No ConfigMap or Secret may have this name: kustomize would rewrite the role's `resourceNames` to its hashed name.
 DEFAULT_NAME = "evalkeeper-webhooks"
 CERTIFICATE_SECRET = "evalkeeper-webhook-certificate"
+#: In a dry run, a webhook only writes its version into this annotation. `doctor` learns from it that the call arrived.
+PROBE = "evalkeeper.dev/probe"
 
 
 def client_configs(configuration: Json) -> list[Json]:

@@ -8,8 +8,8 @@ import asyncio
 import logging
 import ssl
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import timedelta
 from http import HTTPStatus
 from typing import NoReturn
@@ -41,20 +41,24 @@ class Registration:
         self._served: Certificate | None = None
         self._last_logged = ""
 
-    async def start(self) -> None:
-        """Registers once. A failure is only logged, since everything but the gate works without the webhooks."""
-        with self._logging_failures():
-            await self.sync()
+    async def try_sync(self) -> None:
+        """A failure is only logged, since everything but the gate works without the webhooks."""
+        try:
+            await self._sync()
+        except KubeError as error:
+            self._log(logging.WARNING, f"cannot keep the webhooks registered in {self._name}: {error}")
 
     async def keep(self) -> NoReturn:
+        """Syncs whenever the configuration changes or its watch reconnects, and polls while either fails."""
         while True:
-            with self._logging_failures():
+            with suppress(KubeError):
                 async for _ in self._kube.changes(PATH, fieldSelector=f"metadata.name={self._name}"):
-                    await self.sync()
+                    await self._sync()
                 continue
             await asyncio.sleep(RETRY_SECONDS)
+            await self.try_sync()
 
-    async def sync(self) -> None:
+    async def _sync(self) -> None:
         while True:
             try:
                 return await self._sync_once()
@@ -127,13 +131,6 @@ class Registration:
             self.registered = registered
             for notify in self.on_change:
                 notify()
-
-    @contextmanager
-    def _logging_failures(self) -> Iterator[None]:
-        try:
-            yield
-        except KubeError as error:
-            self._log(logging.WARNING, f"cannot keep the webhooks registered in {self._name}: {error}")
 
     def _log(self, level: int, message: str) -> None:
         """Logs a state once, however often it is found."""

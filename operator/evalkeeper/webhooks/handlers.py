@@ -1,0 +1,102 @@
+"""Answers admission reviews with the kopf handlers `hold` and `pin`."""
+
+import copy
+import logging
+from collections.abc import Collection, Mapping
+from functools import partial
+from http import HTTPStatus
+from typing import Any, cast
+
+import kopf
+from kopf._cogs.structs.references import Insights
+from kopf._core.engines.admission import MemoGetter, serve_admission_request
+
+from evalkeeper import __version__
+from evalkeeper.kube.client import Json, Kube, KubeError
+from evalkeeper.kube.webhook_configuration import PROBE
+from evalkeeper.webhooks.admission import admit_deployment, admit_pod
+
+logger = logging.getLogger(__name__)
+
+_DEPLOYMENTS = kopf.Resource("apps", "v1", "deployments")
+_PODS = kopf.Resource("", "v1", "pods")
+
+
+def reviewer(kube: Kube, namespaces: Collection[str]) -> kopf.WebhookFn:
+    """Returns kopf's admission engine with our handlers. With no `namespaces`, they act in all of them."""
+    return partial(
+        serve_admission_request,
+        registry=_handlers(kube, namespaces),
+        settings=kopf.OperatorSettings(),
+        insights=Insights(webhook_resources={_DEPLOYMENTS, _PODS}),
+        memories=_NoMemories(),
+        memobase=cast(Any, None),
+        indices={},
+    )
+
+
+def _handlers(kube: Kube, namespaces: Collection[str]) -> kopf.OperatorRegistry:
+    registry = kopf.OperatorRegistry()
+    own_username: str | None = None
+
+    def is_watched(namespace: str | None, **_: Any) -> bool:
+        """Nothing here would end a hold in another namespace, which may have an operator of its own."""
+        return not namespaces or namespace in namespaces
+
+    @kopf.on.mutate(*_DEPLOYMENTS, id="hold", when=is_watched, registry=registry)
+    async def hold(
+        body: kopf.Body, patch: kopf.Patch, userinfo: kopf.UserInfo, warnings: list[str], dryrun: bool, **request: Any
+    ) -> None:
+        nonlocal own_username
+        if dryrun and _answer_probe(body, patch):
+            return
+        try:
+            own_username = own_username or await _username(kube)
+            by_operator = userinfo.get("username") == own_username
+            old = dict(request["old"]) if request["old"] else None
+            admitted = await admit_deployment(kube, _copy(body), old, by_operator=by_operator, dry_run=dryrun)
+        except KubeError as error:
+            raise kopf.AdmissionError(str(error), HTTPStatus.SERVICE_UNAVAILABLE) from None
+        warnings += admitted.warnings
+        patch.fns.append(partial(_replace, admitted.obj))
+
+    @kopf.on.mutate(*_PODS, id="pin", when=is_watched, registry=registry)
+    async def pin(body: kopf.Body, patch: kopf.Patch, namespace: str | None, dryrun: bool, **_: Any) -> None:
+        if dryrun and _answer_probe(body, patch):
+            return
+        try:
+            patch.fns.append(partial(_replace, admit_pod(_copy(body))))
+        except Exception:
+            # kopf would refuse the pod, and a refusal is final even under `failurePolicy: Ignore`.
+            logger.exception("a pod in %s starts without its pins", namespace)
+
+    return registry
+
+
+def _answer_probe(body: kopf.Body, patch: kopf.Patch) -> bool:
+    """Returns True if the object is `doctor`'s probe, and marks it as seen."""
+    if is_probe := PROBE in body.metadata.annotations:
+        patch.metadata.annotations[PROBE] = __version__
+    return is_probe
+
+
+async def _username(kube: Kube) -> str:
+    review = await kube.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    return str(review["status"]["userInfo"]["username"])
+
+
+def _copy(body: Mapping[str, Any]) -> Json:
+    """kopf makes the patch by comparing with the request's own object, so nothing may change that one."""
+    return copy.deepcopy(dict(body))
+
+
+def _replace(admitted: Json, body: Any) -> None:
+    body.clear()
+    body.update(admitted)
+
+
+class _NoMemories(MemoGetter):
+    """kopf keeps a memo for each updated object until a watch sees its deletion, and no watch runs here."""
+
+    async def recall_memo(self, *_: Any, **__: Any) -> Any:
+        return None
