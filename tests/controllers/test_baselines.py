@@ -3,7 +3,7 @@
 import pytest
 
 from evalkeeper.resources.base import KubeObject
-from evalkeeper.resources.workloads import POD, Pod
+from evalkeeper.resources.pods import POD, read_pod
 from support import entries
 from support.proxy import answer, rewrite
 from support.scripted import reply
@@ -112,7 +112,7 @@ def test_only_a_run_on_pods_takes_a_baseline_with_error_rows_and_it_needs_one_sc
     status = {"phase": "Running", "podIP": "127.0.0.1", "containerStatuses": [running]}
     pod = {"metadata": {"name": "fix"}, "spec": {"containers": [{"name": "bot", "image": "bot"}]}, "status": status}
     pod = world.api.post(f"/api/v1/namespaces/{world.namespace}/pods", json=pod).raise_for_status().json()
-    target = {"name": "fix", "containers": Pod(KubeObject(POD, pod)).containers}
+    target = {"name": "fix", "containers": read_pod(KubeObject(POD, pod)).containers}
     pods = {"targets": [target], "port": int(world.bot.url.rpartition(":")[2])}
     for named in (baseline, against(broken, 0)):
         fix = world.run(config, baseline=named, pods=pods)

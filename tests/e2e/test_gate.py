@@ -1,175 +1,345 @@
-"""EvalGate with the real API server and Deployment controller. tests/controllers has its rules."""
+"""What an on-call engineer does to a gated Deployment, under the real API server, webhooks and controllers.
 
-import base64
-import hashlib
-import re
+The rules of the decision are in tests/rollout, and those of scoring in tests/controllers.
+"""
+
+import json
 from contextlib import ExitStack
 
 import pytest
 import yaml
 
-from evalkeeper.domain.revisions import content_digest
-from evalkeeper.kube.revision_key import NAME as REVISION_KEY
-from evalkeeper.sandbox.assets import GATE_EXAMPLE
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.node import NodeThread
-from evalkeeper.sandbox.scenarios import BOT, FIXED, WORSE, ask
-from evalkeeper.sandbox.services import SYSTEM_NAMESPACE, install
-from support.objects import Handle, collection, condition
+from evalkeeper.sandbox.services import install
+from support.objects import condition
 from support.proxy import answer
+from support.service import GATE_LABEL, Pods, Service
 from support.world import World
 
-NAMESPACES = [f"gate-{number}" for number in range(5)]
-ANSWER = "Refunds reach your account within five working days after we receive the item."
+HELD, STAMP = "evalkeeper.dev/held", "evalkeeper.dev/release"
 
 
 @pytest.fixture(scope="module")
 def module_world(tmp_path_factory, platform, bots):
-    """On a cluster of its own, since the controllers act on every namespace."""
+    """It has a cluster of its own, since the controllers and the webhooks act on every namespace."""
     folder = tmp_path_factory.mktemp("gate")
     with ExitStack() as stack:
         cluster = ControlPlane(stack, control_plane_binaries(), folder)
         kubeconfig = install(cluster)
         cluster.start_controllers(stack)
-        watched = [f"--namespace={name}" for name in NAMESPACES]
-        world = World(stack, "gate", folder, cluster, kubeconfig, platform, bots, watched)
-        world.node = stack.enter_context(NodeThread(cluster, NAMESPACES))
-        world.unused = iter(NAMESPACES)
-        world.example = cluster.kubectl("kustomize", GATE_EXAMPLE)
+        world = World(stack, "gate", folder, cluster, kubeconfig, platform, bots, ["--settle=0.2"], webhooks=True)
+        world.pods = Pods()
+        world.node = stack.enter_context(NodeThread(cluster, [world.namespace], world.pods))
         yield world
-
-
-class App:
-    """The example, as objects that a test edits and applies, in a namespace of its own."""
-
-    def __init__(self, world):
-        self.world, self.namespace = world, next(world.unused)
-        world.api.post("/api/v1/namespaces", json={"metadata": {"name": self.namespace}}).raise_for_status()
-        self.kubectl = world.kubectl.within(self.namespace)
-        self.service = world.node.expose(self.namespace, BOT)
-        self.objects = list(yaml.safe_load_all(world.example))
-        self.prompt = next(each for each in self.objects if "prompt.txt" in each.get("data", ()))
-        self.template = next(each for each in self.objects if each["kind"] == "Deployment")["spec"]["template"]
-        (self.container,) = self.template["spec"]["containers"]
-
-    def apply(self, *options):
-        self.kubectl("apply", *options, "-f", "-", stdin=yaml.safe_dump_all(self.objects))
-        self.gate = Handle(self.world.api, "EvalGate", self.namespace, BOT)
-
-    def set_prompt(self, prompt):
-        self.container["env"] = [{"name": "SYSTEM_PROMPT", "value": prompt}]
-
-    def items(self, path):
-        return self.world.api.get(path).raise_for_status().json()["items"]
-
-    def pods(self, ready):
-        pods = self.items(f"/api/v1/namespaces/{self.namespace}/pods")
-        return [pod["metadata"]["name"] for pod in pods if condition(pod, "Ready").get("status") == str(ready)]
-
-    def runs(self):
-        return self.items(collection("EvalRun", self.namespace))
-
-    def serves(self, replacing=None):
-        """Waits for the rollout to end. Gives the one pod, and its revision."""
-        self.gate.eventually(lambda: len(pods := self.pods(True)) == 1 and pods != [replacing] and not self.pods(False))
-        status = self.gate.until(lambda it: it["pods"] == "1 serving" and it.get("serving") == it.get("revision", ""))
-        assert ask(self.service) == ANSWER
-        return self.pods(True)[0], status["serving"]
-
-    def is_rejected(self, serving):
-        assert re.search(r"llm\.rouge 0\.\d+ < 0\.8", self.gate.stalled("Rejected"))
-        assert (self.pods(True), {ask(self.service) for _ in range(10)}) == ([serving], {ANSWER})
 
 
 @pytest.fixture
 def app(world):
-    return App(world)
+    """Whatever the test does, its Service must never select a pod that would not pass."""
+    service = Service(world, world.pods)
+    yield service
+    assert service.wrong_answers() == []
+    world.api.delete(service.path)
 
 
-def test_with_server_side_apply_kubectl_tells_the_story_and_the_runs_go_with_the_gate(app):
-    app.apply("--server-side")
-    pod, first = app.serves()
-    app.set_prompt(WORSE)
-    app.apply("--server-side")
-    app.is_rejected(pod)
-
-    header, row = (re.split(r"  +", line) for line in app.kubectl("get", "evg").splitlines())
-    assert header == ["NAME", "READY", "REASON", "REVISION", "SERVING", "PODS", "SUMMARY", "AGE"]
-    status = app.gate.status
-    assert row[:-1] == [BOT, "False", "Rejected", status["revision"], first, "1 serving, 1 held", status["summary"]]
-    (held,) = app.pods(False)
-    app.gate.eventually(lambda: status["summary"] in app.kubectl("describe", "pod", held))
-    assert (app.gate.get()["metadata"]["generation"], len(app.runs())) == (1, 2)
-
-    app.gate.delete().gone()
-    app.gate.eventually(lambda: not app.runs())
-    assert (app.pods(True), app.pods(False)) == ([pod], [held])
+def rollout(app, verb, *options):
+    return app.kubectl.attempt("rollout", verb, f"deployment/{app.name}", *options)
 
 
-def test_rollout_undo_and_restart_need_no_platform(world, app):
-    app.apply()
-    pod, first = app.serves()
-    app.set_prompt(FIXED)
-    app.apply()
-    pod, second = app.serves(replacing=pod)
-    assert second != first
+def is_pinned(app):
+    """Tells whether each running ReplicaSet would start the right pods with no webhook."""
+    sets = (each for each in app.items("replicasets", f"app={app.name}").values() if each["spec"]["replicas"])
+    return all("@sha256:" in each["spec"]["template"]["spec"]["containers"][0]["image"] for each in sets)
+
+
+def test_a_rejected_release_gets_no_pod_whatever_is_scaled_lost_or_resumed_and_its_revert_restarts_none(app):
+    first = app.start()
+    app.apply(prompt="no", setting="yes, again")
+    rejected = app.reaches("Rejected")
+    assert (rejected["serving"], rejected["held"], rejected["pods"]) == (first["revision"], True, "2 serving")
+    app.gate.eventually(lambda: not app.items("pods", f"evalkeeper.dev/candidate={app.name}"))
+
+    for replicas in (5, 0, 3):
+        app.scale(replicas)
+        app.serves(replicas, "yes")
+    pods = app.serves(3, "yes", without=app.lose_pods())
+    assert "stays held" in rollout(app, "resume").stderr
+    assert app.deployment["spec"]["paused"]
+
+    app.apply(prompt="yes", setting="yes")
+    assert app.reaches("Approved")["lastRejected"] == rejected["revision"]
+    assert (app.serves(3), len(app.runs())) == (pods, 2)
+    assert HELD not in app.deployment["metadata"]["annotations"]
+
+
+@pytest.mark.parametrize("strategy", [{"type": "Recreate"}, {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}])
+def test_no_strategy_ends_a_pod_before_the_verdict(app, strategy):
+    app.spec |= {"replicas": 1, "strategy": strategy}
+    app.start("--server-side")
+    pods = app.serves(1)
+    app.apply("--server-side", setting="no")
+    app.reaches("Rejected")
+    assert app.serves(1) == pods
+    app.apply("--server-side", setting="yes, fixed")
+    app.reaches("Approved")
+    app.serves(1, without=pods)
+
+
+def test_an_edit_in_place_is_a_release_and_undo_brings_the_config_map_back_with_no_platform(world, app):
+    first = app.start()
+    app.apply(prompt="yes, second")
+    app.serves(2, "yes, second")
+    app.reaches("Approved")
+    app.apply(prompt="no")
+    app.reaches("Rejected")
+    app.apply(prompt="yes, second")
+    app.reaches("Approved")
+    app.apply(prompt="yes, third")
+    app.serves(2, "yes, third")
+    app.reaches("Approved")
 
     world.proxy.on(".*", answer(503))
-    for command in ("undo", "restart"):
-        app.kubectl("rollout", command, f"deployment/{BOT}")
-        pod, revision = app.serves(replacing=pod)
-        assert (revision, len(app.runs())) == (first, 2)
+    assert rollout(app, "undo", "--to-revision=1").returncode == 0
+    app.serves(2, "yes")
+    status = app.reaches("Approved")
+    assert (status["revision"], "rollback" in status["notices"][0]) == (first["revision"], True)
+    assert app.deployment["spec"]["template"]["spec"]["containers"][0]["envFrom"] == app.container["envFrom"]
+    pods = app.serves(2)
+    rollout(app, "restart")
+    app.serves(2, "yes", without=pods)
 
 
-def test_a_changed_secret_is_a_new_revision_by_a_digest_that_only_the_operator_can_make(world, app):
-    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "prompt"}, "stringData": {"prompt": FIXED}}
-    app.objects.insert(0, secret)
-    app.container["env"][0]["valueFrom"] = {"secretKeyRef": {"name": "prompt", "key": "prompt"}}
+def test_a_client_that_replaces_the_whole_deployment_changes_nothing_and_ends_no_hold(world, app):
+    app.start()
+    for reason, setting in (("Approved", "yes"), ("Rejected", "no")):
+        app.container["env"][0]["value"] = setting
+        body = app.manifests()[-1]
+        world.api.put(app.path, json=body).raise_for_status()
+        app.reaches(reason)
+        before = app.deployment
+        body["metadata"]["annotations"] = {"deployment.kubernetes.io/revision": "1"}
+        for _ in range(2):
+            after = world.api.put(app.path, json=body).raise_for_status().json()
+        assert after["spec"] == before["spec"]
+        assert world.api.put(app.path, json=body).json()["metadata"]["generation"] == after["metadata"]["generation"]
+    app.serves(2)
+
+
+def test_the_gate_is_not_ready_from_the_moment_that_a_change_is_admitted_but_for_a_dry_run(world, app):
+    app.start()
+    app.apply("--dry-run=server", setting="no")
+    assert app.gate.reason == "Approved"
+    world.api.put(app.path, json=app.manifests()[-1]).raise_for_status()
+    assert condition(app.gate.get(), "Ready")["status"] == "False"
+    app.reaches("Rejected")
+
+
+@pytest.mark.parametrize("when", ["before the hold", "by apply", "by server-side apply"])
+def test_a_users_own_pause_outlasts_the_gates(world, app, when):
+    options = ["--server-side"] if "server" in when else []
+    app.start(*options)
+    pods = app.serves(2)
+    world.pods.stalled.add(app.name)
+    if when == "before the hold":
+        rollout(app, "pause")
+    app.apply(*options, setting="yes, second")
+    app.reaches("Scoring")
+    if when != "before the hold":
+        app.spec["paused"] = True
+        app.apply(*options)
+    world.pods.stalled.clear()
+    app.reaches("Paused")
+    assert app.serves(2) == pods
+    rollout(app, "resume")
+    app.reaches("Approved")
+    app.serves(2, without=pods)
+
+
+def test_the_serving_release_comes_back_in_a_hold_when_its_replica_set_is_lost(world, app):
+    app.spec["revisionHistoryLimit"] = 0
+    app.start()
+    app.apply(prompt="no", setting="no")
+    app.reaches("Rejected")
+    app.scale(0)
+    app.gate.eventually(lambda: not app.items("replicasets", f"app={app.name}"))
+    app.scale(2)
+    pods = app.serves(2, "yes")
+    app.kubectl("delete", "replicasets", "-l", f"app={app.name}")
+    pods = app.serves(2, "yes", without=pods)
+    app.apply(prompt="yes", setting="yes")
+    app.reaches("Approved")
+    assert app.serves(2) == pods
+
+
+def test_after_a_rollback_a_scale_from_zero_in_a_hold_starts_the_revision_that_served_last(app):
+    app.start()
+    app.apply(prompt="yes, second", setting="yes, second")
+    app.serves(2, "yes, second")
+    app.apply(prompt="yes", setting="yes")
+    app.serves(2, "yes")
+    app.apply(setting="no")
+    app.reaches("Rejected")
+    app.scale(0)
+    app.serves(0)
+    app.scale(2)
+    app.serves(2, "yes")
+
+
+def test_a_restore_from_a_backup_during_a_hold_serves_the_approved_release(world, app):
+    app.start()
+    app.apply(prompt="no", setting="no")
+    app.reaches("Rejected")
+    backup = [*app.items("configmaps", "evalkeeper.dev/copy").values(), app.deployment]
+    backup = [it for it in backup if it["metadata"]["name"].partition("-pinned-")[0] == app.name]
+    app.gate.delete()
+    app.kubectl("delete", f"deployment/{app.name}", "--cascade=foreground")
+    for each in backup:
+        each["metadata"] = {
+            key: each["metadata"][key] for key in ("name", "labels", "annotations") if key in each["metadata"]
+        }
+        app.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "ConfigMap"} | each))
+    world.proxy.on(".*", answer(503))
+    app.create_gate()
+    app.serves(2, "yes")
+
+
+def test_a_gate_that_is_put_on_a_running_deployment_compares_with_it_and_can_be_renamed_and_removed(world, app):
+    del app.template["metadata"]["labels"][GATE_LABEL]
     app.apply()
-    pod, first = app.serves()
-    key = world.api.get(f"/api/v1/namespaces/{SYSTEM_NAMESPACE}/secrets/{REVISION_KEY}").raise_for_status().json()
-    stored = world.api.get(f"/api/v1/namespaces/{app.namespace}/secrets/prompt").json()
-    (source,) = app.gate.status["sources"]
-    assert source["digest"] == content_digest(stored, base64.b64decode(key["data"]["key"]))
-    assert source["digest"] != content_digest(stored, b"")
+    app.create_gate(maxRegression={"llm.exact_match": 0})
+    app.config.patch(spec={"content": {"thresholds": {"llm.exact_match": 0}}})
+    pods = app.serves(2)
+    app.template["metadata"]["labels"][GATE_LABEL] = app.name
+    app.apply(setting="no")
+    app.reaches("Rejected")
+    assert ("fell behind" in app.gate.message, app.serves(2)) == (True, pods)
+    app.apply(setting="yes")
+    first = app.reaches("Approved")
+    pods = app.serves(2, without=pods)
 
+    app.gate.delete()
+    app.template["metadata"]["labels"][GATE_LABEL] = renamed = f"{app.name}-renamed"
+    app.apply(setting="no")
+    app.create_gate(renamed, maxRegression={"llm.exact_match": 0})
+    app.config.patch(spec={"content": {"thresholds": {"llm.exact_match": 0}}})
+    app.gate.eventually(lambda: "fell behind" in (app.gate.message or ""))
+    assert (app.gate.status["serving"], app.serves(2)) == (first["revision"], pods)
+
+    del app.template["metadata"]["labels"][GATE_LABEL]
+    app.apply(setting="yes, ungated")
+    app.serves(2, without=pods)
+    assert STAMP not in json.dumps(app.deployment["spec"])
+
+
+def test_with_no_operator_a_hold_starts_only_what_passed_and_a_release_is_refused(world, app):
+    app.start()
+    app.apply(prompt="no")
+    app.reaches("Rejected")
+    app.gate.eventually(lambda: is_pinned(app))
+    world.node.move_tag(app.container["image"], f"{app.name}@sha256:bad")
+    world.operator.kill()
+    app.spec["replicas"] = 3
+    app.apply()
+    app.serves(3, "yes", without=app.lose_pods())
+    assert "webhook" in rollout(app, "resume").stderr
+    assert "webhook" in app.kubectl.attempt("set", "env", f"deployment/{app.name}", "SETTING=no").stderr
     world.restart_operator()
-    app.kubectl("delete", "pod", pod, "--wait=false")
-    pod, revision = app.serves(replacing=pod)
-    assert revision == first
 
-    secret["stringData"]["prompt"] = WORSE
+
+@pytest.mark.parametrize("waits", [False, True], ids=["plain", "with the readiness gate"])
+def test_a_pod_that_started_with_no_operator_is_replaced_and_no_serving_pod_is_lost(world, app, waits):
+    app.spec["replicas"] = 1
+    if waits:
+        app.template["spec"]["readinessGates"] = [{"conditionType": "evalkeeper.dev/approved"}]
+    app.start()
+    world.operator.kill()
+    lost = app.lose_pods()
+    (unpinned,) = app.gate.eventually(lambda: set(app.selected()) & set(world.pods.started) - lost)
+    path = f"/api/v1/namespaces/{world.namespace}/pods"
+    version = world.api.get(path).json()["metadata"]["resourceVersion"]
+    world.restart_operator()
+    (replacement,) = app.serves(1, without=[unpinned])
+    app.reaches("Approved")
+
+    order = []
+    query = {"watch": 1, "resourceVersion": version, "labelSelector": f"app={app.name}"}
+    with world.api.stream("GET", path, params=query) as events:
+        for pod in (json.loads(line)["object"] for line in events.iter_lines()):
+            if condition(pod, "Ready").get("status") == "True":
+                order.append(pod["metadata"]["name"])
+            if "deletionTimestamp" in pod["metadata"]:
+                break
+    assert (replacement in order, unpinned in order) == (not waits, not waits)
+
+
+def test_a_moved_tag_reaches_no_pod_until_a_restart_has_scored_it(world, app):
+    first = app.start()
+    world.node.move_tag(app.container["image"], f"{app.name}@sha256:bad")
+    pods = app.serves(2, without=app.lose_pods())
+    rollout(app, "restart")
+    assert app.reaches("Rejected")["revision"] != first["revision"]
+    assert app.serves(2) == pods
+
+    world.node.move_tag(app.container["image"], f"{app.name}@sha256:mended")
+    app.gate.patch(spec={"rechecks": [{"revision": app.gate.status["revision"], "reason": "pushed again"}]})
+    images = [app.selected()[name]["spec"]["containers"][0]["image"] for name in app.serves(2, without=pods)]
+    assert images == [f"{app.name}:1@sha256:mended"] * 2
+
+
+def test_a_candidate_gives_way_under_a_quota_and_names_it(world, app):
+    app.start()
+    app.container["resources"] = {"requests": {"example.com/gpu": "1"}, "limits": {"example.com/gpu": "1"}}
     app.apply()
-    app.kubectl("rollout", "restart", f"deployment/{BOT}")
-    app.is_rejected(pod)
+    app.reaches("Approved")
+    app.serves(2)
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": app.name}}
+    app.kubectl("apply", "-f", "-", stdin=json.dumps(quota | {"spec": {"hard": {"requests.example.com/gpu": "3"}}}))
+    app.gate.eventually(
+        lambda: app.kubectl.get("quota", app.name)["status"].get("used", {}).get("requests.example.com/gpu") == "2"
+    )
+    world.pods.stalled.add(app.name)
+    app.apply(setting="yes, second")
+    app.reaches("Scoring")
+    app.scale(3)
+    app.serves(3)
+    app.gate.eventually(lambda: "exceeded quota" in app.gate.message)
+    assert (app.gate.reason, app.gate.status["revisions"][0]["trials"][0]["paid"]) == ("CannotStart", 0)
+    world.pods.stalled.clear()
+    app.kubectl("delete", "quota", app.name)
+    app.reaches("Approved")
 
 
-def test_a_config_map_that_changes_in_place_in_the_same_apply_as_the_template_is_judged(app):
-    """As a chart's checksum annotation does it. The change and the new pod often fall in the same second."""
-    app.template["spec"]["volumes"] = [{"name": "prompt", "configMap": {"name": app.prompt["metadata"]["name"]}}]
-    app.container |= {"env": [], "args": ["--prompt-file=/etc/bot/prompt.txt"]}
-    app.container["volumeMounts"] = [{"name": "prompt", "mountPath": "/etc/bot"}]
+def test_a_network_policy_that_would_miss_the_candidate_stalls_the_gate_with_the_lines_to_add(app):
+    def policy(name, selector):
+        spec = {"podSelector": selector, "ingress": [{}]}
+        body = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": name}, "spec": spec}
+        app.kubectl("apply", "-f", "-", stdin=json.dumps(body))
+
+    policy(app.name, {"matchLabels": {"app": app.name}})
     app.apply()
-    pod, first = app.serves()
-
-    def release(prompt):
-        app.prompt["data"]["prompt.txt"] = prompt
-        app.template["metadata"]["annotations"] = {"checksum/prompt": hashlib.sha256(prompt.encode()).hexdigest()}
-        app.apply()
-
-    release(WORSE)
-    app.is_rejected(pod)
-    release(FIXED)
-    assert app.serves(replacing=pod)[1] != first
-    assert sorted(run["status"]["phase"] for run in app.runs()) == ["Failed", "Passed", "Passed"]
+    app.create_gate(port="http")
+    lines = app.gate.stalled("CandidateIsolated").split("`")[1]
+    assert not app.items("pods", f"evalkeeper.dev/candidate={app.name}")
+    policy(f"{app.name}-candidate", yaml.safe_load(lines)["podSelector"])
+    app.reaches("Approved")
 
 
-def test_a_container_that_restarts_on_another_image_behind_its_tag_is_scored_again(world, app):
-    app.container["image"] = "localhost/faq-bot:latest"
-    app.apply()
-    pod, first = app.serves()
-    world.node.move_tag(app.container["image"], f"localhost/faq-bot@sha256:{'1' * 64}")
-    world.node.restart(app.namespace, pod)
-    app.gate.until(lambda status: status.get("serving") not in (None, first) and app.gate.reason == "Approved")
-    assert (app.serves()[0], [run["status"]["phase"] for run in app.runs()]) == (pod, ["Passed", "Passed"])
+def test_copies_go_when_no_replica_set_needs_them_and_the_rest_with_the_deployment(world, app):
+    def copies():
+        own = (
+            it for name, it in app.items("configmaps", "evalkeeper.dev/copy").items() if name.startswith(f"{app.name}-")
+        )
+        return sorted(each["data"]["PROMPT"] for each in own)
+
+    app.spec["revisionHistoryLimit"] = 1
+    app.start()
+    for prompt in ("yes 2", "yes 3"):
+        app.apply(prompt=prompt)
+        app.serves(2, prompt)
+    app.gate.eventually(lambda: copies() == ["yes 2", "yes 3"])
+    app.kubectl("delete", "evalgate", app.name, "--cascade=foreground")
+    app.serves(2, "yes 3", without=app.lose_pods())
+    app.kubectl("delete", "deployment", app.name)
+    app.gate.eventually(lambda: not copies())

@@ -3,7 +3,8 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from evalkeeper.domain.errors import Reason
-from evalkeeper.resources.conditions import Health, Status
+from evalkeeper.domain.status import Health
+from evalkeeper.resources.conditions import Status
 from evalkeeper.resources.runstatus import MAX_STATUS_BYTES, EvalRunStatus
 from support.docs import DOCS
 

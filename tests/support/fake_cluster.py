@@ -15,8 +15,9 @@ from jsonschema import Draft4Validator
 
 from evalkeeper.resources.base import CONFIG_MAP
 from evalkeeper.resources.crd import definition
+from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET
 from evalkeeper.resources.kinds import KINDS
-from evalkeeper.resources.workloads import DEPLOYMENT, POD, REPLICA_SET, SERVICE
+from evalkeeper.resources.pods import POD, SERVICE
 
 _KINDS = {kind.plural: kind for kind in KINDS}
 _WATCHED = _KINDS | {kind.plural: kind for kind in (CONFIG_MAP, POD, REPLICA_SET, DEPLOYMENT, SERVICE)}

@@ -3835,8 +3835,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Holds a Deployment's new pods out of service, scores those pods, and lets them serve if they
-          pass.
+        description: Holds a Deployment's rollout, scores one pod of the new revision, and releases that if it passes.
         required:
         - spec
         properties:
@@ -3847,7 +3846,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which Deployment is held, and what its pods must pass.
+            description: Which Deployment is held, and what its revisions must pass.
             required:
             - targetRef
             - configRefs
@@ -3856,9 +3855,10 @@ spec:
             - rule: 'size(dyn(self)) == (has(dyn(self).targetRef) ? 1 : 0) + (has(dyn(self).configRefs) ? 1 : 0)
                 + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).maxRegression) ? 1 : 0) + (has(dyn(self).significantOnly)
                 ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).overrides) ? 1 : 0) + (has(dyn(self).candidateService) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).overrides) ? 1 : 0) + (has(dyn(self).rechecks) ? 1 : 0) + (has(dyn(self).candidateService)
+                ? 1 : 0)'
               message: a key is unknown or left blank; the keys are targetRef, configRefs, port, maxRegression,
-                significantOnly, maxErrorRate, failFast, timeout, overrides, candidateService
+                significantOnly, maxErrorRate, failFast, timeout, overrides, rechecks, candidateService
             - fieldPath: .targetRef
               message: 'targetRef is immutable: create a new object'
               rule: 'has(self.targetRef) ? has(oldSelf.targetRef) && self.targetRef == oldSelf.targetRef : !has(oldSelf.targetRef)'
@@ -3918,11 +3918,14 @@ spec:
                 minItems: 1
                 type: array
               port:
-                description: The pod's port. Defaults to its only declared one. The config's connection gives the
-                  rest of the call.
-                maximum: 65535
-                minimum: 1
-                type: integer
+                description: The pod's port, by number or name. Defaults to its only declared one. The connection
+                  gives the rest of a call.
+                maxLength: 15
+                pattern: ^[-a-z0-9]{0,14}[a-z][-a-z0-9]{0,14}$
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number from 1 to 65535, with no quotes, or the name of a port of the pod
+                  rule: type(self) != int || self >= 1 && self <= 65535
               maxRegression:
                 description: How much worse than the serving revision each metric's mean may be, on today's dataset.
                 maxProperties: 32
@@ -3950,7 +3953,7 @@ spec:
                 description: Stop scoring a new revision once it cannot pass. On by default, except with candidateService.
                 type: boolean
               timeout:
-                description: For each run, as in 90s, 30m or 1h30m.
+                description: For the start of a candidate, and for each run, as in 90s, 30m or 1h30m.
                 default: 1h
                 maxLength: 24
                 type: string
@@ -3962,7 +3965,7 @@ spec:
               overrides:
                 description: '`kubectl eval approve` adds one.'
                 items:
-                  description: Lets one revision serve unscored, for as long as it is listed here.
+                  description: Releases one revision unscored.
                   required:
                   - revision
                   - reason
@@ -3988,9 +3991,45 @@ spec:
                         message: must say why
                 maxItems: 32
                 type: array
+              rechecks:
+                description: '`kubectl eval recheck` adds one.'
+                items:
+                  description: Asks for one revision to be scored again, as after a cause outside the pod has been
+                    fixed.
+                  required:
+                  - revision
+                  - reason
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: 'size(dyn(self)) == (has(dyn(self).revision) ? 1 : 0) + (has(dyn(self).reason) ? 1 : 0)
+                      + (has(dyn(self).requestedAt) ? 1 : 0)'
+                    message: a key is unknown or left blank; the keys are revision, reason, requestedAt
+                  properties:
+                    revision:
+                      description: As in status.revision.
+                      maxLength: 12
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^[0-9a-f]{12}$')
+                        message: must be a revision as `kubectl get evalgates` shows it, in quotes
+                    reason:
+                      description: Why. The status keeps it, and a Warning shows it.
+                      maxLength: 300
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'\S')
+                        message: must say why
+                    requestedAt:
+                      description: When. An entry that differs from the revision's last one, in this or in its reason,
+                        is a new try.
+                      maxLength: 40
+                      type: string
+                maxItems: 32
+                type: array
               candidateService:
-                description: 'For a hosted platform: a Service that the operator makes, and points at only the pods
-                  under test.'
+                description: 'For a hosted platform or a mesh: a Service that the operator makes, which selects
+                  only the candidate.'
                 maxLength: 63
                 type: string
                 x-kubernetes-validations:
@@ -4055,45 +4094,131 @@ spec:
                   type: string
                 type: array
               revision:
-                description: The Deployment's present revision. Absent until one of its pods runs.
+                description: The Deployment's present revision.
                 type: string
               serving:
-                description: The approved revision that most serving pods run.
+                description: The latest released revision that has a ready pod or, with none, the one that would
+                  be started.
                 type: string
-              lastServed:
-                description: The same, kept while no pod serves. It is the baseline then.
-                type: string
+              held:
+                description: Set while the gate keeps the Deployment's rollout paused.
+                type: boolean
               pods:
-                description: As in 2 serving, 1 held.
+                description: As in 2 serving.
                 type: string
               summary:
                 description: The numbers that decided, or what it waits for.
                 type: string
               override:
-                description: 'Set while the present or the serving revision is approved only by an override: which,
+                description: 'Set while the present or the serving revision is released only by an override: which,
                   and why.'
+                type: string
+              lastRejected:
+                description: The revision that was rejected last, until another new one is released. A rollback
+                  leaves it.
                 type: string
               targetGeneration:
                 description: The Deployment's generation that this status describes.
                 type: integer
+              targetUid:
+                description: That Deployment's uid.
+                type: string
+              rolledOut:
+                description: A digest of the last release whose rollout was seen to finish.
+                type: string
+              admitted:
+                description: The webhook has admitted a change that the operator has yet to see. The gate is not
+                  Ready meanwhile.
+                required:
+                - afterGeneration
+                - at
+                type: object
+                properties:
+                  uid:
+                    description: The Deployment's. Absent if it is being created.
+                    type: string
+                  afterGeneration:
+                    description: The generation that the change replaces.
+                    type: integer
+                  at:
+                    description: When it was admitted.
+                    format: date-time
+                    type: string
+              change:
+                description: The state of the Deployment, its ConfigMaps and its Secrets that the gate is working
+                  on.
+                required:
+                - key
+                - since
+                type: object
+                properties:
+                  key:
+                    description: A digest of that state.
+                    type: string
+                  since:
+                    description: When the gate first saw it.
+                    format: date-time
+                    type: string
+                  revision:
+                    description: The revision that it comes to, once a candidate has pulled its images.
+                    type: string
+                  blockedSince:
+                    description: Since when its candidate could not start, or its runs could not be launched.
+                    format: date-time
+                    type: string
+              candidate:
+                description: The pod that is being scored.
+                required:
+                - pod
+                - revision
+                - key
+                type: object
+                properties:
+                  pod:
+                    description: Its name.
+                    type: string
+                  revision:
+                    description: What it runs. For a baseline, that is the serving revision.
+                    type: string
+                  key:
+                    description: A digest of what it was started for. It is replaced when that changes.
+                    type: string
+              candidatesStarted:
+                description: How many candidates this gate has started.
+                type: integer
               revisions:
-                description: 'The newest first: at least the last ten approved ones, and the last five others.'
+                description: 'The newest first: at least the last ten released ones, and the last five others.'
                 items:
-                  description: A pod template, with the image ids that it ran and the content of its ConfigMaps
-                    and Secrets.
+                  description: A pod template, with the digests of its images and the content of its ConfigMaps.
                   required:
                   - revision
                   - seenAt
                   type: object
                   properties:
                     revision:
-                      description: A digest of all that.
+                      description: The first twelve digits of its digest. Until a candidate has pulled the images,
+                        it covers only the rest.
+                      type: string
+                    digest:
+                      description: The full SHA-256. Absent for a revision that release 0.1.0 recorded.
+                      type: string
+                    formerly:
+                      description: The name that it had before its images were known, or under release 0.1.0. An
+                        override may use either.
                       type: string
                     inputs:
-                      description: A digest of all but the image ids.
+                      description: A digest of all but the images.
                       type: string
                     template:
                       description: A digest of the pod template alone.
+                      type: string
+                    withoutMetadata:
+                      description: A digest of all but the labels and annotations. Revisions that share it share
+                        a rejection.
+                      type: string
+                    withoutChartVersion:
+                      description: A digest of all but the labels with the chart's version. Revisions that share
+                        it share an approval.
                       type: string
                     images:
                       description: As the template names them.
@@ -4101,17 +4226,36 @@ spec:
                         type: string
                       type: array
                     replicaSet:
-                      description: The ReplicaSet that has its pod template, until the Deployment's revisionHistoryLimit
+                      description: The ReplicaSet that has its pod template, from its release until revisionHistoryLimit
                         removes that.
                       type: string
                     imageIds:
-                      description: The image that each container really ran, by the container's name.
+                      description: The image that each container ran, by the container's name, as release 0.1.0
+                        recorded it.
                       type: object
                       additionalProperties:
                         type: string
+                    pins:
+                      description: What a revision's pods run in place of the names in their template.
+                      type: object
+                      properties:
+                        images:
+                          description: The image to start, by container. It has a digest wherever one can be pinned.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        digests:
+                          description: The digest of each container's image, once that is known.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        copies:
+                          description: The immutable copy of each ConfigMap, by the name of the original.
+                          type: object
+                          additionalProperties:
+                            type: string
                     sources:
-                      description: A digest of each ConfigMap and Secret that it read, by kind/name, or `absent`.
-                        A Secret's is keyed.
+                      description: A digest of each ConfigMap that it reads, by kind/name, or `absent`.
                       type: object
                       additionalProperties:
                         type: string
@@ -4120,11 +4264,39 @@ spec:
                       format: date-time
                       type: string
                     approvedAt:
-                      description: When it passed. From then on its pods serve with no call to the platform.
+                      description: When it passed.
                       format: date-time
                       type: string
+                    releasedAt:
+                      description: When it was first let into service, or found serving. A rollback to it then needs
+                        no run.
+                      format: date-time
+                      type: string
+                    unscored:
+                      description: Set if it went into service by an override, or in spite of a rejection, and has
+                        not passed since.
+                      type: boolean
+                    contentUnknown:
+                      description: Set if it was found serving, with a ConfigMap that had changed since its pods
+                        started.
+                      type: boolean
+                    restarts:
+                      description: How often it has been restarted.
+                      type: integer
+                    recheck:
+                      description: The latest request to score a revision again.
+                      required:
+                      - reason
+                      type: object
+                      properties:
+                        reason:
+                          description: Why.
+                          type: string
+                        requestedAt:
+                          description: When, as the request gave it.
+                          type: string
                     trials:
-                      description: The latest for each config.
+                      description: Its evaluations. The first ones are those that count now, one for each config.
                       items:
                         description: One config, scored on one revision.
                         required:
@@ -4141,6 +4313,26 @@ spec:
                           criteria:
                             description: A digest of the config, of its dataset, connections and params, and of
                               this gate's tolerances.
+                            type: string
+                          secrets:
+                            description: A keyed digest of the Secrets that the pod read.
+                            type: string
+                          restart:
+                            description: The number of the restart that it was scored for.
+                            type: integer
+                          recheck:
+                            description: A digest of the entry of spec.rechecks that asked for it.
+                            type: string
+                          purpose:
+                            description: Baseline, to compare a new revision with; ServingPod, to compare a restart
+                              with. Absent for a verdict.
+                            enum:
+                            - Baseline
+                            - ServingPod
+                            type: string
+                          carriedFrom:
+                            description: The revision that earned this result, where that is another one, which
+                              differs only in labels or annotations.
                             type: string
                           run:
                             description: Its latest EvalRun.
@@ -4161,25 +4353,31 @@ spec:
                             type: string
                             default: Pending
                           reason:
-                            description: That run's reason.
+                            description: That run's reason, or CannotStart if the candidate crashed.
                             type: string
                           message:
                             description: Its numbers, or its error.
+                            type: string
+                          summary:
+                            description: Its progress, and then the limit with the least margin.
                             type: string
                           attempts:
                             description: How many EvalRuns were made.
                             default: 0
                             type: integer
                           errors:
-                            description: How many of them ended with no verdict.
+                            description: How many tries ended with no verdict.
                             default: 0
                             type: integer
                           paid:
-                            description: How many of those had been launched.
+                            description: How many of those had launched a run.
                             default: 0
                             type: integer
+                          unscored:
+                            description: How many scores its last run lacked.
+                            type: integer
                           retryAt:
-                            description: When the next one is made.
+                            description: When the next try is made.
                             format: date-time
                             type: string
                           void:
@@ -4189,14 +4387,14 @@ spec:
                               type: string
                             type: array
                           askedForBaseline:
-                            description: Set once the serving pods have had to be scored for it.
+                            description: Set once the serving revision has had to be scored for it.
                             type: boolean
                       type: array
                 type: array
               sources:
-                description: Kept to tell whether a pod started before a change.
+                description: Those that can change what a pod answers.
                 items:
-                  description: A ConfigMap or a Secret that the pods read.
+                  description: A ConfigMap or a Secret that the pod template reads.
                   required:
                   - kind
                   - name
@@ -4210,26 +4408,13 @@ spec:
                       description: Its name.
                       type: string
                     digest:
-                      description: Of its content. For a Secret it is keyed, so that no guess at a value can be
-                        checked against it.
+                      description: Of the keys that are read. For a Secret it is keyed, so that no guess at a value
+                        can be checked against it.
                       type: string
-                    since:
-                      description: It has had that content at least since then.
-                      format: date-time
-                      type: string
-                    version:
-                      description: Its resourceVersion when it was first seen so.
-                      type: integer
                     observedVersion:
                       description: Its resourceVersion when it was last read, so that a tool can tell whether this
                         status has taken a write in.
                       type: integer
-                    lastDigest:
-                      description: While it is absent, the digest that it had.
-                      type: string
-                    replaced:
-                      description: Set once it has been seen with other content.
-                      type: boolean
                 type: array
             default:
               observedGeneration: -1

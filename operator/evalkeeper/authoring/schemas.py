@@ -56,5 +56,6 @@ def _plain(node: Any) -> Any:
         if not key.startswith("x-") and key != "title"
     }
     if node.get("x-kubernetes-int-or-string"):
-        plain["enum"] = ["1", "2", 1, 2]
+        # A port's name has a pattern. The only other such field is the version of a config's schema.
+        plain |= {"type": ["integer", "string"]} if "pattern" in node else {"enum": ["1", "2", 1, 2]}
     return {"anyOf": [plain, {"type": "string", "pattern": TEMPLATE}]} if node.get(PLACEHOLDER) else plain

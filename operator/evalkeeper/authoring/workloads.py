@@ -11,7 +11,8 @@ from typing import Any
 from evalkeeper.authoring.findings import Location
 from evalkeeper.authoring.sources import as_list, as_mapping, identity_of
 from evalkeeper.resources.base import Kind
-from evalkeeper.resources.workloads import DEPLOYMENT, SERVICE
+from evalkeeper.resources.deployments import DEPLOYMENT
+from evalkeeper.resources.pods import SERVICE
 
 
 @dataclass(frozen=True)

@@ -91,13 +91,13 @@ async def _run_to_report(kube: "Kube", namespace: str | None, name: str) -> "Eva
     """For a gate, the run that decided on its present revision: one that failed, if any did."""
     from evalkeeper.cli.wait import fetch, fetch_run_or_gate
     from evalkeeper.domain.verdict import Phase
-    from evalkeeper.resources.evalgate import present_trials
+    from evalkeeper.resources.evalgate import deciding_evaluations
     from evalkeeper.resources.evalrun import EVAL_RUN
 
     found = await fetch_run_or_gate(kube, namespace, name)
     if found.kind is EVAL_RUN:
         return found
-    trials = [each for each in present_trials(found) if each.run]
+    trials = [each for each in deciding_evaluations(found, found.status.present) if each.run]
     if not trials:
         fail(f"{found} has no run of its present revision: {found.status.message or 'no operator has seen it yet'}")
     first, *others = sorted(trials, key=lambda each: (each.phase is not Phase.FAILED, each.phase is Phase.PASSED))

@@ -13,7 +13,7 @@ from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import KubeObject
-from evalkeeper.resources.evalgate import EvalGate, present_trials
+from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations
 from evalkeeper.resources.evalrun import EVAL_RUN
 
 #: By then the operator has read each Secret again.
@@ -70,7 +70,7 @@ async def _print_result(kube: Kube, gate: EvalGate) -> None:
     status = gate.status
     for notice in status.notices or ():
         say(f"notice: {notice}", err=True)
-    for trial in present_trials(gate) if status.reason in _RED else ():
+    for trial in deciding_evaluations(gate, gate.status.present) if status.reason in _RED else ():
         path = path_of(EVAL_RUN, gate.meta.namespace, trial.run)
         if trial.phase is Phase.FAILED and (raw := await kube.get(path)):
             print_scores(KubeObject(EVAL_RUN, raw).status)

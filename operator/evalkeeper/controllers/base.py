@@ -57,7 +57,7 @@ class Cluster(Protocol):
         """From the API server, not the cache. `labels` is a selector."""
 
     async def create(
-        self, kind: Kind[SpecT, StatusT], namespace: str, body: dict[str, Any]
+        self, kind: Kind[SpecT, StatusT], namespace: str, body: dict[str, Any], *, dry_run: bool = False
     ) -> KubeObject[SpecT, StatusT] | None:
         """None if the name is taken."""
 
@@ -66,6 +66,12 @@ class Cluster(Protocol):
 
     async def delete(self, obj: AnyObject) -> None:
         """That very object, and no later one of its name."""
+
+    async def set_condition(self, pod: AnyObject, condition: dict[str, str]) -> None:
+        """Sets one condition of that very pod, whatever else its kubelet has written meanwhile."""
+
+    async def evict(self, pod: AnyObject) -> None:
+        """Ends that very pod, unless a disruption budget forbids it just now."""
 
     def find(self, kind: Kind[SpecT, StatusT], namespace: str, index: Hashable) -> Sequence[KubeObject[SpecT, StatusT]]:
         """From the cache: the objects that have this index key."""

@@ -4,7 +4,7 @@ from evalkeeper.controllers.base import Context, Controller, ObjectClient, Reque
 from evalkeeper.controllers.indexes import ByPlatform
 from evalkeeper.controllers.status import report, report_error
 from evalkeeper.domain.errors import ClusterError, Reason
-from evalkeeper.resources.conditions import Health
+from evalkeeper.domain.status import Health
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM, EvalPlatformSpec, EvalPlatformStatus
 
 #: Neither a Secret nor an outage sends us an event.

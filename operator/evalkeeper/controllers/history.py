@@ -8,12 +8,13 @@ from evalkeeper.controllers.base import Context, Stale
 from evalkeeper.controllers.indexes import ByConfig
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import clip
+from evalkeeper.domain.rollout.templates import GATE_LABEL
 from evalkeeper.domain.verdict import PARTIAL, Phase
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, MAX_REMEMBERED_SCORES, EvalConfig, EvalConfigStatus
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.history import LastVerdict, Measurement, PastVerdict
+from evalkeeper.resources.pods import REVISION_LABEL
 from evalkeeper.resources.runstatus import EvalRunStatus
-from evalkeeper.resources.workloads import GATE_LABEL, REVISION_LABEL
 
 #: Of gates' runs, and as many again of the others, so that neither pushes the other out.
 VERDICTS_KEPT = 10

@@ -76,14 +76,14 @@ class Unlaunched:
 
 @dataclass(frozen=True, slots=True)
 class ByName:
-    """A pod, and the runs that score it; a Deployment, and its gates."""
+    """A pod, and the runs that score it; a Deployment, and its gates; a ReplicaSet."""
 
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class ByGate:
-    """An EvalGate, and the pods, ReplicaSets and runs that have its label."""
+    """An EvalGate, and the runs that have its label."""
 
     name: str
 
@@ -94,5 +94,13 @@ class EveryGate:
 
 
 @dataclass(frozen=True, slots=True)
-class PublishesUnready:
-    """The Services that send traffic to pods that are not ready."""
+class EveryService:
+    """The namespace's Services that have a selector."""
+
+
+@dataclass(frozen=True, slots=True)
+class ByOwner:
+    """The pods, ReplicaSets and copies of ConfigMaps that belong to an object, and the gate that answers for it."""
+
+    kind: str
+    name: str

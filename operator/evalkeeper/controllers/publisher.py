@@ -11,9 +11,9 @@ from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import ClusterError, Invalid, Reason, ReconcileError
 from evalkeeper.domain.ownership import ADOPT, Action, DesiredRecord, decide, owner_of
+from evalkeeper.domain.status import Health
 from evalkeeper.providers.port import ConfigPlatform, Contended, Store
 from evalkeeper.resources.base import FINALIZER, KubeObject
-from evalkeeper.resources.conditions import Health
 from evalkeeper.resources.published import PublishedSpec, PublishedStatus, platform_name
 
 SpecT = TypeVar("SpecT", bound=PublishedSpec)

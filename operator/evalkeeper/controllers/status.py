@@ -6,13 +6,14 @@ from typing import Any
 
 from evalkeeper.controllers.base import Context, ObjectClient, Requeue
 from evalkeeper.domain.errors import SPEC_ERRORS, Invalid, Missing, Reason, ReconcileError, Waiting
+from evalkeeper.domain.status import Health, whole_seconds
 from evalkeeper.providers.port import Unavailable
-from evalkeeper.resources.conditions import Health, Status, stamp
+from evalkeeper.resources.conditions import Status
 
 logger = logging.getLogger(__name__)
 
 #: Ordinary steps get no Event. An override gets a Warning of its own.
-_NO_EVENT = (Reason.SETTLING, Reason.LAUNCHING, Reason.WAITING_FOR_PODS, Reason.OVERRIDDEN)
+_NO_EVENT = (Reason.SETTLING, Reason.STARTING, Reason.LAUNCHING, Reason.WAITING_FOR_PODS, Reason.OVERRIDDEN)
 
 
 def retry(error: ReconcileError, by: datetime | None = None) -> Requeue:
@@ -28,7 +29,7 @@ def unexpected(error: Exception, client: ObjectClient[Any, Any]) -> Waiting:
 
 
 def grace_ends(ctx: Context, status: Status) -> datetime:
-    now = stamp(ctx.now())
+    now = whole_seconds(ctx.now())
     # The earlier of the two, in case the clock has stepped back.
     status.missing_since = min(status.missing_since or now, now)
     return status.missing_since + ctx.timing.grace

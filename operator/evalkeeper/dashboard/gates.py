@@ -13,15 +13,17 @@ from evalkeeper.dashboard.reading import fetch
 from evalkeeper.dashboard.rendering import page
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate
 from evalkeeper.domain.errors import clip
-from evalkeeper.domain.revisions import ABSENT, template_parts
+from evalkeeper.domain.rollout.record import Revision
+from evalkeeper.domain.rollout.revisions import ABSENT
+from evalkeeper.domain.rollout.templates import GATE_LABEL, template_parts
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.reporting.diff import Difference
 from evalkeeper.reporting.report import Report
 from evalkeeper.resources.base import CONFIG_MAP, KubeObject
-from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, Revision, overrides, present_trials
+from evalkeeper.resources.deployments import REPLICA_SET
+from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, deciding_evaluations, overrides
 from evalkeeper.resources.evalrun import EVAL_RUN
-from evalkeeper.resources.workloads import GATE_LABEL, REPLICA_SET
 
 Templates = Mapping[str | None, Mapping[str, Any]]
 #: A ConfigMap's data, by its key and its digest in a revision's `sources`.
@@ -50,7 +52,9 @@ class RevisionCard:
 async def show(request: web.Request, kube: Kube) -> web.Response:
     gate = await fetch(kube, EVAL_GATE, request.match_info["namespace"], request.match_info["name"])
     cards = revision_cards(gate, await _templates(kube, gate), await _config_maps(kube, gate))
-    failed = [each.run for each in present_trials(gate) if each.phase is Phase.FAILED and each.run]
+    failed = [
+        each.run for each in deciding_evaluations(gate, gate.status.present) if each.phase is Phase.FAILED and each.run
+    ]
     raws = [await kube.get(path_of(EVAL_RUN, gate.meta.namespace, name)) for name in failed]
     reports = [Report(KubeObject(EVAL_RUN, raw)) for raw in raws if raw]
     return page(request, "gate.html", gate=gate, standing=of_gate(gate), cards=cards, reports=reports)

@@ -17,7 +17,7 @@ from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig
-from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, present_trials
+from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, deciding_evaluations
 
 PAGE_SIZE = 25
 #: The columns of `kubectl get`. With their histories, whole configs would take the API server several times as long.
@@ -119,7 +119,7 @@ def _phases_at(gates: Iterable[EvalGate]) -> dict[tuple[str, str], list[Phase]]:
     """How each config fares on the present revisions. A rejection that has been rolled back is past."""
     phases: dict[tuple[str, str], list[Phase]] = {}
     for gate in gates:
-        for trial in present_trials(gate):
+        for trial in deciding_evaluations(gate, gate.status.present):
             phases.setdefault((gate.meta.namespace, trial.config), []).append(trial.phase)
     return phases
 

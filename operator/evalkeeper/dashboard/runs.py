@@ -9,11 +9,11 @@ from evalkeeper.dashboard.reading import NAME, bad_address, fetch
 from evalkeeper.dashboard.rendering import link, page
 from evalkeeper.dashboard.rows import read_rows, reader
 from evalkeeper.domain.errors import ReconcileError
+from evalkeeper.domain.rollout.templates import GATE_LABEL
 from evalkeeper.kube.client import Kube
 from evalkeeper.reporting.diff import build_diff
 from evalkeeper.reporting.report import NoPlatform, Report, RowSource, build_report
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
-from evalkeeper.resources.workloads import GATE_LABEL
 
 #: In each list of a report or a diff.
 EXAMPLES = 10

@@ -6,15 +6,16 @@ from urllib.parse import quote
 from evalkeeper.controllers.base import Cluster
 from evalkeeper.controllers.entries.declarations import read_declaration
 from evalkeeper.controllers.entries.usage import references
-from evalkeeper.controllers.evalgate.checks import Check, read_checks
+from evalkeeper.controllers.evalgate.checks import read_checks
 from evalkeeper.controllers.indexes import ByConfig, ByEntry
 from evalkeeper.controllers.registry import CONTROLLERS
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
+from evalkeeper.domain.rollout.state import Check
 from evalkeeper.kube.client import Kube, path_of
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET, EvalDataset
-from evalkeeper.resources.evalgate import EvalGate, overrides, present_trials
+from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations, overrides
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import platform_name
 from evalkeeper.runtime.informer import Informer
@@ -46,7 +47,11 @@ async def stale_criteria(kube: Kube, gate: EvalGate, *, scaled_to_zero: bool) ->
         if not await _is_loaded(cache, dataset):
             return f"the rows of {dataset}"
     # A reconcile that ended in an error has not sorted the earlier trials out.
-    trials = present_trials(gate) if status.reason in _FROM_TRIALS else status.present.trials or []
+    trials = (
+        deciding_evaluations(gate, gate.status.present)
+        if status.reason in _FROM_TRIALS
+        else status.present.trials or []
+    )
     tried = {trial.criteria for trial in trials}
     return next((f"EvalConfig {each.config}" for each in checks if each.criteria not in tried), None)
 

@@ -1,11 +1,10 @@
 """Finds the Deployments that wait for an EvalGate that is not there, since no gate's status can report them."""
 
 from evalkeeper.diagnosis.check import CheckStatus, Outcomes
+from evalkeeper.domain.rollout.templates import APPROVED, GATE_LABEL
 from evalkeeper.kube.client import Json, Kube, path_of
+from evalkeeper.resources.deployments import DEPLOYMENT, HELD
 from evalkeeper.resources.evalgate import EVAL_GATE
-from evalkeeper.resources.workloads import APPROVED, DEPLOYMENT, GATE_LABEL
-
-HELD = "evalkeeper.dev/held"
 
 
 async def gated_deployments(kube: Kube, namespace: str) -> Outcomes:

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from evalkeeper.diagnosis.check import CheckStatus, Outcomes
 from evalkeeper.domain.errors import clip
+from evalkeeper.domain.rollout.templates import GATE_LABEL, STAMP
 from evalkeeper.kube.client import Json, Kube, KubeError, path_of
 from evalkeeper.kube.webhook_configuration import DEFAULT_NAME, PATH, PROBE, client_configs
+from evalkeeper.resources.deployments import DEPLOYMENT
 from evalkeeper.resources.evalgate import EVAL_GATE
-from evalkeeper.resources.workloads import DEPLOYMENT, GATE_LABEL, POD
-
-STAMP = "evalkeeper.dev/release"
+from evalkeeper.resources.pods import POD
 
 _BLOCKED = "a firewall or a NetworkPolicy may keep the API server from the operator's webhook port"
 #: These are the likely causes, by the words with which an API server reports a failed call.

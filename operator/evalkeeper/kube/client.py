@@ -112,7 +112,7 @@ class Kube:
         query: Mapping[str, str] | None = None,
         accept: str = _JSON,
     ) -> Json:
-        """A PATCH is a JSON patch, the one kind that can replace a whole map and keep a null."""
+        """A PATCH of a list is a JSON patch, which can replace a whole map. One of a map is a strategic merge."""
         for attempts_left in reversed(range(ATTEMPTS)):
             response, data = await self._send(method, path, body, query, accept)
             pause = retry_after(response.headers)
@@ -134,7 +134,8 @@ class Kube:
     async def _send(
         self, method: str, path: str, body: Json | list[Json] | None, query: Mapping[str, str] | None, accept: str
     ) -> tuple[aiohttp.ClientResponse, bytes]:
-        headers = {"Content-Type": "application/json-patch+json" if method == "PATCH" else _JSON, "Accept": accept}
+        patch = "application/json-patch+json" if isinstance(body, list) else "application/strategic-merge-patch+json"
+        headers = {"Content-Type": patch if method == "PATCH" else _JSON, "Accept": accept}
         began = time.monotonic()
         with self._explaining_failures():
             async with self._session.request(

@@ -12,10 +12,10 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from evalkeeper.domain.config.documented import DocumentedModel
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parsing import StrictModel, dropped_blanks, parse
 from evalkeeper.domain.errors import Path, Reason, invalid_fields
+from evalkeeper.domain.status import StatusModel as StatusModel
 
 GROUP = "evalkeeper.dev"
 VERSION = "v1alpha1"
@@ -23,6 +23,8 @@ API_VERSION = f"{GROUP}/{VERSION}"
 FINALIZER = f"{GROUP}/cleanup"
 #: Without it, whoever may name a Secret in one of our kinds could have any Secret beside it sent to a server of theirs.
 CREDENTIALS_LABEL = f"{GROUP}/credentials"
+#: A gate's copy of a ConfigMap has this label, and names its workload in this annotation, as in Deployment/bot.
+COPY_LABEL, COPY_OWNER = f"{GROUP}/copy", f"{GROUP}/workload"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -36,15 +38,6 @@ DataKey = Annotated[
 
 class Spec(StrictModel):
     model_config = ConfigDict(alias_generator=to_camel)
-
-
-class StatusModel(DocumentedModel):
-    """What the operator or the API server writes. Fields from a later release are ignored."""
-
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
-
-    def wire(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 class Metadata(StatusModel):
@@ -133,7 +126,19 @@ def identity(raw: Mapping[str, Any], _: object = None) -> dict[str, Any]:
     return {"metadata": {field: raw["metadata"][field] for field in kept if field in raw["metadata"]}}
 
 
-CONFIG_MAP = Kind("ConfigMap", Spec, StatusModel, "", "v1", metadata_only=True, summarise=identity)
+def controller_of(raw: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Returns the entry of ownerReferences that names the object's controller."""
+    return next((each for each in raw["metadata"].get("ownerReferences", ()) if each.get("controller")), None)
+
+
+def _summarise_config_map(raw: Mapping[str, Any], _: object) -> dict[str, Any]:
+    """A copy is told by its marks, since a restore from a backup may drop its ownerReferences."""
+    kind, _, name = (raw["metadata"].get("annotations") or {}).get(COPY_OWNER, "").partition("/")
+    is_a_copy = name and COPY_LABEL in (raw["metadata"].get("labels") or {})
+    return identity(raw) | ({"owner": [kind, name]} if is_a_copy else {})
+
+
+CONFIG_MAP = Kind("ConfigMap", Spec, StatusModel, "", "v1", metadata_only=True, summarise=_summarise_config_map)
 #: Never watched, as that would need the right to list every Secret.
 SECRET = foreign_kind("Secret", "", "v1")
 
@@ -148,6 +153,11 @@ class KubeObject(Generic[SpecT, StatusT]):
     @cached_property
     def meta(self) -> Metadata:
         return Metadata.model_validate(self.raw["metadata"])
+
+    @cached_property
+    def summary(self) -> Mapping[str, Any]:
+        """Returns what the cache keeps of an object with a spec, also for one that comes from the API server."""
+        return self.kind.summarise(self.raw, None) if self.kind.summarise and "spec" in self.raw else self.raw
 
     @cached_property
     def spec(self) -> SpecT:

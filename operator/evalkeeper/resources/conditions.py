@@ -2,25 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from enum import Enum, auto
 from itertools import islice
 from typing import Literal
 
 from pydantic import Field
 
 from evalkeeper.domain.errors import FieldError, Reason, clip
-from evalkeeper.resources.base import StatusModel
+from evalkeeper.domain.status import Health, StatusModel, whole_seconds
 
 MAX_MESSAGE = 1024
 MAX_NOTICES = 8
-
-
-class Health(Enum):
-    READY = auto()
-    #: Under way, or held up by something that clears without help.
-    RECONCILING = auto()
-    #: A person must act.
-    STALLED = auto()
 
 
 class Condition(StatusModel):
@@ -87,7 +78,7 @@ class Status(StatusModel):
                     reason=reason,
                     message=clip(message, MAX_MESSAGE) if holds or kind == "Ready" else "",
                     observed_generation=generation,
-                    last_transition_time=before.last_transition_time if before and not changed else stamp(now),
+                    last_transition_time=before.last_transition_time if before and not changed else whole_seconds(now),
                 )
             )
         self.conditions = conditions
@@ -105,8 +96,3 @@ class Status(StatusModel):
             "Reconciling": health is Health.RECONCILING,
             "Stalled": health is Health.STALLED,
         }
-
-
-def stamp(now: datetime) -> datetime:
-    """Kubernetes' times have whole seconds."""
-    return now.replace(microsecond=0)

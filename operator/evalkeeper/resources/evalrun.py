@@ -25,6 +25,7 @@ from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
+from evalkeeper.domain.rollout.record import MAX_VOID
 from evalkeeper.domain.scorer_params import errors_by_metric
 from evalkeeper.resources import published
 from evalkeeper.resources.base import GROUP, Column, Kind, KubeObject, ObjectName, Spec
@@ -32,7 +33,6 @@ from evalkeeper.resources.evalconfig import EvalConfigSpec
 from evalkeeper.resources.runstatus import EvalRunStatus
 
 HELM_HOOK = "helm.sh/hook"
-MAX_VOID = 16
 
 _DURATION = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"
 _POSITIVE = "timeout must be longer than zero, as in 90s, 30m or 1h30m"

@@ -16,9 +16,10 @@ from evalkeeper.domain.gates import Comparison, Gate
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
 from evalkeeper.domain.slices import Slicing
 from evalkeeper.domain.statistics import Statistic
+from evalkeeper.domain.status import Health
 from evalkeeper.domain.verdict import Criteria, GateResult, Phase, Verdict
 from evalkeeper.resources.base import StatusModel
-from evalkeeper.resources.conditions import Health, Status
+from evalkeeper.resources.conditions import Status
 
 MAX_STATUS_BYTES = 32 * 1024
 MAX_LISTED_SLICES = 10

@@ -137,9 +137,12 @@ class Informer:
         query = {"labelSelector": labels} if labels else {}
         return [KubeObject(kind, raw) for raw in await self._kube.items(path_of(kind, namespace), **query)]
 
-    async def create(self, kind: Kind[SpecT, StatusT], namespace: str, body: Json) -> KubeObject[SpecT, StatusT] | None:
+    async def create(
+        self, kind: Kind[SpecT, StatusT], namespace: str, body: Json, *, dry_run: bool = False
+    ) -> KubeObject[SpecT, StatusT] | None:
         body = {"apiVersion": kind.api_version, "kind": kind.name, **body}
-        raw = await self._write("POST", path_of(kind, namespace), body, HTTPStatus.CONFLICT)
+        path = path_of(kind, namespace) + ("?dryRun=All" if dry_run else "")
+        raw = await self._write("POST", path, body, HTTPStatus.CONFLICT)
         return KubeObject(kind, raw) if raw else None
 
     async def patch(self, obj: AnyObject, operations: Sequence[Json], subresource: str = "") -> bool:
@@ -153,6 +156,20 @@ class Informer:
     async def delete(self, obj: AnyObject) -> None:
         options = {"preconditions": {"uid": obj.meta.uid}}
         await self._write("DELETE", path_of(*key_of(obj)), options, HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+
+    async def set_condition(self, pod: AnyObject, condition: dict[str, str]) -> None:
+        patch = {"metadata": {"uid": pod.meta.uid}, "status": {"conditions": [condition]}}
+        # The API server refuses another uid as a change to an immutable field.
+        gone = HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY
+        raw = await self._write("PATCH", f"{path_of(*key_of(pod))}/status", patch, *gone)
+        if raw and self.cached(key_of(pod)):
+            self.put(pod.kind, raw)
+
+    async def evict(self, pod: AnyObject) -> None:
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.meta.name}}
+        body = eviction | {"deleteOptions": {"preconditions": {"uid": pod.meta.uid}}}
+        not_now = HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS
+        await self._write("POST", f"{path_of(*key_of(pod))}/eviction", body, *not_now)
 
     async def _write(self, method: str, path: str, body: Any, *lost_races: HTTPStatus) -> Json | None:
         try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from evalkeeper.domain.revisions import SourceRef, source_refs
+from evalkeeper.domain.rollout.templates import SourceRef, sources_read
 from evalkeeper.kube.client import Json, Kube
 
 _KINDS = {"configMap": "ConfigMap", "secret": "Secret"}
@@ -42,9 +42,9 @@ Program = Callable[[Container], Handler | None]
 
 async def _read_sources(kube: Kube, pod: Json) -> _Sources:
     sources = {}
-    for ref, optional in source_refs(pod["spec"]).items():
+    for ref, usage in sources_read(pod["spec"]).items():
         found = await kube.get(f"/api/v1/namespaces/{pod['metadata']['namespace']}/{ref.kind.lower()}s/{ref.name}")
-        if found is None and not optional:
+        if found is None and not usage.optional:
             raise CannotStart(f'{ref.kind.lower()} "{ref.name}" not found')
         data, binary = ((found or {}).get(key, {}) for key in ("data", "binaryData"))
         text, encoded = ({}, data) if ref.kind == "Secret" else (data, binary)

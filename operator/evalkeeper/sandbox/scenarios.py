@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import httpx
 
+from evalkeeper.domain.rollout.templates import APPROVED
 from evalkeeper.outbound import trust_for
-from evalkeeper.resources.workloads import APPROVED
 from evalkeeper.sandbox.argocd import GatedApp
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.narrator import Narrator

@@ -1,1 +1,1 @@
-"""The EvalGate controller. `reconciler.py` lists its steps."""
+"""The EvalGate controller. It observes, lets `domain/rollout/decision.py` decide, and acts."""

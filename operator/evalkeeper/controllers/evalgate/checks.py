@@ -1,8 +1,6 @@
 """What a gate's configs ask of a revision today. It is read from the cache, so that it is known during an outage."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
 
 from evalkeeper.controllers.base import Cluster
 from evalkeeper.controllers.entries.usage import check_entries, references
@@ -12,6 +10,7 @@ from evalkeeper.domain.config.content import Content, PartialConfig, services_na
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Invalid, Missing, Reason, ReconcileError, Waiting
 from evalkeeper.domain.instances import scorer_of
+from evalkeeper.domain.rollout.state import Check
 from evalkeeper.domain.scorer_params import HTTP_SCORER
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION, EvalConnection
@@ -20,24 +19,6 @@ from evalkeeper.resources.evalgate import EvalGate, check_config
 from evalkeeper.resources.evalrun import given_with_nulls
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name, platform_name
-
-
-@dataclass(frozen=True)
-class Check:
-    """One entry of configRefs."""
-
-    config: str
-    config_digest: str
-    values: Mapping[str, Any] | None
-    tolerances: Mapping[str, float]
-    #: Changes when a verdict would have to be earned anew.
-    criteria: str
-    #: Why no run of it can be made just now.
-    obstacle: ReconcileError | None
-
-    @property
-    def slot(self) -> tuple[str, str | None]:
-        return self.config, short(digest(dict(self.values))) if self.values else None
 
 
 def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:

@@ -31,10 +31,10 @@ from evalkeeper.domain.ownership import (
     PODS_TAG,
     SHARE_TAG,
 )
+from evalkeeper.domain.status import Health, whole_seconds
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthorized, certainly_not_taken
 from evalkeeper.resources.base import FINALIZER
-from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, EvalRunSpec, given_values
 from evalkeeper.resources.runstatus import EvalRunStatus, Launch, Pinned
@@ -68,7 +68,7 @@ async def launch(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run:
         status.pinned, status.thresholds = prepared.pinned, prepared.thresholds or None
         status.baseline = prepared.baseline
         status.launch = Launch(
-            platform=platform.address, idempotent=idempotent, sent_at=stamp(ctx.now()), share_key=key
+            platform=platform.address, idempotent=idempotent, sent_at=whole_seconds(ctx.now()), share_key=key
         )
         status.launch.addresses = None if shared else prepared.addresses
         if shared:
@@ -102,7 +102,7 @@ async def start(ctx: Context, client: RunClient, status: EvalRunStatus, platform
     if intent.start == "Sent":
         raise _in_doubt(ctx, intent, "start")
     # With the run's id, so that no other run can ever be started in its place.
-    intent.start, intent.sent_at, status.phase = "Sent", stamp(ctx.now()), Phase.RUNNING
+    intent.start, intent.sent_at, status.phase = "Sent", whole_seconds(ctx.now()), Phase.RUNNING
     await report(ctx, client, status, Health.RECONCILING, Reason.LAUNCHING, f"starting run {status.run_id}")
     try:
         await platform.start(status.run_id)
@@ -128,7 +128,7 @@ async def recover(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run
         snapshot = await find_snapshot(platform, pinned.snapshot_name, pinned.digest)
         if snapshot is None:
             raise Invalid(Reason.SNAPSHOT_TAMPERED, f"the snapshot {pinned.snapshot_name} was deleted on the platform")
-        intent.attempts, intent.sent_at = intent.attempts + 1, stamp(ctx.now())
+        intent.attempts, intent.sent_at = intent.attempts + 1, whole_seconds(ctx.now())
         await _record_intent(ctx, client, status)
         return await _send(platform, client.obj, snapshot.body)
     raise _in_doubt(ctx, intent, "launch")

@@ -10,9 +10,10 @@ from evalkeeper.domain.entities import Run
 from evalkeeper.domain.errors import Invalid, Reason, Waiting
 from evalkeeper.domain.ownership import PODS_TAG
 from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.rollout.state import Pod
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.evalrun import EvalRun, PodsSpec
-from evalkeeper.resources.workloads import ENDPOINT_SLICE, POD, Pod
+from evalkeeper.resources.pods import ENDPOINT_SLICE, POD, read_pod
 
 SERVICE_LABEL = "kubernetes.io/service-name"
 
@@ -39,7 +40,7 @@ async def watch_over(ctx: Context, run: EvalRun) -> None:
     """While it runs, so that it is cancelled at once. The API server is asked only if the cache shows a change."""
     if spec := run.spec.pods:
         cached = (ctx.cluster.find(POD, run.meta.namespace, ByName(each.name)) for each in spec.targets)
-        found = [pod.containers for objects in cached for pod in map(Pod, objects) if not pod.ending]
+        found = [pod.containers for objects in cached for pod in map(read_pod, objects) if not pod.ended]
         if found != [each.containers for each in spec.targets]:
             await _unchanged(ctx, run, spec)
 
@@ -67,7 +68,7 @@ async def _unchanged(ctx: Context, run: EvalRun, spec: PodsSpec) -> list[Pod]:
     found = await asyncio.gather(*(ctx.cluster.get(POD, run.meta.namespace, each.name) for each in spec.targets))
     pods = []
     for target, obj in zip(spec.targets, found, strict=True):
-        if obj is None or (pod := Pod(obj)).ending or not pod.ip:
+        if obj is None or (pod := read_pod(obj)).ended or not pod.ip:
             raise Invalid(Reason.PODS_CHANGED, f"the pod {target.name} ended before the verdict")
         if pod.containers != target.containers:
             raise Invalid(Reason.PODS_CHANGED, f"a container of the pod {target.name} restarted before the verdict")

@@ -46,20 +46,20 @@ from evalkeeper.domain.baseline import with_baseline, without_baseline
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError, Waiting
+from evalkeeper.domain.status import Health, whole_seconds
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
 from evalkeeper.resources.base import FINALIZER, AnyObject, Kind
-from evalkeeper.resources.conditions import Health, stamp
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
+from evalkeeper.resources.pods import POD
 from evalkeeper.resources.published import platform_name
 from evalkeeper.resources.runstatus import ValidationError
-from evalkeeper.resources.workloads import POD
 
 #: A run is read again this often, in case the list that the poller reads is stale.
 RECHECK_SECONDS = 300
@@ -206,7 +206,7 @@ class EvalRunReconciler:
             # Also for a run that was never launched, so that it cannot go before its config has the verdict.
             await self.client.set_finalizer(True)
         status = self.status
-        status.phase, status.finished_at, status.missing_since = phase, stamp(self.ctx.now()), None
+        status.phase, status.finished_at, status.missing_since = phase, whole_seconds(self.ctx.now()), None
         await report(self.ctx, self.client, status, Health.READY if phase.green else Health.STALLED, reason, message)
         return None
 
@@ -299,7 +299,7 @@ def _beyond_digest(_: AnyObject) -> list[Hashable]:
 
 
 def _containers(pod: AnyObject) -> object:
-    return pod.raw["containers"], pod.raw["ending"]
+    return pod.raw["containers"], pod.raw.get("evicted"), pod.raw.get("crash")
 
 
 CONTROLLER = Controller(

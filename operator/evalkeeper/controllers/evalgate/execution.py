@@ -1,0 +1,195 @@
+"""Carries a gate's decision out on the API server."""
+
+import asyncio
+from collections.abc import Iterable
+from http import HTTPStatus
+from typing import Any, assert_never
+
+from evalkeeper.controllers.base import Context, Stale
+from evalkeeper.controllers.evalgate.candidate_service import ensure_candidate_service
+from evalkeeper.controllers.evalgate.observation import Objects
+from evalkeeper.controllers.indexes import EveryService
+from evalkeeper.domain.errors import ClusterError, Invalid, Reason, ReconcileError, Waiting
+from evalkeeper.domain.rollout import actions
+from evalkeeper.domain.rollout.candidate import candidate_labels, candidate_pod, policy_gaps
+from evalkeeper.domain.rollout.revisions import Copy
+from evalkeeper.domain.rollout.state import Pod, Workload
+from evalkeeper.domain.rollout.templates import APPROVED, GATE_LABEL, labels_of
+from evalkeeper.resources import deployments
+from evalkeeper.resources.base import CONFIG_MAP, COPY_LABEL, COPY_OWNER, GROUP, AnyObject, owned_by
+from evalkeeper.resources.evalgate import EvalGate
+from evalkeeper.resources.evalrun import EVAL_RUN
+from evalkeeper.resources.pods import DISRUPTION_BUDGET, NETWORK_POLICY, POD, REVISION_LABEL, SERVICE, read_pod
+
+#: So many approvals of one gate are in flight at a time.
+_AT_ONCE = 16
+#: With these the API server refuses a write for good, as for a quota, a policy or a missing right.
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class Executor:
+    def __init__(self, ctx: Context, gate: EvalGate, workload: Workload | ReconcileError, objects: Objects) -> None:
+        self._ctx, self._cluster, self._gate, self._objects = ctx, ctx.cluster, gate, objects
+        self._namespace, self._target = gate.meta.namespace, workload
+        #: What could not be done, and does not stand in the way of the rest.
+        self.notices: list[str] = []
+
+    @property
+    def _workload(self) -> Workload:
+        assert isinstance(self._target, Workload)
+        return self._target
+
+    async def approve(self, pods: Iterable[Pod]) -> None:
+        """Sets the readiness gate of these pods."""
+        now = self._ctx.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+        condition = {"type": APPROVED, "status": "True", "reason": Reason.APPROVED, "lastTransitionTime": now}
+        condition["message"] = f"runs a revision that EvalGate {self._gate.meta.name} has released"
+        objects = [self._objects.pods[each.name] for each in pods]
+        for start in range(0, len(objects), _AT_ONCE):
+            await asyncio.gather(
+                *(self._cluster.set_condition(it, condition) for it in objects[start : start + _AT_ONCE])
+            )
+
+    async def perform(self, action: actions.Action) -> None:
+        """Raises Stale if an object has changed since it was read, and Invalid if the API server refuses for good."""
+        try:
+            await self._perform(action)
+        except ClusterError as error:
+            if error.status not in _REFUSALS:
+                raise
+            if isinstance(action, actions.StartCandidate):
+                raise Waiting(Reason.CANNOT_START, str(error)) from None
+            raise Invalid(Reason.FORBIDDEN, f"the API server refuses the gate's write: {error}") from None
+
+    async def _perform(self, action: actions.Action) -> None:
+        objects, cluster = self._objects, self._cluster
+        match action:
+            case actions.BeginHold():
+                assert objects.deployment is not None
+                await self._patch(objects.deployment, deployments.begin_hold(objects.deployment))
+            case actions.Release(stamp, rollback):
+                assert objects.deployment is not None
+                await self._patch(
+                    objects.deployment, deployments.release(objects.deployment, self._workload, stamp, rollback)
+                )
+            case actions.SetGroupTemplate(group, template):
+                replica_set = objects.replica_sets[group]
+                await self._patch(replica_set, deployments.set_template(replica_set, template, self._gate.meta.name))
+            case actions.ScaleGroup(group, replicas):
+                await self._patch(objects.replica_sets[group], deployments.scale(replicas))
+            case actions.CreateGroup(template, replicas):
+                body = deployments.new_replica_set(self._workload, template, replicas)
+                await cluster.create(deployments.REPLICA_SET, self._namespace, body)
+            case actions.CreateCopy(copy):
+                await self._create_copy(copy)
+            case actions.StartCandidate():
+                await self._start_candidate(action)
+            case actions.StartRun():
+                await cluster.create(EVAL_RUN, self._namespace, self._run(action))
+            case actions.DetachPod(pod, group):
+                if await self._is_replaced_by_a_pinned_pod(group):
+                    await cluster.patch(objects.pods[pod], deployments.detach(self._workload))
+            case actions.EvictPod(pod, group):
+                if group is None or await self._is_replaced_by_a_pinned_pod(group) is not False:
+                    await cluster.evict(objects.pods[pod])
+            case actions.DeleteCandidate(name):
+                await self._delete(objects.candidates[name])
+            case actions.DeleteRun(name):
+                await self._delete(objects.runs[name])
+            case actions.DeleteCopy(name):
+                await self._delete(objects.copies[name])
+            case _:
+                assert_never(action)
+
+    async def _patch(self, obj: AnyObject, patch: deployments.Patch) -> None:
+        if not await self._cluster.patch(obj, patch):
+            raise Stale
+
+    async def _delete(self, obj: AnyObject) -> None:
+        if not (obj.meta.deletion_timestamp or (obj.kind is POD and obj.summary.get("deleting"))):
+            await self._cluster.delete(obj)
+
+    async def _create_copy(self, copy: Copy) -> None:
+        """It has none of the original's labels, so that no tool takes it for one of its own."""
+        metadata = {
+            "name": copy.name,
+            "labels": {COPY_LABEL: "true"},
+            "annotations": {
+                f"{GROUP}/original": copy.original,
+                COPY_OWNER: f"{self._workload.kind}/{self._workload.name}",
+            },
+        }
+        body = {"metadata": metadata | deployments.owned_by_workload(self._workload), "immutable": True, **copy.content}
+        await self._cluster.create(CONFIG_MAP, self._namespace, body)
+
+    async def _start_candidate(self, action: actions.StartCandidate) -> None:
+        cluster, namespace, gate = self._cluster, self._namespace, self._gate
+        copies = (self._create_copy(each) for each in action.copies if each.name not in self._objects.copies)
+        policies, budgets, _ = await asyncio.gather(
+            cluster.list(NETWORK_POLICY, namespace),
+            cluster.list(DISRUPTION_BUDGET, namespace),
+            asyncio.gather(ensure_candidate_service(self._ctx, gate, action.port), *copies),
+        )
+        selectors = [
+            self._workload.selector,
+            *({"matchLabels": each.raw["selector"]} for each in cluster.find(SERVICE, namespace, EveryService())),
+            *(each.raw["spec"].get("selector") or {} for each in budgets),
+        ]
+        labels = candidate_labels(action.template, gate.meta.name, selectors)
+        specs = {each.meta.name: each.raw["spec"] for each in policies}
+        if gaps := [f"NetworkPolicy {it} {fix}" for it, fix in policy_gaps(specs, labels_of(action.template), labels)]:
+            raise Invalid(Reason.CANDIDATE_ISOLATED, "; ".join(gaps))
+        pod = candidate_pod(action.template, labels, action.port)
+        pod["metadata"] |= {"name": action.name, "ownerReferences": [owned_by(gate)]}
+        await cluster.create(POD, namespace, pod)
+
+    async def _is_replaced_by_a_pinned_pod(self, group: str) -> bool | None:
+        """Tries the pin webhook in a dry run. Returns None if the API server would refuse one more pod."""
+        found = next(each for each in self._workload.groups if each.name == group)
+        if found.pinned:
+            return True
+        probe = {
+            "metadata": found.template["metadata"] | {"generateName": f"{group[:50]}-"},
+            "spec": found.template["spec"],
+        }
+        try:
+            pod = await self._cluster.create(POD, self._namespace, probe, dry_run=True)
+        except ClusterError as error:
+            if error.status not in _REFUSALS:
+                raise
+            self.notices.append(f"a pod that is not pinned waits to be replaced, as no other can be created: {error}")
+            return None
+        if pod and read_pod(pod).unpinned:
+            self.notices.append("the API server does not reach the pin webhook: run `evalkeeper doctor`")
+            return False
+        return True
+
+    def _run(self, action: actions.StartRun) -> dict[str, Any]:
+        gate, spec, check = self._gate, self._gate.spec, action.check
+        targets = [{"name": action.pod.name, "containers": action.pod.containers}]
+        pods = {"port": action.port, "targets": targets, "service": spec.candidate_service, "void": action.void or None}
+        baseline = {
+            "runId": action.baseline_id,
+            "maxRegression": check.tolerances,
+            "significantOnly": spec.significant_only,
+        }
+        run = {
+            "configRef": {"name": check.config, "digest": check.config_digest},
+            "config": check.values,
+            "runKey": action.key,
+            "pods": _given(pods),
+            "baseline": baseline if action.baseline_id else None,
+            "maxErrorRate": spec.max_error_rate,
+            "failFast": action.fail_fast or None,
+            "settle": action.settle,
+            "timeout": spec.timeout,
+        }
+        labels = {GATE_LABEL: gate.meta.name, REVISION_LABEL: action.revision}
+        return {
+            "metadata": {"name": action.name, "labels": labels, "ownerReferences": [owned_by(gate)]},
+            "spec": _given(run),
+        }
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,0 +1,189 @@
+"""Gathers the state that a gate decides on, from the cache and from the API server."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.evalgate.checks import read_checks
+from evalkeeper.controllers.indexes import ByGate, ByName, ByOwner, EveryService
+from evalkeeper.domain.digest import short
+from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError
+from evalkeeper.domain.rollout.record import TrackedSource
+from evalkeeper.domain.rollout.revisions import ABSENT, Sources
+from evalkeeper.domain.rollout.state import GateState, Patience, Policy, RunReport, Workload
+from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, SourceRef, sources_read
+from evalkeeper.domain.verdict import Phase
+from evalkeeper.resources.base import CONFIG_MAP, SECRET, AnyObject, controller_of
+from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, belongs_to, read_workload, selector_query
+from evalkeeper.resources.evalgate import EvalGate, overrides, rechecks, target_name
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, duration
+from evalkeeper.resources.pods import POD, SERVICE, read_pod
+
+
+@dataclass
+class Objects:
+    """The objects behind a gate's state, by name. An action is refused if its object has changed since."""
+
+    deployment: AnyObject | None = None
+    replica_sets: Mapping[str, AnyObject] = field(default_factory=dict)
+    pods: Mapping[str, AnyObject] = field(default_factory=dict)
+    candidates: Mapping[str, AnyObject] = field(default_factory=dict)
+    copies: Mapping[str, AnyObject] = field(default_factory=dict)
+    runs: Mapping[str, EvalRun] = field(default_factory=dict)
+
+
+def _by_name(objects: Collection[AnyObject]) -> dict[str, AnyObject]:
+    return {each.raw["metadata"]["name"]: each for each in objects}
+
+
+class Observer:
+    def __init__(self, ctx: Context, gate: EvalGate) -> None:
+        self._ctx, self._cluster, self._gate, self._namespace = ctx, ctx.cluster, gate, gate.meta.namespace
+        self.objects = Objects()
+
+    async def workload(self) -> Workload | ReconcileError:
+        """Returns an error for a Deployment that this gate cannot hold."""
+        cluster, namespace, gate, name = self._cluster, self._namespace, self._gate.meta.name, target_name(self._gate)
+        deployment = self.objects.deployment = next(iter(cluster.find(DEPLOYMENT, namespace, ByName(name))), None)
+        if deployment is None:
+            cause = f"this namespace has no Deployment {name!r}: apply it, or correct the name"
+            return Missing.at(Reason.TARGET_NOT_FOUND, ("spec", "targetRef", "name"), cause)
+        if deployment.raw.get("gate") != gate:
+            # The label may follow in the same apply.
+            fix = f"its pod template needs the label `{GATE_LABEL}: {gate}`"
+            return Missing(Reason.UNPROTECTED, f"{deployment} is not gated: {fix}")
+        owner = ByOwner(DEPLOYMENT.name, name)
+        sets = [each for each in cluster.find(REPLICA_SET, namespace, owner) if belongs_to(each, deployment)]
+        owners = [owner, *(ByOwner(REPLICA_SET.name, each) for each in _by_name(sets))]
+        pods = [pod for each in owners for pod in cluster.find(POD, namespace, each)]
+        workload = read_workload(deployment, sets, pods)
+        if _may_predate_the_label(workload):
+            selector = selector_query(workload.selector)
+            live = await asyncio.gather(*(cluster.list(kind, namespace, selector) for kind in (REPLICA_SET, POD)))
+            sets, pods = map(list, live)
+            workload = read_workload(deployment, sets, pods)
+        self.objects.replica_sets, self.objects.pods = _by_name(sets), _by_name(pods)
+        self.objects.copies = _by_name(cluster.find(CONFIG_MAP, namespace, owner))
+        return workload
+
+    async def state(self, workload: Workload | ReconcileError) -> GateState:
+        ctx, gate, objects = self._ctx, self._gate, self.objects
+        if isinstance(workload, Workload) and not ctx.webhooks_registered():
+            cause = "the operator's webhooks are not registered, so no release is held: run `evalkeeper doctor`"
+            workload = Invalid(Reason.UNPROTECTED, f"{workload} is not protected, as {cause}")
+        sources, _, _ = await asyncio.gather(self._sources(workload), self._read_candidates(), self._read_runs())
+        target = objects.deployment and objects.deployment.meta
+        return GateState(
+            name=gate.meta.name,
+            uid=gate.meta.uid,
+            patience=Patience(ctx.timing.settle, ctx.timing.grace, ctx.timing.max_backoff),
+            workload=workload,
+            policy=self._policy(),
+            target=(target.uid, target.generation) if target else None,
+            sources=sources,
+            overrides=overrides(gate),
+            rechecks=rechecks(gate),
+            runs={name: _report(run) for name, run in objects.runs.items()},
+            candidates={name: read_pod(pod) for name, pod in objects.candidates.items()},
+            copies=frozenset(objects.copies),
+            services=[
+                {"matchLabels": each.raw["selector"]}
+                for each in self._cluster.find(SERVICE, self._namespace, EveryService())
+            ]
+            if self._gate.status.candidate
+            else (),
+        )
+
+    def _policy(self) -> Policy | ReconcileError:
+        try:
+            spec, checks = self._gate.spec, read_checks(self._cluster, self._gate)
+        except ReconcileError as error:
+            return error
+        calls_pods = spec.candidate_service is None
+        fail_fast = calls_pods if spec.fail_fast is None else spec.fail_fast
+        return Policy(checks, spec.port, fail_fast, calls_pods, duration(spec.timeout))
+
+    async def _read_candidates(self) -> None:
+        """The one under test is read live, so that a run's error is put down to the right cause."""
+        gate, started = self._gate, self._gate.status.candidate
+        found = _by_name(self._cluster.find(POD, self._namespace, ByOwner(gate.kind.name, gate.meta.name)))
+        if started:
+            found.pop(started.pod, None)
+            if pod := await self._cluster.get(POD, self._namespace, started.pod):
+                found[started.pod] = pod
+        self.objects.candidates = found
+
+    async def _read_runs(self) -> None:
+        gate, found = self._gate, self._cluster.find(EVAL_RUN, self._namespace, ByGate(self._gate.meta.name))
+        runs = _by_name([each for each in found if (controller_of(each.raw) or {}).get("uid") == gate.meta.uid])
+        evaluations = (each for entry in gate.status.revisions or () for each in entry.trials or ())
+        # One that has just been created may not be in the cache yet.
+        for name in {each.run for each in evaluations if each.run and each.phase is Phase.RUNNING} - runs.keys():
+            if run := await self._cluster.get(EVAL_RUN, self._namespace, name):
+                runs[name] = run
+        self.objects.runs = runs
+
+    async def _sources(self, workload: Workload | ReconcileError) -> Sources:
+        """They are read live, since only the names of ConfigMaps are watched, and Secrets are not watched at all."""
+        if isinstance(workload, ReconcileError):
+            return Sources()
+        unreleased = [group for group in workload.groups if group.stamp is None]
+        may_be_adopted = (group for group in unreleased if group.replicas or not workload.released_groups)
+        templates = [workload.template, *(group.template for group in may_be_adopted)]
+        refs = list({ref for template in templates for ref in sources_read(template["spec"])})
+        closed: set[SourceRef] = set()
+
+        async def read(ref: SourceRef) -> AnyObject | None:
+            try:
+                return await self._cluster.get(
+                    SECRET if ref.kind == SECRET_KIND else CONFIG_MAP, self._namespace, ref.name
+                )
+            except ClusterError as error:
+                if ref.kind != SECRET_KIND or error.status != HTTPStatus.FORBIDDEN:
+                    raise
+                closed.add(ref)
+                return None
+
+        objects = await asyncio.gather(*map(read, refs))
+        found = {ref: obj.raw for ref, obj in zip(refs, objects, strict=True) if obj}
+        key = await self._ctx.revision_key() if any(ref.kind == SECRET_KIND for ref in found) else b""
+        return Sources(found, frozenset(closed), key)
+
+
+def tracked_sources(state: GateState) -> list[TrackedSource] | None:
+    """Lists what the status has taken in of each ConfigMap and Secret."""
+    if isinstance(state.workload, ReconcileError):
+        return None
+    listed, sources = [], state.sources
+    for ref, usage in sources.tracked(state.workload.template).items():
+        source = sources.found.get(ref)
+        version = int(source["metadata"]["resourceVersion"]) if source else None
+        content = short(sources.digest_of(ref, usage)) if source or usage.optional else ABSENT
+        listed.append(TrackedSource(kind=ref.kind, name=ref.name, digest=content, observed_version=version))
+    return listed or None
+
+
+def _may_predate_the_label(workload: Workload) -> bool:
+    """The watches see only what has a gate's label, and what served before the gate may have none."""
+    active = (group for group, _ in workload.released_groups if group.replicas)
+    serving = next(active, next((group for group, _ in workload.released_groups), None))
+    return serving is None or GATE_LABEL not in serving.template["metadata"]["labels"]
+
+
+def _report(run: EvalRun) -> RunReport:
+    status = run.status
+    scores = status.scores or []
+    has_some_of_each = bool(scores) and all(each.count for each in scores) and not status.partial
+    return RunReport(
+        phase=status.phase or Phase.PENDING,
+        reason=status.reason,
+        message=status.message,
+        summary=status.worst_gate if status.terminal else status.progress,
+        run_id=status.run_id,
+        launched=status.launch is not None and not status.shared,
+        breached=bool(status.breached),
+        unscored=sum(each.error_count for each in scores) if has_some_of_each else None,
+        baseline_id=run.raw["spec"].get("baseline", {}).get("runId"),
+    )

@@ -1,0 +1,317 @@
+"""A gate's decision: from what it observes and what it remembers, to what it does and what it reports.
+
+`decide` is a pure function. It works out which revision the workload's template asks for, and then:
+
+1. If that revision has not been released, it holds the rollout, and keeps the released pods running.
+2. It scores the revision on a candidate, and releases it if it passes.
+3. If that revision is the released one, it follows the rollout, and scores it again when its verdict is out of date.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from evalkeeper.domain.digest import digest, short
+from evalkeeper.domain.errors import FieldError, Reason, ReconcileError, clip
+from evalkeeper.domain.rollout import outcome, upgrade, upkeep
+from evalkeeper.domain.rollout.actions import Action, BeginHold, CreateCopy, DeleteCopy, Release, SetGroupTemplate
+from evalkeeper.domain.rollout.adoption import adopt, group_to_adopt, next_serial
+from evalkeeper.domain.rollout.history import History
+from evalkeeper.domain.rollout.images import is_pinned
+from evalkeeper.domain.rollout.judging import Judge, Wanted
+from evalkeeper.domain.rollout.outcome import Outcome
+from evalkeeper.domain.rollout.record import GateRecord, PendingChange, Revision
+from evalkeeper.domain.rollout.revisions import Inputs
+from evalkeeper.domain.rollout.scoring import Scoring
+from evalkeeper.domain.rollout.staging import RETRY, Stage
+from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
+from evalkeeper.domain.rollout.state import GateState, PodGroup, Policy, Rollback, Workload
+from evalkeeper.domain.rollout.templates import restarted_at, template_digest, undeclared_port
+from evalkeeper.domain.status import Health
+
+RecordT = TypeVar("RecordT", bound=GateRecord)
+
+
+@dataclass(frozen=True)
+class Decision(Generic[RecordT]):
+    record: RecordT
+    #: They are carried out in this order.
+    actions: Sequence[Action]
+    outcome: Outcome | ReconcileError
+    notices: Sequence[FieldError]
+    #: When to decide again, even if nothing changes.
+    wake_at: datetime | None
+
+
+def decide(state: GateState, remembered: RecordT, now: datetime) -> Decision[RecordT]:
+    record = remembered.model_copy(deep=True)
+    history, stage = History(record, state.overrides, now), Stage(state, record, now)
+    scoring, workload = Scoring(state, history, stage, now), state.workload
+    if isinstance(workload, ReconcileError):
+        record.revision = record.serving = record.held = record.pods = record.override = record.change = None
+        scoring.cancel_the_rest(None)
+        scoring.delete_unlisted_runs()
+        stage.clear()
+        decision = Decision(record, [*stage.actions, *scoring.actions], workload, (), None)
+    else:
+        decision = _Decider(state, workload, record, scoring, now).decide()
+    record.target_uid, record.target_generation = state.target or (None, None)
+    if gives_up := _awaits_admitted_change(state, record, now):
+        return replace(decision, outcome=outcome.ADMITTED, wake_at=min(gives_up, decision.wake_at or gives_up))
+    record.admitted = None
+    return decision
+
+
+def _awaits_admitted_change(state: GateState, record: GateRecord, now: datetime) -> datetime | None:
+    """Returns how long to wait for a change that the webhook has admitted. The API server may yet refuse it."""
+    if (admitted := record.admitted) is None:
+        return None
+    uid, generation = state.target or (None, 0)
+    gives_up = admitted.at + state.patience.grace / 2
+    return gives_up if uid == admitted.uid and generation <= admitted.after_generation and now < gives_up else None
+
+
+class _Decider(Generic[RecordT]):
+    def __init__(self, state: GateState, workload: Workload, record: RecordT, scoring: Scoring, now: datetime) -> None:
+        self.state, self.workload, self.record, self.scoring, self.now = state, workload, record, scoring, now
+        self.history, self.stage = scoring.history, scoring.stage
+        self.inputs = Inputs.read(workload.template, state.sources, workload.name)
+        self.actions: list[Action] = []
+        self.wake_at: list[datetime] = []
+        record.held = workload.hold is not None or None
+
+    def decide(self) -> Decision[RecordT]:
+        state, record, workload = self.state, self.record, self.workload
+        self.history.note_releases(workload)
+        if group := group_to_adopt(workload, self.history):
+            result: Outcome | ReconcileError = self._adopt(group)
+        else:
+            upgrade.carry_verdicts_over(self.history, self.inputs, state.sources)
+            result = self._pursue(self._wanted())
+            self._keep_copies()
+            self.actions += upkeep.replace_unpinned_pods(workload)
+        self._summarise()
+        self.scoring.cancel_the_rest(state.sources.secrets_digest(workload.template))
+        released_last = workload.stamp.name if workload.stamp else None
+        self.history.trim({record.revision, record.serving, record.last_rejected, released_last})
+        self.scoring.delete_unlisted_runs()
+        self.stage.clear()
+        result = self._in_full(result)
+        due = (each for each in (*self.wake_at, *self.stage.wake_at, *self.scoring.wake_at) if each > self.now)
+        actions = [*self.actions, *self.stage.actions, *self.scoring.actions]
+        return Decision(record, actions, result, list(self._notices()), min(due, default=None))
+
+    def _adopt(self, group: PodGroup) -> Outcome:
+        """The rollout is paused first, since Kubernetes would otherwise replace a group whose template changes."""
+        if self._hold():
+            stamp, inputs = adopt(self.workload, group, self.state.sources, self.history)
+            self.actions += (CreateCopy(each) for each in inputs.copies if each.name not in self.state.copies)
+            self.actions.append(SetGroupTemplate(group.name, pinned(stamped(group.template, stamp))))
+        self.record.revision = None
+        return Outcome(
+            Health.RECONCILING, Reason.SETTLING, "settling", f"pinning the pods of {self.workload} that serve"
+        )
+
+    def _wanted(self) -> Wanted:
+        """Works out what the workload asks for, and how that stands to what has been released."""
+        state, record, workload, inputs = self.state, self.record, self.workload, self.inputs
+        stamp, restart_mark = workload.stamp, restarted_at(workload.template)
+        latest_recheck = [each.wire() for each in state.rechecks.values()][-1:]
+        key = short(
+            digest([inputs.digest, restart_mark, state.sources.secrets_digest(inputs.template), latest_recheck])
+        )
+        if record.change is None or record.change.key != key:
+            record.change = PendingChange(key=key, since=self.now)
+        rolled_back = self._rollback_target()
+        alike = [each for each in self.history.revisions if each.inputs == inputs.digest]
+        current = next((each for each in alike if stamp and each.digest == stamp.revision), None)
+        # The stamped revision stays released, even once the override that let it in is gone.
+        if current and current.pins and not (current.pins.knows_every_image or self.history.may_return(current)):
+            current = None
+        released = rolled_back or current or next(filter(self.history.may_return, alike), None)
+        asked_to_return = rolled_back is not None and workload.rollback is not None and not workload.rollback.instead_of
+        last = stamp or next((each for _, each in workload.released_groups), None)
+        is_restart = bool(released and last and released.digest == last.revision and last.restarted_at != restart_mark)
+        return Wanted(inputs, released, is_restart and not asked_to_return)
+
+    def _rollback_target(self) -> Revision | None:
+        rollback, inputs = self.workload.rollback, self.inputs
+        entry = self.history.find(rollback.revision) if rollback else None
+        if rollback is None or entry is None or entry.pins is None or rollback.instead_of not in (None, inputs.digest):
+            return None
+        can_start = {*self.state.copies, *(each.name for each in inputs.copies)} >= set(entry.pins.copies.values())
+        is_stamped = self.workload.stamp is not None and self.workload.stamp.revision == entry.digest
+        allowed = self.history.may_return(entry) or (is_stamped and entry.pins.knows_every_image)
+        return entry if entry.template == template_digest(inputs.template) and can_start and allowed else None
+
+    def _pursue(self, wanted: Wanted) -> Outcome | ReconcileError:
+        judge = Judge(self.state, self.workload, self.record, self.scoring, self.now)
+        entry, result = judge.judge(wanted)
+        self.record.revision = entry.revision
+        self.history.put_first(entry)
+        if entry.inputs == self.inputs.digest:
+            self.history.describe(entry, self.inputs)
+        if result is None:
+            result = self._release(entry, is_restart=wanted.is_restart and entry is wanted.released)
+            result = result or self._follow_rollout(entry, judge)
+        elif self._hold():
+            self.actions += upkeep.pin_groups(self.workload)
+            self.actions += upkeep.keep_released_pods_running(self.workload)
+        if isinstance(result, Outcome) and result.reason is Reason.REJECTED:
+            self.record.last_rejected = entry.revision
+        self.wake_at += judge.note_whether_blocked()
+        return result
+
+    def _hold(self) -> bool:
+        """Returns True once Kubernetes has seen the pause."""
+        self.record.held = True
+        if self.workload.hold is None:
+            self.actions.append(BeginHold())
+        return self.workload.hold is not None and self.workload.observed
+
+    def _release(self, entry: Revision, *, is_restart: bool) -> Outcome | None:
+        """Returns None if this revision is the released one already, and nothing holds its rollout."""
+        workload, stamp = self.workload, self.workload.stamp
+        assert entry.digest is not None
+        rollback = None
+        if entry.inputs != self.inputs.digest:
+            rollback = Rollback(revision=entry.revision, instead_of=self.inputs.digest)
+        if stamp is None or stamp.revision != entry.digest or not stamp.fits(workload.template):
+            if entry.released_at is None or is_restart:
+                self.record.last_rejected = None
+            stamp = self._new_stamp(entry, is_restart=is_restart)
+        elif workload.hold is None and workload.rollback == rollback:
+            return None
+        # Kubernetes must find this release's group by its template again, or it would replace the pods.
+        for group in (group for group in workload.groups if group.stamp == stamp and workload.hold):
+            if group.pinned and pinned(group.template) != group.template:
+                self.actions.append(SetGroupTemplate(group.name, group.template))
+            elif group.observed:
+                continue
+            return outcome.ROLLING_OUT
+        self.actions += self._lacking_copies(stamp)
+        self.actions.append(Release(stamp, rollback))
+        self.history.note_release(stamp)
+        self.record.held = None
+        return outcome.ROLLING_OUT
+
+    def _new_stamp(self, entry: Revision, *, is_restart: bool) -> Stamp:
+        assert entry.digest is not None
+        assert entry.inputs is not None
+        assert entry.pins is not None
+        return Stamp(
+            revision=entry.digest,
+            inputs=entry.inputs,
+            template=template_digest(self.workload.template),
+            pins=entry.pins,
+            own_digests=self.inputs.own_digests,
+            restarted_at=restarted_at(self.workload.template),
+            serial=next_serial(self.workload),
+            restarts=(entry.restarts or 0) + is_restart,
+            unscored=bool(entry.unscored or not (entry.approved_at or entry.released_at)),
+            formerly=entry.formerly,
+        )
+
+    def _follow_rollout(self, entry: Revision, judge: Judge) -> Outcome | ReconcileError:
+        """The gate is Ready only while the released revision has a verdict that is up to date, and is rolled out."""
+        workload, stamp = self.workload, self.workload.stamp
+        assert stamp is not None
+        release = short(digest([workload.uid, stamp.text()]))
+        if workload.observed and workload.updated and workload.available >= workload.replicas:
+            self.record.rolled_out = release
+        # A pod that is added or replaced later does not make the gate flap.
+        serves = workload.updated and (workload.available > 0 or workload.replicas == 0)
+        verdict = judge.score_serving(entry) if self.record.rolled_out == release else None
+        if isinstance(verdict, ReconcileError) or (verdict and verdict.health is Health.STALLED):
+            return verdict
+        if trouble := self._trouble_with_pods(stamp):
+            return trouble
+        if verdict and serves:
+            return verdict
+        if workload.paused and not workload.updated:
+            resume = f"`kubectl rollout resume {workload.reference}`"
+            return Outcome(Health.RECONCILING, Reason.PAUSED, "paused", f"is released, and waits for {resume}")
+        if workload.failure and workload.observed:
+            message = f"is released, but its rollout has failed: {workload.failure}"
+            return Outcome(Health.STALLED, Reason.ROLLOUT_FAILED, "its rollout failed", message)
+        return outcome.ROLLING_OUT
+
+    def _trouble_with_pods(self, stamp: Stamp) -> Outcome | None:
+        workload = self.workload
+        if lost := sorted(set(stamp.pins.copies.values()) - self.state.copies - {it.name for it in self.inputs.copies}):
+            message = (
+                f"cannot start a pod, as its ConfigMap {lost[0]} was deleted: restore that, or ship a new revision"
+            )
+            return Outcome(Health.STALLED, Reason.ROLLOUT_FAILED, "a copy was deleted", message)
+        if unpinned := upkeep.unpinned_pods(workload):
+            message = (
+                f"has {len(unpinned)} pod(s) that started while the pin webhook was down, such as {unpinned[0].name}. "
+                "Each is evicted once its replacement is ready. If there is no room for that, delete the pod"
+            )
+            return Outcome(Health.RECONCILING, Reason.UNPINNED, f"replacing {len(unpinned)} pod(s)", message)
+        if workload.updated and (pod := next((it for it in workload.pods if it.other_image and not it.ended), None)):
+            return outcome.image_changed(str(pod.other_image), pod.name, workload)
+        return None
+
+    def _lacking_copies(self, stamp: Stamp) -> Iterator[Action]:
+        needed = set(stamp.pins.copies.values()) - self.state.copies
+        return (CreateCopy(each) for each in self.inputs.copies if each.name in needed)
+
+    def _keep_copies(self) -> None:
+        """Makes a released copy again while its content is at hand, and deletes those that nothing needs."""
+        workload, stamp = self.workload, self.workload.stamp
+        stamps = [*filter(None, [stamp]), *filter(None, (Stamp.of(each.template) for each in workload.groups))]
+        if stamp and not any(isinstance(each, Release) for each in self.actions):
+            self.actions += self._lacking_copies(stamp)
+        # Until the latest release has its group in our cache, that of the release before may be missing too.
+        if workload.observed and (stamp is None or any(group.stamp == stamp for group in workload.groups)):
+            needed = {name for each in stamps for name in each.pins.copies.values()}
+            unused = self.state.copies - needed - {each.name for each in self.inputs.copies}
+            self.actions += map(DeleteCopy, sorted(unused))
+
+    def _summarise(self) -> None:
+        record, workload = self.record, self.workload
+        serving = upkeep.serving_group(workload)
+        record.serving = serving[1].name if serving else workload.stamp.name if workload.stamp else None
+        record.pods = f"{sum(group.ready for group in workload.groups)} serving"
+        record.override = None
+        for entry in filter(None, map(self.history.find, (record.serving, record.revision))):
+            if (reason := self.history.override_of(entry)) is not None and entry.approved_at is None:
+                record.override = f"revision {entry.revision} serves unscored: {reason}"
+
+    def _in_full(self, result: Outcome | ReconcileError) -> Outcome | ReconcileError:
+        """Completes the message with the revisions that it is about."""
+        record = self.record
+        if isinstance(result, ReconcileError):
+            return result
+        if result.reason is Reason.UNPINNED:
+            self.wake_at.append(self.now + RETRY)  # A disruption budget may have refused the eviction.
+        message = f"revision {record.revision} {result.message}" if record.revision else result.message
+        if record.held and record.serving not in (None, record.revision):
+            message += f". Revision {record.serving} keeps serving"
+        return result._replace(summary=clip(result.summary, 80), message=message)
+
+    def _notices(self) -> Iterator[FieldError]:
+        state, workload, entry = self.state, self.workload, self.record.present
+        if isinstance(state.policy, Policy) and (
+            cause := undeclared_port(workload.template["spec"], state.policy.port)
+        ):
+            yield FieldError(("spec", "port"), cause)
+        for ref in sorted(state.sources.closed):
+            yield FieldError((), f"the operator may not read {ref}, so a change to it is not scored")
+        if entry and entry.inputs != self.inputs.digest:
+            yield FieldError(
+                (), "since a rollback, the pods read this revision's ConfigMaps, and not their present content"
+            )
+        if entry and self.record.held and (unjudged := [it for it in workload.groups if it.stamp is None and it.ready]):
+            cause = f"the pods of {unjudged[0].name} were serving before the hold, and have not passed"
+            yield FieldError((), f"{cause}: `kubectl eval undo` ends them")
+        if (serving := self.history.find(self.record.serving)) and serving.content_unknown:
+            cause = "a ConfigMap had changed under the serving pods before the gate met them"
+            yield FieldError((), f"{cause}, so no new pod can be pinned to what they read: revert or fix the release")
+        if entry and entry.pins and entry.pins.knows_every_image:
+            for container, image in entry.pins.images.items():
+                if not is_pinned(image):
+                    cause = f"the image of container {container} cannot be pinned, as its node reports no digest for it"
+                    yield FieldError((), f"{cause} in that repository: use a registry, or give a digest")

@@ -1,0 +1,126 @@
+"""Keeps the list of revisions in a gate's record: what each is made of, and what became of it."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from datetime import datetime
+
+from evalkeeper.domain.digest import short
+from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Revision
+from evalkeeper.domain.rollout.revisions import ABSENT, Inputs, revision_digest
+from evalkeeper.domain.rollout.stamp import Pins, Stamp
+from evalkeeper.domain.rollout.state import Workload
+from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, template_digest
+from evalkeeper.domain.status import whole_seconds
+
+RELEASED_KEPT = 10
+OTHERS_KEPT = 5
+#: A config keeps so many results for a revision, so that undoing an edit or a restart finds the earlier one.
+RESULTS_KEPT = 2
+
+
+class History:
+    def __init__(self, record: GateRecord, overrides: Mapping[str, str], now: datetime) -> None:
+        self._record = record
+        self._overrides = overrides
+        self.now = whole_seconds(now)
+
+    @property
+    def revisions(self) -> list[Revision]:
+        return self._record.revisions or []
+
+    def find(self, revision: str | None) -> Revision | None:
+        return self._record.entry(revision)
+
+    def override_of(self, entry: Revision) -> str | None:
+        return next((self._overrides[name] for name in entry.names if name in self._overrides), None)
+
+    def may_return(self, entry: Revision) -> bool:
+        """Tells whether this revision may be rolled out with no further run."""
+        if entry.pins is None or entry.content_unknown:
+            return False
+        if entry.released_at and self.override_of(entry) is not None:
+            return True
+        served_by_right = entry.released_at is not None and not entry.unscored
+        return entry.pins.knows_every_image and (served_by_right or entry.approved_at is not None)
+
+    def revision_for(self, inputs: Inputs, pins: Pins) -> Revision:
+        """Returns the entry of that revision, and creates it if needed."""
+        entry = self._entry(revision_digest(inputs.digest, pins), inputs.digest)
+        entry.template, entry.pins = template_digest(inputs.template), entry.pins or pins
+        self.describe(entry, inputs)
+        return entry
+
+    def describe(self, entry: Revision, inputs: Inputs) -> None:
+        assert entry.pins is not None
+        entry.images = [each.get("image", "") for each in inputs.template["spec"]["containers"]][:8]
+        digests = {name: it if it == ABSENT else short(it) for name, it in inputs.config_maps.items()}
+        entry.sources = {f"{CONFIG_MAP_KIND}/{name}": it for name, it in digests.items()} or None
+        if entry.pins.knows_every_image:
+            entry.without_metadata = inputs.without_metadata(entry.pins)
+            entry.without_chart_version = inputs.without_chart_version(entry.pins)
+
+    def replace(self, provisional: Revision, entry: Revision) -> None:
+        """A revision gets its final name once a candidate has pulled its images."""
+        if provisional is entry or provisional.released_at:
+            return
+        if entry.trials is None:
+            entry.trials, entry.formerly = provisional.trials, provisional.revision
+            entry.recheck = provisional.recheck
+        self.drop(provisional)
+
+    def note_releases(self, workload: Workload) -> None:
+        """Takes in what the stamps say, which is all that a new or restored gate knows of the past."""
+        stamps = [stamp for _, stamp in workload.released_groups]
+        for stamp in (*filter(None, [workload.stamp]), *stamps):
+            self.note_release(stamp)
+        for group, stamp in reversed(workload.released_groups):
+            entry = self.note_release(stamp)
+            entry.replica_set = group.name
+            entry.images = entry.images or [each.get("image", "") for each in group.template["spec"]["containers"]][:8]
+
+    def note_release(self, stamp: Stamp) -> Revision:
+        entry = self._entry(stamp.revision, stamp.inputs)
+        if entry.released_at is None:
+            entry.released_at, entry.template, entry.pins = self.now, stamp.template, stamp.pins
+            entry.unscored = (stamp.unscored and entry.approved_at is None) or None
+            entry.content_unknown, entry.formerly = stamp.content_unknown or None, stamp.formerly or entry.formerly
+        entry.restarts = max(entry.restarts or 0, stamp.restarts) or None
+        return entry
+
+    def approve(self, entry: Revision) -> None:
+        entry.approved_at, entry.unscored = entry.approved_at or self.now, None
+
+    def put_first(self, entry: Revision) -> None:
+        if self.revisions[0] is not entry:
+            entry.seen_at = self.now
+            self._record.revisions = [entry, *(each for each in self.revisions if each is not entry)]
+
+    def drop(self, entry: Revision) -> None:
+        self._record.revisions = [each for each in self.revisions if each is not entry]
+
+    def trim(self, in_use: Collection[str | None]) -> None:
+        """A dropped rejection is not lost, since the platform's run is shared by its key."""
+        released = [each.revision for each in self.revisions if each.released_at or each.approved_at]
+        others = [each.revision for each in self.revisions if each.revision not in released]
+        kept = {*released[:RELEASED_KEPT], *others[:OTHERS_KEPT], *in_use}
+        self._record.revisions = [each for each in self.revisions if each.revision in kept] or None
+        for entry in self.revisions:
+            entry.trials = _worth_keeping(entry.trials or []) or None
+
+    def _entry(self, digest: str, inputs: str) -> Revision:
+        if (entry := self.find(short(digest))) is None:
+            entry = Revision(revision=short(digest), digest=digest, inputs=inputs, seen_at=self.now)
+            self._record.revisions = [*self.revisions, entry]
+        return entry
+
+
+def _worth_keeping(evaluations: list[Evaluation]) -> list[Evaluation]:
+    """Keeps each config's latest evaluation, and its latest results."""
+    seen, results, kept = set(), Counter[object](), []
+    for each in evaluations:
+        key = (each.slot, each.purpose)
+        results[key] += each.decided
+        if key not in seen or (each.decided and results[key] <= RESULTS_KEPT):
+            kept.append(each)
+        seen.add(key)
+    return kept

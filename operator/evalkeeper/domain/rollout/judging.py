@@ -1,0 +1,290 @@
+"""Decides whether the revision that a workload asks for may be released, and scores it where that takes a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from evalkeeper.domain.digest import digest, short
+from evalkeeper.domain.errors import Reason, ReconcileError
+from evalkeeper.domain.rollout import outcome, upkeep
+from evalkeeper.domain.rollout.images import is_pinned
+from evalkeeper.domain.rollout.outcome import Outcome
+from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Purpose, Revision
+from evalkeeper.domain.rollout.revisions import Inputs
+from evalkeeper.domain.rollout.scoring import Scoring, Task
+from evalkeeper.domain.rollout.staging import Blueprint
+from evalkeeper.domain.rollout.stamp import Pins, Stamp
+from evalkeeper.domain.rollout.state import Check, GateState, Pod, Policy, Workload
+from evalkeeper.domain.rollout.templates import SECRET_KIND, Json, port_to_call
+from evalkeeper.domain.status import Health
+from evalkeeper.domain.verdict import Phase
+
+#: A restart counts as failing after so many crashes, or runs that its candidate left without a verdict.
+_ERRORS_OF_A_FAILURE = 2
+
+#: Why a revision stays held. None means that it may be released.
+Objection = Outcome | ReconcileError | None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the workload's template asks for."""
+
+    inputs: Inputs
+    #: The released revision that it comes to, if there is one.
+    released: Revision | None
+    #: True if it asks for new pods of the revision that was released last.
+    is_restart: bool
+
+
+class Serving(NamedTuple):
+    entry: Revision
+    template: Json
+    #: Those of its pods that a run may call.
+    pods: list[Pod]
+
+
+class Judge:
+    def __init__(self, state: GateState, workload: Workload, record: GateRecord, scoring: Scoring, now: datetime):
+        assert record.change is not None
+        self._state, self._workload, self._scoring, self._now = state, workload, scoring, now
+        self._change, self._history, self._stage = record.change, scoring.history, scoring.stage
+        self._secrets = state.sources.secrets_digest(workload.template)
+        self._lacks_policy = False
+
+    def judge(self, wanted: Wanted) -> tuple[Revision, Objection]:
+        if wanted.released and not wanted.is_restart:
+            return wanted.released, None
+        entry = self._identify(wanted)
+        self._note_recheck(entry)
+        try:
+            if entry is wanted.released:
+                return entry, self._judge_restart(entry, wanted.inputs)
+            return entry, self._judge_new(entry, wanted.inputs)
+        except ReconcileError as error:
+            self._lacks_policy = True
+            return entry, None if entry is wanted.released and self._has_waited_long_enough else error
+
+    def score_serving(self, entry: Revision) -> Outcome | ReconcileError:
+        """Scores the released revision again if a config or a Secret has changed. No pod waits for that."""
+        self._note_recheck(entry)
+        if (reason := self._history.override_of(entry)) is not None:
+            return Outcome(Health.READY, Reason.OVERRIDDEN, reason, f"serves unscored: {reason}")
+        assert entry.pins is not None
+        try:
+            evaluations = self._scoring.evaluations_of(entry, self._policy.checks, self._secrets, entry.restarts)
+            task = Task(entry, evaluations, self._blueprint(entry, self._workload.template, entry.pins, "serving"))
+        except ReconcileError as error:
+            return error
+        self._scoring.follow(task)
+        if task.failed:
+            return outcome.failed(task.results, self._state.name, serves=True)
+        if not task.passed:
+            return self._scoring.advance(task, self._workload, self._policy)
+        self._history.approve(entry)
+        return outcome.passed(task.results)
+
+    def note_whether_blocked(self) -> list[datetime]:
+        """Starts or stops the clock of a wait that nothing in the release causes, and returns when its grace ends."""
+        blocked = self._stage.blocked or self._scoring.blocked or self._lacks_policy
+        since = self._change.blocked_since = (self._change.blocked_since or self._history.now) if blocked else None
+        return [since + self._state.patience.grace] if since else []
+
+    @property
+    def _policy(self) -> Policy:
+        if isinstance(self._state.policy, ReconcileError):
+            raise self._state.policy
+        return self._state.policy
+
+    @property
+    def _has_waited_long_enough(self) -> bool:
+        since = self._change.blocked_since
+        return since is not None and self._now >= since + self._state.patience.grace
+
+    def _identify(self, wanted: Wanted) -> Revision:
+        """The images behind the tags are looked up once for each change, by the first candidate that pulls them."""
+        history, change, inputs, restarted = self._history, self._change, wanted.inputs, wanted.released
+        if restarted and restarted.inputs != inputs.digest:
+            change.revision = restarted.revision
+            return restarted  # A revision that was rolled back to is restarted from its pins.
+        pod = self._stage.running(self._key("release"))
+        pins = inputs.pins(pod.image_ids if pod else {})
+        if known := history.find(change.revision):
+            # Only a tag that could not be pinned can have moved between two candidates.
+            assert known.pins is not None
+            if pod is None or not known.pins.other_image(known.pins.apply(inputs.template)["spec"], pod.image_ids):
+                return known
+        earlier = restarted or history.revision_for(inputs, inputs.pins({}))
+        if not pins.knows_every_image or not inputs.complete:
+            return earlier
+        entry = history.revision_for(inputs, pins)
+        history.replace(earlier, entry)
+        change.revision = entry.revision
+        return entry
+
+    def _note_recheck(self, entry: Revision) -> None:
+        """The record keeps the request, so that removing it from the spec brings no earlier verdict back."""
+        asked = [each for name, each in self._state.rechecks.items() if name in entry.names]
+        entry.recheck = asked[-1] if asked else entry.recheck
+
+    def _judge_new(self, entry: Revision, inputs: Inputs) -> Objection:
+        history = self._history
+        if inputs.complete and history.override_of(entry) is not None:
+            return None
+        if self._change.revision and (history.may_return(entry) or self._carry_approval(entry)):
+            return None
+        task = self._release_task(entry, inputs, restart=None)
+        self._scoring.follow(task)
+        if entry.recheck is None:
+            self._carry_rejection(task, [each for each in history.revisions if each is not entry])
+        if task.failed:
+            return outcome.failed(task.results, self._state.name, serves=False)
+        if task.passed:
+            history.approve(entry)
+            return None
+        return self._score_against_baseline(task)
+
+    def _score_against_baseline(self, task: Task) -> Outcome:
+        scoring, policy, serving = self._scoring, self._policy, self._serving()
+        if serving is None or serving.entry is task.entry or task.needs_images:
+            return scoring.advance(task, self._workload, policy)
+        waiting = [(own, check) for own, check in task.evaluations if check.tolerances and not own.decided]
+
+        def find_baselines() -> dict[str, str | None]:
+            return {check.criteria: scoring.baseline_run(own, check, serving.entry) for own, check in waiting}
+
+        task.baselines = find_baselines()
+        # There is one candidate at a time, so a baseline waits for the runs that are under way.
+        if not task.running and (lacking := [(own, check) for own, check in waiting if task.lacks_baseline(check)]):
+            if objection := self._score_baseline(serving, lacking):
+                return objection
+            task.baselines = find_baselines()
+        return scoring.advance(task, self._workload, policy)
+
+    def _score_baseline(self, serving: Serving, lacking: list[tuple[Evaluation, Check]]) -> Outcome | None:
+        """Returns None once each of these evaluations has a run to compare with."""
+        entry, scoring = serving.entry, self._scoring
+        assert entry.pins is not None
+        if entry.content_unknown and not serving.pods:
+            return outcome.no_baseline(entry.revision, self._state.name)
+        evaluations = scoring.evaluations_of(entry, [check for _, check in lacking], purpose=Purpose.BASELINE)
+        for (baseline, _), (own, _) in zip(evaluations, lacking, strict=True):
+            scoring.prepare_baseline(baseline, own)
+        # What its pins cannot start again is asked where it runs.
+        is_pinned_whole = all(map(is_pinned, entry.pins.images.values())) and not entry.content_unknown
+        blueprint = self._blueprint(entry, serving.template, entry.pins, "baseline")
+        task = Task(entry, evaluations, blueprint, () if is_pinned_whole else serving.pods)
+        scoring.follow(task)
+        if all(each.decided for each in task.results):
+            return None
+        return scoring.advance(task, self._workload, self._policy)
+
+    def _judge_restart(self, entry: Revision, inputs: Inputs) -> Objection:
+        """A restart may take up a new Secret or new weights. It is held only if it fails where a serving pod passes."""
+        if self._change.revision and self._history.override_of(entry) is not None:
+            return None
+        task = self._release_task(entry, inputs, restart=(entry.restarts or 0) + 1)
+        self._scoring.follow(task)
+        if entry.recheck is None:
+            self._carry_rejection(task, [each for each in self._history.revisions if each.digest is None])
+        if task.passed:
+            return None
+        if not (failing := [(each, check) for each, check in task.evaluations if _is_failing(each)]):
+            if self._has_waited_long_enough or self._history.override_of(entry) is not None:
+                return None
+            return self._scoring.advance(task, self._workload, self._policy)
+        serving = self._serving()
+        if self._policy.reaches_serving_pods:
+            if serving is None or not serving.pods:
+                return None
+            restart, checks = task.results[0].restart, [check for _, check in failing]
+            evaluations = self._scoring.evaluations_of(entry, checks, self._secrets, restart, Purpose.SERVING_POD)
+            comparison = Task(entry, evaluations, task.blueprint, serving.pods)
+            self._scoring.follow(comparison)
+            if all(map(_is_failing, comparison.results)):
+                return None
+            if not any(each.phase is Phase.PASSED for each in comparison.results):
+                return self._scoring.advance(comparison, self._workload, self._policy)
+        elif entry.approved_at is None:
+            return None
+        return outcome.restart_rejected([each for each, _ in failing], self._state.name)
+
+    def _release_task(self, entry: Revision, inputs: Inputs, restart: int | None) -> Task:
+        assert entry.pins is not None
+        pins = entry.pins if self._change.revision else inputs.pins({})
+        blueprint = self._blueprint(entry, inputs.template, pins, "release", inputs)
+        evaluations = self._scoring.evaluations_of(entry, self._policy.checks, self._secrets, restart or entry.restarts)
+        return Task(entry, evaluations, blueprint, awaits_release=True, needs_images=not self._change.revision)
+
+    def _blueprint(
+        self, entry: Revision, template: Json, pins: Pins, role: str, inputs: Inputs | None = None
+    ) -> Blueprint:
+        # The ConfigMaps of a revision that has been released are its copies, whatever became of the originals.
+        own_copies = inputs is None or entry.inputs != inputs.digest
+        missing = self._state.sources.missing(template) if template is self._workload.template else []
+        missing = [ref for ref in missing if ref.kind == SECRET_KIND or not own_copies]
+        return Blueprint(
+            self._key(role, entry.revision if role == "baseline" else None),
+            entry.revision,
+            pins.apply(template),
+            pins,
+            port_to_call(template["spec"], self._policy.port),
+            () if inputs is None or own_copies else inputs.copies,
+            f"this namespace has no {missing[0]}" if missing else None,
+        )
+
+    def _key(self, role: str, revision: str | None = None) -> str:
+        port = self._state.policy.port if isinstance(self._state.policy, Policy) else None
+        return short(digest([self._change.key, role, revision, port]))
+
+    def _serving(self) -> Serving | None:
+        workload, pods = self._workload, []
+        if serving := upkeep.serving_group(workload):
+            template, stamp = serving[0].template, serving[1]
+            if self._policy.reaches_serving_pods:
+                faithful = (pod for pod in workload.pods_of(serving[0]) if not (pod.unpinned or pod.other_image))
+                pods = sorted(
+                    (pod for pod in faithful if pod.ready and pod.answers), key=lambda it: (it.created, it.name)
+                )
+        elif workload.hold and workload.hold.released and (last := Stamp.of(workload.hold.released)):
+            template, stamp = workload.hold.released, last
+        else:
+            return None
+        return Serving(self._history.note_release(stamp), template, pods)
+
+    def _carry_approval(self, entry: Revision) -> bool:
+        """A revision that differs from an approved one only in its chart's version is approved too."""
+        alike = (it for it in self._history.revisions if it.without_chart_version == entry.without_chart_version)
+        donor = next((each for each in alike if each is not entry and each.approved_at), None)
+        if donor is None or entry.without_chart_version is None:
+            return False
+        entry.trials = [_carried(each, donor) for each in donor.trials or () if each.decided]
+        entry.restarts, entry.recheck = donor.restarts, donor.recheck
+        self._history.approve(entry)
+        return True
+
+    def _carry_rejection(self, task: Task, others: Sequence[Revision]) -> None:
+        """Without this, each new label would be another try for a release that fails more often than not."""
+        entry = task.entry
+        alike = [each for each in others if each.without_metadata and each.without_metadata == entry.without_metadata]
+        for own in (each for each in task.results if not each.decided and each.phase is not Phase.RUNNING):
+            results = (
+                _carried(each, donor)
+                for donor in alike
+                for each in donor.trials or ()
+                if each.decided and (each.criteria, each.secrets, each.purpose) == (own.criteria, own.secrets, None)
+            )
+            if (latest := next(results, None)) and latest.phase is Phase.FAILED:
+                for name in ("phase", "carried_from", "run", "run_id", "reason", "message", "summary"):
+                    setattr(own, name, getattr(latest, name))
+
+
+def _carried(result: Evaluation, donor: Revision) -> Evaluation:
+    return result.model_copy(update={"carried_from": result.carried_from or donor.revision}, deep=True)
+
+
+def _is_failing(evaluation: Evaluation) -> bool:
+    crashes = evaluation.errors if evaluation.reason == Reason.CANNOT_START else 0
+    keeps_failing = evaluation.phase is Phase.ERROR and max(crashes, evaluation.paid) >= _ERRORS_OF_A_FAILURE
+    return evaluation.phase is Phase.FAILED or keeps_failing

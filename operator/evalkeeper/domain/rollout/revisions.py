@@ -1,0 +1,160 @@
+"""A revision is a pod template, the content of its ConfigMaps and the digests of its images. This module names it."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from evalkeeper.domain.digest import canonical_json, digest, short
+from evalkeeper.domain.rollout.images import images_named, is_pinned, resolve_images
+from evalkeeper.domain.rollout.stamp import Pins
+from evalkeeper.domain.rollout.templates import (
+    CONFIG_MAP_KIND,
+    SECRET_KIND,
+    Json,
+    SourceRef,
+    Usage,
+    annotations_of,
+    labels_of,
+    sources_read,
+    template_parts,
+)
+
+UNTRACKED = "evalkeeper.dev/untracked"
+#: These stand in for the digest of a ConfigMap or a Secret.
+ABSENT, UNKNOWN = "absent", "unknown"
+
+#: Helm changes these with each version of a chart.
+_CHART_LABELS = ("helm.sh/chart", "app.kubernetes.io/version")
+#: Kubernetes keeps this ConfigMap up to date, and mounts it into pods by itself.
+_CLUSTER_CA = "kube-root-ca.crt"
+_CONTENT_FIELDS = ("data", "binaryData")
+
+
+def is_untracked(source: Json) -> bool:
+    """Tells whether a ConfigMap or a Secret is left out of what is scored, so that it may change live."""
+    if source.get("type") == "kubernetes.io/tls" or source["metadata"]["name"] == _CLUSTER_CA:
+        return True
+    return "true" in (annotations_of(source).get(UNTRACKED), labels_of(source).get(UNTRACKED))
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The ConfigMaps and Secrets that a gate has read. One that does not exist is not among them."""
+
+    found: Mapping[SourceRef, Json] = field(default_factory=dict, repr=False)
+    #: The Secrets that the operator may not read.
+    closed: frozenset[SourceRef] = frozenset()
+    #: With this secret of the operator's, no guess at a Secret's value can be checked against a digest.
+    key: bytes = field(default=b"", repr=False)
+
+    def tracked(self, template: Json, kind: str | None = None) -> dict[SourceRef, Usage]:
+        return {
+            ref: usage
+            for ref, usage in sources_read(template["spec"]).items()
+            if kind in (None, ref.kind) and ref not in self.closed
+            if ref not in self.found or not is_untracked(self.found[ref])
+        }
+
+    def missing(self, template: Json) -> list[SourceRef]:
+        """Lists those without which no pod of this template starts."""
+        return [ref for ref, usage in self.tracked(template).items() if ref not in self.found and not usage.optional]
+
+    def content(self, ref: SourceRef, usage: Usage) -> dict[str, dict[str, str]]:
+        """Returns the keys that the pod reads. To a pod, an optional source that is absent is an empty one."""
+        source = self.found.get(ref, {})
+        return {
+            part: {key: it for key, it in source.get(part, {}).items() if usage.keys is None or key in usage.keys}
+            for part in _CONTENT_FIELDS
+        }
+
+    def digest_of(self, ref: SourceRef, usage: Usage) -> str:
+        if ref not in self.found and not usage.optional:
+            return ABSENT
+        return self.sign(ref, [ref.name, self.content(ref, usage)])
+
+    def sign(self, ref: SourceRef, content: object) -> str:
+        key = self.key if ref.kind == SECRET_KIND else b""
+        return hmac.new(key, canonical_json(content).encode(), hashlib.sha256).hexdigest()
+
+    def secrets_digest(self, template: Json) -> str | None:
+        read = {ref.name: self.digest_of(ref, usage) for ref, usage in self.tracked(template, SECRET_KIND).items()}
+        return short(digest(read)) if read else None
+
+    def written_after(self, template: Json, moment: datetime) -> bool:
+        """Tells whether a ConfigMap of this template has been written since, by the API server's own record."""
+        for ref in self.tracked(template, CONFIG_MAP_KIND).keys() & self.found.keys():
+            metadata = self.found[ref]["metadata"]
+            writes = (it for it in metadata.get("managedFields", ()) if _writes_content(it) and it.get("time"))
+            if datetime.fromisoformat(max([metadata["creationTimestamp"], *(it["time"] for it in writes)])) > moment:
+                return True
+        return False
+
+
+def _writes_content(manager: Json) -> bool:
+    return any(f"f:{part}" in manager.get("fieldsV1", {}) for part in _CONTENT_FIELDS)
+
+
+class Copy(NamedTuple):
+    """An immutable ConfigMap that holds the keys which a pod reads of another."""
+
+    name: str
+    original: str
+    content: Json
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All of a revision that is known before a pod has run."""
+
+    template: Json
+    #: The digest of each ConfigMap's content, by its name.
+    config_maps: Mapping[str, str]
+    copies: tuple[Copy, ...] = ()
+
+    @classmethod
+    def read(cls, template: Json, sources: Sources, workload: str) -> Self:
+        digests, copies = {}, []
+        for ref, usage in sources.tracked(template, CONFIG_MAP_KIND).items():
+            digests[ref.name] = content = sources.digest_of(ref, usage)
+            if content != ABSENT:
+                # Each workload has copies of its own, which are deleted with it.
+                name = f"{ref.name[:230].rstrip('.-')}-pinned-{short(digest([workload, content]))}"
+                copies.append(Copy(name, ref.name, sources.content(ref, usage)))
+        return cls(template, digests, tuple(copies))
+
+    @property
+    def digest(self) -> str:
+        return digest([template_parts(self.template), dict(self.config_maps)])
+
+    @property
+    def complete(self) -> bool:
+        return ABSENT not in self.config_maps.values()
+
+    @property
+    def own_digests(self) -> list[str]:
+        return [name for name, image in images_named(self.template["spec"]).items() if is_pinned(image)]
+
+    def pins(self, reported: Mapping[str, str]) -> Pins:
+        """`reported` has the image ids of a pod that ran this template, by container."""
+        images, digests = resolve_images(images_named(self.template["spec"]), reported)
+        return Pins(images=images, digests=digests, copies={each.original: each.name for each in self.copies})
+
+    def without_metadata(self, pins: Pins) -> str:
+        """Revisions that differ only in labels or annotations share this digest, and so a rejection."""
+        return self._likeness(pins, {"spec": template_parts(self.template)["spec"]})
+
+    def without_chart_version(self, pins: Pins) -> str:
+        """Revisions that differ only in the version of their chart share this digest, and so an approval."""
+        parts = template_parts(self.template)
+        labels = {key: value for key, value in parts["labels"].items() if key not in _CHART_LABELS}
+        return self._likeness(pins, parts | {"labels": labels})
+
+    def _likeness(self, pins: Pins, parts: dict[str, Any]) -> str:
+        return short(digest([parts, dict(self.config_maps), pins.digests]))
+
+
+def revision_digest(inputs: str, pins: Pins) -> str:
+    return digest([inputs, pins.digests])

@@ -1,0 +1,75 @@
+"""Keeps the released revisions able to serve, and only those, whatever becomes of the next one."""
+
+from collections.abc import Iterator
+
+from evalkeeper.domain.rollout.actions import Action, CreateGroup, DetachPod, EvictPod, ScaleGroup, SetGroupTemplate
+from evalkeeper.domain.rollout.images import digest_in, is_pinned
+from evalkeeper.domain.rollout.stamp import Stamp, pinned
+from evalkeeper.domain.rollout.state import Pod, PodGroup, Workload
+
+
+def pods_to_approve(workload: Workload) -> Iterator[Pod]:
+    """Yields the pods of released revisions that wait at their readiness gate. It needs no config and no platform."""
+    for group, stamp in workload.released_groups:
+        for pod in workload.pods_of(group):
+            if pod.awaits_approval and not (pod.unpinned or pod.other_image or stamp.content_unknown):
+                # An image that the pod's spec does not pin must first be seen to be the right one.
+                unseen = (
+                    name for name in stamp.pins.digests if not (pod.stamped and is_pinned(stamp.pins.images[name]))
+                )
+                if all(digest_in(pod.image_ids.get(name, "")) == stamp.pins.digests[name] for name in unseen):
+                    yield pod
+
+
+def serving_group(workload: Workload) -> tuple[PodGroup, Stamp] | None:
+    """Returns the latest released group that has a ready pod or, if none has, the latest."""
+    return max(workload.released_groups, key=lambda each: each[0].ready > 0, default=None)
+
+
+def pin_groups(workload: Workload) -> Iterator[Action]:
+    """During a hold, a group's own template has its pins, so that no webhook is needed to start a pod."""
+    for place, (group, _) in enumerate(workload.released_groups):
+        if not group.pinned and (group.replicas or place == 0):
+            yield SetGroupTemplate(group.name, pinned(group.template))
+
+
+def keep_released_pods_running(workload: Workload) -> Iterator[Action]:
+    """During a hold, Kubernetes makes no group. It scales whichever one is running or, failing that, the newest."""
+    assert workload.hold is not None
+    active = [group for group in workload.groups if group.replicas]
+    latest = next((stamp for _, stamp in workload.released_groups), None)
+    lost = workload.hold.released
+    if lost and (stamp := Stamp.of(lost)) and (latest is None or stamp.serial > latest.serial):
+        latest = stamp
+    if latest is None or not workload.replicas:
+        return
+    group = next((each for each in workload.groups if each.stamp == latest), None)
+    if group not in active and not any(each.ready for each in active):
+        if group is None and lost:
+            yield CreateGroup(pinned(lost), workload.replicas)
+        elif group and active:
+            yield ScaleGroup(group.name, workload.replicas)
+        yield from (ScaleGroup(each.name, 0) for each in active)
+    elif any(each.stamp for each in active):
+        yield from (ScaleGroup(each.name, 0) for each in active if each.stamp is None and not each.ready)
+
+
+def unpinned_pods(workload: Workload) -> list[Pod]:
+    """Lists the pods that started while the pin webhook was down. They would take up any edit of a ConfigMap."""
+    return sorted((pod for pod in workload.pods if pod.unpinned and not pod.ended), key=lambda pod: pod.created)
+
+
+def replace_unpinned_pods(workload: Workload) -> Iterator[Action]:
+    """One that serves is taken out of its group, and evicted only once the group has replaced it."""
+    rolling_out = not workload.paused and not workload.updated
+    groups = {group.name for group, _ in workload.released_groups}
+    attached = [pod for pod in unpinned_pods(workload) if pod.group in groups]
+    detached = [pod for pod in workload.pods if pod.group is None and not pod.ended]
+    ready = sum(pod.ready and not pod.ended for pod in workload.pods)
+    yield from (EvictPod(pod.name, pod.group) for pod in (*attached, *detached) if not pod.ready)
+    if leaving := next((pod for pod in detached if pod.ready), None):
+        if ready > workload.replicas:
+            yield EvictPod(leaving.name, None)
+    elif not rolling_out and (following := next((pod for pod in attached if pod.ready), None)):
+        assert following.group is not None
+        yield DetachPod(following.name, following.group)

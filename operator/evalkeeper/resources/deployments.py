@@ -1,0 +1,310 @@
+"""All that a gate knows of Deployments and their ReplicaSets: how to read them, hold them and release them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from evalkeeper.domain.digest import digest, short
+from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
+from evalkeeper.domain.rollout.state import Hold, PodGroup, Rollback, Workload
+from evalkeeper.domain.rollout.templates import (
+    GATE_LABEL,
+    STAMP,
+    Json,
+    annotations_of,
+    labels_of,
+    template_digest,
+    with_metadata,
+)
+from evalkeeper.resources.base import GROUP, LAST_APPLIED, AnyObject, controller_of, foreign_kind, identity
+from evalkeeper.resources.pods import read_pod
+
+#: These annotations of a Deployment hold a `Hold` and a `Rollback`.
+HELD, ROLLBACK = f"{GROUP}/held", f"{GROUP}/rollback"
+
+Patch = list[dict[str, Any]]
+
+_HASH_LABEL = "pod-template-hash"
+#: An object's annotations may have 256 KiB in all. A larger template is not kept in its hold.
+_MAX_KEPT_TEMPLATE = 96 * 1024
+
+
+def gate_of(deployment: Json) -> str | None:
+    return labels_of(deployment["spec"]["template"]).get(GATE_LABEL)
+
+
+def _summarise_deployment(raw: Json, _: Json | None) -> dict[str, Any]:
+    if (gate := gate_of(raw)) is None:
+        return identity(raw)
+    spec, status, annotations = raw["spec"], raw.get("status", {}), annotations_of(raw)
+    timed_out = (it for it in status.get("conditions", ()) if it.get("reason") == "ProgressDeadlineExceeded")
+    replicas = spec.get("replicas", 1)
+    return identity(raw) | {
+        "gate": gate,
+        "template": spec["template"],
+        "selector": spec["selector"],
+        "replicas": replicas,
+        "paused": spec.get("paused", False),
+        "appliedPaused": _applied_spec(raw).get("paused") is True,
+        "annotations": {key: annotations[key] for key in (HELD, ROLLBACK) if key in annotations},
+        "hasAnnotations": bool(annotations),
+        "observed": status.get("observedGeneration", 0) >= raw["metadata"]["generation"],
+        "available": status.get("availableReplicas", 0),
+        "updated": status.get("updatedReplicas", 0) == status.get("replicas", 0),
+        "failure": next((each.get("message") for each in timed_out), None),
+    }
+
+
+def _summarise_replica_set(raw: Json, _: Json | None) -> dict[str, Any]:
+    owner, status = controller_of(raw) or {}, raw.get("status", {})
+    failures = (it for it in status.get("conditions", ()) if it["type"] == "ReplicaFailure" and it["status"] == "True")
+    stored = with_metadata(raw["spec"]["template"], "labels", {_HASH_LABEL: None})
+    stamp = Stamp.of(stored)
+    is_released = stamp is not None and stamp.fits(stamp.unpinned(stored))
+    return identity(raw) | {
+        "owner": [owner["kind"], owner["name"]] if owner else None,
+        "deploymentUid": None if "deletionTimestamp" in raw["metadata"] else owner.get("uid"),
+        "hash": labels_of(raw["spec"]["template"]).get(_HASH_LABEL),
+        "labels": labels_of(raw),
+        "template": stamp.unpinned(stored) if stamp and is_released else stored,
+        "released": is_released,
+        "pinned": pinned(stored) == stored,
+        "replicas": raw["spec"].get("replicas", 1),
+        "ready": status.get("readyReplicas", 0),
+        "observed": status.get("observedGeneration", 0) >= raw["metadata"]["generation"],
+        "refusedSince": next((each.get("lastTransitionTime") for each in failures), None),
+    }
+
+
+DEPLOYMENT = foreign_kind("Deployment", "apps", "v1", summarise=_summarise_deployment)
+#: A ReplicaSet has its template's labels.
+REPLICA_SET = foreign_kind("ReplicaSet", "apps", "v1", GATE_LABEL, summarise=_summarise_replica_set)
+
+
+def read_group(replica_set: AnyObject) -> PodGroup:
+    it, meta = replica_set.summary, replica_set.raw["metadata"]
+    return PodGroup(
+        name=meta["name"],
+        created=datetime.fromisoformat(meta["creationTimestamp"]),
+        template=it["template"],
+        stamp=Stamp.of(it["template"]) if it["released"] else None,
+        pinned=it["pinned"],
+        replicas=it["replicas"],
+        ready=it["ready"],
+        observed=it["observed"],
+        refused_since=datetime.fromisoformat(it["refusedSince"]) if it["refusedSince"] else None,
+    )
+
+
+def belongs_to(replica_set: AnyObject, deployment: AnyObject) -> bool:
+    return bool(replica_set.summary["deploymentUid"] == deployment.raw["metadata"]["uid"])
+
+
+def read_workload(deployment: AnyObject, replica_sets: Sequence[AnyObject], pods: Sequence[AnyObject]) -> Workload:
+    """The Deployment must have a gate's label. ReplicaSets and pods that are not its own are passed over."""
+    it, meta = deployment.summary, deployment.raw["metadata"]
+    groups = [read_group(each) for each in replica_sets if belongs_to(each, deployment)]
+    # A pod that is being replaced belongs to the Deployment itself.
+    owners = {(REPLICA_SET.name, each.name): each.name for each in groups} | {(DEPLOYMENT.name, meta["name"]): None}
+    owned = ((each, tuple(each.summary.get("owner", ()))) for each in pods)
+    hold = Hold.read(it["annotations"].get(HELD)) if it["paused"] else None
+    if hold and it["appliedPaused"]:
+        hold.paused_by_user = True
+    return Workload(
+        kind=DEPLOYMENT.name,
+        name=meta["name"],
+        uid=meta["uid"],
+        generation=meta["generation"],
+        hold=hold,
+        rollback=Rollback.read(it["annotations"].get(ROLLBACK)),
+        groups=sorted(groups, key=lambda each: (each.created, each.name)),
+        pods=[read_pod(each, owners[owner]) for each, owner in owned if owner in owners],
+        **{key: it[key] for key in ("gate", "template", "selector", "replicas", "paused")},
+        **{key: it[key] for key in ("observed", "available", "updated", "failure")},
+    )
+
+
+def selector_query(selector: Json) -> str:
+    """Returns a label selector as a list request takes it."""
+    terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
+    for rule in selector.get("matchExpressions") or ():
+        key, values = rule["key"], ",".join(rule.get("values") or ())
+        forms = {"In": f"{key} in ({values})", "NotIn": f"{key} notin ({values})", "Exists": key}
+        terms.append(forms.get(rule["operator"], f"!{key}"))
+    return ",".join(terms)
+
+
+def _new_hold(template: Json | None, *, paused_by_user: bool) -> Hold:
+    """`template` is the one before the change."""
+    stamp = Stamp.of(template) if template else None
+    is_kept = template and stamp and stamp.fits(template) and len(json.dumps(template)) <= _MAX_KEPT_TEMPLATE
+    return Hold(paused_by_user=paused_by_user, released=dict(template) if template and is_kept else None)
+
+
+def _annotate(deployment: AnyObject, changes: dict[str, str | None]) -> Iterator[dict[str, Any]]:
+    it = deployment.summary
+    if not it["hasAnnotations"] and any(changes.values()):
+        yield {"op": "add", "path": "/metadata/annotations", "value": {}}
+    for key, value in changes.items():
+        path = f"/metadata/annotations/{key.replace('/', '~1')}"
+        if value is not None:
+            yield {"op": "add", "path": path, "value": value}
+        elif key in it["annotations"]:
+            yield {"op": "remove", "path": path}
+
+
+def begin_hold(deployment: AnyObject) -> Patch:
+    it = deployment.summary
+    hold = _new_hold(it["template"], paused_by_user=it["paused"])
+    return [*_annotate(deployment, {HELD: hold.text()}), {"op": "add", "path": "/spec/paused", "value": True}]
+
+
+def release(deployment: AnyObject, workload: Workload, stamp: Stamp, rollback: Rollback | None) -> Patch:
+    annotations = annotations_of(stamped(workload.template, stamp))
+    patch = [
+        *_annotate(deployment, {HELD: None, ROLLBACK: rollback.text() if rollback else None}),
+        {"op": "add", "path": "/spec/template/metadata/annotations", "value": annotations},
+    ]
+    if workload.hold and not workload.hold.paused_by_user:
+        patch.append({"op": "remove", "path": "/spec/paused"})
+    return patch
+
+
+def roll_back(deployment: Json, template: Json) -> Patch:
+    """Asks for a released template as `kubectl rollout undo` does, which kubectl refuses during a hold.
+
+    `deployment` is the whole object, and `template` has its stamp. The patch fails if the spec has changed since.
+    """
+    stamp = Stamp.of(template)
+    assert stamp is not None
+    template = with_metadata(template, "labels", {GATE_LABEL: gate_of(deployment)})
+    annotations = annotations_of(deployment) | {ROLLBACK: Rollback(revision=stamp.name).text()}
+    return [
+        {"op": "test", "path": "/metadata/generation", "value": deployment["metadata"]["generation"]},
+        {"op": "add", "path": "/metadata/annotations", "value": annotations},
+        {"op": "add", "path": "/spec/template", "value": template},
+    ]
+
+
+def set_template(replica_set: AnyObject, template: Json, gate: str) -> Patch:
+    """One that is older than the gate's label gets that too, so that the operator's watch sees it."""
+    it = replica_set.summary
+    return [
+        {"op": "add", "path": "/metadata/labels", "value": {GATE_LABEL: gate} | it["labels"]},
+        {"op": "add", "path": "/spec/template", "value": with_metadata(template, "labels", {_HASH_LABEL: it["hash"]})},
+    ]
+
+
+def scale(replicas: int) -> Patch:
+    return [{"op": "add", "path": "/spec/replicas", "value": replicas}]
+
+
+def _as_owner(workload: Workload) -> dict[str, Any]:
+    return {"apiVersion": DEPLOYMENT.api_version, "kind": DEPLOYMENT.name, "name": workload.name, "uid": workload.uid}
+
+
+def owned_by_workload(workload: Workload, *, controller: bool = False) -> dict[str, Any]:
+    """Returns the metadata that has an object deleted with its Deployment."""
+    return {"ownerReferences": [_as_owner(workload) | ({"controller": True} if controller else {})]}
+
+
+def new_replica_set(workload: Workload, template: Json, replicas: int) -> dict[str, Any]:
+    """Returns one that the Deployment takes for its own."""
+    marked = {_HASH_LABEL: short(digest(template))[:10]}
+    template = with_metadata(template, "labels", marked | {GATE_LABEL: workload.gate})
+    selector = {**workload.selector, "matchLabels": (workload.selector.get("matchLabels") or {}) | marked}
+    metadata = {"name": f"{workload.name[:240]}-{marked[_HASH_LABEL]}", "labels": labels_of(template)}
+    return {
+        "metadata": metadata | owned_by_workload(workload, controller=True),
+        "spec": {"replicas": replicas, "selector": selector, "template": template},
+    }
+
+
+def detach(workload: Workload) -> Patch:
+    """The pod keeps the labels that its Services and its disruption budget select it by."""
+    owners = owned_by_workload(workload, controller=True)["ownerReferences"]
+    return [
+        {"op": "remove", "path": f"/metadata/labels/{_HASH_LABEL}"},
+        {"op": "add", "path": "/metadata/ownerReferences", "value": owners},
+    ]
+
+
+def admit(new: Json, old: Json | None) -> tuple[dict[str, Any], bool]:
+    """Returns a user's Deployment as it is to be stored, and whether it asks for a new rollout.
+
+    Our marks are taken from the old object, whatever the request has. So a client that replaces the whole object
+    loses none of them, and no manifest can bring a stamp along.
+    """
+    before = old["spec"]["template"] if old else None
+    ours = {key: annotations_of(old or {}).get(key) for key in (HELD, ROLLBACK)}
+    was_paused = bool(old and old["spec"].get("paused"))
+    hold = Hold.read(ours[HELD]) if was_paused else None
+    template, returns_to = _as_the_user_names_it(new, before)
+    paused_by_user = _is_paused_by_user(new, old, hold)
+    if GATE_LABEL not in labels_of(template):
+        return _with(new, stamped(template, None), {HELD: None, ROLLBACK: None}, paused=paused_by_user), False
+    if before is None:
+        # A Deployment that is restored from a backup keeps its stamp, and what it knows of the hold that it was in.
+        hold = Hold.read(annotations_of(new).get(HELD)) or _new_hold(template, paused_by_user=paused_by_user)
+        return _with(new, template, {HELD: hold.text()}, paused=True), True
+    template = with_metadata(template, "annotations", {STAMP: annotations_of(before).get(STAMP)})
+    asked = Rollback.read(annotations_of(new).get(ROLLBACK))
+    if returns_to:
+        ours[ROLLBACK] = Rollback(revision=returns_to.name).text()
+    elif asked and asked.instead_of is None:
+        ours[ROLLBACK] = asked.text()
+    elif template_digest(template) != template_digest(before):
+        ours[ROLLBACK] = None
+    is_a_change = _comparable(template) != _comparable(before) or ours[ROLLBACK] != annotations_of(old or {}).get(
+        ROLLBACK
+    )
+    if hold or is_a_change:
+        hold = hold or _new_hold(before, paused_by_user=False)
+        ours[HELD] = hold.model_copy(update={"paused_by_user": paused_by_user}).text()
+    else:
+        ours[HELD] = None
+    return _with(new, template, ours, paused=paused_by_user or ours[HELD] is not None), is_a_change
+
+
+def _as_the_user_names_it(new: Json, before: Json | None) -> tuple[Json, Stamp | None]:
+    """`rollout undo` copies a ReplicaSet's template, with its stamp and perhaps its pins. Returns that stamp too."""
+    template, stamp = new["spec"]["template"], Stamp.of(new["spec"]["template"])
+    if before is None or stamp is None or stamp == Stamp.of(before) or not stamp.fits(stamp.unpinned(template)):
+        return template, None
+    if STAMP in annotations_of(_applied_spec(new).get("template") or {}):
+        return template, None  # It is a manifest that was once exported with its stamp.
+    # A revision from before the gate, or before its renaming, stays under the gate.
+    return with_metadata(stamp.unpinned(template), "labels", {GATE_LABEL: labels_of(before).get(GATE_LABEL)}), stamp
+
+
+def _is_paused_by_user(new: Json, old: Json | None, hold: Hold | None) -> bool:
+    if not new["spec"].get("paused"):
+        return False
+    if hold and old:
+        # During a hold, the field stays true. Server-side apply shows who else has come to ask for that.
+        return hold.paused_by_user or bool(_appliers_of_pause(new) - _appliers_of_pause(old))
+    # The API server calls us again after another webhook has changed the object, and then the pause is our own.
+    again = Hold.read(annotations_of(new).get(HELD))
+    return again.paused_by_user if again else True
+
+
+def _appliers_of_pause(deployment: Json) -> set[str]:
+    managers = (each for each in deployment["metadata"].get("managedFields", ()) if each.get("operation") == "Apply")
+    return {each.get("manager", "") for each in managers if "f:paused" in each.get("fieldsV1", {}).get("f:spec", {})}
+
+
+def _comparable(template: Json) -> object:
+    return labels_of(template), annotations_of(template), template["spec"]
+
+
+def _with(deployment: Json, template: Json, annotations: dict[str, str | None], *, paused: bool) -> dict[str, Any]:
+    spec = {key: value for key, value in deployment["spec"].items() if key != "paused"} | {"template": template}
+    return with_metadata(deployment, "annotations", annotations) | {"spec": spec | ({"paused": True} if paused else {})}
+
+
+def _applied_spec(deployment: Json) -> Json:
+    try:
+        return dict(json.loads(annotations_of(deployment)[LAST_APPLIED])["spec"])
+    except (KeyError, TypeError, ValueError):
+        return {}

@@ -1,0 +1,73 @@
+"""What the two webhooks answer. Both decide from the request alone, so that any replica can."""
+
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from evalkeeper.domain.rollout.outcome import ADMITTED
+from evalkeeper.domain.rollout.record import AdmittedChange
+from evalkeeper.domain.rollout.stamp import pinned
+from evalkeeper.domain.rollout.templates import GATE_LABEL
+from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.resources.conditions import Status
+from evalkeeper.resources.deployments import admit, gate_of
+from evalkeeper.resources.evalgate import EVAL_GATE
+
+
+class Admitted(NamedTuple):
+    #: The whole object, as it is to be stored.
+    obj: dict[str, Any]
+    warnings: list[str]
+
+
+def admit_pod(pod: dict[str, Any]) -> dict[str, Any]:
+    """The pin: a new pod gets the image digests and the copies of ConfigMaps that its stamp names."""
+    return pinned(pod)
+
+
+async def admit_deployment(
+    kube: Kube, new: dict[str, Any], old: dict[str, Any] | None, *, by_operator: bool, dry_run: bool
+) -> Admitted:
+    """The hold: a change to a labelled pod template pauses the rollout. Raises KubeError if the gate can't be told."""
+    if by_operator or not (gate_of(new) or (old and gate_of(old))):
+        return Admitted(new, [])
+    stored, is_a_change = admit(new, old)
+    if not (gate := gate_of(stored)):
+        return Admitted(stored, [f"the label {GATE_LABEL} is gone, so this and later releases roll out unscored"])
+    if not is_a_change:
+        is_refused = bool(stored["spec"].get("paused")) and not new["spec"].get("paused")
+        return Admitted(
+            stored, [f"the rollout stays held by EvalGate {gate}: see `kubectl get evalgates`"] * is_refused
+        )
+    if dry_run or await _mark_reconciling(kube, gate, new, old):
+        return Admitted(stored, [])
+    cause = f"no EvalGate {gate} has this Deployment as its target"
+    # In a first apply, the gate usually follows.
+    return Admitted(
+        stored, [f"{cause}, so its rollout is held until one has, or until {GATE_LABEL} is removed"] * bool(old)
+    )
+
+
+async def _mark_reconciling(kube: Kube, gate: str, new: dict[str, Any], old: dict[str, Any] | None) -> bool:
+    """Without this, Helm and Flux could read the verdict on the release before. Returns False if there is no gate."""
+    meta, now, status = new["metadata"], kube.clock.now(), Status()
+    status.conclude(ADMITTED.health, ADMITTED.reason, ADMITTED.message, 0, now)
+    before = old["metadata"] if old else {}
+    admitted = AdmittedChange(uid=before.get("uid"), after_generation=before.get("generation", 0), at=now)
+    conditions = status.wire()["conditions"]
+    patch = [
+        {"op": "test", "path": "/spec/targetRef/name", "value": meta.get("name")},
+        {"op": "add", "path": "/status/admitted", "value": admitted.wire()},
+        {"op": "add", "path": "/status/summary", "value": ADMITTED.summary},
+        {"op": "add", "path": "/status/conditions", "value": conditions},
+        *(
+            {"op": "copy", "from": "/metadata/generation", "path": f"/status/conditions/{place}/observedGeneration"}
+            for place in range(len(conditions))
+        ),
+    ]
+    try:
+        await kube.request("PATCH", f"{path_of(EVAL_GATE, meta['namespace'], gate)}/status", patch)
+    except KubeError as error:
+        if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY):
+            raise
+        return False
+    return True
