@@ -20,13 +20,14 @@ from support.bare_workloads import GATED, deployment
 from support.forked import ForkedOperator
 from support.installs import charted, one
 from support.linting import invoke
-from support.objects import collection, manifest
+from support.objects import Handle, collection, manifest
 from support.waiting import eventually
 
 NAMESPACE = "webhooks"
 NAME = f"evalkeeper-webhooks-{NAMESPACE}"
 CONFIGURATION = f"{PATH}/{NAME}"
 SECRET = f"/api/v1/namespaces/{NAMESPACE}/secrets/{CERTIFICATE_SECRET}"
+GATE = manifest("EvalGate", "bot", {"targetRef": {"name": "bot"}, "configRefs": [{"name": "quality"}]})
 WEBHOOK_CHECKS = ("webhook configuration", "hold webhook", "pin webhook")
 DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
 
@@ -110,6 +111,20 @@ def test_the_ca_comes_back_after_the_configuration_is_replaced_or_made_again(ins
         eventually(lambda: install.dry_run().is_success)
 
 
+def test_a_gate_is_unprotected_just_while_the_configuration_is_gone(install):
+    install.api.post(DEPLOYMENTS, json=deployment("bot", GATED)).raise_for_status()
+    install.api.post(collection("EvalGate", NAMESPACE), json=GATE).raise_for_status()
+    gate = Handle(install.api, "EvalGate", NAMESPACE, "bot")
+    protected = eventually(lambda: gate.reason)
+    install.api.delete(CONFIGURATION).raise_for_status()
+    gate.reaches("Stalled", "Unprotected")
+    install.api.post(PATH, json=install.configuration).raise_for_status()
+    eventually(lambda: gate.reason == protected != "Unprotected", timeout=15)
+    gate.delete()
+    install.api.delete(f"{DEPLOYMENTS}/bot").raise_for_status()
+    eventually(lambda: install.dry_run().is_success)
+
+
 @pytest.mark.parametrize("fault", ["deleted", "damaged", "due"])
 def test_a_secret_is_replaced_with_no_moment_at_which_a_replica_is_untrusted(install, fault):
     before, due = install.stored(), Certificate.issue(["127.0.0.1"], datetime.now(UTC) - 0.7 * LIFETIME)
@@ -155,7 +170,9 @@ def test_a_stopped_leader_hands_over_at_once_and_goes_on_answering(install):
     successor.kill()
     eventually(lambda: install.dry_run().is_success)
     for replica in install.replicas:
-        assert [line for line in replica.log.read_text().splitlines() if '"INFO"' not in line] == []
+        lines = map(json.loads, replica.log.read_text().splitlines())
+        # The gate that was unprotected has logged its own Event.
+        assert [line for line in lines if line["level"] != "INFO" and line.get("object") != "bot"] == []
 
 
 def test_doctor_names_the_cause_when_no_replica_answers_and_when_the_configuration_is_gone(install):
@@ -169,8 +186,7 @@ def test_doctor_names_the_cause_when_no_replica_answers_and_when_the_configurati
 
     install.api.delete(CONFIGURATION).raise_for_status()
     eventually(lambda: install.dry_run().is_success)
-    gate = manifest("EvalGate", "bot", {"targetRef": {"name": "bot"}, "configRefs": [{"name": "quality"}]})
-    install.api.post(collection("EvalGate", NAMESPACE), json=gate).raise_for_status()
+    install.api.post(collection("EvalGate", NAMESPACE), json=GATE).raise_for_status()
     missing, hold, _ = install.doctor(*WEBHOOK_CHECKS)
     assert missing.startswith(f"FAIL: {NAME} is missing")
     assert hold.startswith("FAIL: it did not answer")
