@@ -84,6 +84,7 @@ def test_it_lints_and_has_the_projects_version():
 def test_the_command_and_every_image_in_the_manifests_and_docs_have_the_projects_version():
     assert invoke("--version").stdout == f"evalkeeper {__version__}\n"
     files = [*MANIFESTS.rglob("*.yaml"), *(MANIFESTS.parent / "docs").rglob("*.md"), MANIFESTS.parent / "README.md"]
+    files.remove(MANIFESTS.parent / "docs" / "development.md")  # it builds the release before too, to test the upgrade
     tag = re.compile(r"(?:localhost/evalkeeper:|\$IMAGE:|newTag: )(\d+\.\d+\.\d+)")
     assert {found for file in files for found in tag.findall(file.read_text())} == {__version__}
 
