@@ -1,4 +1,4 @@
-"""`lint` on an EvalGate, its configs, and the Deployment and Services beside it."""
+"""`lint` on an EvalGate, its configs, its Deployment, and the objects that select the pods."""
 
 import copy
 
@@ -9,7 +9,9 @@ from evalkeeper.domain.config.parsing import at, walk
 from support.documents import C, Case, G, flat, template
 from support.linting import errors, gated_deployment, invoke, lint
 
-LABEL = "evalkeeper.dev/gate"
+LABEL, STAMP, HELD, ROLLBACK = (f"evalkeeper.dev/{name}" for name in ("gate", "release", "held", "rollback"))
+READINESS_GATES = [{"conditionType": "evalkeeper.dev/approved"}]
+METADATA = ("spec", "template", "metadata")
 THRESHOLD = "metrics: [llm.rouge], thresholds: {llm.rouge: 0.8}"
 CONFIG = Case("answers", C, flat(THRESHOLD))
 
@@ -20,6 +22,20 @@ def gate(more="", refs="{name: answers}", name="guard"):
 
 def service(name="bot", **spec):
     return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
+
+
+def budget(key):
+    spec = {"selector": {"matchExpressions": [{"key": key, "operator": "In", "values": ["models"]}]}}
+    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "bot"}, "spec": spec}
+
+
+def pods(labels):
+    return {"podSelector": {"matchLabels": labels}}
+
+
+def policy(name, labels, **rules):
+    spec = pods(labels) | rules
+    return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": name}, "spec": spec}
 
 
 def stream(*parts):
@@ -36,75 +52,119 @@ def bot():
     return gated_deployment()
 
 
-def test_a_sound_set_up_is_clean_and_so_is_an_ungated_deployment(bot):
+def test_one_label_is_enough_and_an_ungated_deployment_needs_none(bot):
     other = gated_deployment("other")
-    del other["spec"]["template"]["metadata"]["labels"][LABEL], other["spec"]["template"]["spec"]["readinessGates"]
-    headless = service("peers", selector={"app": "other"}, publishNotReadyAddresses=True)
-    assert lint(stream(CONFIG, gate("maxRegression: {llm.rouge: 0.1}"), bot, other, headless)) == []
+    del other["spec"]["template"]["metadata"]["labels"][LABEL]
+    other["spec"]["paused"] = False
+    assert lint(stream(CONFIG, gate("maxRegression: {llm.rouge: 0.1}"), bot, other)) == []
 
 
-@pytest.mark.parametrize("lacks", [("metadata",), ("spec",), ("metadata", "spec")])
-def test_the_lines_that_it_prints_are_the_fix(bot, lacks):
-    pod = bot["spec"]["template"]
-    pod["metadata"]["labels"][LABEL] = "007"
-    whole = copy.deepcopy(pod)
-    if "metadata" in lacks:
-        del pod["metadata"]["labels"][LABEL]
-    if "spec" in lacks:
-        del pod["spec"]["readinessGates"]
+@pytest.mark.parametrize(
+    "strategy",
+    [{"type": "Recreate"}, {"rollingUpdate": {"maxUnavailable": "75%"}}, {"rollingUpdate": {"maxSurge": 0}}],
+    ids=str,
+)
+def test_any_strategy_any_service_and_the_readiness_gate_are_accepted(bot, strategy):
+    bot["spec"]["strategy"] = strategy
+    bot["spec"]["template"]["spec"]["readinessGates"] = READINESS_GATES
+    assert lint(stream(CONFIG, gate(), bot, service(selector={"app": "bot"}, publishNotReadyAddresses=True))) == []
+
+
+def test_the_lines_that_it_prints_are_the_fix(bot):
+    labels = bot["spec"]["template"]["metadata"]["labels"]
+    del labels[LABEL]
     result = invoke("lint", "-", stdin=stream(CONFIG, gate(name='"007"'), bot))
     finding, pasted = result.stdout.split("\n", 1)
-    assert (result.exit_code, "cannot hold these pods" in finding) == (1, True)
-    lines = yaml.safe_load(pasted)["spec"]["template"]
-    assert tuple(lines) == lacks
-    pod["metadata"]["labels"] |= lines.get("metadata", {}).get("labels", {})
-    pod["spec"] |= lines.get("spec", {})
-    assert pod == whole
+    assert (result.exit_code, "cannot hold this Deployment" in finding) == (1, True)
+    labels |= yaml.safe_load(pasted)["spec"]["template"]["metadata"]["labels"]
+    assert lint(stream(CONFIG, gate(name='"007"'), bot)) == []
 
 
 @pytest.mark.parametrize(
     ("path", "value", "words"),
     [
-        (("strategy",), {"type": "Recreate"}, "error: spec.strategy: the strategy Recreate"),
-        (("strategy",), None, "warning: spec.strategy: a rollout ends 1 serving pod"),
-        (("strategy", "rollingUpdate", "maxUnavailable"), "2", "warning: spec.strategy: a rollout ends 2 serving"),
-        (("strategy", "rollingUpdate", "maxUnavailable"), "75%", "warning: spec.strategy: a rollout ends 3 serving"),
-        (
-            ("template", "metadata", "labels", LABEL),
-            "theirs",
-            'is "theirs", but the EvalGate at <stdin>:6 needs "guard"',
-        ),
-        (("template", "spec", "containers", 0, "ports"), None, "error: spec.port: is required"),
+        ((*METADATA, "labels", LABEL), "theirs", 'is "theirs", but the EvalGate at <stdin>:6 needs "guard"'),
+        (("spec", "template", "spec", "containers", 0, "ports"), None, "error: spec.port: is required"),
+        (("spec", "paused"), False, "warning: spec.paused: is true during a hold"),
+        ((*METADATA, "annotations"), {STAMP: "{}"}, f"warning: spec.template.metadata.annotations.{STAMP}: is the op"),
+        (("metadata", "annotations"), {ROLLBACK: "{}"}, f"warning: metadata.annotations.{ROLLBACK}: is the operator"),
     ],
 )
-def test_what_keeps_a_gate_from_protecting(bot, path, value, words):
-    at(bot["spec"], path[:-1])[path[-1]] = value
+def test_what_a_gated_deployment_must_not_have(bot, path, value, words):
+    at(bot, path[:-1])[path[-1]] = value
     assert words in only(CONFIG, gate(), bot)
 
 
-def test_services_that_get_in_the_way(bot):
-    unready = service(selector={"app": "bot"}, publishNotReadyAddresses=True)
-    assert only(CONFIG, gate(), bot, unready).startswith("error: spec.publishNotReadyAddresses: sends traffic")
-    assert only(CONFIG, gate("candidateService: bot"), bot, service()).startswith("error: spec.candidateService: names")
-    unready["metadata"]["namespace"] = "elsewhere"
-    assert lint(stream(CONFIG, gate(), bot, unready), "-n", "shop") == []
+def test_a_pause_is_flagged_only_if_it_was_exported_with_a_hold(bot):
+    bot["spec"]["paused"] = True
+    assert lint(stream(CONFIG, gate(), bot)) == []
+    bot["metadata"]["annotations"] = {HELD: "{}"}
+    found = {each["field"] for each in lint(stream(CONFIG, gate(), bot))}
+    assert found == {f"metadata.annotations.{HELD}", "spec.paused"}
+
+
+def test_the_port_is_one_that_the_pod_declares(bot):
+    bot["spec"]["template"]["spec"]["initContainers"] = [{"ports": [{"name": "proxy", "containerPort": 9000}]}]
+    for port in ("8000", "http", "proxy"):
+        assert lint(stream(CONFIG, gate(f"port: {port}"), bot)) == []
+    declared = "declares the ports 8000 (http), 9000 (proxy)"
+    assert only(CONFIG, gate("port: 80"), bot).startswith(f"warning: spec.port: is 80, but the pod template {declared}")
+    assert (
+        only(CONFIG, gate("port: web"), bot) == f"error: spec.port: names no port of the pod template, which {declared}"
+    )
+
+
+def test_a_candidate_service_needs_a_name_of_its_own(bot):
+    taken = service()
+    assert only(CONFIG, gate("candidateService: bot"), bot, taken).startswith("error: spec.candidateService: names")
+    taken["metadata"]["namespace"] = "elsewhere"
+    assert lint(stream(CONFIG, gate("candidateService: bot"), bot, taken), "-n", "shop") == []
+
+
+def pasted_from(finding):
+    return yaml.safe_load(finding.split("`")[1])
+
+
+def test_a_policy_on_the_serving_pods_needs_the_copy_that_it_prints(bot):
+    own = policy("bot", {"app": "bot"}, ingress=[{"from": [pods({"app": "router"})]}])
+    found = only(CONFIG, gate(), bot, own)
+    assert found.startswith("error: spec: EvalGate guard would stall, as NetworkPolicy bot applies to the serving")
+    assert only(CONFIG, gate(), bot, own, options=["--partial"]).startswith("warning: ")
+    assert lint(stream(CONFIG, gate(), bot, own, own | {"spec": own["spec"] | pasted_from(found)})) == []
+    own["metadata"]["namespace"] = "elsewhere"
+    assert lint(stream(CONFIG, gate(), bot, own), "-n", "shop") == []
+
+
+def test_a_policy_that_admits_the_serving_pods_needs_the_peer_that_it_prints(bot):
+    peers = [pods({"app": "bot"})]
+    database = policy("database", {"app": "database"}, ingress=[{"from": peers}])
+    peers += pasted_from(only(CONFIG, gate(), bot, database))
+    assert lint(stream(CONFIG, gate(), bot, database)) == []
+
+
+@pytest.mark.parametrize("selecting", [service(selector={"tier": "models"}), budget("tier")], ids=lambda it: it["kind"])
+def test_the_candidate_also_lacks_the_labels_that_services_and_budgets_select_on(bot, selecting):
+    bot["spec"]["template"]["metadata"]["labels"]["tier"] = "models"
+    by_tier = policy("models", {"tier": "models"})
+    assert lint(stream(CONFIG, gate(), bot, by_tier)) == []
+    assert "NetworkPolicy models applies to the serving pods" in only(CONFIG, gate(), bot, by_tier, selecting)
 
 
 def test_a_deployment_that_no_gate_judges(bot):
-    assert "warning: " in (alone := only(bot))
-    assert "no EvalGate in these files is named 'guard': unless it is applied elsewhere" in alone
+    assert only(bot).startswith("warning: ")
+    assert only(bot).endswith("named 'guard': unless it is applied elsewhere, its rollouts would be held for good")
     assert "judges only Deployment bot" in only(CONFIG, gate(), bot, gated_deployment("canary"))
     assert "did you mean 'guard'?" in only(CONFIG, gate(), bot, gated_deployment("canary", "guardd"))
     del bot["spec"]["template"]["metadata"]["labels"][LABEL]
+    bot["spec"]["template"]["spec"]["readinessGates"] = READINESS_GATES
     assert only(bot).startswith("error: spec.template.spec.readinessGates: no gate would see to it")
     assert only(bot, options=["--partial"]).startswith("warning: ")
 
 
 def test_a_deployment_that_is_elsewhere_or_patched_only_warns(bot):
     assert only(CONFIG, gate()).startswith("warning: spec.targetRef.name: no Deployment in these files")
-    patch = bot | {
-        "spec": {"template": {"spec": {"readinessGates": bot["spec"]["template"]["spec"].pop("readinessGates")}}}
-    }
+    label = {LABEL: bot["spec"]["template"]["metadata"]["labels"].pop(LABEL)}
+    patch = bot | {"spec": {"template": {"metadata": {"labels": label}}}}
     assert only(CONFIG, gate(), bot, patch).startswith("warning: spec.template: ")
 
 
@@ -140,9 +200,14 @@ def test_a_templates_values_are_taken(bot):
 
 
 @pytest.mark.parametrize("junk", [None, "x", "1.5%", 7, -1.5, True, [None, [1]], {"a": {"b": None}}], ids=repr)
-def test_no_shape_of_a_deployment_or_a_service_makes_it_crash(bot, junk):
-    sound = [bot, service(selector={"app": "bot"}, publishNotReadyAddresses=True)]
+def test_no_shape_of_another_kind_makes_it_crash(bot, junk):
+    peers = [pods({"app": "bot"}) | {"namespaceSelector": {}}]
+    rules = {"policyTypes": ["Ingress"], "ingress": [{"from": peers}], "egress": [{"to": copy.deepcopy(peers)}]}
+    bot["metadata"]["annotations"], bot["spec"]["paused"] = {HELD: "{}"}, True
+    bot["spec"]["template"]["metadata"] |= {"annotations": {STAMP: "{}"}}
+    bot["spec"]["template"]["spec"]["readinessGates"] = READINESS_GATES
+    sound = [bot, service(selector={"app": "bot"}), budget("app"), policy("database", {"app": "database"}, **rules)]
     for path, _ in list(walk(sound))[1:]:
         broken = copy.deepcopy(sound)
         at(broken, path[:-1])[path[-1]] = junk
-        assert {each["code"] for each in errors(stream(CONFIG, gate(), *broken))} <= {"reference"}, path
+        assert {each["code"] for each in errors(stream(CONFIG, gate("port: http"), *broken))} <= {"reference"}, path

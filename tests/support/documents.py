@@ -70,6 +70,10 @@ FILES = {
 }
 
 
+def recheck(fields):
+    return GATE + f"rechecks: [{{{fields}}}]"
+
+
 def endpoint(more="", url="http://127.0.0.1:9/v1"):
     return f'url: "{url}", model: bot, {more}'
 
@@ -123,6 +127,10 @@ VALID = [
     Case("tools", N, endpoint("tools: [{type: function, function: {name: f}}], prices: {input: 0, output: 0.5}")),
     Case("blank-settings", N, endpoint("sampling: , headers: , concurrency: ")),
     Case("plain-gate", G, GATE),
+    Case("named-port", G, GATE + "port: http-2"),
+    Case("highest-port", G, GATE + "port: 65535"),
+    Case("recheck", G, recheck("revision: 4f2a9c1d00e7, reason: the index is back")),
+    Case("timed-recheck", G, recheck("revision: 4f2a9c1d00e7, reason: a, requestedAt: 2027-01-02T03:04:05Z")),
     Case("full-gate", G, GATE + "port: 80, maxRegression: {m: 0}, significantOnly: true, candidateService: next"),
     Case(
         "gate-values", G, "targetRef: {name: bot}, configRefs: [{name: a, config: {p: 1}}, {name: a, config: {p: 2}}]"
@@ -371,8 +379,27 @@ INVALID = [
     Case("no-configs", G, "targetRef: {name: bot}, configRefs: []", "spec.configRefs"),
     Case("no-target", G, "configRefs: [{name: a}]", "spec.targetRef"),
     Case("stateful", G, "targetRef: {kind: StatefulSet, name: a}, configRefs: [{name: a}]", "spec.targetRef.kind"),
-    Case("named-port", G, GATE + "port: http", "spec.port"),
-    Case("high-port", G, GATE + "port: 65536", "spec.port"),
+    *(
+        Case(f"port-{name}", G, GATE + f"port: {text}", "spec.port")
+        for name, text in {
+            "zero": "0",
+            "high": "65536",
+            "far-too-high": "70000",
+            "quoted": '"8000"',
+            "fraction": "80.5",
+            "boolean": "yes",
+            "empty": '""',
+            "capital": "HTTP",
+            "long": "sixteen-letters-",
+        }.items()
+    ),
+    Case("recheck-digits", G, recheck("revision: 123456789012, reason: a"), "spec.rechecks[0].revision"),
+    Case("recheck-no-reason", G, recheck("revision: 4f2a9c1d00e7"), "spec.rechecks[0].reason"),
+    Case("recheck-blank-reason", G, recheck('revision: 4f2a9c1d00e7, reason: " "'), "spec.rechecks[0].reason"),
+    Case("recheck-key", G, recheck("revision: 4f2a9c1d00e7, reason: a, at: now"), "spec.rechecks[0].at"),
+    Case(
+        "recheck-time", G, recheck("revision: 4f2a9c1d00e7, reason: a, requestedAt: 5"), "spec.rechecks[0].requestedAt"
+    ),
     Case("lone-significance", G, GATE + "significantOnly: true", "spec.significantOnly"),
     Case("blank-regression", G, GATE + "maxRegression: {m: }", "spec.maxRegression.m"),
     Case("blank-candidate", G, GATE + "candidateService: ", "spec.candidateService"),

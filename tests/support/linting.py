@@ -23,14 +23,11 @@ def errors(text, *options, env=None):
 
 def gated_deployment(name="bot", gate="guard"):
     """One that the EvalGate `gate` can protect."""
-    pod = {
-        "readinessGates": [{"conditionType": "evalkeeper.dev/approved"}],
-        "containers": [{"name": "bot", "image": "bot", "ports": [{"containerPort": 8000, "protocol": "TCP"}]}],
-    }
+    ports = [{"name": "http", "containerPort": 8000, "protocol": "TCP"}]
+    pod = {"containers": [{"name": "bot", "image": "bot", "ports": ports}]}
     spec = {
         "replicas": 4,
         "selector": {"matchLabels": {"app": name}},
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0}},
         "template": {"metadata": {"labels": {"app": name, "evalkeeper.dev/gate": gate}}, "spec": pod},
     }
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from evalkeeper.authoring.findings import Code, LintFinding, Location, ParsedObject
+from evalkeeper.authoring.foreign import ForeignObject, foreign_objects_in
 from evalkeeper.authoring.kubectl_yaml import STDIN, STDIN_NAME, YamlDocument, YamlError, read_bounded, read_documents
 from evalkeeper.authoring.sources import KUSTOMIZATIONS, Source, labels_its_secrets, sources_in
-from evalkeeper.authoring.workloads import Workload, workloads_in
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parameters import ROOT, value_errors
 from evalkeeper.domain.config.parsing import BLANK, M, StrictModel, at, blanks, matches, validate, walk
@@ -30,7 +30,7 @@ from evalkeeper.resources.evalrun import EVAL_RUN, HELM_HOOK, is_hook
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.resources.published import MAX_ENTRY_NAME, NAME_FITS
 
-Found = Iterator[ParsedObject[Any] | LintFinding | Source | Workload]
+Found = Iterator[ParsedObject[Any] | LintFinding | Source | ForeignObject]
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -106,7 +106,7 @@ class LoadedFiles:
     #: How many documents were of other kinds.
     skipped: int = 0
     sources: list[Source] = field(default_factory=list)
-    workloads: list[Workload] = field(default_factory=list)
+    foreign: list[ForeignObject] = field(default_factory=list)
     #: Whether a kustomization gives all its Secrets the credentials label.
     labels_secrets: bool = False
 
@@ -115,10 +115,10 @@ class LoadedFiles:
             for document in read_documents(data):
                 found = list(objects_in(name, document))
                 self.skipped += (
-                    all(isinstance(each, Source | Workload) for each in found) and document.value is not None
+                    all(isinstance(each, Source | ForeignObject) for each in found) and document.value is not None
                 )
                 self.sources += (each for each in found if isinstance(each, Source))
-                self.workloads += (each for each in found if isinstance(each, Workload))
+                self.foreign += (each for each in found if isinstance(each, ForeignObject))
                 self.labels_secrets |= isinstance(document.value, dict) and labels_its_secrets(document.value)
                 self.objects += (each for each in found if isinstance(each, ParsedObject))
                 self.findings += (each for each in found if isinstance(each, LintFinding))
@@ -182,7 +182,7 @@ def objects_in(file: str, document: YamlDocument, root: Path = ()) -> Found:
             yield from sources_in(Location(file, document, root), value)
     else:
         yield from sources_in(Location(file, document, root), value)
-        yield from workloads_in(Location(file, document, root), value)
+        yield from foreign_objects_in(Location(file, document, root), value)
 
 
 def _evaluation(location: Location, value: dict[str, Any]) -> Found:

@@ -1,4 +1,4 @@
-"""Checks each EvalGate against the Deployment and the Services beside it, and each gated Deployment for its gate."""
+"""Checks each EvalGate against its Deployment and the objects beside it, and each labelled Deployment for its gate."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -7,27 +7,33 @@ from pathlib import PurePath
 from typing import Any, TypeVar
 
 from evalkeeper.authoring.findings import Code, LintFinding, ParsedObject, Severity
+from evalkeeper.authoring.foreign import ForeignObject
 from evalkeeper.authoring.names import misspelt, not_rewritten, renamed
 from evalkeeper.authoring.objects import LoadedFiles
-from evalkeeper.authoring.workloads import Workload
 from evalkeeper.domain.errors import FieldError, Invalid, Path
-from evalkeeper.resources.evalgate import EVAL_GATE, EvalGateSpec
-from evalkeeper.resources.workloads import (
-    APPROVED,
-    DEPLOYMENT,
+from evalkeeper.domain.rollout.candidate import candidate_labels, policy_gaps
+from evalkeeper.domain.rollout.templates import (
     GATE_LABEL,
-    SERVICE,
-    declared_ports,
-    gaps,
+    STAMP,
+    annotations_of,
     has_readiness_gate,
-    pods_given_up,
+    labels_of,
+    port_to_call,
+    undeclared_port,
+    with_metadata,
 )
+from evalkeeper.resources.base import Kind
+from evalkeeper.resources.deployments import DEPLOYMENT, HELD, ROLLBACK, gate_of
+from evalkeeper.resources.evalgate import EVAL_GATE, EvalGateSpec
+from evalkeeper.resources.pods import DISRUPTION_BUDGET, NETWORK_POLICY, SERVICE
 
-Placed = TypeVar("Placed", Workload, ParsedObject[Any])
+Placed = TypeVar("Placed", ForeignObject, ParsedObject[Any])
 
 _TEMPLATE = ("spec", "template")
 _LABEL = (*_TEMPLATE, "metadata", "labels", GATE_LABEL)
 _TARGET = ("spec", "targetRef", "name")
+_HELD_FOR_GOOD = "its rollouts would be held for good"
+_EXPORTED = "is the operator's to write, and in a manifest it shows as drift: remove it"
 
 
 class Protection:
@@ -37,8 +43,8 @@ class Protection:
         self._default = default
         self._typo: Severity = "warning" if partial else "error"
         self._gates = [each for each in files.objects if each.kind is EVAL_GATE]
-        self._deployments = [each for each in files.workloads if each.kind is DEPLOYMENT]
-        self._services = [each for each in files.workloads if each.kind is SERVICE]
+        self._foreign = files.foreign
+        self._deployments = [each for each in files.foreign if each.kind is DEPLOYMENT]
         #: The ids of the Deployments whose label has been checked against a gate.
         self._targeted: set[int] = set()
 
@@ -47,20 +53,26 @@ class Protection:
             if gate.spec and gate.name:
                 yield from self._of_gate(gate, gate.spec)
         for deployment in self._deployments:
-            if not deployment.is_patch and id(deployment) not in self._targeted:
+            is_targeted = id(deployment) in self._targeted
+            if not deployment.is_patch and not is_targeted:
                 yield from self._of_untargeted(deployment)
+            if is_targeted or _label(deployment) is not None:
+                yield from _fields_that_drift(deployment)
 
-    def _beside(self, obj: Workload | ParsedObject[Any], others: Sequence[Placed]) -> list[Placed]:
+    def _beside(self, obj: ForeignObject | ParsedObject[Any], others: Sequence[Placed]) -> list[Placed]:
         own = obj.namespace or self._default
         return [each for each in others if own is None or (each.namespace or self._default) in (None, own)]
 
-    def _severity(self, deployment: Workload) -> Severity:
+    def _near(self, obj: ForeignObject | ParsedObject[Any], *kinds: Kind[Any, Any]) -> list[ForeignObject]:
+        return self._beside(obj, [each for each in self._foreign if each.kind in kinds])
+
+    def _severity(self, deployment: ForeignObject) -> Severity:
         """A patch among the files may add what is missing."""
         patched = any(it.is_patch and it.name == deployment.name for it in self._beside(deployment, self._deployments))
         return "warning" if patched else self._typo
 
     def _of_gate(self, gate: ParsedObject[Any], spec: EvalGateSpec) -> Iterator[LintFinding]:
-        for service in self._beside(gate, self._services):
+        for service in self._near(gate, SERVICE):
             if service.name == spec.candidate_service:
                 message = f"names {service}, and the operator makes this Service itself: give a name that none has"
                 yield _finding(gate, ("spec", "candidateService"), message, "error")
@@ -70,9 +82,9 @@ class Protection:
         # Overlays may repeat a name.
         for deployment in [each for each in named if PurePath(each.location.file).parent == folder] or named:
             self._targeted.add(id(deployment))
-            yield from self._of_target(gate, spec, deployment)
-        if named:
-            return
+            yield from self._of_label(gate, deployment)
+            yield from self._of_port(gate, spec, deployment)
+            yield from self._of_policies(str(gate.name), deployment)
         names, absent = {each.name for each in deployments}, f"no Deployment in these files is named {name!r}"
         if name in names:
             return
@@ -81,50 +93,56 @@ class Protection:
         elif near := misspelt(name, names):
             yield _finding(gate, _TARGET, f"{absent}; did you mean {near!r}?", self._typo)
         else:
-            yield _finding(gate, _TARGET, f"{absent}, so its label and readiness gate are not checked", "warning")
+            yield _finding(gate, _TARGET, f"{absent}, so its label and its port are not checked", "warning")
 
-    def _of_target(self, gate: ParsedObject[Any], spec: EvalGateSpec, deployment: Workload) -> Iterator[LintFinding]:
-        assert gate.name is not None
-        severity, label = self._severity(deployment), deployment.pod_labels.get(GATE_LABEL)
-        if lines := _lines_to_add(gate.name, deployment):
-            message = f"EvalGate {gate.name} cannot hold these pods, and needs this in their template"
-            yield _finding(deployment, _TEMPLATE, message, severity, lines)
-        if label is not None and label != gate.name:
-            message = f"is {json.dumps(label)}, but the EvalGate at {gate.location} needs {json.dumps(gate.name)}"
-            if isinstance(label, str) and renamed(label, [gate.name], deployment.name):
-                message = not_rewritten(EVAL_GATE.name, gate.name)
+    def _of_label(self, gate: ParsedObject[Any], deployment: ForeignObject) -> Iterator[LintFinding]:
+        severity, label, quoted = self._severity(deployment), _label(deployment), json.dumps(gate.name)
+        if label is None:
+            message = f"EvalGate {gate.name} cannot hold this Deployment, and needs this label in its pod template"
+            # The lines stand in their place in a Deployment, so that they also serve as a patch.
+            lines = f"spec:\n  template:\n    metadata:\n      labels:\n        {GATE_LABEL}: {quoted}"
+            yield replace(_finding(deployment, _TEMPLATE, message, severity), fix=lines)
+        elif label != gate.name:
+            message = f"is {json.dumps(label)}, but the EvalGate at {gate.location} needs {quoted}"
+            if isinstance(label, str) and renamed(label, [str(gate.name)], deployment.name):
+                message = not_rewritten(EVAL_GATE.name, str(gate.name))
             yield _finding(deployment, _LABEL, message, severity)
-        # The lines above are the fix for a missing readiness gate.
-        for gap in (each for each in gaps(deployment.spec) if APPROVED not in each):
-            yield _finding(deployment, ("spec", "strategy"), gap, severity)
-        if deployment.spec["strategy"]["type"] != "Recreate" and (lost := pods_given_up(deployment.spec)):
-            message = f"a rollout ends {lost} serving pod(s) before the verdict: set rollingUpdate.maxUnavailable to 0"
-            yield deployment.location.notice(("spec", "strategy"), message)
+
+    def _of_port(self, gate: ParsedObject[Any], spec: EvalGateSpec, deployment: ForeignObject) -> Iterator[LintFinding]:
+        pod, severity = deployment.spec["template"]["spec"], self._severity(deployment)
         try:
-            spec.port_among(declared_ports(deployment.spec["template"]["spec"]))
+            port_to_call(pod, spec.port)
         except Invalid as error:
             yield from (gate.location.finding(each, Code.REFERENCE, severity) for each in error.fields)
-        labels = deployment.pod_labels | {GATE_LABEL: gate.name}
-        for service in self._beside(deployment, self._services):
-            selector = service.spec["selector"]
-            if service.spec["publishNotReadyAddresses"] and selector and selector.items() <= labels.items():
-                message = f"sends traffic to the pods that EvalGate {gate.name} holds: remove it"
-                yield _finding(service, ("spec", "publishNotReadyAddresses"), message, severity)
+        if cause := undeclared_port(pod, spec.port):
+            yield _finding(gate, ("spec", "port"), cause, "warning")
 
-    def _of_untargeted(self, deployment: Workload) -> Iterator[LintFinding]:
-        label, severity = deployment.pod_labels.get(GATE_LABEL), self._severity(deployment)
-        held = has_readiness_gate(deployment.spec)
-        effect = "its pods would never be Ready" if held else "its pods would serve unjudged"
+    def _of_policies(self, gate: str, deployment: ForeignObject) -> Iterator[LintFinding]:
+        template = with_metadata(deployment.spec["template"], "labels", {GATE_LABEL: gate})
+        selectors = [
+            each.spec["selector"] for each in (deployment, *self._near(deployment, SERVICE, DISRUPTION_BUDGET))
+        ]
+        candidate = candidate_labels(template, gate, selectors)
+        # Overlays may repeat a name, so the policies go by number.
+        policies = {str(number): each for number, each in enumerate(self._near(deployment, NETWORK_POLICY))}
+        specs = {number: each.spec for number, each in policies.items()}
+        for number, fix in policy_gaps(specs, labels_of(template), candidate):
+            message = f"EvalGate {gate} would stall, as NetworkPolicy {policies[number].name} {fix}"
+            yield _finding(policies[number], ("spec",), message, self._severity(deployment))
+
+    def _of_untargeted(self, deployment: ForeignObject) -> Iterator[LintFinding]:
+        label, severity = _label(deployment), self._severity(deployment)
         gates = {each.name: each for each in self._beside(deployment, self._gates) if each.name}
         if label is None:
-            if held:
-                path, fix = (*_TEMPLATE, "spec", "readinessGates"), f"add the label {GATE_LABEL} and an EvalGate"
-                yield _finding(deployment, path, f"no gate would see to it, so {effect}: {fix}", severity)
+            if has_readiness_gate(deployment.spec["template"]["spec"]):
+                cause = "no gate would see to it, so its pods would never be Ready"
+                message = f"{cause}: remove it, or add the label {GATE_LABEL} and an EvalGate"
+                yield _finding(deployment, (*_TEMPLATE, "spec", "readinessGates"), message, severity)
         elif gate := gates.get(str(label)):
             target = gate.spec.target_ref.name if gate.spec else deployment.name
             # A target that is not among the files has its own finding.
             if target != deployment.name and any(each.name == target for each in self._deployments):
-                message = f"the EvalGate at {gate.location} judges only Deployment {target}, so {effect}"
+                message = f"the EvalGate at {gate.location} judges only Deployment {target}, so {_HELD_FOR_GOOD}"
                 yield _finding(deployment, _LABEL, f"{message}: give this one a gate of its own", severity)
         elif new_name := renamed(str(label), gates, deployment.name):
             yield _finding(deployment, _LABEL, not_rewritten(EVAL_GATE.name, new_name), severity)
@@ -132,23 +150,28 @@ class Protection:
             absent = f"no EvalGate in these files is named {str(label)!r}"
             if near := misspelt(str(label), gates):
                 yield _finding(deployment, _LABEL, f"{absent}; did you mean {near!r}?", severity)
-            elif held:
-                yield _finding(deployment, _LABEL, f"{absent}: unless it is applied elsewhere, {effect}", "warning")
             else:
-                yield _finding(deployment, _LABEL, f"{absent}, and with no readiness gate {effect}", severity)
+                message = f"{absent}: unless it is applied elsewhere, {_HELD_FOR_GOOD}"
+                yield _finding(deployment, _LABEL, message, "warning")
 
 
-def _lines_to_add(gate: str, deployment: Workload) -> str:
-    """In their place in a Deployment, so that they also serve as a patch. A name such as 007 needs its quotes."""
-    lines = []
-    if GATE_LABEL not in deployment.pod_labels:
-        lines += ["    metadata:", "      labels:", f"        {GATE_LABEL}: {json.dumps(gate)}"]
-    if not has_readiness_gate(deployment.spec):
-        lines += ["    spec:", f"      readinessGates: [{{conditionType: {APPROVED}}}]"]
-    return "\n".join(["spec:", "  template:", *lines]) if lines else ""
+def _label(deployment: ForeignObject) -> object:
+    """Returns the gate's label as the file has it, which may be a number that lacks its quotes."""
+    return gate_of({"spec": deployment.spec})
 
 
-def _finding(
-    obj: Workload | ParsedObject[Any], path: Path, message: str, severity: Severity, fix: str = ""
-) -> LintFinding:
-    return replace(obj.location.finding(FieldError(path, message), Code.REFERENCE, severity), fix=fix)
+def _fields_that_drift(deployment: ForeignObject) -> Iterator[LintFinding]:
+    """Finds what the operator writes in a live Deployment, and a manifest must therefore leave unset."""
+    notice, paused = deployment.location.notice, deployment.spec["paused"]
+    if STAMP in annotations_of(deployment.spec["template"]):
+        yield notice((*_TEMPLATE, "metadata", "annotations", STAMP), _EXPORTED)
+    for key in deployment.annotations.keys() & {HELD, ROLLBACK}:
+        yield notice(("metadata", "annotations", key), _EXPORTED)
+    if paused is True and HELD in deployment.annotations:
+        yield notice(("spec", "paused"), "was exported during a hold, and would count as your own pause: remove it")
+    if paused is False:
+        yield notice(("spec", "paused"), "is true during a hold, so Argo CD would see drift and sync again: remove it")
+
+
+def _finding(obj: ForeignObject | ParsedObject[Any], path: Path, message: str, severity: Severity) -> LintFinding:
+    return obj.location.finding(FieldError(path, message), Code.REFERENCE, severity)
