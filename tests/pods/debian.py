@@ -6,7 +6,10 @@ import subprocess
 from evalkeeper.sandbox.binaries import cache_folder
 from support.programs import private_apt
 
-PACKAGES = "buildah catatonit containerd containernetworking-plugins iproute2 mmdebstrap nftables runc"
+PACKAGES = (
+    "buildah busybox-static catatonit containerd containernetworking-plugins docker-registry iproute2 mmdebstrap "
+    "nftables runc"
+)
 
 
 def shell(script, *args, **options):
@@ -16,7 +19,8 @@ def shell(script, *args, **options):
 def unpacked():
     """The packages, with those that they need and the host lacks. `mirror` holds the URL of the host's Debian."""
     root = cache_folder() / "container-tools"
-    if not (root / "mirror").exists():
+    listed = root / "packages"
+    if not listed.exists() or listed.read_text() != PACKAGES:
         print(f"Downloading {PACKAGES} into {root} (once)", flush=True)
         shutil.rmtree(root, ignore_errors=True)
         for name in ("bin", "sbin", "lib"):
@@ -30,6 +34,7 @@ def unpacked():
             mirrors = apt("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
         assert mirrors, "the node of `make test-pods` needs a Debian host"
         (root / "mirror").write_text(mirrors[0])
+        listed.write_text(PACKAGES)
     return root
 
 

@@ -1,219 +1,290 @@
-"""A team's gated Deployment in a namespace of its own, judged by the ready endpoints of its Service."""
+"""A team's gated Deployment in a namespace of its own, judged by what the pods that its Service selects answer."""
 
-import json
+import time
 from pathlib import Path
 
 import yaml
 
-from evalkeeper.resources.workloads import APPROVED, GATE_LABEL
+from evalkeeper import __version__
+from pods.router import Router
 from support.waiting import eventually
 
-WATCHED = {
-    "slices": "/apis/discovery.k8s.io/v1/endpointslices",
-    "pods": "/api/v1/pods",
-    "gates": "/apis/evalkeeper.dev/v1alpha1/evalgates",
-    "runs": "/apis/evalkeeper.dev/v1alpha1/evalruns",
-}
+GATE, CANDIDATE, APPROVED, UNTRACKED = (
+    f"evalkeeper.dev/{name}" for name in ("gate", "candidate", "approved", "untracked")
+)
 ROWS = 4
-SHARED = {"name": "shared", "mountPath": "/shared"}
+#: With this in their spec, pods wait for the operator.
+WAITING = {"readinessGates": [{"conditionType": APPROVED}]}
+COMMAND = ["python", "-S", "-c", Path(__file__).with_name("bot.py").read_text()]
+#: The long timeout keeps a busy machine from taking a pod out.
+PROBE = {"httpGet": {"path": "/", "port": 8000}, "periodSeconds": 1, "timeoutSeconds": 30}
 
 
 def resource(kind, name="bot", version="evalkeeper.dev/v1alpha1", **fields):
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, **fields}
 
 
-def dataset(expected):
-    rows = [{"prompt": f"Question {number}?", "expected_output": expected} for number in range(ROWS)]
-    return resource("EvalDataset", spec={"project": "shop", "rows": rows})
-
-
-def config(threshold=0.7):
-    """By default, one wrong row is allowed."""
-    metric = "llm.exact_match"
-    content = {"version": "1", "project": "shop", "dataset": "bot", "connection_id": "bot", "metrics": [metric]}
-    return resource("EvalConfig", spec={"content": content | {"thresholds": {metric: threshold}}})
+def config_map(text, name="prompt", **labels):
+    return resource("ConfigMap", version="v1", data={"text": text}, metadata={"name": name, "labels": labels})
 
 
 def condition(obj, kind):
     return next((each for each in obj.get("status", {}).get("conditions", ()) if each["type"] == kind), {})
 
 
-def ready_endpoints(slices, service):
+def endpoints(slices, service, ready_only=True):
     own = (each for each in slices.values() if each["metadata"]["labels"]["kubernetes.io/service-name"] == service)
-    endpoints = (endpoint for each in own for endpoint in each.get("endpoints") or ())
-    return {each["targetRef"]["name"] for each in endpoints if each["conditions"]["ready"]}
+    listed = (endpoint for each in own for endpoint in each.get("endpoints") or ())
+    return {each["targetRef"]["name"] for each in listed if each["conditions"]["ready"] or not ready_only}
 
 
 class App:
-    """Each of `ships`, `holds` and `is_unchanged` accounts for every state of the Service since the one before."""
+    """An answer passes if it has the word "yes". Whatever follows that word tells good releases apart.
 
-    def __init__(self, user, watches, namespace):
-        self.user, self.watches, self.namespace = user, watches, namespace
-        self.image = f"{user.env['IMAGE']}:0.1.0"
-        #: Of the Service and the gate.
+    Each call of `serves`, `crashes` and `is_unchanged` accounts for all that has happened since the call before. No
+    selected pod may have given an answer that the test had not yet expected, and no serving pod may have been lost.
+    """
+
+    def __init__(self, user, cluster, namespace):
+        self.user, self.cluster, self.namespace = user, cluster, namespace
+        self.image = f"{user.env['IMAGE']}:{__version__}"
+        #: The Service, the Deployment and the gate all have this name.
         self.name = "bot"
-        self.serving, self.held = set(), set()
-        self._judged = 0
+        self.api_path = "v1"
+        #: These are the Service's ready pods, and the answer that they give.
+        self.serving, self.answer = set(), None
+        #: These pods may answer as they like, but may never be ready.
+        self.held_by_readiness = set()
+        self._expected, self._judged = set(), 0
         user.creates_namespace(namespace)
+        self.router = Router(
+            cluster.api, self.selected, lambda pod: self._url(pod, f"{self.api_path}/chat/completions")
+        )
 
-    def kubectl(self, command, stdin=""):
-        return self.user.types(f"kubectl -n {self.namespace} {command}", stdin)
+    def close(self):
+        self.router.close()
 
-    def applies(self, *objects):
-        self.kubectl("apply --server-side --force-conflicts --validate=false -f -", yaml.safe_dump_all(objects))
+    # The manifests
 
-    def container(self, name, code, **fields):
-        command = ["python", "-S", "-c", code]
-        return {"name": name, "image": self.image, "command": command, "volumeMounts": [SHARED]} | fields
+    def container(self, name, **fields):
+        return {"name": name, "image": self.image} | fields
 
-    def deployment(self, answer="env['SAY']", env=None, bot=None, beside=(), volumes=(), annotations=None, **pod):
-        variables = {"ANSWER": answer} | (env or {})
+    def deployment(self, answer, env=None, bot=None, mounts=(), beside=(), labels=None, annotations=None, **pod):
+        """`answer` is a Python expression. Each ConfigMap in `mounts` is mounted at /NAME."""
         container = self.container(
             "bot",
-            Path(__file__).with_name("bot.py").read_text(),
-            env=[{"name": name, "value": str(value)} for name, value in variables.items()],
+            command=COMMAND,
+            env=[{"name": name, "value": str(value)} for name, value in ({"ANSWER": answer} | (env or {})).items()],
             ports=[{"containerPort": 8000}],
-            # A busy machine must not take a pod out.
-            readinessProbe={"httpGet": {"path": "/ready", "port": 8000}, "periodSeconds": 1, "timeoutSeconds": 30},
+            readinessProbe=PROBE,
+            volumeMounts=[{"name": name, "mountPath": f"/{name}"} for name in mounts],
         )
         template = {
-            "metadata": {"labels": {"app": "bot", GATE_LABEL: "bot"}, "annotations": annotations or {}},
+            "metadata": {"labels": {"app": "bot", GATE: "bot"} | (labels or {}), "annotations": annotations or {}},
             "spec": {
-                "readinessGates": [{"conditionType": APPROVED}],
                 "automountServiceAccountToken": False,
                 "terminationGracePeriodSeconds": 1,
                 "containers": [container | (bot or {}), *beside],
-                "volumes": [{"name": "shared", "emptyDir": {}}, *volumes],
+                "volumes": [{"name": name, "configMap": {"name": name}} for name in mounts],
             }
             | pod,
         }
         spec = {"selector": {"matchLabels": {"app": "bot"}}, "template": template}
         return resource("Deployment", version="apps/v1", spec=spec)
 
-    def saying(self, answer, **env):
-        return self.deployment(env={"SAY": answer} | env)
+    def saying(self, answer, **options):
+        return self.deployment(repr(answer), **options)
 
-    def surroundings(self, calling="bot", **gate):
-        """All but the Deployment. The right answer is yes."""
-        url = f"http://{calling}.{self.namespace}.svc:8000/v1"
+    def prompted(self, answer, **options):
+        """Returns a ConfigMap of fixed name, and a Deployment that rereads it and has its checksum."""
+        bot = self.deployment("read('/prompt/text')", mounts=["prompt"], annotations={"checksum": answer}, **options)
+        return config_map(answer), bot
+
+    def evals(self, calling="bot", **gate):
+        """Returns a gate and all that it needs. One wrong row of the four is allowed."""
+        rows = [{"prompt": f"Question {number}?"} for number in range(ROWS)]
+        url = f"http://{calling}.{self.namespace}.svc:8000/{self.api_path}"
+        content = {"version": "1", "project": "shop", "dataset": "bot", "connection_id": "bot"} | {
+            "metrics": ["text.contains"],
+            "metric_configs": {"text.contains": {"all": ["yes"]}},
+            "thresholds": {"text.contains": 0.7},
+        }
         return [
-            resource("Service", version="v1", spec={"selector": {"app": "bot"}, "ports": [{"port": 8000}]}),
-            dataset("yes"),
-            # Its calls outlast a container's restart.
-            resource("EvalConnection", spec={"url": url, "model": "bot", "maxRetries": 8, "timeoutSeconds": 300}),
-            config(),
+            resource("EvalDataset", spec={"project": "shop", "rows": rows}),
+            resource("EvalConnection", spec={"url": url, "model": "bot", "timeoutSeconds": 300}),
+            resource("EvalConfig", spec={"content": content}),
             resource("EvalGate", spec={"targetRef": {"name": "bot"}, "configRefs": [{"name": "bot"}]} | gate),
         ]
 
-    def starts_with(self, *objects, **settings):
-        self.applies(*self.surroundings(**settings), *objects)
-        return self.ships()
+    # What the team does
 
-    def until(self, check):
-        return eventually(check, timeout=240, explain=self.troubles, pause=0.1)
+    def kubectl(self, command, stdin=""):
+        return self.user.types(f"kubectl {command} -n {self.namespace}", stdin)
 
-    def troubles(self):
-        seen = [sorted(each) for each in self._states(0)]
-        shown = self.user.attempt(f"kubectl -n {self.namespace} get pods,evals -o wide").stdout
-        return f"ready endpoints: {seen}\n{shown}{[condition(pod, APPROVED) for pod in self.pods.values()]}"
+    def is_refused(self, command):
+        """Returns kubectl's error."""
+        done = self.user.attempt(f"kubectl {command} -n {self.namespace}")
+        assert done.returncode, done.stdout
+        return done.stderr
+
+    def applies(self, *objects):
+        self.kubectl("apply --server-side --force-conflicts --validate=false -f -", yaml.safe_dump_all(objects))
+
+    def starts_with(self, *objects, answer="yes 1", pods=1, **gate):
+        service = resource("Service", version="v1", spec={"selector": {"app": "bot"}, "ports": [{"port": 8000}]})
+        self.applies(service, *self.evals(**gate), *objects)
+        self.serves(answer, pods)
+
+    def scales(self, pods):
+        self.kubectl(f"scale deployment/{self.name} --replicas={pods}")
+        self.serves(self.answer, pods, keeping=self.serving if pods > len(self.serving) else ())
+
+    def loses_a_pod(self, answer=None):
+        """Deletes a serving pod, and waits until its replacement serves."""
+        lost, *others = sorted(self.serving)
+        self.kubectl(f"delete pod {lost} --wait=false")
+        self.serves(answer or self.answer, len(self.serving), at_least=len(others), keeping=others, without={lost})
+
+    def crashes(self, pod, path="crash"):
+        """Ends a serving pod's container, and waits until the pod serves again."""
+        self.asks(pod, path)
+        self.until(lambda: self.restarts(pod) and condition(self.pods[pod], "Ready")["status"] == "True")
+        before = self.serving
+        self.serves(self.answer, len(before), at_least=len(before) - 1, keeping=before - {pod})
+        assert self.serving == before, self.troubles()
+
+    def asks(self, pod, path=""):
+        def replied():
+            reply = self.cluster.api.get(self._url(pod, path))
+            return reply.is_success and reply.json()
+
+        return self.until(replied)
+
+    def _url(self, pod, path):
+        return f"/api/v1/namespaces/{self.namespace}/pods/{pod}:8000/proxy/{path}"
+
+    # What it sees
+
+    def now(self, kind):
+        return self.cluster.watches[kind].now(self.namespace)
+
+    def ever(self, kind):
+        """Returns all that there have been, the oldest first, each as it was last seen."""
+        history = self.cluster.watches[kind].history(self.namespace)
+        return {name: each for state in history for name, each in state.items()}
 
     @property
     def pods(self):
-        found = self.watches["pods"].now(self.namespace)
-        return {name: pod for name, pod in found.items() if "deletionTimestamp" not in pod["metadata"]}
+        return self.now("pods")
 
     @property
     def gate(self):
-        return self.watches["gates"].now(self.namespace).get(self.name, {})
+        return self.now("evalgates").get(self.name, {})
 
     @property
-    def runs(self):
-        """All that there have been, the oldest first, each as it was last seen."""
-        history = self.watches["runs"].history(self.namespace)
-        return list({name: run for state in history for name, run in state.objects.items()}.values())
+    def phases(self):
+        return [run.get("status", {}).get("phase") for run in self.ever("evalruns").values()]
 
-    def says(self, *reasons):
-        self.until(lambda: condition(self.gate, "Ready").get("reason") in reasons)
+    @property
+    def candidates(self):
+        return [name for name, pod in self.ever("pods").items() if CANDIDATE in pod["metadata"].get("labels", ())]
 
-    def asks(self, pod, path=""):
-        """A container runs a moment before it listens."""
-        get = f"kubectl get --raw /api/v1/namespaces/{self.namespace}/pods/{pod}:8000/proxy/{path}"
-        return json.loads(self.until(lambda: self.user.attempt(get).stdout))
+    def selected(self):
+        if not (service := self.now("services").get(self.name)):
+            return {}
+        selector = service["spec"]["selector"].items()
+        return {name: pod for name, pod in self.pods.items() if selector <= pod["metadata"].get("labels", {}).items()}
 
     def restarts(self, pod):
-        status = self.pods[pod]["status"]
-        statuses = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
-        return sum(each["restartCount"] for each in statuses)
+        return sum(each["restartCount"] for each in self.ever("pods")[pod]["status"].get("containerStatuses", ()))
 
-    def new_pod(self, *reasons):
-        """The next whose condition has one of these reasons."""
+    def ready_sets(self, start=0):
+        history = self.cluster.watches["endpointslices"].history(self.namespace)
+        return [endpoints(state, self.name) for state in history[start:]]
 
-        def found():
-            pods = (name for name, pod in self.pods.items() if condition(pod, APPROVED).get("reason") in reasons)
-            return next((name for name in pods if name not in self.held), None)
+    def until(self, check):
+        return eventually(check, timeout=180, explain=self.troubles, pause=0.1)
 
-        return self.until(found)
+    def troubles(self):
+        answers = sorted({(reply.pod, reply.answer) for reply in self.router.replies})
+        shown = self.user.attempt(f"""
+            kubectl -n {self.namespace} get deployments,replicasets,pods,evalgates,evalruns -o wide || true
+            kubectl -n {self.namespace} get events | grep -v -e ' Normal .* pod/' | tail -25
+        """)
+        return f"ready endpoints: {[sorted(each) for each in self.ready_sets()]}\nanswers: {answers}\n{shown.stdout}"
 
-    def in_mid_run(self):
-        """A new pod, once it keeps a call waiting."""
-        pod = self.new_pod("Scoring")
-        self.until(lambda: self.asks(pod)["waiting"])
-        return pod
+    def says(self, *reasons, naming=""):
+        """Waits until the gate gives one of these reasons for the Deployment as it is now."""
+        generation = self.user.get(f"deployment {self.name}", self.namespace)["metadata"]["generation"]
 
-    def _states(self, start):
-        return [
-            ready_endpoints(state.objects, self.name)
-            for state in self.watches["slices"].history(self.namespace)[start:]
-        ]
+        def said():
+            gate = self.gate
+            ready, is_current = (
+                condition(gate, "Ready"),
+                gate.get("status", {}).get("targetGeneration", 0) >= generation,
+            )
+            return is_current and ready.get("reason") in reasons and naming in ready["message"]
 
-    def _account(self, allowed, at_least, states):
-        self._judged += len(states) - 1
-        self.serving = states[-1]
-        for ready in states:
-            assert ready <= allowed, f"{ready - allowed} took traffic\n{self.troubles()}"
-            assert len(ready) >= at_least, f"a serving pod was taken out\n{self.troubles()}"
+        self.until(said)
 
-    def is_unchanged(self):
-        self._account(self.serving, len(self.serving), self._states(self._judged))
+    def in_mid_run(self, after=None):
+        """Returns the newest candidate, once it keeps a call waiting."""
 
-    def holds(self, reason="Rejected"):
-        pod = self.new_pod(reason)
-        self.held.add(pod)
-        self.says(reason)
-        self.is_unchanged()
-        return pod
+        def waiting():
+            if (pod := next(reversed(self.candidates), after)) == after:
+                return None
+            reply = self.cluster.api.get(self._url(pod, ""))
+            return reply.is_success and reply.json()["waiting"] and pod
 
-    def ships(self, answer="yes", *, new=1, keeping=frozenset(), lost=0):
-        """Until so many new pods serve, beside those to keep. `lost` is how many the test itself has ended."""
-        old = self.serving
+        return self.until(waiting)
+
+    # The judgement
+
+    def expects(self, answer):
+        self._expected.add(answer)
+
+    def serves(self, answer, pods=1, *, at_least=None, keeping=(), without=frozenset()):
+        """Waits until the Service selects just so many pods, and each is ready and gives this answer.
+
+        Until then it must have had `at_least` so many ready pods, by default the lesser of before and after. The pods
+        in `keeping` must have been ready throughout, and those in `without` must be gone.
+        """
+        began = time.monotonic()
+        self.expects(answer)
 
         def arrived():
-            states = self._states(self._judged)
-            return states if len(states[-1] - old) == new and states[-1] & old == keeping else None
+            self._check_answers()
+            states, latest = self.ready_sets(self._judged), self.router.latest(began)
+            ready = states[-1]
+            is_settled = len(ready) == pods and ready == self.selected().keys() - self.held_by_readiness
+            return is_settled and not ready & without and all(latest.get(pod) == answer for pod in ready) and states
 
         states = self.until(arrived)
-        self._account((old | states[-1]) - self.held, min(len(old) - lost, len(states[-1])), states)
-        assert all(keeping <= ready for ready in states), self.troubles()
-        pods = sorted(self.serving - old)
-        if answer:
-            assert [self.asks(pod)["answer"] for pod in pods] == [answer] * new
-        return pods[0]
+        floor = min(len(self.serving), pods) if at_least is None else at_least
+        for ready in states:
+            assert len(ready) >= floor, f"too few pods were serving\n{self.troubles()}"
+            assert ready >= set(keeping), f"a serving pod was taken out\n{self.troubles()}"
+            assert not ready & self.held_by_readiness, f"a held pod was let in\n{self.troubles()}"
+        self._judged += len(states) - 1
+        self.serving, self.answer = states[-1], answer
 
-    def crashes(self, pod):
-        """A serving pod's container. The pod leaves the Service, and no other does."""
-        self.asks(pod, "crash")
+    def _check_answers(self):
+        wrong = {reply.pod for reply in list(self.router.replies) if reply.answer not in self._expected}
+        assert wrong <= self.held_by_readiness, f"{wrong} gave an answer that was not approved\n{self.troubles()}"
 
-        def left():
-            states = self._states(self._judged)
-            return next((states[: number + 1] for number, ready in enumerate(states) if pod not in ready), None)
+    def is_unchanged(self):
+        self.serves(self.answer, len(self.serving), keeping=self.serving)
 
-        self._account(self.serving, len(self.serving) - 1, self.until(left))
+    def holds(self, *reasons, naming=""):
+        self.says(*reasons or ["Rejected"], naming=naming)
+        self.is_unchanged()
 
-    def seconds_to_serve(self, pod):
-        """From its containers being ready to its condition, and to its being a ready endpoint."""
-        pods, slices = (self.watches[kind].history(self.namespace) for kind in ("pods", "slices"))
-        ready, approved = (
-            next(at for at, found in pods if condition(found.get(pod, {}), kind).get("status") == "True")
-            for kind in ("ContainersReady", APPROVED)
-        )
-        return approved - ready, next(at for at, found in slices if pod in ready_endpoints(found, self.name)) - ready
+    def ships(self, answer, reason="Approved", **options):
+        """Waits until new pods have taken the place of all that serve, and the gate is green."""
+        self.serves(answer, len(self.serving), without=self.serving, **options)
+        self.says(reason)
+
+    def never_selected_a_candidate(self):
+        history = self.cluster.watches["endpointslices"].history(self.namespace)
+        listed = {pod for state in history for pod in endpoints(state, self.name, ready_only=False)}
+        assert not listed & set(self.candidates), self.troubles()

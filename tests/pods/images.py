@@ -1,12 +1,14 @@
 """Builds the Dockerfile, and the images around it, with no registry. It runs in a mount namespace of its own."""
 
+import compileall
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+from evalkeeper import __version__
 from evalkeeper.sandbox.binaries import cache_folder
-from pods import debian
+from pods import debian, previous
 from support.platform_postgres import postgres_programs
 
 REPOSITORY = Path(__file__).parents[2]
@@ -16,9 +18,9 @@ CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 
 class Buildah:
-    def __init__(self, scratch):
+    def __init__(self, scratch, store, driver="overlay"):
         self.scratch = scratch
-        self._storage = ("--root", cache_folder() / "images", "--runroot", scratch / "buildah")
+        self._storage = ("--root", store, "--runroot", scratch / "buildah", f"--storage-driver={driver}")
         self._policy = ("--signature-policy", debian.unpacked() / "etc" / "containers" / "policy.json")
         # Or it would leave a lock file in /etc/cni.
         (settings := scratch / "containers.conf").write_text(f'[network]\nnetwork_config_dir = "{scratch}"\n')
@@ -26,7 +28,7 @@ class Buildah:
 
     def __call__(self, command, *args):
         policy = self._policy if command in ("from", "commit", "build", "push") else ()
-        argv = ["buildah", *self._storage, "--storage-driver=overlay", command, *policy, *args]
+        argv = ["buildah", *self._storage, command, *policy, *args]
         done = subprocess.run(argv, env=self._env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr
         return done.stdout.strip()
@@ -43,7 +45,7 @@ class Buildah:
 
     def export(self, image):
         """Uncompressed, since it is unpacked again at once."""
-        self("push", image, f"docker-archive:{self.scratch / image.split('/')[1].split(':')[0]}.image:{image}")
+        self("push", image, f"docker-archive:{self.scratch / image.split('/')[1].replace(':', '-')}.image:{image}")
 
 
 def make_base(buildah):
@@ -62,9 +64,17 @@ def make_base(buildah):
     archive.unlink()
 
 
+def make_previous(buildah):
+    """Lays the previous release's package over today's image, which saves installing its dependencies again."""
+    previous.extract(source := buildah.scratch / "previous", "operator")
+    compileall.compile_dir(source, quiet=1)
+    image, base = (f"{EVALKEEPER}:{tag}" for tag in (previous.VERSION, __version__))
+    buildah.assemble(image, base, {source / "operator": "/opt/previous"}, "--env=PYTHONPATH=/opt/previous")
+
+
 def build(scratch):
     debian.make_visible(scratch)
-    buildah = Buildah(scratch)
+    buildah = Buildah(scratch, store=cache_folder() / "images")
     if not buildah.has(BASE):
         print("Making a Debian base image (once)", flush=True)
         make_base(buildah)
@@ -77,10 +87,11 @@ def build(scratch):
     options = ("--isolation=chroot", "--layers", "--pull-never", f"--build-arg=BASE={BASE}")
     # With a name, the first stage stays cached when the layers of earlier builds are pruned.
     buildah("build", *options, "--target=build", f"--tag={EVALKEEPER}:build", REPOSITORY)
-    buildah("build", *options, f"--tag={EVALKEEPER}:0.1.0", REPOSITORY)
+    buildah("build", *options, f"--tag={EVALKEEPER}:{__version__}", REPOSITORY)
+    make_previous(buildah)
     buildah("rm", "--all")
     buildah("rmi", "--prune")
-    for image in (PAUSE, POSTGRES, f"{EVALKEEPER}:0.1.0"):
+    for image in (PAUSE, POSTGRES, f"{EVALKEEPER}:{__version__}", f"{EVALKEEPER}:{previous.VERSION}"):
         buildah.export(image)
 
 

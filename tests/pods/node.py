@@ -14,14 +14,13 @@ import yaml
 from evalkeeper.sandbox.binaries import KUBERNETES, kubernetes_programs
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.processes import Process
-from pods import cgroups, debian, images
+from pods import cgroups, debian, images, registry
 from pods.debian import shell
 from pods.run import run_tests
 from support.programs import coredns
 
 NAME, ADDRESS, PODS = "node", "10.1.0.1", "10.2.0.0/24"
 VOLUMES = 8
-CTR = "ctr --namespace=k8s.io"
 #: A kubelet writes these to the host's kernel unless it finds them set. Here it is shown plain files that say so.
 KERNEL_SETTINGS = {
     "vm/overcommit_memory": 1,
@@ -68,6 +67,7 @@ class Node:
         self.kubectl = self.cluster.kubectl
         self._start_controllers()
         self._start_networking()
+        self._start_registry()
         self._add_volumes()
         assert importing.wait() == 0, "an image could not be imported"
         self._start_kubelet()
@@ -100,7 +100,7 @@ class Node:
         containerd = self._start("containerd", "--config", self._write("containerd.toml", settings))
         containerd.wait_until(lambda: "successfully booted" in containerd.log.read_text())
         # One after another, since they share layers.
-        script = f'for image; do {CTR} images import "$image"; rm "$image"; done'
+        script = 'for image; do ctr --namespace=k8s.io images import "$image"; rm "$image"; done'
         argv = ["bash", "-ec", script, "bash", *self.scratch.glob("*.image")]
         return subprocess.Popen(argv, stdout=subprocess.DEVNULL)
 
@@ -127,6 +127,10 @@ class Node:
             }}
         """
         self._start(coredns(), "-conf", self._write("Corefile", zone))
+
+    def _start_registry(self):
+        settings = registry.settings(self.scratch / "registry")
+        self._start("docker-registry", "serve", self._write("registry.yaml", yaml.safe_dump(settings)))
 
     def _add_volumes(self):
         """Made in advance, for want of a provisioner."""
@@ -188,4 +192,4 @@ if __name__ == "__main__":
         node = Node(stack, scratch)
         os.environ |= {"KUBECONFIG": str(node.kubectl.kubeconfig), "PATH": f"{node.binaries}:{os.environ['PATH']}"}
         arguments = [f"--basetemp={scratch / 'pytest'}", *sys.argv[2:]]
-        sys.exit(run_tests(arguments, context="sandbox", image=images.EVALKEEPER, postgres=images.POSTGRES, ctr=CTR))
+        sys.exit(run_tests(arguments, context="sandbox", image=images.EVALKEEPER, postgres=images.POSTGRES, node=NAME))

@@ -1,291 +1,524 @@
 """EvalGate on a real kubelet, as the shipped manifests install it.
 
 Most of a scenario is waiting for pods, so they run side by side, each in its own namespace. `-k` selects among them.
+What changes the whole cluster is a stage. A scenario yields the stage that it waits for, and goes on once that begins.
 """
 
 import hashlib
+import json
 import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing
+from contextlib import closing
+from textwrap import indent
 
 import pytest
 import yaml
 
-from evalkeeper.resources.workloads import APPROVED
 from evalkeeper.sandbox.scenarios import WORSE
-from pods.gated import ROWS, SHARED, WATCHED, App, condition, config, dataset, ready_endpoints, resource
-from pods.watch import Watch
+from pods import previous, registry
+from pods.gated import (
+    COMMAND,
+    GATE,
+    PROBE,
+    ROWS,
+    UNTRACKED,
+    WAITING,
+    App,
+    condition,
+    config_map,
+    endpoints,
+    resource,
+)
+from pods.play import Play
+from pods.watch import Cluster
 
 SYSTEM = "kubectl -n evalkeeper-system"
-#: They start in this order, so the longest come first.
-SCENARIOS = []
-AT_ONCE = 8
+#: Each has the stage at which it starts. They start in this order, so the longest come first.
+SCENARIOS = {}
+AT_ONCE = 10
+
+
+def installs(user, manifests, *options):
+    arguments = "/spec/template/spec/containers/0/args/-"
+    # Many scenarios that start at once can keep the leader from a small machine's CPU for longer than its Lease.
+    added = [{"op": "add", "path": arguments, "value": each} for each in ("--lease-duration=60", *options)]
+    patch = {"target": {"kind": "Deployment", "name": "evalkeeper"}, "patch": yaml.safe_dump(added)}
+    user.kustomizes(
+        {"resources": [f"{manifests}/platform"], "components": [f"{manifests}/candidate-services"], "patches": [patch]}
+    )
+
+
+def the_previous_release_runs(user, cluster):
+    previous.extract(user.clone / "previous", "manifests", "crds")
+    installs(user, "../previous/manifests")
+
+
+def this_release_runs(user, cluster):
+    """Installs it, or upgrades to it by the same commands."""
+    installs(user, "../manifests", "--grace=20")
+    user.types(f"""
+        {SYSTEM} rollout status deployment/evalkeeper --timeout=5m
+        {SYSTEM} rollout status deployment/evalkeeper-platform --timeout=5m
+        kubectl delete endpointslices -A -l endpointslice.kubernetes.io/managed-by=evalkeeper.dev
+    """)
+    cluster.watch("evalgates", "evalruns")
+
+
+def the_others_are_done(user, cluster):
+    """Changes nothing. A scenario waits for it if it would disturb the others, or looks back on them."""
+
+
+def the_operator_is_down(user, cluster):
+    """Stops both replicas of the operator, and the platform too."""
+    user.types(f"{SYSTEM} scale deployment evalkeeper evalkeeper-platform --replicas=0")
+    user.eventually(lambda: not cluster.watches["pods"].now("evalkeeper-system"))
+
+
+def only_the_platform_is_down(user, cluster):
+    user.types(f"{SYSTEM} scale deployment evalkeeper-platform --replicas=0")
+    user.types(f"{SYSTEM} scale deployment evalkeeper --replicas=1")
+    user.types(f"{SYSTEM} rollout status deployment/evalkeeper --timeout=5m")
+    user.eventually(lambda: not user.pods("platform"))
+
+
+STAGES = (
+    the_previous_release_runs,
+    this_release_runs,
+    the_others_are_done,
+    the_operator_is_down,
+    only_the_platform_is_down,
+)
 
 
 def scenario(function):
-    SCENARIOS.append(function)
-    return function
+    SCENARIOS[function] = this_release_runs
+
+
+def upgrade_scenario(function):
+    SCENARIOS[function] = the_previous_release_runs
 
 
 @pytest.fixture(scope="module")
-def watches(user):
+def plays(request, user):
     user.makes_the_token()
-    # Eight scenarios that start at once can keep the leader from a small machine's CPU for longer than its Lease.
-    patient = [{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--lease-duration=60"}]
-    patch = {"target": {"kind": "Deployment", "name": "evalkeeper"}, "patch": yaml.safe_dump(patient)}
-    user.kustomizes(
-        {"resources": ["../manifests/platform"], "components": ["../manifests/candidate-services"], "patches": [patch]}
-    )
-    with ExitStack() as stack:
-        yield {kind: stack.enter_context(closing(Watch(path, user.env))) for kind, path in WATCHED.items()}
-
-
-@pytest.fixture(scope="module")
-def outcomes(request, user, watches):
-    """Each scenario's App, once it has been played. Its pods stay, and are watched, to the end."""
-
-    def play(function):
-        function(app := App(user, watches, f"gate-{SCENARIOS.index(function)}"))
-        return app
-
     selected = [item.callspec.params["played"] for item in request.session.items if item.function is test_scenario]
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        yield {function: pool.submit(play, function) for function in selected}
+    with Cluster(user.env) as cluster:
+        plays = {
+            each: Play(each, cluster.enter_context(closing(App(user, cluster, f"gate-{number}"))), stage)
+            for number, (each, stage) in enumerate(SCENARIOS.items())
+            if each in selected
+        }
+        for stage in STAGES:
+            waiting = [play for play in plays.values() if play.awaited is stage]
+            if waiting or stage is this_release_runs:
+                stage(user, cluster)
+                with ThreadPoolExecutor(AT_ONCE) as pool:
+                    list(pool.map(Play.advance, waiting))
+    return plays
 
 
-def settings(answer, kind="ConfigMap", **more):
-    return resource(kind, "settings", "v1", **{"data" if kind == "ConfigMap" else "stringData": {"SAY": answer} | more})
+# Helm
 
 
-def reading_settings(app, ref="configMapRef", **options):
-    return app.deployment(bot={"envFrom": [{ref: {"name": "settings"}}]}, **options)
-
-
-def folder_of(app, files):
-    folder = app.user.clone / app.namespace
-    for name, objects in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(yaml.safe_dump_all(objects))
-    return folder
-
-
-def rolls_back(app, helm, waiting):
-    assert helm("yes", waiting).returncode == 0
-    app.ships()
-    assert helm("no", f"{waiting} --timeout=5s").returncode == 1
-    app.holds()
-    # The revision is rejected already, so no timeout is too short for its verdict.
-    done = helm("no", f"{waiting} --rollback-on-failure --timeout=20s")
-    assert (done.returncode, "has been rolled back" in done.stderr) == (1, True), done.stderr
-    app.says("Approved")
-    app.until(lambda: app.pods.keys() == app.serving)
-    assert app.kubectl("get configmap settings -o jsonpath={.data.SAY}") == "yes"
-
-
-@scenario
-def helm_fails_on_a_worse_release_and_rolls_it_back(app):
-    app.applies(*app.surroundings())
-    rolls_back(app, helm_for(app), "--wait")
-
-
-@scenario
-def helm_rolls_back_a_chart_that_has_the_gate_in_it(app):
-    """Helm's default wait may read the gate before it has seen the rollback, and then calls the rollback failed."""
-    rolls_back(app, helm_for(app, *app.surroundings()), "--wait=legacy")
-
-
-@scenario
-def helm_ships_every_good_change_to_a_config_map_with_a_checksum(app):
-    """Helm writes the ConfigMap and the Deployment within the same second."""
-    helm = helm_for(app, *app.surroundings())
-    for number in range(4):
-        done = helm("yes", f"--set note={number} --wait --timeout=4m")
-        assert done.returncode == 0, done.stderr + app.troubles()
-        app.ships()
-    assert len(app.runs) == 4
-
-
-def helm_for(app, *beside):
-    checksum = {"checksum/settings": "{{ include (print $.Template.BasePath `/settings.yaml`) . | sha256sum }}"}
-    chart = {
-        "Chart.yaml": [{"apiVersion": "v2", "name": "bot", "version": "1.0.0"}],
-        "templates/settings.yaml": [settings("{{ .Values.say }}", NOTE="{{ .Values.note }}")],
-        "templates/bot.yaml": [reading_settings(app, annotations=checksum), *beside],
-    }
-    upgrade = f"helm upgrade --install bot {folder_of(app, chart)} -n {app.namespace}"
-    return lambda answer, options: app.user.attempt(f"{upgrade} --set say={answer} {options}")
-
-
-@scenario
-def a_worse_env_value_is_held_and_the_fix_ships(app):
-    app.starts_with(app.saying("yes"), maxRegression={"llm.exact_match": 0})
-    app.applies(app.saying("no"))
-    assert app.asks(app.holds())["answer"] == "no"
-    app.applies(app.saying("yes", FIXED=True))
-    app.ships()
-    assert [run["status"]["phase"] for run in app.runs] == ["Passed", "Failed", "Passed"]
-
-
-@scenario
-def a_worse_hashed_config_map_is_held(app):
-    def commit(answer):
-        volume = {"name": "settings", "configMap": {"name": "settings"}}
-        mounts = {"volumeMounts": [SHARED, {"name": "settings", "mountPath": "/settings"}]}
-        bot = app.deployment("Path('/settings/SAY').read_text()", bot=mounts, volumes=[volume])
-        generated = {"name": "settings", "literals": [f"SAY={answer}"]}
-        kustomization = {"resources": ["bot.yaml"], "configMapGenerator": [generated]}
-        files = {"kustomization.yaml": [kustomization], "bot.yaml": [bot, *app.surroundings()]}
-        app.kubectl(f"apply -k {folder_of(app, files)}")
-
-    commit("yes")
-    app.ships()
-    commit("no")
-    app.holds()
-
-
-def change_in_place(app, kind, ref):
-    app.starts_with(settings("yes", kind), reading_settings(app, ref))
-    app.applies(settings("no", kind))
-    app.says("RestartNeeded")
-    app.kubectl("rollout restart deployment/bot")
-    app.holds()
-    app.applies(settings("yes", kind))
-    app.kubectl("rollout restart deployment/bot")
-    app.ships()
-    assert len(app.runs) == 2
-
-
-@scenario
-def a_worse_config_map_in_place_is_held_and_its_revert_is_free(app):
-    change_in_place(app, "ConfigMap", "configMapRef")
-
-
-@scenario
-def a_worse_secret_is_held_and_its_revert_is_free(app):
-    change_in_place(app, "Secret", "secretRef")
-
-
-@scenario
-def a_worse_sidecar_or_init_container_is_held(app):
-    def writer(name, text, then=""):
-        code = f"import os, signal; open('.{name}', 'w').write({text!r}); os.rename('.{name}', '{name}')"
-        return app.container(name, f"{code}; {then}", workingDir="/shared")
-
-    def release(init="y", native="e", sidecar="s"):
-        """Each of the three gives a letter of the answer."""
-        answer = "''.join(written(name) for name in ('init', 'native', 'sidecar'))"
-        first = [writer("init", init), writer("native", native, "signal.pause()") | {"restartPolicy": "Always"}]
-        return app.deployment(answer, initContainers=first, beside=[writer("sidecar", sidecar, "signal.pause()")])
-
-    app.starts_with(release())
-    for worse in ("sidecar", "native", "init"):
-        app.applies(release(**{worse: "x"}))
-        assert "x" in app.asks(app.holds())["answer"]
-
-
-@scenario
-def a_worse_image_behind_the_same_tag_is_held_also_when_a_container_restarts_into_it(app):
-    if "PODS_CTR" not in os.environ:
-        pytest.skip("a tag can be moved only on the node that `make test-pods` starts")
-    tag = "localhost/bot:stable"
-
-    def push(image):
-        subprocess.run([*os.environ["PODS_CTR"].split(), "images", "tag", "--force", image, tag], check=True)
-
-    push(app.image)
-    answer = "'yes' if Path('/opt/evalkeeper').exists() else 'no'"
-    bot = app.deployment(answer, {"UNREADY_IN": 2}, bot={"image": tag})
-    # A kubelet takes a second or two to read a pod's condition.
-    bot["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["successThreshold"] = 6
-    first = app.starts_with(bot)
-    push(os.environ["PODS_POSTGRES"])
-    app.kubectl("scale deployment/bot --replicas=2")
-    app.holds()
-    app.crashes(first)
-    assert app.holds() == first
-    # Without this change to the pod, the kubelet may go by the old approval.
-    assert "evalkeeper.dev/held-again" in app.pods[first]["metadata"]["labels"]
-    assert app.asks(first, "go")["answer"] == "no"
-    app.until(lambda: condition(app.pods[first], "ContainersReady")["status"] == "True")
-    assert condition(app.pods[first], "Ready")["status"] == "False", app.troubles()
-
-
-@scenario
-def of_two_quick_commits_the_first_does_not_vouch_for_the_second(app):
-    app.starts_with(app.saying("yes"))
-    app.applies(app.saying("yes", CALLS=ROWS - 1))
-    app.in_mid_run()
-    app.applies(app.saying("no"))
-    app.holds()
-    assert [run["status"]["phase"] == "Passed" for run in app.runs] == [True, False, False]
-    assert [each["revision"] for each in app.gate["status"]["revisions"] if "approvedAt" in each] == [
-        app.gate["status"]["serving"]
+def stock_chart(app, **spec):
+    """Makes the chart of `helm create`, with a prompt, its checksum and a gate. Returns a function that ships it."""
+    app.user.types(f"mkdir {app.namespace} && helm create {app.namespace}/bot")
+    chart = app.user.clone / app.namespace / "bot"
+    checksum = '{{ include (print $.Template.BasePath "/prompt.yaml") $ | sha256sum }}'
+    answer = "read('/prompt/text') + read('/live/text')"
+    env = [
+        {"name": "ANSWER", "value": answer},
+        *({"name": name, "value": f"{{{{ .Values.{name} }}}}"} for name in ("START", "CALLS")),
     ]
+    deployment = chart / "templates" / "deployment.yaml"
+    text = deployment.read_text()
+    for line, added in {
+        "\nspec:\n": "".join(f"  {name}: {value}\n" for name, value in spec.items()),
+        "      annotations:\n": f"        checksum/prompt: {checksum}\n",
+        "        - name: {{ .Chart.Name }}\n": indent(
+            f"command: {json.dumps(COMMAND)}\nenv: {json.dumps(env)}\n", " " * 10
+        ),
+    }.items():
+        assert text.count(line) == 1, f"`helm create` no longer writes {line!r}"
+        text = text.replace(line, line + added)
+    deployment.write_text(text)
+    for name, objects in {
+        "prompt": [config_map("{{ .Values.prompt }}")],
+        "live": [config_map("{{ .Values.live }}", "live", **{UNTRACKED: "true"})],
+        "evals": app.evals(port="http"),
+    }.items():
+        (chart / "templates" / f"{name}.yaml").write_text(yaml.safe_dump_all(objects))
+    values = {
+        "image": dict(zip(("repository", "tag"), app.image.rsplit(":", 1), strict=True)),
+        "podLabels": {GATE: "bot"},
+        "podAnnotations": {"team": "shop"},
+        "service": {"port": 8000},
+        "readinessProbe": PROBE,
+        "livenessProbe": {"timeoutSeconds": 30, "failureThreshold": 10},
+        "volumes": [{"name": name, "configMap": {"name": name}} for name in ("prompt", "live")],
+        "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in ("prompt", "live")],
+    } | {"live": "", "START": 0, "CALLS": ROWS}
+    upgrade = f"helm upgrade --install bot {chart} -n {app.namespace} -f - --wait --timeout=4m"
+    return lambda *options, **changes: app.user.attempt(" ".join([upgrade, *options]), yaml.safe_dump(values | changes))
+
+
+def has_succeeded(app, helm):
+    """Checks that Helm returned only once the release had been rolled out."""
+    assert helm.returncode == 0, helm.stderr + app.troubles()
+    deployment = app.user.get("deployment bot", app.namespace)
+    replicas, status = deployment["spec"]["replicas"], deployment["status"]
+    assert not deployment["spec"].get("paused"), app.troubles()
+    assert [status.get(each) for each in ("replicas", "updatedReplicas", "availableReplicas")] == [replicas] * 3, status
 
 
 @scenario
-def a_pod_that_dies_in_mid_run_is_replaced_by_one_that_is_scored_itself(app):
-    app.applies(*app.surroundings(), app.saying("yes", CALLS=ROWS - 1))
-    first = app.in_mid_run()
-    app.held.add(first)
-    app.kubectl(f"delete pod {first} --wait=false")
-    second = app.in_mid_run()
-    app.is_unchanged()
-    app.asks(second, "go")
-    assert app.ships() == second
-    passed = [run["spec"]["pods"]["targets"] for run in app.runs if run["status"]["phase"] == "Passed"]
-    assert [target["name"] for targets in passed for target in targets] == [second]
+def helm_waits_for_a_start_and_a_run_that_outlast_the_progress_deadline(app):
+    deadline = 40
+    helm = stock_chart(app, progressDeadlineSeconds=deadline)
+    has_succeeded(app, helm(prompt="yes 1"))
+    app.serves("yes 1")
+    first = app.candidates[-1]
+    with ThreadPoolExecutor() as background:
+        upgrade = background.submit(helm, "--rollback-on-failure", prompt="yes 2", START=3, CALLS=ROWS - 1)
+        candidate = app.in_mid_run(after=first)
+        # Here the passing of time is what is tested.
+        assert not wait([upgrade], timeout=deadline).done, upgrade.result().stderr
+        app.holds("Scoring")
+        app.asks(candidate, "go")
+        has_succeeded(app, upgrade.result())
+    app.ships("yes 2")
+    assert app.phases == ["Passed", "Passed"]
 
 
 @scenario
-def answers_from_before_a_restart_in_mid_run_do_not_count(app):
-    """Three right answers from its first life and a wrong one from its second would clear the threshold."""
-    app.applies(*app.surroundings(), app.deployment("'yes' if life == 1 else 'no'", {"CALLS": ROWS - 1}))
-    pod = app.in_mid_run()
-    app.asks(pod, "crash")
-    assert app.holds() == pod
-    assert condition(app.runs[0], "Ready")["reason"] == "PodsChanged"
+def helm_fails_on_a_rejected_prompt_which_no_restart_or_reread_takes_up_and_rolls_back(app):
+    helm = stock_chart(app)
+    has_succeeded(app, helm(prompt="yes", replicaCount=2))
+    app.serves("yes", 2)
+    assert helm(prompt="no", replicaCount=2).returncode == 1
+    assert condition(app.user.get("evalgate bot", app.namespace), "Ready")["reason"] == "Rejected"
+    app.crashes(min(app.serving))
 
+    def rereads(live):
+        """A change to a pod makes its kubelet refresh the volumes. The untracked ConfigMap shows that it has."""
+        app.kubectl(f"annotate pods -l app.kubernetes.io/name=bot --overwrite live={live}")
+        app.serves(f"yes{live}", 2, keeping=app.serving)
 
-@scenario
-def a_commit_of_rows_config_and_release_is_judged_by_its_own_rows_and_config(app):
-    app.starts_with(app.saying("yes"))
-    # The release comes first, and would pass on the rows that it replaces.
-    app.applies(app.saying("yes", COMMIT=2), config(threshold=0.8), dataset("oui"))
-    app.holds()
-    # This one would fail on them.
-    app.applies(app.saying("ja"), config(threshold=0.9), dataset("ja"))
-    app.ships("ja")
+    app.expects("yes!")
+    assert helm(prompt="no", live="!", replicaCount=2).returncode == 1
+    rereads("!")
 
-
-@scenario
-def a_candidate_service_leads_only_to_the_pods_under_test(app):
-    app.starts_with(app.saying("yes"), calling="candidate", candidateService="candidate")
-    app.applies(app.saying("no"))
-    worse = app.holds()
-    assert ready_endpoints(app.watches["slices"].now(app.namespace), "candidate") == {worse}
-    app.applies(app.saying("yes", FIXED=True))
-    app.ships()
-    assert [run["spec"]["pods"]["service"] for run in app.runs] == ["candidate"] * 3
-
-
-@scenario
-def a_release_that_crashes_or_never_starts_costs_no_run_and_a_serving_pod_may_restart(app):
-    first = app.starts_with(app.saying("yes"))
-    app.applies(app.deployment("1 / 0"))
-    app.until(lambda: any(app.restarts(pod) for pod in app.pods))
-    app.applies(app.deployment("'yes'", bot={"image": f"{app.image}-absent", "imagePullPolicy": "Never"}))
-    app.until(lambda: "ErrImageNeverPull" in str(app.pods))
-    app.says("WaitingForPods")
-    app.applies(app.saying("yes"))
+    done = helm("--rollback-on-failure", prompt="never", replicaCount=2)
+    assert (done.returncode, "has been rolled back" in done.stderr) == (1, True), done.stderr + app.troubles()
     app.says("Approved")
-    app.is_unchanged()
+    rereads("")
+    assert app.kubectl("get configmap prompt -o jsonpath={.data.text}") == "yes"
+    assert app.phases == ["Passed", "Failed", "Failed"]
 
-    approval = condition(app.pods[first], APPROVED)
-    app.crashes(first)
-    assert app.ships() == first
-    assert (condition(app.pods[first], APPROVED), app.restarts(first), len(app.runs)) == (approval, 1, 1)
+
+# The upgrade
+
+
+def under_the_previous_release(app, *objects, **gate):
+    app.starts_with(*objects, pods=1, **gate)
+    app.kubectl("wait --for=condition=Ready evalgate/bot --timeout=3m")
+
+
+def is_held_by_readiness(app, *objects):
+    """The previous release starts the new pod and keeps it from being Ready, so it does answer."""
+    app.applies(*objects)
+    app.held_by_readiness = app.until(lambda: app.selected().keys() - app.serving)
+    app.kubectl("wait --for=condition=Stalled evalgate/bot --timeout=3m")
+
+
+def has_been_upgraded(app, reason):
+    app.until(lambda: not app.held_by_readiness & app.pods.keys())
+    app.serves("yes 1")
+    app.says(reason)
+    assert len(set().union(*app.ready_sets())) <= 2, f"more than one rolling restart\n{app.troubles()}"
+    assert len(app.phases) == (1 if reason == "Approved" else 2), f"a verdict was not carried over\n{app.troubles()}"
+
+
+@upgrade_scenario
+def the_upgrade_keeps_an_approved_service_serving(app):
+    under_the_previous_release(
+        app, *app.prompted("yes 1", **WAITING), calling="under-test", candidateService="under-test"
+    )
+    yield this_release_runs
+    app.ships("yes 1")
+    has_been_upgraded(app, "Approved")
+    # That restart has pinned its pods.
+    app.applies(config_map("no"))
+    app.crashes(min(app.serving))
+    app.applies(*app.prompted("yes 2", **WAITING))
+    app.ships("yes 2")
+
+
+@upgrade_scenario
+def the_upgrade_lets_in_no_held_release(app):
+    under_the_previous_release(app, app.saying("yes 1", **WAITING))
+    is_held_by_readiness(app, app.saying("no", **WAITING))
+    yield this_release_runs
+    has_been_upgraded(app, "Rejected")
+    app.loses_a_pod()
+    app.applies(app.saying("yes 2", **WAITING))
+    app.ships("yes 2")
+
+
+@upgrade_scenario
+def the_upgrade_lets_in_no_held_prompt_that_has_overwritten_the_approved_one(app):
+    def release(prompt):
+        reading = {"envFrom": [{"configMapRef": {"name": "prompt"}}]}
+        return config_map(prompt), app.deployment("env['text']", bot=reading, annotations={"sum": prompt}, **WAITING)
+
+    under_the_previous_release(app, *release("yes 1"))
+    is_held_by_readiness(app, *release("no"))
+    yield this_release_runs
+    has_been_upgraded(app, "Rejected")
+    app.applies(*release("yes 2"))
+    app.ships("yes 2")
+
+
+# Images
+
+
+def needs_our_own_node():
+    return os.environ.get("PODS_NODE") or pytest.skip("this needs the node that `make test-pods` starts")
+
+
+@scenario
+def a_moved_tag_reaches_no_pod_until_a_restart_has_scored_it(app):
+    needs_our_own_node()
+    app.image, app.api_path = f"{registry.ADDRESS}/bot:stable", registry.API
+    registry.push(app.image, "yes 1")
+    app.starts_with(app.saying(None, bot={"command": None, "readinessProbe": None, "imagePullPolicy": "Always"}))
+    (first,) = app.serving
+
+    registry.push(app.image, "no")
+    app.scales(2)
+    app.crashes(first, f"{registry.API}/crash")
+    app.kubectl("rollout restart deployment/bot")
+    app.holds()
+    app.loses_a_pod()
+
+    registry.push(app.image, "yes 2")
+    app.kubectl("set env deployment/bot FIXED=true")
+    app.ships("yes 2")
+    registry.push(app.image, "yes 3")
+    app.kubectl("rollout restart deployment/bot")
+    app.ships("yes 3")
+    assert app.phases == ["Passed", "Failed", "Passed", "Passed"]
+
+
+# What an engineer on call does
+
+
+@scenario
+def a_drain_in_a_hold_keeps_the_budget_and_does_not_balk_at_the_candidate(app):
+    node, team = needs_our_own_node(), {"team": "drained"}
+    budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "bot"}}}
+    app.starts_with(
+        *app.prompted("yes 1", labels=team), resource("PodDisruptionBudget", version="policy/v1", spec=budget)
+    )
+    app.scales(2)
+    passed = app.candidates[-1]
+    app.applies(*app.prompted("no", labels=team, env={"CALLS": ROWS - 1}))
+    evicted, before = app.in_mid_run(after=passed), app.serving
+    yield the_others_are_done
+
+    with ThreadPoolExecutor() as background:
+        drain = background.submit(app.user.types, f"kubectl drain {node} --pod-selector=team=drained --timeout=3m")
+        try:
+            app.until(lambda: drain.done() or (evicted not in app.pods and len(before & app.pods.keys()) == 1))
+        finally:
+            # The node now plays the other node, to which the pods move. The drain goes on with those that it found.
+            app.user.types(f"kubectl uncordon {node}")
+        drain.result()
+    app.serves("yes 1", 2, at_least=1, without=before)
+    app.asks(app.in_mid_run(after=evicted), "go")
+    app.holds()
+
+
+@scenario
+def a_hold_outlasts_both_replicas_of_the_operator(app):
+    app.starts_with(*app.prompted("yes 1"))
+    app.applies(*app.prompted("no"))
+    app.holds()
+    yield the_operator_is_down
+    app.scales(2)
+    app.loses_a_pod()
+    for command in ("rollout resume deployment/bot", "set env deployment/bot ANSWER=0"):
+        assert "hold.evalkeeper.dev" in app.is_refused(command)
+    app.is_unchanged()
+    yield only_the_platform_is_down
+    app.scales(1)
+    app.holds()
+    app.applies(*app.prompted("yes 1"))
+    app.holds("Approved", "WaitingForConfig")
+
+
+@scenario
+def a_pod_that_starts_with_no_operator_serves_and_is_later_replaced_without_loss(app):
+    app.starts_with(*app.prompted("yes 1"))
+    yield the_operator_is_down
+    app.loses_a_pod()
+    yield only_the_platform_is_down
+    app.serves("yes 1", without=app.serving)
+    # The pod that took its place is pinned.
+    app.applies(config_map("no"))
+    app.crashes(min(app.serving))
+
+
+@scenario
+def a_rotated_secret_holds_no_pod_with_the_platform_down(app):
+    def secret(key):
+        return resource("Secret", "key", "v1", stringData={"KEY": key})
+
+    app.starts_with(
+        secret("1"), app.deployment("'yes ' + env['KEY']", bot={"envFrom": [{"secretRef": {"name": "key"}}]})
+    )
+    yield only_the_platform_is_down
+    app.applies(secret("2"))
+    app.loses_a_pod("yes 2")
+    app.kubectl("rollout restart deployment/bot")
+    app.serves("yes 2", without=app.serving)
+    app.scales(2)
+    assert condition(app.gate, "Ready")["status"] != "True", app.troubles()
+
+
+@scenario
+def recheck_gives_another_try_and_undo_and_an_override_need_no_platform(app):
+    app.starts_with(*app.prompted("yes 1"))
+    first = app.until(lambda: app.gate["status"].get("serving"))
+    upstream = {UNTRACKED: "true"}
+    app.applies(config_map("no", "upstream", **upstream), app.deployment("read('/upstream/text')", mounts=["upstream"]))
+    app.holds()
+    app.applies(config_map("yes 2", "upstream", **upstream))
+    app.kubectl("eval recheck bot --reason 'the upstream has recovered'")
+    app.ships("yes 2")
+    app.applies(*app.prompted("no"))
+    app.holds()
+    yield only_the_platform_is_down
+    app.kubectl(f"eval undo bot --to {first}")
+    app.serves("yes 1", without=app.serving)
+    app.applies(app.saying("urgent"))
+    # Its run waits for the platform, or there is none if a resync has found the outage first.
+    app.holds("Scoring", "Retrying", "WaitingForConfig")
+    app.kubectl("eval approve bot --reason 'the platform is down'")
+    app.ships("urgent", "Overridden")
+
+
+@scenario
+def a_scale_to_zero_and_back_in_a_hold_serves_the_approved_release_whose_config_map_was_pruned(app):
+    def release(name, text):
+        return config_map(text, name), app.deployment(
+            "env['text']", bot={"envFrom": [{"configMapRef": {"name": name}}]}
+        )
+
+    app.starts_with(*release("prompt-1", "yes 1"))
+    app.applies(*release("prompt-2", "no"))
+    app.kubectl("delete configmap prompt-1")
+    app.holds()
+    app.scales(0)
+    app.scales(2)
+    app.holds()
+
+
+@scenario
+def no_pod_ends_before_the_verdict_with_no_surge_or_with_recreate(app):
+    def release(answer, strategy, **options):
+        bot = app.saying(answer, **options)
+        bot["spec"]["strategy"] = strategy
+        return bot
+
+    no_surge = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+    app.starts_with(release("yes 1", no_surge))
+    app.applies(release("no", no_surge))
+    app.holds()
+    rejected = app.candidates[-1]
+    app.applies(release("yes 2", {"type": "Recreate", "rollingUpdate": None}, env={"CALLS": ROWS - 1}))
+    candidate = app.in_mid_run(after=rejected)
+    app.holds("Scoring")
+    app.asks(candidate, "go")
+    app.ships("yes 2", at_least=0)
+
+
+# The candidate
+
+
+@scenario
+def a_candidate_that_cannot_start_gives_the_cause_and_one_that_can_gives_way_to_a_scale_up(app):
+    app.starts_with(app.saying("yes 1"))
+    app.applies(app.saying("yes 2", nodeSelector={"gpu": "h100"}))
+    app.holds("CannotStart", naming="didn't match Pod's node affinity/selector")
+    app.applies(app.saying("yes 2", bot={"image": f"{app.image}-absent", "imagePullPolicy": "Never"}))
+    app.holds("CannotStart", naming="is not present with pull policy of Never")
+
+    def allows(pods):
+        app.applies(resource("ResourceQuota", version="v1", spec={"hard": {"pods": pods}}))
+        app.kubectl(f"wait resourcequota/bot --for=jsonpath={{.status.hard.pods}}={pods} --timeout=3m")
+
+    allows(1)
+    stuck = app.candidates[-1]
+    app.applies(app.saying("yes 2", env={"CALLS": ROWS - 1}))
+    app.holds("CannotStart", naming="exceeded quota")
+    assert app.phases == ["Passed"]
+    allows(2)
+    app.in_mid_run(after=stuck)
+    app.scales(2)
+    app.holds("CannotStart", naming="exceeded quota")
+
+
+@scenario
+def a_candidate_that_crashes_in_mid_run_never_passes(app):
+    """It has answered three of the four rows well by then, which would clear the threshold."""
+    app.starts_with(app.saying("yes 1"))
+    candidate = app.candidates[-1]
+    app.applies(app.saying("yes 2", env={"CALLS": ROWS - 1}))
+    crashed = app.in_mid_run(after=candidate)
+    app.asks(crashed, "crash")
+    candidate = app.in_mid_run(after=crashed)
+    app.is_unchanged()
+    assert (app.restarts(crashed), app.phases.count("Passed")) == (0, 1)
+    app.asks(candidate, "go")
+    app.ships("yes 2")
+    runs = app.ever("evalruns").values()
+    passed = [run["spec"]["pods"]["targets"] for run in runs if run["status"]["phase"] == "Passed"]
+    assert [target["name"] for target in passed[1]] == [candidate]
+
+
+@scenario
+def a_candidate_runs_its_init_container_and_sidecars(app):
+    shared = {"volumeMounts": [{"name": "shared", "mountPath": "/shared"}]}
+
+    def writer(name, text, then=""):
+        code = f"import os, signal; open('.{name}', 'w').write({text!r}); os.rename('.{name}', '{name}'); {then}"
+        return app.container(name, command=["python", "-S", "-c", code], workingDir="/shared", **shared)
+
+    def release(letter):
+        """Each of the three containers gives a letter of the answer."""
+        first = [writer("init", "y"), writer("native", letter, "signal.pause()") | {"restartPolicy": "Always"}]
+        return app.deployment(
+            "''.join(read(f'/shared/{name}') for name in ('init', 'native', 'sidecar'))",
+            bot=shared,
+            initContainers=first,
+            beside=[writer("sidecar", "s", "signal.pause()")],
+            volumes=[{"name": "shared", "emptyDir": {}}],
+        )
+
+    app.starts_with(release("e"), answer="yes")
+    app.applies(release("x"))
+    app.holds()
+
+
+@scenario
+def a_candidate_service_leads_only_to_the_candidate(app):
+    app.starts_with(app.saying("yes 1"), calling="under-test", candidateService="under-test")
+    app.applies(app.saying("no"))
+    app.holds()
+    history = app.cluster.watches["endpointslices"].history(app.namespace)
+    assert {pod for state in history for pod in endpoints(state, "under-test")} == set(app.candidates)
+    assert [run["spec"]["pods"]["service"] for run in app.ever("evalruns").values()] == ["under-test"] * 2
 
 
 @scenario
@@ -297,11 +530,15 @@ def the_example_serves_and_holds_a_worse_prompt(app):
     )
     verdict = f"kubectl eval wait evalgate/faq-bot -n {app.namespace}"
     app.user.types(f"{apply} && {verdict}")
-    app.ships(answer=None)
+    answer = app.until(lambda: app.router.replies)[0].answer
+    assert len(answer.split()) > 4, "the worse prompt would give the same answer"
+    app.serves(answer)
     (app.user.clone / example / "prompt.txt").write_text(WORSE)
     assert app.user.attempt(f"{apply} && {verdict}").returncode == 1
     app.holds()
 
+
+# The platform in a pod
 
 #: It ends in `text`: 100,000 rows in 70 MB.
 LARGE_CSV = """
@@ -314,7 +551,9 @@ text = ("input_id,prompt,expected_output\\n" + "".join(rows)).encode()
 def a_large_dataset_loads_by_url_within_the_memory_limits(app):
     serve = "import os; open('/tmp/rows.csv', 'wb').write(text); os.execlp('python', 'python', '-m', 'http.server')"
     probe = {"tcpSocket": {"port": 8000}, "periodSeconds": 1}
-    server = app.container("files", LARGE_CSV + serve, workingDir="/tmp", readinessProbe=probe, volumeMounts=[])
+    server = app.container(
+        "files", command=["python", "-c", LARGE_CSV + serve], workingDir="/tmp", readinessProbe=probe
+    )
     app.applies(resource("Pod", "files", "v1", spec={"containers": [server], "terminationGracePeriodSeconds": 1}))
     app.until(lambda: condition(app.pods.get("files", {}), "Ready").get("status") == "True")
     exec(LARGE_CSV, made := {})
@@ -340,48 +579,13 @@ def a_url_on_the_platforms_own_loopback_is_refused(app):
         assert (stalled["reason"], "loopback" in stalled["message"]) == ("AddressRefused", True), stalled
 
 
+@scenario
+def the_operator_and_the_platform_met_no_error(app):
+    yield the_others_are_done
+    app.user.sees_healthy_pods()
+
+
 @pytest.mark.parametrize("played", SCENARIOS, ids=lambda function: function.__name__)
-def test_scenario(outcomes, played):
-    outcomes[played].result().is_unchanged()
-
-
-def test_the_operator_and_the_platform_met_no_error(user, outcomes):
-    wait(outcomes.values())
-    user.sees_healthy_pods()
-
-
-def test_with_the_platform_down_approved_revisions_and_an_override_serve(user, watches, outcomes):
-    app = App(user, watches, "gate-outage")
-    app.starts_with(app.saying("yes"))
-    app.applies(app.saying("yes", COMMIT=2))
-    first = app.ships()
-    wait(outcomes.values())
-    user.types(f"{SYSTEM} delete deployment evalkeeper-platform --cascade=foreground")
-
-    app.kubectl("scale deployment/bot --replicas=2")
-    second = app.ships(keeping={first})
-    app.kubectl(f"delete pod {first} --wait=false")
-    third = app.ships(keeping={second}, lost=1)
-    app.kubectl("rollout restart deployment/bot")
-    app.ships(new=2)
-    timed = {second, third, *app.serving}
-    app.kubectl("rollout undo deployment/bot --to-revision=1")
-    app.ships(new=2)
-    timed |= app.serving
-    assert len(app.runs) == 2
-    for seconds in map(app.seconds_to_serve, timed):
-        print("Containers ready to condition: {:.2f} s; to ready endpoint: {:.2f} s".format(*seconds))
-
-    app.applies(app.saying("urgent"))
-    # Its run waits for the platform, or there is none if a resync has found the outage first.
-    waiting = "Scoring", "WaitingForConfig"
-    app.new_pod(*waiting)
-    app.says(*waiting)
-    app.is_unchanged()
-    user.types(f"kubectl eval approve bot -n {app.namespace} --reason 'the platform is down'")
-    app.ships("urgent", new=2)
-    app.says("Overridden")
-
-    for played in outcomes.values():
-        if not played.exception():
-            played.result().is_unchanged()
+def test_scenario(plays, played):
+    if plays[played].error:
+        raise plays[played].error

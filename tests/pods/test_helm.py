@@ -1,16 +1,22 @@
-"""docs/install.md's path for Helm, and what `doctor` says when it goes wrong."""
+"""docs/install.md's path for Helm, what `doctor` says when it goes wrong, and the ways out of it."""
 
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
+import pytest
 
+from pods.gated import WAITING, App
 from pods.user import DEMO
+from pods.watch import Cluster
 from support.docs import documented
 
 INSTALL = documented("install.md", "With Helm")[0].strip()
 NO_WAIT = INSTALL.removesuffix(" --wait")
 SYSTEM = "kubectl -n evalkeeper-system"
+NAMESPACES = ("approved", "held", "plain")
 
 
 def diagnosed(user, check, *words):
@@ -61,7 +67,47 @@ def test_an_upgrade_restarts_the_platform_which_keeps_its_data(user):
     user.types(f"kubectl delete namespace {DEMO} --timeout=3m")
 
 
-def test_doctor_names_the_right_for_want_of_which_the_operator_exits(user):
+@pytest.fixture(scope="module")
+def services(user):
+    """Gives one service that is approved, and two with a held prompt. Only `plain` has no readiness gate."""
+
+    def start(app, options, is_held):
+        app.starts_with(*app.prompted("yes 1", **options))
+        app.says("Approved")
+        if is_held:
+            app.applies(*app.prompted("no", **options))
+            app.holds()
+
+    with Cluster(user.env) as cluster:
+        cluster.watch("evalgates")
+        approved, held, plain = apps = [cluster.enter_context(closing(App(user, cluster, name))) for name in NAMESPACES]
+        side_by_side(
+            lambda: start(approved, WAITING, is_held=False),
+            lambda: start(held, WAITING, is_held=True),
+            lambda: start(plain, {}, is_held=True),
+        )
+        yield apps
+
+
+def side_by_side(*steps):
+    with ThreadPoolExecutor() as pool:
+        for done in [pool.submit(step) for step in steps]:
+            done.result()
+
+
+def listed_as_held(user):
+    return user.follows("Services with a held release").splitlines()
+
+
+def ships_unscored(app, answer, was_held):
+    app.applies(*app.prompted(answer))
+    if was_held:
+        end_the_pause = documented("install.md", "Services with a held release")[1]
+        app.user.types(end_the_pause.replace("shop", app.namespace).replace("faq-bot", app.name))
+    app.serves(answer, len(app.serving), without=app.serving)
+
+
+def test_doctor_names_the_right_for_want_of_which_the_operator_exits(user, services):
     user.types(
         f"{SYSTEM} delete rolebinding evalkeeper-home && {SYSTEM} delete pods -l app.kubernetes.io/component=operator"
     )
@@ -70,6 +116,45 @@ def test_doctor_names_the_right_for_want_of_which_the_operator_exits(user):
     assert "Traceback" not in user.types(f"{SYSTEM} logs {pod}")
 
 
-def test_it_uninstalls_and_leaves_the_volume(user):
+def test_the_way_out_restarts_no_pod_ships_no_held_release_and_lets_services_ship(user, services):
+    approved, held, plain = services
+    assert "hold.evalkeeper.dev" in approved.is_refused("set env deployment/bot URGENT=true")
+    approved.kubectl("scale deployment/bot --replicas=2")
+    waiting = approved.until(lambda: approved.selected().keys() - approved.serving)
+
+    user.follows("If the operator is broken")
+    user.follows("Services with the readiness gate")
+    approved.serves("yes 1", 2, keeping=approved.serving)
+    assert waiting < approved.serving
+    assert listed_as_held(user) == ["held bot", "plain bot"]
+    side_by_side(
+        lambda: ships_unscored(approved, "yes 2", was_held=False),
+        held.loses_a_pod,
+        lambda: ships_unscored(plain, "yes 2", was_held=True),
+    )
+
+
+def test_when_it_comes_back_a_hold_stands_and_what_has_shipped_is_gated_again(user, services):
+    approved, held, plain = services
+    user.types(f"{INSTALL} --set platform.resources.limits.memory=900Mi,operator.replicas=1")
+
+    def is_adopted(app):
+        app.ships("yes 2")
+        app.applies(*app.prompted("no", **WAITING))
+        app.holds()
+
+    side_by_side(lambda: is_adopted(approved), held.holds, lambda: plain.ships("yes 2"))
+
+
+def test_it_uninstalls_and_leaves_the_volume_and_every_service_running_and_able_to_ship(user, services):
+    approved, held, plain = services
     user.follows("Uninstall")
+    user.follows("Uninstall", block=1)
     assert user.types(f"{SYSTEM} get deployments,pvc -o name").split() == ["persistentvolumeclaim/evalkeeper-platform"]
+    user.follows("Services with the readiness gate")
+    assert listed_as_held(user) == ["approved bot", "held bot"]
+    side_by_side(
+        approved.loses_a_pod,
+        lambda: ships_unscored(held, "yes 3", was_held=True),
+        lambda: ships_unscored(plain, "yes 3", was_held=False),
+    )

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evalkeeper.domain.rows import READ_KEY_HEADER
-from pods.user import DEMO
+from pods.user import CLUSTER_WIDE, DEMO
 from support.installs import hosted_recipe
 
 SYSTEM = "kubectl -n evalkeeper-system"
@@ -100,6 +100,6 @@ def test_the_hosted_recipe_runs_with_the_config_map_that_it_writes(user):
 
 
 def test_it_uninstalls(user):
-    user.types(f"kubectl delete namespace {DEMO} --timeout=3m")
-    user.follows("Uninstall", block=1)
-    assert user.types("kubectl get crds,namespaces,clusterroles -l app.kubernetes.io/name=evalkeeper -o name") == ""
+    user.follows("Uninstall")
+    user.follows("Uninstall", block=2)
+    assert user.types(f"kubectl get namespaces,{CLUSTER_WIDE} -o name") == ""

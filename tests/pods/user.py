@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import ssl
 import subprocess
 
@@ -13,7 +14,10 @@ from support.docs import documented
 from support.waiting import eventually
 
 DEMO = "faq-demo"
-CLUSTER_WIDE = "crds,clusterroles,clusterrolebindings -l app.kubernetes.io/name=evalkeeper"
+CLUSTER_WIDE = (
+    "mutatingwebhookconfigurations,validatingadmissionpolicybindings,validatingadmissionpolicies,"
+    "crds,clusterroles,clusterrolebindings -l app.kubernetes.io/name=evalkeeper"
+)
 
 
 class User:
@@ -93,7 +97,9 @@ class User:
             log = self.types(f"kubectl -n {namespace} logs {name}")
             (status,) = pod["status"]["containerStatuses"]
             assert status["restartCount"] == 0, f"{status['lastState']}\n{self.troubles()}"
-            assert not any(word in log for word in ("Traceback", "forbidden", "ERROR")), log
+            # No right is missing where an Event is refused because its namespace is being deleted.
+            errors = re.findall(r".*(?:Traceback|ERROR|forbidden(?!: unable to create new content)).*", log)
+            assert not errors, "\n".join([*errors, log[-3000:]])
 
     def doctor(self, name):
         checks = json.loads(self.attempt("evalkeeper doctor -o json").stdout)
@@ -106,7 +112,13 @@ class User:
             kubectl delete evals --all -A --wait=false
             kubectl get evals -A -o json | kubectl patch -f - --type=merge -p '{"metadata": {"finalizers": null}}'
         """)
-        self.types(
-            f"kubectl delete namespace {' '.join([*self.NAMESPACES, *self.teams])} --ignore-not-found --timeout=3m"
-        )
+        namespaces = " ".join([*self.NAMESPACES, *self.teams])
+        # A namespace that still has pods would wait for half of their grace period, however soon they end.
+        self.types(f"""
+            for namespace in {namespaces}; do
+                kubectl -n $namespace delete deployments,replicasets,jobs,pods --all --grace-period=1 --timeout=3m &
+            done
+            wait
+            kubectl delete namespace {namespaces} --ignore-not-found --timeout=3m
+        """)
         self.types(f"kubectl delete {CLUSTER_WIDE}")
