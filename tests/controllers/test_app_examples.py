@@ -11,7 +11,6 @@ from evalkeeper.sandbox.services import Service
 from support import entries
 from support.fake_workload import Workload
 from support.objects import collection
-from support.proxy import Call
 
 
 class Example(ExitStack):
@@ -23,7 +22,8 @@ class Example(ExitStack):
         self.app = self.enter_context(Workload(world, name))
         deployment, _ = yaml.safe_load_all((folder / "deployment.yaml").read_text())
         self.app.template = deployment["spec"]["template"]
-        self.app.container.update(name="bot", ports=[{"containerPort": self.app.port}])
+        self.app.template["metadata"]["labels"]["app"] = name
+        self.app.container.update(ports=[{"containerPort": self.app.port}])
         entries.config_map(world, f"{name}-rows", golden_jsonl=(folder / "golden.jsonl").read_text())
         for each in yaml.safe_load_all((folder / "evals.yaml").read_text()):
             world.create(each["kind"], each["spec"], each["metadata"]["name"])
@@ -35,9 +35,13 @@ class Example(ExitStack):
         argv = [sys.executable, *self.app.container["command"][1:3], "--port={port}"]
         service = self.enter_context(Service(release, argv, self.logs, {variable["name"]: release}))
         service.wait_ready()
-        pod = self.app.release()
-        self.app.servers[pod].upstream, self.app.servers[pod].fallback = service.url, Call.forward
-        return pod
+        self.app.answer_of = lambda pod: self.app.kubernetes.running[pod].env[variable["name"]]
+        self.app.scripts[release] = lambda call: self._forward(call, service.url)
+        self.app.apply()
+
+    def _forward(self, call, url):
+        call.proxy.upstream = url
+        return call.forward()
 
     def run_of(self, phase):
         runs = self.world.api.get(collection("EvalRun", self.world.namespace)).json()["items"]
@@ -53,11 +57,12 @@ class Example(ExitStack):
 def rejected(request, world, tmp_path):
     """Release 1.0 serves, and 2.0 is held."""
     with Example(world, request.param, tmp_path) as example:
-        good = example.app.serves(example.release("1.0"))
+        example.release("1.0")
         example.gate.ready("Approved")
         example.gate.patch(spec={"failFast": False})  # the tests read every row
-        example.message = example.app.held(example.release("2.0"), "Rejected")
-        assert example.app.condition(good)["status"] == "True"
+        example.release("2.0")
+        example.message = example.gate.stalled("Rejected")
+        example.app.serves("1.0")
         assert [example.run_of(phase)["pinned"]["servedModels"] for phase in ("Passed", "Failed")] == [["1.0"], ["2.0"]]
         yield example
 

@@ -130,36 +130,27 @@ def one_at_a_time(world, gated):
 @pytest.mark.parametrize(("spec", "calls"), [({}, 1), ({"failFast": False}, ROWS)])
 def test_a_gate_stops_scoring_a_release_that_cannot_pass(gated, app, spec, calls):
     gate = gated.create_gate(**spec)
-    pod = app.release("no")
-    assert ("(partial)" in gate.stalled("Rejected"), app.calls(pod)) == (calls == 1, calls)
+    assert ("(partial)" in gated.rejects(), app.calls["no"]) == (calls == 1, calls)
     assert gate.status["summary"] == f"{MATCH} 0 < 1" + " (partial)" * (calls == 1)
 
 
 @pytest.mark.usefixtures("one_at_a_time")
 def test_a_release_that_was_stopped_and_then_overridden_is_scored_whole_as_the_next_ones_baseline(gated, app):
-    gate = gated.create_gate(maxRegression={MATCH: 0.1})
-    old = app.release("no")
-    gate.stalled("Rejected")
-    gate.patch(spec={"overrides": [{"revision": gate.status["revision"], "reason": "urgent"}]})
-    app.serves(old)
-    new = app.serves(app.release("yes"))
-    assert (app.calls(old), app.calls(new)) == (1 + ROWS, ROWS)
+    gated.create_gate(maxRegression={MATCH: 0.1})
+    gated.rejects()
+    gated.override()
+    gated.ships()
+    assert app.calls == {"no": 1 + ROWS, "yes": ROWS}
 
 
 @pytest.mark.usefixtures("one_at_a_time")
 def test_being_scored_whole_as_a_baseline_is_no_second_try_for_a_rejected_release(gated, app):
     gate = gated.create_gate(maxRegression={MATCH: 0.1})
-    old = app.release("no")
-    gate.stalled("Rejected")
-    rejected = gate.status["revision"]
-    gate.patch(spec={"overrides": [{"revision": rejected, "reason": "urgent"}]})
-    app.serves(old)
-    app.servers[old].fallback = reply("yes")
-    app.release("worse")
-    gate.until(lambda status: status["revision"] != rejected)
-    gate.stalled("Rejected")
+    gated.rejects()
+    rejected = gated.override()["revision"]
+    app.scripts["no"] = reply("yes")
+    gated.rejects("worse")
     app.apply("no")
-    gate.until(lambda status: status["revision"] == rejected)
-    gate.patch(spec={"overrides": None})
-    assert gate.until(lambda status: "override" not in status)["revision"] == rejected
-    assert (gate.reason, app.calls(old)) == ("Rejected", 1 + ROWS)
+    gate.ready("Overridden")
+    gate.patch(spec={"overrides": None}).stalled("ServingFails")
+    assert (gate.status["revision"], app.calls["no"]) == (rejected, 1 + ROWS)

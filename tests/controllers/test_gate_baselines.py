@@ -1,10 +1,10 @@
-"""EvalGate: maxRegression, against the revision that is serving."""
+"""EvalGate: maxRegression, against the revision that is serving. A pod that slips clears the threshold alone."""
 
 import pytest
 
 from support import entries
 from support.gates import ROWS
-from support.proxy import Gate, answer
+from support.proxy import answer
 from support.scripted import MATCH, reply
 from support.world import template
 
@@ -15,78 +15,103 @@ def gate(gated):
     return gated.create_gate(maxRegression={MATCH: 0.1})
 
 
-def release(app, note, wrong=0):
-    app.template["metadata"]["annotations"]["note"] = note
-    pod = app.release("yes")
-    app.servers[pod].on(".*", reply("no"), times=wrong)
-    return pod
+def add_rows(gated):
+    entries.config_map(gated.world, gated.rows.name, golden_csv=entries.csv(rows=5))
 
 
 def test_a_release_that_clears_the_threshold_but_falls_behind_is_held_for_good(gated, app, gate):
-    old = gated.first_release()
-    new = release(app, "slipped", wrong=1)
-    assert "fell behind its baseline" in gate.stalled("Rejected")
-    assert app.calls(old) == ROWS
+    gated.ships()
+    assert "fell behind its baseline" in gated.rejects("slips")
+    assert app.calls == {"yes": ROWS, "slips": ROWS}
 
-    app.delete(new)
     gate.delete()
     gated.delete_runs()
-    lucky = app.start()
+    app.scripts["slips"] = reply("yes")
     gated.create_gate(maxRegression={MATCH: 0.1}).stalled("Rejected")
-    assert (app.calls(lucky), app.calls(old)) == (0, ROWS)
+    assert app.calls["slips"] == ROWS
 
 
-def test_on_new_rows_the_serving_pods_are_scored_too(world, gated, app, gate):
-    old = gated.first_release()
-    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
-    new = release(app, "second", wrong=1)
-    gate.stalled("Rejected")
-    assert (app.calls(old), app.calls(new)) == (ROWS + 5, 5)
+@pytest.mark.parametrize("replicas", [1, 0])
+def test_on_new_rows_the_serving_revision_is_started_from_its_pins_and_scored_too(gated, app, gate, replicas):
+    app.reads("configmaps", ANSWER="yes")
+    app.apply(replicas=replicas)
+    gate.ready("Approved")
+    add_rows(gated)
+    app.reads("configmaps", ANSWER="slips")
+    assert "fell behind" in gate.stalled("Rejected")
+    assert app.calls == {"yes": ROWS + 5, "slips": 5}
+
+
+def test_an_image_that_cannot_be_pinned_is_scored_where_it_serves(gated, app, gate):
+    app.move_tag("sha256:imported")
+    gated.ships()
+    add_rows(gated)
+    app.move_tag("sha256:another")
+    gated.rejects("slips")
+    (serving,) = app.serving()
+    assert len(app.servers[serving].calls) == 5
 
 
 def test_a_changed_threshold_does_not_pay_for_the_baseline_again(gated, app, gate):
-    old = gated.first_release()
+    gated.ships()
     gated.config.patch(spec={"content": {"thresholds": {MATCH: 0.6}}})
-    app.serves(release(app, "second"))
-    assert app.calls(old) == ROWS
+    gated.ships("yes, again")
+    assert app.calls["yes"] == ROWS
 
 
 def test_a_baseline_that_the_platform_has_lost_is_scored_anew(world, gated, app, gate):
-    old = gated.first_release()
-    lost = gate.status["revisions"][0]["trials"][0]["runId"]
+    lost = gated.ships()["revisions"][0]["trials"][0]["runId"]
     world.proxy.on(f"GET /runs/{lost}", answer(404, json={"detail": "no such run"}))
-    release(app, "slipped", wrong=1)
-    gate.stalled("Rejected")
-    assert app.calls(old) == 2 * ROWS
+    gated.rejects("slips")
+    assert app.calls["yes"] == 2 * ROWS
 
 
 def test_an_overridden_revision_is_scored_when_it_is_needed_as_the_baseline(world, gated, app, gate):
-    old = app.release("yes", held=True)
-    gated.being_scored(old)
-    gate.patch(spec={"overrides": [{"revision": gate.status["revision"], "reason": "urgent"}]})
-    app.serves(old)
-    world.eventually(lambda: not gated.runs())
-    app.answer_calls(old)
-    release(app, "slipped", wrong=1)
-    assert "fell behind" in gate.stalled("Rejected")
+    app.hold_calls()
+    app.apply("yes")
+    gated.being_scored()
+    gated.override()
+    app.answer_calls()
+    assert "fell behind" in gated.rejects("slips")
 
 
-def test_without_a_usable_baseline_nothing_passes(world, gated, app, gate):
-    old = gated.first_release()
-    app.servers[old].on(".*", answer(400, text="broken"))
-    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
-    new = release(app, "second")
-    world.advance(300)
+@pytest.mark.parametrize(("fix", "reason"), [("yes, fixed", "Approved"), ("slips", "Rejected")])
+def test_a_row_that_the_baseline_cannot_answer_does_not_block_its_fix(world, gated, app, gate, fix, reason):
+    gated.ships()
+    app.scripts["yes"] = lambda call: (answer(500) if b"q4" in call.body else reply("yes"))(call)
+    add_rows(gated)
+    app.apply(fix)
+    world.eventually(lambda: gate.reason == reason)
+
+
+def test_a_baseline_is_asked_again_for_rows_that_it_missed_once(gated, app, gate):
+    gated.ships()
+    app.scripts["yes"] = lambda call: (answer(500) if b"q0" in call.body and app.calls["yes"] <= 8 else reply("yes"))(
+        call
+    )
+    add_rows(gated)
+    assert "fell behind" in gated.rejects("slips")
+
+
+def test_a_baseline_that_answers_nothing_lets_nothing_pass_and_does_not_hold_every_later_release(
+    world, gated, app, gate
+):
+    gated.ships()
+    app.scripts["yes"] = answer(400, text="broken")
+    add_rows(gated)
+    app.apply("yes, second")
+    world.advance(100)
     assert "as the baseline" in gate.stalled("NoVerdict")
-    assert (app.calls(new), app.condition(new)["status"]) == (0, "False")
+    assert app.calls["yes, second"] == 0
+    del app.scripts["yes"]
+    gate.patch(spec={"rechecks": [{"revision": gate.status["revision"], "reason": "as advised"}]}).ready("Approved")
 
 
 def test_a_rollback_is_not_held_to_the_newer_revision(gated, app, gate):
-    first = app.serves(release(app, "first", wrong=1))
-    app.serves(release(app, "better"))
-    app.delete(first)
-    assert app.calls(app.serves(release(app, "first"))) == 0
-    gate.ready("Approved")
+    gated.ships("slips")
+    gated.ships("yes")
+    gated.ships("slips")
+    assert app.calls["slips"] == ROWS
 
 
 def test_a_tolerance_for_a_metric_that_no_config_computes_is_refused(app, gate):
@@ -100,11 +125,8 @@ def test_a_tolerance_wider_than_its_metric_stalls_the_gate_before_any_release(ga
     app.apply("yes")
     gate = gated.create_gate(maxRegression={MATCH: 5, latency: 5})
     assert "no run could be 5 worse" in gate.stalled("InvalidGate")
-    pod = app.start()
-    app.held(pod, "InvalidGate")
-    assert app.calls(pod) == 0
-    gate.patch(spec={"maxRegression": {MATCH: 0.05}})
-    app.serves(pod)
+    assert (app.calls, app.selected()) == ({}, {})
+    gate.patch(spec={"maxRegression": {MATCH: 0.05}}).ready()
 
 
 def test_a_default_metric_under_spec_gates_is_compared_though_another_config_names_it(world, gated, app):
@@ -114,48 +136,29 @@ def test_a_default_metric_under_spec_gates_is_compared_though_another_config_nam
     by_default = world.config(dataset=others, connection_id=bot.name, metrics=None, thresholds=None, spec=spec)
     by_name = entries.config(world, gated.rows, bot, metrics=[rouge], thresholds=None, spec=spec)
     gated.create_gate(configRefs=[{"name": by_default.name}, {"name": by_name.name}], maxRegression={rouge: 0.1})
-    gated.first_release()
-    new = release(app, "slipped")
-    app.servers[new].on(".*", lambda call: reply("no" if "other a" in str(call.json) else "yes")(call))
-    assert f"{by_default.name}: fell behind" in app.held(new, "Rejected")
+    gated.ships()
+    app.scripts["slips"] = lambda call: reply("no" if b"other a" in call.body else "yes")(call)
+    assert f"{by_default.name}: fell behind" in gated.rejects("slips")
 
 
 def test_reverting_the_rows_while_the_baseline_is_scored_keeps_the_baseline(world, gated, app, gate):
-    old = gated.first_release()
-    before = app.calls(old)
-    app.servers[old].on(".*", Gate(app.servers[old].fallback))
-    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
-    new = release(app, "slipped", wrong=1)
-    world.eventually(lambda: app.calls(old) > before)
+    gated.ships()
+    app.hold_calls()
+    add_rows(gated)
+    app.apply("slips")
+    gated.being_scored()
+    assert "baseline" in gate.status["summary"]
     entries.config_map(world, gated.rows.name, golden_csv=entries.csv())
     world.advance(1)
-    app.answer_calls(old)
-    assert "fell behind" in app.held(new, "Rejected")
+    app.answer_calls()
+    assert "fell behind" in gate.stalled("Rejected")
 
 
-@pytest.mark.parametrize("how", ["unready", "evicted"])
-def test_a_moment_with_no_ready_pod_does_not_waive_max_regression(world, gated, app, gate, how):
-    old = gated.first_release()
-    world.advance(1)
-    if how == "unready":
-        app.probe(old, ready=False)
-    else:
-        app.delete(old)
-    app.held(release(app, "slipped", wrong=1), "Rejected")
-
-
-def test_a_baseline_that_used_up_its_tries_does_not_hold_every_later_release(world, gated, app, gate):
-    old = gated.first_release()
-    app.servers[old].on(".*", answer(400, text="broken"))
-    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
-    second = release(app, "second")
-    world.advance(300)
-    assert "an annotation in the pod template" in gate.stalled("NoVerdict")
-    app.servers[old].heal()
-    app.delete(second)
-    third = release(app, "as advised")
-    world.advance(600)
-    app.serves(third)
+def test_a_moment_with_no_pod_does_not_waive_max_regression(gated, app, gate):
+    gated.ships()
+    app.scale(0)
+    app.serves("yes")
+    gated.rejects("slips")
 
 
 def test_one_template_listed_twice_keeps_both_baselines(world, gated, app):
@@ -164,23 +167,8 @@ def test_one_template_listed_twice_keeps_both_baselines(world, gated, app):
     config = world.config(project=world.namespace, **template(floor=0.5))
     refs = [{"name": config.name, "config": {"data": rows.name, "model": model}} for rows in (gated.rows, other)]
     gated.create_gate(configRefs=refs, maxRegression={MATCH: 0.1})
-    gated.first_release()
-
-    def slipped(note):
-        pod = release(app, note)
-        app.servers[pod].on(".*", lambda call: reply("no" if "q0" in str(call.json) else "yes")(call))
-        return pod
-
+    gated.ships()
     entries.config_map(world, other.name, golden_csv=entries.csv(rows=5).replace("q0", "other"))
-    for note in ("second", "third", "fourth"):
-        pod = slipped(note)
-        app.held(pod, "Rejected")
-        app.delete(pod)
-
-
-def test_with_no_pod_left_and_no_comparable_run_it_is_held_and_says_so(world, gated, app, gate):
-    old = gated.first_release()
-    world.advance(1)
-    app.delete(old)
-    entries.config_map(world, gated.rows.name, golden_csv=entries.csv(rows=5))
-    assert "no pod left" in app.held(release(app, "second"), "NoBaseline")
+    for number in range(3):
+        app.container["args"] = [str(number)]
+        assert "fell behind" in gated.rejects("slips")

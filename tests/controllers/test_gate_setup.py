@@ -1,4 +1,4 @@
-"""EvalGate: set-ups that it cannot protect or score, and candidateService."""
+"""EvalGate: set-ups that it cannot score, and candidateService."""
 
 import pytest
 
@@ -8,63 +8,32 @@ from support.scripted import MATCH
 from support.world import template
 
 
-def test_a_missing_deployment_label_or_readiness_gate_is_named(app, gate):
-    assert app.name in gate.stalled("TargetNotFound")
-    label = app.template["metadata"]["labels"].pop("evalkeeper.dev/gate")
-    app.apply("yes")
-    assert f"evalkeeper.dev/gate: {app.name}" in gate.stalled("Unprotected")
-    app.template["metadata"]["labels"]["evalkeeper.dev/gate"] = label
-    del app.template["spec"]["readinessGates"]
-    app.apply()
-    gate.eventually(lambda: "would serve unjudged" in gate.message)
-
-
-def test_under_recreate_it_is_stalled_and_still_lets_a_good_pod_serve(app, gate):
-    app.apply("yes", strategy={"type": "Recreate"})
-    app.serves(app.start())
-    assert "Recreate" in gate.stalled("Unprotected")
-
-
-def test_a_service_that_publishes_held_pods_stalls_it(world, gated, app, gate):
-    gated.first_release()
-    for name, selected in (("other", "other"), ("peers", app.name)):
-        spec = {"selector": {"app": selected}, "publishNotReadyAddresses": True}
-        app.put("services", {"metadata": {"name": name}, "spec": spec})
-    assert "Service peers" in gate.stalled("Unprotected")
-    world.api.delete(app.path("services", "peers"))
-    gate.ready()
-
-
-def test_giving_up_pods_before_the_verdict_draws_a_notice(app, gate):
-    app.apply("yes", replicas=4)
-    assert "maxUnavailable" in gate.until(lambda status: "notices" in status)["notices"][0]
-
-
 @pytest.mark.parametrize(
     ("content", "reason"), [({"thresholds": None}, "NoGate"), ({"connection_id": None}, "NotRunnable")]
 )
-def test_a_config_that_cannot_judge_a_pod_holds_it_and_approved_pods_still_serve(gated, app, gate, content, reason):
-    gated.first_release()
-    approved = app.replica_set
+def test_a_config_that_cannot_judge_a_pod_holds_a_release_and_the_approved_one_scales(
+    gated, app, gate, content, reason
+):
+    gated.ships()
     gated.config.patch(spec={"content": content})
     gate.stalled(reason)
-    app.held(app.release("no"), reason)
-    app.serves(app.start(app.create(approved)))
+    app.apply("yes, again", replicas=3)
+    gate.stalled(reason)
+    app.serves("yes")
 
 
 def test_of_several_ports_one_must_be_named(app, gate):
-    app.container["ports"].append({"containerPort": 9})
-    pod = app.release("yes")
+    app.container["ports"] = [{"containerPort": 9}, {"containerPort": app.port, "name": "http"}]
+    app.apply("yes")
     assert "spec.port: is required" in gate.stalled("InvalidSpec")
-    gate.patch(spec={"port": app.port})
-    app.serves(pod)
+    gate.patch(spec={"port": "http"}).ready()
 
 
 def test_a_template_takes_its_values_from_the_gate(world, gated, app):
     config = world.config(project=world.namespace, **template())
     values = {"data": gated.rows.name, "model": entries.connection(world).name, "floor": 1}
     gate = gated.create_gate(configRefs=[{"name": config.name, "config": values}])
-    gated.first_release()
+    gated.ships()
     entries.config_map(world, gated.rows.name, golden_csv=entries.csv("no"))
     gate.stalled("ServingFails")
 
@@ -73,68 +42,71 @@ def test_a_shared_connection_with_a_credential_is_never_pointed_at_a_pod(world, 
     keyed = {"id": "keyed", "url": f"{world.bot.url}/v1", "model": "m", "headers": [{"name": "x-key", "value": "k"}]}
     world.load(connections=[keyed])
     gated.config.patch(spec={"content": {"connection_id": "keyed"}})
-    pod = app.release("yes")
+    app.apply("yes")
     assert "keyed" in gate.stalled("NoVerdict")
-    assert app.calls(pod) == 0
-
-
-def test_scaled_to_zero_it_is_green_only_for_an_approved_template(gated, app, gate):
-    app.delete(gated.first_release())
-    app.apply(replicas=0)
-    assert gate.until(lambda status: status["summary"] == "scaled to 0")
-    gate.ready()
-    app.apply("no", replicas=0)
-    gate.reaches("Reconciling", "WaitingForPods")
+    assert app.calls == {}
 
 
 @pytest.fixture
-def hosted(world, gated):
-    """A platform that cannot call a pod, and whose connection has a fixed URL."""
+def hosted(world, gated, app):
+    """A platform that cannot call a pod, and whose connection has a fixed URL. Services get their EndpointSlices."""
     world.proxy.on("GET /ops/registry", rewrite(lambda body: body.pop("namespace_workspaces")))
     world.restart_operator()
     gated.config = world.config(connection_id="watched", thresholds={MATCH: 0})
 
+    def list_endpoints():
+        if service := world.cluster.all("services").get("candidate"):
+            pods = (
+                app.pods(**service["spec"]["selector"]).values()
+                if "publishNotReadyAddresses" in service["spec"]
+                else ()
+            )
+            add_slice(world, "candidate", *(pod["status"]["podIP"] for pod in pods))
 
-def listed(app):
-    found = app.world.api.get(app.path("endpointslices", "candidate-evalkeeper")).json()
-    return [each["targetRef"]["name"] for each in found["endpoints"]]
+    world.steps.append(list_endpoints)
+
+
+def add_slice(world, name, *addresses):
+    metadata = {"name": name, "labels": {"kubernetes.io/service-name": "candidate"}}
+    found = world.cluster.all("endpointslices").get(name)
+    found = found or world.cluster.create("endpointslices", world.namespace, {"metadata": metadata})
+    world.cluster.write("endpointslices", found, endpoints=[{"addresses": [each]} for each in addresses])
+    return found
 
 
 @pytest.mark.usefixtures("hosted")
-def test_a_hosted_platform_needs_a_candidate_service_which_lists_only_the_pods_under_test(world, gated, app):
-    gate, first = gated.create_gate(), app.release("yes")
+def test_a_hosted_platform_needs_a_candidate_service(world, gated, app):
+    gate = gated.create_gate()
+    app.apply("yes")
     assert "candidateService" in gate.stalled("NoVerdict")
     assert world.bot.calls == []
-    gate.patch(spec={"candidateService": "candidate"})
-    app.serves(first)
-    assert listed(app) == [first]
-    second = app.serves(app.release("second"))
-    assert listed(app) == [second]
+    gate.patch(spec={"candidateService": "candidate"}).ready()
+    gated.ships("second")
+    assert [run["spec"]["pods"]["service"] for run in gated.runs()] == ["candidate"] * 2
 
 
 @pytest.mark.usefixtures("hosted")
-def test_a_verdict_counts_only_if_the_service_still_lists_just_those_pods(world, gated, app):
+def test_a_verdict_counts_only_if_the_service_still_lists_just_the_candidate(world, gated, app):
     held = world.bot.hold()
-    gate, pod = gated.create_gate(candidateService="candidate"), app.release("yes")
+    gate = gated.create_gate(candidateService="candidate")
+    app.apply("yes")
     gate.eventually(lambda: held.held)
-    labels = {"kubernetes.io/service-name": "candidate"}
-    app.put(
-        "endpointslices", {"metadata": {"name": "more", "labels": labels}, "endpoints": [{"addresses": ["10.0.0.9"]}]}
-    )
+    more = add_slice(world, "more", "10.0.0.9")
     held.open()
-    assert "no longer lists only" in app.held(pod, "Retrying")
+    gate.eventually(lambda: "no longer lists only" in gate.message)
     gate.eventually(lambda: "waiting for the Service candidate" in gate.message)
-    world.api.delete(app.path("endpointslices", "more"))
-    app.serves(pod)
+    world.cluster.remove("endpointslices", more)
+    gate.ready()
 
 
 @pytest.mark.usefixtures("hosted")
-def test_a_service_that_is_not_ours_is_never_written(gated, app):
-    app.put("services", {"metadata": {"name": "candidate"}, "spec": {"selector": {"app": "theirs"}}})
+def test_a_service_that_is_not_ours_is_never_written(world, gated, app):
+    theirs = {"metadata": {"name": "candidate"}, "spec": {"selector": {"app": "theirs"}}}
+    world.cluster.create("services", world.namespace, theirs)
     gate = gated.create_gate(candidateService="candidate")
-    app.release("yes")
+    app.apply("yes")
     assert "is not this gate's" in gate.stalled("Conflict")
-    assert app.world.api.get(app.path("services", "candidate")).json()["spec"] == {"selector": {"app": "theirs"}}
+    assert world.cluster.all("services")["candidate"]["spec"] == theirs["spec"]
 
 
 @pytest.mark.usefixtures("hosted")
@@ -142,6 +114,6 @@ def test_a_connection_to_another_service_of_the_cluster_is_refused(world, gated,
     world.load(connections=[{"id": "live", "url": f"http://live.{world.namespace}.svc:8000/v1", "model": "m"}])
     gated.config = world.config(connection_id="live")
     gate = gated.create_gate(candidateService="candidate")
-    app.release("yes")
+    app.apply("yes")
     assert "point it at the Service candidate" in gate.stalled("NoVerdict")
     assert world.proxy.seen("POST /runs") == []

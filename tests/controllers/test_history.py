@@ -102,24 +102,10 @@ def test_a_verdict_survives_a_crash_before_it_is_handed_over_and_the_deletion_of
     assert [(each["uid"], each["phase"]) for each in config.status["history"]] == [(run.uid, phase)]
 
 
-def test_a_gates_runs_are_marked_and_its_revisions_say_what_changed(world, gated, app, gate):
-    def write(answer):
-        app.put("secrets", {"metadata": {"name": "settings"}, "stringData": {"ANSWER": answer}})
-
-    app.container["envFrom"] = [{"secretRef": {"name": "settings"}}, {"configMapRef": {"name": "same"}}]
-    app.put("configmaps", {"metadata": {"name": "same"}, "data": {"OTHER": "kept"}})
-    write("yes")
-    gated.first_release(None)
-    world.advance(2)
-    write("no")
-    app.held(app.start(), "Rejected")
+def test_a_gates_runs_are_marked_and_outlast_it_in_the_configs_history(gated, gate):
+    gated.ships()
+    gated.rejects()
     worse, good = gate.status["revisions"]
-    assert {name for name, digest in worse["sources"].items() if good["sources"][name] != digest} == {"Secret/settings"}
-    assert good["sources"].keys() == {"ConfigMap/same", "Secret/settings"}
-    for part in ("template", "replicaSet", "imageIds"):
-        assert worse[part] == good[part]
-    assert all(good["imageIds"].values())
-
     gate.delete()
     gated.delete_runs()
     status = gated.config.status

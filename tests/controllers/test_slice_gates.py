@@ -201,24 +201,18 @@ def test_a_tolerance_that_no_run_could_exceed_is_refused_before_any_call(world, 
 
 def test_an_evalgate_needs_no_other_gate_and_holds_a_pod_that_fails_one_slice(gated, app):
     gated.config.patch(spec={"content": {"thresholds": None}, "gates": [EACH | {"forEach": "prompt"}]})
-    gate = gated.create_gate()
-    gated.first_release()
-    app.template["metadata"]["annotations"]["note"] = "slipped"
-    app.servers[app.release("yes")].on(".*", lambda call: reply("no" if b"q1" in call.body else "yes")(call))
-    assert "[prompt=q1] 0 < 0.6" in gate.stalled("Rejected")
+    gated.create_gate()
+    gated.ships()
+    assert "[prompt=q0] 0 < 0.6" in gated.rejects("slips")
 
 
 def test_a_serving_revision_whose_rows_were_pruned_is_scored_anew_as_the_baseline(world, gated, app):
     gated.config.patch(spec={"gates": [{"metric": MATCH, "statistic": "min", "atLeast": 1}]})
     gate = gated.create_gate(maxRegression={MATCH: 0.1})
-    old = gated.first_release()
+    gated.ships()
     prune(world)
-    gate.delete()
-    gated.delete_runs()
-    gated.create_gate(maxRegression={MATCH: 0.1})
-    app.template["metadata"]["annotations"]["note"] = "second"
-    app.serves(app.release("yes"))
-    assert app.calls(old) == 6
+    gated.ships("yes, again")
+    assert (app.calls["yes"], gate.status["revisions"][1]["trials"][-1]["purpose"]) == (6, "Baseline")
 
 
 def test_a_quantity_is_gated_and_compared_in_its_own_unit(world, config):

@@ -29,10 +29,20 @@ class Gated:
         self.gate = self.world.create("EvalGate", defaults | spec, self.app.name)
         return self.gate
 
-    def first_release(self, answer="yes"):
-        pod = self.app.serves(self.app.release(answer))
-        self.gate.ready("Approved")
-        return pod
+    def ships(self, answer="yes", **options):
+        self.app.apply(answer, **options)
+        status = self.gate.ready("Approved")
+        self.app.serves(answer)
+        return status
+
+    def rejects(self, answer="no", **options):
+        """Returns the gate's message."""
+        self.app.apply(answer, **options)
+        return self.gate.stalled("Rejected")
+
+    def override(self):
+        self.gate.patch(spec={"overrides": [{"revision": self.gate.status["revision"], "reason": "urgent"}]})
+        return self.gate.ready("Overridden")
 
     def take_platform_down(self):
         self.world.proxy.on(".*", answer(503))
@@ -45,5 +55,8 @@ class Gated:
         for run in self.runs():
             self.world.handle("EvalRun", run["metadata"]["name"]).delete().gone()
 
-    def being_scored(self, pod):
-        self.world.eventually(lambda: self.gate.reason == "Scoring" and self.app.calls(pod))
+    def being_scored(self):
+        """Waits until the candidate has been called, and returns its name."""
+        servers, candidate = self.app.servers, self.app.candidate
+        self.world.eventually(lambda: self.gate.reason == "Scoring" and candidate() and servers[candidate()].calls)
+        return candidate()

@@ -43,7 +43,7 @@ class Simulation(BaseWorld):
 
     def __init__(self, stack, name, folder, platform, bots, options):
         self.clock, self._options = FakeClock(), options
-        self._cluster, self._operator = FakeCluster(self.clock), None
+        self.cluster, self._operator = FakeCluster(self.clock), None
         stack.callback(self.clock.loop.close)
         api = httpx.Client(base_url="http://cluster", transport=httpx.MockTransport(self._serve), trust_env=False)
         super().__init__(stack, name, folder, stack.enter_context(api), platform, bots)
@@ -52,6 +52,8 @@ class Simulation(BaseWorld):
         for module_name, module in list(sys.modules.items()):
             if module_name.startswith("evalkeeper.runtime.") and vars(module).get("time") is time:
                 stack.enter_context(patch.object(module, "time", fake_time))
+        #: Each is called before every step of the clock, as Kubernetes' own controllers would run.
+        self.steps = []
         self._launches, self._settled = 0, (0, False)
         self.proxy.client.event_hooks["response"].append(self._count_launch)
 
@@ -72,7 +74,8 @@ class Simulation(BaseWorld):
         self.stop_operator()
         super().reset()
         self._wait_for_platform()
-        self._cluster = FakeCluster(self.clock)
+        self.cluster = FakeCluster(self.clock)
+        self.steps.clear()
 
     def handle(self, kind, name):
         return Handle(self.api, kind, self.namespace, name, wait=self.eventually)
@@ -80,12 +83,14 @@ class Simulation(BaseWorld):
     @contextmanager
     def deaf(self):
         """No watch reports what changes meanwhile."""
-        with patch.object(self._cluster, "watchers", []):
+        with patch.object(self.cluster, "watchers", []):
             yield
 
     def advance(self, seconds):
         """Lets the operator work for that long."""
         for _ in range(round(seconds / STEP_SECONDS)):
+            for step in self.steps:
+                step()
             self._wait_for_platform()
             self.clock.advance(STEP_SECONDS)
 
@@ -98,7 +103,7 @@ class Simulation(BaseWorld):
         return result
 
     def _serve(self, request):
-        return self._cluster.serve(request)
+        return self.cluster.serve(request)
 
     def _count_launch(self, reply):
         self._launches += (reply.request.method, reply.request.url.path) == ("POST", "/runs")
@@ -123,7 +128,7 @@ class Simulation(BaseWorld):
 
     async def _start(self, stack, timing=TIMING, resync=None, owner_id="test", platform_timeout=10):
         """As `runtime.manager` puts it together."""
-        kube = _Kube(self._cluster)
+        kube = FakeKube(self.cluster)
         informer, events = Informer(kube, CONTROLLERS), Recorder(kube)
         settings = PlatformSettings(
             api_url=self.proxy.url, token=None, token_file=self.token_file, workspace_id=self.workspace
@@ -161,8 +166,8 @@ class Simulation(BaseWorld):
                 await asyncio.sleep(resync)
                 workers.resync()
 
-        self._cluster.watchers.append(lambda *event: self.clock.loop.call_soon(deliver, *event))
-        stack.callback(self._cluster.watchers.clear)
+        self.cluster.watchers.append(lambda *event: self.clock.loop.call_soon(deliver, *event))
+        stack.callback(self.cluster.watchers.clear)
         jobs = [poller.run(), events.run(), resyncs(), *(workers.work() for _ in range(WORKERS))]
         stack.push_async_callback(_stop, [asyncio.create_task(job) for job in jobs])
 
@@ -176,12 +181,12 @@ async def _stop(tasks):
             raise end
 
 
-class _Kube(Kube):
+class FakeKube(Kube):
     def __init__(self, cluster):
-        self._cluster, self.namespace = cluster, "evalkeeper-system"
+        self.cluster, self.namespace = cluster, "evalkeeper-system"
 
     async def request(self, method, path, body=None, query=None, accept=None):
-        reply = self._cluster.serve(httpx.Request(method, f"http://cluster{path}", params=query, json=body))
+        reply = self.cluster.serve(httpx.Request(method, f"http://cluster{path}", params=query, json=body))
         await asyncio.sleep(0)  # other tasks run during a request, and the event for a write may overtake its reply
         assert reply.status_code != 422, f"the operator wrote what its CRD refuses: {reply.text}"
         if reply.is_error:
