@@ -18,6 +18,8 @@ _COMMANDS = {
     "run": "runs:run",
     "wait": "runs:wait",
     "approve": "approve:approve",
+    "recheck": "approve:recheck",
+    "undo": "undo:undo",
     "history": "history:history",
     "report": "reports:report",
     "diff": "reports:diff",

@@ -23,7 +23,7 @@ _RED = (Reason.REJECTED, Reason.SERVING_FAILS)
 
 
 async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
-    """Follows the gate until it is Ready or Stalled, and returns the exit code."""
+    """Follows the gate until it is Ready, Stalled or paused by its user, and returns the exit code."""
     progress, began = Progress(gate.meta.name), time.monotonic()
     async with Follower(kube, gate) as follower:
         while True:
@@ -45,18 +45,21 @@ async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
 
 
 def _concluded(gate: EvalGate) -> bool:
-    return gate.status.holds("Ready") or gate.status.holds("Stalled")
+    """Only a person ends a user's own pause, so `wait` does not sit through one."""
+    return gate.status.holds("Ready") or gate.status.holds("Stalled") or gate.status.reason == Reason.PAUSED
 
 
 async def _state(kube: Kube, gate: EvalGate, waited: float) -> tuple[str, str] | None:
-    """What it waits for, and its progress. None once there is a verdict."""
+    """Returns what the gate waits for and its progress, or None once there is a verdict."""
     status, staleness, concluded = gate.status, Staleness(kube, gate), _concluded(gate)
     pending = await staleness.of_the_release()
     if concluded and not pending:
-        pending = await stale_criteria(kube, gate, scaled_to_zero=staleness.scaled_to_zero)
+        pending = await stale_criteria(kube, gate)
+    hint = "; try: evalkeeper doctor" if waited > UNSEEN.total_seconds() else ""
     if pending:
-        hint = "; try: evalkeeper doctor" if waited > UNSEEN.total_seconds() else ""
         return f"waiting for the operator to take in {pending}{hint}", ""
+    if status.holds("Ready") and (contradiction := staleness.of_the_rollout()):
+        return f"the status says {status.reason}, but {contradiction}{hint}", ""
     if status.reason == Reason.SCORING:
         return f"{status.reason}: revision {status.revision}", status.summary or ""
     if not concluded:
@@ -70,8 +73,8 @@ async def _print_result(kube: Kube, gate: EvalGate) -> None:
     status = gate.status
     for notice in status.notices or ():
         say(f"notice: {notice}", err=True)
-    for trial in deciding_evaluations(gate, gate.status.present) if status.reason in _RED else ():
-        path = path_of(EVAL_RUN, gate.meta.namespace, trial.run)
-        if trial.phase is Phase.FAILED and (raw := await kube.get(path)):
+    evaluations = deciding_evaluations(gate, status.present) if status.reason in _RED else ()
+    for run in (each.run for each in evaluations if each.phase is Phase.FAILED and each.run):
+        if raw := await kube.get(path_of(EVAL_RUN, gate.meta.namespace, run)):
             print_scores(KubeObject(EVAL_RUN, raw).status)
     say(f"{gate.meta.name}: {status.reason}: {status.message}")

@@ -1,4 +1,4 @@
-"""Whether an EvalGate's status is about its configs as they now stand. `staleness.py` tells that of its release."""
+"""Tells whether an EvalGate's status is about its configs as they now stand. `staleness.py` covers its release."""
 
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
@@ -15,18 +15,31 @@ from evalkeeper.kube.client import Kube, path_of
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET, EvalDataset
-from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations, overrides
+from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import platform_name
 from evalkeeper.runtime.informer import Informer
 
 _MISSING_CONFIG = (Reason.CONFIG_NOT_FOUND, Reason.CONFIG_STALLED)
-_FROM_TRIALS = (Reason.APPROVED, Reason.REJECTED, Reason.SERVING_FAILS, Reason.NO_VERDICT)
+_VERDICTS = (Reason.APPROVED, Reason.REJECTED, Reason.SERVING_FAILS, Reason.NO_VERDICT)
+#: No edit of a config changes these.
+_WHATEVER_THE_CONFIGS = (
+    Reason.OVERRIDDEN,
+    Reason.PAUSED,
+    Reason.ROLLOUT_FAILED,
+    Reason.IMAGE_CHANGED,
+    Reason.UNPROTECTED,
+    Reason.TARGET_NOT_FOUND,
+    Reason.INVALID_SPEC,
+    Reason.FORBIDDEN,
+)
 
 
-async def stale_criteria(kube: Kube, gate: EvalGate, *, scaled_to_zero: bool) -> str | None:
-    """Which config, dataset, connection or params it has yet to take in. Raises Invalid for rows that cannot load."""
+async def stale_criteria(kube: Kube, gate: EvalGate) -> str | None:
+    """Names the config or the rows that the gate has yet to take in. Raises Invalid for rows that cannot load."""
     status, namespace = gate.status, gate.meta.namespace
+    if status.reason in _WHATEVER_THE_CONFIGS:
+        return None
     cache = Informer(kube, CONTROLLERS)
     for ref in gate.raw["spec"]["configRefs"]:
         if config := await kube.get(path_of(EVAL_CONFIG, namespace, quote(ref["name"], safe=""))):
@@ -36,23 +49,17 @@ async def stale_criteria(kube: Kube, gate: EvalGate, *, scaled_to_zero: bool) ->
     try:
         checks = read_checks(cache, gate)
     except ReconcileError as error:
-        # Only these outrank such an error in the status.
-        told = status.reason in (error.reason, Reason.UNPROTECTED, Reason.TARGET_NOT_FOUND)
-        return None if told else f"that {error.message}"
+        return None if status.reason == error.reason else f"that {error.message}"
     if status.reason in _MISSING_CONFIG and not any(check.obstacle for check in checks):
         return "its configs"
-    if status.present is None or status.revision in overrides(gate) or scaled_to_zero:
-        return None  # there is nothing to score
+    if (entry := status.present) is None:
+        return None
     for dataset in _datasets(cache, namespace, checks):
         if not await _is_loaded(cache, dataset):
             return f"the rows of {dataset}"
-    # A reconcile that ended in an error has not sorted the earlier trials out.
-    trials = (
-        deciding_evaluations(gate, gate.status.present)
-        if status.reason in _FROM_TRIALS
-        else status.present.trials or []
-    )
-    tried = {trial.criteria for trial in trials}
+    # A reconcile that ended in an error has not put the evaluations that count first.
+    evaluations = deciding_evaluations(gate, entry) if status.reason in _VERDICTS else entry.trials or []
+    tried = {each.criteria for each in evaluations}
     return next((f"EvalConfig {each.config}" for each in checks if each.criteria not in tried), None)
 
 

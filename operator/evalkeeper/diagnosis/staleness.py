@@ -1,58 +1,74 @@
-"""Whether an EvalGate's status is about the objects as they now stand, or still about the release before.
+"""Tells whether an EvalGate's status is about the objects as they now stand, or still about the release before.
 
-All is read live, with no more than the `view` role.
+Everything is read live, with no more than the `view` role.
 """
 
 from http import HTTPStatus
 
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.revisions import Source, SourceRef, inputs_digest, is_untracked
+from evalkeeper.domain.rollout.revisions import is_untracked
+from evalkeeper.domain.rollout.templates import SECRET_KIND, SourceRef, sources_read
 from evalkeeper.kube.client import METADATA, Kube, KubeError, path_of
-from evalkeeper.resources.base import CONFIG_MAP, SECRET, KubeObject
+from evalkeeper.resources.base import CONFIG_MAP, SECRET, AnyObject, KubeObject
+from evalkeeper.resources.deployments import DEPLOYMENT, gate_of, read_workload
 from evalkeeper.resources.evalgate import EvalGate, target_name
-from evalkeeper.resources.workloads import DEPLOYMENT, Template
+
+#: A reconcile that ends for one of these reasons has stopped short of the Deployment, and would again.
+_STOPPED_SHORT = (Reason.SECRET_UNUSABLE, Reason.FORBIDDEN)
+
+
+async def read_target(kube: Kube, gate: EvalGate) -> AnyObject | None:
+    raw = await kube.get(path_of(DEPLOYMENT, gate.meta.namespace, target_name(gate)))
+    return KubeObject(DEPLOYMENT, raw) if raw else None
 
 
 class Staleness:
     def __init__(self, kube: Kube, gate: EvalGate) -> None:
-        self._kube, self._gate, self._namespace = kube, gate, gate.meta.namespace
-        #: The Secrets that the caller may not read, and of which nothing can be told.
+        self._kube, self._gate = kube, gate
+        #: The caller may not read these Secrets, so nothing can be told of them.
         self.unreadable: list[SourceRef] = []
-        self.scaled_to_zero = False
+        #: This is the Deployment that `of_the_release` compared the status with.
+        self.deployment: AnyObject | None = None
 
     async def of_the_release(self) -> str | None:
-        """The gate's spec, its Deployment, and the ConfigMaps and Secrets that the pods read.
-
-        Gives the one that the gate has yet to take in, or None.
-        """
+        """Names what the gate has yet to take in: its spec, its Deployment, or what the Deployment's pods read."""
         gate, status = self._gate, self._gate.status
         if not gate.current:
             return str(gate)
-        name = f"Deployment {target_name(gate)}"
-        raw = await self._kube.get(path_of(DEPLOYMENT, self._namespace, target_name(gate)))
-        self.scaled_to_zero = raw is not None and raw["spec"].get("replicas") == 0
-        assert DEPLOYMENT.summarise is not None
-        template = Template.of(KubeObject(DEPLOYMENT, DEPLOYMENT.summarise(raw, None))) if raw else None
-        refs = list(template.sources) if template else []
-        if _cannot_read_secrets(gate) and any(ref.kind == SECRET.name for ref in refs):
-            return None  # it has stopped short of the Deployment, and would again
-        if status.target_generation != (raw["metadata"]["generation"] if raw else None):
-            return name
-        for ref in refs:
+        deployment = self.deployment = await read_target(self._kube, gate)
+        if gate.stalled and status.reason in _STOPPED_SHORT:
+            return None
+        # A Deployment that is deleted and made again counts its generations from 1.
+        live = (deployment.meta.uid, deployment.meta.generation) if deployment else (None, None)
+        if status.admitted or (status.target_uid, status.target_generation) != live:
+            return f"{DEPLOYMENT.name} {target_name(gate)}"
+        if deployment is None or status.reason == Reason.UNPROTECTED:
+            return None
+        for ref in sources_read(deployment.raw["spec"]["template"]["spec"]):
             if not await self._has_taken_in(ref):
                 return str(ref)
-        # A Deployment that is deleted and made again counts its generations from 1.
-        if template and (entry := status.present) and entry.inputs:
-            tracked = (Source(SourceRef(each.kind, each.name), each.digest) for each in status.sources or ())
-            if entry.inputs != inputs_digest(template.digest, (each for each in tracked if each.ref in refs)):
-                return name
         return None
+
+    def of_the_rollout(self) -> str | None:
+        """Says why the Deployment does not bear out a Ready status, which stays as it is while no operator runs."""
+        deployment, revision = self.deployment, self._gate.status.revision
+        if deployment is None or gate_of(deployment.raw) != self._gate.meta.name:
+            return f"{DEPLOYMENT.name} {target_name(self._gate)} is not under this gate"
+        workload = read_workload(deployment, (), ())
+        stamp = workload.stamp
+        if workload.hold or stamp is None or stamp.name != revision or not stamp.fits(workload.template):
+            return f"{workload} has a pod template that is not released"
+        if not workload.updated:
+            return f"{workload} has not rolled out revision {revision}"
+        return f"{workload} has no available pod" if workload.replicas and not workload.available else None
 
     async def _has_taken_in(self, ref: SourceRef) -> bool:
         tracked = next((each for each in self._gate.status.sources or () if (each.kind, each.name) == ref), None)
-        kind = SECRET if ref.kind == SECRET.name else CONFIG_MAP
+        kind = SECRET if ref.kind == SECRET_KIND else CONFIG_MAP
+        if kind is SECRET and tracked is None:
+            return True  # It is a TLS Secret, it is untracked, or the operator may not read it.
         try:
-            live = await self._kube.get(path_of(kind, self._namespace, ref.name), METADATA)
+            live = await self._kube.get(path_of(kind, self._gate.meta.namespace, ref.name), METADATA)
         except KubeError as error:
             if kind is not SECRET or error.status != HTTPStatus.FORBIDDEN:
                 raise
@@ -62,7 +78,3 @@ class Staleness:
             return tracked is None
         version = int(live["metadata"]["resourceVersion"]) if live else None
         return tracked is not None and tracked.observed_version == version
-
-
-def _cannot_read_secrets(gate: EvalGate) -> bool:
-    return gate.stalled and gate.status.reason in (Reason.SECRET_UNUSABLE, Reason.FORBIDDEN)

@@ -1,0 +1,150 @@
+"""Chooses the released revision that `undo` goes back to, and asks for it."""
+
+from http import HTTPStatus
+from typing import NamedTuple, NoReturn
+
+from evalkeeper.cli.gate_edits import up_to_date
+from evalkeeper.cli.output import fail, say
+from evalkeeper.cli.wait import fetch
+from evalkeeper.diagnosis.staleness import read_target
+from evalkeeper.domain.errors import Reason
+from evalkeeper.domain.rollout.history import History
+from evalkeeper.domain.rollout.record import Revision
+from evalkeeper.domain.rollout.revisions import Inputs, Sources
+from evalkeeper.domain.rollout.stamp import Stamp
+from evalkeeper.domain.rollout.state import Workload
+from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, Json, SourceRef, template_digest
+from evalkeeper.domain.rollout.upkeep import serving_group
+from evalkeeper.kube.client import METADATA, Kube, KubeError, path_of
+from evalkeeper.resources.base import CONFIG_MAP, AnyObject, KubeObject
+from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, gate_of, read_workload, roll_back, selector_query
+from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, overrides, target_name
+
+
+class Destination(NamedTuple):
+    """A released revision whose pod template is still at hand."""
+
+    entry: Revision
+    template: Json
+    stamp: Stamp
+
+
+async def go_back(kube: Kube, namespace: str | None, name: str, to: str | None) -> None:
+    gate = await fetch(kube, EVAL_GATE, namespace, name)
+    gate, deployment = await up_to_date(kube, gate, "--to") if to is None else (gate, await read_target(kube, gate))
+    if deployment is None:
+        fail(f"namespace {gate.meta.namespace} has no Deployment {target_name(gate)!r}")
+    if gate_of(deployment.raw) != gate.meta.name or gate.status.reason == Reason.UNPROTECTED:
+        fail(f"{gate} does not protect {deployment}, so use `kubectl rollout undo`: {gate.status.message}")
+    selector = selector_query(deployment.raw["spec"]["selector"])
+    found = await kube.items(path_of(REPLICA_SET, gate.meta.namespace), labelSelector=selector)
+    workload = read_workload(deployment, [KubeObject(REPLICA_SET, each) for each in found], ())
+    releases = _Releases(kube, gate, workload)
+    chosen = await releases.choose(to)
+    revision = chosen.entry.revision
+    if releases.is_stamped(chosen) and workload.hold is None and chosen.entry is gate.status.present:
+        return say(f"{gate.meta.name}: revision {revision} is already the released one; nothing was changed")
+    edited = await releases.edited_config_maps(chosen)
+    await _ask_for(kube, deployment, chosen.template)
+    return _tell(gate, workload, chosen, edited)
+
+
+class _Releases:
+    """Knows the revisions that a Deployment can go back to. Their stamps tell, so a new gate knows them too."""
+
+    def __init__(self, kube: Kube, gate: EvalGate, workload: Workload) -> None:
+        self._kube, self._namespace, self._workload = kube, gate.meta.namespace, workload
+        self._history = History(gate.status.model_copy(deep=True), overrides(gate), kube.clock.now())
+        self._history.note_releases(workload)
+        serving = serving_group(workload)
+        templates = [group.template for group, _ in workload.released_groups]
+        if workload.hold and workload.hold.released:
+            templates.insert(0, workload.hold.released)
+        if workload.hold and serving and serving[0].ready:
+            templates.insert(0, serving[0].template)
+        #: In a hold the serving revision comes first, and otherwise the latest release.
+        self._all: dict[str, Destination] = {}
+        for template in templates:
+            if stamp := Stamp.of(template):
+                self._all.setdefault(stamp.name, Destination(self._history.note_release(stamp), template, stamp))
+
+    def is_stamped(self, destination: Destination) -> bool:
+        return self._workload.stamp is not None and self._workload.stamp.revision == destination.stamp.revision
+
+    async def choose(self, to: str | None) -> Destination:
+        """Fails, with the cause and the choices, unless the operator would release the revision with no run."""
+        elsewhere = [each for each in self._all.values() if self._workload.hold or not self.is_stamped(each)]
+        wanted = elsewhere if to is None else [each for each in self._all.values() if to in each.entry.names]
+        if not wanted:
+            await self._refuse(self._why_absent(to), elsewhere)
+        if objection := await self._objection(wanted[0]):
+            await self._refuse(f"revision {wanted[0].entry.revision} {objection}", elsewhere)
+        return wanted[0]
+
+    async def edited_config_maps(self, destination: Destination) -> list[str]:
+        """Names those that are gone, or have other content than this revision's copies."""
+        copies, originals = destination.stamp.pins.copies, {}
+        for name in copies:
+            if found := await self._kube.get(path_of(CONFIG_MAP, self._namespace, name)):
+                originals[SourceRef(CONFIG_MAP_KIND, name)] = found
+        today = {
+            each.name for each in Inputs.read(destination.template, Sources(originals), self._workload.name).copies
+        }
+        return [name for name, copy in copies.items() if copy not in today]
+
+    async def _refuse(self, cause: str, others: list[Destination]) -> NoReturn:
+        choices = [each.entry for each in others if not await self._objection(each)]
+        listed = "; ".join(f"{each.revision} ({', '.join(each.images or ())})" for each in choices)
+        fail(f"{cause}. " + (f"--to takes: {listed}" if choices else "Apply the manifests that you want instead"))
+
+    def _why_absent(self, to: str | None) -> str:
+        if to is None:
+            return f"{self._workload} has no {'' if self._workload.hold else 'earlier '}released revision to go back to"
+        entry = next((each for each in self._history.revisions if to in each.names), None)
+        if entry is None:
+            return f"the gate has no record of revision {to}"
+        if entry.released_at is None:
+            return f"revision {to} was never released"
+        return f"revision {to} has no ReplicaSet any more, as revisionHistoryLimit keeps only so many"
+
+    async def _objection(self, destination: Destination) -> str | None:
+        entry, pins = destination.entry, destination.stamp.pins
+        if entry.content_unknown:
+            return "cannot be started again, as a ConfigMap had changed under its pods before the gate met them"
+        if not (self._history.may_return(entry) or (self.is_stamped(destination) and pins.knows_every_image)):
+            cause = (
+                "served only by an override that is gone" if entry.unscored else "ran images that were never recorded"
+            )
+            return f"{cause}: allow it with `kubectl eval approve --revision {entry.revision}`"
+        # The operator makes a lost copy again from an original that still has its content.
+        for name, copy in pins.copies.items():
+            is_lost = not await self._kube.get(path_of(CONFIG_MAP, self._namespace, copy), METADATA)
+            if is_lost and name in await self.edited_config_maps(destination):
+                return f"cannot be started again, as ConfigMap {name} has changed, and its copy {copy} was deleted"
+        return None
+
+
+async def _ask_for(kube: Kube, deployment: AnyObject, template: Json) -> None:
+    meta = deployment.meta
+    path = path_of(DEPLOYMENT, meta.namespace, meta.name)
+    try:
+        await kube.request("PATCH", path, roll_back(deployment.raw, template))
+    except KubeError as error:
+        now = await kube.get(path, METADATA) if error.status == HTTPStatus.UNPROCESSABLE_ENTITY else None
+        if now and now["metadata"]["generation"] != meta.generation:
+            fail(f"{deployment} has changed meanwhile, so nothing was undone: run this again")
+        raise
+
+
+def _tell(gate: EvalGate, workload: Workload, chosen: Destination, edited: list[str]) -> None:
+    name, entry, left = gate.meta.name, chosen.entry, gate.status.revision
+    if left == entry.revision and template_digest(workload.template) == chosen.stamp.template:
+        say(f"{name}: the restart of revision {left} is taken back")
+    else:
+        instead = f", in place of {left}" if left not in (None, entry.revision) else ""
+        say(f"{name}: {workload} goes back to revision {entry.revision} ({', '.join(entry.images or ())}){instead}")
+        advice = "Git and your manifests still hold the other release: revert it there, or a sync brings it back."
+        say(advice, err=True)
+    for config_map in edited:
+        say(f"Its pods read the copy of ConfigMap {config_map} that was released. The original is untouched.", err=True)
+    say(f"To follow it: kubectl eval wait gate/{name} -n {gate.meta.namespace}", err=True)
