@@ -18,6 +18,9 @@ data:
         health.status = "Healthy"
       elseif condition.status == "True" and condition.type == "Stalled" then
         health.status = "Degraded"
+      elseif condition.type == "Ready" and condition.reason == "Paused" then
+        -- The release has passed, and waits for a pause that the Deployment's owner has set.
+        health.status = "Suspended"
       end
     end
     return health

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.resources.base import COPY_LABEL
 from evalkeeper.sandbox.argocd import ArgoCD, GatedApp, argocd_binaries
 from evalkeeper.sandbox.assets import MANIFESTS
 from evalkeeper.sandbox.binaries import control_plane_binaries
@@ -48,18 +49,36 @@ class Stage:
     def handle(self, app, kind, name):
         return Handle(self.world.api, kind, app.name, name)
 
+    def record_syncs(self, app):
+        """Returns a function that lists each sync which has been asked for since."""
+        path = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications"
+        since = self.world.api.get(path).json()["metadata"]["resourceVersion"]
+        query = {
+            "watch": 1,
+            "timeoutSeconds": 1,
+            "resourceVersion": since,
+            "fieldSelector": f"metadata.name={app.name}",
+        }
+
+        def syncs():
+            events = list(map(json.loads, self.world.api.get(path, params=query).text.splitlines()))
+            assert {event["type"] for event in events} == {"ADDED", "MODIFIED"}
+            return [event["object"]["operation"]["sync"] for event in events if "operation" in event["object"]]
+
+        return syncs
+
     def released(self, app):
         """What the wave after the hook has applied."""
         found = self.world.api.get(f"/api/v1/namespaces/{app.name}/configmaps/release")
         return found.json()["data"]["bot"] if found.is_success else None
 
     def pods(self, app):
-        """Each one's name, and whether it is Ready."""
+        """Returns the name of each pod that the Service selects, and whether it is Ready."""
         return {
             pod["metadata"]["name"]: any(
                 (each["type"], each["status"]) == ("Ready", "True") for each in pod["status"].get("conditions", ())
             )
-            for pod in self.items(f"/api/v1/namespaces/{app.name}/pods")
+            for pod in self.items(f"/api/v1/namespaces/{app.name}/pods?labelSelector=app")
         }
 
 
@@ -70,7 +89,7 @@ def stage(tmp_path_factory, platform, bots):
     with ExitStack() as stack:
         cluster = ControlPlane(stack, control_plane_binaries(), folder)
         watched = [f"--namespace={name}" for name in APPS]
-        world = World(stack, "argo-tests", folder, cluster, install(cluster), platform, bots, watched)
+        world = World(stack, "argo-tests", folder, cluster, install(cluster), platform, bots, watched, webhooks=True)
         argo = ArgoCD(stack, cluster, argocd_binaries())
         cluster.start_controllers(stack)
         yield Stage(world, argo)
@@ -116,7 +135,7 @@ def doctor(stage, check):
 
 def check_links(stage, app):
     """As the UI asks argocd-server for them."""
-    run = stage.handle(app, "EvalGate", BOT).status["revisions"][0]["trials"][0]["run"]
+    run = stage.items(collection("EvalRun", app.name))[0]["metadata"]["name"]
     pages = {
         ("evalkeeper.dev", "v1alpha1", "EvalGate", BOT): [f"gates/{BOT}"],
         ("evalkeeper.dev", "v1alpha1", "EvalRun", run): [f"runs/{run}"],
@@ -144,6 +163,7 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
     app.edit("evals.yaml", "  content:\n", "  deletionPolicy: Delete\n  content:\n")
     with NodeThread(stage.world.cluster, [app.name]) as node:
         service = node.expose(app.name, BOT)
+        syncs = stage.record_syncs(app)
         succeeds(app, app.create(server_side))
         app.becomes("Healthy", "Approved")
         good, gate = ask(service), stage.handle(app, "EvalGate", BOT)
@@ -154,22 +174,27 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
         succeeds(app, app.push("Only the CSV"))
         stage.handle(app, "EvalDataset", "faq-questions").until(lambda it: (it["version"], it["rows"]) == (2, 41))
         gate.until(lambda it: it["summary"].startswith("llm.rouge") and it["summary"] != first["summary"])
+        app.becomes("Healthy", "Approved")
         (serving,) = stage.pods(app)
 
         (app.repository / "prompt.txt").write_text(WORSE)
         succeeds(app, worse := app.push("Only the prompt"))
         assert "< 0.8" in app.becomes("Degraded", "Rejected")
-        (held,) = stage.pods(app).keys() - {serving}
-        assert (stage.pods(app), ask(service)) == ({serving: True, held: False}, good)
+        assert (stage.pods(app), ask(service)) == ({serving: True}, good)
+        health = {each["kind"]: each.get("health", {}).get("status") for each in app.status["resources"]}
+        assert (health["Deployment"], health["EvalGate"]) == ("Suspended", "Degraded")
 
         check_links(stage, app)
+
+        # Neither the pause, the stamp nor the copies are drift, so self-heal has had nothing to do.
+        assert {each.get("autoHealAttemptsCount") for each in syncs()} == {None}
 
         app.sync_only("apps", "Deployment", BOT)
         succeeds(app, worse)
         gate.delete()
         app.self_healed()
         stage.handle(app, "EvalGate", BOT).stalled("Rejected")
-        assert (stage.pods(app), ask(service)) == ({serving: True, held: False}, good)
+        assert (stage.pods(app), ask(service)) == ({serving: True}, good)
         assert len(stage.paid_runs(app)) == 3
 
         app.git("revert", "--no-commit", "HEAD")
@@ -178,15 +203,24 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
         succeeds(app, app.push("Revert, and prune"))
         app.becomes("Healthy", "Approved")
         eventually(lambda: not stage.on_platform(app, "/metric-configs", config_name="spare"))
-        assert (gate.status["serving"], len(stage.paid_runs(app))) == (first["revision"], 3)
-        # Of the datasets' ConfigMaps one is left. No prompt is pruned, since a serving release may need its own.
-        config_maps = stage.items(f"/api/v1/namespaces/{app.name}/configmaps")
-        assert sorted(key for each in config_maps for key in each["data"]) == ["golden.csv", "prompt.txt", "prompt.txt"]
+        # The pass went with the deleted gate, so the new one has scored the serving revision once for itself.
+        assert (gate.status["serving"], len(stage.paid_runs(app))) == (first["revision"], 4)
+        assert (stage.pods(app), ask(service)) == ({serving: True}, good)
+
+        def config_maps():
+            found = stage.items(f"/api/v1/namespaces/{app.name}/configmaps")
+            return sorted(
+                (key, COPY_LABEL in each["metadata"].get("labels", {})) for each in found for key in each["data"]
+            )
+
+        # Argo CD prunes the user's own, and the gate the copy of the rejected prompt.
+        left = [("golden.csv", False), ("prompt.txt", False), ("prompt.txt", True)]
+        eventually(lambda: config_maps() == left, explain=config_maps)
         assert not [detail for _, detail in doctor(stage, "Application") if detail.startswith(app.name)]
 
         assert stage.on_platform(app, "/eval-configs", name="faq-answers")
         stage.argo.kubectl("delete", "application", app.name, "--timeout=120s")
-        eventually(lambda: not (stage.pods(app) or stage.items(collection("EvalRun", app.name))))
+        eventually(lambda: not (stage.pods(app) or config_maps() or stage.items(collection("EvalRun", app.name))))
         assert app.kubectl.get("evals,deployments")["items"] == []
         assert not stage.on_platform(app, "/eval-configs", name="faq-answers")
 
@@ -266,6 +300,12 @@ def test_the_lua_checks_and_the_cancel_action_read_each_state_rightly(stage, tmp
     edited["metadata"]["generation"] += 1
     assert "Progressing" in admin("health", edited)
     assert "Progressing" in admin("health", {key: value for key, value in edited.items() if key != "status"})
+
+    for reason, health in (("Scoring", "Progressing"), ("Paused", "Suspended")):
+        states = (("Ready", "False"), ("Reconciling", "True"), ("Stalled", "False"))
+        conditions = [{"type": kind, "status": status, "reason": reason} for kind, status in states]
+        gate = manifest("EvalGate", "gate", {}, generation=1)
+        assert health in admin("health", gate | {"status": {"observedGeneration": 1, "conditions": conditions}})
 
     world.bot.hold()
     run = world.run(config)

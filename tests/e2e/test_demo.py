@@ -70,9 +70,9 @@ def test_the_demo_tells_the_story_and_keep_leaves_it_up_until_ctrl_c(tmp_path):
         output = read_until(process, "export PATH=")
         story = (
             r"True +Approved +(\w{12}) +\1 +1 serving +llm\.rouge 0\.\d+ >= 0\.8",
-            r"False +Rejected +(?!\1)\w{12} +\1 +1 serving, 1 held +llm\.rouge 0\.\d+ < 0\.8",
-            r"own address: Refunds reach your account\n20 users .* after we receive the item",
-            r"kubectl describe pod.*Warning +Rejected [^\n]*llm\.rouge 0\.\d+ < 0\.8",
+            r"False +Rejected +(?!\1)\w{12} +\1 +1 serving +llm\.rouge 0\.\d+ < 0\.8",
+            r"only pod was faq-bot-candidate-.*PAUSED +READY\ntrue +1\n",
+            r"--replicas=0.*--replicas=3.*delete pods.*20 users .* after we receive the item",
             r"True +Approved +(?!\1)(\w{12}) +\2 +1 serving",
             "good-bot: Passed",
         )
@@ -127,7 +127,9 @@ def test_the_argo_cd_demo_turns_degraded_for_a_worse_prompt_and_healthy_after_a_
     story = (
         "Healthy: Approved",
         r"faq-questions +True +2 +41",
-        *[r"Degraded: Rejected[^\n]*llm\.rouge 0\.\d+ < 0\.8", "20 users"] * 2,
+        r"Synced and Degraded: Rejected[^\n]*llm\.rouge 0\.\d+ < 0\.8",
+        "delete pods.*20 users",
+        "delete evalgate.*Synced and Degraded: Rejected.*20 users",
         "Healthy: Approved",
     )
     assert re.search(".*".join(story), output, re.DOTALL), output

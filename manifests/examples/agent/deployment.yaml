@@ -4,9 +4,6 @@ metadata:
   name: agent
 spec:
   replicas: 1
-  strategy:
-    # So that no serving pod is given up before the verdict.
-    rollingUpdate: {maxUnavailable: 0}
   selector:
     matchLabels: {app: agent}
   template:
@@ -15,7 +12,6 @@ spec:
         app: agent
         evalkeeper.dev/gate: agent
     spec:
-      readinessGates: [{conditionType: evalkeeper.dev/approved}]
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

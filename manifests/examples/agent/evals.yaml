@@ -12,7 +12,7 @@ kind: EvalConnection
 metadata:
   name: agent
 spec:
-  # The gate puts each held pod's own address in place of this host and port.
+  # The gate puts its candidate pod's address in place of this host and port.
   url: http://agent:8080/chat
   http:
     body: {messages: "<< row.messages >>"}

@@ -4,18 +4,14 @@ metadata:
   name: faq-bot
 spec:
   replicas: 1
-  strategy:
-    # So that no serving pod is given up before the verdict.
-    rollingUpdate: {maxUnavailable: 0}
   selector:
     matchLabels: {app: faq-bot}
   template:
     metadata:
       labels:
         app: faq-bot
-        evalkeeper.dev/gate: faq-bot  # 1. the EvalGate that judges these pods
+        evalkeeper.dev/gate: faq-bot  # the EvalGate that must pass each release
     spec:
-      readinessGates: [{conditionType: evalkeeper.dev/approved}]  # 2. no traffic until it approves
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

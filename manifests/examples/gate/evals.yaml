@@ -13,7 +13,7 @@ kind: EvalConnection
 metadata:
   name: faq-bot
 spec:
-  # The gate puts each held pod's own address in place of this host and port.
+  # The gate puts its candidate pod's address in place of this host and port.
   url: http://faq-bot:8000/v1
   model: faq-bot
 ---

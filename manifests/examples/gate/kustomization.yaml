@@ -4,14 +4,9 @@ resources:
   - deployment.yaml
   - evals.yaml
 configMapGenerator:
-  # Its name ends in a hash of the prompt, so a new prompt starts a rollout.
+  # Its name ends in a hash of the prompt, so a new prompt changes the Deployment. A fixed name is gated too.
   - name: faq-bot-prompt
     files: [prompt.txt]
-    options:
-      # While a release is held, the serving one still needs its own prompt to start a pod. Argo CD would prune it.
-      annotations:
-        argocd.argoproj.io/sync-options: Prune=false
-        argocd.argoproj.io/compare-options: IgnoreExtraneous
   # The EvalDataset follows a change in place. With a hash, it needs the component manifests/kustomize.
   - name: faq-questions
     files: [golden.csv]

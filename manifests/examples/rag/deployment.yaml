@@ -4,9 +4,6 @@ metadata:
   name: rag
 spec:
   replicas: 1
-  strategy:
-    # So that no serving pod is given up before the verdict.
-    rollingUpdate: {maxUnavailable: 0}
   selector:
     matchLabels: {app: rag}
   template:
@@ -15,7 +12,6 @@ spec:
         app: rag
         evalkeeper.dev/gate: rag
     spec:
-      readinessGates: [{conditionType: evalkeeper.dev/approved}]
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

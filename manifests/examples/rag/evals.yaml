@@ -12,7 +12,7 @@ kind: EvalConnection
 metadata:
   name: rag
 spec:
-  # The gate puts each held pod's own address in place of this host and port.
+  # The gate puts its candidate pod's address in place of this host and port.
   url: http://rag:8080/ask
   http:
     body: {question: "<< row.prompt >>", top_k: 3}

@@ -1,5 +1,6 @@
 """What the demo shows. Every figure comes from the cluster, and an unexpected outcome fails the demo."""
 
+import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import Any, TypeVar
 
 import httpx
 
-from evalkeeper.domain.rollout.templates import APPROVED
 from evalkeeper.outbound import trust_for
+from evalkeeper.resources.base import COPY_LABEL
 from evalkeeper.sandbox.argocd import GatedApp
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.narrator import Narrator
@@ -52,33 +53,60 @@ def _until(check: Callable[[], T | None], what: str) -> T:
 class _Users:
     """They call the bot's Service, and must always get the answer that the first release gave."""
 
-    def __init__(self, show: Narrator, url: str) -> None:
-        self._show, self.url, self._answer = show, url, ask(url)
+    def __init__(self, show: Narrator, kubectl: Kubectl, url: str) -> None:
+        self._show, self._kubectl, self.url, self._answer = show, kubectl, url, ask(url)
         show.say(f'A user asks the Service "{QUESTION}": {self._answer}', "green")
 
     def ask_again(self, times: int = 20) -> None:
-        answers = {ask(self.url) for _ in range(times)}
+        # Some load balancers ignore readiness, so each pod that the Service selects is also asked directly.
+        addresses = filter(None, (pod["status"].get("podIP") for pod in _pods(self._kubectl)))
+        answers = {ask(url) for url in [self.url] * times + [f"http://{address}:8000" for address in addresses]}
         _expect(answers == {self._answer}, f"users got the answers {sorted(answers)}")
         self._show.say(f"{times} users ask the Service, and each gets: {self._answer}", "green")
 
 
-def _pods(kubectl: Kubectl, *, approved: bool) -> list[Any]:
-    pods = (pod for pod in kubectl.get("pods")["items"] if "deletionTimestamp" not in pod["metadata"])
-    return [pod for pod in pods if (_condition(pod, APPROVED).get("status") == "True") is approved]
+def _pods(kubectl: Kubectl) -> list[Any]:
+    """Returns the pods that the bot's Service selects, Ready or not."""
+    pods = kubectl.get("pods", f"--selector=app={BOT}")["items"]
+    return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
 
 
 def _condition(obj: Any, kind: str) -> dict[str, str]:
     return next((each for each in obj["status"].get("conditions", ()) if each["type"] == kind), {})
 
 
-def _show_held_pod(show: Narrator, kubectl: Kubectl, users: _Users) -> str:
-    """Gives its name."""
-    pods = _pods(kubectl, approved=False)
-    _expect(len(pods) == 1, f"{len(pods)} pods are held")
-    answer = ask(f"http://{pods[0]['status']['podIP']}:8000")
-    show.say(f"The held pod, asked on its own address: {answer}", "red")
+def _serving(kubectl: Kubectl, count: int) -> None:
+    """Waits until the Service selects that many pods, and each is Ready."""
+
+    def states() -> list[str | None]:
+        return [_condition(pod, "Ready").get("status") for pod in _pods(kubectl)]
+
+    _until(lambda: states() == ["True"] * count, f"{count} pods")
+
+
+def _show_rejection(show: Narrator, kubectl: Kubectl, serving: str) -> str:
+    """Waits for the verdict on the worse prompt, and returns its revision."""
+    kubectl("wait", "--for=condition=Stalled", GATE, TIMEOUT)
+    show.run(kubectl, "get", "evalgates")
+    gate = kubectl.get(GATE)
+    _expect((_condition(gate, "Ready")["reason"], gate["status"]["serving"]) == ("Rejected", serving), "no rejection")
+    return str(gate["status"]["revision"])
+
+
+def _show_candidate(show: Narrator, kubectl: Kubectl, since: str) -> None:
+    """The candidate is deleted after its verdict, so this replays what has happened since that resourceVersion."""
+    watch = f"/api/v1/namespaces/{kubectl.namespace}/pods?watch=1&timeoutSeconds=1&resourceVersion={since}"
+    events = map(json.loads, kubectl("get", "--raw", watch).splitlines())
+    started = [event["object"]["metadata"] for event in events if event["type"] == "ADDED"]
+    _expect(len(started) == 1 and "app" not in started[0]["labels"], "the release got another pod than its candidate")
+    show.say(f"Its only pod was {started[0]['name']}, which lacked the label app={BOT} that the Service selects on")
+    show.run(kubectl, "get", "deployment", BOT, "-o", "custom-columns=PAUSED:spec.paused,READY:status.readyReplicas")
+
+
+def _lose_every_pod(show: Narrator, kubectl: Kubectl, users: _Users, count: int) -> None:
+    show.run(kubectl, "delete", "pods", f"--selector=app={BOT}")
+    _serving(kubectl, count)
     users.ask_again()
-    return str(pods[0]["metadata"]["name"])
 
 
 def _edit_prompt(show: Narrator, app: Path, prompt: str) -> None:
@@ -87,35 +115,37 @@ def _edit_prompt(show: Narrator, app: Path, prompt: str) -> None:
 
 
 def _rolled_out(kubectl: Kubectl) -> str:
-    """Gives the revision that serves."""
-    kubectl("rollout", "status", f"deployment/{BOT}", TIMEOUT)
-    kubectl("wait", "--for=jsonpath={.status.pods}=1 serving", "--for=condition=Ready", GATE, TIMEOUT)
+    """Returns the revision that serves. The gate is Ready only once its revision has rolled out."""
+    kubectl("wait", "--for=condition=Ready", GATE, TIMEOUT)
     return str(kubectl.get(GATE)["status"]["serving"])
 
 
 def gated_release(show: Narrator, kubectl: Kubectl, node: Node, app: Path) -> None:
-    """A good release serves, a change to only its prompt is held, and the fix ships."""
-    show.step("One apply, with no token: the bot's pod is scored, passes, and only then takes traffic")
+    """A good release serves, a change to only its prompt is held at no cost to the service, and the fix ships."""
+    show.step("One apply, with no token: the release is scored, passes, and only then rolls out")
     show.run(kubectl, "apply", "-k", app)
     first = _rolled_out(kubectl)
     show.run(kubectl, "get", "evalgates")
-    users = _Users(show, node.expose(kubectl.namespace, BOT))
+    users = _Users(show, kubectl, node.expose(kubectl.namespace, BOT))
 
-    show.step("A change to only the prompt makes the answers worse: its pod is held, and the old one keeps answering")
+    show.step("A change to only the prompt: the rollout is held, and one candidate pod outside the Service is scored")
     _edit_prompt(show, app, WORSE)
+    before = kubectl.get(GATE)["metadata"]["resourceVersion"]
     show.run(kubectl, "apply", "-k", app, grep="created|configured")
-    kubectl("wait", "--for=condition=Stalled", GATE, TIMEOUT)
-    show.run(kubectl, "get", "evalgates")
-    gate = kubectl.get(GATE)
-    _expect((_condition(gate, "Ready")["reason"], gate["status"]["serving"]) == ("Rejected", first), "no rejection")
-    held = _show_held_pod(show, kubectl, users)
-    _until(lambda: kubectl.get("events", f"--field-selector=involvedObject.name={held}")["items"], "its Event")
-    show.run(kubectl, "describe", "pod", held, grep="Ready  |approved|Rejected")
+    rejected = _show_rejection(show, kubectl, first)
+    _show_candidate(show, kubectl, before)
+    users.ask_again()
+
+    show.step("During the hold, scaling and lost pods still give the approved release")
+    for count in (0, 3):
+        show.run(kubectl, "scale", f"deployment/{BOT}", f"--replicas={count}")
+        _serving(kubectl, count)
+    _lose_every_pod(show, kubectl, users, 3)
 
     show.step("The fix passes, and ships")
     _edit_prompt(show, app, FIXED)
     show.run(kubectl, "apply", "-k", app, grep="created|configured")
-    _expect(_rolled_out(kubectl) not in (first, gate["status"]["revision"]), "the fix does not serve")
+    _expect(_rolled_out(kubectl) not in (first, rejected), "the fix does not serve")
     show.run(kubectl, "get", "evalgates")
     users.ask_again()
     show.run(kubectl, "get", "evalruns", "--sort-by=.metadata.creationTimestamp")
@@ -160,7 +190,7 @@ def under_argo_cd(show: Narrator, app: GatedApp, node: Node) -> None:
 
     show.step("The first commit takes an empty namespace to a serving release")
     show_sync(app.create(), "Healthy", "Approved")
-    users = _Users(show, node.expose(app.name, BOT))
+    users = _Users(show, kubectl, node.expose(app.name, BOT))
 
     show.step("A commit to only the CSV makes a new version of the dataset, on which the serving release is scored")
     show.say(f"+ {NEW_ROW}")
@@ -177,10 +207,18 @@ def under_argo_cd(show: Narrator, app: GatedApp, node: Node) -> None:
 
     show_sync(commit, "Healthy", _until(verdict_on_the_new_rows, "a verdict on the new rows"))
 
-    show.step("A commit to only the prompt makes the answers worse")
+    show.step("A commit to only the prompt makes the answers worse, so its rollout is held")
     _edit_prompt(show, app.repository, WORSE)
     show_sync(commit := app.push("Shorten the answers"), "Degraded", "Rejected")
-    _show_held_pod(show, kubectl, users)
+    users.ask_again()
+
+    show.step("Argo CD has pruned the approved prompt's ConfigMap, and a lost pod still comes back with that prompt")
+    from_git = kubectl.get("configmaps", f"--selector=!{COPY_LABEL}")["items"]
+    _expect(
+        {each["data"].get("prompt.txt") for each in from_git} - {None} == {WORSE},
+        "the approved prompt's ConfigMap was not pruned",
+    )
+    _lose_every_pod(show, kubectl, users, 1)
 
     show.step("Somebody syncs only the Deployment, and deletes the gate. Self-heal follows, and nothing ships")
     app.sync_only("apps", "Deployment", BOT)
