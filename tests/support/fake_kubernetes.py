@@ -160,13 +160,16 @@ class FakeKubernetes:
             )
 
     def run_pods(self):
-        pods = self.cluster.all("pods")
-        self.running = {name: started for name, started in self.running.items() if name in pods}
-        for name, pod in pods.items():
+        self.running = {name: started for name, started in self.running.items() if self._has_started(name)}
+        for name, pod in self.cluster.all("pods").items():
             if name not in self.running:
                 self._start(pod)
             elif pod["status"]["phase"] == "Running":
                 self._report(pod, pod["status"])
+
+    def _has_started(self, name):
+        """A pod that is made again under the same name has not."""
+        return "containerStatuses" in self.cluster.all("pods").get(name, {}).get("status", {})
 
     def _start(self, pod):
         name, (container, *_) = pod["metadata"]["name"], pod["spec"]["containers"]

@@ -38,6 +38,13 @@ TIMING = Timing(settle=timedelta(0), grace=SHORT, launch_window=SHORT, cleanup=S
 STEP_SECONDS = 0.25
 
 
+def use_fake_time(stack, clock):
+    fake_time = SimpleNamespace(monotonic=clock.monotonic)
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith("evalkeeper.runtime.") and vars(module).get("time") is time:
+            stack.enter_context(patch.object(module, "time", fake_time))
+
+
 class Simulation(BaseWorld):
     """`options` are those of `start_operator`."""
 
@@ -48,10 +55,7 @@ class Simulation(BaseWorld):
         api = httpx.Client(base_url="http://cluster", transport=httpx.MockTransport(self._serve), trust_env=False)
         super().__init__(stack, name, folder, stack.enter_context(api), platform, bots)
         stack.enter_context(patch("evalkeeper.providers.http._transport", lambda *_: httpx.MockTransport(_call_proxy)))
-        fake_time = SimpleNamespace(monotonic=self.clock.monotonic)
-        for module_name, module in list(sys.modules.items()):
-            if module_name.startswith("evalkeeper.runtime.") and vars(module).get("time") is time:
-                stack.enter_context(patch.object(module, "time", fake_time))
+        use_fake_time(stack, self.clock)
         #: Each is called before every step of the clock, as Kubernetes' own controllers would run.
         self.steps = []
         self._launches, self._settled = 0, (0, False)

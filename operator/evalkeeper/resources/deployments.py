@@ -14,6 +14,7 @@ from evalkeeper.domain.rollout.templates import (
     Json,
     annotations_of,
     labels_of,
+    sources_read,
     template_digest,
     with_metadata,
 )
@@ -270,7 +271,11 @@ def admit(new: Json, old: Json | None) -> tuple[dict[str, Any], bool]:
 def _as_the_user_names_it(new: Json, before: Json | None) -> tuple[Json, Stamp | None]:
     """`rollout undo` copies a ReplicaSet's template, with its stamp and perhaps its pins. Returns that stamp too."""
     template, stamp = new["spec"]["template"], Stamp.of(new["spec"]["template"])
-    if before is None or stamp is None or stamp == Stamp.of(before) or not stamp.fits(stamp.unpinned(template)):
+    if before is None or stamp is None or not stamp.fits(stamp.unpinned(template)):
+        return template, None
+    # Every apply brings the present stamp along. One with our copies in its template comes from the ReplicaSet.
+    reads_copies = any(ref.name in stamp.pins.copies.values() for ref in sources_read(template["spec"]))
+    if stamp == Stamp.of(before) and not reads_copies:
         return template, None
     if STAMP in annotations_of(_applied_spec(new).get("template") or {}):
         return template, None  # It is a manifest that was once exported with its stamp.

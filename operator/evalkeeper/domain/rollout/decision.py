@@ -307,6 +307,12 @@ class _Decider(Generic[RecordT]):
         if entry and self.record.held and (unjudged := [it for it in workload.groups if it.stamp is None and it.ready]):
             cause = f"the pods of {unjudged[0].name} were serving before the hold, and have not passed"
             yield FieldError((), f"{cause}: `kubectl eval undo` ends them")
+        if (
+            self.record.held
+            and len(halfway := [stamp for group, stamp in workload.released_groups if group.replicas]) > 1
+        ):
+            cause = f"the hold has stopped the rollout of revision {halfway[0].name} halfway, so pods from before it serve too"
+            yield FieldError((), f"{cause}: `kubectl eval undo` ends the hold")
         if (serving := self.history.find(self.record.serving)) and serving.content_unknown:
             cause = "a ConfigMap had changed under the serving pods before the gate met them"
             yield FieldError((), f"{cause}, so no new pod can be pinned to what they read: revert or fix the release")

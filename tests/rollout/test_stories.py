@@ -1,0 +1,352 @@
+"""What a gate makes of each change to a Deployment whose first release serves."""
+
+import pytest
+
+from evalkeeper.domain.rollout.templates import APPROVED
+from support.gate_rig import NAMESPACE
+from support.objects import condition
+
+pytestmark = pytest.mark.usefixtures("serving")
+
+
+def label(app, key, value="2"):
+    app.template["metadata"]["labels"][key] = value
+    app.apply()
+
+
+def edit(plural, name, **changes):
+    def write(rig):
+        found = rig.cluster.all(plural)[name]
+        rig.cluster.write(plural, found, **{key: found.get(key, {}) | it for key, it in changes.items()})
+
+    return write
+
+
+def remove_config_map(rig):
+    rig.cluster.remove("configmaps", rig.cluster.all("configmaps")["settings"])
+
+
+#: Each row has a change, and then the gate's reason, the runs that it paid for, and whether the pods were replaced.
+CHANGES = {
+    "a good template": (lambda rig: rig.app.apply("yes, again"), "Approved", 1, True),
+    "a bad template": (lambda rig: rig.app.apply("no"), "Rejected", 1, False),
+    "a template that crashes": (lambda rig: rig.app.apply("crash"), "CannotStart", 0, False),
+    "a good edit in place": (lambda rig: rig.app.reads("configmaps", ANSWER="yes, again"), "Approved", 1, True),
+    "a bad edit in place": (lambda rig: rig.app.reads("configmaps", ANSWER="no"), "Rejected", 1, False),
+    "a deleted ConfigMap": (remove_config_map, "CannotStart", 0, False),
+    "a label on the ConfigMap": (edit("configmaps", "settings", metadata={"labels": {"a": "b"}}), "Approved", 0, False),
+    "a good key": (lambda rig: rig.app.reads("secrets", "keys", KEY="second"), "Approved", 1, False),
+    "a bad key": (lambda rig: rig.app.reads("secrets", "keys", KEY="bad"), "ServingFails", 1, False),
+    "a new config": (lambda rig: rig.change_criteria("second"), "Approved", 1, False),
+    "an annotation": (lambda rig: rig.app.apply(note="2"), "Approved", 1, True),
+    "the chart's version": (lambda rig: label(rig.app, "helm.sh/chart"), "Approved", 0, True),
+    "the app's version": (lambda rig: label(rig.app, "app.kubernetes.io/version"), "Approved", 0, True),
+    "a restart": (lambda rig: rig.app.restart(), "Approved", 1, True),
+    "a moved tag alone": (lambda rig: rig.app.move_tag("registry.test/bot@sha256:bad"), "Approved", 0, False),
+    "a recheck": (lambda rig: rig.ask("rechecks"), "Approved", 1, False),
+}
+
+
+@pytest.mark.parametrize(("change", "reason", "paid", "replaced"), CHANGES.values(), ids=CHANGES)
+def test_a_change(rig, app, change, reason, paid, replaced):
+    before = set(app.serving())
+    change(rig)
+    rig.advance(16)
+    rig.settles(reason)
+    assert (len(rig.scored) - 1, before.isdisjoint(app.serving()), len(app.serving())) == (paid, replaced, 2)
+    assert ("paused" in app.deployment["spec"]) == (reason in ("Rejected", "CannotStart"))
+
+    rig.platform_up = False
+    app.lose(*app.selected())
+    app.scale(3)
+    rig.until(lambda: len(app.serving()) == 3, seconds=2)
+    assert {rig.kubernetes.running[pod].env["ANSWER"][:3] for pod in app.serving()} == {"yes"}
+
+
+@pytest.mark.parametrize("how", ["an unread key", "untracked", "a TLS Secret"])
+def test_what_the_pod_does_not_read_or_the_gate_does_not_track_changes_nothing(rig, app, how):
+    app.container["envFrom"] = []
+    app.container["env"] = [{"name": "ANSWER", "value": "yes"}]
+    source = {"configMap": {"name": "settings", "items": [{"key": "ANSWER", "path": "a"}]}}
+    plural, name = ("secrets", "keys") if how == "a TLS Secret" else ("configmaps", "settings")
+    if how == "untracked":
+        source = {"configMap": {"name": "settings"}}
+        edit(plural, name, metadata={"annotations": {"evalkeeper.dev/untracked": "true"}})(rig)
+    elif how == "a TLS Secret":
+        source = {"secret": {"secretName": "keys"}}
+        rig.cluster.write(plural, rig.cluster.all(plural)[name], type="kubernetes.io/tls")
+    app.template["spec"]["volumes"] = [{"name": "files"} | source]
+    app.apply()
+    before = rig.settles("Approved")["revision"], app.deployment["metadata"]["generation"], len(rig.scored)
+    edit(plural, name, data={"OTHER": "bmV3"})(rig)
+    rig.advance(20)
+    assert (rig.status["revision"], app.deployment["metadata"]["generation"], len(rig.scored)) == before
+    (pod, _) = app.selected().values()
+    assert (pod["spec"]["volumes"][0] == {"name": "files"} | source) == (how != "an unread key")
+
+
+def test_a_candidate_waits_until_the_change_has_settled(rig, app):
+    for number in range(5):
+        app.apply(f"yes {number}")
+        rig.advance()
+        assert (rig.reason, app.candidate()) == ("Settling", None)
+    rig.settles("Approved")
+    assert rig.scored == ["yes", "yes 4"]
+
+
+@pytest.mark.parametrize("then", ["a label", "an annotation", "a new key", "a new image", "a recheck"])
+def test_a_rejection_carries_over_to_what_differs_only_in_labels_or_annotations(rig, app, then):
+    app.apply("no")
+    rejected = rig.settles("Rejected")["revision"]
+    rig.passes = lambda answer: True
+    if then == "a new key":
+        app.reads("secrets", "keys", KEY="second")
+    if then == "a new image":
+        app.move_tag("registry.test/bot@sha256:second")
+    for number in range(7):
+        label(app, "helm.sh/chart", str(number)) if then == "a label" else app.apply(note=str(number))
+        rig.advance(5)
+    if then == "a recheck":
+        rig.ask("rechecks")
+    rig.settles("Rejected" if then in ("a label", "an annotation") else "Approved")
+    assert (rejected in rig.message) == (len(rig.scored) == 2) == (then in ("a label", "an annotation"))
+
+
+def test_the_charts_version_carries_no_approval_over_to_another_image(rig, app):
+    app.move_tag("registry.test/bot@sha256:bad")
+    label(app, "helm.sh/chart")
+    rig.settles("Rejected")
+
+
+def test_a_digest_in_the_template_wins_and_needs_no_candidate_to_be_known(rig, app):
+    app.container["image"] = "registry.test/bot:1@sha256:own"
+    app.apply()
+    rig.settles("Approved")
+    rig.kubernetes.capacity = 2
+    label(app, "helm.sh/chart")
+    rig.until(lambda: "paused" not in app.deployment["spec"], seconds=2)
+    assert rig.status["revisions"][0]["pins"]["images"] == {"bot": "registry.test/bot:1@sha256:own"}
+
+
+def test_where_a_tag_cannot_be_pinned_a_pod_with_another_image_is_not_green(rig, app):
+    app.move_tag("sha256:imported")
+    app.restart()
+    assert "cannot be pinned" in rig.settles("Approved")["notices"][0]
+    app.move_tag("sha256:another")
+    app.scale(3)
+    rig.settles("ImageChanged")
+    app.restart()
+    rig.settles("Approved")
+    assert len(rig.scored) == 3
+
+
+def test_a_rollback_needs_no_platform_candidate_or_room_after_any_number_of_rejections(rig, app, serving):
+    for answer in (*(f"yes {number}" for number in range(9)), *(f"no {number}" for number in range(7))):
+        app.apply(answer)
+        rig.settles("Approved" if "yes" in answer else "Rejected")
+    assert len(rig.status["revisions"]) == len(rig.cluster.all("evalruns")) == 15
+    rig.platform_up, started = False, rig.status["candidatesStarted"]
+    app.container["env"] = []
+    app.apply()
+    status = rig.settles("Approved")
+    assert (status["revision"], status["candidatesStarted"]) == (serving["revision"], started)
+
+
+def test_a_rollback_lasts_until_the_config_map_changes_again(rig, app):
+    (first,) = rig.cluster.all("replicasets").values()
+    app.reads("configmaps", ANSWER="yes 2")
+    rig.settles("Approved")
+    app.undo(first)
+    rig.settles("Approved")
+    app.apply()
+    app.restart()
+    rig.settles("Approved")
+    assert set(app.serving().values()) == {"yes"}
+    app.reads("configmaps", ANSWER="yes 3")
+    assert "notices" not in rig.settles("Approved")
+    assert set(app.serving().values()) == {"yes 3"}
+
+
+def test_no_rollback_goes_to_a_revision_whose_override_is_gone(rig, app):
+    app.apply("no")
+    rig.settles("Rejected")
+    rig.ask("overrides")
+    rig.settles("Overridden")
+    overridden = list(rig.cluster.all("replicasets").values())[-1]
+    app.apply("yes, fixed")
+    rig.settles("Approved")
+    rig.edit_gate(overrides=[])
+    app.undo(overridden)
+    rig.settles("Rejected")
+
+
+def test_an_override_needs_no_room_for_a_candidate(rig, app):
+    rig.kubernetes.capacity = 2
+    app.apply("yes, urgent")
+    rig.settles("CannotStart")
+    assert ("Insufficient gpu" in rig.message, condition(rig.gate, "Stalled")["status"]) == (True, "False")
+    rig.until(lambda: condition(rig.gate, "Stalled")["status"] == "True", seconds=65)
+    rig.ask("overrides")
+    rig.until(lambda: "paused" not in app.deployment["spec"] and not app.candidate(), seconds=2)
+
+
+def test_an_override_holds_when_its_revision_gets_its_final_name(rig, app):
+    app.apply("no")
+    provisional = rig.until(lambda: rig.status.get("held") and rig.status["revision"])
+    assert rig.settles("Rejected")["revision"] != provisional
+    rig.edit_gate(overrides=[{"revision": provisional, "reason": "urgent"}])
+    assert rig.settles("Overridden")["revisions"][0]["pins"]["digests"]
+
+
+def test_a_candidate_gives_its_room_to_a_pod_of_the_approved_release(rig, app):
+    rig.kubernetes.capacity, rig.platform_up = 3, False
+    app.apply("yes, again")
+    rig.settles("Scoring")
+    app.scale(3)
+    rig.until(lambda: len(app.serving()) == 3, seconds=3)
+    rig.kubernetes.capacity, rig.platform_up = 10, True
+    rig.settles("Approved")
+
+
+def test_pods_that_can_never_be_scheduled_do_not_keep_their_fix_from_being_scored(rig, app):
+    rig.kubernetes.capacity = 2
+    app.scale(3)
+    rig.advance(2)
+    app.apply("yes, again")
+    candidate = rig.until(app.candidate)
+    rig.advance(30)
+    assert app.candidate() == candidate
+
+
+def test_a_candidate_that_a_new_service_would_select_is_replaced(rig, app):
+    rig.platform_up = False
+    label(app, "tier", "web")
+    first = rig.until(app.candidate)
+    assert first in app.pods(tier="web")
+    rig.cluster.create("services", NAMESPACE, {"metadata": {"name": "web"}, "spec": {"selector": {"tier": "web"}}})
+    rig.until(lambda: app.candidate() not in (None, first))
+    assert app.pods(tier="web") == {}
+
+
+class TestRestart:
+    def test_it_is_held_if_it_fails_where_the_serving_pods_pass_until_the_key_is_mended(self, rig, app):
+        app.reads("secrets", "keys", KEY="bad")
+        app.restart()
+        rig.settles("Rejected")
+        assert ("was not restarted" in rig.message, set(app.serving().values())) == (True, {"yes"})
+        before = set(app.serving())
+        app.reads("secrets", "keys", KEY="second")
+        rig.advance(16)
+        rig.settles("Approved")
+        assert before.isdisjoint(app.serving())
+
+    def test_it_is_held_if_its_candidate_crashes(self, rig, app):
+        rig.kubernetes.on_start = lambda pod: None
+        app.restart()
+        rig.settles("Rejected")
+        assert "exited with code 1" in rig.message
+
+    def test_it_goes_ahead_if_the_serving_pods_fail_too(self, rig, app):
+        rig.passes, before = lambda answer: False, set(app.serving())
+        app.restart()
+        rig.settles("ServingFails")
+        assert before.isdisjoint(app.serving())
+
+    @pytest.mark.parametrize("cause", ["the platform is down", "there is no room"])
+    def test_it_goes_ahead_on_its_pins_and_is_not_green_if_it_cannot_be_scored(self, rig, app, cause):
+        app.move_tag("registry.test/bot@sha256:" + ("bad" if "room" in cause else "first"))
+        rig.platform_up, rig.kubernetes.capacity = ("room" in cause), 2 if "room" in cause else 10
+        app.restart()
+        rig.until(lambda: "paused" not in app.deployment["spec"], seconds=12)
+        rig.platform_up, rig.kubernetes.capacity = False, 10
+        rig.settles("Scoring")
+        assert set(app.serving().values()) == {"yes"}
+        rig.platform_up = True
+        rig.settles("Approved")
+
+    def test_an_override_lets_it_through(self, rig, app):
+        app.reads("secrets", "keys", KEY="bad")
+        app.restart()
+        rig.settles("Rejected")
+        rig.ask("overrides")
+        rig.settles("Overridden")
+
+
+@pytest.mark.parametrize("room", [True, False])
+def test_pods_that_ran_what_changed_with_no_operator_are_replaced_one_by_one_and_none_is_lost(rig, app, room):
+    rig.stop_operator()
+    app.reads("configmaps", ANSWER="no")
+    app.lose(*app.selected())
+    rig.advance(2)
+    app.reads("configmaps", ANSWER="yes")
+    rig.kubernetes.capacity = 3 if room else 2
+    rig.start_operator()
+    for _ in range(30):
+        rig.advance()
+        assert len(app.serving()) >= 2
+        assert rig.reason != "Approved" or set(app.serving().values()) == {"yes"}
+    assert rig.reason == ("Approved" if room else "Unpinned")
+
+
+def test_no_pod_is_replaced_while_the_pin_webhook_is_out_of_reach(rig, app):
+    rig.cluster.pins = False
+    app.scale(3)
+    assert "pin webhook" in rig.settles("Unpinned")["notices"][0]
+    assert len(app.selected()) == 3
+    rig.cluster.pins = True
+    rig.settles("Approved")
+
+
+def test_the_readiness_gate_is_set_on_the_pods_of_a_released_revision_with_no_platform(rig, app):
+    rig.platform_up = False
+    app.template["spec"]["readinessGates"] = [{"conditionType": APPROVED}]
+    app.apply()
+    rig.settles("Approved")
+    assert [condition(pod, APPROVED)["status"] for pod in app.selected().values()] == ["True"] * 2
+
+
+def test_a_rollout_that_fails_stalls_the_gate_and_ready_does_not_flap_with_a_scale_up(rig, app):
+    rig.kubernetes.capacity = 3
+    app.scale(4)
+    for _ in range(6):
+        rig.advance()
+        assert rig.reason == "Approved"
+    app.scale(2)
+    app.apply("yes, again")
+    rig.until(lambda: rig.reason == "RollingOut")
+    rig.kubernetes.capacity = 0
+    late = {"conditions": [{"type": "Progressing", "reason": "ProgressDeadlineExceeded", "message": "timed out"}]}
+    edit("deployments", app.name, status=late)(rig)
+    rig.settles("RolloutFailed")
+
+
+def test_a_deleted_copy_is_made_again_while_its_content_is_at_hand(rig):
+    (name,) = (each for each in rig.cluster.all("configmaps") if "pinned" in each)
+    rig.cluster.remove("configmaps", rig.cluster.all("configmaps")[name])
+    assert rig.until(lambda: rig.cluster.all("configmaps").get(name), seconds=2)["immutable"]
+
+
+def test_a_change_that_the_api_server_refuses_after_the_webhook_holds_the_gate_up_only_for_a_moment(rig, app):
+    before = app.deployment
+    app.apply("no")
+    rig.cluster._objects["deployments", NAMESPACE, app.name] = before
+    rig.stop_operator()
+    rig.start_operator()
+    rig.advance(2)
+    assert rig.reason == "Settling"
+    rig.until(lambda: rig.reason == "Approved", seconds=3)
+
+
+def test_with_no_webhooks_the_gate_is_not_green_and_changes_nothing(rig, app):
+    rig.webhooks_registered, before = False, app.deployment["spec"]
+    app.reads("configmaps", ANSWER="no")
+    rig.settles("Unprotected")
+    assert app.deployment["spec"] == before
+
+
+def test_at_rest_it_writes_nothing(rig):
+    before = rig.gate
+    rig.stop_operator()
+    rig.start_operator()
+    rig.advance(60)
+    assert rig.gate is before
