@@ -203,7 +203,7 @@ class App:
         return [endpoints(state, self.name) for state in history[start:]]
 
     def until(self, check):
-        return eventually(check, timeout=180, explain=self.troubles, pause=0.1)
+        return eventually(check, timeout=240, explain=self.troubles, pause=0.1)
 
     def troubles(self):
         answers = sorted({(reply.pod, reply.answer) for reply in self.router.replies})

@@ -120,7 +120,7 @@ def plays(request, user):
 # Helm
 
 
-def stock_chart(app, **spec):
+def stock_chart(app):
     """Makes the chart of `helm create`, with a prompt, its checksum and a gate. Returns a function that ships it."""
     app.user.types(f"mkdir {app.namespace} && helm create {app.namespace}/bot")
     chart = app.user.clone / app.namespace / "bot"
@@ -133,7 +133,7 @@ def stock_chart(app, **spec):
     deployment = chart / "templates" / "deployment.yaml"
     text = deployment.read_text()
     for line, added in {
-        "\nspec:\n": "".join(f"  {name}: {value}\n" for name, value in spec.items()),
+        "\nspec:\n": "  progressDeadlineSeconds: {{ .Values.deadline | default 600 }}\n",
         "      annotations:\n": f"        checksum/prompt: {checksum}\n",
         "        - name: {{ .Chart.Name }}\n": indent(
             f"command: {json.dumps(COMMAND)}\nenv: {json.dumps(env)}\n", " " * 10
@@ -174,12 +174,13 @@ def has_succeeded(app, helm):
 @scenario
 def helm_waits_for_a_start_and_a_run_that_outlast_the_progress_deadline(app):
     deadline = 40
-    helm = stock_chart(app, progressDeadlineSeconds=deadline)
+    helm = stock_chart(app)
     has_succeeded(app, helm(prompt="yes 1"))
     app.serves("yes 1")
     first = app.candidates[-1]
     with ThreadPoolExecutor() as background:
-        upgrade = background.submit(helm, "--rollback-on-failure", prompt="yes 2", START=3, CALLS=ROWS - 1)
+        slow = {"deadline": deadline, "START": 3, "CALLS": ROWS - 1}
+        upgrade = background.submit(helm, "--rollback-on-failure", prompt="yes 2", **slow)
         candidate = app.in_mid_run(after=first)
         # Here the passing of time is what is tested.
         assert not wait([upgrade], timeout=deadline).done, upgrade.result().stderr
@@ -355,6 +356,17 @@ def a_hold_outlasts_both_replicas_of_the_operator(app):
     app.holds()
     app.applies(*app.prompted("yes 1"))
     app.holds("Approved", "WaitingForConfig")
+
+
+@scenario
+def a_prompt_that_undo_has_taken_back_starts_in_no_pod_with_no_operator(app):
+    app.starts_with(*app.prompted("yes 1"))
+    app.applies(*app.prompted("no"))
+    app.holds()
+    app.kubectl("eval undo bot")
+    app.holds("Approved")
+    yield the_operator_is_down
+    app.loses_a_pod()
 
 
 @scenario

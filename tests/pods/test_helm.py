@@ -143,7 +143,11 @@ def test_when_it_comes_back_a_hold_stands_and_what_has_shipped_is_gated_again(us
         app.applies(*app.prompted("no", **WAITING))
         app.holds()
 
-    side_by_side(lambda: is_adopted(approved), held.holds, lambda: plain.ships("yes 2"))
+    def stays_held(app):
+        app.holds()
+        app.loses_a_pod()
+
+    side_by_side(lambda: is_adopted(approved), lambda: stays_held(held), lambda: plain.ships("yes 2"))
 
 
 def test_it_uninstalls_and_leaves_the_volume_and_every_service_running_and_able_to_ship(user, services):

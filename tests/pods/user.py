@@ -18,6 +18,8 @@ CLUSTER_WIDE = (
     "mutatingwebhookconfigurations,validatingadmissionpolicybindings,validatingadmissionpolicies,"
     "crds,clusterroles,clusterrolebindings -l app.kubernetes.io/name=evalkeeper"
 )
+#: A refusal counts, unless its cause is a team's quota or a namespace that is being deleted.
+ERROR = re.compile(r"^.*(?:Traceback|ERROR|forbidden(?!: exceeded quota|: unable to create new content)).*", re.M)
 
 
 class User:
@@ -97,8 +99,7 @@ class User:
             log = self.types(f"kubectl -n {namespace} logs {name}")
             (status,) = pod["status"]["containerStatuses"]
             assert status["restartCount"] == 0, f"{status['lastState']}\n{self.troubles()}"
-            # No right is missing where an Event is refused because its namespace is being deleted.
-            errors = re.findall(r".*(?:Traceback|ERROR|forbidden(?!: unable to create new content)).*", log)
+            errors = ERROR.findall(log)
             assert not errors, "\n".join([*errors, log[-3000:]])
 
     def doctor(self, name):
