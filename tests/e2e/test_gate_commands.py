@@ -1,4 +1,4 @@
-"""`wait`, `approve`, `report`, `doctor` and the metrics on a gate, with the real Deployment controller."""
+"""`wait`, `approve`, `recheck`, `undo` and `report` on a gate, with the real webhooks and Deployment controller."""
 
 import json
 import os
@@ -6,36 +6,34 @@ import signal
 from contextlib import ExitStack, contextmanager
 
 import pytest
-import yaml
 
-from evalkeeper.cli import approve, wait_gate
-from evalkeeper.sandbox.assets import FAQ_EXAMPLE, MANIFESTS
+from evalkeeper.cli import gate_edits, rollback, wait_gate
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.node import NodeThread
 from evalkeeper.sandbox.services import install
 from support import entries
 from support.linting import invoke
-from support.monitoring import GATE_PANELS, check_panels, prometheus_of, scrape, series
 from support.proxy import answer
+from support.scripted import MATCH
+from support.service import GATE_LABEL, Pods, Service
 from support.waiting import eventually
 from support.world import World
 
-GOOD, TERSE = "Answer from the FAQ.", "Answer in at most 2 words."
-GOLDEN = (FAQ_EXAMPLE / "golden.csv").read_text()
-OTHER_ROWS = entries.csv("something else entirely")
+GIT = "still hold the other release"
 
 
 @pytest.fixture(scope="module")
 def module_world(tmp_path_factory, platform, bots):
-    """On a control plane of its own, since the controllers act on every namespace."""
+    """It has a cluster of its own, since the controllers and the webhooks act on every namespace."""
     with ExitStack() as stack:
         folder = tmp_path_factory.mktemp("gate-commands")
         cluster = ControlPlane(stack, control_plane_binaries(), folder)
         kubeconfig = install(cluster)
         cluster.start_controllers(stack)
-        world = World(stack, "gate-commands", folder, cluster, kubeconfig, platform, bots, ())
-        stack.enter_context(NodeThread(cluster, [world.namespace]))
+        world = World(stack, "gate-commands", folder, cluster, kubeconfig, platform, bots, (), webhooks=True)
+        world.pods = Pods()
+        world.node = stack.enter_context(NodeThread(cluster, [world.namespace], world.pods))
         world.users = {"cluster-admin": cluster.kubectl.kubeconfig}
         for role in ("view", "edit"):
             world.kubectl("create", "serviceaccount", role)
@@ -47,62 +45,67 @@ def module_world(tmp_path_factory, platform, bots):
         yield world
 
 
-class App:
-    """The example's bot, with its prompt in a ConfigMap or a Secret that changes in place."""
+class App(Service):
+    """A service whose team works with the commands. They have no platform token, and the least role that will do."""
 
-    def __init__(self, world, source="configMap", prompt=GOOD, gated=True, **gate):
-        self.world, self.name, self.source = world, world.name("bot"), source
-        self.write(prompt)
-        self.rows = entries.dataset(world, GOLDEN, f"{self.name}-rows")
-        bot = world.create("EvalConnection", {"url": f"{world.bot.url}/v1", "model": "faq-bot"})
-        self.config = entries.config(world, self.rows, bot, metrics=["llm.rouge"], thresholds={"llm.rouge": 0.8})
-        text = (MANIFESTS / "examples" / "gate" / "deployment.yaml").read_text().replace("faq-bot-prompt", "faq-bot")
-        self.deployment = next(yaml.safe_load_all(text.replace("faq-bot", self.name).replace("configMap", source)))
-        world.kubectl("apply", "-f", "-", stdin=json.dumps(self.deployment))
-        if gated:
-            spec = {"targetRef": {"name": self.name}, "configRefs": [{"name": self.config.name}]}
-            self.gate = world.create("EvalGate", spec | gate, self.name)
-
-    def write(self, prompt):
-        kind, field = ("Secret", "stringData") if self.source == "secret" else ("ConfigMap", "data")
-        body = {"apiVersion": "v1", "kind": kind, "metadata": {"name": self.name}, field: {"prompt.txt": prompt}}
-        self.world.kubectl("apply", "-f", "-", stdin=json.dumps(body))
-
-    def restart(self):
-        """As `rollout restart` does, but that refuses a second one within a second."""
-        meta = {"annotations": {"kubectl.kubernetes.io/restartedAt": self.world.name("restart")}}
-        self.world.kubectl(
-            "patch", "deployment", self.name, "-p", json.dumps({"spec": {"template": {"metadata": meta}}})
-        )
-
-    def cli(self, *args, role="view"):
-        env = self.world.env | {"KUBECONFIG": str(self.world.users[role]), "AIP_TOKEN": None, "no_proxy": "127.0.0.1"}
-        return invoke(*args, "-n", self.world.namespace, env=env)
-
-    def wait(self, code, *, timeout="90s", role="view", prefix="gate/"):
-        result = self.cli("wait", prefix + self.name, f"--timeout={timeout}", role=role)
+    def cli(self, *args, code=0, role="view"):
+        env = self.world.env | {"KUBECONFIG": str(self.world.users[role]), "no_proxy": "127.0.0.1"}
+        env |= {"AIP_TOKEN": None, "AIP_TOKEN_FILE": None}
+        result = invoke(*args, "-n", self.world.namespace, env=env)
         assert result.exit_code == code, result.output
-        return result.output
+        return result
+
+    def ship(self, **gate):
+        self.apply()
+        self.create_gate(**gate)
+        self.wait(0, role="edit")
+        return self.revision
+
+    @property
+    def revision(self):
+        return self.gate.status["revision"]
+
+    def wait(self, code, *, timeout="60s", role="view", prefix="gate/"):
+        return self.cli("wait", prefix + self.gate.name, f"--timeout={timeout}", code=code, role=role).output
 
     def stays(self, role="view"):
-        """What `wait` says that it waits for. A busy machine may take more than one try to get that far."""
+        """Returns what `wait` says that it waits for. A busy machine may take more than one try to get that far."""
         return eventually(lambda: (shown := self.wait(2, timeout="1s", role=role)).startswith(self.name) and shown)
 
     def approve(self, *options, code=0, reason="the judge is down"):
-        result = self.cli("approve", self.name, "--reason", reason, *options, role="edit")
-        assert result.exit_code == code, result.output
-        return result.output
+        return self.cli("approve", self.gate.name, "--reason", reason, *options, code=code, role="edit").output
+
+    def recheck(self, *options, code=0, reason="the index is back"):
+        return self.cli("recheck", self.gate.name, "--reason", reason, *options, code=code, role="edit").output
+
+    def undo(self, *options, code=0):
+        return self.cli("undo", self.gate.name, *options, code=code, role="edit").output
+
+    def report(self, *options):
+        return json.loads(self.cli("report", f"gate/{self.gate.name}", "-o", "json", *options).stdout)
+
+    def restart(self):
+        """It does what `rollout restart` does, which refuses a second one within a second."""
+        meta = {"annotations": {"kubectl.kubernetes.io/restartedAt": self.world.name("restart")}}
+        self.kubectl("patch", "deployment", self.name, "-p", json.dumps({"spec": {"template": {"metadata": meta}}}))
+
+    def set_key(self, key):
+        """The pods read it from a Secret."""
+        self.container["envFrom"][1:] = [{"secretRef": {"name": self.name}}]
+        body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": self.name}, "stringData": {"KEY": key}}
+        self.kubectl("apply", "-f", "-", stdin=json.dumps(body))
 
 
 @pytest.fixture
-def world(world):
-    yield world
-    world.kubectl("delete", "deployments,replicasets,pods", "--all", "--force")
+def app(world):
+    service = App(world, world.pods, replicas=1)
+    yield service
+    world.api.delete(service.path)
 
 
 @contextmanager
-def paused(world):
-    """The operator takes nothing in, and the status stands."""
+def stopped(world):
+    """The operator takes nothing in and answers no webhook, and each status stands."""
     os.kill(world.operator.pid, signal.SIGSTOP)
     try:
         yield
@@ -111,7 +114,7 @@ def paused(world):
 
 
 def check_history_and_selectors(world, app):
-    """After a good release and a rejected one, with the view role."""
+    """The gate has had a good release and a rejected one."""
     worse, good = app.gate.status["revisions"]
     history = json.loads(app.cli("history", app.config.name, "-o", "json").stdout)
     assert [(each["gate"], each["revision"], each["phase"]) for each in history] == [
@@ -121,10 +124,10 @@ def check_history_and_selectors(world, app):
     header, failed, passed = app.cli("history", f"evalconfig/{app.config.name}").stdout.splitlines()
     assert header.split()[1:6] == ["RUN", "PHASE", "REASON", "GATE", "REVISION"]
     assert failed.split()[1:6] == [history[0]["name"], "Failed", "GateBreached", app.name, worse["revision"]]
-    assert (failed.endswith(" < 0.8"), passed.endswith(" >= 0.8")) == (True, True)
-    absent, unused = app.cli("history", "absent"), app.cli("history", world.config().name)
-    assert (absent.exit_code, "has no EvalConfig 'absent'" in absent.stderr) == (2, True)
-    assert (unused.exit_code, unused.stdout, "has no verdict yet" in unused.stderr) == (0, "", True)
+    assert (failed.endswith(" < 1"), passed.endswith(" >= 1")) == (True, True)
+    assert "has no EvalConfig 'absent'" in app.cli("history", "absent", code=2).stderr
+    unused = app.cli("history", world.config().name)
+    assert (unused.stdout, "has no verdict yet" in unused.stderr) == ("", True)
 
     def found(selector):
         return world.kubectl("get", "evalruns", selector, "-o=jsonpath={.items[*].metadata.name}").split()
@@ -137,158 +140,322 @@ def check_history_and_selectors(world, app):
     assert found("--field-selector=spec.configRef.name=absent") == []
 
 
-def test_wait_and_report_follow_a_good_release_a_worse_one_and_its_revert(world):
-    app = App(world)
-    assert f"{app.name}: Approved: revision " in app.wait(0)
+def test_wait_and_report_follow_a_good_release_a_worse_one_and_its_rollback(world, app):
+    good = app.ship()
     for prefix in ("", "evg/", "evalgate/", "evalgate.evalkeeper.dev/"):
-        app.wait(0, prefix=prefix)
+        assert f"{app.name}: Approved: revision {good}" in app.wait(0, prefix=prefix)
     assert "has no EvalRun" in app.wait(2, prefix="evalrun/")
     assert "has passed, and is already approved" in app.approve()
 
-    app.write(TERSE)
-    app.restart()
-    shown = app.wait(1)
-    assert (f"{app.name}: Rejected: " in shown, ">= 0.8   FAIL" in shown) == (True, True)
-    report = app.cli("report", app.name, "-o", "json")
-    assert (report.exit_code, app.gate.status["revisions"][0]["trials"][0]["run"] in report.stdout) == (0, True)
+    app.apply(setting="no")
+    shown, worse = app.wait(1), app.revision
+    assert (f"{app.name}: Rejected: " in shown, ">= 1   FAIL" in shown) == (True, True)
+    run = app.gate.status["revisions"][0]["trials"][0]["run"]
+    assert app.report()["name"] == run
     # The gate's own alert has this verdict.
     assert "lastVerdict" not in app.config.until(lambda status: status["lastRun"]["phase"] == "Failed")
     check_history_and_selectors(world, app)
 
-    app.write(GOOD)
-    app.restart()
-    assert json.loads(app.cli("wait", app.name, "-o", "json").stdout)["status"]["serving"]
-    world.kubectl("scale", f"deployment/{app.name}", "--replicas=0")
-    app.gate.until(lambda status: status["summary"] == "scaled to 0")
-    app.config.patch(spec={"content": {"thresholds": {"llm.rouge": 0.7}}})
-    assert "has no pods" in app.wait(0)
+    app.template["metadata"]["labels"]["chart"] = "2"
+    app.apply()
+    assert ">= 1   FAIL" in app.wait(1)
+    carried, relabelled = app.report(), app.revision
+    assert (carried["name"], carried["evalGate"]["carriedFrom"]) == (run, worse)
+
+    del app.template["metadata"]["labels"]["chart"]
+    app.apply(setting="yes")
+    assert json.loads(app.cli("wait", app.name, "-o", "json").stdout)["status"]["serving"] == good
+    report = app.cli("report", app.name)
+    assert report.stdout.startswith("## ❌ Failed")
+    assert f"on revision {relabelled}. The Deployment no longer asks for that." in report.stdout
+    assert f"Revision {good} serves." in report.stdout
+    assert f"is Passed on revision {good}: evalkeeper report " in report.stderr
+    assert app.report(f"--revision={good}")["outcome"] == "passed"
+    assert "has no record of revision 4f2a" in app.cli("report", app.name, "--revision=4f2a", code=2).output
+    assert "--revision is for a gate" in app.cli("report", run, f"--revision={good}", code=2).output
+    app.kubectl("delete", "evalrun", run)
+    report = app.report()
+    assert (report["outcome"], report["gaps"]) == ("failed", [f"Rows are missing: EvalRun {run} was deleted."])
+    assert f"For the one that was rejected last, give --revision {relabelled}" in app.recheck(code=2)
+    assert "gets another try when it is next applied" in app.recheck(f"--revision={worse}")
 
 
-def test_wait_sees_a_restart_through_while_the_platform_is_down(world):
-    app = App(world)
-    app.wait(0)
-    world.proxy.on(".*", answer(503))
-    world.restart_operator()
-    app.rows.reaches("Reconciling", "PlatformUnavailable")
-    app.restart()
-    app.wait(0)
-
-
-def test_wait_never_exits_on_the_status_of_the_release_before(world):
-    app = App(world)
-    app.wait(0)
+def test_wait_never_exits_on_the_status_of_the_release_before(world, app, monkeypatch):
+    app.ship()
+    dataset = app.config.get()["spec"]["content"]["dataset"]
 
     def floor(value):
-        return lambda: app.config.patch(spec={"content": {"thresholds": {"llm.rouge": value}}})
+        return lambda: app.config.patch(spec={"content": {"thresholds": {MATCH: value}}})
 
     def rows(text):
-        return lambda: entries.config_map(world, app.rows.name, golden_csv=text)
+        return lambda: entries.config_map(world, dataset, golden_csv=text)
 
     steps = [
-        (app.restart, f"Deployment {app.name}", 0, "Approved"),
+        (lambda: app.scale(2), f"Deployment {app.name}", 0, "Approved"),
         (lambda: app.gate.patch(spec={"timeout": "2h"}), f"EvalGate {app.name}", 0, "Approved"),
-        (floor(1), f"EvalConfig {app.config.name}", 1, "ServingFails"),
-        (floor(0.8), f"EvalConfig {app.config.name}", 0, "Approved"),
-        (rows(OTHER_ROWS), f"the rows of EvalDataset {app.rows.name}", 1, "ServingFails"),
-        (rows('question\n"unclosed'), f"the rows of EvalDataset {app.rows.name}", 2, "has judged by its earlier rows"),
-        (rows(GOLDEN), f"the rows of EvalDataset {app.rows.name}", 0, "Approved"),
-        (lambda: app.write(TERSE), f"ConfigMap {app.name}", 2, "RestartNeeded"),
+        (rows(entries.csv("perhaps")), f"the rows of EvalDataset {dataset}", 1, "ServingFails"),
+        (floor(0), f"EvalConfig {app.config.name}", 0, "Approved"),
+        (rows('question\n"unclosed'), f"the rows of EvalDataset {dataset}", 2, "has judged by its earlier rows"),
+        (rows(entries.csv()), f"the rows of EvalDataset {dataset}", 0, "Approved"),
+        (lambda: entries.config_map(world, app.name, PROMPT="yes, again"), f"ConfigMap {app.name}", 0, "Approved"),
     ]
     for change, pending, code, words in steps:
-        with paused(world):
+        with stopped(world):
             change()
             assert f"to take in {pending}" in app.stays()
         assert words in app.wait(code)
+    app.serves(2, "yes, again")
 
-
-def test_a_deployment_that_is_made_again_is_not_taken_for_the_one_before(world, monkeypatch):
-    monkeypatch.setattr(approve, "CATCH_UP_SECONDS", 0)
-    app = App(world)
-    app.wait(0)
-    with paused(world):
-        app.deployment["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "SYSTEM_PROMPT", "value": TERSE}]
-        world.kubectl("replace", "--force", "-f", "-", stdin=json.dumps(app.deployment))
-        assert (
-            world.kubectl.get("deployment", app.name)["metadata"]["generation"] == app.gate.status["targetGeneration"]
-        )
+    # With no webhook to tell the gate, only its uid shows that this is another Deployment.
+    monkeypatch.setattr(gate_edits, "CATCH_UP_SECONDS", 0)
+    with stopped(world):
+        del app.template["metadata"]["labels"][GATE_LABEL]
+        world.api.delete(app.path)
+        app.apply()
+        app.gate.try_patch("/status", status={"targetGeneration": 1}).raise_for_status()
         assert f"to take in Deployment {app.name}" in app.stays()
-        assert "may be the one before" in app.approve(code=2)
-    app.wait(1)
+        for refusal in (app.approve(code=2), app.recheck(code=2), app.undo(code=2)):
+            assert "may be the one before" in refusal
+    app.reaches("Unprotected")
+    assert "does not protect" in app.undo(code=2)
 
 
-def test_a_secret_is_told_by_its_version_or_else_given_time(world, monkeypatch):
-    app = App(world, "secret")
-    app.wait(0, role="edit")
-    with paused(world):
-        app.write(TERSE)
+def test_wait_is_green_only_for_what_has_rolled_out_and_ends_at_a_users_pause(world, app):
+    app.template["spec"]["readinessGates"] = [{"conditionType": "evalkeeper.dev/approved"}]
+    app.ship()
+    app.kubectl("rollout", "pause", f"deployment/{app.name}")
+    app.apply(setting="yes, second")
+    assert f"waits for `kubectl rollout resume deployment/{app.name}`" in app.wait(2)
+    app.kubectl("rollout", "resume", f"deployment/{app.name}")
+    app.wait(0)
+    app.scale(0)
+    app.wait(0)
+    app.scale(1)
+    app.wait(0)
+
+    world.operator.kill()
+    app.lose_pods()
+    eventually(lambda: not app.deployment["status"].get("availableReplicas"))
+    assert f"the status says Approved, but Deployment {app.name} has no available pod" in app.stays()
+    world.restart_operator()
+    app.wait(0)
+
+
+def test_a_held_restart_is_reported_undone_rechecked_and_approved(world, app, monkeypatch):
+    app.set_key("yes")
+    revision, pods = app.ship(), app.serves(1)
+    with stopped(world):
+        app.set_key("no")
         assert f"to take in Secret {app.name}" in app.stays(role="edit")
         assert f"you may not read Secret {app.name}" in app.stays()
     app.restart()
+    assert "was not restarted" in app.wait(1, role="edit")
+    monkeypatch.setattr(wait_gate, "SECRET_SECONDS", 0)
+    app.wait(1)
+    report = app.cli("report", app.name)
+    assert f"on a restart of revision {revision}. The gate is Rejected." in report.stdout
+    assert "is Passed on a serving pod" in report.stderr
+
+    app.set_key("yes")
+    undone = app.undo(f"--to={revision}")
+    assert (f"the restart of revision {revision} is taken back" in undone, GIT in undone) == (True, False)
+    app.wait(0, role="edit")
+    assert (app.serves(1), app.report()["evalGate"]["restart"]) == (pods, True)
+
+    app.set_key("no")
+    app.restart()
     app.wait(1, role="edit")
-    monkeypatch.setattr(wait_gate, "SECRET_SECONDS", 1)
-    app.wait(1)
+    earlier = app.report()["name"]
+    app.recheck()
+    app.wait(1, role="edit")
+    assert (app.report()["name"] != earlier, app.serves(1)) == (True, pods)
+    assert "no restart of it is held" in app.approve()
+    assert "Overridden" in app.wait(0, role="edit")
+    app.serves(1, without=pods)
 
 
-def test_approve_works_in_an_outage_and_only_on_the_revision_that_it_showed(world, monkeypatch):
-    app = App(world, prompt=TERSE)
+def test_recheck_gives_a_new_verdict_on_the_record(world, app):
+    app.ship()
+    image = app.container["image"] = f"{app.name}:2"
+    world.node.move_tag(image, f"{app.name}@sha256:bad")
+    app.apply()
     app.wait(1)
-    rejected = app.gate.status["revision"]
+    rejected = app.revision
+    assert "--reason is blank" in app.recheck(reason=" ", code=2)
+    assert "must be a revision" in app.recheck("--revision=4f2a", code=2)
+    assert "has no record of revision" in app.recheck(f"--revision={0:012}", code=2)
+    app.gate.patch(spec={"rechecks": [{"revision": f"{n:012}", "reason": "old"} for n in range(32)]})
+    app.wait(1)
+
+    world.node.move_tag(image, f"{app.name}@sha256:mended")
+    world.pods.stalled.add(app.name)
+    assert f"revision {rejected} gets another try: the index is back" in app.recheck()
+    app.reaches("Scoring")
+    assert "has no result yet (Scoring), so there is nothing to try again" in app.recheck(code=2)
+    world.pods.stalled.clear()
+    app.wait(0)
+    oldest, *_, newest = rechecks = app.gate.get()["spec"]["rechecks"]
+    assert (len(rechecks), oldest["revision"], newest["revision"]) == (32, f"{1:012}", rejected)
+    assert (newest["reason"], newest["requestedAt"][-1]) == ("the index is back", "Z")
+    assert "has passed, so there is nothing to try again" in app.recheck(code=2)
+
+
+def test_approve_works_in_an_outage_by_either_name_and_only_on_the_revision_that_it_showed(world, app, monkeypatch):
+    app.apply(setting="no")
+    app.create_gate()
+    app.wait(1)
+    rejected = app.gate.status["revisions"][0]
     world.proxy.on(".*", answer(503))
     assert "--reason is blank" in app.approve(reason=" ", code=2)
     assert "must be a revision" in app.approve("--revision=4f2a", code=2)
-    assert "forbidden" in app.cli("approve", app.name, "--reason=a").output
+    assert "forbidden" in app.cli("approve", app.name, "--reason=a", code=2).output
+    assert "has no released revision to go back to" in app.undo(code=2)
 
-    def a_release_slips_in(gate, revision):
-        app.write(f"{TERSE} Please.")
-        app.restart()
-        app.gate.until(lambda status: status.get("revision") not in (None, revision))
+    def approve_while(change, code):
+        with monkeypatch.context() as patched:
+            patched.setattr(gate_edits, "show", lambda _, entry: change(entry.revision))
+            return app.approve(code=code)
 
-    with monkeypatch.context() as patched:
-        patched.setattr(approve, "_show", a_release_slips_in)
-        assert "nothing was approved" in app.approve(code=2)
+    def a_release_slips_in(shown):
+        # It has no candidate until this Secret exists, and so only a provisional name.
+        app.container["envFrom"].append({"secretRef": {"name": app.name}})
+        app.apply()
+        app.reaches("CannotStart")
+
+    def its_candidate_starts(shown):
+        app.set_key("yes")
+        app.scale(2)  # This has the gate read the Secret at once.
+        app.gate.until(lambda status: status["revision"] != shown)
+
+    assert "nothing was written" in approve_while(a_release_slips_in, 2)
     assert "overrides" not in app.gate.get()["spec"]
-
-    assert f"{app.config.name}: Failed: 1 of 1 gates breached" in app.approve(f"--revision={rejected}")
-    present = app.gate.status["revision"]
-    assert f"revision {present} may serve unscored" in app.approve()
-    assert f"Overridden: revision {present} serves unscored: the judge is down" in app.wait(0)
+    provisional = app.revision
+    assert f"revision {provisional} may serve unscored" in approve_while(its_candidate_starts, 0)
+    assert f"Overridden: revision {app.revision} serves unscored: the judge is down" in app.wait(0, role="edit")
     assert "already overridden (the judge is down)" in app.approve(reason="again")
-    assert [each["revision"] for each in app.gate.get()["spec"]["overrides"]] == [rejected, present]
+    assert "is overridden (the judge is down), and so not scored" in app.recheck(code=2)
+    assert f"{app.config.name}: Failed: 1 of 1 gates breached" in app.approve(f"--revision={rejected['formerly']}")
+    assert "already overridden" in app.approve(f"--revision={rejected['revision']}")
+    assert [each["revision"] for each in app.gate.get()["spec"]["overrides"]] == [provisional, rejected["formerly"]]
+
     app.gate.patch(spec={"overrides": [{"revision": f"{n:012}", "reason": "old"} for n in range(32)]})
-    assert "spec.overrides is full" in app.approve(f"--revision={present}", code=2)
+    assert "spec.overrides is full" in app.approve(f"--revision={provisional}", code=2)
 
 
-def test_a_gate_with_no_deployment_has_no_verdict_revision_or_report(world):
-    app = App(world, gated=False)
-    spec = {"targetRef": {"name": "absent"}, "configRefs": [{"name": app.config.name}], "candidateService": "next"}
-    world.create("EvalGate", spec, app.name)
+def test_undo_brings_back_templates_and_config_maps_with_no_platform_and_under_a_new_gate(world, app, monkeypatch):
+    first = app.ship()
+    assert "has no earlier released revision" in app.undo(code=2)
+    app.apply(prompt="yes, second")
+    app.wait(0)
+    second, pods = app.revision, app.serves(1, "yes, second")
+    app.apply(setting="no")
+    app.wait(1)
+    rejected = app.revision
+    world.proxy.on(".*", answer(503))
+    refusal = app.undo(f"--to={rejected}", code=2)
+    assert f"revision {rejected} was never released. --to takes: {second} ({app.name}:1); {first} " in refusal
+    assert "forbidden" in app.cli("undo", app.name, code=2).output
+    with monkeypatch.context() as patched:
+        roll_back = rollback.roll_back
+        patched.setattr(rollback, "roll_back", lambda *args: (app.apply(setting="no, still"), roll_back(*args))[1])
+        assert "has changed meanwhile, so nothing was undone" in app.undo(code=2)
+
+    def goes_back(revision, prompt, *options):
+        shown = app.undo(*options)
+        assert (f"goes back to revision {revision}" in shown, GIT in shown) == (True, True)
+        assert f"Approved: revision {revision}" in app.wait(0)
+        return shown, app.serves(1, prompt)
+
+    shown, serving = goes_back(second, "yes, second")
+    assert ("ConfigMap" in shown, serving) == (False, pods)
+    assert "already the released one" in app.undo(f"--to={second}")
+
+    # This is an edit in place. The undo that follows at once must not take it for the release before.
+    entries.config_map(world, app.name, PROMPT="no")
+    shown, serving = goes_back(second, "yes, second")
+    assert (f"the copy of ConfigMap {app.name}" in shown, serving) == (True, pods)
+    app.serves(1, "yes, second", without=app.lose_pods())
+    goes_back(first, "yes")
+
+    # Helm and Argo CD delete the ConfigMap with the earlier hash.
+    entries.config_map(world, f"{app.name}-hashed", PROMPT="no")
+    app.container["envFrom"] = [{"configMapRef": {"name": f"{app.name}-hashed"}}]
+    app.kubectl("apply", "-f", "-", stdin=json.dumps(app.manifests()[-1]))
+    app.kubectl("delete", "configmap", app.name)
+    goes_back(first, "yes")
+    app.serves(1, "yes", without=app.lose_pods())
+
+    world.proxy.heal()
+    app.gate.delete()
+    app.template["metadata"]["labels"][GATE_LABEL] = renamed = f"{app.name}-renamed"
+    app.kubectl("apply", "-f", "-", stdin=json.dumps(app.manifests()[-1]))
+    app.create_gate(renamed)
+    goes_back(second, "yes, second", f"--to={second}")
+    assert app.deployment["spec"]["template"]["metadata"]["labels"][GATE_LABEL] == renamed
+    assert app.wrong_answers() == []
+
+
+def test_undo_refuses_what_the_operator_would_not_release_and_names_the_choices(world, app):
+    del app.template["metadata"]["labels"][GATE_LABEL]
+    app.apply()
+    app.create_gate()
+    (pod,) = app.serves(1)
+    started = app.selected()[pod]["metadata"]["creationTimestamp"]
+    # The API server times a write only to the second.
+    eventually(lambda: app.apply(prompt=world.name("yes")) and written_at(app) > started)
+    app.template["metadata"]["labels"][GATE_LABEL] = app.name
+    world.pods.stalled.add(app.name)
+    app.apply()
+    unknown = app.reaches("Scoring")["serving"]
+    assert f"revision {unknown} cannot be started again, as a ConfigMap had changed" in app.undo(code=2)
+    app.approve()
+    world.pods.stalled.clear()
+    app.wait(0)
+    forced = app.revision
+    releases = []
+    for prompt in ("yes, second", "yes, third", "yes, fourth"):
+        app.apply(prompt=prompt)
+        app.wait(0)
+        releases.append(app.gate.status["revisions"][0])
+    second, third, _ = releases
+
+    app.gate.patch(spec={"overrides": None})
+    refusal = app.undo(f"--to={forced}", code=2)
+    assert f"an override that is gone: allow it with `kubectl eval approve {app.name} --revision {forced}`" in refusal
+    assert refusal.endswith(f"--to takes: {third['revision']} ({app.name}:1); {second['revision']} ({app.name}:1)\n")
+    app.kubectl("delete", "configmap", third["pins"]["copies"][app.name])
+    assert f"ConfigMap {app.name} has changed, and its copy" in app.undo(code=2)
+    app.kubectl("delete", "replicaset", app.gate.status["revisions"][2]["replicaSet"])
+    assert "has no ReplicaSet any more" in app.undo(f"--to={second['revision']}", code=2)
+    assert "has no record of revision 4f2a. Apply the manifests that you want" in app.undo("--to=4f2a", code=2)
+    app.approve(f"--revision={forced}")
+    app.undo(f"--to={forced}")
+    assert f"Overridden: revision {forced}" in app.wait(0)
+
+
+def written_at(app):
+    reply = app.world.api.get(f"/api/v1/namespaces/{app.world.namespace}/configmaps/{app.name}")
+    return max(each["time"] for each in reply.json()["metadata"]["managedFields"])
+
+
+def test_undo_needs_no_replica_set_in_a_hold(app):
+    app.spec |= {"replicas": 0, "revisionHistoryLimit": 0}
+    first = app.ship()
+    app.apply(prompt="no", setting="no")
+    app.wait(1)
+    app.gate.eventually(lambda: not app.items("replicasets", f"app={app.name}"))
+    app.undo()
+    app.scale(1)
+    assert f"Approved: revision {first}" in app.wait(0)
+    app.serves(1, "yes")
+
+
+def test_a_gate_with_no_deployment_has_no_verdict_revision_or_report(world, app):
+    app.create_gate(candidateService="next")
     assert "TargetNotFound" in app.wait(2)
     assert "has no present revision" in app.approve(code=2)
-    assert "has no run of its present revision" in app.cli("report", app.name).output
+    assert f"has no Deployment '{app.name}'" in app.undo(code=2)
+    assert "has no run of its present revision" in app.cli("report", app.name, code=2).output
     assert "--timeout takes a time" in app.wait(2, timeout="soon")
-    assert "and no EvalGate of that name" in app.cli("wait", "neither").output
-    assert "manifests/candidate-services" in app.cli("doctor", role="cluster-admin").stdout
-
-
-def test_doctor_the_metrics_and_the_dashboard_show_gates_in_trouble(world, tmp_path):
-    rejected = App(world, prompt=TERSE, failFast=False)  # only a whole run gives scores
-    forced, orphan = App(world, prompt=TERSE), App(world, gated=False)
-    rejected.wait(1)
-    forced.wait(1)
-    forced.approve()
-
-    def pods():
-        return {(it.labels["gate"], it.labels["state"]) for it in series(world, "evalkeeper_gate_pods") if it.value}
-
-    expected = {(rejected.name, "refused"), (forced.name, "serving"), (orphan.name, "waiting")}
-    eventually(lambda: pods() == expected, explain=pods)
-    assert rejected.gate.status["revision"] not in scrape(world)
-    for name in ("score", "threshold", "gate_value"):
-        eventually(lambda: series(world, f"evalkeeper_config_{name}", config=rejected.config.name, gate=rejected.name))  # noqa: B023
-    assert series(world, "evalkeeper_config_verdict") == []
-    with prometheus_of(world, tmp_path) as ask:
-        check_panels(GATE_PANELS, ask)
-    (check,) = (it for it in json.loads(orphan.cli("doctor", "-o", "json").stdout) if it["name"] == "gated pods")
-    assert (check["result"], f"names EvalGate '{orphan.name}'" in check["detail"]) == ("FAIL", True)
-    rejected.gate.delete()
-    eventually(lambda: not series(world, "evalkeeper_config_score", gate=rejected.name))
+    assert "and no EvalGate of that name" in app.cli("wait", "neither", code=2).output
+    assert "manifests/candidate-services" in app.cli("doctor", role="cluster-admin", code=2).stdout

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from evalkeeper.kube.client import Kube
     from evalkeeper.providers.aip.client import Aip
     from evalkeeper.reporting.diff import Diff
+    from evalkeeper.reporting.gate_result import GateResult
     from evalkeeper.reporting.report import RowSource
     from evalkeeper.resources.evalrun import EvalRun
 
@@ -46,17 +47,26 @@ def report(
         Path | None, typer.Option("--output", metavar="FILE", dir_okay=False, help="Default: standard output.")
     ] = None,
     rows: RowLimit = 10,
+    revision: Annotated[
+        str | None, typer.Option(help="For a gate. Default: the one that was just rejected, or else the present one.")
+    ] = None,
     namespace: Namespace = None,
     context: KubeContext = None,
 ) -> None:
-    """Write an EvalRun's report. Exits 0 once it is written, whatever the verdict; `wait` gives the verdict's code."""
+    """Write the report of a run or a gate. Exits 0 once it is written, whatever the verdict; `wait` gives that."""
     from evalkeeper.cli.connections import with_cluster
-    from evalkeeper.reporting.report import build_report
+    from evalkeeper.reporting.report import Report, build_report
 
     if name.startswith(ID_PREFIX):
         fail("a report needs an EvalRun's name, since the verdict is in its status. `evalkeeper diff` takes an id")
-    run = with_cluster(context, lambda kube: _run_to_report(kube, namespace, name))
-    built = _with_rows([run], run.meta.namespace, context, lambda platform: build_report(run, platform, rows))
+    run, result = with_cluster(context, lambda kube: _run_to_report(kube, namespace, name, revision))
+    if run:
+        built = _with_rows([run], run.meta.namespace, context, lambda platform: build_report(run, platform, rows))
+    else:
+        assert result is not None
+        why = f"EvalRun {result.evaluation.run} was deleted" if result.evaluation.run else "it has no run"
+        built = Report(result.without_its_run(), gaps=[f"Rows are missing: {why}."])
+    built.of_gate = result
     form = form or _BY_SUFFIX.get(file.suffix.lower() if file else "", ReportFormat.MARKDOWN)
     renderer = import_module(f"evalkeeper.reporting.{'json_format' if form is ReportFormat.JSON else form}")
     _write(renderer.render(built).encode(), file)
@@ -87,25 +97,31 @@ def diff(
     print_json(found.wire()) if output is Format.JSON else _print_diff(found)
 
 
-async def _run_to_report(kube: "Kube", namespace: str | None, name: str) -> "EvalRun":
-    """For a gate, the run that decided on its present revision: one that failed, if any did."""
-    from evalkeeper.cli.wait import fetch, fetch_run_or_gate
-    from evalkeeper.domain.verdict import Phase
-    from evalkeeper.resources.evalgate import deciding_evaluations
+async def _run_to_report(
+    kube: "Kube", namespace: str | None, name: str, revision: str | None
+) -> tuple["EvalRun | None", "GateResult | None"]:
+    """For a gate, it also returns the result that the report is about. That may have no run, as after a crash."""
+    from evalkeeper.cli.wait import fetch_run_or_gate
+    from evalkeeper.kube.client import path_of
+    from evalkeeper.resources.base import KubeObject
     from evalkeeper.resources.evalrun import EVAL_RUN
 
     found = await fetch_run_or_gate(kube, namespace, name)
     if found.kind is EVAL_RUN:
-        return found
-    trials = [each for each in deciding_evaluations(found, found.status.present) if each.run]
-    if not trials:
-        fail(f"{found} has no run of its present revision: {found.status.message or 'no operator has seen it yet'}")
-    first, *others = sorted(trials, key=lambda each: (each.phase is not Phase.FAILED, each.phase is Phase.PASSED))
-    say(f"{found}: this is the run of {first.config} on revision {found.status.revision}", err=True)
-    for other in others:
-        say(f"{other.config} is {other.phase}: evalkeeper report {other.run}", err=True)
-    gone = f", which scored {first.config}. Its result was {first.phase}: {first.message}"
-    return await fetch(kube, EVAL_RUN, namespace, first.run or "", gone)
+        return fail(f"--revision is for a gate, and this is {found}") if revision else (found, None)
+    from evalkeeper.cli.gate_edits import named
+    from evalkeeper.reporting.gate_result import leading_result
+
+    entry = revision and (named(found, revision) or fail(f"{found} has no record of revision {revision}"))
+    if (result := leading_result(found, entry or None)) is None:
+        which = f"revision {revision}" if revision else "its present revision"
+        fail(f"{found} has no run of {which}: {found.status.message or 'no operator has seen it yet'}")
+    say(result.summary, err=True)
+    for other, its in result.others:
+        where = "a serving pod" if its.purpose else f"revision {other.revision}"
+        say(f"{its.config} is {its.phase} on {where}: evalkeeper report {its.run}", err=True)
+    raw = result.evaluation.run and await kube.get(path_of(EVAL_RUN, found.meta.namespace, result.evaluation.run))
+    return KubeObject(EVAL_RUN, raw) if raw else None, result
 
 
 def _fetch(names: list[str], namespace: str | None, context: str | None, advice: str = "") -> dict[str, "EvalRun"]:

@@ -13,7 +13,7 @@ from evalkeeper.domain.rollout.record import Revision
 from evalkeeper.domain.rollout.revisions import Inputs, Sources
 from evalkeeper.domain.rollout.stamp import Stamp
 from evalkeeper.domain.rollout.state import Workload
-from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, Json, SourceRef, template_digest
+from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, Json, SourceRef, restarted_at, template_digest
 from evalkeeper.domain.rollout.upkeep import serving_group
 from evalkeeper.kube.client import METADATA, Kube, KubeError, path_of
 from evalkeeper.resources.base import CONFIG_MAP, AnyObject, KubeObject
@@ -41,10 +41,9 @@ async def go_back(kube: Kube, namespace: str | None, name: str, to: str | None) 
     workload = read_workload(deployment, [KubeObject(REPLICA_SET, each) for each in found], ())
     releases = _Releases(kube, gate, workload)
     chosen = await releases.choose(to)
-    revision = chosen.entry.revision
-    if releases.is_stamped(chosen) and workload.hold is None and chosen.entry is gate.status.present:
-        return say(f"{gate.meta.name}: revision {revision} is already the released one; nothing was changed")
     edited = await releases.edited_config_maps(chosen)
+    if workload.hold is None and workload.stamp == chosen.stamp and not edited:
+        return say(f"{gate.meta.name}: revision {chosen.stamp.name} is already the released one; nothing was changed")
     await _ask_for(kube, deployment, chosen.template)
     return _tell(gate, workload, chosen, edited)
 
@@ -68,12 +67,9 @@ class _Releases:
             if stamp := Stamp.of(template):
                 self._all.setdefault(stamp.name, Destination(self._history.note_release(stamp), template, stamp))
 
-    def is_stamped(self, destination: Destination) -> bool:
-        return self._workload.stamp is not None and self._workload.stamp.revision == destination.stamp.revision
-
     async def choose(self, to: str | None) -> Destination:
         """Fails, with the cause and the choices, unless the operator would release the revision with no run."""
-        elsewhere = [each for each in self._all.values() if self._workload.hold or not self.is_stamped(each)]
+        elsewhere = [each for each in self._all.values() if self._workload.hold or not self._is_stamped(each)]
         wanted = elsewhere if to is None else [each for each in self._all.values() if to in each.entry.names]
         if not wanted:
             await self._refuse(self._why_absent(to), elsewhere)
@@ -91,6 +87,9 @@ class _Releases:
             each.name for each in Inputs.read(destination.template, Sources(originals), self._workload.name).copies
         }
         return [name for name, copy in copies.items() if copy not in today]
+
+    def _is_stamped(self, destination: Destination) -> bool:
+        return self._workload.stamp is not None and self._workload.stamp.revision == destination.stamp.revision
 
     async def _refuse(self, cause: str, others: list[Destination]) -> NoReturn:
         choices = [each.entry for each in others if not await self._objection(each)]
@@ -111,11 +110,11 @@ class _Releases:
         entry, pins = destination.entry, destination.stamp.pins
         if entry.content_unknown:
             return "cannot be started again, as a ConfigMap had changed under its pods before the gate met them"
-        if not (self._history.may_return(entry) or (self.is_stamped(destination) and pins.knows_every_image)):
+        if not (self._history.may_return(entry) or (self._is_stamped(destination) and pins.knows_every_image)):
             cause = (
                 "served only by an override that is gone" if entry.unscored else "ran images that were never recorded"
             )
-            return f"{cause}: allow it with `kubectl eval approve --revision {entry.revision}`"
+            return f"{cause}: allow it with `kubectl eval approve {self._workload.gate} --revision {entry.revision}`"
         # The operator makes a lost copy again from an original that still has its content.
         for name, copy in pins.copies.items():
             is_lost = not await self._kube.get(path_of(CONFIG_MAP, self._namespace, copy), METADATA)
@@ -138,8 +137,10 @@ async def _ask_for(kube: Kube, deployment: AnyObject, template: Json) -> None:
 
 def _tell(gate: EvalGate, workload: Workload, chosen: Destination, edited: list[str]) -> None:
     name, entry, left = gate.meta.name, chosen.entry, gate.status.revision
-    if left == entry.revision and template_digest(workload.template) == chosen.stamp.template:
-        say(f"{name}: the restart of revision {left} is taken back")
+    has_same_template = workload.stamp == chosen.stamp and template_digest(workload.template) == chosen.stamp.template
+    is_restart = has_same_template and restarted_at(workload.template) != chosen.stamp.restarted_at
+    if is_restart and (left == entry.revision or not edited):
+        say(f"{name}: the restart of revision {entry.revision} is taken back")
     else:
         instead = f", in place of {left}" if left not in (None, entry.revision) else ""
         say(f"{name}: {workload} goes back to revision {entry.revision} ({', '.join(entry.images or ())}){instead}")

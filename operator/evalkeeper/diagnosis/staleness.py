@@ -13,9 +13,6 @@ from evalkeeper.resources.base import CONFIG_MAP, SECRET, AnyObject, KubeObject
 from evalkeeper.resources.deployments import DEPLOYMENT, gate_of, read_workload
 from evalkeeper.resources.evalgate import EvalGate, target_name
 
-#: A reconcile that ends for one of these reasons has stopped short of the Deployment, and would again.
-_STOPPED_SHORT = (Reason.SECRET_UNUSABLE, Reason.FORBIDDEN)
-
 
 async def read_target(kube: Kube, gate: EvalGate) -> AnyObject | None:
     raw = await kube.get(path_of(DEPLOYMENT, gate.meta.namespace, target_name(gate)))
@@ -36,8 +33,8 @@ class Staleness:
         if not gate.current:
             return str(gate)
         deployment = self.deployment = await read_target(self._kube, gate)
-        if gate.stalled and status.reason in _STOPPED_SHORT:
-            return None
+        if gate.stalled and status.reason == Reason.FORBIDDEN:
+            return None  # It has stopped short of recording the Deployment, and would again.
         # A Deployment that is deleted and made again counts its generations from 1.
         live = (deployment.meta.uid, deployment.meta.generation) if deployment else (None, None)
         if status.admitted or (status.target_uid, status.target_generation) != live:

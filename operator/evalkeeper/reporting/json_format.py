@@ -27,4 +27,6 @@ def render(report: Report) -> str:
         "spec": report.spec,
         "status": without_key(report.run.raw).get("status", {}),
     }
+    if report.of_gate:
+        document["evalGate"] = report.of_gate.wire()
     return json.dumps(document, indent=2) + "\n"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalkeeper.domain.digest import canonical_json
 from evalkeeper.domain.entities import Metric, Run, Scope
@@ -19,6 +19,9 @@ from evalkeeper.reporting.row_stats import MetricInfo, RowStats, collect_row_sta
 from evalkeeper.reporting.text import interval_text, number, number_near, with_unit
 from evalkeeper.resources.evalrun import EvalRun
 from evalkeeper.resources.runstatus import BaselineGate, EvalRunStatus, SliceScore, Threshold
+
+if TYPE_CHECKING:
+    from evalkeeper.reporting.gate_result import GateResult
 
 _HEADLINES = {
     Phase.PASSED: "Passed",
@@ -148,6 +151,8 @@ class Report:
     slice_stats: list[RowStats] = field(default_factory=list)
     #: What the report lacks, and why.
     gaps: list[str] = field(default_factory=list)
+    #: It is set in a report on an EvalGate.
+    of_gate: "GateResult | None" = None
 
     @property
     def status(self) -> EvalRunStatus:
@@ -202,6 +207,7 @@ class Report:
         warnings = [f"The platform warns: {warning}" for warning in self.status.warnings or ()]
         partial = f"The scores are partial: the run stopped at {self.status.progress} rows, once a gate was lost."
         return [
+            *([self.of_gate.summary] if self.of_gate else []),
             *([partial] if self.status.partial else []),
             *([shared] if self.status.shared else []),
             *warnings,
