@@ -1,4 +1,7 @@
-"""`evalkeeper dashboard` in a browser, with only the view role, on a held gate, a sliced run and hostile output."""
+"""`evalkeeper dashboard` in a browser, with only the view role, on a held gate, a sliced run and hostile output.
+
+Grafana's panels on gates are checked here too, since they need the same cluster.
+"""
 
 import json
 import re
@@ -15,15 +18,18 @@ from evalkeeper.dashboard.rows import PAGE_SIZE
 from evalkeeper.sandbox.assets import GATE_EXAMPLE
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
-from evalkeeper.sandbox.node import NodeThread
+from evalkeeper.sandbox.node import NodeThread, examples
 from evalkeeper.sandbox.scenarios import BOT, WORSE
 from evalkeeper.sandbox.services import install
 from support import entries
 from support.browser import browser
 from support.dashboard import ApiServerFront, Dashboard, look, visit
+from support.monitoring import GATE_PANELS, check_panels, prometheus_of, scrape, series
 from support.objects import collection, manifest
+from support.programs import prometheus
 from support.proxy import answer
 from support.scripted import MATCH, reply
+from support.service import Pods, Service
 from support.waiting import eventually
 from support.world import CONTENT, World
 
@@ -60,8 +66,9 @@ def world(tmp_path_factory, platform, bots):
         cluster = ControlPlane(stack, control_plane_binaries(), folder)
         kubeconfig = install(cluster)
         cluster.start_controllers(stack)
-        world = Shop(stack, "shop", folder, cluster, kubeconfig, platform, bots, ())
-        stack.enter_context(NodeThread(cluster, ["shop"]))
+        world = Shop(stack, "shop", folder, cluster, kubeconfig, platform, bots, ["--settle=0.2"], webhooks=True)
+        world.pods = Pods()
+        stack.enter_context(NodeThread(cluster, ["shop"], lambda it: examples(it) or world.pods(it)))
         hold_a_release(world)
         run_a_sliced_config(world)
         world.api.post("/api/v1/namespaces", json={"metadata": {"name": "lab"}}).raise_for_status()
@@ -96,7 +103,7 @@ def hold_a_release(world):
     example = shutil.copytree(GATE_EXAMPLE, world.folder / "example")
     world.kubectl("apply", "-k", example)
     world.gate = world.handle("EvalGate", BOT)
-    world.gate.until(lambda status: status.get("pods") == "1 serving" and status.get("serving"))
+    world.gate.until(lambda status: status.get("pods") == "1 serving" and status.get("rolledOut"))
     (example / "prompt.txt").write_text(WORSE)
     world.kubectl("apply", "-k", example)
     world.gate.stalled("Rejected")
@@ -119,8 +126,21 @@ def run_a_sliced_config(world):
 
 @pytest.fixture(scope="module")
 def chrome(world):
+    prometheus()  # Its download needs an event loop of its own, and Playwright's is about to run.
     with browser() as chrome:
         yield chrome
+
+
+@pytest.fixture
+def app(world):
+    """A second gated service, which leaves the overview as it found it."""
+    service = Service(world, world.pods)
+    service.spec["replicas"] = 1
+    yield service
+    world.api.delete(service.path)
+    for each in (service.gate, service.config):
+        world.api.delete(each.path)
+        each.gone()
 
 
 def names(page):
@@ -170,6 +190,72 @@ def test_a_held_gate_shows_what_changed_and_leads_to_the_rows_that_failed(world,
         page.click("text=Failing rows")
         expect(page.locator("h1")).to_have_text("Failed")
         expect(page.locator(".rows .ours .text").first).to_have_text(re.compile(r"^(\S+ ){3}\S+$"))
+
+
+def test_a_gates_page_follows_an_edit_in_place_through_its_rejection_a_recheck_and_a_revert(world, chrome, app):
+    serving = app.start()["revision"]
+    world.pods.stalled.add(app.name)
+    app.apply(prompt="no")
+    candidate = app.reaches("Scoring")["candidate"]
+    with visit(chrome, world.own, f"{SHOP}/gates/{app.name}") as page:
+        first = page.locator(".revision").first
+        expect(first).to_contain_text(f"Its candidate is the pod {candidate['pod']}")
+        expect(first.locator(".changes tbody :is(th, td)")).to_have_text([f"ConfigMap {app.name}: PROMPT", "yes", "no"])
+        assert [it.value for it in series(world, "evalkeeper_gate_pods", gate=app.name, state="scoring")] == [1]
+        look(page, "scoring")
+        world.pods.stalled.clear()
+        expect(page.locator("h1")).to_have_text("Rejected")
+
+        app.template["metadata"]["annotations"] = {"try": "again"}
+        app.apply()
+        rejected = app.reaches("Rejected")["revision"]
+        page.reload()
+        expect(first).to_contain_text(f"carried over from {candidate['revision']}")
+        app.gate.patch(spec={"rechecks": [{"revision": rejected, "reason": HOSTILE}]})
+        app.gate.eventually(lambda: "carriedFrom" not in app.reaches("Rejected")["revisions"][0]["trials"][0])
+        page.reload()
+        expect(first.locator(".note")).to_have_text(f"It was given another try: {SHOWN}")
+        look(page, "recheck")
+
+        del app.template["metadata"]["annotations"]
+        app.apply()
+        rejected = app.reaches("Rejected")["revision"]
+        app.apply(prompt="yes")
+        app.reaches("Approved")
+        page.reload()
+        expect(page.locator("main > .note")).to_contain_text(f"The last release, {rejected}, was rejected")
+        expect(page.locator(".revision .badge")).to_have_text(["Serving", "Rejected", "Rejected"])
+        assert (first.get_attribute("id"), f"on {rejected}" in page.inner_text("main")) == (serving, True)
+        look(page, "reverted")
+        page.goto(f"/?search={app.name}")
+        expect(page.locator(".gist").first).to_contain_text("its last release was rejected")
+
+
+def test_grafana_shows_a_rejection_an_override_and_a_pod_that_no_gate_sees_to(world, app, tmp_path):
+    app.template["spec"]["readinessGates"] = [{"conditionType": "evalkeeper.dev/approved"}]
+    revision = app.start()["revision"]
+    eventually(lambda: series(world, "evalkeeper_config_score", gate=app.name))
+    assert series(world, "evalkeeper_config_verdict", config=app.config.name) == []
+    app.gate.delete().gone()
+    eventually(lambda: not series(world, "evalkeeper_config_score", gate=app.name))
+    app.config.delete().gone()
+    world.operator.kill()
+    lost = app.lose_pods()
+    eventually(lambda: set(app.selected()) - lost)
+    world.restart_operator()
+
+    def gauges():
+        found = (it for name in ("pods", "unpinned_pods", "held") for it in series(world, f"evalkeeper_gate_{name}"))
+        return {(it.labels["gate"], it.labels.get("state", it.name)) for it in found if it.value == 1}
+
+    unattended = {(app.name, "waiting"), (app.name, "evalkeeper_gate_unpinned_pods")}
+    eventually(lambda: gauges() == {(BOT, "serving"), (BOT, "evalkeeper_gate_held"), *unattended}, explain=gauges)
+    assert world.gate.status["revision"] not in scrape(world)
+    (overrides,) = (each for each in GATE_PANELS if each["title"] == "Overrides in use")
+    with prometheus_of(world, tmp_path) as ask:
+        check_panels([each for each in GATE_PANELS if each is not overrides], ask)
+        app.create_gate(overrides=[{"revision": revision, "reason": "the judge is down"}])
+        check_panels([overrides], ask)
 
 
 def test_a_config_plots_each_metric_against_its_limit_and_outlasts_its_runs(world, chrome):

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from evalkeeper.dashboard.reading import NAMESPACE, Paging, bad_address, few_at_a_time, page_number
 from evalkeeper.dashboard.rendering import page
+from evalkeeper.dashboard.revisions import withdrawn_release
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate, of_phase
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
@@ -65,6 +66,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
         paging=paging,
         tones=Counter(str(each.standing.tone) for each in entries),
         kinds=Counter(each.kind for each in entries),
+        withdrawn_release=withdrawn_release,
     )
 
 

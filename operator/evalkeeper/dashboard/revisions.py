@@ -1,0 +1,125 @@
+"""Works out what a gate's page says of each revision: how it stands, and what it is compared with."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from evalkeeper.dashboard.standing import Standing, Tone, of_gate
+from evalkeeper.domain.errors import Reason
+from evalkeeper.domain.rollout.record import CandidateRecord, Evaluation, Purpose, Revision
+from evalkeeper.resources.evalgate import EvalGate, EvalGateStatus, deciding_evaluations, overrides
+
+_PURPOSES = {Purpose.BASELINE: "as a baseline", Purpose.SERVING_POD: "on a serving pod"}
+
+
+def revision_cards(gate: EvalGate) -> list["RevisionCard"]:
+    """Lists the present revision, the serving one, the one that was rejected last, and the others from the newest."""
+    status = gate.status
+    leading = (status.revision, status.serving, status.last_rejected)
+    cards = (RevisionCard(gate, each) for each in status.revisions or ())
+    return sorted(cards, key=lambda card: [card.entry.revision != each for each in leading])
+
+
+def withdrawn_release(status: EvalGateStatus) -> Revision | None:
+    """Returns the release that was rejected last, if the Deployment has since gone back to a released revision."""
+    entry = status.entry(status.last_rejected)
+    return entry if entry and entry.released_at is None and not status.held else None
+
+
+@dataclass(frozen=True)
+class RevisionCard:
+    gate: EvalGate
+    entry: Revision
+
+    @property
+    def is_present(self) -> bool:
+        return self.entry.revision == self.gate.status.revision
+
+    @property
+    def is_serving(self) -> bool:
+        return self.entry.revision == self.gate.status.serving
+
+    @property
+    def is_current(self) -> bool:
+        """Tells whether it is shown above the earlier revisions."""
+        return self.is_present or self.is_serving or self.entry is withdrawn_release(self.gate.status)
+
+    @property
+    def override(self) -> str | None:
+        """Returns the reason, if an override lets it serve."""
+        reasons = overrides(self.gate)
+        return next((reasons[name] for name in self.entry.names if name in reasons), None)
+
+    @property
+    def candidate(self) -> CandidateRecord | None:
+        started = self.gate.status.candidate
+        return started if started and started.revision in self.entry.names else None
+
+    @property
+    def holds_a_restart(self) -> bool:
+        restarts = (each.restart or 0 for each in deciding_evaluations(self.gate, self.entry))
+        return bool(self.gate.status.held and self.is_present and max(restarts, default=0) > (self.entry.restarts or 0))
+
+    @property
+    def rolled_back_from(self) -> Revision | None:
+        """Returns the later release that the Deployment has left for this one."""
+        before = self.before
+        is_in_service = self.is_serving or (self.is_present and not self.gate.status.held)
+        return before if before and is_in_service and _was_released_later(before, self.entry) else None
+
+    @property
+    def standing(self) -> Standing:
+        entry, status = self.entry, self.gate.status
+        if self.is_present and not status.held:
+            word = "Serving" if self.is_serving else "Released"
+            return Standing(of_gate(self.gate).tone, "Rolling out" if status.reason == Reason.ROLLING_OUT else word)
+        if self.is_serving:
+            return Standing(Tone.PASSED if entry.approved_at else Tone.OPEN, "Serving")
+        if self.is_present:
+            return Standing(of_gate(self.gate).tone, "Held")
+        if _was_released_later(entry, status.entry(status.serving)):
+            return Standing(Tone.NEUTRAL, "Rolled back")
+        if entry.approved_at or self.override:
+            return Standing(Tone.NEUTRAL, "Approved" if entry.approved_at else "Overridden")
+        if entry.released_at:
+            return Standing(Tone.NEUTRAL, "Served")
+        return Standing(Tone.FAILED, "Rejected") if entry.rejected else Standing(Tone.NEUTRAL, "Superseded")
+
+    @cached_property
+    def before(self) -> Revision | None:
+        """Returns the revision that served when the Deployment last asked for this one."""
+        status, entry = self.gate.status, self.entry
+        if self.is_present and not self.is_serving and (serving := status.entry(status.serving)):
+            return serving
+        # The list has the newest first, which orders those that were recorded in the same second.
+        rank = {each.revision: -place for place, each in enumerate(status.revisions or ())}
+        earlier = {
+            (moment, rank[each.revision]): each
+            for each in status.revisions or ()
+            for moment in _moments_in_service(each)
+            if each is not entry and (moment, rank[each.revision]) < (entry.seen_at, rank[entry.revision])
+        }
+        return earlier[max(earlier)] if earlier else None
+
+    def occasion_of(self, evaluation: Evaluation) -> str | None:
+        """Says why it was scored, unless that was for the verdict that counts now."""
+        if evaluation.purpose:
+            return _PURPOSES[evaluation.purpose]
+        if not any(evaluation is each for each in deciding_evaluations(self.gate, self.entry)):
+            return "earlier"
+        return "on the restart" if self.holds_a_restart else "on the recheck" if evaluation.recheck else None
+
+    def run_to_compare(self, evaluation: Evaluation) -> str | None:
+        theirs = (self.before and self.before.trials) or ()
+        run = next((each.run for each in theirs if each.config == evaluation.config and each.decided), None)
+        return run if evaluation.decided and run != evaluation.run else None
+
+
+def _moments_in_service(entry: Revision) -> list[datetime]:
+    """Release 0.1.0 recorded no release, since an approval was one."""
+    first = entry.released_at if entry.digest else entry.approved_at
+    return [first, entry.seen_at] if first else []
+
+
+def _was_released_later(entry: Revision, other: Revision | None) -> bool:
+    return bool(entry.released_at and other and other.released_at and entry.released_at > other.released_at)
