@@ -20,7 +20,7 @@ tests:
         alertname: EvalkeeperDown
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No evalkeeper operator is running, so every gated release waits, and no new pod of a gated Deployment can serve."}
+            exp_annotations: {summary: "No evalkeeper operator is running, so each release of a gated Deployment is refused. Its pods still start, unless they have the readiness gate."}
   - name: trouble
     interval: 1m
     input_series:
@@ -91,20 +91,33 @@ tests:
       - {series: evalkeeper_queue_depth, values: 0x60}
       - {series: 'evalkeeper_objects{kind="EvalGate", namespace="a", state="Stalled"}', values: 3x60}
       - {series: 'evalkeeper_gate_state{namespace="a", gate="worse", state="Stalled", reason="Rejected"}', values: 1x60}
-      - {series: 'evalkeeper_gate_pods{namespace="a", gate="worse", state="refused"}', values: 1x60}
+      - {series: 'evalkeeper_gate_held{namespace="a", gate="worse"}', values: 1x60}
       - {series: 'evalkeeper_gate_state{namespace="a", gate="fixed", state="Stalled", reason="Rejected"}', values: 1x5 stale}
       - {series: 'evalkeeper_gate_state{namespace="a", gate="aged", state="Stalled", reason="ServingFails"}', values: 1x60}
       - {series: 'evalkeeper_gate_state{namespace="a", gate="open", state="Stalled", reason="Unprotected"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="no-gpu", state="Stalled", reason="CannotStart"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="walled", state="Stalled", reason="CandidateIsolated"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="stuck", state="Stalled", reason="RolloutFailed"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="unanswered", state="Stalled", reason="NoVerdict"}', values: 1x60}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="crashing", state="Stalled", reason="CannotStart"}', values: 1x9 stale 1x9 stale 1x7 stale 1x9}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="scaling-up", state="Reconciling", reason="CannotStart"}', values: 1x60}
+      - {series: 'evalkeeper_gate_held{namespace="a", gate="absent"}', values: 1x60}
       - {series: 'evalkeeper_gate_state{namespace="a", gate="forced", state="Ready", reason="Overridden"}', values: 1x60}
       - {series: 'evalkeeper_gate_overridden{namespace="a", gate="forced"}', values: 1x60}
       - {series: 'evalkeeper_gate_overridden{namespace="a", gate="fixed"}', values: 1x5 0x55}
     promql_expr_test:
-      - expr: count by (alertname, gate) (ALERTS)
+      - expr: count by (alertname, gate) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="EvalkeeperReleaseRejected", gate="worse"}', value: 1}
           - {labels: '{alertname="EvalkeeperReleaseRejected", gate="aged"}', value: 1}
-          - {labels: '{alertname="EvalkeeperGateStalled", gate="open"}', value: 1}
+          - {labels: '{alertname="EvalkeeperGateUnprotected", gate="open"}', value: 1}
+          - {labels: '{alertname="EvalkeeperCandidateCannotStart", gate="no-gpu"}', value: 1}
+          - {labels: '{alertname="EvalkeeperCandidateCannotStart", gate="crashing"}', value: 1}
+          - {labels: '{alertname="EvalkeeperCandidateCannotStart", gate="walled"}', value: 1}
+          - {labels: '{alertname="EvalkeeperRolloutFailed", gate="stuck"}', value: 1}
+          - {labels: '{alertname="EvalkeeperGateStalled", gate="unanswered"}', value: 1}
+          - {labels: '{alertname="EvalkeeperGateMissing", gate="absent"}', value: 1}
           - {labels: '{alertname="EvalkeeperGateOverridden", gate="forced"}', value: 1}
     alert_rule_test:
       - eval_time: 30m
@@ -124,8 +137,8 @@ tests:
       - {series: 'evalkeeper_gate_pods{namespace="a", gate="absent", state="waiting"}', values: 2x90}
       - {series: 'evalkeeper_gate_pods{namespace="a", gate="restarts", state="waiting"}', values: 1x4 stale 1x4 stale 1x4 stale 1x4}
       - {series: 'evalkeeper_gate_pods{namespace="a", gate="busy", state="waiting"}', values: 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0}
-      - {series: 'evalkeeper_gate_pods{namespace="a", gate="slow", state="scoring"}', values: 1x30 0 1x60}
-      - {series: 'evalkeeper_gate_pods{namespace="a", gate="slow", state="waiting"}', values: 0x30 1 0x60}
+      - {series: 'evalkeeper_gate_unpinned_pods{namespace="a", gate="no-room"}', values: 1x20 stale 1x40}
+      - {series: 'evalkeeper_gate_unpinned_pods{namespace="a", gate="replaced"}', values: 3x9 2x9 1x5 0x40}
     promql_expr_test:
       - expr: count by (alertname, gate) (ALERTS{gate!="", alertstate="firing"})
         eval_time: 15m
@@ -133,10 +146,32 @@ tests:
           - {labels: '{alertname="EvalkeeperPodsWaiting", gate="absent"}', value: 1}
           - {labels: '{alertname="EvalkeeperPodsWaiting", gate="restarts"}', value: 1}
       - expr: count by (alertname, gate) (ALERTS{gate!="", alertstate="firing"})
-        eval_time: 65m
+        eval_time: 35m
         exp_samples:
           - {labels: '{alertname="EvalkeeperPodsWaiting", gate="absent"}', value: 1}
+          - {labels: '{alertname="EvalkeeperPodsUnpinned", gate="no-room"}', value: 1}
+  - name: a hold with no verdict alerts in the end, but not a rejection a second time, nor one release after another
+    interval: 1m
+    input_series:
+      - {series: 'evalkeeper_gate_held{namespace="a", gate="slow"}', values: 1x70 stale 1x70}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="slow", state="Reconciling", reason="Scoring"}', values: 1x30 stale _x3 1x35 stale 1x70}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="slow", state="Reconciling", reason="Retrying"}', values: _x31 1x3 stale}
+      - {series: 'evalkeeper_gate_held{namespace="a", gate="worse"}', values: 1x140}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="worse", state="Stalled", reason="Rejected"}', values: 1x140}
+      - {series: 'evalkeeper_gate_held{namespace="a", gate="busy"}', values: 1x49 0 1x49 0 1x49}
+      - {series: 'evalkeeper_gate_state{namespace="a", gate="busy", state="Reconciling", reason="Settling"}', values: 1x140}
+    promql_expr_test:
+      - expr: count by (alertname, gate) (ALERTS{gate!="", alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
           - {labels: '{alertname="EvalkeeperScoringSlow", gate="slow"}', value: 1}
+          - {labels: '{alertname="EvalkeeperReleaseRejected", gate="worse"}', value: 1}
+      - expr: count by (alertname, gate) (ALERTS{gate!="", alertstate="firing"})
+        eval_time: 125m
+        exp_samples:
+          - {labels: '{alertname="EvalkeeperScoringSlow", gate="slow"}', value: 1}
+          - {labels: '{alertname="EvalkeeperLongHold", gate="slow"}', value: 1}
+          - {labels: '{alertname="EvalkeeperReleaseRejected", gate="worse"}', value: 1}
   - name: with the operator down, its alert stands in for that of the waiting pods
     interval: 1m
     input_series:

@@ -12,7 +12,7 @@ spec:
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: No evalkeeper operator is running, so every gated release waits, and no new pod of a gated Deployment can serve.
+            summary: No evalkeeper operator is running, so each release of a gated Deployment is refused. Its pods still start, unless they have the readiness gate.
         - alert: EvalkeeperQueueBackedUp
           expr: max(min_over_time(evalkeeper_queue_depth[5m])) > 100
           for: 10m
@@ -72,28 +72,74 @@ spec:
           annotations:
             summary: "A release serves past {{ $labels.gate }} by an override: kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
             dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
+        - alert: EvalkeeperGateUnprotected
+          expr: max by (namespace, gate) (evalkeeper_gate_state{reason="Unprotected"}) == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $labels.gate }} cannot hold a release, as the operator's webhooks are not registered or its Deployment lacks the label: kubectl eval doctor -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
+        # The window bridges the new tries of a candidate that keeps crashing.
+        - alert: EvalkeeperCandidateCannotStart
+          expr: max by (namespace, gate, reason) (max_over_time(evalkeeper_gate_state{state="Stalled", reason=~"CannotStart|CandidateIsolated"}[3m])) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.gate }} has no candidate to score ({{ $labels.reason }}): kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
+        - alert: EvalkeeperRolloutFailed
+          expr: max by (namespace, gate) (evalkeeper_gate_state{reason="RolloutFailed"}) == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "The release behind {{ $labels.gate }} was let through, but cannot be rolled out: kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
         - alert: EvalkeeperGateStalled
-          expr: max by (namespace, gate, reason) (evalkeeper_gate_state{state="Stalled", reason!~"Rejected|ServingFails"}) == 1
+          expr: |-
+            max by (namespace, gate, reason) (evalkeeper_gate_state{
+              state="Stalled", reason!~"Rejected|ServingFails|Unprotected|CannotStart|CandidateIsolated|RolloutFailed"
+            }) == 1
           for: 5m
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.gate }} is stalled ({{ $labels.reason }}): kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
             dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
-        # The window bridges an operator that keeps restarting. One that stays down has no series, and EvalkeeperDown fires.
+        - alert: EvalkeeperGateMissing
+          expr: max by (namespace, gate) (evalkeeper_gate_held) == 1 unless on (namespace, gate) evalkeeper_gate_state
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "A rollout is held for the EvalGate {{ $labels.gate }}, which does not exist: kubectl eval doctor -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/?namespace={{ $labels.namespace }}"
+        # From here on, the window bridges an operator that keeps restarting. One that stays down has no series, and EvalkeeperDown fires.
         - alert: EvalkeeperPodsWaiting
           expr: min by (namespace, gate) (min_over_time(evalkeeper_gate_pods{state="waiting"}[3m])) > 0
           for: 7m
           labels: {severity: critical}
           annotations:
-            summary: "Pods wait for a decision of {{ $labels.gate }}, which cannot score them or does not exist: kubectl eval doctor -n {{ $labels.namespace }}"
+            summary: "Pods of {{ $labels.gate }} wait at the readiness gate evalkeeper.dev/approved, and take no traffic: kubectl eval doctor -n {{ $labels.namespace }}"
             dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
-        # Retries move pods between these two states.
+        - alert: EvalkeeperPodsUnpinned
+          expr: min by (namespace, gate) (min_over_time(evalkeeper_gate_unpinned_pods[3m])) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "Pods of {{ $labels.gate }} started without their pins, may run what has not passed, and have not been replaced: kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
         - alert: EvalkeeperScoringSlow
-          expr: |-
-            sum by (namespace, gate) (max by (namespace, gate, state) (evalkeeper_gate_pods{state=~"scoring|waiting"})) > 0
-            and max by (namespace, gate) (max_over_time(evalkeeper_gate_pods{state="scoring"}[10m])) > 0
+          expr: max by (namespace, gate) (max_over_time(evalkeeper_gate_state{reason=~"Starting|Scoring|Retrying"}[3m])) == 1
           for: 1h
           labels: {severity: warning}
           annotations:
-            summary: "{{ $labels.gate }} has been scoring pods for an hour: kubectl get evalruns -l evalkeeper.dev/gate={{ $labels.gate }} -n {{ $labels.namespace }}"
+            summary: "{{ $labels.gate }} has been scoring for an hour: kubectl get evalruns -l evalkeeper.dev/gate={{ $labels.gate }} -n {{ $labels.namespace }}"
+            dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"
+        # A rejection has its own alert for as long as it stands.
+        - alert: EvalkeeperLongHold
+          expr: |-
+            min by (namespace, gate) (min_over_time(evalkeeper_gate_held[3m])) == 1
+            unless on (namespace, gate) max_over_time(evalkeeper_gate_state{reason="Rejected"}[3m])
+          for: 2h
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.gate }} has held a rollout for two hours, with no verdict: kubectl describe evalgate {{ $labels.gate }} -n {{ $labels.namespace }}"
             dashboard_url: "{{/*evalkeeper*/}}http://localhost:8484{{/*evalkeeper*/}}/namespaces/{{ $labels.namespace }}/gates/{{ $labels.gate }}"

@@ -1,25 +1,80 @@
-"""Prometheus metrics of EvalGates and their pods. No label holds a revision or names a pod."""
+"""Prometheus metrics of EvalGates, their Deployments and their pods. No label holds a revision or names a pod."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
 from evalkeeper.domain.errors import Reason
+from evalkeeper.domain.rollout.candidate import CANDIDATE_LABEL
+from evalkeeper.domain.rollout.state import Pod
+from evalkeeper.domain.rollout.templates import GATE_LABEL
 from evalkeeper.kube.client import Json
-from evalkeeper.resources.base import ObjectKey
+from evalkeeper.resources.base import KubeObject, ObjectKey
+from evalkeeper.resources.deployments import DEPLOYMENT, HELD, REPLICA_SET
 from evalkeeper.resources.evalgate import EVAL_GATE
+from evalkeeper.resources.pods import POD, read_pod
 
 _GATE = ["namespace", "gate"]
+_POD_STATES = ("serving", "scoring", "waiting")
 
 
 def gate_metrics(objects: Iterable[tuple[ObjectKey, Json]]) -> Iterator[Gauge]:
+    cached = dict(objects)
+    gates = {(key.namespace, key.name): raw for key, raw in cached.items() if key.kind is EVAL_GATE}
+    yield from _conditions(gates)
+    yield _holds(gates, cached)
+    yield from _pods(gates, cached)
+
+
+def _conditions(gates: Mapping[tuple[str, str], Json]) -> Iterator[Gauge]:
     state = Gauge("evalkeeper_gate_state", "1 for the gate's condition.", labels=[*_GATE, "state", "reason"])
     overridden = Gauge("evalkeeper_gate_overridden", "1 while an override is in use.", labels=_GATE)
-    for key, raw in objects:
-        if key.kind is EVAL_GATE:
-            status = raw.get("status", {})
-            holding: Json = next((each for each in status.get("conditions", ()) if each["status"] == "True"), {})
-            reason = holding.get("reason", "")
-            state.add_metric([key.namespace, key.name, holding.get("type", "Reconciling"), reason], 1)
-            overridden.add_metric([key.namespace, key.name], "override" in status or reason == Reason.OVERRIDDEN)
+    for gate, raw in gates.items():
+        status = raw.get("status", {})
+        holding: Json = next((each for each in status.get("conditions", ()) if each["status"] == "True"), {})
+        reason = holding.get("reason", "")
+        state.add_metric([*gate, holding.get("type", "Reconciling"), reason], 1)
+        overridden.add_metric(gate, "override" in status or reason == Reason.OVERRIDDEN)
     yield from (state, overridden)
+
+
+def _holds(gates: Iterable[tuple[str, str]], cached: Mapping[ObjectKey, Json]) -> Gauge:
+    """Holds are read from the Deployments, since the webhook also holds one whose gate does not exist."""
+    held = {
+        (key.namespace, raw["gate"])
+        for key, raw in cached.items()
+        if key.kind is DEPLOYMENT and raw.get("paused") and HELD in raw["annotations"]
+    }
+    gauge = Gauge("evalkeeper_gate_held", "1 while a rollout with this gate's label is held.", labels=_GATE)
+    for gate in held.union(gates):
+        gauge.add_metric(gate, gate in held)
+    return gauge
+
+
+def _pods(gates: Iterable[tuple[str, str]], cached: Mapping[ObjectKey, Json]) -> Iterator[Gauge]:
+    by_gate = defaultdict[tuple[str, str], list[Pod]](list, {gate: [] for gate in gates})
+    gate_of_owner = {
+        (key.namespace, key.kind.name, key.name): raw.get("gate") or raw.get("labels", {}).get(GATE_LABEL)
+        for key, raw in cached.items()
+        if key.kind in (DEPLOYMENT, REPLICA_SET)
+    }
+    for key, raw in cached.items():
+        if key.kind is POD:
+            pod = read_pod(KubeObject(POD, raw))
+            if gate := pod.labels.get(CANDIDATE_LABEL) or gate_of_owner.get((key.namespace, *raw.get("owner", ()))):
+                by_gate[key.namespace, gate].append(pod)
+    states = Gauge("evalkeeper_gate_pods", "Pods with ready containers, by their gate.", labels=[*_GATE, "state"])
+    unpinned = Gauge("evalkeeper_gate_unpinned_pods", "Pods that started without their pins.", labels=_GATE)
+    for labels, pods in by_gate.items():
+        counts = Counter(_state_of(pod) for pod in pods if pod.answers)
+        for state in _POD_STATES:
+            states.add_metric([*labels, state], counts[state])
+        unpinned.add_metric(labels, sum(pod.unpinned and not pod.ended for pod in pods))
+    yield from (states, unpinned)
+
+
+def _state_of(pod: Pod) -> str:
+    if CANDIDATE_LABEL in pod.labels:
+        return "scoring"
+    return "waiting" if pod.awaits_approval else "serving"
