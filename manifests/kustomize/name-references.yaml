@@ -39,6 +39,10 @@ nameReference:
       # A selector that has the label must go on matching it.
       - {group: apps, kind: Deployment, path: 'spec/selector/matchLabels/evalkeeper.dev\/gate'}
       - {version: v1, kind: Service, path: 'spec/selector/evalkeeper.dev\/gate'}
+      # A NetworkPolicy names the gate's candidate as its subject, or as a peer.
+      - {group: networking.k8s.io, kind: NetworkPolicy, path: 'spec/podSelector/matchLabels/evalkeeper.dev\/candidate'}
+      - {group: networking.k8s.io, kind: NetworkPolicy, path: 'spec/ingress/from/podSelector/matchLabels/evalkeeper.dev\/candidate'}
+      - {group: networking.k8s.io, kind: NetworkPolicy, path: 'spec/egress/to/podSelector/matchLabels/evalkeeper.dev\/candidate'}
   - group: evalkeeper.dev
     kind: EvalRun
     fieldSpecs:

@@ -1,6 +1,8 @@
 """The shipped component, under the real `kubectl kustomize`, and what `lint` says of the result."""
 
+import json
 import os
+import re
 import subprocess
 from types import SimpleNamespace
 
@@ -139,6 +141,14 @@ def test_a_gate_its_references_and_the_pods_label_follow_a_prefix(render, select
     expected = labels if selects_by_the_label else {"app": "bot"}
     assert specs["Deployment"]["selector"]["matchLabels"] == specs["Service"]["selector"] == expected
     assert lint(text) == []
+
+
+def test_a_network_policy_follows_the_renamed_gate_to_its_candidate(render):
+    candidate = {"podSelector": {"matchLabels": {"evalkeeper.dev/candidate": "guard"}}}
+    spec = candidate | {"ingress": [{}, {"from": [{"podSelector": {}}, candidate]}], "egress": [{"to": [candidate]}]}
+    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "a"}, "spec": spec}
+    text = render((*gated(), SimpleNamespace(text=json.dumps(policy))), AFFIXES)
+    assert re.findall(r"evalkeeper.dev/candidate: (\S+)", text) == ["eu-guard-staging"] * 3
 
 
 def test_lint_names_the_component_for_a_gate_too(render):
