@@ -1,9 +1,12 @@
-"""200 gates and 2,000 pods: how soon a pod of an approved revision gets its condition, and what ungated pods cost."""
+"""200 gates and 2,000 pods: what the webhooks and the operator add to a release, and what ungated pods cost."""
 
 import asyncio
+import itertools
 import json
+import os
 import statistics
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,7 @@ from bench_stage import (
     for_each,
     is_ready,
     manifest,
+    samples,
     stage,
     wait_for_rest,
     watch_until,
@@ -25,11 +29,12 @@ from bench_stage import (
 from timing import table
 
 from evalkeeper.sandbox.containers import Container, Handler
-from evalkeeper.sandbox.node import NodeThread
+from evalkeeper.sandbox.node import NodeProcess
+from evalkeeper.sandbox.services import route_webhooks
 
-GATES, REPLICAS, UNGATED, FLOOD = 200, 10, 10_000, 4000
-#: Pods are replaced at this rate, for this long.
-PER_SECOND, SECONDS = 5, 20
+GATES, REPLICAS, UNGATED, MOST_CONFIGS = int(os.environ.get("GATES", 200)), 10, 10_000, 10_000
+#: Each load gets so many releases, each of another gate, and one after every pause.
+RELEASES, PAUSE, SETTLE = GATES // 5, 1.5, 2
 PODS, DEPLOYMENTS = "/api/v1/namespaces/default/pods", "/apis/apps/v1/namespaces/default/deployments"
 MERGE = {"Content-Type": "application/merge-patch+json"}
 
@@ -42,60 +47,96 @@ def program(_: Container) -> Handler:
 
 
 def deployment(name: str) -> dict[str, Any]:
-    """Its pods read a ConfigMap and a Secret, which each approval reads too."""
+    """Its pods read a ConfigMap and a Secret, which the operator reads too."""
     sources = [{"configMapRef": {"name": "settings"}}, {"secretRef": {"name": "keys"}}]
     container = {"name": "bot", "image": "bot", "ports": [{"containerPort": 8000}], "envFrom": sources}
-    template = {
-        "metadata": {"labels": {"evalkeeper.dev/gate": name}},
-        "spec": {"containers": [container], "readinessGates": [{"conditionType": "evalkeeper.dev/approved"}]},
-    }
-    selector = {"matchLabels": template["metadata"]["labels"]}
-    return {"metadata": {"name": name}, "spec": {"selector": selector, "template": template}}
+    template = {"metadata": {"labels": {"app": name, "evalkeeper.dev/gate": name}}, "spec": {"containers": [container]}}
+    spec = {"replicas": REPLICAS, "selector": {"matchLabels": {"app": name}}, "template": template}
+    return {"metadata": {"name": name}, "spec": spec}
 
 
-class Approvals:
-    """From one watch: when each pod's containers were first ready, and how long its condition took from then."""
+class Releases:
+    """Notes when the watches first show each step of a release, by the gate's name."""
 
-    def __init__(self) -> None:
-        self.ready: dict[str, float] = {}
-        self.delays: dict[str, float] = {}
+    def __init__(self, api: aiohttp.ClientSession) -> None:
+        self._api = api
+        self.changed: dict[str, float] = {}
+        self.candidate: dict[str, float] = {}
+        self.verdict: dict[str, float] = {}
+        self.rollout: dict[str, float] = {}
 
-    async def watch(self, api: aiohttp.ClientSession) -> None:
-        async with api.get(PODS, params={"watch": "1"}) as stream:
+    async def watch(self) -> None:
+        def labelled(label: str) -> Callable[[Any], str]:
+            return lambda obj: obj["metadata"]["labels"][f"evalkeeper.dev/{label}"]
+
+        def named(obj: Any) -> str:
+            return str(obj["metadata"]["name"])
+
+        await asyncio.gather(
+            self._note(PODS, "evalkeeper.dev/candidate", self.candidate, labelled("candidate"), lambda _: True),
+            self._note(f"{API}/evalruns", "", self.verdict, labelled("gate"), lambda it: "finishedAt" in it["status"]),
+            self._note(DEPLOYMENTS, "", self.rollout, named, lambda it: "paused" not in it["spec"]),
+        )
+
+    async def _note(
+        self,
+        path: str,
+        selector: str,
+        times: dict[str, float],
+        gate: Callable[[Any], str],
+        holds: Callable[[Any], bool],
+    ) -> None:
+        version = (await (await self._api.get(path, params={"limit": "1"})).json())["metadata"]["resourceVersion"]
+        query = {"watch": "1", "labelSelector": selector, "resourceVersion": version}
+        async with self._api.get(path, params=query) as stream:
             async for line in stream.content:
-                pod = json.loads(line)["object"]
-                name, conditions = pod["metadata"]["name"], pod["status"].get("conditions", ())
-                holding = {each["type"] for each in conditions if each["status"] == "True"}
-                if "ContainersReady" in holding:
-                    self.ready.setdefault(name, time.perf_counter())
-                if "evalkeeper.dev/approved" in holding:
-                    self.delays.setdefault(name, time.perf_counter() - self.ready[name])
+                obj = json.loads(line)["object"]
+                is_second = path != DEPLOYMENTS or obj["spec"]["template"]["metadata"]["annotations"].get("release")
+                if gate(obj) in self.changed and is_second and holds(obj):
+                    times.setdefault(gate(obj), time.perf_counter())
 
-    async def reach(self, count: int) -> None:
-        while len(self.delays) < count:  # noqa: ASYNC110
+    async def ship(self, names: list[str]) -> list[float]:
+        """Returns the floor: the time of one write to a gate's status, beside each release."""
+        floor = []
+
+        async def release(name: str, after: float) -> None:
+            await asyncio.sleep(after)
+            sent = time.perf_counter()
+            await self._api.patch(f"{API}/evalgates/{name}/status", data='{"status": {"pods": "?"}}', headers=MERGE)
+            floor.append(time.perf_counter() - sent)
+            change = {"spec": {"template": {"metadata": {"annotations": {"release": "second"}}}}}
+            await self._api.patch(f"{DEPLOYMENTS}/{name}", data=json.dumps(change), headers=MERGE)
+            self.changed[name] = time.perf_counter()
+
+        await asyncio.gather(*(release(name, number * PAUSE) for number, name in enumerate(names)))
+        while not all(name in self.rollout and name in self.verdict for name in names):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
+        return floor
 
 
-async def replace_pods(api: aiohttp.ClientSession, approvals: Approvals, living: list[str]) -> tuple[str, ...]:
-    """The floor is one write to a pod's status, timed beside each replacement."""
-    before, floor = set(approvals.delays), []
-
-    async def replace(name: str, after: float) -> None:
-        await asyncio.sleep(after)
-        sent = time.perf_counter()
-        await api.patch(f"{PODS}/{name}/status", data='{"status": {"message": "floor"}}', headers=MERGE)
-        floor.append(time.perf_counter() - sent)
-        await api.delete(f"{PODS}/{name}")
-
-    await asyncio.gather(*(replace(living.pop(), number / PER_SECOND) for number in range(PER_SECOND * SECONDS)))
-    await approvals.reach(len(before) + PER_SECOND * SECONDS)
-    delays = statistics.quantiles([delay for name, delay in approvals.delays.items() if name not in before], n=20)
-    return f"{delays[9]:.3f}", f"{delays[18]:.3f}", f"{statistics.quantiles(floor, n=20)[18]:.3f}"
+async def webhook_calls(api: aiohttp.ClientSession) -> dict[tuple[str, float], float]:
+    """Returns the API server's own count of each webhook's calls that took at most so long."""
+    exposition, counts = await (await api.get("/metrics")).text(), dict[tuple[str, float], float]()
+    for each in samples(exposition, "apiserver_admission_webhook_admission_duration_seconds_bucket"):
+        key = each.labels["name"].partition(".")[0], float(each.labels["le"])
+        counts[key] = counts.get(key, 0) + each.value
+    return counts
 
 
-async def flood(api: aiohttp.ClientSession) -> None:
-    """As fast as sixteen clients can create them."""
-    await for_each(map(config, range(1, FLOOD + 1)), lambda obj: create(api, obj))
+async def under_load(load: str, api: aiohttp.ClientSession, releases: Releases, names: list[str]) -> tuple[str, ...]:
+    before = await webhook_calls(api)
+    floor = await releases.ship(names)
+    calls = {key: count - before[key] for key, count in (await webhook_calls(api)).items()}
+    shares = (
+        " / ".join(f"{calls[hook, most] / calls[hook, float('inf')]:.0%}" for most in (0.025, 0.1))
+        for hook in ("hold", "pin")
+    )
+    to_candidate = [releases.candidate[name] - releases.changed[name] - SETTLE for name in names]
+    to_rollout = [releases.rollout[name] - releases.verdict[name] for name in names]
+    within = (
+        f"{statistics.quantiles(it, n=20, method='inclusive')[18]:.3f}" for it in (to_candidate, to_rollout, floor)
+    )
+    return load, *shares, *within
 
 
 def resident_megabytes(pid: int) -> int:
@@ -103,7 +144,8 @@ def resident_megabytes(pid: int) -> int:
 
 
 async def measure(on: Stage) -> None:
-    operator, approvals, names = on.operator(), Approvals(), [f"app-{number}" for number in range(GATES)]
+    operator = on.operator(route_webhooks(on.cluster), f"--settle={SETTLE}")
+    names = [f"app-{number}" for number in range(GATES)]
     await apply_to_ready(on, 1)
     async with on.admin() as api:
 
@@ -112,32 +154,38 @@ async def measure(on: Stage) -> None:
             spec = {"targetRef": {"name": name}, "configRefs": [{"name": "config-0"}]}
             await create(api, manifest("EvalGate", name, spec))
 
-        async def scale(name: str) -> None:
-            await api.patch(f"{DEPLOYMENTS}/{name}", data=json.dumps({"spec": {"replicas": REPLICAS}}), headers=MERGE)
+        def ship(load: str, turn: int) -> Any:
+            return under_load(load, api, releases, names[turn * RELEASES : (turn + 1) * RELEASES])
 
-        watching = asyncio.create_task(approvals.watch(api))
         for plural, name, field in (("configmaps", "settings", "data"), ("secrets", "keys", "stringData")):
             await api.post(f"/api/v1/namespaces/default/{plural}", json={"metadata": {"name": name}, field: {"A": "b"}})
         await for_each(names, add)
         await watch_until(api, "evalgates", GATES, is_ready)
-        await for_each(names, scale)
-        await approvals.reach(GATES * REPLICAS)
         await asyncio.sleep(10)
-        # By their random suffixes, so that successive ones belong to different gates.
-        living, memory = sorted(approvals.delays, key=lambda name: name[-5:]), resident_megabytes(operator.pid)
-        rows = [("at rest", *await replace_pods(api, approvals, living))]
-        flooding = asyncio.create_task(flood(api))
-        rows.append(("while configs are created and published", *await replace_pods(api, approvals, living)))
-        print("The clients had", "finished." if flooding.done() else "not finished.")
+        releases, memory = Releases(api), resident_megabytes(operator.pid)
+        watching = asyncio.create_task(releases.watch())
+        rows = [await ship("at rest", 0)]
+
+        created, is_flooding = 0, True
+
+        def configs() -> Iterator[dict[str, Any]]:
+            """Sixteen clients create these as fast as they can."""
+            nonlocal created
+            for created in itertools.takewhile(lambda _: is_flooding, range(1, MOST_CONFIGS + 1)):
+                yield config(created)
+
+        flooding = asyncio.create_task(for_each(configs(), lambda obj: create(api, obj)))
+        rows.append(await ship("while configs are created and published", 1))
+        print(f"The clients created {created:,} configs, and had", "finished." if flooding.done() else "not finished.")
+        is_flooding = False
         await flooding
-        rows.append(("while the rest are published", *await replace_pods(api, approvals, living)))
-        last = await (await api.get(f"{API}/evalconfigs/config-{FLOOD}")).json()
+        rows.append(await ship("while the rest are published", 2))
+        last = await (await api.get(f"{API}/evalconfigs/config-{created}")).json()
         print("The last config was", "published." if is_ready(last.get("status", {})) else "still waiting.")
         watching.cancel()
-    headers = ("", "median (s)", "95% within (s)", "one status write, 95% (s)")
-    table(
-        f"From ready containers to the condition: {GATES} gates, {GATES * REPLICAS:,} pods, {memory} MB", headers, rows
-    )
+    shares = (f"{hook} within 25 / 100 ms" for hook in ("hold", "pin"))
+    times = (f"{step}, 95% (s)" for step in ("settled to candidate", "verdict to rollout", "one status write"))
+    table(f"Releases among {GATES} gates and {GATES * REPLICAS:,} pods, in {memory} MB", ("", *shares, *times), rows)
 
 
 async def measure_ungated(on: Stage) -> None:
@@ -159,7 +207,9 @@ async def measure_ungated(on: Stage) -> None:
 if __name__ == "__main__":
     with stage() as staged:
         staged.cluster.start_controllers(staged.stack)
-        with NodeThread(staged.cluster, ["default"], program):
+        os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+        with NodeProcess(staged.cluster, ["default"], "gates:program", ready_after=0) as node:
+            node.wait_ready()
             asyncio.run(measure(staged))
     with stage() as staged:
         asyncio.run(measure_ungated(staged))

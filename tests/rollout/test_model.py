@@ -30,7 +30,8 @@ class Walk:
         rig.settles("Approved")
 
     def _answer(self):
-        return f"{self.dice.choice(['yes', 'no', 'crash' if self.dice.random() < 0.3 else 'yes'])} {self.dice.randrange(3)}"
+        (word,) = self.dice.choices(["yes", "no", "crash"], weights=[5, 3, 1])
+        return f"{word} {self.dice.randrange(3)}"
 
     def release(self):
         self.app.container["env"] = [] if self.dice.random() < 0.4 else [{"name": "ANSWER", "value": self._answer()}]

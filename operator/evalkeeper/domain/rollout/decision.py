@@ -311,7 +311,7 @@ class _Decider(Generic[RecordT]):
             self.record.held
             and len(halfway := [stamp for group, stamp in workload.released_groups if group.replicas]) > 1
         ):
-            cause = f"the hold has stopped the rollout of revision {halfway[0].name} halfway, so pods from before it serve too"
+            cause = f"the hold has stopped the rollout of revision {halfway[0].name}, so earlier pods serve too"
             yield FieldError((), f"{cause}: `kubectl eval undo` ends the hold")
         if (serving := self.history.find(self.record.serving)) and serving.content_unknown:
             cause = "a ConfigMap had changed under the serving pods before the gate met them"
