@@ -29,6 +29,7 @@ from evalkeeper.resources.kinds import KINDS
 from evalkeeper.sandbox.assets import FAQ_EXAMPLE
 from evalkeeper.sandbox.node import NodeThread
 from evalkeeper.sandbox.processes import free_port
+from evalkeeper.sandbox.services import route_webhooks
 
 REPEATS = 3
 #: The usual size.
@@ -50,6 +51,7 @@ class Case:
     floor: Sequence[str | Path]
     exit_code: int = 0
     prepare: Callable[[], None] = lambda: None
+    program: Path = EVALKEEPER
 
 
 def seconds(argv: Sequence[str | Path], env: dict[str, str], exit_code: int = 0) -> tuple[float, float]:
@@ -68,7 +70,7 @@ def measure(case: Case, env: dict[str, str]) -> tuple[str, ...]:
     rounds = []
     for _ in range(REPEATS):
         case.prepare()
-        rounds.append((*seconds([EVALKEEPER, *case.args], env, case.exit_code), *seconds([*FLOOR, *case.floor], env)))
+        rounds.append((*seconds([case.program, *case.args], env, case.exit_code), *seconds([*FLOOR, *case.floor], env)))
     ours, cpu, floor, _ = map(statistics.median, zip(*rounds, strict=True))
     return f"`{case.name}`", case.size, f"{ours:.2f}", f"{cpu:.2f}", f"{floor:.2f}", f"{ours / floor:.1f}"
 
@@ -153,7 +155,8 @@ async def populate(on: Stage, configs: int) -> list[str]:
             plural, _, name = path.rpartition("/")
             await api.post(plural, json={"metadata": {"name": name}, field: {"A": "b"}})
         for name, judged_by in (("approved", "config-0"), ("rejected", "strict")):
-            await api.post(DEPLOYMENTS, json=deployment(name))
+            (body := deployment(name))["spec"]["replicas"] = 1
+            await api.post(DEPLOYMENTS, json=body)
             spec = {"targetRef": {"name": name}, "configRefs": [{"name": judged_by}]}
             await create(api, manifest("EvalGate", name, spec))
         await watch_until(api, "evalgates", 2, lambda status: is_ready(status) or "Rejected" in str(status))
@@ -174,12 +177,20 @@ def on_a_cluster(on: Stage, times: int, run_ids: Sequence[str]) -> Iterator[Case
         on.cluster.kubectl("patch", "evalgate/rejected", "--type=merge", "-p", '{"spec": {"overrides": null}}')
         seconds([EVALKEEPER, "wait", "gate/rejected"], environment(on), 1)
 
+    def ship() -> None:
+        on.cluster.kubectl("set", "env", "deployment/approved", f"RELEASE={time.time()}")
+        seconds([EVALKEEPER, "wait", "gate/approved"], environment(on))
+
     run = ["requests", f"{API}/evalruns/after"]
     both = [*run, *(page for run_id in run_ids for page in pages(run_id, len(METRICS)))]
     yield Case("wait", rows, ["wait", "after"], run, 1)
     yield Case("wait gate/", configs, ["wait", "gate/approved"], [*release("approved"), f"{API}/evalconfigs/config-0"])
-    approve = ["approve", "rejected", "--reason=timing"]
-    yield Case("approve", configs, approve, release("rejected"), prepare=withdraw)
+    for command in ("recheck", "approve"):
+        yield Case(command, configs, [command, "rejected", "--reason=timing"], release("rejected"), prepare=withdraw)
+    replica_sets = "/apis/apps/v1/namespaces/default/replicasets?labelSelector=app%3Dapproved"
+    yield Case("undo", configs, ["undo", "approved"], [*release("approved"), replica_sets], prepare=ship)
+    get = ["get", "evalgate/approved", f"--cache-dir={on.folder / 'kubectl-cache'}"]
+    yield Case("kubectl get", "1 gate", get, release("approved")[:2], program=on.cluster.kubectl.binary)
     yield Case("history", configs, ["history", "after"], ["requests", f"{API}/evalconfigs/after"])
     for form in ("markdown", "junit", "html", "json"):
         yield Case(f"report -o {form}", f"{rows}, with a baseline", ["report", "after", "-o", form], both)
@@ -195,7 +206,7 @@ def on_a_cluster(on: Stage, times: int, run_ids: Sequence[str]) -> Iterator[Case
 
 
 async def measure_all(on: Stage, times: int, names: tuple[str, ...]) -> list[tuple[str, ...]]:
-    operator, runner = on.operator(), await serve_model(on, ROWS * times)
+    operator, runner = on.operator(route_webhooks(on.cluster), "--settle=0"), await serve_model(on, ROWS * times)
     try:
         run_ids = await populate(on, CONFIGS * times)
         wait_for_rest(operator.pid)

@@ -191,8 +191,8 @@ def test_a_deleted_run_is_no_breach(cluster, run, tmp_path):
 
 
 @contextmanager
-def loading_none_of(unneeded, cluster, *args):
-    """Runs the command in a new Python, to exit code 0."""
+def loading_none_of(unneeded, cluster, *args, code=0):
+    """Runs the command in a new Python, to that exit code."""
     script = "import atexit, sys; from evalkeeper.cli.main import main; atexit.register(lambda: print(*sys.modules))"
     argv = [sys.executable, "-P", "-c", f"{script}; main()", *args, "-n", NAMESPACE]
     with subprocess.Popen(argv, env=environment(cluster), stdout=subprocess.PIPE, text=True) as process:
@@ -201,7 +201,7 @@ def loading_none_of(unneeded, cluster, *args):
             loaded = set(process.communicate(timeout=60)[0].splitlines()[-1].split())
         finally:
             process.kill()
-    assert (process.returncode, "evalkeeper.resources.evalrun" in loaded) == (0, True)
+    assert (process.returncode, "evalkeeper.resources.evalrun" in loaded) == (code, True)
     assert loaded & set(unneeded.split()) == set()
 
 
@@ -213,6 +213,12 @@ def test_run_and_wait_load_no_platform_client_and_nothing_heavy(cluster, api):
         eventually(lambda: api.get(f"{collection('EvalRun', NAMESPACE)}/light").is_success)
         set_phase(Handle(api, "EvalRun", NAMESPACE, "light"), "Passed")
     with loading_none_of(unneeded, cluster, "wait", "light"):
+        pass
+
+
+@pytest.mark.parametrize("args", [("recheck", "--reason=a", "--revision=0123456789ab"), ("undo", "--to=0123456789ab")])
+def test_the_commands_that_edit_a_release_load_no_controller_and_nothing_heavy(cluster, args):
+    with loading_none_of(f"{PLATFORM_CLIENT} {HEAVY} evalkeeper.controllers", cluster, *args, "absent", code=2):
         pass
 
 
