@@ -54,7 +54,7 @@ def _holds(gates: Iterable[tuple[str, str]], cached: Mapping[ObjectKey, Json]) -
 
 def _pods(gates: Iterable[tuple[str, str]], cached: Mapping[ObjectKey, Json]) -> Iterator[Gauge]:
     by_gate = defaultdict[tuple[str, str], list[Pod]](list, {gate: [] for gate in gates})
-    gate_of_owner = {
+    gate_of_owner: dict[tuple[str, ...], str | None] = {
         (key.namespace, key.kind.name, key.name): raw.get("gate") or raw.get("labels", {}).get(GATE_LABEL)
         for key, raw in cached.items()
         if key.kind in (DEPLOYMENT, REPLICA_SET)
