@@ -192,7 +192,7 @@ def test_wait_never_exits_on_the_status_of_the_release_before(world, app, monkey
 
     steps = [
         (lambda: app.scale(2), f"Deployment {app.name}", 0, "Approved"),
-        (lambda: app.gate.patch(spec={"timeout": "2h"}), f"EvalGate {app.name}", 0, "Approved"),
+        (lambda: app.gate.patch(spec={"port": "http"}), f"EvalGate {app.name}", 0, "Approved"),
         (rows(entries.csv("perhaps")), f"the rows of EvalDataset {dataset}", 1, "ServingFails"),
         (floor(0), f"EvalConfig {app.config.name}", 0, "Approved"),
         (rows('question\n"unclosed'), f"the rows of EvalDataset {dataset}", 2, "has judged by its earlier rows"),
@@ -205,6 +205,9 @@ def test_wait_never_exits_on_the_status_of_the_release_before(world, app, monkey
             assert f"to take in {pending}" in app.stays()
         assert words in app.wait(code)
     app.serves(2, "yes, again")
+    app.gate.patch(spec={"port": "grpc"})
+    app.apply(setting="yes, again")
+    assert "names no port of the pod template" in app.wait(2)
 
     # With no webhook to tell the gate, only its uid shows that this is another Deployment.
     monkeypatch.setattr(gate_edits, "CATCH_UP_SECONDS", 0)

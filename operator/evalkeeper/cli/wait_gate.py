@@ -54,7 +54,7 @@ async def _state(kube: Kube, gate: EvalGate, waited: float) -> tuple[str, str] |
     status, staleness, concluded = gate.status, Staleness(kube, gate), _concluded(gate)
     pending = await staleness.of_the_release()
     if concluded and not pending:
-        pending = await stale_criteria(kube, gate)
+        pending = await stale_criteria(kube, gate, staleness.deployment)
     hint = "; try: evalkeeper doctor" if waited > UNSEEN.total_seconds() else ""
     if pending:
         return f"waiting for the operator to take in {pending}{hint}", ""

@@ -11,7 +11,9 @@ from evalkeeper.controllers.indexes import ByConfig, ByEntry
 from evalkeeper.controllers.registry import CONTROLLERS
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
 from evalkeeper.domain.rollout.state import Check
+from evalkeeper.domain.rollout.templates import port_to_call
 from evalkeeper.kube.client import Kube, path_of
+from evalkeeper.resources.base import AnyObject
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET, EvalDataset
@@ -29,16 +31,14 @@ _WHATEVER_THE_CONFIGS = (
     Reason.ROLLOUT_FAILED,
     Reason.IMAGE_CHANGED,
     Reason.UNPROTECTED,
-    Reason.TARGET_NOT_FOUND,
-    Reason.INVALID_SPEC,
     Reason.FORBIDDEN,
 )
 
 
-async def stale_criteria(kube: Kube, gate: EvalGate) -> str | None:
+async def stale_criteria(kube: Kube, gate: EvalGate, deployment: AnyObject | None) -> str | None:
     """Names the config or the rows that the gate has yet to take in. Raises Invalid for rows that cannot load."""
     status, namespace = gate.status, gate.meta.namespace
-    if status.reason in _WHATEVER_THE_CONFIGS:
+    if deployment is None or status.reason in _WHATEVER_THE_CONFIGS:
         return None
     cache = Informer(kube, CONTROLLERS)
     for ref in gate.raw["spec"]["configRefs"]:
@@ -48,6 +48,7 @@ async def stale_criteria(kube: Kube, gate: EvalGate) -> str | None:
         await cache.relist(kind, [namespace], first=True)
     try:
         checks = read_checks(cache, gate)
+        port_to_call(deployment.raw["spec"]["template"]["spec"], gate.spec.port)  # A gate stalls on this too.
     except ReconcileError as error:
         return None if status.reason == error.reason else f"that {error.message}"
     if status.reason in _MISSING_CONFIG and not any(check.obstacle for check in checks):
