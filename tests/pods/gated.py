@@ -147,18 +147,14 @@ class App:
 
     def crashes(self, pod, path="crash"):
         """Ends a serving pod's container, and waits until the pod serves again."""
-        self.asks(pod, path)
+        self.tells(pod, path)
         self.until(lambda: self.restarts(pod) and condition(self.pods[pod], "Ready")["status"] == "True")
         before = self.serving
         self.serves(self.answer, len(before), at_least=len(before) - 1, keeping=before - {pod})
         assert self.serving == before, self.troubles()
 
-    def asks(self, pod, path=""):
-        def replied():
-            reply = self.cluster.api.get(self._url(pod, path))
-            return reply.is_success and reply.json()
-
-        return self.until(replied)
+    def tells(self, pod, command):
+        self.until(lambda: self.cluster.api.get(self._url(pod, command)).is_success)
 
     def _url(self, pod, path):
         return f"/api/v1/namespaces/{self.namespace}/pods/{pod}:8000/proxy/{path}"

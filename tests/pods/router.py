@@ -1,7 +1,9 @@
 """A router that sends requests to each pod that a Service selects, Ready or not, as some load balancers do."""
 
+import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,33 +28,32 @@ class Router:
         self._api, self._selected, self._url = api, selected, url
         self.replies = []
         self._closed = threading.Event()
-        self._askers = {}
-        self._finder = threading.Thread(target=self._find)
-        self._finder.start()
+        self._threads, self._askers = ThreadPoolExecutor(max_workers=100), {}
+        self._finder = self._threads.submit(self._find)
 
     def _find(self):
         while not self._closed.wait(0.1):
             for name, pod in self._selected().items():
                 if pod["status"].get("podIP") and name not in self._askers:
-                    self._askers[name] = threading.Thread(target=self._ask, args=[name])
-                    self._askers[name].start()
+                    self._askers[name] = self._threads.submit(self._ask, name)
 
     def _ask(self, pod):
         pause = 0
         while not self._closed.wait(pause) and pod in self._selected():
             asked_at, pause = time.monotonic(), 0.3
-            # A pod that is starting or ending gives no reply.
-            with suppress(httpx.HTTPError):
+            # A pod that is starting or ending gives no reply, or half of one.
+            with suppress(httpx.HTTPError, json.JSONDecodeError):
                 body = self._api.post(self._url(pod), json=QUESTION, timeout=5).raise_for_status().json()
                 self.replies.append(Reply(asked_at, pod, body["choices"][0]["message"]["content"]))
                 pause = 1
 
     def latest(self, since):
         """Returns each pod's last answer to a request that was sent after that time."""
+        for task in (self._finder, *self._askers.values()):
+            if task.done():
+                task.result()  # A router that has stopped asking would miss a wrong answer.
         return {reply.pod: reply.answer for reply in list(self.replies) if reply.asked_at >= since}
 
     def close(self):
         self._closed.set()
-        self._finder.join()
-        for asker in self._askers.values():
-            asker.join()
+        self._threads.shutdown()

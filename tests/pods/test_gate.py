@@ -185,7 +185,7 @@ def helm_waits_for_a_start_and_a_run_that_outlast_the_progress_deadline(app):
         # Here the passing of time is what is tested.
         assert not wait([upgrade], timeout=deadline).done, upgrade.result().stderr
         app.holds("Scoring")
-        app.asks(candidate, "go")
+        app.tells(candidate, "go")
         has_succeeded(app, upgrade.result())
     app.ships("yes 2")
     assert app.phases == ["Passed", "Passed"]
@@ -336,7 +336,7 @@ def a_drain_in_a_hold_keeps_the_budget_and_does_not_balk_at_the_candidate(app):
             app.user.types(f"kubectl uncordon {node}")
         drain.result()
     app.serves("yes 1", 2, at_least=1, without=before)
-    app.asks(app.in_mid_run(after=evicted), "go")
+    app.tells(app.in_mid_run(after=evicted), "go")
     app.holds()
 
 
@@ -451,7 +451,7 @@ def no_pod_ends_before_the_verdict_with_no_surge_or_with_recreate(app):
     app.applies(release("yes 2", {"type": "Recreate", "rollingUpdate": None}, env={"CALLS": ROWS - 1}))
     candidate = app.in_mid_run(after=rejected)
     app.holds("Scoring")
-    app.asks(candidate, "go")
+    app.tells(candidate, "go")
     app.ships("yes 2", at_least=0)
 
 
@@ -488,11 +488,11 @@ def a_candidate_that_crashes_in_mid_run_never_passes(app):
     candidate = app.candidates[-1]
     app.applies(app.saying("yes 2", env={"CALLS": ROWS - 1}))
     crashed = app.in_mid_run(after=candidate)
-    app.asks(crashed, "crash")
+    app.tells(crashed, "crash")
     candidate = app.in_mid_run(after=crashed)
     app.is_unchanged()
     assert (app.restarts(crashed), app.phases.count("Passed")) == (0, 1)
-    app.asks(candidate, "go")
+    app.tells(candidate, "go")
     app.ships("yes 2")
     runs = app.ever("evalruns").values()
     passed = [run["spec"]["pods"]["targets"] for run in runs if run["status"]["phase"] == "Passed"]
