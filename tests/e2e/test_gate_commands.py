@@ -4,10 +4,12 @@ import json
 import os
 import signal
 from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 
 import pytest
 
 from evalkeeper.cli import gate_edits, rollback, wait_gate
+from evalkeeper.cli.output import fail
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.node import NodeThread
@@ -69,8 +71,9 @@ class App(Service):
         return self.cli("wait", prefix + self.gate.name, f"--timeout={timeout}", code=code, role=role).output
 
     def stays(self, role="view"):
-        """Returns what `wait` says that it waits for. A busy machine may take more than one try to get that far."""
-        return eventually(lambda: (shown := self.wait(2, timeout="1s", role=role)).startswith(self.name) and shown)
+        """Returns the first thing that `wait` says that it waits for, and ends it there."""
+        with patch.object(wait_gate.Progress, "show", lambda _, state, progress: fail(state)):
+            return self.wait(2, role=role)
 
     def approve(self, *options, code=0, reason="the judge is down"):
         return self.cli("approve", self.gate.name, "--reason", reason, *options, code=code, role="edit").output
@@ -240,6 +243,7 @@ def test_wait_is_green_only_for_what_has_rolled_out_and_ends_at_a_users_pause(wo
     app.lose_pods()
     eventually(lambda: not app.deployment["status"].get("availableReplicas"))
     assert f"the status says Approved, but Deployment {app.name} has no available pod" in app.stays()
+    assert "has no verdict after 0:00:01" in app.wait(2, timeout="1s")
     world.restart_operator()
     app.wait(0)
 

@@ -29,6 +29,7 @@ _WHATEVER_THE_CONFIGS = (
     Reason.OVERRIDDEN,
     Reason.PAUSED,
     Reason.ROLLOUT_FAILED,
+    Reason.UNPINNED,
     Reason.IMAGE_CHANGED,
     Reason.UNPROTECTED,
     Reason.FORBIDDEN,

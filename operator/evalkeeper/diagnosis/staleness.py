@@ -39,9 +39,10 @@ class Staleness:
         live = (deployment.meta.uid, deployment.meta.generation) if deployment else (None, None)
         if status.admitted or (status.target_uid, status.target_generation) != live:
             return f"{DEPLOYMENT.name} {target_name(gate)}"
-        if deployment is None or status.reason == Reason.UNPROTECTED:
+        if deployment is None or status.reason == Reason.UNPROTECTED or gate_of(deployment.raw) is None:
             return None
-        for ref in sources_read(deployment.raw["spec"]["template"]["spec"]):
+        # After a rollback the stored template may name the copies. The summary has the user's own names.
+        for ref in sources_read(deployment.summary["template"]["spec"]):
             if not await self._has_taken_in(ref):
                 return str(ref)
         return None
