@@ -57,6 +57,18 @@ class App(Service):
         assert result.exit_code == code, result.output
         return result
 
+    def send(self, obj, force=True):
+        """It applies the object on the server, which spares the start of kubectl."""
+        group = "api" if obj["apiVersion"] == "v1" else "apis"
+        path = f"/{group}/{obj['apiVersion']}/namespaces/{self.world.namespace}/{obj['kind'].lower()}s/{self.name}"
+        query, headers = {"fieldManager": "ci", "force": force}, {"Content-Type": "application/apply-patch+yaml"}
+        return self.world.api.patch(path, content=json.dumps(obj), params=query, headers=headers)
+
+    def apply(self, prompt=None, setting=None):
+        self.prompt = prompt or self.prompt
+        self.container["env"][0]["value"] = setting or self.container["env"][0]["value"]
+        return [self.send(each).raise_for_status().json() for each in self.manifests()]
+
     def ship(self, **gate):
         self.apply()
         self.create_gate(**gate)
@@ -96,7 +108,7 @@ class App(Service):
         """The pods read it from a Secret."""
         self.container["envFrom"][1:] = [{"secretRef": {"name": self.name}}]
         body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": self.name}, "stringData": {"KEY": key}}
-        self.kubectl("apply", "-f", "-", stdin=json.dumps(body))
+        self.send(body).raise_for_status()
 
 
 @pytest.fixture
@@ -375,6 +387,8 @@ def test_undo_brings_back_templates_and_config_maps_with_no_platform_and_under_a
 
     shown, serving = goes_back(second, "yes, second")
     assert ("ConfigMap" in shown, serving) == (False, pods)
+    # As after `rollout undo`, the field that was changed back has a new manager.
+    assert "conflict" in app.send(app.manifests()[-1], force=False).text
     assert "already the released one" in app.undo(f"--to={second}")
 
     # This is an edit in place. The undo that follows at once must not take it for the release before.
@@ -387,7 +401,7 @@ def test_undo_brings_back_templates_and_config_maps_with_no_platform_and_under_a
     # Helm and Argo CD delete the ConfigMap with the earlier hash.
     entries.config_map(world, f"{app.name}-hashed", PROMPT="no")
     app.container["envFrom"] = [{"configMapRef": {"name": f"{app.name}-hashed"}}]
-    app.kubectl("apply", "-f", "-", stdin=json.dumps(app.manifests()[-1]))
+    app.send(app.manifests()[-1]).raise_for_status()
     app.kubectl("delete", "configmap", app.name)
     goes_back(first, "yes")
     app.serves(1, "yes", without=app.lose_pods())
@@ -395,7 +409,7 @@ def test_undo_brings_back_templates_and_config_maps_with_no_platform_and_under_a
     world.proxy.heal()
     app.gate.delete()
     app.template["metadata"]["labels"][GATE_LABEL] = renamed = f"{app.name}-renamed"
-    app.kubectl("apply", "-f", "-", stdin=json.dumps(app.manifests()[-1]))
+    app.send(app.manifests()[-1]).raise_for_status()
     app.create_gate(renamed)
     goes_back(second, "yes, second", f"--to={second}")
     assert app.deployment["spec"]["template"]["metadata"]["labels"][GATE_LABEL] == renamed
@@ -409,7 +423,7 @@ def test_undo_refuses_what_the_operator_would_not_release_and_names_the_choices(
     (pod,) = app.serves(1)
     started = app.selected()[pod]["metadata"]["creationTimestamp"]
     # The API server times a write only to the second.
-    eventually(lambda: app.apply(prompt=world.name("yes")) and written_at(app) > started)
+    eventually(lambda: app.apply(prompt=world.name("yes"))[0]["metadata"]["managedFields"][0]["time"] > started)
     app.template["metadata"]["labels"][GATE_LABEL] = app.name
     world.pods.stalled.add(app.name)
     app.apply()
@@ -438,11 +452,6 @@ def test_undo_refuses_what_the_operator_would_not_release_and_names_the_choices(
     app.approve(f"--revision={forced}")
     app.undo(f"--to={forced}")
     assert f"Overridden: revision {forced}" in app.wait(0)
-
-
-def written_at(app):
-    reply = app.world.api.get(f"/api/v1/namespaces/{app.world.namespace}/configmaps/{app.name}")
-    return max(each["time"] for each in reply.json()["metadata"]["managedFields"])
 
 
 def test_undo_needs_no_replica_set_in_a_hold(app):
