@@ -385,6 +385,28 @@ spec:
                     description: Since when its candidate could not start, or its runs could not be launched.
                     format: date-time
                     type: string
+                  atFault:
+                    description: Set if the cause of that is in the pod itself, and is no outage or lack of room.
+                    type: boolean
+              failingSecrets:
+                description: A period in which the serving revision failed with its Secrets. Pods from that period
+                  still have them.
+                required:
+                - digest
+                - since
+                type: object
+                properties:
+                  digest:
+                    description: A keyed digest of those Secrets.
+                    type: string
+                  since:
+                    description: When they were written.
+                    format: date-time
+                    type: string
+                  until:
+                    description: When they were replaced.
+                    format: date-time
+                    type: string
               candidate:
                 description: The pod that is being scored.
                 required:
@@ -591,6 +613,9 @@ spec:
                           paid:
                             description: How many of those had launched a run.
                             default: 0
+                            type: integer
+                          evictions:
+                            description: How many of its candidates were evicted in mid-run. They cost no try.
                             type: integer
                           unscored:
                             description: How many scores its last run lacked.

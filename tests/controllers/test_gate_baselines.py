@@ -32,7 +32,9 @@ def test_a_release_that_clears_the_threshold_but_falls_behind_is_held_for_good(g
 
 
 @pytest.mark.parametrize("replicas", [1, 0])
-def test_on_new_rows_the_serving_revision_is_started_from_its_pins_and_scored_too(gated, app, gate, replicas):
+def test_on_new_rows_the_serving_revision_is_scored_too_and_started_from_its_pins_if_need_be(
+    gated, app, gate, replicas
+):
     app.reads("configmaps", ANSWER="yes")
     app.apply(replicas=replicas)
     gate.ready("Approved")
@@ -40,16 +42,6 @@ def test_on_new_rows_the_serving_revision_is_started_from_its_pins_and_scored_to
     app.reads("configmaps", ANSWER="slips")
     assert "fell behind" in gate.stalled("Rejected")
     assert app.calls == {"yes": ROWS + 5, "slips": 5}
-
-
-def test_an_image_that_cannot_be_pinned_is_scored_where_it_serves(gated, app, gate):
-    app.move_tag("sha256:imported")
-    gated.ships()
-    add_rows(gated)
-    app.move_tag("sha256:another")
-    gated.rejects("slips")
-    (serving,) = app.serving()
-    assert len(app.servers[serving].calls) == 5
 
 
 def test_a_changed_threshold_does_not_pay_for_the_baseline_again(gated, app, gate):
@@ -143,6 +135,8 @@ def test_a_default_metric_under_spec_gates_is_compared_though_another_config_nam
 
 def test_reverting_the_rows_while_the_baseline_is_scored_keeps_the_baseline(world, gated, app, gate):
     gated.ships()
+    app.scale(0)
+    app.serves("yes")
     app.hold_calls()
     add_rows(gated)
     app.apply("slips")

@@ -111,6 +111,28 @@ def test_an_edit_in_place_is_a_release_and_undo_brings_the_config_map_back_with_
     app.serves(2, "yes", without=pods)
 
 
+def test_after_an_undo_in_a_hold_the_rejected_config_map_starts_no_pod_and_the_next_apply_meets_no_conflict(world, app):
+    app.start("--server-side")
+    pods = app.serves(2)
+    app.apply("--server-side", prompt="no")
+    app.reaches("Rejected")
+    assert world.cli("undo", app.name, "-n", world.namespace).returncode == 0
+    app.reaches("Approved")
+    assert (rollout(app, "status").returncode, app.serves(2)) == (0, pods)
+    assert rollout(app, "restart").returncode == 0
+    app.serves(2, "yes", without=pods)
+    app.reaches("Approved")
+    world.operator.kill()
+    app.serves(2, "yes", without=app.lose_pods())
+    world.restart_operator()
+
+    app.apply("--server-side")
+    app.reaches("Rejected")
+    app.container["image"] += ".1"
+    app.apply("--server-side", prompt="yes, fixed")
+    app.serves(2, "yes, fixed")
+
+
 def test_a_client_that_replaces_the_whole_deployment_changes_nothing_and_ends_no_hold(world, app):
     app.start()
     for reason, setting in (("Approved", "yes"), ("Rejected", "no")):

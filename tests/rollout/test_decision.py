@@ -28,7 +28,7 @@ class Story:
     """Takes a first release to its rollout, and a second one to each of its stages."""
 
     def __init__(self, stage):
-        workload = Workload("Deployment", "bot", "uid", 1, "bot", template(1), {}, 2, paused=True, hold=Hold())
+        workload = Workload("Deployment", "shop", "bot", "uid", 1, "bot", template(1), {}, 2, paused=True, hold=Hold())
         self.state, self.record = GateState("bot", "gate-uid", PATIENCE, workload, POLICY), GateRecord()
         for step in (self.start_candidate, self.start_run):
             step()
@@ -100,7 +100,9 @@ ROWS = [
     ("serving", lambda it: it.change(paused=True, hold=Hold()), "Release", "RollingOut"),
     ("serving", lambda it: it.change(template=template(2)), "BeginHold StartCandidate", "Starting"),
     ("serving", pods(stamped=True, unpinned=True, ready=True), "DetachPod", "Unpinned"),
-    ("serving", pods(stamped=True, unpinned=True), "EvictPod", "Unpinned"),
+    ("serving", pods(stamped=True, unpinned=True), "", "Unpinned"),
+    ("serving", pods(stamped=True, unpinned=True, awaits_approval=True), "DeletePod", "Unpinned"),
+    ("held", pods(stamped=True, unpinned=True), "DeletePod StartCandidate", "Starting"),
     ("serving", pods(stamped=True, other_image="bot"), "", "ImageChanged"),
     ("serving", lambda it: it.set(copies=frozenset(["old"])), "DeleteCopy", "Approved"),
     ("serving", lambda it: it.set(policy=Invalid(Reason.NO_GATE, "no limits")), "", "NoGate"),

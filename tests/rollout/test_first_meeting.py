@@ -80,6 +80,18 @@ def test_a_rejected_release_that_was_resumed_around_the_gate_is_not_released_by_
     assert len(rig.scored) == 2
 
 
+def test_what_was_shipped_while_the_label_was_off_is_what_serves_when_it_is_back(rig, app, serving):
+    del app.template["metadata"]["labels"][GATE_LABEL]
+    app.apply(note="a hotfix")
+    rig.settles("Unprotected")
+    app.template["metadata"]["labels"][GATE_LABEL] = NAME
+    app.apply("no")
+    assert rig.settles("Rejected")["serving"] != serving["revision"]
+    app.reads("configmaps", ANSWER="no")
+    app.lose(*app.selected())
+    rig.until(lambda: list(app.serving().values()) == ["yes", "yes"])
+
+
 def test_a_first_release_that_is_rejected_starts_no_pod(rig, app):
     app.apply("no")
     rig.create_gate()

@@ -23,7 +23,12 @@ def template(version, gate="bot"):
 def stamp(version):
     pins = Pins(images={"bot": f"bot:{version}@sha256:{version}"}, copies={"settings": f"copy-{version}"})
     return Stamp(
-        revision=str(version) * 64, inputs="", template=template_digest(template(version)), pins=pins, serial=version
+        workload="shop/bot",
+        revision=str(version) * 64,
+        inputs="",
+        template=template_digest(template(version)),
+        pins=pins,
+        serial=version,
     )
 
 
@@ -33,7 +38,7 @@ def released(version, **options):
 
 def deployment(pod_template, paused=False, **annotations):
     names = {"held": HELD, "rollback": ROLLBACK, "applied": LAST_APPLIED}
-    metadata = {"name": "bot"} | (
+    metadata = {"name": "bot", "namespace": "shop"} | (
         {"annotations": {names[key]: it for key, it in annotations.items()}} if annotations else {}
     )
     return {"metadata": metadata, "spec": {"template": pod_template} | ({"paused": True} if paused else {})}
@@ -44,6 +49,9 @@ SERVING, THIRD = deployment(released(2)), stamped(template(3), stamp(2))
 HOLDING = deployment(THIRD, paused=True, held=OURS)
 BACK_TO = {version: Rollback(revision=stamp(version).name).text() for version in (1, 2)}
 ROLLED_BACK = deployment(released(2), rollback=Rollback(revision=stamp(2).name, instead_of="sha256:0").text())
+PINNED_BACK = deployment(
+    pinned(released(2)), rollback=Rollback(revision=stamp(2).name, instead_of="sha256:0", pinned=True).text()
+)
 EXPORTED = json.dumps({"spec": {"template": released(1)}})
 
 #: Each row has the old object, the request, what is stored, and whether that asks for a rollout.
@@ -90,6 +98,29 @@ REQUESTS = {
     ),
     "a replace after a rollback": (ROLLED_BACK, deployment(template(2)), ROLLED_BACK, False),
     "a change after a rollback": (ROLLED_BACK, ROLLED_BACK | {"spec": {"template": THIRD}}, HOLDING, True),
+    "a replace after a pinned rollback": (
+        PINNED_BACK,
+        deployment(template(2)),
+        deployment(released(2), paused=True, held=OURS),
+        True,
+    ),
+    "a pause after a pinned rollback": (
+        PINNED_BACK,
+        *[PINNED_BACK | {"spec": PINNED_BACK["spec"] | {"paused": True}}] * 2,
+        False,
+    ),
+    "a manifest that was exported from another Deployment": (
+        None,
+        deployment(stamped(template(2), stamp(2).model_copy(update={"workload": "staging/bot"}))),
+        deployment(template(2), paused=True, held="{}"),
+        True,
+    ),
+    "an undo after the label was dropped": (
+        deployment(template(3, gate=None)),
+        deployment(released(2)),
+        deployment(template(2), paused=True, held="{}", rollback=BACK_TO[2]),
+        True,
+    ),
     "a restore from a backup, in a hold": (None, HOLDING, HOLDING, True),
     "the label removed in a hold": (
         HOLDING,

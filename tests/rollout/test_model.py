@@ -83,9 +83,10 @@ class Walk:
         self.rig.kube.writes_left = self.dice.randint(1, 4)
 
     def outage_in_a_hold(self):
-        """No replica runs, so there is no webhook either. Outside a hold, another test has what then happens."""
+        """No replica runs, so there is no webhook either. Where nothing is pinned ahead, another test has that."""
         self.rig.advance(3)
-        if "paused" in self.app.deployment["spec"] and self.rig.kube.writes_left != 0:
+        rollback = self.app.deployment["metadata"].get("annotations", {}).get("evalkeeper.dev/rollback", "")
+        if ("paused" in self.app.deployment["spec"] or '"pinned":true' in rollback) and self.rig.kube.writes_left != 0:
             self.rig.stop_operator()
             for move in (self.edit_in_place, self.move_tag, self.release, self.resume, self.scale, self.lose_pods):
                 move()

@@ -118,6 +118,58 @@ def test_the_charts_version_carries_no_approval_over_to_another_image(rig, app):
     rig.settles("Rejected")
 
 
+@pytest.mark.parametrize("before", ["nothing", "a rejected restart"])
+def test_the_charts_version_carries_no_approval_over_to_a_new_secret_or_past_a_failed_restart(rig, app, before):
+    if before == "nothing":
+        app.reads("secrets", "keys", KEY="bad")
+    else:
+        serving, rig.passes = set(app.serving()), lambda answer: app.candidate() is None
+        app.restart()
+        rig.settles("Rejected")
+        assert set(app.serving()) == serving
+    label(app, "helm.sh/chart")
+    rig.advance(2)
+    assert rig.settles("Rejected")["held"]
+
+
+def test_a_pod_that_started_with_a_failing_secret_is_not_green_once_that_is_mended(rig, app):
+    app.reads("secrets", "keys", KEY="bad")
+    rig.settles("ServingFails")
+    app.scale(3)
+    rig.advance(2)
+    app.reads("secrets", "keys", KEY="first")
+    rig.advance(20)
+    assert (rig.reason, "rollout restart" in rig.message) == ("ServingFails", True)
+    app.restart()
+    assert "failingSecrets" not in rig.settles("Approved")
+
+
+def test_a_secret_that_the_serving_revision_needs_is_missed_during_a_hold(rig, app):
+    app.container["envFrom"].pop()
+    app.apply("no")
+    rig.cluster.remove("secrets", rig.cluster.all("secrets")["keys"])
+    assert "Secret keys" in rig.settles("Rejected")["notices"][0]
+
+
+def test_a_candidate_that_is_evicted_in_every_run_is_tried_ever_less_often(rig, app):
+    app.apply("yes, again")
+    for _ in range(240):
+        rig.advance()
+        if app.candidate() and rig.reason == "Scoring":
+            app.lose(app.candidate())
+    assert (rig.status["revisions"][0]["trials"][0]["paid"], rig.status["candidatesStarted"] < 12) == (0, True)
+    rig.settles("Approved")
+
+
+def test_a_baseline_is_called_on_the_port_that_it_had(rig, app):
+    rig.tolerances, app.container["ports"] = {"match": 0}, [{"containerPort": 9000, "name": "http"}]
+    rig.delete_gate()
+    rig.create_gate(port="http")
+    app.apply("yes, again")
+    rig.settles("Approved")
+    assert [run["spec"]["pods"]["port"] for run in rig.cluster.all("evalruns").values()] == [8000, 9000]
+
+
 def test_a_digest_in_the_template_wins_and_needs_no_candidate_to_be_known(rig, app):
     app.container["image"] = "registry.test/bot:1@sha256:own"
     app.apply()
@@ -264,6 +316,22 @@ class TestRestart:
         rig.platform_up = True
         rig.settles("Approved")
 
+    def test_it_stays_held_if_its_pod_cannot_start(self, rig, app):
+        rig.cluster.remove("secrets", rig.cluster.all("secrets")["keys"])
+        app.restart()
+        rig.advance(30)
+        assert (rig.reason, "paused" in app.deployment["spec"]) == ("CannotStart", True)
+
+    def test_it_looks_behind_the_tag_of_an_overridden_revision(self, rig, app):
+        app.move_tag("registry.test/bot@sha256:bad")
+        app.restart()
+        rig.settles("Rejected")
+        rig.ask("overrides")
+        rig.settles("Overridden")
+        app.move_tag("registry.test/bot@sha256:mended")
+        app.restart()
+        rig.settles("Approved")
+
     def test_an_override_lets_it_through(self, rig, app):
         app.reads("secrets", "keys", KEY="bad")
         app.restart()
@@ -286,6 +354,32 @@ def test_pods_that_ran_what_changed_with_no_operator_are_replaced_one_by_one_and
         assert len(app.serving()) >= 2
         assert rig.reason != "Approved" or set(app.serving().values()) == {"yes"}
     assert rig.reason == ("Approved" if room else "Unpinned")
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_strategy_with_no_surge_never_runs_a_further_pod_and_never_loses_its_last(rig, app, replicas):
+    app.apply(replicas=replicas, strategy={"type": "Recreate"})
+    rig.stop_operator()
+    app.lose(*app.selected())
+    rig.advance(2)
+    rig.start_operator()
+    for _ in range(20):
+        rig.advance()
+        assert 1 <= len(app.serving()) <= len(app.selected()) <= replicas
+    assert rig.reason == ("Unpinned" if replicas == 1 else "Approved")
+
+
+def test_a_pod_that_was_being_replaced_does_not_outlast_the_label(rig, app):
+    rig.stop_operator()
+    app.scale(3)
+    rig.advance(2)
+    rig.kubernetes.capacity = 3
+    rig.start_operator()
+    rig.settles("Unpinned")
+    del app.template["metadata"]["labels"]["evalkeeper.dev/gate"]
+    rig.kubernetes.capacity = 10
+    app.apply("ungated")
+    rig.until(lambda: list(app.serving().values()) == ["ungated"] * 3)
 
 
 def test_no_pod_is_replaced_while_the_pin_webhook_is_out_of_reach(rig, app):

@@ -17,7 +17,7 @@ from jsonschema import Draft4Validator
 from evalkeeper.domain.rollout.stamp import pinned
 from evalkeeper.resources.base import CONFIG_MAP
 from evalkeeper.resources.crd import definition
-from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET
+from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, admit_own_write
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.resources.pods import POD, SERVICE
 
@@ -102,6 +102,8 @@ class FakeCluster:
             new = body | {"metadata": old["metadata"] | body["metadata"]}
         else:
             new = _json_patched(old, body) if isinstance(body, list) else _merged(_copy(old), body)
+        if key[0] == "deployments" and method == "PATCH":  # Only the operator patches one.
+            new = admit_own_write(new, old)
         if key[0] == "pods" and method == "PATCH" and subresource:  # A strategic merge pairs conditions by their type.
             conditions = [*old.get("status", {}).get("conditions", ()), *new["status"]["conditions"]]
             new["status"]["conditions"] = list({each["type"]: each for each in conditions}.values())

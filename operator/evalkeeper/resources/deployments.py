@@ -27,25 +27,42 @@ HELD, ROLLBACK = f"{GROUP}/held", f"{GROUP}/rollback"
 Patch = list[dict[str, Any]]
 
 _HASH_LABEL = "pod-template-hash"
+#: A pod has this label from when it is taken out of its ReplicaSet until it is evicted.
+_DETACHED_LABEL = f"{GROUP}/detached"
 #: An object's annotations may have 256 KiB in all. A larger template is not kept in its hold.
 _MAX_KEPT_TEMPLATE = 96 * 1024
 
 
 def gate_of(deployment: Json) -> str | None:
-    return labels_of(deployment["spec"]["template"]).get(GATE_LABEL)
+    return labels_of(deployment["spec"]["template"]).get(GATE_LABEL) or None
+
+
+def _own_template(deployment: Json) -> Json:
+    """Returns the template with the user's own names. During a rollback the stored one may have its pins."""
+    template, stamp = deployment["spec"]["template"], Stamp.of(deployment["spec"]["template"])
+    return stamp.unpinned(template) if stamp and _is_pinned(deployment) else template
+
+
+def _is_pinned(deployment: Json) -> bool:
+    rollback = Rollback.read(annotations_of(deployment).get(ROLLBACK))
+    return rollback is not None and rollback.pinned
 
 
 def _summarise_deployment(raw: Json, _: Json | None) -> dict[str, Any]:
     if (gate := gate_of(raw)) is None:
-        return identity(raw)
+        return identity(raw) | (
+            {"available": count} if (count := raw.get("status", {}).get("availableReplicas")) else {}
+        )
     spec, status, annotations = raw["spec"], raw.get("status", {}), annotations_of(raw)
     timed_out = (it for it in status.get("conditions", ()) if it.get("reason") == "ProgressDeadlineExceeded")
-    replicas = spec.get("replicas", 1)
+    replicas, strategy = spec.get("replicas", 1), spec.get("strategy", {})
+    surge = strategy.get("rollingUpdate", {}).get("maxSurge")
     return identity(raw) | {
         "gate": gate,
-        "template": spec["template"],
+        "template": _own_template(raw),
         "selector": spec["selector"],
         "replicas": replicas,
+        "may_surge": strategy.get("type") != "Recreate" and surge not in (0, "0%"),
         "paused": spec.get("paused", False),
         "appliedPaused": _applied_spec(raw).get("paused") is True,
         "annotations": {key: annotations[key] for key in (HELD, ROLLBACK) if key in annotations},
@@ -114,6 +131,7 @@ def read_workload(deployment: AnyObject, replica_sets: Sequence[AnyObject], pods
         hold.paused_by_user = True
     return Workload(
         kind=DEPLOYMENT.name,
+        namespace=meta["namespace"],
         name=meta["name"],
         uid=meta["uid"],
         generation=meta["generation"],
@@ -121,7 +139,7 @@ def read_workload(deployment: AnyObject, replica_sets: Sequence[AnyObject], pods
         rollback=Rollback.read(it["annotations"].get(ROLLBACK)),
         groups=sorted(groups, key=lambda each: (each.created, each.name)),
         pods=[read_pod(each, owners[owner]) for each, owner in owned if owner in owners],
-        **{key: it[key] for key in ("gate", "template", "selector", "replicas", "paused")},
+        **{key: it[key] for key in ("gate", "template", "selector", "replicas", "may_surge", "paused")},
         **{key: it[key] for key in ("observed", "available", "updated", "failure")},
     )
 
@@ -227,8 +245,19 @@ def detach(workload: Workload) -> Patch:
     owners = owned_by_workload(workload, controller=True)["ownerReferences"]
     return [
         {"op": "remove", "path": f"/metadata/labels/{_HASH_LABEL}"},
+        {"op": "add", "path": f"/metadata/labels/{_DETACHED_LABEL.replace('/', '~1')}", "value": "true"},
         {"op": "add", "path": "/metadata/ownerReferences", "value": owners},
     ]
+
+
+def admit_own_write(new: Json, old: Json | None) -> dict[str, Any]:
+    """Writes a rollback's pins into the template as the operator ends a hold, and takes earlier ones out.
+
+    What a webhook writes has no field manager, so the user's next server-side apply meets no conflict.
+    """
+    stamp = Stamp.of(old["spec"]["template"]) if old and _is_pinned(old) else None
+    template = stamp.unpinned(new["spec"]["template"]) if stamp else new["spec"]["template"]
+    return {**new, "spec": new["spec"] | {"template": pinned(template) if _is_pinned(new) else template}}
 
 
 def admit(new: Json, old: Json | None) -> tuple[dict[str, Any], bool]:
@@ -237,50 +266,56 @@ def admit(new: Json, old: Json | None) -> tuple[dict[str, Any], bool]:
     Our marks are taken from the old object, whatever the request has. So a client that replaces the whole object
     loses none of them, and no manifest can bring a stamp along.
     """
-    before = old["spec"]["template"] if old else None
-    ours = {key: annotations_of(old or {}).get(key) for key in (HELD, ROLLBACK)}
-    was_paused = bool(old and old["spec"].get("paused"))
-    hold = Hold.read(ours[HELD]) if was_paused else None
-    template, returns_to = _as_the_user_names_it(new, before)
+    if old is None:
+        return _admit_new(new), True
+    hold = Hold.read(annotations_of(old).get(HELD)) if old["spec"].get("paused") else None
     paused_by_user = _is_paused_by_user(new, old, hold)
-    if GATE_LABEL not in labels_of(template):
+    before, (template, rollback) = _own_template(old), _what_is_asked_for(new, old)
+    if not labels_of(template).get(GATE_LABEL):
         return _with(new, stamped(template, None), {HELD: None, ROLLBACK: None}, paused=paused_by_user), False
-    if before is None:
-        # A Deployment that is restored from a backup keeps its stamp, and what it knows of the hold that it was in.
-        hold = Hold.read(annotations_of(new).get(HELD)) or _new_hold(template, paused_by_user=paused_by_user)
-        return _with(new, template, {HELD: hold.text()}, paused=True), True
     template = with_metadata(template, "annotations", {STAMP: annotations_of(before).get(STAMP)})
+    is_a_change = _comparable(template) != _comparable(before) or rollback != annotations_of(old).get(ROLLBACK)
+    if not (hold or is_a_change):
+        return _with(new, old["spec"]["template"], {HELD: None, ROLLBACK: rollback}, paused=paused_by_user), False
+    hold = (hold or _new_hold(before, paused_by_user=False)).model_copy(update={"paused_by_user": paused_by_user})
+    stored = _with(new, template, {HELD: hold.text(), ROLLBACK: rollback}, paused=True)
+    return (admit_own_write(stored, None) if _is_pinned(stored) else stored), is_a_change
+
+
+def _admit_new(new: Json) -> dict[str, Any]:
+    """One that is restored from a backup keeps its stamp, and what it knows of the hold that it was in."""
+    meta, template, paused_by_user = new["metadata"], _own_template(new), _is_paused_by_user(new, None, None)
+    stamp = Stamp.of(template)
+    if stamp is None or stamp.workload != f"{meta.get('namespace')}/{meta.get('name')}":
+        hold = Hold(paused_by_user=paused_by_user)
+        return _with(new, stamped(template, None), {HELD: hold.text(), ROLLBACK: None}, paused=True)
+    hold = Hold.read(annotations_of(new).get(HELD)) or _new_hold(template, paused_by_user=paused_by_user)
+    return _with(new, new["spec"]["template"], {HELD: hold.text()}, paused=True)
+
+
+def _what_is_asked_for(new: Json, old: Json) -> tuple[Json, str | None]:
+    """Returns the requested template with the user's own names, and the rollback annotation that goes with it."""
+    sent, before = new["spec"]["template"], _own_template(old)
+    stamp, last = Stamp.of(sent), Stamp.of(before)
+    template = last.unpinned(sent) if last and _is_pinned(old) and stamp in (None, last) else sent
+    # `rollout undo` copies a ReplicaSet's template, with its stamp and perhaps its pins.
+    if stamp and stamp.fits(stamp.unpinned(template)) and (stamp != last or _reads_copies(template, stamp)):
+        was_exported_with_its_stamp = STAMP in annotations_of(_applied_spec(new).get("template") or {})
+        if not was_exported_with_its_stamp:
+            # A revision from before the gate, or before its renaming, stays under the gate.
+            gate = {GATE_LABEL: gate_of(old) or gate_of(new)}
+            return with_metadata(stamp.unpinned(template), "labels", gate), Rollback(revision=stamp.name).text()
     asked = Rollback.read(annotations_of(new).get(ROLLBACK))
-    if returns_to:
-        ours[ROLLBACK] = Rollback(revision=returns_to.name).text()
-    elif asked and asked.instead_of is None:
-        ours[ROLLBACK] = asked.text()
-    elif template_digest(template) != template_digest(before):
-        ours[ROLLBACK] = None
-    is_a_change = _comparable(template) != _comparable(before) or ours[ROLLBACK] != annotations_of(old or {}).get(
-        ROLLBACK
-    )
-    if hold or is_a_change:
-        hold = hold or _new_hold(before, paused_by_user=False)
-        ours[HELD] = hold.model_copy(update={"paused_by_user": paused_by_user}).text()
-    else:
-        ours[HELD] = None
-    return _with(new, template, ours, paused=paused_by_user or ours[HELD] is not None), is_a_change
+    if asked and asked.instead_of is None:
+        return template, asked.text()
+    # A request that gives the user's own names back asks for the present content of the ConfigMaps.
+    drops_the_pins = last is not None and _is_pinned(old) and not _reads_copies(sent, last)
+    is_another_revision = drops_the_pins or template_digest(template) != template_digest(before)
+    return template, None if is_another_revision else annotations_of(old).get(ROLLBACK)
 
 
-def _as_the_user_names_it(new: Json, before: Json | None) -> tuple[Json, Stamp | None]:
-    """`rollout undo` copies a ReplicaSet's template, with its stamp and perhaps its pins. Returns that stamp too."""
-    template, stamp = new["spec"]["template"], Stamp.of(new["spec"]["template"])
-    if before is None or stamp is None or not stamp.fits(stamp.unpinned(template)):
-        return template, None
-    # Every apply brings the present stamp along. One with our copies in its template comes from the ReplicaSet.
-    reads_copies = any(ref.name in stamp.pins.copies.values() for ref in sources_read(template["spec"]))
-    if stamp == Stamp.of(before) and not reads_copies:
-        return template, None
-    if STAMP in annotations_of(_applied_spec(new).get("template") or {}):
-        return template, None  # It is a manifest that was once exported with its stamp.
-    # A revision from before the gate, or before its renaming, stays under the gate.
-    return with_metadata(stamp.unpinned(template), "labels", {GATE_LABEL: labels_of(before).get(GATE_LABEL)}), stamp
+def _reads_copies(template: Json, stamp: Stamp) -> bool:
+    return any(ref.name in stamp.pins.copies.values() for ref in sources_read(template["spec"]))
 
 
 def _is_paused_by_user(new: Json, old: Json | None, hold: Hold | None) -> bool:

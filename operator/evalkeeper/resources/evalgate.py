@@ -57,7 +57,7 @@ Why = Annotated[str, Field(max_length=300, pattern=r"\S"), Explained("must say w
 
 def _check_port(port: object) -> object:
     is_a_number = type(port) is int and 1 <= port <= 65535
-    if not (is_a_number or (isinstance(port, str) and re.fullmatch(_PORT_NAME, port))):
+    if not (is_a_number or (isinstance(port, str) and len(port) <= 15 and re.fullmatch(_PORT_NAME, port))):
         raise ValueError(_PORT_RULE)
     return port
 

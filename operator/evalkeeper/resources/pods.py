@@ -30,6 +30,7 @@ def _summarise_pod(raw: Json, _: Json | None = None) -> dict[str, Any]:
     stamp, gate, owner = Stamp.of(raw), labels_of(raw).get(CANDIDATE_LABEL), controller_of(raw)
     # Release 0.1.0 set the condition to False for a pod that it held, and for one that was only warming up.
     undecided = conditions.get(APPROVED, {}).get("reason", Reason.WAITING_FOR_PODS) == Reason.WAITING_FOR_PODS
+    is_unpinned = stamp is not None and stamp.pins.apply(raw)["spec"] != spec
     summary = {
         "owner": [owner["kind"], owner["name"]] if owner else None,
         "deleting": "deletionTimestamp" in meta,
@@ -40,10 +41,10 @@ def _summarise_pod(raw: Json, _: Json | None = None) -> dict[str, Any]:
         "image_ids": image_ids,
         "evicted": "deletionTimestamp" in meta or "DisruptionTarget" in holding,
         "crash": next(_crashes(status, with_containers=gate is not None), None),
-        "obstacle": next(_obstacles(conditions, statuses), None) if gate else None,
+        "obstacle": next(_obstacles(conditions, statuses), None) if gate or is_unpinned else None,
         "unschedulable": conditions.get("PodScheduled", {}).get("reason") == "Unschedulable",
         "stamped": stamp is not None,
-        "unpinned": stamp is not None and stamp.pins.apply(raw)["spec"] != spec,
+        "unpinned": is_unpinned,
         "other_image": stamp.pins.other_image(spec, image_ids) if stamp else None,
         "awaits_approval": has_readiness_gate(spec) and APPROVED not in holding and undecided,
         "labels": labels_of(raw) if gate else None,

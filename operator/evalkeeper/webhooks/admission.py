@@ -9,7 +9,7 @@ from evalkeeper.domain.rollout.stamp import pinned
 from evalkeeper.domain.rollout.templates import GATE_LABEL
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.resources.conditions import Status
-from evalkeeper.resources.deployments import admit, gate_of
+from evalkeeper.resources.deployments import admit, admit_own_write, gate_of
 from evalkeeper.resources.evalgate import EVAL_GATE
 
 
@@ -28,8 +28,10 @@ async def admit_deployment(
     kube: Kube, new: dict[str, Any], old: dict[str, Any] | None, *, by_operator: bool, dry_run: bool
 ) -> Admitted:
     """The hold: a change to a labelled pod template pauses the rollout. Raises KubeError if the gate can't be told."""
-    if by_operator or not (gate_of(new) or (old and gate_of(old))):
+    if not (gate_of(new) or (old and gate_of(old))):
         return Admitted(new, [])
+    if by_operator:
+        return Admitted(admit_own_write(new, old), [])
     stored, is_a_change = admit(new, old)
     if not (gate := gate_of(stored)):
         return Admitted(stored, [f"the label {GATE_LABEL} is gone, so this and later releases roll out unscored"])

@@ -89,9 +89,9 @@ class Executor:
             case actions.DetachPod(pod, group):
                 if await self._is_replaced_by_a_pinned_pod(group):
                     await cluster.patch(objects.pods[pod], deployments.detach(self._workload))
-            case actions.EvictPod(pod, group):
+            case actions.EvictPod(pod, group) | actions.DeletePod(pod, group):
                 if group is None or await self._is_replaced_by_a_pinned_pod(group) is not False:
-                    await cluster.evict(objects.pods[pod])
+                    await (cluster.evict if isinstance(action, actions.EvictPod) else cluster.delete)(objects.pods[pod])
             case actions.DeleteCandidate(name):
                 await self._delete(objects.candidates[name])
             case actions.DeleteRun(name):

@@ -13,7 +13,8 @@ from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, Rec
 from evalkeeper.domain.rollout.record import TrackedSource
 from evalkeeper.domain.rollout.revisions import ABSENT, Sources
 from evalkeeper.domain.rollout.state import GateState, Patience, Policy, RunReport, Workload
-from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, SourceRef, sources_read
+from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, SourceRef, labels_of, sources_read
+from evalkeeper.domain.rollout.upkeep import serving_group
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources.base import CONFIG_MAP, SECRET, AnyObject, controller_of
 from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, belongs_to, read_workload, selector_query
@@ -42,6 +43,7 @@ class Observer:
     def __init__(self, ctx: Context, gate: EvalGate) -> None:
         self._ctx, self._cluster, self._gate, self._namespace = ctx, ctx.cluster, gate, gate.meta.namespace
         self.objects = Objects()
+        self._abandoned: Collection[str] = ()
 
     async def workload(self) -> Workload | ReconcileError:
         """Returns an error for a Deployment that this gate cannot hold."""
@@ -50,11 +52,13 @@ class Observer:
         if deployment is None:
             cause = f"this namespace has no Deployment {name!r}: apply it, or correct the name"
             return Missing.at(Reason.TARGET_NOT_FOUND, ("spec", "targetRef", "name"), cause)
+        owner = ByOwner(DEPLOYMENT.name, name)
         if deployment.raw.get("gate") != gate:
+            if deployment.raw.get("available") and "gate" not in deployment.raw:
+                self._abandoned = self.objects.pods = _by_name(cluster.find(POD, namespace, owner))
             # The label may follow in the same apply.
             fix = f"its pod template needs the label `{GATE_LABEL}: {gate}`"
             return Missing(Reason.UNPROTECTED, f"{deployment} is not gated: {fix}")
-        owner = ByOwner(DEPLOYMENT.name, name)
         sets = [each for each in cluster.find(REPLICA_SET, namespace, owner) if belongs_to(each, deployment)]
         owners = [owner, *(ByOwner(REPLICA_SET.name, each) for each in _by_name(sets))]
         pods = [pod for each in owners for pod in cluster.find(POD, namespace, each)]
@@ -87,6 +91,7 @@ class Observer:
             rechecks=rechecks(gate),
             runs={name: _report(run) for name, run in objects.runs.items()},
             candidates={name: read_pod(pod) for name, pod in objects.candidates.items()},
+            abandoned=sorted(self._abandoned),
             copies=frozenset(objects.copies),
             services=[
                 {"matchLabels": each.raw["selector"]}
@@ -132,7 +137,10 @@ class Observer:
         unreleased = [group for group in workload.groups if group.stamp is None]
         may_be_adopted = (group for group in unreleased if group.replicas or not workload.released_groups)
         templates = [workload.template, *(group.template for group in may_be_adopted)]
-        refs = list({ref for template in templates for ref in sources_read(template["spec"])})
+        wanted = {ref for template in templates for ref in sources_read(template["spec"])}
+        if serving := serving_group(workload):
+            wanted |= {ref for ref in sources_read(serving[0].template["spec"]) if ref.kind == SECRET_KIND}
+        refs = list(wanted)
         closed: set[SourceRef] = set()
 
         async def read(ref: SourceRef) -> AnyObject | None:
@@ -167,9 +175,8 @@ def tracked_sources(state: GateState) -> list[TrackedSource] | None:
 
 def _may_predate_the_label(workload: Workload) -> bool:
     """The watches see only what has a gate's label, and what served before the gate may have none."""
-    active = (group for group, _ in workload.released_groups if group.replicas)
-    serving = next(active, next((group for group, _ in workload.released_groups), None))
-    return serving is None or GATE_LABEL not in serving.template["metadata"]["labels"]
+    serving = serving_group(workload)
+    return workload.stamp is None or serving is None or GATE_LABEL not in labels_of(serving[0].template)
 
 
 def _report(run: EvalRun) -> RunReport:

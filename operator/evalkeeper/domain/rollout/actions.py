@@ -88,6 +88,14 @@ class EvictPod:
 
 
 @dataclass(frozen=True)
+class DeletePod:
+    """Ends a pod that is not ready. A disruption budget that is short of pods would refuse its eviction."""
+
+    pod: str
+    group: str | None
+
+
+@dataclass(frozen=True)
 class DeleteCandidate:
     name: str
 
@@ -115,5 +123,6 @@ Action = (
     | StartRun
     | DetachPod
     | EvictPod
+    | DeletePod
     | Deletion
 )

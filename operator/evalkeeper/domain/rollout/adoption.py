@@ -10,7 +10,7 @@ from evalkeeper.domain.rollout.history import History
 from evalkeeper.domain.rollout.revisions import UNKNOWN, Inputs, Sources, revision_digest
 from evalkeeper.domain.rollout.stamp import Stamp
 from evalkeeper.domain.rollout.state import PodGroup, Workload
-from evalkeeper.domain.rollout.templates import has_readiness_gate, restarted_at, template_digest
+from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, has_readiness_gate, restarted_at, template_digest
 
 
 def group_to_adopt(workload: Workload, history: History) -> PodGroup | None:
@@ -32,7 +32,8 @@ def adopt(workload: Workload, group: PodGroup, sources: Sources, history: Histor
     """Returns the group's stamp, and the inputs whose copies it needs."""
     inputs, old = Inputs.read(group.template, sources, workload.name), upgrade.served_as(history, group)
     started = min((pod.created for pod in workload.pods_of(group) if pod.ready), default=group.created)
-    unchanged = upgrade.reads_the_same(old, sources) if old else not sources.written_after(group.template, started)
+    written = sources.last_written(group.template, CONFIG_MAP_KIND)
+    unchanged = upgrade.reads_the_same(old, sources) if old else (written is None or written <= started)
     if content_unknown := not (unchanged and inputs.complete):
         # What its pods read is gone. Copies of the present content would pass it off as theirs.
         inputs = replace(inputs, config_maps=dict.fromkeys(inputs.config_maps, UNKNOWN), copies=())
@@ -40,6 +41,7 @@ def adopt(workload: Workload, group: PodGroup, sources: Sources, history: Histor
     revision = revision_digest(inputs.digest, pins)
     known = history.find(short(revision))
     stamp = Stamp(
+        workload=workload.full_name,
         revision=revision,
         inputs=inputs.digest,
         template=template_digest(group.template),

@@ -81,7 +81,9 @@ def policy_gaps(
 
     `policies` has each one's spec by its name. The other two are the labels of those pods and of the candidate.
     """
-    selector = f'podSelector: {{matchLabels: {{{CANDIDATE_LABEL}: "{candidate[CANDIDATE_LABEL]}"}}}}'
+    # kustomize adds its commonLabels to matchLabels, and the candidate lacks those that the workload selects on.
+    rule = f'{{key: {CANDIDATE_LABEL}, operator: In, values: ["{candidate[CANDIDATE_LABEL]}"]}}'
+    selector = f"podSelector: {{matchExpressions: [{rule}]}}"
 
     def misses(pod_selector: Json) -> bool:
         return selects(pod_selector, serving) and not selects(pod_selector, candidate)

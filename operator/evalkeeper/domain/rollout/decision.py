@@ -15,19 +15,28 @@ from typing import Generic, TypeVar
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import FieldError, Reason, ReconcileError, clip
 from evalkeeper.domain.rollout import outcome, upgrade, upkeep
-from evalkeeper.domain.rollout.actions import Action, BeginHold, CreateCopy, DeleteCopy, Release, SetGroupTemplate
+from evalkeeper.domain.rollout.actions import (
+    Action,
+    BeginHold,
+    CreateCopy,
+    DeleteCopy,
+    EvictPod,
+    Release,
+    SetGroupTemplate,
+)
 from evalkeeper.domain.rollout.adoption import adopt, group_to_adopt, next_serial
+from evalkeeper.domain.rollout.following import follow_rollout
 from evalkeeper.domain.rollout.history import History
-from evalkeeper.domain.rollout.images import is_pinned
 from evalkeeper.domain.rollout.judging import Judge, Wanted
+from evalkeeper.domain.rollout.notices import notices
 from evalkeeper.domain.rollout.outcome import Outcome
 from evalkeeper.domain.rollout.record import GateRecord, PendingChange, Revision
 from evalkeeper.domain.rollout.revisions import Inputs
 from evalkeeper.domain.rollout.scoring import Scoring
 from evalkeeper.domain.rollout.staging import RETRY, Stage
 from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
-from evalkeeper.domain.rollout.state import GateState, PodGroup, Policy, Rollback, Workload
-from evalkeeper.domain.rollout.templates import restarted_at, template_digest, undeclared_port
+from evalkeeper.domain.rollout.state import GateState, PodGroup, Rollback, Workload
+from evalkeeper.domain.rollout.templates import restarted_at, template_digest
 from evalkeeper.domain.status import Health
 
 RecordT = TypeVar("RecordT", bound=GateRecord)
@@ -53,7 +62,8 @@ def decide(state: GateState, remembered: RecordT, now: datetime) -> Decision[Rec
         scoring.cancel_the_rest(None)
         scoring.delete_unlisted_runs()
         stage.clear()
-        decision = Decision(record, [*stage.actions, *scoring.actions], workload, (), None)
+        evictions = (EvictPod(each, None) for each in state.abandoned)
+        decision = Decision(record, [*evictions, *stage.actions, *scoring.actions], workload, (), None)
     else:
         decision = _Decider(state, workload, record, scoring, now).decide()
     record.target_uid, record.target_generation = state.target or (None, None)
@@ -90,7 +100,7 @@ class _Decider(Generic[RecordT]):
             upgrade.carry_verdicts_over(self.history, self.inputs, state.sources)
             result = self._pursue(self._wanted())
             self._keep_copies()
-            self.actions += upkeep.replace_unpinned_pods(workload)
+            self.actions += upkeep.replace_unpinned_pods(workload, is_held=bool(record.held))
         self._summarise()
         self.scoring.cancel_the_rest(state.sources.secrets_digest(workload.template))
         released_last = workload.stamp.name if workload.stamp else None
@@ -100,7 +110,7 @@ class _Decider(Generic[RecordT]):
         result = self._in_full(result)
         due = (each for each in (*self.wake_at, *self.stage.wake_at, *self.scoring.wake_at) if each > self.now)
         actions = [*self.actions, *self.stage.actions, *self.scoring.actions]
-        return Decision(record, actions, result, list(self._notices()), min(due, default=None))
+        return Decision(record, actions, result, list(notices(state, workload, record)), min(due, default=None))
 
     def _adopt(self, group: PodGroup) -> Outcome:
         """The rollout is paused first, since Kubernetes would otherwise replace a group whose template changes."""
@@ -154,7 +164,7 @@ class _Decider(Generic[RecordT]):
             self.history.describe(entry, self.inputs)
         if result is None:
             result = self._release(entry, is_restart=wanted.is_restart and entry is wanted.released)
-            result = result or self._follow_rollout(entry, judge)
+            result = result or follow_rollout(self.state, self.workload, self.record, self.inputs, judge, self.now)
         elif self._hold():
             self.actions += upkeep.pin_groups(self.workload)
             self.actions += upkeep.keep_released_pods_running(self.workload)
@@ -174,19 +184,24 @@ class _Decider(Generic[RecordT]):
         """Returns None if this revision is the released one already, and nothing holds its rollout."""
         workload, stamp = self.workload, self.workload.stamp
         assert entry.digest is not None
-        rollback = None
-        if entry.inputs != self.inputs.digest:
-            rollback = Rollback(revision=entry.revision, instead_of=self.inputs.digest)
-        if stamp is None or stamp.revision != entry.digest or not stamp.fits(workload.template):
+        rollback = self._rollback_to(entry)
+        is_stamped = stamp is not None and stamp.revision == entry.digest and stamp.fits(workload.template)
+        if workload.hold is None and workload.rollback != rollback:
+            self._hold()  # The hold webhook writes and removes a rollback's pins as a hold ends.
+            return outcome.ROLLING_OUT
+        if workload.hold is None and is_stamped:
+            return None
+        if stamp is None or not is_stamped:
             if entry.released_at is None or is_restart:
                 self.record.last_rejected = None
             stamp = self._new_stamp(entry, is_restart=is_restart)
-        elif workload.hold is None and workload.rollback == rollback:
-            return None
         # Kubernetes must find this release's group by its template again, or it would replace the pods.
-        for group in (group for group in workload.groups if group.stamp == stamp and workload.hold):
-            if group.pinned and pinned(group.template) != group.template:
-                self.actions.append(SetGroupTemplate(group.name, group.template))
+        stays_pinned = rollback is not None and rollback.pinned
+        for group in (group for group in workload.groups if group.stamp == stamp):
+            if group.pinned != stays_pinned and pinned(group.template) != group.template:
+                if workload.observed:
+                    template = pinned(group.template) if stays_pinned else group.template
+                    self.actions.append(SetGroupTemplate(group.name, template))
             elif group.observed:
                 continue
             return outcome.ROLLING_OUT
@@ -196,11 +211,24 @@ class _Decider(Generic[RecordT]):
         self.record.held = None
         return outcome.ROLLING_OUT
 
+    def _rollback_to(self, entry: Revision) -> Rollback | None:
+        """Returns None unless this revision's ConfigMaps differ from the present ones."""
+        inputs, in_force = self.inputs, self.workload.rollback
+        if entry.inputs == inputs.digest:
+            return None
+        if in_force and (in_force.revision, in_force.instead_of) == (entry.revision, inputs.digest):
+            return in_force
+        pins = (each.pins for each in self.history.revisions if each.pins and self.history.may_return(each))
+        released_copies = {name for each in pins for name in each.copies.values()}
+        has_passed = inputs.complete and all(each.name in released_copies for each in inputs.copies)
+        return Rollback(revision=entry.revision, instead_of=inputs.digest, pinned=not has_passed)
+
     def _new_stamp(self, entry: Revision, *, is_restart: bool) -> Stamp:
         assert entry.digest is not None
         assert entry.inputs is not None
         assert entry.pins is not None
         return Stamp(
+            workload=self.workload.full_name,
             revision=entry.digest,
             inputs=entry.inputs,
             template=template_digest(self.workload.template),
@@ -212,47 +240,6 @@ class _Decider(Generic[RecordT]):
             unscored=bool(entry.unscored or not (entry.approved_at or entry.released_at)),
             formerly=entry.formerly,
         )
-
-    def _follow_rollout(self, entry: Revision, judge: Judge) -> Outcome | ReconcileError:
-        """The gate is Ready only while the released revision has a verdict that is up to date, and is rolled out."""
-        workload, stamp = self.workload, self.workload.stamp
-        assert stamp is not None
-        release = short(digest([workload.uid, stamp.text()]))
-        if workload.observed and workload.updated and workload.available >= workload.replicas:
-            self.record.rolled_out = release
-        # A pod that is added or replaced later does not make the gate flap.
-        serves = workload.updated and (workload.available > 0 or workload.replicas == 0)
-        verdict = judge.score_serving(entry) if self.record.rolled_out == release else None
-        if isinstance(verdict, ReconcileError) or (verdict and verdict.health is Health.STALLED):
-            return verdict
-        if trouble := self._trouble_with_pods(stamp):
-            return trouble
-        if verdict and serves:
-            return verdict
-        if workload.paused and not workload.updated:
-            resume = f"`kubectl rollout resume {workload.reference}`"
-            return Outcome(Health.RECONCILING, Reason.PAUSED, "paused", f"is released, and waits for {resume}")
-        if workload.failure and workload.observed:
-            message = f"is released, but its rollout has failed: {workload.failure}"
-            return Outcome(Health.STALLED, Reason.ROLLOUT_FAILED, "its rollout failed", message)
-        return outcome.ROLLING_OUT
-
-    def _trouble_with_pods(self, stamp: Stamp) -> Outcome | None:
-        workload = self.workload
-        if lost := sorted(set(stamp.pins.copies.values()) - self.state.copies - {it.name for it in self.inputs.copies}):
-            message = (
-                f"cannot start a pod, as its ConfigMap {lost[0]} was deleted: restore that, or ship a new revision"
-            )
-            return Outcome(Health.STALLED, Reason.ROLLOUT_FAILED, "a copy was deleted", message)
-        if unpinned := upkeep.unpinned_pods(workload):
-            message = (
-                f"has {len(unpinned)} pod(s) that started while the pin webhook was down, such as {unpinned[0].name}. "
-                "Each is evicted once its replacement is ready. If there is no room for that, delete the pod"
-            )
-            return Outcome(Health.RECONCILING, Reason.UNPINNED, f"replacing {len(unpinned)} pod(s)", message)
-        if workload.updated and (pod := next((it for it in workload.pods if it.other_image and not it.ended), None)):
-            return outcome.image_changed(str(pod.other_image), pod.name, workload)
-        return None
 
     def _lacking_copies(self, stamp: Stamp) -> Iterator[Action]:
         needed = set(stamp.pins.copies.values()) - self.state.copies
@@ -289,35 +276,8 @@ class _Decider(Generic[RecordT]):
             self.wake_at.append(self.now + RETRY)  # A disruption budget may have refused the eviction.
         message = f"revision {record.revision} {result.message}" if record.revision else result.message
         if record.held and record.serving not in (None, record.revision):
-            message += f". Revision {record.serving} keeps serving"
-        return result._replace(summary=clip(result.summary, 80), message=message)
-
-    def _notices(self) -> Iterator[FieldError]:
-        state, workload, entry = self.state, self.workload, self.record.present
-        if isinstance(state.policy, Policy) and (
-            cause := undeclared_port(workload.template["spec"], state.policy.port)
-        ):
-            yield FieldError(("spec", "port"), cause)
-        for ref in sorted(state.sources.closed):
-            yield FieldError((), f"the operator may not read {ref}, so a change to it is not scored")
-        if entry and entry.inputs != self.inputs.digest:
-            yield FieldError(
-                (), "since a rollback, the pods read this revision's ConfigMaps, and not their present content"
+            has_pods = any(group.ready for group in self.workload.groups)
+            message += (
+                f". Revision {record.serving} {'keeps serving' if has_pods else 'stays released, with no ready pod'}"
             )
-        if entry and self.record.held and (unjudged := [it for it in workload.groups if it.stamp is None and it.ready]):
-            cause = f"the pods of {unjudged[0].name} were serving before the hold, and have not passed"
-            yield FieldError((), f"{cause}: `kubectl eval undo` ends them")
-        if (
-            self.record.held
-            and len(halfway := [stamp for group, stamp in workload.released_groups if group.replicas]) > 1
-        ):
-            cause = f"the hold has stopped the rollout of revision {halfway[0].name}, so earlier pods serve too"
-            yield FieldError((), f"{cause}: `kubectl eval undo` ends the hold")
-        if (serving := self.history.find(self.record.serving)) and serving.content_unknown:
-            cause = "a ConfigMap had changed under the serving pods before the gate met them"
-            yield FieldError((), f"{cause}, so no new pod can be pinned to what they read: revert or fix the release")
-        if entry and entry.pins and entry.pins.knows_every_image:
-            for container, image in entry.pins.images.items():
-                if not is_pinned(image):
-                    cause = f"the image of container {container} cannot be pinned, as its node reports no digest for it"
-                    yield FieldError((), f"{cause} in that repository: use a registry, or give a digest")
+        return result._replace(summary=clip(result.summary, 80), message=message)

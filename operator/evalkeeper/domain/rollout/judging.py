@@ -8,7 +8,6 @@ from typing import NamedTuple
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Reason, ReconcileError
 from evalkeeper.domain.rollout import outcome, upkeep
-from evalkeeper.domain.rollout.images import is_pinned
 from evalkeeper.domain.rollout.outcome import Outcome
 from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Purpose, Revision
 from evalkeeper.domain.rollout.revisions import Inputs
@@ -16,7 +15,7 @@ from evalkeeper.domain.rollout.scoring import Scoring, Task
 from evalkeeper.domain.rollout.staging import Blueprint
 from evalkeeper.domain.rollout.stamp import Pins, Stamp
 from evalkeeper.domain.rollout.state import Check, GateState, Pod, Policy, Workload
-from evalkeeper.domain.rollout.templates import SECRET_KIND, Json, port_to_call
+from evalkeeper.domain.rollout.templates import SECRET_KIND, Json, declared_ports, port_to_call
 from evalkeeper.domain.status import Health
 from evalkeeper.domain.verdict import Phase
 
@@ -89,6 +88,7 @@ class Judge:
         """Starts or stops the clock of a wait that nothing in the release causes, and returns when its grace ends."""
         blocked = self._stage.blocked or self._scoring.blocked or self._lacks_policy
         since = self._change.blocked_since = (self._change.blocked_since or self._history.now) if blocked else None
+        self._change.at_fault = (blocked and self._stage.at_fault) or None
         return [since + self._state.patience.grace] if since else []
 
     @property
@@ -99,7 +99,7 @@ class Judge:
 
     @property
     def _has_waited_long_enough(self) -> bool:
-        since = self._change.blocked_since
+        since = None if self._change.at_fault else self._change.blocked_since
         return since is not None and self._now >= since + self._state.patience.grace
 
     def _identify(self, wanted: Wanted) -> Revision:
@@ -171,18 +171,22 @@ class Judge:
         evaluations = scoring.evaluations_of(entry, [check for _, check in lacking], purpose=Purpose.BASELINE)
         for (baseline, _), (own, _) in zip(evaluations, lacking, strict=True):
             scoring.prepare_baseline(baseline, own)
-        # What its pins cannot start again is asked where it runs.
-        is_pinned_whole = all(map(is_pinned, entry.pins.images.values())) and not entry.content_unknown
         blueprint = self._blueprint(entry, serving.template, entry.pins, "baseline")
-        task = Task(entry, evaluations, blueprint, () if is_pinned_whole else serving.pods)
+        # A serving pod takes no further room, and is known to start. With none, one is started from the pins.
+        task = Task(entry, evaluations, blueprint, () if self._stage.running(blueprint.key) else serving.pods)
         scoring.follow(task)
         if all(each.decided for each in task.results):
             return None
-        return scoring.advance(task, self._workload, self._policy)
+        found = scoring.advance(task, self._workload, self._policy)
+        if found.reason in (Reason.STARTING, Reason.CANNOT_START):
+            return found._replace(message=f"needs revision {entry.revision} as its baseline, which {found.message}")
+        return found
 
     def _judge_restart(self, entry: Revision, inputs: Inputs) -> Objection:
         """A restart may take up a new Secret or new weights. It is held only if it fails where a serving pod passes."""
-        if self._change.revision and self._history.override_of(entry) is not None:
+        is_overridden = self._history.override_of(entry) is not None
+        # An override does not cover another image behind the tag, so a candidate looks that up if it can.
+        if is_overridden and (self._change.revision or self._change.blocked_since):
             return None
         task = self._release_task(entry, inputs, restart=(entry.restarts or 0) + 1)
         self._scoring.follow(task)
@@ -191,9 +195,11 @@ class Judge:
         if task.passed:
             return None
         if not (failing := [(each, check) for each, check in task.evaluations if _is_failing(each)]):
-            if self._has_waited_long_enough or self._history.override_of(entry) is not None:
+            if self._has_waited_long_enough:
                 return None
             return self._scoring.advance(task, self._workload, self._policy)
+        if is_overridden:
+            return None
         serving = self._serving()
         if self._policy.reaches_serving_pods:
             if serving is None or not serving.pods:
@@ -224,12 +230,15 @@ class Judge:
         own_copies = inputs is None or entry.inputs != inputs.digest
         missing = self._state.sources.missing(template) if template is self._workload.template else []
         missing = [ref for ref in missing if ref.kind == SECRET_KIND or not own_copies]
+        port, spec = self._policy.port, template["spec"]
+        if _has_moved_its_port(spec, self._workload.template["spec"], port):
+            port = None
         return Blueprint(
             self._key(role, entry.revision if role == "baseline" else None),
             entry.revision,
             pins.apply(template),
             pins,
-            port_to_call(template["spec"], self._policy.port),
+            port_to_call(spec, port),
             () if inputs is None or own_copies else inputs.copies,
             f"this namespace has no {missing[0]}" if missing else None,
         )
@@ -256,13 +265,21 @@ class Judge:
     def _carry_approval(self, entry: Revision) -> bool:
         """A revision that differs from an approved one only in its chart's version is approved too."""
         alike = (it for it in self._history.revisions if it.without_chart_version == entry.without_chart_version)
-        donor = next((each for each in alike if each is not entry and each.approved_at), None)
+        donor = next((it for it in alike if it is not entry and it.approved_at and self._still_passes(it)), None)
         if donor is None or entry.without_chart_version is None:
             return False
         entry.trials = [_carried(each, donor) for each in donor.trials or () if each.decided]
         entry.restarts, entry.recheck = donor.restarts, donor.recheck
         self._history.approve(entry)
         return True
+
+    def _still_passes(self, entry: Revision) -> bool:
+        """New pods take up today's Secrets and volumes, so an approval carries over only if it was earned with them."""
+        verdicts = [it for it in entry.trials or () if it.purpose is None and it.secrets == self._secrets]
+        if any(_is_failing(each) and (each.restart or 0) > (entry.restarts or 0) for each in verdicts):
+            return False
+        latest = {each.slot: each for each in reversed(verdicts) if each.decided}
+        return bool(latest) and all(each.phase is Phase.PASSED for each in latest.values())
 
     def _carry_rejection(self, task: Task, others: Sequence[Revision]) -> None:
         """Without this, each new label would be another try for a release that fails more often than not."""
@@ -281,7 +298,15 @@ class Judge:
 
 
 def _carried(result: Evaluation, donor: Revision) -> Evaluation:
-    return result.model_copy(update={"carried_from": result.carried_from or donor.revision}, deep=True)
+    # One that release 0.1.0 recorded is the same revision under an earlier name.
+    earned_by = result.carried_from or (donor.revision if donor.digest else None)
+    return result.model_copy(update={"carried_from": earned_by}, deep=True)
+
+
+def _has_moved_its_port(before: Json, after: Json, port: int | str | None) -> bool:
+    """Tells whether the gate's port is one that only the new pods declare, where the old ones declare one other."""
+    old, new = ([(it["containerPort"], it.get("name")) for it in declared_ports(spec)] for spec in (before, after))
+    return len(old) == 1 and port not in old[0] and any(port in each for each in new)
 
 
 def _is_failing(evaluation: Evaluation) -> bool:

@@ -55,6 +55,8 @@ class Evaluation(StatusModel):
     """How many tries ended with no verdict."""
     paid: int = 0
     """How many of those had launched a run."""
+    evictions: int | None = None
+    """How many of its candidates were evicted in mid-run. They cost no try."""
     unscored: int | None = None
     """How many scores its last run lacked."""
     retry_at: datetime | None = None
@@ -154,6 +156,19 @@ class PendingChange(StatusModel):
     """The revision that it comes to, once a candidate has pulled its images."""
     blocked_since: datetime | None = None
     """Since when its candidate could not start, or its runs could not be launched."""
+    at_fault: bool | None = None
+    """Set if the cause of that is in the pod itself, and is no outage or lack of room."""
+
+
+class FailingSecrets(StatusModel):
+    """A period in which the serving revision failed with its Secrets. Pods from that period still have them."""
+
+    digest: str
+    """A keyed digest of those Secrets."""
+    since: datetime
+    """When they were written."""
+    until: datetime | None = None
+    """When they were replaced."""
 
 
 class CandidateRecord(StatusModel):
@@ -214,6 +229,7 @@ class GateRecord(StatusModel):
     """A digest of the last release whose rollout was seen to finish."""
     admitted: AdmittedChange | None = None
     change: PendingChange | None = None
+    failing_secrets: FailingSecrets | None = None
     candidate: CandidateRecord | None = None
     candidates_started: int | None = None
     """How many candidates this gate has started."""

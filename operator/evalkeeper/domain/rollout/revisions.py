@@ -83,18 +83,18 @@ class Sources:
         read = {ref.name: self.digest_of(ref, usage) for ref, usage in self.tracked(template, SECRET_KIND).items()}
         return short(digest(read)) if read else None
 
-    def written_after(self, template: Json, moment: datetime) -> bool:
-        """Tells whether a ConfigMap of this template has been written since, by the API server's own record."""
-        for ref in self.tracked(template, CONFIG_MAP_KIND).keys() & self.found.keys():
+    def last_written(self, template: Json, kind: str) -> datetime | None:
+        """Returns when this template's ConfigMaps, or its Secrets, were last written, by the API server's record."""
+        times = []
+        for ref in self.tracked(template, kind).keys() & self.found.keys():
             metadata = self.found[ref]["metadata"]
-            writes = (it for it in metadata.get("managedFields", ()) if _writes_content(it) and it.get("time"))
-            if datetime.fromisoformat(max([metadata["creationTimestamp"], *(it["time"] for it in writes)])) > moment:
-                return True
-        return False
+            writes = (each.get("time") for each in metadata.get("managedFields", ()) if _writes_content(each))
+            times += [metadata["creationTimestamp"], *filter(None, writes)]
+        return datetime.fromisoformat(max(times)) if times else None
 
 
 def _writes_content(manager: Json) -> bool:
-    return any(f"f:{part}" in manager.get("fieldsV1", {}) for part in _CONTENT_FIELDS)
+    return any(f"f:{part}" in manager.get("fieldsV1", {}) for part in (*_CONTENT_FIELDS, "stringData"))
 
 
 class Copy(NamedTuple):

@@ -16,6 +16,7 @@ from evalkeeper.domain.rollout.state import Check, GateState, Pod, Policy, RunRe
 from evalkeeper.domain.status import Health, whole_seconds
 from evalkeeper.domain.verdict import Phase
 
+_EVICTIONS_WITHOUT_A_PAUSE = 2
 _BAD_BASELINE = (Reason.BASELINE_INCOMPARABLE, Reason.BASELINE_NOT_FOUND)
 
 
@@ -126,7 +127,6 @@ class Scoring:
             if pod and not task.running and (task.needs_images or not pod.answers):
                 return outcome.worst([self.stage.waiting_for(pod, blueprint.port, policy.timeout), *found()])
             if pod and (container := blueprint.pins.other_image(blueprint.template["spec"], pod.image_ids)):
-                self.blocked = True
                 return outcome.image_changed(container, pod.name, workload)
         if pod and pod.answers:
             for evaluation, check in startable:
@@ -186,6 +186,10 @@ class Scoring:
         if evicted:
             # That is no fault of the release. A run that had already failed is shared by the next one.
             _reset(evaluation, Reason.PODS_CHANGED, "its candidate was evicted before the verdict")
+            evaluation.evictions = (evaluation.evictions or 0) + 1
+            if evaluation.evictions > _EVICTIONS_WITHOUT_A_PAUSE:
+                evaluation.phase = Phase.ERROR
+                evaluation.retry_at = self._after_a_pause(evaluation.evictions - _EVICTIONS_WITHOUT_A_PAUSE)
         elif report is None:
             evaluation.paid += 1
             self._retry(evaluation, Reason.DELETED, f"the EvalRun {evaluation.run} was deleted")
@@ -222,9 +226,11 @@ class Scoring:
     def _retry(self, evaluation: Evaluation, reason: str, message: str) -> None:
         evaluation.phase, evaluation.reason, evaluation.message = Phase.ERROR, reason, clip(message, 400)
         evaluation.errors, evaluation.summary = evaluation.errors + 1, None
-        # With the default backoff, the pauses are 5, 15, 45 and 135 seconds, and then five minutes.
-        pause = self.state.patience.max_backoff * min(3 ** min(evaluation.errors - 1, 4) / 6, 10)
-        evaluation.retry_at = whole_seconds(self.now + pause) if evaluation.paid < MAX_PAID else None
+        evaluation.retry_at = self._after_a_pause(evaluation.errors) if evaluation.paid < MAX_PAID else None
+
+    def _after_a_pause(self, number: int) -> datetime:
+        """With the default backoff, the pauses are 5, 15, 45 and 135 seconds, and then five minutes."""
+        return whole_seconds(self.now + self.state.patience.max_backoff * min(3 ** min(number - 1, 4) / 6, 10))
 
     def _is_due(self, evaluation: Evaluation) -> bool:
         if evaluation.retry_at and evaluation.retry_at > self.now:

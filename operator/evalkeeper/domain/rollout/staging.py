@@ -44,8 +44,10 @@ class Stage:
         self._kept = False
         self.actions: list[Action] = []
         self.wake_at: list[datetime] = []
-        #: True if the candidate waits for something outside itself, such as room or an image.
+        #: True if the candidate cannot start.
         self.blocked = False
+        #: True if the pod itself is the cause, so that any pod of its template would wait too.
+        self.at_fault = False
 
     def running(self, key: str) -> Pod | None:
         """Returns the candidate that was started for this key, even if it has ended since."""
@@ -76,6 +78,7 @@ class Stage:
             self.wake_at.append(starved + HEAD_START)
             return self._cannot_start(f"the pods of {workload} need the room first", state.patience.for_capacity)
         if blueprint.obstacle:
+            self.at_fault = True
             return self._cannot_start(blueprint.obstacle, state.patience.grace)
         if refusal := state.refusal:
             self.wake_at.append(self._now + RETRY)
@@ -91,6 +94,7 @@ class Stage:
 
     def waiting_for(self, pod: Pod, port: int, timeout: timedelta) -> Outcome:
         """Says why a candidate does not answer yet."""
+        self.at_fault = not pod.unschedulable
         if pod.obstacle:
             return self._cannot_start(f"pod {pod.name}: {pod.obstacle}", self._state.patience.for_capacity)
         if self._now < pod.created + timeout:

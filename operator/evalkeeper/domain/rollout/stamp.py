@@ -90,6 +90,8 @@ def _without_digest(image: str) -> str:
 class Stamp(Annotation):
     """Says that a pod template was released, and with which pins. The pin webhook needs nothing else."""
 
+    #: The namespace and name of the workload. A manifest that is exported to another does not bring its release along.
+    workload: str
     #: The revision's full digest.
     revision: str
     #: The digest of the template and the content of its ConfigMaps.

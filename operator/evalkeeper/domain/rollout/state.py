@@ -90,11 +90,15 @@ class Rollback(Annotation):
     revision: str
     #: The inputs that it sets aside. The operator fills this in, and the rollback ends when they change.
     instead_of: str | None = None
+    #: True if the present content has never passed. The workload's own template then has the pins, so that this
+    #: content cannot start even with no webhook.
+    pinned: bool = False
 
 
 @dataclass(frozen=True)
 class Workload:
     kind: str
+    namespace: str
     name: str
     uid: str
     generation: int
@@ -103,6 +107,8 @@ class Workload:
     template: Json
     selector: Json
     replicas: int
+    #: False if its strategy never runs more pods than it asks for.
+    may_surge: bool = True
     paused: bool = False
     hold: Hold | None = None
     rollback: Rollback | None = None
@@ -129,6 +135,10 @@ class Workload:
 
     def pods_of(self, group: PodGroup) -> list[Pod]:
         return [each for each in self.pods if each.group == group.name and not each.ended]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
 
     @property
     def reference(self) -> str:
@@ -222,6 +232,8 @@ class GateState:
     rechecks: Mapping[str, RecheckRecord] = field(default_factory=dict)
     runs: Mapping[str, RunReport] = field(default_factory=dict)
     candidates: Mapping[str, Pod] = field(default_factory=dict)
+    #: The pods that were being replaced when the workload left the gate, and that it no longer needs.
+    abandoned: Sequence[str] = ()
     #: The names of the workload's copies of ConfigMaps.
     copies: frozenset[str] = frozenset()
     #: The selectors of the namespace's Services.

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from evalkeeper.domain.rollout.actions import Action, CreateGroup, DetachPod, EvictPod, ScaleGroup, SetGroupTemplate
+from evalkeeper.domain.rollout.actions import (
+    Action,
+    CreateGroup,
+    DeletePod,
+    DetachPod,
+    EvictPod,
+    ScaleGroup,
+    SetGroupTemplate,
+)
 from evalkeeper.domain.rollout.images import digest_in, is_pinned
 from evalkeeper.domain.rollout.stamp import Stamp, pinned
 from evalkeeper.domain.rollout.state import Pod, PodGroup, Workload
@@ -59,17 +67,29 @@ def unpinned_pods(workload: Workload) -> list[Pod]:
     return sorted((pod for pod in workload.pods if pod.unpinned and not pod.ended), key=lambda pod: pod.created)
 
 
-def replace_unpinned_pods(workload: Workload) -> Iterator[Action]:
-    """One that serves is taken out of its group, and evicted only once the group has replaced it."""
-    rolling_out = not workload.paused and not workload.updated
+def can_replace_without_loss(workload: Workload) -> bool:
+    return workload.may_surge or workload.replicas != 1
+
+
+def replace_unpinned_pods(workload: Workload, *, is_held: bool) -> Iterator[Action]:
+    """One that serves is taken out of its group, and evicted only once the group has replaced it.
+
+    Where the strategy allows no further pod, one is evicted while all others serve, as in a rollout.
+    """
     groups = {group.name for group, _ in workload.released_groups}
     attached = [pod for pod in unpinned_pods(workload) if pod.group in groups]
     detached = [pod for pod in workload.pods if pod.group is None and not pod.ended]
+    # One that is only warming up is left to finish, unless it may be loading what is held.
+    useless = (pod for pod in attached if is_held or pod.awaits_approval or pod.obstacle)
+    yield from (DeletePod(pod.name, pod.group) for pod in (*useless, *detached) if not pod.ready)
     ready = sum(pod.ready and not pod.ended for pod in workload.pods)
-    yield from (EvictPod(pod.name, pod.group) for pod in (*attached, *detached) if not pod.ready)
+    is_rolling_out = not workload.paused and not workload.updated
     if leaving := next((pod for pod in detached if pod.ready), None):
         if ready > workload.replicas:
             yield EvictPod(leaving.name, None)
-    elif not rolling_out and (following := next((pod for pod in attached if pod.ready), None)):
+    elif not is_rolling_out and (following := next((pod for pod in attached if pod.ready), None)):
         assert following.group is not None
-        yield DetachPod(following.name, following.group)
+        if workload.may_surge:
+            yield DetachPod(following.name, following.group)
+        elif can_replace_without_loss(workload) and ready >= workload.replicas:
+            yield EvictPod(following.name, following.group)

@@ -1,0 +1,51 @@
+"""Points out what a person should know about a gate, and what does not decide its condition."""
+
+from collections.abc import Iterator
+
+from evalkeeper.domain.errors import FieldError
+from evalkeeper.domain.rollout import upkeep
+from evalkeeper.domain.rollout.images import is_pinned
+from evalkeeper.domain.rollout.record import GateRecord
+from evalkeeper.domain.rollout.state import GateState, Policy, Workload
+from evalkeeper.domain.rollout.templates import SECRET_KIND, undeclared_port
+
+
+def notices(state: GateState, workload: Workload, record: GateRecord) -> Iterator[FieldError]:
+    port = state.policy.port if isinstance(state.policy, Policy) else None
+    if cause := undeclared_port(workload.template["spec"], port):
+        yield FieldError(("spec", "port"), cause)
+    held = _during_a_hold(state, workload, record) if record.held and record.revision else ()
+    yield from (FieldError((), each) for each in (*held, *_what_is_not_pinned(state, workload, record)))
+
+
+def _during_a_hold(state: GateState, workload: Workload, record: GateRecord) -> Iterator[str]:
+    if serving := upkeep.serving_group(workload):
+        for ref in state.sources.missing(serving[0].template):
+            if ref.kind == SECRET_KIND:
+                yield f"the serving revision can start no pod without its {ref}, which is gone: restore it"
+    if unjudged := [group for group in workload.groups if group.stamp is None and group.ready]:
+        cause = f"the pods of {unjudged[0].name} were serving before the hold, and have not passed"
+        yield f"{cause}: `kubectl eval undo` ends them"
+    running = [stamp for group, stamp in workload.released_groups if group.replicas]
+    if len(running) > 1:
+        cause = f"the hold has stopped the rollout of revision {running[0].name}, so earlier pods serve too"
+        yield f"{cause}: `kubectl eval undo` ends the hold"
+
+
+def _what_is_not_pinned(state: GateState, workload: Workload, record: GateRecord) -> Iterator[str]:
+    for ref in sorted(state.sources.closed):
+        yield f"the operator may not read {ref}, so a change to it is not scored"
+    if workload.rollback and workload.rollback.instead_of and not record.held:
+        yield "since a rollback, the pods read this revision's ConfigMaps, and not the present ones: revert those too"
+    if (serving := record.entry(record.serving)) and serving.content_unknown:
+        cause = "a ConfigMap had changed under the serving pods before the gate met them"
+        yield f"{cause}, so no new pod can be pinned to what they read: revert or fix the release"
+    if (entry := record.present) is None or entry.pins is None:
+        return
+    for container in (name for name, image in entry.pins.images.items() if not is_pinned(image)):
+        if container in entry.pins.digests:
+            cause = f"the image of container {container} cannot be pinned, as its node reports no digest for it"
+            yield f"{cause} in that repository: use a registry, or give a digest"
+        elif entry.released_at:
+            cause = f"it was released before a candidate had pulled the image of container {container}"
+            yield f"{cause}, so its pods run whatever is behind that tag"
