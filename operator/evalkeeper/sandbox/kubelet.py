@@ -247,12 +247,18 @@ class Kubelet:
 
     async def _run_container(self, pod: _Pod, spec: Json) -> int:
         """Waits until the container can start, runs it until it ends, and returns its exit code."""
+        first_address = pod.ip
         while True:
+            address = pod.ip
             try:
                 async with AsyncExitStack() as ports:
                     return await self._run_program(pod, spec, ports)
             except (CannotStart, KubeError) as error:
-                pod.set_state(spec["name"], "waiting", {"reason": "CreateContainerConfigError", "message": str(error)})
+                # One address may be taken by chance, which is no fault of the pod's.
+                was_unlucky = address == first_address and pod.ip != address
+                if not was_unlucky:
+                    waiting = {"reason": "CreateContainerConfigError", "message": str(error)}
+                    pod.set_state(spec["name"], "waiting", waiting)
                 await asyncio.sleep(_PAUSE)
 
     async def _run_program(self, pod: _Pod, spec: Json, ports: AsyncExitStack) -> int:
