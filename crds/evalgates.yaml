@@ -385,6 +385,11 @@ spec:
                     description: Since when its candidate could not start, or its runs could not be launched.
                     format: date-time
                     type: string
+                  gaveWayAt:
+                    description: When its candidate gave up a node to a pod of the Deployment that had been waiting
+                      for longer.
+                    format: date-time
+                    type: string
                   atFault:
                     description: Set if the cause of that is in the pod itself, and is no outage or lack of room.
                     type: boolean

@@ -18,9 +18,14 @@ webhooks:
         expression: >-
           oldObject == null ||
           object.?spec.?template != oldObject.?spec.?template ||
+          object.metadata.?annotations[?'evalkeeper.dev/rollback'].orValue('').contains('"template":') ||
+          object.metadata.?annotations[?'evalkeeper.dev/held'] != oldObject.metadata.?annotations[?'evalkeeper.dev/held'] && (
+          oldObject.metadata.?annotations[?'evalkeeper.dev/held'].hasValue() ||
+          !request.userInfo.?username.orValue('').endsWith(':evalkeeper')) ||
           oldObject.metadata.?annotations[?'evalkeeper.dev/held'].hasValue() && (
           object.?spec.?paused != oldObject.?spec.?paused ||
-          object.metadata.?annotations[?'evalkeeper.dev/held'] != oldObject.metadata.?annotations[?'evalkeeper.dev/held'] ||
+          object.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].orValue('').contains('"paused":true') &&
+          !oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].orValue('').contains('"paused":true') ||
           object.metadata.?managedFields.orValue([]).filter(it, it.?fieldsV1[?'f:spec'][?'f:paused'].hasValue()).size() !=
           oldObject.metadata.?managedFields.orValue([]).filter(it, it.?fieldsV1[?'f:spec'][?'f:paused'].hasValue()).size())
     failurePolicy: Fail

@@ -105,7 +105,8 @@ def test_an_edit_in_place_is_a_release_and_undo_brings_the_config_map_back_with_
     app.serves(2, "yes")
     status = app.reaches("Approved")
     assert (status["revision"], "rollback" in status["notices"][0]) == (first["revision"], True)
-    assert app.deployment["spec"]["template"]["spec"]["containers"][0]["envFrom"] == app.container["envFrom"]
+    (read,) = app.deployment["spec"]["template"]["spec"]["containers"][0]["envFrom"]
+    assert read["configMapRef"]["name"].startswith(f"{app.name}-pinned-")
     pods = app.serves(2)
     rollout(app, "restart")
     app.serves(2, "yes", without=pods)
@@ -365,3 +366,58 @@ def test_copies_go_when_no_replica_set_needs_them_and_the_rest_with_the_deployme
     app.serves(2, "yes 3", without=app.lose_pods())
     app.kubectl("delete", "deployment", app.name)
     app.gate.eventually(lambda: not copies())
+
+
+def test_a_scale_from_zero_in_the_first_hold_starts_no_newer_replica_set_from_before_the_gate(world, app):
+    del app.template["metadata"]["labels"][GATE_LABEL]
+    app.spec["revisionHistoryLimit"] = 2
+    for setting in ("yes", "no, and undone", "yes"):
+        app.apply(setting=setting)
+        assert rollout(app, "status").returncode == 0
+    for name in app.wrong_answers():  # No gate was there to keep these out.
+        del world.pods.started[name]
+    app.template["metadata"]["labels"][GATE_LABEL] = app.name
+    app.apply(setting="no")
+    app.create_gate()
+    app.reaches("Rejected")
+
+    def newest_is_released():
+        sets = app.items("replicasets", f"app={app.name}").values()
+        newest = max(it["metadata"]["creationTimestamp"] for it in sets)
+        return all(STAMP in str(it["spec"]) for it in sets if it["metadata"]["creationTimestamp"] == newest)
+
+    app.gate.eventually(newest_is_released)
+    world.operator.kill()
+    for replicas in (0, 2):
+        app.scale(replicas)
+        app.serves(replicas)
+    world.restart_operator()
+    assert app.wrong_answers() == []
+
+
+def test_an_eviction_that_fails_is_reported_and_keeps_no_release_waiting(world, app):
+    app.start()
+    for name in "ab":  # The API server cannot evict a pod that has two budgets.
+        app.kubectl("create", "pdb", f"{app.name}-{name}", f"--selector=app={app.name}", "--min-available=1")
+    world.operator.kill()
+    app.serves(2, without=app.lose_pods())
+    world.restart_operator()
+    app.gate.eventually(lambda: "more than one PodDisruptionBudget" in str(app.gate.status.get("notices")))
+    app.apply(setting="no")
+    app.reaches("Rejected")
+
+
+def test_a_manifest_that_was_exported_with_its_stamp_rolls_nothing_back(world, app):
+    app.start()
+    exported = app.deployment | {"metadata": {"name": app.name}}
+    app.kubectl("patch", "configmap", app.name, "-p", json.dumps({"data": {"PROMPT": "yes, second"}}))
+    app.serves(2, "yes, second")
+    app.kubectl(
+        "apply", "--server-side", "--force-conflicts", "--field-manager=flux", "-f-", stdin=json.dumps(exported)
+    )
+    assert "evalkeeper.dev/rollback" not in app.deployment["metadata"]["annotations"]
+
+
+def test_a_label_that_is_no_name_gets_the_api_servers_own_error(world, app):
+    app.template["metadata"]["labels"][GATE_LABEL] = "a b/../c?d"
+    assert world.api.post(app.path.rpartition("/")[0], json=app.manifests()[-1]).status_code == 422

@@ -387,8 +387,9 @@ def test_undo_brings_back_templates_and_config_maps_with_no_platform_and_under_a
 
     shown, serving = goes_back(second, "yes, second")
     assert ("ConfigMap" in shown, serving) == (False, pods)
-    # As after `rollout undo`, the field that was changed back has a new manager.
-    assert "conflict" in app.send(app.manifests()[-1], force=False).text
+    assert "evalkeeper" not in {
+        it["manager"] for it in app.deployment["metadata"]["managedFields"] if "f:env" in str(it)
+    }
     assert "already the released one" in app.undo(f"--to={second}")
 
     # This is an edit in place. The undo that follows at once must not take it for the release before.

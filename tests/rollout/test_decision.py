@@ -90,6 +90,27 @@ def override(story):
     story.set(overrides={story.record.revision: "urgent"}, policy=Invalid(Reason.NO_GATE, "no limits"))
 
 
+EARLIER = NOW - timedelta(minutes=1)
+
+
+def second_group(story, **strategy):
+    (group,) = story.state.workload.groups
+    story.change(groups=[replace(group, name="bot-0", created=EARLIER, ready=0), group], **strategy)
+
+
+def older_than_the_gate(story, its_template):
+    """Adds an idle group with no stamp, which is newer than the one that serves."""
+    workload = story.state.workload
+    idle = PodGroup("bot-2", EARLIER, its_template or workload.template, None, pinned=True, replicas=0, ready=0)
+    story.change(groups=[replace(workload.groups[0], created=EARLIER - timedelta(days=1)), idle])
+
+
+def beside_a_waiting_pod(story, gave_way_at=None, **candidate):
+    story.change(pods=[Pod("bot-1-a", EARLIER, "bot-1", unschedulable=True)])
+    story.candidate(**candidate)
+    story.record.change.gave_way_at = gave_way_at
+
+
 ROWS = [
     ("serving", lambda it: None, "", "Approved"),
     ("serving", lambda it: it.change(replicas=0, available=0), "", "Approved"),
@@ -108,13 +129,17 @@ ROWS = [
     ("serving", lambda it: it.set(policy=Invalid(Reason.NO_GATE, "no limits")), "", "NoGate"),
     ("held", lambda it: None, "StartCandidate", "Starting"),
     ("held", lambda it: it.set(patience=replace(PATIENCE, settle=timedelta(seconds=2))), "", "Settling"),
-    ("held", lambda it: it.change(groups=[it.group]), "SetGroupTemplate StartCandidate", "Starting"),
+    ("held", lambda it: it.change(groups=[it.group]), "GuardGroup StartCandidate", "Starting"),
     ("held", lambda it: it.change(groups=[it.group], observed=False), "StartCandidate", "Starting"),
     ("held", lambda it: it.change(groups=[]), "CreateGroup StartCandidate", "Starting"),
     ("held", lambda it: it.change(groups=[], replicas=0), "StartCandidate", "Starting"),
     ("held", lambda it: it.change(template=it.group.template), "SetGroupTemplate", "RollingOut"),
     ("held", lambda it: it.set(refusal=Waiting(Reason.CANNOT_START, "exceeded quota")), "", "CannotStart"),
     ("held", lambda it: it.set(policy=Invalid(Reason.NO_GATE, "no limits")), "", "NoGate"),
+    ("held", lambda it: second_group(it, recreates=False), "StartCandidate", "Starting"),
+    ("held", lambda it: second_group(it, recreates=True), "ScaleGroup StartCandidate", "Starting"),
+    ("held", lambda it: older_than_the_gate(it, template(9)), "CreateGroup StartCandidate", "Starting"),
+    ("held", lambda it: older_than_the_gate(it, None), "GuardGroup CreateGroup StartCandidate", "Starting"),
     ("held", override, "Release", "RollingOut"),
     ("starting", lambda it: None, "", "Starting"),
     ("starting", lambda it: it.candidate(obstacle="ErrImagePull"), "", "CannotStart"),
@@ -122,6 +147,9 @@ ROWS = [
     ("starting", lambda it: it.candidate(**ANSWERING), "StartRun", "Scoring"),
     ("starting", lambda it: it.candidate(**ANSWERING | {"image_ids": {}}), "", "Starting"),
     ("starting", pods(unschedulable=True), "DeleteCandidate", "CannotStart"),
+    ("starting", lambda it: beside_a_waiting_pod(it, scheduled=False), "", "Starting"),
+    ("starting", lambda it: beside_a_waiting_pod(it, scheduled=True), "DeleteCandidate", "CannotStart"),
+    ("starting", lambda it: beside_a_waiting_pod(it, scheduled=True, gave_way_at=EARLIER), "", "Starting"),
     ("scoring", lambda it: None, "", "Scoring"),
     ("scoring", lambda it: it.report(Phase.PASSED), "Release DeleteCandidate", "RollingOut"),
     ("scoring", lambda it: it.report(Phase.FAILED), "DeleteCandidate", "Rejected"),

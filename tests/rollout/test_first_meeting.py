@@ -48,7 +48,7 @@ def test_a_config_map_that_changes_with_the_label_is_not_taken_for_what_serves(r
     rig.tolerances = {"match": 0}
     app.reads("configmaps", ANSWER="no")
     app.apply()
-    assert "changed under the serving pods" in rig.settles("Rejected")["notices"][0]
+    assert "written after the serving pods had started" in rig.settles("Rejected")["notices"][0]
     assert (set(app.serving()), rig.scored) == (ungated, ["yes", "no"])
 
 

@@ -48,10 +48,8 @@ OURS, BOTH = (Hold(released=released(2), paused_by_user=each).text() for each in
 SERVING, THIRD = deployment(released(2)), stamped(template(3), stamp(2))
 HOLDING = deployment(THIRD, paused=True, held=OURS)
 BACK_TO = {version: Rollback(revision=stamp(version).name).text() for version in (1, 2)}
-ROLLED_BACK = deployment(released(2), rollback=Rollback(revision=stamp(2).name, instead_of="sha256:0").text())
-PINNED_BACK = deployment(
-    pinned(released(2)), rollback=Rollback(revision=stamp(2).name, instead_of="sha256:0", pinned=True).text()
-)
+ROLLED_BACK = deployment(pinned(released(2)), rollback=Rollback(revision=stamp(2).name, instead_of="sha256:0").text())
+PAUSING = json.dumps({"spec": {"paused": True}})
 EXPORTED = json.dumps({"spec": {"template": released(1)}})
 
 #: Each row has the old object, the request, what is stored, and whether that asks for a rollout.
@@ -96,17 +94,39 @@ REQUESTS = {
         deployment(stamped(template(1), stamp(2)), paused=True, held=OURS, applied=EXPORTED),
         True,
     ),
-    "a replace after a rollback": (ROLLED_BACK, deployment(template(2)), ROLLED_BACK, False),
     "a change after a rollback": (ROLLED_BACK, ROLLED_BACK | {"spec": {"template": THIRD}}, HOLDING, True),
-    "a replace after a pinned rollback": (
-        PINNED_BACK,
+    "the undo command": (
+        SERVING,
+        deployment(released(2), rollback=Rollback(revision=stamp(1).name, template=released(1)).text()),
+        deployment(stamped(template(1), stamp(2)), paused=True, held=OURS, rollback=BACK_TO[1]),
+        True,
+    ),
+    "an apply that pauses, in a hold": (
+        HOLDING,
+        deployment(THIRD, paused=True, held=OURS, applied=PAUSING),
+        deployment(THIRD, paused=True, held=BOTH, applied=PAUSING),
+        False,
+    ),
+    "a change after the user has resumed what an apply had paused": (
+        deployment(released(2), applied=PAUSING),
+        deployment(THIRD, applied=PAUSING),
+        deployment(THIRD, paused=True, held=OURS, applied=PAUSING),
+        True,
+    ),
+    "an apply of what was exported in the hold": (
+        HOLDING,
+        *[deployment(THIRD, paused=True, held=OURS, applied=json.dumps(HOLDING))] * 2,
+        False,
+    ),
+    "a replace after a rollback": (
+        ROLLED_BACK,
         deployment(template(2)),
         deployment(released(2), paused=True, held=OURS),
         True,
     ),
-    "a pause after a pinned rollback": (
-        PINNED_BACK,
-        *[PINNED_BACK | {"spec": PINNED_BACK["spec"] | {"paused": True}}] * 2,
+    "a pause after a rollback": (
+        ROLLED_BACK,
+        *[ROLLED_BACK | {"spec": ROLLED_BACK["spec"] | {"paused": True}}] * 2,
         False,
     ),
     "a manifest that was exported from another Deployment": (

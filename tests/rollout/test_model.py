@@ -86,7 +86,7 @@ class Walk:
         """No replica runs, so there is no webhook either. Where nothing is pinned ahead, another test has that."""
         self.rig.advance(3)
         rollback = self.app.deployment["metadata"].get("annotations", {}).get("evalkeeper.dev/rollback", "")
-        if ("paused" in self.app.deployment["spec"] or '"pinned":true' in rollback) and self.rig.kube.writes_left != 0:
+        if ("paused" in self.app.deployment["spec"] or "insteadOf" in rollback) and self.rig.kube.writes_left != 0:
             self.rig.stop_operator()
             for move in (self.edit_in_place, self.move_tag, self.release, self.resume, self.scale, self.lose_pods):
                 move()

@@ -138,12 +138,14 @@ def admitting(*peers, subject=DATABASE, **more):
         ([admitting(BOT, CANDIDATE)], None),
         ([admitting(BOT), admitting(CANDIDATE)], None),
         ([admitting(BOT, namespaceSelector={"matchLabels": {"name": "other"}})], None),
+        ([admitting(BOT, namespaceSelector={"matchLabels": {"kubernetes.io/metadata.name": "other"}})], None),
+        ([admitting(BOT, namespaceSelector={"matchLabels": {"kubernetes.io/metadata.name": "shop"}})], "ingress.from"),
         ([admitting(BOT, subject=BOT), {"podSelector": CANDIDATE}], None),
     ],
 )
 def test_a_network_policy_that_names_the_pods_must_name_the_candidate_too(policies, gap):
     serving, candidate = {"app": "bot", "team": "shop"}, {"team": "shop", CANDIDATE_LABEL: "bot"}
-    found = [fix for _, fix in policy_gaps(dict(zip("ab", policies, strict=False)), serving, candidate)]
+    found = [fix for _, fix in policy_gaps(dict(zip("ab", policies, strict=False)), serving, candidate, "shop")]
     assert [gap in fix for fix in found] == ([True] if gap else [])
 
 

@@ -14,6 +14,11 @@ def label(app, key, value="2"):
     app.apply()
 
 
+def add_readiness_gate(app):
+    app.template["spec"]["readinessGates"] = [{"conditionType": APPROVED}]
+    app.apply()
+
+
 def edit(plural, name, **changes):
     def write(rig):
         found = rig.cluster.all(plural)[name]
@@ -42,6 +47,7 @@ CHANGES = {
     "the chart's version": (lambda rig: label(rig.app, "helm.sh/chart"), "Approved", 0, True),
     "the app's version": (lambda rig: label(rig.app, "app.kubernetes.io/version"), "Approved", 0, True),
     "a restart": (lambda rig: rig.app.restart(), "Approved", 1, True),
+    "the readiness gate": (lambda rig: add_readiness_gate(rig.app), "Approved", 1, True),
     "a moved tag alone": (lambda rig: rig.app.move_tag("registry.test/bot@sha256:bad"), "Approved", 0, False),
     "a recheck": (lambda rig: rig.ask("rechecks"), "Approved", 1, False),
 }
@@ -118,15 +124,18 @@ def test_the_charts_version_carries_no_approval_over_to_another_image(rig, app):
     rig.settles("Rejected")
 
 
-@pytest.mark.parametrize("before", ["nothing", "a rejected restart"])
-def test_the_charts_version_carries_no_approval_over_to_a_new_secret_or_past_a_failed_restart(rig, app, before):
-    if before == "nothing":
+@pytest.mark.parametrize("before", ["a bad key", "a rejected restart", "a restart with no verdict", "a failed recheck"])
+def test_the_charts_version_carries_no_approval_over_to_a_new_secret_or_past_a_failure(rig, app, before):
+    label(app, "helm.sh/chart", "1")  # The approval of the version before this one must not carry over either.
+    rig.advance(2)
+    rig.settles("Approved")
+    if before == "a bad key":
         app.reads("secrets", "keys", KEY="bad")
     else:
-        serving, rig.passes = set(app.serving()), lambda answer: app.candidate() is None
-        app.restart()
-        rig.settles("Rejected")
-        assert set(app.serving()) == serving
+        rig.passes = lambda answer: app.candidate() is None
+        rig.ask("rechecks") if "recheck" in before else app.restart()
+    if reason := {"a rejected restart": "Rejected", "a failed recheck": "ServingFails"}.get(before):
+        rig.settles(reason)
     label(app, "helm.sh/chart")
     rig.advance(2)
     assert rig.settles("Rejected")["held"]
@@ -210,7 +219,6 @@ def test_a_rollback_lasts_until_the_config_map_changes_again(rig, app):
     rig.settles("Approved")
     app.undo(first)
     rig.settles("Approved")
-    app.apply()
     app.restart()
     rig.settles("Approved")
     assert set(app.serving().values()) == {"yes"}
@@ -392,9 +400,10 @@ def test_no_pod_is_replaced_while_the_pin_webhook_is_out_of_reach(rig, app):
 
 
 def test_the_readiness_gate_is_set_on_the_pods_of_a_released_revision_with_no_platform(rig, app):
+    add_readiness_gate(app)
+    rig.settles("Approved")
     rig.platform_up = False
-    app.template["spec"]["readinessGates"] = [{"conditionType": APPROVED}]
-    app.apply()
+    app.lose(*app.selected())
     rig.settles("Approved")
     assert [condition(pod, APPROVED)["status"] for pod in app.selected().values()] == ["True"] * 2
 
@@ -444,3 +453,62 @@ def test_at_rest_it_writes_nothing(rig):
     rig.start_operator()
     rig.advance(60)
     assert rig.gate is before
+
+
+def test_an_apply_after_a_restart_in_a_rollback_asks_for_the_rejected_content_again(rig, app):
+    (first,) = rig.cluster.all("replicasets")
+    app.reads("configmaps", ANSWER="no")
+    rig.settles("Rejected")
+    for step in (lambda: app.undo(rig.cluster.all("replicasets")[first]), app.restart):
+        step()
+        rig.settles("Approved")
+    app.apply()
+    rig.settles("Rejected")
+
+
+def test_a_restart_is_compared_with_the_run_of_the_pods_that_it_replaces(rig, app):
+    rig.tolerances = {"match": 0}
+    rig.change_criteria("second")
+    earlier = rig.settles("Approved")["revisions"][0]["trials"][0]["runId"]
+    app.restart()
+    run = rig.settles("Approved")["revisions"][0]["trials"][0]["run"]
+    spec = rig.cluster.all("evalruns")[run]["spec"]
+    assert (spec["baseline"]["runId"], app.deployment["metadata"]["uid"] in spec["runKey"]) == (earlier, True)
+
+
+def test_a_candidate_has_no_higher_priority_than_the_serving_pods(rig, app):
+    app.template["spec"]["priorityClassName"] = "urgent"
+    app.apply()
+    candidate = rig.until(app.candidate)
+    assert "priorityClassName" not in rig.cluster.all("pods")[candidate]["spec"]
+    rig.settles("Approved")
+    assert [pod["spec"]["priorityClassName"] for pod in app.selected().values()] == ["urgent"] * 2
+
+
+def test_a_volume_that_is_in_use_on_another_node_is_named_and_holds_no_restart(rig, app):
+    start, before = rig.kubernetes._start, set(app.serving())
+
+    def fail_to_attach(pod):
+        if pod["metadata"]["name"] != app.candidate():
+            start(pod)
+        elif not pod.get("status"):
+            rig.cluster.write("pods", pod, status={"conditions": [{"type": "PodScheduled", "status": "True"}]})
+            event = {"involvedObject": pod["metadata"], "reason": "FailedAttachVolume", "message": "Multi-Attach"}
+            rig.cluster.create("events", NAMESPACE, event | {"metadata": {"generateName": "attach"}})
+
+    rig.kubernetes._start = fail_to_attach
+    app.restart()
+    rig.until(lambda: "FailedAttachVolume: Multi-Attach" in rig.message)
+    rig.until(lambda: before.isdisjoint(app.serving()))
+
+
+def test_a_deployment_that_is_being_deleted_in_a_hold_gets_no_new_pods(rig, app):
+    app.apply("no")
+    rig.settles("Rejected")
+    meta = app.deployment["metadata"] | {"deletionTimestamp": "2030-01-01T00:00:00Z", "finalizers": ["orphan"]}
+    rig.cluster.write("deployments", app.deployment, metadata=meta)
+    rig.until(lambda: rig.reason == "TargetNotFound")
+    for each in rig.cluster.all("replicasets").values():
+        rig.cluster.remove("replicasets", each)
+    rig.advance(5)
+    assert not rig.cluster.all("replicasets")

@@ -69,7 +69,7 @@ rules:
     verbs: [list]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, list]
   {{- if .Values.operator.candidateServices }}
   - apiGroups: [""]
     resources: [services]

@@ -126,7 +126,7 @@ class Protection:
         # Overlays may repeat a name, so the policies go by number.
         policies = {str(number): each for number, each in enumerate(self._near(deployment, NETWORK_POLICY))}
         specs = {number: each.spec for number, each in policies.items()}
-        for number, fix in policy_gaps(specs, labels_of(template), candidate):
+        for number, fix in policy_gaps(specs, labels_of(template), candidate, deployment.namespace):
             message = f"EvalGate {gate} would stall, as NetworkPolicy {policies[number].name} {fix}"
             yield _finding(policies[number], ("spec",), message, self._severity(deployment))
 

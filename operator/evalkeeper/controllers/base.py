@@ -52,9 +52,9 @@ class Cluster(Protocol):
         """From the API server, not the cache."""
 
     async def list(
-        self, kind: Kind[SpecT, StatusT], namespace: str, labels: str = ""
+        self, kind: Kind[SpecT, StatusT], namespace: str, labels: str = "", fields: str = ""
     ) -> Sequence[KubeObject[SpecT, StatusT]]:
-        """From the API server, not the cache. `labels` is a selector."""
+        """From the API server, not the cache. `labels` and `fields` are selectors."""
 
     async def create(
         self, kind: Kind[SpecT, StatusT], namespace: str, body: dict[str, Any], *, dry_run: bool = False

@@ -26,6 +26,7 @@ _READS: _Verbs = {
 }
 _FOR_GATES: _Verbs = {
     ("", "configmaps"): ("create", "delete"),
+    ("", "events"): ("list",),
     ("", "pods"): ("create", "delete", "patch"),
     ("", "pods/eviction"): ("create",),
     ("", "pods/status"): ("patch",),

@@ -1,7 +1,7 @@
 """All that a gate knows of Deployments and their ReplicaSets: how to read them, hold them and release them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -27,6 +27,8 @@ HELD, ROLLBACK = f"{GROUP}/held", f"{GROUP}/rollback"
 Patch = list[dict[str, Any]]
 
 _HASH_LABEL = "pod-template-hash"
+#: Kubernetes numbers ReplicaSets in this annotation, and prunes those with the lowest numbers.
+_NUMBER = "deployment.kubernetes.io/revision"
 #: A pod has this label from when it is taken out of its ReplicaSet until it is evicted.
 _DETACHED_LABEL = f"{GROUP}/detached"
 #: An object's annotations may have 256 KiB in all. A larger template is not kept in its hold.
@@ -45,10 +47,12 @@ def _own_template(deployment: Json) -> Json:
 
 def _is_pinned(deployment: Json) -> bool:
     rollback = Rollback.read(annotations_of(deployment).get(ROLLBACK))
-    return rollback is not None and rollback.pinned
+    return rollback is not None and rollback.instead_of is not None
 
 
 def _summarise_deployment(raw: Json, _: Json | None) -> dict[str, Any]:
+    if "deletionTimestamp" in raw["metadata"]:
+        return identity(raw) | {"deleting": True}
     if (gate := gate_of(raw)) is None:
         return identity(raw) | (
             {"available": count} if (count := raw.get("status", {}).get("availableReplicas")) else {}
@@ -56,15 +60,15 @@ def _summarise_deployment(raw: Json, _: Json | None) -> dict[str, Any]:
     spec, status, annotations = raw["spec"], raw.get("status", {}), annotations_of(raw)
     timed_out = (it for it in status.get("conditions", ()) if it.get("reason") == "ProgressDeadlineExceeded")
     replicas, strategy = spec.get("replicas", 1), spec.get("strategy", {})
-    surge = strategy.get("rollingUpdate", {}).get("maxSurge")
+    surge, recreates = strategy.get("rollingUpdate", {}).get("maxSurge"), strategy.get("type") == "Recreate"
     return identity(raw) | {
         "gate": gate,
         "template": _own_template(raw),
         "selector": spec["selector"],
         "replicas": replicas,
-        "may_surge": strategy.get("type") != "Recreate" and surge not in (0, "0%"),
+        "may_surge": not recreates and surge not in (0, "0%"),
+        "recreates": recreates,
         "paused": spec.get("paused", False),
-        "appliedPaused": _applied_spec(raw).get("paused") is True,
         "annotations": {key: annotations[key] for key in (HELD, ROLLBACK) if key in annotations},
         "hasAnnotations": bool(annotations),
         "observed": status.get("observedGeneration", 0) >= raw["metadata"]["generation"],
@@ -85,6 +89,7 @@ def _summarise_replica_set(raw: Json, _: Json | None) -> dict[str, Any]:
         "deploymentUid": None if "deletionTimestamp" in raw["metadata"] else owner.get("uid"),
         "hash": labels_of(raw["spec"]["template"]).get(_HASH_LABEL),
         "labels": labels_of(raw),
+        "number": int(number) if (number := annotations_of(raw).get(_NUMBER, "")).isdecimal() else 0,
         "template": stamp.unpinned(stored) if stamp and is_released else stored,
         "released": is_released,
         "pinned": pinned(stored) == stored,
@@ -127,8 +132,6 @@ def read_workload(deployment: AnyObject, replica_sets: Sequence[AnyObject], pods
     owners = {(REPLICA_SET.name, each.name): each.name for each in groups} | {(DEPLOYMENT.name, meta["name"]): None}
     owned = ((each, tuple(each.summary.get("owner", ()))) for each in pods)
     hold = Hold.read(it["annotations"].get(HELD)) if it["paused"] else None
-    if hold and it["appliedPaused"]:
-        hold.paused_by_user = True
     return Workload(
         kind=DEPLOYMENT.name,
         namespace=meta["namespace"],
@@ -139,8 +142,8 @@ def read_workload(deployment: AnyObject, replica_sets: Sequence[AnyObject], pods
         rollback=Rollback.read(it["annotations"].get(ROLLBACK)),
         groups=sorted(groups, key=lambda each: (each.created, each.name)),
         pods=[read_pod(each, owners[owner]) for each, owner in owned if owner in owners],
-        **{key: it[key] for key in ("gate", "template", "selector", "replicas", "may_surge", "paused")},
-        **{key: it[key] for key in ("observed", "available", "updated", "failure")},
+        **{key: it[key] for key in ("gate", "template", "selector", "replicas", "may_surge", "recreates")},
+        **{key: it[key] for key in ("paused", "observed", "available", "updated", "failure")},
     )
 
 
@@ -194,15 +197,18 @@ def roll_back(deployment: Json, template: Json) -> Patch:
     """Asks for a released template as `kubectl rollout undo` does, which kubectl refuses during a hold.
 
     `deployment` is the whole object, and `template` has its stamp. The patch fails if the spec has changed since.
+    The hold webhook writes the template, so that no field of it changes its manager.
     """
     stamp = Stamp.of(template)
     assert stamp is not None
-    template = with_metadata(template, "labels", {GATE_LABEL: gate_of(deployment)})
-    annotations = annotations_of(deployment) | {ROLLBACK: Rollback(revision=stamp.name).text()}
+    request = Rollback(revision=stamp.name, template=dict(template))
     return [
         {"op": "test", "path": "/metadata/generation", "value": deployment["metadata"]["generation"]},
-        {"op": "add", "path": "/metadata/annotations", "value": annotations},
-        {"op": "add", "path": "/spec/template", "value": template},
+        {
+            "op": "add",
+            "path": "/metadata/annotations",
+            "value": annotations_of(deployment) | {ROLLBACK: request.text()},
+        },
     ]
 
 
@@ -228,12 +234,13 @@ def owned_by_workload(workload: Workload, *, controller: bool = False) -> dict[s
     return {"ownerReferences": [_as_owner(workload) | ({"controller": True} if controller else {})]}
 
 
-def new_replica_set(workload: Workload, template: Json, replicas: int) -> dict[str, Any]:
+def new_replica_set(workload: Workload, template: Json, replicas: int, others: Collection[AnyObject]) -> dict[str, Any]:
     """Returns one that the Deployment takes for its own."""
     marked = {_HASH_LABEL: short(digest(template))[:10]}
     template = with_metadata(template, "labels", marked | {GATE_LABEL: workload.gate})
     selector = {**workload.selector, "matchLabels": (workload.selector.get("matchLabels") or {}) | marked}
     metadata = {"name": f"{workload.name[:240]}-{marked[_HASH_LABEL]}", "labels": labels_of(template)}
+    metadata["annotations"] = {_NUMBER: str(1 + max((each.summary["number"] for each in others), default=0))}
     return {
         "metadata": metadata | owned_by_workload(workload, controller=True),
         "spec": {"replicas": replicas, "selector": selector, "template": template},
@@ -298,14 +305,15 @@ def _what_is_asked_for(new: Json, old: Json) -> tuple[Json, str | None]:
     sent, before = new["spec"]["template"], _own_template(old)
     stamp, last = Stamp.of(sent), Stamp.of(before)
     template = last.unpinned(sent) if last and _is_pinned(old) and stamp in (None, last) else sent
-    # `rollout undo` copies a ReplicaSet's template, with its stamp and perhaps its pins.
-    if stamp and stamp.fits(stamp.unpinned(template)) and (stamp != last or _reads_copies(template, stamp)):
-        was_exported_with_its_stamp = STAMP in annotations_of(_applied_spec(new).get("template") or {})
-        if not was_exported_with_its_stamp:
-            # A revision from before the gate, or before its renaming, stays under the gate.
-            gate = {GATE_LABEL: gate_of(old) or gate_of(new)}
-            return with_metadata(stamp.unpinned(template), "labels", gate), Rollback(revision=stamp.name).text()
+    # A revision from before the gate, or before its renaming, stays under the gate.
+    gate = {GATE_LABEL: gate_of(old) or gate_of(new)}
     asked = Rollback.read(annotations_of(new).get(ROLLBACK))
+    if asked and asked.template and "spec" in asked.template:
+        return with_metadata(asked.template, "labels", gate), Rollback(revision=asked.revision).text()
+    # `rollout undo` copies a ReplicaSet's template, with its stamp and perhaps its pins.
+    is_a_copy = stamp and stamp.fits(stamp.unpinned(template)) and (stamp != last or _reads_copies(template, stamp))
+    if stamp and is_a_copy and not _manifest_has_stamp(new):
+        return with_metadata(stamp.unpinned(template), "labels", gate), Rollback(revision=stamp.name).text()
     if asked and asked.instead_of is None:
         return template, asked.text()
     # A request that gives the user's own names back asks for the present content of the ConfigMaps.
@@ -322,7 +330,7 @@ def _is_paused_by_user(new: Json, old: Json | None, hold: Hold | None) -> bool:
     if not new["spec"].get("paused"):
         return False
     if hold and old:
-        # During a hold, the field stays true. Server-side apply shows who else has come to ask for that.
+        # During a hold, the field stays true. The records of `apply` show who else has come to ask for that.
         return hold.paused_by_user or bool(_appliers_of_pause(new) - _appliers_of_pause(old))
     # The API server calls us again after another webhook has changed the object, and then the pause is our own.
     again = Hold.read(annotations_of(new).get(HELD))
@@ -330,8 +338,29 @@ def _is_paused_by_user(new: Json, old: Json | None, hold: Hold | None) -> bool:
 
 
 def _appliers_of_pause(deployment: Json) -> set[str]:
-    managers = (each for each in deployment["metadata"].get("managedFields", ()) if each.get("operation") == "Apply")
-    return {each.get("manager", "") for each in managers if "f:paused" in each.get("fieldsV1", {}).get("f:spec", {})}
+    """A manifest that was exported during a hold has our pause, and not its author's."""
+    manifest = _last_applied(deployment)
+    is_in_manifest = manifest.get("spec", {}).get("paused") is True and HELD not in annotations_of(manifest)
+    return _appliers_of(deployment, "spec", "paused") | ({LAST_APPLIED} if is_in_manifest else set())
+
+
+def _manifest_has_stamp(deployment: Json) -> bool:
+    """Such a manifest was exported from the cluster. Applying it again asks for no rollback."""
+    applied = _last_applied(deployment).get("spec", {}).get("template", {})
+    path = ("spec", "template", "metadata", "annotations", STAMP)
+    return STAMP in annotations_of(applied) or bool(_appliers_of(deployment, *path))
+
+
+def _appliers_of(deployment: Json, *path: str) -> set[str]:
+    """Names the managers that have set this field by server-side apply."""
+    found = set()
+    for entry in deployment["metadata"].get("managedFields", ()):
+        fields = entry.get("fieldsV1", {})
+        for name in path[:-1]:
+            fields = fields.get(f"f:{name}", {})
+        if entry.get("operation") == "Apply" and f"f:{path[-1]}" in fields:
+            found.add(entry.get("manager", ""))
+    return found
 
 
 def _comparable(template: Json) -> object:
@@ -343,8 +372,8 @@ def _with(deployment: Json, template: Json, annotations: dict[str, str | None], 
     return with_metadata(deployment, "annotations", annotations) | {"spec": spec | ({"paused": True} if paused else {})}
 
 
-def _applied_spec(deployment: Json) -> Json:
+def _last_applied(deployment: Json) -> Json:
     try:
-        return dict(json.loads(annotations_of(deployment)[LAST_APPLIED])["spec"])
+        return dict(json.loads(annotations_of(deployment)[LAST_APPLIED]))
     except (KeyError, TypeError, ValueError):
         return {}

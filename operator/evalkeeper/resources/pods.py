@@ -1,7 +1,7 @@
 """Pods, and the other kinds of Kubernetes' own that a gate reads. The cache keeps only a summary of each object."""
 
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +18,8 @@ REVISION_LABEL = f"{GROUP}/revision"
 
 #: A container waits for these reasons in any normal start.
 _STARTING = ("ContainerCreating", "PodInitializing")
+_CANNOT_ATTACH = "FailedAttachVolume"
+_BEFORE_THE_PULL = (_CANNOT_ATTACH, "FailedMount", "FailedCreatePodSandBox")
 _POD_FIELDS = {each.name for each in fields(Pod)}
 
 
@@ -43,6 +45,7 @@ def _summarise_pod(raw: Json, _: Json | None = None) -> dict[str, Any]:
         "crash": next(_crashes(status, with_containers=gate is not None), None),
         "obstacle": next(_obstacles(conditions, statuses), None) if gate or is_unpinned else None,
         "unschedulable": conditions.get("PodScheduled", {}).get("reason") == "Unschedulable",
+        "scheduled": gate is not None and ("PodScheduled" in holding or bool(statuses)),
         "stamped": stamp is not None,
         "unpinned": is_unpinned,
         "other_image": stamp.pins.other_image(spec, image_ids) if stamp else None,
@@ -79,6 +82,7 @@ def _summarise_service(raw: Json, _: Json | None) -> dict[str, Any]:
 POD = foreign_kind("Pod", "", "v1", GATE_LABEL, summarise=_summarise_pod)
 SERVICE = foreign_kind("Service", "", "v1", summarise=_summarise_service)
 ENDPOINT_SLICE = foreign_kind("EndpointSlice", "discovery.k8s.io", "v1")
+EVENT = foreign_kind("Event", "", "v1")
 NETWORK_POLICY = foreign_kind("NetworkPolicy", "networking.k8s.io", "v1")
 DISRUPTION_BUDGET = foreign_kind("PodDisruptionBudget", "policy", "v1")
 
@@ -88,3 +92,12 @@ def read_pod(obj: AnyObject, group: str | None = None) -> Pod:
     summary, meta = obj.summary, obj.raw["metadata"]
     known = {key: value for key, value in summary.items() if key in _POD_FIELDS}
     return Pod(meta["name"], datetime.fromisoformat(meta["creationTimestamp"]), group, **known)
+
+
+def with_obstacle_in(events: Sequence[AnyObject], pod: Pod) -> Pod:
+    """A pod's status does not say why it stays in ContainerCreating. Its Events do, until it pulls an image."""
+    reasons = {each.raw.get("reason"): each.raw.get("message") for each in events}
+    reason = next((each for each in _BEFORE_THE_PULL if each in reasons), None)
+    if reason is None or reasons.keys() & {"Pulling", "Pulled"}:
+        return pod
+    return replace(pod, obstacle=clip(f"{reason}: {reasons[reason]}", 400), unschedulable=reason == _CANNOT_ATTACH)

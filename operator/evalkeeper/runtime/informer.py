@@ -132,9 +132,9 @@ class Informer:
         return KubeObject(kind, raw) if raw else None
 
     async def list(
-        self, kind: Kind[SpecT, StatusT], namespace: str, labels: str = ""
+        self, kind: Kind[SpecT, StatusT], namespace: str, labels: str = "", fields: str = ""
     ) -> Sequence[KubeObject[SpecT, StatusT]]:
-        query = {"labelSelector": labels} if labels else {}
+        query = {key: value for key, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
         return [KubeObject(kind, raw) for raw in await self._kube.items(path_of(kind, namespace), **query)]
 
     async def create(

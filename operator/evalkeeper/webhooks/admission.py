@@ -1,16 +1,19 @@
 """What the two webhooks answer. Both decide from the request alone, so that any replica can."""
 
+import re
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from evalkeeper.domain.rollout.outcome import ADMITTED
 from evalkeeper.domain.rollout.record import AdmittedChange
 from evalkeeper.domain.rollout.stamp import pinned
-from evalkeeper.domain.rollout.templates import GATE_LABEL
+from evalkeeper.domain.rollout.templates import GATE_LABEL, annotations_of
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.resources.conditions import Status
-from evalkeeper.resources.deployments import admit, admit_own_write, gate_of
+from evalkeeper.resources.deployments import HELD, Patch, admit, admit_own_write, gate_of
 from evalkeeper.resources.evalgate import EVAL_GATE
+
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9][-\w.]*", re.ASCII)
 
 
 class Admitted(NamedTuple):
@@ -35,7 +38,11 @@ async def admit_deployment(
     stored, is_a_change = admit(new, old)
     if not (gate := gate_of(stored)):
         return Admitted(stored, [f"the label {GATE_LABEL} is gone, so this and later releases roll out unscored"])
+    if not _LABEL_VALUE.fullmatch(gate):
+        return Admitted(stored, [])  # The API server validates after it has called us, and will refuse this.
     if not is_a_change:
+        if old and HELD in annotations_of(new) and HELD not in annotations_of(stored) and not dry_run:
+            await _unmark(kube, gate, old)
         is_refused = bool(stored["spec"].get("paused")) and not new["spec"].get("paused")
         return Admitted(
             stored, [f"the rollout stays held by EvalGate {gate}: see `kubectl get evalgates`"] * is_refused
@@ -66,8 +73,21 @@ async def _mark_reconciling(kube: Kube, gate: str, new: dict[str, Any], old: dic
             for place in range(len(conditions))
         ),
     ]
+    return await _patch_status(kube, meta["namespace"], gate, patch)
+
+
+async def _unmark(kube: Kube, gate: str, old: dict[str, Any]) -> None:
+    """The API server has called us again, after another webhook made the template what it was before."""
+    patch = [
+        {"op": "test", "path": "/status/admitted/afterGeneration", "value": old["metadata"].get("generation")},
+        {"op": "remove", "path": "/status/admitted"},
+    ]
+    await _patch_status(kube, old["metadata"]["namespace"], gate, patch)
+
+
+async def _patch_status(kube: Kube, namespace: str, gate: str, patch: Patch) -> bool:
     try:
-        await kube.request("PATCH", f"{path_of(EVAL_GATE, meta['namespace'], gate)}/status", patch)
+        await kube.request("PATCH", f"{path_of(EVAL_GATE, namespace, gate)}/status", patch)
     except KubeError as error:
         if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY):
             raise

@@ -33,6 +33,8 @@ class Executor:
         self._namespace, self._target = gate.meta.namespace, workload
         #: What could not be done, and does not stand in the way of the rest.
         self.notices: list[str] = []
+        #: True if some upkeep has failed. The rest of it may depend on that, so it is left for the next try.
+        self.must_retry = False
 
     @property
     def _workload(self) -> Workload:
@@ -52,9 +54,14 @@ class Executor:
 
     async def perform(self, action: actions.Action) -> None:
         """Raises Stale if an object has changed since it was read, and Invalid if the API server refuses for good."""
+        is_upkeep = isinstance(action, actions.Upkeep)
         try:
-            await self._perform(action)
+            if not (is_upkeep and self.must_retry):
+                await self._perform(action)
         except ClusterError as error:
+            if is_upkeep and not isinstance(error, Stale):
+                self.must_retry = True
+                return self.notices.append(f"the gate cannot look after the released pods, and keeps trying: {error}")
             if error.status not in _REFUSALS:
                 raise
             if isinstance(action, actions.StartCandidate):
@@ -78,7 +85,7 @@ class Executor:
             case actions.ScaleGroup(group, replicas):
                 await self._patch(objects.replica_sets[group], deployments.scale(replicas))
             case actions.CreateGroup(template, replicas):
-                body = deployments.new_replica_set(self._workload, template, replicas)
+                body = deployments.new_replica_set(self._workload, template, replicas, objects.replica_sets.values())
                 await cluster.create(deployments.REPLICA_SET, self._namespace, body)
             case actions.CreateCopy(copy):
                 await self._create_copy(copy)
@@ -137,7 +144,8 @@ class Executor:
         ]
         labels = candidate_labels(action.template, gate.meta.name, selectors)
         specs = {each.meta.name: each.raw["spec"] for each in policies}
-        if gaps := [f"NetworkPolicy {it} {fix}" for it, fix in policy_gaps(specs, labels_of(action.template), labels)]:
+        found = policy_gaps(specs, labels_of(action.template), labels, namespace)
+        if gaps := [f"NetworkPolicy {name} {fix}" for name, fix in found]:
             raise Invalid(Reason.CANDIDATE_ISOLATED, "; ".join(gaps))
         pod = candidate_pod(action.template, labels, action.port)
         pod["metadata"] |= {"name": action.name, "ownerReferences": [owned_by(gate)]}

@@ -12,7 +12,8 @@ from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError
 from evalkeeper.domain.rollout.record import TrackedSource
 from evalkeeper.domain.rollout.revisions import ABSENT, Sources
-from evalkeeper.domain.rollout.state import GateState, Patience, Policy, RunReport, Workload
+from evalkeeper.domain.rollout.staging import RETRY
+from evalkeeper.domain.rollout.state import GateState, Patience, Pod, Policy, RunReport, Workload
 from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, SourceRef, labels_of, sources_read
 from evalkeeper.domain.rollout.upkeep import serving_group
 from evalkeeper.domain.verdict import Phase
@@ -20,7 +21,7 @@ from evalkeeper.resources.base import CONFIG_MAP, SECRET, AnyObject, controller_
 from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, belongs_to, read_workload, selector_query
 from evalkeeper.resources.evalgate import EvalGate, overrides, rechecks, target_name
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, duration
-from evalkeeper.resources.pods import POD, SERVICE, read_pod
+from evalkeeper.resources.pods import EVENT, POD, SERVICE, read_pod, with_obstacle_in
 
 
 @dataclass
@@ -52,6 +53,8 @@ class Observer:
         if deployment is None:
             cause = f"this namespace has no Deployment {name!r}: apply it, or correct the name"
             return Missing.at(Reason.TARGET_NOT_FOUND, ("spec", "targetRef", "name"), cause)
+        if deployment.raw.get("deleting"):
+            return Missing(Reason.TARGET_NOT_FOUND, f"{deployment} is being deleted")
         owner = ByOwner(DEPLOYMENT.name, name)
         if deployment.raw.get("gate") != gate:
             if deployment.raw.get("available") and "gate" not in deployment.raw:
@@ -90,7 +93,7 @@ class Observer:
             overrides=overrides(gate),
             rechecks=rechecks(gate),
             runs={name: _report(run) for name, run in objects.runs.items()},
-            candidates={name: read_pod(pod) for name, pod in objects.candidates.items()},
+            candidates={name: await self._candidate(pod) for name, pod in objects.candidates.items()},
             abandoned=sorted(self._abandoned),
             copies=frozenset(objects.copies),
             services=[
@@ -119,6 +122,13 @@ class Observer:
             if pod := await self._cluster.get(POD, self._namespace, started.pod):
                 found[started.pod] = pod
         self.objects.candidates = found
+
+    async def _candidate(self, obj: AnyObject) -> Pod:
+        pod = read_pod(obj)
+        if not pod.is_being_created or self._ctx.now() < pod.created + RETRY:
+            return pod
+        events = await self._cluster.list(EVENT, self._namespace, fields=f"involvedObject.uid={obj.meta.uid}")
+        return with_obstacle_in(events, pod)
 
     async def _read_runs(self) -> None:
         gate, found = self._gate, self._cluster.find(EVAL_RUN, self._namespace, ByGate(self._gate.meta.name))

@@ -21,6 +21,7 @@ from evalkeeper.controllers.status import report, report_error
 from evalkeeper.domain.errors import ClusterError, FieldError, ReconcileError, clip
 from evalkeeper.domain.rollout.actions import Deletion, StartCandidate
 from evalkeeper.domain.rollout.decision import Decision, decide
+from evalkeeper.domain.rollout.staging import RETRY
 from evalkeeper.domain.rollout.state import GateState, Workload
 from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, GATE_LABEL, SECRET_KIND, labels_of, sources_read
 from evalkeeper.domain.rollout.upkeep import pods_to_approve
@@ -64,7 +65,7 @@ class EvalGateReconciler:
             await executor.approve(pods_to_approve(workload))  # This comes first, so that nothing else can delay it.
         state = await observer.state(workload)
         decision = await self._decide_and_act(state, executor)
-        requeue = await self._report(state, decision, executor.notices)
+        requeue = await self._report(state, decision, executor)
         for action in decision.actions:
             if isinstance(action, Deletion):
                 await executor.perform(action)
@@ -84,10 +85,12 @@ class EvalGateReconciler:
                 return decide(replace(state, refusal=refusal), self.gate.status, now)
         return decision
 
-    async def _report(self, state: GateState, decision: Decision[EvalGateStatus], notices: list[str]) -> Requeue | None:
+    async def _report(self, state: GateState, decision: Decision[EvalGateStatus], executor: Executor) -> Requeue | None:
         status, outcome, looks = decision.record, decision.outcome, []
         status.sources = tracked_sources(state)
-        status.notice([*decision.notices, *(FieldError((), each) for each in dict.fromkeys(notices))])
+        status.notice([*decision.notices, *(FieldError((), each) for each in dict.fromkeys(executor.notices))])
+        if executor.must_retry:
+            looks.append(Requeue(after=RETRY.total_seconds()))
         if any(each.kind == SECRET_KIND for each in status.sources or ()):
             looks.append(Requeue(after=SECRET_RECHECK_SECONDS, routine=True))
         if decision.wake_at:

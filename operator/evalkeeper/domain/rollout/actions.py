@@ -31,6 +31,11 @@ class SetGroupTemplate:
 
 
 @dataclass(frozen=True)
+class GuardGroup(SetGroupTemplate):
+    """Changes a group's template so that a hold starts only released pods, even while no operator runs."""
+
+
+@dataclass(frozen=True)
 class ScaleGroup:
     group: str
     replicas: int
@@ -112,17 +117,6 @@ class DeleteCopy:
 
 #: These wait until the status is saved, since the status before may still name their objects.
 Deletion = DeleteCandidate | DeleteRun | DeleteCopy
-Action = (
-    BeginHold
-    | Release
-    | SetGroupTemplate
-    | ScaleGroup
-    | CreateGroup
-    | CreateCopy
-    | StartCandidate
-    | StartRun
-    | DetachPod
-    | EvictPod
-    | DeletePod
-    | Deletion
-)
+#: A failure of one of these does not keep a release from being scored.
+Upkeep = GuardGroup | ScaleGroup | CreateGroup | DetachPod | EvictPod | DeletePod
+Action = BeginHold | Release | SetGroupTemplate | CreateCopy | StartCandidate | StartRun | Upkeep | Deletion

@@ -19,6 +19,8 @@ def group_to_adopt(workload: Workload, history: History) -> PodGroup | None:
     if any(group.ready for group in released):
         return None
     others = [group for group in workload.groups if group.stamp is None]
+    if workload.hold and workload.hold.released and released:
+        return None  # The hold began on a released template, so whatever else has started since has not passed.
     if serving := [group for group in others if group.ready]:
         return min(serving, key=lambda group: (-group.ready, group.created))
     if released or workload.stamp:

@@ -16,6 +16,8 @@ from evalkeeper.domain.rollout.templates import (
 
 CANDIDATE_LABEL = "evalkeeper.dev/candidate"
 
+_PRIORITY_FIELDS = {"priority", "priorityClassName", "preemptionPolicy"}
+_NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 _LABEL_FIELD = re.compile(r"metadata\.labels\['(.*)'\]")
 
 
@@ -47,6 +49,12 @@ def candidate_labels(template: Json, gate: str, selectors: Iterable[Json]) -> di
     return kept | {GATE_LABEL: "", CANDIDATE_LABEL: gate}
 
 
+def with_priority_of(template: Json, serving: Json) -> Json:
+    """With a higher priority than the serving pods have, a candidate would preempt them before any verdict."""
+    spec = {key: value for key, value in template["spec"].items() if key not in _PRIORITY_FIELDS}
+    return {**template, "spec": spec | {key: serving["spec"][key] for key in _PRIORITY_FIELDS & serving["spec"].keys()}}
+
+
 def candidate_pod(template: Json, labels: Mapping[str, str], port: int) -> dict[str, Any]:
     """The pod never turns Ready, since nobody sets its readiness gate. Its containers have one life."""
     spec = deepcopy(template["spec"]) | {
@@ -75,11 +83,11 @@ def _keep_label_variables(spec: Json, labels: Mapping[str, str]) -> None:
 
 
 def policy_gaps(
-    policies: Mapping[str, Json], serving: Mapping[str, str], candidate: Mapping[str, str]
+    policies: Mapping[str, Json], serving: Mapping[str, str], candidate: Mapping[str, str], namespace: str | None
 ) -> Iterator[tuple[str, str]]:
     """Names each NetworkPolicy that is written for the serving pods and would miss the candidate, with the fix.
 
-    `policies` has each one's spec by its name. The other two are the labels of those pods and of the candidate.
+    `policies` has each one's spec by its name. The next two are the labels of those pods and of the candidate.
     """
     # kustomize adds its commonLabels to matchLabels, and the candidate lacks those that the workload selects on.
     rule = f'{{key: {CANDIDATE_LABEL}, operator: In, values: ["{candidate[CANDIDATE_LABEL]}"]}}'
@@ -97,10 +105,10 @@ def policy_gaps(
             yield name, f"applies to the serving pods, and not to the candidate: add a copy of it with `{selector}`"
         alike = [each for each in policies.values() if _subject(each) == _subject(policy)]
         for rules, side in (("ingress", "from"), ("egress", "to")):
-            admitted = any(selects(each, candidate) for each in _peers(alike, rules, side))
+            admitted = any(selects(each, candidate) for each in _peers(alike, rules, side, namespace))
             # Where the pods only call each other, the candidate must stay out.
             among_themselves = selects(_subject(policy), serving) and bool(_keys(_subject(policy)))
-            if any(map(misses, _peers([policy], rules, side))) and not admitted and not among_themselves:
+            if any(map(misses, _peers([policy], rules, side, namespace))) and not admitted and not among_themselves:
                 yield name, f"admits the serving pods, and not the candidate: add `- {selector}` to its {rules}.{side}"
 
 
@@ -112,9 +120,14 @@ def _directions(policy: Json) -> set[str]:
     return set(policy.get("policyTypes") or ["Ingress", *(["Egress"] if policy.get("egress") else [])])
 
 
-def _peers(policies: Sequence[Json], rules: str, side: str) -> Iterator[Json]:
+def _peers(policies: Sequence[Json], rules: str, side: str, namespace: str | None) -> Iterator[Json]:
     """Yields the selectors of the peers that may be in the policies' own namespace."""
     for rule in (rule for policy in policies for rule in policy.get(rules) or ()):
         for peer in rule.get(side) or ():
-            if peer.get("podSelector") is not None and not peer.get("namespaceSelector"):
+            namespaces = peer.get("namespaceSelector") or {}
+            # Any other label of the namespace is unknown here.
+            is_own = _keys(namespaces) <= {_NAMESPACE_LABEL} and selects(
+                namespaces, {_NAMESPACE_LABEL: namespace or ""}
+            )
+            if peer.get("podSelector") is not None and is_own:
                 yield peer["podSelector"]

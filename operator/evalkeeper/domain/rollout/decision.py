@@ -36,7 +36,7 @@ from evalkeeper.domain.rollout.scoring import Scoring
 from evalkeeper.domain.rollout.staging import RETRY, Stage
 from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
 from evalkeeper.domain.rollout.state import GateState, PodGroup, Rollback, Workload
-from evalkeeper.domain.rollout.templates import restarted_at, template_digest
+from evalkeeper.domain.rollout.templates import has_readiness_gate, restarted_at, template_digest
 from evalkeeper.domain.status import Health
 
 RecordT = TypeVar("RecordT", bound=GateRecord)
@@ -80,6 +80,13 @@ def _awaits_admitted_change(state: GateState, record: GateRecord, now: datetime)
     uid, generation = state.target or (None, 0)
     gives_up = admitted.at + state.patience.grace / 2
     return gives_up if uid == admitted.uid and generation <= admitted.after_generation and now < gives_up else None
+
+
+def _restarts(workload: Workload, last: Stamp) -> bool:
+    """Tells whether Kubernetes would replace the pods of the last release, for a mark that no revision covers."""
+    marks = {has_readiness_gate(group.template["spec"]) for group, stamp in workload.released_groups if stamp == last}
+    has_other_marks = bool(workload.hold and marks) and has_readiness_gate(workload.template["spec"]) not in marks
+    return has_other_marks or last.restarted_at != restarted_at(workload.template)
 
 
 class _Decider(Generic[RecordT]):
@@ -128,12 +135,10 @@ class _Decider(Generic[RecordT]):
         state, record, workload, inputs = self.state, self.record, self.workload, self.inputs
         stamp, restart_mark = workload.stamp, restarted_at(workload.template)
         latest_recheck = [each.wire() for each in state.rechecks.values()][-1:]
-        key = short(
-            digest([inputs.digest, restart_mark, state.sources.secrets_digest(inputs.template), latest_recheck])
-        )
+        rolled_back, secrets = self._rollback_target(), state.sources.secrets_digest(inputs.template)
+        key = short(digest([inputs.digest, rolled_back and rolled_back.digest, restart_mark, secrets, latest_recheck]))
         if record.change is None or record.change.key != key:
             record.change = PendingChange(key=key, since=self.now)
-        rolled_back = self._rollback_target()
         alike = [each for each in self.history.revisions if each.inputs == inputs.digest]
         current = next((each for each in alike if stamp and each.digest == stamp.revision), None)
         # The stamped revision stays released, even once the override that let it in is gone.
@@ -142,7 +147,7 @@ class _Decider(Generic[RecordT]):
         released = rolled_back or current or next(filter(self.history.may_return, alike), None)
         asked_to_return = rolled_back is not None and workload.rollback is not None and not workload.rollback.instead_of
         last = stamp or next((each for _, each in workload.released_groups), None)
-        is_restart = bool(released and last and released.digest == last.revision and last.restarted_at != restart_mark)
+        is_restart = bool(released and last and released.digest == last.revision and _restarts(workload, last))
         return Wanted(inputs, released, is_restart and not asked_to_return)
 
     def _rollback_target(self) -> Revision | None:
@@ -168,6 +173,7 @@ class _Decider(Generic[RecordT]):
         elif self._hold():
             self.actions += upkeep.pin_groups(self.workload)
             self.actions += upkeep.keep_released_pods_running(self.workload)
+            self.actions += upkeep.prepare_for_scaling_from_zero(self.workload, self.now, self.wake_at)
         if isinstance(result, Outcome) and result.reason is Reason.REJECTED:
             self.record.last_rejected = entry.revision
         self.wake_at += judge.note_whether_blocked()
@@ -186,6 +192,7 @@ class _Decider(Generic[RecordT]):
         assert entry.digest is not None
         rollback = self._rollback_to(entry)
         is_stamped = stamp is not None and stamp.revision == entry.digest and stamp.fits(workload.template)
+        is_stamped = is_stamped and not is_restart
         if workload.hold is None and workload.rollback != rollback:
             self._hold()  # The hold webhook writes and removes a rollback's pins as a hold ends.
             return outcome.ROLLING_OUT
@@ -196,7 +203,7 @@ class _Decider(Generic[RecordT]):
                 self.record.last_rejected = None
             stamp = self._new_stamp(entry, is_restart=is_restart)
         # Kubernetes must find this release's group by its template again, or it would replace the pods.
-        stays_pinned = rollback is not None and rollback.pinned
+        stays_pinned = rollback is not None
         for group in (group for group in workload.groups if group.stamp == stamp):
             if group.pinned != stays_pinned and pinned(group.template) != group.template:
                 if workload.observed:
@@ -213,15 +220,8 @@ class _Decider(Generic[RecordT]):
 
     def _rollback_to(self, entry: Revision) -> Rollback | None:
         """Returns None unless this revision's ConfigMaps differ from the present ones."""
-        inputs, in_force = self.inputs, self.workload.rollback
-        if entry.inputs == inputs.digest:
-            return None
-        if in_force and (in_force.revision, in_force.instead_of) == (entry.revision, inputs.digest):
-            return in_force
-        pins = (each.pins for each in self.history.revisions if each.pins and self.history.may_return(each))
-        released_copies = {name for each in pins for name in each.copies.values()}
-        has_passed = inputs.complete and all(each.name in released_copies for each in inputs.copies)
-        return Rollback(revision=entry.revision, instead_of=inputs.digest, pinned=not has_passed)
+        inputs = self.inputs.digest
+        return None if entry.inputs == inputs else Rollback(revision=entry.revision, instead_of=inputs)
 
     def _new_stamp(self, entry: Revision, *, is_restart: bool) -> Stamp:
         assert entry.digest is not None

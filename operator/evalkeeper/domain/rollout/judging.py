@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Reason, ReconcileError
 from evalkeeper.domain.rollout import outcome, upkeep
+from evalkeeper.domain.rollout.candidate import with_priority_of
 from evalkeeper.domain.rollout.outcome import Outcome
 from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Purpose, Revision
 from evalkeeper.domain.rollout.revisions import Inputs
@@ -15,7 +16,7 @@ from evalkeeper.domain.rollout.scoring import Scoring, Task
 from evalkeeper.domain.rollout.staging import Blueprint
 from evalkeeper.domain.rollout.stamp import Pins, Stamp
 from evalkeeper.domain.rollout.state import Check, GateState, Pod, Policy, Workload
-from evalkeeper.domain.rollout.templates import SECRET_KIND, Json, declared_ports, port_to_call
+from evalkeeper.domain.rollout.templates import SECRET_KIND, Json, declared_ports, port_to_call, restarted_at
 from evalkeeper.domain.status import Health
 from evalkeeper.domain.verdict import Phase
 
@@ -178,6 +179,8 @@ class Judge:
         if all(each.decided for each in task.results):
             return None
         found = scoring.advance(task, self._workload, self._policy)
+        if found.reason is Reason.IMAGE_CHANGED:
+            return outcome.no_baseline(entry.revision, self._state.name)
         if found.reason in (Reason.STARTING, Reason.CANNOT_START):
             return found._replace(message=f"needs revision {entry.revision} as its baseline, which {found.message}")
         return found
@@ -189,6 +192,10 @@ class Judge:
         if is_overridden and (self._change.revision or self._change.blocked_since):
             return None
         task = self._release_task(entry, inputs, restart=(entry.restarts or 0) + 1)
+        earlier = {
+            it.criteria: self._scoring.baseline_run(own, it, entry) for own, it in task.evaluations if it.tolerances
+        }
+        task.baselines = {criteria: run for criteria, run in earlier.items() if run}
         self._scoring.follow(task)
         if entry.recheck is None:
             self._carry_rejection(task, [each for each in self._history.revisions if each.digest is None])
@@ -206,7 +213,7 @@ class Judge:
                 return None
             restart, checks = task.results[0].restart, [check for _, check in failing]
             evaluations = self._scoring.evaluations_of(entry, checks, self._secrets, restart, Purpose.SERVING_POD)
-            comparison = Task(entry, evaluations, task.blueprint, serving.pods)
+            comparison = Task(entry, evaluations, task.blueprint, serving.pods, baselines=task.baselines)
             self._scoring.follow(comparison)
             if all(map(_is_failing, comparison.results)):
                 return None
@@ -233,6 +240,8 @@ class Judge:
         port, spec = self._policy.port, template["spec"]
         if _has_moved_its_port(spec, self._workload.template["spec"], port):
             port = None
+        if serving := upkeep.serving_group(self._workload):
+            template = with_priority_of(template, serving[0].template)
         return Blueprint(
             self._key(role, entry.revision if role == "baseline" else None),
             entry.revision,
@@ -263,23 +272,30 @@ class Judge:
         return Serving(self._history.note_release(stamp), template, pods)
 
     def _carry_approval(self, entry: Revision) -> bool:
-        """A revision that differs from an approved one only in its chart's version is approved too."""
-        alike = (it for it in self._history.revisions if it.without_chart_version == entry.without_chart_version)
-        donor = next((it for it in alike if it is not entry and it.approved_at and self._still_passes(it)), None)
-        if donor is None or entry.without_chart_version is None:
+        """A revision that differs from an approved one only in its chart's version is approved too.
+
+        Its pods take up today's Secrets and volumes, so nothing may speak against those, and no restart may be waiting.
+        """
+        chart, stamp = entry.without_chart_version, self._workload.stamp
+        alike = [
+            it for it in self._history.revisions if chart and it.without_chart_version == chart and it is not entry
+        ]
+        phases = [(each, self._latest_phases(each)) for each in alike]
+        donor = next((each for each, found in phases if each.approved_at and found), None)
+        is_restart = stamp is not None and stamp.restarted_at != restarted_at(self._workload.template)
+        if donor is None or is_restart or any(Phase.FAILED in found for _, found in phases):
             return False
         entry.trials = [_carried(each, donor) for each in donor.trials or () if each.decided]
         entry.restarts, entry.recheck = donor.restarts, donor.recheck
         self._history.approve(entry)
         return True
 
-    def _still_passes(self, entry: Revision) -> bool:
-        """New pods take up today's Secrets and volumes, so an approval carries over only if it was earned with them."""
+    def _latest_phases(self, entry: Revision) -> set[Phase]:
+        """Returns the verdicts that this revision has with today's Secrets. A restart that fails counts as one."""
         verdicts = [it for it in entry.trials or () if it.purpose is None and it.secrets == self._secrets]
         if any(_is_failing(each) and (each.restart or 0) > (entry.restarts or 0) for each in verdicts):
-            return False
-        latest = {each.slot: each for each in reversed(verdicts) if each.decided}
-        return bool(latest) and all(each.phase is Phase.PASSED for each in latest.values())
+            return {Phase.FAILED}
+        return set({each.slot: each.phase for each in reversed(verdicts) if each.decided}.values())
 
     def _carry_rejection(self, task: Task, others: Sequence[Revision]) -> None:
         """Without this, each new label would be another try for a release that fails more often than not."""

@@ -29,7 +29,7 @@ def _during_a_hold(state: GateState, workload: Workload, record: GateRecord) -> 
     running = [stamp for group, stamp in workload.released_groups if group.replicas]
     if len(running) > 1:
         cause = f"the hold has stopped the rollout of revision {running[0].name}, so earlier pods serve too"
-        yield f"{cause}: `kubectl eval undo` ends the hold"
+        yield f"{cause}: `kubectl eval undo --to` with either revision ends the hold, and frees the other's room"
 
 
 def _what_is_not_pinned(state: GateState, workload: Workload, record: GateRecord) -> Iterator[str]:
@@ -38,7 +38,7 @@ def _what_is_not_pinned(state: GateState, workload: Workload, record: GateRecord
     if workload.rollback and workload.rollback.instead_of and not record.held:
         yield "since a rollback, the pods read this revision's ConfigMaps, and not the present ones: revert those too"
     if (serving := record.entry(record.serving)) and serving.content_unknown:
-        cause = "a ConfigMap had changed under the serving pods before the gate met them"
+        cause = "a ConfigMap was written after the serving pods had started, and before the gate met them"
         yield f"{cause}, so no new pod can be pinned to what they read: revert or fix the release"
     if (entry := record.present) is None or entry.pins is None:
         return

@@ -59,7 +59,7 @@ def restart_rejected(failures: Sequence[Evaluation], gate: str) -> Outcome:
 
 
 def no_baseline(serving: str, gate: str) -> Outcome:
-    cause = f"revision {serving} was serving before the gate met it, and has neither its ConfigMaps nor a pod to call"
+    cause = f"revision {serving} has no pod to call, and its ConfigMaps or its image can no longer be had"
     message = f"cannot be compared, since {cause}: release it with `kubectl eval approve {gate}`"
     return Outcome(Health.STALLED, Reason.NO_VERDICT, "no baseline", message)
 

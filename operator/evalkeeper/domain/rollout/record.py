@@ -156,6 +156,8 @@ class PendingChange(StatusModel):
     """The revision that it comes to, once a candidate has pulled its images."""
     blocked_since: datetime | None = None
     """Since when its candidate could not start, or its runs could not be launched."""
+    gave_way_at: datetime | None = None
+    """When its candidate gave up a node to a pod of the Deployment that had been waiting for longer."""
     at_fault: bool | None = None
     """Set if the cause of that is in the pod itself, and is no outage or lack of room."""
 

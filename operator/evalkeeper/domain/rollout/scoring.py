@@ -245,6 +245,8 @@ class Scoring:
         name = f"{self.state.name[:44].rstrip('.-')}-{entry.revision}-{short(unique)[:5]}"
         # It has neither the gate's name nor its uid, so that a gate that is made again finds the same verdict.
         key = f"revision {entry.digest}, port {port}, occasion {short(digest(evaluation.occasion))}"
+        if evaluation.restart and self.state.target:  # A workload that is made again counts its restarts from zero.
+            key += f" of {self.state.target[0]}"
         fail_fast, void = policy.fail_fast and task.awaits_release, evaluation.void or ()
         baseline, settle = task.baselines.get(check.criteria), not task.awaits_release
         self.actions.append(StartRun(name, entry.revision, key, check, pod, port, baseline, fail_fast, void, settle))

@@ -14,7 +14,7 @@ from evalkeeper.domain.rollout.revisions import Copy
 from evalkeeper.domain.rollout.stamp import Pins
 from evalkeeper.domain.rollout.state import GateState, Pod, Workload
 from evalkeeper.domain.rollout.templates import Json, labels_of
-from evalkeeper.domain.status import Health
+from evalkeeper.domain.status import Health, whole_seconds
 
 #: After a candidate has made room, the workload's own pods get so long to take it.
 HEAD_START = timedelta(seconds=10)
@@ -64,6 +64,11 @@ class Stage:
         if starved and starved >= pod.created:
             return None
         assert self._record.candidate is not None
+        assert self._record.change is not None
+        # That pod may fit nowhere, and this release may be its fix, so the candidate gives way to it only once.
+        if starved and pod.scheduled and self._record.change.gave_way_at is None:
+            self._record.change.gave_way_at = whole_seconds(self._now)
+            return None
         self._kept, self._record.candidate.revision = True, blueprint.revision
         return pod
 
@@ -74,8 +79,8 @@ class Stage:
         if (settled := self._record.change.since + state.patience.settle) > self._now:
             self.wake_at.append(settled)
             return Outcome(Health.RECONCILING, Reason.SETTLING, "settling", "waits for the rest of its apply")
-        if starved and starved + HEAD_START > self._now:
-            self.wake_at.append(starved + HEAD_START)
+        if starved and (free_at := max(starved, self._record.change.gave_way_at or starved) + HEAD_START) > self._now:
+            self.wake_at.append(free_at)
             return self._cannot_start(f"the pods of {workload} need the room first", state.patience.for_capacity)
         if blueprint.obstacle:
             self.at_fault = True
@@ -95,6 +100,8 @@ class Stage:
     def waiting_for(self, pod: Pod, port: int, timeout: timedelta) -> Outcome:
         """Says why a candidate does not answer yet."""
         self.at_fault = not pod.unschedulable
+        if not pod.image_ids:
+            self.wake_at.append(self._now + RETRY)  # Events are not watched, and only they tell of a volume's trouble.
         if pod.obstacle:
             return self._cannot_start(f"pod {pod.name}: {pod.obstacle}", self._state.patience.for_capacity)
         if self._now < pod.created + timeout:

@@ -33,7 +33,10 @@ class Pod:
     crash: str | None = None
     #: Kubernetes' reason why it cannot start.
     obstacle: str | None = None
+    #: True if there is no room for it, or its volume is in use on another node.
     unschedulable: bool = False
+    #: True once it has a node. It is kept only for a candidate.
+    scheduled: bool = False
     #: True if it has a stamp.
     stamped: bool = False
     #: True if it has a stamp, and was created without that stamp's pins.
@@ -48,6 +51,11 @@ class Pod:
     @property
     def ended(self) -> bool:
         return self.evicted or self.crash is not None
+
+    @property
+    def is_being_created(self) -> bool:
+        """Tells whether it has a node, on which none of its containers has been started."""
+        return self.scheduled and not (self.image_ids or self.obstacle or self.ended)
 
     @property
     def answers(self) -> bool:
@@ -88,11 +96,11 @@ class Rollback(Annotation):
     """Asks for a released revision with the ConfigMaps that it had, in place of their present content."""
 
     revision: str
-    #: The inputs that it sets aside. The operator fills this in, and the rollback ends when they change.
+    #: The inputs that it sets aside. The operator fills this in, and the rollback ends when they change. Until then
+    #: the workload's own template has the pins, so that the content which is set aside cannot start with no webhook.
     instead_of: str | None = None
-    #: True if the present content has never passed. The workload's own template then has the pins, so that this
-    #: content cannot start even with no webhook.
-    pinned: bool = False
+    #: The revision's template, which the hold webhook moves into the workload. Only a request has it.
+    template: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,8 @@ class Workload:
     replicas: int
     #: False if its strategy never runs more pods than it asks for.
     may_surge: bool = True
+    #: True if its strategy never runs pods of two templates at once.
+    recreates: bool = False
     paused: bool = False
     hold: Hold | None = None
     rollback: Rollback | None = None

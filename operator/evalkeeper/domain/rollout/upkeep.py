@@ -1,6 +1,7 @@
 """Keeps the released revisions able to serve, and only those, whatever becomes of the next one."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from evalkeeper.domain.rollout.actions import (
     Action,
@@ -8,12 +9,16 @@ from evalkeeper.domain.rollout.actions import (
     DeletePod,
     DetachPod,
     EvictPod,
+    GuardGroup,
     ScaleGroup,
-    SetGroupTemplate,
 )
 from evalkeeper.domain.rollout.images import digest_in, is_pinned
 from evalkeeper.domain.rollout.stamp import Stamp, pinned
 from evalkeeper.domain.rollout.state import Pod, PodGroup, Workload
+from evalkeeper.domain.rollout.templates import with_metadata
+
+#: This annotation makes a group's template differ from the workload's.
+_NEVER_RELEASED = "evalkeeper.dev/never-released"
 
 
 def pods_to_approve(workload: Workload) -> Iterator[Pod]:
@@ -38,7 +43,7 @@ def pin_groups(workload: Workload) -> Iterator[Action]:
     """During a hold, a group's own template has its pins, so that no webhook is needed to start a pod."""
     for place, (group, _) in enumerate(workload.released_groups):
         if not group.pinned and (group.replicas or place == 0):
-            yield SetGroupTemplate(group.name, pinned(group.template))
+            yield GuardGroup(group.name, pinned(group.template))
 
 
 def keep_released_pods_running(workload: Workload) -> Iterator[Action]:
@@ -51,15 +56,38 @@ def keep_released_pods_running(workload: Workload) -> Iterator[Action]:
         latest = stamp
     if latest is None or not workload.replicas:
         return
-    group = next((each for each in workload.groups if each.stamp == latest), None)
+    of_latest = (each for each, stamp in workload.released_groups if stamp == latest)
+    group = max(of_latest, key=lambda each: each.replicas > 0, default=None)
     if group not in active and not any(each.ready for each in active):
         if group is None and lost:
             yield CreateGroup(pinned(lost), workload.replicas)
         elif group and active:
             yield ScaleGroup(group.name, workload.replicas)
         yield from (ScaleGroup(each.name, 0) for each in active)
-    elif any(each.stamp for each in active):
-        yield from (ScaleGroup(each.name, 0) for each in active if each.stamp is None and not each.ready)
+    elif released := [each for each, _ in workload.released_groups if each.replicas]:
+        # A paused workload that recreates its pods does not scale at all while two of its groups are running.
+        kept = [max(released, key=lambda each: each.ready > 0)] if workload.recreates else released
+        unwanted = (each for each in active if each not in kept and (each.stamp or not each.ready))
+        yield from (ScaleGroup(each.name, 0) for each in unwanted)
+
+
+def prepare_for_scaling_from_zero(workload: Workload, now: datetime, wake_at: list[datetime]) -> Iterator[Action]:
+    """Kubernetes then starts the group with the workload's template, or else the newest. That must be a released one.
+
+    Only a group from before the gate can be in the way.
+    """
+    if not workload.released_groups:
+        return
+    latest, _ = workload.released_groups[0]
+    for group in workload.groups:
+        if group.stamp is None and not group.replicas and group.template == workload.template:
+            yield GuardGroup(group.name, with_metadata(group.template, "annotations", {_NEVER_RELEASED: "true"}))
+    newest = max((each.created for each in workload.groups if each.stamp is None), default=None)
+    if newest and newest >= latest.created:
+        # Kubernetes compares whole seconds.
+        if now >= (distinct_at := newest + timedelta(seconds=1)):
+            yield CreateGroup(pinned(latest.template), 0)
+        wake_at.append(distinct_at)
 
 
 def unpinned_pods(workload: Workload) -> list[Pod]:
