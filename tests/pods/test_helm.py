@@ -147,7 +147,14 @@ def test_when_it_comes_back_a_hold_stands_and_what_has_shipped_is_gated_again(us
         app.holds()
         app.loses_a_pod()
 
-    side_by_side(lambda: is_adopted(approved), lambda: stays_held(held), lambda: plain.ships("yes 2"))
+    def is_rolled_back(app):
+        app.ships("yes 2")
+        app.applies(*app.prompted("no"))
+        app.holds()
+        app.kubectl("eval undo bot")
+        app.holds("Approved")
+
+    side_by_side(lambda: is_adopted(approved), lambda: stays_held(held), lambda: is_rolled_back(plain))
 
 
 def test_it_uninstalls_and_leaves_the_volume_and_every_service_running_and_able_to_ship(user, services):
@@ -157,8 +164,7 @@ def test_it_uninstalls_and_leaves_the_volume_and_every_service_running_and_able_
     assert user.types(f"{SYSTEM} get deployments,pvc -o name").split() == ["persistentvolumeclaim/evalkeeper-platform"]
     user.follows("Services with the readiness gate")
     assert listed_as_held(user) == ["approved bot", "held bot"]
+    side_by_side(approved.loses_a_pod, held.loses_a_pod, plain.loses_a_pod)
     side_by_side(
-        approved.loses_a_pod,
-        lambda: ships_unscored(held, "yes 3", was_held=True),
-        lambda: ships_unscored(plain, "yes 3", was_held=False),
+        lambda: ships_unscored(held, "yes 3", was_held=True), lambda: ships_unscored(plain, "yes 3", was_held=False)
     )
