@@ -512,3 +512,12 @@ def test_a_deployment_that_is_being_deleted_in_a_hold_gets_no_new_pods(rig, app)
         rig.cluster.remove("replicasets", each)
     rig.advance(5)
     assert not rig.cluster.all("replicasets")
+
+
+def test_a_secret_that_rotates_faster_than_a_run_is_pointed_out(rig, app):
+    for number in range(4):
+        app.reads("secrets", "keys", KEY=f"key {number}")
+        rig.edit_gate(timeout=f"{number + 2}h")  # The gate then reads its Secrets at once.
+        rig.until(lambda: len(rig.scored) == number + 2)  # noqa: B023
+    assert "evalkeeper.dev/untracked" in rig.status["notices"][0]
+    assert "notices" not in rig.settles("Approved")

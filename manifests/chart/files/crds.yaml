@@ -4210,6 +4210,9 @@ spec:
                   key:
                     description: A digest of what it was started for. It is replaced when that changes.
                     type: string
+              rotations:
+                description: How many runs a change of a Secret has cancelled since the last verdict.
+                type: integer
               candidatesStarted:
                 description: How many candidates this gate has started.
                 type: integer

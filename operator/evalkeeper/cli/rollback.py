@@ -110,7 +110,7 @@ class _Releases:
         entry, pins = destination.entry, destination.stamp.pins
         if entry.content_unknown:
             return "cannot be started again, as a ConfigMap had changed under its pods before the gate met them"
-        if not (self._history.may_return(entry) or (self._is_stamped(destination) and pins.knows_every_image)):
+        if not self._history.may_roll_back_to(entry, self._workload.stamp):
             cause = (
                 "served only by an override that is gone" if entry.unscored else "ran images that were never recorded"
             )

@@ -58,7 +58,7 @@ class Staleness:
             return f"{workload} has a pod template that is not released"
         if not workload.updated:
             return f"{workload} has not rolled out revision {revision}"
-        return f"{workload} has no available pod" if workload.replicas and not workload.available else None
+        return f"{workload} has no available pod" if workload.lacks_pods else None
 
     async def _has_taken_in(self, ref: SourceRef) -> bool:
         tracked = next((each for each in self._gate.status.sources or () if (each.kind, each.name) == ref), None)

@@ -30,9 +30,7 @@ async def addresses_of(ctx: Context, platform: Platform, run: EvalRun, plan: Pla
         return [f"[{pod.ip}]:{spec.port}" if ":" in str(pod.ip) else f"{pod.ip}:{spec.port}" for pod in pods]
     _refuse_another_service(spec.service, run.meta.namespace, plan)
     if not await _lists_only(ctx, run, spec.service, pods):
-        raise Waiting(
-            Reason.WAITING_FOR_PODS, f"waiting for the Service {spec.service} to list only the pods under test"
-        )
+        raise Waiting(Reason.WAITING_FOR_PODS, f"waiting for the Service {spec.service} to list only the candidate")
     return None
 
 
@@ -55,7 +53,7 @@ async def confirm(ctx: Context, run: EvalRun, remote: Run, *, green: bool) -> No
         raise Invalid(Reason.PODS_CHANGED, f"run {remote.id} scored other containers, so its pass does not count")
     pods = await _unchanged(ctx, run, spec)
     if spec.service and not await _lists_only(ctx, run, spec.service, pods):
-        raise Invalid(Reason.PODS_CHANGED, f"the Service {spec.service} no longer lists only the pods under test")
+        raise Invalid(Reason.PODS_CHANGED, f"the Service {spec.service} no longer lists only the candidate")
     if not spec.service and {_ip(each) for each in remote.addresses} != {pod.ip for pod in pods}:
         raise Invalid(Reason.PIN_MISMATCH, f"run {remote.id} was not sent to the pods' own addresses")
 

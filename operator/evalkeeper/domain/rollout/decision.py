@@ -56,7 +56,7 @@ class Decision(Generic[RecordT]):
 def decide(state: GateState, remembered: RecordT, now: datetime) -> Decision[RecordT]:
     record = remembered.model_copy(deep=True)
     history, stage = History(record, state.overrides, now), Stage(state, record, now)
-    scoring, workload = Scoring(state, history, stage, now), state.workload
+    scoring, workload = Scoring(state, record, history, stage, now), state.workload
     if isinstance(workload, ReconcileError):
         record.revision = record.serving = record.held = record.pods = record.override = record.change = None
         scoring.cancel_the_rest(None)
@@ -140,10 +140,8 @@ class _Decider(Generic[RecordT]):
         if record.change is None or record.change.key != key:
             record.change = PendingChange(key=key, since=self.now)
         alike = [each for each in self.history.revisions if each.inputs == inputs.digest]
-        current = next((each for each in alike if stamp and each.digest == stamp.revision), None)
-        # The stamped revision stays released, even once the override that let it in is gone.
-        if current and current.pins and not (current.pins.knows_every_image or self.history.may_return(current)):
-            current = None
+        stamped_alike = (each for each in alike if stamp and each.digest == stamp.revision)
+        current = next((each for each in stamped_alike if self.history.may_roll_back_to(each, stamp)), None)
         released = rolled_back or current or next(filter(self.history.may_return, alike), None)
         asked_to_return = rolled_back is not None and workload.rollback is not None and not workload.rollback.instead_of
         last = stamp or next((each for _, each in workload.released_groups), None)
@@ -156,8 +154,7 @@ class _Decider(Generic[RecordT]):
         if rollback is None or entry is None or entry.pins is None or rollback.instead_of not in (None, inputs.digest):
             return None
         can_start = {*self.state.copies, *(each.name for each in inputs.copies)} >= set(entry.pins.copies.values())
-        is_stamped = self.workload.stamp is not None and self.workload.stamp.revision == entry.digest
-        allowed = self.history.may_return(entry) or (is_stamped and entry.pins.knows_every_image)
+        allowed = self.history.may_roll_back_to(entry, self.workload.stamp)
         return entry if entry.template == template_digest(inputs.template) and can_start and allowed else None
 
     def _pursue(self, wanted: Wanted) -> Outcome | ReconcileError:

@@ -35,7 +35,7 @@ def follow_rollout(
     if trouble := _trouble_with_pods(workload, has_failing_secrets):
         return trouble
     if verdict and workload.updated:
-        if workload.available or not workload.replicas:
+        if not workload.lacks_pods:
             return verdict
         return Outcome(Health.RECONCILING, Reason.ROLLING_OUT, "no pod is ready", "is released, and has no ready pod")
     if workload.paused and not workload.updated:

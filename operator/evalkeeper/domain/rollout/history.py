@@ -43,6 +43,11 @@ class History:
         served_by_right = entry.released_at is not None and not entry.unscored
         return entry.pins.knows_every_image and (served_by_right or entry.approved_at is not None)
 
+    def may_roll_back_to(self, entry: Revision, stamp: Stamp | None) -> bool:
+        """The revision of the workload's own stamp stays released, even once the override that let it in is gone."""
+        is_stamped = stamp is not None and stamp.revision == entry.digest and stamp.pins.knows_every_image
+        return is_stamped or self.may_return(entry)
+
     def revision_for(self, inputs: Inputs, pins: Pins) -> Revision:
         """Returns the entry of that revision, and creates it if needed."""
         entry = self._entry(revision_digest(inputs.digest, pins), inputs.digest)

@@ -6,8 +6,11 @@ from evalkeeper.domain.errors import FieldError
 from evalkeeper.domain.rollout import upkeep
 from evalkeeper.domain.rollout.images import is_pinned
 from evalkeeper.domain.rollout.record import GateRecord
+from evalkeeper.domain.rollout.revisions import UNTRACKED
 from evalkeeper.domain.rollout.state import GateState, Policy, Workload
 from evalkeeper.domain.rollout.templates import SECRET_KIND, undeclared_port
+
+_ROTATIONS_UNTIL_NOTICED = 3
 
 
 def notices(state: GateState, workload: Workload, record: GateRecord) -> Iterator[FieldError]:
@@ -33,6 +36,9 @@ def _during_a_hold(state: GateState, workload: Workload, record: GateRecord) -> 
 
 
 def _what_is_not_pinned(state: GateState, workload: Workload, record: GateRecord) -> Iterator[str]:
+    if (record.rotations or 0) >= _ROTATIONS_UNTIL_NOTICED:
+        cause = "a Secret changes before each run has its verdict, and each of those runs is paid for"
+        yield f'{cause}: give the Secret that rotates the annotation `{UNTRACKED}: "true"`'
     for ref in sorted(state.sources.closed):
         yield f"the operator may not read {ref}, so a change to it is not scored"
     if workload.rollback and workload.rollback.instead_of and not record.held:

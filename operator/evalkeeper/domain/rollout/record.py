@@ -233,6 +233,8 @@ class GateRecord(StatusModel):
     change: PendingChange | None = None
     failing_secrets: FailingSecrets | None = None
     candidate: CandidateRecord | None = None
+    rotations: int | None = None
+    """How many runs a change of a Secret has cancelled since the last verdict."""
     candidates_started: int | None = None
     """How many candidates this gate has started."""
     revisions: list[Revision] | None = None

@@ -10,7 +10,7 @@ from evalkeeper.domain.rollout import outcome
 from evalkeeper.domain.rollout.actions import Action, DeleteRun, StartRun
 from evalkeeper.domain.rollout.history import History
 from evalkeeper.domain.rollout.outcome import MAX_PAID, Outcome
-from evalkeeper.domain.rollout.record import Evaluation, Purpose, Revision
+from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Purpose, Revision
 from evalkeeper.domain.rollout.staging import Blueprint, Stage
 from evalkeeper.domain.rollout.state import Check, GateState, Pod, Policy, RunReport, Workload
 from evalkeeper.domain.status import Health, whole_seconds
@@ -59,6 +59,7 @@ class Task:
 @dataclass
 class Scoring:
     state: GateState
+    record: GateRecord
     history: History
     stage: Stage
     now: datetime
@@ -163,6 +164,7 @@ class Scoring:
                     evaluation.paid += 1
                     if evaluation.secrets != secrets:  # Its pod may have answered with the new Secret.
                         evaluation.disregard(report.run_id)
+                        self.record.rotations = (self.record.rotations or 0) + 1
                 _reset(evaluation, Reason.CANCELLED, "it was superseded before its verdict")
 
     def delete_unlisted_runs(self) -> None:
@@ -180,6 +182,7 @@ class Scoring:
         else:
             return False
         evaluation.run_id, evaluation.reason, evaluation.summary = report.run_id, report.reason, report.summary
+        self.record.rotations = None
         return True
 
     def _follow_run(self, task: Task, evaluation: Evaluation, report: RunReport | None, *, evicted: bool) -> None:

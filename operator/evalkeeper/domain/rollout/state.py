@@ -147,6 +147,11 @@ class Workload:
         return [each for each in self.pods if each.group == group.name and not each.ended]
 
     @property
+    def lacks_pods(self) -> bool:
+        """Tells whether it asks for pods, and has none that is available."""
+        return bool(self.replicas) and not self.available
+
+    @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
 
