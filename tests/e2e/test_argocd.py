@@ -28,7 +28,7 @@ from support.proxy import answer
 from support.waiting import eventually
 from support.world import World
 
-APPS = ("retrying", "gated", "hook", "pins")
+APPS = ("retrying", "gated", "waves", "hook", "pins")
 HOOKED = Path(__file__).with_name("argocd_hook")
 
 
@@ -223,6 +223,38 @@ def test_a_worse_prompt_degrades_the_application_and_no_sync_ships_it(stage):
         eventually(lambda: not (stage.pods(app) or config_maps() or stage.items(collection("EvalRun", app.name))))
         assert app.kubectl.get("evals,deployments")["items"] == []
         assert not stage.on_platform(app, "/eval-configs", name="faq-answers")
+
+
+@pytest.fixture
+def sync_waves(stage, tmp_path):
+    """Argo CD has that component during the test."""
+    shutil.copytree(MANIFESTS / "argocd" / "sync-waves", tmp_path / "component")
+    (tmp_path / "kustomization.yaml").write_text("{resources: [settings.yaml], components: [component]}")
+    (tmp_path / "settings.yaml").write_text(stage.argo.kubectl("get", "configmap", "argocd-cm", "-o", "yaml"))
+    stage.argo.kubectl("replace", "-k", tmp_path)
+    yield
+    removal = {"data": {"resource.customizations.health.apps_Deployment": None}}
+    stage.argo.kubectl("patch", "configmap", "argocd-cm", "--type=merge", "-p", json.dumps(removal))
+
+
+def test_with_the_component_for_sync_waves_a_rejection_fails_the_sync_before_a_later_wave(stage, sync_waves):
+    app = GatedApp(stage.argo, "waves")
+    later = {"name": "release", "annotations": {"argocd.argoproj.io/sync-wave": "1"}}
+    release = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": later, "data": {"bot": "first"}}
+    (app.repository / "later.yaml").write_text(yaml.safe_dump(release))
+    app.edit("kustomization.yaml", "resources:\n", "resources:\n  - later.yaml\n")
+    with NodeThread(stage.world.cluster, [app.name]):
+        succeeds(app, app.create(without_retries))
+        assert (stage.released(app), list(stage.pods(app).values())) == ("first", [True])
+
+        (app.repository / "prompt.txt").write_text(WORSE)
+        app.edit("later.yaml", "first", "worse")
+        assert "< 0.8" in fails(app, app.push("Shorten the answers"), "EvalGate")
+        assert stage.released(app) == "first"
+
+        app.git("revert", "--no-commit", "HEAD")
+        succeeds(app, app.push("Revert"))
+        app.becomes("Healthy", "Approved")
 
 
 def test_a_hook_stops_a_regressed_commit_but_not_the_self_heal_after_a_selective_sync(stage):
