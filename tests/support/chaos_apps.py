@@ -121,13 +121,9 @@ class Pods:
         return version
 
     def _is_in_the_gap(self, version):
-        """A pod that starts with no operator reads the ConfigMap as it is, unless the gate has kept that content out.
-
-        It has not for an edit that it has yet to see, or for a prompt which passed before a rollback.
-        """
-        passed = [each for each in list(self.rows) if self.passed(each)]
-        prompts = self.unseen_prompts | {each.prompt for each in passed}
-        return version.release in {each.release for each in passed} and version.prompt in prompts
+        """A pod of an approved release that starts with no operator may read an edit which the gate has yet to see."""
+        approved = {each.release for each in list(self.rows) if self.passed(each)}
+        return version.release in approved and version.prompt in self.unseen_prompts
 
     def watch(self):
         with (
