@@ -127,13 +127,18 @@ def test_another_budget_buys_a_failed_release_no_second_try(world):
 
 def test_a_gate_spends_the_budget_once_and_goes_on_when_it_is_raised(world, gated, app):
     gated.config.patch(spec={"tokenBudget": 300, "repeats": 2}).ready()
-    gate, pod = gated.create_gate(), app.release("yes")
-    app.servers[pod].on(".*", metered("yes"))
+    gate = gated.create_gate()
+    app.scripts["yes"] = metered("yes")
+    app.apply("yes")
     assert "spec.tokenBudget of 300" in gate.stalled("NoVerdict")
     world.advance(300)
-    app.held(pod, "NoVerdict")
-    assert (app.calls(pod), len(world.proxy.seen("POST /runs"))) == (3, 1)
+    assert (gate.reason, app.selected(), app.calls["yes"], len(world.proxy.seen("POST /runs"))) == (
+        "NoVerdict",
+        {},
+        3,
+        1,
+    )
 
     gated.config.patch(spec={"tokenBudget": 600})
     gate.ready("Approved")
-    assert app.calls(pod) == 3 + 6
+    assert app.calls["yes"] == 3 + 6

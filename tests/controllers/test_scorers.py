@@ -113,6 +113,6 @@ def test_a_gates_approval_is_earned_anew_when_its_service_changes(world, gated, 
         stored.patch(spec={"configVersion": "2.0.0"}).ready()
     gated.config.patch(spec={"content": {"metrics": [OWN], "thresholds": {OWN: 1, "llm.exact_match": None}} | content})
     gate = gated.create_gate()
-    gated.first_release()
+    gated.ships()
     grader.patch(spec={"url": f"{world.bot.url}/score/bad"})
     gate.stalled("ServingFails")
