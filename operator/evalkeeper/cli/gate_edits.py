@@ -54,7 +54,7 @@ def show(gate: EvalGate, entry: Revision) -> None:
 def override_of(gate: EvalGate, revision: str) -> str | None:
     """Returns the reason of an override that lists this revision under either of its names."""
     entry, listed = named(gate, revision), overrides(gate)
-    return next((listed[name] for name in (entry.names if entry else [revision]) if name in listed), None)
+    return entry.override_in(listed) if entry else listed.get(revision)
 
 
 async def set_list(kube: Kube, gate: EvalGate, field: str, entries: list[Any], *, while_present: str | None) -> None:

@@ -47,8 +47,7 @@ class RevisionCard:
     @property
     def override(self) -> str | None:
         """Returns the reason, if an override lets it serve."""
-        reasons = overrides(self.gate)
-        return next((reasons[name] for name in self.entry.names if name in reasons), None)
+        return self.entry.override_in(overrides(self.gate))
 
     @property
     def candidate(self) -> CandidateRecord | None:

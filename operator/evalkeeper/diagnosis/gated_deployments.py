@@ -1,7 +1,7 @@
 """Finds the Deployments that wait for an EvalGate that is not there, since no gate's status can report them."""
 
 from evalkeeper.diagnosis.check import CheckStatus, Outcomes
-from evalkeeper.domain.rollout.templates import APPROVED, GATE_LABEL
+from evalkeeper.domain.rollout.templates import GATE_LABEL, annotations_of, has_readiness_gate, labels_of
 from evalkeeper.kube.client import Json, Kube, path_of
 from evalkeeper.resources.deployments import DEPLOYMENT, HELD
 from evalkeeper.resources.evalgate import EVAL_GATE
@@ -32,7 +32,7 @@ def _check(deployment: Json, targets: dict[str, str]) -> tuple[CheckStatus, str]
         return None
     problem = f"protects Deployment {targets[gate]}" if gate in targets else "does not exist"
     cause = f"the label of Deployment {name} names EvalGate {gate!r}, which {problem}"
-    if {"conditionType": APPROVED} in deployment["spec"]["template"]["spec"].get("readinessGates", ()):
+    if has_readiness_gate(deployment["spec"]["template"]["spec"]):
         fix = "apply its gate, or remove the label and the readiness gate from the pod template"
         return CheckStatus.FAIL, f"{cause}, so no new pod turns Ready: {fix}"
     fix = "apply its gate, or remove the label from the pod template"
@@ -42,9 +42,8 @@ def _check(deployment: Json, targets: dict[str, str]) -> tuple[CheckStatus, str]
 
 
 def _gate_name(deployment: Json) -> str | None:
-    labels: dict[str, str] = deployment["spec"]["template"]["metadata"].get("labels", {})
-    return labels.get(GATE_LABEL)
+    return labels_of(deployment["spec"]["template"]).get(GATE_LABEL)
 
 
 def _is_held(deployment: Json) -> bool:
-    return HELD in deployment["metadata"].get("annotations", {})
+    return HELD in annotations_of(deployment)

@@ -7,8 +7,7 @@ from typing import Any, assert_never
 
 from evalkeeper.controllers.base import Context, Stale
 from evalkeeper.controllers.evalgate.candidate_service import ensure_candidate_service
-from evalkeeper.controllers.evalgate.observation import Objects
-from evalkeeper.controllers.indexes import EveryService
+from evalkeeper.controllers.evalgate.observation import Objects, service_selectors
 from evalkeeper.domain.errors import ClusterError, Invalid, Reason, ReconcileError, Waiting
 from evalkeeper.domain.rollout import actions
 from evalkeeper.domain.rollout.candidate import candidate_labels, candidate_pod, policy_gaps
@@ -19,7 +18,7 @@ from evalkeeper.resources import deployments
 from evalkeeper.resources.base import CONFIG_MAP, COPY_LABEL, COPY_OWNER, GROUP, AnyObject, owned_by
 from evalkeeper.resources.evalgate import EvalGate
 from evalkeeper.resources.evalrun import EVAL_RUN
-from evalkeeper.resources.pods import DISRUPTION_BUDGET, NETWORK_POLICY, POD, REVISION_LABEL, SERVICE, read_pod
+from evalkeeper.resources.pods import DISRUPTION_BUDGET, NETWORK_POLICY, POD, REVISION_LABEL, read_pod
 
 #: So many approvals of one gate are in flight at a time.
 _AT_ONCE = 16
@@ -139,7 +138,7 @@ class Executor:
         )
         selectors = [
             self._workload.selector,
-            *({"matchLabels": each.raw["selector"]} for each in cluster.find(SERVICE, namespace, EveryService())),
+            *service_selectors(cluster, namespace),
             *(each.raw["spec"].get("selector") or {} for each in budgets),
         ]
         labels = candidate_labels(action.template, gate.meta.name, selectors)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from evalkeeper.controllers.base import Context
+from evalkeeper.controllers.base import Cluster, Context
 from evalkeeper.controllers.evalgate.checks import read_checks
 from evalkeeper.controllers.indexes import ByGate, ByName, ByOwner, EveryService
 from evalkeeper.domain.digest import short
@@ -14,7 +14,7 @@ from evalkeeper.domain.rollout.record import TrackedSource
 from evalkeeper.domain.rollout.revisions import ABSENT, Sources
 from evalkeeper.domain.rollout.staging import RETRY
 from evalkeeper.domain.rollout.state import GateState, Patience, Pod, Policy, RunReport, Workload
-from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, SourceRef, labels_of, sources_read
+from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, Json, SourceRef, labels_of, sources_read
 from evalkeeper.domain.rollout.upkeep import serving_group
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources.base import CONFIG_MAP, SECRET, AnyObject, controller_of
@@ -38,6 +38,10 @@ class Objects:
 
 def _by_name(objects: Collection[AnyObject]) -> dict[str, AnyObject]:
     return {each.raw["metadata"]["name"]: each for each in objects}
+
+
+def service_selectors(cluster: Cluster, namespace: str) -> list[Json]:
+    return [{"matchLabels": each.raw["selector"]} for each in cluster.find(SERVICE, namespace, EveryService())]
 
 
 class Observer:
@@ -96,12 +100,7 @@ class Observer:
             candidates={name: await self._candidate(pod) for name, pod in objects.candidates.items()},
             abandoned=sorted(self._abandoned),
             copies=frozenset(objects.copies),
-            services=[
-                {"matchLabels": each.raw["selector"]}
-                for each in self._cluster.find(SERVICE, self._namespace, EveryService())
-            ]
-            if self._gate.status.candidate
-            else (),
+            services=service_selectors(self._cluster, self._namespace) if gate.status.candidate else (),
         )
 
     def _policy(self) -> Policy | ReconcileError:

@@ -9,7 +9,7 @@ from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Revision
 from evalkeeper.domain.rollout.revisions import ABSENT, Inputs, revision_digest
 from evalkeeper.domain.rollout.stamp import Pins, Stamp
 from evalkeeper.domain.rollout.state import Workload
-from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, template_digest
+from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, Json, template_digest
 from evalkeeper.domain.status import whole_seconds
 
 RELEASED_KEPT = 10
@@ -32,7 +32,7 @@ class History:
         return self._record.entry(revision)
 
     def override_of(self, entry: Revision) -> str | None:
-        return next((self._overrides[name] for name in entry.names if name in self._overrides), None)
+        return entry.override_in(self._overrides)
 
     def may_return(self, entry: Revision) -> bool:
         """Tells whether this revision may be rolled out with no further run."""
@@ -57,7 +57,7 @@ class History:
 
     def describe(self, entry: Revision, inputs: Inputs) -> None:
         assert entry.pins is not None
-        entry.images = [each.get("image", "") for each in inputs.template["spec"]["containers"]][:8]
+        entry.images = _images_to_show(inputs.template)
         digests = {name: it if it == ABSENT else short(it) for name, it in inputs.config_maps.items()}
         entry.sources = {f"{CONFIG_MAP_KIND}/{name}": it for name, it in digests.items()} or None
         if entry.pins.knows_every_image:
@@ -81,7 +81,7 @@ class History:
         for group, stamp in reversed(workload.released_groups):
             entry = self.note_release(stamp)
             entry.replica_set = group.name
-            entry.images = entry.images or [each.get("image", "") for each in group.template["spec"]["containers"]][:8]
+            entry.images = entry.images or _images_to_show(group.template)
 
     def note_release(self, stamp: Stamp) -> Revision:
         entry = self._entry(stamp.revision, stamp.inputs)
@@ -117,6 +117,10 @@ class History:
             entry = Revision(revision=short(digest), digest=digest, inputs=inputs, seen_at=self.now)
             self._record.revisions = [*self.revisions, entry]
         return entry
+
+
+def _images_to_show(template: Json) -> list[str]:
+    return [each.get("image", "") for each in template["spec"]["containers"]][:8]
 
 
 def _worth_keeping(evaluations: list[Evaluation]) -> list[Evaluation]:

@@ -1,5 +1,6 @@
 """What a gate remembers from one decision to the next. It is kept in the EvalGate's status."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
 
@@ -139,6 +140,10 @@ class Revision(StatusModel):
     @property
     def names(self) -> list[str]:
         return [self.revision, *filter(None, [self.formerly])]
+
+    def override_in(self, overrides: Mapping[str, str]) -> str | None:
+        """Returns the reason of an override that lists this revision under either of its names."""
+        return next((overrides[name] for name in self.names if name in overrides), None)
 
     @property
     def rejected(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from evalkeeper.domain.digest import digest, short
@@ -132,7 +133,7 @@ class Workload:
     groups: Sequence[PodGroup] = ()
     pods: Sequence[Pod] = ()
 
-    @property
+    @cached_property
     def stamp(self) -> Stamp | None:
         """Returns the stamp of the last release. During a hold it does not fit the template."""
         return Stamp.of(self.template)
