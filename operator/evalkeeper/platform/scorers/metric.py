@@ -93,6 +93,10 @@ class RowMetric(_MetricBase):
     kind: ClassVar[Kind] = "metric"
     #: Scores one row. Raises `Unscorable` for a row that has none.
     score: Callable[[Cells, Params], float | Grade | Question]
+    #: Raises `Unscorable` for a dataset row that the metric could never score, whatever the system answers. It gets the
+    #: row without its response, before any call is paid for. A row with several references is checked with each of
+    #: them in `expected_output`, and is refused only if none can be used.
+    check_row: Callable[[Cells, Params], None] | None = None
     accepts: tuple[Contract, ...] = ("gdi_text_v1",)
 
 
@@ -132,11 +136,20 @@ def with_recorded_answer(cells: Cells) -> Cells:
 
 
 def reference_and_response(cells: Cells) -> tuple[str, str]:
+    return reference_in(cells), response_in(cells)
+
+
+def check_reference(cells: Cells, _params: Params) -> None:
+    """This is the `check_row` of a metric that needs nothing of a row but a reference."""
+    reference_in(cells)
+
+
+def reference_in(cells: Cells) -> str:
     """A blank reference is an error, or a model that says nothing would match it."""
     reference = cells.get(EXPECTED_OUTPUT, "")
     if is_blank(reference):
         raise Unscorable("expected_output is blank, so there is nothing to compare the response with")
-    return normalize(reference), response_in(cells)
+    return normalize(reference)
 
 
 def response_in(cells: Cells) -> str:
