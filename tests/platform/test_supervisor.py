@@ -13,7 +13,7 @@ from sqlalchemy import MetaData, NullPool, create_engine
 from evalkeeper.platform.catalog.entries import Upload
 from evalkeeper.platform.credentials import Keyring
 from evalkeeper.platform.engine import supervisor
-from evalkeeper.platform.engine.execution import Budgets
+from evalkeeper.platform.engine.budgets import Budgets
 from evalkeeper.platform.engine.scoring import ScoringProcess, score_row
 from evalkeeper.platform.memory import MIB, Budget
 from evalkeeper.platform.model import Reply, Score, ScoredRow

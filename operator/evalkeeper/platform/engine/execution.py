@@ -4,20 +4,21 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from evalkeeper.domain.slices import cell_texts
 from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.credentials import Keyring
 from evalkeeper.platform.engine.batch_queue import BatchQueue
+from evalkeeper.platform.engine.budgets import READ_BYTES, VERDICT_BYTES, Budgets
 from evalkeeper.platform.engine.judge import Judge
 from evalkeeper.platform.engine.scoring import JudgeRequest, ScoringProcess, check_versions, checked_score
 from evalkeeper.platform.engine.secrets import call_headers
 from evalkeeper.platform.engine.token_meter import TokenMeter
 from evalkeeper.platform.engine.worker import Claim, Worker
 from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.memory import KIB, MIB, Account, Budget, batched, row_memory
+from evalkeeper.platform.memory import MIB, Account, batched, row_memory
 from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, RunRow, Score, ScoredRow
 from evalkeeper.platform.store.runs import StoredRun
 from evalkeeper.platform.targets.endpoint import CircuitBreaker, EndpointAccess
@@ -28,31 +29,13 @@ from evalkeeper.platform.targets.system import SystemUnderTest, open_system
 log = logging.getLogger(__name__)
 
 _BATCH_ROWS = 250
-# What is read from the database at once, and what is sent to the scoring process at once.
-_READ_BYTES = MIB
+# This much is sent to the scoring process at once.
 _SCORE_BYTES = 4 * MIB
-# Beside its question, a call to a judge needs room for a verdict and the reasoning before it.
-_VERDICT_BYTES = 256 * KIB
 _PACE_SECONDS = 0.025
 # Well inside the 30 s that Kubernetes gives a pod to stop.
 _DRAIN_SECONDS = 10
 # A run that fails fast may have this share of its rows answered and not yet counted.
 _LOOKAHEAD = 0.02
-
-
-@dataclass(frozen=True)
-class Budgets:
-    """The memory budgets. A row takes them in this order and never waits for an earlier one, so none deadlocks.
-
-    With the allowances of 64 runs they add up to 576 MiB, of the 2 GiB that the manifests give the platform.
-    """
-
-    #: Dataset rows, from being read until their scores are stored.
-    rows: Budget = field(default_factory=lambda: Budget(64 * MIB, _READ_BYTES))
-    #: The largest reply for each call in flight, and then the real one until it is stored.
-    replies: Budget = field(default_factory=lambda: Budget(256 * MIB, MAX_REPLY_BYTES))
-    #: The copies of a row that its questions to the judge hold.
-    questions: Budget = field(default_factory=lambda: Budget(96 * MIB, 2 * _VERDICT_BYTES))
 
 
 @dataclass(frozen=True)
@@ -180,7 +163,7 @@ class Execution:
         while claimed:
             sizes = {position: row_memory(size) for position, size in claimed.sizes.items()}
             self._row_sizes |= sizes
-            for positions in batched(sizes, sizes.__getitem__, _READ_BYTES):
+            for positions in batched(sizes, sizes.__getitem__, READ_BYTES):
                 await self._read(positions, start)
             end = claimed.turns.stop
             claimed = None if end == self._plan.row_count else await self._shared.worker.claim(self._run, end)
@@ -250,7 +233,7 @@ class Execution:
         if not self._is_judged:
             return 0
         questions = sum(bool(metric.judged or metric.service) for metric in self._plan.target_of(row.position).metrics)
-        return questions * (3 * self._memory(row) + _VERDICT_BYTES)
+        return questions * (3 * self._memory(row) + VERDICT_BYTES)
 
     async def _judge_all(self, judge: Judge | None) -> None:
         async with asyncio.TaskGroup() as calls:

@@ -13,7 +13,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.addresses import DEFAULT_RULE, AddressRule
 from evalkeeper.platform.credentials import Keyring
-from evalkeeper.platform.engine.execution import Budgets, Execution, SharedResources
+from evalkeeper.platform.engine.budgets import Budgets
+from evalkeeper.platform.engine.execution import Execution, SharedResources
 from evalkeeper.platform.engine.scoring import ScoringProcess
 from evalkeeper.platform.engine.worker import Worker
 from evalkeeper.platform.errors import DatabaseUnavailable, PlatformError
