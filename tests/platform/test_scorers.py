@@ -4,19 +4,10 @@ import json
 
 import pytest
 
-from evalkeeper.platform.engine.scoring import score_row
-from evalkeeper.platform.model import MetricPlan, RunRow
-from evalkeeper.platform.scorers.registry import METRICS
 from support.platform_endpoint import completion, verdict
+from support.scored_row import scored
 
 TONE, POLICY = "llm.rubric/tone", "llm.rubric/policy"
-
-
-def scored(name, response, reference=None, cells=None, **params):
-    params = METRICS[name].default_params | params
-    plan = MetricPlan(name=name, version="1", per_row=True, judged=False, params=params, pin=None, pin_id=None)
-    given = {"prompt": "q", "sut_response": response, "expected_output": reference, **(cells or {})}
-    return score_row(RunRow(0, {key: cell for key, cell in given.items() if cell is not None}), [plan])[0]
 
 
 @pytest.mark.parametrize(
@@ -79,116 +70,6 @@ def test_a_row_with_nothing_to_compare_is_an_error_row(name, response, reference
 )
 def test_regex(response, params, value):
     assert scored("text.regex", response, "gr[ae]y", **params).value == value
-
-
-@pytest.mark.parametrize(
-    ("response", "reason"),
-    [
-        (' {"a": [1, 2.5, null]}\n', None),
-        ("[]", None),
-        ("<think>Hm.</think>{}", None),
-        ('```json\n{"a": 1}\n```', "code fence"),
-        ('Here it is: {"a": 1}', "not JSON"),
-        ('{"a": 1} {"a": 2}', "not JSON"),
-        ("\u00a0{}", "not JSON"),
-        ('{"a": 1,}', "not JSON"),
-        ('{"a": NaN}', "NaN is no finite number"),
-        ("[-Infinity]", "no finite number"),
-        ("[1e999]", "no finite number"),
-        ('{"a": {"b": 1, "b": 2}}', "'b' appears twice"),
-        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
-        *[(bare, "bare value") for bare in ("null", "42", '"I cannot help"')],
-        ("", "blank"),
-    ],
-)
-def test_json_is_read_as_its_receiver_would(response, reason):
-    found = scored("json.valid", response)
-    assert found.value == (reason is None)
-    assert (reason or "") in (found.reason or "")
-
-
-ORDER = {
-    "type": "object",
-    "required": ["id"],
-    "properties": {"id": {"$ref": "#/$defs/id"}, "at": {"format": "date-time"}, "link": {"format": "uri"}},
-    "additionalProperties": {"type": "integer"},
-    "$defs": {"id": {"type": "string", "pattern": "^ORD-"}},
-}
-
-
-@pytest.mark.parametrize(
-    ("answer", "reason"),
-    [
-        ({"id": "ORD-1", "at": "2024-02-29T10:00:00Z", "link": "https://shop.example/a?b=1"}, None),
-        ({}, "'id' is a required property"),
-        ({"id": "1"}, "id: '1' does not match"),
-        ({"id": "ORD-1", "at": "2023-02-29T10:00:00Z"}, "is not a 'date-time'"),
-        ({"id": "ORD-1", "link": "see our site"}, "is not a 'uri'"),
-        ({"id": "ORD-1", "\ud800": True}, r"\ud800: True is not of type 'integer'"),
-    ],
-)
-def test_json_is_held_to_its_schema(answer, reason):
-    found = scored("json.valid", json.dumps(answer), schema=ORDER)
-    assert found.value == (reason is None)
-    assert (reason or "") in (found.reason or "")
-
-
-def test_a_schema_may_ask_for_a_bare_value():
-    assert scored("json.valid", "42", schema={"type": "integer"}).value == 1
-
-
-def test_a_remote_ref_is_never_fetched_even_if_it_reaches_the_scorer(endpoint, monkeypatch):
-    connections = []
-    monkeypatch.setattr(endpoint, "verify_request", lambda *call: connections.append(call))
-    assert "Unresolvable" in scored("json.valid", "{}", schema={"$ref": f"{endpoint.url}/schema.json"}).error
-    assert not connections
-
-
-@pytest.mark.parametrize(
-    ("reference", "response"),
-    [
-        ("2 times 6 is 12.\n#### 12", "There are 12 eggs."),
-        *[
-            ("4000", text)
-            for text in ("4,000", "$4,000.00.", "4 000 €", "4'000", "4e3", "4k", "4 thousand", "４０００")
-        ],
-        *[("4000", text) for text in (r"\boxed{4{,}000}", r"$4,\!000$", "**4000**", "答案是4000。", "USD4000")],
-        *[("-7", text) for text in ("−7", "x = -7.", "-$7", "$-7", "minus 7", "(-7)", "x=-7")],
-        *[("0.5", text) for text in (".5", "0.50", "1/2", r"\frac{1}{2}", "5e-1")],
-        *[
-            ("7", text)
-            for text in ("12-5=7", "- 7", "+7", "7%", "7 m^2", "7 t of CO2", "7kg", "So...7", "7, says GPT-4")
-        ],
-        ("1.5", "1 1/2"),
-        *[pytest.param("1234567", f"First 5, then 1,234,567{'.' * far} of CO2", id=f"far-{far}") for far in (68, 200)],
-        ("100000", "1,00,000"),
-        ("10:30", "At 10:30."),
-        ("12345678901234567890", "12,345,678,901,234,567,890"),
-    ],
-)
-def test_numbers_that_match(reference, response):
-    assert scored("llm.numeric_match", response, reference).value == 1
-
-
-@pytest.mark.parametrize(
-    ("reference", "response"),
-    [
-        *[("-7", "7"), ("7", "-7"), ("7", "–7"), ("2.75", "75.2"), ("5", ".5"), ("12", "12 or 13"), ("12", "twelve")],
-        *[("14", "3,14"), ("314", "3,14"), ("500", "12 500"), ("500", "0,500"), ("0", "4,000"), ("30", "10:30")],
-        *[("7", "5-7"), ("-7", "5-7"), ("2", "1/2"), ("2", "2½"), ("2", "2²"), ("3", "10^3"), ("5", "5 million")],
-        *[("$5", "€5"), ("7 m^2", "5 m^2"), ("7 t of CO2", "5 t of CO2"), ("2024-01-02", "2023-05-02"), ("0", "")],
-        *[("3 x 10^8", "5 x 10^8"), ("12345678901234567890", "12345678901234567891"), ("1", "1e999999999")],
-        *[("1", "1/0"), pytest.param("1", "1" * 10_000, id="long"), ("x - 7", "x-7 = -7")],
-    ],
-)
-def test_numbers_that_differ(reference, response):
-    assert scored("llm.numeric_match", response, reference).value == 0
-
-
-def test_a_tolerance_is_absolute_and_exact():
-    found = [scored("llm.numeric_match", given, "1.0", tolerance=0.1) for given in ("1.1", "0.9", "1.11")]
-    assert [each.value for each in found] == [1, 1, 0]
-    assert found[2].reason == "the last number is 1.11, and the reference's is 1.0"
 
 
 @pytest.mark.parametrize(
