@@ -1,25 +1,25 @@
-"""The JSON Schemas that users give `json.valid`: which are refused, and the validator for the rest.
+"""Finds the faults for which a JSON Schema that a user gives `json.valid` is refused.
 
 A validator ignores whatever it does not know, so a misspelt keyword or an unknown format would let any answer pass.
 """
 
 import json
-import re
 from collections.abc import Iterator
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, FormatChecker
+from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
+from regress import RegressError
 
 from evalkeeper.domain.errors import FieldError, clip, did_you_mean
-from evalkeeper.domain.patterns import pattern_fault, too_costly
+from evalkeeper.domain.json_validation import FORMATS, ecma_pattern
+from evalkeeper.domain.patterns import MAX_PATTERN_LENGTH, pattern_fault, too_costly
 
 MAX_SCHEMA_BYTES = 16 * 1024
 
@@ -30,30 +30,6 @@ _ANNOTATIONS = {
 }
 #: Keywords that are checked only as a part of another.
 _PART_OF = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
-_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
-_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[-\w.~:/?#\[\]@!$&'()*+,;=%]*", re.ASCII)
-
-# A fixed list. The library's own depends on which other packages are installed.
-_FORMATS = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
-
-
-@_FORMATS.checks("date-time", raises=ValueError)
-def _is_date_time(value: object) -> bool:
-    if not isinstance(value, str):
-        return True
-    return bool(_DATE_TIME.fullmatch(value.upper()) and datetime.fromisoformat(value.upper()))
-
-
-@_FORMATS.checks("uri")
-def _is_uri(value: object) -> bool:
-    return not isinstance(value, str) or bool(_URI.fullmatch(value))
-
-
-@lru_cache(maxsize=64)
-def validator(schema_json: str) -> Validator:
-    """For a schema that has no errors. With an empty registry, no `$ref` is ever fetched."""
-    schema = json.loads(schema_json)
-    return validator_for(schema, Draft202012Validator)(schema, registry=Registry(), format_checker=_FORMATS)
 
 
 @lru_cache(maxsize=256)
@@ -61,7 +37,11 @@ def schema_errors(schema_json: str) -> tuple[FieldError, ...]:
     if len(schema_json.encode(errors="replace")) > MAX_SCHEMA_BYTES:
         return (FieldError((), f"is larger than the limit of {MAX_SCHEMA_BYTES // 1024} KiB as JSON"),)
     try:
-        return tuple(dict.fromkeys(_errors(json.loads(schema_json))))
+        not_finite: list[str] = []
+        schema = json.loads(schema_json, parse_constant=not_finite.append)
+        if not_finite:
+            return (FieldError((), f"has {not_finite[0]}, which is no JSON number"),)
+        return tuple(dict.fromkeys(_errors(schema)))
     except RecursionError:
         return (FieldError((), "is nested too deeply"),)
     except ValueError as error:
@@ -80,15 +60,30 @@ def _errors(schema: dict[str, Any]) -> Iterator[FieldError]:
     root = specification_with(str(dialect)).create_resource(schema)
     parts = list(_parts(root, Registry().resolver_with_root(root)))
     for part, resolver in parts:
-        faults = (*_keyword_faults(part, draft), *_ref_faults(part, resolver, [each for each, _ in parts]))
+        faults = (
+            *_keyword_faults(part, draft),
+            *_idle_keyword_faults(part, draft),
+            *_ref_faults(part, resolver, [each for each, _ in parts]),
+        )
         yield from (FieldError((), fault) for fault in faults)
-    patterns = [each for part, _ in parts for each in (part.get("pattern", ""), *part.get("patternProperties", ()))]
-    if fault := too_costly(patterns):
-        yield FieldError((), fault)
-        return
-    for pattern in patterns:
-        if fault := pattern_fault(pattern):
-            yield FieldError((), f"the pattern {clip(pattern, 80)!r} {fault}")
+    yield from (FieldError((), fault) for fault in _pattern_faults([part for part, _ in parts]))
+
+
+def _pattern_faults(parts: list[dict[str, Any]]) -> Iterator[str]:
+    of_keys = [pattern for part in parts for pattern in part.get("patternProperties", ())]
+    for pattern in (*of_keys, *(part["pattern"] for part in parts if "pattern" in part)):
+        shown = f"the pattern {clip(pattern, 80)!r}"
+        if len(pattern) > MAX_PATTERN_LENGTH:
+            yield f"{shown} is longer than the limit of {MAX_PATTERN_LENGTH} characters"
+            continue
+        try:
+            ecma_pattern(pattern)
+        except (RegressError, UnicodeError) as error:
+            yield f"{shown} is no regular expression of ECMA-262, which JSON Schema uses: {error}"
+    # For this keyword the library matches keys with Python's `re`.
+    python_reads_them = any("unevaluatedProperties" in part for part in parts)
+    if python_reads_them and (fault := too_costly(of_keys) or next(filter(None, map(pattern_fault, of_keys)), None)):
+        yield f"with unevaluatedProperties, Python too must read each of patternProperties, and one {fault}"
 
 
 def _parts(resource: Resource[Any], resolver: Any) -> Iterator[tuple[dict[str, Any], Any]]:
@@ -107,9 +102,24 @@ def _keyword_faults(part: dict[str, Any], draft: type[Validator]) -> Iterator[st
     for key in part:
         if key not in known and not key.startswith("x-"):
             yield f"{clip(key, 80)!r} is no keyword of this draft, and would check nothing; {did_you_mean(key, known)}"
-    if "format" in part and part["format"] not in _FORMATS.checkers:
-        formats = ", ".join(sorted(_FORMATS.checkers))
+    if "format" in part and part["format"] not in FORMATS.checkers:
+        formats = ", ".join(sorted(FORMATS.checkers))
         yield f"the format {clip(part['format'], 80)!r} cannot be checked: write a pattern, or one of {formats}"
+
+
+def _idle_keyword_faults(part: dict[str, Any], draft: type[Validator]) -> Iterator[str]:
+    """Names the keywords that the draft knows, but skips in the place where they stand."""
+    for key, whole in _PART_OF.items():
+        if key in part and whole not in part:
+            yield f"{key!r} would check nothing without {whole!r} beside it"
+    if "additionalItems" in part and not isinstance(part.get("items"), list):
+        yield "'additionalItems' would check nothing unless 'items' is a list"
+    before_2019 = "unevaluatedProperties" not in draft.VALIDATORS
+    if before_2019 and "$ref" in part:
+        for key in sorted(part.keys() & draft.VALIDATORS.keys() - {"$ref"}):
+            yield f"{key!r} would check nothing beside $ref in this draft: put the $ref into allOf"
+    if validator_for(part, draft) is not draft:
+        yield "a $schema within the schema names another draft: write all of it in one draft"
 
 
 def _ref_faults(part: dict[str, Any], resolver: Any, parts: list[dict[str, Any]]) -> Iterator[str]:

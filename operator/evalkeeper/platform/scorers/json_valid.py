@@ -2,21 +2,30 @@
 
 import json
 import math
+from typing import Any
 
 from jsonschema.exceptions import best_match
 
 from evalkeeper.domain.errors import FieldError, clip
-from evalkeeper.domain.json_schemas import validator
+from evalkeeper.domain.json_validation import ExactNumber, Undecidable, validator
+from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.fields import without_repeats
 from evalkeeper.platform.schemas import SUT_RESPONSE
 from evalkeeper.platform.scorers import metric
 from evalkeeper.platform.scorers.metric import Cells, Grade, Params
 
+_SAYS_WHAT_TYPE = {"type", "enum", "const", "anyOf", "oneOf", "$ref"}
 
-def _finite(spelled: str) -> float:
-    if not math.isfinite(number := float(spelled)):
+
+def _finite(spelled: str) -> ExactNumber:
+    """Refuses a number that most receivers would read as infinity or, wrongly, as 0."""
+    if not math.isfinite(rounded := float(spelled)):
         raise ValueError(f"{clip(spelled, 40)} is no finite number")
-    return number
+    if rounded:
+        return ExactNumber(spelled)
+    if spelled.lower().partition("e")[0].strip("-0."):
+        raise ValueError(f"{clip(spelled, 40)} is too small for a 64-bit number")
+    return ExactNumber("0.0")
 
 
 _STRICT = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=_finite, parse_float=_finite)
@@ -38,7 +47,18 @@ def _score(cells: Cells, params: Params) -> Grade:
         if isinstance(value, dict | list):
             return Grade(1)
         return Grade(0, "the response is a bare value, and no JSON object or array: a schema can allow that")
-    first = next(validator(json.dumps(params["schema"])).iter_errors(value), None)
+    return _against_schema(value, params["schema"])
+
+
+def _against_schema(value: object, schema: dict[str, Any]) -> Grade:
+    # By the specification `required` holds only for objects, so the string "I cannot help" would fit.
+    implies_object = not schema.keys().isdisjoint({"properties", "required"}) and _SAYS_WHAT_TYPE.isdisjoint(schema)
+    if implies_object and not isinstance(value, dict):
+        return Grade(0, "the response is no JSON object, and the schema describes one: its `type` can allow others")
+    try:
+        first = next(validator(json.dumps(schema)).iter_errors(value), None)
+    except Undecidable as error:
+        raise Unscorable(str(error)) from None
     if violation := first and best_match([first]):
         fault = FieldError(tuple(violation.absolute_path), _shortened(violation.message))
         return Grade(0, f"the response breaks the schema: {clip(str(fault), 500)}")
@@ -53,6 +73,7 @@ def _shortened(message: str) -> str:
 JSON_VALID = metric.RowMetric(
     name="json.valid",
     description="1 when the whole response is JSON that fits the schema, and otherwise 0.",
+    version="2",
     score=_score,
     required_columns=(SUT_RESPONSE,),
     config_schema=metric.params_schema(
