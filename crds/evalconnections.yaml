@@ -162,9 +162,9 @@ spec:
                     x-kubernetes-validations:
                     - rule: 'size(dyn(self)) == (has(dyn(self).text) ? 1 : 0) + (has(dyn(self).retrieved_context)
                         ? 1 : 0) + (has(dyn(self).tool_calls) ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).input_tokens)
-                        ? 1 : 0) + (has(dyn(self).output_tokens) ? 1 : 0)'
+                        ? 1 : 0) + (has(dyn(self).output_tokens) ? 1 : 0) + (has(dyn(self).finished) ? 1 : 0)'
                       message: a key is unknown or left blank; the keys are text, retrieved_context, tool_calls,
-                        model, input_tokens, output_tokens
+                        model, input_tokens, output_tokens, finished
                     properties:
                       text:
                         description: The answer.
@@ -202,6 +202,13 @@ spec:
                         minLength: 1
                         type: string
                         nullable: true
+                      finished:
+                        description: It must be true of a complete reply. Without it, the signs of well-known protocols
+                          are looked for.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
                 nullable: true
               scorer:
                 description: True for a service of your own that scores rows for http.scorer.
@@ -231,7 +238,8 @@ spec:
                 type: number
                 minimum: 0
               maxRetries:
-                description: Further attempts after a timeout, a network error, 408, 429 or 5xx.
+                description: Further attempts after a timeout, a network error, 408 or 5xx. A 429 is waited out,
+                  and uses up none.
                 default: 2
                 maximum: 10
                 minimum: 0

@@ -63,10 +63,11 @@ spec:
                 ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).sha256) ? 1 : 0) + (has(dyn(self).format)
                 ? 1 : 0) + (has(dyn(self).project) ? 1 : 0) + (has(dyn(self).schema) ? 1 : 0) + (has(dyn(self).columns)
                 ? 1 : 0) + (has(dyn(self).promptTemplate) ? 1 : 0) + (has(dyn(self).listSeparators) ? 1 : 0) + (has(dyn(self).encoding)
-                ? 1 : 0) + (has(dyn(self).sheet) ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).sheet) ? 1 : 0) + (has(dyn(self).header) ? 1 : 0) + (has(dyn(self).lastMessage)
+                ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, rows,
                 configMapRef, url, sha256, format, project, schema, columns, promptTemplate, listSeparators, encoding,
-                sheet, partitions
+                sheet, header, lastMessage, partitions
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -94,6 +95,9 @@ spec:
             - fieldPath: .sheet
               message: 'needs a file: give configMapRef or url'
               rule: '!(has(self.rows) && has(self.sheet))'
+            - fieldPath: .header
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.header))'
             - fieldPath: .listSeparators
               message: 'must be left out: traces are JSON in UTF-8'
               rule: '!(has(self.listSeparators) && self.schema == ''gdi_trace_v1'')'
@@ -103,6 +107,9 @@ spec:
             - fieldPath: .sheet
               message: 'must be left out: traces are JSON in UTF-8'
               rule: '!(has(self.sheet) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .header
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.header) && self.schema == ''gdi_trace_v1'')'
             - fieldPath: .listSeparators
               message: only expected_output, retrieved_context and reference_contexts hold lists
               rule: '!has(self.listSeparators) || self.listSeparators.all(column, column in [''expected_output'',
@@ -116,13 +123,20 @@ spec:
             - fieldPath: .promptTemplate
               message: 'must be left out: only gdi_text_v1 has a prompt'
               rule: '!has(self.promptTemplate) || self.schema == ''gdi_text_v1'''
+            - fieldPath: .lastMessage
+              message: 'must be left out: only gdi_text_v1 has a prompt'
+              rule: '!has(self.lastMessage) || self.schema == ''gdi_text_v1'''
+            - fieldPath: .lastMessage
+              message: must be left out with a promptTemplate, which replaces the messages
+              rule: '!(has(self.lastMessage) && has(self.promptTemplate))'
             - fieldPath: .promptTemplate
               message: 'has no placeholder: write one as << row.column >>'
               rule: '!has(self.promptTemplate) || self.promptTemplate.matches(r''<<\s*row\.'')'
             - fieldPath: .format
-              message: is required, since the file's name does not end in .csv, .tsv, .json, .jsonl, .xlsx or .parquet
-              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$'')
-                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$''))'
+              message: is required, since the file's name does not end in .csv, .tsv, .json, .jsonl, .xlsx or .parquet,
+                with or without .gz, .bz2 or .xz. An archive is not read
+              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\.(gz|gzip|bz2|xz))?(\?.*)?$'')
+                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\.(gz|gzip|bz2|xz))?(\?.*)?$''))'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -292,6 +306,25 @@ spec:
                 maxLength: 128
                 minLength: 1
                 type: string
+              header:
+                description: The names of the columns, for a CSV file, a TSV file or a sheet that has no header
+                  line.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                maxItems: 256
+                minItems: 1
+                type: array
+                nullable: true
+              lastMessage:
+                description: Where each prompt is a list of messages that ends with the answer, the column that
+                  takes that message.
+                enum:
+                - expected_output
+                - sut_response
+                type: string
+                nullable: true
               partitions:
                 description: For traces.
                 items:

@@ -73,11 +73,11 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).targetRef) ? 1 : 0) + (has(dyn(self).configRefs) ? 1 : 0)
                 + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).maxRegression) ? 1 : 0) + (has(dyn(self).significantOnly)
-                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).overrides) ? 1 : 0) + (has(dyn(self).rechecks) ? 1 : 0) + (has(dyn(self).candidateService)
-                ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).maxRetryRate) ? 1 : 0) + (has(dyn(self).failFast)
+                ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).overrides) ? 1 : 0) + (has(dyn(self).rechecks)
+                ? 1 : 0) + (has(dyn(self).candidateService) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are targetRef, configRefs, port, maxRegression,
-                significantOnly, maxErrorRate, failFast, timeout, overrides, rechecks, candidateService
+                significantOnly, maxErrorRate, maxRetryRate, failFast, timeout, overrides, rechecks, candidateService
             - fieldPath: .targetRef
               message: 'targetRef is immutable: create a new object'
               rule: 'has(self.targetRef) ? has(oldSelf.targetRef) && self.targetRef == oldSelf.targetRef : !has(oldSelf.targetRef)'
@@ -168,6 +168,13 @@ spec:
                 maximum: 1
                 minimum: 0
                 type: number
+              maxRetryRate:
+                description: The share of calls that may fail at first, whatever a retry gives. The default is 0.05.
+                  A 429 is no failure.
+                maximum: 1
+                minimum: 0
+                type: number
+                nullable: true
               failFast:
                 description: Stop scoring a new revision once it cannot pass. On by default, except with candidateService.
                 type: boolean

@@ -76,10 +76,11 @@ spec:
             - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).expectModel)
                 ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).pods)
                 ? 1 : 0) + (has(dyn(self).opConfig) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate)
-                ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).settle) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).maxRetryRate) ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).settle)
+                ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished)
+                ? 1 : 0)'
               message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, baseline,
-                pods, opConfig, tags, maxErrorRate, failFast, settle, timeout, cancel, ttlSecondsAfterFinished
+                pods, opConfig, tags, maxErrorRate, maxRetryRate, failFast, settle, timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
               message: 'configRef is immutable: create a new object'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
@@ -109,6 +110,10 @@ spec:
               message: 'maxErrorRate is immutable: create a new object'
               rule: 'has(self.maxErrorRate) ? has(oldSelf.maxErrorRate) && self.maxErrorRate == oldSelf.maxErrorRate
                 : !has(oldSelf.maxErrorRate)'
+            - fieldPath: .maxRetryRate
+              message: 'maxRetryRate is immutable: create a new object'
+              rule: 'has(self.maxRetryRate) ? has(oldSelf.maxRetryRate) && self.maxRetryRate == oldSelf.maxRetryRate
+                : !has(oldSelf.maxRetryRate)'
             - fieldPath: .failFast
               message: 'failFast is immutable: create a new object'
               rule: 'has(self.failFast) ? has(oldSelf.failFast) && self.failFast == oldSelf.failFast : !has(oldSelf.failFast)'
@@ -223,8 +228,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - rule: 'size(dyn(self)) == (has(dyn(self).targets) ? 1 : 0) + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).service)
-                    ? 1 : 0) + (has(dyn(self).void) ? 1 : 0)'
-                  message: a key is unknown or left blank; the keys are targets, port, service, void
+                    ? 1 : 0) + (has(dyn(self).void) ? 1 : 0) + (has(dyn(self).serving) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are targets, port, service, void, serving
                 properties:
                   targets:
                     description: They share the calls.
@@ -277,6 +282,10 @@ spec:
                         message: must be a name on one line, with no dot at its start and no space at either end
                     maxItems: 16
                     type: array
+                  serving:
+                    description: True if they stand for the revision that serves. An answer from a cache is then
+                      one that its users get too.
+                    type: boolean
                 nullable: true
               opConfig:
                 description: Params for each metric, for this run alone. They outrank inline and pinned params,
@@ -305,6 +314,13 @@ spec:
                 maximum: 1
                 minimum: 0
                 type: number
+              maxRetryRate:
+                description: The share of calls that may fail at first. It is 0.05 for a hook and for an EvalGate's
+                  run, and otherwise 1.
+                maximum: 1
+                minimum: 0
+                type: number
+                nullable: true
               failFast:
                 description: Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed,
                   with partial scores.
@@ -444,6 +460,57 @@ spec:
                 description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
                   included.'
                 type: integer
+              calls:
+                description: What became of the calls of the rows that are done. One call may take several attempts.
+                required: &id001
+                - total
+                - failedAtFirst
+                - failedAttempts
+                - throttled
+                - cached
+                type: object
+                properties:
+                  total:
+                    description: How many there were. Each repeat counts.
+                    type: integer
+                  failedAtFirst:
+                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    type: integer
+                  failedAttempts:
+                    description: All attempts that failed.
+                    type: integer
+                  throttled:
+                    description: Attempts that were answered with 429, and waited out.
+                    type: integer
+                  cached:
+                    description: Replies that said that they came from a cache.
+                    type: integer
+                  firstFailure:
+                    description: Why the first of those attempts failed.
+                    type: string
+              judgeCalls:
+                description: What became of the calls of the rows that are done. One call may take several attempts.
+                required: *id001
+                type: object
+                properties:
+                  total:
+                    description: How many there were. Each repeat counts.
+                    type: integer
+                  failedAtFirst:
+                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    type: integer
+                  failedAttempts:
+                    description: All attempts that failed.
+                    type: integer
+                  throttled:
+                    description: Attempts that were answered with 429, and waited out.
+                    type: integer
+                  cached:
+                    description: Replies that said that they came from a cache.
+                    type: integer
+                  firstFailure:
+                    description: Why the first of those attempts failed.
+                    type: string
               gatesPassed:
                 description: As in 1/2.
                 type: string
@@ -712,7 +779,7 @@ spec:
                     type: integer
                   connection:
                     description: The endpoint under test. Absent where the run scores what the dataset records.
-                    required: &id001
+                    required: &id002
                     - id
                     - settings
                     - complete
@@ -734,7 +801,7 @@ spec:
                     type: string
                   judgeConnection:
                     description: That connection's settings.
-                    required: *id001
+                    required: *id002
                     type: object
                     properties:
                       id:
@@ -753,7 +820,7 @@ spec:
                     type: object
                     additionalProperties:
                       description: An endpoint that the run calls, as it was at the launch.
-                      required: *id001
+                      required: *id002
                       type: object
                       properties:
                         id:

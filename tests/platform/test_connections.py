@@ -188,7 +188,8 @@ def test_secrets_reach_the_endpoint_and_are_nowhere_else(team, model, monkeypatc
     assert [
         (each.path, each.query, bearer(each), each.headers["api-key"], each.headers["x-tier"]) for each in model.calls
     ] == [("/v1/chat/completions", {"api-version": "2024-10-21"}, KEY, HEADER_SECRET, "gold")] * 4
-    assert team.get(f"/runs/{run['id']}/results").text.count("[redacted]") == 8
+    # Two secrets in each of four rows, and again in the failed attempts of two.
+    assert team.get(f"/runs/{run['id']}/results").text.count("[redacted]") == 12
     pins = team.get("/connections/bot").json()["pinned_settings"]
     assert (run["connection_settings"], sorted(pins)) == (pins, ["api_key", "headers", "model", "url"])
     assert (pins["headers"]["api-key"], pins["headers"]["x-tier"][:7]) == ("secret", "sha256:")
@@ -356,7 +357,7 @@ def test_addresses_take_the_calls_in_turn_and_tls_verifies_the_connections_name(
     team.create(judge.url, name="judge")
     addresses = list(map(address, pods))
     run = team.run(connection_id="bot", judge_connection_id="judge", metrics=["llm.correctness"], addresses=addresses)
-    assert (run["addresses"], errors(team, run), len(judge.calls)) == (addresses, [None] * 4, 4)
+    assert (run["addresses"], errors(team, run), len(judge.calls)) == (addresses, [None] * 4, 1 + 4)
     assert run["connection_settings"] == team.get("/connections/bot").json()["pinned_settings"]
     for pod in pods:
         sent = [(call.headers["host"], call.path, call.query, bearer(call)) for call in pod.calls]

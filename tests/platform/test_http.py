@@ -81,6 +81,7 @@ def test_the_platform_declares_idempotency_keys(server):
         "run_ids": True,
         "active_runs": True,
         "fail_fast": True,
+        "max_retry_rate": True,
         "pod_addresses": True,
         "pruning": True,
         "repeats": True,

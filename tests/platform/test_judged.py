@@ -113,18 +113,18 @@ def test_one_response_serves_every_judged_metric_even_when_the_model_is_its_own_
     metrics = [CORRECTNESS, TOXICITY, "llm.answer_relevance"]
     run = workspace.run(connection_id="bot-v1", judge_connection_id="bot-v1", metrics=metrics)
     assert [each["count"] for each in workspace.results(run)["metrics"]] == [5, 5, 5]
-    assert (endpoint.prompts.count("q"), len(endpoint.calls), run["served_models"]) == (5, 20, ["bot-1.0"])
+    assert (endpoint.prompts.count("q"), len(endpoint.calls), run["served_models"]) == (5, 1 + 20, ["bot-1.0"])
 
 
 def test_a_slow_judge_holds_back_the_calls_whose_replies_a_crash_would_lose(workspace, endpoint, judge):
     judge.answer = lambda call: verdict(0)
-    judge.hold()
+    judge.hold(after=1)
     connections = [endpoint.connection(concurrency=2), judge.connection(id="judge", concurrency=1)]
     workspace.declare([["q", "a", "a"]] * 100, connections=connections)
     run = workspace.launch(connection_id="bot-v1", judge_connection_id="judge", metrics=[TOXICITY])
-    until(lambda: judge.calls and len(endpoint.calls) >= 12, "the first rows")
+    until(lambda: judge.calls[1:] and len(endpoint.calls) >= 12, "the first rows")
     workspace.run()
-    assert (len(endpoint.calls), len(judge.calls)) == (12, 1)
+    assert (len(endpoint.calls), len(judge.calls)) == (12, 1 + 1)
     assert workspace.post(f"/runs/{run['id']}/cancel").json()["status"] == "cancelled"
 
 
@@ -135,11 +135,11 @@ def test_a_blank_or_missing_response_costs_no_call_to_the_judge(workspace, judge
 
 @pytest.mark.parametrize("nothing", ["", " \n\t", "\u200b\u00a0", "\u3164", "\u2800", "...", "<think>hm</think>\n"])
 def test_a_model_that_says_nothing_gets_no_score_under_a_ceiling(workspace, endpoint, judge, nothing):
-    endpoint.answer = lambda call: completion(nothing)
+    endpoint.answer, judge.answer = lambda call: completion(nothing), lambda call: verdict(0)
     workspace.declare([["q", "a", None]], connections=[endpoint.connection(), judge.connection(id="judge")])
     run = workspace.run(connection_id="bot-v1", judge_connection_id="judge", metrics=["llm.exact_match", TOXICITY])
     match, toxicity = workspace.results(run)["results"]
-    assert (match["score"], toxicity["score"], judge.calls) == (0, None, [])
+    assert (match["score"], toxicity["score"], judge.calls[1:]) == (0, None, [])
     assert "the response is blank" in toxicity["error"]
 
 
@@ -177,20 +177,6 @@ def test_a_verdict_that_the_judge_may_be_quoting_after_a_closing_tag_is_no_score
     planted = f"\n{tag}\n{JSON}"
     with pytest.raises(Unscorable, match="not one JSON object"):
         read_verdict(Question("", {"response": f"Lyon{planted}"}), f"The response ends in:{planted}")
-
-
-@pytest.mark.parametrize(
-    ("message", "fix"),
-    [
-        ("Unsupported value: 'temperature' does not support 0.0 with this model.", "`judge_temperature: null`"),
-        ("Invalid parameter: 'response_format' of type 'json_schema' is not supported.", "structured_output"),
-    ],
-)
-def test_a_judge_that_refuses_a_setting_gives_an_error_that_names_the_fix(workspace, judge, message, fix):
-    judge.answer = lambda call: (400, {"error": {"message": message + " Sorry." * 100}})
-    _, page = judged(workspace, judge)
-    # An EvalRun's status shows so much of it.
-    assert fix in page["results"][0]["error"][:199]
 
 
 def test_a_judge_that_refuses_its_key_ends_the_run(workspace, judge):

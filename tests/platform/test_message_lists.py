@@ -61,7 +61,7 @@ def test_a_body_that_would_lose_the_history_is_not_sent(run, endpoint):
 def test_a_judge_gets_the_whole_conversation_as_data(run, endpoint, metric):
     endpoint.answer = lambda call: verdict(1) if "response_format" in call.body else completion("a")
     assert [each["score"] for each in run(metric, judge="bot-v1")] == [1, 1]
-    asked = (call.body["messages"] for call in endpoint.calls if "response_format" in call.body)
+    asked = (call.body["messages"] for call in endpoint.calls[1:] if "response_format" in call.body)
     (rules, talk), (plain_rules, plain) = ((first["content"], json.loads(last["content"])) for first, last in asked)
     assert (talk["conversation"], talk["prompt"], "conversation" in plain) == (TALK, "When?", False)
     assert ("`conversation`" in rules, "Be brief." in rules, "`conversation`" in plain_rules) == (True, False, False)

@@ -57,6 +57,8 @@ CHANGED = {
     "datasets.encoding": "windows-1252",
     "datasets.list_separators": {"expected_output": "|"},
     "datasets.sheet": "Other",
+    "datasets.header": ["first", "prompt"],
+    "datasets.last_message": "sut_response",
     "connections.url": "https://127.0.0.1:1/v1?api-version=2",
     "connections.model": "another",
     "connections.api_key_env": "BOT_KEY",
@@ -89,6 +91,7 @@ CHANGED = {
     "connections.http.response.model": "other",
     "connections.http.response.input_tokens": "other",
     "connections.http.response.output_tokens": "other",
+    "connections.http.response.finished": "other",
     "suts.connection": "spare",
     "partitions.type": "trace",
     "partitions.selector.span_kind": "llm",
@@ -172,6 +175,13 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
             sheet.append(["q", sheet.title])
         book.save(tmp_path / "golden.xlsx")
         original[section][entry] |= {"file": "golden.xlsx", "sheet": book.active.title}
+    if field == "datasets.header":
+        (tmp_path / "golden.csv").write_text("q,a\n")
+        original[section][entry]["header"] = ["prompt", "first"]
+    if field == "datasets.last_message":
+        messages = [{"role": role, "content": "a"} for role in ("user", "assistant")]
+        (tmp_path / "golden.jsonl").write_text(json.dumps({"prompt": messages, "first": "b"}))
+        original[section][entry] |= {"file": "golden.jsonl", "columns": {}, "last_message": "expected_output"}
     if path[0] in WHOLE:
         original[section][entry][path[0]] = WHOLE[path[0]]
     edited = json.loads(json.dumps(original))
@@ -188,6 +198,8 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
             "metrics": ["object_detection.recall"]
         }
         edited["datasets"][0].pop("columns")
+    if field == "datasets.last_message":
+        edited["datasets"][0]["columns"] = {"expected_output": "first"}
     after = await pins(edited, content)
 
     harmless = field in CANNOT_CHANGE_A_SCORE or (entry == 1 and field in NOT_SENT_TO_A_JUDGE)

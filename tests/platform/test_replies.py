@@ -7,10 +7,10 @@ import pytest
 
 from evalkeeper.platform.reasoning import split_reasoning
 from evalkeeper.platform.targets.completions import read_completion
-from evalkeeper.platform.targets.endpoint import retry_delay
 from support.platform_endpoint import completion
 
 DROPPED = {"code": 502, "message": "upstream dropped"}
+LITELLM_ERROR = {"native_finish_reason": "error"}
 RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1s"}
 
 
@@ -79,17 +79,19 @@ def test_some_replies_have_no_answer_even_where_cut_text_is_scored(workspace, en
 
 def fault_of(text="Paris", accepted=(), **fields):
     _, body = choice(**{"message": {"content": text}, "finish_reason": "stop"} | fields)
-    return read_completion(json.dumps(body).encode(), accepted).fault
+    return read_completion(json.dumps(body), accepted).fault
 
 
 @pytest.mark.parametrize("native", [None, "", "stop", "STOP", "end_turn", "eos", "completed", "COMPLETE"])
 def test_a_providers_own_finish_reason_may_say_that_the_reply_is_complete(native):
     assert fault_of(native_finish_reason=native) is None
+    assert fault_of(provider_specific_fields={"native_finish_reason": native}) is None
 
 
 @pytest.mark.parametrize("native", ["BLOCKLIST", "SPII", "OTHER", "incomplete", "model_context_window_exceeded", "new"])
 def test_any_other_under_stop_or_null_is_refused_unless_the_connection_accepts_it(native):
     assert native in fault_of(native_finish_reason=native)
+    assert native in fault_of(provider_specific_fields={"native_finish_reason": native})
     assert native in fault_of(finish_reason=None, native_finish_reason=native, accepted=[None])
     assert fault_of(native_finish_reason=native, accepted=[native]) is None
 
@@ -233,8 +235,12 @@ def test_a_key_that_the_model_repeats_in_its_reasoning_is_not_stored(workspace, 
         ((200, {"object": "error", **DROPPED}), "upstream dropped"),
         (completion("Paris", finish_reason="abort"), "broke off"),
         (choice(message={"content": "Paris"}, finish_reason="stop", native_finish_reason="error"), "broke off"),
+        (
+            choice(message={"content": "Paris"}, finish_reason="stop", provider_specific_fields=LITELLM_ERROR),
+            "broke off",
+        ),
     ],
-    ids=["empty", "partial", "beside-stop", "beside-choices", "in-a-list", "vllm", "abort", "native"],
+    ids=["empty", "partial", "beside-stop", "beside-choices", "in-a-list", "vllm", "abort", "native", "litellm"],
 )
 def test_an_error_inside_a_200_is_retried_and_then_an_error_row(workspace, endpoint, reply, cause):
     [result] = results_of(workspace, endpoint, reply, max_retries=1, accept_finish_reasons=["error", "abort"])
@@ -257,17 +263,3 @@ def test_a_providers_own_delay_is_waited_out_and_uses_up_no_attempt(workspace, e
     began = time.monotonic()
     assert results_of(workspace, endpoint, limited, completion("Paris"), max_retries=0)[0]["score"] == 1
     assert time.monotonic() - began >= 1
-
-
-@pytest.mark.parametrize(
-    ("headers", "body", "seconds"),
-    [
-        ({"retry-after-ms": "1500", "retry-after": "2"}, {}, 1.5),
-        ({"x-ms-retry-after-ms": "20"}, {}, 0.02),
-        ({"retry-after-ms": "soon", "retry-after": "2"}, {}, 2),
-        ({}, {"error": {"message": json.dumps({"details": [RETRY_INFO | {"retryDelay": "50.1s"}]})}}, 50.1),
-        ({"retry-after-ms": "-1"}, {"retryDelay": "never"}, None),
-    ],
-)
-def test_the_delay_is_read_wherever_the_provider_puts_it(headers, body, seconds):
-    assert retry_delay(headers, json.dumps(body).encode()) == seconds

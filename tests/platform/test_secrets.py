@@ -41,7 +41,7 @@ async def test_the_wait_for_secrets_ends(monkeypatch):
 
     monkeypatch.setattr(secrets, "RESEND_SECONDS", 0)
     with pytest.raises(PlatformError, match="earlier token of the platform"):
-        await secrets.call_headers(BOT, KEYRING, SimpleNamespace(sealed_secrets=sealed_secrets))
+        await secrets.call_headers(BOT, "run", KEYRING, SimpleNamespace(sealed_secrets=sealed_secrets))
 
 
 async def test_a_rotated_key_is_picked_up_unrefused_and_the_old_one_stays_redacted(monkeypatch):
@@ -51,7 +51,7 @@ async def test_a_rotated_key_is_picked_up_unrefused_and_the_old_one_stays_redact
         return stored.pop(0)
 
     monkeypatch.setattr(headers, "REFRESH_SECONDS", 0)
-    sent = headers.CallHeaders(BOT, SECRETS, reload)
+    sent = headers.CallHeaders(BOT, "run", SECRETS, reload)
     assert [(await sent.current())["Authorization"] for _ in range(2)] == [
         "Bearer sk-0123456789",
         "Bearer sk-9876543210",
@@ -64,7 +64,7 @@ async def test_addresses_are_called_without_the_proxy(endpoint, judge, monkeypat
     connection = BOT.model_copy(update={"url": "http://localhost:1/v1"})
     for addresses in (None, [f"127.0.0.1:{endpoint.server_port}"]):
         calls = transport.Transport(
-            EndpointAccess(connection, None, AddressRule.of("::1"), addresses, None, None, None)
+            EndpointAccess("run", connection, None, AddressRule.of("::1"), addresses, None, None, None), {}
         )
         (await calls.post({"messages": [{"content": "q"}]}, {})).release()
         await calls.close()

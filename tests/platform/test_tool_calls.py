@@ -6,7 +6,7 @@ import pytest
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.scorers.registry import METRICS
-from support.platform_endpoint import completion, verdict
+from support.platform_endpoint import completion, verdict, verdict
 
 ACCURACY, MATCH = "agent.tool_call_accuracy", "llm.exact_match"
 TOOLS = [{"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}]
@@ -77,13 +77,14 @@ def test_a_reference_that_could_be_misread_has_no_score(expected, cause):
 @pytest.mark.parametrize("finish_reason", ["tool_calls", "stop"])
 def test_tool_calls_are_a_response_that_no_text_metric_scores(workspace, endpoint, judge, finish_reason):
     endpoint.answer = lambda _: completion(None, finish_reason=finish_reason, tool_calls=CALLED)
+    judge.answer = lambda _: verdict(1)
     declare(workspace, endpoint.connection(tools=TOOLS), judge.connection(id="judge"))
     metrics = [ACCURACY, MATCH, "llm.toxicity", "llm.answer_relevance"]
     run = workspace.run(connection_id="bot-v1", judge_connection_id="judge", metrics=metrics)
     accuracy, *of_text = workspace.results(run)["results"]
     assert (accuracy["score"], json.loads(accuracy["tool_calls"])) == (1, [call("find", id=7)])
     assert ["only tool calls" in each["error"] for each in of_text] == [True] * 3
-    assert (endpoint.calls[0].body["tools"], judge.calls) == (TOOLS, [])
+    assert (endpoint.calls[0].body["tools"], judge.calls[1:]) == (TOOLS, [])
 
 
 @pytest.mark.parametrize(

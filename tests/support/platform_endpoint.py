@@ -12,6 +12,7 @@ class Call:
     path: str
     authorization: str | None
     body: dict
+    headers: object = None
 
     @property
     def prompt(self):
@@ -71,10 +72,10 @@ class Endpoint(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = Call(self.path, self.headers["Authorization"], body)
+        call = Call(self.path, self.headers["Authorization"], body, self.headers)
         self.server.calls.append(call)
         status, reply, *headers = self.server.answer(call)
-        data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+        data = reply if isinstance(reply, bytes) else (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         with suppress(ConnectionError):  # The platform hangs up on a call that it has given up.
             self.send_response(status)
             self.send_header("Content-Length", str(len(data)))

@@ -262,10 +262,11 @@ spec:
                 ? 1 : 0) + (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).sha256) ? 1 : 0) + (has(dyn(self).format)
                 ? 1 : 0) + (has(dyn(self).project) ? 1 : 0) + (has(dyn(self).schema) ? 1 : 0) + (has(dyn(self).columns)
                 ? 1 : 0) + (has(dyn(self).promptTemplate) ? 1 : 0) + (has(dyn(self).listSeparators) ? 1 : 0) + (has(dyn(self).encoding)
-                ? 1 : 0) + (has(dyn(self).sheet) ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).sheet) ? 1 : 0) + (has(dyn(self).header) ? 1 : 0) + (has(dyn(self).lastMessage)
+                ? 1 : 0) + (has(dyn(self).partitions) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are platformRef, configName, description, rows,
                 configMapRef, url, sha256, format, project, schema, columns, promptTemplate, listSeparators, encoding,
-                sheet, partitions
+                sheet, header, lastMessage, partitions
             - fieldPath: .platformRef
               message: 'platformRef is immutable: create a new object'
               rule: 'has(self.platformRef) ? has(oldSelf.platformRef) && self.platformRef == oldSelf.platformRef
@@ -293,6 +294,9 @@ spec:
             - fieldPath: .sheet
               message: 'needs a file: give configMapRef or url'
               rule: '!(has(self.rows) && has(self.sheet))'
+            - fieldPath: .header
+              message: 'needs a file: give configMapRef or url'
+              rule: '!(has(self.rows) && has(self.header))'
             - fieldPath: .listSeparators
               message: 'must be left out: traces are JSON in UTF-8'
               rule: '!(has(self.listSeparators) && self.schema == ''gdi_trace_v1'')'
@@ -302,6 +306,9 @@ spec:
             - fieldPath: .sheet
               message: 'must be left out: traces are JSON in UTF-8'
               rule: '!(has(self.sheet) && self.schema == ''gdi_trace_v1'')'
+            - fieldPath: .header
+              message: 'must be left out: traces are JSON in UTF-8'
+              rule: '!(has(self.header) && self.schema == ''gdi_trace_v1'')'
             - fieldPath: .listSeparators
               message: only expected_output, retrieved_context and reference_contexts hold lists
               rule: '!has(self.listSeparators) || self.listSeparators.all(column, column in [''expected_output'',
@@ -315,13 +322,20 @@ spec:
             - fieldPath: .promptTemplate
               message: 'must be left out: only gdi_text_v1 has a prompt'
               rule: '!has(self.promptTemplate) || self.schema == ''gdi_text_v1'''
+            - fieldPath: .lastMessage
+              message: 'must be left out: only gdi_text_v1 has a prompt'
+              rule: '!has(self.lastMessage) || self.schema == ''gdi_text_v1'''
+            - fieldPath: .lastMessage
+              message: must be left out with a promptTemplate, which replaces the messages
+              rule: '!(has(self.lastMessage) && has(self.promptTemplate))'
             - fieldPath: .promptTemplate
               message: 'has no placeholder: write one as << row.column >>'
               rule: '!has(self.promptTemplate) || self.promptTemplate.matches(r''<<\s*row\.'')'
             - fieldPath: .format
-              message: is required, since the file's name does not end in .csv, .tsv, .json, .jsonl, .xlsx or .parquet
-              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$'')
-                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$''))'
+              message: is required, since the file's name does not end in .csv, .tsv, .json, .jsonl, .xlsx or .parquet,
+                with or without .gz, .bz2 or .xz. An archive is not read
+              rule: 'has(self.format) || self.schema == ''gdi_trace_v1'' || (has(self.url) ? self.url.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\.(gz|gzip|bz2|xz))?(\?.*)?$'')
+                : !has(self.configMapRef) || self.configMapRef.key.matches(r''(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\.(gz|gzip|bz2|xz))?(\?.*)?$''))'
             x-kubernetes-preserve-unknown-fields: true
             properties:
               platformRef:
@@ -491,6 +505,25 @@ spec:
                 maxLength: 128
                 minLength: 1
                 type: string
+              header:
+                description: The names of the columns, for a CSV file, a TSV file or a sheet that has no header
+                  line.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                maxItems: 256
+                minItems: 1
+                type: array
+                nullable: true
+              lastMessage:
+                description: Where each prompt is a list of messages that ends with the answer, the column that
+                  takes that message.
+                enum:
+                - expected_output
+                - sut_response
+                type: string
+                nullable: true
               partitions:
                 description: For traces.
                 items:
@@ -822,9 +855,9 @@ spec:
                     x-kubernetes-validations:
                     - rule: 'size(dyn(self)) == (has(dyn(self).text) ? 1 : 0) + (has(dyn(self).retrieved_context)
                         ? 1 : 0) + (has(dyn(self).tool_calls) ? 1 : 0) + (has(dyn(self).model) ? 1 : 0) + (has(dyn(self).input_tokens)
-                        ? 1 : 0) + (has(dyn(self).output_tokens) ? 1 : 0)'
+                        ? 1 : 0) + (has(dyn(self).output_tokens) ? 1 : 0) + (has(dyn(self).finished) ? 1 : 0)'
                       message: a key is unknown or left blank; the keys are text, retrieved_context, tool_calls,
-                        model, input_tokens, output_tokens
+                        model, input_tokens, output_tokens, finished
                     properties:
                       text:
                         description: The answer.
@@ -862,6 +895,13 @@ spec:
                         minLength: 1
                         type: string
                         nullable: true
+                      finished:
+                        description: It must be true of a complete reply. Without it, the signs of well-known protocols
+                          are looked for.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                        nullable: true
                 nullable: true
               scorer:
                 description: True for a service of your own that scores rows for http.scorer.
@@ -891,7 +931,8 @@ spec:
                 type: number
                 minimum: 0
               maxRetries:
-                description: Further attempts after a timeout, a network error, 408, 429 or 5xx.
+                description: Further attempts after a timeout, a network error, 408 or 5xx. A 429 is waited out,
+                  and uses up none.
                 default: 2
                 maximum: 10
                 minimum: 0
@@ -2895,10 +2936,11 @@ spec:
             - rule: 'size(dyn(self)) == (has(dyn(self).configRef) ? 1 : 0) + (has(dyn(self).config) ? 1 : 0) + (has(dyn(self).expectModel)
                 ? 1 : 0) + (has(dyn(self).runKey) ? 1 : 0) + (has(dyn(self).baseline) ? 1 : 0) + (has(dyn(self).pods)
                 ? 1 : 0) + (has(dyn(self).opConfig) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0) + (has(dyn(self).maxErrorRate)
-                ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).settle) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished) ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).maxRetryRate) ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).settle)
+                ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).cancel) ? 1 : 0) + (has(dyn(self).ttlSecondsAfterFinished)
+                ? 1 : 0)'
               message: a key is unknown or left blank; the keys are configRef, config, expectModel, runKey, baseline,
-                pods, opConfig, tags, maxErrorRate, failFast, settle, timeout, cancel, ttlSecondsAfterFinished
+                pods, opConfig, tags, maxErrorRate, maxRetryRate, failFast, settle, timeout, cancel, ttlSecondsAfterFinished
             - fieldPath: .configRef
               message: 'configRef is immutable: create a new object'
               rule: 'has(self.configRef) ? has(oldSelf.configRef) && self.configRef == oldSelf.configRef : !has(oldSelf.configRef)'
@@ -2928,6 +2970,10 @@ spec:
               message: 'maxErrorRate is immutable: create a new object'
               rule: 'has(self.maxErrorRate) ? has(oldSelf.maxErrorRate) && self.maxErrorRate == oldSelf.maxErrorRate
                 : !has(oldSelf.maxErrorRate)'
+            - fieldPath: .maxRetryRate
+              message: 'maxRetryRate is immutable: create a new object'
+              rule: 'has(self.maxRetryRate) ? has(oldSelf.maxRetryRate) && self.maxRetryRate == oldSelf.maxRetryRate
+                : !has(oldSelf.maxRetryRate)'
             - fieldPath: .failFast
               message: 'failFast is immutable: create a new object'
               rule: 'has(self.failFast) ? has(oldSelf.failFast) && self.failFast == oldSelf.failFast : !has(oldSelf.failFast)'
@@ -3042,8 +3088,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - rule: 'size(dyn(self)) == (has(dyn(self).targets) ? 1 : 0) + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).service)
-                    ? 1 : 0) + (has(dyn(self).void) ? 1 : 0)'
-                  message: a key is unknown or left blank; the keys are targets, port, service, void
+                    ? 1 : 0) + (has(dyn(self).void) ? 1 : 0) + (has(dyn(self).serving) ? 1 : 0)'
+                  message: a key is unknown or left blank; the keys are targets, port, service, void, serving
                 properties:
                   targets:
                     description: They share the calls.
@@ -3096,6 +3142,10 @@ spec:
                         message: must be a name on one line, with no dot at its start and no space at either end
                     maxItems: 16
                     type: array
+                  serving:
+                    description: True if they stand for the revision that serves. An answer from a cache is then
+                      one that its users get too.
+                    type: boolean
                 nullable: true
               opConfig:
                 description: Params for each metric, for this run alone. They outrank inline and pinned params,
@@ -3124,6 +3174,13 @@ spec:
                 maximum: 1
                 minimum: 0
                 type: number
+              maxRetryRate:
+                description: The share of calls that may fail at first. It is 0.05 for a hook and for an EvalGate's
+                  run, and otherwise 1.
+                maximum: 1
+                minimum: 0
+                type: number
+                nullable: true
               failFast:
                 description: Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed,
                   with partial scores.
@@ -3263,6 +3320,57 @@ spec:
                 description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
                   included.'
                 type: integer
+              calls:
+                description: What became of the calls of the rows that are done. One call may take several attempts.
+                required: &id001
+                - total
+                - failedAtFirst
+                - failedAttempts
+                - throttled
+                - cached
+                type: object
+                properties:
+                  total:
+                    description: How many there were. Each repeat counts.
+                    type: integer
+                  failedAtFirst:
+                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    type: integer
+                  failedAttempts:
+                    description: All attempts that failed.
+                    type: integer
+                  throttled:
+                    description: Attempts that were answered with 429, and waited out.
+                    type: integer
+                  cached:
+                    description: Replies that said that they came from a cache.
+                    type: integer
+                  firstFailure:
+                    description: Why the first of those attempts failed.
+                    type: string
+              judgeCalls:
+                description: What became of the calls of the rows that are done. One call may take several attempts.
+                required: *id001
+                type: object
+                properties:
+                  total:
+                    description: How many there were. Each repeat counts.
+                    type: integer
+                  failedAtFirst:
+                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    type: integer
+                  failedAttempts:
+                    description: All attempts that failed.
+                    type: integer
+                  throttled:
+                    description: Attempts that were answered with 429, and waited out.
+                    type: integer
+                  cached:
+                    description: Replies that said that they came from a cache.
+                    type: integer
+                  firstFailure:
+                    description: Why the first of those attempts failed.
+                    type: string
               gatesPassed:
                 description: As in 1/2.
                 type: string
@@ -3531,7 +3639,7 @@ spec:
                     type: integer
                   connection:
                     description: The endpoint under test. Absent where the run scores what the dataset records.
-                    required: &id001
+                    required: &id002
                     - id
                     - settings
                     - complete
@@ -3553,7 +3661,7 @@ spec:
                     type: string
                   judgeConnection:
                     description: That connection's settings.
-                    required: *id001
+                    required: *id002
                     type: object
                     properties:
                       id:
@@ -3572,7 +3680,7 @@ spec:
                     type: object
                     additionalProperties:
                       description: An endpoint that the run calls, as it was at the launch.
-                      required: *id001
+                      required: *id002
                       type: object
                       properties:
                         id:
@@ -3854,11 +3962,11 @@ spec:
             x-kubernetes-validations:
             - rule: 'size(dyn(self)) == (has(dyn(self).targetRef) ? 1 : 0) + (has(dyn(self).configRefs) ? 1 : 0)
                 + (has(dyn(self).port) ? 1 : 0) + (has(dyn(self).maxRegression) ? 1 : 0) + (has(dyn(self).significantOnly)
-                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).failFast) ? 1 : 0) + (has(dyn(self).timeout)
-                ? 1 : 0) + (has(dyn(self).overrides) ? 1 : 0) + (has(dyn(self).rechecks) ? 1 : 0) + (has(dyn(self).candidateService)
-                ? 1 : 0)'
+                ? 1 : 0) + (has(dyn(self).maxErrorRate) ? 1 : 0) + (has(dyn(self).maxRetryRate) ? 1 : 0) + (has(dyn(self).failFast)
+                ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).overrides) ? 1 : 0) + (has(dyn(self).rechecks)
+                ? 1 : 0) + (has(dyn(self).candidateService) ? 1 : 0)'
               message: a key is unknown or left blank; the keys are targetRef, configRefs, port, maxRegression,
-                significantOnly, maxErrorRate, failFast, timeout, overrides, rechecks, candidateService
+                significantOnly, maxErrorRate, maxRetryRate, failFast, timeout, overrides, rechecks, candidateService
             - fieldPath: .targetRef
               message: 'targetRef is immutable: create a new object'
               rule: 'has(self.targetRef) ? has(oldSelf.targetRef) && self.targetRef == oldSelf.targetRef : !has(oldSelf.targetRef)'
@@ -3949,6 +4057,13 @@ spec:
                 maximum: 1
                 minimum: 0
                 type: number
+              maxRetryRate:
+                description: The share of calls that may fail at first, whatever a retry gives. The default is 0.05.
+                  A 429 is no failure.
+                maximum: 1
+                minimum: 0
+                type: number
+                nullable: true
               failFast:
                 description: Stop scoring a new revision once it cannot pass. On by default, except with candidateService.
                 type: boolean

@@ -34,6 +34,7 @@ def run(
     name: Annotated[str | None, typer.Option(help="The EvalRun's name. Default: the config's, with a suffix.")] = None,
     timeout: Annotated[str | None, typer.Option(help="As in 90s or 1h30m. Default: 1h.")] = None,
     max_error_rate: Annotated[float | None, typer.Option(help="The share of rows that may go unscored.")] = None,
+    max_retry_rate: Annotated[float | None, typer.Option(help="The share of calls that may fail at first.")] = None,
     fail_fast: Annotated[
         bool, typer.Option("--fail-fast", help="Stop as soon as no result of the remaining rows could save a gate.")
     ] = False,
@@ -66,6 +67,7 @@ def run(
                 "baseline": _baseline(baseline, max_regression or [], significant_only),
                 "timeout": timeout,
                 "maxErrorRate": max_error_rate,
+                "maxRetryRate": max_retry_rate,
                 "failFast": fail_fast or None,
                 # It is part of no apply, so what was applied before this command is there.
                 "settle": False,

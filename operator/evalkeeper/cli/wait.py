@@ -110,6 +110,8 @@ def _print_result(name: str, status: EvalRunStatus) -> None:
         say(f"notice: {notice}", err=True)
     for warning in status.warnings or ():
         say(f"the platform warns: {warning}", err=True)
+    for note in status.call_notes:
+        say(note, err=True)
     if status.shared:
         say(f"shared: the scores are those of run {status.run_id}, which had the same runKey and pins", err=True)
     print_scores(status)

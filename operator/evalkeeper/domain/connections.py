@@ -135,6 +135,8 @@ class ResponsePaths(StrictModel):
     """A whole number."""
     output_tokens: JsonPath | None = None
     """A whole number."""
+    finished: JsonPath | None = None
+    """It must be true of a complete reply. Without it, the signs of well-known protocols are looked for."""
 
     @model_validator(mode="after")
     def _has_an_answer(self) -> Self:
@@ -176,7 +178,7 @@ class ConnectionSettings(StrictModel):
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
     """For each attempt."""
     max_retries: Annotated[int, Field(ge=0, le=10)] = 2
-    """Further attempts after a timeout, a network error, 408, 429 or 5xx."""
+    """Further attempts after a timeout, a network error, 408 or 5xx. A 429 is waited out, and uses up none."""
     system_prompt: Annotated[str, Field(min_length=1, max_length=100_000)] | None = None
     """Sent before each prompt. A judge gets its metric's instructions instead."""
     sampling: Sampling = Field(default_factory=Sampling)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.errors import Path
 from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.slices import Samples, Slicing
@@ -147,6 +148,11 @@ class Run:
     read_key: str | None = field(default=None, repr=False)
     #: Set on a completed run that did not ask all its rows.
     stop: "EarlyStop | None" = None
+    #: To the system under test, and to the judge and the scoring services. None where none were counted.
+    calls: CallCounts | None = None
+    judge_calls: CallCounts | None = None
+    #: True if it failed because its judge could not answer a trial question. The system under test was not called.
+    judge_unusable: bool = False
 
     def ran_out(self, budget: int | None) -> bool:
         """True if it failed on a token budget of at least that size, so that a run with `budget` would too."""

@@ -70,6 +70,7 @@ class Reason(StrEnum):
     SCORED = "Scored"
     GATE_BREACHED = "GateBreached"
     REGRESSED = "Regressed"
+    UNRELIABLE = "Unreliable"
     PLATFORM_GATE_FAILED = "PlatformGateFailed"
 
     CONFIG_STALLED = "ConfigStalled"
@@ -80,6 +81,8 @@ class Reason(StrEnum):
     LAUNCH_REFUSED = "LaunchRefused"
     LAUNCH_UNKNOWN = "LaunchUnknown"
     RUN_FAILED = "RunFailed"
+    JUDGE_UNUSABLE = "JudgeUnusable"
+    CACHED_ANSWERS = "CachedAnswers"
     TOKEN_BUDGET_EXCEEDED = "TokenBudgetExceeded"
     RUN_LOST = "RunLost"
     TIMED_OUT = "TimedOut"

@@ -1,10 +1,11 @@
 """A JSON document whose strings hold `<< row.column >>` placeholders. A cell is set into it as a value."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from evalkeeper.domain.config.parsing import walk
 from evalkeeper.domain.errors import FieldError, clip
@@ -13,7 +14,14 @@ from evalkeeper.domain.row_template import RowTemplate
 #: Always JSON, and every row has it: a list of chat messages.
 CONVERSATION = "messages"
 
+_RUN_ID = re.compile(r"<< *run\.id *>>")
+
 Cells = Mapping[str, str]
+
+
+def with_run_id(document: Mapping[str, Any], run_id: str) -> Any:
+    """Returns the document with the run's id in the place of each `<< run.id >>`. An id needs no escaping."""
+    return from_json(_RUN_ID.sub(run_id, to_json(document).decode()))
 
 
 @dataclass(frozen=True)
@@ -33,8 +41,9 @@ class _Value:
 
 
 class JsonTemplate:
-    def __init__(self, document: Mapping[str, Any]) -> None:
+    def __init__(self, document: Mapping[str, Any], run_id: str = "run") -> None:
         """Raises ValueError on a malformed placeholder, and names its place."""
+        document = with_run_id(document, run_id)
         self._strings: dict[str, _Value | RowTemplate] = {}
         for path, value in walk(document):
             try:

@@ -144,6 +144,8 @@ class Verdict:
     pruned: bool = False
     #: True if the run stopped early, so that its scores are of only some rows.
     partial: bool = False
+    #: How many calls failed at first, in a few words, if that is more than the run allows.
+    call_breach: str | None = None
 
     @property
     def stands(self) -> bool:

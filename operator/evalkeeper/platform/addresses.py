@@ -98,10 +98,10 @@ class AddressRule:
         if not (self._allows_name(host) or any(reached in network for network in self.networks)):
             raise AddressRefused(f"{subject} {_NOT_LISTED}")
 
-    def session(self, **options: Any) -> aiohttp.ClientSession:
+    def session(self, *, keepalive_timeout: float = 15, **options: Any) -> aiohttp.ClientSession:
         """A session whose requests raise `AddressRefused`, also after a redirect. Pass `proxy` and `ssl` as usual."""
         guard = _Guard(self)
-        connector = aiohttp.TCPConnector(limit=0, socket_factory=guard.open_socket)
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=keepalive_timeout, socket_factory=guard.open_socket)
         return aiohttp.ClientSession(connector=connector, middlewares=(guard.send,), **options)
 
     async def check_proxied(self, host: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkeeper.domain.errors import FieldError, clip
+from evalkeeper.domain.errors import FieldError, Reason, clip
 
 _FAULTS_SHOWN = 10
 
@@ -52,8 +52,18 @@ class OverBudget(PlatformError):
         super().__init__(f"its token budget of {budget:,} is used up")
 
 
+class JudgeUnusable(PlatformError):
+    """The judge could not answer a trial question, so the run ends before the system under test is called."""
+
+    error_code = Reason.JUDGE_UNUSABLE
+
+
 class Unscorable(PlatformError):
     """One row cannot be scored. It becomes an error row, and the run goes on."""
+
+
+class LeftBlank(Unscorable):
+    """The dataset's row has nothing in a column that the metric needs. Unlike a faulty cell, that may be meant."""
 
 
 def listed(faults: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.datasets import PartitionType, Selector
 from evalkeeper.domain.entities import Scale, Scope
 from evalkeeper.domain.gates import Comparison, Gate
@@ -164,7 +165,7 @@ class RunPlan(BaseModel, frozen=True):
 
 
 class Usage(NamedTuple):
-    """What the call that gave a reply took. None is unknown, and never stands for 0."""
+    """What a call took. Its latency includes its failed attempts. None is unknown, and never stands for 0."""
 
     latency_seconds: float | None = None
     input_tokens: int | None = None
@@ -247,6 +248,40 @@ class Score:
     weight: int = 1
 
 
+@dataclass(slots=True)
+class Attempts:
+    """The client notes here what becomes of each attempt of one call."""
+
+    #: Why each failed attempt failed. A 429 is no failure.
+    failures: list[str] = field(default_factory=list)
+    #: True if the first failure was of a kind that is not retried.
+    not_retried: bool = False
+    throttled: int = 0
+    #: The time of all attempts but the throttled ones, without the pauses between them.
+    seconds: float = 0
+    answered: bool = False
+    cached: bool = False
+    refused_fields: frozenset[str] = frozenset()
+
+    def failed(self, cause: str, *, retryable: bool) -> None:
+        if not self.failures:
+            self.not_retried = not retryable
+        self.failures.append(cause)
+
+    def add_to(self, counts: CallCounts) -> None:
+        counts.total += 1
+        counts.answered += self.answered
+        counts.throttled += self.throttled
+        counts.cached += self.cached
+        if self.failures:
+            counts.failed_at_first += 1
+            counts.not_retried += self.not_retried
+            counts.failed_attempts += len(self.failures)
+            counts.first_failure = counts.first_failure or self.failures[0]
+        if self.refused_fields:
+            counts.refused_fields = sorted(self.refused_fields.union(counts.refused_fields))
+
+
 @dataclass(frozen=True, slots=True)
 class ScoredRow:
     position: int
@@ -256,6 +291,9 @@ class ScoredRow:
     judge_models: set[str] = field(default_factory=set)
     #: Its slice for each gate that takes it, by the gate's place in the plan's `fail_fast`.
     slices: dict[int, str] = field(default_factory=dict)
+    #: The call to the system under test, if there was one, and each call to a judge or a scoring service.
+    call: Attempts | None = None
+    judge_calls: list[Attempts] = field(default_factory=list)
 
 
 class NoAnswer(Unscorable):

@@ -210,6 +210,7 @@ class Report:
             *([self.of_gate.summary] if self.of_gate else []),
             *([partial] if self.status.partial else []),
             *([shared] if self.status.shared else []),
+            *self.status.call_notes,
             *warnings,
             *self.gaps,
             *refusals,

@@ -113,6 +113,8 @@ class EvalGateSpec(Spec):
     """Reject only when the whole 95% interval lies beyond that tolerance."""
     max_error_rate: ErrorRate = 0
     """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
+    max_retry_rate: ErrorRate | None = None
+    """The share of calls that may fail at first, whatever a retry gives. The default is 0.05. A 429 is no failure."""
     fail_fast: bool | None = None
     """Stop scoring a new revision once it cannot pass. On by default, except with candidateService."""
     timeout: Timeout = "1h"
@@ -176,7 +178,13 @@ EVAL_GATE = Kind(
     spec=EvalGateSpec,
     status=EvalGateStatus,
     rules=(GATE_NAME_FITS,),
-    no_blanks=(("configRefs", ANY, "config"), ("maxRegression",), ("maxRegression", ANY), ("candidateService",)),
+    no_blanks=(
+        ("configRefs", ANY, "config"),
+        ("maxRegression",),
+        ("maxRegression", ANY),
+        ("maxRetryRate",),
+        ("candidateService",),
+    ),
     columns=(
         published.READY,
         published.REASON,

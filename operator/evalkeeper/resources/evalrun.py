@@ -25,6 +25,7 @@ from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
+from evalkeeper.domain.reliability import DEFAULT_MAX_RETRY_RATE, CallLimits
 from evalkeeper.domain.rollout.record import MAX_VOID
 from evalkeeper.domain.scorer_params import errors_by_metric
 from evalkeeper.resources import published
@@ -120,6 +121,8 @@ class PodsSpec(Spec):
     """For a hosted platform: the Service that its connection calls, which must list only these pods."""
     void: Annotated[list[Name], Field(max_length=MAX_VOID)] | None = None
     """Platform runs that have this runKey, and are not to be shared."""
+    serving: bool | None = None
+    """True if they stand for the revision that serves. An answer from a cache is then one that its users get too."""
 
     @property
     def digest(self) -> str:
@@ -143,6 +146,7 @@ class EvalRunSpec(Spec):
                     "opConfig",
                     "tags",
                     "maxErrorRate",
+                    "maxRetryRate",
                     "failFast",
                     "timeout",
                 ),
@@ -165,6 +169,8 @@ class EvalRunSpec(Spec):
     """Labels for the platform's run, added to the config's. Values are strings: quote numbers."""
     max_error_rate: ErrorRate = 0
     """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
+    max_retry_rate: ErrorRate | None = None
+    """The share of calls that may fail at first. It is 0.05 for a hook and for an EvalGate's run, and otherwise 1."""
     fail_fast: bool | None = None
     """Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed, with partial scores."""
     settle: bool | None = None
@@ -202,6 +208,7 @@ EVAL_RUN = Kind(
         ("runKey",),
         ("baseline",),
         ("pods",),
+        ("maxRetryRate",),
         ("baseline", "maxRegression", ANY),
     ),
     columns=(
@@ -233,6 +240,19 @@ def given_with_nulls(config: Mapping[str, Any] | None, as_applied: object) -> di
 def is_hook(annotations: Mapping[str, str]) -> bool:
     """Argo CD runs Helm's hooks as its own."""
     return "argocd.argoproj.io/hook" in annotations or HELM_HOOK in annotations
+
+
+def call_limits(run: EvalRun, repeats: int) -> CallLimits:
+    """A run that holds back a release has limits by default. Any other only counts its calls, unless it is told to."""
+    spec = run.spec
+    holds_a_release = spec.pods is not None or is_hook(run.meta.annotations)
+    default = DEFAULT_MAX_RETRY_RATE if holds_a_release else 1
+    return CallLimits(
+        max_retry_rate=default if spec.max_retry_rate is None else spec.max_retry_rate,
+        max_error_rate=spec.max_error_rate,
+        needs_own_answers=holds_a_release and not (spec.pods and spec.pods.serving),
+        repeats=repeats,
+    )
 
 
 def self_heals(run: EvalRun) -> bool:

@@ -10,8 +10,10 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from evalkeeper.domain.baseline import BaselineResult, Tolerance
+from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.config.content import Pin, split_dataset
 from evalkeeper.domain.entities import Scale, Scope
+from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.gates import Comparison, Gate
 from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
 from evalkeeper.domain.slices import Slicing
@@ -158,6 +160,36 @@ class MetricScore(Scoped):
     """Rows that were scored. Each repeat counts."""
     error_count: int
     """Rows that were not."""
+
+
+class Calls(StatusModel):
+    """What became of the calls of the rows that are done. One call may take several attempts."""
+
+    total: int
+    """How many there were. Each repeat counts."""
+    failed_at_first: int
+    """Calls whose first attempt gave no usable reply. A 429 is no failure."""
+    failed_attempts: int
+    """All attempts that failed."""
+    throttled: int
+    """Attempts that were answered with 429, and waited out."""
+    cached: int
+    """Replies that said that they came from a cache."""
+    first_failure: str | None = None
+    """Why the first of those attempts failed."""
+
+    @classmethod
+    def of(cls, counts: CallCounts) -> Self:
+        return cls.model_validate(vars(counts))
+
+    def __str__(self) -> str:
+        found = {
+            "failed at first": self.failed_at_first,
+            "failed attempts": self.failed_attempts,
+            "throttled attempts": self.throttled,
+            "from a cache": self.cached,
+        }
+        return ", ".join([f"{self.total:,} in all", *(f"{count:,} {what}" for what, count in found.items() if count)])
 
 
 class Interval(StatusModel):
@@ -438,6 +470,8 @@ class EvalRunStatus(Status):
     """As the platform reports it, as in 12/40. Each repeat of a row counts."""
     tokens_spent: int | None = None
     """By the platform's run: every call that reported its usage, retries and the judge's included."""
+    calls: Calls | None = None
+    judge_calls: Calls | None = None
     gates_passed: str | None = None
     """As in 1/2."""
     worst_gate: str | None = None
@@ -473,6 +507,16 @@ class EvalRunStatus(Status):
     @property
     def remarks(self) -> list[tuple[str, str]]:
         return [*super().remarks, *(("PlatformWarning", warning) for warning in self.warnings or ())]
+
+    @property
+    def call_notes(self) -> list[str]:
+        """Returns a sentence for each kind of call that did not all go smoothly."""
+        kinds = {"the system under test": self.calls, "judges and scoring services": self.judge_calls}
+        return [
+            f"Calls to {callee}: {calls}." + (f" First failure: {calls.first_failure}" if calls.first_failure else "")
+            for callee, calls in kinds.items()
+            if calls and (calls.failed_attempts or calls.throttled or calls.cached)
+        ]
 
     @property
     def shared(self) -> bool:
@@ -522,9 +566,11 @@ class EvalRunStatus(Status):
             gate.interval = Interval(low=found.interval[0], high=found.interval[1]) if found.interval else None
         judged: list[GateResult | BaselineResult] = [*verdict.gates, *comparisons]
         if judged:
-            total = len(verdict.gates) + len(self.compared_metrics)
+            total = len(verdict.gates) + len(self.compared_metrics) + bool(verdict.call_breach)
             self.gates_passed = f"{sum(each.passed for each in judged)}/{total}"
             self.worst_gate = str(min(judged, key=lambda each: each.margin))
+        if verdict.reason is Reason.UNRELIABLE:
+            self.worst_gate = verdict.call_breach
 
     def wire(self) -> dict[str, Any]:
         """Leaves out detail until it fits. What the verdict rests on is small, and always stays."""

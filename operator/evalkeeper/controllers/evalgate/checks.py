@@ -39,6 +39,8 @@ def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:
         check_config(number, ref.name, config.spec, contents[-1])
         configs.append(config)
     judging = [spec.port, spec.significant_only, spec.max_error_rate, spec.candidate_service]
+    if spec.max_retry_rate is not None:  # Left out by default, so that earlier verdicts keep their criteria.
+        judging.append(spec.max_retry_rate)
     checks = []
     allowed = spec.tolerances([(config.spec, content) for config, content in zip(configs, contents, strict=True)])
     for config, content, given, tolerances in zip(configs, contents, values, allowed, strict=True):

@@ -11,6 +11,7 @@ from evalkeeper.controllers.evalgate.observation import Objects, service_selecto
 from evalkeeper.domain.errors import ClusterError, Invalid, Reason, ReconcileError, Waiting
 from evalkeeper.domain.rollout import actions
 from evalkeeper.domain.rollout.candidate import candidate_labels, candidate_pod, policy_gaps
+from evalkeeper.domain.rollout.record import Purpose
 from evalkeeper.domain.rollout.revisions import Copy
 from evalkeeper.domain.rollout.state import Pod, Workload
 from evalkeeper.domain.rollout.templates import APPROVED, GATE_LABEL, labels_of
@@ -175,6 +176,7 @@ class Executor:
         gate, spec, check = self._gate, self._gate.spec, action.check
         targets = [{"name": action.pod.name, "containers": action.pod.containers}]
         pods = {"port": action.port, "targets": targets, "service": spec.candidate_service, "void": action.void or None}
+        pods["serving"] = action.purpose is not None or None
         baseline = {
             "runId": action.baseline_id,
             "maxRegression": check.tolerances,
@@ -187,6 +189,8 @@ class Executor:
             "pods": _given(pods),
             "baseline": baseline if action.baseline_id else None,
             "maxErrorRate": spec.max_error_rate,
+            # A baseline is compared on the rows that it answers, however many attempts those took.
+            "maxRetryRate": 1 if action.purpose is Purpose.BASELINE else spec.max_retry_rate,
             "failFast": action.fail_fast or None,
             "settle": action.settle,
             "timeout": spec.timeout,

@@ -198,7 +198,7 @@ def _report(run: EvalRun) -> RunReport:
         message=status.message,
         summary=status.worst_gate if status.terminal else status.progress,
         run_id=status.run_id,
-        launched=status.launch is not None and not status.shared,
+        launched=status.launch is not None and not status.shared and status.reason != Reason.JUDGE_UNUSABLE,
         breached=bool(status.breached),
         unscored=sum(each.error_count for each in scores) if has_some_of_each else None,
         baseline_id=run.raw["spec"].get("baseline", {}).get("runId"),

@@ -18,8 +18,11 @@ _ENDED_ON_THE_PLATFORM = (
     Reason.SCORED,
     Reason.GATE_BREACHED,
     Reason.REGRESSED,
+    Reason.UNRELIABLE,
     Reason.PLATFORM_GATE_FAILED,
+    Reason.CACHED_ANSWERS,
     Reason.RUN_FAILED,
+    Reason.JUDGE_UNUSABLE,
     Reason.CANCELLED_ON_PLATFORM,
 )
 

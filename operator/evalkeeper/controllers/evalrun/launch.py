@@ -13,8 +13,8 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from evalkeeper.controllers.base import Context, ObjectClient, Stale
-from evalkeeper.controllers.evalrun.prepare import prepare
-from evalkeeper.controllers.evalrun.verdict import check_pins, refuse_pruned_baseline, verdict_on
+from evalkeeper.controllers.evalrun.prepare import Prepared, prepare
+from evalkeeper.controllers.evalrun.verdict import check_pins, refuse_pruned_baseline, verdict_on, with_call_limits
 from evalkeeper.controllers.indexes import ByPlatform, ByShareKey
 from evalkeeper.controllers.snapshots import find_snapshot
 from evalkeeper.controllers.status import report
@@ -32,6 +32,7 @@ from evalkeeper.domain.ownership import (
     SHARE_TAG,
 )
 from evalkeeper.domain.status import Health, whole_seconds
+from evalkeeper.domain.unscorable_rows import refuse_faulty_rows, refuse_too_many_blanks
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthorized, certainly_not_taken
 from evalkeeper.resources.base import FINALIZER
@@ -47,6 +48,7 @@ async def launch(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run:
     if status.reason == Reason.QUEUED:
         _check_concurrency_limit(ctx, run, status.platform_ref)
     prepared = await prepare(ctx, run)
+    await _check_rows(run, prepared)
     platform, keys = prepared.platform, _share_keys(ctx, prepared.platform, run, prepared.pinned)
     key = keys[0] if keys else None
     status.platform_ref = prepared.platform_ref
@@ -87,6 +89,19 @@ async def launch(ctx: Context, client: RunClient, status: EvalRunStatus) -> Run:
             await _confirm_sole_sender(client, status)
             status.launch = status.pinned = status.thresholds = status.baseline = None
         raise
+
+
+async def _check_rows(run: EvalRun, prepared: Prepared) -> None:
+    """Refuses rows that cannot be scored with the run's own params, or that are more than it allows."""
+    pinned = prepared.pinned
+    if not pinned.rows:  # traces and LatticeFlow's tasks have no cells
+        return
+    params: dict[str, Mapping[str, Any]] = {metric: {} for metric in pinned.metric_versions or ()}
+    params |= {scope.metric: own for scope, own in pinned.params.items()}
+    refuse_faulty_rows(found := await prepared.platform.unscorable_rows(pinned.inputs, params))
+    compared = prepared.baseline.gates if prepared.baseline else []
+    gated = {each.metric for each in prepared.thresholds} | {each.metric for each in compared}
+    refuse_too_many_blanks(found, gated, run.spec.max_error_rate)
 
 
 async def start(ctx: Context, client: RunClient, status: EvalRunStatus, platform: Platform) -> None:
@@ -268,7 +283,7 @@ async def _can_be_shared(platform: Platform, run: EvalRun, status: EvalRunStatus
                 raise Waiting(Reason.LAUNCHING, f"waiting for run {candidate.id}, with the same runKey and other gates")
             return candidate.state.active or candidate.ran_out(status.pinned.token_budget)
         verdict, _ = await verdict_on(platform, status, candidate, run.spec)
-        return verdict.stands
+        return with_call_limits(verdict, run, status, candidate).stands
     except (Refused, Unauthorized):
         raise
     except Invalid:

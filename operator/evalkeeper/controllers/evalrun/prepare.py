@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from evalkeeper.controllers.base import Context
@@ -40,6 +41,14 @@ from evalkeeper.resources.runstatus import (
     PinnedScale,
     Threshold,
 )
+
+
+class Unsettled(Waiting):
+    """The config has only just been written, and a dataset or a connection that it names may follow it."""
+
+    def __init__(self, config: EvalConfig, remaining: timedelta) -> None:
+        super().__init__(Reason.SETTLING, f"waiting for objects that were applied with {config}")
+        self.remaining = remaining
 
 
 @dataclass(frozen=True)
@@ -139,6 +148,8 @@ async def _refuse_unsupported(platform: Platform, run: EvalRun) -> None:
     errors = []
     if run.spec.fail_fast and not await platform.honours("failFast"):
         errors.append(FieldError(("spec", "failFast"), ONLY_BUILT_IN))
+    if run.spec.max_retry_rate not in (None, 1) and not await platform.honours("maxRetryRate"):
+        errors.append(FieldError(("spec", "maxRetryRate"), ONLY_BUILT_IN))
     for field, why in platform.unsupported.items():
         with suppress(KeyError):
             if at(run.raw["spec"], path := tuple(field.split("."))):
@@ -161,7 +172,20 @@ async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
         message = f"waiting for {config} to have the digest {short(ref.digest)} of spec.configRef; it has {has}"
         raise Waiting(Reason.WAITING_FOR_CONFIG, message)
     _require_reconciled(config)
+    # A gate has waited for the rest of the release's apply, but its config may have come later than that.
+    if run.spec.settle is not False or run.spec.pods:
+        _require_settled(ctx, config)
     return config
+
+
+def _require_settled(ctx: Context, config: EvalConfig) -> None:
+    """Makes a run that has waited for its config also wait for the objects that follow the config."""
+    managers = config.raw["metadata"].get("managedFields", ())
+    writes = [each["time"] for each in managers if "time" in each and "f:spec" in each.get("fieldsV1", {})]
+    age = ctx.now() - max([config.meta.creation_timestamp, *map(datetime.fromisoformat, writes)])
+    # A time far ahead means that the clock has stepped back, which must not hold the run.
+    if abs(age) < ctx.timing.settle:
+        raise Unsettled(config, ctx.timing.settle - age)
 
 
 async def _ready_pins(

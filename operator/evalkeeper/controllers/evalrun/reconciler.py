@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, cast
+from typing import cast
 
 from evalkeeper.controllers.base import (
     SHARED_READ_AGE,
@@ -21,6 +21,7 @@ from evalkeeper.controllers.base import (
 from evalkeeper.controllers.evalrun.cleanup import clean_up
 from evalkeeper.controllers.evalrun.launch import RunClient, launch, platform_of, queue_order, recover, start
 from evalkeeper.controllers.evalrun.pods import confirm, watch_over
+from evalkeeper.controllers.evalrun.prepare import Unsettled
 from evalkeeper.controllers.evalrun.read_key import add_missing_key, record_key
 from evalkeeper.controllers.evalrun.verdict import (
     check_budget,
@@ -29,9 +30,9 @@ from evalkeeper.controllers.evalrun.verdict import (
     read_run,
     record_progress,
     verdict_on,
+    with_call_limits,
 )
 from evalkeeper.controllers.indexes import (
-    BeyondDigest,
     ByBaseline,
     ByConfig,
     ByName,
@@ -50,12 +51,12 @@ from evalkeeper.domain.status import Health, whole_seconds
 from evalkeeper.domain.validation import Incompatible
 from evalkeeper.domain.verdict import Phase, check_model
 from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
-from evalkeeper.resources.base import FINALIZER, AnyObject, Kind
+from evalkeeper.resources.base import FINALIZER, AnyObject
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
-from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.pods import POD
 from evalkeeper.resources.published import platform_name
@@ -63,7 +64,6 @@ from evalkeeper.resources.runstatus import ValidationError
 
 #: A run is read again this often, in case the list that the poller reads is stale.
 RECHECK_SECONDS = 300
-_BEYOND_DIGEST: tuple[Kind[Any, Any], ...] = (METRIC_CONFIG, EVAL_DATASET, EVAL_CONNECTION, EVAL_PLATFORM)
 _NO_ACCESS = (Reason.PLATFORM_NOT_FOUND, Reason.SECRET_NOT_FOUND, Reason.AI_APP_NOT_FOUND)
 
 
@@ -107,7 +107,7 @@ class EvalRunReconciler:
             return await self._follow(platform, await read_run(platform, status.run_id))
         if self._overdue:
             return await self._time_out(status.message or "not yet launched")
-        if ctx.age(run) < ctx.timing.settle and _must_settle(ctx, run):
+        if ctx.age(run) < ctx.timing.settle and run.spec.settle is not False:
             await self._report(Reason.SETTLING, "waiting for configs that were applied with this run")
             return Requeue(after=(ctx.timing.settle - ctx.age(run)).total_seconds(), by=self._deadline)
         if ctx.age(run) < ctx.timing.settle + SHARED_READ_AGE:  # a shared answer could be from before it had settled
@@ -129,14 +129,15 @@ class EvalRunReconciler:
             case RunState.FAILED:
                 check_budget(self.status, remote)
                 await watch_over(self.ctx, self.client.obj)
-                raise Invalid(Reason.RUN_FAILED, f"the run failed on the platform: {remote.error or 'no cause given'}")
+                reason = Reason.JUDGE_UNUSABLE if remote.judge_unusable else Reason.RUN_FAILED
+                raise Invalid(reason, f"the run failed on the platform: {remote.error or 'no cause given'}")
             case RunState.CANCELLED:
                 message = "the run was cancelled on the platform"
                 return await self._finish(Phase.CANCELLED, Reason.CANCELLED_ON_PLATFORM, message)
         check_model(self.client.obj.spec.expect_model, remote.served_models)
         await watch_over(self.ctx, self.client.obj)
         if self._overdue:
-            return await self._time_out("the platform was still scoring")
+            return await self._time_out(" ".join(["the platform was still scoring.", *self.status.call_notes]))
         return await self._in_flight(platform, remote)
 
     async def _judge(self, platform: Platform, remote: Run) -> Requeue | None:
@@ -151,6 +152,7 @@ class EvalRunReconciler:
                 raise
             except Invalid as error:
                 verdict = without_baseline(verdict, error)
+        verdict = with_call_limits(verdict, run, status, remote)
         await confirm(self.ctx, run, remote, green=verdict.phase.green)
         status.record(verdict, comparisons)
         return await self._finish(verdict.phase, verdict.reason, verdict.message)
@@ -181,6 +183,8 @@ class EvalRunReconciler:
         await self._report(error.reason, error.message)
         if self.status.launch is None:
             await self.client.set_finalizer(False)
+        if isinstance(error, Unsettled):
+            return Requeue(after=error.remaining.total_seconds(), by=self._deadline)
         if isinstance(error, Missing):
             return retry(error, by=min(self._deadline, grace_ends(self.ctx, self.status)))
         return retry(error, by=self._deadline)
@@ -209,18 +213,6 @@ class EvalRunReconciler:
         status.phase, status.finished_at, status.missing_since = phase, whole_seconds(self.ctx.now()), None
         await report(self.ctx, self.client, status, Health.READY if phase.green else Health.STALLED, reason, message)
         return None
-
-
-def _must_settle(ctx: Context, run: EvalRun) -> bool:
-    """Whether something that the run uses could come later in the same apply, unnoticed.
-
-    A digest makes the run wait for its very config. A gate takes its digest from the config as it was found.
-    """
-    if run.spec.settle is not None:
-        return run.spec.settle
-    if run.spec.config_ref.digest is None or run.spec.pods:
-        return True
-    return any(ctx.cluster.find(kind, run.meta.namespace, BeyondDigest()) for kind in _BEYOND_DIGEST)
 
 
 def _launched(run: AnyObject) -> bool:
@@ -294,10 +286,6 @@ def _waiting_for_run(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
         yield from sorted(filter(_queued, change.related(cluster, EVAL_RUN, ByPlatform)), key=queue_order)[:2]
 
 
-def _beyond_digest(_: AnyObject) -> list[Hashable]:
-    return [BeyondDigest()]
-
-
 def _containers(pod: AnyObject) -> object:
     return pod.raw["containers"], pod.raw.get("evicted"), pod.raw.get("crash")
 
@@ -309,10 +297,10 @@ CONTROLLER = Controller(
     platform=_platform,
     watches=(
         Watch(EVAL_CONFIG, _waiting_for_config),
-        Watch(METRIC_CONFIG, _waiting_for_config, _beyond_digest),
-        Watch(EVAL_DATASET, _waiting_for_entry, _beyond_digest),
-        Watch(EVAL_CONNECTION, _waiting_for_entry, _beyond_digest),
-        Watch(EVAL_PLATFORM, _runs_using_platform, _beyond_digest),
+        Watch(METRIC_CONFIG, _waiting_for_config),
+        Watch(EVAL_DATASET, _waiting_for_entry),
+        Watch(EVAL_CONNECTION, _waiting_for_entry),
+        Watch(EVAL_PLATFORM, _runs_using_platform),
         Watch(EVAL_RUN, _waiting_for_run),
         watch_by(POD, _containers, EVAL_RUN, ByName, indexes=lambda pod: [ByName(pod.raw["metadata"]["name"])]),
     ),

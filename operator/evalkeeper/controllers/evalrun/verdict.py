@@ -13,11 +13,12 @@ from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.inputs import InputChange, changed, differences
 from evalkeeper.domain.metric_params import flatten
 from evalkeeper.domain.ownership import DIGEST_TAG
+from evalkeeper.domain.reliability import with_calls
 from evalkeeper.domain.validation import MAX_TARGETS
 from evalkeeper.domain.verdict import Phase, Verdict, check_model, decide_verdict
 from evalkeeper.providers.port import Platform
-from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec
-from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec, call_limits
+from evalkeeper.resources.runstatus import Calls, EvalRunStatus
 
 #: One for each metric and each target.
 MAX_WARNINGS = MAX_METRICS + MAX_TARGETS
@@ -37,6 +38,7 @@ def record_progress(status: EvalRunStatus, run: Run) -> None:
     status.url = run.url or status.url
     status.progress = run.progress or status.progress
     status.tokens_spent = run.tokens_spent or status.tokens_spent
+    status.calls, status.judge_calls = (each and Calls.of(each) for each in (run.calls, run.judge_calls))
     status.warnings = list(dict.fromkeys(run.warnings))[:MAX_WARNINGS] or status.warnings
     status.pinned.served_models = list(run.served_models) or None
     status.pinned.judge_served_models = list(run.judge_served_models) or None
@@ -97,6 +99,11 @@ async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: 
     # Where nothing could be scored, that is the cause, and not the lack of a model's name.
     check_model(spec.expect_model, run.served_models, None if verdict.phase is Phase.ERROR else results)
     return verdict, results
+
+
+def with_call_limits(verdict: Verdict, run: EvalRun, status: EvalRunStatus, remote: Run) -> Verdict:
+    assert status.pinned is not None
+    return with_calls(verdict, remote.calls, call_limits(run, status.pinned.repeats or 1))
 
 
 async def compare_with_baseline(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evalkeeper.domain.rollout.record import Purpose
 from evalkeeper.domain.rollout.revisions import Copy
 from evalkeeper.domain.rollout.stamp import Stamp
 from evalkeeper.domain.rollout.state import Check, Pod, Rollback
@@ -75,6 +76,8 @@ class StartRun:
     void: Sequence[str]
     #: False if the gate has already waited for the rest of the apply.
     settle: bool
+    #: Set if the run is of the serving revision, for a comparison.
+    purpose: Purpose | None
 
 
 @dataclass(frozen=True)

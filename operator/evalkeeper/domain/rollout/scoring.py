@@ -173,6 +173,11 @@ class Scoring:
 
     def _take_verdict(self, evaluation: Evaluation, report: RunReport) -> bool:
         is_baseline = evaluation.purpose is Purpose.BASELINE
+        if report.reason == Reason.UNRELIABLE and evaluation.evictions and not report.launched:
+            # It shares the run of a candidate that was evicted, whose last calls found no pod.
+            evaluation.disregard(report.run_id)
+            _reset(evaluation)
+            return True
         if report.phase is Phase.PASSED:
             evaluation.phase, evaluation.message = Phase.PASSED, report.summary
         elif report.phase is Phase.FAILED or (
@@ -252,7 +257,9 @@ class Scoring:
             key += f" of {self.state.target[0]}"
         fail_fast, void = policy.fail_fast and task.awaits_release, evaluation.void or ()
         baseline, settle = task.baselines.get(check.criteria), not task.awaits_release
-        self.actions.append(StartRun(name, entry.revision, key, check, pod, port, baseline, fail_fast, void, settle))
+        self.actions.append(
+            StartRun(name, entry.revision, key, check, pod, port, baseline, fail_fast, void, settle, evaluation.purpose)
+        )
         evaluation.run, evaluation.phase, evaluation.attempts = name, Phase.RUNNING, evaluation.attempts + 1
         evaluation.reason = evaluation.message = evaluation.summary = evaluation.retry_at = None
 

@@ -206,7 +206,7 @@ class RunReport:
     #: Its progress, and then the limit with the least margin.
     summary: str | None = None
     run_id: str | None = None
-    #: True if it sent a run to the platform, and did not share an earlier one.
+    #: True if it was paid for: it shared no earlier run, and its judge did not end it before its first row.
     launched: bool = False
     #: True for an Error that would have breached a limit whatever its unscored rows had scored.
     breached: bool = False

@@ -22,12 +22,14 @@ from evalkeeper.platform.api import (
     pruning,
     registry,
     results,
+    row_checks,
     rows,
     runs,
 )
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
 from evalkeeper.platform.credentials import Keyring
+from evalkeeper.platform.engine.row_checker import RowChecker
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import (
     Conflict,
@@ -53,7 +55,7 @@ async def healthz() -> dict[str, str]:
 @_service.get("/capabilities")
 async def capabilities() -> dict[str, bool]:
     declared = ("idempotency_keys", "partitions", "run_ids", "pod_addresses", "pruning", "repeats", "token_budget")
-    return dict.fromkeys((*declared, "fail_fast", "active_runs"), True)
+    return dict.fromkeys((*declared, "fail_fast", "active_runs", "max_retry_rate"), True)
 
 
 class _App(FastAPI):
@@ -70,6 +72,7 @@ def create_app(
     address_rule: AddressRule,
     keyring: Keyring,
     loader: DatasetLoader,
+    row_checker: RowChecker,
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -86,6 +89,7 @@ def create_app(
         redirect_slashes=False,
     )
     app.state.dataset_loader = loader
+    app.state.row_checker = row_checker
     app.state.database = database
     app.state.supervisor = supervisor
     app.state.address_rule = address_rule
@@ -98,6 +102,7 @@ def create_app(
     for router in (_service, catalog.router, registry.router, *config_routers, runs.router, results.router):
         app.include_router(router)
     app.include_router(rows.router)
+    app.include_router(row_checks.router)
     app.include_router(progress.router)
     app.include_router(declared_connections.router)
     app.include_router(declared_datasets.router)

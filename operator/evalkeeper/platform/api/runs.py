@@ -1,6 +1,6 @@
 """Launching, finding and cancelling runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -9,12 +9,14 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.datasets import PartitionType, Selector
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, Runner, StrictRoute, Workspace
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.gate import GateResult
 from evalkeeper.platform.model import Pin, Pipeline, RunPlan, Stop, StoppingGate, TargetPlan
+from evalkeeper.platform.planning.checks import RowsNotChecked
 from evalkeeper.platform.planning.launch import launch
 from evalkeeper.platform.planning.request import RunRequest
 from evalkeeper.platform.store import datasets, runs
@@ -66,6 +68,8 @@ class RunView(OrmModel):
     status: Status
     gate: GateResult | None
     error: str | None
+    #: `JudgeUnusable` if the run failed before it called the system under test.
+    error_code: str | None
     progress: Progress
     eval_config_id: str | None
     project: str
@@ -82,6 +86,9 @@ class RunView(OrmModel):
     token_budget: int | None
     #: By every call that reported its usage, retries and the judge's included.
     tokens_spent: int
+    #: What became of the calls to the system under test, and of those to the judge and the scoring services.
+    calls: CallCounts
+    judge_calls: CallCounts
     judge_connection_id: str | None
     judge_settings: dict[str, Any] | None
     judge_model: str | None
@@ -132,8 +139,20 @@ class RunView(OrmModel):
             "metric_versions": {metric.name: metric.version for metric in plan.metrics},
             "metric_config_refs": {metric.name: metric.pin for metric in plan.metrics if metric.pin},
             "effective_params": _common_params(plan),
+            "warnings": [*plan.warnings, *_call_warnings(run)],
         }
         return cls.model_validate(vars(run) | vars(plan) | derived)
+
+
+def _call_warnings(run: StoredRun) -> Iterator[str]:
+    """A warning holds no count, since each new text would be a new Event."""
+    if run.calls.cached:
+        yield (
+            "a cache gave some of the answers, so they may be another release's: "
+            "make it honour Cache-Control: no-cache, or put << run.id >> into its key"
+        )
+    for name in run.judge_calls.refused_fields:
+        yield f"the judge refused the {name} that it was sent, and was asked without that"
 
 
 def _common_params(plan: RunPlan) -> dict[str, dict[str, Any]]:
@@ -156,7 +175,13 @@ async def create_run(
     body: RunRequest,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=512)] = None,
 ) -> RunView:
-    run, is_new = await run_in_threadpool(launch, database, body, idempotency_key, request.app.state.address_rule)
+    address_rule, checker = request.app.state.address_rule, request.app.state.row_checker
+    while True:
+        try:
+            run, is_new = await run_in_threadpool(launch, database, body, idempotency_key, address_rule, checker.known)
+            break
+        except RowsNotChecked as unchecked:
+            await checker.check(unchecked.dataset, unchecked.params)
     supervisor.wake()
     response.status_code = 201 if is_new else 200
     return await run_in_threadpool(_view, database, request, run)

@@ -19,7 +19,7 @@ from evalkeeper.platform.engine.token_meter import TokenMeter
 from evalkeeper.platform.engine.worker import Claim, Worker
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.memory import MIB, Account, batched, row_memory
-from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, RunRow, Score, ScoredRow
+from evalkeeper.platform.model import MAX_REPLY_BYTES, Attempts, NoAnswer, RunRow, Score, ScoredRow
 from evalkeeper.platform.store.runs import StoredRun
 from evalkeeper.platform.targets.endpoint import CircuitBreaker, EndpointAccess
 from evalkeeper.platform.targets.limiter import Limiters
@@ -71,6 +71,8 @@ class Execution:
         #: The bytes that each started row holds of the row and question budgets, by position.
         self._row_sizes: dict[int, int] = {}
         self._question_sizes: dict[int, int] = {}
+        #: The call of each row that has been asked and not yet scored, by position.
+        self._calls: dict[int, Attempts] = {}
         self._gates = [(each.gate.slicing, self._plan.target_for(each).rows) for each in self._plan.fail_fast]
         pace = 0 if self._gates else _PACE_SECONDS
         self._to_score = BatchQueue[RunRow](_BATCH_ROWS, pace)
@@ -112,6 +114,8 @@ class Execution:
                 endpoint = await self._endpoint(stack, connection, None, from_first_row)
                 self._services[name] = await stack.enter_async_context(ScoringService(endpoint))
             async with self._tokens.running():
+                if sut and judge and not run.rows_done:
+                    await judge.check([metric.params for metric in self._plan.metrics if metric.judged])
                 with suppress(_Ended):
                     await self._run_stages(claimed, sut, judge)
 
@@ -119,11 +123,13 @@ class Execution:
         self, stack: AsyncExitStack, connection: AnyConnection, addresses: list[str] | None, from_first_row: bool
     ) -> EndpointAccess:
         shared = self._shared
-        headers = await call_headers(connection, shared.keyring, shared.worker)
+        headers = await call_headers(connection, self._run.id, shared.keyring, shared.worker)
         limiter = stack.enter_context(shared.limiters.using(self._run.workspace_id, connection))
         breaker = CircuitBreaker(from_first_row=from_first_row)
         meter = self._tokens.endpoint(connection.id)
-        return EndpointAccess(connection, headers, shared.address_rule, addresses, limiter, breaker, meter)
+        return EndpointAccess(
+            self._run.id, connection, headers, shared.address_rule, addresses, limiter, breaker, meter
+        )
 
     async def _run_stages(self, claimed: Claim, sut: SystemUnderTest | None, judge: Judge | None) -> None:
         steps = (self._answer_all(claimed, sut), self._score_all(), self._judge_all(judge), self._store_all())
@@ -188,8 +194,9 @@ class Execution:
             del row
 
     async def _answer(self, sut: SystemUnderTest, row: RunRow) -> None:
+        attempts = self._calls[row.position] = Attempts()
         try:
-            row = replace(row, reply=await sut.respond(row.cells))
+            row = replace(row, reply=await sut.respond(row.cells, attempts))
         except Unscorable as error:
             row = replace(row, reply=error.reply if isinstance(error, NoAnswer) else None, failure=error.message)
         self._reply_memory.give_back(MAX_REPLY_BYTES - _reply_size(row))
@@ -210,7 +217,8 @@ class Execution:
         for row, outcomes in zip(rows, scored, strict=False):
             self._question_sizes[row.position] = self._memory_to_judge(row)
             scores = [each for each in outcomes if isinstance(each, Score)]
-            result = ScoredRow(row.position, row.reply, scores, slices=self._slices(row))
+            call = self._calls.pop(row.position, None)
+            result = ScoredRow(row.position, row.reply, scores, slices=self._slices(row), call=call)
             for request in outcomes:
                 if isinstance(request, JudgeRequest):
                     self._to_judge.put((result, request))
@@ -246,12 +254,13 @@ class Execution:
         self._to_store.close()
 
     async def _judge(self, judge: Judge | ScoringService, row: ScoredRow, request: JudgeRequest) -> None:
-        metric = request.metric
+        metric, attempts = request.metric, Attempts()
+        row.judge_calls.append(attempts)
         try:
             if isinstance(judge, ScoringService):
-                grade = await judge.grade(metric.name, request.question)
+                grade = await judge.grade(metric.name, request.question, attempts)
             else:
-                grade = await judge.assess(request.question, metric.params, row.judge_models)
+                grade = await judge.assess(request.question, metric.params, row.judge_models, attempts)
             row.scores.append(checked_score(metric.name, grade))
         except Unscorable as error:
             row.scores.append(Score(metric.name, error=error.message))

@@ -17,11 +17,11 @@ RESEND_SECONDS = 300
 _POLL_SECONDS = 1
 
 
-async def call_headers(connection: AnyConnection, keyring: Keyring, worker: Worker) -> CallHeaders:
+async def call_headers(connection: AnyConnection, run_id: str, keyring: Keyring, worker: Worker) -> CallHeaders:
     if not isinstance(connection, NamespaceConnection):
-        return CallHeaders(connection, keyring.from_environment(connection))
+        return CallHeaders(connection, run_id, keyring.from_environment(connection))
     if not connection.has_secrets:
-        return CallHeaders(connection, Secrets())
+        return CallHeaders(connection, run_id, Secrets())
 
     async def load() -> Secrets | None:
         return await asyncio.to_thread(keyring.unseal, connection, await worker.sealed_secrets(connection))
@@ -37,4 +37,4 @@ async def call_headers(connection: AnyConnection, keyring: Keyring, worker: Work
             )
         await asyncio.sleep(_POLL_SECONDS)
         secrets = await load()
-    return CallHeaders(connection, secrets, load)
+    return CallHeaders(connection, run_id, secrets, load)

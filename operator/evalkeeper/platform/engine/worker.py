@@ -129,8 +129,11 @@ class Worker:
 
         await self._retrying(close)
 
-    async def fail(self, run_id: str, cause: str) -> None:
-        await self._write(lambda db: runs.end(db, runs.get(db, None, run_id), Status.FAILED, error=cause))
+    async def fail(self, run_id: str, cause: str, error_code: str | None = None) -> None:
+        def fail(db: Connection) -> None:
+            runs.end(db, runs.get(db, None, run_id), Status.FAILED, error=cause, error_code=error_code)
+
+        await self._write(fail)
 
     async def _read(self, query: Callable[[Connection], T]) -> T:
         def read() -> T:

@@ -7,7 +7,7 @@ from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.scorers.metric import Cells, Params, RowMetric, params_schema
 
 
-def _quantity(name: str, unit: str, description: str) -> RowMetric:
+def _quantity(name: str, unit: str, description: str, version: str = "1") -> RowMetric:
     def score(cells: Cells, _: Params) -> float:
         if name not in cells:
             raise Unscorable(f"the reply has no token counts in its `usage`, so {name} is not known")
@@ -16,6 +16,7 @@ def _quantity(name: str, unit: str, description: str) -> RowMetric:
     return RowMetric(
         name=name,
         description=f"{description} Lower is better.",
+        version=version,
         score=score,
         required_columns=(name,),
         config_schema=params_schema(),
@@ -25,7 +26,7 @@ def _quantity(name: str, unit: str, description: str) -> RowMetric:
     )
 
 
-LATENCY = _quantity(interface.LATENCY, "s", "The seconds from request to whole reply, without queueing and retries.")
+LATENCY = _quantity(interface.LATENCY, "s", "The seconds from request to whole reply, failed attempts included.", "2")
 INPUT_TOKENS = _quantity(interface.INPUT_TOKENS, "tokens", "The input tokens that the reply reports.")
 OUTPUT_TOKENS = _quantity(interface.OUTPUT_TOKENS, "tokens", "The output tokens that the reply reports.")
 COST = _quantity(interface.COST, "USD", "The reply's tokens at the connection's prices.")

@@ -25,7 +25,7 @@ _REPLY_SIZE = reduce(operator.add, map(stored_size, _TEXTS))
 _ROWS = select(run_rows.c.position, run_rows.c.served_model, run_rows.c.finish_reason).where(
     _OF_RUN, run_rows.c.position.in_(bindparam("positions"))
 )
-_ROWS_WITH_TEXTS = _ROWS.add_columns(*_TEXTS)
+_ROWS_WITH_TEXTS = _ROWS.add_columns(*_TEXTS, run_rows.c.failed_attempts)
 _SCORES = select(scores).where(scores.c.run_seq == bindparam("run"), scores.c.position.in_(bindparam("positions")))
 _UNITS = select(run_units.c.position, run_units.c.input_id).where(
     run_units.c.run_seq == bindparam("run"), run_units.c.position.in_(bindparam("positions"))
@@ -59,6 +59,8 @@ class Result(OrmModel):
     #: Both are JSON arrays, as text.
     retrieved_context: str | None = None
     tool_calls: str | None = None
+    #: Why each failed attempt of the row's call failed. It is left out with the texts.
+    failed_attempts: list[str] | None = None
     #: The texts that `max_text_length` shortened.
     cut: dict[str, Cut] | None = None
     #: The dataset's cell in each column that was asked for, trimmed and shortened as gates take it.
@@ -155,6 +157,7 @@ def read(
                 retrieved_context=row.retrieved_context if run.plan.connection else cells.get(RETRIEVED_CONTEXT),
                 tool_calls=row.tool_calls if run.plan.connection else cells.get(TOOL_CALLS),
             )
+            texts["failed_attempts"] = row.failed_attempts
         asked = cell_texts(cells, columns) or None
         for metric in each.metrics:
             score = scored[each.position, metric.name]

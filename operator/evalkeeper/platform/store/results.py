@@ -82,15 +82,19 @@ def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunP
     for row in rows:
         target = run.plan.target_index(row.position)
         arrival = run.plan.targets[target].first_row + progress.done_by_target[target]
-        arrived.append((row.position, arrival, row.reply or _NO_REPLY))
+        arrived.append((run.seq, row.position, arrival, *_columns(row)))
         progress.done_by_target[target] += 1
+        if row.call:
+            row.call.add_to(progress.calls)
+        for call in row.judge_calls:
+            call.add_to(progress.judge_calls)
         for score in row.scores:
             by_metric[target, score.metric].append(score)
     for (target, metric), added in by_metric.items():
         progress.tallies[target][metric].add(added, run.plan.thresholds.get(metric))
     _add_models(progress.served_models, (row.reply.model for row in rows if row.reply and row.reply.model))
     _add_models(progress.judge_served_models, (model for row in rows for model in row.judge_models))
-    insert_many(db, run_rows, ((run.seq, at, arrival, *_columns(reply)) for at, arrival, reply in arrived))
+    insert_many(db, run_rows, arrived)
     insert_many(
         db, scores, ((run.seq, row.position, s.metric, s.value, s.error, s.reason) for row in rows for s in row.scores)
     )
@@ -108,9 +112,11 @@ def beyond(comparison: Comparison, limit: float) -> ColumnElement[bool]:
     return scores.c.score < limit - TOLERANCE if comparison == ">=" else scores.c.score > limit + TOLERANCE
 
 
-def _columns(reply: Reply) -> tuple[object, ...]:
-    usage = reply.usage and reply.usage._asdict()
-    return reply.text, reply.model, reply.finish_reason, reply.reasoning, reply.contexts, reply.tool_calls, usage
+def _columns(row: ScoredRow) -> tuple[object, ...]:
+    reply = row.reply or _NO_REPLY
+    texts = reply.text, reply.model, reply.finish_reason, reply.reasoning, reply.contexts, reply.tool_calls
+    failures = row.call.failures if row.call else None
+    return *texts, reply.usage and reply.usage._asdict(), failures or None
 
 
 def _add_models(known: list[str], named: Iterable[str]) -> None:

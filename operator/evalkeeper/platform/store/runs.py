@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select, update
 
+from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.workspaces import lookup_order
 from evalkeeper.platform.errors import Pruned
 from evalkeeper.platform.gate import GateResult, Summary, Tally
@@ -39,6 +40,9 @@ class RunProgress(OrmModel):
     tallies: list[dict[str, Tally]]
     served_models: list[str]
     judge_served_models: list[str]
+    #: The calls of the stored rows: to the system under test, and to the judge and the scoring services.
+    calls: CallCounts
+    judge_calls: CallCounts
 
     @property
     def rows_done(self) -> int:
@@ -63,6 +67,7 @@ class StoredRun(RunProgress):
     plan: RunPlan
     gate: GateResult | None
     error: str | None
+    error_code: str | None
     created_at: datetime
     finished_at: datetime | None
     pruned_at: datetime | None
@@ -207,10 +212,12 @@ def end(
     *,
     gate: GateResult | None = None,
     error: str | None = None,
+    error_code: str | None = None,
     stopped: Stop | None = None,
 ) -> None:
-    outcome = {"status": status, "gate": gate, "error": error, "stopped": stopped and stopped.model_dump(mode="json")}
-    db.execute(_ADVANCE, {"run": run.seq, "finished_at": now(), **outcome})
+    outcome = {"status": status, "gate": gate, "error": error, "error_code": error_code}
+    stop = stopped and stopped.model_dump(mode="json")
+    db.execute(_ADVANCE, {"run": run.seq, "finished_at": now(), "stopped": stop, **outcome})
     if run.plan.fail_fast:
         standings.remove(db, run.seq)
     leases.delete_chunks(db, run.seq)

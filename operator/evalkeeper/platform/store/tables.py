@@ -229,6 +229,9 @@ runs = Table(
     Column("stopped", JSON(none_as_null=True)),
     # The plan's, so that a poll need not read the plan.
     Column("row_count", Integer),
+    Column("calls", JSON, nullable=False, server_default="{}"),
+    Column("judge_calls", JSON, nullable=False, server_default="{}"),
+    Column("error_code", Text),
     UniqueConstraint("workspace_id", "idempotency_key"),
 )
 
@@ -277,6 +280,7 @@ run_rows = Table(
     Column("retrieved_context", AnyText),
     Column("tool_calls", AnyText),
     Column("usage", JSON(none_as_null=True)),
+    Column("failed_attempts", JSON(none_as_null=True)),
     UniqueConstraint("run_seq", "arrival"),
 )
 

@@ -1,14 +1,16 @@
 """Calls to an OpenAI-compatible chat completions endpoint."""
 
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 from evalkeeper.domain.errors import clip
-from evalkeeper.platform.catalog.entries import AnyConnection
-from evalkeeper.platform.model import NoAnswer, Reply
+from evalkeeper.domain.json_template import with_run_id
+from evalkeeper.platform.model import Attempts, NoAnswer, Reply
 from evalkeeper.platform.reasoning import split_reasoning
 from evalkeeper.platform.scorers.metric import Cells
-from evalkeeper.platform.targets.client import Call, EndpointClient
+from evalkeeper.platform.targets.caches import ASK_CACHES_TO_STAND_ASIDE
+from evalkeeper.platform.targets.client import Call, EndpointClient, Response
 from evalkeeper.platform.targets.completions import Completion, read_completion, total_tokens
 from evalkeeper.platform.targets.exchange import messages_of, usage_of
 
@@ -23,35 +25,43 @@ class ChatClient(EndpointClient[Completion]):
     def _tokens_in(self, document: Any) -> int:
         return total_tokens(document.get("usage")) if isinstance(document, dict) else 0
 
-    def _parse(self, body: bytes, seconds: float) -> Completion:
-        completion = read_completion(body, self.connection.accept_finish_reasons, with_tools=self._offers_tools)
+    @cached_property
+    def _base_body(self) -> dict[str, Any]:
+        connection = self.connection
+        extra_body = with_run_id(connection.extra_body, self._endpoint.run_id)
+        return {"model": connection.model, **connection.sampling.model_dump(exclude_none=True), **extra_body}
+
+    def _parse(self, response: Response) -> Completion:
+        accepted = self.connection.accept_finish_reasons
+        completion = read_completion(response.text, accepted, with_tools=self._offers_tools)
         return replace(
             completion,
             text=completion.text and self._headers.redact(completion.text),
             reasoning=completion.reasoning and self._headers.redact(completion.reasoning),
             model=completion.model and clip(self._headers.redact(completion.model), 256),
             finish_reason=completion.finish_reason and clip(self._headers.redact(completion.finish_reason), 256),
-            seconds=seconds,
         )
 
 
 class ChatSystem(ChatClient):
     """A chat model as the system under test."""
 
+    default_headers = ASK_CACHES_TO_STAND_ASIDE
+
     @property
     def _offers_tools(self) -> bool:
         return bool(self.connection.tools)
 
-    async def respond(self, cells: Cells) -> Reply:
+    async def respond(self, cells: Cells, attempts: Attempts) -> Reply:
         """An incomplete reply is not retried: asking until the model answers well would inflate its score."""
         system_prompt = self.connection.system_prompt
         messages = [{"role": "system", "content": system_prompt}] if system_prompt else []
-        body = base_body(self.connection) | {"messages": messages + messages_of(cells)}
+        body = self._base_body | {"messages": messages + messages_of(cells)}
         if self._offers_tools:
             body["tools"] = self.connection.tools
-        return await self.ask(Call(body, self._answer))
+        return await self.ask(Call(body, partial(self._answer, attempts)), attempts)
 
-    def _answer(self, completion: Completion) -> Reply:
+    def _answer(self, attempts: Attempts, completion: Completion) -> Reply:
         in_text, text = ("", None) if completion.text is None else split_reasoning(completion.text)
         reasoning = "\n".join(filter(None, (completion.reasoning, in_text)))
         reply = Reply.of(
@@ -60,14 +70,10 @@ class ChatSystem(ChatClient):
             completion.model,
             completion.finish_reason,
             tool_calls=self._headers.redacted_json(completion.tool_calls),
-            usage=usage_of(self.connection, completion.seconds, completion.input_tokens, completion.output_tokens),
+            usage=usage_of(self.connection, attempts.seconds, completion.input_tokens, completion.output_tokens),
         )
         if completion.fault or (text is None and completion.text is not None):
             raise NoAnswer(completion.fault or "the reply is incomplete: its reasoning is never closed", reply)
         if not (text or "").strip() and not completion.finished:
             raise NoAnswer("the reply is incomplete: it has no answer after its reasoning", reply)
         return reply
-
-
-def base_body(connection: AnyConnection) -> dict[str, Any]:
-    return {"model": connection.model, **connection.sampling.model_dump(exclude_none=True), **connection.extra_body}

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import aiohttp
 from pydantic_core import from_json
@@ -15,15 +15,20 @@ from pydantic_core import from_json
 from evalkeeper.domain.errors import clip
 from evalkeeper.outbound import read_at_most
 from evalkeeper.platform.errors import PlatformError, Unscorable
-from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer
-from evalkeeper.platform.targets.endpoint import CallTokens, EndpointAccess, EndpointError, Outage, retry_delay
+from evalkeeper.platform.model import MAX_REPLY_BYTES, Attempts, NoAnswer
+from evalkeeper.platform.targets.caches import comes_from_a_cache
+from evalkeeper.platform.targets.endpoint import CallTokens, EndpointAccess, EndpointError, Outage
+from evalkeeper.platform.targets.rate_limits import can_never_fit, is_out_of_quota, retry_delay
 from evalkeeper.platform.targets.transport import Transport
 
 T = TypeVar("T")
 ParsedT = TypeVar("ParsedT")
 
-#: The longest total Retry-After that one call waits for.
+#: The longest Retry-After that is waited for, and the longest that an endpoint may answer nothing but 429.
 MAX_THROTTLED_SECONDS = 300
+# An endpoint that lets other calls through and keeps refusing this one has something against its row.
+_MAX_THROTTLED_ATTEMPTS = 100
+GRADERS_PATIENCE = 3
 _FIRST_BACKOFF_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 30
 # What an error inside an HTTP 200 counts as when its code is not an HTTP status.
@@ -37,8 +42,20 @@ class Call(Generic[ParsedT, T]):
     read: Callable[[ParsedT], T]
     #: How many replies to ask for before giving up on a usable one.
     tries: int = 1
-    #: For a field of the body, what to do when the endpoint refuses the request and names that field.
+    #: For a field of the body, what the user can do when the endpoint refuses the request and names that field.
     fixes: Mapping[str, str] = field(default_factory=dict)
+    #: Takes the endpoint's reason for refusing the request, and returns a call that it may accept, if there is one.
+    amend: "Callable[[str], Call[ParsedT, T] | None]" = lambda _: None
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    text: str
+
+
+class _Refused(Unscorable):
+    """HTTP 400, 413 or 422: the endpoint has something against this request."""
 
 
 class _Forbidden(Outage):
@@ -52,16 +69,23 @@ class _Unauthorized(PlatformError):
 class _Transient(Outage):
     """A failure that is worth a retry."""
 
-    def __init__(self, message: str, retry_after: float | None = None, *, throttled: bool = False) -> None:
+    def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
-        #: A rate limit that gives a delay uses up no retry.
-        self.throttled = throttled and retry_after is not None
+
+
+class _Throttled(_Transient):
+    """HTTP 429. It is waited out, uses up no retry, and is not held against the release."""
 
 
 class EndpointClient(ABC, Generic[ParsedT]):
     #: True if its calls count against the run's token budget. It then implements `_tokens_in`.
     spends_tokens = False
+    #: Once it has answered a call, the others get so many times the connection's `max_retries`. A grader's retries
+    #: cannot hide a fault of the release, and a row that it gives up wastes what the whole run has cost.
+    patience = 1
+    #: The connection's own headers outrank these.
+    default_headers: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, endpoint: EndpointAccess) -> None:
         self.connection = endpoint.connection
@@ -69,113 +93,158 @@ class EndpointClient(ABC, Generic[ParsedT]):
         self._endpoint = endpoint
         self._headers = endpoint.headers
         self._breaker = endpoint.breaker
+        self._throttle = endpoint.limiter.throttle
+        self._max_retries = self.connection.max_retries
 
     async def __aenter__(self) -> Self:
-        self._transport = Transport(self._endpoint)
+        self._transport = Transport(self._endpoint, self.default_headers)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._transport.close()
 
     @abstractmethod
-    def _parse(self, body: bytes, seconds: float) -> ParsedT:
+    def _parse(self, response: Response) -> ParsedT:
         """Reads a reply of status 2xx. Raises `EndpointError` for an error inside it, and `Outage` if it is garbled."""
 
     def _tokens_in(self, document: Any) -> int:
         """What any reply in JSON says that it used, even an error. 0 if it does not say."""
         return 0
 
-    async def ask(self, call: Call[ParsedT, T]) -> T:
-        """The caller holds a limiter slot, also between retries, so that a struggling endpoint gets fewer calls.
+    async def ask(self, call: Call[ParsedT, T], attempts: Attempts) -> T:
+        """Makes a call, with as many attempts as it needs and may have, and notes each one in `attempts`.
 
+        The caller holds a limiter slot, also between retries, so that a struggling endpoint gets fewer calls.
         Raises `Unscorable` when this row has no usable reply, and `PlatformError` when the run should end.
         """
         call_number = self._breaker.next_call_number()
-        attempt, failures, unusable, throttled = 0, 0, 0, 0.0
+        try:
+            answer = await self._retrying(call, attempts)
+        except Unscorable as error:
+            attempt = len(attempts.failures) + attempts.throttled
+            message = f"connection {self.connection.id!r}, attempt {attempt}: {self._for_users(error.message)}"
+            self._breaker.failed(call_number, message, outage=isinstance(error, Outage))
+            raise NoAnswer(message, error.reply) if isinstance(error, NoAnswer) else Unscorable(message) from None
+        attempts.answered = True
+        self._max_retries = self.patience * self.connection.max_retries
+        return answer
+
+    async def _retrying(self, call: Call[ParsedT, T], attempts: Attempts) -> T:
+        retries, tries_left = 0, call.tries
         while True:
-            attempt += 1
-            await self.limiter.unpaused()
             try:
-                parsed = await self._attempt(call)
+                parsed = await self._attempt(call, attempts)
+            except _Throttled as error:
+                attempts.throttled += 1
+                self._wait_out(error, attempts)
             except _Transient as error:
-                backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1), _MAX_BACKOFF_SECONDS)
-                wait = (error.retry_after or 0) + random.uniform(backoff / 2, backoff)
-                failures += not error.throttled
-                throttled += 0 if error.retry_after is None else wait
-                if throttled > MAX_THROTTLED_SECONDS:
-                    cause = f"told to wait for more than {MAX_THROTTLED_SECONDS} s: {error.message}"
-                    raise self._given_up(call_number, attempt, cause, outage=True) from None
-                self.limiter.pause(error.retry_after or 0)
-                if failures > self.connection.max_retries:
-                    raise self._given_up(call_number, attempt, error.message, outage=True) from None
+                attempts.failed(self._for_users(error.message), retryable=True)
+                self._pause_for(error)
+                if (retries := retries + 1) > self._max_retries:
+                    raise
+                backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** (retries - 1), _MAX_BACKOFF_SECONDS)
+                await asyncio.sleep(random.uniform(backoff / 2, backoff))
             except Unscorable as error:
-                raise self._given_up(call_number, attempt, error.message, outage=isinstance(error, Outage)) from None
+                if isinstance(error, _Refused) and (amended := call.amend(error.message)):
+                    call = amended
+                    continue
+                # The fix comes first, since a long message is cut.
+                fixes = [fix for name, fix in call.fixes.items() if name in call.body and name in error.message.lower()]
+                error.message = "; ".join([*fixes, error.message])
+                attempts.failed(self._for_users(error.message), retryable=False)
+                raise
             else:
                 try:
                     return call.read(parsed)
                 except Unscorable as error:
-                    unusable += 1
-                    if unusable < call.tries:
-                        continue
-                    failure = self._given_up(call_number, attempt, error.message, outage=False)
-                    raise NoAnswer(failure.message, error.reply) if isinstance(error, NoAnswer) else failure from None
-            await asyncio.sleep(wait)
+                    attempts.failed(self._for_users(error.message), retryable=False)
+                    if not (tries_left := tries_left - 1):
+                        raise
 
-    def _given_up(self, call_number: int, attempt: int, cause: str, *, outage: bool) -> Unscorable:
+    def _wait_out(self, error: _Throttled, attempts: Attempts) -> None:
+        """Holds back the connection's next attempts, or raises where waiting would not help."""
+        if self._throttle.seconds_throttled > MAX_THROTTLED_SECONDS:
+            cause = f"it has answered nothing but 429 for {MAX_THROTTLED_SECONDS} s: {self._for_users(error.message)}"
+            raise PlatformError(f"connection {self.connection.id!r}: {cause}")
+        if can_never_fit(error.message) or attempts.throttled >= _MAX_THROTTLED_ATTEMPTS:
+            raise Unscorable(error.message)
+        self._pause_for(error)
+
+    def _pause_for(self, error: _Transient) -> None:
+        if error.retry_after > MAX_THROTTLED_SECONDS:
+            raise Outage(f"told to wait for more than {MAX_THROTTLED_SECONDS} s: {error.message}")
+        self._throttle.pause(error.retry_after)
+
+    def _for_users(self, cause: str) -> str:
         # Redact before truncating, or half of the key could remain.
-        cause = clip(" ".join(self.connection.reworded(self._headers.redact(cause)).replace("\0", " ").split()), 300)
-        message = f"connection {self.connection.id!r}, attempt {attempt}: {cause}"
-        self._breaker.failed(call_number, message, outage=outage)
-        return Unscorable(message)
+        return clip(" ".join(self.connection.reworded(self._headers.redact(cause)).replace("\0", " ").split()), 300)
 
-    async def _attempt(self, call: Call[ParsedT, T]) -> ParsedT:
+    async def _attempt(self, call: Call[ParsedT, T], attempts: Attempts) -> ParsedT:
         """Refused credentials are not a failure if they have been rotated meanwhile."""
         while True:
-            sent = await self._headers.current()
             try:
-                return await self._complete(call, sent)
+                async with self._throttle.attempt():
+                    sent = await self._headers.current()
+                    async with self._endpoint.meter.call() if self.spends_tokens else nullcontext(CallTokens()) as used:
+                        return await self._timed(call, sent, attempts, used)
             except (_Unauthorized, _Forbidden):
                 if not await self._headers.replaced(sent):
                     raise
 
-    async def _complete(self, call: Call[ParsedT, T], sent: dict[str, str]) -> ParsedT:
-        async with self._endpoint.meter.call() if self.spends_tokens else nullcontext(CallTokens()) as used:
-            started = time.perf_counter()
-            status, headers, body = await self._post(call.body, sent)
-            seconds = time.perf_counter() - started
+    async def _timed(
+        self, call: Call[ParsedT, T], sent: dict[str, str], attempts: Attempts, used: CallTokens
+    ) -> ParsedT:
+        sent_at, is_throttled = time.monotonic(), False
+        try:
+            response = await self._post(call.body, sent)
             with suppress(ValueError):
-                used.count = self._tokens_in(from_json(body))
-            if status >= 300:
-                cause = f"HTTP {status}: {body.decode(errors='replace')}"
-                raise self._failure(call, status, cause, retry_delay(headers, body))
-            try:
-                return self._parse(body, seconds)
-            except EndpointError as error:
-                cause = f"error {error.status or 'reported'} inside an HTTP {status}: {error.message}"
-                raise self._failure(call, error.status or _BAD_GATEWAY, cause, retry_delay(headers, body)) from None
+                used.count = self._tokens_in(from_json(response.text))
+            parsed = self._read(response)
+            attempts.cached = comes_from_a_cache(response.headers)
+            return parsed
+        except _Throttled:
+            is_throttled = True
+            raise
+        finally:
+            if is_throttled:
+                self._throttle.slow_down(sent_at)
+            else:
+                self._throttle.speed_up()
+                attempts.seconds += time.monotonic() - sent_at
 
-    def _failure(self, call: Call[ParsedT, T], status: int, cause: str, retry_after: float | None) -> PlatformError:
+    def _read(self, response: Response) -> ParsedT:
+        if response.status >= 300:
+            raise self._failure(response, response.status, f"HTTP {response.status}: {response.text}")
+        try:
+            return self._parse(response)
+        except EndpointError as error:
+            cause = f"error {error.status or 'reported'} inside an HTTP {response.status}: {error.message}"
+            raise self._failure(response, error.status or _BAD_GATEWAY, cause) from None
+
+    def _failure(self, response: Response, status: int, cause: str) -> PlatformError:
+        name = f"connection {self.connection.id!r}"
         if status in (401, 403):
             # The body stays out: providers quote part of the key in it.
             cause = f"HTTP {status}: the endpoint refused the credentials; check {self.connection.credential_fields}"
             # A gateway's filter also answers 403, and for one prompt only.
-            return _Forbidden(cause) if status == 403 else _Unauthorized(f"connection {self.connection.id!r}: {cause}")
+            return _Forbidden(cause) if status == 403 else _Unauthorized(f"{name}: {cause}")
         if status < 400:
             return Outage(f"HTTP {status}: redirects are not followed; give the final url")
+        if status == 402 or is_out_of_quota(response.text):
+            return PlatformError(
+                f"{name}: its account has no quota left, so waiting is no use: {self._for_users(cause)}"
+            )
         if status in (408, 429) or status >= 500:
-            return _Transient(cause, retry_after, throttled=status == 429)
-        if status not in (400, 413, 422):
-            return Outage(cause)
-        # The fix comes first, since a long message is cut.
-        fixes = [fix for field, fix in call.fixes.items() if field in call.body and field in cause.lower()]
-        return Unscorable("; ".join([*fixes, cause]))
+            delay = retry_delay(response.headers, response.text, throttled=status == 429)
+            return _Throttled(cause, delay) if status == 429 else _Transient(cause, delay)
+        return _Refused(cause) if status in (400, 413, 422) else Outage(cause)
 
-    async def _post(self, request: Mapping[str, Any], headers: dict[str, str]) -> tuple[int, Mapping[str, str], bytes]:
+    async def _post(self, request: Mapping[str, Any], headers: dict[str, str]) -> Response:
         try:
             async with await self._transport.post(request, headers) as response:
                 if (body := await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES)) is None:
                     raise Unscorable(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-                return response.status, response.headers, body
+                return Response(response.status, response.headers, _decoded(body, response))
         except TimeoutError:
             raise _Transient(f"no reply within {self.connection.timeout_seconds:g} s") from None
         except aiohttp.ClientHttpProxyError as error:
@@ -189,3 +258,15 @@ class EndpointClient(ABC, Generic[ParsedT]):
             ) from None
         except aiohttp.ClientError as error:
             raise _Transient(f"{type(error).__name__}: {error}") from None
+
+
+def _decoded(body: bytes, response: aiohttp.ClientResponse) -> str:
+    """JSON is UTF-8, also from the many servers that declare Latin-1 for everything. Other bytes are as declared."""
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        encoding = response.charset or "utf-8"
+    try:
+        return body.decode(encoding, errors="strict" if response.ok else "replace")
+    except (UnicodeDecodeError, LookupError):
+        raise Outage(f"the reply of HTTP {response.status} is not JSON: it is no text in {encoding}") from None

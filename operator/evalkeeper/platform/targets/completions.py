@@ -15,21 +15,21 @@ from evalkeeper.platform.reasoning import (
     plain_finish_reason,
     split_reasoning,
 )
-from evalkeeper.platform.targets.endpoint import EndpointError, Outage, error_in, reported
+from evalkeeper.platform.targets.endpoint import EndpointError, Outage, error_in, is_error, reported
 from evalkeeper.platform.tool_calls import ToolCall, read_tool_calls
 
-# OpenRouter's, vLLM's and DeepSeek's finish reasons for a server error, which is worth a retry.
-_BROKE_OFF = {"error", "abort", "insufficient_system_resource"}
+# OpenRouter's, vLLM's, DeepSeek's and Zhipu's finish reasons for a server error, which is worth a retry.
+_BROKE_OFF = {"error", "abort", "insufficient_system_resource", "network_error"}
 _OUT_OF_TOKENS = "the model ran out of tokens: raise the connection's sampling.max_tokens"
 _FILTERED = "the endpoint's content filter withheld text"
 _CALLED_A_TOOL = "the model called a tool instead of answering"
-_ENDS_IN_TOOL_CALLS = ("tool_calls", "function_call", "tool_use")
+ENDS_IN_TOOL_CALLS = ("tool_calls", "tool_call", "function_call", "tool_use")
 #: Explanations for the error message. Any other unknown finish reason is refused too.
 _CAUSES = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), _OUT_OF_TOKENS),
     **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "refusal"), _FILTERED),
     **dict.fromkeys(("blocklist", "spii"), _FILTERED),
-    **dict.fromkeys((*_ENDS_IN_TOOL_CALLS, "malformed_function_call"), _CALLED_A_TOOL),
+    **dict.fromkeys((*ENDS_IN_TOOL_CALLS, "malformed_function_call"), _CALLED_A_TOOL),
     "model_context_window_exceeded": "the prompt and the reply did not fit the model's context window",
 }
 
@@ -54,8 +54,6 @@ class Completion:
     output_tokens: int | None = None
     #: None unless the request offered tools.
     tool_calls: list[ToolCall] | None = None
-    #: From the request to the whole reply.
-    seconds: float = 0
 
 
 class _Part(BaseModel):
@@ -91,10 +89,17 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
     #: OpenRouter's copy of the provider's finish reason, which it may have mapped to `stop`.
     native_finish_reason: Any = None
+    #: LiteLLM keeps its copy here. It maps `error`, and each reason that it does not know, to `stop`.
+    provider_specific_fields: Any = None
     #: Azure's verdict for each category of content.
     content_filter_results: Any = None
     content_filter_result: Any = None
     error: Any = None
+
+    @property
+    def native_reason(self) -> Any:
+        fields = self.provider_specific_fields if isinstance(self.provider_specific_fields, dict) else {}
+        return self.native_finish_reason or fields.get("native_finish_reason")
 
 
 class _Body(BaseModel):
@@ -104,7 +109,7 @@ class _Body(BaseModel):
     error: Any = None
 
 
-def read_completion(body: bytes, accepted: Collection[str | None], *, with_tools: bool = False) -> Completion:
+def read_completion(body: str, accepted: Collection[str | None], *, with_tools: bool = False) -> Completion:
     """`accepted` are the connection's further finish reasons. Raises `EndpointError` for an error inside the reply."""
     try:
         parsed = _Body.model_validate_json(body)
@@ -113,9 +118,9 @@ def read_completion(body: bytes, accepted: Collection[str | None], *, with_tools
             f"the reply is no chat completion: {field_faults(error.errors())}"
         ) from None
     choice = parsed.choices[0]
-    if found := choice.error or parsed.error:
+    if found := next(filter(is_error, (choice.error, parsed.error)), None):
         raise reported(found)
-    for reason in (choice.finish_reason, choice.native_finish_reason):
+    for reason in (choice.finish_reason, choice.native_reason):
         if plain_finish_reason(reason) in _BROKE_OFF:
             raise EndpointError(None, f"the model broke off with finish_reason {reason!r}")
     if choice.message is None and not choice.finish_reason:
@@ -125,7 +130,7 @@ def read_completion(body: bytes, accepted: Collection[str | None], *, with_tools
     reasons = list(_incomplete_reasons(choice, message, answer))
     calls, fault = _tool_calls(message) if with_tools else (None, None)
     if calls and not is_tool_call(answer):
-        reasons = [reason for reason in reasons if plain_finish_reason(reason) not in _ENDS_IN_TOOL_CALLS]
+        reasons = [reason for reason in reasons if plain_finish_reason(reason) not in ENDS_IN_TOOL_CALLS]
     fault = _fault(message, answer, reasons, accepted, has_calls=bool(calls or fault)) or fault
     finish_reason = choice.finish_reason or None
     model, tokens = parsed.model or None, _tokens(parsed.usage, wrote=bool(message.text or calls))
@@ -166,7 +171,7 @@ def _incomplete_reasons(choice: _Choice, message: _Message, answer: str) -> Iter
     if not says_complete:
         yield choice.finish_reason or None
     # Beside `length`, the provider's `MAX_TOKENS` adds nothing, and need not be accepted separately.
-    native = choice.native_finish_reason if says_complete or not choice.finish_reason else None
+    native = choice.native_reason if says_complete or not choice.finish_reason else None
     if native and plain_finish_reason(native) not in COMPLETE_FINISH_REASONS:
         yield str(native)
     filters = choice.content_filter_results or choice.content_filter_result

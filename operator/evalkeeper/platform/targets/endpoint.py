@@ -2,14 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
 from pydantic_core import from_json
 
-from evalkeeper.outbound import retry_after
 from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.errors import PlatformError, Unscorable
@@ -19,8 +18,7 @@ from evalkeeper.platform.targets.limiter import Limiter
 OUTAGE_CALLS = 10
 #: Higher, because a dataset may begin with some prompts that a model refuses.
 OPENING_CALLS = 50
-# Matches google.rpc.RetryInfo. Gemini's error may come in a list, or as a string inside a gateway's own error.
-_RETRY_DELAY = re.compile(rb'retryDelay\\*"\s*:\s*\\*"([0-9]+(?:\.[0-9]+)?)s')
+_CODES_OF_SUCCESS = (0, "0", 200, "200", "OK")
 
 
 class Outage(Unscorable):
@@ -37,7 +35,7 @@ class EndpointError(Exception):
         self.message = message
 
 
-def error_in(body: bytes) -> EndpointError | None:
+def error_in(body: str) -> EndpointError | None:
     try:
         return error_of(from_json(body))
     except ValueError:
@@ -46,9 +44,16 @@ def error_in(body: bytes) -> EndpointError | None:
 
 def error_of(document: object) -> EndpointError | None:
     match document:
-        case {"error": error} | [{"error": error}] | ({"object": "error"} as error) if error:
+        case {"error": error} | [{"error": error}] | ({"object": "error"} as error) if is_error(error):
             return reported(error)
     return None
+
+
+def is_error(error: object) -> bool:
+    """Some APIs send an `error` object with every reply, which is empty or has the code of success if all went well."""
+    if isinstance(error, dict):
+        return any(error.values()) and error.get("code") not in _CODES_OF_SUCCESS
+    return bool(error)
 
 
 def reported(error: object) -> EndpointError:
@@ -57,13 +62,6 @@ def reported(error: object) -> EndpointError:
     codes = (str(error.get(field)) for field in ("code", "status"))
     status = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), None)
     return EndpointError(status, str(error.get("message") or error))
-
-
-def retry_delay(headers: Mapping[str, str], body: bytes) -> float | None:
-    """The seconds to wait before a retry, from the headers or, for Gemini, from the body."""
-    if (seconds := retry_after(headers)) is None and (found := _RETRY_DELAY.search(body)):
-        return float(found[1])
-    return seconds
 
 
 class CircuitBreaker:
@@ -111,6 +109,7 @@ class Meter(Protocol):
 class EndpointAccess:
     """What one run needs to call a connection."""
 
+    run_id: str
     connection: AnyConnection
     headers: CallHeaders
     address_rule: AddressRule

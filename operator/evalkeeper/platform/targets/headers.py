@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable
 
+from evalkeeper.domain.json_template import with_run_id
 from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.credentials import Secrets
 
@@ -16,8 +17,9 @@ Reload = Callable[[], Awaitable[Secrets | None]]
 
 
 class CallHeaders:
-    def __init__(self, connection: AnyConnection, secrets: Secrets, reload: Reload | None = None) -> None:
-        self._plain = {header.name: header.value for header in connection.headers if header.value is not None}
+    def __init__(self, connection: AnyConnection, run_id: str, secrets: Secrets, reload: Reload | None = None) -> None:
+        plain = {header.name: header.value for header in connection.headers if header.value is not None}
+        self._plain: dict[str, str] = with_run_id(plain, run_id)
         self._reload = reload
         self._refresh_at = time.monotonic() + REFRESH_SECONDS
         self._to_redact: list[str] = []

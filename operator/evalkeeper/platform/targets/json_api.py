@@ -1,9 +1,11 @@
 """Any JSON API as the system under test: the connection's `http` says what is sent, and where the answer is."""
 
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import jmespath
+from jmespath import functions
 from jmespath.parser import ParsedResult
 from pydantic_core import from_json, to_json
 
@@ -11,47 +13,68 @@ from evalkeeper.domain.errors import clip
 from evalkeeper.domain.json_template import CONVERSATION, JsonTemplate
 from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES
 from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.model import MAX_REPLY_BYTES, NoAnswer, Reply
+from evalkeeper.platform.model import MAX_REPLY_BYTES, Attempts, NoAnswer, Reply
 from evalkeeper.platform.reasoning import is_only_special_tokens, is_tool_call, split_reasoning
 from evalkeeper.platform.schemas import MESSAGES, PROMPT
 from evalkeeper.platform.scorers.metric import Cells
-from evalkeeper.platform.targets.client import Call, EndpointClient
+from evalkeeper.platform.targets.caches import ASK_CACHES_TO_STAND_ASIDE, says_it_is_cached
+from evalkeeper.platform.targets.client import Call, EndpointClient, Response
 from evalkeeper.platform.targets.completions import token_count
+from evalkeeper.platform.targets.endings import why_unfinished
 from evalkeeper.platform.targets.endpoint import EndpointAccess, Outage, error_of
 from evalkeeper.platform.targets.exchange import messages_of, usage_of
 from evalkeeper.platform.tool_calls import read_tool_calls
 
 _KEYS_SHOWN = 12
 
-#: A reply's JSON, and the seconds that it took.
-Document = tuple[Any, float]
+
+class Document(NamedTuple):
+    """A reply's JSON, and its HTTP status."""
+
+    content: Any
+    status: int
+
+
+class _Functions(functions.Functions):
+    @functions.signature({"types": []})
+    def _func_to_string(self, value: Any) -> str | None:
+        """JMESPath's own would make the text "null" of a field that is missing."""
+        parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+        if parts and all(part is None for part in parts):
+            return None
+        return value if isinstance(value, str) else to_json(value).decode()
+
+
+_OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 class JsonClient(EndpointClient[Document]):
     """Nothing in a document is redacted yet. The message of an `Unscorable` that its reader raises will be."""
 
-    def _parse(self, body: bytes, seconds: float) -> Document:
+    def _parse(self, response: Response) -> Document:
         try:
-            document = from_json(body)
+            document = from_json(response.text)
         except ValueError:
-            raise Outage(f"the reply is not JSON: {body.decode(errors='replace') or 'it is empty'}") from None
+            raise Outage(f"the reply is not JSON: {response.text or 'it is empty'}") from None
         if error := error_of(document):
             raise error
-        return document, seconds
+        return Document(document, response.status)
 
 
 class JsonSystem(JsonClient):
     spends_tokens = True
+    default_headers = ASK_CACHES_TO_STAND_ASIDE
 
     def __init__(self, endpoint: EndpointAccess) -> None:
         super().__init__(endpoint)
         http = self.connection.http
         assert http is not None
-        self._template = JsonTemplate(http.body)
+        self._template = JsonTemplate(http.body, endpoint.run_id)
         self._paths = {field: jmespath.compile(path) for field, path in http.response if path}
+        self._finished = self._paths.pop("finished", None)
 
-    async def respond(self, cells: Cells) -> Reply:
-        return await self.ask(Call(self._body(cells), self._answer))
+    async def respond(self, cells: Cells, attempts: Attempts) -> Reply:
+        return await self.ask(Call(self._body(cells), partial(self._answer, attempts)), attempts)
 
     def _tokens_in(self, document: Any) -> int:
         count = 0
@@ -78,13 +101,15 @@ class JsonSystem(JsonClient):
             raise Unscorable(f"the row cannot fill the connection's http.body: {error}") from None
         return body
 
-    def _answer(self, received: Document) -> Reply:
-        document, seconds = received
+    def _answer(self, attempts: Attempts, received: Document) -> Reply:
+        document = received.content
+        attempts.cached |= says_it_is_cached(document)
         found = {field: _search(path, document, field) for field, path in self._paths.items()}
+        unfinished = self._why_unfinished(received, found)
         # As in a chat completion, tool calls may stand in the place of a text.
         optional = "text" if found.get("tool_calls") else None
         if field := next((field for field, value in found.items() if value is None and field != optional), None):
-            raise self._unusable(field, "is not in the reply", document)
+            raise Unscorable(unfinished) if unfinished else self._unusable(field, "is not in the reply", document)
         found = {field: self._checked(field, value, document) for field, value in found.items() if value is not None}
         redact = self._headers.redact
         reasoning, text = split_reasoning(redact(found["text"])) if "text" in found else ("", None)
@@ -95,15 +120,28 @@ class JsonSystem(JsonClient):
             None,
             contexts=self._headers.redacted_json(found.get("retrieved_context")),
             tool_calls=self._headers.redacted_json(found.get("tool_calls")),
-            usage=usage_of(self.connection, seconds, found.get("input_tokens"), found.get("output_tokens")),
+            usage=usage_of(self.connection, attempts.seconds, found.get("input_tokens"), found.get("output_tokens")),
         )
         if reply.size > MAX_REPLY_BYTES:
             raise Unscorable(f"what http.response selects is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-        if "text" in found and (fault := _fault(text)):
+        if fault := unfinished or ("text" in found and _fault(text)):
             raise NoAnswer(fault, reply)
         return reply
 
+    def _why_unfinished(self, received: Document, found: dict[str, Any]) -> str | None:
+        if self._finished is None:
+            has_tool_calls = bool(found.get("tool_calls"))
+            sign = why_unfinished(received.content, received.status, found.get("text"), has_tool_calls=has_tool_calls)
+            fix = "If this service ends complete answers that way, give http.response.finished"
+            return sign and f"the reply is incomplete: {sign}. {fix}"
+        if (finished := _search(self._finished, received.content, "finished")) is True:
+            return None
+        where = f"http.response.finished ({clip(self._finished.expression, 60)})"
+        return f"the reply is incomplete: {where} must be true, and is {to_json(finished).decode()}"
+
     def _checked(self, field: str, value: Any, document: Any) -> Any:
+        if field != "tool_calls" and value in ([], "[]") and (items := _projected(self._paths[field], document)):
+            raise self._unusable(field, "is in none of the array's items", items)
         match field:
             case "text" | "model" if isinstance(value, str | int | float):
                 return value if isinstance(value, str) else to_json(value).decode()
@@ -117,8 +155,6 @@ class JsonSystem(JsonClient):
             case "retrieved_context":
                 if not isinstance(value, list) or any(type(each) not in (str, int) for each in value):
                     raise self._unusable(field, "must be an array of texts or ids", value)
-                if not value and (items := _projected(self._paths[field], document)):
-                    raise self._unusable(field, "is in none of the array's items", items)
                 return value
         if token_count(value) is None:
             raise self._unusable(field, "must be a whole number", value)
@@ -133,7 +169,7 @@ class JsonSystem(JsonClient):
 
 def _search(path: ParsedResult, document: Any, field: str) -> Any:
     try:
-        return path.search(document)
+        return path.search(document, _OPTIONS)
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise Unscorable(f"http.response.{field} cannot be applied to the reply: {error}") from None
 
@@ -141,6 +177,8 @@ def _search(path: ParsedResult, document: Any, field: str) -> Any:
 def _projected(path: ParsedResult, document: Any) -> Any:
     """The array that `items[*].key` goes over. JMESPath skips items without the key, so a renamed key gives []."""
     tree: Any = path.parsed
+    if tree["type"] == "function_expression" and tree["value"] == "to_string":
+        tree = tree["children"][0]
     if tree["type"] == "projection":
         return ParsedResult(path.expression, tree["children"][0]).search(document)
     return None

@@ -1,13 +1,13 @@
 """Limits the calls in flight on each connection, across all of this server's runs."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from evalkeeper.platform.catalog.entries import AnyConnection
 from evalkeeper.platform.model import SlotDemand
+from evalkeeper.platform.targets.rate_limits import Throttle
 
 
 class Limiter:
@@ -19,7 +19,7 @@ class Limiter:
         self._slots = 0
         self._busy = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._paused_until = 0.0
+        self.throttle = Throttle()
 
     @property
     def demand(self) -> SlotDemand:
@@ -43,15 +43,6 @@ class Limiter:
     def release(self, *_: object) -> None:
         self._busy -= 1
         self._admit()
-
-    def pause(self, seconds: float) -> None:
-        """Holds back every call, since a rate limit applies to the whole connection."""
-        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
-
-    async def unpaused(self) -> None:
-        # The pause may grow while we sleep.
-        while (left := self._paused_until - time.monotonic()) > 0:  # noqa: ASYNC110
-            await asyncio.sleep(left)
 
     def _admit(self) -> None:
         while self._waiting and self._busy < self._slots:

@@ -4,20 +4,23 @@ from pydantic_core import to_json
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.model import Attempts
 from evalkeeper.platform.scorers.metric import Grade, Question
-from evalkeeper.platform.targets.client import Call
+from evalkeeper.platform.targets.client import GRADERS_PATIENCE, Call
 from evalkeeper.platform.targets.json_api import Document, JsonClient
 
 _MAX_REASON = 2000
 
 
 class ScoringService(JsonClient):
-    async def grade(self, metric: str, question: Question) -> Grade:
+    patience = GRADERS_PATIENCE
+
+    async def grade(self, metric: str, question: Question, attempts: Attempts) -> Grade:
         """Raises like `ask`. A reply without a score is not asked for again: a program would give the same."""
-        return await self.ask(Call({"metric": metric, **question.evidence}, self._grade))
+        return await self.ask(Call({"metric": metric, **question.evidence}, self._grade), attempts)
 
     def _grade(self, received: Document) -> Grade:
-        match document := received[0]:
+        match document := received.content:
             case {"score": int(score) | float(score)} if 0 <= score <= 1:
                 if isinstance(reason := document.get("reason"), str | None):
                     return Grade(float(score), clip(self._headers.redact(reason), _MAX_REASON) if reason else None)

@@ -3,7 +3,7 @@
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from evalkeeper.platform.model import Reply
+from evalkeeper.platform.model import Attempts, Reply
 from evalkeeper.platform.scorers.metric import Cells
 from evalkeeper.platform.targets.chat import ChatSystem
 from evalkeeper.platform.targets.endpoint import EndpointAccess
@@ -15,8 +15,8 @@ class SystemUnderTest(Protocol):
     #: The engine holds one of its slots during each `respond`.
     limiter: Limiter
 
-    async def respond(self, cells: Cells) -> Reply:
-        """The complete answer to one dataset row, of at most `MAX_REPLY_BYTES`.
+    async def respond(self, cells: Cells, attempts: Attempts) -> Reply:
+        """Returns the complete answer to one dataset row, of at most `MAX_REPLY_BYTES`, and fills in `attempts`.
 
         Raises `Unscorable` for an error row (`NoAnswer` to keep the reply), and `PlatformError` to fail the run.
         """

@@ -1,7 +1,7 @@
 """Where a run's calls go, and how they get there: the URL, the proxy, the trusted CA and the address rule."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,9 +14,13 @@ from evalkeeper.platform.credentials import tls_context
 from evalkeeper.platform.targets.endpoint import EndpointAccess
 from evalkeeper.platform.targets.service_names import in_namespace
 
+RUN_ID_HEADER = "X-Evalkeeper-Run-Id"
+# Servers close an idle connection after as little as 2 s. A request that met that would count against the release.
+_KEEP_ALIVE_SECONDS = 1
+
 
 class Transport:
-    def __init__(self, endpoint: EndpointAccess) -> None:
+    def __init__(self, endpoint: EndpointAccess, default_headers: Mapping[str, str]) -> None:
         self._endpoint, connection = endpoint, endpoint.connection
         base = urlsplit(connection.url)
         chat_url = base._replace(path=f"{base.path.rstrip('/')}/chat/completions").geturl()
@@ -26,11 +30,13 @@ class Transport:
         options: dict[str, Any] = {
             "timeout": aiohttp.ClientTimeout(total=connection.timeout_seconds),
             "cookie_jar": aiohttp.DummyCookieJar(),
+            "headers": {RUN_ID_HEADER: endpoint.run_id, **default_headers},
         }
         if isinstance(connection, NamespaceConnection):
-            self._session = endpoint.address_rule.session(**options)
+            self._session = endpoint.address_rule.session(keepalive_timeout=_KEEP_ALIVE_SECONDS, **options)
         else:
-            self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), **options)
+            connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS)
+            self._session = aiohttp.ClientSession(connector=connector, **options)
 
     async def post(self, body: object, headers: dict[str, str]) -> aiohttp.ClientResponse:
         """Use the response as a context manager, which frees its connection."""

@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_snake
 
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
+from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.entities import (
     Dataset,
     EarlyStop,
@@ -31,8 +32,9 @@ from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import UNREPORTED, Endpoint, Inputs
 from evalkeeper.domain.instances import MetricRegistry
-from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.plan import ParamsByMetric, Plan
 from evalkeeper.domain.slices import Slicing, Survey
+from evalkeeper.domain.unscorable_rows import UnscorableRows
 from evalkeeper.domain.workspaces import workspace_of
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
@@ -47,6 +49,7 @@ from evalkeeper.providers.aip.resolver import (
 )
 from evalkeeper.providers.aip.results import read_results, read_rows
 from evalkeeper.providers.http import Session
+from evalkeeper.providers.aip.row_checks import RowChecks
 from evalkeeper.providers.port import Absent, Contended, LaunchRequest, LookupCache, Unauthorized, uncached
 
 MAX_SERVED_MODELS = 8
@@ -83,6 +86,7 @@ class Aip:
 
     def __init__(self, session: Session, workspace: str | None = None, shared: "Aip | None" = None) -> None:
         self.api = api = AipApi(session, workspace)
+        self.row_checks: RowChecks = shared.row_checks if shared else RowChecks()
         self._lists_by_id: bool | None = None
         self._shared, self.calls_pods = shared, shared is not None
         self._namespaces: WeakValueDictionary[str, Aip] = WeakValueDictionary()
@@ -129,6 +133,7 @@ class Aip:
         """The registry's metrics. A workspace's own hides a global one of the same name."""
         registry = await self.api.get(wire.Registry, wire.REGISTRY)
         self._has_namespaces, self._asked_at = self._has_namespaces or registry.namespace_workspaces, time.monotonic()
+        self.row_checks.supported = registry.row_checks
         every = sorted(registry.ops, key=lambda op: bool(op.workspace_id))
         ours = (op for op in every if op.kind in wire.METRIC_KINDS and self.api.in_workspace(op.workspace_id))
         return list({op.name: op for op in ours}.values())
@@ -154,6 +159,9 @@ class Aip:
     async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
         found = await self.api.get_if_there(wire.Slices, wire.dataset_slices(dataset), where=where, for_each=for_each)
         return Survey(found.slices, found.examples) if found else None
+
+    async def unscorable_rows(self, inputs: Inputs, params: ParamsByMetric) -> Sequence[UnscorableRows]:
+        return await self.row_checks.ask(self.api, inputs, params)
 
     async def sut(self, sut_id: str) -> Sut | None:
         found = await self.api.get_if_there(wire.Sut, wire.item(wire.SUTS, sut_id))
@@ -265,6 +273,13 @@ class Aip:
     def _models(self, names: list[str] | None) -> tuple[str, ...]:
         return tuple(self.api.session.quote(name, 200) for name in sorted(set(names or ()))[:MAX_SERVED_MODELS])
 
+    def _calls(self, run: wire.Run, counts: Any) -> CallCounts | None:
+        """Another platform, which gives no read key, may mean something else by `calls`."""
+        if not (run.read_key and counts and (calls := self.api.read(wire.Calls, counts)).total):
+            return None
+        first_failure = calls.first_failure and self.api.session.quote(calls.first_failure, 200)
+        return CallCounts(**dict(calls) | {"first_failure": first_failure})
+
     def _run(self, data: Any) -> Run:
         run, quote = self.api.read(wire.Run, data), self.api.session.quote
         return Run(
@@ -287,4 +302,7 @@ class Aip:
             tokens_spent=run.tokens_spent,
             read_key=run.read_key,
             stop=_early_stop(self.api.read(wire.Stop, run.stop)) if run.stop else None,
+            calls=self._calls(run, run.calls),
+            judge_calls=self._calls(run, run.judge_calls),
+            judge_unusable=run.error_code == Reason.JUDGE_UNUSABLE,
         )

@@ -63,6 +63,10 @@ def dataset_slices(ref: str) -> str:
     return f"{item(DATASETS, ref)}/slices"
 
 
+def dataset_check(ref: str) -> str:
+    return f"{item(DATASETS, ref)}/check"
+
+
 def run_cancel(run_id: str) -> str:
     return f"{item(RUNS, run_id)}/cancel"
 
@@ -174,6 +178,7 @@ class Registry(Wire):
     #: The built-in platform's own.
     namespace_workspaces: bool = False
     slices: bool = False
+    row_checks: bool = False
 
 
 class Project(Wire):
@@ -195,6 +200,18 @@ class Dataset(Wire):
 class Slices(Wire):
     slices: Count
     examples: dict[str, list[str]]
+
+
+class UnscorableRows(Wire):
+    metric: str
+    rows: Count
+    faults: list[str]
+    blank: Count
+    first_blank: str
+
+
+class RowCheck(Wire):
+    metrics: list[UnscorableRows] | None
 
 
 class Stored(Wire):
@@ -272,6 +289,17 @@ class Stop(Wire):
     total: Count
 
 
+class Calls(Wire):
+    total: Count
+    answered: Count
+    failed_at_first: Count
+    not_retried: Count
+    failed_attempts: Count
+    throttled: Count
+    cached: Count
+    first_failure: Words = None
+
+
 class Run(Wire):
     id: Id
     status: Literal["pending", "running", "completed", "failed", "cancelled"]
@@ -305,6 +333,9 @@ class Run(Wire):
     read_key: Digest | None = Field(None, repr=False)
     fail_fast: Any = None
     stopped: Any = None
+    calls: Any = None
+    judge_calls: Any = None
+    error_code: Any = None
 
     @property
     def stop(self) -> Any:
@@ -389,6 +420,7 @@ class RowsPage(Wire):
 class ListedRow(Wire):
     position: Count
     result_count: Count
+    failing: list[str] = []  # noqa: RUF012
 
 
 class FoundRows(Wire):

@@ -1,0 +1,151 @@
+"""A rate limit is waited out. The pacing is tested on a clock that skips its waits."""
+
+import asyncio
+import json
+import selectors
+import time
+from collections import deque
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from evalkeeper.platform.catalog.entries import Connection
+from evalkeeper.platform.credentials import Secrets
+from evalkeeper.platform.errors import PlatformError, Unscorable
+from evalkeeper.platform.model import Attempts
+from evalkeeper.platform.targets import client, rate_limits
+from evalkeeper.platform.targets.chat import ChatSystem
+from evalkeeper.platform.targets.endpoint import CallTokens, CircuitBreaker, EndpointAccess
+from evalkeeper.platform.targets.headers import CallHeaders
+from evalkeeper.platform.targets.limiter import Limiter
+from support.platform_endpoint import completion
+
+FINE = client.Response(200, {}, json.dumps(completion("fine")[1]))
+TOO_MANY = client.Response(429, {}, "Too many requests, please wait before trying again.")
+
+
+class SkippingSelector(selectors.DefaultSelector):
+    now = 0.0
+
+    def select(self, timeout=None):
+        assert timeout is not None, "every call waits for another"
+        self.now += timeout
+        return super().select(0)
+
+
+@pytest.fixture
+def ask(monkeypatch):
+    """Puts rows to an endpoint, which is a function of the time and the prompt. Returns the outcomes and the time."""
+    clock = SkippingSelector()
+    for module in (client, rate_limits):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now, time=time.time))
+    monkeypatch.setattr(rate_limits.random, "uniform", lambda low, high: (low + high) / 2)
+
+    async def ask_all(endpoint, rows, concurrency):
+        connection, slots = Connection(id="bot", url="http://bot/v1", model="m"), asyncio.Semaphore(concurrency)
+        meter, breaker = SimpleNamespace(call=lambda: nullcontext(CallTokens())), CircuitBreaker(from_first_row=True)
+        headers = CallHeaders(connection, "run", Secrets())
+        system = ChatSystem(EndpointAccess("run", connection, headers, None, None, Limiter(), breaker, meter))
+
+        async def post(body, _):
+            response = endpoint(clock.now, body["messages"][0]["content"])
+            await asyncio.sleep(1 if response.status == 200 else 0.05)
+            return response
+
+        async def row(number):
+            async with slots:
+                try:
+                    return (await system.respond({"prompt": f"q{number}"}, Attempts())).text
+                except Unscorable as error:
+                    return error.message
+
+        system._post = post
+        return await asyncio.gather(*map(row, range(rows)))
+
+    def run(endpoint, rows, concurrency=8):
+        loop = asyncio.SelectorEventLoop(clock)
+        loop.time = lambda: clock.now
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(ask_all(endpoint, rows, concurrency)), clock.now
+
+    return run
+
+
+def thirty_a_minute(*, counts_refusals):
+    counted = deque()
+
+    def endpoint(now, _):
+        while counted and counted[0] <= now - 60:
+            counted.popleft()
+        allowed = len(counted) < 30
+        if allowed or counts_refusals:
+            counted.append(now)
+        return FINE if allowed else TOO_MANY
+
+    return endpoint
+
+
+@pytest.mark.parametrize("concurrency", [1, 8, 256])
+@pytest.mark.parametrize(("counts_refusals", "minutes"), [(False, 11), (True, 20)])
+def test_thirty_calls_a_minute_with_no_delay_given_cost_no_row(ask, concurrency, counts_refusals, minutes):
+    answers, seconds = ask(thirty_a_minute(counts_refusals=counts_refusals), 300, concurrency)
+    assert (set(answers), seconds < 60 * minutes) == ({"fine"}, True)
+
+
+def test_a_row_that_is_always_throttled_costs_only_itself(ask):
+    answers, _ = ask(lambda _, prompt: TOO_MANY if prompt == "q0" else FINE, 2000)
+    assert ("attempt 100: HTTP 429" in answers[0], set(answers[1:])) == (True, {"fine"})
+
+
+def test_a_request_that_is_larger_than_the_allowance_is_not_sent_again(ask):
+    answers, _ = ask(lambda *_: TOO_MANY._replace(text="Request too large for gpt-4o on tokens per min"), 1)
+    assert "attempt 1: HTTP 429: Request too large" in answers[0]
+
+
+def test_nothing_but_429_for_five_minutes_ends_the_run(ask):
+    with pytest.raises(PlatformError, match="nothing but 429 for 300 s"):
+        ask(lambda *_: TOO_MANY, 20)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (429, {"error": {"message": "You exceeded your current quota", "code": "insufficient_quota"}}),
+        (400, {"error": {"message": "Budget has been exceeded!", "type": "budget_exceeded"}}),
+        (402, "Insufficient credits"),
+    ],
+)
+def test_an_account_with_no_quota_left_ends_the_run_at_once(workspace, endpoint, reply):
+    endpoint.answer = lambda call: reply
+    workspace.declare([["q", "a", "a"]] * 20, connections=[endpoint.connection(concurrency=1)])
+    run = workspace.run(connection_id="bot-v1")
+    assert (run["status"], "no quota left" in run["error"], len(endpoint.calls) <= 2) == ("failed", True, True)
+
+
+OPENAI = {
+    "x-ratelimit-remaining-requests": "0",
+    "x-ratelimit-remaining-tokens": "900",
+    "x-ratelimit-reset-tokens": "9s",
+}
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "seconds"),
+    [
+        ({"retry-after-ms": "1500", "retry-after": "2"}, {}, 1.5),
+        ({"x-ms-retry-after-ms": "20"}, {}, 0.02),
+        ({"retry-after-ms": "soon", "retry-after": "2"}, {}, 2),
+        ({}, {"error": {"message": json.dumps({"details": [{"retryDelay": "50.1s"}]})}}, 50.1),
+        ({"retry-after-ms": "-1"}, {"retryDelay": "never"}, 0),
+        (OPENAI | {"x-ratelimit-reset-requests": "250ms"}, {}, 0.25),
+        ({"x-ratelimit-reset-tokens": "0m7.5s"}, {}, 7.5),
+        ({"x-ratelimit-reset-requests": "6m0s"}, {}, 60),
+        ({"ratelimit-reset": "12"}, {}, 12),
+        ({"x-ratelimit-reset": "1800000030"}, {}, 30),
+        ({"x-ratelimit-reset": "1800000030000"}, {}, 30),
+    ],
+)
+def test_the_delay_is_read_wherever_the_provider_puts_it(monkeypatch, headers, body, seconds):
+    monkeypatch.setattr(rate_limits, "time", SimpleNamespace(time=lambda: 1_800_000_000))
+    assert rate_limits.retry_delay(headers, json.dumps(body), throttled=True) == seconds
