@@ -1,5 +1,7 @@
 """The schema and its version."""
 
+import socket
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -55,11 +57,42 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
         "postgresql://u:my@hunter2@db/x",
         "host=db password=hunter2",
         "postgresql://u:hunter2/x",
+        "postgresql://u:hunter2,db:5432/x",
+        "postgresql://u:hunter2@[one,two/x",
+        "postgresql://db:5432/x?password=my@hunter2",
     ],
 )
 def test_a_url_that_cannot_be_read_is_refused_without_being_quoted(url):
     with pytest.raises(PlatformError, match="must read postgresql://") as refusal:
         parse_url(url)
+    assert "hunter2" not in refusal.value.message
+
+
+@pytest.mark.parametrize(
+    ("hosts", "host", "port"),
+    [("a:1,b:2", "a,b", "1,2"), ("a,b:2", "a,b", ",2"), ("a,b", "a,b", ","), ("[::1]:1,[::2]:2", "::1,::2", "1,2")],
+)
+def test_several_hosts_are_read_as_libpq_reads_them_and_only_a_primary_will_do(hosts, host, port):
+    url = parse_url(f"postgresql://u:a,b/c@{hosts}/x?sslmode=require")
+    assert (url.password, url.host, url.database) == ("a,b/c", None, "x")
+    wanted = {"host": host, "port": port, "sslmode": "require", "target_session_attrs": "read-write"}
+    assert wanted.items() <= url.query.items()
+
+
+def test_a_password_among_the_parameters_is_known_as_the_password():
+    url = parse_url("postgresql://u@db/x?password=hunter2")
+    assert (url.password, "hunter2" in str(url)) == ("hunter2", False)
+
+
+def test_the_second_host_is_used_while_the_first_is_down(postgres):
+    with socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        url = postgres.new_database().replace("@", f"@127.0.0.1:{down.getsockname()[1]},")
+        with open_postgres(parse_url(url)) as database, database.read() as db:
+            assert db.exec_driver_sql("SELECT inet_server_port()").scalar() == postgres.port
+        wrong = parse_url(url.replace(postgres.password, "hunter2"))
+        with pytest.raises(PlatformError, match="password authentication failed") as refusal, open_postgres(wrong):
+            pass
     assert "hunter2" not in refusal.value.message
 
 

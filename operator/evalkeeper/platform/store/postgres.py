@@ -1,8 +1,10 @@
 """A PostgreSQL database, which any number of replicas share."""
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from sqlalchemy import URL, Connection, Double, Engine, create_engine, literal_column, make_url
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, OperationalError
@@ -22,6 +24,7 @@ _TIMEOUTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "25000",
 }
+_HOST_LIST = re.compile(r"(?P<before>[^/]*//(?:[^@]*@)?+)(?P<hosts>[^/?,]*,[^/?]*)(?P<after>.*)")
 _READ_ONLY, _TOO_LARGE = "25006", "54000"
 
 
@@ -68,14 +71,39 @@ class _Postgres(Database):
 def parse_url(text: str) -> URL:
     """No message quotes the URL, since it may hold a password."""
     try:
-        url = make_url(text.strip())
+        url = _with_host_list(text.strip())
     except (ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in ("postgres", "postgresql") or text.count("@") > 1:
+    # After a stray @, the rest of a password would be taken for the host, which messages name.
+    has_stray_at = text.count("@") > 1 or re.search(r"[?&]password=[^&]*@", text)
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql") or has_stray_at:
         raise PlatformError(
-            "the database URL must read postgresql://user:password@host:5432/name, with any @ in them written as %40"
+            "the database URL must read postgresql://user:password@host:5432/name, with commas between several hosts, "
+            "and any @ in the user or the password written as %40"
         )
-    return url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, "application_name": "evalkeeper", **url.query})
+    query: dict[str, Any] = {**_TIMEOUTS, "application_name": "evalkeeper", **url.query}
+    if "," in ",".join(url.normalized_query.get("host", ())):
+        # Otherwise libpq would take the first host that answers, even if it is a standby.
+        query.setdefault("target_session_attrs", "read-write")
+    return url.set(drivername="postgresql+psycopg", password=query.pop("password", None), query=query)
+
+
+def _with_host_list(text: str) -> URL:
+    """Parses a URL. SQLAlchemy takes several hosts only as parameters, so libpq reads such a list for it."""
+    if not (listed := _HOST_LIST.fullmatch(text)):
+        return make_url(text)
+    # A platform on SQLite starts sooner without the driver.
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    try:
+        found = conninfo_to_dict(f"postgresql://{listed['hosts']}")
+    except ProgrammingError:
+        raise ValueError("the hosts cannot be read") from None
+    hosts, ports = str(found.get("host", "")), str(found.get("port", ""))
+    if not re.fullmatch(r"[0-9,]*", ports):
+        raise ValueError("a port is not a number")
+    return make_url(listed["before"] + listed["after"]).update_query_dict({"host": hosts, "port": ports})
 
 
 @contextmanager
