@@ -1,6 +1,7 @@
 """`import` of a catalog. tests/e2e/test_commands.py applies the result."""
 
 import base64
+import gzip
 import hashlib
 import json
 
@@ -134,13 +135,14 @@ def test_the_options_of_a_catalog_and_of_a_config_do_not_mix(convert, tmp_path):
     [
         ("a.xlsx", workbook(A=[["x"]], B=[["prompt"], ["q"]]), {"sheet": "B"}),
         ("a.parquet", parquet(prompt=["q"]), {}),
+        ("a.tsv.gz", gzip.compress(b"q\ta\n", mtime=0), {"header": ["prompt", "expected_output"]}),
         (
             "a.csv",
             b"prompt,expected_output\ncaf\xe9\x7f,a|b\n",
             {"encoding": "windows-1252", "list_separators": {"expected_output": "|"}},
         ),
     ],
-    ids=["xlsx", "parquet", "csv"],
+    ids=["xlsx", "parquet", "gzip", "csv"],
 )
 def test_a_file_that_is_not_utf_8_keeps_its_bytes_and_its_options(convert, tmp_path, file, content, options):
     (tmp_path / file).write_bytes(content)

@@ -14,7 +14,8 @@ from pydantic.alias_generators import to_camel
 
 from evalkeeper.authoring.importing import Manifest, manifest_of, object_names
 from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, is_utf_8
-from evalkeeper.domain.datasets import TRACE_SCHEMA
+from evalkeeper.domain.datasets import TRACE_SCHEMA, endings_of
+from evalkeeper.platform.catalog.compression import decompressed
 from evalkeeper.platform.catalog.dataset_files import holds_traces
 from evalkeeper.platform.catalog.declared import check_dataset
 from evalkeeper.platform.catalog.entries import Catalog, Connection, DatasetFile
@@ -109,12 +110,14 @@ def _dataset(
     with open_file(path := folder / dataset.file) as file:
         content = file.read()
     schema = next((each.schema_name for each in catalog.projects if each.name == dataset.project), None)
+    suffix, compression = endings_of(path.name)
     if schema is None:
-        schema = TRACE_SCHEMA if holds_traces(BytesIO(content), path.suffix, dataset, declared=False) else TEXT_SCHEMA
+        with decompressed(BytesIO(content), suffix) as plain:
+            schema = TRACE_SCHEMA if holds_traces(plain, suffix, dataset, declared=False) else TEXT_SCHEMA
         result.notes.append(
             f"the project {dataset.project!r} is not in this catalog, so {dataset.name!r} gets the schema {schema}"
         )
-    key = name + (".json" if schema == TRACE_SCHEMA else path.suffix.lower())
+    key = name + (".json" if schema == TRACE_SCHEMA else suffix) + compression
     sha256 = hashlib.sha256(content).hexdigest()
     reading = dataset.model_dump(exclude={"name", "file"}, exclude_defaults=True)
     check_dataset(reading | {"schema": schema, "file": key, "sha256": sha256}, content)

@@ -1,5 +1,7 @@
 """What a catalog's dataset and an EvalDataset share: names, schemas, file formats, and the partitions of traces."""
 
+import re
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, WithJsonSchema, field_validator
@@ -17,7 +19,9 @@ SchemaName = Literal["gdi_text_v1", "gdi_image_v1", "gdi_trace_v1"]
 TRACE_SCHEMA: SchemaName = "gdi_trace_v1"
 
 Format = Literal["csv", "tsv", "json", "jsonl", "xlsx", "parquet"]
-ENDINGS = ".csv, .tsv, .json, .jsonl, .xlsx or .parquet"
+ENDINGS = ".csv, .tsv, .json, .jsonl, .xlsx or .parquet, with or without .gz, .bz2 or .xz"
+#: This pattern matches the ending that a compressed file has after that of its format.
+COMPRESSED = r"\.(gz|gzip|bz2|xz)"
 #: Not all of Python's codecs: some, such as unicode_escape, are no character sets.
 Encoding = Literal[
     "utf-8", "utf-16", "utf-32",
@@ -26,9 +30,19 @@ Encoding = Literal[
     "cp437", "cp850", "cp874", "cp932", "cp949", "cp950", "shift_jis", "euc-jp", "euc-kr", "gb18030", "gbk", "big5",
 ]  # fmt: skip
 SheetName = Annotated[str, Field(min_length=1, max_length=128)]
+ColumnNames = Annotated[list[Annotated[str, Field(min_length=1, max_length=512)]], Field(min_length=1, max_length=256)]
+#: The columns that a conversation's last message may fill.
+AnswerColumn = Literal["expected_output", "sut_response"]
 #: The columns whose cells may be split into lists.
 SEPARABLE = ("expected_output", "retrieved_context", "reference_contexts")
 NOT_SEPARABLE = f"only {', '.join(SEPARABLE[:-1])} and {SEPARABLE[-1]} hold lists"
+
+
+def endings_of(file_name: str) -> tuple[str, str]:
+    """Returns the ending of a file's format and that of its compression, in lower case. Either may be empty."""
+    name = file_name.lower()
+    plain = re.sub(f"{COMPRESSED}$", "", name)
+    return PurePosixPath(plain).suffix, name.removeprefix(plain)
 
 
 def _of_list_columns(separators: dict[str, str]) -> dict[str, str]:

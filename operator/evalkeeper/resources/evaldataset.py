@@ -13,10 +13,13 @@ from evalkeeper.domain.config.fields import NO_BLANK_ENTRY, Explained, checked, 
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.connections import HttpUrl
 from evalkeeper.domain.datasets import (
+    COMPRESSED,
     ENDINGS,
     NOT_SEPARABLE,
     SEPARABLE,
     TRACE_SCHEMA,
+    AnswerColumn,
+    ColumnNames,
     Encoding,
     EntryName,
     Format,
@@ -42,10 +45,11 @@ _PARTITIONS = f"partitions need `schema: {TRACE_SCHEMA}`"
 _NEEDS_A_FILE = "needs a file: give configMapRef or url"
 _NO_COLUMNS = "must be left out: traces have no columns"
 _NO_PROMPT = f"must be left out: only {TEXT_SCHEMA} has a prompt"
-_NO_FORMAT = f"is required, since the file's name does not end in {ENDINGS}"
+_NO_FORMAT = f"is required, since the file's name does not end in {ENDINGS}. An archive is not read"
 _NOT_FOR_TRACES = "must be left out: traces are JSON in UTF-8"
 _IN_QUOTES = "must be in quotes, or YAML may change its spelling"
-_ENDS_IN_A_FORMAT = r"(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)(\?.*)?$"
+_ENDS_IN_A_FORMAT = rf"(?i)^[^?]*\.(csv|tsv|json|jsonl|ndjson|xlsx|parquet)({COMPRESSED})?(\?.*)?$"
+_NO_TEMPLATE = "must be left out with a promptTemplate, which replaces the messages"
 _TRACES = f"self.schema == '{TRACE_SCHEMA}'"
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
 
@@ -95,11 +99,11 @@ class EvalDatasetSpec(EntrySpec):
             rule("!(has(self.rows) && has(self.format))", _NEEDS_A_FILE, fieldPath=".format"),
             *(
                 rule(f"!(has(self.rows) && has(self.{key}))", _NEEDS_A_FILE, fieldPath=f".{key}")
-                for key in ("encoding", "sheet")
+                for key in ("encoding", "sheet", "header")
             ),
             *(
                 rule(f"!(has(self.{key}) && {_TRACES})", _NOT_FOR_TRACES, fieldPath=f".{key}")
-                for key in ("listSeparators", "encoding", "sheet")
+                for key in ("listSeparators", "encoding", "sheet", "header")
             ),
             rule(
                 f"!has(self.listSeparators) || self.listSeparators.all(column, column in {list(SEPARABLE)})",
@@ -108,9 +112,11 @@ class EvalDatasetSpec(EntrySpec):
             ),
             rule(f"!(has(self.rows) && {_TRACES})", _NEEDS_A_FILE, fieldPath=".schema"),
             rule(f"!(has(self.columns) && {_TRACES})", _NO_COLUMNS, fieldPath=".columns"),
-            rule(
-                f"!has(self.promptTemplate) || self.schema == '{TEXT_SCHEMA}'", _NO_PROMPT, fieldPath=".promptTemplate"
+            *(
+                rule(f"!has(self.{key}) || self.schema == '{TEXT_SCHEMA}'", _NO_PROMPT, fieldPath=f".{key}")
+                for key in ("promptTemplate", "lastMessage")
             ),
+            rule("!(has(self.lastMessage) && has(self.promptTemplate))", _NO_TEMPLATE, fieldPath=".lastMessage"),
             rule(
                 r"!has(self.promptTemplate) || self.promptTemplate.matches(r'<<\s*row\.')",
                 "has no placeholder: write one as << row.column >>",
@@ -153,6 +159,10 @@ class EvalDatasetSpec(EntrySpec):
     """Of a text file that is not UTF-8."""
     sheet: SheetName | None = None
     """For a workbook with several sheets."""
+    header: ColumnNames | None = None
+    """The names of the columns, for a CSV file, a TSV file or a sheet that has no header line."""
+    last_message: AnswerColumn | None = None
+    """Where each prompt is a list of messages that ends with the answer, the column that takes that message."""
     partitions: Annotated[list[PartitionSpec], Field(max_length=32)] | None = None
     """For traces."""
 
@@ -172,14 +182,18 @@ class EvalDatasetSpec(EntrySpec):
             ("listSeparators", self.list_separators),
             ("encoding", self.encoding),
             ("sheet", self.sheet),
+            ("header", self.header),
         ):
             if value is not None and self.schema_name == TRACE_SCHEMA:
                 yield FieldError((key,), _NOT_FOR_TRACES)
             elif value is not None and self.rows and key != "listSeparators":
                 yield FieldError((key,), _NEEDS_A_FILE)
         file = self.url or (self.config_map_ref and self.config_map_ref.key)
-        if self.prompt_template and self.schema_name != TEXT_SCHEMA:
-            yield FieldError(("promptTemplate",), _NO_PROMPT)
+        for key, value in (("promptTemplate", self.prompt_template), ("lastMessage", self.last_message)):
+            if value and self.schema_name != TEXT_SCHEMA:
+                yield FieldError((key,), _NO_PROMPT)
+        if self.last_message and self.prompt_template:
+            yield FieldError(("lastMessage",), _NO_TEMPLATE)
         if self.columns is not None and self.schema_name == TRACE_SCHEMA:
             yield FieldError(("columns",), _NO_COLUMNS)
         if file and self.schema_name != TRACE_SCHEMA and not self.format and not re.match(_ENDS_IN_A_FORMAT, file):
@@ -192,8 +206,8 @@ class EvalDatasetSpec(EntrySpec):
             file = unquote(urlsplit(self.url).path.rpartition("/")[2])
         else:
             file = self.config_map_ref.key if self.config_map_ref else "rows.json"
-        given = {"url", "columns", "prompt_template", "list_separators", "encoding", "sheet", "partitions"}
-        return self.model_dump(include=given, exclude_none=True) | {
+        reading = {"columns", "prompt_template", "list_separators", "encoding", "sheet", "header", "last_message"}
+        return self.model_dump(include={"url", "partitions", *reading}, exclude_none=True) | {
             "project": self.project or namespace,
             "schema": self.schema_name,
             "file": f"file.{self.format}" if self.format else file or "file",
@@ -246,6 +260,8 @@ EVAL_DATASET = Kind(
         *published.NO_BLANKS,
         ("columns", ANY),
         ("promptTemplate",),
+        ("header",),
+        ("lastMessage",),
         ("listSeparators", ANY),
         ("partitions", ANY, "selector"),
         *(("partitions", ANY, "selector", key) for key in ("spanKind", "name", "subagent", "attributes")),

@@ -2,19 +2,22 @@
 
 import math
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import starmap
 from typing import Any, BinaryIO, TypeVar
 
-from evalkeeper.domain.columns import ABSENT, plain_name, value_at
+from evalkeeper.domain.columns import ABSENT, plain_name
 from evalkeeper.domain.datasets import ENDINGS, TRACE_SCHEMA
 from evalkeeper.domain.errors import clip, did_you_mean
 from evalkeeper.domain.row_template import RowTemplate
+from evalkeeper.platform.catalog.conversations import LastMessages, without_answers
 from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES, MAX_UPLOAD_BYTES, ReadingOptions
 from evalkeeper.platform.catalog.grids import Grid, check_width, delimited, sheet
 from evalkeeper.platform.catalog.json_files import Objects, read_objects, spelling
 from evalkeeper.platform.catalog.lists import as_json, as_list, prompt_in, references_in, split
+from evalkeeper.platform.catalog.nested_cells import nested_value
 from evalkeeper.platform.catalog.rows import too_large
 from evalkeeper.platform.catalog.text import HEAD_CHARACTERS, read_text
 from evalkeeper.platform.catalog.unpacking import PACKED, unpack
@@ -63,6 +66,7 @@ class Table:
         if unknown := sorted(mapping.keys() - _MEANINGFUL):
             hint = did_you_mean(unknown[0], _MEANINGFUL)
             raise InvalidInput(f"columns.{unknown[0]} is not a schema's column: {hint}")
+        _check_reference_is_apart(mapping)
         self._max_rows = max_rows
         template = RowTemplate.parse(options.prompt_template) if options.prompt_template else None
         mentioned = list(dict.fromkeys((*mapping.values(), *(template.columns if template else ()))))
@@ -80,12 +84,24 @@ class Table:
             self._rows, with_lists = source.rows, set()
         if template and PROMPT in with_lists:
             raise InvalidInput("prompt_template must be left out: it would replace the file's lists of messages")
+        # A template is how a conversation is sent as text on purpose.
+        self._checked_prompt = named.index(PROMPT) if PROMPT in named and not template else None
+        self._last_messages = None
+        if options.last_message and template:
+            raise InvalidInput("prompt_template must be left out: it would replace the messages before the last")
+        if options.last_message and PROMPT in named:
+            self._last_messages = LastMessages(options.last_message, named, _limited(self._rows(), max_rows))
+            named, with_lists = [*named, *self._last_messages.added], {*with_lists, PROMPT}
         self._lists = _Lists(named, options.list_separators, with_lists)
         #: Under the schema's names.
         self.columns = [*named, *([PROMPT] if template and PROMPT not in named else []), *self._lists.added]
 
     def _open(self, file: BinaryIO, suffix: str, options: ReadingOptions, mentioned: list[str]) -> "Grid | _Objects":
         known = {plain_name(name) for name in (*_MEANINGFUL, *mentioned)}
+        paths = [name for name in mentioned if "." in name]
+        known |= {plain_name(path.partition(".")[0]) for path in paths}
+        if options.header and suffix not in (".csv", ".tsv", ".xlsx"):
+            raise InvalidInput("header must be left out: only a CSV file, a TSV file or a workbook can lack one")
         if options.sheet and suffix != ".xlsx":
             raise InvalidInput("sheet must be left out: only an xlsx workbook has sheets")
         if suffix in PACKED:
@@ -99,18 +115,52 @@ class Table:
 
         match suffix:
             case ".csv" | ".tsv":
-                return delimited(file, options.encoding, "," if suffix == ".csv" else "\t", is_known)
+                grid = delimited(file, options.encoding, "," if suffix == ".csv" else "\t", is_known, options.header)
+                return self._with_paths(grid, paths)
             case ".xlsx":
-                return sheet(file, is_known)
+                return self._with_paths(sheet(file, is_known, options.header), paths)
             case ".json" | ".jsonl" | ".ndjson" | ".parquet":
                 max_rows = self._max_rows
                 objects = partial(read_objects, file, options.encoding, named_jsonl=suffix != ".json")
-                return _Objects(lambda: _limited(objects(), max_rows), [name for name in mentioned if "." in name])
+                return _Objects(lambda: _limited(objects(), max_rows), paths)
         raise InvalidInput(f"a dataset's file name must end in {ENDINGS}")
 
+    def _with_paths(self, grid: Grid, paths: list[str]) -> "Grid | _Objects":
+        """Reads the grid's rows as objects, if a path leads into one of its cells."""
+        names, max_rows = grid.names, self._max_rows
+        plain = Counter(map(plain_name, names))
+        paths = [path for path in paths if plain_name(path) not in plain]
+        roots = {root for path in paths if plain_name(root := path.partition(".")[0]) in plain}
+        if not roots:
+            return grid
+        if repeated := [name for name in names if plain[plain_name(name)] > 1]:
+            raise InvalidInput(f"{plain[plain_name(repeated[0])]} columns are named {repeated[0]!r}")
+        spelled = {plain_name(root): root for root in roots}
+        keys = [spelled.get(plain_name(name), name) for name in names]
+
+        def objects() -> Objects:
+            for number, cells in enumerate(_limited(grid.rows(), max_rows), 1):
+                yield f"row {number}", dict(zip(keys, cells, strict=True))
+
+        return _Objects(objects, paths)
+
     def __iter__(self) -> Iterator[Row]:
-        rows = self._lists.read_in(_limited(self._rows(), self._max_rows))
+        rows = _limited(self._rows(), self._max_rows)
+        if self._last_messages:
+            rows = self._last_messages.moved_in(rows)
+        if self._checked_prompt is not None:
+            rows = without_answers(rows, self._checked_prompt)
+        rows = self._lists.read_in(rows)
         yield from self._prompt.added_to(rows) if self._prompt else rows
+
+
+def _check_reference_is_apart(mapping: Mapping[str, str]) -> None:
+    prompt, reference = mapping.get(PROMPT, PROMPT), mapping.get(EXPECTED_OUTPUT, "")
+    if plain_name(reference).startswith(f"{plain_name(prompt)}."):
+        raise InvalidInput(
+            f"columns.{EXPECTED_OUTPUT} is a part of {prompt!r}, so the prompt would give the answer away: map "
+            f"{PROMPT} to a part too or, for messages, declare `last_message` (lastMessage in an EvalDataset) instead"
+        )
 
 
 def _limited(rows: Iterator[T], max_rows: float) -> Iterator[T]:
@@ -163,7 +213,7 @@ class _Objects:
         #: The keys and paths at which some row has a list.
         self.with_lists: set[str] = set()
         empty = True
-        for _, found in objects():
+        for place, found in objects():
             empty = False
             for key, value in found.items():
                 keys[key] = None
@@ -171,7 +221,7 @@ class _Objects:
                     self.with_lists.add(key)
             check_width(len(keys))
             for path in paths:
-                if (value := value_at(found, path)) is ABSENT:
+                if (value := nested_value(place, found, path)) is ABSENT:
                     continue
                 if value is not None or path.split(".")[0] in found:
                     nested.add(path)
@@ -189,7 +239,7 @@ class _Objects:
         keys = [(key, column, at in spelled) for at, (key, column) in enumerate(zip(self.names, named, strict=True))]
         for place, found in self._objects():
             for path in self._paths:
-                if (value := value_at(found, path)) is not ABSENT:
+                if (value := nested_value(place, found, path)) is not ABSENT:
                     found[path] = value
             yield [text if type(text := found.get(key[0])) is str else _cell(place, found, *key) for key in keys]
 

@@ -1,18 +1,19 @@
 """What an EvalDataset declares, and its file as checked rows. `lint` uses it too, so it needs no server."""
 
 import hashlib
+import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from io import SEEK_END, BytesIO
-from pathlib import PurePosixPath
 from typing import Annotated, Any, BinaryIO, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from evalkeeper.domain.connections import HttpUrl
-from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector
+from evalkeeper.domain.datasets import TRACE_SCHEMA, EntryName, PartitionType, SchemaName, Selector, endings_of
 from evalkeeper.domain.digest import digest
+from evalkeeper.platform.catalog.compression import decompressed
 from evalkeeper.platform.catalog.dataset_files import Table, holds_traces
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, ReadingOptions
 from evalkeeper.platform.catalog.rows import CheckedRows, Rows, trace_rows
@@ -56,8 +57,9 @@ class Declaration(ReadingOptions):
     def _fits_its_schema(self) -> Self:
         if self.partitions and self.schema_name != TRACE_SCHEMA:
             raise ValueError(f"partitions need `schema: {TRACE_SCHEMA}`")
-        if self.prompt_template and PROMPT not in SCHEMAS[self.schema_name].columns:
-            raise ValueError(f"prompt_template must be left out: {self.schema_name} has no prompt")
+        for option in ("prompt_template", "last_message"):
+            if getattr(self, option) and PROMPT not in SCHEMAS[self.schema_name].columns:
+                raise ValueError(f"{option} must be left out: {self.schema_name} has no prompt")
         for name, count in Counter(partition.id for partition in self.partitions).items():
             if count > 1:
                 raise ValueError(f"partition {name!r} is declared {count} times")
@@ -65,7 +67,7 @@ class Declaration(ReadingOptions):
 
     @property
     def suffix(self) -> str:
-        return PurePosixPath(self.file).suffix.lower()
+        return endings_of(self.file)[0]
 
     @property
     def reading(self) -> str:
@@ -89,7 +91,8 @@ def check_dataset(declaration: Mapping[str, Any], content: bytes) -> int:
 
 def read_declared(declaration: Declaration, file: BinaryIO) -> tuple[list[str], Rows]:
     """The columns and the checked rows. A table's rows are read from the file again for each iteration."""
-    with _as_invalid_dataset():
+    with _as_invalid_dataset(), ExitStack() as opened:
+        file = opened.enter_context(decompressed(file, declaration.suffix))
         of_traces = declaration.schema_name == TRACE_SCHEMA
         if not holds_traces(file, declaration.suffix, declaration, declared=of_traces):
             table = Table(file, declaration.suffix, declaration, max_rows=MAX_ROWS)
@@ -97,6 +100,7 @@ def read_declared(declaration: Declaration, file: BinaryIO) -> tuple[list[str], 
             # Only a catalog's file is loaded in spite of it, since a platform must start on the catalog that it had.
             if rows.warning:
                 raise InvalidInput(rows.warning)
+            weakref.finalize(table, opened.pop_all().close)
             return table.columns, rows
         if not of_traces:
             raise InvalidInput(f"the file holds traces, so it needs `schema: {TRACE_SCHEMA}`")

@@ -17,6 +17,8 @@ from evalkeeper.domain.connections import (
     check_headers,
 )
 from evalkeeper.domain.datasets import (
+    AnswerColumn,
+    ColumnNames,
     Encoding,
     EntryName,
     ListSeparators,
@@ -212,10 +214,15 @@ class ReadingOptions(Input):
     list_separators: ListSeparators = Field(default_factory=dict)
     encoding: Encoding | None = None
     sheet: SheetName | None = None
+    #: The names of the columns, for a file that has no header line.
+    header: ColumnNames | None = None
+    #: The column that takes the assistant's message at the end of each prompt's list of messages.
+    last_message: AnswerColumn | None = None
 
     def of_the_format(self) -> dict[str, Any]:
-        """Those of the last three options that are set."""
-        return self.model_dump(include={"list_separators", "encoding", "sheet"}, exclude_defaults=True)
+        """Returns the options that are set, other than the columns and the template."""
+        options = {"list_separators", "encoding", "sheet", "header", "last_message"}
+        return self.model_dump(include=options, exclude_defaults=True)
 
 
 class DatasetFile(DatasetEntry, ReadingOptions):

@@ -9,8 +9,9 @@ from typing import Any, BinaryIO
 import yaml
 from pydantic import ValidationError
 
-from evalkeeper.domain.datasets import TRACE_SCHEMA
+from evalkeeper.domain.datasets import TRACE_SCHEMA, endings_of
 from evalkeeper.domain.yaml_hints import likely_cause
+from evalkeeper.platform.catalog.compression import decompressed
 from evalkeeper.platform.catalog.dataset_files import Table, holds_traces
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, Catalog, DatasetFile, DatasetTable, Upload
 from evalkeeper.platform.catalog.text import open_file, read_text
@@ -46,11 +47,16 @@ def read_catalog(path: Path, workspace: str) -> Upload:
 
 
 def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTable:
-    with refusals_about(f"dataset {dataset.name!r} ({dataset.file})"), open_file(folder / dataset.file) as file:
+    suffix, _ = endings_of(dataset.file)
+    with (
+        refusals_about(f"dataset {dataset.name!r} ({dataset.file})"),
+        open_file(folder / dataset.file) as stored,
+        decompressed(stored, suffix) as file,
+    ):
         # The project may be declared in another catalog. The server checks the file against its schema.
-        if holds_traces(file, Path(dataset.file).suffix, dataset, declared=of_traces):
+        if holds_traces(file, suffix, dataset, declared=of_traces):
             return DatasetTable(name=dataset.name, project=dataset.project, otlp=read_text(file))
-        table = Table(file, Path(dataset.file).suffix, dataset)
+        table = Table(file, suffix, dataset)
         return DatasetTable(name=dataset.name, project=dataset.project, columns=table.columns, rows=list(table))
 
 

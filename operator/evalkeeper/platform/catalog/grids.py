@@ -4,10 +4,12 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from typing import BinaryIO
 
-from evalkeeper.domain.columns import MAX_HEADER_LINE
+from evalkeeper.domain.columns import MAX_HEADER_LINE, plain_name
+from evalkeeper.platform.catalog.advice import NO_HEADER
 from evalkeeper.platform.catalog.entries import MAX_ROW_BYTES, MAX_UPLOAD_BYTES
 from evalkeeper.platform.catalog.text import lines_of, read_text, row_too_long
 from evalkeeper.platform.errors import InvalidInput
@@ -44,7 +46,7 @@ class Grid:
             raise InvalidInput("the file has no rows")
         check_width(len(header))
         self.names = [name for name in header if name.strip()]
-        self._title = "" if any(map(is_known, self.names)) else f"; {_ABOVE_THE_HEADER}"
+        self._title = "" if any(map(is_known, self.names)) else f"; {_ABOVE_THE_HEADER}; {NO_HEADER}"
         self._advice = advice
         # A title that was taken for the header shows in the first row, and explains more than the missing columns.
         next(self.rows(), None)
@@ -57,8 +59,9 @@ class Grid:
         unnamed = [at for at, name in enumerate(header) if at and not name.strip()]
         for line, cells in records:
             if len(cells) != len(header):
+                which = f"the header on {unit} {first}" if first else "the declared header"
                 raise InvalidInput(
-                    f"{unit} {line} has {len(cells)} cell(s), but the header on {unit} {first} has {len(header)}: "
+                    f"{unit} {line} has {len(cells)} cell(s), but {which} has {len(header)}: "
                     f"{self._advice}{self._title}"
                 )
             if cells == header:
@@ -70,6 +73,15 @@ class Grid:
                         f"name every column{self._title}"
                     )
             yield cells if len(named) == len(header) else [cells[at] for at in named]
+
+
+def _under(header: list[str], records: Records, is_known: IsKnown) -> Records:
+    """Puts a declared header, as line 0, above the records of a file that has none."""
+    if (first := next(records, None)) is None:
+        raise InvalidInput("the file has no rows")
+    if all(map(is_known, filter(str.strip, first[1]))) or plain_name(first[1][0]) == plain_name(header[0]):
+        raise InvalidInput("header must be left out: the file has one. `columns` gives its columns other names")
+    return chain([(0, header), first], records)
 
 
 def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
@@ -89,36 +101,43 @@ def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
     return header
 
 
-def sheet(unpacked: BinaryIO, is_known: IsKnown) -> Grid:
+def sheet(unpacked: BinaryIO, is_known: IsKnown, declared: list[str] | None) -> Grid:
     """Each line of `unpacked` is a row's number, its cells up to the last filled one, and any cell's fault."""
 
     def read() -> Iterator[tuple[int, list[str], str | None]]:
         return map(json.loads, lines_of(unpacked))
 
-    header = _header_among((cells for _, cells, _ in islice(read(), MAX_HEADER_LINE)), is_known)
+    header = 0 if declared else _header_among((cells for _, cells, _ in islice(read(), MAX_HEADER_LINE)), is_known)
 
     def records() -> Records:
-        width = 0
+        width = len(declared or ())
         for number, cells, fault in islice(read(), header, None):
             if fault:
                 raise InvalidInput(fault)
             width = width or len(cells)
             yield number, cells + [""] * (width - len(cells))
 
-    return Grid(records, is_known, "row", "name every column")
+    return Grid(
+        lambda: _under(declared, records(), is_known) if declared else records(), is_known, "row", "name every column"
+    )
 
 
-def delimited(file: BinaryIO, encoding: str | None, usual: str, is_known: IsKnown) -> Grid:
-    """`usual` is the separator that the file's name suggests."""
+def delimited(file: BinaryIO, encoding: str | None, usual: str, is_known: IsKnown, declared: list[str] | None) -> Grid:
+    """`usual` is the separator that the file's name suggests, and `declared` the header of a file that has none."""
     head = read_text(file, MAX_ROW_BYTES, encoding)
     hint = _EXCEL_HINT.match(head)
     lines = list(islice(_LINE.finditer(head, hint.end() if hint else 0), MAX_HEADER_LINE))
-    at = _header_among((_likely_cells(line[0], is_known) for line in lines), is_known)
+    at = 0 if declared else _header_among((_likely_cells(line[0], is_known) for line in lines), is_known)
     header = found[0] if lines and (found := _PAIRED_QUOTES.match(head, lines[at].start())) else ""
     skipped = head.count("\n", 0, lines[at].start()) if at else 1 if hint else 0
-    separator = hint[1] if hint else _separator(header, usual, is_known)
+    if hint:
+        separator = hint[1]
+    elif declared:
+        separator = _separator_of_rows([line[0] for line in lines if line.end() < MAX_ROW_BYTES], usual, len(declared))
+    else:
+        separator = _separator(header, usual, is_known)
     # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
-    padded = f"{separator} " in _QUOTED.sub("", header)
+    padded = not declared and f"{separator} " in _QUOTED.sub("", header)
     kind = _SEPARATORS[separator]
 
     def records() -> Records:
@@ -141,7 +160,8 @@ def delimited(file: BinaryIO, encoding: str | None, usual: str, is_known: IsKnow
         except csv.Error as error:
             raise InvalidInput(f"line {line} is not {kind}-separated text with matching quotes: {error}") from None
 
-    return Grid(records, is_known, "line", f"a cell with a {kind} needs double quotes")
+    advice = f"a cell with a {kind} needs double quotes"
+    return Grid(lambda: _under(declared, records(), is_known) if declared else records(), is_known, "line", advice)
 
 
 def _likely_cells(line: str, is_known: IsKnown) -> list[str]:
@@ -161,5 +181,25 @@ def _separator(header: str, usual: str, is_known: IsKnown) -> str:
     if len(present) > 1:
         present = [each for each in present if any(is_known(name.strip(' "')) for name in header.split(each))]
         if len(present) != 1:
-            raise InvalidInput("the header holds several kinds of separator: put double quotes around its names")
+            cause = "the header holds several kinds of separator: put double quotes around its names"
+            raise InvalidInput(f"{cause}; {NO_HEADER}")
     return present[0] if present else usual
+
+
+def _separator_of_rows(lines: list[str], usual: str, width: int) -> str:
+    """Returns the separator that gives each of the first lines as many cells as the declared header has."""
+    csv.field_size_limit(MAX_UPLOAD_BYTES)
+    fitting = []
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):
+            if all(len(cells) == width for cells in csv.reader(lines, delimiter=separator, strict=True)):
+                fitting.append(separator)
+    if width == 1 or not (lines and fitting):
+        return usual
+    # Prose has commas, and lists have bars, but hardly a cell has a tab.
+    if len(fitting) > 1 and "\t" not in fitting:
+        raise InvalidInput(
+            f"a {_SEPARATORS[fitting[0]]} or a {_SEPARATORS[fitting[1]]} could separate the cells: "
+            f"start the file with a line that says which, such as `sep={fitting[0]}`"
+        )
+    return "\t" if "\t" in fitting else fitting[0]

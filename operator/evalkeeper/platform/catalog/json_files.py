@@ -39,6 +39,14 @@ def _number(text: str) -> float:
 _DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, parse_float=_number)
 
 
+def decode(text: str) -> Any:
+    """Parses JSON as a file's rows are parsed. Raises ValueError or RecursionError."""
+    found = _DECODER.decode(text)
+    if _SURROGATE.search(text):
+        check_is_text(found)
+    return found
+
+
 def spelling(value: Any) -> str | None:
     """A string, number or boolean as the file has it. None for any other value, and for NaN."""
     if isinstance(value, str | _Spelled):
@@ -63,9 +71,7 @@ def _lines(file: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Any]]:
         if line.isspace():
             continue
         try:
-            found = _DECODER.decode(line.removesuffix("\n"))
-            if _SURROGATE.search(line):
-                check_is_text(found)
+            found = decode(line.removesuffix("\n"))
         except json.JSONDecodeError as error:
             raise InvalidInput(f"line {number} is not one JSON object: {error.msg} at column {error.colno}") from None
         except (ValueError, RecursionError) as error:

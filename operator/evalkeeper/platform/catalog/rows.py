@@ -17,12 +17,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
 from evalkeeper.domain.errors import clip
+from evalkeeper.platform.catalog.advice import NO_HEADER, how_to_find
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Upload
 from evalkeeper.platform.catalog.lists import check_added_cells, unsplit_list
 from evalkeeper.platform.errors import InvalidInput, field_faults
 from evalkeeper.platform.schemas import (
     INPUT_ID,
     MESSAGES,
+    PROMPT,
     REFERENCE_CONTEXTS,
     REFERENCES,
     RETRIEVED_CONTEXT,
@@ -164,7 +166,7 @@ class CheckedRows:
     ) -> None:
         """`rows` must start again for each iteration."""
         self._columns, self._rows = columns, rows
-        _check_columns(columns, schema := SCHEMAS[schema_name])
+        _check_columns(columns, rows, schema := SCHEMAS[schema_name])
         digest, required = _Digest(schema_name, columns), (INPUT_ID, *schema.required)
         # As UTF-8, since one emoji makes a `str` four times as large.
         first_with: dict[bytes, int] = {}
@@ -210,13 +212,13 @@ class CheckedRows:
             yield cells
 
 
-def _check_columns(columns: list[str], schema: DatasetSchema) -> None:
+def _check_columns(columns: list[str], rows: Iterable[list[str | None]], schema: DatasetSchema) -> None:
     for column, count in Counter(columns).items():
         if count > 1:
-            raise InvalidInput(f"{count} columns are named {column!r}")
+            raise InvalidInput(
+                f"{count} columns are named {column!r}" + ("" if PROMPT in columns else f"; {NO_HEADER}")
+            )
     for column in schema.required:
         if column not in columns:
-            raise InvalidInput(
-                f"it has no {column!r} column, only {clip(str(columns), 200)}: "
-                f"rename one, or map it with `columns: {{{column}: <its name>}}`"
-            )
+            advice = how_to_find(column, dict(zip(columns, next(iter(rows), ()), strict=False)))
+            raise InvalidInput(f"it has no {column!r} column, only {clip(str(columns), 200)}: {advice}")

@@ -1,0 +1,41 @@
+"""Reads into cells that hold an object or a list as text, as the exports of tracing tools and of pandas do."""
+
+import ast
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from evalkeeper.domain.columns import ABSENT, value_at
+from evalkeeper.platform.catalog.json_files import decode
+from evalkeeper.platform.errors import InvalidInput
+
+OPENS_A_STRUCTURE = re.compile(r"\s*[\[{]")
+# Python's parser needs some hundred bytes for each character.
+_MAX_LITERAL_CHARACTERS = 2**17
+
+
+def parsed(cell: Any) -> Any:
+    """Returns the object or the list that a cell's text spells, as JSON or as Python prints it, or else the cell."""
+    if not (isinstance(cell, str) and OPENS_A_STRUCTURE.match(cell)):
+        return cell
+    try:
+        return decode(cell)
+    except (ValueError, RecursionError) as error:
+        if isinstance(error, json.JSONDecodeError) and len(cell) <= _MAX_LITERAL_CHARACTERS:
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return decode(json.dumps(ast.literal_eval(cell.strip())))
+        raise InvalidInput(f"is not valid JSON: {error}") from None
+
+
+def nested_value(place: str, row: dict[str, Any], path: str) -> Any:
+    """Returns the value at a dotted path as `value_at` does, and also follows the path into text."""
+    value: Any = row
+    for step in path.split("."):
+        try:
+            value = value_at(parsed(value), step)
+        except InvalidInput as error:
+            raise InvalidInput(f"{place}: the text that {path!r} leads into {error.message}") from None
+        if value is ABSENT:
+            break
+    return value
