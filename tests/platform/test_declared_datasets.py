@@ -2,9 +2,12 @@
 
 import gzip
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from evalkeeper.platform.loading.download import SMALL_BYTES
+from evalkeeper.platform.loading.loader import LARGE_DOWNLOADS
 from support.declared_datasets import Files, Namespace, body_of, settled
 from support.platform_server import until
 from support.platform_traces import agent, export, messages, tool
@@ -233,6 +236,25 @@ def test_slow_urls_hold_up_no_small_file_and_no_other_namespace(team, other_team
     files.held["/slow"].set()
     assert [settled(send).status_code for send in slow] == [201] * 3
     assert files.requests.count("/slow") == 3
+
+
+def test_silent_urls_in_many_namespaces_hold_up_no_other(workspace, team, files):
+    url = files.serve("/silent", RIGHT, held=True)
+    stalled = [Namespace(workspace, f"stalled-{number}") for number in range(LARGE_DOWNLOADS // 2)]
+    writes = [each.writer(RIGHT, name=name, url=url) for each in stalled for name in "ab"]
+    with ThreadPoolExecutor(len(writes)) as clients:
+        assert {reply.status_code for reply in clients.map(lambda send: send(), writes)} == {202}
+    until(lambda: files.requests.count("/silent") == LARGE_DOWNLOADS, "all the downloads")
+    large = HEADER + b"q" * 2 * SMALL_BYTES + b",a,a\n"
+    team.stored(large, url=files.serve("/large", large))
+
+
+def test_a_gz_file_has_its_own_checksum_even_if_it_is_served_as_an_encoding(team, files):
+    packed = gzip.compress(RIGHT)
+    url = files.serve("/golden.csv.gz", (200, {"Content-Encoding": "gzip"}, packed))
+    assert team.stored(packed, file="golden.csv.gz", url=url) | {"declaration": 0} == team.stored(RIGHT) | {
+        "declaration": 0
+    }
 
 
 @pytest.mark.parametrize("later", ["write", "withdrawal"])

@@ -3,7 +3,12 @@
 import asyncio
 import hashlib
 
-from evalkeeper.platform.memory import Account, Budget, batched
+from evalkeeper.platform.engine.large_rows import LARGE_ROW_BYTES, ScoringInTurn
+from evalkeeper.platform.engine.scoring import ScoringProcess
+from evalkeeper.platform.memory import Account, Budget, Turn, batched
+from evalkeeper.platform.model import Reply, RunRow
+from evalkeeper.platform.traces.partitions import Unit
+from evalkeeper.platform.traces.trace import Trace
 
 ON_BOTH_DATABASES = True
 
@@ -73,3 +78,52 @@ def test_a_row_over_the_limit_is_refused(workspace):
     table = {"name": "golden", "project": "bot", "columns": ["prompt"], "rows": [["q"], ["é" * 1_500_000]]}
     reply = workspace.post("/catalog", projects=[{"name": "bot"}], datasets=[table])
     assert (reply.status_code, "row 2 is over the limit of 8 MiB" in reply.text) == (422, True)
+
+
+async def test_work_keeps_its_turn_until_it_ends_even_if_its_caller_is_cancelled():
+    turn, working, may_end, order = Turn(), asyncio.Event(), asyncio.Event(), []
+
+    async def first():
+        working.set()
+        await may_end.wait()
+        order.append("first")
+        raise ValueError("nobody is left to hear of this")
+
+    async def second():
+        order.append("second")
+
+    callers = [asyncio.create_task(turn.run(work)) for work in (first, second)]
+    await working.wait()
+    callers[0].cancel()
+    await asyncio.wait(callers[:1])
+    may_end.set()
+    await callers[1]
+    assert order == ["first", "second"]
+
+
+async def test_only_large_rows_wait_for_other_large_work(monkeypatch):
+    async def score(_, plan, rows):
+        return [row.position for row in rows]
+
+    monkeypatch.setattr(ScoringProcess, "score", score)
+    scorer, loaded = ScoringInTurn(turn := Turn()), asyncio.Event()
+    text = "x" * (LARGE_ROW_BYTES + 1)
+    trace = Trace.of("t", None, [{"start": 0, "text": text}])
+    large = [
+        RunRow(0, {"prompt": text}),
+        RunRow(1, {}, reply=Reply.of(text, None, None, None)),
+        RunRow(2, {}, unit=Unit("trace", [trace])),
+    ]
+    load = asyncio.create_task(turn.run(loaded.wait))
+    waiting = [asyncio.create_task(scorer.score(None, [row])) for row in large]
+    assert await asyncio.create_task(scorer.score(None, [RunRow(3, {"prompt": "q"})])) == [3]
+    assert not any(task.done() for task in waiting)
+    loaded.set()
+    assert await asyncio.gather(load, *waiting) == [True, [0], [1], [2]]
+
+
+def test_a_trace_that_is_read_for_each_batch_of_its_spans_is_in_memory_once():
+    row = {"input_id": "t", "spans": [{"start": 0}]}
+    first = Trace.from_row(row)
+    assert Trace.from_row(row) is first
+    assert Trace.from_row(row | {"spans": [{"start": 0, "name": "other"}]}) != first

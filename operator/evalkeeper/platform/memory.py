@@ -1,13 +1,22 @@
 """Budgets that bound, in bytes, what all runs and requests together keep in memory."""
 
 import asyncio
+import ctypes
+import os
+import platform
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
 
 KIB, MIB = 2**10, 2**20
+#: Each setting of glibc's allocator has an environment variable, a number for mallopt(3), and our value.
+_ALLOCATOR = {
+    "MALLOC_TRIM_THRESHOLD_": (-1, 8 * MIB),
+    "MALLOC_MMAP_THRESHOLD_": (-3, 512 * KIB),
+    "MALLOC_ARENA_MAX": (-8, 2),
+}
 
 
 class Budget:
@@ -78,6 +87,38 @@ class Account:
     def change(self, size: int) -> None:
         self._budget.drawn += self.extra_for(size)
         self._held += size
+
+
+class Turn:
+    """Lets one piece of work run at a time, in the order of asking, so that their peaks of memory cannot add up."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    async def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        """A caller that is cancelled returns at once. Its thread or process works on, and keeps the turn meanwhile."""
+
+        def end(finished: asyncio.Future[T]) -> None:
+            self._lock.release()
+            if not finished.cancelled():
+                finished.exception()  # Otherwise asyncio would log an error that a cancelled caller has no use for.
+
+        async def start() -> T:
+            return await work()
+
+        await self._lock.acquire()
+        (task := asyncio.create_task(start())).add_done_callback(end)
+        return await asyncio.shield(task)
+
+
+def return_freed_memory() -> None:
+    """Makes glibc give large blocks back to the system when they are freed, here and in child processes.
+
+    By default it keeps blocks of up to 32 MiB for the thread that freed them, so peaks add up even if they take turns.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for variable, (parameter, value) in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(parameter, int(os.environ.setdefault(variable, str(value))))
 
 
 def batched(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[list[T]]:

@@ -14,10 +14,13 @@ from evalkeeper.platform.addresses import AddressRule
 from evalkeeper.platform.api.app import create_app
 from evalkeeper.platform.catalog.file import read_catalog
 from evalkeeper.platform.credentials import Keyring, platform_token
-from evalkeeper.platform.engine.scoring import ScoringProcess, forked_process
+from evalkeeper.platform.engine.large_rows import ScoringInTurn
+from evalkeeper.platform.engine.row_checker import RowChecker
+from evalkeeper.platform.engine.scoring import forked_process
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import PlatformError
 from evalkeeper.platform.loading.loader import DatasetLoader
+from evalkeeper.platform.memory import Turn, return_freed_memory
 from evalkeeper.platform.store.catalog_loader import load_catalog
 from evalkeeper.platform.store.postgres import open_postgres, parse_url
 from evalkeeper.platform.store.sqlite import open_sqlite
@@ -48,12 +51,15 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
     else:
         url = parse_url(settings.store)
         opening, password = open_postgres(url), url.password
+    return_freed_memory()
     with forked_process() as child, opening as database:
         if catalog is not None:
             for line in load_catalog(database, read_catalog(catalog, settings.workspace)).lines():
                 log.info("%s", line)
         keyring = Keyring(environ, token, password)
-        supervisor = Supervisor(database, keyring, ScoringProcess(started=child), settings.lease_seconds, address_rule)
+        large_work = Turn()
+        scorer = ScoringInTurn(large_work, started=child)
+        supervisor = Supervisor(database, keyring, scorer, settings.lease_seconds, address_rule)
         config = uvicorn.Config(
             create_app(
                 database,
@@ -61,7 +67,8 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
                 supervisor,
                 address_rule,
                 keyring,
-                DatasetLoader(database, address_rule, settings.lease_seconds),
+                DatasetLoader(database, address_rule, settings.lease_seconds, large_work),
+                RowChecker(database, scorer),
             ),
             loop="uvloop",
             http="httptools",

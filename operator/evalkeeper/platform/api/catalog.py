@@ -10,13 +10,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 from evalkeeper.domain.interface import Interface
 from evalkeeper.domain.slices import MAX_COLUMNS, Slicing, Survey
 from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
-from evalkeeper.platform.api.routing import Db, Workspace
+from evalkeeper.platform.api.routing import Db, Loader, Workspace
 from evalkeeper.platform.catalog.entries import Connection, NamespaceConnection, Partition, Receipt
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE, read_stream
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.planning.suggestions import Suggestions, suggest
 from evalkeeper.platform.store import connections, datasets, entities
-from evalkeeper.platform.store.catalog_loader import TRACES_IN_MEMORY, load_catalog
+from evalkeeper.platform.store.catalog_loader import load_catalog
 from evalkeeper.platform.store.surveys import survey
 
 _IN_MEMORY_BYTES = 2**20
@@ -37,19 +37,19 @@ class NamespaceConnectionView(NamespaceConnection):
 
 
 @router.post("/catalog")
-async def post_catalog(database: Db, request: Request) -> Receipt:
+async def post_catalog(database: Db, loader: Loader, request: Request) -> Receipt:
     # As a body parameter, all of it would be held in memory, and parsed on the event loop.
     in_lines = request.headers.get("content-type", "").startswith(MEDIA_TYPE)
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
         async for piece in request.stream():
             await run_in_threadpool(body.write, piece)
+        is_large = body.tell() > _IN_MEMORY_BYTES
         body.seek(0)
 
         def load() -> Receipt:
-            with TRACES_IN_MEMORY:
-                return load_catalog(database, *read_stream(body, in_lines=in_lines))
+            return load_catalog(database, *read_stream(body, in_lines=in_lines))
 
-        return await run_in_threadpool(load)
+        return await (loader.read_large(load, whole=True) if is_large else run_in_threadpool(load))
 
 
 @router.get("/projects/{ref}")

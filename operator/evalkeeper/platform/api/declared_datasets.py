@@ -3,14 +3,14 @@
 import base64
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from evalkeeper.domain.datasets import EntryName
 from evalkeeper.domain.workspaces import split_workspace
-from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, UpdateBody
+from evalkeeper.platform.api.routing import AnyWorkspace, Db, Loader, Paging, StrictRoute, UpdateBody
 from evalkeeper.platform.catalog.declared import INVALID_DATASET, MAX_CONTENT_BYTES, Declaration
 from evalkeeper.platform.errors import Refused
 from evalkeeper.platform.fields import Input, Label
@@ -45,18 +45,12 @@ class StillLoading(BaseModel):
 _ACCEPTED: dict[int | str, dict[str, Any]] = {202: {"model": StillLoading, "description": "Repeat the request."}}
 
 
-async def _loader(request: Request) -> DatasetLoader:
-    loader: DatasetLoader = request.app.state.dataset_loader
-    return loader
-
-
 async def _of_a_namespace(workspace: AnyWorkspace = None) -> str:
     if workspace is None or not split_workspace(workspace)[1]:
         raise Refused("workspace_id must be a namespace's, as in default/namespaces/team-a", INVALID_DATASET)
     return workspace
 
 
-Loader = Annotated[DatasetLoader, Depends(_loader)]
 OwnWorkspace = Annotated[str, Depends(_of_a_namespace)]
 
 

@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from evalkeeper.platform.engine.supervisor import Supervisor
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.fields import Input
+from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.records import PageRequest
 
@@ -49,6 +50,11 @@ async def _supervisor(request: Request) -> Supervisor:
     return supervisor
 
 
+async def _loader(request: Request) -> DatasetLoader:
+    loader: DatasetLoader = request.app.state.dataset_loader
+    return loader
+
+
 async def _window(
     page: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1, per_page: Annotated[int, Query(ge=1, le=500)] = 100
 ) -> PageRequest:
@@ -57,6 +63,7 @@ async def _window(
 
 Db = Annotated[Database, Depends(_database)]
 Runner = Annotated[Supervisor, Depends(_supervisor)]
+Loader = Annotated[DatasetLoader, Depends(_loader)]
 Paging = Annotated[PageRequest, Depends(_window)]
 Workspace = Annotated[str, Query(alias="workspace_id", min_length=1)]
 #: For routes that take an id, which needs no workspace.

@@ -5,39 +5,46 @@ import hashlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from io import SEEK_END, BytesIO
 from tempfile import TemporaryFile
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 from weakref import WeakValueDictionary
 
 from evalkeeper.domain.datasets import TRACE_SCHEMA
 from evalkeeper.platform.addresses import AddressRule
-from evalkeeper.platform.catalog.declared import MAX_CONTENT_BYTES, Declaration, read_declared
+from evalkeeper.platform.catalog.compression import compression_of
+from evalkeeper.platform.catalog.declared import MAX_CONTENT_BYTES, read_declared
 from evalkeeper.platform.catalog.unpacking import PACKED
 from evalkeeper.platform.errors import DatabaseUnavailable, Refused
 from evalkeeper.platform.loading.download import FetchFailed, download
+from evalkeeper.platform.memory import Turn
 from evalkeeper.platform.store import dataset_loads, declared_datasets
-from evalkeeper.platform.store.catalog_loader import TRACES_IN_MEMORY
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.declared_datasets import DeclaredDataset, Loading, Write
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 #: How long a write waits for its load.
 WAIT_SECONDS = 1
-# A download keeps its place until it is stored, so these also bound the temporary files.
-DOWNLOADS, DOWNLOADS_PER_NAMESPACE = 16, 2
+DOWNLOADS_PER_NAMESPACE = 2
+# This bounds the temporary files. A download takes a place only once it proves large, so a silent URL holds none.
+LARGE_DOWNLOADS = 16
 
 
 class DatasetLoader:
-    def __init__(self, database: Database, rule: AddressRule, lease_seconds: float) -> None:
+    def __init__(self, database: Database, rule: AddressRule, lease_seconds: float, large_work: Turn) -> None:
         self._database = database
         self._rule = rule
         self._lease_seconds = lease_seconds
         self._jobs: dict[str, asyncio.Task[None]] = {}
-        self._downloads = asyncio.Semaphore(DOWNLOADS)
+        self._large_downloads = asyncio.Semaphore(LARGE_DOWNLOADS)
         self._downloads_of: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._large_file_of: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._large_files, self._large_work = Turn(), large_work
         # Large files are read one at a time, and small ones do not wait for them.
         self._large = ThreadPoolExecutor(1, "large-dataset")
         self._small = ThreadPoolExecutor(2, "small-dataset")
@@ -94,7 +101,7 @@ class DatasetLoader:
                 await self._fetch_and_stage(load_id, write)
             else:
                 with BytesIO(content) as file:
-                    await self._stage(load_id, write.declaration, file)
+                    await self._stage(load_id, write, file)
             return
         except dataset_loads.Superseded:
             return
@@ -112,21 +119,32 @@ class DatasetLoader:
         assert declaration.url is not None
         self._rule.check_url(declaration.url)
         own = self._downloads_of.setdefault(write.workspace, asyncio.Semaphore(DOWNLOADS_PER_NAMESPACE))
-        async with own, self._downloads:
+        async with own, AsyncExitStack() as places:
+            make_room = partial(places.enter_async_context, self._large_downloads)
             with TemporaryFile() as file:
-                declaration.check_sha256(await download(self._rule, declaration.url, file))
-                await self._stage(load_id, declaration, file)
+                declaration.check_sha256(await download(self._rule, declaration.url, file, make_room))
+                await self._stage(load_id, write, file)
 
-    async def _stage(self, load_id: str, declaration: Declaration, file: BinaryIO) -> None:
+    async def _stage(self, load_id: str, write: Write, file: BinaryIO) -> None:
         """If it is cancelled, closing the file stops the thread."""
-        # A compressed file may be large whatever its size, and the memory limit has room for one child that unpacks.
-        is_large = file.seek(0, SEEK_END) > MAX_CONTENT_BYTES or declaration.suffix in PACKED
+        declaration = write.declaration
 
         def stage() -> None:
-            with TRACES_IN_MEMORY if is_large and declaration.schema_name == TRACE_SCHEMA else nullcontext():
-                dataset_loads.stage(self._database, load_id, declaration, *read_declared(declaration, file))
+            dataset_loads.stage(self._database, load_id, declaration, *read_declared(declaration, file))
 
-        await asyncio.get_running_loop().run_in_executor(self._large if is_large else self._small, stage)
+        # A compressed file may be large whatever its size.
+        is_packed = declaration.suffix in PACKED
+        if file.seek(0, SEEK_END) > MAX_CONTENT_BYTES or is_packed or compression_of(file):
+            # A namespace queues one file at a time, so another's file waits for only one of them.
+            async with self._large_file_of.setdefault(write.workspace, asyncio.Lock()):
+                await self.read_large(stage, whole=is_packed or declaration.schema_name == TRACE_SCHEMA)
+        else:
+            await asyncio.get_running_loop().run_in_executor(self._small, stage)
+
+    async def read_large(self, read: Callable[[], T], *, whole: bool) -> T:
+        """Reads one large file at a time. One that is in memory `whole` also takes its turn with large rows."""
+        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._large, read)
+        return await self._large_files.run(partial(self._large_work.run, in_thread) if whole else in_thread)
 
     async def _repeat(self, chore: Callable[[], Awaitable[None]], woken: asyncio.Event) -> None:
         while True:

@@ -1,6 +1,5 @@
 """Stores a catalog in one transaction, so a refusal anywhere leaves everything as it was."""
 
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -14,9 +13,6 @@ from evalkeeper.platform.errors import InvalidInput, PlatformError, listed
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import connections, datasets, entities, metric_configs
 from evalkeeper.platform.store.database import Database, LockKey
-
-#: Held while traces are read and stored. One large file of them may take a third of the platform's memory.
-TRACES_IN_MEMORY = threading.Lock()
 
 
 def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, StreamedRows] | None = None) -> Receipt:

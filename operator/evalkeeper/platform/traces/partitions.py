@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from evalkeeper.domain.datasets import PartitionType, Selector
 from evalkeeper.platform.traces.trace import Trace
@@ -54,10 +55,15 @@ class Unit:
         return [node for root in self.roots for node in root.subtree()]
 
 
-@lru_cache(maxsize=1)
+_LAST_TREE = WeakKeyDictionary[Trace, list[Node]]()
+
+
 def _nodes(trace: Trace) -> list[Node]:
-    """Caches the last tree, since a row's metrics, and the spans of one trace, are scored in sequence."""
-    return trace.nodes
+    """Keeps the last tree while its trace lives: a row's metrics, and a trace's spans, are scored in sequence."""
+    if (nodes := _LAST_TREE.get(trace)) is None:
+        _LAST_TREE.clear()
+        nodes = _LAST_TREE[trace] = trace.nodes
+    return nodes
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.schemas import INPUT_ID, SESSION_ID, SPANS
@@ -18,7 +19,7 @@ _SESSION_KEYS = ("session.id", "gen_ai.conversation.id")
 _GZIP = 16 + zlib.MAX_WBITS
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Trace:
     """One row of a trace dataset. Its spans are unpacked each time they are asked for, and not kept.
 
@@ -38,8 +39,15 @@ class Trace:
         return cls(trace_id, session_id, spans[0]["start"], b"".join([*packed, packer.flush()]))
 
     @classmethod
-    def from_row(cls, row: Mapping[str, Any]) -> Self:
-        return cls.of(row[INPUT_ID], row.get(SESSION_ID), row[SPANS])
+    def from_row(cls, row: Mapping[str, Any]) -> "Trace":
+        """Returns the copy that is in memory, if there is one: each batch of a trace's spans reads the trace again."""
+        trace = cls.of(row[INPUT_ID], row.get(SESSION_ID), row[SPANS])
+        return _IN_MEMORY.setdefault((trace.id, trace.session_id, trace.packed_spans), trace)
+
+    @property
+    def unpacked_size(self) -> int:
+        """Returns the bytes of its spans as JSON, which gzip writes at its end."""
+        return int.from_bytes(self.packed_spans[-4:], "little")
 
     def row(self) -> dict[str, Any]:
         row = {INPUT_ID: self.id, SPANS: [vars(span) for span in self.spans]}
@@ -61,6 +69,9 @@ class Trace:
     @property
     def nodes(self) -> list[Node]:
         return build_tree(self.spans)
+
+
+_IN_MEMORY = WeakValueDictionary[tuple[str, str | None, bytes], Trace]()
 
 
 def in_order(traces: Iterable[Trace]) -> list[Trace]:
