@@ -34,7 +34,7 @@ def test_each_instance_is_pinned_frozen_gated_and_compared_by_its_own_name(world
     first = world.run(config)
     status = first.ends("Passed")
     assert {each["metric"]: each["mean"] for each in status["scores"]} == {YES: 1, NO: 0}
-    assert status["pinned"]["metricVersions"] == {YES: "1", NO: "1"}
+    assert status["pinned"]["metricVersions"] == {YES: "2", NO: "2"}
     assert stored.until(lambda status: status["frozen"])["frozenMetric"] == YES
 
     def against_first(metric):

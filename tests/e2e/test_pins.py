@@ -17,7 +17,7 @@ def test_a_changed_prompt_is_a_new_run_under_the_same_key_and_its_revert_is_shar
     config = world.config(dataset="ten", connection_id=scripted("prompted", system_prompt="Be kind."))
     first = world.run(config, runKey="k")
     pinned = first.ends("Passed")["pinned"]
-    assert (pinned["connection"]["settings"]["model"], pinned["metricVersions"]) == ("kind", {MATCH: "1"})
+    assert (pinned["connection"]["settings"]["model"], pinned["metricVersions"]) == ("kind", {MATCH: "2"})
     assert ("unreported" in pinned, "Be kind" in json.dumps(pinned)) == (False, False)
     scripted("prompted", system_prompt="Be rude.")
     second = world.run(config, runKey="k")

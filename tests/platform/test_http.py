@@ -137,7 +137,7 @@ def test_the_registry_gives_each_metrics_contract(workspace):
         "scorer_contract": "per_row",
         "execution_strategy": "per_row",
         "direction": "higher_is_better",
-        "version": f"1+sacrebleu.{sacrebleu.__version__}",
+        "version": f"2+sacrebleu.{sacrebleu.__version__}",
         "requires_judge": False,
         "reads_response": True,
         "unit": None,

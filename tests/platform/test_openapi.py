@@ -51,6 +51,9 @@ def tour(workspace, endpoint):
     ):
         workspace.get(f"/{path}")
     workspace.get("/datasets/golden/slices", where='{"prompt": "none"}')
+    workspace.server.http.post(
+        "/datasets/golden/check", params={"workspace_id": workspace.name}, json={"metrics": {"accuracy": {}}}
+    )
     workspace.get("/check-suggestions", dataset_id="golden")
     workspace.get("/runs", page=0)
     workspace.get("/active-runs", id=run["id"])

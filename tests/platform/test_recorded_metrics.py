@@ -35,8 +35,8 @@ def test_a_hit_is_a_whole_reference_context_among_the_first_k():
     ("retrieved", "reference", "cause"),
     [
         ("a; b", '["a"]', "retrieved_context must be a JSON array"),
-        ("['a' 'b']", '["a"]', "retrieved_context must be a JSON array"),
-        ('[{"text": "a"}]', '["a"]', r"retrieved_context\[0\]"),
+        ("['a', 'b' 'c']", '["a"]', "retrieved_context must be a JSON array"),
+        ('[{"title": "a"}]', '["a"]', r"retrieved_context\[0\]"),
         ("", '["a"]', "retrieved_context is blank"),
         ('[""]', '[""]', "nothing to retrieve"),
     ],

@@ -16,13 +16,15 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.scorers import rouge, tokens
-from evalkeeper.platform.scorers.metric import is_blank, normalize
+from evalkeeper.platform.scorers.metric import is_blank
 from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.platform.scorers.text import normalize, plain, visible
 
 TEXT = """
 You can return an order within 30 days, if it's unused. We refund the price (less $4.50 for the parcel) to your card;
 that takes 5-7 days. Don't worry: a refund of -0.5% or 1,299.50 can't be lost... Write to help@shop.example, e.g. on
 2024-01-02 at 10:30, or see https://shop.example/faq?q=refund_policy [1]. C++ & C# are A+, x <= 3, and "no" means no!
+We’ll **never** say “maybe” — see [the FAQ](https://shop.example/faq) or `help` &amp; <b>ask</b>…
 """
 PROSE = TEXT.split()
 ODD = [
@@ -30,7 +32,7 @@ ODD = [
     *"’“—…€²½Ⅷ٣ßİıǅſΣςéя好の。ส\u0e31न\u093f한👍🇫🇷",
     *["  ", "- ", "\n- ", ". ", ", ", "ab", "1,000", "&amp;", "&quot;", "-\n"],
 ]
-# The words of release 0.1.0, whose version the metric still has.
+# These are the words of release 0.1.0.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 WORD = regex.compile(rf"[[\p{{L}}\p{{N}}]&&{UNSPACED}]\p{{M}}*|(?:[[\p{{L}}\p{{N}}]--{UNSPACED}]\p{{M}}*)+", regex.V1)
 
@@ -63,10 +65,13 @@ def score(name, reference, response):
 )
 def test_rouge_is_rouge_scores_to_the_last_bit(text, count, tokenizer):
     oracle = RougeScorer(["rougeL"], tokenizer=tokenizer)
-    for reference, response in pairs(text, count):
+    for pair in pairs(text, count):
+        texts = pair if text is prose else list(map(plain, pair))
         # Texts of the same words may be error rows, for their signs.
-        if released_words(reference) != released_words(response):
-            assert score("llm.rouge", reference, response) == oracle.score(reference, response)["rougeL"].fmeasure
+        if released_words(texts[0]) != released_words(texts[1]):
+            found, expected = score("llm.rouge", *pair), oracle.score(*texts)["rougeL"].fmeasure
+            # Turkish and Greek letters have a second way to lose their case, and the better one counts.
+            assert found >= expected if set("İıΣ") & set("".join(pair)) else found == expected
 
 
 def test_rouge_tells_apart_words_that_share_a_hash():
@@ -105,7 +110,8 @@ def test_bleu_is_sacrebleus(text, count):
     oracle = sacrebleu.BLEU(effective_order=True)
     for reference, response in pairs(text, count):
         for answer in (response, normalize(reference[len(reference) // 3 :] + response)):
-            expected = oracle.sentence_score(tokens.spaced(answer), [tokens.spaced(reference)]).score / 100
+            given, wanted = (each if text is prose else tokens.spaced(visible(each)) for each in (answer, reference))
+            expected = oracle.sentence_score(given, [wanted]).score / 100
             assert score("llm.bleu", reference, answer) == min(expected, 1)
 
 

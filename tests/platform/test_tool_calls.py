@@ -6,7 +6,7 @@ import pytest
 
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.scorers.registry import METRICS
-from support.platform_endpoint import completion, verdict, verdict
+from support.platform_endpoint import completion, verdict
 
 ACCURACY, MATCH = "agent.tool_call_accuracy", "llm.exact_match"
 TOOLS = [{"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}]
@@ -63,7 +63,7 @@ def test_the_reason_shows_both_sides():
     ("expected", "cause"),
     [
         ([{"name": "a", "argumnets": {"x": 1}}], "unknown key 'argumnets'"),
-        ([{"tool": "a"}], r"expected_tool_calls\[0\] has no name"),
+        ([{"action": "a"}], r"expected_tool_calls\[0\] has no name"),
         ([{"name": "a", "arguments": [1]}], "must be a JSON object"),
         ({"name": "a"}, "must be a JSON array"),
         (["a"] * 257, "over the limit of 256"),

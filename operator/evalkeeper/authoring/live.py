@@ -17,11 +17,12 @@ from evalkeeper.domain.digest import same
 from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Sut
 from evalkeeper.domain.errors import FieldError, Invalid, Missing, Reason
 from evalkeeper.domain.gates import OwnGates
-from evalkeeper.domain.inputs import Endpoint
+from evalkeeper.domain.inputs import Endpoint, Inputs
 from evalkeeper.domain.interface import UNKNOWN
 from evalkeeper.domain.metric_params import check_params
-from evalkeeper.domain.plan import Plan, find_metric
+from evalkeeper.domain.plan import ParamsByMetric, Plan, find_metric
 from evalkeeper.domain.slices import Survey
+from evalkeeper.domain.unscorable_rows import UnscorableRows
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.aip.resolver import Resolver, scoring_service
 from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
@@ -59,6 +60,9 @@ class _AsIfApplied:
 
     async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
         return await self._platform.survey(dataset, where, for_each)
+
+    async def unscorable_rows(self, inputs: Inputs, params: ParamsByMetric) -> Sequence[UnscorableRows]:
+        return await self._platform.unscorable_rows(inputs, params)
 
     async def sut(self, sut_id: str) -> Sut | None:
         return await self._platform.sut(sut_id)

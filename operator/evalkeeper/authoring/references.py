@@ -14,6 +14,7 @@ from evalkeeper.authoring.gates import check_gate_tolerances, check_gates, check
 from evalkeeper.authoring.interfaces import check_interfaces
 from evalkeeper.authoring.names import misspelt, not_rewritten, renamed
 from evalkeeper.authoring.namespaces import ENTRY_KINDS, NamespaceObjects
+from evalkeeper.authoring.scorable_rows import row_errors
 from evalkeeper.domain.baseline import WHERE
 from evalkeeper.domain.config.content import Content, PartialConfig, Pin, RenderedConfig, metric_names
 from evalkeeper.domain.config.parameters import ROOT
@@ -136,6 +137,7 @@ def _entry_errors(
 ) -> Iterator[tuple[FieldError, Severity]]:
     yield from check_names(obj, partial, platform, namespace, typo)
     yield from ((error, "error") for error in check_interfaces(partial, platform, namespace))
+    yield from row_errors(partial, platform, namespace, typo)
 
 
 def _dangling(pin: Pin, declared: Collection[Pin], config: str | None) -> tuple[str, bool]:

@@ -13,8 +13,9 @@ from evalkeeper.controllers.publisher import Publisher, platform_indexes
 from evalkeeper.controllers.run_options import check_options
 from evalkeeper.controllers.snapshots import check_rows, find_snapshot, fixed_datasets, freeze, stored_pin
 from evalkeeper.domain.config.content import PartialConfig, Pin, services_named
+from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import short
-from evalkeeper.domain.errors import Missing, Reason
+from evalkeeper.domain.errors import FieldError, Missing, Reason
 from evalkeeper.domain.plan import Plan, shadowed
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.providers.port import Store
@@ -74,7 +75,8 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         for metric, name in services.items():
             await self.platform.scoring_service(metric, name)
         incomplete = plan.incomplete(pinned) if plan and not partial.unresolved else ()
-        self.status.notice([*spec.notices(), *incomplete, *shadowed(partial.content, pinned, {})])
+        blank_rows = [FieldError((*ROOT, "dataset"), warning) for warning in plan.blank_rows] if plan else []
+        self.status.notice([*spec.notices(), *incomplete, *blank_rows, *shadowed(partial.content, pinned, {})])
         if is_aip_template(self.obj):
             await self._note_frozen_template(partial, published=plan is not None and partial.publishable)
         if plan is None or not partial.publishable:

@@ -40,6 +40,8 @@ class Plan:
     task_settings: Mapping[Scope, dict[str, Any]] = field(default_factory=dict)
     #: The dataset's, where the platform reports them.
     columns: tuple[str, ...] | None = None
+    #: These say which rows a metric cannot score because the dataset leaves them blank.
+    blank_rows: tuple[str, ...] = ()
 
     @cached_property
     def digest(self) -> str:
@@ -68,11 +70,16 @@ class Plan:
 
     def check_references(self, partial: PartialConfig) -> None:
         """Refuses a metric that has nothing to look for. One with a pin or a placeholder is checked with each run."""
+        for selection, name, params in self.known_params(partial):
+            self._check_reference(selection, name, params)
+
+    def known_params(self, partial: PartialConfig) -> Iterator[tuple[MetricSelection, str, Mapping[str, Any]]]:
+        """Yields each metric that has neither a pin nor a placeholder, with its target and its inline params."""
         pinned = {pin.metric for pin in self.content.pins}
         for selection in self.content.selections:
             for name in selection.metrics:
                 if name not in pinned and partial.knows(*selection.path, "metric_configs", name):
-                    self._check_reference(selection, name, selection.inline.get(name, {}))
+                    yield selection, name, selection.inline.get(name, {})
 
     def _check_reference(self, selection: MetricSelection, name: str, params: Mapping[str, Any]) -> None:
         if cause := missing_reference(name, params, self.columns):

@@ -9,7 +9,8 @@ from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Resul
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
 from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import Endpoint, Inputs
-from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.plan import ParamsByMetric, Plan
+from evalkeeper.domain.unscorable_rows import UnscorableRows
 from evalkeeper.domain.validation import Incompatible, Mismatch
 
 Key = TypeVar("Key")
@@ -174,6 +175,9 @@ class Platform(ConfigPlatform, Protocol):
         """Its look-ups go through `cached`."""
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
+
+    async def unscorable_rows(self, inputs: Inputs, params: ParamsByMetric) -> Sequence[UnscorableRows]:
+        """Returns the dataset's rows that these metrics could never score, or nothing if the platform cannot tell."""
 
     async def inputs_now(self, pinned: Inputs) -> Inputs:
         """The pinned connections, models and datasets as they now stand, for a run that does not report them."""

@@ -6,13 +6,14 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
 from evalkeeper.domain.rows import READ_KEY_HEADER
+from evalkeeper.domain.unscorable_rows import UNSCORABLE_ROWS
 from evalkeeper.domain.validation import Mismatch
 from evalkeeper.platform.api.guard import READABLE
 from evalkeeper.platform.catalog.entries import Upload
 from evalkeeper.platform.catalog.rows import MEDIA_TYPE
 
 _REF = "#/components/schemas/{model}"
-_MISMATCH_CODES = ["OpNotFound", "OpSchemaIncompatible", "OpMissingColumns", "ScorerContractMismatch"]
+_MISMATCH_CODES = ["OpNotFound", "OpSchemaIncompatible", "OpMissingColumns", "ScorerContractMismatch", UNSCORABLE_ROWS]
 
 
 class Problem(BaseModel):

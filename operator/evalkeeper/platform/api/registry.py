@@ -58,6 +58,8 @@ class Registry(BaseModel):
     namespace_workspaces: bool = True
     #: Results can come with the dataset's cells, and a dataset's slices can be counted.
     slices: bool = True
+    #: A dataset's rows can be checked for some metrics before a launch.
+    row_checks: bool = True
 
 
 @cache

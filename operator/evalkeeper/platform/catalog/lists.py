@@ -1,21 +1,25 @@
 """Cells that hold lists: a prompt's messages, several references, and items between a declared separator."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.catalog.json_files import spelling
-from evalkeeper.platform.errors import InvalidInput
+from evalkeeper.platform.cell_lists import check_reference_is_text, parse_list, read_list
+from evalkeeper.platform.errors import InvalidInput, Unscorable
+from evalkeeper.platform.passages import read_passages
 from evalkeeper.platform.schemas import (
     EXPECTED_OUTPUT,
+    EXPECTED_TOOL_CALLS,
     MESSAGES,
     PROMPT,
     REFERENCE_CONTEXTS,
     REFERENCES,
     RETRIEVED_CONTEXT,
 )
+from evalkeeper.platform.tool_calls import read_expected_calls
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
@@ -60,15 +64,17 @@ def references_in(items: Any) -> list[str]:
     return list(dict.fromkeys(text for text in texts if text and text.strip()))
 
 
-def split(cell: str, separator: str) -> list[str]:
+def split(cell: str, separator: str) -> list[Any]:
+    """With a comma as the separator, a cell in brackets is a list as JSON, pandas or NumPy has it."""
+    if separator == "," and cell.lstrip().startswith("[") and (items := parse_list(cell)) is not None:
+        return items
     return [item for item in map(str.strip, cell.split(separator)) if item]
 
 
 def as_list(cell: str, separator: str) -> str:
-    """A cell that is a JSON array already stays as it is."""
-    with suppress(ValueError, RecursionError):
-        if cell.lstrip().startswith("[") and isinstance(json.loads(cell), list):
-            return cell
+    """A cell that is a list already stays as it is."""
+    if cell.lstrip().startswith("[") and parse_list(cell) is not None:
+        return cell
     return as_json(split(cell, separator))
 
 
@@ -85,13 +91,26 @@ def check_added_cells(cells: Mapping[str, str], number: int) -> None:
             raise InvalidInput(f"row {number}: {column} is not a JSON array that agrees with {beside}")
 
 
-def unsplit_list(cells: Mapping[str, str], number: int) -> str | None:
-    """The message for a list's cell that holds bare text."""
-    for column in (RETRIEVED_CONTEXT, REFERENCE_CONTEXTS):
-        if (text := cells.get(column, "").strip()) and (text[0], text[-1]) != ("[", "]"):
-            return (
-                f"row {number}: {column} is {clip(text, 60)!r}, which no metric can read as a list: write a JSON "
-                f'array, or declare what stands between the items, as in `list_separators: {{{column}: "|"}}` '
-                "(listSeparators in an EvalDataset)"
-            )
+def unsplit_list(cells: Mapping[str, str], number: int, columns: Collection[str] = (REFERENCES,)) -> str | None:
+    """Returns the message for a cell whose list no metric can read, or that may or may not be a list."""
+    try:
+        for column in (RETRIEVED_CONTEXT, REFERENCE_CONTEXTS):
+            if text := cells.get(column, "").strip():
+                _check_contexts(text, column)
+        if text := cells.get(EXPECTED_TOOL_CALLS, "").strip():
+            read_expected_calls(read_list(text, EXPECTED_TOOL_CALLS))
+        check_reference_is_text(cells, columns)
+    except Unscorable as error:
+        return f"row {number}: {error.message}"
     return None
+
+
+def _check_contexts(text: str, column: str) -> None:
+    if (text[0], text[-1]) != ("[", "]") and parse_list(text) is None:
+        raise Unscorable(
+            f"{column} is {clip(text, 60)!r}, which no metric can read as a list: write a JSON array, or declare what "
+            f'stands between the items, as in `list_separators: {{{column}: "|"}}` (listSeparators in an EvalDataset)'
+        )
+    items = read_list(text, column)
+    # A judge takes a retrieved object of any shape.
+    read_passages(["" if column == RETRIEVED_CONTEXT and isinstance(each, dict) else each for each in items], column)

@@ -39,7 +39,7 @@ from evalkeeper.platform.scorers.registry import METRICS
 T = TypeVar("T")
 
 # How long one run may occupy the scoring process before another gets it.
-_TIME_SLICE_SECONDS = 0.25
+TIME_SLICE_SECONDS = 0.25
 # A batch that takes this share of a scorer's limit counts as having hung.
 _NEARLY = 0.8
 
@@ -66,7 +66,7 @@ def check_versions(plan: RunPlan) -> None:
 
 
 def score_some(plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
-    deadline = time.monotonic() + _TIME_SLICE_SECONDS
+    deadline = time.monotonic() + TIME_SLICE_SECONDS
     scored = []
     for row in rows:
         scored.append(score_row(row, plan.target_of(row.position).metrics))
@@ -232,6 +232,10 @@ class ScoringProcess:
         if cut_off or seconds > _NEARLY * min(METRICS[metric.name].cpu_seconds for metric in plan.metrics):
             self._set_apart[id(plan)] = plan
         return scored
+
+    async def call(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Does other short work with the metrics. Raises `BrokenExecutor` if the process dies of it."""
+        return await self._shared.call(work, *arguments)
 
     async def _up_to_the_crash(self, plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
         """Scores one row and metric at a time. Only the one on which the process dies again gets an error."""

@@ -1,6 +1,6 @@
 """Refuses a launch whose metrics, targets or settings cannot work. Each check reports all the faults that it finds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from evalkeeper.domain import validation
 from evalkeeper.domain.entities import Dataset, Metric
@@ -8,14 +8,36 @@ from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.gates import wrong_way
 from evalkeeper.domain.interface import Interface
 from evalkeeper.domain.scorer_params import missing_reference
+from evalkeeper.domain.unscorable_rows import UnscorableRows, blank_row_warnings, faults_in
 from evalkeeper.domain.validation import Incompatible, Mismatch, target_errors, unused_settings
 from evalkeeper.platform.errors import InvalidInput, listed
-from evalkeeper.platform.model import MetricPlan
+from evalkeeper.platform.model import MetricPlan, RunPlan
 from evalkeeper.platform.planning.request import RunRequest, Target
-from evalkeeper.platform.scorers.metric import TraceMetric
+from evalkeeper.platform.scorers.metric import Params, TraceMetric
 from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store.datasets import DatasetVersion
 from evalkeeper.platform.store.entities import Project
+
+#: Returns what is known of a dataset's rows for these metrics and params, or None if they have yet to be checked.
+KnownRows = Callable[[DatasetVersion, Mapping[str, Params]], Sequence[UnscorableRows] | None]
+
+
+class RowsNotChecked(Exception):
+    """The caller must have these rows checked, and then launch again."""
+
+    def __init__(self, dataset: DatasetVersion, params: Mapping[str, Params]) -> None:
+        self.dataset, self.params = dataset, params
+
+
+def with_rows_checked(plan: RunPlan, dataset: DatasetVersion, known: KnownRows) -> RunPlan:
+    """Refuses faulty rows, and warns of blank ones. A run that calls nothing is free, and gives them error rows."""
+    if dataset.holds_traces or not plan.called:
+        return plan
+    params = {metric.name: metric.params for metric in plan.metrics}
+    if (found := known(dataset, params)) is None:
+        raise RowsNotChecked(dataset, params)
+    _refuse(faults_in(found))
+    return plan.model_copy(update={"warnings": [*plan.warnings, *blank_row_warnings(found)]})
 
 
 def check_metrics(names: Sequence[str], dataset: DatasetVersion, *, trace_run: bool, sut: Interface | None) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from evalkeeper.domain.digest import digest
 from evalkeeper.platform.addresses import DEFAULT_RULE, AddressRule
 from evalkeeper.platform.errors import Conflict
+from evalkeeper.platform.planning.checks import KnownRows, with_rows_checked
 from evalkeeper.platform.planning.fail_fast import prepare
 from evalkeeper.platform.planning.planner import NotCached, SelectionCache, resolve
 from evalkeeper.platform.planning.request import RunRequest
@@ -15,9 +16,13 @@ from evalkeeper.platform.store.database import Database, LockKey
 
 
 def launch(
-    database: Database, request: RunRequest, idempotency_key: str | None, address_rule: AddressRule = DEFAULT_RULE
+    database: Database,
+    request: RunRequest,
+    idempotency_key: str | None,
+    address_rule: AddressRule = DEFAULT_RULE,
+    known_rows: KnownRows | None = None,
 ) -> tuple[runs.StoredRun, bool]:
-    """Returns the run, and whether this call created it.
+    """Returns the run, and whether this call created it. Raises `RowsNotChecked` if `known_rows` lacks its metrics.
 
     It is one write transaction, so two requests with one key cannot both launch, and a metric config
     cannot change between being read and being pinned. What takes a search of the dataset, as a trace run's
@@ -35,10 +40,12 @@ def launch(
             for address in request.addresses or ():
                 address_rule.check_url(f"http://{address}")
             resolved = resolve(db, request, selections)
-            plan = resolved.plan
-            if plan.fail_fast and not (prepared and (prepared.plan, prepared.dataset) == (plan, resolved.dataset)):
+            plan, dataset = resolved.plan, resolved.dataset
+            is_prepared = prepared and (prepared.plan, prepared.dataset) == (plan, dataset)
+            plan = with_rows_checked(plan, dataset, known_rows) if known_rows else plan
+            if plan.fail_fast and not is_prepared:
                 raise NotCached
-            run = runs.create(db, request.workspace, plan, resolved.dataset.seq, idempotency_key, request_digest)
+            run = runs.create(db, request.workspace, plan, dataset.seq, idempotency_key, request_digest)
             leases.create_chunks(db, run.seq, plan.row_count, prepared.order if prepared else None)
             standings.create(db, run.seq, prepared.sizes if prepared else ())
             results.add_units(db, run.seq, resolved.places)

@@ -2,22 +2,26 @@
 
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import Cells, Params, RowMetric, reference_and_response
+from evalkeeper.platform.scorers.text import case_folds, one_line, plain, readings
 
 # What a chat model puts around a label. Other signs tell labels apart: -1 and 1, C++ and C, .5 and 5.
-_WRAPPING = "\"'`*\u201c\u201d\u201e\u2018\u2019\u00ab\u00bb\u300c\u300d"
-_FULL_STOPS = ".!\u3002\uff01\u0964\u06d4"
+_WRAPPING = "\"'`*\u00ab\u00bb\u300c\u300d"
+_FULL_STOPS = ".!\u3002\u0964\u06d4"
+_OPENINGS = " \u00a1"
 
 
 def _score(cells: Cells, params: Params) -> float:
     reference, response = reference_and_response(cells)
-    return float(_label(reference) == _label(response))
+    wanted = _label(plain(reference))
+    labels = map(_label, readings(response))
+    return float(any(fold(wanted) == fold(label) for label in labels for fold in case_folds(wanted, label)))
 
 
 def _label(text: str) -> str:
-    text = " ".join(text.casefold().split())
+    text = one_line(text)
     start, end = 0, len(text)
     while start < end:
-        if text[start] == " ":
+        if text[start] in _OPENINGS:
             start += 1
         elif text[end - 1] == " " or text[end - 1] in _FULL_STOPS:
             end -= 1
@@ -32,7 +36,7 @@ def _label(text: str) -> str:
 ACCURACY = RowMetric(
     name="accuracy",
     description="1 when the response is the label in expected_output, whatever its case, quotes or full stop.",
-    version="2",
+    version="3",
     score=_score,
     required_columns=(EXPECTED_OUTPUT, SUT_RESPONSE),
 )

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import HEAVY_CPU_SECONDS, Cells, Params, RowMetric, reference_and_response
+from evalkeeper.platform.scorers.text import visible
 from evalkeeper.platform.scorers.tokens import check_length, spaced
 
 # sacrebleu counts n-grams in some 750 bytes for each token.
@@ -37,7 +38,7 @@ def _score(cells: Cells, params: Params) -> float:
 
 def _prepared(text: str) -> str:
     # The tokenizer deletes this word, which is a marker in WMT's files and plain text in a dataset.
-    text = spaced(text).replace("<skipped>", "< skipped >")
+    text = spaced(visible(text)).replace("<skipped>", "< skipped >")
     # It spends most of its time on padding each space. A tab parts the same tokens, and is not padded.
     return text.replace(" ", "\t")
 
@@ -45,7 +46,7 @@ def _prepared(text: str) -> str:
 BLEU = RowMetric(
     name="llm.bleu",
     description="Sentence BLEU of the response against expected_output, by sacrebleu, scaled to 0..1.",
-    version=f"1+sacrebleu.{version('sacrebleu')}",
+    version=f"2+sacrebleu.{version('sacrebleu')}",
     score=_score,
     libraries=("sacrebleu.metrics.bleu", "sacrebleu.tokenizers.tokenizer_13a"),
     cpu_seconds=HEAVY_CPU_SECONDS,

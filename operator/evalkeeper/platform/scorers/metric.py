@@ -1,20 +1,18 @@
 """What a metric declares, and the helpers with which metrics read a row."""
 
-import ast
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeVar
 
 import regex
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
 
 from evalkeeper.domain.errors import clip
-from evalkeeper.platform.errors import Unscorable, field_faults
+from evalkeeper.platform.cell_lists import read_list
+from evalkeeper.platform.errors import LeftBlank, Unscorable, field_faults
 from evalkeeper.platform.reasoning import is_only_special_tokens, is_tool_call, split_reasoning
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE, Contract, ScorerContract
+from evalkeeper.platform.scorers.text import normalize as normalize
 from evalkeeper.platform.traces.partitions import Unit
 
 ItemT = TypeVar("ItemT")
@@ -148,7 +146,7 @@ def reference_in(cells: Cells) -> str:
     """A blank reference is an error, or a model that says nothing would match it."""
     reference = cells.get(EXPECTED_OUTPUT, "")
     if is_blank(reference):
-        raise Unscorable("expected_output is blank, so there is nothing to compare the response with")
+        raise LeftBlank("expected_output is blank, so there is nothing to compare the response with")
     return normalize(reference)
 
 
@@ -167,11 +165,6 @@ def has_content(text: str) -> bool:
     return bool(_CONTENT.search(text))
 
 
-def normalize(text: str) -> str:
-    """The text in Unicode NFC, without the white space around it."""
-    return unicodedata.normalize("NFC", text).strip()
-
-
 def first_few(items: Sequence[str], separator: str = ", ") -> str:
     """Joins the first few items, so that a row's reason stays short however long the trace is."""
     shown = [clip(item, 200) for item in items[:_ITEMS_SHOWN]]
@@ -182,22 +175,9 @@ def first_few(items: Sequence[str], separator: str = ", ") -> str:
 
 def list_in(cells: Cells, column: str, shape: TypeAdapter[list[ItemT]]) -> list[ItemT]:
     """Parses a cell that holds a list. Like every cell, it is stored as text."""
-    text = cells.get(column, "").strip()
-    if is_blank(text):
-        raise Unscorable(f"{column} is blank: write [] for an empty list")
-    if not isinstance(items := _parse_list(text), list):
-        raise Unscorable(f"{column} must be a JSON array, and is {clip(text, 80)!r}")
+    if is_blank(text := cells.get(column, "")):
+        raise LeftBlank(f"{column} is blank: write [] for an empty list")
     try:
-        return shape.validate_python(items, strict=True)
+        return shape.validate_python(read_list(text, column), strict=True)
     except ValidationError as error:
         raise Unscorable(f"{column}{field_faults(error.errors()[:1])}") from None
-
-
-def _parse_list(text: str) -> object:
-    with suppress(ValueError):
-        return from_json(text)
-    # pandas writes a list as Python prints it. NumPy's `['a' 'b']` would read as one item, and does not print back.
-    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        if repr(value := ast.literal_eval(text)) == text:
-            return value
-    return None

@@ -7,28 +7,47 @@ from evalkeeper.domain.errors import clip
 from evalkeeper.domain.patterns import pattern_fault
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import SUT_RESPONSE
-from evalkeeper.platform.scorers import metric
+from evalkeeper.platform.scorers import metric, text
 from evalkeeper.platform.scorers.metric import Cells, Grade, Params
+
+# A pattern that gives characters by their codes, or as all of printable ASCII, is about the characters themselves.
+_NAMES_CODES = re.compile(r"\\[xuUN0]| -~|!-~")
+_FORBIDS = re.compile(r"\(\?<?!")
+_NAMES_MARKUP = re.compile(r"\\[*\[\\]|[_`~&]|(?<!\(\?)(?<!\(\?P)<")
 
 
 def _score(cells: Cells, params: Params) -> Grade:
-    if "pattern" in params:
-        pattern, response = unicodedata.normalize("NFC", params["pattern"]), metric.response_in(cells)
-    else:
-        pattern, response = metric.reference_and_response(cells)
-        if fault := pattern_fault(pattern):
-            raise Unscorable(f"expected_output {fault}")
+    pattern, response = _pattern(cells, params), metric.response_in(cells)
     if metric.is_blank(response):
         return Grade(0, "the response is blank")
-    if found := re.search(pattern, response, re.IGNORECASE if params["ignore_case"] else re.NOFLAG):
-        return Grade(1, f"the pattern matches {clip(found[0], 200)!r}")
-    return Grade(0, "the pattern matches nowhere in the response")
+    search = re.compile(pattern, re.IGNORECASE if params["ignore_case"] else re.NOFLAG).search
+    is_literal = _NAMES_CODES.search(pattern) or text.plain(pattern) != pattern
+    if not (found := search(response if is_literal else text.plain(response).strip())):
+        return Grade(0, "the pattern matches nowhere in the response")
+    forbids_words = _FORBIDS.search(pattern) and not is_literal and not _NAMES_MARKUP.search(pattern)
+    if forbids_words and not search(text.unmarked(response).strip()):
+        return Grade(0, "the pattern matches only because markup hides what it forbids")
+    return Grade(1, f"the pattern matches {clip(found[0], 200)!r}")
+
+
+def _pattern(cells: Cells, params: Params) -> str:
+    if "pattern" in params:
+        return unicodedata.normalize("NFC", params["pattern"])
+    if fault := pattern_fault(pattern := metric.reference_in(cells)):
+        raise Unscorable(f"expected_output {fault}")
+    return pattern
+
+
+def _check_row(cells: Cells, params: Params) -> None:
+    _pattern(cells, params)
 
 
 REGEX = metric.RowMetric(
     name="text.regex",
     description="1 when a regular expression matches somewhere in the response, and otherwise 0.",
+    version="2",
     score=_score,
+    check_row=_check_row,
     cpu_seconds=1,
     required_columns=(SUT_RESPONSE,),
     config_schema=metric.params_schema(

@@ -8,7 +8,8 @@ from typing import TypeVar
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, REFERENCES
-from evalkeeper.platform.scorers.metric import Cells, Grade, Metric, Params, Question, is_blank, normalize
+from evalkeeper.platform.scorers.metric import Cells, Grade, Metric, Params, Question, is_blank
+from evalkeeper.platform.scorers.text import normalize
 
 T = TypeVar("T")
 
@@ -36,13 +37,18 @@ class _Watched(Mapping[str, str]):
         return len(self._cells)
 
 
+def references_of(cells: Cells) -> list[str]:
+    others = json.loads(cells[REFERENCES])[1:] if REFERENCES in cells else []
+    return [cells.get(EXPECTED_OUTPUT, ""), *others]
+
+
 def best_of_references(
     metric: Metric, score: Callable[[Cells, Params], T], cells: Cells, params: Params
 ) -> T | Grade | Question:
     """A reference that the metric cannot use, such as a word where it needs a number, is passed over."""
     if REFERENCES not in cells:
         return score(cells, params)
-    references = [cells[EXPECTED_OUTPUT], *json.loads(cells[REFERENCES])[1:]]
+    references = references_of(cells)
     sign, perfect = (
         (1, metric.score_range[1]) if metric.direction == "higher_is_better" else (-1, metric.score_range[0])
     )

@@ -5,6 +5,7 @@ from itertools import count
 from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.platform.scorers.metric import HEAVY_CPU_SECONDS, Cells, Params, RowMetric, reference_and_response
+from evalkeeper.platform.scorers.text import case_folds, plain
 from evalkeeper.platform.scorers.tokens import check_length, signs_conflict, words
 
 # The comparison takes time for each pair of words, a few seconds at this limit, and no signal can cut it off.
@@ -12,7 +13,12 @@ _MAX_WORD_PAIRS = 100_000 * 100_000
 
 
 def _score(cells: Cells, params: Params) -> float:
-    texts = check_length(*reference_and_response(cells))
+    texts = check_length(*map(plain, reference_and_response(cells)))
+    # The words of a text are case-folded in any case, and that is faster than folding the text first.
+    return max(_rouge_l(*(texts if fold is str.casefold else map(fold, texts))) for fold in case_folds(*texts))
+
+
+def _rouge_l(*texts: str) -> float:
     reference, response = map(words, texts)
     if reference == response and texts[0] != texts[1] and signs_conflict(*texts):
         raise Unscorable("the texts differ only in a sign or a symbol, which ROUGE cannot see: score them by f1_score")
@@ -42,7 +48,7 @@ ROUGE = RowMetric(
     name="llm.rouge",
     description="ROUGE-L F1 of the response against expected_output, without stemming.",
     # It names the release whose scores these equal. Stored runs, baselines and approvals are compared by it.
-    version="1+rouge-score.0.1.2",
+    version="2+rouge-score.0.1.2",
     score=_score,
     libraries=("rapidfuzz.distance",),
     cpu_seconds=HEAVY_CPU_SECONDS,

@@ -97,7 +97,7 @@ def _longest_common_subsequence(expected: Sequence[str], taken: Sequence[str | N
 STEP_ACCURACY = TraceMetric(
     name="agent.step_accuracy",
     description="The expected steps that succeeded in order, over the longer of the expected and the taken steps.",
-    version="2",
+    version="3",
     score=_score,
     config_schema=params_schema(
         "expected_steps",

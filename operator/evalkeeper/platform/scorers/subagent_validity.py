@@ -2,7 +2,8 @@
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.metric import Grade, Params, TraceMetric, first_few, is_blank, normalize, params_schema
+from evalkeeper.platform.scorers.metric import Grade, Params, TraceMetric, first_few, is_blank, params_schema
+from evalkeeper.platform.scorers.text import visible
 from evalkeeper.platform.traces.partitions import Unit
 from evalkeeper.platform.traces.response import response_of
 from evalkeeper.platform.traces.tree import Node
@@ -31,7 +32,7 @@ def _fault(node: Node, minimum: int) -> str | None:
         return response.unfinished
     if is_blank(response.answer):
         return "gave a blank response"
-    if (length := len(normalize(response.answer))) < minimum:
+    if (length := len(visible(response.answer).strip())) < minimum:
         return f"gave a short response: {length} character(s), and min_response_length is {minimum}"
     return None
 
@@ -39,7 +40,7 @@ def _fault(node: Node, minimum: int) -> str | None:
 SUBAGENT_VALIDITY = TraceMetric(
     name="agent.subagent_validity",
     description="The share of sub-agent calls that did not fail and gave a response of at least the minimum length.",
-    version="2",
+    version="3",
     score=_score,
     config_schema=params_schema(
         min_response_length={

@@ -7,6 +7,7 @@ from itertools import islice
 import regex
 
 from evalkeeper.platform.errors import Unscorable
+from evalkeeper.platform.scorers.text import non_ascii
 
 #: For a reference and a response together.
 MAX_TOKENS = 1_000_000
@@ -49,7 +50,6 @@ _PLAIN_WORDS_OR_TOKEN = regex.compile(
 _WORD = regex.compile(rf"{_IDEOGRAPH}|{_LETTERS}", regex.VERSION1)
 _SEPARATOR = regex.compile(r"[^\p{L}\p{N}]")
 _MARK_OR_UNSPACED = regex.compile(rf"[\p{{M}}{_UNSPACED}]", regex.VERSION1)
-_ASCII = bytes(range(128))
 _FOLD_OR_BLANK_ASCII = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
 # Each is a pass over the text.
 _MAX_REPLACEMENTS = 32
@@ -95,24 +95,23 @@ def words(text: str) -> list[str]:
 
 def _split(text: str) -> list[str]:
     """What `_WORD` finds in the folded text. It is mostly enough, and far faster, to blank out the separators."""
-    encoded = text.encode(errors="surrogatepass")
-    others = "".join(set(encoded.translate(None, _ASCII).decode(errors="surrogatepass")))
+    others = "".join(non_ascii(text))
     if others != others.casefold():
         return _split(text.casefold())
     separators = _SEPARATOR.findall(others)
     if len(separators) > _MAX_REPLACEMENTS or _MARK_OR_UNSPACED.search(others):
         return _WORD.findall(text.casefold())
-    encoded = encoded.translate(_FOLD_OR_BLANK_ASCII)
+    encoded = text.encode(errors="surrogatepass").translate(_FOLD_OR_BLANK_ASCII)
     for separator in separators:
         encoded = encoded.replace(separator.encode(errors="surrogatepass"), b" ")
     return encoded.decode().split()
 
 
 def signs_conflict(reference: str, response: str) -> bool:
-    """For two texts of the same words: True for `-7` and `7`, or `<5` and `>5`, but not for `$5` and `5`."""
+    """For two texts of the same words: True for `-7` and `7`, or `C++` and `C`, but not for `$5` and `5`."""
     ours, theirs = _signs(reference), _signs(response)
     both = ours.keys() & theirs.keys()
-    return any(ours[kind] != theirs[kind] for kind in both | {"minus", "point"})
+    return any(ours[kind] != theirs[kind] for kind in both | {"minus", "point", "bound", "suffix"})
 
 
 def _signs(text: str) -> defaultdict[str, list[str]]:
@@ -120,7 +119,8 @@ def _signs(text: str) -> defaultdict[str, list[str]]:
     for token in _tokens(text, _TOKEN):
         for kind in ("bound", "minus", "point", "currency", "suffix"):
             if (sign := token[kind]) and not (kind == "minus" and sign.endswith(" ")):  # that may be a bullet
-                found[kind].append(f"{sign.strip()} {token['body']}".translate(_ASCII_SIGNS))
+                is_unit = sign.endswith(("%", "\u2030"))
+                found["percent" if is_unit else kind].append(f"{sign.strip()} {token['body']}".translate(_ASCII_SIGNS))
         if not token["body"] and not token[0][0].isalnum():
             found["symbol"].append(token[0].translate(_ASCII_SIGNS))
     return found

@@ -5,20 +5,20 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from evalkeeper.domain.digest import canonical_json
-from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.schemas import EXPECTED_TOOL_CALLS, TOOL_CALLS
 from evalkeeper.platform.scorers.metric import Cells, Grade, Params, RowMetric, first_few, list_in, params_schema
-from evalkeeper.platform.tool_calls import ToolCall, read_tool_calls
+from evalkeeper.platform.tool_calls import ToolCall, check_all_read, read_expected_calls, read_tool_calls
 
 _ITEMS = TypeAdapter(list[Any])
 
 
 def _score(cells: Cells, params: Params) -> Grade:
-    expected = read_tool_calls(list_in(cells, EXPECTED_TOOL_CALLS, _ITEMS), EXPECTED_TOOL_CALLS, strict=True)
+    expected = _expected(cells)
     made = read_tool_calls(list_in(cells, TOOL_CALLS, _ITEMS), TOOL_CALLS)
-    for number, call in enumerate(expected):
-        if not isinstance(call.get("arguments", {}), dict):
-            raise Unscorable(f"{EXPECTED_TOOL_CALLS}[{number}].arguments must be a JSON object")
+    compared = {call["name"] for call in expected if "arguments" in call and params["arguments"] != "ignore"}
+    for number, call in enumerate(made):
+        if call["name"] in compared:
+            check_all_read(call, f"{TOOL_CALLS}[{number}]")
     if not expected and not made:
         return Grade(1, "no tool was called, as expected")
     given = [(call["name"], _arguments(call)) for call in made]
@@ -27,6 +27,14 @@ def _score(cells: Cells, params: Params) -> Grade:
     total = max(len(expected), len(made))
     reason = "as expected" if matched == total else f"expected {_shown(expected)}; called {_shown(made)}"
     return Grade(matched / total, reason)
+
+
+def _check_row(cells: Cells, _params: Params) -> None:
+    _expected(cells)
+
+
+def _expected(cells: Cells) -> list[ToolCall]:
+    return read_expected_calls(list_in(cells, EXPECTED_TOOL_CALLS, _ITEMS))
 
 
 def _arguments(call: ToolCall) -> set[tuple[str, str]] | None:
@@ -80,7 +88,9 @@ def _shown(calls: list[ToolCall]) -> str:
 TOOL_CALL_ACCURACY = RowMetric(
     name="agent.tool_call_accuracy",
     description="The share of tool calls that match expected_tool_calls. Missing and extra calls count against it.",
+    version="2",
     score=_score,
+    check_row=_check_row,
     required_columns=(TOOL_CALLS, EXPECTED_TOOL_CALLS),
     config_schema=params_schema(
         arguments={

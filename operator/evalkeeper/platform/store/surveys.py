@@ -1,8 +1,9 @@
-"""Counts a dataset's slices, so that a gate which cannot work is refused before a run is paid for."""
+"""Reads a dataset's rows and counts its slices, so that what cannot work is refused before a run is paid for."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 
 from evalkeeper.domain.slices import Slicing, Survey, cell_texts
 from evalkeeper.platform.errors import NotFound
@@ -24,20 +25,25 @@ class _Rows:
     version: DatasetVersion = field(compare=False)
 
     def __iter__(self) -> Iterator[Mapping[str, str]]:
-        """In short transactions, with few rows in memory at once."""
-        seq, every = self.version.seq, range(self.version.row_count)
-        for start in every[::_ROWS_PER_READ]:
-            positions = list(every[start : start + _ROWS_PER_READ])
-            with self.database.read() as db:
-                memory = {at: row_memory(size) for at, size in datasets.row_sizes(db, seq, positions).items()}
-            read = 0
-            for batch in batched(sorted(memory), memory.__getitem__, _READ_BYTES):
-                with self.database.read() as db:
-                    cells = datasets.cells_at(db, seq, batch)
-                read += len(cells)
-                yield from (cells[at] for at in sorted(cells))
-            if read < len(positions):
-                raise NotFound(f"dataset {self.version.ref!r} was pruned, so its rows are gone")
+        return chain.from_iterable(row_batches(self.database, self.version))
+
+
+def row_batches(database: Database, version: DatasetVersion) -> Iterator[list[Mapping[str, str]]]:
+    """Reads all rows in order, in short transactions, with few of them in memory at once."""
+    seq, every = version.seq, range(version.row_count)
+    for start in every[::_ROWS_PER_READ]:
+        positions = list(every[start : start + _ROWS_PER_READ])
+        with database.read() as db:
+            memory = {at: row_memory(size) for at, size in datasets.row_sizes(db, seq, positions).items()}
+        read = 0
+        for batch in batched(sorted(memory), memory.__getitem__, _READ_BYTES):
+            with database.read() as db:
+                cells = datasets.cells_at(db, seq, batch)
+            read += len(cells)
+            if cells:
+                yield [cells[at] for at in sorted(cells)]
+        if read < len(positions):
+            raise NotFound(f"dataset {version.ref!r} was pruned, so its rows are gone")
 
 
 def gate_cells(database: Database, version: DatasetVersion, columns: Collection[str]) -> Iterator[dict[str, str]]:

@@ -53,6 +53,13 @@ _ANSWER_KEYS = {
 _BOOKKEEPING_KEYS = {"id", "role", "type", "metadata", "usage", "run_id", "session_id", "thread_id", "trace_id"}
 _BOOKKEEPING_KEYS |= {"goto", "graph", "resume", "next"}  # LangGraph's routing
 _REASONING_KEYS = {"reasoning", "reasoning_content", "thinking", "thought", "thoughts"}
+_ERROR_KEYS = ("error", "error_message", "errorMessage", "exception")
+_OUTCOME_KEYS = {"status", "errors", "message", "reason", "detail", "details", "code", "data", *_ANSWER_KEYS}
+#: Agent frameworks and MCP servers catch a tool's exception, and return it as text that starts like this.
+_CAUGHT_ERROR = re.compile(
+    r"\s*(?:Error(?::| executing tool| calling tool| invoking tool)|An error occurred while running the tool"
+    r"|Traceback \(most recent call last\))"
+)
 ENDED_ON_A_CALL = "ended on a tool call, with no response"
 
 
@@ -246,18 +253,33 @@ def _from_value(value: Any) -> AgentResponse:
 
 
 def error_in(output: Any) -> str | None:
-    """The error that a structured output reports in place of a result, as `{"error": "timed out"}` does."""
+    """The error that an output reports in place of a result, as `{"error": "timed out"}` does."""
+    if isinstance(output, str):
+        return clip(output.strip(), 200) if _CAUGHT_ERROR.match(output) else None
     if isinstance(output, list) and len(output) == 1:
         return error_in(output[0])
     if not isinstance(output, dict):
         return None
-    if error := output.get("error") or output.get("error_message") or output.get("exception"):
+    if error := next(filter(None, map(output.get, _ERROR_KEYS)), None):
         return clip(str(error), 200)
-    if output.get("isError") is True or output.get("is_error") is True or output.get("status") == "error":
+    if _says_it_failed(output):
         return clip(" ".join(_values(output, _ANSWER_KEYS)), 200) or "no cause was recorded"
     # The wrappers of a result: an agent's, Google ADK's, and LangChain's for a tool message.
-    inner = (output.get(key) for key in ("output", "response", "result", "data", "kwargs"))
+    inner = (output.get(key) for key in ("output", "response", "result", "data", "kwargs", "content"))
     return next(filter(None, (error_in(parse_json(each)) for each in inner)), None)
+
+
+def _says_it_failed(output: dict[str, Any]) -> bool:
+    if output.get("isError") is True or output.get("is_error") is True:
+        return True
+    if output.get("success") is False or output.get("ok") is False:
+        return True
+    if isinstance(status := output.get("status"), dict):  # an A2A task
+        return str(status.get("state")).lower().removeprefix("task_state_") in ("failed", "rejected", "canceled")
+    # Beside other fields, the status may be that of a record which was looked up, such as a payment.
+    is_the_calls_own = output.keys() <= _OUTCOME_KEYS
+    status = status.lower() if isinstance(status, str) else None
+    return status == "error" or (is_the_calls_own and (status in ("failed", "failure") or bool(output.get("errors"))))
 
 
 def _values(value: Any, preferred: set[str] | None = None) -> Iterator[str]:

@@ -11,9 +11,9 @@ from weakref import WeakValueDictionary
 
 from pydantic.alias_generators import to_snake
 
+from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
-from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.entities import (
     Dataset,
     EarlyStop,
@@ -48,8 +48,8 @@ from evalkeeper.providers.aip.resolver import (
     selection_of,
 )
 from evalkeeper.providers.aip.results import read_results, read_rows
-from evalkeeper.providers.http import Session
 from evalkeeper.providers.aip.row_checks import RowChecks
+from evalkeeper.providers.http import Session
 from evalkeeper.providers.port import Absent, Contended, LaunchRequest, LookupCache, Unauthorized, uncached
 
 MAX_SERVED_MODELS = 8
@@ -278,7 +278,7 @@ class Aip:
         if not (run.read_key and counts and (calls := self.api.read(wire.Calls, counts)).total):
             return None
         first_failure = calls.first_failure and self.api.session.quote(calls.first_failure, 200)
-        return CallCounts(**dict(calls) | {"first_failure": first_failure})
+        return CallCounts(**calls.model_dump(exclude={"first_failure"}), first_failure=first_failure)
 
     def _run(self, data: Any) -> Run:
         run, quote = self.api.read(wire.Run, data), self.api.session.quote

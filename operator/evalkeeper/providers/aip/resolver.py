@@ -1,6 +1,6 @@
 """What the names in an AIP config stand for: looked up before a launch, and read from the run afterwards."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -20,8 +20,10 @@ from evalkeeper.domain.interface import (
     unfit_judge,
     unfit_scorer,
 )
-from evalkeeper.domain.plan import Plan, make_plan
+from evalkeeper.domain.metric_params import default_params, flatten
+from evalkeeper.domain.plan import ParamsByMetric, Plan, make_plan
 from evalkeeper.domain.slices import Survey
+from evalkeeper.domain.unscorable_rows import UnscorableRows, blank_row_warnings, refuse_faulty_rows
 from evalkeeper.domain.validation import uncalled_sut
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.port import LookupCache
@@ -43,6 +45,8 @@ class Lookups(Protocol):
 
     async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
         """`where` is a JSON object, and `for_each` may be empty. None if the rows are not there to look at."""
+
+    async def unscorable_rows(self, inputs: Inputs, params: ParamsByMetric) -> Sequence[UnscorableRows]: ...
 
     async def sut(self, sut_id: str) -> Sut | None: ...
 
@@ -97,7 +101,16 @@ class Resolver:
         gated = [(path, gate.scope.metric) for path, gate in own.with_thresholds(content.thresholds)]
         if errors := [FieldError(path, error.message) for path, name in gated for error in plan.unmeasured([name])]:
             raise invalid_fields(Reason.INVALID_GATE, errors)
-        return plan
+        return await self._with_rows_checked(plan)
+
+    async def _with_rows_checked(self, plan: Plan) -> Plan:
+        """Refuses a dataset with a row that a metric could never score, before any call is paid for."""
+        params = {
+            name: default_params(plan.metrics[name].config_schema) | flatten(inline)
+            for _, name, inline in plan.known_params(self.partial)
+        }
+        refuse_faulty_rows(found := await self.catalog.unscorable_rows(plan.inputs, params if plan.rows else {}))
+        return replace(plan, blank_rows=tuple(blank_row_warnings(found)))
 
     async def _check_slices(self, own: OwnGates, dataset: Dataset | None) -> None:
         """Before any call is paid for: the columns exist, each `where` matches a row, and the slices are few enough."""

@@ -13,7 +13,8 @@ from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Resul
 from evalkeeper.domain.errors import Invalid, Missing, Reason
 from evalkeeper.domain.gates import Gate, OwnGates
 from evalkeeper.domain.inputs import Endpoint, Inputs
-from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.plan import ParamsByMetric, Plan
+from evalkeeper.domain.unscorable_rows import UnscorableRows
 from evalkeeper.providers.http import Session, body_of, read
 from evalkeeper.providers.latticeflow import wire
 from evalkeeper.providers.latticeflow.config import RenderedEvaluation, stored_form
@@ -164,6 +165,9 @@ class LatticeFlow:
 
     async def inputs_now(self, pinned: Inputs) -> Inputs:
         return Inputs(entities={name: await self._content(*name.split(" ", 1)) or "gone" for name in pinned.entities})
+
+    async def unscorable_rows(self, inputs: Inputs, params: ParamsByMetric) -> Sequence[UnscorableRows]:
+        return ()
 
     async def scoring_service(self, metric: str, name: str) -> Endpoint:
         raise Invalid(Reason.UNSUPPORTED, f"LatticeFlow has no {metric}: put the scorer in a task")
