@@ -8,8 +8,6 @@ import pytest
 from evalkeeper.platform.targets.caches import comes_from_a_cache
 from support.platform_endpoint import completion
 
-ON_BOTH_DATABASES = True
-
 
 def declare(workspace, connection, rows=1):
     workspace.declare(
@@ -17,6 +15,7 @@ def declare(workspace, connection, rows=1):
     )
 
 
+@pytest.mark.parametrize("server", ["sqlite", "postgres"], indirect=True)
 def test_every_failed_attempt_is_counted_and_kept_and_a_429_is_no_failure(workspace, endpoint):
     scripts = {
         "q0": [(500, "boom"), (503, "busy")],
@@ -71,6 +70,22 @@ def test_a_json_api_gets_the_id_in_its_body_and_a_hit_that_it_reports_draws_a_wa
     [call] = endpoint.calls
     assert (call.body["session"], call.headers.get_all("Cache-Control")) == (run["id"], ["max-age=0"])
     assert (run["calls"]["cached"], "a cache gave" in run["warnings"][0]) == (1, True)
+
+
+def test_litellms_cache_is_told_in_its_own_way_to_stand_aside(workspace, endpoint):
+    hit = (*completion("another release's"), ("x-litellm-cache-key", "9f2c"))
+    endpoint.answer = lambda call: completion(call.prompt.upper()) if call.body.get("cache") else hit
+    declare(workspace, endpoint.connection(concurrency=1), rows=3)
+    run = workspace.run(connection_id="bot-v1")
+    assert (workspace.results(run)["metrics"][0]["mean"], run["calls"]["cached"], len(endpoint.calls)) == (1, 0, 4)
+
+
+def test_a_retry_that_a_cache_answers_is_not_scored(workspace, endpoint):
+    replies = [(*completion("Q0"), ("X-Cache", "HIT")), completion("Q0", finish_reason="error")]
+    endpoint.answer = lambda call: replies.pop()
+    declare(workspace, endpoint.connection())
+    [result] = workspace.results(workspace.run(connection_id="bot-v1"))["results"]
+    assert (result["score"], "the retry was answered from a cache" in result["error"]) == (None, True)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def record_progress(status: EvalRunStatus, run: Run) -> None:
     status.url = run.url or status.url
     status.progress = run.progress or status.progress
     status.tokens_spent = run.tokens_spent or status.tokens_spent
-    status.calls, status.judge_calls = (each and Calls.of(each) for each in (run.calls, run.judge_calls))
+    status.calls, status.judge_calls = (Calls.of(each) if each else None for each in (run.calls, run.judge_calls))
     status.warnings = list(dict.fromkeys(run.warnings))[:MAX_WARNINGS] or status.warnings
     status.pinned.served_models = list(run.served_models) or None
     status.pinned.judge_served_models = list(run.judge_served_models) or None

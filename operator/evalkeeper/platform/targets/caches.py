@@ -3,8 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from evalkeeper.platform.model import Attempts
+
 #: `no-store` also keeps a rejected release's answers out of the cache that users are served from.
 ASK_CACHES_TO_STAND_ASIDE = {"Cache-Control": "no-cache, no-store"}
+#: LiteLLM ignores that header, and takes this in the body. Other servers refuse it, so it is sent only after a hit.
+ASK_LITELLM_TO_STAND_ASIDE = {"cache": {"no-cache": True, "no-store": True}}
+#: LiteLLM sends it only with a hit.
+LITELLM_HIT = "x-litellm-cache-key"
 
 # A cache of a prompt's prefix only saves the model work, and the model still writes the answer.
 _NOT_OF_ANSWERS = re.compile(r"control|prompt|prefix|kv|token")
@@ -23,9 +29,16 @@ def _shows_a_hit(name: str, value: str) -> bool:
         return value != "0"
     if "cache" not in name or _NOT_OF_ANSWERS.search(name):
         return False
-    if name == "x-litellm-cache-key":  # LiteLLM sends it only with a hit.
+    if name == LITELLM_HIT:
         return bool(value)
     return bool(_HIT.search(value) or (_FLAG.search(name) and value.lower() in ("true", "1")))
+
+
+def why_not_fresh(attempts: Attempts) -> str | None:
+    """A cache may keep a broken reply without the sign that it was broken, as LiteLLM's does."""
+    if attempts.cached and attempts.failures:
+        return f"the retry was answered from a cache, which may hold the reply that failed: {attempts.failures[0]}"
+    return None
 
 
 def says_it_is_cached(document: object) -> bool:

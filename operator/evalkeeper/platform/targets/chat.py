@@ -9,7 +9,7 @@ from evalkeeper.domain.json_template import with_run_id
 from evalkeeper.platform.model import Attempts, NoAnswer, Reply
 from evalkeeper.platform.reasoning import split_reasoning
 from evalkeeper.platform.scorers.metric import Cells
-from evalkeeper.platform.targets.caches import ASK_CACHES_TO_STAND_ASIDE
+from evalkeeper.platform.targets import caches
 from evalkeeper.platform.targets.client import Call, EndpointClient, Response
 from evalkeeper.platform.targets.completions import Completion, read_completion, total_tokens
 from evalkeeper.platform.targets.exchange import messages_of, usage_of
@@ -46,7 +46,8 @@ class ChatClient(EndpointClient[Completion]):
 class ChatSystem(ChatClient):
     """A chat model as the system under test."""
 
-    default_headers = ASK_CACHES_TO_STAND_ASIDE
+    default_headers = caches.ASK_CACHES_TO_STAND_ASIDE
+    _has_litellm_cache = False
 
     @property
     def _offers_tools(self) -> bool:
@@ -59,7 +60,17 @@ class ChatSystem(ChatClient):
         body = self._base_body | {"messages": messages + messages_of(cells)}
         if self._offers_tools:
             body["tools"] = self.connection.tools
-        return await self.ask(Call(body, partial(self._answer, attempts)), attempts)
+        read = partial(self._answer, attempts)
+        if not self._has_litellm_cache:
+            reply = await self.ask(Call(body, read), attempts)
+            if not (attempts.cached and self._has_litellm_cache):
+                return reply
+            attempts.answered = False
+        return await self.ask(Call(caches.ASK_LITELLM_TO_STAND_ASIDE | body, read), attempts)
+
+    def _parse(self, response: Response) -> Completion:
+        self._has_litellm_cache |= bool(response.headers.get(caches.LITELLM_HIT))
+        return super()._parse(response)
 
     def _answer(self, attempts: Attempts, completion: Completion) -> Reply:
         in_text, text = ("", None) if completion.text is None else split_reasoning(completion.text)
@@ -72,8 +83,9 @@ class ChatSystem(ChatClient):
             tool_calls=self._headers.redacted_json(completion.tool_calls),
             usage=usage_of(self.connection, attempts.seconds, completion.input_tokens, completion.output_tokens),
         )
-        if completion.fault or (text is None and completion.text is not None):
-            raise NoAnswer(completion.fault or "the reply is incomplete: its reasoning is never closed", reply)
+        fault = completion.fault or caches.why_not_fresh(attempts)
+        if fault or (text is None and completion.text is not None):
+            raise NoAnswer(fault or "the reply is incomplete: its reasoning is never closed", reply)
         if not (text or "").strip() and not completion.finished:
             raise NoAnswer("the reply is incomplete: it has no answer after its reasoning", reply)
         return reply

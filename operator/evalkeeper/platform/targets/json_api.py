@@ -17,7 +17,7 @@ from evalkeeper.platform.model import MAX_REPLY_BYTES, Attempts, NoAnswer, Reply
 from evalkeeper.platform.reasoning import is_only_special_tokens, is_tool_call, split_reasoning
 from evalkeeper.platform.schemas import MESSAGES, PROMPT
 from evalkeeper.platform.scorers.metric import Cells
-from evalkeeper.platform.targets.caches import ASK_CACHES_TO_STAND_ASIDE, says_it_is_cached
+from evalkeeper.platform.targets.caches import ASK_CACHES_TO_STAND_ASIDE, says_it_is_cached, why_not_fresh
 from evalkeeper.platform.targets.client import Call, EndpointClient, Response
 from evalkeeper.platform.targets.completions import token_count
 from evalkeeper.platform.targets.endings import why_unfinished
@@ -124,7 +124,7 @@ class JsonSystem(JsonClient):
         )
         if reply.size > MAX_REPLY_BYTES:
             raise Unscorable(f"what http.response selects is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-        if fault := unfinished or ("text" in found and _fault(text)):
+        if fault := unfinished or why_not_fresh(attempts) or ("text" in found and _fault(text)):
             raise NoAnswer(fault, reply)
         return reply
 
