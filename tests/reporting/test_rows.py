@@ -108,6 +108,12 @@ def test_a_long_label_in_a_diff_is_set_apart_from_its_text(make, capsys):
     assert "  Finish reason: tool_calls\n" in capsys.readouterr().out
 
 
+def test_a_row_shows_the_attempts_that_failed_before_its_answer(make, capsys):
+    platform = make.platform(old=[1], new=[{"score": 0, "failed_attempts": ("HTTP 500: boom",)}])
+    _print_diff(asyncio.run(build_diff(make.run(runId="old"), make.run(), platform, 5)))
+    assert "  Failed attempts: HTTP 500: boom\n" in capsys.readouterr().out
+
+
 def test_a_diff_gives_no_trend_for_a_broken_run_and_pairs_no_id_whose_question_changed(make):
     platform = make.platform(old=[{"score": 1, "prompt": "this"}], new=[{"score": 0, "prompt": "that"}])
     diff = asyncio.run(build_diff(make.run(runId="old"), make.run("Error"), platform, 5))
@@ -143,3 +149,14 @@ def test_a_diff_of_ids_takes_params_from_stored_configs_where_the_platform_repor
         ("config of m", "strict@old", "strict@new"),
         ("m.k", "old", "new"),
     ]
+
+
+def test_a_diff_has_a_baselines_limit_and_says_what_its_figures_leave_out(make):
+    pinned = make.run().raw["status"]["pinned"]
+    a, b = (pinned | {"metricVersions": {"m": version}} for version in "12")
+    platform = make.platform(old=[1, 1, None], new=[1, None, None])
+    diff = asyncio.run(build_diff(make.run(runId="old", pinned=a), make.run(baseline=True, pinned=b), platform, 5))
+    _, unlike, lost = diff.gaps
+    assert unlike.endswith("the runs differ in the version of m.")
+    assert (diff.gates[-1].gate, diff.gates[-1].b.summary) == ("m against its baseline", "-0.1 < -0.02")
+    assert lost.startswith("gate lacks 1 of the scores of m in rows that gate scored")

@@ -300,6 +300,7 @@ class ResultRow:
     reasoning: Any = None
     contexts: Any = None
     tool_calls: Any = None
+    failed_attempts: tuple[str, ...] = ()
     repeat: int = 0
     #: The dataset's cells in the columns that were asked for.
     cells: Mapping[str, str] = field(default_factory=dict)

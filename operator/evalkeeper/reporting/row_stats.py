@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from evalkeeper.domain.baseline import interval
+from evalkeeper.domain.baseline import got_worse, interval
 from evalkeeper.domain.entities import Excerpt, ResultRow, Scale, Scope
-from evalkeeper.domain.gates import TOLERANCE
+from evalkeeper.domain.rows import pairing_key
 from evalkeeper.domain.slices import Slicing
 from evalkeeper.providers.aip.rows import KeyedRuns
 from evalkeeper.providers.port import Platform
@@ -48,6 +48,8 @@ class Example(Answer):
     reasoning: str | None = None
     contexts: str | None = None
     tool_calls: str | None = None
+    #: Why each failed attempt of its call failed, a line for each.
+    failed_attempts: str | None = None
     baseline: Answer | None = None
 
     @property
@@ -73,6 +75,7 @@ class Example(Answer):
             ("Tool calls", self.tool_calls),
             ("Model's reasoning", self.reasoning),
             ("Finish reason", self.unusual_finish),
+            ("Failed attempts", self.failed_attempts),
             ("Error", self.error),
         ]
         return [(label, text) for label, text in labelled if text is not None]
@@ -93,6 +96,8 @@ class Pairing(StatusModel):
     pairs: int
     worse: int | None = None
     better: int | None = None
+    #: The results that this run lacks, of rows that the other run scored.
+    lost: int | None = None
     interval: Interval | None = None
 
 
@@ -176,7 +181,7 @@ class _RowCollector:
         self._errors: list[Example] = []
         #: The scored repeats of the row that is being read. They come one after another.
         self._repeats: list[ResultRow] = []
-        self._unscored = 0
+        self._unscored = self._lost = 0
         self._sign = {True: -1, False: 1, None: 0}[info.higher_is_better]
         #: The fallen rows whose baseline texts are still to be read.
         self.awaiting_baseline: dict[int, Example] = {}
@@ -199,6 +204,7 @@ class _RowCollector:
             return
         if row.score is None:
             self._unscored += 1
+            self._lost += self._baseline_mean(_key(row)) is not None
             if len(self._errors) < self._size:
                 self._errors.append(self._example(row))
             return
@@ -220,11 +226,17 @@ class _RowCollector:
 
         if self._sign and self._worst.wants(badness := self._sign * mean):
             self._worst.add(badness, key, example())
+        if (before := self._baseline_mean(key)) is not None:
+            self._changes.append(change := mean - before)
+            if self._got_worse(change) and self._fallen.wants(abs(change)):
+                self._fallen.add(abs(change), key, example(Answer(score=before)))
+
+    def _baseline_mean(self, key: int) -> float | None:
         place = bisect_left(self._old_keys, key)
-        if place < len(self._old_keys) and self._old_keys[place] == key:
-            self._changes.append(change := mean - self._old_means[place])
-            if (fall := self._sign * change) > TOLERANCE and self._fallen.wants(fall):
-                self._fallen.add(fall, key, example(Answer(score=self._old_means[place])))
+        return self._old_means[place] if place < len(self._old_keys) and self._old_keys[place] == key else None
+
+    def _got_worse(self, change: float) -> bool:
+        return self.info.higher_is_better is not None and got_worse(change, self.info.higher_is_better)
 
     def end_of_run(self) -> None:
         if self._repeats:
@@ -234,7 +246,7 @@ class _RowCollector:
     def add_baseline_texts(self, row: ResultRow) -> None:
         """Those of its first repeat that was at least as good as their mean."""
         then = example.baseline if (example := self.awaiting_baseline.get(key := _key(row))) else None
-        if then and row.score is not None and self._sign * (row.score - (then.score or 0)) <= TOLERANCE:
+        if then and row.score is not None and not self._got_worse(row.score - (then.score or 0)):
             then.response, then.reason = _text(self._redact, row.response), _text(self._redact, row.reason)
             del self.awaiting_baseline[key]
 
@@ -276,10 +288,10 @@ class _RowCollector:
     def _pairing(self, with_interval: bool) -> Pairing | None:
         if not self._changes:
             return None
-        pairing = Pairing(pairs=len(self._changes))
+        pairing = Pairing(pairs=len(self._changes), lost=self._lost or None)
         if self._sign:
-            pairing.worse = sum(self._sign * each > TOLERANCE for each in self._changes)
-            pairing.better = sum(self._sign * each < -TOLERANCE for each in self._changes)
+            pairing.worse = sum(map(self._got_worse, self._changes))
+            pairing.better = sum(self._got_worse(-each) for each in self._changes)
         if with_interval:
             low, high = interval(self._changes)
             pairing.interval = Interval(low=low, high=high)
@@ -291,6 +303,7 @@ class _RowCollector:
 
 def example_of(row: ResultRow, redact: Callable[[str], str], unit: str | None = None) -> Example:
     text = partial(_text, redact)
+    repeats_the_error = row.error is not None and len(row.failed_attempts) == 1
     return Example(
         id=text(row.id, 200) or "",
         score=row.score,
@@ -303,6 +316,7 @@ def example_of(row: ResultRow, redact: Callable[[str], str], unit: str | None = 
         reasoning=text(row.reasoning),
         contexts=text(row.contexts),
         tool_calls=text(row.tool_calls),
+        failed_attempts=None if repeats_the_error else text("\n".join(row.failed_attempts) or None),
         error=text(row.error or ("the platform gave no score" if row.score is None else None)),
     )
 
@@ -320,8 +334,7 @@ def _text(redact: Callable[[str], str], value: Any, limit: int = MAX_TEXT) -> st
 
 
 def _key(row: ResultRow) -> int:
-    """Includes the prompt, since another version of a dataset may give an id to another question."""
-    return hash((row.scope, row.id, str(row.prompt)))
+    return hash(pairing_key(row))
 
 
 async def collect_row_stats(

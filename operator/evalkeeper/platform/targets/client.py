@@ -194,7 +194,7 @@ class EndpointClient(ABC, Generic[ParsedT]):
     async def _timed(
         self, call: Call[ParsedT, T], sent: dict[str, str], attempts: Attempts, used: CallTokens
     ) -> ParsedT:
-        sent_at, is_throttled = time.monotonic(), False
+        sent_at, is_throttled, attempts.cached = time.monotonic(), False, False
         try:
             response = await self._post(call.body, sent)
             with suppress(ValueError):

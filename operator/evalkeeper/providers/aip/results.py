@@ -149,6 +149,7 @@ def result_row(row: wire.TextRow) -> ResultRow:
         reasoning=_text(row, "reasoning"),
         contexts=_text(row, "retrieved_context"),
         tool_calls=_text(row, "tool_calls"),
+        failed_attempts=tuple(map(str, row.failed_attempts)) if isinstance(row.failed_attempts, list) else (),
         repeat=row.repeat,
         cells=row.cells or {},
     )

@@ -406,6 +406,7 @@ class TextRow(Row):
     sut_response: Any = None
     reason: Any = None
     finish_reason: Any = None
+    failed_attempts: Any = None
     reasoning: Any = None
     retrieved_context: Any = None
     tool_calls: Any = None
