@@ -122,13 +122,14 @@ def test_a_decompression_bomb_is_refused_at_the_limit_in_little_memory():
     [
         ("rows.tsv", b"Opening hour?\tNine\n", "Opening hour?"),
         ("rows.tsv", b"Open, or not?\tNine\n", "Open, or not?"),
+        ("rows.tsv", b"Opening hour?\tNine\t\n", "Opening hour?"),
         ("rows.tsv", b"Nine\tNine\n", "Nine"),
         ("rows.csv", b'\xef\xbb\xbf"Open, or not?",Nine\r\n', "Open, or not?"),
         ("rows.csv", b"Opening hour?;Nine\n", "Opening hour?"),
         ("rows.csv", b"sep=;\nOpen, or not?;Nine\n", "Open, or not?"),
         ("rows.xlsx", workbook(["Opening hour?", "Nine"]), "Opening hour?"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_with_no_header_is_told_to_declare_one_and_then_keeps_its_first_row(file, content, prompt):
     assert "`header: [prompt, expected_output]`" in refusal(file, content)
@@ -142,6 +143,7 @@ def test_a_file_with_no_header_is_told_to_declare_one_and_then_keeps_its_first_r
         ("rows.csv", b"Prompt,answer\nq,a\n", "the file has one"),
         ("rows.csv", b"Half of 3?;1,5\n", "a comma or a semicolon could separate"),
         ("rows.csv", b"q,a\nq,a,b\n", "line 2 has 3 cell(s), but the declared header has 2"),
+        ("rows.csv", b"Report,\nq,a\n", "may be a title"),
         ("rows.csv", b"\n", "no rows"),
         ("rows.jsonl", jsonl(ROW), "header must be left out"),
     ],

@@ -81,7 +81,19 @@ def _under(header: list[str], records: Records, is_known: IsKnown) -> Records:
         raise InvalidInput("the file has no rows")
     if all(map(is_known, filter(str.strip, first[1]))) or plain_name(first[1][0]) == plain_name(header[0]):
         raise InvalidInput("header must be left out: the file has one. `columns` gives its columns other names")
-    return chain([(0, header), first], records)
+    if (second := next(records, None)) and _filled_width(first[1]) == 1 < _filled_width(second[1]):
+        raise InvalidInput("the first row has one filled cell, and may be a title: remove it, or add a header line")
+    rows = chain([first], [second] if second else [], records)
+    return chain([(0, header)], ((line, _trimmed(cells, len(header))) for line, cells in rows))
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((column for column, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
+def _trimmed(cells: list[str], width: int) -> list[str]:
+    """Drops the empty cells that a spreadsheet writes beyond the declared columns."""
+    return cells[: max(width, _filled_width(cells))] if len(cells) > width else cells
 
 
 def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
@@ -90,7 +102,7 @@ def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
     for at, cells in enumerate(lines):
         filled = [cell for cell in cells if cell.strip()]
         known = len({cell for cell in filled if is_known(cell)})
-        width = max((column for column, cell in enumerate(cells, 1) if cell.strip()), default=0)
+        width = _filled_width(cells)
         # One known word may be a row's value. A line with one, such as `Prompt,v3`, is the header of all that fits it.
         is_first_to_name = not most_known and (known > 1 or (at == 1 and known == len(filled)))
         if known > most_known and (is_first_to_name or width > widest):
@@ -192,7 +204,8 @@ def _separator_of_rows(lines: list[str], usual: str, width: int) -> str:
     fitting = []
     for separator in _SEPARATORS:
         with suppress(csv.Error):
-            if all(len(cells) == width for cells in csv.reader(lines, delimiter=separator, strict=True)):
+            rows = csv.reader(lines, delimiter=separator, strict=True)
+            if all(len(_trimmed(cells, width)) == width for cells in rows):
                 fitting.append(separator)
     if width == 1 or not (lines and fitting):
         return usual
