@@ -116,9 +116,19 @@ def return_freed_memory() -> None:
 
     By default it keeps blocks of up to 32 MiB for the thread that freed them, so peaks add up even if they take turns.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if glibc := _glibc():
         for variable, (parameter, value) in _ALLOCATOR.items():
-            ctypes.CDLL(None).mallopt(parameter, int(os.environ.setdefault(variable, str(value))))
+            glibc.mallopt(parameter, int(os.environ.setdefault(variable, str(value))))
+
+
+def trim_heap() -> None:
+    """Gives the free pages between small blocks back to the system. It takes some milliseconds."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def batched(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[list[T]]:

@@ -19,7 +19,7 @@ from evalkeeper.platform.catalog.declared import MAX_CONTENT_BYTES, read_declare
 from evalkeeper.platform.catalog.unpacking import PACKED
 from evalkeeper.platform.errors import DatabaseUnavailable, Refused
 from evalkeeper.platform.loading.download import FetchFailed, download
-from evalkeeper.platform.memory import Turn
+from evalkeeper.platform.memory import Turn, trim_heap
 from evalkeeper.platform.store import dataset_loads, declared_datasets
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.declared_datasets import DeclaredDataset, Loading, Write
@@ -143,7 +143,14 @@ class DatasetLoader:
 
     async def read_large(self, read: Callable[[], T], *, whole: bool) -> T:
         """Reads one large file at a time. One that is in memory `whole` also takes its turn with large rows."""
-        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._large, read)
+
+        def read_and_trim() -> T:
+            try:
+                return read()
+            finally:
+                trim_heap()
+
+        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._large, read_and_trim)
         return await self._large_files.run(partial(self._large_work.run, in_thread) if whole else in_thread)
 
     async def _repeat(self, chore: Callable[[], Awaitable[None]], woken: asyncio.Event) -> None:
