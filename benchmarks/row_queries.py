@@ -19,6 +19,8 @@ from evalkeeper.sandbox.services import EVALKEEPER
 SIZES = (10_000, 100_000)
 PAGE = 25
 FAILURES = {"unscored": True, "limit": json.dumps({"metric": "llm.exact_match", "comparison": ">=", "limit": 1})}
+SUM = {"metric": "llm.exact_match", "statistic": "sum", "for_each": "category", "comparison": ">=", "limit": 1e6}
+FALL = {"metric": "llm.exact_match", "higher_is_better": True}
 SLICE = {"slice_column": "category", "slice_value": "c7"}
 QUERIES: dict[str, tuple[str, dict[str, Any]]] = {
     "no filter": ("rows", {}),
@@ -28,8 +30,11 @@ QUERIES: dict[str, tuple[str, dict[str, Any]]] = {
     "search, in a third of the rows": ("rows", {"search": "other"}),
     "search, in every row": ("rows", {"search": "?"}),
     "search, slice and failures": ("rows", {"search": "other"} | SLICE | FAILURES),
+    "failures of a sum for each slice": ("rows", {"limit": json.dumps(SUM)}),
+    "rows that fell behind a baseline": ("rows", {"fall": json.dumps(FALL)}),
     "25 rows by id": ("rows", {"id": [f"q{number}" for number in range(0, 10_000, 400)]}),
     "the list of 50 slices": ("slices", {"column": "category"}),
+    "the same, counting failures": ("slices", {"column": "category"} | FAILURES),
 }
 
 
@@ -66,7 +71,9 @@ if __name__ == "__main__":
             Path(f"/proc/{pid}/clear_refs").write_text("5")  # so that the peak is that of the queries
             before = peak_megabytes(pid)
             for name, (route, filters) in QUERIES.items():
-                seconds = last_page_seconds(started, f"{run_path}/{route}", filters)
+                # The run stands in for its own baseline, which takes the same two scans.
+                baseline = {"baseline": run_path.removeprefix("/runs/")} if "fall" in filters else {}
+                seconds = last_page_seconds(started, f"{run_path}/{route}", filters | baseline)
                 figures.setdefault(f"{name} (s)", []).append(f"{seconds:.3f}")
             figures.setdefault("growth of the platform's memory (MB)", []).append(peak_megabytes(pid) - before)
     headers = ("query", *(f"{size:,} rows" for size in SIZES))

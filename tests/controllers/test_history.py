@@ -53,6 +53,17 @@ def test_an_entry_is_bounded_and_keeps_the_breached_gate():
     assert list(map(str, ungated.measurements)) == [f"m{n} 1" for n in range(8)]
 
 
+def test_an_entry_has_each_change_from_the_baseline_with_its_limit():
+    fell = {"metric": "m", "maxRegression": 0, "higherIsBetter": True, "difference": -0.25, "passed": False}
+    rose = {"metric": "wait", "maxRegression": 1, "higherIsBetter": False, "difference": 0.5, "passed": True}
+    baseline = {"runId": "old", "gates": [each | {"baseline": 1} for each in (fell, rose)]}
+    (entry,) = recorded([finished(1, phase="Failed", baseline=baseline)]).history
+    assert [(str(each), each.passed) for each in entry.measurements[1:]] == [
+        ("m against its baseline -0.25 < 0", False),
+        ("wait against its baseline 0.5 <= 1", True),
+    ]
+
+
 def test_the_cache_holds_a_history_in_little_memory():
     status = recorded(map(finished, range(10))).wire()
     cached = KubeObject(EVAL_CONFIG, EVAL_CONFIG.pack({"status": status}))

@@ -126,15 +126,18 @@ def test_failures_are_paged_beside_the_same_rows_of_a_run_with_another_order(wor
     async def read():
         async with await Kube.connect() as kube:
             reader = RowReader(kube)
-            sliced = await reader.page(b, RowQuery(slice={"half": "b"}, search="NO", columns=["half"]))
-            return (
-                *await reader.side_by_side(a, b, RowQuery(failures=True, size=3)),
-                sliced,
-                await reader.slices(b, "half"),
-            )
+            view, failures = await reader.view(b), RowQuery(failures=True, size=3)
+            page = await view.page(failures)
+            sliced = await view.page(RowQuery(slice={"half": "b"}, search="NO", columns=["half"]))
+            earlier = await reader.counterparts(a, b, page.rows, failures)
+            return earlier, page, sliced, await view.slices("half", failures)
 
     earlier, page, sliced, slices = asyncio.run(read())
     assert ([row.id for row in page.rows], page.total) == (["q0", "q1", "q2"], 4)
-    assert [row and (row.id, row.results[0].response) for row in earlier] == [None, ("q1", "yes"), ("q2", "yes")]
+    assert [[(it.id, it.results[0].response) for it in row] for row in earlier] == [
+        [],
+        [("q1", "yes")],
+        [("q2", "yes")],
+    ]
     assert [(row.id, row.results[0].cells) for row in sliced.rows] == [("q1", {"half": "b"}), ("q3", {"half": "b"})]
-    assert (slices.counts, slices.complete) == ({"a": 3, "b": 3}, True)
+    assert (slices.counts, slices.complete) == ({"a": 2, "b": 2}, True)

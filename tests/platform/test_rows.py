@@ -12,6 +12,8 @@ from support.platform_traces import agent, declare
 
 ON_BOTH_DATABASES = True
 
+MATCH = "llm.exact_match"
+FALL = json.dumps({"metric": MATCH, "higher_is_better": True})
 ODD = """it's "größe" $.x"""
 COLUMNS = ("input_id", "prompt", "expected_output", "sut_response", "topic", ODD)
 ROWS = [
@@ -38,6 +40,10 @@ def with_key(server, key):
 def ids(workspace, run, **query):
     page = workspace.get(f"/runs/{run['id']}/rows", **query).raise_for_status().json()
     return "".join(each["input_id"] for each in page["results"] if each["scorer"] == "llm.exact_match")
+
+
+def counts(workspace, run, **query):
+    return workspace.get(f"/runs/{run['id']}/slices", column="topic", **query).raise_for_status().json()["counts"]
 
 
 def test_a_key_opens_its_own_run_for_reading_and_no_other_route(server, workspace):
@@ -97,11 +103,11 @@ def test_rows_are_paged_and_filtered_by_slice_failure_and_id(workspace):
     route = f"/runs/{run['id']}"
     page = workspace.get(f"{route}/rows", page=2, page_size=2).json()
     assert (page["total"], set(page["columns"])) == (5, set(COLUMNS))
-    assert page["rows"] == [{"position": 2, "result_count": 2}, {"position": 3, "result_count": 2}]
+    assert page["rows"] == [{"position": at, "result_count": 2, "failing": []} for at in (2, 3)]
     assert page["results"] == workspace.results(run)["results"][4:8]
-    counts = workspace.get(f"{route}/slices", column="topic").json()
-    assert {value.lower(): count for value, count in counts["counts"].items()} == {"billing": 2, "returns": 2, "": 1}
-    assert ids(workspace, run, slice_column="topic", slice_value="billing") == "ab"
+    assert counts(workspace, run) == {"billing": 1, "Billing": 1, "returns": 2, "": 1}
+    assert [ids(workspace, run, slice_column="topic", slice_value=it) for it in ("billing", "Billing")] == ["a", "b"]
+    assert ids(workspace, run, where_column="topic", where_value="BILLING") == "ab"
     assert ids(workspace, run, slice_column="topic", slice_value="") == "d"
     assert ids(workspace, run, slice_column=["topic", ODD], slice_value=["returns", "x"]) == "c"
     limit = {"metric": "llm.exact_match", "comparison": ">=", "limit": 1}
@@ -110,11 +116,16 @@ def test_rows_are_paged_and_filtered_by_slice_failure_and_id(workspace):
     assert ids(workspace, run, limit=json.dumps(limit | {"comparison": "<=", "limit": 0})) == "a"
     assert ids(workspace, run, limit=json.dumps(limit | {"where": {ODD: "y"}}), unscored=True) == "be"
     assert ids(workspace, run, limit=json.dumps(limit), search="no", page_size=1, page=2) == "d"
+    assert counts(workspace, run, limit=json.dumps(limit), search="no") == {"returns": 1, "": 1}
+    assert counts(workspace, run, slice_column=ODD, slice_value="y") == {"Billing": 1, "returns": 1}
+    marked = workspace.get(f"{route}/rows", limit=json.dumps(limit), unscored=True, mark_only=True).json()["rows"]
+    assert [each["failing"] for each in marked] == [[], *[[MATCH]] * 3, [MATCH, "llm.rouge"]]
     assert (ids(workspace, run, id=["d", "b", "z"]), ids(workspace, run, position=[4, 9])) == ("bd", "e")
     for cause, query in {
         "no column 'topc'": {"slice_column": "topc", "slice_value": "x"},
         "one for each": {"slice_column": "topic"},
         "query.limit": {"limit": "{"},
+        "both or neither": {"baseline": run["id"]},
     }.items():
         refusal = workspace.get(f"{route}/rows", **query)
         assert (refusal.status_code, cause in refusal.json()["detail"]) == (422, True)
@@ -127,7 +138,7 @@ def test_the_repeats_of_an_unfinished_run_are_found_as_they_are_stored(workspace
     run = workspace.launch(connection_id="bot-v1", repeats=2)
     until(lambda: ids(workspace, run) == "aab", "three rows")
     assert ids(workspace, run, search="live one") == "b"
-    assert list(workspace.get(f"/runs/{run['id']}/slices", column="topic").json()["counts"].values()) == [3]
+    assert counts(workspace, run) == {"billing": 2, "Billing": 1}
     endpoint.released.set()
     workspace.finished(run)
     assert (ids(workspace, run, id="b"), ids(workspace, run, slice_column=ODD, slice_value="x")) == ("bb", "aacc")
@@ -142,3 +153,44 @@ def test_a_run_on_traces_is_searched_by_id_and_has_no_slices(workspace):
     for query in ({"search": result["input_id"]}, {"id": result["input_id"]}):
         assert workspace.get(f"/runs/{run['id']}/rows", **query).json()["results"] == [result]
     assert "no columns" in workspace.get(f"/runs/{run['id']}/slices", column="topic").json()["detail"]
+
+
+def test_a_sum_counts_only_against_the_worse_rows_of_a_slice_that_breaches_it(workspace):
+    answers = zip("abcdefg", "yyynyny", ["FAQ"] * 4 + ["faq"] * 2 + ["x" * 200], strict=True)
+    workspace.declare([[name, "?", "y", answer, topic] for name, answer, topic in answers], COLUMNS[:5])
+    run = workspace.run()
+
+    def failing(limit, **more):
+        gate = {"metric": MATCH, "statistic": "sum", "comparison": ">=", "limit": limit} | more
+        return ids(workspace, run, limit=json.dumps(gate))
+
+    assert [failing(5), failing(6), failing(30), failing(1, statistic="max")] == ["", "df", "df", ""]
+    assert [failing(2, for_each="topic"), failing(4, where={"topic": "Faq"})] == ["f", ""]
+    cut = next(name for name in counts(workspace, run) if name.startswith("x"))
+    assert [ids(workspace, run, slice_column="topic", slice_value=it) for it in (cut, "x" * 200)] == ["g", "g"]
+
+
+def test_the_counts_that_are_listed_are_whole_also_where_a_column_has_too_many_values(workspace):
+    workspace.declare([[str(n), "?", "y", "y", f"t{n % 1001:04}"] for n in range(10_010)], COLUMNS[:5])
+    found = workspace.get(f"/runs/{workspace.run()['id']}/slices", column="topic").json()
+    assert (len(found["counts"]), set(found["counts"].values()), found["complete"]) == (1000, {10}, False)
+
+
+def test_a_row_fell_if_the_mean_of_its_repeats_did_and_finding_it_takes_both_keys(server, workspace, endpoint):
+    rows = [[name, name, "y"] for name in "abcd"]
+    workspace.declare(rows, COLUMNS[:3], connections=[endpoint.connection(concurrency=1)])
+
+    def run(repeats, **answers):
+        left = {name: iter(each) for name, each in answers.items()}
+        endpoint.answer = lambda call: completion(next(left[call.prompt]))
+        return workspace.run(connection_id="bot-v1", repeats=repeats)
+
+    before, after = run(2, a="yy", b="yn", c="nn", d="yn"), run(3, a="yyn", b="nyy", c="nnn", d="nny")
+    query = {"baseline": before["id"], "fall": FALL}
+    assert (ids(workspace, after, **query), ids(workspace, after, **query, page=2, page_size=2)) == ("add", "d")
+    for keys, status in (([after], 403), ([before], 403), ([after, after], 403), ([after, before], 200)):
+        with with_key(server, ",".join(each["read_key"] for each in keys)) as http:
+            assert http.get(f"/runs/{after['id']}/rows", params=query).status_code == status
+    workspace.declare([[*row, "y"] for row in rows[::-1]], COLUMNS[:4])
+    refusal = workspace.get(f"/runs/{workspace.run()['id']}/rows", **query)
+    assert (refusal.status_code, "has other rows" in refusal.json()["detail"]) == (422, True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from evalkeeper.controllers.base import Context, Stale
 from evalkeeper.controllers.indexes import ByConfig
+from evalkeeper.domain.baseline import AGAINST_BASELINE
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import clip
 from evalkeeper.domain.rollout.templates import GATE_LABEL
@@ -127,8 +128,6 @@ def _past_verdict(run: EvalRun, gate: str | None) -> PastVerdict:
 
 def _measurements(status: EvalRunStatus) -> list[Measurement]:
     gates = status.thresholds or []
-    if len(gates) > MAX_LIMITS:
-        gates = sorted(gates, key=lambda each: each.passed is not False)[:MAX_LIMITS]
     limited = [
         Measurement(
             name=clip(each.gate.title(), _MAX_TEXT) + (PARTIAL if status.partial and each.score is not None else ""),
@@ -140,6 +139,19 @@ def _measurements(status: EvalRunStatus) -> list[Measurement]:
         )
         for each in gates
     ]
+    limited += (
+        Measurement(
+            name=clip(str(each.scope), _MAX_TEXT) + AGAINST_BASELINE,
+            value=each.difference,
+            unit=each.unit,
+            comparison=">=" if each.higher_is_better else "<=",
+            limit=0 - each.max_regression if each.higher_is_better else each.max_regression,
+            passed=each.passed,
+        )
+        for each in (status.baseline.gates if status.baseline else ())
+    )
+    if len(limited) > MAX_LIMITS:
+        limited = sorted(limited, key=lambda each: each.passed is not False)[:MAX_LIMITS]
     shown = {each.scope for each in gates if not each.gate.needs_rows}
     means = [
         Measurement(name=clip(str(each.scope), _MAX_TEXT), value=None if status.partial else each.mean, unit=each.unit)

@@ -16,6 +16,8 @@ from evalkeeper.domain.validation import unused_settings
 from evalkeeper.domain.verdict import Criteria, Phase, Verdict, result_of, trusted_value
 
 WHERE = ("spec", "baseline", "maxRegression")
+#: Follows a metric's name where a figure is its change from the baseline.
+AGAINST_BASELINE = " against its baseline"
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ class BaselineResult:
             for value, sign in ((self.difference, "+"), (self.baseline, ""))
         )
         return f"{self.tolerance.scope.metric} {change} on {before}{note}"
+
+
+def got_worse(change: float, higher_is_better: bool) -> bool:
+    """Tells whether a change of a score, the later less the earlier, is more than rounding and in the bad direction."""
+    return (-change if higher_is_better else change) > TOLERANCE
 
 
 def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:

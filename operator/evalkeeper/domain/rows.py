@@ -1,15 +1,11 @@
 """Reading one run's rows: the header for its key, where its platform is, and what a query can ask."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from evalkeeper.domain.entities import ResultRow, Scope
-from evalkeeper.domain.gates import Comparison
-from evalkeeper.domain.slices import MAX_COLUMNS
+from evalkeeper.domain.entities import ResultRow
 
 #: Not Authorization, which the API server takes for itself and does not pass on.
 READ_KEY_HEADER = "X-Evalkeeper-Read-Key"
@@ -34,22 +30,12 @@ def service_of(url: str, own_namespace: str) -> tuple[str, str] | None:
     return found["namespace"] or own_namespace, f"https:{found['name']}:{parts.port or 443}"
 
 
-class RowLimit(BaseModel):
-    """A bound that one row's score is held to."""
+def pairing_key(row: ResultRow) -> tuple[object, ...]:
+    """Returns what is equal for the same row of two runs, and for each of its repeats.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    metric: str
-    partition_type: str | None = None
-    partition_id: str | None = None
-    comparison: Comparison
-    limit: float
-    #: It holds only for the rows with these values.
-    where: dict[str, str] = Field(default_factory=dict, max_length=MAX_COLUMNS)
-
-    @property
-    def scope(self) -> Scope:
-        return Scope(self.metric, self.partition_type, self.partition_id)
+    It includes the prompt, since another version of a dataset may give an id to another question.
+    """
+    return row.scope.partition_type, row.scope.partition_id, row.id, str(row.prompt)
 
 
 @dataclass(frozen=True)
@@ -61,11 +47,11 @@ class RowQuery:
     size: int = 25
     #: Text in the row's id, prompt, expected answer or response, or in a score's reason or error.
     search: str = ""
-    #: Columns of the dataset and their values. Case is ignored, as in a gate's `where`.
+    #: Columns of the dataset and their values. Case counts, as in a gate's `forEach`.
     slice: Mapping[str, str] = field(default_factory=dict)
-    #: Only rows that some metric could not score.
-    unscored: bool = False
-    #: Only rows that are unscored, or whose own score is beyond the limit of one of the run's gates.
+    #: The same, but case is ignored, as in a gate's `where`.
+    where: Mapping[str, str] = field(default_factory=dict)
+    #: Only rows that fail in some metric.
     failures: bool = False
     #: Columns whose cells come with each result.
     columns: Sequence[str] = ()
@@ -79,16 +65,12 @@ class Row:
     #: Its place in the run, from 0.
     position: int
     results: Sequence[ResultRow]
+    #: The metrics in which it fails.
+    failing: Collection[str] = ()
 
     @property
     def id(self) -> str:
         return self.results[0].id
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """Equal for the same row of two runs."""
-        first = self.results[0]
-        return first.scope.partition_type, first.scope.partition_id, first.id, first.repeat
 
 
 @dataclass(frozen=True)
@@ -104,5 +86,5 @@ class RowPage:
 class SliceCounts:
     #: Each value of the column, with its number of rows, the largest first.
     counts: Mapping[str, int]
-    #: False if the column has more values than are listed. The counts may then be too low.
+    #: False if the column has more values than are listed.
     complete: bool

@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalkeeper.domain.baseline import AGAINST_BASELINE, Tolerance, got_worse, relevant
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.entities import Metric, RunState, Scale, Scope
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
-from evalkeeper.domain.gates import TOLERANCE
 from evalkeeper.domain.inputs import Inputs, differences
 from evalkeeper.domain.metric_params import default_params
 from evalkeeper.domain.ownership import DIGEST_TAG
 from evalkeeper.domain.verdict import pins_used
 from evalkeeper.providers.aip.rows import KeyedRuns
 from evalkeeper.providers.port import Platform
-from evalkeeper.reporting.report import NoPlatform, Outcome, RowSource, direction, was_pruned, why_no_rows
+from evalkeeper.reporting.report import NoPlatform, Outcome, RowSource, direction, limit, was_pruned, why_no_rows
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.evalrun import EvalRun
@@ -156,6 +156,7 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowS
         diff.gaps.append(f"More may differ: not all inputs of {' and '.join(vague)} are pinned.")
     if unknown := [str(scope) for scope in _shared(a, b) if _params(a, scope) is None or _params(b, scope) is None]:
         diff.gaps.append(f"Params are not compared for {', '.join(unknown)}: one run does not record them.")
+    diff.gaps += _unlike_scores(a, b, registry)
     try:
         why = platform.why if isinstance(platform, NoPlatform) else await _add_rows(diff, platform, a, b, infos, size)
     except ReconcileError as problem:
@@ -198,11 +199,26 @@ def _gate_changes(a: ComparedRun, b: ComparedRun) -> list[GateChange]:
     found: dict[tuple[str, str, int], GateChange] = {}
     for name, side in (("a", a), ("b", b)):
         repeated = Counter[tuple[str, str]]()
-        for each in side.run.status.thresholds or () if side.run else ():
-            key = each.gate.title(), each.comparison
+        for title, each in _limits_of(side.run) if side.run else ():
+            key = title, each.comparison
             repeated[key] += 1
             setattr(found.setdefault((*key, repeated[key]), GateChange(gate=key[0])), name, each)
     return list(found.values())
+
+
+def _limits_of(run: EvalRun) -> Iterator[tuple[str, Threshold]]:
+    """Yields each limit with its title. A baseline's tolerance is a limit on the change from that baseline."""
+    yield from ((each.gate.title(), each) for each in run.status.thresholds or ())
+    for each in run.status.baseline.gates if run.status.baseline else ():
+        on_the_change = Threshold(
+            **vars(each.scope),
+            comparison=">=" if each.higher_is_better else "<=",
+            threshold=limit(each) or 0,
+            unit=each.unit,
+            score=each.difference,
+            passed=each.passed,
+        )
+        yield f"{each.scope}{AGAINST_BASELINE}", on_the_change
 
 
 def _shared(a: ComparedRun, b: ComparedRun) -> list[Scope]:
@@ -227,13 +243,28 @@ def _differences(a: ComparedRun, b: ComparedRun) -> Iterator[Difference]:
     return (Difference(what=what, a=then, b=now) for what, then, now in found if not same(then, now))
 
 
+def _unlike_scores(a: ComparedRun, b: ComparedRun, registry: Mapping[str, Metric]) -> Iterator[str]:
+    """Names each difference for which neither run could be the other's baseline."""
+    compared = [
+        Tolerance(scope, 0, True, judged=scope.metric not in registry or registry[scope.metric].judged is not False)
+        for scope in _shared(a, b)
+    ]
+    unlike = [each.what for each in differences(a.inputs, b.inputs) if relevant(each, compared)]
+    for scope in _shared(a, b):
+        old, new = _params(a, scope), _params(b, scope)
+        if old is not None and new is not None and not same(old, new):
+            unlike.append(f"the params of {scope}")
+    if unlike and compared:
+        yield f"A change of a score may not be the model's, since the runs differ in {', '.join(unlike)}."
+
+
 def _metric_change(info: MetricInfo, a: ComparedRun, b: ComparedRun) -> MetricChange:
     moved = MetricChange(**vars(info.scope), unit=info.scale.unit, a=a.means.get(info.scope), b=b.means.get(info.scope))
     if moved.a is not None and moved.b is not None and not (a.partial or b.partial):
         moved.change = change = moved.b - moved.a
         if a.trusted and b.trusted and info.higher_is_better is not None:
-            better = (change > 0) == info.higher_is_better
-            moved.trend = "same" if abs(change) <= TOLERANCE else "better" if better else "worse"
+            worse, better = (got_worse(each, info.higher_is_better) for each in (change, -change))
+            moved.trend = "worse" if worse else "better" if better else "same"
     return moved
 
 
@@ -257,6 +288,11 @@ async def _add_rows(
     for moved in diff.metrics:
         if rows := found.get(moved.scope):
             moved.pairing, moved.fallen, moved.errors = rows.pairing, rows.fallen, rows.errors
+            if lost := rows.pairing and rows.pairing.lost:
+                diff.gaps.append(
+                    f"{b.name} lacks {lost:,} of the scores of {moved.scope} in rows that {a.name} scored. "
+                    "These figures leave them out, and a comparison with a baseline counts them as worst."
+                )
     if not found:
         return "the platform has no per-row scores for these runs"
     return None if any(each.pairing for each in found.values()) else "no row was scored in both runs"

@@ -3,7 +3,7 @@
 import hmac
 import re
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, QueryParams
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -45,8 +45,9 @@ class RequestGuard:
         if self._authorized(headers.get("authorization", "")):
             return None
         readable = READABLE.fullmatch(scope["path"]) if scope["method"] == "GET" else None
-        if (key := headers.get(READ_KEY_HEADER)) is not None:
-            if readable and self._read_keys.opens(key, readable["run_id"]):
+        if (keys := headers.get(READ_KEY_HEADER)) is not None:
+            baselines = QueryParams(scope["query_string"]).getlist("baseline")
+            if readable and all(self._opens(keys, run_id) for run_id in (readable["run_id"], *baselines)):
                 return None
             # Not 401, which a Kubernetes client behind the service proxy would take for its own credentials' expiry.
             return JSONResponse({"detail": "a read key opens only its own run, and only for reading"}, 403)
@@ -54,6 +55,10 @@ class RequestGuard:
         if readable and "authorization" not in headers:
             detail = _HOW_TO_READ
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+
+    def _opens(self, keys: str, run_id: str) -> bool:
+        """A query that compares a run with its baseline reads both. It brings both keys, with a comma between them."""
+        return any(self._read_keys.opens(key.strip(), run_id) for key in keys.split(",", 1))
 
     def _authorized(self, header: str) -> bool:
         scheme, _, token = header.partition(" ")

@@ -1,18 +1,22 @@
 """The built-in platform's row queries, and several runs that are each read with a key of their own."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from itertools import islice
 
 from evalkeeper.domain.entities import Metric, ResultRow, Results, Run
 from evalkeeper.domain.errors import Invalid, Reason
+from evalkeeper.domain.failures import FailureRules
 from evalkeeper.domain.instances import MetricRegistry
-from evalkeeper.domain.rows import MAX_PAGE_SIZE, Row, RowLimit, RowPage, RowQuery, SliceCounts
+from evalkeeper.domain.rows import MAX_PAGE_SIZE, Row, RowPage, RowQuery, SliceCounts, pairing_key
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip, metric_of
 from evalkeeper.providers.aip.results import result_row
 
 #: So that a request's URL stays short.
 _IDS_PER_REQUEST = 25
+
+_Filters = dict[str, str | int | list[str]]
 
 
 class NoRows(Invalid):
@@ -26,46 +30,59 @@ class RunRows:
     def __init__(self, platform: Aip, run_id: str) -> None:
         self._api, self._run_id = platform.api, run_id
 
-    async def page(self, query: RowQuery, limits: Sequence[RowLimit]) -> RowPage:
-        """`limits` say which scores are failures."""
-        failures = query.failures and not query.unscored
-        return await self._read(
-            query,
-            page=query.page,
-            page_size=query.size,
-            search=query.search,
-            slice_column=list(query.slice),
-            slice_value=list(query.slice.values()),
-            unscored=int(query.unscored or query.failures),
-            limit=[each.model_dump_json(exclude_defaults=True) for each in limits if failures],
-        )
+    async def page(self, query: RowQuery, rules: FailureRules) -> RowPage:
+        return await self._read(query, page=query.page, page_size=query.size, **_filters(query, rules))
 
-    async def slices(self, column: str) -> SliceCounts:
-        found = await self._api.get(wire.SliceCounts, wire.of_run(self._run_id, "slices"), column=column)
+    async def slices(self, column: str, query: RowQuery, rules: FailureRules) -> SliceCounts:
+        filters = _filters(query, rules if query.failures else FailureRules())
+        found = await self._api.get(wire.SliceCounts, wire.of_run(self._run_id, "slices"), column=column, **filters)
         return SliceCounts(found.counts, found.complete)
 
-    async def counterparts(self, rows: Sequence[Row], query: RowQuery) -> list[Row | None]:
-        """This run's row for each of another run's. The same place is tried first, since an id takes a scan."""
-        found: dict[object, Row] = {}
-        if rows:
-            page = await self._read(query, page_size=MAX_PAGE_SIZE, position=[str(row.position) for row in rows])
-            found = {row.identity: row for row in page.rows}
-        ids = list(dict.fromkeys(row.id for row in rows if row.identity not in found))
-        for start in range(0, len(ids), _IDS_PER_REQUEST):
-            number, total = 0, 1
+    async def counterparts(self, rows: Sequence[Row], query: RowQuery, places: Sequence[int]) -> list[list[Row]]:
+        """Returns this run's repeats of each of another run's rows.
+
+        `places` has all their positions if both runs have the same dataset. It is tried first, as an id takes a scan.
+        """
+        found = await self._by_key(query, "position", list(map(str, places)), MAX_PAGE_SIZE)
+        keys = [pairing_key(row.results[0]) for row in rows]
+        ids = dict.fromkeys(row.id for row, key in zip(rows, keys, strict=True) if key not in found)
+        found |= await self._by_key(query, "id", list(ids), _IDS_PER_REQUEST)
+        return [found.get(key, []) for key in keys]
+
+    async def _by_key(
+        self, query: RowQuery, name: str, values: list[str], per_request: int
+    ) -> dict[tuple[object, ...], list[Row]]:
+        found = defaultdict(list)
+        for start in range(0, len(values), per_request):
+            number, total, some = 0, 1, {name: values[start : start + per_request]}
             while number * MAX_PAGE_SIZE < total:
                 number += 1
-                some = ids[start : start + _IDS_PER_REQUEST]
-                page = await self._read(query, page=number, page_size=MAX_PAGE_SIZE, id=some)
-                found, total = found | {row.identity: row for row in page.rows}, page.total
-        return [found.get(row.identity) for row in rows]
+                page = await self._read(query, page=number, page_size=MAX_PAGE_SIZE, **some)
+                total = page.total
+                for row in page.rows:
+                    found[pairing_key(row.results[0])].append(row)
+        return found
 
     async def _read(self, query: RowQuery, **filters: str | int | list[str]) -> RowPage:
         filters |= {wire.MAX_TEXT_LENGTH: query.max_text_length, wire.COLUMN: list(query.columns)}
         page = await self._api.get(wire.FoundRows, wire.of_run(self._run_id, "rows"), **filters)
         results = map(result_row, page.results)
-        rows = [Row(each.position, list(islice(results, each.result_count))) for each in page.rows]
+        rows = [Row(each.position, list(islice(results, each.result_count)), each.failing) for each in page.rows]
         return RowPage([row for row in rows if row.results], page.total, page.columns)
+
+
+def _filters(query: RowQuery, rules: FailureRules) -> _Filters:
+    filters: _Filters = {
+        "search": query.search,
+        "unscored": int(rules.unscored),
+        "limit": [each.model_dump_json(exclude_defaults=True) for each in rules.limits],
+        "baseline": [rules.baseline] if rules.baseline else [],
+        "fall": [each.model_dump_json(exclude_defaults=True) for each in rules.falls],
+        "mark_only": int(not query.failures),
+    }
+    for name, cells in (("slice", query.slice), ("where", query.where)):
+        filters |= {f"{name}_column": list(cells), f"{name}_value": list(cells.values())}
+    return filters
 
 
 class KeyedRuns:

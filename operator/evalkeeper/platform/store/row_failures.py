@@ -1,0 +1,123 @@
+"""Finds the results of a run that fail by the rules of `domain/failures.py`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from statistics import fmean
+
+from sqlalchemy import or_
+
+from evalkeeper.domain.baseline import got_worse
+from evalkeeper.domain.entities import Scale, Scope
+from evalkeeper.domain.failures import FailureRules, applies_to_each_row, row_limit
+from evalkeeper.domain.gates import Gate
+from evalkeeper.domain.slices import MAX_SLICES, Sample, Slicing, Survey
+from evalkeeper.platform.errors import InvalidInput
+from evalkeeper.platform.model import TargetPlan
+from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.platform.store.json_text import Sql
+from evalkeeper.platform.store.results import beyond
+from evalkeeper.platform.store.row_scans import RowScans
+from evalkeeper.platform.store.tables import scores
+
+
+class RowFailures:
+    def __init__(self, scans: RowScans, rules: FailureRules, baseline: RowScans | None) -> None:
+        scans.check_columns(*(column for each in rules.limits for column in each.slicing.columns))
+        if baseline and baseline.dataset_digest != scans.dataset_digest:
+            raise InvalidInput(f"run {baseline.run.id} is no baseline for this run, since its dataset has other rows")
+        self._scans, self._rules, self._baseline = scans, rules, baseline
+        self._row_limits: dict[tuple[int, Gate], dict[str, float]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+    def among(self, rows: set[int], target: TargetPlan, window: range) -> Iterator[tuple[str, set[int]]]:
+        """Yields a metric's name with some of these rows in which it fails. A name may come more than once."""
+        conditions: defaultdict[Slicing, list[Sql]] = defaultdict(list)
+        if self._rules.unscored:
+            conditions[Slicing()].append(scores.c.error.is_not(None))
+        for limit in (each for each in self._rules.limits if _scores_rows(target, each.scope)):
+            gate = limit.gate(Scale(*METRICS[limit.metric].score_range) if limit.metric in METRICS else Scale())
+            if applies_to_each_row(gate):
+                is_beyond = (scores.c.metric == limit.metric) & beyond(gate.comparison, gate.limit)
+                conditions[Slicing(gate.slicing.where)].append(is_beyond)
+            else:
+                yield limit.metric, self._in_breached_slices(gate, rows, target, window)
+        scans = self._scans
+        for slicing, any_of in conditions.items():
+            for metric, found in scans.by_metric(window, *scans.among(scores, rows), or_(*any_of)).items():
+                yield metric, scans.where(dict(slicing.where), rows & found, window)
+        for fall in (each for each in self._rules.falls if _scores_rows(target, each.scope)):
+            yield fall.metric, rows & self._fallen(fall.metric, fall.higher_is_better, target, self._span(rows))
+
+    def _span(self, rows: set[int]) -> range:
+        """Returns the shortest range with every repeat of these rows."""
+        repeats = self._scans.run.plan.repeats
+        return range(min(rows) // repeats * repeats, (max(rows) // repeats + 1) * repeats)
+
+    def _in_breached_slices(self, gate: Gate, rows: set[int], target: TargetPlan, window: range) -> set[int]:
+        if (key := (target.first_row, gate)) not in self._row_limits:
+            self._row_limits[key] = self._limits_by_slice(gate, target)
+        if not (limits := self._row_limits[key]):
+            return set()
+        scored, found = self._scans.scores_of(gate.scope.metric, self._span(rows)), set[int]()
+        for name, some in self._scans.slices(gate.slicing, rows & scored.keys(), window):
+            if name in limits:
+                holds = replace(gate, limit=limits[name]).holds
+                found.update(at for at in some if not holds(scored[at]))
+        return found
+
+    def _limits_by_slice(self, gate: Gate, target: TargetPlan) -> dict[str, float]:
+        scans, samples = self._scans, defaultdict[str, Sample](Sample)
+        for window in (window for its_target, window in scans.windows() if its_target is target):
+            scored = scans.scores_of(gate.scope.metric, window)
+            for name, rows in scans.slices(gate.slicing, set(window), window):
+                own = [scored[at] for at in rows if at in scored]
+                samples[name].scores.extend(own)
+                samples[name].unscored += len(rows) - len(own)
+            if len(samples) > MAX_SLICES and (refusal := gate.slicing.refusal(Survey(len(samples)))):
+                raise InvalidInput(refusal.message)
+        limits = {name: row_limit(gate, sample, scans.run.plan.repeats) for name, sample in samples.items()}
+        return {name: limit for name, limit in limits.items() if limit is not None}
+
+    def _fallen(self, metric: str, higher_is_better: bool, target: TargetPlan, span: range) -> set[int]:
+        """A row has fallen if the mean of its repeats has. Of those, the ones that scored worse are returned.
+
+        Both runs have the same rows in the same order, so a row's place in its target stands for its id.
+        """
+        assert self._baseline is not None
+        repeats, plan = self._scans.run.plan.repeats, self._baseline.run.plan
+        theirs = next((each for each in plan.targets if each.scope == target.scope), None)
+        if theirs is None or theirs.row_count // plan.repeats != target.row_count // repeats:
+            raise InvalidInput(f"run {self._baseline.run.id} is no baseline for this run, since it has other targets")
+        start, stop = ((end - target.first_row) // repeats * plan.repeats for end in (span.start, span.stop))
+        before = _means(self._baseline.scores_of(metric, theirs.rows[start:stop]), theirs.first_row, plan.repeats)
+        scored = self._scans.scores_of(metric, span)
+        fallen = (
+            row
+            for row, mean in _means(scored, target.first_row, repeats).items()
+            if row in before and got_worse(mean - before[row], higher_is_better)
+        )
+        return {
+            at
+            for row in fallen
+            for at in range(target.first_row + row * repeats, target.first_row + (row + 1) * repeats)
+            if at in scored and got_worse(scored[at] - before[row], higher_is_better)
+        }
+
+
+def _means(scored: Mapping[int, float], first_row: int, repeats: int) -> Mapping[int, float]:
+    """Returns the mean of each row's repeats, by the row's place in its target."""
+    if (first_row, repeats) == (0, 1):
+        return scored
+    by_row = defaultdict[int, list[float]](list)
+    for at, score in scored.items():
+        by_row[(at - first_row) // repeats].append(score)
+    return {row: fmean(each) for row, each in by_row.items()}
+
+
+def _scores_rows(target: TargetPlan, scope: Scope) -> bool:
+    """No single row is to blame for a metric of the whole dataset."""
+    part = target.scope.partition_type, target.scope.partition_id
+    return any(each.per_row and scope.fits(Scope(each.name, *part)) for each in target.metrics)
