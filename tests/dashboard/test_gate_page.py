@@ -1,5 +1,6 @@
 """What a gate's page works out from its status: how each revision stands, and what changed in it."""
 
+import html
 import re
 
 import pytest
@@ -7,11 +8,15 @@ from aiohttp.test_utils import make_mocked_request
 
 from evalkeeper.dashboard.changes import Contents, changes_between
 from evalkeeper.dashboard.gates import show
-from evalkeeper.dashboard.revisions import revision_cards
+from evalkeeper.dashboard.revisions import override_notice, revision_cards
 from evalkeeper.dashboard.standing import Tone, of_gate
 from evalkeeper.domain.rollout.record import Revision
+from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
+from evalkeeper.domain.rollout.state import Rollback
+from evalkeeper.domain.rollout.templates import GATE_LABEL, template_digest
 from evalkeeper.kube.client import KubeError
 from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.deployments import ROLLBACK
 from evalkeeper.resources.evalgate import EVAL_GATE
 
 PINS = {"images": {"bot": "bot:1"}, "digests": {"bot": "sha256:1"}, "copies": {"prompt": "prompt-pinned-1"}}
@@ -67,9 +72,9 @@ class OnlyOurKinds:
     items = get
 
 
-async def text_of(found):
+async def text_of(found, kube=None):
     request = make_mocked_request("GET", "/", match_info={"namespace": "shop", "name": "bot"})
-    return " ".join(re.sub("<[^>]*>", "", (await show(request, OnlyOurKinds(found))).text).split())
+    return " ".join(re.sub("<[^>]*>", "", (await show(request, kube or OnlyOurKinds(found))).text).split())
 
 
 def test_a_gate_is_green_only_if_its_present_spec_is_approved_by_a_pass():
@@ -178,7 +183,7 @@ def test_a_config_maps_lines_are_shown_while_both_copies_are_there(name):
     after = revision("b", pins=PINS | {"copies": {name: "two"}})
     copies = {"one": {"text": "one\ntwo\nthree\n", "same": "x"}, "two": {"text": "one\n2\nthree\n", "same": "x"}}
     ((what, *lines),) = changes(before, after, Contents(copies=copies))
-    assert (re.fullmatch("ConfigMap prompt(-5kt9)?: text", what) is not None, lines) == (True, ["two", "2"])
+    assert (re.fullmatch("ConfigMap prompt(-5kt9)?: text, line 2", what) is not None, lines) == (True, ["two", "2"])
     del copies["two"]
     named = changes(before, after, Contents(copies=copies))
     assert (named[0][:2], named[-1][2]) == (("ConfigMap prompt-5kt9", "one"), "two")
@@ -211,3 +216,92 @@ def test_sources_are_compared_only_where_both_revisions_recorded_them_alike():
 def test_a_templates_lists_are_compared_by_name(old, new, found):
     contents = Contents({"t": {"spec": {"env": old}}, "u": {"spec": {"env": new}}})
     assert changes(revision("a"), revision("b", template="u"), contents) == found
+
+
+def prompt_changes(old, new):
+    after = revision("b", pins=PINS | {"copies": {"prompt": "two"}})
+    found = changes(revision("a"), after, Contents(copies={"prompt-pinned-1": {"k": old}, "two": {"k": new}}))
+    return [(what.removeprefix("ConfigMap prompt: k"), a, b) for what, a, b in found]
+
+
+RULES = "".join(f"Rule {number}: answer in full sentences.\n" for number in range(200))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        (f"Hi\n{RULES}Bye", f"Yo\n{RULES}Ciao", [(", line 1", "Hi", "Yo"), (", line 202", "Bye", "Ciao")]),
+        (f"{RULES}Be kind\n", f"{RULES}Be curt\n", [(", line 201", "Be kind", "Be curt")]),
+        (f"Hi\n{RULES}", f"{RULES}Hi\n", [(", line 1", "Hi", ""), (", line 201", "", "Hi")]),
+        ("Hi", "Hi\n", [("", '"Hi"', '"Hi\\n"')]),
+        ("a\nb\n", "a\nb\r\n", [(", line 2", '"b\\n"', '"b\\r\\n"')]),
+    ],
+)
+def test_each_line_of_a_prompt_that_changed_is_shown_and_no_other(old, new, found):
+    assert prompt_changes(old, new) == found
+
+
+@pytest.mark.parametrize("filler", [RULES.replace("\n", " "), "very " * 900, "".join(f"第{n}条。" for n in range(600))])
+def test_a_long_line_is_shown_by_the_words_that_changed(filler):
+    ((_, old, new),) = prompt_changes(f"Hi {filler}kind{filler} Bye", f"Yo {filler}curt{filler} Ciao")
+    assert re.findall("Hi|kind|Bye|Yo|curt|Ciao", old + new) == ["Hi", "kind", "Bye", "Yo", "curt", "Ciao"]
+    assert max(len(old), len(new)) <= 2100
+
+
+def test_changes_that_are_not_shown_are_counted():
+    *shown, rest = prompt_changes(RULES, re.sub("([05]):", r"\1!", RULES))
+    assert (len(shown), rest) == (20, (", 20 more passages", "20 lines", "20 lines"))
+
+
+def test_a_prompt_in_a_template_is_compared_line_by_line_too():
+    old, new = ({"spec": {"env": [{"name": "PROMPT", "value": RULES + end}]}} for end in ("Be kind", "Be curt"))
+    found = changes(revision("a"), revision("b", template="u"), Contents({"t": old, "u": new}))
+    assert found == [("spec.env[PROMPT].value, line 201", "Be kind", "Be curt")]
+
+
+@pytest.mark.parametrize("approved", [{}, {"approvedAt": day(1)}], ids=["rejected", "failed while it served"])
+async def test_a_revision_that_failed_and_is_overridden_is_never_called_unscored_or_green(approved):
+    entry = revision("a", trials=[FAILED], releasedAt=day(2), **approved)
+    status = {"overrides": [{"revision": "a", "reason": "an outage"}], "serving": "a"}
+    found = gate(reason="Overridden", revision="a", revisions=[entry], **status)
+    text, said = await text_of(found), "revision a serves although it failed, by an override: an outage"
+    assert (said in text, "unscored" in text, of_gate(found).tone) == (True, False, Tone.OPEN)
+    held = gate("Reconciling", "Scoring", revision="b", held=True, revisions=[revision("b", 3), entry], **status)
+    assert (override_notice(held), revision_cards(held)[1].standing) == (said, (Tone.OPEN, "Serving"))
+
+
+def test_a_run_is_compared_with_one_of_the_same_values_and_criteria():
+    theirs = [PASSED | it for it in ({"values": "de"}, {"criteria": "old"}, {"purpose": "Baseline"})]
+    before = released("old", 1, trials=[each | {"run": f"run-{n}"} for n, each in enumerate(theirs)])
+    revisions = [revision("new", 2, trials=[FAILED | {"run": "ours"}]), before]
+    card = revision_cards(gate(revision="new", serving="old", revisions=revisions))[0]
+    assert card.run_to_compare(card.entry.trials[0]) == "run-2"
+
+
+async def test_during_a_rollback_the_deployments_template_is_known_without_its_pins():
+    def template(level):
+        container = {
+            "name": "bot",
+            "image": "bot:1",
+            "args": [level],
+            "envFrom": [{"configMapRef": {"name": "prompt"}}],
+        }
+        return {"metadata": {"labels": {GATE_LABEL: "bot"}}, "spec": {"containers": [container]}}
+
+    old, new = template("-q"), template("-v")
+    stamp = Stamp(workload="shop/bot", revision="a", inputs="i", template=template_digest(old), pins=PINS)
+    revisions = [released("a", 1, seenAt=day(3), template=stamp.template), released("b", 2, replicaSet="bot")]
+    found = gate(revision="a", serving="b", revisions=revisions)
+    metadata = found.raw["metadata"] | {"annotations": {ROLLBACK: Rollback(revision="a", instead_of="i").text()}}
+
+    class Cluster:
+        """The ReplicaSet of the revision that is rolled back to has been pruned."""
+
+        async def get(self, path):
+            spec = {"selector": {}, "template": pinned(stamped(old, stamp))}
+            return found.raw if "/evalgates/" in path else {"metadata": metadata, "spec": spec}
+
+        async def items(self, *_, **__):
+            return [{"metadata": metadata, "spec": {"template": new}}]
+
+    assert 'args["-v"]["-q"]' in html.unescape(await text_of(found, Cluster()))

@@ -16,6 +16,7 @@ THEN = "2026-01-01T00:00:00Z"
         ({}, ["Passed"], (Tone.PASSED, "Passed")),
         ({}, ["Passed", "Failed"], (Tone.FAILED, "Failed")),
         ({"Last-Run": None}, [], (Tone.NEUTRAL, "Ready")),
+        ({"Last-Run": "Cancelled"}, [], (Tone.NEUTRAL, "Ready")),
         ({"Last-Run": "Running"}, [], (Tone.OPEN, "Running")),
         ({"Last-Run": "Running", "Verdict": "Error"}, ["Passed"], (Tone.FAILED, "Error")),
         ({"Ready": "False", "Stalled": "True"}, [], (Tone.FAILED, "Stalled")),
@@ -49,3 +50,19 @@ def test_each_run_is_drawn_against_its_own_limit_and_an_error_is_never_green():
     assert [each.tone for each in trend.points] == [Tone.PASSED, Tone.OPEN, Tone.OPEN, Tone.FAILED]
     assert first.limit_y < first.y == last.y < last.limit_y
     assert (unscored.y, len(trend.lines), last.label) == (None, 1, "1.5 s")
+
+
+def test_a_run_that_failed_only_its_baseline_is_red_in_that_metric():
+    means = [
+        {"name": "other", "value": 1},
+        {"name": "m", "value": 0.9, "comparison": ">=", "limit": 0.8, "passed": True},
+    ]
+    fall = {"name": "m against its baseline", "value": -0.1, "comparison": ">=", "limit": 0, "passed": False}
+
+    def red(measurements):
+        failed = {"phase": "Failed", "reason": "Regressed", "measurements": measurements}
+        found = trends([PastVerdict(name="a", uid="u", finished_at=THEN, **failed)])
+        return [each.name for each in found if each.points[0].tone is Tone.FAILED]
+
+    assert red([*means, fall]) == ["m", "m against its baseline"]
+    assert red(means) == ["m", "other"], "an earlier release did not record which metric fell"

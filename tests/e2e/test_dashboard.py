@@ -143,6 +143,32 @@ def app(world):
         each.gone()
 
 
+@pytest.fixture
+def recorded(world):
+    """Runs a config of its own on rows that hold their answers, and leaves the overview as it found it."""
+    configs = []
+
+    def run(answers, gates=(), first=0):
+        rows = [
+            {
+                "prompt": f"question {n}.",
+                "expected_output": "yes",
+                "sut_response": answer,
+                "topic": ("FAQ", "faq")[n % 2],
+            }
+            for n, answer in enumerate(answers, first)
+        ]
+        world.load_rows(dataset := world.name("recorded"), rows)
+        configs.append(world.config(dataset=dataset, connection_id=None, spec={"gates": gates} if gates else None))
+        started = world.run(configs[-1])
+        started.reaches("Finished")
+        return started.name
+
+    yield run
+    for each in configs:
+        each.delete().gone()
+
+
 def names(page):
     return page.locator(".entries [data-item]").all_inner_texts()
 
@@ -192,7 +218,9 @@ def test_a_held_gate_shows_what_changed_and_leads_to_the_rows_that_failed(world,
         expect(page.locator(".rows .ours .text").first).to_have_text(re.compile(r"^(\S+ ){3}\S+$"))
 
 
-def test_a_gates_page_follows_an_edit_in_place_through_its_rejection_a_recheck_and_a_revert(world, chrome, app):
+def test_a_gates_page_follows_an_edit_in_place_through_its_rejection_a_recheck_a_revert_and_an_override(
+    world, chrome, app
+):
     serving = app.start()["revision"]
     world.pods.stalled.add(app.name)
     app.apply(prompt="no")
@@ -229,6 +257,14 @@ def test_a_gates_page_follows_an_edit_in_place_through_its_rejection_a_recheck_a
         look(page, "reverted")
         page.goto(f"/?search={app.name}")
         expect(page.locator(".gist").first).to_contain_text("its last release was rejected")
+
+        app.gate.patch(spec={"overrides": [{"revision": rejected, "reason": "an outage"}]})
+        app.apply(prompt="no")
+        app.reaches("Overridden")
+        for path, part in ((f"/?search={app.name}", ".entries"), (f"{SHOP}/gates/{app.name}", "header")):
+            page.goto(path)
+            expect(page.locator(part)).to_contain_text(f"revision {rejected} serves although it failed")
+            look(page, f"overridden-{part.strip('.')}")
 
 
 def test_grafana_shows_a_rejection_an_override_and_a_pod_that_no_gate_sees_to(world, app, tmp_path):
@@ -314,6 +350,77 @@ def test_a_runs_rows_are_paged_searched_and_filtered_and_stay_text(world, chrome
         assert page.locator("article .ours .text").first.inner_text() == SHOWN
 
 
+def test_rows_stand_side_by_side_only_if_they_ask_the_same(world, chrome, recorded):
+    before, after = recorded(["one", "two"], first=1), recorded(["zero", "one", "two"])
+    with visit(chrome, world.own, f"{SHOP}/diff/{before}/{after}/rows") as page:
+        assert page.locator(".answer .text").all_inner_texts() == ["zero", "one", "two"]
+        assert page.locator(".unpaired").all_inner_texts() == ["A has no row with this id and prompt."] * 3
+        look(page, "unpaired")
+
+
+def test_a_sum_that_holds_fails_no_row_and_each_slice_leads_to_the_rows_that_it_counts(world, chrome, recorded):
+    enough = {"metric": MATCH, "statistic": "sum", "atLeast": 3}
+    with visit(chrome, world.own, f"{SHOP}/runs/{recorded(['yes'] * 4, gates=[enough])}") as page:
+        assert page.locator(".rows [data-outcome=failed]").count() == 0
+        page.goto(f"{page.url}?failures=1")
+        assert prompts(page) == []
+        each = enough | {"forEach": "topic", "where": {"expected_output": "YES"}}
+        page.goto(f"{SHOP}/runs/{recorded(['yes', 'no', 'no', 'no', 'yes', 'yes'], gates=[each])}?failures=1&by=topic")
+        assert page.locator(".chips a.chip").all_inner_texts() == ["faq 2", "FAQ 1"]
+        look(page, "filtered-slices")
+        for link, wanted in (
+            (".chips a:has(bdi:text-is('faq'))", [1, 3]),
+            (".slices bdi:text-matches('=FAQ')", [0, 2, 4]),
+        ):
+            with page.expect_navigation():
+                page.click(link)
+            assert prompts(page) == wanted
+
+
+def test_a_run_that_fell_behind_is_red_and_shows_its_real_baseline_once_that_has_lost_its_name(world, chrome):
+    bot = entries.connection(world, model="good")
+    world.bot.on("POST .*", model)
+    config = entries.config(world, "orders", bot, thresholds={MATCH: 0.5})
+    first = world.run(config, metadata={"name": "last-good"}, runKey="good")
+    first.ends("Passed")
+    sharing = world.run(config, runKey="good")
+    sharing.ends("Passed")
+    bot.patch(spec={"model": "bad"}).ready()
+    fallen = world.run(config, baseline={"runRef": {"name": first.name}, "maxRegression": {MATCH: 0.01}})
+    fallen.ends("Failed", "Regressed")
+    config.until(lambda status: len(status.get("history", ())) == 3)
+    with visit(chrome, world.own, f"{SHOP}/runs/last-good") as page:
+        first.delete().gone()
+        world.run("order-status", metadata={"name": first.name}, runKey="another").reaches("Finished")
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        expect(page.locator("#state")).to_contain_text("deleted or replaced")
+
+        page.goto(f"{SHOP}/configs/{config.name}")
+        assert page.locator(".trend h3 .figure[data-outcome=failed]").count() == 2
+        look(page, "regressed-config")
+        with page.expect_navigation():
+            page.click("text=Rows that fell")
+        assert prompts(page) == list(range(0, ROWS, 10))
+        assert page.locator(".rows .figure").all_inner_texts() == ["✗ 1 → 0"] * 4
+        look(page, "regressed-run")
+        page.click("text=Compare with its baseline")
+        expect(page.locator(".revision h3 a")).to_have_text([sharing.name, fallen.name])
+        expect(page.locator("article")).to_have_count(4)
+        look(page, "regressed-diff")
+
+        path = page.url.removeprefix(world.own.url)
+        sharing.delete().gone()
+        page.reload()
+        expect(page.locator(".message")).to_contain_text("A run that has its name now is another run")
+        page.goto(f"{SHOP}/runs/{fallen.name}")
+        assert (len(prompts(page)), "are not marked as failures" in page.inner_text("main")) == (PAGE_SIZE, True)
+    with Dashboard(world.folder, "token", world.users["on-call"], env=world.env) as dashboard:
+        dashboard.wait_ready()
+        for each in (path, f"{path}/rows?failures=1", f"{SHOP}/runs/{fallen.name}?failures=1"):
+            assert dashboard.ask(each).text.count("1 → 0") == 4
+    config.delete().gone()
+
+
 def test_without_its_script_a_page_still_leads_to_everything(world, chrome):
     with visit(chrome, world.own, f"{SHOP}/diff/monday/tuesday", java_script_enabled=False) as page:
         page.click("text=Load the rows")
@@ -322,14 +429,24 @@ def test_without_its_script_a_page_still_leads_to_everything(world, chrome):
 
 def test_a_run_is_followed_live_to_its_verdict(world, chrome):
     held = world.bot.hold("POST .*", then=model)
-    run = world.run("order-status")
-    run.until(lambda status: status.get("phase") == "Running")
-    with visit(chrome, world.own, f"{SHOP}/runs/{run.name}") as page:
+    run, second = (world.run("order-status", runKey="live") for _ in range(2))
+    for each in (run, second):
+        each.until(lambda status: status.get("phase") == "Running")
+    with visit(chrome, world.own, f"{SHOP}/configs/order-status") as page:
+        assert {run.name, second.name} <= set(page.locator(".note a").all_inner_texts())
+        look(page, "two-runs")
+        page.goto(f"{SHOP}/runs/{run.name}")
         expect(page.locator("progress")).to_have_attribute("max", str(ROWS))
         look(page, "running")
         page.route("**/runs/*", lambda route: route.abort(), times=1)
         expect(page.locator("#state")).to_contain_text("may be out of date")
+        page.focus("[name=by]")
         held.open()
+        expect(page.locator("#state")).to_have_text(re.compile("out of date.*paused while a list has the focus"))
+        page.locator("h1").select_text()
+        expect(page.locator("#state")).to_contain_text("paused while text is selected")
+        look(page, "paused")
+        page.evaluate("getSelection().empty(); document.activeElement.blur()")
         expect(page.locator("h1")).to_have_text("Failed")
         assert (len(prompts(page)), page.inner_text("#state")) == (PAGE_SIZE, "")
 
@@ -376,6 +493,8 @@ def test_the_verdict_is_shown_when_the_rows_cannot_be_and_an_outage_is_named(wor
         (f"{SHOP}/runs/tuesday?page=-1", {}, 400, "page must be"),
         (f"{SHOP}/runs/tuesday?page=99", {}, 200, "no such page"),
         (f"{SHOP}/runs/tuesday?slice=billing", {}, 400, "COLUMN=VALUE"),
+        (f"{SHOP}/diff/id:../tuesday", {}, 404, "Check the address"),
+        (f"{SHOP}/identities?run=../secrets", {}, 400, "one run or two"),
         (f"{SHOP}/diff?a=monday", {}, 400, "two runs"),
     ],
 )
@@ -418,9 +537,13 @@ def test_signing_in_leads_to_the_page_that_was_asked_for_and_hides_the_token(wor
         assert (page.url.endswith(path), page.inner_text("h1")) == (True, "Failed")
         (cookie,) = page.context.cookies()
         assert (page.evaluate("document.cookie"), token in cookie["value"] + page.content()) == ("", False)
+        other_tab = page.context.new_page()
+        other_tab.goto(path)
         page.click("text=Sign out")
-        expect(page.locator("h1")).to_have_text("Sign in")
+        for tab in (page, other_tab):
+            expect(tab.locator("h1")).to_have_text("Sign in")
         assert page.context.cookies() == []
+        assert world.shared.ask(path, headers={"Cookie": f"{cookie['name']}={cookie['value']}"}).status_code == 401
 
 
 def test_the_form_is_taken_only_from_the_dashboard_and_leads_nowhere_else(world):

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import product, takewhile
+from itertools import product
 from typing import Any
 
-from evalkeeper.domain.errors import clip
+from evalkeeper.dashboard.text_changes import shortened, text_changes
 from evalkeeper.domain.rollout.images import digest_in
 from evalkeeper.domain.rollout.record import Revision
 from evalkeeper.domain.rollout.revisions import ABSENT
 from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, Json, template_parts
 from evalkeeper.reporting.diff import Difference
-
-MAX_TEXT = 2000
 
 
 @dataclass(frozen=True)
@@ -87,18 +85,12 @@ def _source_changes(before: Revision, after: Revision, contents: Contents) -> It
 
 
 def _text_changes(source: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Difference]:
-    """Yields, for each key that differs, the lines from the first difference to the last."""
     for key in sorted({*old, *new}):
-        if old.get(key) != new.get(key):
-            sides = [each.get(key, "").splitlines(keepends=True) for each in (old, new)]
-            start = _lines_in_common(sides)
-            end = _lines_in_common([lines[start:][::-1] for lines in sides])
-            a, b = (clip("".join(lines[start : len(lines) - end]).removesuffix("\n"), MAX_TEXT) for lines in sides)
-            yield Difference(what=f"{source}: {key}", a=a if key in old else None, b=b if key in new else None)
-
-
-def _lines_in_common(sides: list[list[str]]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*sides, strict=False)))
+        if key in old and key in new:
+            yield from text_changes(f"{source}: {key}", old[key], new[key])
+        else:
+            a, b = (shortened(each[key]) if key in each else None for each in (old, new))
+            yield Difference(what=f"{source}: {key}", a=a, b=b)
 
 
 def _differences(path: str, a: Any, b: Any) -> Iterator[Difference]:
@@ -113,6 +105,8 @@ def _differences(path: str, a: Any, b: Any) -> Iterator[Difference]:
     elif isinstance(a or {}, dict) and isinstance(b or {}, dict) and dict in (type(a), type(b)) and (a or b):
         for key in (a or {}) | (b or {}):
             yield from _differences(f"{path}.{key}".lstrip("."), (a or {}).get(key), (b or {}).get(key))
+    elif isinstance(a, str) and isinstance(b, str):
+        yield from text_changes(path, a, b)
     else:
         yield Difference(what=path, a=a, b=b)
 

@@ -1,5 +1,6 @@
 """Serves a gate's page: what serves, what is held, and what changed from one revision to the next."""
 
+import asyncio
 from collections.abc import Awaitable, Iterable
 from http import HTTPStatus
 from typing import TypeVar
@@ -10,15 +11,16 @@ from aiohttp import web
 from evalkeeper.dashboard.changes import Contents, changes_between, copies_to_compare
 from evalkeeper.dashboard.reading import fetch, few_at_a_time
 from evalkeeper.dashboard.rendering import page
-from evalkeeper.dashboard.revisions import revision_cards, withdrawn_release
+from evalkeeper.dashboard.revisions import override_notice, revision_cards, withdrawn_release
 from evalkeeper.dashboard.standing import of_gate
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.rollout.templates import GATE_LABEL, Json, template_digest
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.reporting.diff import Difference
 from evalkeeper.reporting.report import Report
 from evalkeeper.resources.base import CONFIG_MAP, KubeObject
-from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, read_group
+from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, gate_of, read_group
 from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, deciding_evaluations, target_name
 from evalkeeper.resources.evalrun import EVAL_RUN
 
@@ -32,12 +34,20 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
     copies = {name for pair in pairs for name in copies_to_compare(*pair)}
     contents = Contents(await _templates(kube, gate), await _copies(kube, gate.meta.namespace, copies))
     failed = [
-        (entry.revision, each.run)
+        (entry.revision, each.run, each.run_id)
         for entry in filter(None, (gate.status.present, withdrawn))
         for each in deciding_evaluations(gate, entry)
         if each.phase is Phase.FAILED and each.run
     ]
-    runs = [(revision, await kube.get(path_of(EVAL_RUN, gate.meta.namespace, name))) for revision, name in failed]
+    reports = []
+    for revision, name, run_id in failed:
+        raw = await kube.get(path_of(EVAL_RUN, gate.meta.namespace, name))
+        if raw and run_id in (None, raw.get("status", {}).get("runId")):  # Another run may have taken the name.
+            reports.append((revision, Report(KubeObject(EVAL_RUN, raw))))
+
+    def changes() -> dict[str, list[Difference]]:
+        return {entry.revision: list(changes_between(before, entry, contents)) for before, entry in pairs}
+
     return page(
         request,
         "gate.html",
@@ -46,8 +56,9 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
         cards=cards,
         withdrawn=withdrawn,
         contents=contents,
-        changes={entry.revision: list(changes_between(before, entry, contents)) for before, entry in pairs},
-        reports=[(revision, Report(KubeObject(EVAL_RUN, raw))) for revision, raw in runs if raw],
+        changes=await asyncio.to_thread(changes),
+        reports=reports,
+        override=override_notice(gate),
     )
 
 
@@ -68,8 +79,13 @@ async def _templates(kube: Kube, gate: EvalGate) -> dict[str | None, Json]:
     groups = (read_group(KubeObject(REPLICA_SET, raw)) for raw in replica_sets or ())
     templates: dict[str | None, Json] = {each.name: each.template for each in groups}
     deployment = await _if_allowed(kube.get(path_of(DEPLOYMENT, namespace, quote(target_name(gate), safe=""))))
-    own = [deployment["spec"]["template"]] if deployment else []
+    # The summary has the template without the pins that a rollback stores in it. A revision's digest is of that.
+    own = [KubeObject(DEPLOYMENT, deployment).summary["template"]] if deployment and _is_gated(deployment) else []
     return templates | {template_digest(each): each for each in (*templates.values(), *own)}
+
+
+def _is_gated(deployment: Json) -> bool:
+    return bool(gate_of(deployment)) and "deletionTimestamp" not in deployment["metadata"]
 
 
 async def _copies(kube: Kube, namespace: str, names: Iterable[str]) -> dict[str, dict[str, str]]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from aiohttp import web
 
-from evalkeeper.dashboard.reading import NAMESPACE, Paging, bad_address, few_at_a_time, page_number
+from evalkeeper.dashboard.reading import NAMESPACE, TABLE, Paging, bad_address, few_at_a_time, page_number
 from evalkeeper.dashboard.rendering import page
-from evalkeeper.dashboard.revisions import withdrawn_release
+from evalkeeper.dashboard.revisions import override_notice, withdrawn_release
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate, of_phase
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
@@ -21,8 +21,6 @@ from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig
 from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, deciding_evaluations
 
 PAGE_SIZE = 25
-#: The columns of `kubectl get`. With their histories, whole configs would take the API server several times as long.
-_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 #: From the API server's own cache, as a controller lists. Decoding each config from etcd takes seconds.
 _CACHED = {"resourceVersion": "0"}
 
@@ -66,6 +64,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
         paging=paging,
         tones=Counter(str(each.standing.tone) for each in entries),
         kinds=Counter(each.kind for each in entries),
+        override_notice=override_notice,
         withdrawn_release=withdrawn_release,
     )
 
@@ -98,7 +97,7 @@ async def _list(kube: Kube, namespace: str | None) -> list[Entry] | None:
     try:
         raws, table = await asyncio.gather(
             kube.items(path_of(EVAL_GATE, namespace)),
-            kube.request("GET", path_of(EVAL_CONFIG, namespace), query=_CACHED, accept=_TABLE),
+            kube.request("GET", path_of(EVAL_CONFIG, namespace), query=_CACHED, accept=TABLE),
         )
     except KubeError as error:
         if error.status == HTTPStatus.FORBIDDEN:
@@ -129,7 +128,8 @@ def _phases_at(gates: Iterable[EvalGate]) -> dict[tuple[str, str], list[Phase]]:
 def config_standing(cells: Mapping[str, Any], at_gates: Sequence[Phase]) -> Standing:
     """The worst of its last verdict, of how it fares at its gates, and of its own readiness."""
     # Last-Run is blank once the config has been edited, and a pass of other content says nothing of today's.
-    outdated = cells["Verdict"] == Phase.PASSED and not cells["Last-Run"]
+    # A cancelled run of the new content fills it in again.
+    outdated = cells["Verdict"] == Phase.PASSED and cells["Last-Run"] in (None, "", Phase.CANCELLED)
     standings = [of_phase(each) for each in (None if outdated else cells["Verdict"], *at_gates) if each]
     if cells["Ready"] != "True":
         stalled = cells["Stalled"] == "True"

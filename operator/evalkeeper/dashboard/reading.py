@@ -19,6 +19,11 @@ T = TypeVar("T")
 #: These become parts of a path on the API server, so nothing else may pass.
 NAMESPACE = "[a-z0-9][-a-z0-9]*"
 NAME = "[a-z0-9][-a-z0-9.]*"
+#: Names a run by its id on the platform, as `evalkeeper diff` does.
+ID_PREFIX = "id:"
+NAME_OR_ID = rf"(?:{NAME}|{ID_PREFIX}[A-Za-z0-9][-A-Za-z0-9_.]*)"
+#: Asks for the columns of `kubectl get`. Whole objects would take the API server several times as long.
+TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 
 async def fetch(kube: Kube, kind: Kind[SpecT, StatusT], namespace: str, name: str) -> KubeObject[SpecT, StatusT]:

@@ -1,6 +1,6 @@
 """Turns a template into a response, and names each page's URL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -32,13 +32,15 @@ class Problem(Exception):
 
 
 def link(namespace: str, *parts: str) -> str:
-    return "/namespaces/" + "/".join(quote(part, safe="") for part in (namespace, *parts))
+    return "/namespaces/" + "/".join(quote(part, safe=":") for part in (namespace, *parts))
 
 
-def with_query(request: web.Request, **changes: str | int | None) -> str:
+def with_query(request: web.Request, **changes: str | int | list[str] | None) -> str:
     """This page's URL, with some parameters changed. Empty ones are left out."""
     kept = [(key, value) for key, value in request.query.items() if key not in changes]
-    return f"{request.rel_url.raw_path}?{urlencode([each for each in (*kept, *changes.items()) if each[1]])}"
+    return (
+        f"{request.rel_url.raw_path}?{urlencode([each for each in (*kept, *changes.items()) if each[1]], doseq=True)}"
+    )
 
 
 def slice_parameter(column: str, value: str) -> str:
@@ -50,16 +52,25 @@ def slice_parameter(column: str, value: str) -> str:
     return f"{escaped(column, '%=')}={escaped(value, '%')}"
 
 
+def slice_parameters(cells: Mapping[str, str], column: str, value: str) -> list[str]:
+    """Returns the parameters for these slices, with that value in that column."""
+    return [slice_parameter(*cell) for cell in {**cells, column: value}.items()]
+
+
 def slice_link(run: EvalRun) -> Callable[[GateLine, SliceLine], str]:
     """Gives the URL of the rows in one slice of one of this run's gates."""
 
     def url(line: GateLine, each: SliceLine) -> str:
         assert isinstance(line.gate, Threshold)
-        cells = [*(line.gate.where or {}).items(), (line.gate.for_each or "", each.value)]
-        query = urlencode([("slice", slice_parameter(*cell)) for cell in cells])
+        where = [("where", slice_parameter(*cell)) for cell in (line.gate.where or {}).items()]
+        query = urlencode([*where, ("slice", slice_parameter(line.gate.for_each or "", each.value))])
         return f"{link(run.meta.namespace, 'runs', run.meta.name)}?{query}#rows"
 
     return url
+
+
+def identities_link(runs: Sequence[EvalRun]) -> str:
+    return f"{link(runs[0].meta.namespace, 'identities')}?{urlencode([('run', each.meta.name) for each in runs])}"
 
 
 def ago(moment: datetime) -> str:
@@ -74,7 +85,8 @@ def _templates() -> Environment:
     environment.auto_reload = False
     environment.filters |= {"ago": ago, "standing": of_phase, "interval": interval_text, "setting": setting}
     environment.filters["count"] = "{:,}".format
-    environment.globals |= {each.__name__: each for each in (link, with_query, slice_parameter, slice_link)}
+    helpers = (link, with_query, slice_parameter, slice_parameters, slice_link, identities_link)
+    environment.globals |= {each.__name__: each for each in helpers}
     return environment
 
 

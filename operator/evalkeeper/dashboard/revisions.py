@@ -7,6 +7,7 @@ from functools import cached_property
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.rollout.record import CandidateRecord, Evaluation, Purpose, Revision
+from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources.evalgate import EvalGate, EvalGateStatus, deciding_evaluations, overrides
 
 _PURPOSES = {Purpose.BASELINE: "as a baseline", Purpose.SERVING_POD: "on a serving pod"}
@@ -24,6 +25,16 @@ def withdrawn_release(status: EvalGateStatus) -> Revision | None:
     """Returns the release that was rejected last, if the Deployment has since gone back to a released revision."""
     entry = status.entry(status.last_rejected)
     return entry if entry and entry.released_at is None and not status.held else None
+
+
+def override_notice(gate: EvalGate) -> str | None:
+    """Says so if the present or the serving revision has failed, and is in service only by an override."""
+    status = gate.status
+    in_service = (status.entry(status.serving), None if status.held else status.present)
+    for card in (RevisionCard(gate, each) for each in reversed(in_service) if each):
+        if card.failed and card.override is not None:
+            return f"revision {card.entry.revision} serves although it failed, by an override: {card.override}"
+    return None
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,12 @@ class RevisionCard:
         return self.entry.override_in(overrides(self.gate))
 
     @property
+    def failed(self) -> bool:
+        """Tells whether a verdict that counts now is against it. A restart that is held is not in service."""
+        deciding = deciding_evaluations(self.gate, self.entry)
+        return not self.holds_a_restart and any(each.phase is Phase.FAILED for each in deciding)
+
+    @property
     def candidate(self) -> CandidateRecord | None:
         started = self.gate.status.candidate
         return started if started and started.revision in self.entry.names else None
@@ -73,7 +90,7 @@ class RevisionCard:
             word = "Serving" if self.is_serving else "Released"
             return Standing(of_gate(self.gate).tone, "Rolling out" if status.reason == Reason.ROLLING_OUT else word)
         if self.is_serving:
-            return Standing(Tone.PASSED if entry.approved_at else Tone.OPEN, "Serving")
+            return Standing(Tone.PASSED if entry.approved_at and not self.failed else Tone.OPEN, "Serving")
         if self.is_present:
             return Standing(of_gate(self.gate).tone, "Held")
         if _was_released_later(entry, status.entry(status.serving)):
@@ -110,7 +127,9 @@ class RevisionCard:
 
     def run_to_compare(self, evaluation: Evaluation) -> str | None:
         theirs = (self.before and self.before.trials) or ()
-        run = next((each.run for each in theirs if each.config == evaluation.config and each.decided), None)
+        alike = [each for each in theirs if each.slot == evaluation.slot and each.decided]
+        # The baseline of a release is a run by the same criteria.
+        run = next((each.run for each in sorted(alike, key=lambda it: it.criteria != evaluation.criteria)), None)
         return run if evaluation.decided and run != evaluation.run else None
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from urllib.parse import unquote
 
 from aiohttp import web
 
 from evalkeeper.dashboard.reading import Paging, bad_address, page_number
-from evalkeeper.dashboard.rendering import slice_parameter
-from evalkeeper.domain.entities import ResultRow
 from evalkeeper.domain.errors import ReconcileError
 from evalkeeper.domain.rows import MAX_SEARCH_LENGTH, Row, RowQuery, SliceCounts
 from evalkeeper.domain.slices import MAX_COLUMNS, Slicing
@@ -27,16 +26,18 @@ PLATFORM = web.AppKey("platform", Aip)
 class Result:
     metric: str
     shown: Example
-    #: Unscored, or beyond a gate's limit. A gate judges a statistic of many rows, so this is no verdict.
+    #: It is as the platform's filter has it. A limit judges a statistic of many rows, so this is no verdict.
     failing: bool
+    #: The earlier run's score is the mean of so many repeats.
+    repeats_before: int
 
 
 @dataclass(frozen=True)
 class RowCard:
     texts: Example
     repeat: int
-    #: The label and the URL's parameter of each slice that it is in.
-    slices: list[tuple[str, str]]
+    #: The label, the column and the value of each slice that it is in.
+    slices: list[tuple[str, str, str]]
     results: list[Result]
 
 
@@ -51,33 +52,40 @@ class Rows:
     counts: SliceCounts | None = None
     #: Why there are none.
     gap: str | None = None
+    #: What the earlier run and this one are called, where their rows stand side by side.
+    sides: tuple[str, str] | None = None
+    #: Why the rows that fell behind the baseline are not among the failures.
+    baseline_gap: str | None = None
+    whole_dataset_metrics: Sequence[str] = ()
 
     @property
     def filtered(self) -> bool:
-        return bool(self.query.search or self.query.slice or self.query.failures)
+        return bool(self.query.search or self.query.slice or self.query.where or self.query.failures)
 
 
 def reader(request: web.Request, kube: Kube) -> RowReader:
     return RowReader(kube, request.app.get(PLATFORM))
 
 
-async def read_rows(request: web.Request, kube: Kube, run: EvalRun, earlier: EvalRun | None = None) -> Rows:
-    """A platform's error costs the page only its rows."""
+async def read_rows(request: web.Request, kube: Kube, run: EvalRun, earlier: EvalRun | str | None = None) -> Rows:
+    """A run that fell behind its baseline is shown beside that. A platform's error costs the page only its rows."""
     gated = [column for each in run.status.thresholds or () for column in each.gate.slicing.columns]
     rows = Rows(replace(_query(request), columns=list(dict.fromkeys(gated))), request.query.get("by", ""))
+    rows.whole_dataset_metrics = (run.status.pinned and run.status.pinned.whole_dataset_metrics) or ()
     source = reader(request, kube)
     try:
-        if earlier:
-            before, found = await source.side_by_side(earlier, run, rows.query)
-        else:
-            found = await source.page(run, rows.query)
-            before = [None] * len(found.rows)
+        view = await source.view(run)
+        found = await view.page(rows.query)
+        rows.sides = ("A", "B") if earlier else ("Baseline", "This run") if view.baseline else None
+        rows.baseline_gap, earlier = view.gap, earlier or view.baseline
+        before = await source.counterparts(earlier, run, found.rows, rows.query) if earlier else [[]] * len(found.rows)
         if rows.by:
-            rows.counts = await source.slices(run, rows.by)
+            rows.counts = await view.slices(rows.by, rows.query)
     except ReconcileError as problem:
         rows.gap = problem.message
         return rows
-    keys = [each.status.rows.key for each in (run, earlier) if each and each.status.rows]
+    known = (each for each in (run, earlier, view.baseline) if each and not isinstance(each, str))
+    keys = [each.status.rows.key for each in known if each.status.rows]
     platform = request.app.get(PLATFORM)
 
     def redact(text: str) -> str:
@@ -94,38 +102,39 @@ def _query(request: web.Request) -> RowQuery:
     search = request.query.get("search", "").strip()
     if len(search) > MAX_SEARCH_LENGTH:
         raise bad_address(f"a search has at most {MAX_SEARCH_LENGTH} characters")
-    slices = [each.partition("=") for each in request.query.getall("slice", ()) if each]
-    if len(slices) > MAX_COLUMNS or not all(column and sign for column, sign, _ in slices):
-        raise bad_address(f"write slice=COLUMN=VALUE, at most {MAX_COLUMNS} times")
     return RowQuery(
         page=page_number(request),
         size=PAGE_SIZE,
         search=search,
-        slice={unquote(column): unquote(value) for column, _, value in slices},
+        slice=_cells(request, "slice"),
+        where=_cells(request, "where"),
         failures=request.query.get("failures", "") not in ("", "0", "false"),
         max_text_length=REQUESTED_TEXT,
     )
 
 
-def _card(run: EvalRun, row: Row, earlier: Row | None, redact: Callable[[str], str]) -> RowCard:
-    before = {each.scope: example_of(each, redact) for each in earlier.results} if earlier else {}
+def _cells(request: web.Request, name: str) -> dict[str, str]:
+    cells = [each.partition("=") for each in request.query.getall(name, ()) if each]
+    if len(cells) > MAX_COLUMNS or not all(column and sign for column, sign, _ in cells):
+        raise bad_address(f"write {name}=COLUMN=VALUE, at most {MAX_COLUMNS} times")
+    return {unquote(column): unquote(value) for column, _, value in cells}
+
+
+def _card(run: EvalRun, row: Row, earlier: Sequence[Row], redact: Callable[[str], str]) -> RowCard:
+    """`earlier` has the other run's repeats of this row. As in a diff, it shows their mean, and the texts of one."""
+    first = row.results[0]
+    lender = earlier[first.repeat % len(earlier)].results if earlier else ()
+    before = {each.scope: example_of(each, redact) for each in lender}
     results = []
     for each in row.results:
         shown = example_of(each, redact, run.status.scale_of(each.scope.metric).unit)
-        shown.baseline = before.get(each.scope)
-        results.append(Result(str(each.scope), shown, _failing(run, each)))
+        theirs = (result for repeat in earlier for result in repeat.results if result.scope == each.scope)
+        scores = [result.score for result in theirs if result.score is not None]
+        if then := before.get(each.scope):
+            shown.baseline = Answer(score=fmean(scores) if scores else None, reason=then.reason, error=then.error)
+        results.append(Result(str(each.scope), shown, each.scope.metric in row.failing, len(scores)))
     # The row's texts are shown once, and each metric's reason and error beside its score.
-    then = Answer(response=next(iter(before.values())).response) if before else None
-    texts = results[0].shown.model_copy(update={"reason": None, "error": None, "baseline": then})
-    first = row.results[0]
-    slices = [(Slicing((cell,)).label(), slice_parameter(*cell)) for cell in first.cells.items()]
+    answer = Answer(response=next(iter(before.values())).response) if before else None
+    texts = results[0].shown.model_copy(update={"reason": None, "error": None, "baseline": answer})
+    slices = [(Slicing((cell,)).label(), *cell) for cell in first.cells.items()]
     return RowCard(texts, first.repeat, slices, results)
-
-
-def _failing(run: EvalRun, result: ResultRow) -> bool:
-    gates = (each.gate for each in run.status.thresholds or () if each.scope.fits(result.scope))
-    return result.score is None or any(
-        not gate.holds(result.score)
-        for gate in gates
-        if set(gate.slicing.columns) <= result.cells.keys() and gate.slicing.slice_of(result.cells) is not None
-    )

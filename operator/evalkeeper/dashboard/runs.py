@@ -5,12 +5,13 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from evalkeeper.dashboard.reading import NAME, bad_address, fetch
-from evalkeeper.dashboard.rendering import link, page
-from evalkeeper.dashboard.rows import read_rows, reader
+from evalkeeper.dashboard.reading import ID_PREFIX, NAME, bad_address, fetch
+from evalkeeper.dashboard.rendering import Problem, link, page
+from evalkeeper.dashboard.rows import PLATFORM, read_rows, reader
 from evalkeeper.domain.errors import ReconcileError
 from evalkeeper.domain.rollout.templates import GATE_LABEL
-from evalkeeper.kube.client import Kube
+from evalkeeper.kube.client import Kube, path_of
+from evalkeeper.providers.aip.rows import NoRows
 from evalkeeper.reporting.diff import build_diff
 from evalkeeper.reporting.report import NoPlatform, Report, RowSource, build_report
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
@@ -26,6 +27,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
         request,
         "run.html",
         report=Report(run),
+        watched=[run],
         gate=run.meta.labels.get(GATE_LABEL),
         progress=counted and counted.groups(),
         rows=await read_rows(request, kube, run) if run.status.run_id else None,
@@ -34,9 +36,10 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
 
 async def show_report(request: web.Request, kube: Kube) -> web.Response:
     """Reading every row takes long, so the page comes first without them, and its script asks again with `rows`."""
-    run, with_rows = await _run(request, kube, "name"), "rows" in request.query
+    run = await _run(request, kube, "name")
+    with_rows = "rows" in request.query or not run.status.terminal
     report = await build_report(run, await _whole(request, kube, run), EXAMPLES) if with_rows else Report(run)
-    return page(request, "run_report.html", report=report, with_rows=with_rows)
+    return page(request, "run_report.html", report=report, watched=[run], with_rows=with_rows)
 
 
 async def choose_diff(request: web.Request, _: Kube) -> web.Response:
@@ -50,16 +53,56 @@ async def choose_diff(request: web.Request, _: Kube) -> web.Response:
 
 async def show_diff(request: web.Request, kube: Kube) -> web.Response:
     """In two steps, like a report."""
-    a, b, with_rows = await _run(request, kube, "a"), await _run(request, kube, "b"), "rows" in request.query
-    unread = NoPlatform("they are not read yet")
-    diff = await build_diff(a, b, await _whole(request, kube, b, a) if with_rows else unread, EXAMPLES)
+    a, b = await _sides(request, kube)
+    runs, unread = [each for each in (b, a) if not isinstance(each, str)], NoPlatform("they are not read yet")
+    unfinished = not all(each.status.terminal for each in runs)
+    # Only the platform knows anything of a run that has no EvalRun.
+    with_rows = "rows" in request.query or unfinished or isinstance(a, str)
+    try:
+        diff = await build_diff(a, b, await _whole(request, kube, *runs) if with_rows else unread, EXAMPLES)
+    except ReconcileError as problem:
+        raise _no_such_run(request, problem) from None
     diff.gaps = [each for each in diff.gaps if unread.why not in each]
-    return page(request, "diff.html", diff=diff, reports=[Report(a), Report(b)], with_rows=with_rows)
+    return _page_of_two(request, "diff.html", a, b, diff=diff, with_rows=with_rows)
 
 
 async def show_diff_rows(request: web.Request, kube: Kube) -> web.Response:
-    a, b = await _run(request, kube, "a"), await _run(request, kube, "b")
-    return page(request, "diff_rows.html", reports=[Report(a), Report(b)], rows=await read_rows(request, kube, b, a))
+    a, b = await _sides(request, kube)
+    return _page_of_two(request, "diff_rows.html", a, b, rows=await read_rows(request, kube, b, a))
+
+
+async def show_identities(request: web.Request, kube: Kube) -> web.Response:
+    """The page of a finished run asks this in place of reading its rows again, to learn whether it is still true."""
+    names = request.query.getall("run", [])
+    if not 1 <= len(names) <= 2 or not all(re.fullmatch(NAME, each) for each in names):
+        raise bad_address("name one run or two")
+    found = [await kube.get(path_of(EVAL_RUN, request.match_info["namespace"], name)) for name in names]
+    return web.Response(text=" ".join(each["metadata"]["uid"] for each in found if each))
+
+
+def _page_of_two(request: web.Request, template: str, a: EvalRun | str, b: EvalRun, **values: object) -> web.Response:
+    sides = [each if isinstance(each, str) else Report(each) for each in (a, b)]
+    runs = [each for each in (a, b) if not isinstance(each, str)]
+    return page(request, template, sides=sides, watched=runs, **values)
+
+
+async def _sides(request: web.Request, kube: Kube) -> tuple[EvalRun | str, EvalRun]:
+    """A may be named by its id, as a baseline is. It stays an id if only the platform still has that run."""
+    a, b = request.match_info["a"], await _run(request, kube, "b")
+    if not a.startswith(ID_PREFIX):
+        return await _run(request, kube, "a"), b
+    run_id, likely_name = a.removeprefix(ID_PREFIX), b.status.baseline.run_name if b.status.baseline else None
+    try:
+        return await reader(request, kube).run_with_id(b.meta.namespace, run_id, likely_name), b
+    except NoRows as problem:
+        if PLATFORM not in request.app:
+            raise _no_such_run(request, problem) from None
+        return run_id, b
+
+
+def _no_such_run(request: web.Request, problem: ReconcileError) -> Problem:
+    advice = "Its EvalRun may have been deleted. A run that has its name now is another run."
+    return Problem(HTTPStatus.NOT_FOUND, f"Cannot read the run {request.match_info['a']}", advice, problem.message)
 
 
 async def _run(request: web.Request, kube: Kube, part: str) -> EvalRun:

@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from evalkeeper.dashboard import configs, gates, overview, runs
 from evalkeeper.dashboard.access import Access
-from evalkeeper.dashboard.reading import NAME, NAMESPACE
+from evalkeeper.dashboard.reading import NAME, NAME_OR_ID, NAMESPACE
 from evalkeeper.dashboard.rendering import Problem, problem_page
 from evalkeeper.dashboard.rows import PLATFORM
 from evalkeeper.kube.client import Kube, KubeError
@@ -30,8 +30,9 @@ _VIEWS: dict[str, View] = {
     f"{_IN}/runs/{{name:{NAME}}}": runs.show,
     f"{_IN}/runs/{{name:{NAME}}}/report": runs.show_report,
     f"{_IN}/diff": runs.choose_diff,
-    f"{_IN}/diff/{{a:{NAME}}}/{{b:{NAME}}}": runs.show_diff,
-    f"{_IN}/diff/{{a:{NAME}}}/{{b:{NAME}}}/rows": runs.show_diff_rows,
+    f"{_IN}/diff/{{a:{NAME_OR_ID}}}/{{b:{NAME}}}": runs.show_diff,
+    f"{_IN}/diff/{{a:{NAME_OR_ID}}}/{{b:{NAME}}}/rows": runs.show_diff_rows,
+    f"{_IN}/identities": runs.show_identities,
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "

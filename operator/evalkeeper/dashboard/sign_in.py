@@ -1,4 +1,4 @@
-"""A dashboard that many people share. It reads with each caller's own token, and keeps nothing between requests."""
+"""A dashboard that many people share. It reads with each caller's own token, which only the caller's browser keeps."""
 
 import base64
 import json
@@ -8,15 +8,14 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from aiohttp import web
-from cryptography.fernet import Fernet, InvalidToken
 
 from evalkeeper.dashboard.rendering import SIGNED_IN, Problem, page
+from evalkeeper.dashboard.sessions import Sessions
 from evalkeeper.kube.client import Kube, KubeError
 from evalkeeper.kube.kubeconfig import CurrentContext, KubeconfigError, UserEntry
 from evalkeeper.kube.login import Login
 
 COOKIE = "evalkeeper-session"
-SESSION_SECONDS = 8 * 3600
 #: Sealed, it must fit into the 4,096 bytes that a browser keeps of a cookie.
 MAX_TOKEN = 2900
 _WORD = re.compile(r"[\x21-\x7e]+")
@@ -33,8 +32,7 @@ class CallerTokens:
             raise KubeconfigError(f"callers' tokens are sent only over HTTPS, and not to {selection.cluster.server}")
         self._selection = replace(selection, user=UserEntry.model_validate({}))
         Login(self._selection)  # refuses a certificate authority that cannot be read, before the first request
-        # A browser sends a cookie to every port of a host. Other servers on localhost must not get a cluster's token.
-        self._seal = Fernet(Fernet.generate_key())
+        self._sessions = Sessions()
 
     def routes(self) -> Sequence[web.RouteDef]:
         return web.post("/sign-in", self._sign_in), web.post("/sign-out", self._sign_out)
@@ -60,11 +58,8 @@ class CallerTokens:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return token.strip()
-        try:
-            token = self._seal.decrypt(request.cookies.get(COOKIE, ""), SESSION_SECONDS).decode()
-        except (InvalidToken, ValueError):
-            return ""
-        request[SIGNED_IN] = True
+        token = self._sessions.token_in(request.cookies.get(COOKIE, ""))
+        request[SIGNED_IN] = bool(token)
         return token
 
     async def _sign_in(self, request: web.Request) -> web.Response:
@@ -80,13 +75,15 @@ class CallerTokens:
             advice = "Have a proxy send it in the Authorization header."
             return _form(request, target, f"A cookie holds a token of at most {MAX_TOKEN:,} characters. {advice}")
         response = web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": target})
-        sealed = self._seal.encrypt(token.encode()).decode()
+        self._sessions.end(request.cookies.get(COOKIE, ""))
+        sealed = self._sessions.begin(token)
         on_localhost = re.fullmatch(r"http://(localhost|127\.0\.0\.1)(:\d+)?", request.headers.get("Origin", ""))
         # Lax, so that a link from an alert opens its page.
         response.set_cookie(COOKIE, sealed, httponly=True, secure=not on_localhost, samesite="Lax")
         return response
 
-    async def _sign_out(self, _: web.Request) -> web.Response:
+    async def _sign_out(self, request: web.Request) -> web.Response:
+        self._sessions.end(request.cookies.get(COOKIE, ""))
         response = web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": "/"})
         response.del_cookie(COOKIE)
         return response

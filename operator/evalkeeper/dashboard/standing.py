@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources.evalgate import EvalGate
 
@@ -30,7 +31,8 @@ def of_gate(gate: EvalGate) -> Standing:
         return Standing(Tone.OPEN, "Pending")
     if status.holds("Ready"):
         # An override lets pods serve, but is no pass.
-        return Standing(Tone.OPEN if status.override else Tone.PASSED, status.reason)
+        is_overridden = status.override or status.reason == Reason.OVERRIDDEN
+        return Standing(Tone.OPEN if is_overridden else Tone.PASSED, status.reason)
     return Standing(Tone.FAILED if status.holds("Stalled") else Tone.OPEN, status.reason)
 
 

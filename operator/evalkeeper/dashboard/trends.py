@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from evalkeeper.dashboard.standing import Tone
+from evalkeeper.domain.baseline import AGAINST_BASELINE
+from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.verdict import PARTIAL, Phase
 from evalkeeper.reporting.text import number, number_near, with_unit
 from evalkeeper.resources.history import Measurement, PastVerdict
@@ -22,6 +24,8 @@ class Point:
     label: str
     #: True if it is of only the rows until its run stopped, so that no line may join it to the others.
     partial: bool
+    #: Says why it is red although it is within its own limit, or has none.
+    cause: str | None
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,21 @@ def trends(history: Sequence[PastVerdict]) -> list[Trend]:
             seen.append(key := (each.name.removesuffix(PARTIAL), each.comparison))
             series.setdefault((*key, seen.count(key)), []).insert(0, (verdict, each))
     return sorted(
-        map(_trend, series.values()), key=lambda each: (each.latest.passed is not False, each.latest.limit is None)
+        map(_trend, series.values()),
+        key=lambda each: (each.points[-1].tone is not Tone.FAILED, each.latest.limit is None),
     )
+
+
+def _other_cause(verdict: PastVerdict, own: Measurement) -> str | None:
+    """A run that failed must be red somewhere, also if its entry has no figure for what it failed."""
+    breached = {each.name for each in verdict.measurements or () if each.passed is False}
+    if verdict.phase is not Phase.FAILED or own.passed is False:
+        return None
+    if own.name + AGAINST_BASELINE in breached:
+        return "fell behind its baseline"
+    if breached:
+        return None
+    return "the run fell behind its baseline" if verdict.reason == Reason.REGRESSED else "the run failed"
 
 
 def _trend(series: Sequence[tuple[PastVerdict, Measurement]]) -> Trend:
@@ -73,10 +90,11 @@ def _trend(series: Sequence[tuple[PastVerdict, Measurement]]) -> Trend:
     points = []
     for place, (verdict, each) in enumerate(series):
         tone = Tone.NEUTRAL if each.passed is None else Tone.PASSED if each.passed else Tone.FAILED
-        tone = Tone.OPEN if verdict.phase is Phase.ERROR else tone
+        cause = _other_cause(verdict, each)
+        tone = Tone.OPEN if verdict.phase is Phase.ERROR else Tone.FAILED if cause else tone
         shown = number(each.value) if each.value is None or each.limit is None else number_near(each.value, each.limit)
         x = round(100 * (place + 0.5) / len(series), 2)
         partial = each.name.endswith(PARTIAL)
         label = with_unit(shown, each.unit) + PARTIAL * partial
-        points.append(Point(verdict, x, y(each.value), y(each.limit), tone, label, partial))
+        points.append(Point(verdict, x, y(each.value), y(each.limit), tone, label, partial, cause))
     return Trend(latest, points)

@@ -1,19 +1,44 @@
 // Live updates, the loading state and keys. Every page works without it.
 "use strict";
 const REFRESH_MS = 2000;
+const CHECK_MS = 10000;
+const TIMEOUT_MS = 30000;
 const main = () => document.querySelector("main");
-const say = (text) => { document.getElementById("state").textContent = text; };
 const controls = () => [...main().querySelectorAll("a, button, input, select, summary, [data-item]")];
 const typing = () => document.activeElement.matches("input, select");
+const signedIn = document.querySelector("form[action='/sign-out']");
 let shown = main().innerHTML;
+let wake = () => {};
 
-// Replaces the page's content with that of `url`, and keeps the focus and what was unfolded.
-async function load(url, mayReplace = () => true) {
-  const reply = await fetch(url);
-  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+function say(text) {
+  const state = document.getElementById("state");
+  if (state.textContent !== text) state.textContent = text;
+}
+
+function failed(error, advice) {
+  const silent = error instanceof TypeError || error.name === "TimeoutError";
+  say(`${silent ? "The dashboard does not answer" : error.message}. ${advice}`);
+}
+
+// Nothing that was read with a session may stay on show once that has ended.
+function leave() {
+  main().replaceChildren();
+  location.reload();
+}
+
+const parse = (text) => new DOMParser().parseFromString(text, "text/html");
+
+async function get(url, signal) {
+  const reply = await fetch(url, { signal });
+  if (reply.status === 401 && signedIn) leave();
+  const text = await reply.text();
+  if (!reply.ok) throw new Error(parse(text).querySelector("main h1")?.textContent ?? `HTTP ${reply.status}`);
+  return text;
+}
+
+// Replaces the page's content with that of `fresh`, and keeps the focus and what was unfolded.
+function show(fresh) {
   const content = fresh.querySelector("main");
-  if (!reply.ok || !content) throw new Error(content?.querySelector("h1")?.textContent ?? `HTTP ${reply.status}`);
-  if (content.innerHTML === shown || !mayReplace()) return;
   shown = content.innerHTML;
   const focused = controls().indexOf(document.activeElement);
   for (const each of main().querySelectorAll("details[id]")) fresh.getElementById(each.id)?.toggleAttribute("open", each.open);
@@ -22,38 +47,64 @@ async function load(url, mayReplace = () => true) {
   controls()[focused]?.focus({ preventScroll: true });
 }
 
-function failed(error, advice) {
-  say(`${error instanceof TypeError ? "The dashboard does not answer" : error.message}. ${advice}`);
+async function pageAt(url, signal) {
+  const fresh = parse(await get(url, signal));
+  if (!fresh.querySelector("main")) throw new Error("Another server has answered");
+  return fresh;
 }
 
-function undisturbed() {
-  const reading = !getSelection().isCollapsed || document.activeElement.matches("select");
-  return !document.hidden && !reading && !main().dataset.edited;
+// Says what the user is doing that an update would undo.
+function disturbance() {
+  if (main().dataset.edited) return "until you send the form, or reload";
+  if (!getSelection().isCollapsed) return "while text is selected";
+  return document.activeElement.matches("select") ? "while a list has the focus" : "";
+}
+
+async function update() {
+  const fresh = await pageAt(location.href, AbortSignal.timeout(TIMEOUT_MS));
+  if (fresh.querySelector("main").innerHTML === shown) return "";
+  if (disturbance()) return `This page is out of date. Live updates are paused ${disturbance()}.`;
+  show(fresh);
+  loadSlowPart();
+  return "";
+}
+
+// A finished run never changes, but another may take its name.
+async function check() {
+  const { ask, identities } = main().dataset;
+  const same = (await get(ask, AbortSignal.timeout(TIMEOUT_MS))) === identities;
+  return same ? "" : "This page is out of date: a run on it has been deleted or replaced. Reload to see the present one.";
 }
 
 async function follow() {
-  while (main().dataset.refresh) {
-    await new Promise((done) => setTimeout(done, REFRESH_MS * main().dataset.refresh));
-    if (!undisturbed()) {
-      if (main().dataset.edited) say("Live updates are paused until you send the form, or reload.");
-      continue;
-    }
-    await load(location.href, undisturbed).then(() => say(""), (error) => failed(error, "This page may be out of date. Trying again…"));
+  while (main().dataset.refresh || main().dataset.ask) {
+    const { refresh } = main().dataset;
+    await new Promise((done) => setTimeout(wake = done, refresh ? REFRESH_MS * refresh : CHECK_MS));
+    if (document.hidden) continue;
+    await (refresh ? update() : check()).then(say, (error) => failed(error, "This page may be out of date. Trying again…"));
   }
 }
 
 // A part that reads every row of a run comes after the rest of the page.
-const slow = document.querySelector("a[data-load]");
-if (slow) {
+function loadSlowPart() {
+  const slow = document.querySelector("a[data-load]");
+  if (!slow) return;
   const box = slow.parentElement;
   box.setAttribute("aria-busy", "true");
-  load(slow.href).catch((error) => {
+  pageAt(slow.href).then(show, (error) => {
     box.removeAttribute("aria-busy");
     failed(error, "Reload to try again.");
   });
-} else {
-  follow();
 }
+
+loadSlowPart();
+follow();
+document.addEventListener("visibilitychange", () => wake());
+
+// The tab that shows the sign-in form tells the others. Each reloads, and so learns whether its session has ended.
+const tabs = new BroadcastChannel("session");
+if (signedIn) tabs.onmessage = leave;
+if (document.querySelector("form[action='/sign-in']")) tabs.postMessage("ended");
 
 addEventListener("input", () => { main().dataset.edited = "yes"; });
 addEventListener("beforeunload", () => document.body.classList.add("leaving"));
