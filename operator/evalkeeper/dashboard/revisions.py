@@ -62,9 +62,10 @@ class RevisionCard:
 
     @property
     def failed(self) -> bool:
-        """Tells whether a verdict that counts now is against it. A restart that is held is not in service."""
-        deciding = deciding_evaluations(self.gate, self.entry)
-        return not self.holds_a_restart and any(each.phase is Phase.FAILED for each in deciding)
+        """Tells whether the latest verdict of one of its configs is against it. A restart that was held is left out."""
+        own = (each for each in reversed(self.entry.trials or ()) if each.decided and each.purpose is None)
+        latest = {each.slot: each.phase for each in own if (each.restart or 0) <= (self.entry.restarts or 0)}
+        return Phase.FAILED in latest.values()
 
     @property
     def candidate(self) -> CandidateRecord | None:
