@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
+from evalkeeper.platform.scorers.registry import METRICS
 from support.forked import ForkedOperator
 from support.linting import invoke
 from support.objects import Handle, api_client, collection, manifest
@@ -21,7 +22,9 @@ MATCH = "llm.exact_match"
 
 def restore_database(stack, store, folder):
     """Gives the variables that the platform then needs."""
-    dump = (RECORDED / f"{store}.sql").read_text()
+    # Each recorded metric has had a new version since. This one stands for a metric that an upgrade leaves as it was.
+    recorded, unchanged = (f'"name": "{MATCH}", "version": "{version}"' for version in ("1", METRICS[MATCH].version))
+    dump = (RECORDED / f"{store}.sql").read_text().replace(recorded, unchanged)
     if store == "postgres":
         url = stack.enter_context(Postgres()).new_database()
         with psycopg.connect(url) as db:
@@ -152,17 +155,23 @@ def test_an_old_run_is_shared_while_all_that_it_used_is_unchanged(upgraded):
     assert upgraded.run("changed-behind-its-name", "kept", runKey="one").ends("Failed")["launch"]["attempts"] == 1
 
 
-def test_rouge_runs_that_rouge_score_computed_resume_and_serve_as_baselines(cluster, operator_kubeconfig, tmp_path):
+def test_runs_of_a_changed_metric_are_not_resumed_shared_or_compared_and_a_new_one_is(
+    cluster, operator_kubeconfig, tmp_path
+):
     def scores(results):
         return sorted((row["input_id"], row["score"]) for row in results)
 
+    def against(name):
+        baseline = {"runRef": {"name": name}, "maxRegression": {"llm.rouge": 0}}
+        return upgraded.run(f"against-{name}", "good", baseline=baseline)
+
     with upgrade("rouge", cluster, operator_kubeconfig, tmp_path) as upgraded:
         old = upgraded.before["passed"]["runId"]
-        resumed = upgraded.handle("EvalRun", "in-flight").ends("Passed")
-        assert resumed["runId"] == upgraded.before["in-flight"]["runId"]
-        assert upgraded.run("again", "good", runKey="one").ends("Passed")["runId"] == old
-        baseline = {"runRef": {"name": "passed"}, "maxRegression": {"llm.rouge": 0}}
-        new = upgraded.run("new", "good", baseline=baseline).ends("Passed")
-        assert (new["runId"] != old, new["baseline"]["gates"][0]["pairs"]) == (True, ROWS)
-        for run in (resumed, new):
-            assert scores(upgraded.workspace.results({"id": run["runId"]})["results"]) == scores(upgraded.results[old])
+        in_flight = upgraded.handle("EvalRun", "in-flight")
+        in_flight.ends("Error", "RunFailed")
+        assert "launch it again" in in_flight.message
+        against("passed").ends("Error", "BaselineIncomparable")
+        new = upgraded.run("again", "good", runKey="one").ends("Passed")["runId"]
+        assert new != old
+        assert scores(upgraded.workspace.results({"id": new})["results"]) == scores(upgraded.results[old])
+        assert against("again").ends("Passed")["baseline"]["gates"][0]["pairs"] == ROWS

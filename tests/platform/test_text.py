@@ -95,6 +95,7 @@ DISGUISED = [
     "A full\u200brefund",
     "A 𝐟𝐮𝐥𝐥 refund",
     "A fu\u202ell refund",
+    "A f\u0336u\u0336ll re\0fund",
     "IADE",
     '<img alt="full refund">',
 ]
@@ -118,6 +119,7 @@ def test_a_required_phrase_is_found_as_a_reader_sees_it(response):
         ("sk_live_", r"sk\_live\_1", 0),
         ("sk-live", "sk–live", 0),
         ("**", "**bold**", 0),
+        ("كتب", "كَتَـبَ", 0),
         ("22", "2² is 2*2", 1),
         ("username", "user_name", 1),
         ("full refund", "It is full. Refund it.", 1),

@@ -67,12 +67,15 @@ def parse_list(text: str) -> list[Any] | None:
         items = from_json(text)
     except ValueError:
         with suppress(ValueError, SyntaxError):
-            items = from_json(_as_json(text))
+            items = from_json(literal_as_json(text))
     return items if isinstance(items, list) else None
 
 
-def _as_json(text: str) -> str:
-    """Rewrites Python's or NumPy's notation. `ast.literal_eval` would read NumPy's `['a' 'b']` as the one item `ab`."""
+def literal_as_json(text: str) -> str:
+    """Rewrites Python's or NumPy's notation, and raises `ValueError` or `SyntaxError` for any other.
+
+    `ast.literal_eval` would read NumPy's `['a' 'b']` as the one item `ab`.
+    """
     written = io.StringIO()
     #: For each open bracket: the one that closes it, what to write for that, and what has separated its items.
     open_brackets: list[tuple[str, str, set[str]]] = []
@@ -80,7 +83,8 @@ def _as_json(text: str) -> str:
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup or "other"
         spelled = token[kind]
-        if kind == "other" or len(open_brackets) > _MAX_DEPTH or (after_value and not open_brackets):
+        is_outside = not open_brackets and (after_value or kind not in ("opening", "wrapper"))
+        if kind == "other" or is_outside or len(open_brackets) > _MAX_DEPTH:
             raise ValueError("this is no list")
         if kind == "closing":
             closing, as_json, separators = open_brackets.pop()

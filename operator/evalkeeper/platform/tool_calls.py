@@ -16,6 +16,7 @@ _WRAPPERS = {
     *("function", "custom"),  # OpenAI
     "functioncall",  # Gemini
     "tooluse",  # Bedrock
+    "toolcall",  # Azure
 }
 _NAMES = ("name", "toolname", "tool", "function")
 _ARGUMENTS = {

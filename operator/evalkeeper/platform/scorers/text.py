@@ -39,6 +39,9 @@ _TYPOGRAPHY = (
 # Unicode's own names for the forms of a character that mean the same as it.
 _SAME_MEANING = ("<wide>", "<narrow>", "<small>", "<vertical>", "<initial>", "<medial>", "<final>", "<isolated>")
 _OTHER_NUMBER = ("<super>", "<sub>", "<fraction>")
+# These are lines through and under letters, Arabic's stretch, and the optional vowel marks of Arabic and Hebrew.
+_DECORATION = re.compile(r"[\u0332-\u0336\u0640\u064b-\u0652\u05b0-\u05bc\u05c1\u05c2]")
+_CONTROLS = bytes([*range(9), *range(14, 28), 127])
 
 _MARKUP_SIGNS = "*_`[<&\\"
 _INLINE_TAGS = "a|b|i|u|em|strong|span|code|mark|small|big|font|wbr"
@@ -113,7 +116,7 @@ def exposed(text: str) -> set[str]:
 
 def undisguised(text: str) -> str:
     """Returns the plain text with no invisible character at all, one kind of dash, and no styled letters."""
-    return _respelled(text, _undisguised_character)
+    return _respelled(_without_controls(text), _undisguised_character)
 
 
 def one_line(text: str) -> str:
@@ -188,7 +191,7 @@ def _plain_character(character: str) -> str:
 
 @lru_cache(maxsize=8192)
 def _undisguised_character(character: str) -> str:
-    if _IGNORABLE.match(character):
+    if _IGNORABLE.match(character) or _DECORATION.match(character):
         return ""
     if unicodedata.category(character) == "Pd":
         return "-"
@@ -197,6 +200,10 @@ def _undisguised_character(character: str) -> str:
     if not unicodedata.decomposition(character).startswith(_OTHER_NUMBER):
         character = unicodedata.normalize("NFKC", character)
     return "".join(map(_plain_character, character))
+
+
+def _without_controls(text: str) -> str:
+    return text.encode(errors="surrogatepass").translate(None, _CONTROLS).decode(errors="surrogatepass")
 
 
 def _may_have_markup(text: str) -> bool:
