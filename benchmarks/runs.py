@@ -104,13 +104,12 @@ def command(bench: Bench) -> None:
 def kubectl(bench: Bench) -> None:
     def measure(rows: int) -> tuple[str, ...]:
         name = bench.config(rows)
-        exact = {"name": name, "digest": bench.on.cluster.kubectl.get(f"evalconfig/{name}")["status"]["digest"]}
-        specs = [{"configRef": exact}, {"configRef": {"name": name}, "settle": False}, {"configRef": {"name": name}}]
+        specs = [{"configRef": {"name": name}, "settle": False}, {"configRef": {"name": name}}]
         jobs = [lambda: bench.floor(rows), *(lambda spec=spec: bench.apply(spec) for spec in specs)]
         floor, *ours = map(statistics.median, in_turn(ROUNDS if rows < 20_000 else 1, *jobs))
         return f"{rows:,}", f"{floor:.2f}", *(f"{each:.2f} ({each / floor:.2f})" for each in ours)
 
-    headers = ("rows", "floor (s)", "with configRef.digest", "with settle: false", "with neither")
+    headers = ("rows", "floor (s)", "with settle: false", "by default")
     table("From kubectl apply to the verdict, in seconds (and to the floor)", headers, [measure(it) for it in SIZES])
 
 

@@ -8,6 +8,7 @@ from evalkeeper.controllers.base import Timing
 from support import entries
 from support.objects import condition
 from support.proxy import answer
+from support.scripted import MATCH
 
 OPERATOR_OPTIONS = {"timing": Timing()}
 
@@ -31,20 +32,51 @@ def test_a_run_waits_two_seconds_for_the_config_that_is_applied_with_it(world):
     run.ends("Passed")
 
 
-def test_a_digest_saves_that_wait_unless_the_namespace_declares_what_it_does_not_cover(world):
-    config = world.config()
+FIRST_ENTRIES = {
+    "dataset": lambda world: entries.dataset(world, entries.csv("never said"), "golden", project="support-bot"),
+    "connection": lambda world: entries.connection(world, "good"),
+}
+
+
+@pytest.mark.parametrize("entry", FIRST_ENTRIES)
+@pytest.mark.parametrize("config_comes", ["before", "late"])
+def test_a_run_with_a_digest_uses_the_namespaces_first_entry_though_it_follows(world, entry, config_comes):
+    """The catalog has a dataset and a connection of these names, on which the run would pass."""
+    config = world.config(dataset="golden", connection_id="good")
     exact = {"name": config.name, "digest": config.ready()["digest"]}
+    world.advance(5)
+    if config_comes == "late":
+        exact["name"] = "late"
+    run = world.run(config, configRef=exact)
+    if config_comes == "late":
+        world.advance(5)
+        world.config("late", dataset="golden", connection_id="good")
+    world.advance(0.75)
+    declared = FIRST_ENTRIES[entry](world)
+    run.ends("Failed")
+    declared.delete().gone()
+    world.run(config, configRef=exact).ends("Passed")
 
-    def reason(**spec):
-        run = world.run(config, **spec)
-        world.advance(0.25)
-        return run.reason
 
-    assert reason(configRef=exact) != "Settling"
-    assert reason(configRef=exact, settle=True) == "Settling"
-    entries.dataset(world, entries.csv())
-    assert reason(configRef=exact) == "Settling"
-    assert reason(settle=False) != "Settling"
+def test_a_gate_whose_config_comes_late_uses_the_dataset_that_follows_it(world, gated, app, tmp_path):
+    (file := tmp_path / "faq.csv").write_text(entries.csv("yes"))
+    rows = {"name": "faq", "project": "own", "file": str(file), "columns": {"prompt": "question"}}
+    world.load(projects=[{"name": "own"}], datasets=[rows])
+    gate = gated.create_gate(configRefs=[{"name": "late"}])
+    app.apply("yes")
+    world.advance(5)
+    world.config("late", project="own", dataset="faq", connection_id="good", thresholds={MATCH: 1})
+    world.advance(1)
+    entries.dataset(world, entries.csv("no"), "faq", project="own")
+    gate.stalled("Rejected")
+
+
+def test_only_settle_false_saves_that_wait(world):
+    config = world.config()
+    config.ready()
+    run = world.run(config, settle=False)
+    world.advance(0.25)
+    assert "launch" in run.status
 
 
 def test_a_run_with_a_digest_sees_an_eval_platform_that_follows_it(world):

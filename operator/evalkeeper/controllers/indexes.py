@@ -65,11 +65,6 @@ class ByConfigMap:
 
 
 @dataclass(frozen=True, slots=True)
-class BeyondDigest:
-    """The objects that a run may use, and that no config's digest covers."""
-
-
-@dataclass(frozen=True, slots=True)
 class Unlaunched:
     """The runs that have yet to be launched."""
 
