@@ -83,7 +83,7 @@ def _read(call: Any, where: str, *, keep_all: bool) -> ToolCall:
         if value is None or plain in _NOTES:
             continue
         if plain in _WRAPPERS and isinstance(value, dict):
-            fields += value.items()
+            fields.extend(value.items())
         elif plain in _NAMES and isinstance(value, str):
             names[plain] = value
         elif plain in _ARGUMENTS:

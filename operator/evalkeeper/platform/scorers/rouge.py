@@ -13,7 +13,8 @@ _MAX_WORD_PAIRS = 100_000 * 100_000
 
 
 def _score(cells: Cells, params: Params) -> float:
-    texts = check_length(*map(plain, reference_and_response(cells)))
+    reference, response = reference_and_response(cells)
+    texts = check_length(plain(reference), plain(response))
     # The words of a text are case-folded in any case, and that is faster than folding the text first.
     return max(_rouge_l(*(texts if fold is str.casefold else map(fold, texts))) for fold in case_folds(*texts))
 
