@@ -143,7 +143,7 @@ UUID = "123e4567-e89b-12d3-a456-426614174000"
     [
         ("email", ["a.b+c@shop.example", '"a b"@shop.example'], ["@", "write to a@b.example", "a@b..c", "a@b.c\n"]),
         ("uuid", [UUID, UUID.upper()], [f"{UUID}-", f"{UUID[:-2]}_0", f"{UUID[:-1]}١"]),
-        ("uri", ["urn:a:b", "http://[::1]:80/a%20b#c"], ["http://a/%zz", "http://a/[id]", "a:b#c#d", "/a"]),
+        ("uri", ["urn:a:b", "http://[::1]:80/a%20b#c"], ["http://a/%zz", "http://a/[id]", "a:b#c#d", "http://a:b/"]),
         ("date-time", ["2016-12-31T23:59:60Z", "2024-01-02t10:00:00.5+01:00"], ["2024-01-02T10:00:00+01:75"]),
         ("date", ["2024-02-29"], ["2023-02-29", "20240229", "2024-02-29\n"]),
     ],

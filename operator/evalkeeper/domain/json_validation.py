@@ -30,10 +30,12 @@ _DATE_TIME = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _URI_TEXT = r"(?:[-\w.~:/?@!$&'()*+,;=]|%[0-9a-f]{2})*+"
+_HOST_TEXT = r"(?:[-\w.~!$&'()*+,;=]|%[0-9a-f]{2})*+"
+_AUTHORITY = rf"//(?:{_HOST_TEXT}(?::{_HOST_TEXT})*+@)?(?:\[[0-9a-f:.]+\]|{_HOST_TEXT})(?::\d*+)?(?![^/?#])"
 _MAIL_WORD = r"[-\w!#$%&'*+/=?^`{|}~]++"
 _HOST_LABEL = r"(?!-)[-a-z0-9]{1,63}+(?<!-)"
 _FORMAT_PATTERNS = {
-    "uri": rf"[a-z][a-z0-9+.-]*+:(?://(?:[^/@\s]*@)?\[[0-9a-f:.]+\])?{_URI_TEXT}(?:#{_URI_TEXT})?",
+    "uri": rf"[a-z][a-z0-9+.-]*+:(?:{_AUTHORITY}|(?!//)){_URI_TEXT}(?:#{_URI_TEXT})?",
     "email": rf'(?:{_MAIL_WORD}(?:\.{_MAIL_WORD})*+|"[ !#-\[\]-~]*+")@{_HOST_LABEL}(?:\.{_HOST_LABEL})*+',
     "uuid": r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
 }
@@ -101,7 +103,7 @@ def _pattern_properties(validator: Any, schemas: Any, value: Any, _schema: Any) 
 def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Any:
     """The library's own check is given the keys that the patterns match, as if `properties` listed them."""
     if isinstance(value, dict) and (patterns := schema.get("patternProperties")):
-        matched = {key: {} for key in value if any(_matches(pattern, key) for pattern in patterns)}
+        matched = {key: True for key in value if any(_matches(pattern, key) for pattern in patterns)}
         schema = {"properties": matched | schema.get("properties", {})}
     return Draft202012Validator.VALIDATORS["additionalProperties"](validator, allowed, value, schema)
 
@@ -144,7 +146,7 @@ def validator(schema_json: str) -> Validator:
     """
     schema = json.loads(schema_json, parse_float=ExactNumber)
     draft = validator_for(schema, Draft202012Validator)
-    parts = list(_schemas_in(specification_with(draft.ID_OF(draft.META_SCHEMA) or "").create_resource(schema)))
+    parts = list(_schemas_in(specification_with(draft.META_SCHEMA["$schema"]).create_resource(schema)))
     for part in parts:
         # Wherever the library meets this keyword, as after `$ref: "#"`, it goes back to its own validator.
         part.pop("$schema", None)

@@ -50,7 +50,7 @@ def _score(cells: Cells, params: Params) -> Grade:
     return _against_schema(value, params["schema"])
 
 
-def _against_schema(value: object, schema: dict[str, Any]) -> Grade:
+def _against_schema(value: Any, schema: dict[str, Any]) -> Grade:
     # By the specification `required` holds only for objects, so the string "I cannot help" would fit.
     implies_object = not schema.keys().isdisjoint({"properties", "required"}) and _SAYS_WHAT_TYPE.isdisjoint(schema)
     if implies_object and not isinstance(value, dict):
