@@ -47,13 +47,15 @@ def cells_of(metric: str, words: int) -> dict[str, str]:
     def text(seed: int) -> list[str]:
         return [*random.Random(seed).choices(VOCABULARY.split(), k=words - 2), "we\u2019ll", "12."]
 
-    answer = text(0)
+    answer, reference = text(0), text(1)
+    if metric == "llm.numeric_match":  # A last sentence with several numbers would be an error row.
+        answer[-3] = reference[-3] = "return."
     passages = [" ".join(answer[start : start + 10]) for start in range(0, words, 10)]
     calls = json.dumps([{"name": "search", "arguments": {"query": " ".join(answer)}}])
     as_json = json.dumps([{"text": each} for each in passages])
     return {
         "prompt": "How do refunds work?",
-        "expected_output": " ".join(text(1)),
+        "expected_output": " ".join(reference),
         "sut_response": as_json if metric.startswith("json.") else " ".join(answer),
         "retrieved_context": json.dumps(passages),
         "reference_contexts": json.dumps(passages[-2:]),

@@ -1,0 +1,373 @@
+"""Decides which of a text's quantities is its final answer, or that this cannot be told."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import regex
+
+from evalkeeper.platform.scorers.numbers.notation import BOLD, plain_notation
+from evalkeeper.platform.scorers.numbers.numerals import NUMERAL
+from evalkeeper.platform.scorers.numbers.quantities import HAS_A_NUMBER, Mention, Quantity, mentions_in, plain_quantity
+
+#: How much of a sentence or a box is read. No formula that can be read is as long.
+_MAX_SENTENCE = 2000
+_MAX_ALTERNATIVES = 20
+
+_BOX = regex.compile(r"(?r)\\(?:boxed|fbox)\b")
+_BOX_CONTENT = regex.compile(r" ?(?:\{((?:[^{}]++|\{(?1)\})*+)\}|([^\s{$][^\s$]*))")
+_BEFORE_A_BOX = regex.compile(r"(?r)(?:(?<![-\d)}] ?)-|\\?[$€£]|\bnot )[$\\(]*\Z")
+_AFTER_A_BOX = regex.compile(r"(?:\$|\\[)\]])*+((?:[^.\n\d$]|\.(?=m\b)){0,40})")
+_FORMULA_BEFORE_A_BOX = regex.compile(r"(?r)(?:\d|[\^_/]\{?|(?:frac|sqrt|\})\{)\Z")
+_FORMULA_AFTER_A_BOX = regex.compile(r"[\^_/]|[a-z]\b| ?\\(?:pi|sqrt|cdot|times)\b")
+_TEXT_COMMAND = regex.compile(r"\\(?:text\w*|mbox|mathrm) ?\{[^{}]*\}")
+_VARIABLE_IN_A_BOX = regex.compile(
+    r"(?:(?<=\d)[ghlst]|(?<=\d )[aouvy]|(?<![\\A-Za-z])[a-dx-z]{2})(?![A-Za-z]| [a-z]{3})"
+)
+_HASHES = "####"
+_ANSWER_WORDS = ("nswer", "NSWER", "答案", "答え", "ntwort", "espuesta", "esposta", "éponse", "твет", "정답")
+_DECLARES_THE_ANSWER = regex.compile(
+    r"[\"*_ ]*+(?:(?:is|ist|es|est|é|lautet|would be|should be)\b[*_ ]*+:?|[:=>：是为為は은])"
+    r"(?:[\s*_\"$]|\\[(\[]|about|approximately)*+(?=[-−+(\[<>≤≥.]?(?:\p{Sc} ?)?(?:[\dπ√]|\\[a-z]))"
+)
+_LAST_NUMBER = regex.compile(r"(?r)[\dπ¼-¾⅐-⅞]|\\pi")
+_BREAK = (
+    r"(?<!\b(?:Rs|approx|ca|No|pp?|vs|[ap]\.m|e\.g|i\.e|Mio|Mrd))[.!?](?=[*_$\"')]*+(?:\s(?!=)|\Z))|[。！？।؟]"
+    r"|(?<![-+/^=×{] *)\n(?! *[{}=^/])"
+)
+_NEXT_BREAK, _LAST_BREAK = regex.compile(_BREAK), regex.compile(f"(?r){_BREAK}")
+_FOOTNOTE = regex.compile(
+    r"(?i)[\s*_(#>-]*+(?:\[\^?\d+\](?::? ++[^\s\d]|[\[\]\d]*+\.?\s*(?:\n|\Z))|[¹²³⁴-⁹]"
+    r"|(?:sources?|references?|citations?|confidence)[*_ ]*:"
+    r"|see (?:also|page|section|table|figure|chapter)\b)"
+)
+_CITATION_FIRST = regex.compile(r" *\[\d+\] +\S")
+_NUMBERED_ITEM = re.compile(r"^[ #*]*(?:Step )?\d{1,2}[.):]\** +(?=\S)", re.MULTILINE)
+_PROSE = regex.compile(r"(?<![\\\p{L}])(?!sqrt)\p{L}{3}|\n|\p{Han}")
+_LATEX = regex.compile(r"\\[A-Za-z]|[\^_]\{|\$[A-Za-z(]")
+_LEFT_OVER = regex.compile(r"\\[A-Za-z]|[∞∅∪^]|(?<![\p{L}.'/])[b-zB-Z](?![\p{L}.'])")
+_NUMERAL = re.compile(NUMERAL)
+
+# These look at the words before a quantity.
+_ABOUT = r"(?:(?:about|around|approximately|roughly|exactly|just|only|equal to|an?) )*"
+_DENIED = regex.compile(
+    r"(?ri)(?:(?:\b(?:not|never|cannot|neither|nor|nicht|keine?|pas|no es|não é|не|rather than|instead of|except"
+    r"|anything but|other than)|n['\u2019]t)"
+    rf" (?:(?:be|equals?|have|has|need|take|cost|get|make|say|quite|really) )?{_ABOUT}|不是|不等于|并非"
+    r"|(?:(?:n['\u2019]t|\bnot) (?:think|believe|know|sure|say|confirm|tell|determine)|\bdoubt)\b[^,;:]*)[ $]*\Z"
+)
+_DENIED_AFTER = regex.compile(
+    r"(?i)[ $]*(?:(?:is|was|would be)(?: not\b|n['\u2019]t| wrong| incorrect)|ではな|ではありま|じゃな|[이가] 아[니닙])"
+    r"|.*\b(?:(?:that|this|which)(?: is|['\u2019]s) (?:wrong|incorrect|not right|not correct)|no,? wait)"
+)
+_BOUND = regex.compile(
+    r"(?ri)(?:\b(?:(?:more|less|fewer|greater|higher|lower|larger|smaller) than(?: or equal to)?|at least|at most"
+    r"|(?<!(?:add|sum|round)\w* (?:\w+ )?)up to|(?<=(?:\A|\b(?:is|are|was|be|just|well) ))(?:over|under|above|below)"
+    r"|exceeds?|mehr als|weniger als|mindestens|höchstens|plus de|moins de|au moins|más de|menos de|al menos"
+    r"|более|менее|больше|меньше) |大于|小于|超过|至少|至多|不到)[ $]*\Z"
+)
+_BOUND_AFTER = regex.compile(
+    r"(?i)(?: \p{L}+)? or (?:more|less|fewer|higher|lower|above|below)\b|\p{Han}?以[上下]|\p{Hangul}? 이[상하]"
+)
+_OR = regex.compile(r"(?i)\b(?:or|maybe|perhaps|possibly|alternatively|oder|ou|o|или|veya|atau)\b|或|または|또는")
+_LISTED = regex.compile(r"(?i)[ $]*(?:(?:\p{L}+)?,? ?\b(?:and|und|et|y|и)\b|和|と|[,;、])?[ $]*")
+_STATED = regex.compile(
+    r"(?ri)(?:\b(?:is|are|was|were|be|equals?|gives?|leaves?|total of|ist|sind|es|son|est) |['\u2019]s |[:是为])"
+    rf" ?{_ABOUT}[ $]*\Z"
+)
+_THEREFORE = regex.compile(r"(?i)\b(?:so|therefore|thus|hence|then|also|donc)\b|所以|因此")
+_ASIDE = regex.compile(r"(?i)\b(?:because|since|if|when|where|assuming|given|counting|including|excluding)\b|因为")
+_SETTING = regex.compile(
+    r"(?ri)\b(?:after|all|the|these|those|each|every|per|during|(?<!results? )in|step|question|page) \Z"
+)
+_LABEL = regex.compile(r"(?ri)\b(?:step|question|problem|exercise|error(?: code)?|HTTP) #?\Z")
+_OPENS_WITH_A_CONDITION = regex.compile(
+    r"(?i)\W*(?:(?:so|thus|therefore|then),? )?(?:after|if|since|because|when|given)\b"
+)
+_CLOSED_CONDITION = regex.compile(r"(?i)\b(?:after|if|since|because|when|given)\b.*,")
+# These look at a whole sentence.
+_ALTERNATIVE = regex.compile(r"(?i)\A\W*(?:or|alternatively|maybe|perhaps|oder|или)\b|\b(?:could|might|may) also be\b")
+_BARE_ITEM = regex.compile(r"[^\p{L}=]*|\s*(?:[-*•]|[A-E][.)]) \W?\d[^=]*")
+_QUESTION_MARKS = ("?", "？", "؟")
+_HYPOTHETICAL = regex.compile(
+    r"(?i)\b(?:if|whether|suppose|wrong|incorrect|not|doubt)\b[^,;:]*\Z|n['\u2019]t\b[^,;:]*\Z"
+)
+_SECOND_THOUGHTS = regex.compile(
+    r"(?i)\b(?:wait|actually|correction|wrong|incorrect|mistake|sorry|should be|no(?=,)|alternatively|maybe|perhaps"
+    r"|(?:could|might|may) also be|(?<=(?:\A|[.\n])\W*)or)\b|不对|等等"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    #: Each of these may be the answer, or together they are. There is none if the text has no number.
+    contenders: tuple[Quantity, ...] = ()
+    #: These stand beside the answer, and are likely not meant as it.
+    bystanders: tuple[Quantity, ...] = ()
+    #: True if the contenders are the items of one list, as in `3, 5 and 7`.
+    is_list: bool = False
+    #: Says how the text holds back from its answer, such as by denying it.
+    reservation: str | None = None
+
+
+def final_answer(text: str, decimal_mark: str | None, prompt: str = "", *, is_reference: bool = False) -> Answer:
+    """Looks in a box, then after `####`, then after "the answer is", and then in the last sentence with a number."""
+    if plain := plain_quantity(text, decimal_mark):
+        return Answer((plain,))
+    reader = _Reader(text, decimal_mark, prompt)
+    if "box" in text and (boxed := reader.boxed()):
+        return boxed
+    if declared := reader.after_hashes() or reader.declared():
+        return declared
+    # A reference in LaTeX is read whole. Its last number may be only a part, such as the last entry of a matrix.
+    if is_reference and (_LATEX.search(text) or not _PROSE.search(text)):
+        return reader.formula(text, may_have_steps="\\" not in text)
+    return reader.last_stated()
+
+
+@dataclass(frozen=True, slots=True)
+class _Reader:
+    text: str
+    decimal_mark: str | None
+    prompt: str
+
+    def boxed(self) -> Answer | None:
+        """Boxes that differ are all contenders, since a text must not gain by offering several."""
+        answers, end = [], 0
+        for box in islice(_BOX.finditer(self.text), _MAX_ALTERNATIVES):
+            content = _BOX_CONTENT.match(self.text, box.end(), box.end() + _MAX_SENTENCE)
+            if not content:
+                answers.append(Answer((Quantity(self.text[box.start() : box.end() + 50]),)))
+            elif self._is_only_a_part(box.start(), content):
+                answers.append(Answer((Quantity(self.text[max(box.start() - 10, 0) : content.end() + 10]),)))
+            elif inside := (content[1] or content[2] or "").strip():
+                before = _BEFORE_A_BOX.search(self.text, max(box.start() - 20, 0), box.start())
+                after = _AFTER_A_BOX.match(self.text, content.end())
+                lead = before[0].rstrip("$\\(") if before else ""
+                answers.append(self.formula(lead + inside, after[1] if after else ""))
+                end = end or content.end()
+        if not answers:
+            return None
+        last = answers[0]
+        if last.contenders and any(other.contenders != last.contenders for other in answers):
+            contenders = tuple(each for answer in reversed(answers) for each in answer.contenders)
+            last = replace(last, contenders=contenders, is_list=True)
+        return self._unless_taken_back(last, end or len(self.text))
+
+    def _is_only_a_part(self, start: int, content: regex.Match[str]) -> bool:
+        r"""The 5 of `\boxed{5}^2` is only a part. So is that of `\boxed{5g}`, since in LaTeX the g is a variable."""
+        return bool(
+            _FORMULA_BEFORE_A_BOX.search(self.text, max(start - 10, 0), start)
+            or _FORMULA_AFTER_A_BOX.match(self.text, content.end())
+            or _VARIABLE_IN_A_BOX.search(_TEXT_COMMAND.sub("#", content[0]))
+        )
+
+    def after_hashes(self) -> Answer | None:
+        """GSM8K ends a solution with `#### 12`. In Markdown the same signs begin a heading."""
+        if (at := self.text.rfind(_HASHES)) < 0:
+            return None
+        line = self.text[at + len(_HASHES) : at + _MAX_SENTENCE].lstrip().partition("\n")[0]
+        if self.text.endswith(line) and (plain := plain_quantity(line, self.decimal_mark)):
+            return Answer((plain,))
+        if _NUMBERED_ITEM.match(line) or not HAS_A_NUMBER.match(line.lstrip("-$*\\")):
+            return None
+        end = self.text.find(line, at) + len(line)
+        if end < len(self.text) and _PROSE.search(line):
+            return None
+        return self._unless_taken_back(self._chosen(self._mentions(line)), end)
+
+    def declared(self) -> Answer | None:
+        if not (words := [word for word in _ANSWER_WORDS if word in self.text]):
+            return None
+        at, word = max((self.text.rfind(word), word) for word in words)
+        if not (found := _DECLARES_THE_ANSWER.match(self.text, at + len(word))):
+            return None
+        start, _ = self._sentence_around(at)
+        _, end = self._sentence_around(found.end() + 1)
+        before = self.text[start:at]
+        # Numbers earlier in the sentence lead up to the answer, but its words may deny it.
+        lead = "" if HAS_A_NUMBER.search(before) else before
+        answer = self._chosen(self._mentions(f"{lead}: {self.text[found.end() : end]}"))
+        if _HYPOTHETICAL.search(before):
+            answer = replace(answer, reservation="does not commit to it")
+        return self._unless_taken_back(answer, end) if answer.contenders else None
+
+    def formula(self, text: str, words_after: str = "", *, may_have_steps: bool = True) -> Answer:
+        """Reads a text that is all answer. The words after it may give its scale or unit."""
+        if len(text) > _MAX_SENTENCE:
+            return Answer((Quantity(text),))
+        inside = plain_notation(text).replace(BOLD, "").strip().removesuffix(".")
+        if inside.endswith("!"):
+            inside += "$"  # In a formula this is a factorial, and no exclamation.
+        mentions = mentions_in(inside, self.decimal_mark, is_formula=True)
+        if not mentions:
+            return Answer()
+        words = (*(each.lead for each in mentions), mentions[-1].rest)
+        has_steps = any(each.ends_a_calculation for each in mentions)
+        if any(map(_LEFT_OVER.search, words)) or (has_steps and not may_have_steps):
+            return Answer((Quantity(inside),))
+        if words_after.strip():
+            extended = mentions_in(inside + plain_notation(words_after), self.decimal_mark, is_formula=True)
+            if len(extended) == len(mentions) and extended[-1].quantity.shape:
+                mentions = extended
+        return self._answer_of(mentions, mentions)
+
+    def last_stated(self) -> Answer:
+        """A question, such as an offer of further help, is the answer only if nothing else is."""
+        question = Answer()
+        sentences = self._sentences_from_the_end()
+        for sentence, mentions in sentences:
+            answer = self._chosen(mentions)
+            if not sentence.endswith(_QUESTION_MARKS) or _ALTERNATIVE.search(sentence):
+                return self._with_alternatives(answer, sentence, sentences)
+            if not question.contenders:
+                question = replace(answer, reservation="only asks about it")
+        return question
+
+    def _with_alternatives(self, answer: Answer, sentence: str, earlier: Iterator[tuple[str, list[Mention]]]) -> Answer:
+        """Adds the sentences before one such as `Or maybe 13.`, and the earlier items of a list of numbers."""
+        while len(answer.contenders) <= _MAX_ALTERNATIVES:
+            is_alternative = bool(_ALTERNATIVE.search(sentence))
+            if not (is_alternative or _BARE_ITEM.fullmatch(sentence)) or not (before := next(earlier, None)):
+                break
+            sentence, mentions = before
+            if not (is_alternative or _BARE_ITEM.fullmatch(sentence)):
+                break
+            contenders = (*self._chosen(mentions).contenders, *answer.contenders)
+            answer = replace(answer, contenders=contenders, is_list=not is_alternative)
+        return answer
+
+    def _unless_taken_back(self, answer: Answer, end: int) -> Answer:
+        """What follows a declared answer is taken for its explanation, unless it has second thoughts."""
+        rest = self.text[end:]
+        if not (answer.contenders and (turn := _SECOND_THOUGHTS.search(rest))):
+            return answer
+        later = replace(self, text=rest[turn.end() :]).last_stated()
+        return (
+            replace(answer, contenders=(*answer.contenders, *later.contenders), is_list=False)
+            if later.contenders
+            else answer
+        )
+
+    def _sentence_around(self, at: int) -> tuple[int, int]:
+        low, high = max(at - _MAX_SENTENCE, 0), min(at + _MAX_SENTENCE, len(self.text))
+        before, after = _LAST_BREAK.search(self.text, low, at + 1), _NEXT_BREAK.search(self.text, at, high)
+        return before.end() if before else low, after.end() if after else high
+
+    def _sentences_from_the_end(self) -> Iterator[tuple[str, list[Mention]]]:
+        """Yields those that have a quantity. A footnote has none, and neither has the number of an item in a list."""
+        text, end = self.text, len(self.text)
+        while number := _LAST_NUMBER.search(text, 0, end):
+            start, stop = self._sentence_around(number.start())
+            line = text.rfind("\n", 0, number.start()) + 1
+            end = min(start, number.start())
+            if line and _FOOTNOTE.match(text, line):
+                end = line
+                continue
+            if start and _FOOTNOTE.match(text, start, stop) and not _CITATION_FIRST.match(text, start, stop):
+                continue
+            if start == line and (item := _NUMBERED_ITEM.match(text, line)) and self._has_a_numbered_list():
+                start = item.end()
+            if mentions := self._mentions(text[start:stop]):
+                yield text[start:stop].rstrip(), mentions
+
+    def _has_a_numbered_list(self) -> bool:
+        return len(list(islice(_NUMBERED_ITEM.finditer(self.text), 2))) > 1
+
+    def _mentions(self, sentence: str) -> list[Mention]:
+        return mentions_in(plain_notation(sentence.strip()), self.decimal_mark)
+
+    def _chosen(self, mentions: list[Mention]) -> Answer:
+        """Narrows a sentence's quantities down, by one hint after another. A hint that would leave none is skipped."""
+        if not 1 < len(mentions) <= _MAX_ALTERNATIVES:
+            return self._answer_of(mentions, mentions)
+        places = list(range(len(mentions)))
+        hints: tuple[Callable[[int], bool], ...] = (
+            lambda at: not _is_denied(mentions[at]),
+            lambda at: not mentions[at].is_in_brackets,
+            lambda at: mentions[at].is_bold,
+            lambda at: not _is_in_an_aside(mentions, at),
+            lambda at: not any(_concludes(mentions, later, at) for later in places if later > at),
+            lambda at: not self._is_in_the_prompt(mentions[at]),
+            lambda at: not _SETTING.search(mentions[at].lead),
+        )
+        for hint in hints:
+            if len(places) > 1:
+                places = [at for at in places if hint(at)] or places
+        kept = set(places)
+        for at in (*range(1, len(mentions)), *range(len(mentions) - 1, 0, -1)):
+            if kept & {at - 1, at} and _are_offered_together(mentions[at - 1], mentions[at]):
+                kept |= {at - 1, at}
+        return self._answer_of([mentions[at] for at in sorted(kept)], mentions)
+
+    def _is_in_the_prompt(self, mention: Mention) -> bool:
+        digits = _NUMERAL.findall(mention.quantity.spelled)
+        return len(digits) == 1 and digits[0] in self.prompt and digits[0] in _NUMERAL.findall(self.prompt)
+
+    def _answer_of(self, chosen: list[Mention], mentions: list[Mention]) -> Answer:
+        if len(mentions) == 1:
+            return Answer((mentions[0].quantity,), reservation=self._reservation(mentions[0]))
+        return Answer(
+            contenders=tuple(each.quantity for each in chosen),
+            bystanders=tuple(each.quantity for each in mentions if not _is_among(each, chosen)),
+            is_list=len(chosen) > 1 and all(_is_listed(each) for each in chosen[1:]),
+            reservation=next(filter(None, map(self._reservation, chosen)), None),
+        )
+
+    def _reservation(self, mention: Mention) -> str | None:
+        if _is_denied(mention):
+            return "denies it"
+        bound = _BOUND.search(mention.lead) or _BOUND_AFTER.match(mention.rest)
+        if _LABEL.search(mention.lead):
+            return "uses it only as a label"
+        # Where the question asks "at least how many", the answer may say "at least" too.
+        if bound and bound[0].strip(" $").lower() not in self.prompt.lower():
+            return "gives it only as a bound"
+        return None
+
+
+def _is_among(mention: Mention, chosen: list[Mention]) -> bool:
+    return any(mention is each for each in chosen)
+
+
+def _is_listed(mention: Mention) -> bool:
+    return bool(_LISTED.fullmatch(mention.lead)) or mention.lead.strip(" ,$") == "or"
+
+
+def _is_denied(mention: Mention) -> bool:
+    return bool(_DENIED.search(mention.lead[-120:]) or _DENIED_AFTER.match(mention.rest))
+
+
+def _is_stated(mention: Mention) -> bool:
+    return mention.follows_equals or bool(_STATED.search(mention.lead))
+
+
+def _is_in_an_aside(mentions: list[Mention], at: int) -> bool:
+    """An aside begins with a word such as `because`. It lasts until a `so` or, if it opens the sentence, a comma."""
+    if _OPENS_WITH_A_CONDITION.match(mentions[0].lead) and not any("," in each.lead for each in mentions[1 : at + 1]):
+        return not _CLOSED_CONDITION.search(mentions[0].lead) and any("," in each.lead for each in mentions[at + 1 :])
+    for mention in reversed(mentions[1 : at + 1]):
+        if _THEREFORE.search(mention.lead):
+            return False
+        if _ASIDE.search(mention.lead):
+            return True
+    return False
+
+
+def _concludes(mentions: list[Mention], later: int, earlier: int) -> bool:
+    """True if the earlier quantity only leads up to the later one."""
+    mention = mentions[later]
+    if mention.ends_a_calculation or _THEREFORE.search(mention.lead):
+        return True
+    before = mentions[earlier]
+    return _is_stated(mention) and (before.quantity.is_unfinished or not _is_stated(before))
+
+
+def _are_offered_together(first: Mention, second: Mention) -> bool:
+    if _is_denied(first) or _is_denied(second):
+        return False
+    if _OR.search(second.lead):
+        return True
+    is_own_clause = second.ends_a_calculation or second.is_in_brackets or _SETTING.search(first.lead)
+    return not is_own_clause and bool(_LISTED.fullmatch(second.lead))
