@@ -182,11 +182,14 @@ def test_json_in_cells_is_told_its_paths_and_a_cell_without_them_is_named():
         assert cause in refusal("a.csv", content + table(cells), columns=PATHS)
 
 
-def test_a_prompt_that_holds_its_reference_is_refused():
-    content = table(["input"], ['{"question": "Opening hour?", "answer": "Nine"}'])
-    assert "give the answer away" in refusal(
-        "a.csv", content, columns={"prompt": "input", "expected_output": "input.answer"}
-    )
+def test_a_prompt_that_holds_its_reference_is_refused_unless_that_is_one_of_its_choices():
+    content = table(["input"], ['{"question": "Opening hour?", "answer": "Nine", "choices": ["Nine", "Ten"]}'])
+    answer = {"expected_output": "input.answer"}
+    assert "give the answer away" in refusal("a.csv", content, columns=answer | {"prompt": "input"})
+    assert "give the answer away" in refusal("a.csv", content, columns=answer, prompt_template="<< row.input >>")
+    choice = {"expected_output": "input.choices.0"}
+    (row,) = rows_of("a.csv", content, columns=choice, prompt_template="<< row.input.choices >>")
+    assert (row["prompt"], row["expected_output"]) == ('["Nine", "Ten"]', "Nine")
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,9 @@ class Table:
         if unknown := sorted(mapping.keys() - _MEANINGFUL):
             hint = did_you_mean(unknown[0], _MEANINGFUL)
             raise InvalidInput(f"columns.{unknown[0]} is not a schema's column: {hint}")
-        _check_reference_is_apart(mapping)
         self._max_rows = max_rows
         template = RowTemplate.parse(options.prompt_template) if options.prompt_template else None
+        _check_reference_is_apart(mapping, template)
         mentioned = list(dict.fromkeys((*mapping.values(), *(template.columns if template else ()))))
         source = self._open(file, suffix.lower(), options, mentioned)
         header = source.names
@@ -154,13 +154,17 @@ class Table:
         yield from self._prompt.added_to(rows) if self._prompt else rows
 
 
-def _check_reference_is_apart(mapping: Mapping[str, str]) -> None:
-    prompt, reference = mapping.get(PROMPT, PROMPT), mapping.get(EXPECTED_OUTPUT, "")
-    if plain_name(reference).startswith(f"{plain_name(prompt)}."):
-        raise InvalidInput(
-            f"columns.{EXPECTED_OUTPUT} is a part of {prompt!r}, so the prompt would give the answer away: map "
-            f"{PROMPT} to a part too or, for messages, declare `last_message` (lastMessage in an EvalDataset) instead"
-        )
+def _check_reference_is_apart(mapping: Mapping[str, str], template: RowTemplate | None) -> None:
+    """Refuses a reference inside a cell that is sent whole, unless it is one of a list's items, as a choice is."""
+    reference = mapping.get(EXPECTED_OUTPUT, "")
+    if template and reference.rpartition(".")[2].isdigit():
+        return
+    for sent in template.columns if template else (PROMPT,):
+        if plain_name(reference).startswith(f"{plain_name(cell := mapping.get(sent, sent))}."):
+            raise InvalidInput(
+                f"columns.{EXPECTED_OUTPUT} is a part of {cell!r}, so the prompt would give the answer away: make the "
+                "prompt of another part or, for messages, declare `last_message` (lastMessage in an EvalDataset)"
+            )
 
 
 def _limited(rows: Iterator[T], max_rows: float) -> Iterator[T]:
