@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import socket
 from collections.abc import Mapping
@@ -52,6 +53,8 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
         url = parse_url(settings.store)
         opening, password = open_postgres(url), url.password
     return_freed_memory()
+    # libuv resolves names on half of these threads. With its own four, two names that stall would block all others.
+    os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
     with forked_process() as child, opening as database:
         if catalog is not None:
             for line in load_catalog(database, read_catalog(catalog, settings.workspace)).lines():

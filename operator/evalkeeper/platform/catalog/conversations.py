@@ -24,7 +24,7 @@ _ANSWERING = ("assistant", "gpt", "model")
 def ends_with_an_answer(prompt: Any) -> bool:
     """Says whether the last message is the assistant's, in a list of messages or in text that spells one."""
     if isinstance(prompt, str):
-        roles = _ROLE.findall(prompt) if OPENS_A_STRUCTURE.match(prompt) else ()
+        roles = _ROLE.findall(prompt) if OPENS_A_STRUCTURE.match(prompt) else []
         return bool(roles) and roles[-1].lower() in _ANSWERING
     match prompt:
         case [*_, {"role": "assistant"}]:
