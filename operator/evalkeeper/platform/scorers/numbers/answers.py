@@ -322,8 +322,8 @@ class _Reader:
         if _LABEL.search(mention.lead):
             return "uses it only as a label"
         # Where the question asks "at least how many", the answer may say "at least" too.
-        if bound and bound[0].strip(" $").lower() not in self.prompt.lower():
-            return "gives it only as a bound"
+        if bound and (words := bound[0].strip(" $").lower()) not in self.prompt.lower():
+            return f"gives it only as a bound ({words})"
         return None
 
 

@@ -61,7 +61,8 @@ def wanted_by(reference: str, decimal_mark: str | None) -> Answer:
 
 def compare(reference: str, response: str, prompt: str, tolerance: float, decimal_mark: str | None) -> tuple[bool, str]:
     """Returns whether the response is right, and the reason."""
-    wanted, given = wanted_by(reference, decimal_mark), final_answer(response, decimal_mark, prompt)
+    wanted = wanted_by(reference, decimal_mark)
+    given = wanted if response == reference else final_answer(response, decimal_mark, prompt)
     if not given.contenders:
         return False, f"the response holds no number, and the reference's is {_shown(wanted.contenders)}"
     shown = _shown(given.contenders)
@@ -96,6 +97,8 @@ def _one_matches(wanted: Quantity, given: Answer, tolerance: Fraction) -> bool:
 
 def _lists_match(wanted: Sequence[Quantity], given: Answer, tolerance: Fraction) -> bool:
     items = given.contenders
+    if len(items) == 1 and items[0].spelled == ",".join(each.spelled.strip("$") for each in wanted):
+        return True  # The reference shows that `69,84` is two numbers.
     if len(items) == len(wanted) and all(_matches(*pair, tolerance) for pair in zip(wanted, items, strict=True)):
         return True
     is_named = all(len({each.name for each in side} - {None}) == len(side) for side in (wanted, items))

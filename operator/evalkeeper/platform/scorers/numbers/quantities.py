@@ -13,7 +13,14 @@ from evalkeeper.domain.errors import clip
 from evalkeeper.platform.scorers.numbers.expressions import Unreadable, Value, are_close, formulas_in, times
 from evalkeeper.platform.scorers.numbers.notation import BOLD, DOLLAR
 from evalkeeper.platform.scorers.numbers.numerals import NUMERAL, value_with, values_of
-from evalkeeper.platform.scorers.numbers.vocabulary import Factors, Unit, prefix_of, suffix_at, unit_named
+from evalkeeper.platform.scorers.numbers.vocabulary import (
+    CURRENCY_CODES,
+    Factors,
+    Unit,
+    prefix_of,
+    suffix_at,
+    unit_named,
+)
 
 _SIGN = r"[-+*/^=<>≤≥≠±∪∈∩√∛∜]"
 _LETTER = r"(?<![A-Za-z'\u2019])(?:[A-Za-z]|[\p{Greek}--π](?!\p{Greek}))(?![\p{Latin}'\u2019])"
@@ -22,7 +29,7 @@ _PIECES = (
     NUMERAL,
     r"\\[A-Za-z]+|\\\\|[π∞\p{Sc}]|\.(?=\\overline)|(?<=\d)(?:\.\.\.|…)(?=\d)",
     r"(?!\|)\p{Sm}|[-*/^]|(?<=[\w}])_(?=[\w{])|(?<=\d ?):(?=\d)|(?<=\d ):(?= \d)|\|(?=[^\s|])|(?<=[^\s|])\|",
-    r"[%°](?= ?(?:[+*=]|-[ \d]|[,)]\ ?-?\d))|!(?= ?[$})!=*/+])",
+    r"[%°](?= ?(?:[+*=]|-[ \d]))|!(?= ?[$})!=*/+])",
     r"(?<![A-Za-z])(?:ln|log|exp|abs|(?:arc)?(?:sin|cos|tan)|mod)(?= ?[\d(_π])|[A-Za-z]++(?=\(-?\d)",
     # A letter is a variable if it touches a sign or a bracket. After a number it may be a unit.
     rf"{_LETTER}(?<!\d ?.)(?= ?{_SIGN}|[_(])|(?<=(?:{_SIGN} ?|[_π)}}] ?)){_LETTER}(?<!\p{{L}}-.|- [aAI])",
@@ -43,7 +50,8 @@ HAS_A_NUMBER = regex.compile(r"[\dπ]")
 _CURRENCY = regex.compile(r"\p{Sc}")
 # The digits of `CO2`, `GPT-4` and `units^2` are no number. A currency's code may touch its amount.
 _END_OF_A_NAME = regex.compile(
-    r"(?:(?<=\p{Latin}{2})-\d|(?<=\p{Latin})(?<!USD|EUR|GBP|INR|JPY|CNY|Rs)\d|(?<=\p{L} ?)[\^_]\{?-?\d\}?)[\d.]*[ $]*"
+    r"(?:(?<!\L<codes>)(?:(?<=\p{Latin}{2})-\d|(?<=\p{Latin})\d)|(?<=\p{L} ?)[\^_]\{?-?\d\}?)[\d.]*[ $]*",
+    codes=CURRENCY_CODES,
 )
 _DATE_OR_VERSION = regex.compile(r"\d+([-/.])\d+(?:\1\d+)+")
 _RANGE = regex.compile(rf"(-?{NUMERAL}) ?- ?({NUMERAL})")
@@ -213,8 +221,9 @@ def _quantity(found: Any, lead: str, decimal_mark: str | None, is_formula: bool)
     suffix = suffix_at(text, stop, is_money=bool(currency))
     spelled = text[found.start() : suffix.end]
     spelled = (spelled.rpartition("=")[2] or spelled).strip("$ " if is_latex else " ").replace(DOLLAR, "$")
-    goes_on = bool(suffix.unit) and text[suffix.end : suffix.end + 1].isdecimal()  # as `5h30` does
-    if goes_on or _UNREAD_BEFORE.search(lead) or _UNREAD_AFTER.match(text, suffix.end):
+    # `5h30` and `1k5` go on after their letter. `1億2000万` does too, and is added up later.
+    goes_on = text[suffix.end : suffix.end + 1].isdecimal() and (suffix.unit or text[suffix.end - 1].isascii())
+    if (goes_on and suffix.end > stop) or _UNREAD_BEFORE.search(lead) or _UNREAD_AFTER.match(text, suffix.end):
         return Quantity(clip(f"{lead[-20:]}{text[found.start() : suffix.end + 12]}".strip(), 60)), suffix.end, 1
     is_list_item = not is_formula and not lead.strip() and run.startswith(("- ", "* ", "+ "))
     if is_list_item and (run[0] != "-" or any(map(str.isalpha, text[stop:]))):
@@ -226,7 +235,8 @@ def _quantity(found: Any, lead: str, decimal_mark: str | None, is_formula: bool)
     factors = suffix.factors if factors == (1,) else factors
     if factors != (1,):
         quantity = _multiplied(quantity, factors, Doubt.SCALE)
-    if unit := suffix.unit or currency or (unit_named("%") if "%" in spelled else frozenset()):
+    is_percent = "%" in spelled or lead.endswith("%")  # Turkish writes %50.
+    if unit := suffix.unit or currency or (unit_named("%") if is_percent else frozenset()):
         quantity = replace(quantity, unit=unit, per=suffix.per)
     return quantity, suffix.end, factors[0]
 
@@ -256,7 +266,7 @@ def _formula(run: str, spelled: str, decimal_mark: str | None, is_formula: bool)
         quantity = _with_steps(quantity, steps, formula, decimal_mark, is_formula)
     if run.startswith("- ") and "=" not in run and not is_formula:
         return _multiplied(quantity, (1, -1), Doubt.DASH)
-    if _AMOUNT_IN_BRACKETS.fullmatch(run):
+    if shape == "#" and _AMOUNT_IN_BRACKETS.fullmatch(run):
         return _multiplied(quantity, (1, -1), Doubt.BRACKETS)
     return _with_doubt_about_marks(quantity, formula, decimal_mark, is_formula)
 

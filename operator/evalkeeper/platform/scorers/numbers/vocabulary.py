@@ -32,6 +32,9 @@ _MORE_SCALES: dict[str, Factors] = {
 }
 # Next to a currency these are scales. Elsewhere most of them are units too: 6m may be metres, and 300 K kelvin.
 _LETTER_SCALES = {"k": _THOUSAND, "m": _MILLION, "mm": _MILLION, "b": _BILLION, "t": _TRILLION, "tn": _TRILLION}
+_OTHER_CURRENCIES = ("AUD", "BRL", "CAD", "CHF", "DKK", "HKD", "KRW", "MXN", "NOK", "NZD", "PLN", "SEK", "SGD", "ZAR")
+CURRENCY_CODES = ("USD", "EUR", "GBP", "INR", "JPY", "CNY", "Rs", *_OTHER_CURRENCIES)
+_DOLLARS = ("USD", "AUD", "CAD", "HKD", "MXN", "NZD", "SGD")
 _MORE_UNITS = {
     "percent": "% percent pct per_cent prozent por_ciento pour_cent процент процента процентов パーセント 퍼센트",
     "permille": "‰",
@@ -42,12 +45,14 @@ _MORE_UNITS = {
     "fahrenheit": "°F ℉ °_F degrees_fahrenheit degrees_F fahrenheit",
     "kelvin": "K kelvin",
     "radian": "rad radian radians",
-    "$": "USD dollar dollars dólares 美元 ドル",
+    "USD": "USD",
+    "$": "dollar dollars dólares 美元 ドル",
     "¢": "cent cents",
     "€": "EUR euro euros 欧元",
     "£": "GBP pound pounds",
     "₹": "INR Rs rupee rupees",
     "¥": "JPY CNY yen yuan 元 円",
+    **{code: code for code in _OTHER_CURRENCIES},
     "am": "am a.m",
     "pm": "pm p.m",
     "hour": "h hrs",
@@ -62,7 +67,8 @@ _MORE_UNITS = {
     "kilowatt": "千瓦",
     "mph": "mph",
 }
-_ALSO = {"celsius": "degree", "fahrenheit": "degree"}
+#: These units may also be called by a wider name.
+_ALSO = {"celsius": "degree", "fahrenheit": "degree"} | dict.fromkeys(_DOLLARS, "$")
 # The letters of scripts that put no space after a word. Korean joins a word's ending to it.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
@@ -125,7 +131,7 @@ def units_conflict(one: Unit, other: Unit) -> bool:
 def prefix_of(lead: str) -> tuple[Factors, Unit]:
     """Reads the word before a number, as in Swahili's `milioni 6` or in `EUR 5`."""
     word = found[0] if (found := _LAST_WORD.search(lead[-12:])) else ""
-    currency = unit_named(word) if word in ("USD", "EUR", "GBP", "INR", "JPY", "CNY", "Rs") else frozenset()
+    currency = unit_named(word) if word in CURRENCY_CODES else frozenset()
     return _words().scales_before.get(word.lower(), (1,)), currency
 
 
@@ -173,7 +179,7 @@ def _longest_known(found: regex.Match[str], *, is_money: bool, is_first: bool) -
 
 
 def _currency_follows(text: str, start: int) -> bool:
-    return text[start : start + 4].lstrip().startswith(("€", "£", "USD", "EUR", "GBP"))
+    return text[start : start + 4].lstrip().startswith(("€", "£", *CURRENCY_CODES))
 
 
 def _with_power_and_rate(text: str, suffix: Suffix) -> Suffix:
