@@ -6,6 +6,7 @@ import re
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
+from evalkeeper.dashboard import text_changes
 from evalkeeper.dashboard.changes import Contents, changes_between
 from evalkeeper.dashboard.gates import show
 from evalkeeper.dashboard.revisions import override_notice, revision_cards
@@ -251,6 +252,12 @@ def test_a_long_line_is_shown_by_the_words_that_changed(filler):
 def test_changes_that_are_not_shown_are_counted():
     *shown, rest = prompt_changes(RULES, re.sub("([05]):", r"\1!", RULES))
     assert (len(shown), rest) == (20, (", 20 more passages", "20 lines", "20 lines"))
+
+
+def test_where_matching_would_take_too_long_the_rest_is_one_passage(monkeypatch):
+    monkeypatch.setattr(text_changes, "_MAX_STEPS", 10)
+    ((_, old, new),) = prompt_changes(f"Hi\n{RULES}Bye", f"Yo\n{RULES}Ciao")
+    assert (old[:2], old[-3:], new[:2], new[-4:], "characters are left out" in new) == ("Hi", "Bye", "Yo", "Ciao", True)
 
 
 def test_a_prompt_in_a_template_is_compared_line_by_line_too():

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import Match, SequenceMatcher
 from itertools import takewhile
 
 from evalkeeper.reporting.diff import Difference
@@ -11,13 +11,29 @@ from evalkeeper.reporting.diff import Difference
 #: A longer passage is shown by the words that changed in it.
 MAX_TEXT = 2000
 MAX_PASSAGES = 20
-#: Matching can take time that grows with the square of the number of lines or words. More count as one passage.
-_MAX_PIECES = 20_000
+#: Matching stops after so many comparisons, and what is left counts as changed.
+_MAX_STEPS = 1_000_000
 #: Up to this many are matched exactly. Beyond that, those that recur often are passed over, which is far quicker.
 _FEW_PIECES = 1000
 _WORDS_OF_CONTEXT = 8
 #: A word, or else one character, since Chinese and Japanese put no blanks between words.
 _PIECE = re.compile(r"[^\W\u2e80-\U0010ffff]{1,40}|\s+|.")
+
+
+class _BoundedMatcher(SequenceMatcher[str]):
+    """Unbounded, a large ConfigMap with scattered changes would take seconds at each refresh of its page."""
+
+    a: Sequence[str]
+    b2j: Mapping[str, Sequence[int]]
+
+    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
+        super().__init__(None, old, new, autojunk=max(len(old), len(new)) > _FEW_PIECES)
+        self._steps = 0
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        if self._steps <= _MAX_STEPS:
+            self._steps += sum(1 + len(self.b2j.get(piece, ())) for piece in self.a[alo:ahi])
+        return super().find_longest_match(alo, ahi, blo, bhi) if self._steps <= _MAX_STEPS else Match(alo, blo, 0)
 
 
 def text_changes(what: str, old: str, new: str) -> Iterator[Difference]:
@@ -40,11 +56,7 @@ def _changed(a: Sequence[str], b: Sequence[str], context: int) -> list[tuple[sli
     end = _in_common(a[start:][::-1], b[start:][::-1])
     start, end = max(start - context, 0), max(end - context, 0)
     old, new = a[start : len(a) - end], b[start : len(b) - end]
-    if max(len(old), len(new)) > _MAX_PIECES:
-        return [(slice(start, len(a) - end), slice(start, len(b) - end))]
-    groups = SequenceMatcher(None, old, new, autojunk=max(len(old), len(new)) > _FEW_PIECES).get_grouped_opcodes(
-        context
-    )
+    groups = _BoundedMatcher(old, new).get_grouped_opcodes(context)
     return [(slice(start + it[0][1], start + it[-1][2]), slice(start + it[0][3], start + it[-1][4])) for it in groups]
 
 
