@@ -95,7 +95,8 @@ def test_a_diff_names_the_configs_and_params_that_differ_by_name_or_by_id(world,
         (moved,) = diff["metrics"]
         assert moved["change"] == pytest.approx(b.status["scores"][0]["mean"] - a.status["scores"][0]["mean"])
         assert moved["pairing"]["interval"]["low"] < moved["change"] < moved["pairing"]["interval"]["high"]
-        assert (moved["trend"], len(moved["fallen"]), diff["gaps"]) == ("worse", 5, [])
+        unlike = "A change of a score may not be the model's, since the runs differ in the params of llm.exact_match."
+        assert (moved["trend"], len(moved["fallen"]), diff["gaps"]) == ("worse", 5, [unlike])
 
 
 def test_a_diff_and_a_report_show_the_repeats_and_the_token_budget(world, cli):
