@@ -65,6 +65,7 @@ RIGHT = pairs(
     ("5", "After buying 2 more, Tom has 5.", "5 T-shirts", "5 e-mails", "(B) 5", r"$5 \text{ m}$", "5 M&M's"),
     ("120", r"\boxed{5!}"),
     ("5!", "5!"),
+    ("4000", r"So $4,\! 000$ remain.", r"We fill $\boxed{\phantom{2}}$ with $\boxed{4000}$."),
     ("15/8", "1.875"),
     ("60.000", "Es sind 60.000 Euro."),
     ("3,14", "3,14"),
@@ -192,7 +193,7 @@ def test_a_tolerance_is_absolute_and_exact():
     [
         (" ", "is blank"),
         ("twelve", "holds no number"),
-        *[(formula, "cannot be read as a number") for formula in ("x - 7", "$y = 2x + 1$", "x^2 + y^2 = 4")],
+        *[(formula, "cannot be read as a number") for formula in ("x - 7", "4t", "$y = 2x + 1$", "x^2 + y^2 = 4")],
         (r"\begin{pmatrix} 1 \\ 2 \end{pmatrix} is the vector", "cannot be read as a number"),
         ("She sold 9 eggs for $18.", "does not say which is the answer"),
     ],
@@ -200,6 +201,14 @@ def test_a_tolerance_is_absolute_and_exact():
 def test_a_reference_that_is_no_number_is_found_without_a_response(reference, cause):
     with pytest.raises(Unscorable, match=cause):
         NUMERIC_MATCH.check_row({"expected_output": reference}, NUMERIC_MATCH.default_params)
+
+
+def test_a_launch_is_refused_for_such_a_reference_before_any_call(workspace, endpoint):
+    workspace.declare(
+        [["q", "12"], ["q", "2x + 1"]], ["prompt", "expected_output"], connections=[endpoint.connection()]
+    )
+    reply = workspace.try_launch(connection_id="bot-v1", metrics=["llm.numeric_match"])
+    assert (reply.status_code, "row 2" in reply.text, endpoint.calls) == (422, True, [])
 
 
 PIECES = [*"0123456789", *"-+*/^=<>(){}[],.:%$!π√ \n", r"\frac", r"\boxed{", " or ", "x", "e", "万", "m", "####", "²"]

@@ -15,7 +15,7 @@ from evalkeeper.platform.scorers.numbers.quantities import HAS_A_NUMBER, Mention
 _MAX_SENTENCE = 2000
 _MAX_ALTERNATIVES = 20
 
-_BOX = regex.compile(r"(?r)\\(?:boxed|fbox)\b")
+_BOX = regex.compile(r"(?r)\\(?:boxed|fbox)\b(?!\{\\phantom)")
 _BOX_CONTENT = regex.compile(r" ?(?:\{((?:[^{}]++|\{(?1)\})*+)\}|([^\s{$][^\s$]*))")
 _BEFORE_A_BOX = regex.compile(r"(?r)(?:(?<![-\d)}] ?)-|\\?[$€£]|\bnot )[$\\(]*\Z")
 _AFTER_A_BOX = regex.compile(r"(?:\$|\\[)\]])*+((?:[^.\n\d$]|\.(?=m\b)){0,40})")
@@ -33,7 +33,7 @@ _DECLARES_THE_ANSWER = regex.compile(
 )
 _LAST_NUMBER = regex.compile(r"(?r)[\dπ¼-¾⅐-⅞]|\\pi")
 _BREAK = (
-    r"(?<!\b(?:Rs|approx|ca|No|pp?|vs|[ap]\.m|e\.g|i\.e|Mio|Mrd))[.!?](?=[*_$\"')]*+(?:\s(?!=)|\Z))|[。！？।؟]"
+    r"(?<!\b(?:Rs|approx|ca|No|pp?|vs|[ap]\.m|e\.g|i\.e|Mio|Mrd)|\\)[.!?](?=[*_$\"')]*+(?:\s(?!=)|\Z))|[。！？।؟]"
     r"|(?<![-+/^=×{] *)\n(?! *[{}=^/])"
 )
 _NEXT_BREAK, _LAST_BREAK = regex.compile(_BREAK), regex.compile(f"(?r){_BREAK}")
@@ -45,7 +45,8 @@ _FOOTNOTE = regex.compile(
 _CITATION_FIRST = regex.compile(r" *\[\d+\] +\S")
 _NUMBERED_ITEM = re.compile(r"^[ #*]*(?:Step )?\d{1,2}[.):]\** +(?=\S)", re.MULTILINE)
 _PROSE = regex.compile(r"(?<![\\\p{L}])(?!sqrt)\p{L}{3}|\n|\p{Han}")
-_LATEX = regex.compile(r"\\[A-Za-z]|[\^_]\{|\$[A-Za-z(]")
+# Each begins with one fixed character, which makes the search of a long text quick.
+_SIGNS_OF_LATEX = [re.compile(sign) for sign in (r"\\[A-Za-z]", r"\{(?<=[\^_]\{)", r"\$[A-Za-z(]")]
 _LEFT_OVER = regex.compile(r"\\[A-Za-z]|[∞∅∪^]|(?<![\p{L}.'/])[b-zB-Z](?![\p{L}.'])")
 _NUMERAL = re.compile(NUMERAL)
 
@@ -121,7 +122,7 @@ def final_answer(text: str, decimal_mark: str | None, prompt: str = "", *, is_re
     if declared := reader.after_hashes() or reader.declared():
         return declared
     # A reference in LaTeX is read whole. Its last number may be only a part, such as the last entry of a matrix.
-    if is_reference and (_LATEX.search(text) or not _PROSE.search(text)):
+    if is_reference and (not _PROSE.search(text) or any(sign.search(text) for sign in _SIGNS_OF_LATEX)):
         return reader.formula(text, may_have_steps="\\" not in text)
     return reader.last_stated()
 

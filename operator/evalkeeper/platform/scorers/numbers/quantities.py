@@ -11,7 +11,7 @@ import regex
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.scorers.numbers.expressions import Unreadable, Value, are_close, formulas_in, times
-from evalkeeper.platform.scorers.numbers.notation import BOLD, DOLLAR
+from evalkeeper.platform.scorers.numbers.notation import BOLD, DECIMAL_MARK, DOLLAR, GROUP_MARK
 from evalkeeper.platform.scorers.numbers.numerals import NUMERAL, value_with, values_of
 from evalkeeper.platform.scorers.numbers.vocabulary import (
     CURRENCY_CODES,
@@ -126,7 +126,7 @@ class Quantity:
     before_rounding: tuple[Value, ...] | None = None
 
     def __str__(self) -> str:
-        return clip(self.spelled, 60)
+        return clip(self.spelled, 60).replace(GROUP_MARK, ",").replace(DECIMAL_MARK, ",")
 
 
 @dataclass(frozen=True, slots=True)

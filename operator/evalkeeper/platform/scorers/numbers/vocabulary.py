@@ -167,7 +167,7 @@ def _longest_known(found: regex.Match[str], *, is_money: bool, is_first: bool) -
                 return (factor,), no_unit, len(phrase)
             if phrase in ("k", "K", "M", "MM", "B", "T") or (touches and phrase == "m"):
                 return (1, factor), unit, len(phrase)
-        if unit:
+        if unit and not (phrase == "t" and is_first and not found["gap"]):  # `4t` is seldom four tonnes.
             return (1,), unit, len(phrase)
         if lower in scales:
             return scales[lower], no_unit, len(phrase)
