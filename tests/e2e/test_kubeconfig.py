@@ -1,10 +1,13 @@
 """We act on the cluster, namespace and identity that kubectl would. kubectl itself is the oracle."""
 
+import asyncio
 import base64
 import json
+import os
 import ssl
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import httpx
@@ -169,8 +172,65 @@ async def test_the_oidc_provider_sends_its_id_token(cluster, admin, use, operato
     assert await agreed(cluster) == ("system:serviceaccount:evalkeeper-system:evalkeeper", "default")
 
 
-@pytest.mark.parametrize("through", ["data", "plugin"])
-async def test_a_client_certificate_is_presented(use, tmp_path, through):
+async def test_an_expired_id_token_is_not_renewed_and_the_kubeconfig_is_not_written(admin, use, tmp_path):
+    claims = base64.urlsafe_b64encode(b'{"exp": 1}').decode().rstrip("=")
+    with Proxy(None) as issuer:
+        settings = {"id-token": f"e30.{claims}.x", "refresh-token": "r", "idp-issuer-url": issuer.url}
+        use(admin(user={"auth-provider": {"name": "oidc", "config": settings}}))
+        written = (tmp_path / "0" / "config").stat().st_mtime_ns
+        with pytest.raises(KubeError, match="run any kubectl command"):
+            await ours()
+        assert (issuer.calls, (tmp_path / "0" / "config").stat().st_mtime_ns) == ([], written)
+
+
+async def test_a_waiting_plugin_shows_its_prompt_blocks_nothing_and_ends_with_us(use, tmp_path, capfd):
+    script = "print('Sign in, says', os.getpid(), file=sys.stderr, flush=True); import signal; signal.pause()"
+    use(config(server="https://127.0.0.1:1", user={"exec": EXEC | {"command": str(plugin(tmp_path / "in", script))}}))
+    connecting, shown = asyncio.create_task(Kube.connect()), []
+
+    def prompted():
+        shown.append(capfd.readouterr().err)
+        return "".join(shown).endswith("\n")
+
+    def ended():
+        try:
+            os.kill(int("".join(shown).removeprefix("Sign in, says")), 0)
+        except ProcessLookupError:
+            return True
+
+    await asyncio.to_thread(eventually, prompted)
+    connecting.cancel()
+    await asyncio.to_thread(eventually, ended)
+    assert connecting.cancelled()
+
+
+async def test_a_token_file_outranks_an_inline_token(cluster, admin, use, tmp_path):
+    write(tmp_path / "0" / "token", cluster.admin_token)
+    use(admin(user={"token": "revoked", "tokenFile": "token"}))
+    assert await agreed(cluster) == ("admin", "default")
+
+
+async def test_a_password_is_sent_as_kubectl_sends_it_and_needs_no_temporary_folder(
+    cluster, use, tmp_path, monkeypatch
+):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    trust = {"certificate-authority-data": base64.b64encode(authority.cert_pem.bytes()).decode()}
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    with Proxy(None, tls) as server:
+        server.fallback = answer(200, json={})
+        use(config(server=server.url, user={"username": "zoë", "password": "пароль"}, cluster=trust))
+        async with await Kube.connect() as kube:
+            await kube.get("/")
+        await asyncio.to_thread(subprocess.check_output, [cluster.kubectl.binary, "get", "--raw", "/"])
+        assert server.calls[0].headers["authorization"] == server.calls[-1].headers["authorization"]
+        assert len(server.calls) > 1
+
+
+@pytest.mark.parametrize("through", ["data", "files", "plugin"])
+async def test_a_client_certificate_is_presented_and_no_copy_of_its_key_is_left(use, tmp_path, monkeypatch, through):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.configure_trust(tls)
@@ -183,14 +243,20 @@ async def test_a_client_certificate_is_presented(use, tmp_path, through):
             "client-certificate-data": base64.b64encode(certificate).decode(),
             "client-key-data": base64.b64encode(key).decode(),
         },
+        "files": {"client-certificate": "user.crt", "client-key": "user.key"},
         "plugin": {"exec": EXEC | {"command": str(command)}},
     }
+    write(tmp_path / "0" / "user.crt", f"# Zoë\n{certificate.decode()}")
+    write(tmp_path / "0" / "user.key", key.decode())
     trust = {"certificate-authority-data": base64.b64encode(authority.cert_pem.bytes()).decode()}
     with Proxy(None, tls) as server:
         server.fallback = answer(200, json={"seen": True})
         use(config(server=server.url, user=users[through], cluster=trust))
-        async with await Kube.connect() as kube:
-            assert await kube.get("/") == {"seen": True}
+        # The second login must not rely on the files that the first one wrote and removed.
+        for _ in range(2):
+            async with await Kube.connect() as kube:
+                assert await kube.get("/") == {"seen": True}
+                assert list(scratch.iterdir()) == []
 
 
 @pytest.mark.parametrize(
@@ -209,6 +275,12 @@ async def test_a_client_certificate_is_presented(use, tmp_path, through):
         ({"server": "https://127.0.0.1:PORT"}, "server: must be as in"),
         ({"server": "https://me:s3cret@127.0.0.1:1"}, "with no user or password"),
         ({"user": {"tokenFile": "absent"}}, "absent: No such file"),
+        ({"user": {"tokenFile": os.devnull}}, "token is empty"),
+        ({"user": {"client-certificate": "absent", "client-key": "absent"}}, "does not exist: .*absent"),
+        ({"user": {"client-certificate-data": "s3cret", "client-key-data": "s3cret"}}, "is not base64"),
+        ({"user": {"client-certificate-data": "s3cretAA", "client-key-data": "s3cretAA"}}, "credentials: .*PEM"),
+        ({"user": {"client-certificate-data": "!", "client-key-data": "!"}}, "credentials: .*PEM"),
+        ({"cluster": {"certificate-authority": "absent"}}, "certificate authority: .*absent"),
         ({"user": {"token": "s3cret", "username": "me"}}, "both a token and a username"),
         ({"user": {"token": "s3cret", "as-groups": ["a"]}}, "need `as`"),
         ({"user": {"token": ["s3cret"]}}, "token: Input should be a valid string"),
@@ -232,6 +304,7 @@ async def test_a_name_that_is_missing_or_doubled_is_refused(admin, use):
         (admin() | {"users": []}, "no user named 'main'"),
         (admin() | {"current-context": "gone"}, "no context named 'gone'"),
         (admin() | {"users": admin()["users"] * 2}, "two users named 'main'"),
+        (admin() | {"users": [{"name": None, "user": {"token": "s3cret"}}, {"name": "b"}]}, "no user named 'main'$"),
         ("token: [s3cret", "is not a valid kubeconfig$"),
         ("", "set KUBECONFIG"),
     ):
@@ -267,13 +340,13 @@ async def test_no_credential_is_sent_in_the_clear_or_to_another_server(use):
 
 @pytest.fixture
 def flaky(world):
-    """The API server behind a proxy whose certificate is for another name, and a kubeconfig for it."""
+    """Puts the API server behind a proxy whose certificate is for another name, and writes a kubeconfig for it."""
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("api.internal").configure_cert(tls)
     authority.cert_pem.write_to_path(world.folder / "flaky.pem")
 
     def end_watches_soon(call):
-        """The proxy passes a reply on only when it is whole."""
+        """Shortens each watch, since the proxy passes a reply on only when it is whole."""
         call.query |= {"timeoutSeconds": "1"} if "watch" in call.query else {}
         return call.forward()
 

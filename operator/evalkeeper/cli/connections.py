@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def chosen_namespace(namespace: str | None, context: str | None) -> str | None:
-    """The one that kubectl would use. None without a cluster, for a command that needs only the platform."""
+    """Returns the given namespace, or else kubectl's. Without a cluster it returns None: the shared workspace."""
     from evalkeeper.kube.kubeconfig import KubeconfigError, NoContext, select
 
     try:
@@ -30,7 +30,7 @@ def chosen_namespace(namespace: str | None, context: str | None) -> str | None:
 
 
 def with_platform(namespace: str | None, job: Callable[["Aip"], Awaitable[T]]) -> T:
-    """In the namespace's workspace, or with None in the shared one."""
+    """Runs the job in the namespace's workspace, or in the shared workspace if the namespace is None."""
     from evalkeeper.providers.settings import PlatformSettings
 
     async def connected() -> T:

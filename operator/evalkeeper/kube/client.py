@@ -1,4 +1,4 @@
-"""Requests to the API server, in plain JSON."""
+"""Sends requests to the Kubernetes API server, and returns its replies as plain JSON."""
 
 import asyncio
 import json
@@ -21,6 +21,8 @@ from evalkeeper.resources.base import Kind
 
 
 class ServerClock:
+    """Tells the time by the API server's clock, which may differ from this machine's."""
+
     def __init__(self) -> None:
         self._offset = 0.0
 
@@ -28,11 +30,11 @@ class ServerClock:
         return datetime.fromtimestamp(time.time() + self._offset, UTC)
 
     def observe(self, date: str, round_trip: float) -> None:
-        """`date` is a reply's Date header: whole seconds, stamped at some moment of the round trip."""
+        """Corrects the clock by a reply's Date header, which was stamped in whole seconds during the round trip."""
         with suppress(ValueError):
             least = parsedate_to_datetime(date).timestamp() - time.time()
             most = least + 1 + round_trip
-            # Our own clock stands while it may be right. Otherwise the offset moves no further than it must.
+            # If our own clock fits the header, we use it. Otherwise the offset changes by the least amount that fits.
             self._offset = 0 if least <= 0 <= most else min(max(self._offset, least), most)
 
 
@@ -41,17 +43,19 @@ Json = dict[str, Any]
 REQUEST_TIMEOUT = 30
 WATCH_SECONDS = REQUEST_TIMEOUT - 5
 PAGE = 500
-#: How often a request is sent while the API server answers with Retry-After, as in client-go.
+#: A request is sent at most this often while the API server answers with Retry-After, as in client-go.
 ATTEMPTS = 10
 MAX_RETRY_AFTER = 60
 
 _JSON = "application/json"
-#: What to accept for one object without its content.
+#: These Accept headers ask for only the metadata of an object, or of a list's objects.
 METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class KubeError(ClusterError):
+    """A request failed. `status` is the HTTP status, or 0 if the API server gave no reply."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -63,13 +67,15 @@ def path_of(kind: Kind[Any, Any], namespace: str | None, name: str | None = None
 
 
 def media_type(kind: Kind[Any, Any], *, watching: bool = False) -> str:
-    """What to accept for a list or a watch of that kind."""
+    """Returns the Accept header for a list or a watch of that kind."""
     if not kind.metadata_only:
         return _JSON
     return f"{_JSON};as=PartialObjectMetadata{'' if watching else 'List'};g=meta.k8s.io;v=v1"
 
 
 class Kube:
+    """This client talks to one API server as one user. Leaving its `async with` block closes its connections."""
+
     def __init__(self, selection: CurrentContext, login: Login) -> None:
         self.namespace = selection.namespace
         self.server = selection.cluster.server.rstrip("/")
@@ -80,9 +86,10 @@ class Kube:
 
     @classmethod
     async def connect(cls, context: str | None = None) -> Self:
+        """Returns a client for the named context, or for the one that kubectl would use."""
         try:
             login = Login(selection := select(context))
-            # Outside any request's time limit, since a plugin may wait for the user to sign in.
+            # We log in before the first request and its time limit, since a plugin may wait for the user to sign in.
             await login.renew()
         except KubeconfigError as error:
             raise KubeError(0, str(error)) from None
@@ -95,7 +102,7 @@ class Kube:
         await self._session.close()
 
     def new_session(self, *outer: aiohttp.ClientMiddlewareType, connections: int = 100) -> aiohttp.ClientSession:
-        """Another connection pool with the same identity. The caller closes it."""
+        """Opens another connection pool that acts as the same user. The caller closes it."""
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._login.tls, limit=connections),
             middlewares=(*outer, self._login),
@@ -112,11 +119,15 @@ class Kube:
         query: Mapping[str, str] | None = None,
         accept: str = _JSON,
     ) -> Json:
-        """A PATCH of a list is a JSON patch, which can replace a whole map. One of a map is a strategic merge."""
+        """Sends a request, repeats it while the API server throttles it, and returns the reply.
+
+        A PATCH whose body is a list is sent as a JSON patch, which can replace a whole map. One whose body is a map is
+        sent as a strategic merge patch.
+        """
         for attempts_left in reversed(range(ATTEMPTS)):
             response, data = await self._send(method, path, body, query, accept)
             pause = retry_after(response.headers)
-            # After a server error, a write may have been made.
+            # A write is not repeated after a server error, since it may have taken effect.
             repeatable = response.status == HTTPStatus.TOO_MANY_REQUESTS or (response.status >= 500 and method == "GET")
             if not (repeatable and attempts_left) or pause is None:
                 break
@@ -145,7 +156,7 @@ class Kube:
                 return it, await it.read()
 
     async def proxied(self, target: str, headers: Mapping[str, str], limit: int) -> tuple[int, bytes]:
-        """GETs an encoded path and query. Gives the status, and the body, of which it stops reading at `limit`."""
+        """Gets a path and query that are already encoded. Returns the status and the body, read to about `limit`."""
         url, body = URL(self.server + target, encoded=True), bytearray()
         with self._explaining_failures():
             async with self._session.get(url, headers=headers, allow_redirects=False) as it:
@@ -155,7 +166,7 @@ class Kube:
 
     async def changes(self, path: str, **query: str) -> AsyncIterator[None]:
         """Watches a collection for some seconds. It yields once the watch is open, and then whenever events arrive."""
-        # Version 0 starts from what the API server has cached, so it is never too old, and never waited for.
+        # Resource version 0 starts from the API server's cache, so the server neither refuses nor delays the watch.
         query |= {"watch": "1", "resourceVersion": "0", "timeoutSeconds": str(WATCH_SECONDS)}
         with self._explaining_failures():
             async with self._session.get(self.server + path, params=query) as it:
@@ -179,6 +190,7 @@ class Kube:
             raise KubeError(0, f"no answer from the API server at {route} ({type(error).__name__})") from None
 
     async def get(self, path: str, accept: str = _JSON) -> Json | None:
+        """Returns the object at that path, or None if it does not exist."""
         try:
             return await self.request("GET", path, accept=accept)
         except KubeError as error:

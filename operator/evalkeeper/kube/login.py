@@ -1,44 +1,34 @@
-"""Proves a kubeconfig's user to the API server, on every request and watch, and renews what expires."""
+"""Adds the credentials of a kubeconfig's user to every request and watch, and renews them when they expire.
+
+The `kubernetes` package loads the tokens, passwords and certificates. It is slow to import, so functions import it.
+"""
 
 import asyncio
 import base64
-import json
+import binascii
 import math
-import os
 import re
 import ssl
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import aiohttp
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from yarl import URL
 
-from evalkeeper.kube.kubeconfig import ClusterEntry, CurrentContext, ExecPlugin, KubeconfigError, UserEntry, select
+from evalkeeper.kube.exec_plugin import run_plugin
+from evalkeeper.kube.kubeconfig import ClusterEntry, CurrentContext, KubeconfigError, UserEntry, select
 
-#: The kubelet replaces a pod's token well before it expires. kubectl reads a token file this often, too.
+#: A token file is read again after this long, as in kubectl. The kubelet replaces a pod's token well before it expires.
 TOKEN_FILE_SECONDS = 60
 
 
-class _ExecStatus(BaseModel, defer_build=True):
-    token: str | None = None
-    certificate: str | None = Field(None, alias="clientCertificateData")
-    key: str | None = Field(None, alias="clientKeyData")
-    expires: AwareDatetime | None = Field(None, alias="expirationTimestamp")
-
-
-class _ExecCredential(BaseModel, defer_build=True):
-    status: _ExecStatus
-
-
 class Login:
-    """An aiohttp middleware."""
+    """This aiohttp middleware authenticates requests. Its session must use `tls`, which has the client certificate."""
 
     def __init__(self, selection: CurrentContext) -> None:
         self._context, self._cluster, self._user = selection.context, selection.cluster, selection.user
@@ -47,7 +37,13 @@ class Login:
         self._renew_at = -math.inf
         self._renewals = 0
         self._renewing = asyncio.Lock()
-        self.tls = _trust(selection.cluster)
+        with _explaining_failures("the cluster's certificate authority"):
+            self._authority = _certificate_authority(selection.cluster)
+            self.tls = ssl.create_default_context(cadata=self._authority or None)
+        # Python 3.13 would refuse the older certificate authorities of managed clusters, which kubectl accepts.
+        self.tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if selection.cluster.insecure_skip_tls_verify:
+            self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
 
     async def __call__(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if request.url.origin() != self._origin:
@@ -57,7 +53,7 @@ class Login:
         response = await send(request)
         if response.status != HTTPStatus.UNAUTHORIZED:
             return response
-        # A credential may have been revoked, or the server's authenticator may have failed just once.
+        # One more try is worthwhile: the credential may have been replaced, or the server may have failed just once.
         response.close()
         if renewals == self._renewals:
             self._reread_user()
@@ -66,155 +62,128 @@ class Login:
 
     @property
     def advice(self) -> str:
-        """For when the API server does not accept the credentials."""
+        """Tells the user what to do when the API server refuses the credentials."""
         return "run any kubectl command, which renews an oidc id-token" if self._user.auth_provider else "sign in again"
 
     async def renew(self) -> None:
-        """Does nothing while the credentials are fresh."""
+        """Loads the credentials, unless those that were loaded before are still valid."""
         async with self._renewing:
             if time.monotonic() < self._renew_at:
                 return
             user = self._user
-            try:
-                # Like kubectl, it sends no credential in the clear.
-                in_the_clear = self._origin.scheme != "https"
-                authorization, seconds = (None, math.inf) if in_the_clear else await self._credentials(user)
-            except (OSError, UnicodeError) as error:
-                raise KubeconfigError(f"cannot use the kubeconfig's credentials: {_cause(error)}") from None
+            # Like kubectl, we send no credential over http://.
+            in_the_clear = self._origin.scheme != "https"
+            authorization, seconds = (None, math.inf) if in_the_clear else await self._credentials(user)
             self._headers = _headers(authorization, user)
             self._renew_at, self._renewals = time.monotonic() + seconds, self._renewals + 1
 
     async def _sign(self, request: aiohttp.ClientRequest) -> int:
+        """Sets the request's headers, and returns how often the credentials have been renewed so far."""
         await self.renew()
-        # Both from the same user: a new credential must never go out without its impersonation.
+        # A retried request has old headers. A new credential must go out with its own impersonation, and no other.
         for name in [name for name in request.headers if name.lower().startswith(("authorization", "impersonate-"))]:
             request.headers.popall(name, None)
         request.headers.extend(self._headers)
         return self._renewals
 
     def _reread_user(self) -> None:
-        """From the context that we began with, even if another is current by now."""
+        """Reads the user again from the context that we began with, even if another context is current by now."""
         self._renew_at = -math.inf
         fresh = select(self._context)
         if fresh.cluster.server == self._cluster.server:
             self._user = fresh.user
 
     async def _credentials(self, user: UserEntry) -> tuple[str | None, float]:
-        """The Authorization header, and the seconds that it lasts. The order is kubectl's."""
-        if user.has_certificate:
-            certificate = _pem(user.client_certificate_data, user.client_certificate)
-            self._present(certificate, _pem(user.client_key_data, user.client_key))
-        if user.token_file or user.token:
-            return _bearer(_token(user)), TOKEN_FILE_SECONDS
-        if user.username:
-            return aiohttp.encode_basic_auth(user.username, user.password), math.inf
-        if user.auth_provider:
-            # Renewing it would spend a refresh token that only kubectl may replace in the file.
-            return _bearer(user.auth_provider.config.get("id-token") or ""), math.inf
-        if user.has_certificate:
-            return None, math.inf
-        if user.exec is None:
-            raise KubeconfigError(f"the kubeconfig's context {self._context!r} has no credentials")
-        status = await _run(user.exec, self._cluster)
-        if status.certificate and status.key:
-            self._present(status.certificate, status.key)
-        seconds = status.expires.timestamp() - time.time() if status.expires else math.inf
-        return status.token and _bearer(status.token), seconds
+        """Returns the Authorization header, and the number of seconds for which it is valid."""
+        if user.token or user.token_file:
+            return self._load(user), TOKEN_FILE_SECONDS
+        if user.username or user.auth_provider or user.has_certificate:
+            return self._load(user), math.inf
+        # As in kubectl, a plugin runs only if the user has no other credentials.
+        if user.exec:
+            printed, seconds = await run_plugin(user.exec, user.folder, self._cluster, self._authority)
+            return self._load(printed), seconds
+        raise KubeconfigError(f"the kubeconfig's context {self._context!r} has no credentials")
 
-    def _present(self, certificate: str, key: str) -> None:
-        with tempfile.TemporaryDirectory() as folder:  # the ssl module reads a key only from a file
-            (file := Path(folder, "client.pem")).write_text(f"{certificate}\n{key}")
-            self.tls.load_cert_chain(file)
+    def _load(self, user: UserEntry) -> str | None:
+        """Has the package load the credentials. Returns the Authorization header, and adds a certificate to `tls`."""
+        from kubernetes.client import Configuration
+        from kubernetes.config.kube_config import KubeConfigLoader
 
-
-def _token(user: UserEntry) -> str:
-    """The file's, which may have been replaced since; the inline one only if the file is not there."""
-    if user.token_file and (Path(user.token_file).exists() or not user.token):
-        return Path(user.token_file).read_text()
-    return user.token or ""
-
-
-def _bearer(token: str) -> str:
-    if not re.fullmatch(r"[\x21-\x7e]+", token := token.strip()):
-        raise KubeconfigError("the kubeconfig's token is empty, or is not one word of ASCII")
-    return f"Bearer {token}"
-
-
-def _pem(data: str | None, file: str | None) -> str:
-    """The ssl module takes only ASCII, and a comment beside a certificate may be in any language."""
-    return (data.encode() if data else Path(file).read_bytes() if file else b"").decode("ascii", "ignore")
+        # The ssl module reads a key only from a file, and the package would keep such a file until the process ends.
+        # No folder is made unless it is needed, since a pod may have nowhere to write.
+        inline = user.client_certificate_data or user.client_key_data
+        with (
+            _explaining_failures("the kubeconfig's credentials"),
+            tempfile.TemporaryDirectory() if inline else nullcontext() as scratch,
+        ):
+            config = {
+                "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+                "clusters": [{"name": "only", "cluster": {"server": str(self._origin)}}],
+                "users": [{"name": "only", "user": _adapted(user)}],
+            }
+            loader = KubeConfigLoader(config, "only", config_base_path=user.folder, temp_file_path=scratch)
+            loader.load_and_set(loaded := Configuration())
+            if user.has_certificate:
+                self.tls.load_cert_chain(loaded.cert_file or "", loaded.key_file)
+        if not (user.token or user.token_file or user.username or user.auth_provider):
+            return None
+        header = re.fullmatch(r"(\w+) \s*([\x21-\x7e]+)\s*", loaded.api_key.get("BearerToken", ""))
+        if header is None:
+            raise KubeconfigError("the kubeconfig's token is empty, or is not one word of ASCII")
+        return " ".join(header.groups())
 
 
-def _cause(error: Exception) -> str:
-    file, words = getattr(error, "filename", None), getattr(error, "strerror", None) or type(error).__name__
-    return f"{file}: {words}" if file else words
+def _adapted(user: UserEntry) -> dict[str, object]:
+    """Rewrites a user so that the package's loader sends what kubectl would."""
+    entry = user.as_dict()
+    if user.token_file and Path(user.folder, user.token_file).exists():
+        # The file outranks the inline token, since it may have been replaced. The package prefers the inline one.
+        entry.pop("token", None)
+    elif user.username:
+        # kubectl encodes a password as UTF-8, and the package encodes it as Latin-1.
+        entry |= {key: entry[key].encode().decode("latin-1") for key in ("username", "password")}
+    elif user.auth_provider and not (user.token or user.token_file):
+        # The package would renew an expired id-token, and so spend the refresh token that kubectl needs.
+        entry["token"] = user.auth_provider.config.get("id-token")
+    return entry
 
 
-def _trust(cluster: ClusterEntry) -> ssl.SSLContext:
-    try:
-        authority = _pem(cluster.certificate_authority_data, cluster.certificate_authority)
-        tls = ssl.create_default_context(cadata=authority or None)
-    except (OSError, TypeError, ValueError) as error:
-        raise KubeconfigError(f"cannot use the cluster's certificate authority: {_cause(error)}") from None
-    # Python 3.13 would refuse the older authorities of managed clusters, which kubectl takes.
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if cluster.insecure_skip_tls_verify:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    return tls
+def _certificate_authority(cluster: ClusterEntry) -> str:
+    """Returns the cluster's certificate authority as PEM, or "" if the system's authorities are to be trusted."""
+    from kubernetes.config.kube_config import FileOrData
+
+    source = FileOrData(cluster.as_dict(), "certificate-authority", file_base_path=cluster.folder)
+    if cluster.certificate_authority_data:
+        pem = base64.b64decode(source.as_data())
+    else:
+        pem = Path(file).read_bytes() if (file := source.as_file()) else b""
+    # The ssl module accepts only ASCII, and a comment beside a certificate may be in any language.
+    return pem.decode("ascii", "ignore")
 
 
 def _headers(authorization: str | None, user: UserEntry) -> list[tuple[str, str]]:
-    def headers() -> Iterator[tuple[str, str | None]]:
-        yield "Authorization", authorization
-        yield "Impersonate-User", user.as_user
-        yield "Impersonate-Uid", user.as_uid
-        yield from (("Impersonate-Group", group) for group in user.as_groups)
-        for key, values in user.as_user_extra.items():
-            yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
-
-    return [(name, value) for name, value in headers() if value]
+    """Returns the headers for a credential and for impersonation. The package ignores `as` and its related keys."""
+    headers = [("Authorization", authorization), ("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
+    headers += [("Impersonate-Group", group) for group in user.as_groups]
+    for key, values in user.as_user_extra.items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+    return [(name, value) for name, value in headers if value]
 
 
-async def _run(plugin: ExecPlugin, cluster: ClusterEntry) -> _ExecStatus:
-    """Its standard error is ours, since that is where it asks the user to sign in."""
-    name = f"the kubeconfig's exec plugin {plugin.command}"
-    interactive = plugin.interactive_mode != "Never" and sys.stdin is not None and sys.stdin.isatty()
-    if plugin.interactive_mode == "Always" and not interactive:
-        raise KubeconfigError(f"{name} needs a terminal")
-    spec = {"interactive": interactive} | ({"cluster": _cluster_info(cluster)} if plugin.provide_cluster_info else {})
-    request = json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
+@contextmanager
+def _explaining_failures(subject: str) -> Iterator[None]:
+    """Turns a failure to load `subject` into a KubeconfigError that may name a file, but never quotes its content."""
+    from kubernetes.config import ConfigException
+
     try:
-        process = await asyncio.create_subprocess_exec(
-            plugin.command,
-            *plugin.args,
-            env=os.environ | {each.name: each.value for each in plugin.env} | {"KUBERNETES_EXEC_INFO": request},
-            stdin=None if interactive else asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-        )
+        yield
+    except ConfigException as error:
+        raise KubeconfigError(f"cannot use {subject}: {error}") from None
     except OSError as error:
-        raise KubeconfigError(f"cannot run {name}: {error.strerror}. {plugin.install_hint}".strip()) from None
-    try:
-        output, _ = await process.communicate()
-    finally:
-        if process.returncode is None:
-            process.kill()
-    if process.returncode:
-        raise KubeconfigError(f"{name} failed with exit code {process.returncode}")
-    try:
-        status = _ExecCredential.model_validate_json(output).status
-    except ValidationError:
-        raise KubeconfigError(f"{name} did not print an ExecCredential") from None
-    if not status.token and not (status.certificate and status.key):
-        raise KubeconfigError(f"{name} gave neither a token nor a certificate with its key")
-    return status
-
-
-def _cluster_info(cluster: ClusterEntry) -> dict[str, Any]:
-    told = {"server", "tls_server_name", "insecure_skip_tls_verify", "proxy_url"}
-    info = cluster.model_dump(by_alias=True, include=told, exclude_defaults=True)
-    if authority := _pem(cluster.certificate_authority_data, cluster.certificate_authority):
-        info["certificate-authority-data"] = base64.b64encode(authority.encode()).decode()
-    for extension in cluster.extensions:
-        if extension.get("name") == "client.authentication.k8s.io/exec":
-            info["config"] = extension.get("extension")
-    return info
+        cause = ": ".join(filter(None, (error.filename, error.strerror)))
+        raise KubeconfigError(f"cannot use {subject}: {cause}") from None
+    except binascii.Error:
+        raise KubeconfigError(f"cannot use {subject}: an inline certificate or key is not base64") from None
+    except (TypeError, ValueError):
+        raise KubeconfigError(f"cannot use {subject}: a file or a value does not hold valid text") from None

@@ -113,9 +113,8 @@ class ControlPlane:
         )
 
     def kube(self) -> Kube:
-        """As the admin, for the running event loop. The caller closes it."""
-        cluster = {"server": self.url, "certificate-authority": self.ca_file.name}
-        entry = ClusterEntry.model_validate(cluster, context=self.folder)
+        """Returns a client that acts as the admin, for the running event loop. The caller closes it."""
+        entry = ClusterEntry.model_validate({"server": self.url, "certificate-authority": str(self.ca_file)})
         selection = CurrentContext(None, "default", entry, UserEntry.model_validate({"token": self.admin_token}))
         return Kube(selection, Login(selection))
 
