@@ -69,11 +69,13 @@ def test_contexts_are_read_as_datasets_and_retrievers_give_them(reference, retri
         ("reference_contexts", '[["a", "b"]]', r"\[0\] must be a text"),
         ("retrieved_context", "[null]", r"\[0\] must be a text"),
         ("expected_tool_calls", '[{"name": "a", "argumnets": {}}]', "unknown key 'argumnets'"),
+        ("expected_output", "['Den Haag', 'The Hague']", "may be several references"),
+        ("expected_output", """["it's" 'The Hague']""", "may be several references"),
     ],
 )
 def test_a_list_that_cannot_be_read_is_refused_at_load(column, cell, cause):
     with pytest.raises(InvalidInput, match=f"row 1: {column}.*{cause}"):
-        loaded({column: cell, "reference_contexts": cell if column == "reference_contexts" else "[]"})
+        loaded({column: cell})
 
 
 @pytest.mark.parametrize("cell", ["['Den Haag', 'The Hague']", "['Den Haag' 'The Hague']", '["a, b", "The Hague"]'])

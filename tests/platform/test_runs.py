@@ -37,6 +37,7 @@ def test_a_run_scores_the_recorded_responses_with_the_projects_default_metrics(w
         "reasoning": None,
         "retrieved_context": None,
         "tool_calls": None,
+        "failed_attempts": None,
         "cut": None,
         "cells": None,
     }

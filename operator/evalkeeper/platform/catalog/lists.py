@@ -91,7 +91,7 @@ def check_added_cells(cells: Mapping[str, str], number: int) -> None:
             raise InvalidInput(f"row {number}: {column} is not a JSON array that agrees with {beside}")
 
 
-def unsplit_list(cells: Mapping[str, str], number: int, columns: Collection[str] = (REFERENCES,)) -> str | None:
+def unreadable_list(cells: Mapping[str, str], number: int, columns: Collection[str]) -> str | None:
     """Returns the message for a cell whose list no metric can read, or that may or may not be a list."""
     try:
         for column in (RETRIEVED_CONTEXT, REFERENCE_CONTEXTS):

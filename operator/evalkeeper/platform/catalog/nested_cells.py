@@ -1,6 +1,5 @@
 """Reads into cells that hold an object or a list as text, as the exports of tracing tools and of pandas do."""
 
-import ast
 import json
 import re
 from contextlib import suppress
@@ -8,11 +7,10 @@ from typing import Any
 
 from evalkeeper.domain.columns import ABSENT, value_at
 from evalkeeper.platform.catalog.json_files import decode
+from evalkeeper.platform.cell_lists import literal_as_json
 from evalkeeper.platform.errors import InvalidInput
 
 OPENS_A_STRUCTURE = re.compile(r"\s*[\[{]")
-# Python's parser needs some hundred bytes for each character.
-_MAX_LITERAL_CHARACTERS = 2**17
 
 
 def parsed(cell: Any) -> Any:
@@ -22,9 +20,9 @@ def parsed(cell: Any) -> Any:
     try:
         return decode(cell)
     except (ValueError, RecursionError) as error:
-        if isinstance(error, json.JSONDecodeError) and len(cell) <= _MAX_LITERAL_CHARACTERS:
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return decode(json.dumps(ast.literal_eval(cell.strip())))
+        if isinstance(error, json.JSONDecodeError):
+            with suppress(ValueError, SyntaxError):
+                return decode(literal_as_json(cell))
         raise InvalidInput(f"is not valid JSON: {error}") from None
 
 

@@ -19,13 +19,12 @@ from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
 from evalkeeper.domain.errors import clip
 from evalkeeper.platform.catalog.advice import NO_HEADER, how_to_find
 from evalkeeper.platform.catalog.entries import MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Upload
-from evalkeeper.platform.catalog.lists import check_added_cells, unsplit_list
+from evalkeeper.platform.catalog.lists import check_added_cells, unreadable_list
 from evalkeeper.platform.errors import InvalidInput, field_faults
 from evalkeeper.platform.schemas import (
     INPUT_ID,
     MESSAGES,
     PROMPT,
-    REFERENCE_CONTEXTS,
     REFERENCES,
     RETRIEVED_CONTEXT,
     SCHEMAS,
@@ -172,14 +171,14 @@ class CheckedRows:
         first_with: dict[bytes, int] = {}
         number, total, names, has_ids = 0, 0, sum(map(len, columns)), INPUT_ID in columns
         has_added = MESSAGES in columns or REFERENCES in columns
-        has_lists = RETRIEVED_CONTEXT in schema.columns and {RETRIEVED_CONTEXT, REFERENCE_CONTEXTS} & set(columns)
-        #: About the first cell that should be a list, and is bare text.
+        has_lists = RETRIEVED_CONTEXT in schema.columns
+        #: About the first cell that should be a list, or may be one, and cannot be read with certainty.
         self.warning: str | None = None
         for number, cells in enumerate(self, 1):
             if has_added:
                 check_added_cells(cells, number)
             if has_lists and not self.warning:
-                self.warning = unsplit_list(cells, number)
+                self.warning = unreadable_list(cells, number, columns)
             if digest.add(cells) > MAX_ROW_BYTES:
                 raise too_large(number)
             if (total := total + names + sum(map(len, cells.values()))) > max_characters:
