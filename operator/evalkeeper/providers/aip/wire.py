@@ -421,7 +421,8 @@ class RowsPage(Wire):
 class ListedRow(Wire):
     position: Count
     result_count: Count
-    failing: list[str] = []  # noqa: RUF012
+    #: It is required, since a platform that lacks it would misread the query, and leave out rows that do not fail.
+    failing: list[str]
 
 
 class FoundRows(Wire):
