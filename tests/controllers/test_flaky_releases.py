@@ -1,6 +1,7 @@
 """What a gate and a run make of failed calls, of caches and of a judge that cannot work."""
 
 import httpx
+import pytest
 
 from evalkeeper.domain.rollout.outcome import MAX_PAID
 from support import entries
@@ -49,6 +50,19 @@ def test_a_rate_limit_fails_no_release(gated, app):
     app.scripts["yes"] = flaky(answer(429), failures=3)
     gated.ships()
     assert gated.runs()[0]["status"]["calls"]["throttled"] == 3
+
+
+@pytest.mark.parametrize("refusal", [answer(402), lambda _: httpx.Response(429, headers={"Retry-After": "3600"})])
+def test_a_spent_quota_costs_no_try_and_the_gate_goes_on_when_it_is_back(world, gated, app, gate, refusal):
+    app.scripts["yes"] = refusal
+    app.apply("yes")
+    world.advance(600)
+    assert gate.status["revisions"][0]["trials"][0]["errors"] > MAX_PAID
+    assert "RateLimited" in gate.stalled("NoVerdict")
+
+    del app.scripts["yes"]
+    world.advance(300)
+    gate.ready("Approved")
 
 
 def test_a_new_run_does_not_hide_the_broken_replies_of_the_first(gated, app, gate):

@@ -80,6 +80,16 @@ def test_litellms_cache_is_told_in_its_own_way_to_stand_aside(workspace, endpoin
     assert (workspace.results(run)["metrics"][0]["mean"], run["calls"]["cached"], len(endpoint.calls)) == (1, 0, 4)
 
 
+def test_a_broken_reply_from_a_cache_is_not_the_releases(workspace, endpoint):
+    cut = completion("Q", finish_reason="length")
+    hits = {"q0": (*cut, ("X-Cache", "HIT")), "q1": (*cut, ("x-litellm-cache-key", "9f2c"))}
+    endpoint.answer = lambda call: completion("Q1") if call.body.get("cache") else hits[call.prompt]
+    declare(workspace, endpoint.connection(concurrency=1), rows=2)
+    run = workspace.run(connection_id="bot-v1")
+    assert [each["score"] for each in workspace.results(run)["results"]] == [None, 1]
+    assert (run["calls"]["failed_at_first"], run["calls"]["cached"]) == (0, 1)
+
+
 def test_a_retry_that_a_cache_answers_is_not_scored(workspace, endpoint):
     replies = [(*completion("Q0"), ("X-Cache", "HIT")), completion("Q0", finish_reason="error")]
     endpoint.answer = lambda call: replies.pop()

@@ -72,7 +72,6 @@ def test_a_call_that_is_throttled_once_is_retried_and_scored(workspace, endpoint
         (completion(None, refusal="I cannot"), "the model refused: I cannot"),
         (completion(None, finish_reason="tool_calls"), "called a tool"),
         (completion("", finish_reason="length"), "raise the connection's sampling.max_tokens"),
-        ((429, "quota", ("Retry-After", "86400")), "told to wait for more than 300 s: HTTP 429: quota"),
         (completion("x" * 2**21), "over the limit of 1 MiB"),
     ],
     ids=[
@@ -85,7 +84,6 @@ def test_a_call_that_is_throttled_once_is_retried_and_scored(workspace, endpoint
         "refusal",
         "tool-call",
         "out-of-tokens",
-        "daily-quota",
         "too-large",
     ],
 )

@@ -29,6 +29,8 @@ def task(state):
         (lambda it: {"output": {"response_metadata": {"finish_reason": it}}}, "stop", "length"),
         (lambda it: [{"details": {"finish_reason": it}}], "eos_token", "length"),
         (lambda it: {"status": it}, "cancelled", "ERROR"),
+        (lambda it: {"result": {"id": "t", "status": {"state": it, "message": {"parts": []}}}}, "completed", "failed"),
+        (lambda it: {"statusCode": it, "body": "Paris"}, 200, 500),
         (lambda it: {"success": it}, True, False),
         (lambda it: {"result": {"isError": it}}, False, True),
         (lambda it: {"data": {"ask": "Paris"}, "errors": [it] if it else []}, None, "timeout"),
@@ -46,6 +48,7 @@ def test_each_protocols_sign_is_read(reply, complete, incomplete):
         ({"status": {"state": "Ohio"}}, "Paris"),
         ({"status": "failed"}, "failed"),
         ({"ok": False}, False),
+        ({"status": 404}, 404),
         ({"stop_reason": "tool_use"}, None),
     ],
 )

@@ -12,7 +12,7 @@ import pytest
 
 from evalkeeper.platform.catalog.entries import Connection
 from evalkeeper.platform.credentials import Secrets
-from evalkeeper.platform.errors import PlatformError, Unscorable
+from evalkeeper.platform.errors import RateLimited, Unscorable
 from evalkeeper.platform.model import Attempts
 from evalkeeper.platform.targets import client, rate_limits
 from evalkeeper.platform.targets.chat import ChatSystem
@@ -103,8 +103,16 @@ def test_a_request_that_is_larger_than_the_allowance_is_not_sent_again(ask):
     assert "attempt 1: HTTP 429: Request too large" in answers[0]
 
 
+def test_a_daily_quota_ends_a_run_that_has_no_answer_and_later_costs_its_row(ask):
+    for_a_day = TOO_MANY._replace(headers={"Retry-After": "86400"})
+    with pytest.raises(RateLimited, match="told to wait for more than 300 s: HTTP 429"):
+        ask(lambda *_: for_a_day, 1)
+    answers, _ = ask(lambda _, prompt: for_a_day if prompt == "q1" else FINE, 2, concurrency=1)
+    assert (answers[0], "attempt 1: told to wait for more than 300 s" in answers[1]) == ("fine", True)
+
+
 def test_nothing_but_429_for_five_minutes_ends_the_run(ask):
-    with pytest.raises(PlatformError, match="nothing but 429 for 300 s"):
+    with pytest.raises(RateLimited, match="nothing but 429 for 300 s"):
         ask(lambda *_: TOO_MANY, 20)
 
 

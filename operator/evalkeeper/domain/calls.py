@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from evalkeeper.domain.errors import Reason
+
+#: These end a run before the system under test has answered, and say nothing of a release. They cost a gate no try.
+UNPAID_FAILURES = (Reason.JUDGE_UNUSABLE, Reason.RATE_LIMITED)
+
 
 @dataclass
 class CallCounts:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from evalkeeper.domain.calls import CallCounts
-from evalkeeper.domain.errors import Path
+from evalkeeper.domain.errors import Path, Reason
 from evalkeeper.domain.inputs import Inputs
 from evalkeeper.domain.slices import Samples, Slicing
 
@@ -151,8 +151,8 @@ class Run:
     #: To the system under test, and to the judge and the scoring services. None where none were counted.
     calls: CallCounts | None = None
     judge_calls: CallCounts | None = None
-    #: True if it failed because its judge could not answer a trial question. The system under test was not called.
-    judge_unusable: bool = False
+    #: Why it failed, if that is one of `UNPAID_FAILURES`.
+    unpaid_failure: Reason | None = None
 
     def ran_out(self, budget: int | None) -> bool:
         """True if it failed on a token budget of at least that size, so that a run with `budget` would too."""

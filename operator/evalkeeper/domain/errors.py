@@ -82,6 +82,7 @@ class Reason(StrEnum):
     LAUNCH_UNKNOWN = "LaunchUnknown"
     RUN_FAILED = "RunFailed"
     JUDGE_UNUSABLE = "JudgeUnusable"
+    RATE_LIMITED = "RateLimited"
     CACHED_ANSWERS = "CachedAnswers"
     TOKEN_BUDGET_EXCEEDED = "TokenBudgetExceeded"
     RUN_LOST = "RunLost"

@@ -52,7 +52,17 @@ class OverBudget(PlatformError):
         super().__init__(f"its token budget of {budget:,} is used up")
 
 
-class JudgeUnusable(PlatformError):
+class EndedUnpaid(PlatformError):
+    """The run ends before the system under test has answered a call, for a cause that is no fault of a release."""
+
+
+class RateLimited(EndedUnpaid):
+    """The system under test lets no call through, because of its rate limit or its quota."""
+
+    error_code = Reason.RATE_LIMITED
+
+
+class JudgeUnusable(EndedUnpaid):
     """The judge could not answer a trial question, so the run ends before the system under test is called."""
 
     error_code = Reason.JUDGE_UNUSABLE

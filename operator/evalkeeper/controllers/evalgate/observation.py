@@ -8,6 +8,7 @@ from http import HTTPStatus
 from evalkeeper.controllers.base import Cluster, Context
 from evalkeeper.controllers.evalgate.checks import read_checks
 from evalkeeper.controllers.indexes import ByGate, ByName, ByOwner, EveryService
+from evalkeeper.domain.calls import UNPAID_FAILURES
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError
 from evalkeeper.domain.rollout.record import TrackedSource
@@ -198,7 +199,7 @@ def _report(run: EvalRun) -> RunReport:
         message=status.message,
         summary=status.worst_gate if status.terminal else status.progress,
         run_id=status.run_id,
-        launched=status.launch is not None and not status.shared and status.reason != Reason.JUDGE_UNUSABLE,
+        launched=status.launch is not None and not status.shared and status.reason not in UNPAID_FAILURES,
         breached=bool(status.breached),
         unscored=sum(each.error_count for each in scores) if has_some_of_each else None,
         baseline_id=run.raw["spec"].get("baseline", {}).get("runId"),

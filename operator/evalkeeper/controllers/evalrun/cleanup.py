@@ -23,6 +23,7 @@ _ENDED_ON_THE_PLATFORM = (
     Reason.CACHED_ANSWERS,
     Reason.RUN_FAILED,
     Reason.JUDGE_UNUSABLE,
+    Reason.RATE_LIMITED,
     Reason.CANCELLED_ON_PLATFORM,
 )
 

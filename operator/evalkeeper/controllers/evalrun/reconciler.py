@@ -129,7 +129,7 @@ class EvalRunReconciler:
             case RunState.FAILED:
                 check_budget(self.status, remote)
                 await watch_over(self.ctx, self.client.obj)
-                reason = Reason.JUDGE_UNUSABLE if remote.judge_unusable else Reason.RUN_FAILED
+                reason = remote.unpaid_failure or Reason.RUN_FAILED
                 raise Invalid(reason, f"the run failed on the platform: {remote.error or 'no cause given'}")
             case RunState.CANCELLED:
                 message = "the run was cancelled on the platform"

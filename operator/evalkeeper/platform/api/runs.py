@@ -68,7 +68,7 @@ class RunView(OrmModel):
     status: Status
     gate: GateResult | None
     error: str | None
-    #: `JudgeUnusable` if the run failed before it called the system under test.
+    #: `JudgeUnusable` or `RateLimited` if that ended the run before the system under test had answered.
     error_code: str | None
     progress: Progress
     eval_config_id: str | None

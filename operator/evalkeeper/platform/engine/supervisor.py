@@ -17,7 +17,7 @@ from evalkeeper.platform.engine.budgets import Budgets
 from evalkeeper.platform.engine.execution import Execution, SharedResources
 from evalkeeper.platform.engine.scoring import ScoringProcess
 from evalkeeper.platform.engine.worker import Worker
-from evalkeeper.platform.errors import DatabaseUnavailable, JudgeUnusable, PlatformError
+from evalkeeper.platform.errors import DatabaseUnavailable, EndedUnpaid, PlatformError
 from evalkeeper.platform.store import connections, leases
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.leases import ClaimableRun, LeaseLost
@@ -192,4 +192,4 @@ async def _execute(run_id: str, shared: SharedResources) -> None:
             expected = isinstance(error, PlatformError)
             cause = clip(str(error) if expected else f"{type(error).__name__}: {error}", 500)
             log.error("run %s failed: %s", run_id, cause, exc_info=not expected)
-            await shared.worker.fail(run_id, cause, error.error_code if isinstance(error, JudgeUnusable) else None)
+            await shared.worker.fail(run_id, cause, error.error_code if isinstance(error, EndedUnpaid) else None)

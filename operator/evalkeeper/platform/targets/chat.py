@@ -46,6 +46,7 @@ class ChatClient(EndpointClient[Completion]):
 class ChatSystem(ChatClient):
     """A chat model as the system under test."""
 
+    is_under_test = True
     default_headers = caches.ASK_CACHES_TO_STAND_ASIDE
     _has_litellm_cache = False
 
@@ -62,9 +63,13 @@ class ChatSystem(ChatClient):
             body["tools"] = self.connection.tools
         read = partial(self._answer, attempts)
         if not self._has_litellm_cache:
-            reply = await self.ask(Call(body, read), attempts)
-            if not (attempts.cached and self._has_litellm_cache):
-                return reply
+            try:
+                reply = await self.ask(Call(body, read), attempts)
+                if not (attempts.cached and self._has_litellm_cache):
+                    return reply
+            except NoAnswer:
+                if not (attempts.cached and self._has_litellm_cache):
+                    raise
             attempts.answered = False
         return await self.ask(Call(caches.ASK_LITELLM_TO_STAND_ASIDE | body, read), attempts)
 

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.outbound import read_at_most
-from evalkeeper.platform.errors import PlatformError, Unscorable
+from evalkeeper.platform.errors import PlatformError, RateLimited, Unscorable
 from evalkeeper.platform.model import MAX_REPLY_BYTES, Attempts, NoAnswer
 from evalkeeper.platform.targets.caches import comes_from_a_cache
 from evalkeeper.platform.targets.endpoint import CallTokens, EndpointAccess, EndpointError, Outage
@@ -26,6 +26,7 @@ ParsedT = TypeVar("ParsedT")
 
 #: The longest Retry-After that is waited for, and the longest that an endpoint may answer nothing but 429.
 MAX_THROTTLED_SECONDS = 300
+_TOO_LONG_A_WAIT = f"told to wait for more than {MAX_THROTTLED_SECONDS} s"
 # An endpoint that lets other calls through and keeps refusing this one has something against its row.
 _MAX_THROTTLED_ATTEMPTS = 100
 GRADERS_PATIENCE = 3
@@ -84,6 +85,7 @@ class EndpointClient(ABC, Generic[ParsedT]):
     #: Once it has answered a call, the others get so many times the connection's `max_retries`. A grader's retries
     #: cannot hide a fault of the release, and a row that it gives up wastes what the whole run has cost.
     patience = 1
+    is_under_test = False
     #: The connection's own headers outrank these.
     default_headers: ClassVar[Mapping[str, str]] = {}
 
@@ -94,7 +96,7 @@ class EndpointClient(ABC, Generic[ParsedT]):
         self._headers = endpoint.headers
         self._breaker = endpoint.breaker
         self._throttle = endpoint.limiter.throttle
-        self._max_retries = self.connection.max_retries
+        self._has_answered = False
 
     async def __aenter__(self) -> Self:
         self._transport = Transport(self._endpoint, self.default_headers)
@@ -121,13 +123,16 @@ class EndpointClient(ABC, Generic[ParsedT]):
         try:
             answer = await self._retrying(call, attempts)
         except Unscorable as error:
-            attempt = len(attempts.failures) + attempts.throttled
+            attempt = max(len(attempts.failures) + attempts.throttled, 1)
             message = f"connection {self.connection.id!r}, attempt {attempt}: {self._for_users(error.message)}"
             self._breaker.failed(call_number, message, outage=isinstance(error, Outage))
             raise NoAnswer(message, error.reply) if isinstance(error, NoAnswer) else Unscorable(message) from None
-        attempts.answered = True
-        self._max_retries = self.patience * self.connection.max_retries
+        attempts.answered = self._has_answered = True
         return answer
+
+    @property
+    def _max_retries(self) -> int:
+        return self.connection.max_retries * (self.patience if self._has_answered else 1)
 
     async def _retrying(self, call: Call[ParsedT, T], attempts: Attempts) -> T:
         retries, tries_left = 0, call.tries
@@ -157,22 +162,29 @@ class EndpointClient(ABC, Generic[ParsedT]):
                 try:
                     return call.read(parsed)
                 except Unscorable as error:
-                    attempts.failed(self._for_users(error.message), retryable=False)
+                    if not attempts.cached:  # What a cache gave may be another release's fault.
+                        attempts.failed(self._for_users(error.message), retryable=False)
                     if not (tries_left := tries_left - 1):
                         raise
 
     def _wait_out(self, error: _Throttled, attempts: Attempts) -> None:
         """Holds back the connection's next attempts, or raises where waiting would not help."""
         if self._throttle.seconds_throttled > MAX_THROTTLED_SECONDS:
-            cause = f"it has answered nothing but 429 for {MAX_THROTTLED_SECONDS} s: {self._for_users(error.message)}"
-            raise PlatformError(f"connection {self.connection.id!r}: {cause}")
+            raise self._shut_out(f"it has answered nothing but 429 for {MAX_THROTTLED_SECONDS} s", error.message)
         if can_never_fit(error.message) or attempts.throttled >= _MAX_THROTTLED_ATTEMPTS:
             raise Unscorable(error.message)
+        if error.retry_after > MAX_THROTTLED_SECONDS and not self._has_answered:
+            raise self._shut_out(_TOO_LONG_A_WAIT, error.message)
         self._pause_for(error)
+
+    def _shut_out(self, cause: str, reply: str) -> PlatformError:
+        """Returns the error that ends a run whose calls a rate limit or a quota no longer lets through."""
+        kind = RateLimited if self.is_under_test and not self._has_answered else PlatformError
+        return kind(f"connection {self.connection.id!r}: {cause}: {self._for_users(reply)}")
 
     def _pause_for(self, error: _Transient) -> None:
         if error.retry_after > MAX_THROTTLED_SECONDS:
-            raise Outage(f"told to wait for more than {MAX_THROTTLED_SECONDS} s: {error.message}")
+            raise Outage(f"{_TOO_LONG_A_WAIT}: {error.message}")
         self._throttle.pause(error.retry_after)
 
     def _for_users(self, cause: str) -> str:
@@ -231,9 +243,7 @@ class EndpointClient(ABC, Generic[ParsedT]):
         if status < 400:
             return Outage(f"HTTP {status}: redirects are not followed; give the final url")
         if status == 402 or is_out_of_quota(response.text):
-            return PlatformError(
-                f"{name}: its account has no quota left, so waiting is no use: {self._for_users(cause)}"
-            )
+            return self._shut_out("its account has no quota left, so waiting is no use", cause)
         if status in (408, 429) or status >= 500:
             delay = retry_delay(response.headers, response.text, throttled=status == 429)
             return _Throttled(cause, delay) if status == 429 else _Transient(cause, delay)

@@ -20,6 +20,9 @@ _COMPLETE = COMPLETE_FINISH_REASONS | {"done", "end", "finished", "ok", "success
 #: A field whose value is the key's says that the call went wrong. Ollama has `done`, and MCP has `isError`.
 _FLAGS = {"success": False, "ok": False, "done": False, "isError": True, "truncated": True}
 _FAILED_STATUSES = {"error", "failed", "failure", "incomplete", "partial", "truncated", "timeout", "timed_out"}
+#: AWS Lambda and many gateways put the real HTTP status into the body of an HTTP 200.
+_HTTP_STATUS_KEYS = ("status", "statusCode", "status_code")
+_A2A_KEYS = ("contextId", "context_id", "artifacts")
 _UNFINISHED_HTTP = {202: "Accepted", 206: "Partial Content"}
 
 
@@ -54,6 +57,9 @@ def _signs(envelope: dict[str, Any], answer: object, *, has_tool_calls: bool) ->
     for key, value in _FLAGS.items():
         if envelope.get(key) is value and value is not answer:
             yield key, value
+    for key in _HTTP_STATUS_KEYS:
+        if isinstance(code := envelope.get(key), int) and 400 <= code < 600 and code != answer:
+            yield key, code
     match envelope:
         case {"status": {"state": str(state)}} if _is_a2a_task(envelope, state):
             if state.lower().removeprefix("task_state_") != "completed":
@@ -67,4 +73,7 @@ def _signs(envelope: dict[str, Any], answer: object, *, has_tool_calls: bool) ->
 
 
 def _is_a2a_task(envelope: dict[str, Any], state: str) -> bool:
-    return state.startswith("TASK_STATE_") or "contextId" in envelope or "artifacts" in envelope
+    """A task that failed may have no artifacts, and only a message in its status."""
+    if state.startswith("TASK_STATE_") or envelope.get("kind") == "task":
+        return True
+    return isinstance(envelope["status"].get("message"), dict) or any(key in envelope for key in _A2A_KEYS)

@@ -63,6 +63,7 @@ class JsonClient(EndpointClient[Document]):
 
 class JsonSystem(JsonClient):
     spends_tokens = True
+    is_under_test = True
     default_headers = ASK_CACHES_TO_STAND_ASIDE
 
     def __init__(self, endpoint: EndpointAccess) -> None:

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from pydantic.alias_generators import to_snake
 
-from evalkeeper.domain.calls import CallCounts
+from evalkeeper.domain.calls import UNPAID_FAILURES, CallCounts
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
 from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.entities import (
@@ -304,5 +304,5 @@ class Aip:
             stop=_early_stop(self.api.read(wire.Stop, run.stop)) if run.stop else None,
             calls=self._calls(run, run.calls),
             judge_calls=self._calls(run, run.judge_calls),
-            judge_unusable=run.error_code == Reason.JUDGE_UNUSABLE,
+            unpaid_failure=next((each for each in UNPAID_FAILURES if each == run.error_code), None),
         )
