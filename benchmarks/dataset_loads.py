@@ -83,7 +83,7 @@ def declare(ours: Platform, name: str, url: str) -> Callable[[], httpx.Response]
     with path.open("rb") as written:
         sha256 = hashlib.file_digest(written, "sha256").hexdigest()
     source = {"file": case.file, "sha256": sha256, "url": f"{url}/{path.name}"}
-    body = WORKSPACE | {"name": name, "declaration": {"project": "bench", "schema": case.schema} | source}
+    body = WORKSPACE | {"name": name, "declaration": {"project": name, "schema": case.schema} | source}
 
     def load() -> httpx.Response:
         while (reply := ours.http.post("/declared-datasets", json=body)).status_code == 202:

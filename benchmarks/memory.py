@@ -57,7 +57,7 @@ def text(size: int, seed: int = 0) -> str:
     return "\N{GRINNING FACE} " + (block * (size // len(block) + 1))[:size]
 
 
-def serve(port: int) -> None:
+def serve(port: int, *hosts: str) -> None:
     """A model and a judge that take a second, so that calls pile up and their replies come together."""
 
     def completion(content: str) -> bytes:
@@ -75,7 +75,7 @@ def serve(port: int) -> None:
 
     app = web.Application()
     app.add_routes([web.post("/v1/chat/completions", complete), web.get("/healthz", healthz)])
-    web.run_app(app, host="127.0.0.1", port=port, access_log=None, print=None, backlog=2048)
+    web.run_app(app, host=list({"127.0.0.1", *hosts}), port=port, access_log=None, print=None, backlog=2048)
 
 
 def load(ours: Platform, name: str, url: str) -> None:
@@ -132,7 +132,7 @@ def measure(*names: str) -> tuple[str, ...]:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--serve"]:
-        serve(int(sys.argv[2]))
+        serve(int(sys.argv[2]), *sys.argv[3:])
     else:
         headers = ("case", "after the load", "after the runs", "after two pages of 1,000 results", "runs (s)")
         names = sys.argv[1:] or [*CASES, "together"]

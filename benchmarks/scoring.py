@@ -88,11 +88,17 @@ class Platform:
         """The sum of each living process's own peak, the scoring process included."""
         return self.megabytes("VmHWM")
 
+    def pids(self) -> list[int]:
+        """Returns the server's process id, and then its children's."""
+        threads = Path(f"/proc/{self.service.pid}/task").iterdir()
+        return [
+            self.service.pid,
+            *(int(pid) for thread in threads for pid in (thread / "children").read_text().split()),
+        ]
+
     def megabytes(self, field: str) -> float:
         """The sum of one line of /proc/PID/status, over the server and its children."""
-        threads = Path(f"/proc/{self.service.pid}/task").iterdir()
-        pids = [self.service.pid, *(pid for thread in threads for pid in (thread / "children").read_text().split())]
-        statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
+        statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in self.pids())
         return sum(map(int, re.findall(rf"{field}:\s+(\d+)", statuses))) * 1024 / 1e6
 
 

@@ -88,12 +88,17 @@ def one_export(size: int, spans: Iterator[Json], resource: dict[str, str]) -> st
     return json.dumps({"resourceSpans": [group]}).replace('"SPANS"', f"[{','.join(written)}]")
 
 
-def load(ours: Platform, otlp: str) -> None:
-    projects = [{"name": "bench", "schema": "gdi_trace_v1"}]
+def load(ours: Platform, otlp: str, name: str = "traces") -> None:
+    projects = [{"name": "agents", "schema": "gdi_trace_v1"}]
     upload = Upload.model_validate(
-        {"projects": projects, "datasets": [{"name": "traces", "project": "bench", "otlp": otlp}]}
+        {"projects": projects, "datasets": [{"name": name, "project": "agents", "otlp": otlp}]}
     )
     send_catalog(ours.service.url, ours.token, upload)
+
+
+def launch(ours: Platform, name: str = "traces") -> str:
+    body = {"project": "agents", "dataset": name, "targets": TARGETS}
+    return str(ours.http.post("/runs", json=body, timeout=600).raise_for_status().json()["id"])
 
 
 def finish(ours: Platform, run_id: str) -> None:
@@ -110,13 +115,12 @@ def measure(name: str) -> tuple[object, ...]:
         start = time.perf_counter()
         load(ours, otlp)
         loaded, after_load = time.perf_counter(), ours.peak_megabytes()
-        body = {"project": "bench", "dataset": "traces", "targets": TARGETS}
-        for run in clients.map(lambda _: ours.http.post("/runs", json=body, timeout=600), range(RUNS)):
-            finish(ours, run.raise_for_status().json()["id"])
+        for run_id in clients.map(lambda _: launch(ours), range(RUNS)):
+            finish(ours, run_id)
         peaks = (f"{peak * 1e6 / MIB:,.0f}" for peak in (after_load, ours.peak_megabytes()))
         return title, size, *peaks, f"{loaded - start:.0f}", f"{time.perf_counter() - loaded:.0f}"
 
 
 if __name__ == "__main__":
     headers = ("file", "MiB", "peak after the load", f"after {RUNS} runs at once", "load (s)", "runs (s)")
-    table("trace_memory: in MiB, of a limit of 1,024", headers, [measure(name) for name in sys.argv[1:] or CASES])
+    table("trace_memory: in MiB, of a limit of 2,048", headers, [measure(name) for name in sys.argv[1:] or CASES])

@@ -15,7 +15,7 @@ VERDICT_BYTES = 256 * KIB
 class Budgets:
     """The memory budgets. A row takes them in this order and never waits for an earlier one, so none deadlocks.
 
-    With the allowances of 64 runs they add up to 576 MiB, of the 2 GiB that the manifests give the platform.
+    With the allowances of 64 runs they add up to 576 MiB, of the 2 GiB that docs/reference/platform.md shares out.
     """
 
     #: Dataset rows, from being read until their scores are stored.
