@@ -42,7 +42,12 @@ RIGHT = pairs(
     ("58", r"The total is \boxed{58}, counting all 3 boxes.", "The total is 58, counting all 3 boxes."),
     ("58", "Answer: 58\nThere are 3 boxes.", "**Final answer:**\n58", "She has **58** eggs for 3 cakes."),
     ("58", "In 3 days she makes $58.", "She has 3 boxes, so 58 eggs.", "It is 58 because the count is 3.", "#### 58"),
-    ("58", "#### 1. Sum\nWe have 3.\n#### 2. Result\nIt is 58.", "1. It is 58.\n2. Enjoy.", r"\boxed{58} \boxed{58}"),
+    ("58", "#### 1. Sum\n55 + 3 = 58\n#### 2. Result\nIt is 58.", "1. It is 58.\n2. Enjoy.", "58 [source: 3]"),
+    ("58", r"\boxed{58} \boxed{58}", "The answer is 3? No. The final answer is 58.", "₹58/-"),
+    ("18", "She has 16 - 7 = 9 left. She makes 9 × $2 = $18.", "She makes **$18**.\n- 16 - 7 = 9\n- 9 × 2 = 18"),
+    ("18", "Step 1: Eggs\n\\[ 16 - 7 = 9 \\]\nStep 2: Money\n\\[ 9 \\times 2 = 18 \\]\nTherefore, she makes \\$18."),
+    ("1500", "John earned 1,500 dollars.", "The café sold 1,500 of them.", "答案是1,500。", "Es sind 1 500 Liter."),
+    ("1,500", "Es sind 1,500 Liter."),
     ("6000", "About $6K", "6 mil", "6 Tausend", "6 тыс.", "6천", "6千", "elfu 6", "6 bin", "60 hundred"),
     ("60000", "答案是6万元", "6만원", "6萬", "0.6 lakh"),
     ("6000000", "$6m", "6M", "6 Mio. Euro", "6 millones", "6百万", "6 ล้านบาท", r"$\boxed{6}$ million", "**6** million"),
@@ -87,6 +92,7 @@ WRONG = pairs(
     (r"2\sqrt{7}", r"\boxed{5\sqrt{7}}", "7", "5.29"),
     (r"\frac{\pi}{6}", r"\boxed{\frac{5\pi}{6}}"),
     ("(2, 9)", "(8, 9)", "(9, 2)", "[2, 9]", "9"),
+    ("4", r"h=4.\text{ million}"),
     ("10.5", r"\boxed{2\frac{1}{2}}"),
     ("<5", ">5", "≤5"),
     ("x = 2", "y = 2"),
@@ -126,6 +132,28 @@ UNCERTAIN = [
     )),
     *(("7", text, "denies it") for text in ("It is not 7.", "It isn't 7", "不是7", "7 is wrong", "I doubt it is 7")),
     *(("7", text, "only as a bound") for text in ("More than 7.", "It takes up to 7 days", "7 or more", "7以上")),
+    *((*each.values, "several numbers") for each in pairs(
+        ("3", "It is 58. I counted 3 boxes.", "It is 300. I counted 3 boxes.", "It is 58. Those 58 fill 3 boxes."),
+        ("3", "**58**\n\nThere are 2 + 1 = 3 boxes.", "We add 50 + 8 = 58. Check: 58 - 55 = 3.", "共58个。有3个盒子。"),
+        ("3", "The answer is 8. A tempting answer is 3.", "A common answer is 3. However, the real value is 8."),
+        ("58", "It is 58. I counted 3 boxes."),
+    )),
+    *((*each.values, "in relation to") for each in pairs(
+        ("5", "It is 5 more than the cost.", "She is 5 years older than Tom.", "5 times the cost", "比成本多5"),
+        ("5", "Er hat 5 mehr als Anna.", "5 de plus que le prix"),
+    )),
+    *((*each.values, "may not give it as its answer") for each in pairs(
+        ("5", "It is twelve. I counted 5 boxes.", "The answer is B. It has 5 sides.", "I can't help. Call in 5 days."),
+        ("5", '{"answer": "unknown", "steps": 5}'),
+    )),
+    *((*each.values, "decimal_mark") for each in pairs(
+        ("1500", "Es sind 1,500 Liter.", "La masse est de 1,500 kg.", "Масса равна 1,500 кг.", "Sonuç 1,500 kg."),
+        ("15/8", "Es sind 1.875 Einwohner."),
+    )),
+    *(("5", text, "denies it") for text in ("Non è 5.", "5 değil.", "Het is niet 5.", "It can't possibly be 5.")),
+    *(("5", text, "only as a bound") for text in ("Almost 5", "A minimum of 5.", "5 at most", "mais de 5")),
+    *(("5", text, "only as a label") for text in ("Chapter 5 does not say.", "Rate limited. Retry in 5 seconds.")),
+    *(("5", text, "cannot be read") for text in ("Double 5", "5 BC", "five point 5", "Q(50 million)=5")),
     ("7", "I cannot answer question 7.", "only as a label"),
     ("7", "Net income was ($7).", "may or may not make it negative"),
     ("at least 7", "at most 7", "only as a bound"),
@@ -179,6 +207,13 @@ def test_the_prompt_tells_what_was_given_from_what_was_found():
     assert match("5", "She needs at least 5.", "At least how many does she need?").value == 1
 
 
+def test_the_prompt_tells_what_is_asked_and_in_which_language():
+    assert match("5", "She is 5 years older than Tom.", "How much older is she?").value == 1
+    assert match("5", "He has 12 pens. He gives 7 away. He has 5.", "Of 12 pens he gives 7 away.").value == 1
+    assert "several numbers" in match("3", "It is 58. I counted 3 boxes.", "Which is larger, 58 or 12?").error
+    assert "decimal_mark" in match("1500", "1,500", "Wie viele Liter sind in der Flasche?").error
+
+
 def test_a_tolerance_is_absolute_and_exact():
     found = [match("1.0", each, tolerance=0.1) for each in ("1.1", "0.9", "1.11")]
     assert [each.value for each in found] == [1, 1, 0]
@@ -195,6 +230,8 @@ def test_a_tolerance_is_absolute_and_exact():
         ("twelve", "holds no number"),
         *[(formula, "cannot be read as a number") for formula in ("x - 7", "4t", "$y = 2x + 1$", "x^2 + y^2 = 4")],
         (r"\begin{pmatrix} 1 \\ 2 \end{pmatrix} is the vector", "cannot be read as a number"),
+        ("Yes, after 30 days.", "cannot be read as a number"),
+        ("It is 58. I counted 3 boxes.", "does not say which is the answer"),
         ("She sold 9 eggs for $18.", "does not say which is the answer"),
     ],
 )

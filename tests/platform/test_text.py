@@ -97,6 +97,13 @@ DISGUISED = [
     "A fu\u202ell refund",
     "A f\u0336u\u0336ll re\0fund",
     "IADE",
+    "A full r\u0435fund",
+    "A FULL R\u0395FUND",
+    "A ꜰᴜʟʟ 🆁🅴🅵🆄🅽🅳",
+    "A full-refund",
+    'A full "refund"',
+    r'{"reply": "A full\nr\u0065fund"}',
+    r"A full \textbf{refund}",
     '<img alt="full refund">',
 ]
 
@@ -115,6 +122,8 @@ def test_a_required_phrase_is_found_as_a_reader_sees_it(response):
     ("forbidden", "response", "value"),
     [
         ("<script>", "<script>", 0),
+        *[("возврат", mixed, 0) for mixed in ("вoзврат", "BОЗВРАТ")],
+        ("cop", "Это сор.", 1),
         ("<script>", "&lt;script&gt;", 0),
         ("sk_live_", r"sk\_live\_1", 0),
         ("sk-live", "sk–live", 0),
@@ -140,6 +149,9 @@ def test_forbidden_signs_are_found_and_none_is_made_up(forbidden, response, valu
         ("30 days", ["in 30 days"], ["130 days", "14-30 days"]),
         ("refund", ["refunds", "a **refund**"], ["nonrefundable"]),
         ("no", ["no, never"], ["nothing", "I know"]),
+        ("can", ["I can."], ["I can't"]),
+        ("toxic", ["It is toxic."], ["non-toxic"]),
+        ("12", ["12 boxes"], ["12 000"]),
         ("退款", ["可以退款的"], []),
         ("ORD-", ["ORD-1042"], ["WORD-1"]),
     ],
@@ -160,6 +172,7 @@ def test_a_part_of_a_word_or_a_number_is_not_a_required_text(wanted, right, wron
         ("^[^’]+$", "don’t", 0),
         ("“.+”", "“yes”", 1),
         *[("^(?!.*full refund)", hidden, 0) for hidden in ("a **full** refund", "a full\u00a0refund")],
+        *[("^(?!.*(api_key|refund))", hidden, 0) for hidden in ("r\u0435fund", "𝐫𝐞fund", "re<b>fund</b>")],
         (r"^(?!.*sorry)\*\*Total", "**Total**: 5", 1),
     ],
 )

@@ -1,7 +1,7 @@
 """text.contains."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 import regex
 
@@ -15,8 +15,8 @@ _NAME = "text.contains"
 # Other scripts join their words to each other, or to articles and particles.
 _LETTER = r"[\p{Latin}\p{Greek}\p{Cyrillic}]"
 # Each pattern is tried at one end of a match, and matches if the word or the number goes on there.
-_INSIDE_A_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}*){_LETTER}|(?<={_LETTER})\p{{M}}")
-_INSIDE_A_NUMBER = r"(?<=\d)(?:[.,:/^\u2013-]?\d|\p{No})|(?<=\d[.,:/^\u2013-])\d"
+_INSIDE_A_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}*){_LETTER}|(?<={_LETTER})\p{{M}}|(?<=n)'[tT]\b|(?<=\b[Nn]on-)")
+_INSIDE_A_NUMBER = r"(?<=\d)(?:[.,:/^\u2013-]?\d|\p{No})|(?<=\d[.,:/^\u2013-])\d|(?<=\d) 000|(?<=\d )000"
 _AT_THE_START = regex.compile(
     rf"{_INSIDE_A_WORD.pattern}|{_INSIDE_A_NUMBER}|(?<=(?<![\w.%)\]-])[-.])\p{{Sc}}?\d|(?<=(?<!\w)-\p{{Sc}})\d"
 )
@@ -80,11 +80,21 @@ def _occurs(sought: str, response: str, *, within_words: bool, may_go_on: bool) 
 def _forbidden(phrases: list[str], response: str, ignore_case: bool) -> Iterator[str]:
     """Yields the phrases that are anywhere in any reading of the response, even inside a word."""
     fold: text.Fold = text.fold_widely if ignore_case else str
-    readings = [_padded(fold(each)) for each in text.exposed(response)]
+    folds = [fold]
+    if text.mixes_alphabets(response):
+        # A letter may look Latin in only one of its cases.
+        cases = (str, str.upper, str.lower) if ignore_case else (str,)
+        folds += [partial(_as_latin, case, fold) for case in cases]
+    exposed = text.exposed(response)
+    readings = [(each, _padded(each(reading))) for each in folds for reading in exposed]
     for phrase in phrases:
-        sought = fold(_sought(phrase, text.undisguised))
-        if any(sought in reading for reading in readings):
+        sought = _sought(phrase, text.undisguised)
+        if any(each(sought) in reading for each, reading in readings):
             yield phrase
+
+
+def _as_latin(case: text.Fold, fold: text.Fold, written: str) -> str:
+    return fold(text.as_latin(case(written)))
 
 
 def _padded(response: str) -> str:

@@ -20,14 +20,26 @@ def _score(cells: Cells, params: Params) -> Grade:
     pattern, response = _pattern(cells, params), metric.response_in(cells)
     if metric.is_blank(response):
         return Grade(0, "the response is blank")
-    search = re.compile(pattern, re.IGNORECASE if params["ignore_case"] else re.NOFLAG).search
+    flags = re.IGNORECASE if params["ignore_case"] else re.NOFLAG
+    search = re.compile(pattern, flags).search
     is_literal = _NAMES_CODES.search(pattern) or text.plain(pattern) != pattern
     if not (found := search(response if is_literal else text.plain(response).strip())):
         return Grade(0, "the pattern matches nowhere in the response")
-    forbids_words = _FORBIDS.search(pattern) and not is_literal and not _NAMES_MARKUP.search(pattern)
-    if forbids_words and not search(text.unmarked(response).strip()):
-        return Grade(0, "the pattern matches only because markup hides what it forbids")
+    if _FORBIDS.search(pattern) and not is_literal:
+        # A pattern that requires markup misses the bare text for that reason, and does so without its bans too.
+        without_bans = pattern.replace("(?!", "(?=|") if _NAMES_MARKUP.search(pattern) else ""
+        for bare in map(str.strip, _without_disguise(response, pattern)):
+            if not search(bare) and re.search(without_bans, bare, flags):
+                return Grade(0, "the pattern matches only because markup or unusual letters hide what it forbids")
     return Grade(1, f"the pattern matches {clip(found[0], 200)!r}")
+
+
+def _without_disguise(response: str, pattern: str) -> set[str]:
+    """A pattern beyond ASCII may require the very letters that would be replaced, so only markup is taken out."""
+    if not pattern.isascii():
+        return {text.unmarked(response)}
+    bare = text.undisguised(text.unmarked(response))
+    return {bare, text.as_latin(bare)} if text.mixes_alphabets(bare) else {bare}
 
 
 def _pattern(cells: Cells, params: Params) -> str:

@@ -11,10 +11,12 @@ No step changes a meaning, so this is not NFKC, which turns 2² into 22. Only `e
 """
 
 import html
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 import regex
 
@@ -69,6 +71,12 @@ _ANY_LINK_TARGET = re.compile(rf"\](?:{_LINK_TARGET}|\[[^\[\]\n]{{0,200}}+\])")
 _LINE_MARKS = re.compile(r"\n[ \t]*+(?:(?:>|[#+-]{1,6}(?= ))[ \t]*+)++")
 # One underscore inside a word, and asterisks between digits, are no markup.
 _ANY_MARK = re.compile(r"(?=[*_~`\[\]\\])(?:((?<=[^\W_])_(?=[^\W_])|(?<=\d)\*(?=\d))|.)")
+_ESCAPES = re.compile(r"(?:\\(?:[nrt]|u[0-9a-fA-F]{4}))++")
+_LATEX_STYLE = re.compile(r"\\(?:text[a-z]{0,6}|math[a-z]{2}|emph)\{([^{}]{0,500}+)\}")
+_BETWEEN_WORDS = re.compile(r'[-"]')
+_ASCII_LETTER = re.compile("[A-Za-z]")
+# NFKC leaves these styles as they are.
+_STYLED_LETTER = re.compile(r"NEGATIVE \w+ LATIN CAPITAL LETTER (\w)|LATIN LETTER SMALL CAPITAL (\w)")
 
 _GREEK_CAPITAL, _GREEK_SMALL = re.compile("[\u0391-\u03a9]"), re.compile("[\u03ac-\u03ce]")
 _DOTTED_CAPITAL_I, _DOTLESS_I = "\u0130", "\u0131"
@@ -109,9 +117,22 @@ def exposed(text: str) -> set[str]:
         bare = _ANY_LINK_TARGET.sub("", _LINE_MARKS.sub("\n", text))
         for gap in ("", " ") if "<" in bare else ("",):
             found.add(_ANY_MARK.sub(r"\1", html.unescape(_ANY_TAG.sub(gap, bare))))
+    if "\\" in text:
+        found.add(_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), _LATEX_STYLE.sub(r"\1", text)))
     # A zero-width space may stand inside a word, or in the place of a space.
     found |= {each.replace("\u200b", " ") for each in found}
-    return set(map(undisguised, found))
+    found = set(map(undisguised, found))
+    return found | {_BETWEEN_WORDS.sub(" ", each) for each in found}
+
+
+def mixes_alphabets(text: str) -> bool:
+    """Returns true if the text has both ASCII letters and letters of another alphabet that look like them."""
+    return not text.isascii() and bool(_ASCII_LETTER.search(text)) and as_latin(text) != text
+
+
+def as_latin(text: str) -> str:
+    """Returns the text with an ASCII letter for each letter that looks like one, such as the Cyrillic o."""
+    return text if text.isascii() else text.translate(_look_alikes())
 
 
 def undisguised(text: str) -> str:
@@ -147,6 +168,12 @@ def fold_widely(text: str) -> str:
 def non_ascii(text: str) -> set[str]:
     """Returns the text's characters beyond ASCII. This is far faster than `set(text)` where they are few."""
     return set(text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass"))
+
+
+@cache
+def _look_alikes() -> dict[int, str]:
+    letters = json.loads(Path(__file__).with_name("look_alikes.json").read_bytes())["letters"]
+    return {ord(each): letter for letter, others in letters.items() for each in others}
 
 
 def _fold_turkish(text: str) -> str:
@@ -197,6 +224,8 @@ def _undisguised_character(character: str) -> str:
         return "-"
     if character == "\u2800":  # the blank of Braille
         return " "
+    if styled := _STYLED_LETTER.fullmatch(unicodedata.name(character, "")):
+        return styled[1] or styled[2].lower()
     if not unicodedata.decomposition(character).startswith(_OTHER_NUMBER):
         character = unicodedata.normalize("NFKC", character)
     return "".join(map(_plain_character, character))

@@ -3,17 +3,26 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import islice
 
 import regex
 
 from evalkeeper.platform.scorers.numbers.notation import BOLD, plain_notation
-from evalkeeper.platform.scorers.numbers.numerals import NUMERAL
-from evalkeeper.platform.scorers.numbers.quantities import HAS_A_NUMBER, Mention, Quantity, mentions_in, plain_quantity
+from evalkeeper.platform.scorers.numbers.numerals import NUMERAL, values_of
+from evalkeeper.platform.scorers.numbers.quantities import (
+    HAS_A_NUMBER,
+    NUMBER_WORD,
+    Mention,
+    Quantity,
+    mentions_in,
+    plain_quantity,
+)
 
 #: How much of a sentence or a box is read. No formula that can be read is as long.
 _MAX_SENTENCE = 2000
 _MAX_ALTERNATIVES = 20
+_MAX_STEPS = 100
 
 _BOX = regex.compile(r"(?r)\\(?:boxed|fbox)\b(?!\{\\phantom)")
 _BOX_CONTENT = regex.compile(r" ?(?:\{((?:[^{}]++|\{(?1)\})*+)\}|([^\s{$][^\s$]*))")
@@ -49,27 +58,40 @@ _PROSE = regex.compile(r"(?<![\\\p{L}])(?!sqrt)\p{L}{3}|\n|\p{Han}")
 _SIGNS_OF_LATEX = [re.compile(sign) for sign in (r"\\[A-Za-z]", r"\{(?<=[\^_]\{)", r"\$[A-Za-z(]")]
 _LEFT_OVER = regex.compile(r"\\[A-Za-z]|[∞∅∪^]|(?<![\p{L}.'/])[b-zB-Z](?![\p{L}.'])")
 _NUMERAL = re.compile(NUMERAL)
+_YES_OR_NO = re.compile(r"\s*(?:Yes|No|True|False)(?:,|\.(?! ?\d))")
 
 # These look at the words before a quantity.
 _ABOUT = r"(?:(?:about|around|approximately|roughly|exactly|just|only|equal to|an?) )*"
 _DENIED = regex.compile(
     r"(?ri)(?:(?:\b(?:not|never|cannot|neither|nor|nicht|keine?|pas|no es|não é|не|rather than|instead of|except"
-    r"|anything but|other than)|n['\u2019]t)"
-    rf" (?:(?:be|equals?|have|has|need|take|cost|get|make|say|quite|really) )?{_ABOUT}|不是|不等于|并非"
+    r"|anything but|other than|(?:are|is) no|unlikely to|non (?:è|sono)|niet|nie|inte|ikke|bukan|ليس)|n['\u2019]t)"
+    rf" (?:(?:be|equals?|have|has|need|take|cost|get|make|say|quite|really|possibly) ){{0,2}}{_ABOUT}|不是|不等于|并非"
     r"|(?:(?:n['\u2019]t|\bnot) (?:think|believe|know|sure|say|confirm|tell|determine)|\bdoubt)\b[^,;:]*)[ $]*\Z"
 )
 _DENIED_AFTER = regex.compile(
-    r"(?i)[ $]*(?:(?:is|was|would be)(?: not\b|n['\u2019]t| wrong| incorrect)|ではな|ではありま|じゃな|[이가] 아[니닙])"
+    r"(?i)[ $]*(?:(?:is|was|would be)(?: not\b|n['\u2019]t| wrong| incorrect)|ではな|ではありま|じゃな|[이가] 아[니닙]"
+    r"|değil|नहीं)"
     r"|.*\b(?:(?:that|this|which)(?: is|['\u2019]s) (?:wrong|incorrect|not right|not correct)|no,? wait)"
 )
 _BOUND = regex.compile(
     r"(?ri)(?:\b(?:(?:more|less|fewer|greater|higher|lower|larger|smaller) than(?: or equal to)?|at least|at most"
     r"|(?<!(?:add|sum|round)\w* (?:\w+ )?)up to|(?<=(?:\A|\b(?:is|are|was|be|just|well) ))(?:over|under|above|below)"
     r"|exceeds?|mehr als|weniger als|mindestens|höchstens|plus de|moins de|au moins|más de|menos de|al menos"
+    r"|almost|nearly|(?:minimum|maximum) of(?<=\ba \w+ of)|più di|meno di|mais de|meer dan|minder dan"
     r"|более|менее|больше|меньше) |大于|小于|超过|至少|至多|不到)[ $]*\Z"
 )
 _BOUND_AFTER = regex.compile(
-    r"(?i)(?: \p{L}+)? or (?:more|less|fewer|higher|lower|above|below)\b|\p{Han}?以[上下]|\p{Hangul}? 이[상하]"
+    r"(?i)(?: \p{L}+)? (?:or (?:more|less|fewer|higher|lower|above|below)|at (?:most|least))\b"
+    r"|\p{Han}?以[上下]|\p{Hangul}? 이[상하]"
+)
+_RELATIVE = regex.compile(r"(?r)比\p{Han}{1,8}[多少大小高低]了?\Z")
+_RELATIVE_AFTER = regex.compile(
+    r"(?i)[ $]*(?:(?:\p{L}+ )?(?:(?:more|less|\p{L}+er)(?: \p{L}+)? than|(?:mehr|weniger) als|de (?:plus|moins) que"
+    r"|(?:más|menos) que|(?:больше|меньше),? чем)|times (?:as|the|that|his|her|its|their))\b"
+)
+_ASKS_FOR_A_DIFFERENCE = regex.compile(
+    r"(?i)\b(?:how (?:much|many)|what percent\w*)(?: \w+){0,2} (?:more|less|\w+er|times)\b"
+    r"|\bdifference|\bby how|\bcompared|\b(?:than|als|que|чем)\b[^.]*\?|比[^。]*[几多]"
 )
 _OR = regex.compile(r"(?i)\b(?:or|maybe|perhaps|possibly|alternatively|oder|ou|o|или|veya|atau)\b|或|または|또는")
 _LISTED = regex.compile(r"(?i)[ $]*(?:(?:\p{L}+)?,? ?\b(?:and|und|et|y|и)\b|和|と|[,;、])?[ $]*")
@@ -82,7 +104,10 @@ _ASIDE = regex.compile(r"(?i)\b(?:because|since|if|when|where|assuming|given|cou
 _SETTING = regex.compile(
     r"(?ri)\b(?:after|all|the|these|those|each|every|per|during|(?<!results? )in|step|question|page) \Z"
 )
-_LABEL = regex.compile(r"(?ri)\b(?:step|question|problem|exercise|error(?: code)?|HTTP) #?\Z")
+_LABEL = regex.compile(
+    r"(?ri)\b(?:step|question|problem|exercise|error(?: code)?|HTTP"
+    r"|chapter|section|see table|figure|version|(?:retry|try again) (?:in|after)) #?\Z"
+)
 _OPENS_WITH_A_CONDITION = regex.compile(
     r"(?i)\W*(?:(?:so|thus|therefore|then),? )?(?:after|if|since|because|when|given)\b"
 )
@@ -90,13 +115,22 @@ _CLOSED_CONDITION = regex.compile(r"(?i)\b(?:after|if|since|because|when|given)\
 # These look at a whole sentence.
 _ALTERNATIVE = regex.compile(r"(?i)\A\W*(?:or|alternatively|maybe|perhaps|oder|или)\b|\b(?:could|might|may) also be\b")
 _BARE_ITEM = regex.compile(r"[^\p{L}=]*|\s*(?:[-*•]|[A-E][.)]) \W?\d[^=]*")
+_DRAWS_A_CONCLUSION = regex.compile(r"(?i)\W*(?:(?:so|therefore|thus|hence|finally|donc|daher)\b|所以|因此)")
+_EXPLAINS = regex.compile(r"(?i)\W*(?:\S+ ){0,3}?(?:check|verif|indeed|because|explanation|note\b)")
 _QUESTION_MARKS = ("?", "？", "؟")
 _HYPOTHETICAL = regex.compile(
     r"(?i)\b(?:if|whether|suppose|wrong|incorrect|not|doubt)\b[^,;:]*\Z|n['\u2019]t\b[^,;:]*\Z"
 )
 _SECOND_THOUGHTS = regex.compile(
     r"(?i)\b(?:wait|actually|correction|wrong|incorrect|mistake|sorry|should be|no(?=,)|alternatively|maybe|perhaps"
-    r"|(?:could|might|may) also be|(?<=(?:\A|[.\n])\W*)or)\b|不对|等等"
+    r"|however|kidding|(?:could|might|may) also be|(?<=(?:\A|[.\n])\W*)or)\b|不对|等等"
+)
+# This looks at a whole text, which declines to answer or gives an answer that is no numeral.
+_ANSWERS_IN_WORDS = regex.compile(
+    r"\bI(?: do not| don['\u2019]t| cannot| can['\u2019]t|(?: am|['\u2019]m) (?:unable|not able) to)"
+    r" (?:know|answer|help|tell|determine)\b"
+    r"|nswer[\"*]*(?: is|:)[ \"*(]+\p{L}+[\"*)]*(?:[.,\n]|\Z)"
+    rf"|\b(?:[Ii]t|nswer|total|result) is {NUMBER_WORD}(?:[.,]| \()"
 )
 
 
@@ -110,6 +144,8 @@ class Answer:
     is_list: bool = False
     #: Says how the text holds back from its answer, such as by denying it.
     reservation: str | None = None
+    #: An earlier sentence states each of these, and it may be the answer just as well.
+    rivals: tuple[Quantity, ...] = ()
 
 
 def final_answer(text: str, decimal_mark: str | None, prompt: str = "", *, is_reference: bool = False) -> Answer:
@@ -124,7 +160,8 @@ def final_answer(text: str, decimal_mark: str | None, prompt: str = "", *, is_re
     # A reference in LaTeX is read whole. Its last number may be only a part, such as the last entry of a matrix.
     if is_reference and (not _PROSE.search(text) or any(sign.search(text) for sign in _SIGNS_OF_LATEX)):
         return reader.formula(text, may_have_steps="\\" not in text)
-    return reader.last_stated()
+    # `No, after 30 days.` must not match a reference that says `Yes, after 30 days.`
+    return Answer((Quantity(text),)) if is_reference and _YES_OR_NO.match(text) else reader.last_stated()
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +215,8 @@ class _Reader:
             return None
         return self._unless_taken_back(self._chosen(self._mentions(line)), end)
 
-    def declared(self) -> Answer | None:
+    def declared(self, *, looks_back: bool = True) -> Answer | None:
+        """An answer that was declared earlier is a rival, unless the last one is called final."""
         if not (words := [word for word in _ANSWER_WORDS if word in self.text]):
             return None
         at, word = max((self.text.rfind(word), word) for word in words)
@@ -192,6 +230,9 @@ class _Reader:
         answer = self._chosen(self._mentions(f"{lead}: {self.text[found.end() : end]}"))
         if _HYPOTHETICAL.search(before):
             answer = replace(answer, reservation="does not commit to it")
+        if looks_back and "final" not in before.lower():
+            earlier = replace(self, text=self.text[:start]).declared(looks_back=False)
+            answer = replace(answer, rivals=earlier.contenders if earlier else ())
         return self._unless_taken_back(answer, end) if answer.contenders else None
 
     def formula(self, text: str, words_after: str = "", *, may_have_steps: bool = True) -> Answer:
@@ -221,10 +262,39 @@ class _Reader:
         for sentence, mentions in sentences:
             answer = self._chosen(mentions)
             if not sentence.endswith(_QUESTION_MARKS) or _ALTERNATIVE.search(sentence):
-                return self._with_alternatives(answer, sentence, sentences)
+                earlier = list(islice(sentences, _MAX_STEPS))
+                answer = self._with_alternatives(answer, sentence, iter(earlier))
+                if _ANSWERS_IN_WORDS.search(self.text):
+                    answer = replace(answer, reservation=answer.reservation or "may not give it as its answer")
+                return replace(answer, rivals=tuple(self._rivals(sentence, earlier)))
             if not question.contenders:
                 question = replace(answer, reservation="only asks about it")
         return question
+
+    def _rivals(self, last: str, earlier: list[tuple[str, list[Mention]]]) -> Iterator[Quantity]:
+        """Yields what the sentences before the last one state, unless it is only a step on the way.
+
+        A step repeats the prompt, or a later sentence uses it, or the last sentence draws a conclusion from it.
+        A text may also give its answer first and then explain it, so a new number that it opens with is no step.
+        """
+        given = self._values_in(self.prompt)
+        used = set() if _EXPLAINS.match(last) else self._values_in(last)
+        for place, (sentence, mentions) in enumerate(earlier, 1):
+            is_opening = place == len(earlier) and len(mentions) == 1 and not mentions[0].ends_a_calculation
+            for each in self._chosen(mentions).contenders:
+                values = self._values_in(each.spelled)
+                if is_opening:
+                    is_step = values <= given and (values <= used or place > 1)
+                else:
+                    is_step = values <= given | used or bool(_DRAWS_A_CONCLUSION.match(last))
+                if each.shape and not is_step:
+                    yield each
+            used |= self._values_in(sentence)
+
+    def _values_in(self, text: str) -> set[Fraction]:
+        """A share counts as its percentage, so that a later 0.2 uses an earlier 20%."""
+        values = (each for numeral in _NUMERAL.findall(text) for each in values_of(numeral, self.decimal_mark)[:1])
+        return {value * 100 if value < 1 else value for value in values}
 
     def _with_alternatives(self, answer: Answer, sentence: str, earlier: Iterator[tuple[str, list[Mention]]]) -> Answer:
         """Adds the sentences before one such as `Or maybe 13.`, and the earlier items of a list of numbers."""
@@ -322,6 +392,9 @@ class _Reader:
         bound = _BOUND.search(mention.lead) or _BOUND_AFTER.match(mention.rest)
         if _LABEL.search(mention.lead):
             return "uses it only as a label"
+        is_relative = _RELATIVE_AFTER.match(mention.rest) or _RELATIVE.search(mention.lead)
+        if is_relative and not _ASKS_FOR_A_DIFFERENCE.search(self.prompt):
+            return "gives it only in relation to something else"
         # Where the question asks "at least how many", the answer may say "at least" too.
         if bound and (words := bound[0].strip(" $").lower()) not in self.prompt.lower():
             return f"gives it only as a bound ({words})"

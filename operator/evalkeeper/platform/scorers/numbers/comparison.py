@@ -14,6 +14,7 @@ from evalkeeper.platform.errors import Unscorable
 from evalkeeper.platform.scorers.metric import first_few
 from evalkeeper.platform.scorers.numbers.answers import Answer, final_answer
 from evalkeeper.platform.scorers.numbers.expressions import Value, are_close, times
+from evalkeeper.platform.scorers.numbers.languages import unclear_numeral
 from evalkeeper.platform.scorers.numbers.quantities import Doubt, Quantity
 from evalkeeper.platform.scorers.numbers.vocabulary import units_conflict
 
@@ -46,9 +47,9 @@ def wanted_by(reference: str, decimal_mark: str | None) -> Answer:
     for each in answer.contenders:
         if each.shape is None:
             raise Unscorable(f"expected_output's answer, {each}, cannot be read as a number: {_OTHER_METRIC}")
-    if len(answer.contenders) == 1 and not answer.bystanders:
+    if len(answer.contenders) == 1 and not (answer.bystanders or answer.rivals):
         return answer
-    numbers = (*answer.contenders, *(each for each in answer.bystanders if not each.is_unfinished))
+    numbers = (*answer.contenders, *answer.rivals, *(each for each in answer.bystanders if not each.is_unfinished))
     if answer.is_list and len(numbers) == len(answer.contenders):
         return answer
     if len({(each.shape, each.readings) for each in numbers}) > 1:
@@ -61,6 +62,16 @@ def wanted_by(reference: str, decimal_mark: str | None) -> Answer:
 
 def compare(reference: str, response: str, prompt: str, tolerance: float, decimal_mark: str | None) -> tuple[bool, str]:
     """Returns whether the response is right, and the reason."""
+    is_right, reason = _compare(reference, response, prompt, tolerance, decimal_mark)
+    unclear = None if decimal_mark else unclear_numeral(f"{response}\n{reference}", prompt)
+    if unclear and _compare(reference, response, prompt, tolerance, ",")[0] != is_right:
+        raise Unscorable(f"{unclear} is ambiguous in a language that may write decimal commas. {_DECLARE_THE_MARK}")
+    return is_right, reason
+
+
+def _compare(
+    reference: str, response: str, prompt: str, tolerance: float, decimal_mark: str | None
+) -> tuple[bool, str]:
     wanted = wanted_by(reference, decimal_mark)
     given = wanted if response == reference else final_answer(response, decimal_mark, prompt)
     if not given.contenders:
@@ -70,6 +81,10 @@ def compare(reference: str, response: str, prompt: str, tolerance: float, decima
         is_right = _lists_match(wanted.contenders, given, _exact(tolerance))
     else:
         is_right = _one_matches(wanted.contenders[0], given, _exact(tolerance))
+    if len(wanted.contenders) == 1:
+        for rival in given.rivals:
+            if _may_match(wanted.contenders[0], rival, _exact(tolerance)) != is_right:
+                raise _several_numbers((rival, *given.contenders))
     if is_right and given.reservation != wanted.reservation:
         whose, answer = ("the response", given) if given.reservation else ("expected_output", wanted)
         raise Unscorable(f"both texts have {shown}, but {whose} {answer.reservation}")
@@ -85,11 +100,7 @@ def _one_matches(wanted: Quantity, given: Answer, tolerance: Fraction) -> bool:
     if all(matches):
         return True
     if any(matches) or any(each.shape and _may_match(wanted, each, tolerance) for each in given.bystanders):
-        numbers = _shown((*given.contenders, *given.bystanders))
-        raise Unscorable(
-            f"the response ends with several numbers ({numbers}), and which is its answer is not certain: "
-            r"ask for the answer in \boxed{}, or after 'Answer:'"
-        )
+        raise _several_numbers((*given.contenders, *given.bystanders))
     if len(matches) > 1 and _have_the_same_values([wanted], given.contenders, tolerance):
         raise _other_form([wanted], given.contenders)
     return False
@@ -107,6 +118,13 @@ def _lists_match(wanted: Sequence[Quantity], given: Answer, tolerance: Fraction)
     if is_named and len(items) == len(wanted):
         return all(any(_matches(one, other, tolerance) for other in items) for one in wanted)
     return False
+
+
+def _several_numbers(numbers: Sequence[Quantity]) -> Unscorable:
+    return Unscorable(
+        f"the response states several numbers ({_shown(numbers)}), and which is its answer is not certain: "
+        r"ask for the answer in \boxed{}, or after 'Answer:'"
+    )
 
 
 def _other_form(wanted: Sequence[Quantity], given: Sequence[Quantity]) -> Unscorable:

@@ -80,6 +80,7 @@ _UNICODE = _rules(
     (r"百分之(\d[\d.]*)", r"\1%"),
     (r"(?<=\d)(?:—|〜|到|至)(?=\d)", "-"),
     (r"—(?=\d)", " - "),
+    (r"(?<=\d)/-(?![\w(\\{])", ""),  # India ends an amount of rupees so.
 )
 _MARKUP = _rules(
     (r"<<[^<>]*>>|https?://\S+|~~[^~]+~~", " "),
@@ -89,11 +90,13 @@ _MARKUP = _rules(
     (r"\*\*|__", BOLD),
     (r"(?<![\w)}\]])([*_])(?=[^\s*_])([^*_]*[^\s*_])\1(?![\w(])", r"\2"),
     # A citation follows a statement. After `is` or `=` the same brackets are an interval.
-    (r"\[\^\w+\]|(?<=[\w.,%)\]\"\ue000] ?)(?<!\b(?:is|are|be|in|or|and|sqrt|left|cup) ?|\],? ?(?=\[\d+,))"
+    (r"\[\^\w+\]|\[(?i:source|doc|ref|cite):? ?\d+\]"
+     r"|(?<=[\w.,%)\]\"\ue000] ?)(?<!\b(?:is|are|be|in|or|and|sqrt|left|cup) ?|\],? ?(?=\[\d+,))"
      r"(?:\[\d{1,3}(?:(?:, ?|-)\d{1,3})*\])++", ""),
     (r"\(\p{Lu}[\p{L} .&]+,? (?:19|20)\d\d\)", ""),
 )  # fmt: skip
 _LATEX = _rules(
+    (r"(?<=\d)\.(?=\\(?!overline)[a-z])", ""),
     (r"\\(?:mathbf|boldsymbol|bm|boxed|fbox) ?\{((?:[^{}]++|\{(?1)\})*+)\}", r"\1"),
     (r"\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm|operatorname) ?\{((?:[^{}]++|\{(?1)\})*+)\}", r" \1 "),
     (r"\^ ?(?:\{ ?\\circ ?\}|\\circ)", "°"),

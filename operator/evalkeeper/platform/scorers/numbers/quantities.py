@@ -59,7 +59,7 @@ _NAMES = regex.compile(r"[^\d]*|[^\d]*?(?:(?:[_^](?:\{\d+\}|\d+)|(?<=[A-Za-z])\(
 _ONE_NAME = regex.compile(r"\\?\p{L}+(?:_\{?\w+\}?)? ?(?:\([^()]*\))?|\(\p{L}(?:, ?\p{L})+\)")
 _VARIABLE = regex.compile(r"(?<![\\A-Za-z])[a-df-hj-zA-Z](?![A-Za-z])")
 _LEADING_VARIABLE = regex.compile(r"\A[A-Za-z](?:∈|(?=[<>≤≥≠]#\Z))")
-_NUMBER_WORD = (
+NUMBER_WORD = (
     r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)"
 )
@@ -68,18 +68,19 @@ _UNREAD_AFTER = regex.compile(
     r"(?!(?:st|nd|rd|th|er|ème)\b)\p{Latin}|\ ?[\p{Greek}--π](?!\p{Greek})"
     r"| [b-df-hj-np-tw-xzB-HJ-Z](?![\p{L}'\u2019.&-])"
     r"| (?:squared|cubed|factorial|halves|(?:third|fourth|fif|six|seven|eigh|nin|ten|hundred|thousand)(?:th)?s"
-    rf"|or {_NUMBER_WORD}\b|point \d|negative(?! \w)|(?:more|less) than [b-z]\b"
-    r"|below zero|to the power|and (?:a|one|two|three)[ -](?:half|third|quarter))"
+    rf"|or {NUMBER_WORD}\b|or so (?:thous|[mb]ill)|point \d|negative(?! \w)|(?:more|less) than [b-z]\b"
+    r"|below zero|to the power|BCE?\b|and (?:a|one|two|three)[ -](?:half|third|quarter))"
     r"|\.x\b| e\d|[半割成]|分[之の]|[\p{No}\p{Nl}]",
     regex.VERSION1,
 )
 _UNREAD_BEFORE = regex.compile(
     r"(?ri)(?:\b(?:half|thirds?|quarters?|(?:four|fif|six|seven|eigh|nin|ten)ths?"
-    r"|root|square|cube|power|log|logarithm|factorial|reciprocal) of|\btwice"
+    rf"|root|square|cube|power|log|logarithm|factorial|reciprocal) of|\btwice|\b{NUMBER_WORD} point|\bdouble|\btriple"
     r"|\b(?:twen|thir|for|fif|six|seven|eigh|nine)ty|\b(?:hundred|thousand) and"
     r"|\b(?:times|plus|divided by|multiplied by)|根号) ?\Z"
 )
 _ARITHMETIC_SIGNS = tuple("+*/^=")
+_FUNCTION_BEFORE = regex.compile(r"(?r)\b[A-Za-z]\([^()]*\) ?\Z")
 _ENDS_A_TERM = regex.compile(r"[,;:]|\b(?:and|or|so|but)\b")
 # A `$` that no amount follows ends a formula, so the one before the number began it, and is no currency.
 _END_OF_LATEX = regex.compile(r"[^$\d,;]{0,30}(?:\^\{?-?\d\}? ?)?\$(?! ?[-.]?\d|[\p{L}\\(])")
@@ -165,7 +166,7 @@ def mentions_in(sentence: str, decimal_mark: str | None, *, is_formula: bool = F
             earlier = mentions.pop()
             lead = earlier.lead
             has_a_variable = is_formula or (earlier.quantity.shape is None and not earlier.quantity.is_unfinished)
-            if has_a_variable or not equals:
+            if has_a_variable or not equals or _FUNCTION_BEFORE.search(text, max(start - 40, 0), start):
                 quantity = Quantity(f"{earlier.quantity.spelled} {run.strip()}", is_unfinished=not has_a_variable)
         elif last_scale > 1 and not lead.strip():
             earlier = mentions.pop()
