@@ -55,7 +55,8 @@ def approve(
         await gate_edits.set_list(
             kube, gate, "overrides", [*listed, override], while_present=None if revision else chosen
         )
-        say(f"{meta.name}: revision {chosen} may serve unscored: {override['reason']}")
+        how = entry.how_it_serves if entry else "unscored"
+        say(f"{meta.name}: revision {chosen} may serve {how}: {override['reason']}")
         if entry and entry.released_at:
             say("Until you remove this override, no restart of it is held and no change is scored.", err=True)
         text = json.dumps(override, ensure_ascii=False)

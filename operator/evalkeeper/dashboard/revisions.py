@@ -7,7 +7,6 @@ from functools import cached_property
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.rollout.record import CandidateRecord, Evaluation, Purpose, Revision
-from evalkeeper.domain.verdict import Phase
 from evalkeeper.resources.evalgate import EvalGate, EvalGateStatus, deciding_evaluations, overrides
 
 _PURPOSES = {Purpose.BASELINE: "as a baseline", Purpose.SERVING_POD: "on a serving pod"}
@@ -32,7 +31,7 @@ def override_notice(gate: EvalGate) -> str | None:
     status = gate.status
     in_service = (status.entry(status.serving), None if status.held else status.present)
     for card in (RevisionCard(gate, each) for each in reversed(in_service) if each):
-        if card.failed and card.override is not None:
+        if card.entry.failed and card.override is not None:
             return f"revision {card.entry.revision} serves although it failed, by an override: {card.override}"
     return None
 
@@ -61,13 +60,6 @@ class RevisionCard:
         return self.entry.override_in(overrides(self.gate))
 
     @property
-    def failed(self) -> bool:
-        """Tells whether the latest verdict of one of its configs is against it. A restart that was held is left out."""
-        own = (each for each in reversed(self.entry.trials or ()) if each.decided and each.purpose is None)
-        latest = {each.slot: each.phase for each in own if (each.restart or 0) <= (self.entry.restarts or 0)}
-        return Phase.FAILED in latest.values()
-
-    @property
     def candidate(self) -> CandidateRecord | None:
         started = self.gate.status.candidate
         return started if started and started.revision in self.entry.names else None
@@ -91,7 +83,7 @@ class RevisionCard:
             word = "Serving" if self.is_serving else "Released"
             return Standing(of_gate(self.gate).tone, "Rolling out" if status.reason == Reason.ROLLING_OUT else word)
         if self.is_serving:
-            return Standing(Tone.PASSED if entry.approved_at and not self.failed else Tone.OPEN, "Serving")
+            return Standing(Tone.PASSED if entry.approved_at and not entry.failed else Tone.OPEN, "Serving")
         if self.is_present:
             return Standing(of_gate(self.gate).tone, "Held")
         if _was_released_later(entry, status.entry(status.serving)):

@@ -262,7 +262,7 @@ class _Decider(Generic[RecordT]):
         record.override = None
         for entry in filter(None, map(self.history.find, (record.serving, record.revision))):
             if (reason := self.history.override_of(entry)) is not None and entry.approved_at is None:
-                record.override = f"revision {entry.revision} serves unscored: {reason}"
+                record.override = f"revision {entry.revision} serves {entry.how_it_serves}: {reason}"
 
     def _in_full(self, result: Outcome | ReconcileError) -> Outcome | ReconcileError:
         """Completes the message with the revisions that it is about."""

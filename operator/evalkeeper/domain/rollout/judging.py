@@ -70,7 +70,7 @@ class Judge:
         """Scores the released revision again if a config or a Secret has changed. No pod waits for that."""
         self._note_recheck(entry)
         if (reason := self._history.override_of(entry)) is not None:
-            return Outcome(Health.READY, Reason.OVERRIDDEN, reason, f"serves unscored: {reason}")
+            return Outcome(Health.READY, Reason.OVERRIDDEN, reason, f"serves {entry.how_it_serves}: {reason}")
         assert entry.pins is not None
         try:
             evaluations = self._scoring.evaluations_of(entry, self._policy.checks, self._secrets, entry.restarts)

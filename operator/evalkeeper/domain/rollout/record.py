@@ -146,6 +146,18 @@ class Revision(StatusModel):
         return next((overrides[name] for name in self.names if name in overrides), None)
 
     @property
+    def failed(self) -> bool:
+        """Tells whether the latest verdict of one of its configs is against it. A restart that was held is left out."""
+        own = (each for each in reversed(self.trials or ()) if each.decided and each.purpose is None)
+        latest = {each.slot: each.phase for each in own if (each.restart or 0) <= (self.restarts or 0)}
+        return Phase.FAILED in latest.values()
+
+    @property
+    def how_it_serves(self) -> str:
+        """These words follow "serves" in a message about an override."""
+        return "although it failed" if self.failed else "unscored"
+
+    @property
     def rejected(self) -> bool:
         return any(each.phase is Phase.FAILED and each.purpose is None for each in self.trials or ())
 
