@@ -23,6 +23,7 @@ from support.platform_endpoint import completion
 
 FINE = client.Response(200, {}, json.dumps(completion("fine")[1]))
 TOO_MANY = client.Response(429, {}, "Too many requests, please wait before trying again.")
+FOR_A_DAY = TOO_MANY._replace(headers={"retry-after": "86400"})
 
 
 class SkippingSelector(selectors.DefaultSelector):
@@ -103,12 +104,20 @@ def test_a_request_that_is_larger_than_the_allowance_is_not_sent_again(ask):
     assert "attempt 1: HTTP 429: Request too large" in answers[0]
 
 
-def test_a_daily_quota_ends_a_run_that_has_no_answer_and_later_costs_its_row(ask):
-    for_a_day = TOO_MANY._replace(headers={"Retry-After": "86400"})
+def test_a_daily_quota_ends_a_run_that_has_no_answer_yet(ask):
     with pytest.raises(RateLimited, match="told to wait for more than 300 s: HTTP 429"):
-        ask(lambda *_: for_a_day, 1)
-    answers, _ = ask(lambda _, prompt: for_a_day if prompt == "q1" else FINE, 2, concurrency=1)
+        ask(lambda *_: FOR_A_DAY, 1)
+
+
+def test_after_an_answer_a_daily_quota_costs_its_row(ask):
+    answers, _ = ask(lambda _, prompt: FOR_A_DAY if prompt == "q1" else FINE, 2, concurrency=1)
     assert (answers[0], "attempt 1: told to wait for more than 300 s" in answers[1]) == ("fine", True)
+
+
+@pytest.mark.parametrize("error", [{"code": "rate_limit_exceeded"}, {"type": "rate_limit_error"}])
+def test_a_rate_limit_that_is_named_inside_an_http_200_is_waited_out(ask, error):
+    limited = FINE._replace(text=json.dumps({"error": error}))
+    assert ask(lambda now, _: limited if now < 30 else FINE, 1)[0] == ["fine"]
 
 
 def test_nothing_but_429_for_five_minutes_ends_the_run(ask):

@@ -55,6 +55,8 @@ class OverBudget(PlatformError):
 class EndedUnpaid(PlatformError):
     """The run ends before the system under test has answered a call, for a cause that is no fault of a release."""
 
+    error_code: Reason
+
 
 class RateLimited(EndedUnpaid):
     """The system under test lets no call through, because of its rate limit or its quota."""

@@ -19,6 +19,8 @@ OUTAGE_CALLS = 10
 #: Higher, because a dataset may begin with some prompts that a model refuses.
 OPENING_CALLS = 50
 _CODES_OF_SUCCESS = (0, "0", 200, "200", "OK")
+#: OpenAI, Anthropic and Google have these names for a 429.
+_NAMES_OF_A_RATE_LIMIT = ("rate_limit_exceeded", "rate_limit_error", "RESOURCE_EXHAUSTED")
 
 
 class Outage(Unscorable):
@@ -61,6 +63,8 @@ def reported(error: object) -> EndpointError:
         return EndpointError(None, str(error))
     codes = (str(error.get(field)) for field in ("code", "status"))
     status = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), None)
+    if status is None and any(error.get(field) in _NAMES_OF_A_RATE_LIMIT for field in ("code", "type", "status")):
+        status = 429
     return EndpointError(status, str(error.get("message") or error))
 
 
