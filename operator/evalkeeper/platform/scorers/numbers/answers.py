@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice, pairwise, tee
 
 import regex
 
@@ -23,6 +23,7 @@ from evalkeeper.platform.scorers.numbers.quantities import (
 _MAX_SENTENCE = 2000
 _MAX_ALTERNATIVES = 20
 _MAX_STEPS = 100
+_MAX_RIVALS = 5
 
 _BOX = regex.compile(r"(?r)\\(?:boxed|fbox)\b(?!\{\\phantom)")
 _BOX_CONTENT = regex.compile(r" ?(?:\{((?:[^{}]++|\{(?1)\})*+)\}|([^\s{$][^\s$]*))")
@@ -125,12 +126,14 @@ _SECOND_THOUGHTS = regex.compile(
     r"(?i)\b(?:wait|actually|correction|wrong|incorrect|mistake|sorry|should be|no(?=,)|alternatively|maybe|perhaps"
     r"|however|kidding|(?:could|might|may) also be|(?<=(?:\A|[.\n])\W*)or)\b|不对|等等"
 )
-# This looks at a whole text, which declines to answer or gives an answer that is no numeral.
-_ANSWERS_IN_WORDS = regex.compile(
-    r"\bI(?: do not| don['\u2019]t| cannot| can['\u2019]t|(?: am|['\u2019]m) (?:unable|not able) to)"
-    r" (?:know|answer|help|tell|determine)\b"
-    r"|nswer[\"*]*(?: is|:)[ \"*(]+\p{L}+[\"*)]*(?:[.,\n]|\Z)"
-    rf"|\b(?:[Ii]t|nswer|total|result) is {NUMBER_WORD}(?:[.,]| \()"
+# These look at a whole text, which declines to answer or gives an answer that is no numeral.
+_ANSWERS_IN_WORDS = (
+    re.compile(
+        r"I(?: do not| don['\u2019]t| cannot| can['\u2019]t|(?: am|['\u2019]m) (?:unable|not able) to)"
+        r" (?:know|answer|help|tell|determine)\b"
+    ),
+    re.compile(r"nswer[\"*]*(?: is|:)[ \"*(]+[^\W\d]+[\"*)]*(?:[.,\n]|\Z)"),
+    regex.compile(rf" is (?<=(?:\b[Ii]t|nswer|total|result) is ){NUMBER_WORD}(?:[.,]| \()"),
 )
 
 
@@ -262,16 +265,16 @@ class _Reader:
         for sentence, mentions in sentences:
             answer = self._chosen(mentions)
             if not sentence.endswith(_QUESTION_MARKS) or _ALTERNATIVE.search(sentence):
-                earlier = list(islice(sentences, _MAX_STEPS))
-                answer = self._with_alternatives(answer, sentence, iter(earlier))
-                if _ANSWERS_IN_WORDS.search(self.text):
+                nearest, earlier = tee(islice(sentences, _MAX_STEPS))
+                answer = self._with_alternatives(answer, sentence, nearest)
+                if any(sign.search(self.text) for sign in _ANSWERS_IN_WORDS):
                     answer = replace(answer, reservation=answer.reservation or "may not give it as its answer")
-                return replace(answer, rivals=tuple(self._rivals(sentence, earlier)))
+                return replace(answer, rivals=tuple(islice(self._rivals(sentence, earlier), _MAX_RIVALS)))
             if not question.contenders:
                 question = replace(answer, reservation="only asks about it")
         return question
 
-    def _rivals(self, last: str, earlier: list[tuple[str, list[Mention]]]) -> Iterator[Quantity]:
+    def _rivals(self, last: str, earlier: Iterator[tuple[str, list[Mention]]]) -> Iterator[Quantity]:
         """Yields what the sentences before the last one state, unless it is only a step on the way.
 
         A step repeats the prompt, or a later sentence uses it, or the last sentence draws a conclusion from it.
@@ -279,8 +282,8 @@ class _Reader:
         """
         given = self._values_in(self.prompt)
         used = set() if _EXPLAINS.match(last) else self._values_in(last)
-        for place, (sentence, mentions) in enumerate(earlier, 1):
-            is_opening = place == len(earlier) and len(mentions) == 1 and not mentions[0].ends_a_calculation
+        for place, ((sentence, mentions), (before, _)) in enumerate(pairwise(chain(earlier, [("", [])])), 1):
+            is_opening = not before and len(mentions) == 1 and not mentions[0].ends_a_calculation
             for each in self._chosen(mentions).contenders:
                 values = self._values_in(each.spelled)
                 if is_opening:
