@@ -48,8 +48,8 @@ def cells_of(metric: str, words: int) -> dict[str, str]:
         return [*random.Random(seed).choices(VOCABULARY.split(), k=words - 2), "we\u2019ll", "12."]
 
     answer, reference = text(0), text(1)
-    if metric == "llm.numeric_match":  # A last sentence with several numbers would be an error row.
-        answer[-3] = reference[-3] = "return."
+    if metric == "llm.numeric_match":  # Several numbers with no marked answer would be an error row.
+        answer[-3:-1] = reference[-3:-1] = ["return.", "Answer:"]
     passages = [" ".join(answer[start : start + 10]) for start in range(0, words, 10)]
     calls = json.dumps([{"name": "search", "arguments": {"query": " ".join(answer)}}])
     as_json = json.dumps([{"text": each} for each in passages])
