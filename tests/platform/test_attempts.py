@@ -31,6 +31,8 @@ def test_every_failed_attempt_is_counted_and_kept_and_a_429_is_no_failure(worksp
     kept = [each["failed_attempts"] for each in workspace.results(run)["results"]]
     assert kept[:3] == [["HTTP 500: boom", "HTTP 503: busy"], None, ["HTTP 500: boom"]]
     assert run["calls"]["first_failure"] == kept[3][0]
+    found = workspace.get(f"/runs/{run['id']}/rows", search="http 500").json()
+    assert [row["position"] for row in found["rows"]] == [0, 2]
 
 
 def test_latency_includes_an_attempt_that_hung_and_no_wait_for_a_rate_limit(workspace, endpoint):

@@ -114,6 +114,18 @@ def test_a_row_shows_the_attempts_that_failed_before_its_answer(make, capsys):
     assert "  Failed attempts: HTTP 500: boom\n" in capsys.readouterr().out
 
 
+def test_a_report_lists_the_rows_that_a_retry_saved(make):
+    platform = make.platform(new=[1, *[{"score": 1, "failed_attempts": ("HTTP 500: boom",)}] * 3])
+    [(title, rows)] = make.report(make.run(count=4), platform, 2).row_stats[0].lists
+    assert (title, [row.id for row in rows]) == ("Rows that needed a retry (2 of 3)", ["1", "2"])
+
+
+def test_a_diff_names_the_failed_calls_that_equal_scores_hide(make):
+    calls = {"total": 20, "failedAtFirst": 4, "failedAttempts": 4, "throttled": 0, "cached": 0}
+    diff = asyncio.run(build_diff(make.run(runId="old"), make.run(calls=calls), make.platform(old=[1], new=[1]), 5))
+    assert "gate: Calls to the system under test: 20 in all, 4 failed at first, 4 failed attempts." in diff.gaps
+
+
 def test_a_diff_gives_no_trend_for_a_broken_run_and_pairs_no_id_whose_question_changed(make):
     platform = make.platform(old=[{"score": 1, "prompt": "this"}], new=[{"score": 0, "prompt": "that"}])
     diff = asyncio.run(build_diff(make.run(runId="old"), make.run("Error"), platform, 5))

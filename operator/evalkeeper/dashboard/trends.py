@@ -74,6 +74,8 @@ def _other_cause(verdict: PastVerdict, own: Measurement) -> str | None:
         return "fell behind its baseline"
     if breached:
         return None
+    if verdict.reason == Reason.UNRELIABLE:
+        return "too many calls failed at first"
     return "the run fell behind its baseline" if verdict.reason == Reason.REGRESSED else "the run failed"
 
 

@@ -157,6 +157,8 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowS
     if unknown := [str(scope) for scope in _shared(a, b) if _params(a, scope) is None or _params(b, scope) is None]:
         diff.gaps.append(f"Params are not compared for {', '.join(unknown)}: one run does not record them.")
     diff.gaps += _unlike_scores(a, b, registry)
+    runs = (each for each in (first, second) if not isinstance(each, str))
+    diff.gaps += [f"{run.meta.name}: {note}" for run in runs for note in run.status.call_notes]
     try:
         why = platform.why if isinstance(platform, NoPlatform) else await _add_rows(diff, platform, a, b, infos, size)
     except ReconcileError as problem:

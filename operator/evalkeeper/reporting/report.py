@@ -398,3 +398,10 @@ async def _add_rows(report: Report, platform: Platform | KeyedRuns, size: int) -
     if not found:
         report.gaps.append("Rows are missing: the platform has no per-row scores for this run.")
     report.row_stats = sorted(found, key=lambda each: not report.breached(each.scope))
+    _list_retries_once(report)
+
+
+def _list_retries_once(report: Report) -> None:
+    """All metrics score the same calls, so only the first one lists those that were retried."""
+    for each in [it for it in (*report.row_stats, *report.slice_stats) if it.retried][1:]:
+        each.retried = each.retried_count = None

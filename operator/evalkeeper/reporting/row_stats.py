@@ -115,6 +115,9 @@ class RowStats(Scoped):
     fallen: list[Example]
     worst: list[Example]
     errors: list[Example]
+    #: The first rows that were scored only after a failed attempt, and how many there are.
+    retried: list[Example] | None = None
+    retried_count: int | None = None
 
     @property
     def title(self) -> str:
@@ -124,10 +127,12 @@ class RowStats(Scoped):
     def lists(self) -> list[tuple[str, list[Example]]]:
         """The lists of examples that are not empty, each with its title."""
         worse = self.pairing.worse if self.pairing else 0
+        retried = self.retried or []
         titled = [
             (f"Rows that fell furthest ({len(self.fallen)} of {worse or 0:,} that got worse)", self.fallen),
             (f"Worst rows ({len(self.worst)} of {self.scored:,})", self.worst),
             (f"Unscored rows ({len(self.errors)} of {self.unscored:,})", self.errors),
+            (f"Rows that needed a retry ({len(retried)} of {self.retried_count or 0:,})", retried),
         ]
         return [(title, rows) for title, rows in titled if rows]
 
@@ -179,9 +184,10 @@ class _RowCollector:
         self._scores, self._changes = array("d"), array("d")
         self._worst, self._fallen = _Ranking(size), _Ranking(size)
         self._errors: list[Example] = []
+        self._retried: list[Example] = []
         #: The scored repeats of the row that is being read. They come one after another.
         self._repeats: list[ResultRow] = []
-        self._unscored = self._lost = 0
+        self._unscored = self._lost = self._retried_count = 0
         self._sign = {True: -1, False: 1, None: 0}[info.higher_is_better]
         #: The fallen rows whose baseline texts are still to be read.
         self.awaiting_baseline: dict[int, Example] = {}
@@ -209,6 +215,10 @@ class _RowCollector:
                 self._errors.append(self._example(row))
             return
         self._scores.append(row.score)
+        if row.failed_attempts:
+            self._retried_count += 1
+            if len(self._retried) < self._size:
+                self._retried.append(self._example(row))
         if self._repeats and not (row.repeat and row.id == self._repeats[0].id):
             self._end_of_row()
         self._repeats.append(row)
@@ -268,6 +278,8 @@ class _RowCollector:
             fallen=list(self._fallen.by_key().values()),
             worst=[each for each in self._worst.by_key().values() if each.score != perfect],
             errors=self._errors,
+            retried=self._retried or None,
+            retried_count=self._retried_count or None,
         )
 
     def _histogram(self) -> Histogram | None:

@@ -107,7 +107,7 @@ class RowSearch:
 
         places: list[tuple[Table, Sql]] = [(scores, in_string(scores.c.reason) | in_string(scores.c.error))]
         if plan.connection:
-            places.append((run_rows, in_string(run_rows.c.response)))
+            places.append((run_rows, in_string(run_rows.c.response) | in_string(run_rows.c.failed_attempts)))
         if plan.pipeline:
             places.append((run_units, in_string(run_units.c.input_id)))
         else:
