@@ -3,7 +3,9 @@
 import httpx
 import pytest
 
+from evalkeeper.cli.wait import print_scores
 from evalkeeper.domain.rollout.outcome import MAX_PAID
+from evalkeeper.resources.runstatus import EvalRunStatus
 from support import entries
 from support.gates import ROWS, Gated
 from support.platform_endpoint import verdict
@@ -116,7 +118,7 @@ def test_a_judge_that_cannot_work_costs_no_try_and_the_gate_goes_on_when_it_can(
     gate.ready("Approved")
 
 
-def test_a_run_counts_its_failed_calls_and_is_held_to_them_as_a_hook_or_when_told(world):
+def test_a_run_counts_its_failed_calls_and_is_held_to_them_as_a_hook_or_when_told(world, capsys):
     config = entries.config(world, entries.dataset(world, entries.csv(rows=ROWS)), entries.connection(world))
 
     def run(**options):
@@ -127,5 +129,11 @@ def test_a_run_counts_its_failed_calls_and_is_held_to_them_as_a_hook_or_when_tol
     plain = run()
     plain.ends("Passed")
     assert plain.message.endswith("; 2 of 3 calls failed at first")
-    run(maxRetryRate=0.5).ends("Failed", "Unreliable")
+    told = run(maxRetryRate=0.5)
+    told.ends("Failed", "Unreliable")
+    print_scores(EvalRunStatus.model_validate(told.status))
+    assert capsys.readouterr().out.split("maxRetryRate")[1].split() == [
+        *["2", "of", "3", "calls", "failed", "at", "first"],
+        "FAIL",
+    ]
     run(metadata={"annotations": {"helm.sh/hook": "pre-upgrade"}}).ends("Failed", "Unreliable")

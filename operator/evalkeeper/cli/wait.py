@@ -2,18 +2,20 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from datetime import timedelta
 from http import HTTPStatus
 from urllib.parse import quote
 
 from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import fail, print_json, print_table, say
+from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.verdict import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
-from evalkeeper.resources.runstatus import EvalRunStatus, without_key
+from evalkeeper.resources.runstatus import EvalRunStatus, Threshold, without_key
 
 #: The least time between lines that differ only in their progress, so that a CI log stays short.
 PROGRESS_SECONDS = 5
@@ -129,6 +131,16 @@ def print_scores(status: EvalRunStatus) -> None:
         rows.append((score.scope, mean, score.count, score.error_count, bounds, result))
     if rows:
         print_table(("metric", "mean", "rows", "unscored", "gate", "result"), rows)
-    if rows and by_rows:
+    if rows and (others := list(_other_limits(status, by_rows))):
         words = {True: "pass", False: "FAIL", None: None}
-        print_table(("gate", "found", "result"), [(g.gate.title(), g.summary, words[g.passed]) for g in by_rows])
+        print_table(("gate", "found", "result"), [(title, found, words[passed]) for title, found, passed in others])
+
+
+def _other_limits(status: EvalRunStatus, by_rows: list[Threshold]) -> Iterator[tuple[str, str | None, bool | None]]:
+    """Yields the title, the figure and the result of each limit that is on something other than a mean."""
+    yield from ((each.gate.title(), each.summary, each.passed) for each in by_rows)
+    for each in status.baseline.gates if status.baseline else ():
+        change = None if each.difference is None else f"{each.difference:+.4g}"
+        yield f"{each.scope} against its baseline", change, each.passed
+    if status.reason == Reason.UNRELIABLE:
+        yield "maxRetryRate", status.worst_gate, False
