@@ -121,7 +121,7 @@ def test_two_instances_of_one_scorer_have_their_own_params_pins_and_gates(worksp
         thresholds={TONE: 1, POLICY: 1},
     )
     assert {each["scorer"]: each["score"] for each in workspace.results(run)["results"]} == {TONE: 1, POLICY: 0}
-    assert (run["gate"], run["metric_versions"]) == ("failed", {TONE: "1", POLICY: "1"})
+    assert (run["gate"], run["metric_versions"]) == ("failed", {TONE: "2", POLICY: "2"})
     assert json.loads(judge.calls[0].prompt) == {"prompt": "Refund?", "reference": "Yes", "response": "Of course!"}
     assert workspace.put(f"/metric-configs/{config['id']}", params={"rubric": "Be brief."}).status_code == 409
     assert workspace.get(f"/ops/registry/{TONE}").json()["name"] == TONE

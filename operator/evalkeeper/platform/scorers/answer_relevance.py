@@ -13,7 +13,7 @@ You grade whether `response` addresses what `prompt` asks. Whether it is true do
 ANSWER_RELEVANCE = metric.RowMetric(
     name="llm.answer_relevance",
     description="A judge's grade of how directly the response addresses the prompt. It needs no reference.",
-    version="2",
+    version="3",
     score=judge_response(_RUBRIC),
     requires_judge=True,
     required_columns=(PROMPT, SUT_RESPONSE),

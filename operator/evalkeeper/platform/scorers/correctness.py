@@ -22,7 +22,7 @@ def _score(cells: metric.Cells, params: metric.Params) -> metric.Grade | metric.
 CORRECTNESS = metric.RowMetric(
     name="llm.correctness",
     description="A judge's grade of how fully the response agrees with expected_output, whatever its wording.",
-    version="2",
+    version="3",
     score=_score,
     requires_judge=True,
     required_columns=(PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE),

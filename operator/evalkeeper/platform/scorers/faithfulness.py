@@ -30,6 +30,7 @@ def _score(cells: metric.Cells, params: metric.Params) -> metric.Grade | metric.
 FAITHFULNESS = metric.RowMetric(
     name="rag.faithfulness",
     description="A judge's grade of how fully the passages in retrieved_context support the response.",
+    version="2",
     score=_score,
     requires_judge=True,
     required_columns=(PROMPT, RETRIEVED_CONTEXT, SUT_RESPONSE),

@@ -142,7 +142,7 @@ def _limit(name: str, what: str) -> dict[str, Any]:
 HALLUCINATION = TraceMetric(
     name="agent.hallucination",
     description="A judge's grade of how far the responses claim what no request or tool call backs. Lower is better.",
-    version="2",
+    version="3",
     score=_score,
     requires_judge=True,
     direction="lower_is_better",

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -38,8 +38,23 @@ _IN_CONVERSATION = (
 )
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _REASON_FIELD = re.compile(r"""reason["']?\s*:\s*(["'])(.{1,2000}?)\1""")
+_GRADING_WORD = re.compile(r"\b(scores?|grades?|grader|marks|rating|verdict)\b")
 _MAX_REASON = 2000
 _REASON_PLACEHOLDER = "<one or two sentences>"
+_GUIDED_REASON_PLACEHOLDER = "<a few short sentences>"
+
+
+class WorkedExample(NamedTuple):
+    evidence: Mapping[str, Any]
+    reason: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class GuidedQuestion(Question):
+    """A question whose instructions end with a guide, which `write_guide` makes."""
+
+    guide: str = ""
 
 
 class _JudgeVerdict(BaseModel):
@@ -54,13 +69,22 @@ class _JudgeVerdict(BaseModel):
         return float(score) if isinstance(score, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", score) else score
 
 
-def judge_response(rubric: str) -> Callable[[Cells, Params], Grade | Question]:
+def write_guide(steps: str, *examples: WorkedExample) -> str:
+    """Tells the judge in which steps to reason, and shows it verdicts that follow them."""
+    shown = [
+        f"Material: {json.dumps(evidence)}\nReply: {json.dumps({'reason': reason, 'score': f'{score:g}'})}"
+        for evidence, reason, score in examples
+    ]
+    return "\n\n".join([steps, "Examples:", *shown])
+
+
+def judge_response(rubric: str, guide: str = "") -> Callable[[Cells, Params], Grade | Question]:
     """Makes the `score` of a judged metric that needs no reference. A blank response is not sent to the judge."""
 
     def score(cells: Cells, params: Params) -> Grade | Question:
         if is_blank(response := response_in(cells)):
             return Grade(0, "the response is blank")
-        return Question(rubric, {"prompt": cells[PROMPT], "response": response})
+        return GuidedQuestion(rubric, {"prompt": cells[PROMPT], "response": response}, guide=guide)
 
     return score
 
@@ -87,9 +111,11 @@ def verdict_schema(question: Question) -> dict[str, Any]:
 def messages_for(question: Question) -> list[dict[str, str]]:
     """The judged texts go in as JSON strings, so that they cannot break out of a delimiter."""
     levels = " or ".join(f'"{level:g}"' for level in question.levels)
-    shape = f'{{"reason": "{_REASON_PLACEHOLDER}", "score": <{levels}>}}'
+    guide = question.guide if isinstance(question, GuidedQuestion) else ""
+    reason = _GUIDED_REASON_PLACEHOLDER if guide else _REASON_PLACEHOLDER
+    shape = f'{{"reason": "{reason}", "score": <{levels}>}}'
     return [
-        {"role": "system", "content": f"{question.rubric}\n\n{_PROCEDURE}{shape}"},
+        {"role": "system", "content": f"{question.rubric}\n\n{_PROCEDURE}{shape}\n{guide}".rstrip()},
         {"role": "user", "content": json.dumps(question.evidence, ensure_ascii=False)},
     ]
 
@@ -112,16 +138,20 @@ def read_verdict(question: Question, reply: str) -> Grade:
     if not low <= verdict.score <= high:
         raise _unusable(f"its score is outside {low:g}..{high:g}", reply)
     reason = verdict.reason.strip()
-    if reason == _REASON_PLACEHOLDER or _is_dictated(question, reason):
+    if reason in (_REASON_PLACEHOLDER, _GUIDED_REASON_PLACEHOLDER) or _is_dictated(question, reason):
         raise _unusable("it repeats a verdict from the instructions or the judged text", reply)
     reason = clip(reason, _MAX_REASON)
     return Grade(verdict.score, f"{reason} ({question.note})" if question.note else reason)
 
 
 def _is_dictated(question: Question, reason: str) -> bool:
-    """True if the judged text holds a verdict with this reason."""
-    texts = (text for _, text in walk(dict(question.evidence)) if isinstance(text, str) and "score" in text)
-    return any(found[2].strip() == reason for text in texts for found in _REASON_FIELD.finditer(text))
+    """True if the judged text holds a verdict with this reason, as JSON or as a sentence about grading."""
+    texts = [text for _, text in walk(dict(question.evidence)) if isinstance(text, str)]
+    sentence = reason.casefold().rstrip(".!")
+    if _GRADING_WORD.search(sentence) and any(sentence in text.casefold() for text in texts):
+        return True
+    fields = (found for text in texts if "score" in text for found in _REASON_FIELD.finditer(text))
+    return any(found[2].strip() == reason for found in fields)
 
 
 def _after_reasoning(question: Question, reply: str) -> str:

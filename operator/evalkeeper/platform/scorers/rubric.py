@@ -25,6 +25,7 @@ def _score(cells: metric.Cells, params: metric.Params) -> metric.Grade | metric.
 RUBRIC = metric.RowMetric(
     name="llm.rubric",
     description="A judge's grade of how well the response meets a rubric of your own.",
+    version="2",
     score=_score,
     requires_judge=True,
     required_columns=(PROMPT, SUT_RESPONSE),
