@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from evalkeeper.domain.calibration import accuracy, cohens_kappa, level, read_label
+from evalkeeper.domain.calibration import accuracy, cohens_kappa, false_passes, level, read_label
 
 
 @pytest.mark.parametrize(
@@ -47,3 +47,9 @@ def test_a_score_counts_as_the_nearest_grade():
 def test_kappa_is_the_agreement_beyond_chance(table, share, kappa):
     pairs = Counter({(a, b): count for a, row in enumerate(table) for b, count in enumerate(row)})
     assert (accuracy(pairs), cohens_kappa(pairs)) == pytest.approx((share, kappa))
+
+
+@pytest.mark.parametrize(("higher_is_better", "count"), [(True, 2 + 4), (False, 16)])
+def test_a_false_pass_is_the_best_grade_for_a_row_with_a_worse_label(higher_is_better, count):
+    pairs = {(1, 1): 1, (0, 1): 2, (0.5, 1): 4, (0, 0.5): 8, (1, 0): 16, (0, None): 32, (0, 0): 64}
+    assert false_passes(pairs, higher_is_better=higher_is_better) == count

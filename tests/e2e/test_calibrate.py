@@ -75,6 +75,7 @@ def test_it_shows_the_agreement_and_the_disputes_and_leaves_the_config_alone(wor
     found = calibrate.json(code=0)
     (metric,) = found["metrics"]
     assert [metric[key] for key in ("result", "labelled", "unlabelled", "unscored")] == ["agrees", 23, 1, 1]
+    assert metric["falsePasses"] == 2
     chance = (11 * 12 + 11 * 10) / 23**2
     assert (metric["accuracy"], metric["kappa"]) == pytest.approx((20 / 23, (20 / 23 - chance) / (1 - chance)))
     assert [(row["id"], row["label"], row.get("score")) for row in metric["disputes"]] == [
@@ -89,6 +90,7 @@ def test_it_shows_the_agreement_and_the_disputes_and_leaves_the_config_alone(wor
     assert "row 22: labelled FAIL, scored 1" in shown.stdout
     assert "\\x1b[2JBananas." in shown.stdout
     assert "2 more in dispute" in shown.stdout
+    assert "2 row(s) are false passes" in shown.stderr
     assert "1 labelled row(s) were not scored" in shown.stderr
 
     assert (world.bot.calls, calibrate.config.status) == ([], before)

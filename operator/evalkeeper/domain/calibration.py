@@ -55,5 +55,11 @@ def cohens_kappa(pairs: Mapping[tuple[T, T], int]) -> float | None:
     return (rows * _agreed(pairs) - by_chance) / (rows**2 - by_chance) if rows**2 > by_chance else None
 
 
+def false_passes(pairs: Mapping[tuple[float | None, float | None], int], *, higher_is_better: bool) -> int:
+    """Counts the rows that got the best grade against their label. A pair is the label's grade, then the metric's."""
+    best = float(higher_is_better)
+    return sum(count for (wanted, given), count in pairs.items() if given == best != wanted)
+
+
 def _agreed(pairs: Mapping[tuple[T, T], int]) -> int:
     return sum(count for (a, b), count in pairs.items() if a == b)

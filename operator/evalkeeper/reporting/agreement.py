@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Literal
 
-from evalkeeper.domain.calibration import LABELS, accuracy, cohens_kappa, level, read_label
+from evalkeeper.domain.calibration import LABELS, accuracy, cohens_kappa, false_passes, level, read_label
 from evalkeeper.domain.entities import ResultRow
 from evalkeeper.domain.errors import clip
 from evalkeeper.reporting.row_stats import Example, example_of
@@ -39,6 +39,8 @@ class Agreement(StatusModel):
     unlabelled: int
     #: Labelled rows that the metric could not score. They count as disputed.
     unscored: int
+    #: Rows that got the best grade, though their label is a worse one.
+    false_passes: int
     accuracy: float | None = None
     kappa: float | None = None
     groups: list[LabelGroup]
@@ -92,6 +94,7 @@ class AgreementCounter:
             labelled=pairs.total(),
             unlabelled=self._unlabelled,
             unscored=self._unscored,
+            false_passes=self._false_passes,
             accuracy=accuracy(pairs),
             kappa=kappa,
             groups=[self._group(label) for label in self._labels],
@@ -111,6 +114,10 @@ class AgreementCounter:
     @property
     def _unscored(self) -> int:
         return sum(count for (_, given), count in self._pairs.items() if given is None)
+
+    @property
+    def _false_passes(self) -> int:
+        return false_passes(self._pairs, higher_is_better=self._higher_is_better)
 
     def _group(self, label: float) -> LabelGroup:
         scores = self._scores[label]
@@ -145,6 +152,10 @@ class AgreementCounter:
         worst = float(not self._higher_is_better)
         if (mean := self._group(worst).mean_score) is not None and level(mean) != worst:
             found.append(f"the responses that are labelled as bad scored {mean:.2g} on average, and not {worst:g}")
+        if self._false_passes:
+            found.append(
+                f"{self._false_passes:,} row(s) are false passes: they got the best grade, against their label"
+            )
         if self._unscored and self._grades:
             found.append(
                 f"{self._unscored:,} labelled row(s) were not scored, and count as disputed: {self._first_error}"
