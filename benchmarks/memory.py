@@ -13,8 +13,8 @@ from aiohttp import web
 from scoring import Platform, platform
 from timing import table
 
-from evalkeeper.platform.catalog.client import send_catalog
-from evalkeeper.platform.catalog.entries import Upload
+from evalkeeper.evaluation.catalog import Upload
+from evalkeeper.platform.client.requests import send_catalog
 from evalkeeper.sandbox.services import Service
 
 LIMIT_MIB = 2048

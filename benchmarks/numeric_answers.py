@@ -15,8 +15,8 @@ from pathlib import Path
 
 from timing import table
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.numeric_match import NUMERIC_MATCH
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.numeric_match import NUMERIC_MATCH
 
 FORMS = {"bare": "{}", "boxed": r"So it is $\boxed{{{}}}$.", "in a sentence": "In the end we find ${}$ there."}
 

@@ -9,7 +9,7 @@ import kopf
 
 from evalkeeper.controllers.snapshots import resolve
 from evalkeeper.domain.config.content import parse_content
-from evalkeeper.domain.gates import OwnGates
+from evalkeeper.domain.verdict.limits import OwnLimits
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.runtime.platform_cache import PlatformCache
 
@@ -32,7 +32,7 @@ async def publish(spec: Any, name: str, meta: Any, patch: kopf.Patch, memo: kopf
     async with memo.limit:
         platform = memo.cache.view(memo.platform, 0, resync=False)  # it shares its look-ups more freely than we do
         content = parse_content(dict(spec["content"]))
-        await resolve(platform, content, OwnGates())
+        await resolve(platform, content, OwnLimits())
         record = await platform.eval_configs.find(name)
         if record is None:
             record = await platform.eval_configs.create(name, "", content.document())

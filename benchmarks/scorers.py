@@ -21,12 +21,13 @@ from aiohttp import web
 from scoring import Platform, platform
 from timing import table
 
-from evalkeeper.domain.interface import USAGE
-from evalkeeper.platform.engine.scoring import score_row
-from evalkeeper.platform.engine.time_limit import enable_time_limits
-from evalkeeper.platform.model import MetricPlan, RunRow, Score
-from evalkeeper.platform.scorers.metric import RowMetric
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.domain.connections.interface import USAGE
+from evalkeeper.evaluation.plan import MetricPlan
+from evalkeeper.evaluation.results import RunRow, Score
+from evalkeeper.evaluation.scorers.metric import RowMetric
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.scoring.scores import score_row
+from evalkeeper.evaluation.scoring.time_limit import enable_time_limits
 from evalkeeper.sandbox.services import Service
 
 WORDS = (30, 3000)

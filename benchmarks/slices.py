@@ -7,7 +7,7 @@ from bench_stage import Stage, config, cpu_seconds, create, manifest, peak_megab
 from comparing import ROWS, publish, status
 from timing import table
 
-from evalkeeper.domain.statistics import Statistic
+from evalkeeper.domain.verdict.statistics import Statistic
 
 SLICES = 50
 #: The operator's request in the shipped manifests.

@@ -16,8 +16,8 @@ from typing import Any
 from scoring import Platform, platform
 from timing import table
 
-from evalkeeper.platform.catalog.client import send_catalog
-from evalkeeper.platform.catalog.entries import Upload
+from evalkeeper.evaluation.catalog import Upload
+from evalkeeper.platform.client.requests import send_catalog
 
 MIB = 2**20
 RUNS = 2

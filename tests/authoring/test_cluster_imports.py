@@ -22,7 +22,7 @@ SCRIPT = (
     [
         ("--help", KUBECONFIG, "evalkeeper.cli.dashboard", False),
         ("lint -", KUBECONFIG, "evalkeeper.authoring", False),
-        ("platform serve --port 0 --data-dir data", KUBECONFIG, "evalkeeper.platform.server", False),
+        ("platform serve --port 0 --data-dir data", KUBECONFIG, "evalkeeper.platform.api.server", False),
         ("metrics list -n shop", KUBECONFIG, "evalkeeper.kube.kubeconfig", False),
         ("metrics list", "", "evalkeeper.kube.kubeconfig", False),
         ("run nightly", KUBECONFIG, "evalkeeper.kube.login", True),

@@ -4,7 +4,7 @@ import yaml
 from evalkeeper.domain.config.parsing import at
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.providers.latticeflow.config import Evaluation, stored_form
+from evalkeeper.providers.latticeflow.config import LatticeFlowEvaluation, stored_form
 from support.latticeflow import is_valid, with_defaults
 from support.latticeflow_files import EVERY_FIELD
 from support.linting import errors, invoke, lint
@@ -102,7 +102,7 @@ def test_import_prints_the_warning_of_lint_once_and_names_its_option():
 
 def imported(text):
     manifest = yaml.safe_load(invoke("import", "-", "--name=a", "--platform=team", stdin=text).stdout)
-    return Evaluation.model_validate(manifest["spec"]["content"])
+    return LatticeFlowEvaluation.model_validate(manifest["spec"]["content"])
 
 
 def published(text):

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 import yaml
 
-from evalkeeper.authoring.kubectl_yaml import MAX_FILE_BYTES, read_documents
+from evalkeeper.lint.kubectl_yaml import MAX_FILE_BYTES, read_documents
 from support.documents import INVALID, VALID, Case, flat, targeted, template
 from support.linting import errors, invoke, lint
 

@@ -182,7 +182,7 @@ def test_lint_imports_no_more_of_the_platform_than_it_needs(case, unneeded):
     argv = [sys.executable, "-X", "importtime", "-c", "from evalkeeper.cli.main import app; app()", "lint", "-"]
     result = subprocess.run(argv, input=case.text, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "evalkeeper.authoring.entries" in imported
+    assert "evalkeeper.lint.entries" in imported
     assert imported.isdisjoint(unneeded.split())
 
 

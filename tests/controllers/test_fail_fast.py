@@ -14,7 +14,7 @@ from evalkeeper.reporting.report import NoPlatform, build_report
 from evalkeeper.resources.base import KubeObject, key_of
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN
-from evalkeeper.runtime.threshold_metrics import gate_gauges
+from evalkeeper.runtime.threshold_metrics import limit_gauges
 from support import entries
 from support.proxy import Gate, answer
 from support.scripted import MATCH, against, refused, reply
@@ -76,7 +76,7 @@ def test_its_figures_are_marked_in_the_history_and_kept_from_prometheus(world, c
     obj = KubeObject(EVAL_CONFIG, config.get())
     measured = [str(each) for each in obj.status.history[0].measurements if each.value is not None]
     assert (measured, obj.status.last_verdict.scores) == ([f"{MATCH} (partial) 0 < 0.8"], None)
-    gauges = {each.name: each.samples for each in gate_gauges(SimpleNamespace(items=lambda: [(key_of(obj), obj.raw)]))}
+    gauges = {each.name: each.samples for each in limit_gauges(SimpleNamespace(items=lambda: [(key_of(obj), obj.raw)]))}
     assert gauges["evalkeeper_config_gate_value"] == []
     assert [(each.labels["statistic"], each.value) for each in gauges["evalkeeper_config_gate_passed"]] == [("mean", 0)]
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from evalkeeper.domain.ownership import BASELINE_TAG
+from evalkeeper.domain.records.ownership import BASELINE_TAG
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.http import Credentials, Session
 from evalkeeper.reporting import markdown

@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalkeeper.domain.ownership import NAME_TAG
-from evalkeeper.domain.rows import service_of
+from evalkeeper.domain.records.ownership import NAME_TAG
+from evalkeeper.domain.records.row_queries import service_of
 from support.proxy import answer, rewrite
 
 RUN = "(POST /runs|GET /runs/[^/]+)"

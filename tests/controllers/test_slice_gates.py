@@ -14,7 +14,7 @@ from evalkeeper.reporting.report import build_report
 from evalkeeper.resources.base import KubeObject, key_of
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN
-from evalkeeper.runtime.threshold_metrics import gate_gauges
+from evalkeeper.runtime.threshold_metrics import limit_gauges
 from support.providers import OnLatticeFlow
 from support.proxy import answer, rewrite
 from support.scripted import MATCH, reply
@@ -76,7 +76,7 @@ def test_one_weak_category_fails_a_run_whose_mean_passes_and_is_named_everywhere
     assert [s["value"] for s in last["thresholds"][1]["slices"]["worst"]] == ["billing"]
     obj = KubeObject(EVAL_CONFIG, gated.get())
     samples = [
-        s for family in gate_gauges(SimpleNamespace(items=lambda: [(key_of(obj), obj.raw)])) for s in family.samples
+        s for family in limit_gauges(SimpleNamespace(items=lambda: [(key_of(obj), obj.raw)])) for s in family.samples
     ]
     assert len({(s.name, *s.labels.values()) for s in samples}) == len(samples)
     assert {

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalkeeper.domain.baseline import Tolerance, compare, interval, too_wide
-from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Scale, Scope
+from evalkeeper.domain.config.inputs import changed
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.inputs import changed
-from evalkeeper.domain.statistics import Statistic
-from evalkeeper.domain.verdict import Criteria
+from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Scale, Scope
+from evalkeeper.domain.verdict.baseline import Tolerance, compare, interval, too_wide
+from evalkeeper.domain.verdict.decision import Criteria
+from evalkeeper.domain.verdict.limits import Limit
+from evalkeeper.domain.verdict.statistics import Statistic
 
 M = Scope("m")
 
@@ -157,7 +157,7 @@ def test_a_lost_row_of_an_unbounded_metric_counts_as_the_worst_that_either_run_h
     [(Scale(0, 1), True, True), (Scale(0, math.inf), False, False), (Scale(), False, True), (Scale(), True, False)],
 )
 def test_a_tolerance_above_one_needs_a_metric_whose_scores_can_fall_that_far(scale, beyond_one, refused):
-    gate = Gate(Scope("m"), Statistic.MEAN, "<=", 2 if beyond_one else 1)
+    gate = Limit(Scope("m"), Statistic.MEAN, "<=", 2 if beyond_one else 1)
     assert bool(too_wide(5, scale, [gate])) is refused
 
 

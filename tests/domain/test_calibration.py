@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from evalkeeper.domain.calibration import accuracy, cohens_kappa, false_passes, level, read_label
+from evalkeeper.reporting.agreement_measures import accuracy, cohens_kappa, false_passes, level, read_label
 
 
 @pytest.mark.parametrize(

@@ -6,19 +6,19 @@ from collections import Counter
 
 import pytest
 
-from evalkeeper.domain.entities import Aggregate, EarlyStop, Results, RowCounts, Scale, Scope
-from evalkeeper.domain.fail_fast import ROUNDING, Standing, stopped_verdict
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.slices import Samples, Slicing
-from evalkeeper.domain.statistics import Statistic
-from evalkeeper.domain.verdict import Criteria, decide_verdict
+from evalkeeper.domain.records.entities import Aggregate, EarlyStop, Results, RowCounts, Scale, Scope
+from evalkeeper.domain.verdict.decision import Criteria, decide_verdict
+from evalkeeper.domain.verdict.fail_fast import ROUNDING, SliceTally, stopped_verdict
+from evalkeeper.domain.verdict.limits import Limit
+from evalkeeper.domain.verdict.slices import Samples, Slicing
+from evalkeeper.domain.verdict.statistics import Statistic
 
 M = Scope("m")
 SHARE, SECONDS = Scale(0, 1), Scale(0, math.inf, "s")
 
 
 def gate(statistic, comparison, limit, where=None, each=None, scale=SHARE):
-    return Gate(M, Statistic(statistic), comparison, limit, Slicing.of(where, each), scale)
+    return Limit(M, Statistic(statistic), comparison, limit, Slicing.of(where, each), scale)
 
 
 def results_of(gates, rows):
@@ -35,7 +35,7 @@ def results_of(gates, rows):
 def first_stop(gates, rows, repeats=1):
     """As the platform finds it, one row at a time."""
     sizes = Counter((each, each.slicing.slice_of(cells)) for each in set(gates) for _, cells in rows)
-    standings = {key: Standing(size) for key, size in sizes.items()}
+    standings = {key: SliceTally(size) for key, size in sizes.items()}
     for asked, (score, cells) in enumerate(rows[:-1], 1):
         for each in set(gates) if score is not None else ():
             if (name := each.slicing.slice_of(cells)) is not None:

@@ -4,11 +4,11 @@ from array import array
 
 import pytest
 
-from evalkeeper.domain.entities import Scale, Scope
-from evalkeeper.domain.failures import RowLimit, applies_to_each_row, row_limit
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.slices import Sample, Slicing
-from evalkeeper.domain.statistics import Statistic
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.verdict.failures import RowLimit, applies_to_each_row, row_limit
+from evalkeeper.domain.verdict.limits import Limit
+from evalkeeper.domain.verdict.slices import Sample, Slicing
+from evalkeeper.domain.verdict.statistics import Statistic
 
 SHARE, COST = Scale(0, 1), Scale(0, unit="USD")
 
@@ -32,12 +32,12 @@ SHARE, COST = Scale(0, 1), Scale(0, unit="USD")
 def test_a_row_is_held_to_such_a_limit_only_if_its_slice_breaches_it(
     statistic, comparison, limit, scale, scores, repeats, each_row
 ):
-    gate = Gate(Scope("m"), Statistic(statistic), comparison, limit, scale=scale)
+    gate = Limit(Scope("m"), Statistic(statistic), comparison, limit, scale=scale)
     sample = Sample(array("d", (each for each in scores if each is not None)), scores.count(None))
     assert (applies_to_each_row(gate), row_limit(gate, sample, repeats)) == (False, each_row)
 
 
 def test_a_query_names_the_whole_gate():
-    gate = Gate(Scope("m", "span", "tools"), Statistic.P95, "<=", 2, Slicing.of({"a": "b"}, "c"), COST)
+    gate = Limit(Scope("m", "span", "tools"), Statistic.P95, "<=", 2, Slicing.of({"a": "b"}, "c"), COST)
     assert RowLimit.model_validate_json(RowLimit.of(gate).model_dump_json(exclude_defaults=True)).gate(COST) == gate
     assert applies_to_each_row(gate)

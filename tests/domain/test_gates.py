@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from evalkeeper.domain.entities import Metric, MetricSelection, Scale, Scope
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.domain.gates import Gate, OwnGates, build_gates
-from evalkeeper.domain.statistics import Statistic
-from evalkeeper.resources.gates import GateSpec
+from evalkeeper.domain.records.entities import Metric, MetricSelection, Scale, Scope
+from evalkeeper.domain.verdict.limits import Limit, OwnLimits, build_limits
+from evalkeeper.domain.verdict.statistics import Statistic
+from evalkeeper.resources.limits import LimitSpec
 
 METRICS = {
     "llm.rouge": Metric("llm.rouge", higher_is_better=True),
@@ -17,12 +17,12 @@ METRICS = {
 
 
 def test_gates_follow_the_registrys_direction_and_take_either_where_it_gives_none():
-    gates = build_gates({"llm.rouge": 0.6, "custom": 0.2}, OwnGates({"llm.toxicity": 0, "custom": 0.8}), METRICS)
+    gates = build_limits({"llm.rouge": 0.6, "custom": 0.2}, OwnLimits({"llm.toxicity": 0, "custom": 0.8}), METRICS)
     assert set(gates) == {
-        Gate(Scope("llm.rouge"), Statistic.MEAN, ">=", 0.6),
-        Gate(Scope("llm.toxicity"), Statistic.MEAN, "<=", 0),
-        Gate(Scope("custom"), Statistic.MEAN, ">=", 0.2),
-        Gate(Scope("custom"), Statistic.MEAN, "<=", 0.8),
+        Limit(Scope("llm.rouge"), Statistic.MEAN, ">=", 0.6),
+        Limit(Scope("llm.toxicity"), Statistic.MEAN, "<=", 0),
+        Limit(Scope("custom"), Statistic.MEAN, ">=", 0.2),
+        Limit(Scope("custom"), Statistic.MEAN, "<=", 0.8),
     }
 
 
@@ -37,7 +37,7 @@ def test_gates_follow_the_registrys_direction_and_take_either_where_it_gives_non
 )
 def test_a_gate_that_cannot_protect_is_refused_with_the_fix(thresholds, ceilings, words):
     with pytest.raises(Invalid) as refusal:
-        build_gates(thresholds, OwnGates(ceilings), METRICS)
+        build_limits(thresholds, OwnLimits(ceilings), METRICS)
     assert words in refusal.value.message
 
 
@@ -54,7 +54,7 @@ TARGETS = [
 
 
 def built(**written):
-    return build_gates({}, OwnGates(gates=[GateSpec.model_validate(written).gate]), SCALED, TARGETS)[0]
+    return build_limits({}, OwnLimits(gates=[LimitSpec.model_validate(written).gate]), SCALED, TARGETS)[0]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs, differences
+from evalkeeper.domain.config.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs, differences
 
 WHOLE = Endpoint("a", {"model": "m", "seed": 1}, complete=True)
 

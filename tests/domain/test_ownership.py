@@ -1,8 +1,8 @@
 import pytest
 
-from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.domain.ownership import Action, DesiredRecord, decide
+from evalkeeper.domain.records.entities import Record
+from evalkeeper.domain.records.ownership import Action, DesiredRecord, decide
 
 MINE, THEIRS = "Gate [evalkeeper c/ns/me]", "Gate [evalkeeper other/ns/me]"
 BODY, OTHER = {"k": 5, "on": True}, {"k": 5, "on": 1}

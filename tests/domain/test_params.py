@@ -1,7 +1,7 @@
 import pytest
 
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.domain.metric_params import check_params, effective_params
+from evalkeeper.domain.metrics.params import check_params, effective_params
 
 K = {"type": "object", "properties": {"k": {"type": "integer", "minimum": 1}}, "required": ["k"]}
 NESTED = {

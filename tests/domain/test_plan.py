@@ -1,10 +1,10 @@
 import pytest
 
 from evalkeeper.domain.config.content import parse_content
-from evalkeeper.domain.entities import Dataset, Metric, Project, Scope
-from evalkeeper.domain.gates import OwnGates
-from evalkeeper.domain.plan import make_plan
-from evalkeeper.domain.validation import Incompatible
+from evalkeeper.domain.config.plan import make_plan
+from evalkeeper.domain.config.validation import Incompatible
+from evalkeeper.domain.records.entities import Dataset, Metric, Project, Scope
+from evalkeeper.domain.verdict.limits import OwnLimits
 
 NUMBERS = {"properties": {key: {"type": "integer", "default": 0} for key in "abcd"}}
 TEXT = Dataset(3, 40, "gdi_text_v1", ("prompt", "expected_output"))
@@ -22,7 +22,7 @@ def content(**fields):
 
 
 def plan(**fields):
-    return make_plan(content(**fields), OwnGates(), REGISTRY, Project(("text",)), TEXT)
+    return make_plan(content(**fields), OwnLimits(), REGISTRY, Project(("text",)), TEXT)
 
 
 def test_every_misfit_is_given_at_once_with_the_platforms_code():

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.reliability import CallLimits, with_calls
-from evalkeeper.domain.verdict import Phase, Verdict
+from evalkeeper.domain.verdict.calls import CallCounts
+from evalkeeper.domain.verdict.decision import Phase, Verdict
+from evalkeeper.domain.verdict.reliability import CallLimits, with_calls
 
 PASSED = Verdict(Phase.PASSED, Reason.GATES_PASSED, "every gate held", (), ())
 UNSCORED = replace(PASSED, phase=Phase.ERROR, reason=Reason.TOO_MANY_ERRORS)

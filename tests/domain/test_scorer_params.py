@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalkeeper.domain.scorer_params import param_errors
+from evalkeeper.domain.metrics.scorer_params import param_errors
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 

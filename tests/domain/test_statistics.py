@@ -8,11 +8,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Scale, Scope
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.slices import MAX_SLICES, Samples, Slicing, cell_text
-from evalkeeper.domain.statistics import Statistic
-from evalkeeper.domain.verdict import Criteria, decide_verdict
+from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Scale, Scope
+from evalkeeper.domain.verdict.decision import Criteria, decide_verdict
+from evalkeeper.domain.verdict.limits import Limit
+from evalkeeper.domain.verdict.slices import MAX_SLICES, Samples, Slicing, cell_text
+from evalkeeper.domain.verdict.statistics import Statistic
 from evalkeeper.resources.runstatus import MAX_STATUS_BYTES, EvalRunStatus
 
 M = Scope("m")
@@ -20,7 +20,7 @@ SHARE, SECONDS = Scale(0, 1), Scale(0, math.inf, "s")
 
 
 def gate(statistic, comparison, limit, where=None, each=None, scale=SHARE):
-    return Gate(M, Statistic(statistic), comparison, limit, Slicing.of(where, each), scale)
+    return Limit(M, Statistic(statistic), comparison, limit, Slicing.of(where, each), scale)
 
 
 def judge(gates, rows, /, **criteria):
@@ -181,5 +181,5 @@ def test_a_gate_on_one_target_reads_only_that_targets_rows():
     for scope, score in scopes.items():
         tallies[scope].samples[Slicing()].add({}, score)
     results = Results(tuple(Aggregate(*each) for each in scopes.items()), tallies)
-    gates = [Gate(scope, statistic, ">=", 1) for scope in scopes for statistic in (Statistic.MEAN, Statistic.MIN)]
+    gates = [Limit(scope, statistic, ">=", 1) for scope in scopes for statistic in (Statistic.MEAN, Statistic.MIN)]
     assert [each.score for each in decide_verdict(Criteria(gates), results).gates] == [0, 0, 1, 1]

@@ -5,18 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkeeper.domain.config.content import Pin
-from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Scope
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.statistics import Statistic
-from evalkeeper.domain.verdict import Criteria, GateResult, Phase, decide_verdict
+from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Scope
+from evalkeeper.domain.verdict.decision import Criteria, LimitResult, Phase, decide_verdict
+from evalkeeper.domain.verdict.limits import Limit
+from evalkeeper.domain.verdict.statistics import Statistic
 
 
 def floor(bound, metric="m"):
-    return Gate(Scope(metric), Statistic.MEAN, ">=", bound)
+    return Limit(Scope(metric), Statistic.MEAN, ">=", bound)
 
 
 def ceiling(bound, metric="m"):
-    return Gate(Scope(metric), Statistic.MEAN, "<=", bound)
+    return Limit(Scope(metric), Statistic.MEAN, "<=", bound)
 
 
 def results(mean, scored=10, unscored=0, **tally):
@@ -131,8 +131,8 @@ def test_the_platforms_failed_gate_never_passes(gates):
 
 
 def test_a_near_miss_is_shown_with_enough_digits_to_read_true():
-    assert str(GateResult(floor(0.6), 0.59996)) == "m 0.59996 < 0.6"
-    assert str(GateResult(floor(0.6), 0.41234)) == "m 0.412 < 0.6"
+    assert str(LimitResult(floor(0.6), 0.59996)) == "m 0.59996 < 0.6"
+    assert str(LimitResult(floor(0.6), 0.41234)) == "m 0.412 < 0.6"
 
 
 @settings(derandomize=True, database=None, max_examples=300)
@@ -152,9 +152,9 @@ SESSIONS, SPANS = Scope("m", "session"), Scope("m", "span", "agents")
 def test_a_gate_is_met_only_by_its_own_target():
     elsewhere = Results((Aggregate(SESSIONS, 1.0, 3),), {SESSIONS: RowCounts(3)})
     assert (
-        decide_verdict(Criteria([Gate(Scope("m", "session"), Statistic.MEAN, ">=", 0.5)]), elsewhere).phase == "Passed"
+        decide_verdict(Criteria([Limit(Scope("m", "session"), Statistic.MEAN, ">=", 0.5)]), elsewhere).phase == "Passed"
     )
-    verdict = decide_verdict(Criteria([Gate(Scope("m", "span", "agents"), Statistic.MEAN, ">=", 0.5)]), elsewhere)
+    verdict = decide_verdict(Criteria([Limit(Scope("m", "span", "agents"), Statistic.MEAN, ">=", 0.5)]), elsewhere)
     assert (verdict.phase, verdict.message) == ("Error", "m [span/agents] is gated, but absent from the results")
 
 

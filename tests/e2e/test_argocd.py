@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.domain.records.workspaces import workspace_of
 from evalkeeper.resources.base import COPY_LABEL
 from evalkeeper.sandbox.argocd import ArgoCD, GatedApp, argocd_binaries
 from evalkeeper.sandbox.assets import MANIFESTS

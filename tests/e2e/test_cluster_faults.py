@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.domain.records.workspaces import workspace_of
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import install

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalkeeper.authoring.kubectl_yaml import read_documents
 from evalkeeper.domain.digest import same
+from evalkeeper.lint.kubectl_yaml import read_documents
 from support.documents import FILES, INVALID, TRACES_FILE, VALID
 from support.linting import errors
 

@@ -12,9 +12,9 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from evalkeeper.domain.rows import READ_KEY_HEADER, RowQuery
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER, RowQuery
 from evalkeeper.kube.client import Kube
-from evalkeeper.kube.rows import RowReader
+from evalkeeper.kube.row_access import RowReader
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.sandbox.assets import MANIFESTS

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.scorers.registry import METRICS
 from support.forked import ForkedOperator
 from support.linting import invoke
 from support.objects import Handle, api_client, collection, manifest

@@ -4,8 +4,8 @@ from ipaddress import ip_address
 
 import pytest
 
-from evalkeeper.platform.addresses import AddressRefused, AddressRule
-from evalkeeper.platform.errors import PlatformError
+from evalkeeper.evaluation.errors import EvaluationError
+from evalkeeper.evaluation.targets.addresses import AddressRefused, AddressRule
 
 IN_A_POD, ON_A_LAPTOP = AddressRule.of("0.0.0.0"), AddressRule.of("127.0.0.1")
 BODY = {"messages": [{"content": "q"}]}
@@ -84,7 +84,7 @@ def test_a_name_is_refused_at_once_when_no_range_could_allow_it():
 
 @pytest.mark.parametrize("entry", ["*", "https://api.test", "api.test:443", "a.*.test", "10.0.0.1/8", "10.0.0", ""])
 def test_a_malformed_entry_is_refused(entry):
-    with pytest.raises(PlatformError, match="--allow-host"):
+    with pytest.raises(EvaluationError, match="--allow-host"):
         AddressRule.of("0.0.0.0", [entry])
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from evalkeeper.platform.targets.caches import comes_from_a_cache
+from evalkeeper.evaluation.targets.caches import comes_from_a_cache
 from support.platform_endpoint import completion
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalkeeper.platform.catalog.file import read_catalog
-from evalkeeper.platform.errors import InvalidInput
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+from evalkeeper.evaluation.errors import InvalidInput
 from support.forked import run_command
 from support.platform_server import TOKEN, environment
 

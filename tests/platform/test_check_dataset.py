@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from evalkeeper.platform.catalog import declared
-from evalkeeper.platform.catalog.declared import check_dataset
-from evalkeeper.platform.errors import InvalidInput
+from evalkeeper.evaluation.datasets import declared
+from evalkeeper.evaluation.datasets.declared import check_dataset
+from evalkeeper.evaluation.errors import InvalidInput
 from support.declared_datasets import body_of
 
 MIB = 2**20

@@ -7,7 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
-from evalkeeper.platform.errors import PlatformError
+from evalkeeper.evaluation.errors import EvaluationError
 from evalkeeper.platform.store.database import LockKey
 from evalkeeper.platform.store.postgres import open_postgres, parse_url
 from evalkeeper.platform.store.sqlite import FILE_NAME, open_sqlite
@@ -39,13 +39,13 @@ def test_sqlite_lets_readers_in_and_commits_to_disk(tmp_path):
 def test_a_database_from_a_newer_release_is_refused(opening):
     with opening() as database, database.write(LockKey.SCHEMA) as db:
         db.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(PlatformError, match="newer release"), opening():
+    with pytest.raises(EvaluationError, match="newer release"), opening():
         pass
 
 
 def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
     (tmp_path / FILE_NAME).write_text("notes " * 100)
-    with pytest.raises(PlatformError, match="not a database"), open_sqlite(tmp_path):
+    with pytest.raises(EvaluationError, match="not a database"), open_sqlite(tmp_path):
         pass
     assert (tmp_path / FILE_NAME).read_text() == "notes " * 100
 
@@ -63,7 +63,7 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
     ],
 )
 def test_a_url_that_cannot_be_read_is_refused_without_being_quoted(url):
-    with pytest.raises(PlatformError, match="must read postgresql://") as refusal:
+    with pytest.raises(EvaluationError, match="must read postgresql://") as refusal:
         parse_url(url)
     assert "hunter2" not in refusal.value.message
 
@@ -91,13 +91,13 @@ def test_the_second_host_is_used_while_the_first_is_down(postgres):
         with open_postgres(parse_url(url)) as database, database.read() as db:
             assert db.exec_driver_sql("SELECT inet_server_port()").scalar() == postgres.port
         wrong = parse_url(url.replace(postgres.password, "hunter2"))
-        with pytest.raises(PlatformError, match="password authentication failed") as refusal, open_postgres(wrong):
+        with pytest.raises(EvaluationError, match="password authentication failed") as refusal, open_postgres(wrong):
             pass
     assert "hunter2" not in refusal.value.message
 
 
 def test_a_wrong_password_is_refused_with_the_cause_and_without_the_password(postgres):
     url = parse_url(postgres.new_database().replace(postgres.password, "hunter2"))
-    with pytest.raises(PlatformError, match="password authentication failed") as refusal, open_postgres(url):
+    with pytest.raises(EvaluationError, match="password authentication failed") as refusal, open_postgres(url):
         pass
     assert "hunter2" not in refusal.value.message

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalkeeper.platform.targets.endings import why_unfinished
+from evalkeeper.evaluation.targets.endings import why_unfinished
 from support.platform_endpoint import completion
 
 

@@ -14,11 +14,11 @@ import zipfile
 import pytest
 from openpyxl import Workbook
 
-from evalkeeper.platform.catalog.declared import Declaration, read_declared
-from evalkeeper.platform.catalog.file import read_catalog
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.memory import MIB
-from evalkeeper.platform.schemas import MESSAGES
+from evalkeeper.evaluation.cells.schemas import MESSAGES
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+from evalkeeper.evaluation.datasets.declared import DatasetDeclaration, read_declared
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.memory import MIB
 
 CSV = b"prompt,expected_output\nOpening hour?,Nine\n"
 ROW = {"input_id": "1", "prompt": "Opening hour?", "expected_output": "Nine"}
@@ -31,7 +31,7 @@ PATHS = {"prompt": "input.question", "expected_output": "expectedOutput.answer"}
 
 def rows_of(file, content, **options):
     declared = {"project": "p", "schema": "gdi_text_v1", "file": file, "sha256": hashlib.sha256(content).hexdigest()}
-    return list(read_declared(Declaration.parse(declared | options), io.BytesIO(content))[1])
+    return list(read_declared(DatasetDeclaration.parse(declared | options), io.BytesIO(content))[1])
 
 
 def refusal(file, content, **options):

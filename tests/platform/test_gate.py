@@ -2,8 +2,9 @@
 
 import pytest
 
-from evalkeeper.platform.gate import Tally, decide, summarize
-from evalkeeper.platform.model import MetricPlan, Score, TargetPlan, TargetScope
+from evalkeeper.evaluation.plan import MetricPlan, TargetPlan, TargetScope
+from evalkeeper.evaluation.results import Score
+from evalkeeper.evaluation.tallies import Tally, decide, summarize
 
 
 @pytest.mark.parametrize(

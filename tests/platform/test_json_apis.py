@@ -5,9 +5,9 @@ import json
 import pytest
 from pydantic import ValidationError
 
-from evalkeeper.domain.connections import ConnectionSettings
-from evalkeeper.domain.json_template import JsonTemplate
-from evalkeeper.platform.errors import field_faults
+from evalkeeper.domain.connections.json_template import JsonTemplate
+from evalkeeper.domain.connections.settings import ConnectionSettings
+from evalkeeper.evaluation.errors import field_faults
 
 MATCH, HIT, TOOLS = "llm.exact_match", "rag.hit_at_k", "agent.tool_call_accuracy"
 KEY = "sk-test-0123456789abcdef"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.judging import read_verdict
-from evalkeeper.platform.scorers.metric import Question
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.judging import read_verdict
+from evalkeeper.evaluation.scorers.metric import Question
+from evalkeeper.evaluation.scorers.registry import METRICS
 from support import platform_traces as traces
 from support.platform_endpoint import completion, verdict
 from support.platform_server import until

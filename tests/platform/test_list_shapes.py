@@ -6,11 +6,11 @@ import json
 
 import pytest
 
-from evalkeeper.platform.catalog.declared import Declaration, read_declared
-from evalkeeper.platform.cell_lists import parse_list
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.tool_calls import read_tool_calls
-from evalkeeper.platform.traces.response import error_in
+from evalkeeper.evaluation.cells.lists import parse_list
+from evalkeeper.evaluation.cells.tool_calls import read_tool_calls
+from evalkeeper.evaluation.datasets.declared import DatasetDeclaration, read_declared
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.traces.response import error_in
 from support.declared_datasets import body_of
 from support.scored_row import scored
 
@@ -20,7 +20,9 @@ ORDER = {"order": 1}
 def loaded(row, **declaration):
     csv.writer(text := io.StringIO()).writerows([["prompt", *row], ["q", *row.values()]])
     content = text.getvalue().encode()
-    (cells,) = read_declared(Declaration.parse(body_of(content, **declaration)["declaration"]), io.BytesIO(content))[1]
+    (cells,) = read_declared(
+        DatasetDeclaration.parse(body_of(content, **declaration)["declaration"]), io.BytesIO(content)
+    )[1]
     return cells
 
 

@@ -3,12 +3,12 @@
 import asyncio
 import hashlib
 
-from evalkeeper.platform.engine.large_rows import LARGE_ROW_BYTES, ScoringInTurn
-from evalkeeper.platform.engine.scoring import ScoringProcess
-from evalkeeper.platform.memory import Account, Budget, Turn, batched
-from evalkeeper.platform.model import Reply, RunRow
-from evalkeeper.platform.traces.partitions import Unit
-from evalkeeper.platform.traces.trace import Trace
+from evalkeeper.evaluation.memory import Account, Budget, Turn, batched
+from evalkeeper.evaluation.results import Reply, RunRow
+from evalkeeper.evaluation.scoring.large_rows import LARGE_ROW_BYTES, ScoringInTurn
+from evalkeeper.evaluation.scoring.process import ScoringProcess
+from evalkeeper.evaluation.traces.partitions import Unit
+from evalkeeper.evaluation.traces.trace import Trace
 
 ON_BOTH_DATABASES = True
 

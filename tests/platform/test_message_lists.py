@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalkeeper.platform.catalog.client import send_catalog
-from evalkeeper.platform.catalog.file import read_catalog
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+from evalkeeper.platform.client.requests import send_catalog
 from support.platform_endpoint import completion, verdict
 from support.platform_server import TOKEN
 

@@ -8,11 +8,12 @@ import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
-from evalkeeper.platform.engine.scoring import score_row
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.gate import Tally, decide, summarize
-from evalkeeper.platform.model import MetricPlan, RunRow, Score, TargetPlan, TargetScope
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.plan import MetricPlan, TargetPlan, TargetScope
+from evalkeeper.evaluation.results import RunRow, Score
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.scoring.scores import score_row
+from evalkeeper.evaluation.tallies import Tally, decide, summarize
 
 TEXT_METRICS = ["llm.exact_match", "llm.bleu", "llm.rouge", "accuracy", "f1_score"]
 ENGLISH = [

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.numbers.vocabulary import CLDR_WORDS
-from evalkeeper.platform.scorers.numeric_match import NUMERIC_MATCH
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.numbers.vocabulary import CLDR_WORDS
+from evalkeeper.evaluation.scorers.numeric_match import NUMERIC_MATCH
 from support import cldr_words
 from support.scored_row import scored
 

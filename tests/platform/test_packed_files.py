@@ -9,11 +9,11 @@ import pytest
 from arro3.core import Array, DataType, Field, Schema
 from arro3.io import read_json
 
-from evalkeeper.platform.catalog import dataset_files, unpacking
-from evalkeeper.platform.catalog.number_formats import UnknownFormat, shown
-from evalkeeper.platform.catalog.workbooks import read_sheet
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.schemas import MESSAGES, REFERENCES
+from evalkeeper.evaluation.cells.schemas import MESSAGES, REFERENCES
+from evalkeeper.evaluation.datasets import dataset_files, unpacking
+from evalkeeper.evaluation.datasets.number_formats import UnknownFormat, shown
+from evalkeeper.evaluation.datasets.workbooks import read_sheet
+from evalkeeper.evaluation.errors import InvalidInput
 from support.dataset_files import parquet, read, workbook
 
 HEADER = ["prompt", "expected_output"]

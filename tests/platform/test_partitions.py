@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalkeeper.platform.catalog.file import read_catalog
-from evalkeeper.platform.errors import InvalidInput
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+from evalkeeper.evaluation.errors import InvalidInput
 from support.platform_traces import agent, declare, otlp, span, tool, trace_id, units
 
 TREES = [

@@ -9,11 +9,11 @@ import yaml
 from pydantic import BaseModel
 
 from evalkeeper.domain.config.content import PartialConfig, parse_content
-from evalkeeper.domain.gates import OwnGates
-from evalkeeper.domain.inputs import differences
-from evalkeeper.platform.catalog import entries
-from evalkeeper.platform.catalog.client import send_catalog
-from evalkeeper.platform.catalog.file import read_catalog
+from evalkeeper.domain.config.inputs import differences
+from evalkeeper.domain.verdict.limits import OwnLimits
+from evalkeeper.evaluation import catalog as entries
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+from evalkeeper.platform.client.requests import send_catalog
 from evalkeeper.providers.port import LaunchRequest
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.sandbox.assets import MANIFESTS
@@ -157,7 +157,7 @@ async def test_a_change_shows_in_the_pins_and_in_what_the_platform_says_that_it_
         (tmp_path / "catalog.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(catalog))))
         send_catalog(workspace.server.url, TOKEN, read_catalog(tmp_path / "catalog.yaml", workspace.name))
         async with settings.connect() as aip:
-            plan = await aip.check(PartialConfig(parse_content(content)), OwnGates())
+            plan = await aip.check(PartialConfig(parse_content(content)), OwnLimits())
             snapshot = await aip.eval_configs.create(
                 plan.inputs.digest + plan.digest + str(id(catalog)), "", plan.content.document()
             )

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from evalkeeper.evaluation.errors import EvaluationError
 from evalkeeper.outbound import proxy_for
-from evalkeeper.platform.credentials import platform_token
-from evalkeeper.platform.errors import PlatformError
+from evalkeeper.platform.client.token import platform_token
 from support.forked import run_command
 from support.platform_endpoint import Endpoint
 from support.platform_server import TOKEN, Server, Workspace, environment, until
@@ -35,7 +35,7 @@ def test_the_platform_will_not_start_without_a_token(tmp_path):
     ],
 )
 def test_an_unusable_token_is_refused_with_its_cause(variables, cause):
-    with pytest.raises(PlatformError, match=cause):
+    with pytest.raises(EvaluationError, match=cause):
         platform_token(variables)
 
 

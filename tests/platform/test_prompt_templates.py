@@ -3,9 +3,9 @@
 import pytest
 
 from evalkeeper.domain.config.parsing import validate
-from evalkeeper.domain.row_template import RowTemplate
-from evalkeeper.platform.catalog.file import read_catalog
-from evalkeeper.platform.errors import InvalidInput
+from evalkeeper.domain.datasets.row_template import RowTemplate
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+from evalkeeper.evaluation.errors import InvalidInput
 from evalkeeper.resources.evaldataset import EvalDatasetSpec
 
 

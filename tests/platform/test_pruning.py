@@ -10,8 +10,8 @@ import httpx
 import pytest
 from sqlalchemy import create_engine, text
 
-from evalkeeper.domain.ownership import BASELINE_TAG, NAME_TAG, SHARE_TAG, SNAPSHOT, frozen_marker_name, marked
-from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.domain.records.ownership import BASELINE_TAG, NAME_TAG, SHARE_TAG, SNAPSHOT, frozen_marker_name, marked
+from evalkeeper.domain.records.workspaces import workspace_of
 from evalkeeper.platform.store import pruning
 from evalkeeper.platform.store.postgres import open_postgres, parse_url
 from evalkeeper.platform.store.retention import Selection

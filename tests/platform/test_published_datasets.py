@@ -5,15 +5,15 @@ from typing import get_args
 
 import pytest
 
-from evalkeeper.domain.datasets import Encoding
+from evalkeeper.domain.datasets.declarations import Encoding
 from evalkeeper.domain.digest import digest
-from evalkeeper.platform.catalog.client import send_catalog
-from evalkeeper.platform.catalog.declared import Declaration
-from evalkeeper.platform.catalog.file import read_catalog
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.schemas import MESSAGES, REFERENCES
-from evalkeeper.platform.scorers.references import best_of_references
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.cells.schemas import MESSAGES, REFERENCES
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+from evalkeeper.evaluation.datasets.declared import DatasetDeclaration
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.scorers.references import best_of_references
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.platform.client.requests import send_catalog
 from evalkeeper.resources.evaldataset import EvalDatasetSpec
 from support.dataset_files import jsonl, parquet, read, workbook
 from support.declared_datasets import Files, Namespace, body_of
@@ -92,7 +92,7 @@ def test_another_sheet_or_separator_reads_the_same_file_again(workspace):
     assert [namespace.stored(content, file="a.xlsx", sheet=name)["stored"]["row_count"] for name in "AB"] == [1, 2]
     declared = body_of(b"")["declaration"]
     options = ({}, {"encoding": "gbk"}, {"list_separators": BAR}, {"list_separators": BAR | {"retrieved_context": ";"}})
-    readings = [Declaration.parse(declared | each).reading for each in options]
+    readings = [DatasetDeclaration.parse(declared | each).reading for each in options]
     assert len(set(readings)) == 4
     assert readings[0] == digest([declared["sha256"], "gdi_text_v1", ".csv", {}, None])
 

@@ -10,15 +10,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalkeeper.platform.catalog.entries import Connection
-from evalkeeper.platform.credentials import Secrets
-from evalkeeper.platform.errors import RateLimited, Unscorable
-from evalkeeper.platform.model import Attempts
-from evalkeeper.platform.targets import client, rate_limits
-from evalkeeper.platform.targets.chat import ChatSystem
-from evalkeeper.platform.targets.endpoint import CallTokens, CircuitBreaker, EndpointAccess
-from evalkeeper.platform.targets.headers import CallHeaders
-from evalkeeper.platform.targets.limiter import Limiter
+from evalkeeper.evaluation.connections import CatalogConnection
+from evalkeeper.evaluation.errors import RateLimited, Unscorable
+from evalkeeper.evaluation.results import Attempts
+from evalkeeper.evaluation.targets import client, rate_limits
+from evalkeeper.evaluation.targets.chat import ChatSystem
+from evalkeeper.evaluation.targets.credentials import Secrets
+from evalkeeper.evaluation.targets.endpoint import CallTokens, CircuitBreaker, EndpointAccess
+from evalkeeper.evaluation.targets.headers import CallHeaders
+from evalkeeper.evaluation.targets.limiter import Limiter
 from support.platform_endpoint import completion
 
 FINE = client.Response(200, {}, json.dumps(completion("fine")[1]))
@@ -44,7 +44,7 @@ def ask(monkeypatch):
     monkeypatch.setattr(rate_limits.random, "uniform", lambda low, high: (low + high) / 2)
 
     async def ask_all(endpoint, rows, concurrency):
-        connection, slots = Connection(id="bot", url="http://bot/v1", model="m"), asyncio.Semaphore(concurrency)
+        connection, slots = CatalogConnection(id="bot", url="http://bot/v1", model="m"), asyncio.Semaphore(concurrency)
         meter, breaker = SimpleNamespace(call=lambda: nullcontext(CallTokens())), CircuitBreaker(from_first_row=True)
         headers = CallHeaders(connection, "run", Secrets())
         system = ChatSystem(EndpointAccess("run", connection, headers, None, None, Limiter(), breaker, meter))

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.registry import METRICS
 
 HIT, RECALL = "rag.hit_at_k", "object_detection.recall"
 RAG_COLUMNS = ["prompt", "expected_output", "retrieved_context", "reference_contexts"]

@@ -14,11 +14,11 @@ import sacrebleu
 from packaging.requirements import Requirement
 from rouge_score.rouge_scorer import RougeScorer
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers import rouge, tokens
-from evalkeeper.platform.scorers.metric import is_blank
-from evalkeeper.platform.scorers.registry import METRICS
-from evalkeeper.platform.scorers.text import normalize, plain, visible
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers import rouge, tokens
+from evalkeeper.evaluation.scorers.metric import is_blank
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.scorers.text import normalize, plain, visible
 
 TEXT = """
 You can return an order within 30 days, if it's unused. We refund the price (less $4.50 for the parcel) to your card;
@@ -121,5 +121,5 @@ def test_lint_can_read_the_registry_without_the_platform_extra():
     absent = [module for module, owners in packages_distributions().items() if extra & set(map(str.lower, owners))]
     assert "rapidfuzz" in absent
     assert "sacrebleu" not in absent  # the registry asks for its version
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import evalkeeper.platform.scorers.registry"
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import evalkeeper.evaluation.scorers.registry"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from evalkeeper.platform.reasoning import split_reasoning
-from evalkeeper.platform.targets.completions import read_completion
+from evalkeeper.evaluation.cells.reasoning import split_reasoning
+from evalkeeper.evaluation.targets.completions import read_completion
 from support.platform_endpoint import completion
 
 DROPPED = {"code": 502, "message": "upstream dropped"}

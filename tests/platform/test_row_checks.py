@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-from evalkeeper.platform.engine.row_checker import RowChecker
-from evalkeeper.platform.engine.scoring import ScoringProcess
+from evalkeeper.evaluation.scoring.process import ScoringProcess
 from evalkeeper.platform.store import surveys
+from evalkeeper.platform.workers.row_checker import RowChecker
 
 COLUMNS = ("input_id", "prompt", "expected_output", "sut_response")
 

@@ -4,7 +4,7 @@ import json
 
 import httpx
 
-from evalkeeper.domain.rows import READ_KEY_HEADER
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER
 from evalkeeper.outbound import trust_for
 from support.platform_endpoint import completion
 from support.platform_server import Server, Workspace, until

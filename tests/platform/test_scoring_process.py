@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from evalkeeper.platform.engine.scoring import ScoringProcess
-from evalkeeper.platform.model import MetricPlan, RunPlan, RunRow, TargetPlan, TargetScope
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.plan import MetricPlan, RunPlan, TargetPlan, TargetScope
+from evalkeeper.evaluation.results import RunRow
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.scoring.process import ScoringProcess
 from support import faulty_scorer
 from support.platform_server import until
 

@@ -5,17 +5,19 @@ from types import SimpleNamespace
 import pytest
 
 from evalkeeper.domain.digest import digest
-from evalkeeper.platform.addresses import AddressRule
-from evalkeeper.platform.catalog.entries import Connection, NamespaceConnection, Upload
-from evalkeeper.platform.credentials import Keyring, Secrets
-from evalkeeper.platform.engine import secrets
-from evalkeeper.platform.errors import PlatformError
+from evalkeeper.evaluation.catalog import Upload
+from evalkeeper.evaluation.connections import CatalogConnection, NamespaceConnection
+from evalkeeper.evaluation.errors import EvaluationError
+from evalkeeper.evaluation.targets import headers, transport
+from evalkeeper.evaluation.targets.addresses import AddressRule
+from evalkeeper.evaluation.targets.credentials import Secrets
+from evalkeeper.evaluation.targets.endpoint import EndpointAccess
 from evalkeeper.platform.planning.launch import launch
 from evalkeeper.platform.planning.request import RunRequest
 from evalkeeper.platform.store.catalog_loader import load_catalog
+from evalkeeper.platform.store.keyring import Keyring
 from evalkeeper.platform.store.sqlite import open_sqlite
-from evalkeeper.platform.targets import headers, transport
-from evalkeeper.platform.targets.endpoint import EndpointAccess
+from evalkeeper.platform.workers import secrets
 
 BOT = NamespaceConnection(id="bot", workspace_id="w/namespaces/a", url="https://a.test/v1", model="m", api_key=True)
 KEYRING, SECRETS = Keyring({}, "token"), Secrets(api_key="sk-0123456789")
@@ -40,7 +42,7 @@ async def test_the_wait_for_secrets_ends(monkeypatch):
         return Keyring({}, "an earlier token").seal(connection, SECRETS)
 
     monkeypatch.setattr(secrets, "RESEND_SECONDS", 0)
-    with pytest.raises(PlatformError, match="earlier token of the platform"):
+    with pytest.raises(EvaluationError, match="earlier token of the platform"):
         await secrets.call_headers(BOT, "run", KEYRING, SimpleNamespace(sealed_secrets=sealed_secrets))
 
 
@@ -74,7 +76,7 @@ async def test_addresses_are_called_without_the_proxy(endpoint, judge, monkeypat
 
 def test_what_uses_no_new_field_keeps_its_pins_and_its_request_digest(tmp_path):
     settings = {"url": "http://a.test/v1", "model": "m", "api_key_env": "KEY"}
-    connection = Connection(id="bot", **settings)
+    connection = CatalogConnection(id="bot", **settings)
     assert connection.pins() == settings
     assert not {"headers", "ca_bundle"} & connection.model_dump().keys()
     table = {"name": "d", "project": "p", "columns": ["prompt", "expected_output"], "rows": [["q", "a"]]}

@@ -8,10 +8,10 @@ import aiohttp
 import pytest
 import trustme
 
-from evalkeeper.platform.addresses import AddressRefused, AddressRule
-from evalkeeper.platform.catalog.entries import NamespaceConnection
-from evalkeeper.platform.targets.service_names import in_namespace
-from evalkeeper.platform.targets.transport import Transport
+from evalkeeper.evaluation.connections import NamespaceConnection
+from evalkeeper.evaluation.targets.addresses import AddressRefused, AddressRule
+from evalkeeper.evaluation.targets.service_names import in_namespace
+from evalkeeper.evaluation.targets.transport import Transport
 from support.proxy import Proxy, answer
 
 WORKSPACE, SERVICE = "default/namespaces/shop", "bot.shop.svc"

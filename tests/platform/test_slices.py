@@ -2,7 +2,7 @@
 
 import json
 
-from evalkeeper.domain.slices import MAX_SLICES
+from evalkeeper.domain.verdict.slices import MAX_SLICES
 
 ON_BOTH_DATABASES = True
 COLUMNS = ("prompt", "expected_output", "sut_response", "topic & 'kind'")

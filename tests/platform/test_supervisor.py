@@ -10,23 +10,24 @@ from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from sqlalchemy import MetaData, NullPool, create_engine
 
-from evalkeeper.platform.catalog.entries import Upload
-from evalkeeper.platform.credentials import Keyring
-from evalkeeper.platform.engine import supervisor
-from evalkeeper.platform.engine.budgets import Budgets
-from evalkeeper.platform.engine.scoring import ScoringProcess, score_row
-from evalkeeper.platform.memory import MIB, Budget
-from evalkeeper.platform.model import Reply, Score, ScoredRow
+from evalkeeper.evaluation.budgets import Budgets
+from evalkeeper.evaluation.catalog import Upload
+from evalkeeper.evaluation.memory import MIB, Budget
+from evalkeeper.evaluation.results import Reply, Score, ScoredRow
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.scoring.process import ScoringProcess
+from evalkeeper.evaluation.scoring.scores import score_row
+from evalkeeper.evaluation.targets.chat import ChatClient
 from evalkeeper.platform.planning.launch import launch
 from evalkeeper.platform.planning.request import RunRequest
-from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store import pages, results, runs
 from evalkeeper.platform.store.catalog_loader import load_catalog
 from evalkeeper.platform.store.database import LockKey
+from evalkeeper.platform.store.keyring import Keyring
 from evalkeeper.platform.store.migrations.versions import r0001_first_tables
 from evalkeeper.platform.store.records import PageRequest
 from evalkeeper.platform.store.sqlite import open_sqlite
-from evalkeeper.platform.targets.chat import ChatClient
+from evalkeeper.platform.workers import supervisor
 from support.platform_endpoint import completion, verdict
 from support.platform_server import until
 from support.platform_traces import agent, otlp

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.registry import METRICS
 from support.platform_endpoint import completion, verdict
 
 ACCURACY, MATCH = "agent.tool_call_accuracy", "llm.exact_match"

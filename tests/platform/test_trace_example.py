@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evalkeeper.platform.catalog.file import read_catalog
+from evalkeeper.evaluation.datasets.catalog_file import read_catalog
 
 EXAMPLE = Path(__file__).parents[2] / "manifests/examples/traces"
 

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from evalkeeper.platform.catalog import file as catalog_file
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.traces import otlp as reader
-from evalkeeper.platform.traces.otlp import read_traces
+from evalkeeper.evaluation.datasets import catalog_file
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.traces import otlp as reader
+from evalkeeper.evaluation.traces.otlp import read_traces
 from support.platform_traces import agent, export, messages, otlp, span, span_id, tool, trace_id, units
 
 SPANS = messages(agent("boss", tool("search"), tool("respond"), session="s"), agent("boss", tool("search")))

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.registry import METRICS
 from support.platform_traces import EPOCH, agent, span, tool, units
 
 FAILED = {"code": 2, "message": "timed out"}

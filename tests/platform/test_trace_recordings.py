@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from evalkeeper.domain.datasets import Selector
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.registry import METRICS
-from evalkeeper.platform.traces.otlp import read_traces
-from evalkeeper.platform.traces.partitions import select_units
+from evalkeeper.domain.datasets.declarations import Selector
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.traces.otlp import read_traces
+from evalkeeper.evaluation.traces.partitions import select_units
 from recordings.scenarios import ANSWER, FINDING, QUESTION, SCENARIOS
 
 FOLDER = Path(__file__).parents[1] / "recordings"

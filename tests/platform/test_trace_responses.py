@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evalkeeper.platform.errors import Unscorable
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.registry import METRICS
 from support.platform_traces import agent, span, tool, units
 
 GOOD, ASKED = "Order 7 shipped on Monday.", "Where is my order number 7?"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalkeeper.domain.rows import READ_KEY_HEADER
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER
 from pods.user import CLUSTER_WIDE, DEMO
 from support.installs import hosted_recipe
 

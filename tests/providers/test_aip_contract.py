@@ -3,8 +3,8 @@
 import pytest
 
 from evalkeeper.domain.config.content import Pin, parse_content
-from evalkeeper.domain.entities import Aggregate, Dataset, Metric, Record, RowCounts, Scope
-from evalkeeper.domain.validation import Mismatch
+from evalkeeper.domain.config.validation import Mismatch
+from evalkeeper.domain.records.entities import Aggregate, Dataset, Metric, Record, RowCounts, Scope
 from evalkeeper.providers.port import Contended, LaunchRequest, Refused, Unavailable
 
 CONTENT = {"version": "1", "project": "my-project", "dataset": "golden-v1@v3"}

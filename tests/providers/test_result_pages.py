@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from evalkeeper.domain.entities import Scope
+from evalkeeper.domain.records.entities import Scope
 from evalkeeper.providers import http
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.port import Unavailable

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from evalkeeper.domain.entities import Aggregate, Metric, ResultRow, Results, Run, RunState, Scope
+from evalkeeper.domain.records.entities import Aggregate, Metric, ResultRow, Results, Run, RunState, Scope
 from evalkeeper.reporting.report import build_report
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalrun import EVAL_RUN

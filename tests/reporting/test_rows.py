@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from evalkeeper.cli.reports import _print_diff
-from evalkeeper.domain.entities import Aggregate, Record, Results, RowCounts, Scope
+from evalkeeper.domain.records.entities import Aggregate, Record, Results, RowCounts, Scope
 from evalkeeper.reporting.diff import build_diff
 from evalkeeper.reporting.report import NoPlatform
 

@@ -10,12 +10,22 @@ from evalkeeper.domain.rollout.actions import Release
 from evalkeeper.domain.rollout.decision import decide
 from evalkeeper.domain.rollout.record import GateRecord
 from evalkeeper.domain.rollout.stamp import stamped
-from evalkeeper.domain.rollout.state import Check, GateState, Hold, Patience, Pod, PodGroup, Policy, RunReport, Workload
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.rollout.state import (
+    ConfigCheck,
+    GateState,
+    Hold,
+    Patience,
+    Pod,
+    PodGroup,
+    Policy,
+    RunReport,
+    Workload,
+)
+from evalkeeper.domain.verdict.decision import Phase
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PATIENCE = Patience(settle=timedelta(0), grace=timedelta(minutes=1), max_backoff=timedelta(seconds=30))
-POLICY = Policy([Check("answers", "sha256:0", None, {}, "criteria")])
+POLICY = Policy([ConfigCheck("answers", "sha256:0", None, {}, "criteria")])
 ANSWERING = {"ip": "10.0.0.1", "containers_ready": True, "image_ids": {"bot": "docker.io/library/bot@sha256:1"}}
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from evalkeeper.controllers.base import Stale
-from evalkeeper.domain.entities import Record
+from evalkeeper.domain.records.entities import Record
 from evalkeeper.providers.port import Unavailable
 from evalkeeper.runtime import platform_cache
 from evalkeeper.runtime.platform_cache import LIST_AFTER, PlatformCache

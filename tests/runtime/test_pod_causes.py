@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalkeeper.diagnosis.pods import why_not_running
+from evalkeeper.doctor.pods import why_not_running
 
 USAGE = "Usage: evalkeeper operator\n╭─ Error ─────╮\n│ No such option: --resinc │\n╰─────────────╯\n"
 

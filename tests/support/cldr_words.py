@@ -12,7 +12,7 @@ from collections import defaultdict
 
 from babel import Locale
 
-from evalkeeper.platform.scorers.numbers.vocabulary import CLDR_WORDS
+from evalkeeper.evaluation.scorers.numbers.vocabulary import CLDR_WORDS
 
 SCALE_LANGUAGES = (
     "en en_IN af am ar az bg bn ca cs da de el es et fa fi fil fr gu he hi hr hu hy id it ja ka kk km kn ko lt lv mk "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from evalkeeper.domain.rows import READ_KEY_HEADER
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER
 from evalkeeper.sandbox.services import EVALKEEPER, Service
 from support.forked import Forked
 from support.proxy import Proxy

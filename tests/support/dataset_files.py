@@ -7,13 +7,13 @@ from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 from openpyxl import Workbook
 
-from evalkeeper.platform.catalog.declared import Declaration, read_declared
+from evalkeeper.evaluation.datasets.declared import DatasetDeclaration, read_declared
 from support.declared_datasets import body_of
 
 
 def read(file, content, **options):
     content = content if isinstance(content, bytes) else content.encode()
-    declaration = Declaration.parse(body_of(content, file=file, **options)["declaration"])
+    declaration = DatasetDeclaration.parse(body_of(content, file=file, **options)["declaration"])
     return list(read_declared(declaration, BytesIO(content))[1])
 
 

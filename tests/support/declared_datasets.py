@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.domain.records.workspaces import workspace_of
 from support.platform_server import Workspace, until
 
 

@@ -8,8 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from evalkeeper.platform.engine.time_limit import enable_time_limits
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.scoring.time_limit import enable_time_limits
 
 
 def _score(cells, _params):
@@ -43,4 +43,4 @@ def start():
 
 
 # Each new process then starts at once.
-multiprocessing.set_forkserver_preload(["evalkeeper.platform.engine.scoring"])
+multiprocessing.set_forkserver_preload(["evalkeeper.evaluation.scoring.scores"])

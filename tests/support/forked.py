@@ -29,7 +29,7 @@ _CONTEXT.set_forkserver_preload(
         "sacrebleu.metrics.bleu",
         "uvloop",
         "evalkeeper.cli.main",
-        "evalkeeper.platform.server",
+        "evalkeeper.platform.api.server",
         "evalkeeper.runtime.manager",
         "evalkeeper.sandbox.services",
     ]

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from evalkeeper.controllers.base import Context, Timing
 from evalkeeper.controllers.evalgate.reconciler import CONTROLLER
-from evalkeeper.domain.rollout.state import Check
+from evalkeeper.domain.rollout.state import ConfigCheck
 from evalkeeper.kube.events import Recorder
 from evalkeeper.kube.revision_key import RevisionKey
 from evalkeeper.resources.base import KubeObject, key_of
@@ -67,7 +67,7 @@ class Rig(ExitStack):
         self.callback(self.stop_operator)
 
     def _checks(self, *_):
-        return [Check("answers", "sha256:" + "0" * 64, None, self.tolerances, self.criteria)]
+        return [ConfigCheck("answers", "sha256:" + "0" * 64, None, self.tolerances, self.criteria)]
 
     def start_operator(self):
         self.cluster.pins, self.kube = True, _MortalKube(self.cluster)

@@ -4,9 +4,9 @@ import itertools
 import json
 from dataclasses import dataclass, field
 
-from evalkeeper.domain.datasets import Selector
-from evalkeeper.platform.traces.otlp import read_traces
-from evalkeeper.platform.traces.partitions import select_units
+from evalkeeper.domain.datasets.declarations import Selector
+from evalkeeper.evaluation.traces.otlp import read_traces
+from evalkeeper.evaluation.traces.partitions import select_units
 
 EPOCH = 1_767_225_600_000_000_000
 

@@ -1,8 +1,9 @@
 """Scores one row with one metric, as the scoring process does."""
 
-from evalkeeper.platform.engine.scoring import score_row
-from evalkeeper.platform.model import MetricPlan, RunRow
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.plan import MetricPlan
+from evalkeeper.evaluation.results import RunRow
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.scoring.scores import score_row
 
 
 def scored(name, response, reference=None, cells=None, **params):

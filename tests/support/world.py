@@ -7,7 +7,7 @@ import os
 import httpx
 import yaml
 
-from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.domain.records.workspaces import workspace_of
 from evalkeeper.outbound import trust_for
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.sandbox.assets import FAQ_EXAMPLE

@@ -1,1 +1,1 @@
-"""Users' files: reading, checking and importing them, with no cluster."""
+"""These modules write files for users: imported manifests, and schemas for editors."""

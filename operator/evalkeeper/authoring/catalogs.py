@@ -13,15 +13,16 @@ from urllib.parse import quote
 from pydantic.alias_generators import to_camel
 
 from evalkeeper.authoring.importing import Manifest, manifest_of, object_names
-from evalkeeper.authoring.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, is_utf_8
-from evalkeeper.domain.datasets import TRACE_SCHEMA, endings_of
-from evalkeeper.platform.catalog.compression import decompressed
-from evalkeeper.platform.catalog.dataset_files import holds_traces
-from evalkeeper.platform.catalog.declared import check_dataset
-from evalkeeper.platform.catalog.entries import Catalog, Connection, DatasetFile
-from evalkeeper.platform.catalog.file import refusals_about
-from evalkeeper.platform.catalog.text import open_file
-from evalkeeper.platform.errors import InvalidInput
+from evalkeeper.domain.datasets.declarations import TRACE_SCHEMA, endings_of
+from evalkeeper.evaluation.catalog import Catalog, DatasetFile
+from evalkeeper.evaluation.connections import CatalogConnection
+from evalkeeper.evaluation.datasets.catalog_file import refusals_about
+from evalkeeper.evaluation.datasets.compression import decompressed
+from evalkeeper.evaluation.datasets.dataset_files import holds_traces
+from evalkeeper.evaluation.datasets.declared import check_dataset
+from evalkeeper.evaluation.datasets.decoding import open_file
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.lint.sources import LOST_IN_KUSTOMIZE, MAX_CONFIG_MAP_BYTES, is_utf_8
 from evalkeeper.resources.base import CREDENTIALS_LABEL
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evaldataset import EVAL_DATASET, TEXT_SCHEMA
@@ -159,7 +160,7 @@ def _add_partitions(catalog: Catalog[DatasetFile], result: ImportedCatalog) -> N
             )
 
 
-def _connection(connection: Connection, secrets: Mapping[str, str]) -> Manifest:
+def _connection(connection: CatalogConnection, secrets: Mapping[str, str]) -> Manifest:
     def secret(variable: str) -> dict[str, str]:
         return {"name": secrets[variable], "key": SECRET_KEY}
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from evalkeeper.authoring.kubectl_yaml import YamlError, read_documents
-from evalkeeper.authoring.objects import OBJECT_NAME
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.entities import Record
-from evalkeeper.domain.ownership import ADOPT, SNAPSHOT, owner_of, unmarked
+from evalkeeper.domain.records.entities import Record
+from evalkeeper.domain.records.ownership import ADOPT, SNAPSHOT, owner_of, unmarked
+from evalkeeper.lint.kubectl_yaml import YamlError, read_documents
+from evalkeeper.lint.objects import OBJECT_NAME
 from evalkeeper.resources.base import API_VERSION, Kind
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN

@@ -4,7 +4,7 @@ import pathlib
 
 from evalkeeper.authoring.catalogs import DataFile, ImportedCatalog
 from evalkeeper.authoring.importing import Manifest
-from evalkeeper.authoring.kubectl_yaml import to_yaml
+from evalkeeper.lint.kubectl_yaml import to_yaml
 
 NAME_REFERENCES = "name-references.yaml"
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from evalkeeper.authoring.kubectl_yaml import YamlDocument, YamlError, read_documents
 from evalkeeper.domain.config.parameters import NAMES, Parameter
+from evalkeeper.lint.kubectl_yaml import YamlDocument, YamlError, read_documents
 
 
 class BadValue(Exception):

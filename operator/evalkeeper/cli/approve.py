@@ -100,7 +100,7 @@ def recheck(
 
 def _check_for_a_failure(gate: "EvalGate", entry: "Revision") -> None:
     from evalkeeper.domain.errors import Reason
-    from evalkeeper.domain.verdict import Phase
+    from evalkeeper.domain.verdict.decision import Phase
     from evalkeeper.resources.evalgate import deciding_evaluations
 
     status, phases = gate.status, {each.phase for each in deciding_evaluations(gate, entry)}

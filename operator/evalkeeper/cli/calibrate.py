@@ -9,11 +9,11 @@ from evalkeeper.cli.options import Format, KubeContext, Namespace, Output
 from evalkeeper.cli.output import echo, fail, print_json, print_table, say
 from evalkeeper.cli.reports import RowLimit
 from evalkeeper.cli.runs import ValueSettings, ValuesFile, template_values
-from evalkeeper.domain.calibration import DEFAULT_MIN_KAPPA
+from evalkeeper.reporting.agreement_measures import DEFAULT_MIN_KAPPA
 
 if TYPE_CHECKING:
     from evalkeeper.domain.config.content import Pin
-    from evalkeeper.domain.entities import Run
+    from evalkeeper.domain.records.entities import Run
     from evalkeeper.kube.client import Kube
     from evalkeeper.reporting.agreement import Agreement
     from evalkeeper.reporting.calibration import Calibration, CalibrationRequest

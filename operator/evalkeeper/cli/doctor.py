@@ -19,9 +19,9 @@ def doctor(
     import asyncio
 
     from evalkeeper.cli.connections import chosen_namespace
-    from evalkeeper.diagnosis.check import Check, CheckStatus
-    from evalkeeper.diagnosis.cluster import check_cluster
-    from evalkeeper.diagnosis.platform import check_platform
+    from evalkeeper.doctor.check import Check, CheckStatus
+    from evalkeeper.doctor.cluster import check_cluster
+    from evalkeeper.doctor.platform import check_platform
 
     async def run_checks() -> list[Check]:
         found = [check async for check in check_cluster(context, namespace, operator_namespace, argocd_namespace)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalkeeper.cli.output import fail, say
 from evalkeeper.cli.wait import fetch
-from evalkeeper.diagnosis.staleness import Staleness
+from evalkeeper.doctor.staleness import Staleness
 from evalkeeper.domain.rollout.record import Revision
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.kube.follower import Follower

@@ -10,7 +10,7 @@ from evalkeeper.cli.options import KubeContext, check_namespace
 from evalkeeper.cli.output import fail, file_errors, say
 
 if TYPE_CHECKING:
-    from evalkeeper.authoring.objects import LoadedFiles
+    from evalkeeper.lint.objects import LoadedFiles
 
 
 def import_config(
@@ -40,8 +40,8 @@ def import_config(
 ) -> None:
     """Print manifests for an eval config file, for a catalog, or for a published config and its pins."""
     from evalkeeper.authoring.importing import is_catalog
-    from evalkeeper.authoring.kubectl_yaml import STDIN, STDIN_NAME, read_bounded
-    from evalkeeper.authoring.objects import LoadedFiles, load_files
+    from evalkeeper.lint.kubectl_yaml import STDIN, STDIN_NAME, read_bounded
+    from evalkeeper.lint.objects import LoadedFiles, load_files
 
     if file is not None and adopt:
         fail("--adopt applies to a published config: leave FILE out, and give --name")
@@ -68,8 +68,8 @@ def import_config(
 
 def _checked(manifests: list[dict[str, Any]], namespace: str | None, platform: str | None) -> str:
     """Gives the manifests their namespace and platform, and returns them as YAML unless the cluster would refuse it."""
-    from evalkeeper.authoring.kubectl_yaml import to_yaml
-    from evalkeeper.authoring.objects import LoadedFiles
+    from evalkeeper.lint.kubectl_yaml import to_yaml
+    from evalkeeper.lint.objects import LoadedFiles
 
     texts, result = [], LoadedFiles()
     for manifest in manifests:
@@ -91,8 +91,8 @@ def _import_catalog(
 ) -> None:
     from evalkeeper.authoring.catalogs import convert
     from evalkeeper.authoring.kustomization import folder_contents
-    from evalkeeper.platform.catalog.file import read_entries, refusals_about
-    from evalkeeper.platform.errors import InvalidInput
+    from evalkeeper.evaluation.datasets.catalog_file import read_entries, refusals_about
+    from evalkeeper.evaluation.errors import InvalidInput
     from evalkeeper.sandbox.assets import MANIFESTS
 
     try:

@@ -22,19 +22,19 @@ def lint(
     output: Output = Format.TABLE,
 ) -> None:
     """Check manifests and eval config files, with no cluster. Exits 1 for an error."""
-    from evalkeeper.authoring.findings import Code
-    from evalkeeper.authoring.namespaces import namespaces
-    from evalkeeper.authoring.objects import load_files
-    from evalkeeper.authoring.protection import Protection
-    from evalkeeper.authoring.references import cross_check
+    from evalkeeper.lint.findings import Code
+    from evalkeeper.lint.namespaces import namespaces
+    from evalkeeper.lint.objects import load_files
+    from evalkeeper.lint.protection import Protection
+    from evalkeeper.lint.references import cross_check
 
     with file_errors("read"):
         read = load_files(paths)
     if not (read.objects or read.findings or read.skipped or partial):
         fail(f"there is no YAML document in {', '.join(paths)}")  # as when the command before a pipe has failed
     if live:
-        from evalkeeper.authoring.live import with_live_findings
         from evalkeeper.cli.connections import chosen_namespace, with_platform
+        from evalkeeper.lint.live import with_live_findings
 
         namespace = chosen_namespace(namespace, context)
     groups = namespaces(read, namespace)

@@ -44,8 +44,8 @@ def list_metrics(
 @app.command()
 def info(name: str, namespace: Namespace = None, context: KubeContext = None, output: Output = Format.TABLE) -> None:
     """Show one metric: what it needs, and its params."""
-    from evalkeeper.domain.instances import scorer_of
-    from evalkeeper.domain.metric_params import named_params
+    from evalkeeper.domain.metrics.instances import scorer_of
+    from evalkeeper.domain.metrics.params import named_params
 
     op = _op(_chosen(namespace, context), name)
     if output is Format.JSON:
@@ -144,7 +144,7 @@ def _ops(namespace: str | None) -> list["Op"]:
 
 
 def _op(namespace: str | None, name: str) -> "Op":
-    from evalkeeper.domain.instances import MetricRegistry, why_unknown
+    from evalkeeper.domain.metrics.instances import MetricRegistry, why_unknown
 
     ops = MetricRegistry({op.name: op for op in _ops(namespace)})
     return ops.get(name) or fail(f"the platform has no metric {name!r}; {why_unknown(name, ops)}")

@@ -41,8 +41,8 @@ def serve(
         fail("give --data-dir, or --database-url or AIP_DATABASE_URL, not both")
     store = data_dir or database_url or fail("give --data-dir for SQLite, or AIP_DATABASE_URL for PostgreSQL")
     with needs_extra("platform"):
-        from evalkeeper.platform import server
-        from evalkeeper.platform.errors import PlatformError
+        from evalkeeper.evaluation.errors import EvaluationError
+        from evalkeeper.platform.api import server
 
     settings = server.Settings(
         host=host,
@@ -57,7 +57,7 @@ def serve(
     logging.getLogger("evalkeeper").setLevel(logging.INFO)
     try:
         server.serve(settings, os.environ)
-    except PlatformError as error:
+    except EvaluationError as error:
         fail(error.message)
 
 
@@ -68,15 +68,15 @@ def load(
 ) -> None:
     """Load a catalog into the platform at AIP_API_URL, with the token in AIP_TOKEN or AIP_TOKEN_FILE."""
     with needs_extra("platform"):
-        from evalkeeper.platform.catalog.client import send_catalog
-        from evalkeeper.platform.catalog.file import read_catalog
-        from evalkeeper.platform.credentials import platform_token
-        from evalkeeper.platform.errors import PlatformError
+        from evalkeeper.evaluation.datasets.catalog_file import read_catalog
+        from evalkeeper.evaluation.errors import EvaluationError
+        from evalkeeper.platform.client.requests import send_catalog
+        from evalkeeper.platform.client.token import platform_token
 
     url = os.environ.get("AIP_API_URL") or fail("set AIP_API_URL to the platform's address")
     try:
         receipt = send_catalog(url, platform_token(os.environ), read_catalog(catalog, workspace))
-    except PlatformError as error:
+    except EvaluationError as error:
         fail(error.message)
     typer.echo("\n".join(receipt.lines()))
 

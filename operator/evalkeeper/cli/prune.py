@@ -9,10 +9,10 @@ import typer
 
 from evalkeeper.cli.options import Format, Output
 from evalkeeper.cli.output import echo, fail, needs_extra, print_json, print_table, say
-from evalkeeper.domain.workspaces import split_workspace, workspace_of
+from evalkeeper.domain.records.workspaces import split_workspace, workspace_of
 
 if TYPE_CHECKING:
-    from evalkeeper.platform.prune_plan import PrunePlan
+    from evalkeeper.platform.client.prune_plan import PrunePlan
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _AGE = re.compile("".join(f"(?:([0-9]{{1,9}}){unit})?" for unit in _SECONDS))
@@ -29,9 +29,9 @@ def prune(
 ) -> None:
     """Show which old runs and dataset versions would lose their rows on the platform at AIP_API_URL, or remove them."""
     with needs_extra("platform"):
-        from evalkeeper.platform.catalog.client import plan_prune, send_prune
-        from evalkeeper.platform.credentials import platform_token
-        from evalkeeper.platform.errors import PlatformError
+        from evalkeeper.evaluation.errors import EvaluationError
+        from evalkeeper.platform.client.requests import plan_prune, send_prune
+        from evalkeeper.platform.client.token import platform_token
 
     seconds = _seconds(older_than)
     workspace = None if namespace is None else workspace_of(namespace, os.environ.get("AIP_WORKSPACE_ID"))
@@ -44,7 +44,7 @@ def prune(
         print_json(plan.model_dump(mode="json")) if output is Format.JSON else _print_plan(plan)
         if yes and not plan.empty:
             send_prune(url, token, plan.before, workspace)
-    except PlatformError as error:
+    except EvaluationError as error:
         fail(error.message)
     outcome = "Pruned." if yes else "Nothing was removed. To remove it, add --yes."
     say("Nothing to prune." if plan.empty else outcome, err=output is Format.JSON)

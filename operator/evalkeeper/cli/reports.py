@@ -159,7 +159,7 @@ def _with_rows(
     named = [run for run in runs if not isinstance(run, str)]
 
     async def with_their_keys(kube: "Kube") -> T:
-        from evalkeeper.kube.rows import RowReader
+        from evalkeeper.kube.row_access import RowReader
 
         return await job(await RowReader(kube).whole(*named))
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, NoReturn
 from evalkeeper.cli.gate_edits import up_to_date
 from evalkeeper.cli.output import fail, say
 from evalkeeper.cli.wait import fetch
-from evalkeeper.diagnosis.staleness import read_target
+from evalkeeper.doctor.staleness import read_target
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.rollout.history import History
 from evalkeeper.domain.rollout.record import Revision
-from evalkeeper.domain.rollout.revisions import Inputs, Sources
+from evalkeeper.domain.rollout.revisions import RevisionInputs, Sources
 from evalkeeper.domain.rollout.stamp import Stamp
 from evalkeeper.domain.rollout.state import Workload
 from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, Json, SourceRef, restarted_at, template_digest
@@ -84,7 +84,8 @@ class _Releases:
             if found := await self._kube.get(path_of(CONFIG_MAP, self._namespace, name)):
                 originals[SourceRef(CONFIG_MAP_KIND, name)] = found
         today = {
-            each.name for each in Inputs.read(destination.template, Sources(originals), self._workload.name).copies
+            each.name
+            for each in RevisionInputs.read(destination.template, Sources(originals), self._workload.name).copies
         }
         return [name for name, copy in copies.items() if copy not in today]
 

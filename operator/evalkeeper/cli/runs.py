@@ -128,8 +128,8 @@ def wait(
 
 def template_values(config: "EvalConfig", file: str | None, pairs: list[str]) -> dict[str, Any]:
     """The template values. They are checked here, so that a typo leaves no EvalRun behind."""
-    from evalkeeper.authoring.kubectl_yaml import read_bounded
     from evalkeeper.authoring.values import from_arguments, from_file
+    from evalkeeper.lint.kubectl_yaml import read_bounded
     from evalkeeper.resources.evalconfig import runnable_content
 
     parameters = config.spec.content.config_spec or []
@@ -144,8 +144,8 @@ def template_values(config: "EvalConfig", file: str | None, pairs: list[str]) ->
 
 
 def _baseline(run: str | None, pairs: list[str], significant_only: bool) -> dict[str, Any] | None:
-    from evalkeeper.authoring.kubectl_yaml import resolve_scalar
     from evalkeeper.authoring.values import split_pairs
+    from evalkeeper.lint.kubectl_yaml import resolve_scalar
 
     if run is None and not pairs and not significant_only:
         return None

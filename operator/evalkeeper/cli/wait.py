@@ -10,7 +10,7 @@ from urllib.parse import quote
 from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import fail, print_json, print_table, say
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
@@ -68,7 +68,7 @@ def _absent(kube: Kube, kind: str, namespace: str | None, name: str) -> str:
 
 async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
     """Follows the run until it ends, and returns the exit code."""
-    name, progress, began = run.meta.name, Progress(run.meta.name), time.monotonic()
+    name, progress, began = run.meta.name, ProgressPrinter(run.meta.name), time.monotonic()
 
     def age() -> timedelta:
         return max(kube.clock.now() - run.meta.creation_timestamp, timedelta(seconds=time.monotonic() - began))
@@ -94,7 +94,7 @@ async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
     return 0 if run.status.phase and run.status.phase.green else 1 if run.status.phase is Phase.FAILED else 2
 
 
-class Progress:
+class ProgressPrinter:
     def __init__(self, name: str) -> None:
         self._name = name
         self._state = self._progress = ""

@@ -4,12 +4,12 @@ import time
 
 from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import print_json, say
-from evalkeeper.cli.wait import UNSEEN, Progress, print_scores
+from evalkeeper.cli.wait import UNSEEN, ProgressPrinter, print_scores
 from evalkeeper.controllers.evalgate.reconciler import SECRET_RECHECK_SECONDS
-from evalkeeper.diagnosis.criteria import stale_criteria
-from evalkeeper.diagnosis.staleness import Staleness
+from evalkeeper.doctor.criteria import stale_criteria
+from evalkeeper.doctor.staleness import Staleness
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import KubeObject
@@ -24,7 +24,7 @@ _RED = (Reason.REJECTED, Reason.SERVING_FAILS)
 
 async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
     """Follows the gate until it is Ready, Stalled or paused by its user, and returns the exit code."""
-    progress, began = Progress(gate.meta.name), time.monotonic()
+    progress, began = ProgressPrinter(gate.meta.name), time.monotonic()
     async with Follower(kube, gate) as follower:
         while True:
             try:

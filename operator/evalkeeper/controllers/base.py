@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from evalkeeper.domain.entities import Run
 from evalkeeper.domain.errors import ClusterError
+from evalkeeper.domain.records.entities import Run
 from evalkeeper.providers.port import ConfigPlatform, LookupCache, Platform, Platforms, uncached
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
 

@@ -14,10 +14,10 @@ from evalkeeper.controllers.run_options import check_options
 from evalkeeper.controllers.snapshots import check_rows, find_snapshot, fixed_datasets, freeze, stored_pin
 from evalkeeper.domain.config.content import PartialConfig, Pin, services_named
 from evalkeeper.domain.config.parameters import ROOT
+from evalkeeper.domain.config.plan import Plan, shadowed
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import FieldError, Missing, Reason
-from evalkeeper.domain.plan import Plan, shadowed
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.providers.port import Store
 from evalkeeper.resources.base import AnyObject
 from evalkeeper.resources.evalconfig import (

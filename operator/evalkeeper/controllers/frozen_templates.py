@@ -6,7 +6,7 @@ dataset, so a frozen one gets a small record of its own.
 
 from evalkeeper.domain.config.content import Content, RenderedConfig
 from evalkeeper.domain.digest import same
-from evalkeeper.domain.ownership import frozen_marker_name, marked
+from evalkeeper.domain.records.ownership import frozen_marker_name, marked
 from evalkeeper.providers.port import ConfigPlatform
 from evalkeeper.resources.evalconfig import EvalConfig
 from evalkeeper.resources.published import config_name

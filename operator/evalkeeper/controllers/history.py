@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from evalkeeper.controllers.base import Context, Stale
 from evalkeeper.controllers.indexes import ByConfig
-from evalkeeper.domain.baseline import AGAINST_BASELINE
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import clip
 from evalkeeper.domain.rollout.templates import GATE_LABEL
-from evalkeeper.domain.verdict import PARTIAL, Phase
+from evalkeeper.domain.verdict.baseline import AGAINST_BASELINE
+from evalkeeper.domain.verdict.decision import PARTIAL, Phase
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, MAX_REMEMBERED_SCORES, EvalConfig, EvalConfigStatus
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.history import LastVerdict, Measurement, PastVerdict

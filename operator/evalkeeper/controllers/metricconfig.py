@@ -7,11 +7,11 @@ from evalkeeper.controllers.base import Controller, phase, readiness, watch_by
 from evalkeeper.controllers.indexes import ByPin, ByPlatform
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
 from evalkeeper.domain.config.content import Pin
+from evalkeeper.domain.config.plan import find_metric
 from evalkeeper.domain.digest import canonical_json, same
-from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import Invalid, Reason, Waiting, clip
-from evalkeeper.domain.metric_params import check_params
-from evalkeeper.domain.plan import find_metric
+from evalkeeper.domain.metrics.params import check_params
+from evalkeeper.domain.records.entities import Record
 from evalkeeper.providers.port import Store
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN

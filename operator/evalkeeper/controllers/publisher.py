@@ -8,9 +8,9 @@ from evalkeeper.controllers.base import Context, ObjectClient, Requeue, Stale
 from evalkeeper.controllers.indexes import ByPin, ByPlatform
 from evalkeeper.controllers.status import report, report_error, retry
 from evalkeeper.domain.config.content import Pin
-from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import ClusterError, Invalid, Reason, ReconcileError
-from evalkeeper.domain.ownership import ADOPT, Action, DesiredRecord, decide, owner_of
+from evalkeeper.domain.records.entities import Record
+from evalkeeper.domain.records.ownership import ADOPT, Action, DesiredRecord, decide, owner_of
 from evalkeeper.domain.status import Health
 from evalkeeper.providers.port import ConfigPlatform, Contended, Store
 from evalkeeper.resources.base import FINALIZER, KubeObject

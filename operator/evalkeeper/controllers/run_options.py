@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from evalkeeper.domain.config.inputs import NO_CONNECTION
+from evalkeeper.domain.config.plan import Plan
+from evalkeeper.domain.config.validation import unrepeatable
+from evalkeeper.domain.connections.interface import uncounted
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
-from evalkeeper.domain.inputs import NO_CONNECTION
-from evalkeeper.domain.interface import uncounted
-from evalkeeper.domain.plan import Plan
-from evalkeeper.domain.validation import unrepeatable
 from evalkeeper.providers.port import ConfigPlatform
 from evalkeeper.resources.evalconfig import ONLY_BUILT_IN, EvalConfigSpec
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from evalkeeper.domain.config.content import Content, Pin
+from evalkeeper.domain.config.inputs import DatasetIdentity
 from evalkeeper.domain.config.parameters import ROOT
+from evalkeeper.domain.config.plan import Plan
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import Invalid, Missing, Reason
-from evalkeeper.domain.inputs import DatasetIdentity
-from evalkeeper.domain.ownership import SNAPSHOT, marked
-from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.records.entities import Record
+from evalkeeper.domain.records.ownership import SNAPSHOT, marked
 from evalkeeper.providers.port import ConfigPlatform, Contended, LookupCache, uncached
 from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from evalkeeper.dashboard.reading import TABLE, fetch
 from evalkeeper.dashboard.rendering import page
 from evalkeeper.dashboard.trends import trends
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Kube, path_of
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN

@@ -15,7 +15,7 @@ from evalkeeper.dashboard.revisions import override_notice, revision_cards, with
 from evalkeeper.dashboard.standing import of_gate
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.rollout.templates import GATE_LABEL, Json, template_digest
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.reporting.diff import Difference
 from evalkeeper.reporting.report import Report

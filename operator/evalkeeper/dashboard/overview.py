@@ -14,7 +14,7 @@ from evalkeeper.dashboard.reading import NAMESPACE, TABLE, Paging, bad_address, 
 from evalkeeper.dashboard.rendering import page
 from evalkeeper.dashboard.revisions import override_notice, withdrawn_release
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate, of_phase
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig

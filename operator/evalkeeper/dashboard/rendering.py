@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader
 
 from evalkeeper.dashboard.standing import of_phase
 from evalkeeper.reporting.html import templates
-from evalkeeper.reporting.report import GateLine, SliceLine
+from evalkeeper.reporting.report import LimitLine, SliceLine
 from evalkeeper.reporting.text import interval_text, setting
 from evalkeeper.resources.evalrun import EvalRun
 from evalkeeper.resources.runstatus import Threshold
@@ -57,10 +57,10 @@ def slice_parameters(cells: Mapping[str, str], column: str, value: str) -> list[
     return [slice_parameter(*cell) for cell in {**cells, column: value}.items()]
 
 
-def slice_link(run: EvalRun) -> Callable[[GateLine, SliceLine], str]:
+def slice_link(run: EvalRun) -> Callable[[LimitLine, SliceLine], str]:
     """Gives the URL of the rows in one slice of one of this run's gates."""
 
-    def url(line: GateLine, each: SliceLine) -> str:
+    def url(line: LimitLine, each: SliceLine) -> str:
         assert isinstance(line.gate, Threshold)
         where = [("where", slice_parameter(*cell)) for cell in (line.gate.where or {}).items()]
         query = urlencode([*where, ("slice", slice_parameter(line.gate.for_each or "", each.value))])

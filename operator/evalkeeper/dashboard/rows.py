@@ -9,10 +9,10 @@ from aiohttp import web
 
 from evalkeeper.dashboard.reading import Paging, bad_address, page_number
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.rows import MAX_SEARCH_LENGTH, Row, RowQuery, SliceCounts
-from evalkeeper.domain.slices import MAX_COLUMNS, Slicing
+from evalkeeper.domain.records.row_queries import MAX_SEARCH_LENGTH, Row, RowQuery, SliceCounts
+from evalkeeper.domain.verdict.slices import MAX_COLUMNS, Slicing
 from evalkeeper.kube.client import Kube
-from evalkeeper.kube.rows import RowReader
+from evalkeeper.kube.row_access import RowReader
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.reporting.row_stats import REQUESTED_TEXT, Answer, Example, example_of
 from evalkeeper.resources.evalrun import EvalRun
@@ -23,7 +23,7 @@ PLATFORM = web.AppKey("platform", Aip)
 
 
 @dataclass(frozen=True)
-class Result:
+class ShownResult:
     metric: str
     shown: Example
     #: It is as the platform's filter has it. A limit judges a statistic of many rows, so this is no verdict.
@@ -38,11 +38,11 @@ class RowCard:
     repeat: int
     #: The label, the column and the value of each slice that it is in.
     slices: list[tuple[str, str, str]]
-    results: list[Result]
+    results: list[ShownResult]
 
 
 @dataclass
-class Rows:
+class RowsView:
     query: RowQuery
     #: The column whose values are listed.
     by: str
@@ -67,10 +67,10 @@ def reader(request: web.Request, kube: Kube) -> RowReader:
     return RowReader(kube, request.app.get(PLATFORM))
 
 
-async def read_rows(request: web.Request, kube: Kube, run: EvalRun, earlier: EvalRun | str | None = None) -> Rows:
+async def read_rows(request: web.Request, kube: Kube, run: EvalRun, earlier: EvalRun | str | None = None) -> RowsView:
     """A run that fell behind its baseline is shown beside that. A platform's error costs the page only its rows."""
     gated = [column for each in run.status.thresholds or () for column in each.gate.slicing.columns]
-    rows = Rows(replace(_query(request), columns=list(dict.fromkeys(gated))), request.query.get("by", ""))
+    rows = RowsView(replace(_query(request), columns=list(dict.fromkeys(gated))), request.query.get("by", ""))
     rows.whole_dataset_metrics = (run.status.pinned and run.status.pinned.whole_dataset_metrics) or ()
     source = reader(request, kube)
     try:
@@ -132,7 +132,7 @@ def _card(run: EvalRun, row: Row, earlier: Sequence[Row], redact: Callable[[str]
         scores = [result.score for result in theirs if result.score is not None]
         if then := before.get(each.scope):
             shown.baseline = Answer(score=fmean(scores) if scores else None, reason=then.reason, error=then.error)
-        results.append(Result(str(each.scope), shown, each.scope.metric in row.failing, len(scores)))
+        results.append(ShownResult(str(each.scope), shown, each.scope.metric in row.failing, len(scores)))
     # The row's texts are shown once, and each metric's reason and error beside its score.
     answer = Answer(response=next(iter(before.values())).response) if before else None
     texts = results[0].shown.model_copy(update={"reason": None, "error": None, "baseline": answer})

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.resources.evalgate import EvalGate
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from evalkeeper.dashboard.standing import Tone
-from evalkeeper.domain.baseline import AGAINST_BASELINE
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.verdict import PARTIAL, Phase
+from evalkeeper.domain.verdict.baseline import AGAINST_BASELINE
+from evalkeeper.domain.verdict.decision import PARTIAL, Phase
 from evalkeeper.reporting.text import number, number_near, with_unit
 from evalkeeper.resources.history import Measurement, PastVerdict
 

@@ -6,9 +6,9 @@ from http import HTTPStatus
 
 import httpx
 
-from evalkeeper.domain.rows import READ_KEY_HEADER
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER
 from evalkeeper.kube.client import Kube, KubeError
-from evalkeeper.providers.aip.rows import NoRows
+from evalkeeper.providers.aip.keyed_runs import NoRows
 from evalkeeper.providers.http import MAX_REPLY_BYTES
 from evalkeeper.resources.runstatus import ProxiedService
 

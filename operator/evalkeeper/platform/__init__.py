@@ -1,1 +1,1 @@
-"""The built-in evaluation platform: a service that calls the system under test and scores it."""
+"""The built-in platform is the evaluation library with storage, leases and an HTTP API."""

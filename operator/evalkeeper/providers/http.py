@@ -15,8 +15,8 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from evalkeeper.domain.config.validation import Mismatch
 from evalkeeper.domain.errors import Reason, ReconcileError, clip
-from evalkeeper.domain.validation import Mismatch
 from evalkeeper.outbound import proxy_for, read_at_most, retry_after, trust_for
 from evalkeeper.providers.port import Absent, Contended, Gone, Refused, Unauthorized, Unavailable
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from evalkeeper.domain.config.content import PartialConfig, Pin
-from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run
+from evalkeeper.domain.config.inputs import Endpoint, Inputs
+from evalkeeper.domain.config.plan import ParamsByMetric, Plan
+from evalkeeper.domain.config.validation import Incompatible, Mismatch
+from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.gates import Gate, OwnGates
-from evalkeeper.domain.inputs import Endpoint, Inputs
-from evalkeeper.domain.plan import ParamsByMetric, Plan
-from evalkeeper.domain.unscorable_rows import UnscorableRows
-from evalkeeper.domain.validation import Incompatible, Mismatch
+from evalkeeper.domain.records.entities import Dataset, Metric, Record, ResultRow, Results, Run
+from evalkeeper.domain.verdict.limits import Limit, OwnLimits
 
 Key = TypeVar("Key")
 T = TypeVar("T")
@@ -76,7 +76,7 @@ class LaunchRequest:
     repeats: int | None = None
     token_budget: int | None = None
     #: The run stops as soon as one of these is lost.
-    fail_fast: Sequence[Gate] = ()
+    fail_fast: Sequence[Limit] = ()
 
 
 class LookupCache(Protocol):
@@ -138,7 +138,7 @@ class ConfigPlatform(Protocol):
     async def declares_pruning(self) -> bool:
         """Whether it can remove the rows of old dataset versions."""
 
-    async def check(self, partial: PartialConfig, own: OwnGates) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnLimits) -> Plan | None:
         """Refuses content of another shape, or that names what is not there. None while its metrics are unresolved."""
 
 
@@ -171,7 +171,7 @@ class Platform(ConfigPlatform, Protocol):
     async def ping(self) -> None:
         """Raises unless it answers and accepts the token."""
 
-    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnLimits, cached: LookupCache = uncached) -> Plan | None:
         """Its look-ups go through `cached`."""
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
@@ -202,7 +202,7 @@ class Platform(ConfigPlatform, Protocol):
     async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
         """Waits so long for any of these runs to end, and gives those that have. None at once if it cannot tell."""
 
-    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Limit] = ()) -> Results:
         """`keep` names the metrics whose rows are kept, and not only counted. So are the scores that `gates` need."""
 
     def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:

@@ -9,12 +9,12 @@ from typing import Any
 
 from evalkeeper.controllers.snapshots import stored_pin
 from evalkeeper.domain.config.content import Content, Pin, RenderedConfig, split_dataset
-from evalkeeper.domain.entities import Metric, Run, RunState, Scale
+from evalkeeper.domain.config.plan import find_metric
+from evalkeeper.domain.connections.interface import SUT_RESPONSE
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting, did_you_mean
-from evalkeeper.domain.interface import SUT_RESPONSE
-from evalkeeper.domain.metric_params import effective_params
-from evalkeeper.domain.ownership import CALIBRATION_TAG
-from evalkeeper.domain.plan import find_metric
+from evalkeeper.domain.metrics.params import effective_params
+from evalkeeper.domain.records.entities import Metric, Run, RunState, Scale
+from evalkeeper.domain.records.ownership import CALIBRATION_TAG
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.port import LaunchRequest, Refused, Unavailable
 from evalkeeper.reporting.agreement import Agreement, AgreementCounter

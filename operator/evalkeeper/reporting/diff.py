@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalkeeper.domain.baseline import AGAINST_BASELINE, Tolerance, got_worse, relevant
+from evalkeeper.domain.config.inputs import Inputs, differences
 from evalkeeper.domain.digest import same
-from evalkeeper.domain.entities import Metric, RunState, Scale, Scope
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
-from evalkeeper.domain.inputs import Inputs, differences
-from evalkeeper.domain.metric_params import default_params
-from evalkeeper.domain.ownership import DIGEST_TAG
-from evalkeeper.domain.verdict import pins_used
-from evalkeeper.providers.aip.rows import KeyedRuns
+from evalkeeper.domain.metrics.params import default_params
+from evalkeeper.domain.records.entities import Metric, RunState, Scale, Scope
+from evalkeeper.domain.records.ownership import DIGEST_TAG
+from evalkeeper.domain.verdict.baseline import AGAINST_BASELINE, Tolerance, got_worse, relevant
+from evalkeeper.domain.verdict.decision import pins_used
+from evalkeeper.providers.aip.keyed_runs import KeyedRuns
 from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.report import NoPlatform, Outcome, RowSource, direction, limit, was_pruned, why_no_rows
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
@@ -103,7 +103,7 @@ class Difference(StatusModel):
     b: Any = None
 
 
-class GateChange(StatusModel):
+class LimitChange(StatusModel):
     """A gate, as each run's status has it. It is absent from a run that lacks it, or is named by its id."""
 
     gate: str
@@ -129,7 +129,7 @@ class Diff(StatusModel):
     b: RunSummary
     differences: list[Difference]
     metrics: list[MetricChange]
-    gates: list[GateChange]
+    gates: list[LimitChange]
     gaps: list[str]
 
 
@@ -148,7 +148,7 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowS
         b=_summary(b),
         differences=list(_differences(a, b)),
         metrics=[_metric_change(info, a, b) for info in infos],
-        gates=_gate_changes(a, b),
+        gates=_limit_changes(a, b),
         gaps=[f"{side.name} is {side.state}, with no scores to trust." for side in (a, b) if not side.trusted]
         + [f"{side.name} stopped early, so its figures are of only some rows." for side in (a, b) if side.partial],
     )
@@ -196,15 +196,15 @@ def _metric_info(scope: Scope, a: ComparedRun, b: ComparedRun, registry: Mapping
     return MetricInfo(scope, next((each for each in said if each is not None), None), per_row, True, scale)
 
 
-def _gate_changes(a: ComparedRun, b: ComparedRun) -> list[GateChange]:
+def _limit_changes(a: ComparedRun, b: ComparedRun) -> list[LimitChange]:
     """Gates are paired by all but their limits, so that a changed limit shows."""
-    found: dict[tuple[str, str, int], GateChange] = {}
+    found: dict[tuple[str, str, int], LimitChange] = {}
     for name, side in (("a", a), ("b", b)):
         repeated = Counter[tuple[str, str]]()
         for title, each in _limits_of(side.run) if side.run else ():
             key = title, each.comparison
             repeated[key] += 1
-            setattr(found.setdefault((*key, repeated[key]), GateChange(gate=key[0])), name, each)
+            setattr(found.setdefault((*key, repeated[key]), LimitChange(gate=key[0])), name, each)
     return list(found.values())
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalkeeper.domain.rollout.record import Evaluation, Purpose, Revision
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun

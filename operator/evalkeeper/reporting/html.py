@@ -8,10 +8,10 @@ from importlib.resources import files
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from evalkeeper.reporting.report import GateLine, Report, limit
+from evalkeeper.reporting.report import LimitLine, Report, limit
 from evalkeeper.reporting.row_stats import Histogram
 from evalkeeper.reporting.text import number, number_near, scores, visible, with_unit
-from evalkeeper.resources.runstatus import BaselineGate, Threshold
+from evalkeeper.resources.runstatus import BaselineLimit, Threshold
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,10 @@ class _Axis:
         return round(25 + 50 * (value - self._low) / self._span, 2) if self._span else 50
 
 
-def gauge(line: GateLine) -> Gauge:
-    return _baseline_gauge(line.gate) if isinstance(line.gate, BaselineGate) else _threshold_gauge(line.gate, line.kind)
+def gauge(line: LimitLine) -> Gauge:
+    return (
+        _baseline_gauge(line.gate) if isinstance(line.gate, BaselineLimit) else _threshold_gauge(line.gate, line.kind)
+    )
 
 
 def _threshold_gauge(gate: Threshold, kind: str) -> Gauge:
@@ -68,7 +70,7 @@ def _threshold_gauge(gate: Threshold, kind: str) -> Gauge:
     return Gauge((0, x) if gate.comparison == ">=" else (x, 100), bound, None, score)
 
 
-def _baseline_gauge(gate: BaselineGate) -> Gauge:
+def _baseline_gauge(gate: BaselineLimit) -> Gauge:
     """Drawn on the scale of the difference from the baseline, which is what the gate judges."""
     ends = (gate.interval.low, gate.interval.high) if gate.interval else ()
     axis = _Axis(0, limit(gate), gate.difference, *ends)

@@ -6,19 +6,19 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from evalkeeper.domain.config.inputs import NO_CONNECTION, Endpoint
 from evalkeeper.domain.digest import canonical_json
-from evalkeeper.domain.entities import Metric, Run, Scope
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.inputs import NO_CONNECTION, Endpoint
-from evalkeeper.domain.ownership import LAUNCH_TAG, SHARE_TAG
-from evalkeeper.domain.slices import Slicing
-from evalkeeper.domain.verdict import Phase
-from evalkeeper.providers.aip.rows import KeyedRuns, NoRows
+from evalkeeper.domain.records.entities import Metric, Run, Scope
+from evalkeeper.domain.records.ownership import LAUNCH_TAG, SHARE_TAG
+from evalkeeper.domain.verdict.decision import Phase
+from evalkeeper.domain.verdict.slices import Slicing
+from evalkeeper.providers.aip.keyed_runs import KeyedRuns, NoRows
 from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.row_stats import MetricInfo, RowStats, collect_row_stats
 from evalkeeper.reporting.text import interval_text, number, number_near, with_unit
 from evalkeeper.resources.evalrun import EvalRun
-from evalkeeper.resources.runstatus import BaselineGate, EvalRunStatus, SliceScore, Threshold
+from evalkeeper.resources.runstatus import BaselineLimit, EvalRunStatus, SliceScore, Threshold
 
 if TYPE_CHECKING:
     from evalkeeper.reporting.gate_result import GateResult
@@ -56,10 +56,10 @@ class SliceLine:
 
 
 @dataclass(frozen=True)
-class GateLine:
+class LimitLine:
     """A gate or a baseline's tolerance, in words. Its outcome is read from the status, and never recomputed."""
 
-    gate: Threshold | BaselineGate
+    gate: Threshold | BaselineLimit
     kind: str
     outcome: Outcome
     needed: str
@@ -87,11 +87,11 @@ class GateLine:
         return self.gate.scope
 
 
-def gate_lines(status: EvalRunStatus, significant_only: bool = False) -> list[GateLine]:
+def limit_lines(status: EvalRunStatus, significant_only: bool = False) -> list[LimitLine]:
     """The run's gates, breached ones first. In a run with no verdict, no gate has passed, whatever its score."""
     judged = Outcome.of(status.phase) is not Outcome.NO_VERDICT
 
-    def outcome(gate: Threshold | SliceScore | BaselineGate) -> Outcome:
+    def outcome(gate: Threshold | SliceScore | BaselineLimit) -> Outcome:
         if not judged or gate.passed is None:
             return Outcome.NO_VERDICT
         return Outcome.PASSED if gate.passed else Outcome.FAILED
@@ -102,14 +102,14 @@ def gate_lines(status: EvalRunStatus, significant_only: bool = False) -> list[Ga
     return sorted(lines, key=lambda line: line.outcome is Outcome.PASSED)
 
 
-def limit(gate: BaselineGate) -> float:
+def limit(gate: BaselineLimit) -> float:
     """The worst difference that passes."""
     return -gate.max_regression if gate.higher_is_better else gate.max_regression
 
 
 def _threshold_line(
     gate: Threshold, outcome: Callable[[Threshold | SliceScore], Outcome], *, partial: bool
-) -> GateLine:
+) -> LimitLine:
     def shown(score: float | None) -> str:
         return "no score" if score is None else with_unit(number_near(score, gate.threshold), gate.unit)
 
@@ -127,10 +127,10 @@ def _threshold_line(
         SliceLine(label(each.value), outcome(each), shown(each.score), each.count, each.error_count, each.value)
         for each in (gate.slices.worst if gate.slices else ())
     ]
-    return GateLine(gate, kind, outcome(gate), needed, found, slices=slices)
+    return LimitLine(gate, kind, outcome(gate), needed, found, slices=slices)
 
 
-def _baseline_line(gate: BaselineGate, outcome: Outcome, significant_only: bool) -> GateLine:
+def _baseline_line(gate: BaselineLimit, outcome: Outcome, significant_only: bool) -> LimitLine:
     allowed, before = (with_unit(each, gate.unit) for each in (f"{gate.max_regression:g}", number(gate.baseline)))
     needed = f"at most {allowed} {'below' if gate.higher_is_better else 'above'} {before}"
     if significant_only and gate.interval:
@@ -140,7 +140,7 @@ def _baseline_line(gate: BaselineGate, outcome: Outcome, significant_only: bool)
         change = with_unit(number_near(gate.difference, limit(gate), "+"), gate.unit)
         found = f"{with_unit(number(gate.score), gate.unit)}, a change of {change}"
         found += f", with {gate.lost} newly unscored counted as worst" if gate.lost else ""
-    return GateLine(gate, "baseline", outcome, needed, found, interval_text(gate.interval, gate.unit))
+    return LimitLine(gate, "baseline", outcome, needed, found, interval_text(gate.interval, gate.unit))
 
 
 @dataclass
@@ -188,8 +188,8 @@ class Report:
         return [each for each in (*self.slice_stats, *self.row_stats) if each.lists]
 
     @cached_property
-    def gates(self) -> list[GateLine]:
-        return gate_lines(self.status, self._significant_only)
+    def gates(self) -> list[LimitLine]:
+        return limit_lines(self.status, self._significant_only)
 
     @property
     def _significant_only(self) -> bool:
@@ -333,10 +333,10 @@ async def build_report(run: EvalRun, platform: RowSource, size: int) -> Report:
 
 def direction(scope: Scope, status: EvalRunStatus | None, registry: Mapping[str, Metric]) -> bool | None:
     """True if higher is better, by the run's gates or else by the registry. None if neither says."""
-    for line in gate_lines(status) if status else ():
+    for line in limit_lines(status) if status else ():
         if line.scope.fits(scope):
             gate = line.gate
-            return gate.higher_is_better if isinstance(gate, BaselineGate) else gate.comparison == ">="
+            return gate.higher_is_better if isinstance(gate, BaselineLimit) else gate.comparison == ">="
     return registry[scope.metric].higher_is_better if scope.metric in registry else None
 
 

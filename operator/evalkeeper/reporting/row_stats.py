@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from evalkeeper.domain.baseline import got_worse, interval
-from evalkeeper.domain.entities import Excerpt, ResultRow, Scale, Scope
-from evalkeeper.domain.rows import pairing_key
-from evalkeeper.domain.slices import Slicing
-from evalkeeper.providers.aip.rows import KeyedRuns
+from evalkeeper.domain.records.entities import Excerpt, ResultRow, Scale, Scope
+from evalkeeper.domain.records.row_queries import pairing_key
+from evalkeeper.domain.verdict.baseline import got_worse, interval
+from evalkeeper.domain.verdict.slices import Slicing
+from evalkeeper.providers.aip.keyed_runs import KeyedRuns
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.runstatus import Interval, Scoped

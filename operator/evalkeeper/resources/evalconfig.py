@@ -9,21 +9,21 @@ from pydantic import ConfigDict, Discriminator, Field, Tag
 
 from evalkeeper.domain.config.content import Content, split_dataset
 from evalkeeper.domain.config.fields import MAX_METRICS, NO_BLANK_ENTRY, Bound, MetricName, checked, rule
+from evalkeeper.domain.config.inputs import DatasetIdentity
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import ANY, shape_tag
 from evalkeeper.domain.config.rendering import ConfigTemplate
 from evalkeeper.domain.config.schema import NO_BLANKS
+from evalkeeper.domain.config.validation import MAX_REPEATS, MAX_TOKEN_BUDGET, unrepeatable
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import FieldError, Reason, invalid_fields
-from evalkeeper.domain.gates import OwnGates
-from evalkeeper.domain.inputs import DatasetIdentity
-from evalkeeper.domain.validation import MAX_REPEATS, MAX_TOKEN_BUDGET, unrepeatable
-from evalkeeper.domain.verdict import Phase
-from evalkeeper.providers.latticeflow.config import Evaluation, names_tasks
+from evalkeeper.domain.verdict.decision import Phase
+from evalkeeper.domain.verdict.limits import OwnLimits
+from evalkeeper.providers.latticeflow.config import LatticeFlowEvaluation, names_tasks
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
-from evalkeeper.resources.gates import GATE_NO_BLANKS, MAX_GATES, GateSpec, gate_list_errors
 from evalkeeper.resources.history import LastVerdict, PastVerdict
+from evalkeeper.resources.limits import LIMIT_NO_BLANKS, MAX_LIMITS, LimitSpec, limit_list_errors
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus
 from evalkeeper.resources.runstatus import PinnedScale
 
@@ -36,7 +36,7 @@ _THAWED = "!(self.frozen && oldSelf.frozen)"
 ONLY_BUILT_IN = "is not supported: only the built-in platform honours it, and this config's platform would ignore it"
 
 
-_AIP_ONLY = [key for key in ConfigTemplate.model_fields if key not in Evaluation.model_fields]
+_AIP_ONLY = [key for key in ConfigTemplate.model_fields if key not in LatticeFlowEvaluation.model_fields]
 _ONE_SHAPE = rule(
     f"has(self.task_specifications) ? !({' || '.join(f'has(dyn(self).{key})' for key in _AIP_ONLY)}) "
     ": has(self.version) && has(self.project) && has(self.dataset) "
@@ -46,12 +46,13 @@ _ONE_SHAPE = rule(
 
 
 def _shape(content: Any) -> str:
-    tasks = isinstance(content, Evaluation) or names_tasks(content)
-    return shape_tag(Evaluation if tasks else ConfigTemplate)
+    tasks = isinstance(content, LatticeFlowEvaluation) or names_tasks(content)
+    return shape_tag(LatticeFlowEvaluation if tasks else ConfigTemplate)
 
 
 AnyShape = Annotated[
-    Annotated[ConfigTemplate, Tag(shape_tag(ConfigTemplate))] | Annotated[Evaluation, Tag(shape_tag(Evaluation))],
+    Annotated[ConfigTemplate, Tag(shape_tag(ConfigTemplate))]
+    | Annotated[LatticeFlowEvaluation, Tag(shape_tag(LatticeFlowEvaluation))],
     Discriminator(_shape),
 ]
 
@@ -103,7 +104,7 @@ class EvalConfigSpec(ConfigSpec):
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
     """The highest passing mean of each metric where lower is better. Never sent to the platform."""
-    gates: Annotated[list[GateSpec], Field(min_length=1, max_length=MAX_GATES)] | None = None
+    gates: Annotated[list[LimitSpec], Field(min_length=1, max_length=MAX_LIMITS)] | None = None
     """Limits of any size on a statistic of a metric's scores, over all rows or some. Never sent to the platform."""
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] | None = None
     """How many times each row is asked, so that a noisy model's scores vary less. Default: once."""
@@ -116,14 +117,14 @@ class EvalConfigSpec(ConfigSpec):
         errors = [error.under("content") for error in self.content.field_errors()]
         yield from errors
         yield from (error.under("ceilings") for error in self.content.ambiguous_gates(self.ceilings or ()))
-        yield from (error.under("gates") for error in gate_list_errors(self.gates or ()))
+        yield from (error.under("gates") for error in limit_list_errors(self.gates or ()))
         if self.frozen and not errors and (partial := self.content.partial()).knows("dataset"):
             yield from self.unpinned(partial.content)
         if not errors:
             yield from self._unusable_options()
 
     def _unusable_options(self) -> Iterator[FieldError]:
-        if isinstance(self.content, Evaluation):
+        if isinstance(self.content, LatticeFlowEvaluation):
             yield from (FieldError((field,), ONLY_BUILT_IN) for field in self.run_options)
         elif self.repeats and (
             cause := unrepeatable(self.repeats, None, calls_a_model=self.content.partial().content.calls_a_model)
@@ -149,8 +150,8 @@ class EvalConfigSpec(ConfigSpec):
         yield from (error.under(*ROOT) for error in (*partial.content.ignored(), *self.content.unused()))
 
     @property
-    def own_gates(self) -> OwnGates:
-        return OwnGates(self.ceilings or {}, [each.gate for each in self.gates or ()])
+    def own_gates(self) -> OwnLimits:
+        return OwnLimits(self.ceilings or {}, [each.gate for each in self.gates or ()])
 
     @cached_property
     def digest(self) -> str:
@@ -230,7 +231,7 @@ EVAL_CONFIG = Kind(
         ("ceilings",),
         ("ceilings", ANY),
         ("gates",),
-        *(("gates", ANY, *path) for path in GATE_NO_BLANKS),
+        *(("gates", ANY, *path) for path in LIMIT_NO_BLANKS),
         ("repeats",),
         ("tokenBudget",),
         ("content", "task_specifications", ANY, "model_key"),

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from evalkeeper.domain.config.fields import checked, rule
 from evalkeeper.domain.config.parsing import ANY
-from evalkeeper.domain.connections import (
+from evalkeeper.domain.connections.settings import (
     KEY_IN_A_QUERY,
     MAX_HEADERS,
     NOT_WITH_HTTP,

@@ -8,11 +8,11 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import ConfigDict, Field
 
-from evalkeeper.domain.columns import plain_name, value_at
 from evalkeeper.domain.config.fields import NO_BLANK_ENTRY, Explained, checked, rule
 from evalkeeper.domain.config.parsing import ANY
-from evalkeeper.domain.connections import HttpUrl
-from evalkeeper.domain.datasets import (
+from evalkeeper.domain.connections.settings import HttpUrl
+from evalkeeper.domain.datasets.columns import plain_name, value_at
+from evalkeeper.domain.datasets.declarations import (
     COMPRESSED,
     ENDINGS,
     NOT_SEPARABLE,
@@ -30,8 +30,8 @@ from evalkeeper.domain.datasets import (
     SheetName,
     SpanKind,
 )
+from evalkeeper.domain.datasets.row_template import PromptTemplate, RowTemplate
 from evalkeeper.domain.errors import FieldError, Path
-from evalkeeper.domain.row_template import PromptTemplate, RowTemplate
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, DataKey, Kind, KubeObject, ObjectName, Spec
 from evalkeeper.resources.published import EntrySpec, EntryStatus

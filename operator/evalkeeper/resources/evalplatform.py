@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from evalkeeper.domain.config.fields import Explained, Name, checked, rule
-from evalkeeper.domain.connections import CaBundle
+from evalkeeper.domain.connections.settings import CaBundle
 from evalkeeper.domain.errors import FieldError
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, ObjectName, Spec

@@ -25,9 +25,9 @@ from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
-from evalkeeper.domain.reliability import DEFAULT_MAX_RETRY_RATE, CallLimits
+from evalkeeper.domain.metrics.scorer_params import errors_by_metric
 from evalkeeper.domain.rollout.record import MAX_VOID
-from evalkeeper.domain.scorer_params import errors_by_metric
+from evalkeeper.domain.verdict.reliability import DEFAULT_MAX_RETRY_RATE, CallLimits
 from evalkeeper.resources import published
 from evalkeeper.resources.base import GROUP, Column, Kind, KubeObject, ObjectName, Spec
 from evalkeeper.resources.evalconfig import EvalConfigSpec

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from evalkeeper.domain.entities import Scale, Scope
-from evalkeeper.domain.gates import Comparison, Gate
-from evalkeeper.domain.statistics import Statistic
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.verdict.decision import Phase
+from evalkeeper.domain.verdict.limits import Comparison, Limit
+from evalkeeper.domain.verdict.statistics import Statistic
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.runstatus import MetricScore, Threshold
 
@@ -50,7 +50,7 @@ class Measurement(StatusModel):
             return f"{self.name} no score"
         if self.comparison is None or self.limit is None:
             return f"{self.name} {self.value:.4g}{scale.suffix}"
-        gate = Gate(Scope(self.name), Statistic.MEAN, self.comparison, self.limit, scale=scale)
+        gate = Limit(Scope(self.name), Statistic.MEAN, self.comparison, self.limit, scale=scale)
         return f"{self.name} {gate.shown(self.value)}"
 
 

@@ -9,7 +9,7 @@ from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.config.fields import MetricName, Params, Version, checked, rule
 from evalkeeper.domain.digest import canonical_json
 from evalkeeper.domain.errors import FieldError
-from evalkeeper.domain.scorer_params import param_errors
+from evalkeeper.domain.metrics.scorer_params import param_errors
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus, config_name

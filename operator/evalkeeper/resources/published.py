@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from evalkeeper.domain.config.fields import Name, immutable, rule
-from evalkeeper.domain.datasets import EntryName
+from evalkeeper.domain.datasets.declarations import EntryName
 from evalkeeper.resources.base import Column, KubeObject, ObjectName, Spec
 from evalkeeper.resources.conditions import Status
 

@@ -9,17 +9,17 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from evalkeeper.domain.baseline import BaselineResult, Tolerance
-from evalkeeper.domain.calls import CallCounts
 from evalkeeper.domain.config.content import Pin, split_dataset
-from evalkeeper.domain.entities import Scale, Scope
+from evalkeeper.domain.config.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.gates import Comparison, Gate
-from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
-from evalkeeper.domain.slices import Slicing
-from evalkeeper.domain.statistics import Statistic
+from evalkeeper.domain.records.entities import Scale, Scope
 from evalkeeper.domain.status import Health
-from evalkeeper.domain.verdict import Criteria, GateResult, Phase, Verdict
+from evalkeeper.domain.verdict.baseline import BaselineResult, Tolerance
+from evalkeeper.domain.verdict.calls import CallCounts
+from evalkeeper.domain.verdict.decision import Criteria, LimitResult, Phase, Verdict
+from evalkeeper.domain.verdict.limits import Comparison, Limit
+from evalkeeper.domain.verdict.slices import Slicing
+from evalkeeper.domain.verdict.statistics import Statistic
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.conditions import Status
 
@@ -97,7 +97,7 @@ class Threshold(Scoped):
     slices: Slices | None = None
 
     @classmethod
-    def of(cls, gate: Gate) -> Self:
+    def of(cls, gate: Limit) -> Self:
         return cls(
             **vars(gate.scope),
             statistic=None if gate.statistic is Statistic.MEAN else gate.statistic,
@@ -109,7 +109,7 @@ class Threshold(Scoped):
         )
 
     @classmethod
-    def judged(cls, result: GateResult) -> Self:
+    def judged(cls, result: LimitResult) -> Self:
         gate, entry = result.gate, cls.of(result.gate)
         entry.score, entry.passed = result.score, result.passed if result.judged else None
         if entry.where and result.slices:
@@ -144,9 +144,9 @@ class Threshold(Scoped):
         return found if self.worst_slice is None else f"{found} in {Slicing((), self.for_each).label(self.worst_slice)}"
 
     @property
-    def gate(self) -> Gate:
+    def gate(self) -> Limit:
         statistic, slicing = self.statistic or Statistic.MEAN, Slicing.of(self.where, self.for_each)
-        return Gate(self.scope, statistic, self.comparison, self.threshold, slicing, Scale(unit=self.unit))
+        return Limit(self.scope, statistic, self.comparison, self.threshold, slicing, Scale(unit=self.unit))
 
 
 class MetricScore(Scoped):
@@ -162,7 +162,7 @@ class MetricScore(Scoped):
     """Rows that were not."""
 
 
-class Calls(StatusModel):
+class CallsStatus(StatusModel):
     """What became of the calls of the rows that are done. One call may take several attempts."""
 
     total: int
@@ -201,7 +201,7 @@ class Interval(StatusModel):
     """Its upper end."""
 
 
-class BaselineGate(Scoped):
+class BaselineLimit(Scoped):
     """A tolerance, and how the run fared against it."""
 
     max_regression: float
@@ -242,7 +242,7 @@ class Baseline(StatusModel):
     """Its id on the platform."""
     run_name: str | None = None
     """Its EvalRun, where runRef named one."""
-    gates: list[BaselineGate]
+    gates: list[BaselineLimit]
     """One for each entry of maxRegression."""
 
 
@@ -470,8 +470,8 @@ class EvalRunStatus(Status):
     """As the platform reports it, as in 12/40. Each repeat of a row counts."""
     tokens_spent: int | None = None
     """By the platform's run: every call that reported its usage, retries and the judge's included."""
-    calls: Calls | None = None
-    judge_calls: Calls | None = None
+    calls: CallsStatus | None = None
+    judge_calls: CallsStatus | None = None
     gates_passed: str | None = None
     """As in 1/2."""
     worst_gate: str | None = None
@@ -564,7 +564,7 @@ class EvalRunStatus(Status):
             gate.score, gate.difference, gate.passed = found.score, found.difference, found.passed
             gate.pairs, gate.lost = found.pairs, found.lost or None
             gate.interval = Interval(low=found.interval[0], high=found.interval[1]) if found.interval else None
-        judged: list[GateResult | BaselineResult] = [*verdict.gates, *comparisons]
+        judged: list[LimitResult | BaselineResult] = [*verdict.gates, *comparisons]
         if judged:
             total = len(verdict.gates) + len(self.compared_metrics) + bool(verdict.call_breach)
             self.gates_passed = f"{sum(each.passed for each in judged)}/{total}"

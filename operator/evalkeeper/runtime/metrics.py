@@ -15,7 +15,7 @@ from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalrun import EVAL_RUN, duration
 from evalkeeper.runtime.gate_metrics import gate_metrics
 from evalkeeper.runtime.informer import Informer
-from evalkeeper.runtime.threshold_metrics import gate_gauges, last_verdicts
+from evalkeeper.runtime.threshold_metrics import last_verdicts, limit_gauges
 
 disable_created_metrics()
 
@@ -70,7 +70,7 @@ class ObjectMetrics(Collector):
         yield Gauge("evalkeeper_queue_depth", "Objects that wait for a worker.", len(self._informer.queue))
         yield from self._counts()
         yield from self._verdicts()
-        yield from gate_gauges(self._informer)
+        yield from limit_gauges(self._informer)
         yield from self._schedules()
         yield from gate_metrics(self._informer.items())
 

@@ -12,11 +12,11 @@ from typing import Any, Generic, TypeVar, cast
 
 from evalkeeper.controllers.base import Stale
 from evalkeeper.domain.config.content import PartialConfig, Pin
-from evalkeeper.domain.entities import Metric, Record
+from evalkeeper.domain.config.inputs import Endpoint
+from evalkeeper.domain.config.plan import Plan
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.gates import OwnGates
-from evalkeeper.domain.inputs import Endpoint
-from evalkeeper.domain.plan import Plan
+from evalkeeper.domain.records.entities import Metric, Record
+from evalkeeper.domain.verdict.limits import OwnLimits
 from evalkeeper.providers.port import ConfigPlatform, Platform, Store, T
 
 Key = TypeVar("Key", bound=Hashable)
@@ -68,7 +68,7 @@ class _CachedPlatform:
     async def declares_pruning(self) -> bool:
         return await self._lookup(self._platform.declares_pruning)
 
-    async def check(self, partial: PartialConfig, own: OwnGates) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnLimits) -> Plan | None:
         return await self._platform.check(partial, own, self._lookup)
 
     async def _lookup(self, lookup: Callable[..., Awaitable[T]], /, *args: object) -> T:

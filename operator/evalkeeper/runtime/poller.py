@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from evalkeeper.domain.entities import Run
 from evalkeeper.domain.errors import ReconcileError
+from evalkeeper.domain.records.entities import Run
 from evalkeeper.providers.port import Platform, Unavailable
 from evalkeeper.resources.base import KubeObject, ObjectKey, key_of
 

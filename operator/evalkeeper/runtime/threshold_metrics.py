@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Json
 from evalkeeper.resources.base import ObjectKey
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
@@ -30,7 +30,7 @@ def last_verdicts(informer: Informer) -> Iterator[tuple[tuple[str, str, str], Js
                 yield (key.namespace, key.name, verdict["gate"]), verdict
 
 
-def gate_gauges(informer: Informer) -> Iterator[Gauge]:
+def limit_gauges(informer: Informer) -> Iterator[Gauge]:
     on_mean = Gauge("evalkeeper_config_threshold", "The limits on a mean of all rows behind it.", labels=_MEAN)
     limit = Gauge("evalkeeper_config_gate_limit", "The limit of each gate behind it.", labels=_GATE)
     value = Gauge("evalkeeper_config_gate_value", "Its statistic; with forEach, the worst slice's.", labels=_GATE)

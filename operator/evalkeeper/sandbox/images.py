@@ -16,7 +16,7 @@ def _split(image: str) -> tuple[str, str, str]:
     return "/".join([*folders, base]), tag or "latest", digest
 
 
-class Registry:
+class ImageRegistry:
     """Every tag exists, and has a digest that follows from its name until it is moved."""
 
     def __init__(self) -> None:

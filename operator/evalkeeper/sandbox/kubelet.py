@@ -22,7 +22,7 @@ from aiohttp import web
 
 from evalkeeper.kube.client import Json, Kube, KubeError
 from evalkeeper.sandbox.containers import CannotStart, Handler, Program, container_of
-from evalkeeper.sandbox.images import Registry
+from evalkeeper.sandbox.images import ImageRegistry
 
 logger = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ class Kubelet:
     def __init__(self, kube: Kube, namespaces: Sequence[str], program: Program, ready_after: float = 0.1) -> None:
         self._kube, self._namespaces, self._program, self._ready_after = kube, namespaces, program, ready_after
         self._pods: dict[str, _Pod] = {}
-        self._registry = Registry()
+        self._registry = ImageRegistry()
         self._tasks = asyncio.TaskGroup()
         self._services = AsyncExitStack()
         # Each pod has a socket.

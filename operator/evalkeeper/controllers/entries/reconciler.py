@@ -15,8 +15,8 @@ from evalkeeper.controllers.base import (
 from evalkeeper.controllers.entries.declarations import Declaration, read_declaration
 from evalkeeper.controllers.indexes import ByConfigMap, ByEntry, ByPlatform
 from evalkeeper.controllers.publisher import Publisher, platform_indexes
-from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import Invalid, Reason
+from evalkeeper.domain.records.entities import Record
 from evalkeeper.providers.port import ConfigPlatform, EntryStore, Store
 from evalkeeper.resources.base import CONFIG_MAP, AnyObject, Kind
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION, EvalConnectionSpec, EvalConnectionStatus

@@ -12,11 +12,11 @@ from evalkeeper.domain.config.content import Content, PartialConfig, RenderedCon
 from evalkeeper.domain.config.fields import template_key
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.digest import same
-from evalkeeper.domain.entities import Record
 from evalkeeper.domain.errors import SPEC_ERRORS, Invalid, Missing, Reason, Waiting
-from evalkeeper.domain.instances import scorer_of
-from evalkeeper.domain.ownership import owner_of
-from evalkeeper.domain.scorer_params import HTTP_SCORER
+from evalkeeper.domain.metrics.instances import scorer_of
+from evalkeeper.domain.metrics.scorer_params import HTTP_SCORER
+from evalkeeper.domain.records.entities import Record
+from evalkeeper.domain.records.ownership import owner_of
 from evalkeeper.providers.port import EntryStore, Platform
 from evalkeeper.resources.base import AnyObject, Kind
 from evalkeeper.resources.evalconfig import EvalConfig

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from evalkeeper.controllers.base import Cluster
 from evalkeeper.controllers.entries.usage import check_entries, references
 from evalkeeper.controllers.indexes import ByConfig, ByEntry, ByPin, ScoringServices
-from evalkeeper.domain.baseline import too_wide
 from evalkeeper.domain.config.content import Content, PartialConfig, services_named
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Invalid, Missing, Reason, ReconcileError, Waiting
-from evalkeeper.domain.instances import scorer_of
-from evalkeeper.domain.rollout.state import Check
-from evalkeeper.domain.scorer_params import HTTP_SCORER
+from evalkeeper.domain.metrics.instances import scorer_of
+from evalkeeper.domain.metrics.scorer_params import HTTP_SCORER
+from evalkeeper.domain.rollout.state import ConfigCheck
+from evalkeeper.domain.verdict.baseline import too_wide
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig, runnable_content
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION, EvalConnection
 from evalkeeper.resources.evaldataset import EVAL_DATASET
@@ -21,7 +21,7 @@ from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.published import config_name, platform_name
 
 
-def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:
+def read_checks(cluster: Cluster, gate: EvalGate) -> list[ConfigCheck]:
     spec, applied = gate.spec, gate.applied_spec.get("configRefs")
     configs, contents, values = [], [], []
     for number, ref in enumerate(spec.config_refs):
@@ -47,7 +47,9 @@ def read_checks(cluster: Cluster, gate: EvalGate) -> list[Check]:
         _check_tolerances(config, tolerances)
         criteria = digest([config.spec.digest, given, tolerances, judging, list(_inputs(cluster, config, content))])
         obstacle = _obstacle(cluster, config, content)
-        checks.append(Check(config.meta.name, config.spec.digest, given or None, tolerances, short(criteria), obstacle))
+        checks.append(
+            ConfigCheck(config.meta.name, config.spec.digest, given or None, tolerances, short(criteria), obstacle)
+        )
     return checks
 
 

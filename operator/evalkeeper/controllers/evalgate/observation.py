@@ -8,7 +8,6 @@ from http import HTTPStatus
 from evalkeeper.controllers.base import Cluster, Context
 from evalkeeper.controllers.evalgate.checks import read_checks
 from evalkeeper.controllers.indexes import ByGate, ByName, ByOwner, EveryService
-from evalkeeper.domain.calls import UNPAID_FAILURES
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError
 from evalkeeper.domain.rollout.record import TrackedSource
@@ -17,7 +16,8 @@ from evalkeeper.domain.rollout.staging import RETRY
 from evalkeeper.domain.rollout.state import GateState, Patience, Pod, Policy, RunReport, Workload
 from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, Json, SourceRef, labels_of, sources_read
 from evalkeeper.domain.rollout.upkeep import serving_group
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.calls import UNPAID_FAILURES
+from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.resources.base import CONFIG_MAP, SECRET, AnyObject, controller_of
 from evalkeeper.resources.deployments import DEPLOYMENT, REPLICA_SET, belongs_to, read_workload, selector_query
 from evalkeeper.resources.evalgate import EvalGate, overrides, rechecks, target_name

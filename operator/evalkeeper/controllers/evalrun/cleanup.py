@@ -6,9 +6,9 @@ from evalkeeper.controllers.base import Context, Requeue
 from evalkeeper.controllers.evalrun.launch import RunClient, followed_by_others, platform_of
 from evalkeeper.controllers.history import hand_over_verdict
 from evalkeeper.controllers.status import retry
-from evalkeeper.domain.entities import RunState
 from evalkeeper.domain.errors import Reason, ReconcileError, Waiting
-from evalkeeper.domain.ownership import LAUNCH_TAG
+from evalkeeper.domain.records.entities import RunState
+from evalkeeper.domain.records.ownership import LAUNCH_TAG
 from evalkeeper.resources.base import FINALIZER
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, self_heals
 

@@ -18,11 +18,11 @@ from evalkeeper.controllers.evalrun.verdict import check_pins, refuse_pruned_bas
 from evalkeeper.controllers.indexes import ByPlatform, ByShareKey
 from evalkeeper.controllers.snapshots import find_snapshot
 from evalkeeper.controllers.status import report
+from evalkeeper.domain.datasets.unscorable_rows import refuse_faulty_rows, refuse_too_many_blanks
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.entities import Run, RunState
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.fail_fast import stopping_gates
-from evalkeeper.domain.ownership import (
+from evalkeeper.domain.records.entities import Run, RunState
+from evalkeeper.domain.records.ownership import (
     BASELINE_TAG,
     DIGEST_TAG,
     FAIL_FAST_TAG,
@@ -32,8 +32,8 @@ from evalkeeper.domain.ownership import (
     SHARE_TAG,
 )
 from evalkeeper.domain.status import Health, whole_seconds
-from evalkeeper.domain.unscorable_rows import refuse_faulty_rows, refuse_too_many_blanks
-from evalkeeper.domain.verdict import Phase, check_model
+from evalkeeper.domain.verdict.decision import Phase, check_model
+from evalkeeper.domain.verdict.fail_fast import stopping_limits
 from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthorized, certainly_not_taken
 from evalkeeper.resources.base import FINALIZER
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
@@ -186,7 +186,7 @@ async def _send(platform: Platform, run: EvalRun, content: Mapping[str, Any]) ->
         tags[BASELINE_TAG] = intent.baseline_tag
     if run.spec.pods:
         tags[PODS_TAG] = run.spec.pods.digest
-    gates = stopping_gates(run.status.criteria(run.spec.max_error_rate)) if run.spec.fail_fast else []
+    gates = stopping_limits(run.status.criteria(run.spec.max_error_rate)) if run.spec.fail_fast else []
     if gates:
         tags[FAIL_FAST_TAG] = _gates_digest(run.status)
     op_config, values, addresses = run.spec.op_config or {}, given_values(run), intent.addresses or ()

@@ -12,18 +12,18 @@ from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
 from evalkeeper.controllers.run_options import with_options
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, stored_pin
-from evalkeeper.domain.baseline import Tolerance, baseline_criteria, refuse_if_any, relevant, tolerances
 from evalkeeper.domain.config.content import Content, PartialConfig, Pin, RenderedConfig, services_named
+from evalkeeper.domain.config.inputs import InputChange, Inputs, changed, differences
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import at
+from evalkeeper.domain.config.plan import Plan, shadowed
 from evalkeeper.domain.digest import digest, same, short
-from evalkeeper.domain.entities import Record, Run, Scope
 from evalkeeper.domain.errors import SPEC_ERRORS, FieldError, Invalid, Missing, Reason, Waiting, invalid_fields
-from evalkeeper.domain.gates import OwnGates
-from evalkeeper.domain.inputs import InputChange, Inputs, changed, differences
-from evalkeeper.domain.metric_params import default_params
-from evalkeeper.domain.plan import Plan, shadowed
-from evalkeeper.domain.verdict import Criteria, Phase, trusted_value
+from evalkeeper.domain.metrics.params import default_params
+from evalkeeper.domain.records.entities import Record, Run, Scope
+from evalkeeper.domain.verdict.baseline import Tolerance, baseline_criteria, refuse_if_any, relevant, tolerances
+from evalkeeper.domain.verdict.decision import Criteria, Phase, trusted_value
+from evalkeeper.domain.verdict.limits import OwnLimits
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, ONLY_BUILT_IN, EvalConfig, runnable_content
@@ -33,7 +33,7 @@ from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
 from evalkeeper.resources.published import config_name, platform_name
 from evalkeeper.resources.runstatus import (
     Baseline,
-    BaselineGate,
+    BaselineLimit,
     EffectiveParams,
     EvalRunStatus,
     Pinned,
@@ -129,7 +129,7 @@ async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content
     return plan
 
 
-async def _plan(ctx: Context, platform: Platform, content: Content, own: OwnGates) -> Plan:
+async def _plan(ctx: Context, platform: Platform, content: Content, own: OwnLimits) -> Plan:
     plan = await platform.check(PartialConfig(content), own, ctx.shared)
     assert plan is not None
     return plan
@@ -259,7 +259,7 @@ async def _pin_baseline(ctx: Context, platform: Platform, run: EvalRun, plan: Pl
     criteria = baseline_criteria(criteria, of_a_release=run.spec.pods is not None)
     results = await platform.results(remote.id)
     try:
-        gates = [BaselineGate.of(each, trusted_value(each.scope, results, criteria)) for each in wanted]
+        gates = [BaselineLimit.of(each, trusted_value(each.scope, results, criteria)) for each in wanted]
     except Invalid as error:
         raise unusable_baseline(f"in run {remote.id}, {error.message}") from None
     return Baseline(run_id=remote.id, run_name=spec.run_ref.name if spec.run_ref else None, gates=gates)

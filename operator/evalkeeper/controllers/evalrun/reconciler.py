@@ -43,13 +43,13 @@ from evalkeeper.controllers.indexes import (
 )
 from evalkeeper.controllers.publisher import platform_indexes
 from evalkeeper.controllers.status import grace_ends, health_of, report, retry, unexpected
-from evalkeeper.domain.baseline import with_baseline, without_baseline
 from evalkeeper.domain.config.content import Pin
-from evalkeeper.domain.entities import Run, RunState
+from evalkeeper.domain.config.validation import Incompatible
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError, Waiting
+from evalkeeper.domain.records.entities import Run, RunState
 from evalkeeper.domain.status import Health, whole_seconds
-from evalkeeper.domain.validation import Incompatible
-from evalkeeper.domain.verdict import Phase, check_model
+from evalkeeper.domain.verdict.baseline import with_baseline, without_baseline
+from evalkeeper.domain.verdict.decision import Phase, check_model
 from evalkeeper.providers.port import Platform, Refused, Unauthorized, uncached
 from evalkeeper.resources.base import FINALIZER, AnyObject
 from evalkeeper.resources.evalconfig import EVAL_CONFIG

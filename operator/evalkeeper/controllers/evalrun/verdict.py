@@ -3,22 +3,29 @@
 import asyncio
 from dataclasses import replace
 
-from evalkeeper.domain.baseline import BaselineResult, RowsPruned, compare, refuse_if_any, relevant, surely_regressed
 from evalkeeper.domain.config.fields import MAX_METRICS
+from evalkeeper.domain.config.inputs import InputChange, changed, differences
+from evalkeeper.domain.config.validation import MAX_TARGETS
 from evalkeeper.domain.digest import digest
-from evalkeeper.domain.entities import Results, Run, RunState
 from evalkeeper.domain.errors import Invalid, Missing, Reason, Waiting
-from evalkeeper.domain.fail_fast import stopped_verdict
-from evalkeeper.domain.gates import TOLERANCE
-from evalkeeper.domain.inputs import InputChange, changed, differences
-from evalkeeper.domain.metric_params import flatten
-from evalkeeper.domain.ownership import DIGEST_TAG
-from evalkeeper.domain.reliability import with_calls
-from evalkeeper.domain.validation import MAX_TARGETS
-from evalkeeper.domain.verdict import Phase, Verdict, check_model, decide_verdict
+from evalkeeper.domain.metrics.params import flatten
+from evalkeeper.domain.records.entities import Results, Run, RunState
+from evalkeeper.domain.records.ownership import DIGEST_TAG
+from evalkeeper.domain.verdict.baseline import (
+    BaselineResult,
+    RowsPruned,
+    compare,
+    refuse_if_any,
+    relevant,
+    surely_regressed,
+)
+from evalkeeper.domain.verdict.decision import Phase, Verdict, check_model, decide_verdict
+from evalkeeper.domain.verdict.fail_fast import stopped_verdict
+from evalkeeper.domain.verdict.limits import TOLERANCE
+from evalkeeper.domain.verdict.reliability import with_calls
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec, call_limits
-from evalkeeper.resources.runstatus import Calls, EvalRunStatus
+from evalkeeper.resources.runstatus import CallsStatus, EvalRunStatus
 
 #: One for each metric and each target.
 MAX_WARNINGS = MAX_METRICS + MAX_TARGETS
@@ -38,7 +45,7 @@ def record_progress(status: EvalRunStatus, run: Run) -> None:
     status.url = run.url or status.url
     status.progress = run.progress or status.progress
     status.tokens_spent = run.tokens_spent or status.tokens_spent
-    status.calls, status.judge_calls = (Calls.of(each) if each else None for each in (run.calls, run.judge_calls))
+    status.calls, status.judge_calls = (CallsStatus.of(each) if each else None for each in (run.calls, run.judge_calls))
     status.warnings = list(dict.fromkeys(run.warnings))[:MAX_WARNINGS] or status.warnings
     status.pinned.served_models = list(run.served_models) or None
     status.pinned.judge_served_models = list(run.judge_served_models) or None

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 from evalkeeper.domain.config.fields import RENDERED
 from evalkeeper.domain.config.parsing import parse
 from evalkeeper.domain.config.schema import ConfigSchema
-from evalkeeper.domain.entities import MetricSelection
+from evalkeeper.domain.config.validation import target_errors
 from evalkeeper.domain.errors import FieldError, Path
-from evalkeeper.domain.scorer_params import connections_named
-from evalkeeper.domain.validation import target_errors
+from evalkeeper.domain.metrics.scorer_params import connections_named
+from evalkeeper.domain.records.entities import MetricSelection
 
 
 @dataclass(frozen=True, order=True)

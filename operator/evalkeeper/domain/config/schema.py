@@ -22,10 +22,10 @@ from evalkeeper.domain.config.fields import (
     rule,
 )
 from evalkeeper.domain.config.parsing import ANY, BLANK, StrictModel
-from evalkeeper.domain.datasets import PartitionType
+from evalkeeper.domain.config.validation import MAX_TARGETS
+from evalkeeper.domain.datasets.declarations import PartitionType
 from evalkeeper.domain.errors import FieldError, clip
-from evalkeeper.domain.scorer_params import errors_by_metric
-from evalkeeper.domain.validation import MAX_TARGETS
+from evalkeeper.domain.metrics.scorer_params import errors_by_metric
 
 UNSUPPORTED_VERSION = "unsupported_version"
 

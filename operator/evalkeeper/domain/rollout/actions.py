@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalkeeper.domain.rollout.record import Purpose
 from evalkeeper.domain.rollout.revisions import Copy
 from evalkeeper.domain.rollout.stamp import Stamp
-from evalkeeper.domain.rollout.state import Check, Pod, Rollback
+from evalkeeper.domain.rollout.state import ConfigCheck, Pod, Rollback
 from evalkeeper.domain.rollout.templates import Json
 
 
@@ -68,7 +68,7 @@ class StartRun:
     revision: str
     #: Runs with the same key share one run on the platform, so that a rejection is final.
     key: str
-    check: Check
+    check: ConfigCheck
     pod: Pod
     port: int
     baseline_id: str | None

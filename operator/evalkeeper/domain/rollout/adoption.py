@@ -7,7 +7,7 @@ from dataclasses import replace
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.rollout import upgrade
 from evalkeeper.domain.rollout.history import History
-from evalkeeper.domain.rollout.revisions import UNKNOWN, Inputs, Sources, revision_digest
+from evalkeeper.domain.rollout.revisions import UNKNOWN, RevisionInputs, Sources, revision_digest
 from evalkeeper.domain.rollout.stamp import Stamp
 from evalkeeper.domain.rollout.state import PodGroup, Workload
 from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, has_readiness_gate, restarted_at, template_digest
@@ -30,9 +30,9 @@ def group_to_adopt(workload: Workload, history: History) -> PodGroup | None:
     return max(unhindered, key=lambda group: (group.replicas > 0, group.created), default=None)
 
 
-def adopt(workload: Workload, group: PodGroup, sources: Sources, history: History) -> tuple[Stamp, Inputs]:
+def adopt(workload: Workload, group: PodGroup, sources: Sources, history: History) -> tuple[Stamp, RevisionInputs]:
     """Returns the group's stamp, and the inputs whose copies it needs."""
-    inputs, old = Inputs.read(group.template, sources, workload.name), upgrade.served_as(history, group)
+    inputs, old = RevisionInputs.read(group.template, sources, workload.name), upgrade.served_as(history, group)
     started = min((pod.created for pod in workload.pods_of(group) if pod.ready), default=group.created)
     written = sources.last_written(group.template, CONFIG_MAP_KIND)
     unchanged = upgrade.reads_the_same(old, sources) if old else (written is None or written <= started)

@@ -27,11 +27,11 @@ from evalkeeper.domain.rollout.actions import (
 from evalkeeper.domain.rollout.adoption import adopt, group_to_adopt, next_serial
 from evalkeeper.domain.rollout.following import follow_rollout
 from evalkeeper.domain.rollout.history import History
-from evalkeeper.domain.rollout.judging import Judge, Wanted
+from evalkeeper.domain.rollout.judging import ReleaseDecider, Wanted
 from evalkeeper.domain.rollout.notices import notices
-from evalkeeper.domain.rollout.outcome import Outcome
+from evalkeeper.domain.rollout.outcome import GateOutcome
 from evalkeeper.domain.rollout.record import GateRecord, PendingChange, Revision
-from evalkeeper.domain.rollout.revisions import Inputs
+from evalkeeper.domain.rollout.revisions import RevisionInputs
 from evalkeeper.domain.rollout.scoring import Scoring
 from evalkeeper.domain.rollout.staging import RETRY, Stage
 from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
@@ -47,7 +47,7 @@ class Decision(Generic[RecordT]):
     record: RecordT
     #: They are carried out in this order.
     actions: Sequence[Action]
-    outcome: Outcome | ReconcileError
+    outcome: GateOutcome | ReconcileError
     notices: Sequence[FieldError]
     #: When to decide again, even if nothing changes.
     wake_at: datetime | None
@@ -93,7 +93,7 @@ class _Decider(Generic[RecordT]):
     def __init__(self, state: GateState, workload: Workload, record: RecordT, scoring: Scoring, now: datetime) -> None:
         self.state, self.workload, self.record, self.scoring, self.now = state, workload, record, scoring, now
         self.history, self.stage = scoring.history, scoring.stage
-        self.inputs = Inputs.read(workload.template, state.sources, workload.name)
+        self.inputs = RevisionInputs.read(workload.template, state.sources, workload.name)
         self.actions: list[Action] = []
         self.wake_at: list[datetime] = []
         record.held = workload.hold is not None or None
@@ -102,7 +102,7 @@ class _Decider(Generic[RecordT]):
         state, record, workload = self.state, self.record, self.workload
         self.history.note_releases(workload)
         if group := group_to_adopt(workload, self.history):
-            result: Outcome | ReconcileError = self._adopt(group)
+            result: GateOutcome | ReconcileError = self._adopt(group)
         else:
             upgrade.carry_verdicts_over(self.history, self.inputs, state.sources)
             result = self._pursue(self._wanted())
@@ -119,14 +119,14 @@ class _Decider(Generic[RecordT]):
         actions = [*self.actions, *self.stage.actions, *self.scoring.actions]
         return Decision(record, actions, result, list(notices(state, workload, record)), min(due, default=None))
 
-    def _adopt(self, group: PodGroup) -> Outcome:
+    def _adopt(self, group: PodGroup) -> GateOutcome:
         """The rollout is paused first, since Kubernetes would otherwise replace a group whose template changes."""
         if self._hold():
             stamp, inputs = adopt(self.workload, group, self.state.sources, self.history)
             self.actions += (CreateCopy(each) for each in inputs.copies if each.name not in self.state.copies)
             self.actions.append(SetGroupTemplate(group.name, pinned(stamped(group.template, stamp))))
         self.record.revision = None
-        return Outcome(
+        return GateOutcome(
             Health.RECONCILING, Reason.SETTLING, "settling", f"pinning the pods of {self.workload} that serve"
         )
 
@@ -157,8 +157,8 @@ class _Decider(Generic[RecordT]):
         allowed = self.history.may_roll_back_to(entry, self.workload.stamp)
         return entry if entry.template == template_digest(inputs.template) and can_start and allowed else None
 
-    def _pursue(self, wanted: Wanted) -> Outcome | ReconcileError:
-        judge = Judge(self.state, self.workload, self.record, self.scoring, self.now)
+    def _pursue(self, wanted: Wanted) -> GateOutcome | ReconcileError:
+        judge = ReleaseDecider(self.state, self.workload, self.record, self.scoring, self.now)
         entry, result = judge.judge(wanted)
         self.record.revision = entry.revision
         self.history.put_first(entry)
@@ -171,7 +171,7 @@ class _Decider(Generic[RecordT]):
             self.actions += upkeep.pin_groups(self.workload)
             self.actions += upkeep.keep_released_pods_running(self.workload)
             self.actions += upkeep.prepare_for_scaling_from_zero(self.workload, self.now, self.wake_at)
-        if isinstance(result, Outcome) and result.reason is Reason.REJECTED:
+        if isinstance(result, GateOutcome) and result.reason is Reason.REJECTED:
             self.record.last_rejected = entry.revision
         self.wake_at += judge.note_whether_blocked()
         return result
@@ -183,7 +183,7 @@ class _Decider(Generic[RecordT]):
             self.actions.append(BeginHold())
         return self.workload.hold is not None and self.workload.observed
 
-    def _release(self, entry: Revision, *, is_restart: bool) -> Outcome | None:
+    def _release(self, entry: Revision, *, is_restart: bool) -> GateOutcome | None:
         """Returns None if this revision is the released one already, and nothing holds its rollout."""
         workload, stamp = self.workload, self.workload.stamp
         assert entry.digest is not None
@@ -264,7 +264,7 @@ class _Decider(Generic[RecordT]):
             if (reason := self.history.override_of(entry)) is not None and entry.approved_at is None:
                 record.override = f"revision {entry.revision} serves {entry.how_it_serves}: {reason}"
 
-    def _in_full(self, result: Outcome | ReconcileError) -> Outcome | ReconcileError:
+    def _in_full(self, result: GateOutcome | ReconcileError) -> GateOutcome | ReconcileError:
         """Completes the message with the revisions that it is about."""
         record = self.record
         if isinstance(result, ReconcileError):

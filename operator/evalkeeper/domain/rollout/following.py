@@ -5,19 +5,24 @@ from datetime import datetime
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Reason, ReconcileError
 from evalkeeper.domain.rollout import outcome, upkeep
-from evalkeeper.domain.rollout.judging import Judge
-from evalkeeper.domain.rollout.outcome import Outcome
+from evalkeeper.domain.rollout.judging import ReleaseDecider
+from evalkeeper.domain.rollout.outcome import GateOutcome
 from evalkeeper.domain.rollout.record import FailingSecrets, GateRecord, Revision
-from evalkeeper.domain.rollout.revisions import Inputs
+from evalkeeper.domain.rollout.revisions import RevisionInputs
 from evalkeeper.domain.rollout.state import GateState, Pod, Workload
 from evalkeeper.domain.rollout.templates import SECRET_KIND
 from evalkeeper.domain.status import Health
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 
 
 def follow_rollout(
-    state: GateState, workload: Workload, record: GateRecord, inputs: Inputs, judge: Judge, now: datetime
-) -> Outcome | ReconcileError:
+    state: GateState,
+    workload: Workload,
+    record: GateRecord,
+    inputs: RevisionInputs,
+    judge: ReleaseDecider,
+    now: datetime,
+) -> GateOutcome | ReconcileError:
     entry, stamp = record.present, workload.stamp
     assert entry is not None
     assert stamp is not None
@@ -31,38 +36,40 @@ def follow_rollout(
         return verdict
     if lost := sorted(set(stamp.pins.copies.values()) - state.copies - {each.name for each in inputs.copies}):
         message = f"cannot start a pod, as its ConfigMap {lost[0]} was deleted: restore that, or ship a new revision"
-        return Outcome(Health.STALLED, Reason.ROLLOUT_FAILED, "a copy was deleted", message)
+        return GateOutcome(Health.STALLED, Reason.ROLLOUT_FAILED, "a copy was deleted", message)
     if trouble := _trouble_with_pods(workload, has_failing_secrets):
         return trouble
     if verdict and workload.updated:
         if not workload.lacks_pods:
             return verdict
-        return Outcome(Health.RECONCILING, Reason.ROLLING_OUT, "no pod is ready", "is released, and has no ready pod")
+        return GateOutcome(
+            Health.RECONCILING, Reason.ROLLING_OUT, "no pod is ready", "is released, and has no ready pod"
+        )
     if workload.paused and not workload.updated:
         resume = f"`kubectl rollout resume {workload.reference}`"
-        return Outcome(Health.RECONCILING, Reason.PAUSED, "paused", f"is released, and waits for {resume}")
+        return GateOutcome(Health.RECONCILING, Reason.PAUSED, "paused", f"is released, and waits for {resume}")
     if workload.failure and workload.observed:
         message = f"is released, but its rollout has failed: {workload.failure}"
-        return Outcome(Health.STALLED, Reason.ROLLOUT_FAILED, "its rollout failed", message)
+        return GateOutcome(Health.STALLED, Reason.ROLLOUT_FAILED, "its rollout failed", message)
     return outcome.ROLLING_OUT
 
 
-def _trouble_with_pods(workload: Workload, has_failing_secrets: list[Pod]) -> Outcome | None:
+def _trouble_with_pods(workload: Workload, has_failing_secrets: list[Pod]) -> GateOutcome | None:
     restart = f"run `kubectl rollout restart {workload.reference}`"
     if unpinned := upkeep.unpinned_pods(workload):
         cause = f"has {len(unpinned)} pod(s) that started while the pin webhook was down, such as {unpinned[0].name}"
         if not upkeep.can_replace_without_loss(workload):
             fix = f"Its strategy allows no second pod, so none is ended: {restart}"
-            return Outcome(Health.STALLED, Reason.UNPINNED, "a pod is not pinned", f"{cause}. {fix}")
+            return GateOutcome(Health.STALLED, Reason.UNPINNED, "a pod is not pinned", f"{cause}. {fix}")
         fix = "They are replaced one at a time. If there is no room for a replacement, delete the pod"
-        return Outcome(Health.RECONCILING, Reason.UNPINNED, f"replacing {len(unpinned)} pod(s)", f"{cause}. {fix}")
+        return GateOutcome(Health.RECONCILING, Reason.UNPINNED, f"replacing {len(unpinned)} pod(s)", f"{cause}. {fix}")
     if not workload.updated:
         return None
     if pod := next((each for each in workload.pods if each.other_image and not each.ended), None):
         return outcome.image_changed(str(pod.other_image), pod.name, workload)
     if has_failing_secrets:
         message = f"has pods that started with a Secret that failed, such as {has_failing_secrets[0].name}: {restart}"
-        return Outcome(Health.STALLED, Reason.SERVING_FAILS, "a pod has a Secret that failed", message)
+        return GateOutcome(Health.STALLED, Reason.SERVING_FAILS, "a pod has a Secret that failed", message)
     return None
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from evalkeeper.domain.digest import short
 from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Revision
-from evalkeeper.domain.rollout.revisions import ABSENT, Inputs, revision_digest
+from evalkeeper.domain.rollout.revisions import ABSENT, RevisionInputs, revision_digest
 from evalkeeper.domain.rollout.stamp import Pins, Stamp
 from evalkeeper.domain.rollout.state import Workload
 from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, Json, template_digest
@@ -48,14 +48,14 @@ class History:
         is_stamped = stamp is not None and stamp.revision == entry.digest and stamp.pins.knows_every_image
         return is_stamped or self.may_return(entry)
 
-    def revision_for(self, inputs: Inputs, pins: Pins) -> Revision:
+    def revision_for(self, inputs: RevisionInputs, pins: Pins) -> Revision:
         """Returns the entry of that revision, and creates it if needed."""
         entry = self._entry(revision_digest(inputs.digest, pins), inputs.digest)
         entry.template, entry.pins = template_digest(inputs.template), entry.pins or pins
         self.describe(entry, inputs)
         return entry
 
-    def describe(self, entry: Revision, inputs: Inputs) -> None:
+    def describe(self, entry: Revision, inputs: RevisionInputs) -> None:
         assert entry.pins is not None
         entry.images = _images_to_show(inputs.template)
         digests = {name: it if it == ABSENT else short(it) for name, it in inputs.config_maps.items()}

@@ -9,29 +9,29 @@ from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Reason, ReconcileError
 from evalkeeper.domain.rollout import outcome, upkeep
 from evalkeeper.domain.rollout.candidate import with_priority_of
-from evalkeeper.domain.rollout.outcome import Outcome
+from evalkeeper.domain.rollout.outcome import GateOutcome
 from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Purpose, Revision
-from evalkeeper.domain.rollout.revisions import Inputs
-from evalkeeper.domain.rollout.scoring import Scoring, Task
+from evalkeeper.domain.rollout.revisions import RevisionInputs
+from evalkeeper.domain.rollout.scoring import Scoring, ScoringTask
 from evalkeeper.domain.rollout.staging import Blueprint
 from evalkeeper.domain.rollout.stamp import Pins, Stamp
-from evalkeeper.domain.rollout.state import Check, GateState, Pod, Policy, Workload
+from evalkeeper.domain.rollout.state import ConfigCheck, GateState, Pod, Policy, Workload
 from evalkeeper.domain.rollout.templates import SECRET_KIND, Json, declared_ports, port_to_call, restarted_at
 from evalkeeper.domain.status import Health
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 
 #: A restart counts as failing after so many crashes, or runs that its candidate left without a verdict.
 _ERRORS_OF_A_FAILURE = 2
 
 #: Why a revision stays held. None means that it may be released.
-Objection = Outcome | ReconcileError | None
+Objection = GateOutcome | ReconcileError | None
 
 
 @dataclass(frozen=True)
 class Wanted:
     """What the workload's template asks for."""
 
-    inputs: Inputs
+    inputs: RevisionInputs
     #: The released revision that it comes to, if there is one.
     released: Revision | None
     #: True if it asks for new pods of the revision that was released last.
@@ -45,7 +45,7 @@ class Serving(NamedTuple):
     pods: list[Pod]
 
 
-class Judge:
+class ReleaseDecider:
     def __init__(self, state: GateState, workload: Workload, record: GateRecord, scoring: Scoring, now: datetime):
         assert record.change is not None
         self._state, self._workload, self._scoring, self._now = state, workload, scoring, now
@@ -66,15 +66,17 @@ class Judge:
             self._lacks_policy = True
             return entry, None if entry is wanted.released and self._has_waited_long_enough else error
 
-    def score_serving(self, entry: Revision) -> Outcome | ReconcileError:
+    def score_serving(self, entry: Revision) -> GateOutcome | ReconcileError:
         """Scores the released revision again if a config or a Secret has changed. No pod waits for that."""
         self._note_recheck(entry)
         if (reason := self._history.override_of(entry)) is not None:
-            return Outcome(Health.READY, Reason.OVERRIDDEN, reason, f"serves {entry.how_it_serves}: {reason}")
+            return GateOutcome(Health.READY, Reason.OVERRIDDEN, reason, f"serves {entry.how_it_serves}: {reason}")
         assert entry.pins is not None
         try:
             evaluations = self._scoring.evaluations_of(entry, self._policy.checks, self._secrets, entry.restarts)
-            task = Task(entry, evaluations, self._blueprint(entry, self._workload.template, entry.pins, "serving"))
+            task = ScoringTask(
+                entry, evaluations, self._blueprint(entry, self._workload.template, entry.pins, "serving")
+            )
         except ReconcileError as error:
             return error
         self._scoring.follow(task)
@@ -129,7 +131,7 @@ class Judge:
         asked = [each for name, each in self._state.rechecks.items() if name in entry.names]
         entry.recheck = asked[-1] if asked else entry.recheck
 
-    def _judge_new(self, entry: Revision, inputs: Inputs) -> Objection:
+    def _judge_new(self, entry: Revision, inputs: RevisionInputs) -> Objection:
         history = self._history
         if inputs.complete and history.override_of(entry) is not None:
             return None
@@ -146,7 +148,7 @@ class Judge:
             return None
         return self._score_against_baseline(task)
 
-    def _score_against_baseline(self, task: Task) -> Outcome:
+    def _score_against_baseline(self, task: ScoringTask) -> GateOutcome:
         scoring, policy, serving = self._scoring, self._policy, self._serving()
         if serving is None or serving.entry is task.entry or task.needs_images:
             return scoring.advance(task, self._workload, policy)
@@ -163,7 +165,7 @@ class Judge:
             task.baselines = find_baselines()
         return scoring.advance(task, self._workload, policy)
 
-    def _score_baseline(self, serving: Serving, lacking: list[tuple[Evaluation, Check]]) -> Outcome | None:
+    def _score_baseline(self, serving: Serving, lacking: list[tuple[Evaluation, ConfigCheck]]) -> GateOutcome | None:
         """Returns None once each of these evaluations has a run to compare with."""
         entry, scoring = serving.entry, self._scoring
         assert entry.pins is not None
@@ -174,7 +176,7 @@ class Judge:
             scoring.prepare_baseline(baseline, own)
         blueprint = self._blueprint(entry, serving.template, entry.pins, "baseline")
         # A serving pod takes no further room, and is known to start. With none, one is started from the pins.
-        task = Task(entry, evaluations, blueprint, () if self._stage.running(blueprint.key) else serving.pods)
+        task = ScoringTask(entry, evaluations, blueprint, () if self._stage.running(blueprint.key) else serving.pods)
         scoring.follow(task)
         if all(each.decided for each in task.results):
             return None
@@ -185,7 +187,7 @@ class Judge:
             return found._replace(message=f"needs revision {entry.revision} as its baseline, which {found.message}")
         return found
 
-    def _judge_restart(self, entry: Revision, inputs: Inputs) -> Objection:
+    def _judge_restart(self, entry: Revision, inputs: RevisionInputs) -> Objection:
         """A restart may take up a new Secret or new weights. It is held only if it fails where a serving pod passes."""
         is_overridden = self._history.override_of(entry) is not None
         # An override does not cover another image behind the tag, so a candidate looks that up if it can.
@@ -213,7 +215,7 @@ class Judge:
                 return None
             restart, checks = task.results[0].restart, [check for _, check in failing]
             evaluations = self._scoring.evaluations_of(entry, checks, self._secrets, restart, Purpose.SERVING_POD)
-            comparison = Task(entry, evaluations, task.blueprint, serving.pods, baselines=task.baselines)
+            comparison = ScoringTask(entry, evaluations, task.blueprint, serving.pods, baselines=task.baselines)
             self._scoring.follow(comparison)
             if all(map(_is_failing, comparison.results)):
                 return None
@@ -223,15 +225,15 @@ class Judge:
             return None
         return outcome.restart_rejected([each for each, _ in failing], self._state.name)
 
-    def _release_task(self, entry: Revision, inputs: Inputs, restart: int | None) -> Task:
+    def _release_task(self, entry: Revision, inputs: RevisionInputs, restart: int | None) -> ScoringTask:
         assert entry.pins is not None
         pins = entry.pins if self._change.revision else inputs.pins({})
         blueprint = self._blueprint(entry, inputs.template, pins, "release", inputs)
         evaluations = self._scoring.evaluations_of(entry, self._policy.checks, self._secrets, restart or entry.restarts)
-        return Task(entry, evaluations, blueprint, awaits_release=True, needs_images=not self._change.revision)
+        return ScoringTask(entry, evaluations, blueprint, awaits_release=True, needs_images=not self._change.revision)
 
     def _blueprint(
-        self, entry: Revision, template: Json, pins: Pins, role: str, inputs: Inputs | None = None
+        self, entry: Revision, template: Json, pins: Pins, role: str, inputs: RevisionInputs | None = None
     ) -> Blueprint:
         # The ConfigMaps of a revision that has been released are its copies, whatever became of the originals.
         own_copies = inputs is None or entry.inputs != inputs.digest
@@ -297,7 +299,7 @@ class Judge:
             return {Phase.FAILED}
         return set({each.slot: each.phase for each in reversed(verdicts) if each.decided}.values())
 
-    def _carry_rejection(self, task: Task, others: Sequence[Revision]) -> None:
+    def _carry_rejection(self, task: ScoringTask, others: Sequence[Revision]) -> None:
         """Without this, each new label would be another try for a release that fails more often than not."""
         entry = task.entry
         alike = [each for each in others if each.without_metadata and each.without_metadata == entry.without_metadata]

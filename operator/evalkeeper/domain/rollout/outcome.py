@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from evalkeeper.domain.errors import SPEC_ERRORS, Invalid, Reason
 from evalkeeper.domain.rollout.record import Evaluation, Purpose
-from evalkeeper.domain.rollout.state import Check, Workload
+from evalkeeper.domain.rollout.state import ConfigCheck, Workload
 from evalkeeper.domain.status import Health
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 
 #: So many runs may be paid for without a verdict. A run that was never launched is retried for as long as it takes.
 MAX_PAID = 4
@@ -17,7 +17,7 @@ ERRORS_UNTIL_STALLED = 3
 _WHOSE = {Purpose.BASELINE: " on the serving revision, as the baseline", Purpose.SERVING_POD: " on a serving pod"}
 
 
-class Outcome(NamedTuple):
+class GateOutcome(NamedTuple):
     health: Health
     reason: Reason
     #: A few words for a column.
@@ -26,53 +26,55 @@ class Outcome(NamedTuple):
     message: str
 
 
-ADMITTED = Outcome(Health.RECONCILING, Reason.SETTLING, "settling", "the pod template has changed, and is held")
-ROLLING_OUT = Outcome(Health.RECONCILING, Reason.ROLLING_OUT, "rolling out", "is released, and is being rolled out")
+ADMITTED = GateOutcome(Health.RECONCILING, Reason.SETTLING, "settling", "the pod template has changed, and is held")
+ROLLING_OUT = GateOutcome(Health.RECONCILING, Reason.ROLLING_OUT, "rolling out", "is released, and is being rolled out")
 
 
-def passed(evaluations: Sequence[Evaluation]) -> Outcome:
+def passed(evaluations: Sequence[Evaluation]) -> GateOutcome:
     summary = ", ".join(each.summary or each.message or "" for each in evaluations)
-    return Outcome(Health.READY, Reason.APPROVED, summary, f"passed {_results(evaluations)}")
+    return GateOutcome(Health.READY, Reason.APPROVED, summary, f"passed {_results(evaluations)}")
 
 
-def failed(evaluations: Sequence[Evaluation], gate: str, *, serves: bool) -> Outcome:
+def failed(evaluations: Sequence[Evaluation], gate: str, *, serves: bool) -> GateOutcome:
     failures = [each for each in evaluations if each.phase is Phase.FAILED]
     first, see = failures[0], f"See `kubectl eval report gate/{gate}`"
     summary = first.summary or first.message or ""
     if serves:
-        return Outcome(Health.STALLED, Reason.SERVING_FAILS, summary, f"serves, but fails {_results(failures)}. {see}")
+        return GateOutcome(
+            Health.STALLED, Reason.SERVING_FAILS, summary, f"serves, but fails {_results(failures)}. {see}"
+        )
     message = f"was rejected by {_results(failures)}. {see}"
     if first.carried_from:
         message = (
             f"differs only in labels or annotations from {first.carried_from}, which {message}, "
             f"or ask for another try with `kubectl eval recheck {gate}`"
         )
-    return Outcome(Health.STALLED, Reason.REJECTED, summary, message)
+    return GateOutcome(Health.STALLED, Reason.REJECTED, summary, message)
 
 
-def restart_rejected(failures: Sequence[Evaluation], gate: str) -> Outcome:
+def restart_rejected(failures: Sequence[Evaluation], gate: str) -> GateOutcome:
     message = (
         f"was not restarted, since a new pod fails where the serving ones pass: {_results(failures)}. Fix its Secrets "
         f"or volumes and run `kubectl eval recheck {gate}`, or take the restart back with `kubectl eval undo {gate}`"
     )
-    return Outcome(Health.STALLED, Reason.REJECTED, failures[0].summary or "its restart fails", message)
+    return GateOutcome(Health.STALLED, Reason.REJECTED, failures[0].summary or "its restart fails", message)
 
 
-def no_baseline(serving: str, gate: str) -> Outcome:
+def no_baseline(serving: str, gate: str) -> GateOutcome:
     cause = f"revision {serving} has no pod to call, and its ConfigMaps or its image can no longer be had"
     message = f"cannot be compared, since {cause}: release it with `kubectl eval approve {gate}`"
-    return Outcome(Health.STALLED, Reason.NO_VERDICT, "no baseline", message)
+    return GateOutcome(Health.STALLED, Reason.NO_VERDICT, "no baseline", message)
 
 
-def image_changed(container: str, pod: str, workload: Workload) -> Outcome:
+def image_changed(container: str, pod: str, workload: Workload) -> GateOutcome:
     message = (
         f"has another image than container {container} of pod {pod} runs, and its tag cannot be pinned: "
         f"run `kubectl rollout restart {workload.reference}` to score that image"
     )
-    return Outcome(Health.STALLED, Reason.IMAGE_CHANGED, "a pod runs another image", message)
+    return GateOutcome(Health.STALLED, Reason.IMAGE_CHANGED, "a pod runs another image", message)
 
 
-def undecided(evaluation: Evaluation, check: Check, gate: str) -> Outcome | None:
+def undecided(evaluation: Evaluation, check: ConfigCheck, gate: str) -> GateOutcome | None:
     """Returns None for an evaluation that only waits for its pod."""
     config, reason = evaluation.config, evaluation.reason or ""
     what = config + (_WHOSE[evaluation.purpose] if evaluation.purpose else "")
@@ -80,28 +82,28 @@ def undecided(evaluation: Evaluation, check: Check, gate: str) -> Outcome | None
         progress = evaluation.summary if reason == Reason.SCORING else None
         summary = " ".join(filter(None, [evaluation.purpose and evaluation.purpose.lower(), config, progress]))
         state = progress or evaluation.message or "starting"
-        return Outcome(Health.RECONCILING, Reason.SCORING, summary, f"is being scored by {what}: {state}")
+        return GateOutcome(Health.RECONCILING, Reason.SCORING, summary, f"is being scored by {what}: {state}")
     cause = f"has no verdict of {what} ({reason}): {evaluation.message}"
     if reason == Reason.TOKEN_BUDGET_EXCEEDED:
-        return Outcome(Health.STALLED, Reason.NO_VERDICT, reason, f"{cause}. It is not tried again until then")
+        return GateOutcome(Health.STALLED, Reason.NO_VERDICT, reason, f"{cause}. It is not tried again until then")
     if evaluation.paid >= MAX_PAID:
         fix = f"Once the cause is fixed, run `kubectl eval recheck {gate}`"
-        return Outcome(Health.STALLED, Reason.NO_VERDICT, reason, f"{cause}. It was tried {MAX_PAID} times. {fix}")
+        return GateOutcome(Health.STALLED, Reason.NO_VERDICT, reason, f"{cause}. It was tried {MAX_PAID} times. {fix}")
     if obstacle := check.obstacle:
         health = Health.STALLED if isinstance(obstacle, Invalid) else Health.RECONCILING
-        return Outcome(health, obstacle.reason, f"waiting for {config}", f"cannot be scored: {obstacle.message}")
+        return GateOutcome(health, obstacle.reason, f"waiting for {config}", f"cannot be scored: {obstacle.message}")
     if evaluation.phase is not Phase.ERROR:
         return None
     stalled = evaluation.errors >= ERRORS_UNTIL_STALLED or reason in SPEC_ERRORS
     health = Health.STALLED if stalled else Health.RECONCILING
     if reason == Reason.CANNOT_START:
-        return Outcome(health, Reason.CANNOT_START, "its candidate crashed", f"{cause}. It will be tried again")
-    return Outcome(
+        return GateOutcome(health, Reason.CANNOT_START, "its candidate crashed", f"{cause}. It will be tried again")
+    return GateOutcome(
         health, Reason.NO_VERDICT if stalled else Reason.RETRYING, reason, f"{cause}. It will be tried again"
     )
 
 
-def worst(outcomes: Sequence[Outcome]) -> Outcome:
+def worst(outcomes: Sequence[GateOutcome]) -> GateOutcome:
     """Returns the first one that needs a person, or else the first that is under way."""
     order = [Health.STALLED, Health.RECONCILING, Health.READY]
     return min(outcomes, key=lambda each: order.index(each.health))

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from evalkeeper.domain.rollout.stamp import Pins
 from evalkeeper.domain.status import StatusModel
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 
 #: An EvalRun can be told of so many platform runs that it must not share.
 MAX_VOID = 16

@@ -15,7 +15,7 @@ from evalkeeper.domain.rollout.templates import (
     SECRET_KIND,
     Json,
     SourceRef,
-    Usage,
+    SourceUsage,
     annotations_of,
     labels_of,
     sources_read,
@@ -50,7 +50,7 @@ class Sources:
     #: With this secret of the operator's, no guess at a Secret's value can be checked against a digest.
     key: bytes = field(default=b"", repr=False)
 
-    def tracked(self, template: Json, kind: str | None = None) -> dict[SourceRef, Usage]:
+    def tracked(self, template: Json, kind: str | None = None) -> dict[SourceRef, SourceUsage]:
         return {
             ref: usage
             for ref, usage in sources_read(template["spec"]).items()
@@ -62,7 +62,7 @@ class Sources:
         """Lists those without which no pod of this template starts."""
         return [ref for ref, usage in self.tracked(template).items() if ref not in self.found and not usage.optional]
 
-    def content(self, ref: SourceRef, usage: Usage) -> dict[str, dict[str, str]]:
+    def content(self, ref: SourceRef, usage: SourceUsage) -> dict[str, dict[str, str]]:
         """Returns the keys that the pod reads. To a pod, an optional source that is absent is an empty one."""
         source = self.found.get(ref, {})
         return {
@@ -70,7 +70,7 @@ class Sources:
             for part in _CONTENT_FIELDS
         }
 
-    def digest_of(self, ref: SourceRef, usage: Usage) -> str:
+    def digest_of(self, ref: SourceRef, usage: SourceUsage) -> str:
         if ref not in self.found and not usage.optional:
             return ABSENT
         return self.sign(ref, [ref.name, self.content(ref, usage)])
@@ -106,7 +106,7 @@ class Copy(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Inputs:
+class RevisionInputs:
     """All of a revision that is known before a pod has run."""
 
     template: Json

@@ -9,23 +9,23 @@ from evalkeeper.domain.errors import Reason, clip
 from evalkeeper.domain.rollout import outcome
 from evalkeeper.domain.rollout.actions import Action, DeleteRun, StartRun
 from evalkeeper.domain.rollout.history import History
-from evalkeeper.domain.rollout.outcome import MAX_PAID, Outcome
+from evalkeeper.domain.rollout.outcome import MAX_PAID, GateOutcome
 from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Purpose, Revision
 from evalkeeper.domain.rollout.staging import Blueprint, Stage
-from evalkeeper.domain.rollout.state import Check, GateState, Pod, Policy, RunReport, Workload
+from evalkeeper.domain.rollout.state import ConfigCheck, GateState, Pod, Policy, RunReport, Workload
 from evalkeeper.domain.status import Health, whole_seconds
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 
 _EVICTIONS_WITHOUT_A_PAUSE = 2
 _BAD_BASELINE = (Reason.BASELINE_INCOMPARABLE, Reason.BASELINE_NOT_FOUND)
 
 
 @dataclass
-class Task:
+class ScoringTask:
     """One revision's evaluations, and the pod that answers them."""
 
     entry: Revision
-    evaluations: list[tuple[Evaluation, Check]]
+    evaluations: list[tuple[Evaluation, ConfigCheck]]
     blueprint: Blueprint
     #: If there are any, one of these serving pods is scored, and no candidate.
     serving_pods: Sequence[Pod] = ()
@@ -36,7 +36,7 @@ class Task:
     #: The run that each check compares with, by its criteria. None stands for one that has yet to be made.
     baselines: Mapping[str, str | None] = field(default_factory=dict)
 
-    def lacks_baseline(self, check: Check) -> bool:
+    def lacks_baseline(self, check: ConfigCheck) -> bool:
         return check.criteria in self.baselines and self.baselines[check.criteria] is None
 
     @property
@@ -73,11 +73,11 @@ class Scoring:
     def evaluations_of(
         self,
         entry: Revision,
-        checks: Sequence[Check],
+        checks: Sequence[ConfigCheck],
         secrets: str | None = None,
         restart: int | None = None,
         purpose: Purpose | None = None,
-    ) -> list[tuple[Evaluation, Check]]:
+    ) -> list[tuple[Evaluation, ConfigCheck]]:
         """Returns this revision's evaluation for each check, and creates it if needed."""
         recheck = short(digest(entry.recheck.wire())) if entry.recheck else None
         occasion, found = (secrets, restart or None, recheck, purpose), []
@@ -92,7 +92,7 @@ class Scoring:
         entry.trials = sorted([*chosen, *others], key=lambda each: each.purpose is not None)
         return found
 
-    def follow(self, task: Task) -> None:
+    def follow(self, task: ScoringTask) -> None:
         """Takes in what has become of the task's runs, and of its candidate."""
         pod = None if task.serving_pods else self.stage.running(task.blueprint.key)
         crash = pod.crash if pod and not pod.evicted else None
@@ -107,11 +107,11 @@ class Scoring:
                 evicted = not task.serving_pods and (pod is None or pod.evicted)
                 self._follow_run(task, evaluation, report, evicted=evicted)
 
-    def advance(self, task: Task, workload: Workload, policy: Policy) -> Outcome:
+    def advance(self, task: ScoringTask, workload: Workload, policy: Policy) -> GateOutcome:
         """Starts what can be started of a task that has no verdict, and says how it stands."""
         still_open = [(each, check) for each, check in task.evaluations if not each.decided]
 
-        def found() -> list[Outcome]:
+        def found() -> list[GateOutcome]:
             return [it for each, check in still_open if (it := outcome.undecided(each, check, self.state.name))]
 
         self.blocked |= any(check.obstacle or _was_never_launched(each) for each, check in still_open)
@@ -134,7 +134,7 @@ class Scoring:
                 self._start_run(task, evaluation, check, pod, policy)
         return outcome.worst(found())
 
-    def baseline_run(self, own: Evaluation, check: Check, serving: Revision) -> str | None:
+    def baseline_run(self, own: Evaluation, check: ConfigCheck, serving: Revision) -> str | None:
         """Returns the id of a run of the serving revision that this evaluation may be compared with."""
         usable = [
             each
@@ -190,7 +190,9 @@ class Scoring:
         self.record.rotations = None
         return True
 
-    def _follow_run(self, task: Task, evaluation: Evaluation, report: RunReport | None, *, evicted: bool) -> None:
+    def _follow_run(
+        self, task: ScoringTask, evaluation: Evaluation, report: RunReport | None, *, evicted: bool
+    ) -> None:
         if evicted:
             # That is no fault of the release. A run that had already failed is shared by the next one.
             _reset(evaluation, Reason.PODS_CHANGED, "its candidate was evicted before the verdict")
@@ -215,7 +217,7 @@ class Scoring:
             evaluation.run = None
         self._retry(evaluation, Reason.CANNOT_START, cause)
 
-    def _note_error(self, task: Task, evaluation: Evaluation, report: RunReport) -> None:
+    def _note_error(self, task: ScoringTask, evaluation: Evaluation, report: RunReport) -> None:
         evaluation.paid += report.launched
         evaluation.unscored = report.unscored
         if report.reason == Reason.TOKEN_BUDGET_EXCEEDED:
@@ -246,7 +248,9 @@ class Scoring:
             return False
         return evaluation.phase is not Phase.RUNNING and evaluation.paid < MAX_PAID
 
-    def _start_run(self, task: Task, evaluation: Evaluation, check: Check, pod: Pod, policy: Policy) -> None:
+    def _start_run(
+        self, task: ScoringTask, evaluation: Evaluation, check: ConfigCheck, pod: Pod, policy: Policy
+    ) -> None:
         entry, port = task.entry, task.blueprint.port
         # The name follows from the record, so a decision that is repeated after a crash makes no second run.
         unique = digest([self.state.uid, check.criteria, evaluation.occasion, evaluation.attempts, pod.containers])

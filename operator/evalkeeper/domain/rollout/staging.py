@@ -8,7 +8,7 @@ from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.rollout.actions import Action, DeleteCandidate, StartCandidate
 from evalkeeper.domain.rollout.candidate import would_count
-from evalkeeper.domain.rollout.outcome import Outcome
+from evalkeeper.domain.rollout.outcome import GateOutcome
 from evalkeeper.domain.rollout.record import CandidateRecord, GateRecord
 from evalkeeper.domain.rollout.revisions import Copy
 from evalkeeper.domain.rollout.stamp import Pins
@@ -72,13 +72,13 @@ class Stage:
         self._kept, self._record.candidate.revision = True, blueprint.revision
         return pod
 
-    def start(self, blueprint: Blueprint, workload: Workload) -> Outcome:
+    def start(self, blueprint: Blueprint, workload: Workload) -> GateOutcome:
         """Asks for a new candidate, and says how that stands."""
         state, starved = self._state, _starved_since(workload)
         assert self._record.change is not None
         if (settled := self._record.change.since + state.patience.settle) > self._now:
             self.wake_at.append(settled)
-            return Outcome(Health.RECONCILING, Reason.SETTLING, "settling", "waits for the rest of its apply")
+            return GateOutcome(Health.RECONCILING, Reason.SETTLING, "settling", "waits for the rest of its apply")
         if starved and (free_at := max(starved, self._record.change.gave_way_at or starved) + HEAD_START) > self._now:
             self.wake_at.append(free_at)
             return self._cannot_start(f"the pods of {workload} need the room first", state.patience.for_capacity)
@@ -97,7 +97,7 @@ class Stage:
         self._kept = True
         return _starting(name)
 
-    def waiting_for(self, pod: Pod, port: int, timeout: timedelta) -> Outcome:
+    def waiting_for(self, pod: Pod, port: int, timeout: timedelta) -> GateOutcome:
         """Says why a candidate does not answer yet."""
         self.at_fault = not pod.unschedulable
         if not pod.image_ids:
@@ -117,17 +117,19 @@ class Stage:
         wanted = self._record.candidate and self._record.candidate.pod
         self.actions += (DeleteCandidate(name) for name in self._state.candidates if name != wanted)
 
-    def _cannot_start(self, cause: str, patience: timedelta) -> Outcome:
+    def _cannot_start(self, cause: str, patience: timedelta) -> GateOutcome:
         assert self._record.change is not None
         self.blocked = True
         stalls_at = (self._record.change.blocked_since or self._now) + patience
         self.wake_at.append(stalls_at)
         health = Health.STALLED if self._now >= stalls_at else Health.RECONCILING
-        return Outcome(health, Reason.CANNOT_START, cause, f"has no candidate to score: {cause}")
+        return GateOutcome(health, Reason.CANNOT_START, cause, f"has no candidate to score: {cause}")
 
 
-def _starting(pod: str) -> Outcome:
-    return Outcome(Health.RECONCILING, Reason.STARTING, "starting its candidate", f"waits for its candidate, pod {pod}")
+def _starting(pod: str) -> GateOutcome:
+    return GateOutcome(
+        Health.RECONCILING, Reason.STARTING, "starting its candidate", f"waits for its candidate, pod {pod}"
+    )
 
 
 def _starved_since(workload: Workload) -> datetime | None:

@@ -12,7 +12,7 @@ from evalkeeper.domain.rollout.record import RecheckRecord
 from evalkeeper.domain.rollout.revisions import Sources
 from evalkeeper.domain.rollout.stamp import Annotation, Stamp
 from evalkeeper.domain.rollout.templates import Json
-from evalkeeper.domain.verdict import Phase
+from evalkeeper.domain.verdict.decision import Phase
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Check:
+class ConfigCheck:
     """What one entry of configRefs asks of a revision today."""
 
     config: str
@@ -187,7 +187,7 @@ class Check:
 class Policy:
     """The part of a gate's spec that says how a revision is scored."""
 
-    checks: Sequence[Check]
+    checks: Sequence[ConfigCheck]
     port: int | str | None = None
     fail_fast: bool = True
     #: False if runs can reach only the candidate, through its Service.

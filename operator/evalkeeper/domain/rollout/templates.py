@@ -110,7 +110,7 @@ class SourceRef(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Usage:
+class SourceUsage:
     """Describes how a pod reads one ConfigMap or Secret."""
 
     #: None stands for every key.
@@ -119,39 +119,39 @@ class Usage:
     optional: bool
 
 
-class Reference(NamedTuple):
+class SourceReference(NamedTuple):
     kind: str
     #: The part of the pod's spec that holds the name.
     place: dict[str, Any]
     keys: frozenset[str] | None
 
 
-def sources_read(pod_spec: Json) -> dict[SourceRef, Usage]:
+def sources_read(pod_spec: Json) -> dict[SourceRef, SourceUsage]:
     """Lists what the containers can read. No container sees pull secrets or storage credentials."""
-    found: dict[SourceRef, Usage] = {}
+    found: dict[SourceRef, SourceUsage] = {}
     for kind, place, keys in references(pod_spec):
         if name := place.get("name") or place.get("secretName"):
-            earlier = found.get(ref := SourceRef(kind, name), Usage(frozenset(), optional=True))
+            earlier = found.get(ref := SourceRef(kind, name), SourceUsage(frozenset(), optional=True))
             all_keys = None if keys is None or earlier.keys is None else keys | earlier.keys
-            found[ref] = Usage(all_keys, earlier.optional and bool(place.get("optional")))
+            found[ref] = SourceUsage(all_keys, earlier.optional and bool(place.get("optional")))
     return dict(sorted(found.items()))
 
 
-def references(pod_spec: Json) -> Iterator[Reference]:
+def references(pod_spec: Json) -> Iterator[SourceReference]:
     containers = containers_of(pod_spec)
     for kind, stem in ((CONFIG_MAP_KIND, "configMap"), (SECRET_KIND, "secret")):
         for container in containers:
             for each in container.get("envFrom") or ():
                 if place := each.get(f"{stem}Ref"):
-                    yield Reference(kind, place, None)
+                    yield SourceReference(kind, place, None)
             for each in container.get("env") or ():
                 if place := (each.get("valueFrom") or {}).get(f"{stem}KeyRef"):
-                    yield Reference(kind, place, frozenset([place["key"]]))
+                    yield SourceReference(kind, place, frozenset([place["key"]]))
         for volume in pod_spec.get("volumes") or ():
             for source in (volume, *((volume.get("projected") or {}).get("sources") or ())):
                 if place := source.get(stem):
                     listed = frozenset(item["key"] for item in place.get("items") or ())
-                    yield Reference(kind, place, listed or _mounted_files(containers, volume["name"]))
+                    yield SourceReference(kind, place, listed or _mounted_files(containers, volume["name"]))
 
 
 def _mounted_files(containers: list[dict[str, Any]], volume: str) -> frozenset[str] | None:

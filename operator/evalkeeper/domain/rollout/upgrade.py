@@ -6,7 +6,7 @@ That release named a revision by its Secrets and its injected sidecars too, and 
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.rollout.history import History
 from evalkeeper.domain.rollout.record import Revision
-from evalkeeper.domain.rollout.revisions import ABSENT, Inputs, Sources
+from evalkeeper.domain.rollout.revisions import ABSENT, RevisionInputs, Sources
 from evalkeeper.domain.rollout.state import PodGroup
 from evalkeeper.domain.rollout.templates import (
     CONFIG_MAP_KIND,
@@ -35,7 +35,7 @@ def reads_the_same(old: Revision, sources: Sources, kind: str | None = CONFIG_MA
     return all(_old_content_digest(ref, sources) == it for ref, it in recorded.items() if kind in (None, ref.kind))
 
 
-def carry_verdicts_over(history: History, inputs: Inputs, sources: Sources) -> None:
+def carry_verdicts_over(history: History, inputs: RevisionInputs, sources: Sources) -> None:
     """Hands the serving revision its approval, and lets an old rejection stand against the present template."""
     secrets = sources.secrets_digest(inputs.template)
     for old in _recorded_by_old_release(history):
@@ -52,7 +52,7 @@ def carry_verdicts_over(history: History, inputs: Inputs, sources: Sources) -> N
                 evaluation.secrets = secrets
 
 
-def _is_still_asked_for(old: Revision, inputs: Inputs, sources: Sources) -> bool:
+def _is_still_asked_for(old: Revision, inputs: RevisionInputs, sources: Sources) -> bool:
     return old.template == _old_template_digest(inputs.template) and reads_the_same(old, sources, kind=None)
 
 

@@ -10,9 +10,10 @@ from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from evalkeeper.domain.config.validation import Incompatible
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.domain.validation import Incompatible
-from evalkeeper.platform.addresses import AddressRule
+from evalkeeper.evaluation.errors import InvalidInput, RefusedInput, field_faults
+from evalkeeper.evaluation.targets.addresses import AddressRule
 from evalkeeper.platform.api import (
     catalog,
     configs,
@@ -23,26 +24,18 @@ from evalkeeper.platform.api import (
     registry,
     results,
     row_checks,
-    rows,
     runs,
 )
+from evalkeeper.platform.api import row_queries as rows
 from evalkeeper.platform.api.guard import RequestGuard
 from evalkeeper.platform.api.openapi import complete
-from evalkeeper.platform.credentials import Keyring
-from evalkeeper.platform.engine.row_checker import RowChecker
-from evalkeeper.platform.engine.supervisor import Supervisor
-from evalkeeper.platform.errors import (
-    Conflict,
-    DatabaseUnavailable,
-    InvalidInput,
-    NotFound,
-    Pruned,
-    Refused,
-    field_faults,
-)
-from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store.database import Database
+from evalkeeper.platform.store.errors import Conflict, DatabaseUnavailable, NotFound, Pruned
+from evalkeeper.platform.store.keyring import Keyring
 from evalkeeper.platform.store.read_keys import ReadKeys
+from evalkeeper.platform.workers.dataset_loader import DatasetLoader
+from evalkeeper.platform.workers.row_checker import RowChecker
+from evalkeeper.platform.workers.supervisor import Supervisor
 
 _service = APIRouter(tags=["service"])
 
@@ -127,7 +120,7 @@ async def _reply(_request: Request, error: Exception) -> JSONResponse:
         case Incompatible():
             mismatches = [asdict(mismatch) for mismatch in error.mismatches]
             return JSONResponse({"detail": error.message, "validation_errors": mismatches}, 422)
-        case Refused():
+        case RefusedInput():
             return JSONResponse({"detail": error.message, "error_code": error.error_code}, 422)
         case InvalidInput() | Invalid():
             return JSONResponse({"detail": error.message}, 422)

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, TypeAdapter, ValidationError
 
-from evalkeeper.domain.interface import Interface
-from evalkeeper.domain.slices import MAX_COLUMNS, Slicing, Survey
-from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.domain.connections.interface import Interface
+from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.domain.verdict.slices import MAX_COLUMNS, Slicing, Survey
+from evalkeeper.evaluation.catalog import PartitionEntry, Receipt
+from evalkeeper.evaluation.connections import CatalogConnection, NamespaceConnection
+from evalkeeper.evaluation.datasets.checked_rows import MEDIA_TYPE, read_stream
+from evalkeeper.evaluation.errors import InvalidInput
 from evalkeeper.platform.api.routing import Db, Loader, Workspace
-from evalkeeper.platform.catalog.entries import Connection, NamespaceConnection, Partition, Receipt
-from evalkeeper.platform.catalog.rows import MEDIA_TYPE, read_stream
-from evalkeeper.platform.errors import InvalidInput
 from evalkeeper.platform.planning.suggestions import Suggestions, suggest
 from evalkeeper.platform.store import connections, datasets, entities
 from evalkeeper.platform.store.catalog_loader import load_catalog
@@ -25,7 +26,7 @@ _WHERE = TypeAdapter[dict[str, str]](Annotated[dict[str, str], Field(max_length=
 router = APIRouter(tags=["catalog"])
 
 
-class ConnectionView(Connection):
+class ConnectionView(CatalogConnection):
     #: Every setting that can change an answer.
     pinned_settings: dict[str, Any]
     takes_and_returns: Interface
@@ -53,7 +54,7 @@ async def post_catalog(database: Db, loader: Loader, request: Request) -> Receip
 
 
 @router.get("/projects/{ref}")
-def get_project(database: Db, ref: str, workspace: Workspace = DEFAULT_WORKSPACE) -> entities.Project:
+def get_project(database: Db, ref: str, workspace: Workspace = DEFAULT_WORKSPACE) -> entities.StoredProject:
     with database.read() as db:
         return entities.get_project(db, workspace, ref)
 
@@ -96,14 +97,14 @@ def get_suggestions(database: Db, dataset_id: str, workspace: Workspace = DEFAUL
 @router.get("/partitions/{partition_id}")
 def get_partition(
     database: Db, partition_id: str, project: str | None = None, workspace: Workspace = DEFAULT_WORKSPACE
-) -> Partition:
+) -> PartitionEntry:
     with database.read() as db:
         owner = None if project is None else entities.get_project(db, workspace, project)
         return entities.get_partition(db, workspace, partition_id, owner)
 
 
 @router.get("/suts/{sut_id}")
-def get_sut(database: Db, sut_id: str, workspace: Workspace = DEFAULT_WORKSPACE) -> entities.Sut:
+def get_sut(database: Db, sut_id: str, workspace: Workspace = DEFAULT_WORKSPACE) -> entities.StoredSut:
     with database.read() as db:
         return entities.get_sut(db, workspace, sut_id)
 
@@ -114,5 +115,5 @@ def get_connection(
 ) -> ConnectionView | NamespaceConnectionView:
     with database.read() as db:
         connection = connections.get(db, workspace, connection_id)
-    view = ConnectionView if isinstance(connection, Connection) else NamespaceConnectionView
+    view = ConnectionView if isinstance(connection, CatalogConnection) else NamespaceConnectionView
     return view(**dict(connection), pinned_settings=connection.pins(), takes_and_returns=connection.interface())

@@ -6,12 +6,12 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from evalkeeper.domain.config.content import parse_content
-from evalkeeper.domain.scorer_params import check_metric_params
-from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.domain.metrics.scorer_params import check_metric_params
+from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.fields import Input, Label
+from evalkeeper.evaluation.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, UpdateBody, Workspace
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.fields import Input, Label
-from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import eval_configs, metric_configs
 from evalkeeper.platform.store.database import LockKey
 from evalkeeper.platform.store.eval_configs import EvalConfig

@@ -6,17 +6,19 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
-from evalkeeper.domain.datasets import EntryName
-from evalkeeper.domain.workspaces import split_workspace
-from evalkeeper.platform.addresses import AddressRule
+from evalkeeper.domain.datasets.declarations import EntryName
+from evalkeeper.domain.records.workspaces import split_workspace
+from evalkeeper.evaluation.connections import ConnectionDeclaration, NamespaceConnection
+from evalkeeper.evaluation.errors import InvalidInput, RefusedInput, field_faults
+from evalkeeper.evaluation.fields import Input, Label
+from evalkeeper.evaluation.targets.addresses import AddressRule
+from evalkeeper.evaluation.targets.credentials import Secrets, tls_context
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, StrictRoute, UpdateBody, Workspace
-from evalkeeper.platform.catalog.entries import ConnectionDeclaration, NamespaceConnection
-from evalkeeper.platform.credentials import Keyring, Secrets, tls_context
-from evalkeeper.platform.errors import Conflict, InvalidInput, Refused, field_faults
-from evalkeeper.platform.fields import Input, Label
 from evalkeeper.platform.store import connections
 from evalkeeper.platform.store.connections import DeclaredConnection
 from evalkeeper.platform.store.database import LockKey
+from evalkeeper.platform.store.errors import Conflict
+from evalkeeper.platform.store.keyring import Keyring
 from evalkeeper.platform.store.records import Page, PageRequest
 
 router = APIRouter(prefix="/declared-connections", tags=["declared connections"], route_class=StrictRoute)
@@ -122,11 +124,11 @@ def _checked(workspace: str, name: str, declaration: dict[str, Any], rule: Addre
         settings = ConnectionDeclaration.model_validate(declaration).model_dump(exclude={_VERSIONS})
         connection = NamespaceConnection.model_validate(settings | {"workspace_id": workspace, "id": name})
     except ValidationError as error:
-        raise Refused(field_faults(error.errors()), "InvalidConnection") from None
+        raise RefusedInput(field_faults(error.errors()), "InvalidConnection") from None
     try:
         tls_context(connection.ca_bundle)
     except InvalidInput as error:
-        raise Refused(connection.reworded(error.message), "InvalidConnection") from None
+        raise RefusedInput(connection.reworded(error.message), "InvalidConnection") from None
     rule.check_url(connection.url)
     return connection
 

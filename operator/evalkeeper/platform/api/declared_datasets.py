@@ -8,17 +8,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from evalkeeper.domain.datasets import EntryName
-from evalkeeper.domain.workspaces import split_workspace
+from evalkeeper.domain.datasets.declarations import EntryName
+from evalkeeper.domain.records.workspaces import split_workspace
+from evalkeeper.evaluation.datasets.declared import INVALID_DATASET, MAX_CONTENT_BYTES, DatasetDeclaration
+from evalkeeper.evaluation.errors import RefusedInput
+from evalkeeper.evaluation.fields import Input, Label
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Loader, Paging, StrictRoute, UpdateBody
-from evalkeeper.platform.catalog.declared import INVALID_DATASET, MAX_CONTENT_BYTES, Declaration
-from evalkeeper.platform.errors import Refused
-from evalkeeper.platform.fields import Input, Label
-from evalkeeper.platform.loading.loader import DatasetLoader
 from evalkeeper.platform.store import declared_datasets
 from evalkeeper.platform.store.database import LockKey
 from evalkeeper.platform.store.declared_datasets import DeclaredDataset, Write
 from evalkeeper.platform.store.records import Page
+from evalkeeper.platform.workers.dataset_loader import DatasetLoader
 
 router = APIRouter(prefix="/declared-datasets", tags=["declared datasets"], route_class=StrictRoute)
 
@@ -47,7 +47,7 @@ _ACCEPTED: dict[int | str, dict[str, Any]] = {202: {"model": StillLoading, "desc
 
 async def _of_a_namespace(workspace: AnyWorkspace = None) -> str:
     if workspace is None or not split_workspace(workspace)[1]:
-        raise Refused("workspace_id must be a namespace's, as in default/namespaces/team-a", INVALID_DATASET)
+        raise RefusedInput("workspace_id must be a namespace's, as in default/namespaces/team-a", INVALID_DATASET)
     return workspace
 
 
@@ -58,8 +58,8 @@ OwnWorkspace = Annotated[str, Depends(_of_a_namespace)]
 async def declare_dataset(loader: Loader, body: NewDataset, queried: AnyWorkspace = None) -> DeclaredDataset | Response:
     workspace = await _of_a_namespace(body.workspace_id or queried)
     if queried not in (None, workspace):
-        raise Refused("the query and the body name different workspaces", INVALID_DATASET)
-    declaration = Declaration.parse(body.declaration)
+        raise RefusedInput("the query and the body name different workspaces", INVALID_DATASET)
+    declaration = DatasetDeclaration.parse(body.declaration)
     return await _write(
         loader, Write(workspace, body.name, None, body.description or "", body.declaration, declaration), body
     )
@@ -86,7 +86,7 @@ async def change_declared_dataset(
     current = await run_in_threadpool(get_declared_dataset, database, dataset_id, workspace)
     body.check_against(current, fixed=("workspace_id", "name"))
     description = current.description if body.description is None else body.description
-    declaration = Declaration.parse(body.declaration)
+    declaration = DatasetDeclaration.parse(body.declaration)
     return await _write(
         loader, Write(workspace, current.name, dataset_id, description, body.declaration, declaration), body
     )
@@ -104,7 +104,7 @@ async def withdraw_declared_dataset(database: Db, loader: Loader, dataset_id: st
 
 async def _write(loader: DatasetLoader, write: Write, body: DatasetBody) -> DeclaredDataset | Response:
     if (body.content is None) == (write.declaration.url is None):
-        raise Refused("give one of content and declaration.url", INVALID_DATASET)
+        raise RefusedInput("give one of content and declaration.url", INVALID_DATASET)
     record = await loader.write(write, None if body.content is None else _decoded(body.content))
     return record or JSONResponse(StillLoading().model_dump(), 202)
 
@@ -113,7 +113,9 @@ def _decoded(content: str) -> bytes:
     try:
         decoded = base64.b64decode(content, validate=True)
     except ValueError:
-        raise Refused("content must be base64", INVALID_DATASET) from None
+        raise RefusedInput("content must be base64", INVALID_DATASET) from None
     if len(decoded) > MAX_CONTENT_BYTES:
-        raise Refused(f"content is over the limit of {MAX_CONTENT_BYTES // 2**20} MiB: give a url", INVALID_DATASET)
+        raise RefusedInput(
+            f"content is over the limit of {MAX_CONTENT_BYTES // 2**20} MiB: give a url", INVALID_DATASET
+        )
     return decoded

@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from evalkeeper.domain.rows import READ_KEY_HEADER
-from evalkeeper.platform.catalog.entries import MAX_UPLOAD_BYTES
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER
+from evalkeeper.evaluation.catalog import MAX_UPLOAD_BYTES
 from evalkeeper.platform.store.read_keys import ReadKeys
 
 MAX_BODY_BYTES = 2**20

@@ -5,18 +5,18 @@ from typing import Any
 from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
-from evalkeeper.domain.rows import READ_KEY_HEADER
-from evalkeeper.domain.unscorable_rows import UNSCORABLE_ROWS
-from evalkeeper.domain.validation import Mismatch
+from evalkeeper.domain.config.validation import Mismatch
+from evalkeeper.domain.datasets.unscorable_rows import UNSCORABLE_ROWS
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER
+from evalkeeper.evaluation.catalog import Upload
+from evalkeeper.evaluation.datasets.checked_rows import MEDIA_TYPE
 from evalkeeper.platform.api.guard import READABLE
-from evalkeeper.platform.catalog.entries import Upload
-from evalkeeper.platform.catalog.rows import MEDIA_TYPE
 
 _REF = "#/components/schemas/{model}"
 _MISMATCH_CODES = ["OpNotFound", "OpSchemaIncompatible", "OpMissingColumns", "ScorerContractMismatch", UNSCORABLE_ROWS]
 
 
-class Problem(BaseModel):
+class ErrorBody(BaseModel):
     detail: str
     error_code: str | None = Field(default=None, description="With 409, and with some 422s.")
     validation_errors: list[Mismatch] | None = Field(default=None, description="When metrics don't fit a launch.")
@@ -24,7 +24,7 @@ class Problem(BaseModel):
 
 def complete(document: dict[str, Any]) -> None:
     components = document["components"]
-    _, ours = models_json_schema([(Problem, "validation"), (Upload, "validation")], ref_template=_REF)
+    _, ours = models_json_schema([(ErrorBody, "validation"), (Upload, "validation")], ref_template=_REF)
     ours["$defs"]["Mismatch"]["properties"]["error_code"]["enum"] = _MISMATCH_CODES
     components["schemas"] = ours["$defs"] | components["schemas"]
     del components["schemas"]["HTTPValidationError"], components["schemas"]["ValidationError"]
@@ -47,7 +47,7 @@ def complete(document: dict[str, Any]) -> None:
                 operation["security"] = []
             else:
                 for status, meaning in _errors(method, path, operation).items():
-                    operation["responses"][status] = {"description": meaning, "content": _json_of(Problem)}
+                    operation["responses"][status] = {"description": meaning, "content": _json_of(ErrorBody)}
 
 
 def _errors(method: str, path: str, operation: dict[str, Any]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from evalkeeper.platform.api.routing import Db, Runner, StrictRoute
-from evalkeeper.platform.api.runs import MAX_IDS, Progress
+from evalkeeper.platform.api.runs import MAX_IDS, ProgressView
 from evalkeeper.platform.store import runs
 
 #: Well within the time that the server gives open requests when it stops.
@@ -22,9 +22,9 @@ router = APIRouter(tags=["runs"], route_class=StrictRoute)
 
 class ActiveRun(BaseModel):
     id: str
-    status: runs.Status
+    status: runs.RunStatus
     #: Null for a run that release 0.1.0 launched.
-    progress: Progress | None
+    progress: ProgressView | None
     served_models: list[str]
 
 
@@ -48,7 +48,7 @@ async def list_active_runs(
             ActiveRun(
                 id=run.id,
                 status=run.status,
-                progress=None if run.row_count is None else Progress(completed=sum(run.done), total=run.row_count),
+                progress=None if run.row_count is None else ProgressView(completed=sum(run.done), total=run.row_count),
                 served_models=run.served_models,
             )
             for run in found

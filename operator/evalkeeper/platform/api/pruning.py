@@ -7,10 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import AwareDatetime, Field
 
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.fields import Input, Label
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, StrictRoute
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.fields import Input, Label
-from evalkeeper.platform.prune_plan import PrunePlan, PruneProgress
+from evalkeeper.platform.client.prune_plan import PrunePlan, PruneProgress
 from evalkeeper.platform.store import pruning
 from evalkeeper.platform.store.records import now
 from evalkeeper.platform.store.retention import Selection

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from evalkeeper.platform.errors import NotFound
-from evalkeeper.platform.schemas import Contract, ScorerContract
-from evalkeeper.platform.scorers.metric import Direction, Kind, Metric
-from evalkeeper.platform.scorers.registry import METRICS, not_registered
+from evalkeeper.evaluation.cells.schemas import Contract, ScorerContract
+from evalkeeper.evaluation.scorers.metric import Direction, Kind, Metric
+from evalkeeper.evaluation.scorers.registry import METRICS, not_registered
+from evalkeeper.platform.store.errors import NotFound
 
 router = APIRouter(prefix="/ops/registry", tags=["registry"])
 

@@ -10,10 +10,10 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from evalkeeper.domain.slices import MAX_COLUMNS
+from evalkeeper.domain.verdict.slices import MAX_COLUMNS
+from evalkeeper.evaluation.memory import KIB, MIB, Account, Budget, batched, row_memory
+from evalkeeper.evaluation.tallies import Summary, summaries
 from evalkeeper.platform.api.routing import MAX_PAGE, AnyWorkspace, Db, StrictRoute
-from evalkeeper.platform.gate import Summary, summaries
-from evalkeeper.platform.memory import KIB, MIB, Account, Budget, batched, row_memory
 from evalkeeper.platform.store import pages, runs
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.pages import PageRow, Result

@@ -9,12 +9,12 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import from_json
 
-from evalkeeper.platform.engine.supervisor import Supervisor
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.fields import Input
-from evalkeeper.platform.loading.loader import DatasetLoader
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.fields import Input
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.records import PageRequest
+from evalkeeper.platform.workers.dataset_loader import DatasetLoader
+from evalkeeper.platform.workers.supervisor import Supervisor
 
 MAX_PAGE = 10**9
 

@@ -7,16 +7,16 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from evalkeeper.domain.metric_params import effective_params
-from evalkeeper.domain.scorer_params import check_metric_params
-from evalkeeper.domain.unscorable_rows import UnscorableRows
-from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
+from evalkeeper.domain.metrics.params import effective_params
+from evalkeeper.domain.metrics.scorer_params import check_metric_params
+from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.fields import Input, Label
+from evalkeeper.evaluation.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.api.routing import Db, StrictRoute, Workspace
-from evalkeeper.platform.engine.row_checker import RowChecker
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.fields import Input, Label
-from evalkeeper.platform.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import datasets
+from evalkeeper.platform.workers.row_checker import RowChecker
 
 _MAX_METRICS = 1024
 _WAIT_SECONDS = 3

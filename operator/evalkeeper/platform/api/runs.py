@@ -9,20 +9,20 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from evalkeeper.domain.calls import CallCounts
-from evalkeeper.domain.datasets import PartitionType, Selector
-from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.domain.datasets.declarations import PartitionType, Selector
+from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.domain.verdict.calls import CallCounts
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.plan import ConfigIdentity, PipelineName, RunPlan, Stop, StoppingLimit, TargetPlan
+from evalkeeper.evaluation.tallies import ThresholdOutcome
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, Runner, StrictRoute, Workspace
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.gate import GateResult
-from evalkeeper.platform.model import Pin, Pipeline, RunPlan, Stop, StoppingGate, TargetPlan
 from evalkeeper.platform.planning.checks import RowsNotChecked
 from evalkeeper.platform.planning.launch import launch
 from evalkeeper.platform.planning.request import RunRequest
 from evalkeeper.platform.store import datasets, runs
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import OrmModel, Page
-from evalkeeper.platform.store.runs import KeptResult, Status, StoredRun
+from evalkeeper.platform.store.runs import KeptResult, RunStatus, StoredRun
 from evalkeeper.platform.store.visibility import check_owns, run_namespace
 
 MAX_IDS = 200
@@ -30,7 +30,7 @@ MAX_IDS = 200
 router = APIRouter(prefix="/runs", tags=["runs"], route_class=StrictRoute)
 
 
-class Progress(BaseModel):
+class ProgressView(BaseModel):
     completed: int
     total: int
 
@@ -65,12 +65,12 @@ class RunView(OrmModel):
     url: str
     #: Opens this run, and no other, for reading.
     read_key: str
-    status: Status
-    gate: GateResult | None
+    status: RunStatus
+    gate: ThresholdOutcome | None
     error: str | None
     #: `JudgeUnusable` or `RateLimited` if that ended the run before the system under test had answered.
     error_code: str | None
-    progress: Progress
+    progress: ProgressView
     eval_config_id: str | None
     project: str
     dataset: str
@@ -94,14 +94,14 @@ class RunView(OrmModel):
     judge_model: str | None
     #: The connection of each `http.scorer`, by metric.
     scoring_services: dict[str, ServiceView]
-    pipeline: Pipeline | None
+    pipeline: PipelineName | None
     targets: list[TargetView] | None
     metrics: list[str]
     metric_versions: dict[str, str]
-    metric_config_refs: dict[str, Pin]
+    metric_config_refs: dict[str, ConfigIdentity]
     effective_params: dict[str, dict[str, Any]]
     thresholds: dict[str, float]
-    fail_fast: list[StoppingGate]
+    fail_fast: list[StoppingLimit]
     #: Set on a completed run that stopped for one of those gates. Its results are partial.
     stopped: Stop | None
     tags: dict[str, str]
@@ -121,7 +121,7 @@ class RunView(OrmModel):
         derived = {
             "url": f"{base_url}runs/{run.id}",
             "read_key": read_key,
-            "progress": Progress(completed=run.rows_done, total=plan.row_count),
+            "progress": ProgressView(completed=run.rows_done, total=plan.row_count),
             "dataset_digest": dataset_digest,
             "tokens_spent": run.tokens_spent,
             "connection_id": sut and sut.id,
@@ -194,7 +194,7 @@ def list_runs(
     paging: Paging,
     ids: Annotated[list[str] | None, Query(alias="id", max_length=MAX_IDS)] = None,
     tag: Annotated[list[str] | None, Query(max_length=50)] = None,
-    status: runs.Status | None = None,
+    status: runs.RunStatus | None = None,
     metric: str | None = None,
     metric_config_name: str | None = None,
     workspace: Workspace = DEFAULT_WORKSPACE,
@@ -216,7 +216,7 @@ async def cancel_run(
     database: Db, supervisor: Runner, request: Request, run_id: str, workspace: AnyWorkspace = None
 ) -> RunView:
     run = await run_in_threadpool(_cancel, database, workspace, run_id)
-    if run.status is runs.Status.CANCELLED:
+    if run.status is runs.RunStatus.CANCELLED:
         supervisor.stop(run_id)
     return await run_in_threadpool(_view, database, request, run)
 
@@ -225,7 +225,7 @@ def _cancel(database: Database, workspace: str | None, run_id: str) -> runs.Stor
     with database.write(LockKey.WORK) as db:
         run = runs.get(db, workspace, run_id)
         check_owns(workspace, run.workspace_id, run_namespace(run.plan.tags), f"run {run_id}")
-        runs.end(db, run, runs.Status.CANCELLED)
+        runs.end(db, run, runs.RunStatus.CANCELLED)
         return runs.get(db, workspace, run_id)
 
 

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from evalkeeper.domain import validation
-from evalkeeper.domain.entities import Dataset, Metric
+from evalkeeper.domain.config import validation
+from evalkeeper.domain.config.validation import Incompatible, Mismatch, target_errors, unused_settings
+from evalkeeper.domain.connections.interface import Interface
+from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows, blank_row_warnings, faults_in
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.gates import wrong_way
-from evalkeeper.domain.interface import Interface
-from evalkeeper.domain.scorer_params import missing_reference
-from evalkeeper.domain.unscorable_rows import UnscorableRows, blank_row_warnings, faults_in
-from evalkeeper.domain.validation import Incompatible, Mismatch, target_errors, unused_settings
-from evalkeeper.platform.errors import InvalidInput, listed
-from evalkeeper.platform.model import MetricPlan, RunPlan
-from evalkeeper.platform.planning.request import RunRequest, Target
-from evalkeeper.platform.scorers.metric import Params, TraceMetric
-from evalkeeper.platform.scorers.registry import METRICS, not_registered
+from evalkeeper.domain.metrics.scorer_params import missing_reference
+from evalkeeper.domain.records.entities import Dataset, Metric
+from evalkeeper.domain.verdict.limits import wrong_way
+from evalkeeper.evaluation.errors import InvalidInput, listed
+from evalkeeper.evaluation.plan import MetricPlan, RunPlan
+from evalkeeper.evaluation.scorers.metric import Params, TraceMetric
+from evalkeeper.evaluation.scorers.registry import METRICS, not_registered
+from evalkeeper.platform.planning.request import RequestedTarget, RunRequest
 from evalkeeper.platform.store.datasets import DatasetVersion
-from evalkeeper.platform.store.entities import Project
+from evalkeeper.platform.store.entities import StoredProject
 
 #: Returns what is known of a dataset's rows for these metrics and params, or None if they have yet to be checked.
 KnownRows = Callable[[DatasetVersion, Mapping[str, Params]], Sequence[UnscorableRows] | None]
@@ -74,7 +74,7 @@ def mismatches(name: str, dataset: DatasetVersion, *, trace_run: bool, sut: Inte
     return list(validation.mismatches(metric, facts, targeted=trace_run, connection=sut, exhaustive=True))
 
 
-def wanted_targets(request: RunRequest, project: Project) -> dict[str, Target]:
+def wanted_targets(request: RunRequest, project: StoredProject) -> dict[str, RequestedTarget]:
     """The targets, keyed by their path in messages, such as `targets[0].`. A flat request is one target."""
     if request.targets is None:
         # The trace pipeline has no default selection.
@@ -82,7 +82,7 @@ def wanted_targets(request: RunRequest, project: Project) -> dict[str, Target]:
         if not metrics:
             lack = "a trace run has no defaults" if request.pipeline else f"project {project.name!r} has no defaults"
             raise InvalidInput(f"no metrics: the run names none, and {lack}")
-        return {"": Target(metrics=metrics, metric_configs=request.metric_configs)}
+        return {"": RequestedTarget(metrics=metrics, metric_configs=request.metric_configs)}
     faults = [
         f"targets cannot be mixed with a top-level {flat}: move it into the target that it is for"
         for flat in ("metrics", "metric_configs")
@@ -93,7 +93,7 @@ def wanted_targets(request: RunRequest, project: Project) -> dict[str, Target]:
     return {f"targets[{index}].": target for index, target in enumerate(request.targets)}
 
 
-def check_settings(request: RunRequest, targets: dict[str, Target]) -> None:
+def check_settings(request: RunRequest, targets: dict[str, RequestedTarget]) -> None:
     """A setting for a metric that is not computed would be ignored, and a threshold would gate nothing."""
     names = {name for target in targets.values() for name in target.names}
     faults = [

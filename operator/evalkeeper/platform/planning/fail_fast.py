@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evalkeeper.domain.entities import Scope
-from evalkeeper.domain.slices import MAX_SLICES, Slicing, Survey
-from evalkeeper.domain.statistics import Statistic
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.model import RunPlan, StoppingGate, TargetPlan
+from evalkeeper.domain.records.entities import Scope
+from evalkeeper.domain.verdict.slices import MAX_SLICES, Slicing, Survey
+from evalkeeper.domain.verdict.statistics import Statistic
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.plan import RunPlan, StoppingLimit, TargetPlan
 from evalkeeper.platform.store import results, runs, surveys
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.datasets import DatasetVersion
@@ -25,7 +25,9 @@ class Preparation:
     order: list[int] | None
 
 
-def placed(gates: Sequence[StoppingGate], targets: Sequence[TargetPlan], columns: Sequence[str]) -> list[StoppingGate]:
+def placed(
+    gates: Sequence[StoppingLimit], targets: Sequence[TargetPlan], columns: Sequence[str]
+) -> list[StoppingLimit]:
     """Each gate with its whole target. Refuses one that no rows could lose."""
     found = []
     for number, each in enumerate(gates):
@@ -52,7 +54,7 @@ def prepare(database: Database, workspace: str, plan: RunPlan, dataset: DatasetV
     sizes = {gate.slicing: Counter[str]() for gate in gates if gate.slicing}
     # Whether each row is in any of the slices.
     taken = {slicing: bytearray() for slicing in sizes}
-    for cells in surveys.gate_cells(database, dataset, {column for each in sizes for column in each.columns}):
+    for cells in surveys.slice_cells(database, dataset, {column for each in sizes for column in each.columns}):
         for slicing, counts in sizes.items():
             taken[slicing].append((name := slicing.slice_of(cells)) is not None)
             if name is not None:

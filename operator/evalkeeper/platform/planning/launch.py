@@ -5,14 +5,14 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from evalkeeper.domain.digest import digest
-from evalkeeper.platform.addresses import DEFAULT_RULE, AddressRule
-from evalkeeper.platform.errors import Conflict
+from evalkeeper.evaluation.targets.addresses import DEFAULT_RULE, AddressRule
 from evalkeeper.platform.planning.checks import KnownRows, with_rows_checked
 from evalkeeper.platform.planning.fail_fast import prepare
 from evalkeeper.platform.planning.planner import NotCached, SelectionCache, resolve
 from evalkeeper.platform.planning.request import RunRequest
 from evalkeeper.platform.store import leases, metric_configs, results, runs, standings
 from evalkeeper.platform.store.database import Database, LockKey
+from evalkeeper.platform.store.errors import Conflict
 
 
 def launch(

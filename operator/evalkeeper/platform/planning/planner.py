@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from evalkeeper.domain.datasets import SchemaName
-from evalkeeper.domain.interface import measures, uncounted, unfilled_body, unfit_judge, unfit_scorer
-from evalkeeper.domain.metric_params import check_params, effective_params
-from evalkeeper.domain.scorer_params import check_metric_params, connection_named
-from evalkeeper.domain.validation import uncalled_sut, unrepeatable
-from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
-from evalkeeper.platform.errors import InvalidInput, NotFound, listed
-from evalkeeper.platform.model import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
+from evalkeeper.domain.config.validation import uncalled_sut, unrepeatable
+from evalkeeper.domain.connections.interface import measures, uncounted, unfilled_body, unfit_judge, unfit_scorer
+from evalkeeper.domain.datasets.declarations import SchemaName
+from evalkeeper.domain.metrics.params import check_params, effective_params
+from evalkeeper.domain.metrics.scorer_params import check_metric_params, connection_named
+from evalkeeper.evaluation.connections import AnyConnection, NamespaceConnection
+from evalkeeper.evaluation.errors import InvalidInput, listed
+from evalkeeper.evaluation.plan import TRACE_PIPELINE, MetricPlan, RunPlan, TargetPlan, TargetScope
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.evaluation.traces.partitions import UnitLocation, select_units
 from evalkeeper.platform.planning.checks import (
     check_judge,
     check_metrics,
@@ -21,12 +23,11 @@ from evalkeeper.platform.planning.checks import (
     wanted_targets,
 )
 from evalkeeper.platform.planning.fail_fast import placed
-from evalkeeper.platform.planning.request import RunRequest, Target
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.platform.planning.request import RequestedTarget, RunRequest
 from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
 from evalkeeper.platform.store.datasets import DatasetVersion
-from evalkeeper.platform.store.entities import Project
-from evalkeeper.platform.traces.partitions import UnitLocation, select_units
+from evalkeeper.platform.store.entities import StoredProject
+from evalkeeper.platform.store.errors import NotFound
 
 
 class NotCached(Exception):
@@ -145,7 +146,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
     return ResolvedLaunch(plan, dataset, places)
 
 
-def _named_connection(request: RunRequest, sut: entities.Sut | None, schema: SchemaName) -> str | None:
+def _named_connection(request: RunRequest, sut: entities.StoredSut | None, schema: SchemaName) -> str | None:
     named = request.connection_id or (sut.connection_id if sut else None)
     if sut and not named and (cause := uncalled_sut(sut.id, schema)):
         raise InvalidInput(cause)
@@ -185,7 +186,7 @@ def _for_addresses(connection: AnyConnection | None, workspace: str) -> Namespac
 
 
 def _plan_metric(
-    db: Connection, request: RunRequest, name: str, target: Target, prefix: str, *, live: bool
+    db: Connection, request: RunRequest, name: str, target: RequestedTarget, prefix: str, *, live: bool
 ) -> MetricPlan:
     metric, inline_field = METRICS[name], f"{prefix}metric_configs"
     pinned = None
@@ -220,7 +221,7 @@ def _plan_metric(
     )
 
 
-def _scope(db: Connection, workspace: str, project: Project, target: Target, prefix: str) -> TargetScope:
+def _scope(db: Connection, workspace: str, project: StoredProject, target: RequestedTarget, prefix: str) -> TargetScope:
     if target.partition_id is None:
         return TargetScope(partition_type=target.partition_type)
     try:

@@ -9,15 +9,15 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from evalkeeper.domain.config.schema import normal_form
-from evalkeeper.domain.datasets import PartitionType
-from evalkeeper.domain.validation import MAX_REPEATS, MAX_TARGETS, MAX_TOKEN_BUDGET
-from evalkeeper.domain.workspaces import DEFAULT_WORKSPACE
-from evalkeeper.platform.errors import InvalidInput, field_faults
-from evalkeeper.platform.fields import Input, Label
-from evalkeeper.platform.model import Pin, Pipeline, StoppingGate
+from evalkeeper.domain.config.validation import MAX_REPEATS, MAX_TARGETS, MAX_TOKEN_BUDGET
+from evalkeeper.domain.datasets.declarations import PartitionType
+from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
+from evalkeeper.evaluation.errors import InvalidInput, field_faults
+from evalkeeper.evaluation.fields import Input, Label
+from evalkeeper.evaluation.plan import ConfigIdentity, PipelineName, StoppingLimit
 
 MAX_ADDRESSES = 16
-MAX_STOPPING_GATES = 256
+MAX_STOPPING_LIMITS = 256
 _ADDRESS = re.compile(r"(?:([0-9.]+)|\[([0-9A-Fa-f:.]+)\]):([1-9][0-9]{0,4})")
 
 
@@ -33,7 +33,7 @@ Threshold = Annotated[float, Field(ge=0, le=1)]
 Address = Annotated[str, AfterValidator(_ip_and_port)]
 
 
-class Target(Input):
+class RequestedTarget(Input):
     partition_type: PartitionType | None = None
     partition_id: Label | None = None
     #: An eval config may hold one. It is a field only so that the launch's refusal can name the fix.
@@ -63,12 +63,12 @@ class RunRequest(Input):
     #: The run fails once its calls, the judge's included, have used so many tokens.
     token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET, strict=True)] | None = None
     #: The run stops as soon as one of these is lost, and asks first for the rows that failed them last time.
-    fail_fast: Annotated[list[StoppingGate], Field(max_length=MAX_STOPPING_GATES)] | None = None
-    pipeline: Pipeline | None = None
-    targets: Annotated[list[Target], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
+    fail_fast: Annotated[list[StoppingLimit], Field(max_length=MAX_STOPPING_LIMITS)] | None = None
+    pipeline: PipelineName | None = None
+    targets: Annotated[list[RequestedTarget], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
     metrics: list[Label] | None = None
     metric_configs: dict[str, dict[str, Any]] | None = None
-    metric_config_refs: dict[str, Pin] | None = None
+    metric_config_refs: dict[str, ConfigIdentity] | None = None
     op_config: dict[str, dict[str, Any]] | None = None
     thresholds: dict[str, Threshold] | None = None
     tags: dict[Annotated[str, StringConstraints(min_length=1)], str] | None = None

@@ -2,16 +2,16 @@
 
 from pydantic import BaseModel
 
-from evalkeeper.domain.datasets import SchemaName
-from evalkeeper.domain.interface import TEXT_ONLY, USAGE
-from evalkeeper.domain.scorer_params import in_place_of_reference
+from evalkeeper.domain.connections.interface import TEXT_ONLY, USAGE
+from evalkeeper.domain.datasets.declarations import SchemaName
+from evalkeeper.domain.metrics.scorer_params import in_place_of_reference
+from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, SESSION_ID, SUT_RESPONSE
+from evalkeeper.evaluation.scorers.faithfulness import FAITHFULNESS
+from evalkeeper.evaluation.scorers.metric import Metric
+from evalkeeper.evaluation.scorers.registry import METRICS
 from evalkeeper.platform.planning.checks import mismatches
-from evalkeeper.platform.schemas import EXPECTED_OUTPUT, SESSION_ID, SUT_RESPONSE
-from evalkeeper.platform.scorers.faithfulness import FAITHFULNESS
-from evalkeeper.platform.scorers.metric import Metric
-from evalkeeper.platform.scorers.registry import METRICS
 from evalkeeper.platform.store.datasets import DatasetVersion
-from evalkeeper.platform.store.entities import Project
+from evalkeeper.platform.store.entities import StoredProject
 
 SMALL_DATASET_ROWS = 30
 
@@ -29,7 +29,7 @@ class Suggestions(BaseModel):
     source_family: SchemaName
 
 
-def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
+def suggest(dataset: DatasetVersion, project: StoredProject) -> Suggestions:
     """The project's defaults rank first, and then the metrics that need no judge and no params."""
     columns = [*dataset.column_names, SUT_RESPONSE]
     faults = {name: mismatches(name, dataset, trace_run=dataset.holds_traces, sut=TEXT_ONLY) for name in METRICS}
@@ -52,7 +52,7 @@ def suggest(dataset: DatasetVersion, project: Project) -> Suggestions:
     )
 
 
-def _rank(metric: Metric, project: Project) -> tuple[bool, ...]:
+def _rank(metric: Metric, project: StoredProject) -> tuple[bool, ...]:
     checks_form_only = metric.required_columns == (SUT_RESPONSE,)
     return metric.name not in project.metrics, metric.requires_judge, bool(_needed_params(metric)), checks_form_only
 
@@ -61,7 +61,7 @@ def _needed_params(metric: Metric) -> list[str]:
     return [name for name in metric.config_schema.get("required", ()) if name not in metric.default_params]
 
 
-def _reason(metric: Metric, project: Project) -> str:
+def _reason(metric: Metric, project: StoredProject) -> str:
     sentences = [metric.description]
     if metric.name in project.metrics:
         sentences.append(f"It is a default of project {project.name!r}.")
@@ -74,7 +74,7 @@ def _reason(metric: Metric, project: Project) -> str:
     return " ".join(sentences)
 
 
-def _warnings(dataset: DatasetVersion, project: Project, fitting: list[Metric]) -> list[str]:
+def _warnings(dataset: DatasetVersion, project: StoredProject, fitting: list[Metric]) -> list[str]:
     warnings = []
     if dataset.row_count < SMALL_DATASET_ROWS:
         warnings.append(

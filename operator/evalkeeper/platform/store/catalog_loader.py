@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from evalkeeper.domain.datasets import TRACE_SCHEMA
-from evalkeeper.domain.workspaces import split_workspace
-from evalkeeper.platform.catalog.entries import DatasetTable, LoadedDataset, Receipt, Upload
-from evalkeeper.platform.catalog.rows import CheckedRows, Rows, StreamedRows, trace_rows
-from evalkeeper.platform.errors import InvalidInput, PlatformError, listed
-from evalkeeper.platform.scorers.registry import METRICS, not_registered
+from evalkeeper.domain.datasets.declarations import TRACE_SCHEMA
+from evalkeeper.domain.records.workspaces import split_workspace
+from evalkeeper.evaluation.catalog import DatasetTable, LoadedDataset, Receipt, Upload
+from evalkeeper.evaluation.datasets.checked_rows import CheckedRows, RereadableRows, StreamedRows, trace_rows
+from evalkeeper.evaluation.errors import EvaluationError, InvalidInput, listed
+from evalkeeper.evaluation.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import connections, datasets, entities, metric_configs
 from evalkeeper.platform.store.database import Database, LockKey
 
@@ -24,7 +24,7 @@ def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, Stre
         )
     faults: list[str] = []
     loaded = []
-    traces: dict[str, tuple[list[str], Rows]] = {}
+    traces: dict[str, tuple[list[str], RereadableRows]] = {}
     tables = []
     # Outside the transaction: a large file takes seconds to read, and other writers would wait.
     for table in upload.datasets:
@@ -69,7 +69,7 @@ def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, Stre
 def _collecting(faults: list[str], entry: str) -> Iterator[None]:
     try:
         yield
-    except PlatformError as error:
+    except EvaluationError as error:
         faults.append(f"{entry}: {error.message}")
 
 
@@ -77,7 +77,7 @@ def _load_dataset(
     db: Connection,
     workspace: str,
     table: DatasetTable,
-    traces: tuple[list[str], Rows] | None,
+    traces: tuple[list[str], RereadableRows] | None,
     streamed: StreamedRows | None,
 ) -> LoadedDataset:
     project = entities.get_project(db, workspace, table.project)

@@ -4,12 +4,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, bindparam, delete, select, update
 
-from evalkeeper.platform.catalog import entries
-from evalkeeper.platform.catalog.entries import AnyConnection, NamespaceConnection
-from evalkeeper.platform.credentials import tls_context
-from evalkeeper.platform.errors import NotFound
-from evalkeeper.platform.model import RunPlan
+from evalkeeper.evaluation.connections import AnyConnection, CatalogConnection, NamespaceConnection
+from evalkeeper.evaluation.plan import RunPlan
+from evalkeeper.evaluation.targets.credentials import tls_context
 from evalkeeper.platform.store.entities import in_lookup_order, not_found, upsert, workspaces
+from evalkeeper.platform.store.errors import NotFound
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, page_of
 from evalkeeper.platform.store.runs import UNFINISHED
 from evalkeeper.platform.store.tables import connection_secrets, connections, runs
@@ -31,11 +30,11 @@ class DeclaredConnection(OrmModel):
 
 def get(db: Connection, workspace: str, connection_id: str) -> AnyConnection:
     if row := db.execute(_VISIBLE, workspaces(workspace) | {"id": connection_id}).first():
-        return (entries.Connection if row.declaration is None else NamespaceConnection).model_validate(row.settings)
+        return (CatalogConnection if row.declaration is None else NamespaceConnection).model_validate(row.settings)
     raise not_found(db, workspace, "connection", connection_id, connections.c.id)
 
 
-def put(db: Connection, workspace: str, connection: entries.Connection) -> None:
+def put(db: Connection, workspace: str, connection: CatalogConnection) -> None:
     tls_context(connection.ca_bundle)
     upsert(db, connections, {"workspace_id": workspace, "id": connection.id}, {"settings": connection.model_dump()})
 

@@ -16,7 +16,8 @@ from sqlalchemy import ColumnElement, Connection
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from evalkeeper.platform.errors import DatabaseUnavailable, PlatformError
+from evalkeeper.evaluation.errors import EvaluationError
+from evalkeeper.platform.store.errors import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ class Database(ABC):
         with self._writing(LockKey.SCHEMA) as db:
             current = MigrationContext.configure(db).get_current_revision()
             if current is not None and current not in known:
-                raise PlatformError(
+                raise EvaluationError(
                     f"the database was written by a newer release of evalkeeper (schema revision {current}): "
                     "upgrade evalkeeper, or restore a backup that this release made"
                 )
@@ -91,5 +92,5 @@ class Database(ABC):
     def _writing(self, key: LockKey) -> AbstractContextManager[Connection]: ...
 
     @abstractmethod
-    def _translate(self, error: DBAPIError) -> PlatformError | None:
+    def _translate(self, error: DBAPIError) -> EvaluationError | None:
         """The driver's error as one for the caller, or None if it can only be a bug."""

@@ -10,13 +10,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, exists, func, insert, select, update
 
-from evalkeeper.platform.catalog.declared import Declaration
-from evalkeeper.platform.catalog.rows import Rows
-from evalkeeper.platform.errors import Refused
-from evalkeeper.platform.memory import KIB, MIB, batched
+from evalkeeper.evaluation.datasets.checked_rows import RereadableRows
+from evalkeeper.evaluation.datasets.declared import DatasetDeclaration
+from evalkeeper.evaluation.errors import RefusedInput
+from evalkeeper.evaluation.memory import KIB, MIB, batched
 from evalkeeper.platform.store import entities
 from evalkeeper.platform.store.database import Database, LockKey
-from evalkeeper.platform.store.datasets import LOADING, STORED, Contents, add_version, latest_version
+from evalkeeper.platform.store.datasets import LOADING, STORED, VersionContents, add_version, latest_version
 from evalkeeper.platform.store.records import insert_many, new_id
 from evalkeeper.platform.store.tables import dataset_loads, dataset_rows, dataset_versions, datasets
 
@@ -68,14 +68,16 @@ def release(database: Database, load_ids: Collection[str] | None) -> None:
         db.execute(running if load_ids is None else running.where(dataset_loads.c.id.in_(load_ids)))
 
 
-def fail(database: Database, load_id: str, refusal: Refused) -> None:
+def fail(database: Database, load_id: str, refusal: RefusedInput) -> None:
     with database.write(LockKey.CATALOG) as db:
         _finish(database, db, load_id, FAILED, version_seq=None, error_code=refusal.error_code, detail=refusal.message)
 
 
-def stage(database: Database, load_id: str, declaration: Declaration, columns: Sequence[str], rows: Rows) -> None:
+def stage(
+    database: Database, load_id: str, declaration: DatasetDeclaration, columns: Sequence[str], rows: RereadableRows
+) -> None:
     """Writes the rows in short transactions, unless the latest version holds them already."""
-    contents = Contents.of(declaration.schema_name, columns, rows)
+    contents = VersionContents.of(declaration.schema_name, columns, rows)
     with database.write(LockKey.CATALOG) as db:
         load = _wanted(db, load_id)
         latest = latest_version(db, load.workspace_id, load.name)
@@ -129,7 +131,7 @@ def _finish(database: Database, db: Connection, load_id: str, state: str, **outc
     db.execute(running.values(state=state, expires_at=database.clock + _KEPT_SECONDS, **outcome))
 
 
-def _dataset_id(db: Connection, workspace: str, name: str, declaration: Declaration) -> str:
+def _dataset_id(db: Connection, workspace: str, name: str, declaration: DatasetDeclaration) -> str:
     """A new dataset has no declaration yet, so no look-up finds it."""
     if found := db.scalar(select(datasets.c.id).filter_by(workspace_id=workspace, name=name)):
         return str(found)

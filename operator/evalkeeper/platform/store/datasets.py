@@ -8,12 +8,13 @@ from typing import Any, Self
 from pydantic import Field, computed_field
 from sqlalchemy import Connection, Row, bindparam, insert, or_, select
 
-from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName
+from evalkeeper.domain.datasets.declarations import TRACE_SCHEMA, SchemaName
 from evalkeeper.domain.errors import did_you_mean
-from evalkeeper.platform.catalog.rows import Rows
-from evalkeeper.platform.errors import InvalidInput, NotFound
-from evalkeeper.platform.schemas import INPUT_ID
-from evalkeeper.platform.store.entities import Project, by_id_or_name, in_lookup_order, workspaces
+from evalkeeper.evaluation.cells.schemas import INPUT_ID
+from evalkeeper.evaluation.datasets.checked_rows import RereadableRows
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.platform.store.entities import StoredProject, by_id_or_name, in_lookup_order, workspaces
+from evalkeeper.platform.store.errors import NotFound
 from evalkeeper.platform.store.records import OrmModel, insert_many, new_id, now
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, datasets, projects, stored_size
 
@@ -64,7 +65,7 @@ class DatasetVersion(OrmModel):
 
 
 @dataclass(frozen=True)
-class Contents:
+class VersionContents:
     """What a version records of its rows."""
 
     schema_name: SchemaName
@@ -73,12 +74,12 @@ class Contents:
     digest: str
 
     @classmethod
-    def of(cls, schema: SchemaName, columns: Sequence[str], rows: Rows) -> Self:
+    def of(cls, schema: SchemaName, columns: Sequence[str], rows: RereadableRows) -> Self:
         names = list(dict.fromkeys([INPUT_ID, *columns]))
         return cls(schema, names, len(rows), rows.digest)
 
 
-def get(db: Connection, workspace: str, ref: str, project: Project | None = None) -> DatasetVersion:
+def get(db: Connection, workspace: str, ref: str, project: StoredProject | None = None) -> DatasetVersion:
     """`ref` is a name or an id, with `@vN` for a version other than the latest."""
     name, pinned, version = ref.partition("@")
     if pinned and not re.fullmatch(r"v[0-9]{1,9}", version):
@@ -120,13 +121,13 @@ def digests(db: Connection, version_seqs: Collection[int]) -> dict[int, str]:
 
 
 def put(
-    db: Connection, workspace: str, name: str, project: Project, columns: Sequence[str], rows: Rows
+    db: Connection, workspace: str, name: str, project: StoredProject, columns: Sequence[str], rows: RereadableRows
 ) -> tuple[int, bool]:
     """The version that holds these rows, and whether it is new.
 
     Only the latest version can match. After a revert in git, the old rows must be the latest again.
     """
-    contents = Contents.of(project.schema_name, columns, rows)
+    contents = VersionContents.of(project.schema_name, columns, rows)
     latest = latest_version(db, workspace, name)
     if latest is None:
         dataset_id, version = new_id(), 1
@@ -142,7 +143,7 @@ def put(
     return version, True
 
 
-def add_version(db: Connection, dataset_id: str, version: int, contents: Contents, state: str) -> int:
+def add_version(db: Connection, dataset_id: str, version: int, contents: VersionContents, state: str) -> int:
     """Its `seq`, under which the caller writes the rows."""
     values = asdict(contents) | {"dataset_id": dataset_id, "version": version, "state": state, "created_at": now()}
     return int(db.execute(insert(dataset_versions).values(values).returning(dataset_versions.c.seq)).scalar_one())

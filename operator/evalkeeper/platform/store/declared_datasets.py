@@ -7,12 +7,13 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, Row, Select, func, select, update
 
 from evalkeeper.domain.digest import digest
-from evalkeeper.domain.workspaces import split_workspace
-from evalkeeper.platform.catalog.declared import INVALID_DATASET, Declaration
-from evalkeeper.platform.errors import Conflict, NotFound, Refused
+from evalkeeper.domain.records.workspaces import split_workspace
+from evalkeeper.evaluation.datasets.declared import INVALID_DATASET, DatasetDeclaration
+from evalkeeper.evaluation.errors import RefusedInput
 from evalkeeper.platform.store import dataset_loads, entities
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.datasets import LOADING, STORED, latest_version
+from evalkeeper.platform.store.errors import Conflict, NotFound
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, now, page_of
 from evalkeeper.platform.store.tables import dataset_versions, datasets
 
@@ -45,7 +46,7 @@ class Write:
     dataset_id: str | None
     description: str
     sent: dict[str, Any]
-    declaration: Declaration
+    declaration: DatasetDeclaration
 
     @property
     def source(self) -> str:
@@ -80,11 +81,11 @@ def withdraw(db: Connection, workspace: str, dataset_id: str) -> None:
     db.execute(update(datasets).filter_by(id=dataset_id).values(declaration=None, description=""))
 
 
-def submit(database: Database, write: Write, lease_seconds: float) -> DeclaredDataset | Loading | Refused:
+def submit(database: Database, write: Write, lease_seconds: float) -> DeclaredDataset | Loading | RefusedInput:
     """Takes the place of any earlier write. A refusal that a load left is returned, so that the transaction commits."""
     with database.write(LockKey.CATALOG) as db:
         current = _check(db, write)
-        if current and Declaration.parse(current.declaration).reading == write.declaration.reading:
+        if current and DatasetDeclaration.parse(current.declaration).reading == write.declaration.reading:
             return _declare(db, write, current.id)
         if outcome := _outcome(database, db, write):
             return outcome
@@ -92,7 +93,7 @@ def submit(database: Database, write: Write, lease_seconds: float) -> DeclaredDa
         return Loading(load_id, is_new=True)
 
 
-def collect(database: Database, write: Write) -> DeclaredDataset | Loading | Refused:
+def collect(database: Database, write: Write) -> DeclaredDataset | Loading | RefusedInput:
     """A second look, after waiting for the load. A write that has come since is left alone."""
     with database.write(LockKey.CATALOG) as db:
         _check(db, write)
@@ -126,7 +127,7 @@ def _check(db: Connection, write: Write) -> DeclaredDataset | None:
     return current
 
 
-def _outcome(database: Database, db: Connection, write: Write) -> DeclaredDataset | Loading | Refused | None:
+def _outcome(database: Database, db: Connection, write: Write) -> DeclaredDataset | Loading | RefusedInput | None:
     """None if the write has no load."""
     load = dataset_loads.find(database, db, write.workspace, write.name)
     if load is None or load.source != write.source:
@@ -137,7 +138,7 @@ def _outcome(database: Database, db: Connection, write: Write) -> DeclaredDatase
         # The same bytes would be refused again, so they are not fetched again. Anything else may have been fixed.
         if load.error_code != INVALID_DATASET:
             dataset_loads.end(db, write.workspace, write.name)
-        return Refused(load.detail, load.error_code)
+        return RefusedInput(load.detail, load.error_code)
     version = db.execute(select(dataset_versions).filter_by(seq=load.version_seq)).one()
     if version.state == LOADING:
         visible = {"version": _next_number(db, write, version), "state": STORED, "created_at": now()}

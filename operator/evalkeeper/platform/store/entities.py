@@ -6,25 +6,26 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Column, Connection, Select, Table, Text, and_, bindparam, delete, insert, or_, select, update
 
-from evalkeeper.domain.datasets import TRACE_SCHEMA, SchemaName, Selector
+from evalkeeper.domain.datasets.declarations import TRACE_SCHEMA, SchemaName, Selector
 from evalkeeper.domain.errors import did_you_mean
-from evalkeeper.domain.workspaces import lookup_order, split_workspace
-from evalkeeper.platform.catalog import entries
-from evalkeeper.platform.catalog.declared import INVALID_DATASET, DeclaredPartition
-from evalkeeper.platform.catalog.entries import Partition
-from evalkeeper.platform.errors import InvalidInput, NotFound, Refused
+from evalkeeper.domain.records.workspaces import lookup_order, split_workspace
+from evalkeeper.evaluation import catalog as entries
+from evalkeeper.evaluation.catalog import PartitionEntry
+from evalkeeper.evaluation.datasets.declared import INVALID_DATASET, DeclaredPartition
+from evalkeeper.evaluation.errors import InvalidInput, RefusedInput
+from evalkeeper.platform.store.errors import NotFound
 from evalkeeper.platform.store.records import OrmModel, new_id
 from evalkeeper.platform.store.tables import datasets, partitions, projects, suts
 
 
-class Project(OrmModel):
+class StoredProject(OrmModel):
     id: str
     name: str
     schema_name: SchemaName = Field(serialization_alias="schema")
     metrics: list[str]
 
 
-class Sut(OrmModel):
+class StoredSut(OrmModel):
     id: str
     connection_id: str | None
 
@@ -55,16 +56,16 @@ _PARTITION = (
 _SUT = in_lookup_order(suts).where(suts.c.id == bindparam("id"))
 
 
-def get_project(db: Connection, workspace: str, ref: str) -> Project:
+def get_project(db: Connection, workspace: str, ref: str) -> StoredProject:
     """A namespace's project is only a name for its datasets, so a shared one of that name, with its metrics, wins."""
     if rows := db.execute(_PROJECT, workspaces(workspace) | {"ref": ref}).all():
-        return Project.model_validate(next(row for row in rows if row.workspace_id == rows[-1].workspace_id))
+        return StoredProject.model_validate(next(row for row in rows if row.workspace_id == rows[-1].workspace_id))
     raise not_found(db, workspace, "project", ref, projects.c.name)
 
 
-def get_sut(db: Connection, workspace: str, sut_id: str) -> Sut:
+def get_sut(db: Connection, workspace: str, sut_id: str) -> StoredSut:
     if row := db.execute(_SUT, workspaces(workspace) | {"id": sut_id}).first():
-        return Sut.model_validate(row)
+        return StoredSut.model_validate(row)
     raise not_found(db, workspace, "SUT", sut_id, suts.c.id)
 
 
@@ -88,16 +89,18 @@ def upsert(db: Connection, table: Table, key: dict[str, str], values: dict[str, 
         db.execute(insert(table).values(key | values | if_new))
 
 
-def get_partition(db: Connection, workspace: str, partition_id: str, project: Project | None = None) -> Partition:
+def get_partition(
+    db: Connection, workspace: str, partition_id: str, project: StoredProject | None = None
+) -> PartitionEntry:
     if (row := db.execute(_PARTITION, workspaces(workspace) | {"id": partition_id}).mappings().first()) is None:
         raise not_found(db, workspace, "partition", partition_id, partitions.c.id)
-    partition = Partition.model_validate(dict(row))
+    partition = PartitionEntry.model_validate(dict(row))
     if project is not None and partition.project != project.name:
         raise NotFound(f"partition {partition_id!r} belongs to project {partition.project!r}, not {project.name!r}")
     return partition
 
 
-def put_partition(db: Connection, workspace: str, partition: Partition) -> None:
+def put_partition(db: Connection, workspace: str, partition: PartitionEntry) -> None:
     project = get_project(db, workspace, partition.project)
     if project.schema_name != TRACE_SCHEMA:
         raise InvalidInput(f"project {project.name!r} is {project.schema_name}, and only {TRACE_SCHEMA} has partitions")
@@ -131,7 +134,9 @@ def check_partitions_are_free(
         .where(partitions.c.id.in_([each.id for each in declared]))
     )
     if declared and (row := db.execute(taken).first()):
-        raise Refused(f"partition {row.id!r} is declared by dataset {row.name!r}: pick another id", INVALID_DATASET)
+        raise RefusedInput(
+            f"partition {row.id!r} is declared by dataset {row.name!r}: pick another id", INVALID_DATASET
+        )
 
 
 def replace_partitions(

@@ -8,8 +8,8 @@ import yaml
 from pydantic import computed_field
 from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
 
-from evalkeeper.domain.ownership import namespace_in
-from evalkeeper.platform.errors import Conflict
+from evalkeeper.domain.records.ownership import namespace_in
+from evalkeeper.platform.store.errors import Conflict
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, new_id, now, page_of
 from evalkeeper.platform.store.tables import eval_configs
 from evalkeeper.platform.store.visibility import check_owns, config_namespace, owns, visible_configs

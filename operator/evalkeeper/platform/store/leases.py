@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
 
-from evalkeeper.platform.model import SlotDemand
+from evalkeeper.evaluation.targets.limiter import SlotDemand
 from evalkeeper.platform.store.records import insert_many
 from evalkeeper.platform.store.tables import chunks, run_rows, runs, shares, workers
 

@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
 from evalkeeper.domain.digest import same
-from evalkeeper.domain.ownership import namespace_in
-from evalkeeper.domain.workspaces import split_workspace
-from evalkeeper.platform.errors import Conflict
-from evalkeeper.platform.scorers.metric import TraceMetric
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.domain.records.ownership import namespace_in
+from evalkeeper.domain.records.workspaces import split_workspace
+from evalkeeper.evaluation.scorers.metric import TraceMetric
+from evalkeeper.evaluation.scorers.registry import METRICS
 from evalkeeper.platform.store.database import Database, LockKey
+from evalkeeper.platform.store.errors import Conflict
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, seeded_defaults
 from evalkeeper.platform.store.visibility import check_owns, config_namespace, owns, visible_configs

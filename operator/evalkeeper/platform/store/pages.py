@@ -9,10 +9,17 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, literal, select
 
-from evalkeeper.domain.datasets import PartitionType
-from evalkeeper.domain.slices import cell_texts
-from evalkeeper.platform.model import MetricPlan, Pin, TargetPlan
-from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, RETRIEVED_CONTEXT, SUT_RESPONSE, TOOL_CALLS
+from evalkeeper.domain.datasets.declarations import PartitionType
+from evalkeeper.domain.verdict.slices import cell_texts
+from evalkeeper.evaluation.cells.schemas import (
+    EXPECTED_OUTPUT,
+    INPUT_ID,
+    PROMPT,
+    RETRIEVED_CONTEXT,
+    SUT_RESPONSE,
+    TOOL_CALLS,
+)
+from evalkeeper.evaluation.plan import ConfigIdentity, MetricPlan, TargetPlan
 from evalkeeper.platform.store.records import OrmModel, PageRequest
 from evalkeeper.platform.store.results import dataset_cells, dataset_sizes
 from evalkeeper.platform.store.runs import StoredRun, check_not_pruned
@@ -49,7 +56,7 @@ class Result(OrmModel):
     score: float | None
     error: str | None
     reason: str | None
-    config_identity: list[Pin]
+    config_identity: list[ConfigIdentity]
     served_model: str | None
     finish_reason: str | None
     prompt: str | None = None

@@ -9,8 +9,9 @@ from typing import Any
 from sqlalchemy import URL, Connection, Double, Engine, create_engine, literal_column, make_url
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, OperationalError
 
-from evalkeeper.platform.errors import DatabaseUnavailable, InvalidInput, PlatformError
+from evalkeeper.evaluation.errors import EvaluationError, InvalidInput
 from evalkeeper.platform.store.database import Database, LockKey
+from evalkeeper.platform.store.errors import DatabaseUnavailable
 
 # The first half of our advisory locks' keys: "eval" in ASCII.
 _LOCK_SPACE = 0x6576616C
@@ -55,7 +56,7 @@ class _Postgres(Database):
     def lock(self, db: Connection, key: LockKey) -> None:
         db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {key.value})")
 
-    def _translate(self, error: DBAPIError) -> PlatformError | None:
+    def _translate(self, error: DBAPIError) -> EvaluationError | None:
         state = getattr(error.orig, "sqlstate", None)
         if state == _TOO_LARGE:
             return InvalidInput("a name or a tag is too long for the database to index: keep it under 2,000 bytes")
@@ -77,7 +78,7 @@ def parse_url(text: str) -> URL:
     # After a stray @, the rest of a password would be taken for the host, which messages name.
     has_stray_at = text.count("@") > 1 or re.search(r"[?&]password=[^&]*@", text)
     if url is None or url.get_backend_name() not in ("postgres", "postgresql") or has_stray_at:
-        raise PlatformError(
+        raise EvaluationError(
             "the database URL must read postgresql://user:password@host:5432/name, with commas between several hosts, "
             "and any @ in the user or the password written as %40"
         )
@@ -121,13 +122,13 @@ def open_postgres(url: URL) -> Iterator[Database]:
             hide_parameters=True,
         )
     except ArgumentError:
-        raise PlatformError("the database URL's hosts and ports cannot be read") from None
+        raise EvaluationError("the database URL's hosts and ports cannot be read") from None
     try:
         database = _Postgres(engine)
         try:
             database.migrate()
         except DBAPIError as error:
-            raise PlatformError(f"the database cannot be used: {' '.join(str(error.orig).split())}") from None
+            raise EvaluationError(f"the database cannot be used: {' '.join(str(error.orig).split())}") from None
         yield database
     finally:
         engine.dispose()

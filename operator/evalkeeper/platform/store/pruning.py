@@ -11,9 +11,9 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, ColumnElement, Connection, Table, bindparam, delete, func, literal, select, update
 
-from evalkeeper.platform.gate import summaries
-from evalkeeper.platform.memory import MIB, batched
-from evalkeeper.platform.prune_plan import Kept, PrunePlan, WorkspacePlan
+from evalkeeper.evaluation.memory import MIB, batched
+from evalkeeper.evaluation.tallies import summaries
+from evalkeeper.platform.client.prune_plan import Kept, PrunePlan, WorkspacePlan
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import now
 from evalkeeper.platform.store.retention import Candidate, Selection, baselines_in_use, old_runs, old_versions

@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import JSON, Connection, Row, Select, Table, func, select
 
-from evalkeeper.platform.errors import NotFound
-from evalkeeper.platform.memory import KIB, batched
+from evalkeeper.evaluation.memory import KIB, batched
+from evalkeeper.platform.store.errors import NotFound
 from evalkeeper.platform.store.visibility import sees
 
 # Small, because SQLite keeps the values of each statement that it has cached.

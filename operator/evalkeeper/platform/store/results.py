@@ -10,16 +10,17 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
-from evalkeeper.domain.gates import TOLERANCE, Comparison, Gate
-from evalkeeper.platform.memory import batched
-from evalkeeper.platform.model import Reply, RunRow, Score, ScoredRow, Stop
-from evalkeeper.platform.schemas import INPUT_ID
+from evalkeeper.domain.verdict.limits import TOLERANCE, Comparison, Limit
+from evalkeeper.evaluation.cells.schemas import INPUT_ID
+from evalkeeper.evaluation.memory import batched
+from evalkeeper.evaluation.plan import Stop
+from evalkeeper.evaluation.results import Reply, RunRow, Score, ScoredRow
+from evalkeeper.evaluation.traces.partitions import UnitLocation
+from evalkeeper.evaluation.traces.trace import Trace
 from evalkeeper.platform.store import datasets, runs, standings
 from evalkeeper.platform.store.records import insert_many
-from evalkeeper.platform.store.runs import RunProgress, Status, StoredRun
+from evalkeeper.platform.store.runs import RunProgress, RunStatus, StoredRun
 from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, scores
-from evalkeeper.platform.traces.partitions import UnitLocation
-from evalkeeper.platform.traces.trace import Trace
 
 T = TypeVar("T")
 
@@ -73,7 +74,7 @@ def _unstored(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[
 def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunProgress, Stop | None]:
     """Stores the rows that are new, unless the run has ended. Gives its progress, and any gate that they have lost."""
     progress = runs.get_progress(db, run)
-    if progress.status is not Status.RUNNING:
+    if progress.status is not RunStatus.RUNNING:
         return progress, None
     new = set(_unstored(db, run, [row.position for row in rows]))
     rows = [row for row in rows if row.position in new]
@@ -102,7 +103,7 @@ def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunP
     return progress, standings.add(db, run.seq, run.plan, rows, progress.rows_done)
 
 
-def scores_beyond(db: Connection, run: StoredRun, gate: Gate) -> Iterable[tuple[int, float]]:
+def scores_beyond(db: Connection, run: StoredRun, gate: Limit) -> Iterable[tuple[int, float]]:
     """The position and the score of each row that would breach the gate on its own."""
     query = select(scores.c.position, scores.c.score).filter_by(run_seq=run.seq, metric=gate.scope.metric)
     return db.execute(query.where(beyond(gate.comparison, gate.limit))).tuples()

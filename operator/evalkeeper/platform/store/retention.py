@@ -10,8 +10,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Table, exists, or_, select
 
 from evalkeeper.domain.config.content import split_dataset
-from evalkeeper.domain.entities import Record
-from evalkeeper.domain.ownership import (
+from evalkeeper.domain.records.entities import Record
+from evalkeeper.domain.records.ownership import (
     BASELINE_TAG,
     NAME_TAG,
     SHARE_TAG,
@@ -20,9 +20,9 @@ from evalkeeper.domain.ownership import (
     namespace_in,
     owner_of,
 )
-from evalkeeper.domain.workspaces import lookup_order, split_workspace, workspace_of
+from evalkeeper.domain.records.workspaces import lookup_order, split_workspace, workspace_of
 from evalkeeper.platform.store.datasets import LOADING, STORED
-from evalkeeper.platform.store.runs import Status
+from evalkeeper.platform.store.runs import RunStatus
 from evalkeeper.platform.store.tables import (
     dataset_rows,
     dataset_versions,
@@ -141,7 +141,7 @@ def _kept_versions(
     kept: dict[int | None, Why] = {version: Why.RUN for run, version in whole_runs if run not in pruned_runs}
     # Declared again, a pruned dataset gets a new version. That would be another pin, and a failed run's second try.
     shareable = select(runs.c.version_seq).join(run_tags).where(run_tags.c.key == SHARE_TAG)
-    under_a_key = set(db.scalars(shareable.where(runs.c.status == Status.COMPLETED).distinct()))
+    under_a_key = set(db.scalars(shareable.where(runs.c.status == RunStatus.COMPLETED).distinct()))
     for dataset in by_id.values():
         if not dataset.withdrawn:
             kept[dataset.seq_of(None)] = Why.LATEST

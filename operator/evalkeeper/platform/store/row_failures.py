@@ -1,4 +1,4 @@
-"""Finds the results of a run that fail by the rules of `domain/failures.py`."""
+"""Finds the results of a run that fail by the rules of `domain/verdict/failures.py`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -7,14 +7,14 @@ from statistics import fmean
 
 from sqlalchemy import or_
 
-from evalkeeper.domain.baseline import got_worse
-from evalkeeper.domain.entities import Scale, Scope
-from evalkeeper.domain.failures import FailureRules, applies_to_each_row, row_limit
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.slices import MAX_SLICES, Sample, Slicing, Survey
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.model import TargetPlan
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.verdict.baseline import got_worse
+from evalkeeper.domain.verdict.failures import FailureRules, applies_to_each_row, row_limit
+from evalkeeper.domain.verdict.limits import Limit
+from evalkeeper.domain.verdict.slices import MAX_SLICES, Sample, Slicing, Survey
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.plan import TargetPlan
+from evalkeeper.evaluation.scorers.registry import METRICS
 from evalkeeper.platform.store.json_text import Sql
 from evalkeeper.platform.store.results import beyond
 from evalkeeper.platform.store.row_scans import RowScans
@@ -27,7 +27,7 @@ class RowFailures:
         if baseline and baseline.dataset_digest != scans.dataset_digest:
             raise InvalidInput(f"run {baseline.run.id} is no baseline for this run, since its dataset has other rows")
         self._scans, self._rules, self._baseline = scans, rules, baseline
-        self._row_limits: dict[tuple[int, Gate], dict[str, float]] = {}
+        self._row_limits: dict[tuple[int, Limit], dict[str, float]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._rules)
@@ -56,7 +56,7 @@ class RowFailures:
         repeats = self._scans.run.plan.repeats
         return range(min(rows) // repeats * repeats, (max(rows) // repeats + 1) * repeats)
 
-    def _in_breached_slices(self, gate: Gate, rows: set[int], target: TargetPlan, window: range) -> set[int]:
+    def _in_breached_slices(self, gate: Limit, rows: set[int], target: TargetPlan, window: range) -> set[int]:
         if (key := (target.first_row, gate)) not in self._row_limits:
             self._row_limits[key] = self._limits_by_slice(gate, target)
         if not (limits := self._row_limits[key]):
@@ -68,7 +68,7 @@ class RowFailures:
                 found.update(at for at in some if not holds(scored[at]))
         return found
 
-    def _limits_by_slice(self, gate: Gate, target: TargetPlan) -> dict[str, float]:
+    def _limits_by_slice(self, gate: Limit, target: TargetPlan) -> dict[str, float]:
         scans, samples = self._scans, defaultdict[str, Sample](Sample)
         for window in (window for its_target, window in scans.windows() if its_target is target):
             scored = scans.scores_of(gate.scope.metric, window)

@@ -6,9 +6,9 @@ from typing import Any
 from sqlalchemy import Connection, Table, Text, cast, func, select
 
 from evalkeeper.domain.errors import did_you_mean
-from evalkeeper.domain.slices import Slicing, cell_text
-from evalkeeper.platform.errors import InvalidInput
-from evalkeeper.platform.model import TargetPlan
+from evalkeeper.domain.verdict.slices import Slicing, cell_text
+from evalkeeper.evaluation.errors import InvalidInput
+from evalkeeper.evaluation.plan import TargetPlan
 from evalkeeper.platform.store.json_text import JsonText, Sql, storable
 from evalkeeper.platform.store.runs import StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, run_rows, scores

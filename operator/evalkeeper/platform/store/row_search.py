@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, Table
 
-from evalkeeper.domain.failures import FailureRules
-from evalkeeper.domain.slices import MAX_SLICES, Slicing, cell_text
-from evalkeeper.platform.model import TargetPlan
-from evalkeeper.platform.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
+from evalkeeper.domain.verdict.failures import FailureRules
+from evalkeeper.domain.verdict.slices import MAX_SLICES, Slicing, cell_text
+from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, INPUT_ID, PROMPT, SUT_RESPONSE
+from evalkeeper.evaluation.plan import TargetPlan
 from evalkeeper.platform.store.json_text import Sql, storable
 from evalkeeper.platform.store.records import PageRequest
 from evalkeeper.platform.store.row_failures import RowFailures

@@ -9,18 +9,19 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select, update
 
-from evalkeeper.domain.calls import CallCounts
-from evalkeeper.domain.workspaces import lookup_order
-from evalkeeper.platform.errors import Pruned
-from evalkeeper.platform.gate import GateResult, Summary, Tally
-from evalkeeper.platform.model import Pin, RunPlan, Stop
+from evalkeeper.domain.records.workspaces import lookup_order
+from evalkeeper.domain.verdict.calls import CallCounts
+from evalkeeper.evaluation.plan import ConfigIdentity, RunPlan, Stop
+from evalkeeper.evaluation.tallies import Summary, Tally, ThresholdOutcome
+from evalkeeper.evaluation.token_meter import TokenAccount
 from evalkeeper.platform.store import leases, standings, tokens
+from evalkeeper.platform.store.errors import Pruned
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, insert_many, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
 from evalkeeper.platform.store.visibility import run_namespace, visible_runs
 
 
-class Status(StrEnum):
+class RunStatus(StrEnum):
     PENDING = "pending"
     RUNNING = "running"
     COMPLETED = "completed"
@@ -28,13 +29,13 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-UNFINISHED = (Status.PENDING, Status.RUNNING)
+UNFINISHED = (RunStatus.PENDING, RunStatus.RUNNING)
 
 
 class RunProgress(OrmModel):
     """The fields of a run that change while it is running."""
 
-    status: Status
+    status: RunStatus
     #: For each of the plan's targets, the rows stored so far, and each metric's totals over them.
     done_by_target: list[int]
     tallies: list[dict[str, Tally]]
@@ -55,7 +56,7 @@ class KeptResult(Summary, frozen=True):
     #: Scored rows whose response named no model.
     anonymous_count: int
     first_error: str | None
-    config_identity: list[Pin]
+    config_identity: list[ConfigIdentity]
 
 
 class StoredRun(RunProgress):
@@ -65,19 +66,19 @@ class StoredRun(RunProgress):
     request_digest: str
     version_seq: int
     plan: RunPlan
-    gate: GateResult | None
+    gate: ThresholdOutcome | None
     error: str | None
     error_code: str | None
     created_at: datetime
     finished_at: datetime | None
     pruned_at: datetime | None
     kept_results: list[KeptResult] | None
-    token_accounts: dict[str, tokens.TokenAccount]
+    token_accounts: dict[str, TokenAccount]
     stopped: Stop | None
 
     @property
     def has_every_row(self) -> bool:
-        return self.status is Status.COMPLETED and not self.stopped
+        return self.status is RunStatus.COMPLETED and not self.stopped
 
     @property
     def tokens_spent(self) -> int:
@@ -93,7 +94,7 @@ class StoredRun(RunProgress):
 class RunFilter:
     ids: Sequence[str] | None
     tags: Sequence[tuple[str, str]]
-    status: Status | None
+    status: RunStatus | None
     metric: str | None
     metric_config_name: str | None
 
@@ -153,7 +154,7 @@ def search(db: Connection, workspace: str, wanted: RunFilter, paging: PageReques
 def last_like(db: Connection, workspace: str, plan: RunPlan, version_seq: int) -> StoredRun | None:
     """The newest completed run that put the same rows to the same connection, and still has them."""
     same = {"workspace_id": workspace, "version_seq": version_seq, "lane": _lane(workspace, plan)}
-    query = select(runs).filter_by(**same, status=Status.COMPLETED, pruned_at=None).order_by(runs.c.seq.desc())
+    query = select(runs).filter_by(**same, status=RunStatus.COMPLETED, pruned_at=None).order_by(runs.c.seq.desc())
     row = db.execute(query.limit(1)).first()
     run = row and StoredRun.model_validate(row)
     # Only then do their positions mean the same.
@@ -180,7 +181,7 @@ def create(
         "plan": plan.model_dump(mode="json"),
         "lane": _lane(workspace, plan),
         "row_count": plan.row_count,
-        "status": Status.PENDING,
+        "status": RunStatus.PENDING,
         "done_by_target": [0] * len(plan.targets),
         "tallies": [{metric.name: {} for metric in target.metrics} for target in plan.targets],
         "served_models": [],
@@ -194,7 +195,7 @@ def create(
 
 
 def start(db: Connection, run: StoredRun) -> None:
-    db.execute(_ADVANCE, {"run": run.seq, "status": Status.RUNNING})
+    db.execute(_ADVANCE, {"run": run.seq, "status": RunStatus.RUNNING})
 
 
 def get_progress(db: Connection, run: StoredRun) -> RunProgress:
@@ -208,9 +209,9 @@ def save_progress(db: Connection, run: StoredRun, reached: RunProgress) -> None:
 def end(
     db: Connection,
     run: StoredRun,
-    status: Status,
+    status: RunStatus,
     *,
-    gate: GateResult | None = None,
+    gate: ThresholdOutcome | None = None,
     error: str | None = None,
     error_code: str | None = None,
     stopped: Stop | None = None,

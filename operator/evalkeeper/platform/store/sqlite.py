@@ -10,8 +10,9 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, literal_column
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-from evalkeeper.platform.errors import DatabaseUnavailable, PlatformError
+from evalkeeper.evaluation.errors import EvaluationError
 from evalkeeper.platform.store.database import Database, LockKey
+from evalkeeper.platform.store.errors import DatabaseUnavailable
 
 FILE_NAME = "platform.db"
 
@@ -40,7 +41,7 @@ class _Sqlite(Database):
     def lock(self, db: Connection, key: LockKey) -> None:
         """The one writer holds every key already."""
 
-    def _translate(self, error: DBAPIError) -> PlatformError | None:
+    def _translate(self, error: DBAPIError) -> EvaluationError | None:
         return DatabaseUnavailable() if isinstance(error, OperationalError) else None
 
 
@@ -53,9 +54,9 @@ def open_sqlite(data_dir: Path) -> Iterator[Database]:
             lock = stack.enter_context((data_dir / "platform.lock").open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise PlatformError(f"another server is using {data_dir}: stop it, or pick another") from None
+            raise EvaluationError(f"another server is using {data_dir}: stop it, or pick another") from None
         except OSError as error:
-            raise PlatformError(f"{data_dir} cannot be the data directory: {error.strerror}") from None
+            raise EvaluationError(f"{data_dir} cannot be the data directory: {error.strerror}") from None
         engine = create_engine(
             URL.create("sqlite", database=str(data_dir / FILE_NAME)),
             # The driver would begin no transaction for a read or for DDL, so we begin them ourselves.
@@ -72,7 +73,7 @@ def open_sqlite(data_dir: Path) -> Iterator[Database]:
         try:
             database.migrate()
         except DBAPIError as error:
-            raise PlatformError(f"{data_dir / FILE_NAME} cannot be used: {error.orig}") from None
+            raise EvaluationError(f"{data_dir / FILE_NAME} cannot be used: {error.orig}") from None
         yield database
 
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from evalkeeper.domain.fail_fast import ROUNDING, Standing
-from evalkeeper.platform.model import RunPlan, ScoredRow, Stop
+from evalkeeper.domain.verdict.fail_fast import ROUNDING, SliceTally
+from evalkeeper.evaluation.plan import RunPlan, Stop
+from evalkeeper.evaluation.results import ScoredRow
 from evalkeeper.platform.store.records import insert_many
 from evalkeeper.platform.store.tables import standings
 
@@ -42,7 +43,7 @@ def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], 
     for stored in db.execute(_READ, {"run": run_seq, "slices": list({name for _, name in added})}).all():
         if (stored.gate, stored.slice) not in added:
             continue
-        gate, standing = gates[stored.gate], Standing(stored.size, stored.scored, stored.beyond, stored.total)
+        gate, standing = gates[stored.gate], SliceTally(stored.size, stored.scored, stored.beyond, stored.total)
         for value in added[stored.gate, stored.slice]:
             standing.add(gate, value)
         if standing.lost(gate, plan.repeats, ROUNDING):

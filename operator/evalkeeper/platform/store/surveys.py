@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 
-from evalkeeper.domain.slices import Slicing, Survey, cell_texts
-from evalkeeper.platform.errors import NotFound
-from evalkeeper.platform.memory import MIB, batched, row_memory
+from evalkeeper.domain.verdict.slices import Slicing, Survey, cell_texts
+from evalkeeper.evaluation.memory import MIB, batched, row_memory
 from evalkeeper.platform.store import datasets
 from evalkeeper.platform.store.database import Database
 from evalkeeper.platform.store.datasets import DatasetVersion
+from evalkeeper.platform.store.errors import NotFound
 
 _ROWS_PER_READ = 1000
 _READ_BYTES = 2 * MIB
@@ -46,7 +46,7 @@ def row_batches(database: Database, version: DatasetVersion) -> Iterator[list[Ma
             raise NotFound(f"dataset {version.ref!r} was pruned, so its rows are gone")
 
 
-def gate_cells(database: Database, version: DatasetVersion, columns: Collection[str]) -> Iterator[dict[str, str]]:
+def slice_cells(database: Database, version: DatasetVersion, columns: Collection[str]) -> Iterator[dict[str, str]]:
     """Each row's cells in these columns, in order, as gates see them. With no columns, nothing is read."""
     for row in _Rows(version.digest, database, version) if columns else ():
         yield cell_texts(row, columns)

@@ -1,11 +1,11 @@
 """The tokens that a run has spent, and how the replicas that execute it divide what is left of its budget."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, select, update
 
+from evalkeeper.evaluation.token_meter import TokenAccount, TokenRequest
 from evalkeeper.platform.store.tables import runs, workers
 
 _READ = select(runs.c.token_accounts).where(runs.c.seq == bindparam("run"))
@@ -13,33 +13,7 @@ _WRITE = update(runs).where(runs.c.seq == bindparam("run"))
 _LIVE_WORKERS = select(workers.c.id)
 
 
-class TokenAccount(BaseModel, frozen=True):
-    """One execution's totals. They are never increments, so a write whose commit is in doubt can be repeated."""
-
-    worker: str
-    spent: int = 0
-    #: It may start calls until `spent` would reach this.
-    ceiling: int = 0
-
-    @property
-    def unspent(self) -> int:
-        return max(self.ceiling - self.spent, 0)
-
-
 _ACCOUNTS = TypeAdapter(dict[str, TokenAccount])
-
-
-@dataclass(frozen=True)
-class TokenRequest:
-    account_id: str
-    #: With the ceiling that the execution keeps, whatever the answer.
-    account: TokenAccount
-    #: What it has spent, and expects its calls in flight to spend.
-    committed: int
-    #: What it expects its next call to spend.
-    next_call: int
-    #: True if that call is waiting.
-    waiting: bool
 
 
 def total(accounts: Iterable[TokenAccount]) -> int:

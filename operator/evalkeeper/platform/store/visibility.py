@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Table, and_, exists, func, or_, select
 
-from evalkeeper.domain.ownership import NAME_TAG, marker_pattern, namespace_in
-from evalkeeper.domain.workspaces import split_workspace, workspace_of
-from evalkeeper.platform.errors import Conflict
+from evalkeeper.domain.records.ownership import NAME_TAG, marker_pattern, namespace_in
+from evalkeeper.domain.records.workspaces import split_workspace, workspace_of
+from evalkeeper.platform.store.errors import Conflict
 from evalkeeper.platform.store.tables import run_tags, runs
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, Generic, Self, TypeVar
 
-from evalkeeper.domain.entities import Dataset, Record
+from evalkeeper.domain.config.validation import Mismatch
 from evalkeeper.domain.errors import Invalid, Missing, Reason, ReconcileError, Waiting
-from evalkeeper.domain.validation import Mismatch
-from evalkeeper.domain.workspaces import lookup_order
+from evalkeeper.domain.records.entities import Dataset, Record
+from evalkeeper.domain.records.workspaces import lookup_order
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.http import JsonReply, Query, Session, body_of, read
 from evalkeeper.providers.port import Absent, Contended, Refused, Unavailable

@@ -11,10 +11,14 @@ from weakref import WeakValueDictionary
 
 from pydantic.alias_generators import to_snake
 
-from evalkeeper.domain.calls import UNPAID_FAILURES, CallCounts
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
+from evalkeeper.domain.config.inputs import UNREPORTED, Endpoint, Inputs
+from evalkeeper.domain.config.plan import ParamsByMetric, Plan
 from evalkeeper.domain.config.schema import normal_form
-from evalkeeper.domain.entities import (
+from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
+from evalkeeper.domain.errors import Invalid, Reason
+from evalkeeper.domain.metrics.instances import MetricRegistry
+from evalkeeper.domain.records.entities import (
     Dataset,
     EarlyStop,
     Metric,
@@ -28,14 +32,10 @@ from evalkeeper.domain.entities import (
     Scope,
     Sut,
 )
-from evalkeeper.domain.errors import Invalid, Reason
-from evalkeeper.domain.gates import Gate, OwnGates
-from evalkeeper.domain.inputs import UNREPORTED, Endpoint, Inputs
-from evalkeeper.domain.instances import MetricRegistry
-from evalkeeper.domain.plan import ParamsByMetric, Plan
-from evalkeeper.domain.slices import Slicing, Survey
-from evalkeeper.domain.unscorable_rows import UnscorableRows
-from evalkeeper.domain.workspaces import workspace_of
+from evalkeeper.domain.records.workspaces import workspace_of
+from evalkeeper.domain.verdict.calls import UNPAID_FAILURES, CallCounts
+from evalkeeper.domain.verdict.limits import Limit, OwnLimits
+from evalkeeper.domain.verdict.slices import Slicing, Survey
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
 from evalkeeper.providers.aip.resolver import (
@@ -123,7 +123,7 @@ class Aip:
     async def ping(self) -> None:
         await self.ops()
 
-    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan | None:
+    async def check(self, partial: PartialConfig, own: OwnLimits, cached: LookupCache = uncached) -> Plan | None:
         if not isinstance(partial.content, RenderedConfig):
             message = "spec.content is a LatticeFlow evaluation, but its platform is an AIP: set spec.platformRef"
             raise Invalid(Reason.WRONG_SHAPE, f"{message} to an EvalPlatform with provider latticeflow")
@@ -256,7 +256,7 @@ class Aip:
             self._lists_by_id = await self._declares("active_runs")
         return self._lists_by_id
 
-    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Limit] = ()) -> Results:
         return await read_results(self.api, run_id, keep, gates)
 
     def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from evalkeeper.domain.entities import Record
-from evalkeeper.domain.ownership import NAME_TAG
+from evalkeeper.domain.records.entities import Record
+from evalkeeper.domain.records.ownership import NAME_TAG
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip
 

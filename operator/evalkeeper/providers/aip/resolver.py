@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from evalkeeper.domain.config.content import PartialConfig, RenderedConfig, split_dataset
+from evalkeeper.domain.config.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
 from evalkeeper.domain.config.parameters import ROOT
-from evalkeeper.domain.digest import canonical_json, digest
-from evalkeeper.domain.entities import Dataset, Metric, Partition, Project, Scope, Sut
-from evalkeeper.domain.errors import FieldError, Invalid, Missing, Path, Reason, invalid_fields
-from evalkeeper.domain.gates import OwnGates
-from evalkeeper.domain.inputs import NO_CONNECTION, UNREPORTED, DatasetIdentity, Endpoint, Inputs
-from evalkeeper.domain.interface import (
+from evalkeeper.domain.config.plan import ParamsByMetric, Plan, make_plan
+from evalkeeper.domain.config.validation import uncalled_sut
+from evalkeeper.domain.connections.interface import (
     TEXT_ONLY,
     UNKNOWN,
     Interface,
@@ -20,11 +18,13 @@ from evalkeeper.domain.interface import (
     unfit_judge,
     unfit_scorer,
 )
-from evalkeeper.domain.metric_params import default_params, flatten
-from evalkeeper.domain.plan import ParamsByMetric, Plan, make_plan
-from evalkeeper.domain.slices import Survey
-from evalkeeper.domain.unscorable_rows import UnscorableRows, blank_row_warnings, refuse_faulty_rows
-from evalkeeper.domain.validation import uncalled_sut
+from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows, blank_row_warnings, refuse_faulty_rows
+from evalkeeper.domain.digest import canonical_json, digest
+from evalkeeper.domain.errors import FieldError, Invalid, Missing, Path, Reason, invalid_fields
+from evalkeeper.domain.metrics.params import default_params, flatten
+from evalkeeper.domain.records.entities import Dataset, Metric, Partition, Project, Scope, Sut
+from evalkeeper.domain.verdict.limits import OwnLimits
+from evalkeeper.domain.verdict.slices import Survey
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.port import LookupCache
 
@@ -62,7 +62,7 @@ class Resolver:
     partial: PartialConfig
     content: RenderedConfig
 
-    async def plan(self, own: OwnGates) -> Plan | None:
+    async def plan(self, own: OwnLimits) -> Plan | None:
         """Checks all that is known of a template. There is a plan only where the metrics are known."""
         content, knows, registry = self.content, self.partial.knows, await self.cached(self.catalog.registry)
         project = await self.cached(self.catalog.project, content.project) if knows("project") else Project(())
@@ -112,7 +112,7 @@ class Resolver:
         refuse_faulty_rows(found := await self.catalog.unscorable_rows(plan.inputs, params if plan.rows else {}))
         return replace(plan, blank_rows=tuple(blank_row_warnings(found)))
 
-    async def _check_slices(self, own: OwnGates, dataset: Dataset | None) -> None:
+    async def _check_slices(self, own: OwnLimits, dataset: Dataset | None) -> None:
         """Before any call is paid for: the columns exist, each `where` matches a row, and the slices are few enough."""
         if not (sliced := own.sliced()):
             return

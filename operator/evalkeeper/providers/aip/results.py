@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
-from evalkeeper.domain.entities import Aggregate, Excerpt, ResultRow, Results, RowCounts, Scope
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.slices import Samples
+from evalkeeper.domain.records.entities import Aggregate, Excerpt, ResultRow, Results, RowCounts, Scope
+from evalkeeper.domain.verdict.limits import Limit
+from evalkeeper.domain.verdict.slices import Samples
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import AipApi
 from evalkeeper.providers.http import ReplyTooLarge
@@ -69,7 +69,7 @@ def _smaller(size: int, number: int, received: int) -> int:
 MAX_IDENTITIES = 3
 
 
-async def read_results(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Gate] = ()) -> Results:
+async def read_results(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Limit] = ()) -> Results:
     try:
         return await _count_rows(api, run_id, keep, gates)
     except Gone:
@@ -88,7 +88,7 @@ async def read_results(api: AipApi, run_id: str, keep: Collection[str], gates: S
     return Results(_aggregates(kept), tallies, has_rows=False, pruned=True)
 
 
-async def _count_rows(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Gate] = ()) -> Results:
+async def _count_rows(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Limit] = ()) -> Results:
     """Counts every row itself, since the documented aggregates don't say how many rows failed."""
     quote = api.session.quote
     tallies: dict[Scope, RowCounts] = {}

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evalkeeper.domain.config.inputs import Inputs
+from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import Reason, Waiting
-from evalkeeper.domain.inputs import Inputs
-from evalkeeper.domain.unscorable_rows import UnscorableRows
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import AipApi
 

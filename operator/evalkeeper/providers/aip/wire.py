@@ -11,8 +11,8 @@ from urllib.parse import quote
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from evalkeeper.domain.config.content import Pin
-from evalkeeper.domain.gates import Gate
-from evalkeeper.domain.ownership import LAUNCH_TAG
+from evalkeeper.domain.records.ownership import LAUNCH_TAG
+from evalkeeper.domain.verdict.limits import Limit
 from evalkeeper.providers.http import Count, Id, Number
 from evalkeeper.providers.http import Wire as Wire
 from evalkeeper.providers.port import LaunchRequest
@@ -102,7 +102,7 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
 
 
-def _stopping_gate(gate: Gate) -> dict[str, Any]:
+def _stopping_gate(gate: Limit) -> dict[str, Any]:
     limit = {"statistic": gate.statistic, "comparison": gate.comparison, "limit": gate.limit}
     return vars(gate.scope) | limit | {"where": dict(gate.slicing.where), "for_each": gate.slicing.for_each}
 

@@ -9,12 +9,12 @@ from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
 from evalkeeper.domain.config.content import PartialConfig, Pin
-from evalkeeper.domain.entities import Dataset, Metric, Record, ResultRow, Results, Run, RunState
+from evalkeeper.domain.config.inputs import Endpoint, Inputs
+from evalkeeper.domain.config.plan import ParamsByMetric, Plan
+from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.errors import Invalid, Missing, Reason
-from evalkeeper.domain.gates import Gate, OwnGates
-from evalkeeper.domain.inputs import Endpoint, Inputs
-from evalkeeper.domain.plan import ParamsByMetric, Plan
-from evalkeeper.domain.unscorable_rows import UnscorableRows
+from evalkeeper.domain.records.entities import Dataset, Metric, Record, ResultRow, Results, Run, RunState
+from evalkeeper.domain.verdict.limits import Limit, OwnLimits
 from evalkeeper.providers.http import Session, body_of, read
 from evalkeeper.providers.latticeflow import wire
 from evalkeeper.providers.latticeflow.config import RenderedEvaluation, stored_form
@@ -137,7 +137,7 @@ class LatticeFlow:
     async def ping(self) -> None:
         await self._find_app()
 
-    async def check(self, partial: PartialConfig, own: OwnGates, cached: LookupCache = uncached) -> Plan:
+    async def check(self, partial: PartialConfig, own: OwnLimits, cached: LookupCache = uncached) -> Plan:
         if not isinstance(tasks := partial.content, RenderedEvaluation):
             message = (
                 "spec.content is an AIP eval config, but its platform is a LatticeFlow: it needs task_specifications"
@@ -215,7 +215,7 @@ class LatticeFlow:
     async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> None:
         return None
 
-    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Gate] = ()) -> Results:
+    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Limit] = ()) -> Results:
         run = await self._run(run_id)
         if not keep:
             return results_of(run)

@@ -12,12 +12,12 @@ from evalkeeper.domain.config import placeholders
 from evalkeeper.domain.config.content import PartialConfig, Pin
 from evalkeeper.domain.config.fields import template_key
 from evalkeeper.domain.config.parameters import ROOT, Parameter, Parameterised, fill
+from evalkeeper.domain.config.plan import Plan
 from evalkeeper.domain.config.schema import NO_THRESHOLD, Thresholds
-from evalkeeper.domain.entities import Metric, MetricSelection, Scope
 from evalkeeper.domain.errors import FieldError, Path, Reason, did_you_mean, invalid_fields
-from evalkeeper.domain.gates import OwnGates, build_gates
-from evalkeeper.domain.plan import Plan
-from evalkeeper.domain.statistics import Statistic
+from evalkeeper.domain.records.entities import Metric, MetricSelection, Scope
+from evalkeeper.domain.verdict.limits import OwnLimits, build_limits
+from evalkeeper.domain.verdict.statistics import Statistic
 from evalkeeper.providers.latticeflow.task_specification import UNDER_TEST, TaskSpecification
 
 _BOOKKEEPING = ("id", "created_at", "updated_at", "tags")
@@ -58,11 +58,11 @@ class RenderedEvaluation:
     def ambiguous_gates(self, gated: Iterable[str]) -> Iterable[FieldError]:
         return ()
 
-    def plan(self, own: OwnGates) -> Plan:
-        if errors := list(unsupported_gates(own)):
+    def plan(self, own: OwnLimits) -> Plan:
+        if errors := list(unsupported_limits(own)):
             raise invalid_fields(Reason.UNSUPPORTED, errors)
         metrics = {gate.scope.metric: Metric(gate.scope.metric) for _, gate in own.with_thresholds(self.thresholds)}
-        gates, tasks = build_gates(self.thresholds, own, metrics), self.stored["task_specifications"]
+        gates, tasks = build_limits(self.thresholds, own, metrics), self.stored["task_specifications"]
         settings = {Scope(name): self.settings(name) for name in metrics}
         return Plan(self, metrics, gates, rows=None, tasks=[task["key"] for task in tasks], task_settings=settings)
 
@@ -85,7 +85,7 @@ class RenderedEvaluation:
         return rendered
 
 
-def unsupported_gates(own: OwnGates) -> Iterator[FieldError]:
+def unsupported_limits(own: OwnLimits) -> Iterator[FieldError]:
     for path, gate in own.listed():
         used = {
             "statistic": gate.statistic is not Statistic.MEAN,
@@ -131,7 +131,7 @@ _ENTITY_FIELD = re.compile(r"(?:.*_)?(model|dataset)(?:_key)?")
 _MODEL_KEY = re.compile(r"[a-z][\w-]*\$[A-Za-z][\w.-]*")
 
 
-class Evaluation(Parameterised):
+class LatticeFlowEvaluation(Parameterised):
     """A LatticeFlow evaluation."""
 
     display_name: Annotated[str, Field(min_length=1, max_length=200)] | None = None

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from evalkeeper.domain.config.parsing import walk
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.entities import Aggregate, Results, RowCounts, Run, RunState, Scope
+from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Run, RunState, Scope
 from evalkeeper.providers.latticeflow import wire
 
 _STATES = {

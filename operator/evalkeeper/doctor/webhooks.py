@@ -1,0 +1,96 @@
+"""Checks that the gate's webhooks are configured, and that the API server reaches them."""
+
+from http import HTTPStatus
+from itertools import pairwise
+
+from evalkeeper.doctor.check import CheckStatus, Outcomes
+from evalkeeper.domain.errors import clip
+from evalkeeper.domain.rollout.templates import GATE_LABEL, STAMP
+from evalkeeper.kube.client import Json, Kube, KubeError, path_of
+from evalkeeper.kube.webhook_configuration import DEFAULT_NAME, PATH, PROBE, client_configs
+from evalkeeper.resources.deployments import DEPLOYMENT
+from evalkeeper.resources.evalgate import EVAL_GATE
+from evalkeeper.resources.pods import POD
+
+_BLOCKED = "a firewall or a NetworkPolicy may keep the API server from the operator's webhook port"
+#: These are the likely causes, by the words with which an API server reports a failed call.
+_CAUSES = {
+    "no endpoints available": "no replica of the operator is Ready",
+    "connection refused": "no replica of the operator is Ready, or none listens on that port",
+    "not found": "the webhooks' Service is missing: upgrade the chart or apply the manifests",
+    "x509": "the operator has not written its CA, or something else answers on that port: see the operator's log",
+    "Address is not allowed": "the API server cannot reach pod addresses: set the chart's operator.hostNetwork",
+    "deadline exceeded": _BLOCKED,
+    "timeout": _BLOCKED,
+}
+
+
+def configuration_name(operator: Json | None) -> str:
+    """Returns the name that the operator's Deployment gives in its arguments, or else the default."""
+    if operator is None:
+        return DEFAULT_NAME
+    containers = operator["spec"]["template"]["spec"]["containers"]
+    words = [word for container in containers for arg in container.get("args", ()) for word in arg.split("=", 1)]
+    name: str = dict(pairwise(words)).get("--webhook-configuration", DEFAULT_NAME)
+    return name.replace("$(POD_NAMESPACE)", operator["metadata"]["namespace"])
+
+
+async def configuration(kube: Kube, namespace: str, name: str) -> Outcomes:
+    clients = client_configs(await kube.get(f"{PATH}/{name}") or {})
+    if not clients:
+        fix = "upgrade the chart or apply the manifests"
+        yield await _severity(kube, namespace), f"{name} is missing, so no gate holds a release: {fix}"
+    elif not all(client.get("caBundle") for client in clients):
+        cause = "the operator writes it as it starts, so see its pods and its log"
+        yield CheckStatus.FAIL, f"{name} has no CA, so every gated release is refused: {cause}"
+    else:
+        yield CheckStatus.OK, f"{name} has a CA"
+
+
+async def hold(kube: Kube, namespace: str) -> Outcomes:
+    pod = _probe_pod()
+    spec = {"selector": {"matchLabels": pod["metadata"]["labels"]}, "template": pod}
+    silence = "the configuration is missing or leaves that namespace out, or the operator does not watch it"
+    yield await _dry_run(kube, namespace, path_of(DEPLOYMENT, namespace), pod | {"spec": spec}, silence)
+
+
+async def pin(kube: Kube, namespace: str) -> Outcomes:
+    silence = "it fails open and gives no cause, but the hold shares its server"
+    yield await _dry_run(kube, namespace, path_of(POD, namespace), _probe_pod(), silence)
+
+
+async def _dry_run(kube: Kube, namespace: str, path: str, probe: Json, silence: str) -> tuple[CheckStatus, str]:
+    """Creates the object in a dry run. `silence` is the likely cause if it is admitted without the webhook's mark."""
+    try:
+        admitted = await kube.request("POST", path, probe, {"dryRun": "All"})
+    except KubeError as error:
+        if HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
+            return CheckStatus.SKIP, f"the dry run that would show it was refused: {clip(str(error), 400)}"
+        cause = next((f"{cause}: " for words, cause in _CAUSES.items() if words in str(error)), "")
+        return CheckStatus.FAIL, f"{cause}{error}"
+    if version := admitted["metadata"].get("annotations", {}).get(PROBE):
+        return CheckStatus.OK, f"evalkeeper {version} answered a dry run in {namespace}"
+    return await _severity(kube, namespace), f"it did not answer a dry run in {namespace}: {silence}"
+
+
+async def _severity(kube: Kube, namespace: str) -> CheckStatus:
+    """Only gates need the webhooks."""
+    return CheckStatus.FAIL if await kube.items(path_of(EVAL_GATE, namespace)) else CheckStatus.WARN
+
+
+def _probe_pod() -> Json:
+    """Returns a pod that both webhooks select, and that the restricted Pod Security level and most quotas admit."""
+    security = {
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "runAsNonRoot": True,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    resources = {"limits": {"cpu": "10m", "memory": "16Mi"}}
+    container = {"name": "probe", "image": "localhost/probe:0", "securityContext": security, "resources": resources}
+    metadata = {
+        "generateName": "evalkeeper-doctor-",
+        "labels": {GATE_LABEL: "evalkeeper-doctor"},
+        "annotations": {PROBE: "", STAMP: ""},
+    }
+    return {"metadata": metadata, "spec": {"containers": [container]}}

@@ -1,0 +1,1 @@
+"""These rules say how a connection is declared, and what it sends and returns."""

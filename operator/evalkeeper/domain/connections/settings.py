@@ -1,0 +1,295 @@
+"""A connection's settings, which a catalog entry and an EvalConnection share. Each adds where its keys come from."""
+
+import json
+import operator
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from evalkeeper.domain.config.fields import Explained
+from evalkeeper.domain.config.parsing import StrictModel
+from evalkeeper.domain.connections import interface
+from evalkeeper.domain.connections.json_paths import JsonPath
+from evalkeeper.domain.connections.json_template import CONVERSATION, JsonTemplate
+
+MAX_HEADERS = 16
+#: The settings that affect how fast and whether an answer comes, but not its text.
+ONLY_HOW_IT_IS_CALLED = ("concurrency", "timeout_seconds", "max_retries", "ca_bundle")
+#: The settings that a JSON API would ignore.
+ONLY_FOR_CHAT = ("system_prompt", "sampling", "extra_body", "accept_finish_reasons", "tools")
+NOT_WITH_HTTP = "does not go with http: a scoring service's request and reply have a fixed shape"
+
+_Text = Annotated[str, Field(min_length=1, max_length=512)]
+KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)
+#: HTTP's own, and Host, which would reach another server than the URL's.
+RESERVED_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection", "upgrade", "expect"}
+
+
+def _http_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        # Its own message quotes the text, which may be a misplaced password.
+        raise ValueError("has a malformed host or port") from None
+    if parts.username is not None or "#" in url:
+        raise ValueError("must hold no credentials or fragment")
+    if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
+        raise ValueError("must be an http or https URL, as in http://127.0.0.1:8000/v1")
+    return url
+
+
+def _not_reserved(name: str) -> str:
+    if name.lower() in RESERVED_HEADERS:
+        raise ValueError(f"{name} is set by the platform")
+    return name
+
+
+def _pem(text: str) -> str:
+    if "-----BEGIN CERTIFICATE-----" not in text:
+        raise ValueError("must be PEM text that starts with -----BEGIN CERTIFICATE-----, not base64")
+    if "PRIVATE KEY-----" in text:
+        raise ValueError("must hold only certificates, and no private key")
+    return text
+
+
+HttpUrl = Annotated[str, Field(max_length=2000), AfterValidator(_http_url)]
+CaBundle = Annotated[str, Field(max_length=100_000), AfterValidator(_pem)]
+HeaderName = Annotated[
+    str,
+    Field(max_length=128, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"),
+    Explained("must be a header's name, as in x-api-key"),
+    AfterValidator(_not_reserved),
+]
+HeaderValue = Annotated[
+    str, Field(max_length=4096, pattern=r"^[ -~]+$"), Explained("must be one line of printable ASCII")
+]
+
+
+def check_headers(names: Iterable[str], *, with_key: bool) -> None:
+    """A key is sent as the Authorization header, so that counts as one."""
+    sent = Counter(name.lower() for name in (*names, *(["authorization"] if with_key else ())))
+    if repeated := next((name for name, count in sent.items() if count > 1), None):
+        key = ", once for the key" if with_key and repeated == "authorization" else ""
+        raise ValueError(f"the header {repeated} would be sent twice{key}")
+
+
+class Sampling(StrictModel):
+    """Sent with each call. What is left out is the endpoint's to choose."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    """From 0 to 2."""
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Above 0, up to 1."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The longest answer."""
+    max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The same, as OpenAI's reasoning models name it."""
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    """From -2 to 2."""
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    """From -2 to 2."""
+    seed: int | None = None
+    """For an endpoint that can repeat its answers."""
+    stop: list[_Text] | None = None
+    """Texts that end an answer."""
+
+
+def _json(value: Any) -> Any:
+    try:
+        json.dumps(value, allow_nan=False)
+    except TypeError as error:
+        raise ValueError(f"must be JSON, so put a date in quotes: {error}") from None
+    return value
+
+
+def _reads_the_row(body: dict[str, Any]) -> dict[str, Any]:
+    if not JsonTemplate(_json(body)).columns:
+        raise ValueError("has no placeholder, so every row would send the same request: write one as << row.prompt >>")
+    return body
+
+
+def _function_tool(tool: dict[str, Any]) -> dict[str, Any]:
+    match _json(tool):
+        case {"type": "function", "function": {"name": str(name)}} if name:
+            return tool
+    raise ValueError("must be {type: function, function: {name, description, parameters}}")
+
+
+class ResponsePaths(StrictModel):
+    """Where a reply holds each thing, in JMESPath. A reply that lacks one of them is an error row."""
+
+    text: JsonPath | None = None
+    """The answer."""
+    retrieved_context: JsonPath | None = None
+    """An array of passages or their ids, best first."""
+    tool_calls: JsonPath | None = None
+    """An array of {name, arguments}."""
+    model: JsonPath | None = None
+    """The model or release that answered."""
+    input_tokens: JsonPath | None = None
+    """A whole number."""
+    output_tokens: JsonPath | None = None
+    """A whole number."""
+    finished: JsonPath | None = None
+    """It must be true of a complete reply. Without it, the signs of well-known protocols are looked for."""
+
+    @model_validator(mode="after")
+    def _has_an_answer(self) -> Self:
+        if not (self.text or self.retrieved_context or self.tool_calls):
+            raise ValueError("must map text, retrieved_context or tool_calls")
+        return self
+
+
+class JsonApi(StrictModel):
+    """Makes the connection a JSON API of any shape, in place of a chat endpoint."""
+
+    body: Annotated[dict[str, Any], AfterValidator(_reads_the_row)]
+    """Posted for each row, with its << row.column >> placeholders filled."""
+    response: ResponsePaths
+
+
+class Prices(StrictModel):
+    """In USD for a million tokens. usage.cost needs them."""
+
+    input: Annotated[float, Field(ge=0, le=1e6)]
+    """For input tokens."""
+    output: Annotated[float, Field(ge=0, le=1e6)]
+    """For output tokens."""
+
+
+class ConnectionSettings(StrictModel):
+    """An OpenAI-compatible chat completions endpoint or, with `http`, any JSON API."""
+
+    # First, since the rules for later fields depend on it.
+    http: JsonApi | None = Field(None, exclude_if=operator.not_)
+    scorer: bool = Field(False, exclude_if=operator.not_)
+    """True for a service of your own that scores rows for http.scorer."""
+    url: HttpUrl
+    """With http or scorer, the whole URL. Otherwise /chat/completions is added to its path, and a query is kept."""
+    model: _Text | None = Field(None, validate_default=True)
+    """Sent with each call, and required unless http or scorer is given."""
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 8
+    """Calls in flight, across all runs."""
+    timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
+    """For each attempt."""
+    max_retries: Annotated[int, Field(ge=0, le=10)] = 2
+    """Further attempts after a timeout, a network error, 408 or 5xx. A 429 is waited out, and uses up none."""
+    system_prompt: Annotated[str, Field(min_length=1, max_length=100_000)] | None = None
+    """Sent before each prompt. A judge gets its metric's instructions instead."""
+    sampling: Sampling = Field(default_factory=Sampling)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    """Fields of the request that only this endpoint knows. They are sent unchecked."""
+    # This and the next are not written while empty, so that an older replica can read them during an upgrade.
+    accept_finish_reasons: list[Annotated[_Text | None, Field(json_schema_extra={"nullable": True})]] = Field(
+        default_factory=list, max_length=16, exclude_if=operator.not_
+    )
+    """Further values of finish_reason whose text is scored, such as length. Null stands for a reply without one."""
+    ca_bundle: CaBundle | None = Field(None, exclude_if=operator.not_)
+    """PEM certificates of a private CA. With them, no other CA is trusted for this endpoint."""
+    structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
+    """How a judge is made to reply in JSON."""
+    tools: list[Annotated[dict[str, Any], AfterValidator(_function_tool)]] = Field(
+        default_factory=list, max_length=128, exclude_if=operator.not_
+    )
+    """Offered with each prompt, as the chat API takes them. Calls to them are then a response, and are not run."""
+    prices: Prices | None = Field(None, exclude_if=operator.not_)
+
+    def interface(self) -> interface.Interface:
+        if self.scorer:
+            return interface.SCORING_SERVICE
+        mapped = self.http.response if self.http else None
+        returned = {
+            interface.SUT_RESPONSE: not mapped or mapped.text,
+            interface.RETRIEVED_CONTEXT: mapped and mapped.retrieved_context,
+            interface.TOOL_CALLS: mapped.tool_calls if mapped else self.tools,
+            interface.LATENCY: True,
+            interface.INPUT_TOKENS: not mapped or mapped.input_tokens,
+            interface.OUTPUT_TOKENS: not mapped or mapped.output_tokens,
+            interface.COST: self.prices,
+        }
+        named = JsonTemplate(self.http.body).columns if self.http else ()
+        # Every row has these two, whether or not its file does.
+        reads = tuple(sorted(set(named) - {CONVERSATION, "input_id"}))
+        return interface.Interface(tuple(key for key, is_so in returned.items() if is_so), reads, chat=not self.http)
+
+    @field_validator("scorer")
+    @classmethod
+    def _is_of_one_kind(cls, scorer: bool, info: ValidationInfo) -> bool:
+        if scorer and info.data.get("http"):
+            raise ValueError(NOT_WITH_HTTP)
+        return scorer
+
+    @field_validator("prices", *ONLY_FOR_CHAT)
+    @classmethod
+    def _is_not_for_a_scorer(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.data.get("scorer") and _is_set(value):
+            raise ValueError("would be ignored: a scoring service gets only the row and the response")
+        return value
+
+    @field_validator("model")
+    @classmethod
+    def _is_named_for_chat(cls, model: str | None, info: ValidationInfo) -> str | None:
+        if model is None and _is_chat(info):
+            raise ValueError("is required, unless http or scorer is given")
+        return model
+
+    @field_validator(*ONLY_FOR_CHAT)
+    @classmethod
+    def _is_not_ignored(cls, value: Any, info: ValidationInfo) -> Any:
+        if _is_set(value) and info.data.get("http"):
+            raise ValueError("is for a chat endpoint, and would be ignored: with http, a request is only http.body")
+        return value
+
+    @field_validator("tools")
+    @classmethod
+    def _are_given_once(cls, tools: list[dict[str, Any]], info: ValidationInfo) -> list[dict[str, Any]]:
+        if tools and "tools" in info.data.get("extra_body", ()):
+            raise ValueError("are in the extra body too: remove them there")
+        return tools
+
+    @field_validator("prices")
+    @classmethod
+    def _have_tokens_to_count(cls, prices: Prices | None, info: ValidationInfo) -> Prices | None:
+        http = info.data.get("http")
+        if prices and http and not (http.response.input_tokens and http.response.output_tokens):
+            raise ValueError("need input_tokens and output_tokens in http.response")
+        return prices
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_base_url(cls, url: str, info: ValidationInfo) -> str:
+        parts = urlsplit(url)
+        if _is_chat(info) and parts.path.rstrip("/").endswith("/chat/completions"):
+            raise ValueError("must be the base URL: leave out /chat/completions")
+        if key := next((name for name, _ in parse_qsl(parts.query) if KEY_IN_A_QUERY.fullmatch(name)), None):
+            raise ValueError(f"must hold no credentials, and its query has {key!r}: send that as the key or a header")
+        return url
+
+    @field_validator("ca_bundle")
+    @classmethod
+    def _protects_something(cls, bundle: str | None, info: Any) -> str | None:
+        if bundle and not info.data.get("url", "https:").lower().startswith("https:"):
+            raise ValueError("would protect nothing: the url is not https")
+        return bundle
+
+    @field_validator("extra_body")
+    @classmethod
+    def _adds_only(cls, body: dict[str, Any]) -> dict[str, Any]:
+        if taken := sorted(body.keys() & {"model", "messages", "stream", "n", *Sampling.model_fields}):
+            raise ValueError(f"must not set {taken[0]}, which the platform or `sampling` sets")
+        _json(body)
+        return body
+
+
+def _is_set(value: Any) -> bool:
+    return bool(value.model_dump(exclude_none=True) if isinstance(value, Sampling) else value)
+
+
+def _is_chat(info: ValidationInfo) -> bool:
+    """False too where `http` is given and is invalid, which has its own error."""
+    return "http" in info.data and info.data["http"] is None and not info.data.get("scorer")

@@ -1,0 +1,1 @@
+"""These rules say which names and params a metric may be given."""

@@ -1,0 +1,1 @@
+"""These modules describe what a platform holds, whose it is, and how its rows are asked for."""

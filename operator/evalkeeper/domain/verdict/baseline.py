@@ -1,0 +1,265 @@
+"""Gates against an earlier run: whether two runs can be compared, and how far one has fallen behind."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from evalkeeper.domain.config.inputs import InputChange
+from evalkeeper.domain.config.plan import Plan
+from evalkeeper.domain.config.validation import unused_settings
+from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
+from evalkeeper.domain.records.entities import Results, Scale, Scope
+from evalkeeper.domain.verdict.decision import Criteria, Phase, Verdict, result_of, trusted_value
+from evalkeeper.domain.verdict.limits import TOLERANCE, Limit
+from evalkeeper.domain.verdict.statistics import Statistic
+
+WHERE = ("spec", "baseline", "maxRegression")
+#: Follows a metric's name where a figure is its change from the baseline.
+AGAINST_BASELINE = " against its baseline"
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    scope: Scope
+    max_regression: float
+    higher_is_better: bool
+    #: False where the metric is known to call no judge.
+    judged: bool = True
+    scale: Scale = field(default_factory=Scale)
+
+    def __str__(self) -> str:
+        return f"{self.max_regression:g}{self.scale.suffix} worse"
+
+
+@dataclass(frozen=True)
+class BaselineResult:
+    tolerance: Tolerance
+    baseline: float
+    score: float
+    #: This run less the baseline, over the rows that the baseline scored.
+    difference: float
+    #: Both None for a metric of the whole dataset.
+    interval: tuple[float, float] | None
+    pairs: int | None
+    significant_only: bool
+    #: Rows, or repeats of them, that the baseline scored and this run did not. They count with the worst score.
+    lost: int = 0
+
+    @property
+    def _room(self) -> float:
+        """How much further it could fall before it fails."""
+        changes = self.interval if self.significant_only and self.interval else (self.difference,)
+        best = max(change if self.tolerance.higher_is_better else -change for change in changes)
+        return best + self.tolerance.max_regression
+
+    @property
+    def passed(self) -> bool:
+        return self._room >= -TOLERANCE
+
+    @property
+    def margin(self) -> float:
+        """For ranking. That of a quantity is a share of the baseline, as a gate's is of its limit."""
+        quantity = self.tolerance.scale.unit or abs(self.baseline) > 1
+        return self._room / (abs(self.baseline) if quantity and self.baseline else 1)
+
+    def __str__(self) -> str:
+        excused = self.passed and not replace(self, significant_only=False).passed
+        note = f" (more than {self.tolerance}, but not significantly)" if excused else ""
+        if self.lost:
+            note += f" ({self.lost} unscored here and not there, counted as worst)"
+        change, before = (
+            f"{value:{sign}{'.0f' if abs(value) >= 999.5 else '.3g'}}{self.tolerance.scale.suffix}"
+            for value, sign in ((self.difference, "+"), (self.baseline, ""))
+        )
+        return f"{self.tolerance.scope.metric} {change} on {before}{note}"
+
+
+def got_worse(change: float, higher_is_better: bool) -> bool:
+    """Tells whether a change of a score, the later less the earlier, is more than rounding and in the bad direction."""
+    return (-change if higher_is_better else change) > TOLERANCE
+
+
+def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
+    # Where only the results name the metrics, a gate is all that is known of one.
+    strays = unused_settings(allowed, plan.metrics) if plan.content.selections else ()
+    errors = [*strays, *plan.content.ambiguous_gates(allowed), *plan.unmeasured(allowed)]
+    scopes = {name: selection.scope(name) for selection in plan.content.selections for name in selection.metrics}
+    found = []
+    for name in sorted(allowed.keys() - {error.path[0] for error in errors}):
+        registered = plan.metrics[name].higher_is_better if name in plan.metrics else None
+        by_gates = {gate.comparison == ">=" for gate in plan.gates if gate.scope.metric == name}
+        directions = by_gates if registered is None else {registered}
+        scale = plan.metrics[name].scale if name in plan.metrics else Scale()
+        if cause := too_wide(allowed[name], scale, [gate for gate in plan.gates if gate.scope.metric == name]):
+            errors.append(FieldError((name,), cause))
+        elif len(directions) == 1:
+            judged = name not in plan.metrics or plan.metrics[name].judged is not False
+            found.append(Tolerance(scopes.get(name, Scope(name)), allowed[name], directions.pop(), judged, scale))
+        else:
+            errors.append(FieldError((name,), "the platform does not say which way is worse: give it a gate"))
+    if errors:
+        raise invalid_fields(Reason.INVALID_GATE, (error.under(*WHERE) for error in errors))
+    return found
+
+
+def too_wide(max_regression: float, scale: Scale, gates: Iterable[Limit] = ()) -> str | None:
+    """Why no run could ever fall that far, as when 5 is written for 5%. `gates` are those on the metric."""
+    # Where the registry gives no range, only a gate can show that the scores are no shares of 1.
+    beyond_one = any(abs(gate.limit) > 1 for gate in gates if gate.statistic is not Statistic.SUM)
+    if scale.known and max_regression > scale.high - scale.low:
+        return f"this metric's scores are {scale}, so no run could be {max_regression:g} worse"
+    if not (scale.known or beyond_one) and max_regression > 1:
+        cause = "the platform does not say that this metric's scores go beyond 0 to 1"
+        return f"{cause}, so this would allow any run: if they do, give the metric a gate with a limit above 1"
+    return None
+
+
+def relevant(difference: InputChange, compared: Sequence[Tolerance]) -> bool:
+    """True if it makes the compared scores mean something else. The connection under test is meant to differ."""
+    match difference.part:
+        case "connection" | "entity":  # which entities are under test shows only in the results
+            return False
+        case "repeats":  # a row's mean score estimates the same thing from any number of answers
+            return False
+        case "judge":
+            return any(each.judged for each in compared)
+        case "partition":
+            return any(each.scope.partition_id == difference.owner for each in compared)
+        case "metric" | "param":
+            return any(each.scope.metric == difference.owner for each in compared)
+    return True
+
+
+def refuse_if_any(found: Iterable[InputChange], run_id: str) -> None:
+    if listed := "; ".join(map(str, found)):
+        message = f"spec.baseline: run {run_id} cannot be compared with this one: {listed}. Name a newer baseline"
+        raise Invalid(Reason.BASELINE_INCOMPARABLE, message)
+
+
+def baseline_criteria(criteria: Criteria, *, of_a_release: bool = False) -> Criteria:
+    """Returns what the baseline of a run with these criteria is held to.
+
+    A release's baseline may have any share of error rows, or they would block the release that fixes them.
+    """
+    # The baseline may have had other repeats. Its own results tell how many there should be.
+    return replace(criteria, repeats=1, max_error_rate=1 if of_a_release else criteria.max_error_rate)
+
+
+def compare(
+    tolerance: Tolerance,
+    before: Results,
+    after: Results,
+    criteria: Criteria,
+    significant_only: bool,
+    *,
+    of_a_release: bool = False,
+) -> BaselineResult:
+    scope, criteria_then = tolerance.scope, baseline_criteria(criteria, of_a_release=of_a_release)
+    baseline, score = trusted_value(scope, before, criteria_then), trusted_value(scope, after, criteria)
+    worst = _worst_score(tolerance, (baseline, score), before, after)
+    if scope.metric in criteria.whole_dataset_metrics or not (before.has_rows and after.has_rows):
+        then, now = result_of(scope, before, criteria_then), result_of(scope, after, criteria)
+        lost = max(0, now.error_count - then.error_count)
+        charged = (score * now.count + worst * lost) / (now.count + lost) if lost else score
+        return BaselineResult(tolerance, baseline, score, charged - baseline, None, None, significant_only, lost)
+    (old, old_counts), (new, new_counts) = _by_row(before, scope.metric), _by_row(after, scope.metric)
+    pairs = sum(row in new for row in old)
+    rows = len(old) + len(new) - pairs
+    # Each run may lack its share of the rows, and they need not be the same ones.
+    if not pairs or 1 - pairs / rows > criteria_then.max_error_rate + criteria.max_error_rate + TOLERANCE:
+        message = f"{scope.metric}: only {pairs} of {rows} rows are in both this run and its baseline"
+        raise Invalid(Reason.BASELINE_INCOMPARABLE, message)
+    # One change for each row, from the means of its repeats: they are not independent, so the interval resamples rows.
+    changes, lost, repeats_then = [], 0, 1 + max(old_counts.values(), default=0)
+    for row, total in old.items():
+        scored_then, scored = 1 + old_counts[row], (row in new) + new_counts[row]
+        missing = max(0, math.ceil(scored_then * criteria.repeats / repeats_then) - scored)
+        changes.append((new.get(row, 0) + worst * missing) / (scored + missing) - total / scored_then)
+        lost += missing
+    difference = math.fsum(changes) / len(changes)
+    return BaselineResult(tolerance, baseline, score, difference, interval(changes), pairs, significant_only, lost)
+
+
+def _by_row(results: Results, metric: str) -> tuple[dict[int, float], Counter[int]]:
+    """The sum of each row's scores, and how many it has after its first."""
+    sums: dict[int, float] = {}
+    more = Counter[int]()
+    for row, score in results.rows(metric):
+        if row in sums:
+            more[row] += 1
+        sums[row] = sums.get(row, 0) + score
+    return sums, more
+
+
+def _worst_score(tolerance: Tolerance, means: Sequence[float], *runs: Results) -> float:
+    """The bad end of the metric's range. Where it has none, the worst score in either run."""
+    scale, higher_is_better = tolerance.scale, tolerance.higher_is_better
+    if math.isfinite(end := scale.low if higher_is_better else scale.high):
+        return end
+    scores = (score for run in runs for _, score in run.rows(tolerance.scope.metric))
+    seen = chain(means, scores, () if scale.known else (0.0, 1.0))
+    return min(seen) if higher_is_better else max(seen)
+
+
+class RowsPruned(Invalid):
+    """A comparison needs rows that the platform has removed."""
+
+    def __init__(self, run_id: str, fix: str) -> None:
+        cause = f"the rows of run {run_id} were pruned, and a comparison needs them"
+        super().__init__(Reason.BASELINE_INCOMPARABLE, f"spec.baseline: {cause}: {fix}")
+
+
+def surely_regressed(comparison: BaselineResult, before: Results, after: Results, criteria: Criteria) -> bool:
+    """True if a comparison of the means alone has failed, and pairing the rows could not have changed that."""
+    scope = comparison.tolerance.scope
+    then, now = result_of(scope, before, baseline_criteria(criteria)), result_of(scope, after, criteria)
+    all_paired = not (then.error_count or now.error_count)
+    exact = scope.metric in criteria.whole_dataset_metrics or (all_paired and not comparison.significant_only)
+    return exact and not comparison.passed
+
+
+def without_baseline(verdict: Verdict, error: Invalid) -> Verdict:
+    """The verdict when the comparison could not be made. Pruning does not turn a Failed run into an Error."""
+    if isinstance(error, RowsPruned) and verdict.phase is Phase.FAILED:
+        return replace(verdict, message=f"{verdict.message}; not compared with its baseline, as rows were pruned")
+    return replace(verdict, phase=Phase.ERROR, reason=error.reason, message=error.message)
+
+
+def with_baseline(verdict: Verdict, comparisons: Sequence[BaselineResult]) -> Verdict:
+    fallen = sorted((each for each in comparisons if not each.passed), key=lambda each: each.margin)
+    if not fallen:
+        held = f"within its baseline: {', '.join(map(str, comparisons))}"
+        if verdict.phase is Phase.COMPLETED:
+            return replace(verdict, phase=Phase.PASSED, reason=Reason.GATES_PASSED, message=held)
+        return replace(verdict, message=f"{verdict.message}; {held}")
+    listed = ", ".join(f"{each} (at most {each.tolerance})" for each in fallen)
+    message = f"fell behind its baseline: {listed}"
+    if verdict.phase is Phase.FAILED:
+        return replace(verdict, message=f"{verdict.message}; {message}")
+    return replace(verdict, phase=Phase.FAILED, reason=Reason.REGRESSED, message=message)
+
+
+SEED = 20240229
+MAX_RESAMPLES = 9_999
+MIN_RESAMPLES = 1_999
+#: The limits on random draws: in all (past it, fewer resamples are taken), and in memory at once.
+_BUDGET = 50_000_000
+_BATCH = 500_000
+
+
+def interval(differences: Sequence[float]) -> tuple[float, float]:
+    """The mean's 95% interval. It is seeded and ignores the rows' order, so equal rows give one verdict."""
+    import numpy as np  # only a baseline needs it, and it would add a fifth to the operator's memory
+
+    sample = np.sort(np.asarray(differences, dtype=np.float64))
+    size, random = len(sample), np.random.default_rng(SEED)
+    resamples = max(MIN_RESAMPLES, min(MAX_RESAMPLES, _BUDGET // size))
+    step = max(1, _BATCH // size)
+    means = [
+        sample[random.integers(size, size=(min(step, resamples - done), size), dtype=np.int32)].mean(axis=1)
+        for done in range(0, resamples, step)
+    ]
+    low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
+    return float(low), float(high)

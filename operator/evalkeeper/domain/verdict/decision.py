@@ -1,0 +1,385 @@
+"""The verdict on a completed run. Whatever is missing, partial or unreadable is never green."""
+
+import math
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from evalkeeper.domain.config.content import Pin
+from evalkeeper.domain.errors import Invalid, Reason
+from evalkeeper.domain.records.entities import Aggregate, Results, Scope
+from evalkeeper.domain.verdict.limits import TOLERANCE, Limit
+from evalkeeper.domain.verdict.slices import Sample, Survey
+from evalkeeper.domain.verdict.statistics import Statistic
+
+#: Marks a figure that is of only the rows until a run stopped.
+PARTIAL = " (partial)"
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    PASSED = "Passed"
+    COMPLETED = "Completed"
+    FAILED = "Failed"
+    ERROR = "Error"
+    CANCELLED = "Cancelled"
+
+    @property
+    def terminal(self) -> bool:
+        return self not in (Phase.PENDING, Phase.RUNNING)
+
+    @property
+    def green(self) -> bool:
+        return self in (Phase.PASSED, Phase.COMPLETED)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What a run is judged by. It is fixed at launch."""
+
+    gates: Sequence[Limit] = ()
+    #: The metrics that are compared with a baseline.
+    compared: Sequence[Scope] = ()
+    pins: Sequence[Pin] = ()
+    #: The dataset's rows, so that a row which the platform dropped counts as unscored.
+    rows: int | None = None
+    max_error_rate: float = 0
+    whole_dataset_metrics: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    #: How many results each row has for each metric.
+    repeats: int = 1
+
+
+@dataclass(frozen=True)
+class MetricResult:
+    scope: Scope
+    mean: float | None
+    count: int
+    error_count: int
+
+
+@dataclass(frozen=True)
+class SliceResult:
+    #: Its value in the gate's `for_each` column.
+    name: str
+    #: None when there is no score to trust. Then `error` says why.
+    score: float | None
+    count: int
+    error_count: int
+    error: Invalid | None = None
+    #: True if it would breach the gate even with the best score for each unscored row.
+    hopeless: bool = False
+
+
+@dataclass(frozen=True)
+class LimitResult:
+    gate: Limit
+    #: That of the worst slice. None when there is no score to trust. Then `error` says why.
+    score: float | None
+    error: Invalid | None = None
+    #: True if it would be breached even with the best score for each unscored row.
+    hopeless: bool = False
+    #: The worst first: those with no score to trust, then by margin.
+    slices: Sequence[SliceResult] = ()
+    #: True if the run stopped early: the score is of the rows until then, and only the lost slices are known.
+    partial: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.score is not None and self.gate.holds(self.score) and not self.partial
+
+    @property
+    def pruned(self) -> bool:
+        return self.error is not None and self.error.reason is Reason.ROWS_PRUNED
+
+    @property
+    def judged(self) -> bool:
+        """False for want of rows, which were pruned or never asked."""
+        return self.error is None or self.error.reason not in (Reason.ROWS_PRUNED, Reason.STOPPED_EARLY)
+
+    @property
+    def margin(self) -> float:
+        """For ranking. A gate that was not judged comes after those that are breached."""
+        if self.score is None:
+            return -math.inf if self.judged else 0
+        return self.gate.relative_margin(self.score)
+
+    @property
+    def breached_slices(self) -> list[SliceResult]:
+        return [
+            each for each in self.slices if (each.hopeless if each.score is None else not self.gate.holds(each.score))
+        ]
+
+    @property
+    def breached(self) -> bool:
+        """By a score to trust, or whatever the unscored rows had scored. Another slice's error changes nothing."""
+        return self.hopeless or bool(self.breached_slices) or (self.score is not None and not self.passed)
+
+    def __str__(self) -> str:
+        title = self.gate.title(self.slices[0].name if self.slices else None)
+        if self.score is None:
+            return f"{title} {'unscored' if self.judged else 'not judged'}"
+        found = f"{title} {self.gate.shown(self.score)}"
+        if self.partial:
+            return found + PARTIAL
+        if (total := len(self.slices)) < 2:
+            return found
+        if self.passed:
+            return f"{found} (worst of {total} slices)"
+        return f"{found} ({len(self.breached_slices)} of {total} slices breached)"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    phase: Phase
+    reason: Reason
+    message: str
+    gates: tuple[LimitResult, ...]
+    scores: tuple[MetricResult, ...]
+    #: True if a gate is breached, even where unscored rows make the verdict an Error.
+    breached: bool = False
+    #: True if a gate may have been breached, and only the pruned rows could tell.
+    pruned: bool = False
+    #: True if the run stopped early, so that its scores are of only some rows.
+    partial: bool = False
+    #: How many calls failed at first, in a few words, if that is more than the run allows.
+    call_breach: str | None = None
+
+    @property
+    def stands(self) -> bool:
+        """False if the run merely broke, so that another with its runKey may take its place."""
+        return self.phase is not Phase.ERROR or self.breached or self.pruned
+
+
+def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed: bool = False) -> Verdict:
+    scores = metric_results(results, criteria)
+    errors = pin_errors(criteria.pins, results)
+    if not any(_is_real(score, criteria) for score in scores):
+        cause = next((tally.first_error for tally in results.tallies.values() if tally.first_error), None)
+        errors.append(Invalid(Reason.NOTHING_SCORED, _because("the run completed, but scored nothing", cause)))
+    elif not (criteria.gates or criteria.compared):
+        # With no gate, a metric of recorded data could make a run green whose every call failed.
+        for scope in (score.scope for score in scores if score.error_count and not _is_real(score, criteria)):
+            message = _because(f"{scope} scored none of its rows", results.tally(scope).first_error)
+            errors.append(Invalid(Reason.NOTHING_SCORED, message))
+    errors += (
+        Invalid(Reason.SCORE_MISSING, f"task {key} has no result") for key in criteria.tasks if key not in results.tasks
+    )
+    gates = [_judge(gate, results, criteria) for gate in criteria.gates]
+    errors += (each.error for each in gates if each.error and not each.pruned)
+    for scope in criteria.compared:
+        try:
+            trusted_value(scope, results, criteria)
+        except Invalid as error:
+            errors.append(error)
+    sound = all(error.reason is Reason.TOO_MANY_ERRORS for error in errors)
+    phase, reason, message = _outcome(errors, gates, platform_gate_failed)
+    # Pruning does not turn a Failed run into an Error.
+    if (pruned := [each.error for each in gates if each.error and each.pruned]) and phase is not Phase.FAILED:
+        errors += pruned
+        phase, reason, message = _outcome(errors, gates, platform_gate_failed)
+    breached = [each for each in gates if each.breached and sound]
+    if errors and breached:
+        message += f"; {_breach_beside_errors(breached[0])}"
+    gaps = [f"{s.scope}: {s.error_count} of {s.count + s.error_count} rows" for s in scores if s.error_count]
+    gaps += (f"{s.scope}: no rows" for s in scores if s.mean is None and not s.error_count)
+    if gaps and not errors:
+        message += f"; unscored: {', '.join(gaps)}"
+    return Verdict(phase, reason, message, tuple(gates), scores, bool(breached), bool(pruned) and sound)
+
+
+def _breach_beside_errors(result: LimitResult) -> str:
+    worst = next(iter(result.breached_slices), None)
+    title = result.gate.title(worst.name if worst else None)
+    if not (worst or result).hopeless:
+        return f"{title} is breached all the same"
+    return "a gate would be breached even with the best score for those rows" + (f": {title}" if worst else "")
+
+
+def _judge(gate: Limit, results: Results, criteria: Criteria) -> LimitResult:
+    """The metric as a whole must be within maxErrorRate, and so must each slice."""
+    try:
+        whole = result_of(gate.scope, results, criteria)
+    except Invalid as error:
+        return LimitResult(gate, None, error)
+    try:
+        judged = _judge_rows(gate, whole, results, criteria) if gate.needs_rows else _judge_mean(gate, whole)
+    except Invalid as error:
+        judged = LimitResult(gate, None, error)
+    try:
+        trusted_value(gate.scope, results, criteria)
+    except Invalid as error:
+        return judged if judged.pruned else replace(judged, score=None, error=error)
+    return judged
+
+
+def _judge_mean(gate: Limit, whole: MetricResult) -> LimitResult:
+    """By the platform's own mean. Where the registry gives no range, the best score is known only for 0 to 1."""
+    mean, scale = whole.mean, gate.scale
+    if mean is None or not whole.error_count:
+        return LimitResult(gate, mean, hopeless=mean is not None and not gate.holds(mean))
+    if not scale.known and 0 <= mean <= 1 and 0 <= gate.limit <= 1:
+        scale = replace(scale, low=0, high=1)
+    best = scale.high if gate.comparison == ">=" else scale.low
+    best_case = (mean * whole.count + best * whole.error_count) / (whole.count + whole.error_count)
+    return LimitResult(gate, mean, hopeless=not gate.holds(best_case))
+
+
+def _judge_rows(gate: Limit, whole: MetricResult, results: Results, criteria: Criteria) -> LimitResult:
+    if results.pruned:
+        cause = f"the run's rows were pruned, and {gate.title()} needs them"
+        raise Invalid(
+            Reason.ROWS_PRUNED, f"{cause}: to score again, change spec.runKey, or the revision behind an EvalGate"
+        )
+    samples, total = results.samples(whole.scope, gate.slicing), whole.count + whole.error_count
+    if not gate.slicing:  # rows that the platform dropped are unscored too
+        samples.slices.setdefault("", Sample()).unscored = whole.error_count
+    elif samples.placed < total:
+        cause = f"{total - samples.placed} of {total} rows are absent from the results, or came without their columns"
+        raise Invalid(Reason.SCORE_MISSING, f"{gate.title()}: {cause}, so their slice is unknown")
+    if refusal := gate.slicing.refusal(Survey(len(samples.slices))):
+        raise Invalid(Reason.SCORE_MISSING, f"{gate.title()}: {refusal.message}")
+    first_error = results.tally(whole.scope).first_error
+    slices = [_judge_slice(gate, name, sample, criteria) for name, sample in samples.slices.items()]
+    slices.sort(key=lambda each: (-math.inf if each.score is None else gate.margin(each.score), each.name))
+    worst = slices[0]
+    error = worst.error and Invalid(worst.error.reason, _because(worst.error.message, first_error))
+    return LimitResult(gate, worst.score, error, any(each.hopeless for each in slices), slices)
+
+
+def _judge_slice(gate: Limit, name: str, sample: Sample, criteria: Criteria) -> SliceResult:
+    """A mean leaves out the unscored rows that maxErrorRate allows.
+
+    Any other statistic could be decided by one of them, as a timeout decides the highest latency. So it has a
+    score only if the gate's outcome would be the same whatever they had scored.
+    """
+    count, unscored = len(sample.scores), sample.unscored
+
+    def if_unscored_were(score: float) -> float:
+        return gate.statistic.of(sample.scores + array("d", [score]) * unscored, criteria.repeats)
+
+    def untrusted(reason: Reason, cause: str, hopeless: bool = False) -> SliceResult:
+        return SliceResult(name, None, count, unscored, Invalid(reason, f"{gate.title(name)}: {cause}"), hopeless)
+
+    score = gate.statistic.of(sample.scores, criteria.repeats) if count else math.nan
+    if not (math.isfinite(score) or (unscored and not count)):
+        return untrusted(Reason.SCORE_MISSING, f"there is no finite {gate.statistic} over scored rows")
+    if not unscored:
+        return SliceResult(name, score, count, 0, hopeless=not gate.holds(score))
+    lowest, highest = if_unscored_were(gate.scale.low), if_unscored_were(gate.scale.high)
+    hopeless = not (gate.holds(lowest) or gate.holds(highest))
+    if cause := _too_many_errors(count, unscored, criteria):
+        return untrusted(Reason.TOO_MANY_ERRORS, cause, hopeless)
+    if not count:
+        return untrusted(Reason.TOO_MANY_ERRORS, "none of its rows was scored", hopeless)
+    if gate.statistic is not Statistic.MEAN:
+        if gate.holds(lowest) != gate.holds(highest):
+            cause = f"{unscored} of {count + unscored} rows went unscored, and their scores would decide this gate"
+            return untrusted(Reason.TOO_MANY_ERRORS, cause)
+        score = min(max(score, lowest), highest)  # a sum grows by at least the lowest score for each of them
+    return SliceResult(name, score, count, unscored, hopeless=hopeless)
+
+
+def _too_many_errors(count: int, unscored: int, criteria: Criteria) -> str | None:
+    total = count + unscored
+    if not unscored or unscored / total <= criteria.max_error_rate + TOLERANCE:
+        return None
+    return f"{unscored} of {total} rows went unscored, and spec.maxErrorRate is {criteria.max_error_rate:g}"
+
+
+def _outcome(errors: list[Invalid], gates: list[LimitResult], gate_failed: bool) -> tuple[Phase, Reason, str]:
+    if errors:
+        return Phase.ERROR, errors[0].reason, "; ".join(dict.fromkeys(error.message for error in errors))
+    if breached := [gate for gate in gates if not (gate.passed or gate.error)]:
+        return Phase.FAILED, Reason.GATE_BREACHED, breaches(breached, len(gates))
+    if gate_failed:
+        return Phase.FAILED, Reason.PLATFORM_GATE_FAILED, "the platform says that its own gate failed: see the run"
+    if not gates:
+        return Phase.COMPLETED, Reason.SCORED, "scored, with no gate to meet"
+    return Phase.PASSED, Reason.GATES_PASSED, f"every gate held: {', '.join(map(str, gates))}"
+
+
+def breaches(breached: Sequence[LimitResult], total: int) -> str:
+    worst_first = sorted(breached, key=lambda gate: gate.margin)
+    return f"{len(breached)} of {total} gates breached: {', '.join(map(str, worst_first))}"
+
+
+def metric_results(results: Results, criteria: Criteria) -> tuple[MetricResult, ...]:
+    return tuple(_score(aggregate, criteria, results) for aggregate in results.aggregates if not aggregate.alias)
+
+
+def _score(aggregate: Aggregate, criteria: Criteria, results: Results) -> MetricResult:
+    """Where the platform's counts and its rows disagree, the worse figure stands."""
+    mean = aggregate.mean if aggregate.mean is not None and math.isfinite(aggregate.mean) else None
+    if aggregate.scope.metric in criteria.whole_dataset_metrics:
+        return MetricResult(aggregate.scope, mean, aggregate.count or 0, aggregate.error_count or 0)
+    tally = results.tally(aggregate.scope)
+    scored = tally.scored if aggregate.count is None else min(tally.scored, aggregate.count)
+    expected = max((criteria.rows or 0) * criteria.repeats, aggregate.count or 0, tally.scored + tally.unscored)
+    return MetricResult(aggregate.scope, mean, scored, max(aggregate.error_count or 0, expected - scored))
+
+
+def _is_real(score: MetricResult, criteria: Criteria) -> bool:
+    return score.mean is not None and (score.count > 0 or score.scope.metric in criteria.whole_dataset_metrics)
+
+
+def result_of(scope: Scope, results: Results, criteria: Criteria) -> MetricResult:
+    """The one result of a gated metric."""
+    metric = scope.metric
+    found = [_score(each, criteria, results) for each in results.aggregates if each.scope.metric == metric]
+    if not any(scope.fits(score.scope) for score in found):
+        raise Invalid(Reason.SCORE_MISSING, f"{scope} is gated, but absent from the results")
+    if len(found) > 1 and scope != Scope(metric):
+        found = [score for score in found if score.scope == scope] or found
+    if len(found) > 1:
+        raise Invalid(
+            Reason.SCORE_MISSING, f"{metric} has {len(found)} results, and a gate needs exactly one: name it more fully"
+        )
+    return found[0]
+
+
+def trusted_value(scope: Scope, results: Results, criteria: Criteria) -> float:
+    """The metric's mean. Raises unless enough of its rows were scored."""
+    metric, score = scope.metric, result_of(scope, results, criteria)
+    if cause := _too_many_errors(score.count, score.error_count, criteria):
+        raise Invalid(Reason.TOO_MANY_ERRORS, _because(f"{metric}: {cause}", results.tally(score.scope).first_error))
+    if score.mean is None or not _is_real(score, criteria):
+        raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but has no finite mean over scored rows")
+    return score.mean
+
+
+def pins_used(results: Results) -> set[Pin]:
+    """The stored metric configs that the rows name."""
+    return {Pin(scope.metric, *identity) for scope, tally in results.tallies.items() for identity in tally.identities}
+
+
+def pin_errors(pins: Sequence[Pin], results: Results) -> list[Invalid]:
+    """A metric without a pin is scored with no stored config, so it should report none."""
+    pinned = {pin.metric: f"{pin.name}@{pin.version}" for pin in pins}
+    return [
+        Invalid(
+            Reason.PIN_MISMATCH,
+            f"{pin.metric} was scored with {pin.name}@{pin.version}, "
+            f"but the run pins {pinned.get(pin.metric, 'no config')}",
+        )
+        for pin in sorted(pins_used(results).difference(pins))
+    ]
+
+
+def _because(message: str, cause: str | None) -> str:
+    return f"{message} (first error: {cause})" if cause else message
+
+
+def check_model(expected: str | None, served: Sequence[str], results: Results | None = None) -> None:
+    """With results, the run is over, and it is not enough that no other model has answered yet."""
+    if expected is None:
+        return
+    if others := [name for name in served if name != expected]:
+        cause = f"{', '.join(others)} answered: is the candidate rolled out?"
+    elif results and (not served or any(tally.anonymous for tally in results.tallies.values())):
+        cause = "not every response named its model"
+    else:
+        return
+    raise Invalid(Reason.MODEL_MISMATCH, f"spec.expectModel is {expected}, but {cause}")

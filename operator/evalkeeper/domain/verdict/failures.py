@@ -1,0 +1,90 @@
+"""Says which rows count against a run's limits, and against its baseline. A verdict never depends on this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.verdict.limits import Comparison, Limit
+from evalkeeper.domain.verdict.slices import MAX_COLUMNS, Sample, Slicing
+from evalkeeper.domain.verdict.statistics import Statistic
+
+#: A limit on one of these can hold although nearly every row's own score is beyond it.
+_OF_THE_WHOLE = {
+    ">=": (Statistic.SUM, Statistic.MAX, Statistic.P99, Statistic.P95),
+    "<=": (Statistic.SUM, Statistic.MIN),
+}
+
+
+class _OfMetric(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    metric: str
+    partition_type: str | None = None
+    partition_id: str | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.metric, self.partition_type, self.partition_id)
+
+
+class RowLimit(_OfMetric):
+    """One of a run's limits, as a row query names it."""
+
+    comparison: Comparison
+    limit: float
+    statistic: Statistic = Statistic.MEAN
+    where: dict[str, str] = Field(default_factory=dict, max_length=MAX_COLUMNS)
+    for_each: str | None = None
+
+    @classmethod
+    def of(cls, gate: Limit) -> "RowLimit":
+        slicing = {"where": dict(gate.slicing.where), "for_each": gate.slicing.for_each}
+        return cls.model_validate(
+            vars(gate.scope) | slicing | {name: getattr(gate, name) for name in ("comparison", "limit", "statistic")}
+        )
+
+    @property
+    def slicing(self) -> Slicing:
+        return Slicing.of(self.where, self.for_each)
+
+    def gate(self, scale: Scale) -> Limit:
+        return Limit(self.scope, self.statistic, self.comparison, self.limit, self.slicing, scale)
+
+
+class RowFall(_OfMetric):
+    """Names a metric in which a row fails if it is worse than in the baseline."""
+
+    higher_is_better: bool
+
+
+@dataclass(frozen=True)
+class FailureRules:
+    """A result fails if any one of these applies to it."""
+
+    unscored: bool = False
+    limits: Sequence[RowLimit] = ()
+    #: The id of the run that `falls` compare with.
+    baseline: str | None = None
+    falls: Sequence[RowFall] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.unscored or self.limits or self.falls)
+
+
+def applies_to_each_row(gate: Limit) -> bool:
+    """Tells whether a row's own score can be held to the limit. If not, `row_limit` must see the row's slice."""
+    return gate.statistic not in _OF_THE_WHOLE[gate.comparison]
+
+
+def row_limit(gate: Limit, sample: Sample, repeats: int) -> float | None:
+    """Returns the limit for each row of a slice that breaches the gate, and None for a slice that does not.
+
+    Each row owes an equal share of a sum, but never more than the best score.
+    """
+    if not sample.scores or gate.holds(gate.statistic.of(sample.scores, repeats)):
+        return None
+    is_sum = gate.statistic is Statistic.SUM
+    limit = gate.limit * repeats / (len(sample.scores) + sample.unscored) if is_sum else gate.limit
+    return min(limit, gate.scale.high) if gate.comparison == ">=" else max(limit, gate.scale.low)

@@ -1,0 +1,68 @@
+"""Holds a release to what became of its calls, whatever their scores.
+
+A run retries a failed call, but a service's users get its first attempt. And an answer from a cache may be another
+release's.
+"""
+
+from dataclasses import dataclass, replace
+
+from evalkeeper.domain.errors import Reason
+from evalkeeper.domain.verdict.calls import CallCounts
+from evalkeeper.domain.verdict.decision import Phase, Verdict
+from evalkeeper.domain.verdict.limits import TOLERANCE
+
+DEFAULT_MAX_RETRY_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class CallLimits:
+    #: The share of the calls that may fail at first. 1 allows any.
+    max_retry_rate: float = 1
+    max_error_rate: float = 0
+    #: True if an answer from a cache counts as no answer.
+    needs_own_answers: bool = False
+    repeats: int = 1
+
+
+def with_calls(verdict: Verdict, calls: CallCounts | None, limits: CallLimits) -> Verdict:
+    """Returns the verdict once the calls to the system under test are taken into account."""
+    if calls is None or verdict.reason is Reason.PIN_MISMATCH:
+        return verdict
+    failures = f"{calls.failed_at_first:,} of {calls.total:,} calls failed at first"
+    if not verdict.partial and _is_unreliable(calls, limits):
+        cause = f"{failures}, and spec.maxRetryRate is {limits.max_retry_rate:g}"
+        message = f"{cause} (first failure: {calls.first_failure})"
+        if verdict.phase is Phase.FAILED:
+            return replace(verdict, message=f"{verdict.message}; {message}", call_breach=failures)
+        return replace(verdict, phase=Phase.FAILED, reason=Reason.UNRELIABLE, message=message, call_breach=failures)
+    if limits.needs_own_answers and _has_foreign_answers(calls, limits):
+        message = (
+            f"{calls.cached:,} of {calls.total:,} answers came from a cache, so they may be another release's: "
+            "make the cache honour Cache-Control: no-cache, or put << run.id >> into its key"
+        )
+        return replace(verdict, phase=Phase.ERROR, reason=Reason.CACHED_ANSWERS, message=message, breached=False)
+    if calls.failed_at_first > calls.not_retried and verdict.phase is not Phase.ERROR:
+        return replace(verdict, message=f"{verdict.message}; {failures}")
+    return verdict
+
+
+def _is_unreliable(calls: CallCounts, limits: CallLimits) -> bool:
+    """One failure is put down to chance, unless the limit is 0.
+
+    Where no call was answered, the service was down, and that may be no fault of the release.
+    """
+    failed = calls.failed_at_first
+    if not _exceeds(calls.not_retried, limits.max_error_rate, calls):
+        failed -= calls.not_retried  # The user has allowed these error rows.
+    is_chance = failed == 1 and limits.max_retry_rate > 0
+    return calls.answered > 0 and not is_chance and _exceeds(failed, limits.max_retry_rate, calls)
+
+
+def _has_foreign_answers(calls: CallCounts, limits: CallLimits) -> bool:
+    """A row's repeats may get the answer that the run itself has put into the cache."""
+    repeated_calls = calls.total - calls.total // limits.repeats
+    return _exceeds((calls.cached - repeated_calls) * limits.repeats, limits.max_error_rate, calls)
+
+
+def _exceeds(count: int, rate: float, calls: CallCounts) -> bool:
+    return count > (rate + TOLERANCE) * calls.total

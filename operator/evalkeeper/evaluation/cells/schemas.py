@@ -1,0 +1,49 @@
+"""The dataset schemas that a project may declare."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evalkeeper.domain.datasets.declarations import TRACE_SCHEMA, SchemaName
+
+#: What a metric may accept. A trace metric is given partitions, whatever form the traces were loaded in.
+Contract = Literal[SchemaName, "canonical_partition_v1"]
+ScorerContract = Literal["per_row", "full_dataset"]
+
+INPUT_ID = "input_id"
+PROMPT = "prompt"
+EXPECTED_OUTPUT = "expected_output"
+SUT_RESPONSE = "sut_response"
+RETRIEVED_CONTEXT = "retrieved_context"
+REFERENCE_CONTEXTS = "reference_contexts"
+#: A JSON array of `{name, arguments}`, as the next is.
+TOOL_CALLS = "tool_calls"
+EXPECTED_TOOL_CALLS = "expected_tool_calls"
+ANNOTATIONS = "annotations"
+PREDICTIONS = "predictions"
+SESSION_ID = "session_id"
+SPANS = "spans"
+
+TEXT_COLUMNS = (INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE)
+
+# The reader adds these two, under names that no file may use. So a cell is a list only if its file said so, and a
+# file's own `messages` column is just another column. Each is absent from a row that has no such list.
+#: A JSON array of chat messages, to be sent as they are. `prompt` then holds the text of the last user message.
+MESSAGES = "evalkeeper.messages"
+#: A JSON array of two or more references, of which the best counts. `expected_output` then holds the first.
+REFERENCES = "evalkeeper.references"
+
+
+@dataclass(frozen=True)
+class DatasetSchema:
+    #: The columns that have a meaning. A dataset may have others, which are stored and not read.
+    columns: tuple[str, ...]
+    required: tuple[str, ...]
+
+
+SCHEMAS: dict[SchemaName, DatasetSchema] = {
+    "gdi_text_v1": DatasetSchema(
+        (*TEXT_COLUMNS, RETRIEVED_CONTEXT, REFERENCE_CONTEXTS, TOOL_CALLS, EXPECTED_TOOL_CALLS), (PROMPT,)
+    ),
+    "gdi_image_v1": DatasetSchema((INPUT_ID, ANNOTATIONS, PREDICTIONS), ()),
+    TRACE_SCHEMA: DatasetSchema((INPUT_ID, SESSION_ID, SPANS), (SPANS,)),
+}

@@ -1,0 +1,78 @@
+"""The platform's errors. Every message is safe to show to the caller."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evalkeeper.domain.errors import FieldError, Reason, clip
+
+_FAULTS_SHOWN = 10
+
+
+class EvaluationError(Exception):
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class InvalidInput(EvaluationError):
+    """The input is wrong, and sending it again will not help."""
+
+
+class RefusedInput(InvalidInput):
+    """Wrong input, with a code that the operator shows as a condition's reason."""
+
+    def __init__(self, message: str, error_code: str) -> None:
+        super().__init__(message)
+        self.error_code = error_code
+
+
+class OverBudget(EvaluationError):
+    def __init__(self, budget: int) -> None:
+        super().__init__(f"its token budget of {budget:,} is used up")
+
+
+class EndedUnpaid(EvaluationError):
+    """The run ends before the system under test has answered a call, for a cause that is no fault of a release."""
+
+    error_code: Reason
+
+
+class RateLimited(EndedUnpaid):
+    """The system under test lets no call through, because of its rate limit or its quota."""
+
+    error_code = Reason.RATE_LIMITED
+
+
+class JudgeUnusable(EndedUnpaid):
+    """The judge could not answer a trial question, so the run ends before the system under test is called."""
+
+    error_code = Reason.JUDGE_UNUSABLE
+
+
+class Unscorable(EvaluationError):
+    """One row cannot be scored. It becomes an error row, and the run goes on."""
+
+
+class LeftBlank(Unscorable):
+    """The dataset's row has nothing in a column that the metric needs. Unlike a faulty cell, that may be meant."""
+
+
+def listed(faults: Sequence[str]) -> str:
+    """All faults in one bounded message, so that they can be fixed together."""
+    shown = [clip(fault, 600) for fault in faults[:_FAULTS_SHOWN]]
+    if hidden := len(faults) - len(shown):
+        shown.append(f"and {hidden} more")
+    return "; ".join(shown)
+
+
+def field_faults(errors: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's errors by field. The values are left out, as a misplaced one may be a key."""
+    return listed([str(FieldError(error["loc"] or ("the document",), _cause(error))) for error in errors])
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    if error["type"] == "extra_forbidden":
+        return "unknown key"
+    if error["type"] in ("model_type", "model_attributes_type"):
+        return "must be a mapping"
+    return str(error["msg"]).removeprefix("Value error, ")

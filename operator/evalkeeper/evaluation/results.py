@@ -1,0 +1,151 @@
+"""A row on its way through a run: its reply, the attempts of its call, and its scores."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from evalkeeper.domain.verdict.calls import CallCounts
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.scorers.metric import Cells
+from evalkeeper.evaluation.traces.partitions import Unit
+
+MAX_REPLY_BYTES = 2**20
+
+
+class Usage(NamedTuple):
+    """What a call took. Its latency includes its failed attempts. None is unknown, and never stands for 0."""
+
+    latency_seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A reply of the system under test. Texts are held as UTF-8, since one emoji makes a `str` four times as large."""
+
+    encoded_text: bytes | None
+    encoded_reasoning: bytes | None
+    model: str | None
+    finish_reason: str | None
+    #: JSON arrays. None where the connection does not return them.
+    encoded_contexts: bytes | None = None
+    encoded_tool_calls: bytes | None = None
+    usage: Usage | None = None
+
+    @classmethod
+    def of(
+        cls,
+        text: str | None,
+        reasoning: str | None,
+        model: str | None,
+        finish_reason: str | None,
+        *,
+        contexts: str | None = None,
+        tool_calls: str | None = None,
+        usage: Usage | None = None,
+    ) -> Self:
+        texts = _encoded(text), _encoded(reasoning or None)
+        return cls(*texts, model, finish_reason, _encoded(contexts), _encoded(tool_calls), usage)
+
+    @property
+    def text(self) -> str | None:
+        return None if self.encoded_text is None else self.encoded_text.decode()
+
+    @property
+    def reasoning(self) -> str | None:
+        return None if self.encoded_reasoning is None else self.encoded_reasoning.decode()
+
+    @property
+    def contexts(self) -> str | None:
+        return None if self.encoded_contexts is None else self.encoded_contexts.decode()
+
+    @property
+    def tool_calls(self) -> str | None:
+        return None if self.encoded_tool_calls is None else self.encoded_tool_calls.decode()
+
+    @property
+    def size(self) -> int:
+        parts = (self.encoded_text, self.encoded_reasoning, self.encoded_contexts, self.encoded_tool_calls)
+        return sum(len(part) for part in parts if part)
+
+
+def _encoded(text: str | None) -> bytes | None:
+    return None if text is None else text.encode()
+
+
+@dataclass(frozen=True, slots=True)
+class RunRow:
+    """A dataset row. After the call, it has the reply, the reason why it cannot be scored, or both."""
+
+    position: int
+    cells: Cells
+    reply: Reply | None = None
+    failure: str | None = None
+    #: In a trace run, the session, trace or span that the row stands for.
+    unit: Unit | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    metric: str
+    value: float | None = None
+    error: str | None = None
+    reason: str | None = None
+    weight: int = 1
+
+
+@dataclass(slots=True)
+class Attempts:
+    """The client notes here what becomes of each attempt of one call."""
+
+    #: Why each failed attempt failed. A 429 is no failure.
+    failures: list[str] = field(default_factory=list)
+    #: True if the first failure was of a kind that is not retried.
+    not_retried: bool = False
+    throttled: int = 0
+    #: The time of all attempts but the throttled ones, without the pauses between them.
+    seconds: float = 0
+    answered: bool = False
+    cached: bool = False
+    refused_fields: frozenset[str] = frozenset()
+
+    def failed(self, cause: str, *, retryable: bool) -> None:
+        if not self.failures:
+            self.not_retried = not retryable
+        self.failures.append(cause)
+
+    def add_to(self, counts: CallCounts) -> None:
+        counts.total += 1
+        counts.answered += self.answered
+        counts.throttled += self.throttled
+        counts.cached += self.cached
+        if self.failures:
+            counts.failed_at_first += 1
+            counts.not_retried += self.not_retried
+            counts.failed_attempts += len(self.failures)
+            counts.first_failure = counts.first_failure or self.failures[0]
+        if self.refused_fields:
+            counts.refused_fields = sorted(self.refused_fields.union(counts.refused_fields))
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredRow:
+    position: int
+    reply: Reply | None
+    scores: list[Score]
+    #: The models that the judge's replies about this row named.
+    judge_models: set[str] = field(default_factory=set)
+    #: Its slice for each gate that takes it, by the gate's place in the plan's `fail_fast`.
+    slices: dict[int, str] = field(default_factory=dict)
+    #: The call to the system under test, if there was one, and each call to a judge or a scoring service.
+    call: Attempts | None = None
+    judge_calls: list[Attempts] = field(default_factory=list)
+
+
+class NoAnswer(Unscorable):
+    """The reply is incomplete. The row is not scored, and keeps the reply to show why."""
+
+    def __init__(self, message: str, reply: Reply) -> None:
+        super().__init__(message)
+        self.reply = reply

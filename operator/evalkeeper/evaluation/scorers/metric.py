@@ -1,0 +1,183 @@
+"""What a metric declares, and the helpers with which metrics read a row."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, TypeVar
+
+import regex
+from pydantic import TypeAdapter, ValidationError
+
+from evalkeeper.domain.errors import clip
+from evalkeeper.evaluation.cells.lists import read_list
+from evalkeeper.evaluation.cells.reasoning import is_only_special_tokens, is_tool_call, split_reasoning
+from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, SUT_RESPONSE, Contract, ScorerContract
+from evalkeeper.evaluation.errors import LeftBlank, Unscorable, field_faults
+from evalkeeper.evaluation.scorers.text import normalize
+from evalkeeper.evaluation.traces.partitions import Unit
+
+ItemT = TypeVar("ItemT")
+Cells = Mapping[str, str]
+Params = Mapping[str, Any]
+Direction = Literal["higher_is_better", "lower_is_better"]
+Kind = Literal["metric", "trace_metric"]
+
+_VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}]")
+# A letter, a digit or a symbol that can be seen. U+2800 is the blank of Braille.
+_CONTENT = regex.compile(r"[[\p{L}\p{N}\p{S}]--[\p{Default_Ignorable_Code_Point}\u2800]]", regex.VERSION1)
+_ITEMS_SHOWN = 8
+#: For a metric that takes seconds on the largest row that it accepts.
+HEAVY_CPU_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    """A row's score on one metric, with the reason for it."""
+
+    value: float
+    reason: str | None = None
+    #: The row's weight in the mean, so that a ratio over the whole dataset can be computed row by row.
+    weight: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a judged metric returns in place of a score: the request to the judge, or to a scoring service."""
+
+    #: What to judge, and what each level stands for. Never text from a dataset or a model.
+    rubric: str
+    evidence: Mapping[str, Any]
+    #: Added to the judge's reason.
+    note: str | None = None
+    #: The scores that the rubric describes. The judge is asked for one of them.
+    levels: tuple[float, ...] = (0, 0.5, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MetricBase:
+    named_instances: ClassVar[bool] = True
+    name: str
+    description: str
+    #: Increase it whenever the same row could get a different score.
+    version: str = "1"
+    #: True if `score` may return a `Question`.
+    requires_judge: bool = False
+    required_columns: tuple[str, ...] = ()
+    config_schema: Mapping[str, Any] = field(default_factory=dict)
+    #: The lowest and the highest score. A score outside them is an error row.
+    score_range: tuple[float, float] = (0, 1)
+    #: Of a score that is a quantity, such as "s". None for a score from 0 to 1.
+    unit: str | None = None
+    direction: Direction = "higher_is_better"
+    scorer_contract: ScorerContract = "per_row"
+    #: The CPU time that one row may take. A row that takes longer is an error row.
+    cpu_seconds: float = 3
+    #: True if it can score a reply that has tool calls in the place of a text.
+    takes_only_tool_calls: bool = False
+    #: Modules that `score` imports on first use, to spare the server and `lint`. The scoring process loads them early.
+    libraries: tuple[str, ...] = ()
+
+    @property
+    def reads_response(self) -> bool:
+        return SUT_RESPONSE in self.required_columns
+
+    @property
+    def default_params(self) -> dict[str, Any]:
+        properties = self.config_schema.get("properties", {})
+        return {key: schema["default"] for key, schema in properties.items() if "default" in schema}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowMetric(_MetricBase):
+    kind: ClassVar[Kind] = "metric"
+    #: Scores one row. Raises `Unscorable` for a row that has none.
+    score: Callable[[Cells, Params], float | Grade | Question]
+    #: Raises `Unscorable` for a dataset row that the metric could never score, whatever the system answers. It gets the
+    #: row without its response, before any call is paid for. A row with several references is checked with each of
+    #: them in `expected_output`, and is refused only if none can be used.
+    check_row: Callable[[Cells, Params], None] | None = None
+    accepts: tuple[Contract, ...] = ("gdi_text_v1",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceMetric(_MetricBase):
+    kind: ClassVar[Kind] = "trace_metric"
+    accepts: ClassVar[tuple[Contract, ...]] = ("canonical_partition_v1",)
+    #: Scores one session, trace or span. Raises `Unscorable` for one that has none.
+    score: Callable[[Unit, Params], Grade | Question]
+    cpu_seconds: float = HEAVY_CPU_SECONDS
+
+
+Metric = RowMetric | TraceMetric
+
+
+def params_schema(*required: str, **properties: Mapping[str, Any]) -> dict[str, Any]:
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    return schema | {"required": list(required)} if required else schema
+
+
+def with_recorded_answer(cells: Cells) -> Cells:
+    """The row with its recorded response read like a model's reply: without reasoning, and only if it is complete."""
+    if (recorded := cells.get(SUT_RESPONSE)) is None:
+        return cells
+    reference = cells.get(EXPECTED_OUTPUT, "")
+    if (answer := split_reasoning(recorded)[1]) is None:
+        raise Unscorable("the recorded response is incomplete: its reasoning is never closed")
+    # A dataset may ask for a tool call or a token, as its reference then shows.
+    if is_tool_call(answer) and not is_tool_call(reference):
+        raise Unscorable("the recorded response is a tool call, not an answer")
+    if is_only_special_tokens(answer) and not is_only_special_tokens(reference):
+        raise Unscorable("the recorded response has only special tokens, and no answer")
+    if answer == recorded:
+        return cells
+    # A reference that was recorded from a model has its reasoning too.
+    return {**cells, SUT_RESPONSE: answer, EXPECTED_OUTPUT: split_reasoning(reference)[1] or ""}
+
+
+def reference_and_response(cells: Cells) -> tuple[str, str]:
+    return reference_in(cells), response_in(cells)
+
+
+def check_reference(cells: Cells, _params: Params) -> None:
+    """This is the `check_row` of a metric that needs nothing of a row but a reference."""
+    reference_in(cells)
+
+
+def reference_in(cells: Cells) -> str:
+    """A blank reference is an error, or a model that says nothing would match it."""
+    reference = cells.get(EXPECTED_OUTPUT, "")
+    if is_blank(reference):
+        raise LeftBlank("expected_output is blank, so there is nothing to compare the response with")
+    return normalize(reference)
+
+
+def response_in(cells: Cells) -> str:
+    if SUT_RESPONSE not in cells:
+        raise Unscorable("sut_response is null: the dataset records no response for this row")
+    return normalize(cells[SUT_RESPONSE])
+
+
+def is_blank(text: str) -> bool:
+    return not _VISIBLE.search(text)
+
+
+def has_content(text: str) -> bool:
+    """False for bare punctuation too."""
+    return bool(_CONTENT.search(text))
+
+
+def first_few(items: Sequence[str], separator: str = ", ") -> str:
+    """Joins the first few items, so that a row's reason stays short however long the trace is."""
+    shown = [clip(item, 200) for item in items[:_ITEMS_SHOWN]]
+    if hidden := len(items) - len(shown):
+        shown.append(f"and {hidden} more")
+    return separator.join(shown)
+
+
+def list_in(cells: Cells, column: str, shape: TypeAdapter[list[ItemT]]) -> list[ItemT]:
+    """Parses a cell that holds a list. Like every cell, it is stored as text."""
+    if is_blank(text := cells.get(column, "")):
+        raise LeftBlank(f"{column} is blank: write [] for an empty list")
+    try:
+        return shape.validate_python(read_list(text, column), strict=True)
+    except ValidationError as error:
+        raise Unscorable(f"{column}{field_faults(error.errors()[:1])}") from None

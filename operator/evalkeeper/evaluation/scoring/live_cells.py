@@ -1,0 +1,35 @@
+"""The cells that a metric reads: the dataset's row, with what the system under test returned laid over it."""
+
+from evalkeeper.domain.connections.interface import OUTPUTS, RETRIEVED_CONTEXT, SUT_RESPONSE, TOOL_CALLS, USAGE
+from evalkeeper.evaluation.errors import Unscorable
+from evalkeeper.evaluation.plan import MetricPlan
+from evalkeeper.evaluation.results import RunRow, Usage
+from evalkeeper.evaluation.scorers.metric import Cells, Metric, is_blank, with_recorded_answer
+
+_FROM_THE_REPLY = frozenset((*OUTPUTS, *USAGE))
+
+
+def cells_for(row: RunRow, metric: Metric, planned: MetricPlan) -> Cells:
+    """Raises `Unscorable` if the call gave the metric nothing to score. A recorded output never stands in."""
+    if not (planned.live or metric.reads_response):
+        return row.cells
+    if row.failure is not None:
+        raise Unscorable(row.failure)
+    if (reply := row.reply) is None:
+        return with_recorded_answer(row.cells)
+    text, tool_calls = reply.text or "", reply.tool_calls
+    only_calls = tool_calls not in (None, "[]") and is_blank(text)
+    if only_calls and metric.reads_response and not metric.takes_only_tool_calls:
+        raise Unscorable(f"the reply has only tool calls, and no text for {planned.name} to score")
+    said_nothing = reply.text is not None and is_blank(text) and not only_calls
+    if said_nothing and any(column in USAGE for column in metric.required_columns):
+        raise Unscorable(f"the response is blank, and saying nothing would do well on {planned.name}")
+    cells = {column: cell for column, cell in row.cells.items() if column not in _FROM_THE_REPLY}
+    cells[SUT_RESPONSE] = text
+    for column, returned in ((RETRIEVED_CONTEXT, reply.contexts), (TOOL_CALLS, tool_calls)):
+        if returned is not None:
+            cells[column] = returned
+    for column, quantity in zip(USAGE, reply.usage or Usage(), strict=True):
+        if quantity is not None and column in metric.required_columns:
+            cells[column] = repr(quantity)
+    return cells

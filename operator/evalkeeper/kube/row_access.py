@@ -1,0 +1,168 @@
+"""Reads the rows of EvalRuns with the key in each one's status, through the API server's service proxy."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+from evalkeeper.domain.errors import ReconcileError
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER, Row, RowPage, RowQuery, SliceCounts
+from evalkeeper.domain.verdict.failures import FailureRules, RowFall, RowLimit, applies_to_each_row
+from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.kube.service_proxy import ServiceProxy
+from evalkeeper.providers.aip.client import Aip
+from evalkeeper.providers.aip.keyed_runs import KeyedRuns, NoRows, RunRows
+from evalkeeper.providers.http import Credentials, Session
+from evalkeeper.resources.base import KubeObject
+from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+
+_USE_A_TOKEN = "set AIP_API_URL and AIP_TOKEN"
+_NO_TEXTS = RowQuery(size=1, max_text_length=0)
+
+
+@dataclass(frozen=True)
+class RunRowReader:
+    """Reads one run's rows, also while it is being scored. Each says in which metrics it fails."""
+
+    rows: RunRows
+    rules: FailureRules
+    #: The baseline that the run fell behind, as an EvalRun or else by its id. It is None if its rows cannot be read.
+    baseline: EvalRun | str | None = None
+    #: Why the rows that fell behind the baseline are not known.
+    gap: str | None = None
+
+    async def page(self, query: RowQuery) -> RowPage:
+        return await self.rows.page(query, self.rules)
+
+    async def slices(self, column: str, query: RowQuery) -> SliceCounts:
+        """Counts the rows that the query would find with each value of this column, in place of the one it has."""
+        others = {name: value for name, value in query.slice.items() if name != column}
+        return await self.rows.slices(column, replace(query, slice=others), self.rules)
+
+
+class RowReader:
+    """Every method may raise a ReconcileError, whose message says why there are no rows. It needs no closing.
+
+    With `platform`, a client that has the platform's token, it asks that and uses no key.
+    """
+
+    def __init__(self, kube: Kube, platform: Aip | None = None) -> None:
+        self._kube, self._platform = kube, platform
+
+    async def view(self, run: EvalRun) -> RunRowReader:
+        status, rules = run.status, _against_baseline(run)
+        plain = RunRowReader(await self._rows_of(run), FailureRules(unscored=True, limits=_row_limits(run)))
+        if rules is None or rules.baseline is None:
+            return plain
+        try:
+            baseline = rules.baseline if self._platform else await self.baseline_of(run)
+            # A baseline that is pruned or gone must not cost the page the run's own rows.
+            await (await self._rows_of(baseline, run.meta.namespace)).page(_NO_TEXTS, FailureRules())
+        except ReconcileError as problem:
+            return replace(plain, gap=problem.message)
+        assert status.run_id is not None
+        rows = plain.rows if isinstance(baseline, str) else RunRows(self._keyed(run, baseline), status.run_id)
+        return RunRowReader(rows, rules, baseline)
+
+    async def counterparts(
+        self, earlier: EvalRun | str, run: EvalRun, rows: Sequence[Row], query: RowQuery
+    ) -> list[list[Row]]:
+        """Returns the earlier run's repeats of each of these rows. A row that it lacks has none."""
+        source, places = await self._rows_of(earlier, run.meta.namespace), []
+        if not isinstance(earlier, str):
+            theirs, in_dataset = _repeats(earlier), dict.fromkeys(row.position // _repeats(run) for row in rows)
+            places = [at * theirs + repeat for at in in_dataset for repeat in range(theirs)]
+        return await source.counterparts(rows, query, places)
+
+    async def whole(self, run: EvalRun, other: EvalRun | None = None) -> Aip | KeyedRuns:
+        """For `build_report` on a run, with its baseline, or for `build_diff` on two."""
+        if self._platform:
+            return await self._platform.within(run.meta.namespace)
+        runs: dict[str, Aip | str] = {}
+        if other is None and run.status.baseline:
+            try:
+                other = await self.baseline_of(run)
+            except NoRows as lacking:
+                runs[run.status.baseline.run_id] = lacking.message
+        for each in filter(None, (other, run)):
+            if run_id := each.status.run_id:
+                try:
+                    runs[run_id] = self._keyed(each)
+                except NoRows as lacking:
+                    runs[run_id] = lacking.message
+        return KeyedRuns(run.status.launch.platform if run.status.launch else "", runs)
+
+    async def _rows_of(self, run: EvalRun | str, namespace: str = "") -> RunRows:
+        """A string is the id of a run that was launched from that namespace."""
+        if isinstance(run, str):
+            assert self._platform is not None, "only an EvalRun has a key"
+            return RunRows(await self._platform.within(namespace), run)
+        if run.status.run_id is None:
+            raise NoRows("the EvalRun names no run on a platform")
+        client = await self._platform.within(run.meta.namespace) if self._platform else self._keyed(run)
+        return RunRows(client, run.status.run_id)
+
+    def _keyed(self, run: EvalRun, baseline: EvalRun | None = None) -> Aip:
+        access = run.status.rows
+        if access is None:
+            raise NoRows(f"its status has no key, which only the built-in platform gives: {_USE_A_TOKEN}")
+        if access.service is None:
+            raise NoRows(f"the operator's URL for the platform names no Service of the cluster: {_USE_A_TOKEN}")
+        # An id such as ".." would lead the request, with the user's credentials, to another path of the API server.
+        if not re.fullmatch(r"[\w-]+", run.status.run_id or ""):
+            raise NoRows(f"the run's id is not one of the built-in platform's: {_USE_A_TOKEN}")
+        keys = ",".join(each.status.rows.key for each in (run, baseline) if each and each.status.rows)
+        credentials = Credentials(lambda: keys, f"the status of {run}", READ_KEY_HEADER, prefix="")
+        transport = ServiceProxy(self._kube, access.service)
+        return Aip(Session(f"http://{access.service.host}", credentials, transport=transport))
+
+    async def baseline_of(self, run: EvalRun) -> EvalRun:
+        """Returns an EvalRun of the baseline's platform run, since only that holds its key."""
+        baseline = run.status.baseline
+        assert baseline is not None
+        return await self.run_with_id(run.meta.namespace, baseline.run_id, baseline.run_name)
+
+    async def run_with_id(self, namespace: str, run_id: str, likely_name: str | None = None) -> EvalRun:
+        """The name is only where to look first: another run may have taken it since."""
+        try:
+            named = likely_name and await self._kube.get(path_of(EVAL_RUN, namespace, likely_name))
+            if named and named.get("status", {}).get("runId") == run_id:
+                return KubeObject(EVAL_RUN, named)
+            unscored = None
+            async for page in self._kube.pages(path_of(EVAL_RUN, namespace)):
+                # Of the EvalRuns that share a run, one may have been cancelled before it had the scores.
+                for each in (each for each in page["items"] if each.get("status", {}).get("runId") == run_id):
+                    if "scores" in each["status"]:
+                        return KubeObject(EVAL_RUN, each)
+                    unscored = each
+        except KubeError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise NoRows(str(error)) from None
+            raise NoRows(f"you may not read the EvalRun of run {run_id}, which holds its key") from None
+        if unscored is None:
+            raise NoRows(f"no EvalRun in {namespace} holds the key of run {run_id}: {_USE_A_TOKEN}")
+        return KubeObject(EVAL_RUN, unscored)
+
+
+def _repeats(run: EvalRun) -> int:
+    return (run.status.pinned and run.status.pinned.repeats) or 1
+
+
+def _row_limits(run: EvalRun, *, breached_only: bool = False) -> list[RowLimit]:
+    """A limit on all rows together, such as a sum, counts against rows only if it did not hold."""
+    return [
+        RowLimit.of(each.gate)
+        for each in run.status.thresholds or ()
+        if each.passed is False or (applies_to_each_row(each.gate) and not breached_only)
+    ]
+
+
+def _against_baseline(run: EvalRun) -> FailureRules | None:
+    """Returns the rules for a run that fell behind its baseline. Limits that held would bury the rows that fell."""
+    baseline = run.status.baseline
+    broken = [each for each in baseline.gates if each.passed is False] if baseline else []
+    if not (baseline and broken):
+        return None
+    falls = [RowFall(**vars(each.scope), higher_is_better=each.higher_is_better) for each in broken]
+    limits = _row_limits(run, breached_only=True)
+    return FailureRules(unscored=True, limits=limits, baseline=baseline.run_id, falls=falls)

@@ -1,0 +1,1 @@
+"""`evalkeeper lint` reads users' files and checks them, with no cluster."""

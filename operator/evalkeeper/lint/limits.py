@@ -1,0 +1,84 @@
+"""Checks gates and tolerances against the built-in metrics, and against a declared dataset's rows."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from evalkeeper.domain.config.content import PartialConfig, RenderedConfig
+from evalkeeper.domain.errors import FieldError, Path
+from evalkeeper.domain.records.entities import Metric, Scale
+from evalkeeper.domain.verdict.baseline import too_wide
+from evalkeeper.domain.verdict.limits import metric_errors
+from evalkeeper.lint.entries import declared_rows
+from evalkeeper.lint.findings import Code, LintFinding, ParsedObject, Severity
+from evalkeeper.lint.namespaces import NamespaceObjects
+from evalkeeper.providers.latticeflow.config import unsupported_limits
+from evalkeeper.resources.evalconfig import EvalConfigSpec
+from evalkeeper.resources.evaldataset import EVAL_DATASET
+from evalkeeper.resources.evalgate import EvalGateSpec
+
+#: Ends a guess, which the platform's answer replaces in `lint --live`.
+IF_BUILT_IN = "That is so of the built-in metric; `lint --live` asks your platform"
+
+
+def check_limits(
+    config: ParsedObject[Any], spec: EvalConfigSpec, namespace: NamespaceObjects, typo: Severity
+) -> Iterator[LintFinding]:
+    partial, finding = spec.content.partial(), config.location.finding
+    if not isinstance(partial.content, RenderedConfig):
+        yield from map(finding, unsupported_limits(spec.own_gates))
+        return
+    for path, gate in spec.own_gates.listed():
+        if metric := _built_in(gate.scope.metric):
+            yield from (_guess(config, error, spec) for error in metric_errors(path, gate, metric))
+    yield from (finding(error, Code.REFERENCE, typo) for error in slice_errors(spec, partial, namespace))
+
+
+def check_tolerances(
+    obj: ParsedObject[Any], path: Path, allowed: Mapping[str, float], config: EvalConfigSpec
+) -> Iterator[LintFinding]:
+    for name, amount in allowed.items():
+        if amount > 1 and (metric := _built_in(name)) and (cause := too_wide(amount, metric.scale)):
+            yield _guess(obj, FieldError((*path, name), cause), config)
+
+
+def check_gate_tolerances(
+    gate: ParsedObject[Any], spec: EvalGateSpec, namespace: NamespaceObjects
+) -> Iterator[LintFinding]:
+    config = namespace.configs.get(spec.config_refs[0].name)
+    if config and config.spec:
+        yield from check_tolerances(gate, ("spec", "maxRegression"), spec.max_regression or {}, config.spec)
+
+
+def slice_errors(spec: EvalConfigSpec, partial: PartialConfig, namespace: NamespaceObjects) -> Iterator[FieldError]:
+    """Only for a name without @vN: an earlier version may have had other rows than today's file."""
+    sliced = spec.own_gates.sliced()
+    declared = namespace.entries(EVAL_DATASET, spec.platform_ref).get(partial.content.dataset or "", ())
+    for dataset in declared if sliced and len(declared) == 1 else ():
+        for columns, rows in declared_rows(dataset, namespace):
+            for path, slicing in sliced:
+                if absent := list(slicing.absent_columns(columns)):
+                    yield from (error.under(*path) for error in absent)
+                elif refusal := slicing.refusal(slicing.survey(rows)):
+                    yield refusal.under(*path)
+
+
+def _guess(obj: ParsedObject[Any], error: FieldError, config: EvalConfigSpec) -> LintFinding:
+    """An EvalPlatform may have other metrics under these names, and `lint --live` cannot ask it."""
+    guess = FieldError(error.path, f"{error.message}. {IF_BUILT_IN}")
+    return obj.location.finding(guess, Code.REFERENCE, "warning" if config.platform_ref else "error")
+
+
+def _built_in(name: str) -> Metric | None:
+    """The scorers take a while to import, and most files need none."""
+    from evalkeeper.evaluation.scorers.registry import METRICS
+
+    if name not in METRICS:
+        return None
+    metric = METRICS[name]
+    return Metric(
+        name,
+        higher_is_better=metric.direction == "higher_is_better",
+        per_row=metric.scorer_contract == "per_row",
+        on_traces=metric.kind == "trace_metric",
+        scale=Scale(*metric.score_range, metric.unit),
+    )

@@ -1,1 +1,0 @@
-"""Fetches, reads and stores the datasets that namespaces declare."""
