@@ -23,7 +23,8 @@ SEED ?= 1
 test-model: compiled  ## A real language model as system under test and as judge. It downloads llama.cpp and SmolLM2 once.
 	$(BIN)/pytest -q -s tests/model $(ARGS)
 
-BENCH ?= runs launching commands publishing scale verdicts gates comparing slices row_queries dashboard scoring replicas scorers memory trace_memory dataset_loads child_processes
+# The first six give the figures in docs/performance.md. The others size the manifests, or watch a known gap to the floor.
+BENCH ?= runs gates publishing commands scoring memory scale comparing trace_memory child_processes launching replicas dataset_loads
 bench: compiled  ## Every benchmark, each beside its floor. BENCH names some of them.
 	@for name in $(BENCH); do PYTHONPATH=tests $(BIN)/python benchmarks/$$name.py || exit; done
 
