@@ -55,7 +55,7 @@ def test_reports_and_diffs_say_that_it_is_partial(world, config):
         run.ends("Failed")
     whole, stopped = (KubeObject(EVAL_RUN, run.get()) for run in runs)
     report = asyncio.run(build_report(stopped, NoPlatform("none"), 3))
-    assert [line.found for line in report.gates] == ["0 when the run stopped", "not judged"]
+    assert [line.found for line in report.limits] == ["0 when the run stopped", "not judged"]
     assert "the run stopped at 3/10 rows" in markdown.render(report)
     outcomes = [case[0].tag for case in ElementTree.fromstring(junit.render(report)).iter("testcase")]
     assert outcomes == ["failure", "failure", "skipped"]

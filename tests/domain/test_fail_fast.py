@@ -65,22 +65,22 @@ def test_a_stopped_run_would_have_failed_whatever_its_other_rows_had_given():
     draw, stopped_by = random.Random(18), Counter()
     for _ in range(4000):
         criteria, rows = draw_run(draw)
-        if (stop := first_stop(criteria.gates, rows, criteria.repeats)) is None:
+        if (stop := first_stop(criteria.limits, rows, criteria.repeats)) is None:
             continue
         asked, rest = rows[: -stop.unasked], rows[-stop.unasked :]
-        early = stopped_verdict(criteria, results_of(criteria.gates, asked), stop)
+        early = stopped_verdict(criteria, results_of(criteria.limits, asked), stop)
         assert (early.phase, early.partial, early.stands) == ("Failed", True, True), (criteria, rows)
-        lost = [each for each in early.gates if each.judged]
-        assert not any(each.passed for each in early.gates)
-        stopped_by.update((each.gate.statistic, each.gate.comparison) for each in lost)
-        scale = criteria.gates[0].scale
+        lost = [each for each in early.limits if each.judged]
+        assert not any(each.passed for each in early.limits)
+        stopped_by.update((each.limit.statistic, each.limit.comparison) for each in lost)
+        scale = criteria.limits[0].scale
         endings = [[(score, cells) for _, cells in rest] for score in (scale.low, min(scale.high, 1e6), None)]
         for whole in (asked + ending for ending in (rest, *endings)):
-            verdict = decide_verdict(criteria, results_of(criteria.gates, whole))
+            verdict = decide_verdict(criteria, results_of(criteria.limits, whole))
             every_row_scored = all(score is not None for score, _ in whole)
             assert verdict.breached, (criteria, whole)
             assert verdict.phase in (["Failed"] if every_row_scored else ["Failed", "Error"])
-            assert {each.gate for each in lost} <= {each.gate for each in verdict.gates if each.breached}
+            assert {each.limit for each in lost} <= {each.limit for each in verdict.limits if each.breached}
     assert len(stopped_by) == 2 * len(Statistic)
 
 
@@ -88,7 +88,7 @@ def test_it_stops_at_the_first_row_after_which_the_best_results_would_fail():
     draw, stops = random.Random(81), 0
     for _ in range(1500):
         criteria, rows = draw_run(draw)
-        only = criteria.gates[0]
+        only = criteria.limits[0]
         best = only.scale.high if only.comparison == ">=" else only.scale.low
         if math.isinf(best) or any(score is None for score, _ in rows):
             continue
@@ -96,7 +96,7 @@ def test_it_stops_at_the_first_row_after_which_the_best_results_would_fail():
 
         def could_pass(asked, criteria=criteria, rows=rows, best=best):
             whole = rows[:asked] + [(best, cells) for _, cells in rows[asked:]]
-            return decide_verdict(criteria, results_of(criteria.gates, whole)).phase == "Passed"
+            return decide_verdict(criteria, results_of(criteria.limits, whole)).phase == "Passed"
 
         stop = first_stop([only], rows, criteria.repeats)
         if could_pass(0):

@@ -39,5 +39,5 @@ def test_a_row_is_held_to_such_a_limit_only_if_its_slice_breaches_it(
 
 def test_a_query_names_the_whole_gate():
     gate = Limit(Scope("m", "span", "tools"), Statistic.P95, "<=", 2, Slicing.of({"a": "b"}, "c"), COST)
-    assert RowLimit.model_validate_json(RowLimit.of(gate).model_dump_json(exclude_defaults=True)).gate(COST) == gate
+    assert RowLimit.model_validate_json(RowLimit.of(gate).model_dump_json(exclude_defaults=True)).as_limit(COST) == gate
     assert applies_to_each_row(gate)

@@ -54,7 +54,7 @@ TARGETS = [
 
 
 def built(**written):
-    return build_limits({}, OwnLimits(gates=[LimitSpec.model_validate(written).gate]), SCALED, TARGETS)[0]
+    return build_limits({}, OwnLimits(limits=[LimitSpec.model_validate(written).limit]), SCALED, TARGETS)[0]
 
 
 @pytest.mark.parametrize(
@@ -80,5 +80,5 @@ def test_an_entry_of_gates_that_cannot_work_is_refused_with_the_cause(written, w
 def test_an_entry_of_gates_takes_its_target_its_unit_and_a_limit_of_any_size():
     assert built(metric="steps", partitionId="tools", atLeast=1).scope == Scope("steps", "span", "tools")
     assert built(metric="latency", statistic="p99", atMost=120).scale.unit == "s"
-    assert built(metric="share", statistic="sum", atLeast=85).limit == 85
+    assert built(metric="share", statistic="sum", atLeast=85).bound == 85
     assert not built(metric="recall", atLeast=0.5).needs_rows

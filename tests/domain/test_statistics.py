@@ -117,7 +117,7 @@ def test_a_percentile_is_by_nearest_rank(size, percent):
     ],
 )
 def test_a_gate_is_shown_with_its_statistic_slice_and_unit(asked, rows, worst):
-    assert str(judge([asked], rows).gates[0]) == worst
+    assert str(judge([asked], rows).limits[0]) == worst
 
 
 def test_the_worst_gate_is_not_chosen_by_the_size_of_its_unit():
@@ -182,4 +182,4 @@ def test_a_gate_on_one_target_reads_only_that_targets_rows():
         tallies[scope].samples[Slicing()].add({}, score)
     results = Results(tuple(Aggregate(*each) for each in scopes.items()), tallies)
     gates = [Limit(scope, statistic, ">=", 1) for scope in scopes for statistic in (Statistic.MEAN, Statistic.MIN)]
-    assert [each.score for each in decide_verdict(Criteria(gates), results).gates] == [0, 0, 1, 1]
+    assert [each.score for each in decide_verdict(Criteria(gates), results).limits] == [0, 0, 1, 1]

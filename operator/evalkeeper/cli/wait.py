@@ -121,10 +121,10 @@ def _print_result(name: str, status: EvalRunStatus) -> None:
 
 
 def print_scores(status: EvalRunStatus) -> None:
-    rows, by_rows = [], [each for each in status.thresholds or () if each.gate.needs_rows]
+    rows, by_rows = [], [each for each in status.thresholds or () if each.limit.needs_rows]
     for score in status.scores or ():
         gates = [gate for gate in status.thresholds or () if gate.scope.fits(score.scope) and gate not in by_rows]
-        bounds = ", ".join(f"{gate.comparison} {gate.threshold:.12g}{gate.gate.scale.suffix}" for gate in gates)
+        bounds = ", ".join(f"{gate.comparison} {gate.threshold:.12g}{gate.limit.scale.suffix}" for gate in gates)
         outcomes = {gate.passed for gate in gates}
         result = "FAIL" if False in outcomes else "pass" if outcomes == {True} else None
         mean = f"{score.mean:.4g} {score.unit}" if score.unit and score.mean is not None else score.mean
@@ -138,7 +138,7 @@ def print_scores(status: EvalRunStatus) -> None:
 
 def _other_limits(status: EvalRunStatus, by_rows: list[Threshold]) -> Iterator[tuple[str, str | None, bool | None]]:
     """Yields the title, the figure and the result of each limit that is on something other than a mean."""
-    yield from ((each.gate.title(), each.summary, each.passed) for each in by_rows)
+    yield from ((each.limit.title(), each.summary, each.passed) for each in by_rows)
     for each in status.baseline.gates if status.baseline else ():
         change = None if each.difference is None else f"{each.difference:+.4g}"
         yield f"{each.scope} against its baseline", change, each.passed

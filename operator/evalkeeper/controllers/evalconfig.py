@@ -59,7 +59,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         partial = spec.content.partial()
         if self.platform.datasets:
             check_entries(self.ctx.cluster, self.obj, partial)
-        plan = await self.platform.check(partial, spec.own_gates)
+        plan = await self.platform.check(partial, spec.own_limits)
         await check_options(self.platform, spec, plan)
         metrics = plan.metrics if plan else {}
         self.status.scales = {name: PinnedScale.of(each.scale) for name, each in metrics.items()} or None

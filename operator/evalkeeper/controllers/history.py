@@ -130,7 +130,7 @@ def _measurements(status: EvalRunStatus) -> list[Measurement]:
     gates = status.thresholds or []
     limited = [
         Measurement(
-            name=clip(each.gate.title(), _MAX_TEXT) + (PARTIAL if status.partial and each.score is not None else ""),
+            name=clip(each.limit.title(), _MAX_TEXT) + (PARTIAL if status.partial and each.score is not None else ""),
             value=each.score,
             unit=each.unit,
             comparison=each.comparison,
@@ -152,7 +152,7 @@ def _measurements(status: EvalRunStatus) -> list[Measurement]:
     )
     if len(limited) > MAX_LIMITS:
         limited = sorted(limited, key=lambda each: each.passed is not False)[:MAX_LIMITS]
-    shown = {each.scope for each in gates if not each.gate.needs_rows}
+    shown = {each.scope for each in gates if not each.limit.needs_rows}
     means = [
         Measurement(name=clip(str(each.scope), _MAX_TEXT), value=None if status.partial else each.mean, unit=each.unit)
         for each in status.scores or ()

@@ -61,9 +61,9 @@ def slice_link(run: EvalRun) -> Callable[[LimitLine, SliceLine], str]:
     """Gives the URL of the rows in one slice of one of this run's gates."""
 
     def url(line: LimitLine, each: SliceLine) -> str:
-        assert isinstance(line.gate, Threshold)
-        where = [("where", slice_parameter(*cell)) for cell in (line.gate.where or {}).items()]
-        query = urlencode([*where, ("slice", slice_parameter(line.gate.for_each or "", each.value))])
+        assert isinstance(line.entry, Threshold)
+        where = [("where", slice_parameter(*cell)) for cell in (line.entry.where or {}).items()]
+        query = urlencode([*where, ("slice", slice_parameter(line.entry.for_each or "", each.value))])
         return f"{link(run.meta.namespace, 'runs', run.meta.name)}?{query}#rows"
 
     return url

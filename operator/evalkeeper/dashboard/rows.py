@@ -69,7 +69,7 @@ def reader(request: web.Request, kube: Kube) -> RowReader:
 
 async def read_rows(request: web.Request, kube: Kube, run: EvalRun, earlier: EvalRun | str | None = None) -> RowsView:
     """A run that fell behind its baseline is shown beside that. A platform's error costs the page only its rows."""
-    gated = [column for each in run.status.thresholds or () for column in each.gate.slicing.columns]
+    gated = [column for each in run.status.thresholds or () for column in each.limit.slicing.columns]
     rows = RowsView(replace(_query(request), columns=list(dict.fromkeys(gated))), request.query.get("by", ""))
     rows.whole_dataset_metrics = (run.status.pinned and run.status.pinned.whole_dataset_metrics) or ()
     source = reader(request, kube)

@@ -110,7 +110,7 @@ class Pipeline:
         self._question_sizes: dict[int, int] = {}
         #: The call of each row that has been asked and not yet scored, by position.
         self._calls: dict[int, Attempts] = {}
-        self._gates = [(each.gate.slicing, self._plan.target_for(each).rows) for each in self._plan.fail_fast]
+        self._gates = [(each.as_limit.slicing, self._plan.target_for(each).rows) for each in self._plan.fail_fast]
         pace = 0 if self._gates else _PACE_SECONDS
         self._to_score = BatchQueue[RunRow](_BATCH_ROWS, pace)
         self._to_judge = BatchQueue[tuple[ScoredRow, JudgeRequest]](1, 0)

@@ -74,7 +74,7 @@ class StoppingLimit(Input):
     for_each: str | None = None
 
     @property
-    def gate(self) -> Limit:
+    def as_limit(self) -> Limit:
         scope, slicing = (
             Scope(self.metric, self.partition_type, self.partition_id),
             Slicing.of(self.where, self.for_each),

@@ -151,9 +151,9 @@ def _repeats(run: EvalRun) -> int:
 def _row_limits(run: EvalRun, *, breached_only: bool = False) -> list[RowLimit]:
     """A limit on all rows together, such as a sum, counts against rows only if it did not hold."""
     return [
-        RowLimit.of(each.gate)
+        RowLimit.of(each.limit)
         for each in run.status.thresholds or ()
-        if each.passed is False or (applies_to_each_row(each.gate) and not breached_only)
+        if each.passed is False or (applies_to_each_row(each.limit) and not breached_only)
     ]
 
 

@@ -25,9 +25,9 @@ def check_limits(
 ) -> Iterator[LintFinding]:
     partial, finding = spec.content.partial(), config.location.finding
     if not isinstance(partial.content, RenderedConfig):
-        yield from map(finding, unsupported_limits(spec.own_gates))
+        yield from map(finding, unsupported_limits(spec.own_limits))
         return
-    for path, gate in spec.own_gates.listed():
+    for path, gate in spec.own_limits.listed():
         if metric := _built_in(gate.scope.metric):
             yield from (_guess(config, error, spec) for error in metric_errors(path, gate, metric))
     yield from (finding(error, Code.REFERENCE, typo) for error in slice_errors(spec, partial, namespace))
@@ -51,7 +51,7 @@ def check_gate_tolerances(
 
 def slice_errors(spec: EvalConfigSpec, partial: PartialConfig, namespace: NamespaceObjects) -> Iterator[FieldError]:
     """Only for a name without @vN: an earlier version may have had other rows than today's file."""
-    sliced = spec.own_gates.sliced()
+    sliced = spec.own_limits.sliced()
     declared = namespace.entries(EVAL_DATASET, spec.platform_ref).get(partial.content.dataset or "", ())
     for dataset in declared if sliced and len(declared) == 1 else ():
         for columns, rows in declared_rows(dataset, namespace):

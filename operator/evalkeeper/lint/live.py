@@ -145,12 +145,12 @@ async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], n
             raise Invalid.at(Reason.FROZEN_CONFLICT, ("spec", "params"), message)
     elif obj.kind is EVAL_CONFIG:
         partial: PartialConfig = spec.content.partial()
-        plan = await catalog.check(partial, spec.own_gates)
+        plan = await catalog.check(partial, spec.own_limits)
         await check_options(platform, spec, plan)
         await catalog.check_services(partial.content, await _pinned_params(platform, partial, namespace), {})
     elif obj.kind is EVAL_RUN and (config := namespace.configs.get(spec.config_ref.name)) and config.spec:
         content = runnable_content(config.spec, spec.config or {})
-        plan = await catalog.check(PartialConfig(content), config.spec.own_gates)
+        plan = await catalog.check(PartialConfig(content), config.spec.own_limits)
         assert plan is not None
         pinned = await _pinned_params(platform, PartialConfig(content), namespace)
         plan.effective_params(pinned, spec.op_config or {})

@@ -114,7 +114,7 @@ def _config(
             finding(error.under(*ROOT)) for error in unused_params(content.selections, content.metric_config_refs or ())
         )
         targets = content.selections if partial.knows_targets else ()
-        for path, gate in spec.own_gates.with_thresholds(content.thresholds):
+        for path, gate in spec.own_limits.with_thresholds(content.thresholds):
             yield from map(finding, placement_errors(path, gate, metric_names(content), targets))
     if spec.gates:
         yield from check_limits(config, spec, namespace, typo)

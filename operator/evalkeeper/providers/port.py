@@ -202,7 +202,7 @@ class Platform(ConfigPlatform, Protocol):
     async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
         """Waits so long for any of these runs to end, and gives those that have. None at once if it cannot tell."""
 
-    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Limit] = ()) -> Results:
+    async def results(self, run_id: str, keep: Collection[str] = (), limits: Sequence[Limit] = ()) -> Results:
         """`keep` names the metrics whose rows are kept, and not only counted. So are the scores that `gates` need."""
 
     def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:

@@ -210,7 +210,7 @@ def _limit_changes(a: ComparedRun, b: ComparedRun) -> list[LimitChange]:
 
 def _limits_of(run: EvalRun) -> Iterator[tuple[str, Threshold]]:
     """Yields each limit with its title. A baseline's tolerance is a limit on the change from that baseline."""
-    yield from ((each.gate.title(), each) for each in run.status.thresholds or ())
+    yield from ((each.limit.title(), each) for each in run.status.thresholds or ())
     for each in run.status.baseline.gates if run.status.baseline else ():
         on_the_change = Threshold(
             **vars(each.scope),

@@ -56,7 +56,9 @@ class _Axis:
 
 def gauge(line: LimitLine) -> Gauge:
     return (
-        _baseline_gauge(line.gate) if isinstance(line.gate, BaselineLimit) else _threshold_gauge(line.gate, line.kind)
+        _baseline_gauge(line.entry)
+        if isinstance(line.entry, BaselineLimit)
+        else _threshold_gauge(line.entry, line.kind)
     )
 
 

@@ -18,8 +18,8 @@ def render(report: Report) -> str:
         "message": report.message,
         "gates": [
             {"kind": line.kind, "outcome": line.outcome}
-            | {key: value for key, value in line.gate.wire().items() if key != "passed"}
-            for line in report.gates
+            | {key: value for key, value in line.entry.wire().items() if key != "passed"}
+            for line in report.limits
         ],
         "gaps": report.gaps,
         "rows": [each.wire() for each in report.row_stats],

@@ -35,9 +35,9 @@ def render(report: Report) -> str:
         f"{s.scope}: mean {with_unit(number(s.mean), s.unit)}, {s.count} scored, {s.error_count} not"
         for s in status.scores or ()
     )
-    ungated = (each for each in report.row_stats if not any(line.scope.fits(each.scope) for line in report.gates))
+    ungated = (each for each in report.row_stats if not any(line.scope.fits(each.scope) for line in report.limits))
     case("verdict", report.outcome, f"{report.headline}: {report.message}", [*report.notes, *means, *_rows(ungated)])
-    for line in report.gates:
+    for line in report.limits:
         details = [f"{s.label}: {s.score}, {s.count} scored, {s.error_count} not: {s.outcome}" for s in line.slices]
         details += _rows(each for each in report.examples if line.scope.fits(each.scope) and each.slice == line.slice)
         case(f"{line.title} {line.kind}", line.outcome, f"{line.outcome}: {line.found}; needs {line.needed}", details)

@@ -44,11 +44,11 @@ def render(report: Report) -> str:
         [
             f"| {_span(line.title)} {line.kind} | {_MARKS[line.outcome]} {line.outcome} "
             f"| {line.found} | {line.needed} |\n"
-            for line in report.gates
+            for line in report.limits
         ],
     )
     top += "".join(budget.fit(f"\n{_block(note)}") for note in report.notes)
-    for line in report.gates:
+    for line in report.limits:
         top += budget.table(
             f"\n| Worst slices of {_span(line.title)} | Result | Found | Scored | Unscored |\n"
             "| --- | --- | ---: | ---: | ---: |\n",

@@ -59,7 +59,7 @@ class SliceLine:
 class LimitLine:
     """A gate or a baseline's tolerance, in words. Its outcome is read from the status, and never recomputed."""
 
-    gate: Threshold | BaselineLimit
+    entry: Threshold | BaselineLimit
     kind: str
     outcome: Outcome
     needed: str
@@ -71,12 +71,16 @@ class LimitLine:
     @property
     def title(self) -> str:
         """The same in every run of a config. It may hold the user's text, which `needed` and `found` never do."""
-        return self.gate.gate.title() if isinstance(self.gate, Threshold) else str(self.scope)
+        return self.entry.limit.title() if isinstance(self.entry, Threshold) else str(self.scope)
 
     @property
     def slice(self) -> str | None:
         """The rows that decided it, as `RowStats.slice` names them."""
-        return self.gate.gate.slicing.label(self.gate.worst_slice) or None if isinstance(self.gate, Threshold) else None
+        return (
+            self.entry.limit.slicing.label(self.entry.worst_slice) or None
+            if isinstance(self.entry, Threshold)
+            else None
+        )
 
     @property
     def found(self) -> str:
@@ -84,7 +88,7 @@ class LimitLine:
 
     @property
     def scope(self) -> Scope:
-        return self.gate.scope
+        return self.entry.scope
 
 
 def limit_lines(status: EvalRunStatus, significant_only: bool = False) -> list[LimitLine]:
@@ -122,7 +126,7 @@ def _threshold_line(
         found += f", with {gate.slices.breached:,} breached" if gate.slices.breached else ""
     elif gate.count and gate.score is not None:
         found += f" over {gate.count:,} row{'s' * (gate.count > 1)}"
-    label = gate.gate.slicing.label
+    label = gate.limit.slicing.label
     slices = [
         SliceLine(label(each.value), outcome(each), shown(each.score), each.count, each.error_count, each.value)
         for each in (gate.slices.worst if gate.slices else ())
@@ -188,7 +192,7 @@ class Report:
         return [each for each in (*self.slice_stats, *self.row_stats) if each.lists]
 
     @cached_property
-    def gates(self) -> list[LimitLine]:
+    def limits(self) -> list[LimitLine]:
         return limit_lines(self.status, self._significant_only)
 
     @property
@@ -225,7 +229,7 @@ class Report:
     def breached(self, scope: Scope, *kinds: str) -> bool:
         return any(
             line.outcome is Outcome.FAILED and line.scope.fits(scope) and (not kinds or line.kind in kinds)
-            for line in self.gates
+            for line in self.limits
         )
 
     def _pins(self) -> Iterator[tuple[str, object]]:
@@ -335,7 +339,7 @@ def direction(scope: Scope, status: EvalRunStatus | None, registry: Mapping[str,
     """True if higher is better, by the run's gates or else by the registry. None if neither says."""
     for line in limit_lines(status) if status else ():
         if line.scope.fits(scope):
-            gate = line.gate
+            gate = line.entry
             return gate.higher_is_better if isinstance(gate, BaselineLimit) else gate.comparison == ">="
     return registry[scope.metric].higher_is_better if scope.metric in registry else None
 
@@ -344,7 +348,7 @@ def _breached_slices(report: Report, scope: Scope) -> list[tuple[Slicing, str]]:
     """The worst slice of each gate that did not hold. The metric's worst rows may all lie in other slices."""
     gates = (each for each in report.status.thresholds or () if each.passed is False and each.scope.fits(scope))
     return list(
-        dict.fromkeys((each.gate.slicing, each.worst_slice or "") for each in gates if each.where or each.slices)
+        dict.fromkeys((each.limit.slicing, each.worst_slice or "") for each in gates if each.where or each.slices)
     )
 
 

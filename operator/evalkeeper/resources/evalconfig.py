@@ -116,7 +116,7 @@ class EvalConfigSpec(ConfigSpec):
     def field_errors(self) -> Iterator[FieldError]:
         errors = [error.under("content") for error in self.content.field_errors()]
         yield from errors
-        yield from (error.under("ceilings") for error in self.content.ambiguous_gates(self.ceilings or ()))
+        yield from (error.under("ceilings") for error in self.content.ambiguous_limits(self.ceilings or ()))
         yield from (error.under("gates") for error in limit_list_errors(self.gates or ()))
         if self.frozen and not errors and (partial := self.content.partial()).knows("dataset"):
             yield from self.unpinned(partial.content)
@@ -150,8 +150,8 @@ class EvalConfigSpec(ConfigSpec):
         yield from (error.under(*ROOT) for error in (*partial.content.ignored(), *self.content.unused()))
 
     @property
-    def own_gates(self) -> OwnLimits:
-        return OwnLimits(self.ceilings or {}, [each.gate for each in self.gates or ()])
+    def own_limits(self) -> OwnLimits:
+        return OwnLimits(self.ceilings or {}, [each.limit for each in self.gates or ()])
 
     @cached_property
     def digest(self) -> str:

@@ -142,7 +142,7 @@ class EvalGateSpec(Spec):
             raise Invalid.at(Reason.INVALID_GATE, where, "no config of this gate computes that metric")
         found = []
         for own, (config, content) in zip(named, configs, strict=True):
-            gated = {gate.scope.metric for _, gate in config.own_gates.with_thresholds(content.thresholds)}
+            gated = {gate.scope.metric for _, gate in config.own_limits.with_thresholds(content.thresholds)}
             found.append({name: allowed[name] for name in allowed if name in (own or unclaimed | gated)})
         return found
 
@@ -150,7 +150,7 @@ class EvalGateSpec(Spec):
 def check_config(number: int, name: str, config: EvalConfigSpec, content: Content) -> None:
     """Refuses a config that could not judge a pod. The operator and `lint` both ask."""
     where = ("spec", "configRefs", number)
-    if not (content.thresholds or config.own_gates):
+    if not (content.thresholds or config.own_limits):
         cause = f"EvalConfig {name} has no thresholds, ceilings or gates, so it would let any first release through"
         raise Invalid.at(Reason.NO_GATE, where, f"{cause}: add one")
     if not content.calls_a_model:

@@ -271,7 +271,7 @@ def self_heals(run: EvalRun) -> bool:
 
 def check_run(spec: EvalRunSpec, config: EvalConfigSpec, content: Content, *, hook: bool) -> Iterator[Invalid]:
     """Why this run of that config must not be launched. The operator and `lint` both ask."""
-    name, gated = f"EvalConfig {spec.config_ref.name}", bool(content.thresholds or config.own_gates or spec.baseline)
+    name, gated = f"EvalConfig {spec.config_ref.name}", bool(content.thresholds or config.own_limits or spec.baseline)
     errors = [
         FieldError((*ROOT, *each.path), f"{each.message}, so no gate would measure it: remove it")
         for each in content.ignored()

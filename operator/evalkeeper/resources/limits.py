@@ -64,7 +64,7 @@ class LimitSpec(Spec):
     """Names the target, where several of a version 2 config compute the metric."""
 
     @property
-    def gate(self) -> Limit:
+    def limit(self) -> Limit:
         limit = self.at_most if self.at_least is None else self.at_least
         assert limit is not None
         return Limit(

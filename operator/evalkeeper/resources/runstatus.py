@@ -104,13 +104,13 @@ class Threshold(Scoped):
             where=dict(gate.slicing.where) or None,
             for_each=gate.slicing.for_each,
             comparison=gate.comparison,
-            threshold=gate.limit,
+            threshold=gate.bound,
             unit=gate.scale.unit,
         )
 
     @classmethod
     def judged(cls, result: LimitResult) -> Self:
-        gate, entry = result.gate, cls.of(result.gate)
+        gate, entry = result.limit, cls.of(result.limit)
         entry.score, entry.passed = result.score, result.passed if result.judged else None
         if entry.where and result.slices:
             entry.count = sum(each.count + each.error_count for each in result.slices)
@@ -139,12 +139,12 @@ class Threshold(Scoped):
     @property
     def summary(self) -> str:
         """As in `0.41 < 0.6 in category=billing`."""
-        gate = self.gate
+        gate = self.limit
         found = "no score" if self.score is None else gate.shown(self.score)
         return found if self.worst_slice is None else f"{found} in {Slicing((), self.for_each).label(self.worst_slice)}"
 
     @property
-    def gate(self) -> Limit:
+    def limit(self) -> Limit:
         statistic, slicing = self.statistic or Statistic.MEAN, Slicing.of(self.where, self.for_each)
         return Limit(self.scope, statistic, self.comparison, self.threshold, slicing, Scale(unit=self.unit))
 
@@ -534,7 +534,7 @@ class EvalRunStatus(Status):
     def criteria(self, max_error_rate: float) -> Criteria:
         assert self.pinned is not None
         return Criteria(
-            gates=[replace(each.gate, scale=self.scale_of(each.metric)) for each in self.thresholds or ()],
+            limits=[replace(each.limit, scale=self.scale_of(each.metric)) for each in self.thresholds or ()],
             compared=[gate.scope for gate in self.baseline.gates] if self.baseline else (),
             pins=[config.pin for config in self.pins],
             rows=self.pinned.rows,
@@ -545,7 +545,7 @@ class EvalRunStatus(Status):
         )
 
     def record(self, verdict: Verdict, comparisons: Sequence[BaselineResult] = ()) -> None:
-        gated = {result.gate.scope.metric for result in verdict.gates}.union(self.compared_metrics)
+        gated = {result.limit.scope.metric for result in verdict.limits}.union(self.compared_metrics)
         self.scores = [
             MetricScore(
                 **vars(s.scope),
@@ -558,15 +558,15 @@ class EvalRunStatus(Status):
         ]
         self.breached = (verdict.phase is Phase.ERROR and verdict.breached) or None
         self.partial = verdict.partial or None
-        if verdict.gates:
-            self.thresholds = list(map(Threshold.judged, verdict.gates))
+        if verdict.limits:
+            self.thresholds = list(map(Threshold.judged, verdict.limits))
         for gate, found in zip(self.baseline.gates if self.baseline else (), comparisons, strict=False):
             gate.score, gate.difference, gate.passed = found.score, found.difference, found.passed
             gate.pairs, gate.lost = found.pairs, found.lost or None
             gate.interval = Interval(low=found.interval[0], high=found.interval[1]) if found.interval else None
-        judged: list[LimitResult | BaselineResult] = [*verdict.gates, *comparisons]
+        judged: list[LimitResult | BaselineResult] = [*verdict.limits, *comparisons]
         if judged:
-            total = len(verdict.gates) + len(self.compared_metrics) + bool(verdict.call_breach)
+            total = len(verdict.limits) + len(self.compared_metrics) + bool(verdict.call_breach)
             self.gates_passed = f"{sum(each.passed for each in judged)}/{total}"
             self.worst_gate = str(min(judged, key=lambda each: each.margin))
         if verdict.reason is Reason.UNRELIABLE:

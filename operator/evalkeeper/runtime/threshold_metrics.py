@@ -42,7 +42,7 @@ def limit_gauges(informer: Informer) -> Iterator[Gauge]:
         # Of gates that differ only in their limit, the strictest comes last and stays.
         ordered = sorted(gates, key=lambda each: each.threshold if each.comparison == ">=" else -each.threshold)
         for labels, gate in {(*whose, *_labels(each)): each for each in ordered}.items():
-            if not gate.gate.needs_rows:
+            if not gate.limit.needs_rows:
                 on_mean.add_metric(labels[: len(_MEAN)], gate.threshold)
             limit.add_metric(labels, gate.threshold)
             if gate.passed is not None or verdict["phase"] != Phase.FAILED:  # a run may fail with some gates not judged
@@ -57,5 +57,5 @@ def limit_gauges(informer: Informer) -> Iterator[Gauge]:
 
 def _labels(entry: Threshold) -> tuple[str, ...]:
     """`slice` is the gate as the config has it, as in `each category`, so the dataset cannot add series."""
-    gate, target = entry.gate, entry.partition_id or entry.partition_type or ""
+    gate, target = entry.limit, entry.partition_id or entry.partition_type or ""
     return entry.metric, target, entry.comparison, entry.unit or "", gate.statistic.value, gate.slicing.label()

@@ -57,7 +57,7 @@ def _check_tolerances(config: EvalConfig, tolerances: Mapping[str, float]) -> No
     """A run checks them too, but only one that has a baseline, which the first release lacks."""
     scales = config.status.scales or {}
     for name in sorted(tolerances.keys() & scales.keys()):
-        gates = [gate for gate in config.spec.own_gates.gates if gate.scope.metric == name]
+        gates = [gate for gate in config.spec.own_limits.limits if gate.scope.metric == name]
         if cause := too_wide(tolerances[name], scales[name].scale, gates):
             raise Invalid.at(Reason.INVALID_GATE, ("spec", "maxRegression", name), cause)
 

@@ -110,14 +110,14 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
         token_budget=spec.token_budget,
         unreported=list(plan.unreported) or None,
     ).pin(plan.inputs)
-    thresholds = [Threshold.of(gate) for gate in plan.gates]
+    thresholds = [Threshold.of(gate) for gate in plan.limits]
     return Prepared(
         platform, platform_name(config), plan.content.document(), pinned, thresholds, baseline, notices, addresses
     )
 
 
 async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content: Content) -> Plan:
-    refs, own = list(references(content)), config.spec.own_gates
+    refs, own = list(references(content)), config.spec.own_limits
     partitions = {each.partition_id for each in content.selections if each.partition_id}
     await require_published(ctx, platform, config, refs, partitions)
     plan = await _plan(ctx, platform, content, own)

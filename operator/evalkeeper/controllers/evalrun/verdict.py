@@ -94,7 +94,7 @@ async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> Non
 async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: EvalRunSpec) -> tuple[Verdict, Results]:
     await check_pins(platform, status, run)
     criteria = status.criteria(spec.max_error_rate)
-    results = await platform.results(run.id, keep=status.compared_metrics, gates=criteria.gates)
+    results = await platform.results(run.id, keep=status.compared_metrics, limits=criteria.limits)
 
     def decide() -> Verdict:
         if run.stop:
@@ -102,7 +102,7 @@ async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: 
         return decide_verdict(criteria, results, platform_gate_failed=run.gate_failed)
 
     # In a thread, as each percentile sorts its rows.
-    verdict = await asyncio.to_thread(decide) if any(gate.needs_rows for gate in criteria.gates) else decide()
+    verdict = await asyncio.to_thread(decide) if any(gate.needs_rows for gate in criteria.limits) else decide()
     # Where nothing could be scored, that is the cause, and not the lack of a model's name.
     check_model(spec.expect_model, run.served_models, None if verdict.phase is Phase.ERROR else results)
     return verdict, results

@@ -56,7 +56,7 @@ class Content(Protocol):
     def ignored(self) -> Iterable[FieldError]:
         """The fields that a run leaves out."""
 
-    def ambiguous_gates(self, gated: Iterable[str]) -> Iterable[FieldError]: ...
+    def ambiguous_limits(self, gated: Iterable[str]) -> Iterable[FieldError]: ...
 
 
 def metric_names(content: Content) -> set[str]:

@@ -26,7 +26,7 @@ class Plan:
     #: The snapshot's content: the dataset's version and the default metrics are written out.
     content: Content
     metrics: Mapping[str, Metric]
-    gates: tuple[Limit, ...]
+    limits: tuple[Limit, ...]
     #: How many rows each metric must score. Unknown for traces, where the partitions decide.
     rows: int | None
     inputs: Inputs = field(default_factory=Inputs)
@@ -54,7 +54,7 @@ class Plan:
     @property
     def scales(self) -> dict[str, Scale]:
         """Those that a verdict or a report needs. A mean of scores from 0 to 1 needs none."""
-        by_rows = {gate.scope.metric for gate in self.gates if gate.needs_rows}
+        by_rows = {gate.scope.metric for gate in self.limits if gate.needs_rows}
         return {
             name: metric.scale
             for name, metric in self.metrics.items()
@@ -149,7 +149,7 @@ def make_plan(
         for name, params in selection.inline.items():
             where = (*ROOT, *selection.path, "metric_configs", name)
             check_params(params, metrics[name].config_schema, where)
-    if errors := [error.under("spec", "ceilings") for error in content.ambiguous_gates(own.ceilings)]:
+    if errors := [error.under("spec", "ceilings") for error in content.ambiguous_limits(own.ceilings)]:
         raise invalid_fields(Reason.INVALID_GATE, errors)
     gates = build_limits(content.thresholds, own, metrics, selections if knows_targets else ())
     resolved: dict[str, Any] = (

@@ -166,13 +166,13 @@ class ConfigSchema(StrictModel):
             yield from (FieldError((key,), _TARGETED) for key in flat or (() if self.targets else ("targets",)))
         if self.thresholds == {}:
             yield FieldError(("thresholds",), NO_THRESHOLD)
-        yield from (error.under("thresholds") for error in self.ambiguous_gates(self.thresholds or ()))
+        yield from (error.under("thresholds") for error in self.ambiguous_limits(self.thresholds or ()))
         yield from (error.under("metric_configs") for error in errors_by_metric(self.metric_configs, template=True))
         for number, target in enumerate(self.targets or ()):
             errors = errors_by_metric(target.metric_configs, template=True)
             yield from (error.under("targets", number, "metric_configs") for error in errors)
 
-    def ambiguous_gates(self, gated: Iterable[str]) -> Iterator[FieldError]:
+    def ambiguous_limits(self, gated: Iterable[str]) -> Iterator[FieldError]:
         """A gate names only a metric. A target without metrics inherits the defaults, so it could claim any."""
         selections = [target.metrics for target in self.targets or ()]
         for metric in gated:

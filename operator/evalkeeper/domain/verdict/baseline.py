@@ -84,15 +84,15 @@ def got_worse(change: float, higher_is_better: bool) -> bool:
 def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
     # Where only the results name the metrics, a gate is all that is known of one.
     strays = unused_settings(allowed, plan.metrics) if plan.content.selections else ()
-    errors = [*strays, *plan.content.ambiguous_gates(allowed), *plan.unmeasured(allowed)]
+    errors = [*strays, *plan.content.ambiguous_limits(allowed), *plan.unmeasured(allowed)]
     scopes = {name: selection.scope(name) for selection in plan.content.selections for name in selection.metrics}
     found = []
     for name in sorted(allowed.keys() - {error.path[0] for error in errors}):
         registered = plan.metrics[name].higher_is_better if name in plan.metrics else None
-        by_gates = {gate.comparison == ">=" for gate in plan.gates if gate.scope.metric == name}
+        by_gates = {gate.comparison == ">=" for gate in plan.limits if gate.scope.metric == name}
         directions = by_gates if registered is None else {registered}
         scale = plan.metrics[name].scale if name in plan.metrics else Scale()
-        if cause := too_wide(allowed[name], scale, [gate for gate in plan.gates if gate.scope.metric == name]):
+        if cause := too_wide(allowed[name], scale, [gate for gate in plan.limits if gate.scope.metric == name]):
             errors.append(FieldError((name,), cause))
         elif len(directions) == 1:
             judged = name not in plan.metrics or plan.metrics[name].judged is not False
@@ -107,7 +107,7 @@ def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
 def too_wide(max_regression: float, scale: Scale, gates: Iterable[Limit] = ()) -> str | None:
     """Why no run could ever fall that far, as when 5 is written for 5%. `gates` are those on the metric."""
     # Where the registry gives no range, only a gate can show that the scores are no shares of 1.
-    beyond_one = any(abs(gate.limit) > 1 for gate in gates if gate.statistic is not Statistic.SUM)
+    beyond_one = any(abs(gate.bound) > 1 for gate in gates if gate.statistic is not Statistic.SUM)
     if scale.known and max_regression > scale.high - scale.low:
         return f"this metric's scores are {scale}, so no run could be {max_regression:g} worse"
     if not (scale.known or beyond_one) and max_regression > 1:

@@ -39,7 +39,7 @@ class Phase(StrEnum):
 class Criteria:
     """What a run is judged by. It is fixed at launch."""
 
-    gates: Sequence[Limit] = ()
+    limits: Sequence[Limit] = ()
     #: The metrics that are compared with a baseline.
     compared: Sequence[Scope] = ()
     pins: Sequence[Pin] = ()
@@ -75,7 +75,7 @@ class SliceResult:
 
 @dataclass(frozen=True)
 class LimitResult:
-    gate: Limit
+    limit: Limit
     #: That of the worst slice. None when there is no score to trust. Then `error` says why.
     score: float | None
     error: Invalid | None = None
@@ -88,7 +88,7 @@ class LimitResult:
 
     @property
     def passed(self) -> bool:
-        return self.score is not None and self.gate.holds(self.score) and not self.partial
+        return self.score is not None and self.limit.holds(self.score) and not self.partial
 
     @property
     def pruned(self) -> bool:
@@ -104,12 +104,12 @@ class LimitResult:
         """For ranking. A gate that was not judged comes after those that are breached."""
         if self.score is None:
             return -math.inf if self.judged else 0
-        return self.gate.relative_margin(self.score)
+        return self.limit.relative_margin(self.score)
 
     @property
     def breached_slices(self) -> list[SliceResult]:
         return [
-            each for each in self.slices if (each.hopeless if each.score is None else not self.gate.holds(each.score))
+            each for each in self.slices if (each.hopeless if each.score is None else not self.limit.holds(each.score))
         ]
 
     @property
@@ -118,10 +118,10 @@ class LimitResult:
         return self.hopeless or bool(self.breached_slices) or (self.score is not None and not self.passed)
 
     def __str__(self) -> str:
-        title = self.gate.title(self.slices[0].name if self.slices else None)
+        title = self.limit.title(self.slices[0].name if self.slices else None)
         if self.score is None:
             return f"{title} {'unscored' if self.judged else 'not judged'}"
-        found = f"{title} {self.gate.shown(self.score)}"
+        found = f"{title} {self.limit.shown(self.score)}"
         if self.partial:
             return found + PARTIAL
         if (total := len(self.slices)) < 2:
@@ -136,7 +136,7 @@ class Verdict:
     phase: Phase
     reason: Reason
     message: str
-    gates: tuple[LimitResult, ...]
+    limits: tuple[LimitResult, ...]
     scores: tuple[MetricResult, ...]
     #: True if a gate is breached, even where unscored rows make the verdict an Error.
     breached: bool = False
@@ -159,7 +159,7 @@ def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed
     if not any(_is_real(score, criteria) for score in scores):
         cause = next((tally.first_error for tally in results.tallies.values() if tally.first_error), None)
         errors.append(Invalid(Reason.NOTHING_SCORED, _because("the run completed, but scored nothing", cause)))
-    elif not (criteria.gates or criteria.compared):
+    elif not (criteria.limits or criteria.compared):
         # With no gate, a metric of recorded data could make a run green whose every call failed.
         for scope in (score.scope for score in scores if score.error_count and not _is_real(score, criteria)):
             message = _because(f"{scope} scored none of its rows", results.tally(scope).first_error)
@@ -167,7 +167,7 @@ def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed
     errors += (
         Invalid(Reason.SCORE_MISSING, f"task {key} has no result") for key in criteria.tasks if key not in results.tasks
     )
-    gates = [_judge(gate, results, criteria) for gate in criteria.gates]
+    gates = [_judge(gate, results, criteria) for gate in criteria.limits]
     errors += (each.error for each in gates if each.error and not each.pruned)
     for scope in criteria.compared:
         try:
@@ -192,7 +192,7 @@ def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed
 
 def _breach_beside_errors(result: LimitResult) -> str:
     worst = next(iter(result.breached_slices), None)
-    title = result.gate.title(worst.name if worst else None)
+    title = result.limit.title(worst.name if worst else None)
     if not (worst or result).hopeless:
         return f"{title} is breached all the same"
     return "a gate would be breached even with the best score for those rows" + (f": {title}" if worst else "")
@@ -220,7 +220,7 @@ def _judge_mean(gate: Limit, whole: MetricResult) -> LimitResult:
     mean, scale = whole.mean, gate.scale
     if mean is None or not whole.error_count:
         return LimitResult(gate, mean, hopeless=mean is not None and not gate.holds(mean))
-    if not scale.known and 0 <= mean <= 1 and 0 <= gate.limit <= 1:
+    if not scale.known and 0 <= mean <= 1 and 0 <= gate.bound <= 1:
         scale = replace(scale, low=0, high=1)
     best = scale.high if gate.comparison == ">=" else scale.low
     best_case = (mean * whole.count + best * whole.error_count) / (whole.count + whole.error_count)

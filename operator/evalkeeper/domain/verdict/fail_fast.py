@@ -49,27 +49,27 @@ class SliceTally:
             return self.beyond > (rank if at_least else self.rows - 1 - rank)
         best, left = gate.scale.high if at_least else gate.scale.low, self.rows - self.scored
         total = self.total + (best * left if left else 0)
-        spare = rounding * max(1, abs(gate.limit)) * (1 if at_least else -1)
+        spare = rounding * max(1, abs(gate.bound)) * (1 if at_least else -1)
         return not gate.holds(total / (repeats if gate.statistic is Statistic.SUM else self.rows) + spare)
 
 
 def stopping_limits(criteria: Criteria) -> list[Limit]:
     """A metric of the whole dataset has no value until its last row."""
-    return [gate for gate in criteria.gates if gate.scope.metric not in criteria.whole_dataset_metrics]
+    return [gate for gate in criteria.limits if gate.scope.metric not in criteria.whole_dataset_metrics]
 
 
 def stopped_verdict(criteria: Criteria, results: Results, stop: EarlyStop) -> Verdict:
     """Never green. It is an Error if none of these gates is lost, as when the run was stopped for another."""
     scores = metric_results(results, replace(criteria, rows=None))
-    gates = tuple(_judge(gate, criteria, results, stop) for gate in criteria.gates)
+    gates = tuple(_judge(gate, criteria, results, stop) for gate in criteria.limits)
     stopped = f"stopped with {stop.unasked:,} of {stop.total:,} rows to go"
-    verdict = partial(Verdict, gates=gates, scores=scores, partial=True)
+    verdict = partial(Verdict, limits=gates, scores=scores, partial=True)
     if errors := pin_errors(criteria.pins, results):
         return verdict(Phase.ERROR, errors[0].reason, "; ".join(each.message for each in errors))
     if lost := [each for each in gates if each.hopeless]:
         message = f"{breaches(lost, len(gates))}; {stopped}, as no result of theirs could have saved it"
         return verdict(Phase.FAILED, Reason.GATE_BREACHED, message, breached=True)
-    if results.pruned and any(gate.needs_rows and gate.scope.fits(stop.scope) for gate in criteria.gates):
+    if results.pruned and any(gate.needs_rows and gate.scope.fits(stop.scope) for gate in criteria.limits):
         fix = "to score again, change spec.runKey, or the revision behind an EvalGate"
         message = f"the run was {stopped} for a lost gate, and its rows were pruned: {fix}"
         return verdict(Phase.ERROR, Reason.ROWS_PRUNED, message, pruned=True)

@@ -49,7 +49,7 @@ class RowLimit(_OfMetric):
     def slicing(self) -> Slicing:
         return Slicing.of(self.where, self.for_each)
 
-    def gate(self, scale: Scale) -> Limit:
+    def as_limit(self, scale: Scale) -> Limit:
         return Limit(self.scope, self.statistic, self.comparison, self.limit, self.slicing, scale)
 
 
@@ -86,5 +86,5 @@ def row_limit(gate: Limit, sample: Sample, repeats: int) -> float | None:
     if not sample.scores or gate.holds(gate.statistic.of(sample.scores, repeats)):
         return None
     is_sum = gate.statistic is Statistic.SUM
-    limit = gate.limit * repeats / (len(sample.scores) + sample.unscored) if is_sum else gate.limit
+    limit = gate.bound * repeats / (len(sample.scores) + sample.unscored) if is_sum else gate.bound
     return min(limit, gate.scale.high) if gate.comparison == ">=" else max(limit, gate.scale.low)

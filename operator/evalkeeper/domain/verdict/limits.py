@@ -28,7 +28,7 @@ class Limit:
     statistic: Statistic
     comparison: Comparison
     #: Any finite number, in the metric's own unit.
-    limit: float
+    bound: float
     slicing: Slicing = field(default_factory=Slicing)
     scale: Scale = field(default_factory=Scale)
 
@@ -39,12 +39,12 @@ class Limit:
 
     def margin(self, value: float) -> float:
         """How far the value lies on the good side; negative on the bad side."""
-        return value - self.limit if self.comparison == ">=" else self.limit - value
+        return value - self.bound if self.comparison == ">=" else self.bound - value
 
     def relative_margin(self, value: float) -> float:
         """The margin of a quantity as a share of its limit, so that seconds, tokens and scores can be ranked."""
-        quantity = self.scale.unit or self.statistic is Statistic.SUM or abs(self.limit) > 1
-        return self.margin(value) / (abs(self.limit) if quantity and self.limit else 1)
+        quantity = self.scale.unit or self.statistic is Statistic.SUM or abs(self.bound) > 1
+        return self.margin(value) / (abs(self.bound) if quantity and self.bound else 1)
 
     def holds(self, value: float) -> bool:
         return self.margin(value) >= -TOLERANCE
@@ -64,7 +64,7 @@ class Limit:
         # A cost can be a millionth of its unit.
         fewest = max(3, 2 - math.floor(math.log10(abs(value)))) if self.scale.unit and value else 3
         near = next((s for s in (round(value, n) for n in range(fewest, 12)) if self.holds(s) == holds), value)
-        return f"{near:.12g}{self.scale.suffix} {sign} {self.limit:.12g}{self.scale.suffix}"
+        return f"{near:.12g}{self.scale.suffix} {sign} {self.bound:.12g}{self.scale.suffix}"
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ class OwnLimits:
     """The gates that an EvalConfig has beside its content. They are never sent to a platform."""
 
     ceilings: Mapping[str, float] = field(default_factory=dict)
-    gates: Sequence[Limit] = ()
+    limits: Sequence[Limit] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.ceilings or self.gates)
+        return bool(self.ceilings or self.limits)
 
     def with_thresholds(self, thresholds: Mapping[str, float] | None) -> Iterator[tuple[Path, Limit]]:
         """Every gate of a config, with its field. Thresholds and ceilings are gates on the mean."""
@@ -90,7 +90,7 @@ class OwnLimits:
 
     def listed(self) -> Iterator[tuple[Path, Limit]]:
         """The entries of spec.gates, each with its field."""
-        return (((*GATES, number), gate) for number, gate in enumerate(self.gates))
+        return (((*GATES, number), gate) for number, gate in enumerate(self.limits))
 
     def sliced(self) -> list[tuple[Path, Slicing]]:
         return [(path, gate.slicing) for path, gate in self.listed() if gate.slicing]
@@ -163,15 +163,15 @@ def metric_errors(path: Path, gate: Limit, metric: Metric) -> Iterator[FieldErro
     at_limit = (*path, _FIELDS[gate.comparison]) if listed else path
     if cause := wrong_way(metric.higher_is_better, gate.comparison):
         opposite = CEILINGS if gate.comparison == ">=" else THRESHOLDS
-        short_way = FieldError(opposite, f"{{{gate.scope.metric}: {gate.limit:g}}}")
+        short_way = FieldError(opposite, f"{{{gate.scope.metric}: {gate.bound:g}}}")
         other = "atMost" if gate.comparison == ">=" else "atLeast"
         yield FieldError(at_limit, f"{cause}; write {other if listed else short_way}")
     low, high = scale.low, scale.high
     if gate.statistic is Statistic.SUM:
         low, high = -math.inf if low < 0 else 0, math.inf if high > 0 else 0
-    if not low <= gate.limit <= high:
-        outcome = "always hold" if gate.holds(min(max(gate.limit, low), high)) else "never hold"
-        yield FieldError(at_limit, f"this metric's scores are {scale}, so a limit of {gate.limit:g} would {outcome}")
+    if not low <= gate.bound <= high:
+        outcome = "always hold" if gate.holds(min(max(gate.bound, low), high)) else "never hold"
+        yield FieldError(at_limit, f"this metric's scores are {scale}, so a limit of {gate.bound:g} would {outcome}")
     if gate.needs_rows and not metric.per_row:
         cause = "this metric scores the dataset as a whole, so only its mean can be gated"
         yield FieldError(path, f"{cause}: remove statistic, where and forEach")

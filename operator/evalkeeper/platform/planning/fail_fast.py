@@ -31,7 +31,7 @@ def placed(
     """Each gate with its whole target. Refuses one that no rows could lose."""
     found = []
     for number, each in enumerate(gates):
-        gate = each.gate
+        gate = each.as_limit
         scopes = [
             Scope(metric.name, target.scope.partition_type, target.scope.partition_id)
             for target in targets
@@ -50,7 +50,7 @@ def placed(
 
 def prepare(database: Database, workspace: str, plan: RunPlan, dataset: DatasetVersion) -> Preparation:
     """It may read every row, so no writer should wait for it."""
-    gates = [each.gate for each in plan.fail_fast]
+    gates = [each.as_limit for each in plan.fail_fast]
     sizes = {gate.slicing: Counter[str]() for gate in gates if gate.slicing}
     # Whether each row is in any of the slices.
     taken = {slicing: bytearray() for slicing in sizes}
@@ -62,7 +62,7 @@ def prepare(database: Database, workspace: str, plan: RunPlan, dataset: DatasetV
                 if len(counts) > MAX_SLICES and (refusal := slicing.refusal(Survey(len(counts)))):
                     raise InvalidInput(f"fail_fast: {refusal.message}")
     of_gates = [
-        sizes[each.gate.slicing] if each.gate.slicing else Counter({"": plan.target_for(each).row_count})
+        sizes[each.as_limit.slicing] if each.as_limit.slicing else Counter({"": plan.target_for(each).row_count})
         for each in plan.fail_fast
     ]
     shortfalls: dict[int, float] = {}
@@ -84,7 +84,7 @@ def _failures(
         if (last := runs.last_like(db, workspace, plan, dataset.seq)) is None:
             return
         for each in plan.fail_fast:
-            gate, rows = each.gate, plan.target_for(each).rows
+            gate, rows = each.as_limit, plan.target_for(each).rows
             if gate.statistic is Statistic.SUM:  # its limit says nothing of one row
                 continue
             for position, score in results.scores_beyond(db, last, gate):

@@ -106,7 +106,7 @@ def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunP
 def scores_beyond(db: Connection, run: StoredRun, gate: Limit) -> Iterable[tuple[int, float]]:
     """The position and the score of each row that would breach the gate on its own."""
     query = select(scores.c.position, scores.c.score).filter_by(run_seq=run.seq, metric=gate.scope.metric)
-    return db.execute(query.where(beyond(gate.comparison, gate.limit))).tuples()
+    return db.execute(query.where(beyond(gate.comparison, gate.bound))).tuples()
 
 
 def beyond(comparison: Comparison, limit: float) -> ColumnElement[bool]:

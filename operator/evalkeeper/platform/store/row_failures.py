@@ -38,9 +38,9 @@ class RowFailures:
         if self._rules.unscored:
             conditions[Slicing()].append(scores.c.error.is_not(None))
         for limit in (each for each in self._rules.limits if _scores_rows(target, each.scope)):
-            gate = limit.gate(Scale(*METRICS[limit.metric].score_range) if limit.metric in METRICS else Scale())
+            gate = limit.as_limit(Scale(*METRICS[limit.metric].score_range) if limit.metric in METRICS else Scale())
             if applies_to_each_row(gate):
-                is_beyond = (scores.c.metric == limit.metric) & beyond(gate.comparison, gate.limit)
+                is_beyond = (scores.c.metric == limit.metric) & beyond(gate.comparison, gate.bound)
                 conditions[Slicing(gate.slicing.where)].append(is_beyond)
             else:
                 yield limit.metric, self._in_breached_slices(gate, rows, target, window)
@@ -64,7 +64,7 @@ class RowFailures:
         scored, found = self._scans.scores_of(gate.scope.metric, self._span(rows)), set[int]()
         for name, some in self._scans.slices(gate.slicing, rows & scored.keys(), window):
             if name in limits:
-                holds = replace(gate, limit=limits[name]).holds
+                holds = replace(gate, bound=limits[name]).holds
                 found.update(at for at in some if not holds(scored[at]))
         return found
 

@@ -39,7 +39,7 @@ def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], 
                 added[number, json.dumps(name)].append(value)
     if not added:
         return None
-    gates, changes = [each.gate for each in plan.fail_fast], []
+    gates, changes = [each.as_limit for each in plan.fail_fast], []
     for stored in db.execute(_READ, {"run": run_seq, "slices": list({name for _, name in added})}).all():
         if (stored.gate, stored.slice) not in added:
             continue

@@ -256,8 +256,8 @@ class Aip:
             self._lists_by_id = await self._declares("active_runs")
         return self._lists_by_id
 
-    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Limit] = ()) -> Results:
-        return await read_results(self.api, run_id, keep, gates)
+    async def results(self, run_id: str, keep: Collection[str] = (), limits: Sequence[Limit] = ()) -> Results:
+        return await read_results(self.api, run_id, keep, limits)
 
     def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
         return read_rows(self.api, run_id, max_text_length, columns)

@@ -103,7 +103,7 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
 
 
 def _stopping_gate(gate: Limit) -> dict[str, Any]:
-    limit = {"statistic": gate.statistic, "comparison": gate.comparison, "limit": gate.limit}
+    limit = {"statistic": gate.statistic, "comparison": gate.comparison, "limit": gate.bound}
     return vars(gate.scope) | limit | {"where": dict(gate.slicing.where), "for_each": gate.slicing.for_each}
 
 

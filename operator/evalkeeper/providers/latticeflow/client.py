@@ -215,7 +215,7 @@ class LatticeFlow:
     async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> None:
         return None
 
-    async def results(self, run_id: str, keep: Collection[str] = (), gates: Sequence[Limit] = ()) -> Results:
+    async def results(self, run_id: str, keep: Collection[str] = (), limits: Sequence[Limit] = ()) -> Results:
         run = await self._run(run_id)
         if not keep:
             return results_of(run)

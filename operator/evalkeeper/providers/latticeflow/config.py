@@ -55,7 +55,7 @@ class RenderedEvaluation:
     def ignored(self) -> Iterable[FieldError]:
         return ()
 
-    def ambiguous_gates(self, gated: Iterable[str]) -> Iterable[FieldError]:
+    def ambiguous_limits(self, gated: Iterable[str]) -> Iterable[FieldError]:
         return ()
 
     def plan(self, own: OwnLimits) -> Plan:
@@ -164,10 +164,10 @@ class LatticeFlowEvaluation(Parameterised):
         yield from placeholders.template_errors(templated, declared, _PLACEHOLDERS)
         if self.thresholds == {}:
             yield FieldError(("thresholds",), NO_THRESHOLD)
-        yield from (error.under("thresholds") for error in self.ambiguous_gates(self.thresholds or ()))
+        yield from (error.under("thresholds") for error in self.ambiguous_limits(self.thresholds or ()))
         yield from self._out_of_range(self.defaults)
 
-    def ambiguous_gates(self, gated: Iterable[str]) -> Iterator[FieldError]:
+    def ambiguous_limits(self, gated: Iterable[str]) -> Iterator[FieldError]:
         """Whether a bare name is ambiguous shows only in the results."""
         for name in gated:
             task, qualified, _ = name.partition("/")
