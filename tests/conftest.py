@@ -9,6 +9,7 @@ from xdist.scheduler import LoadFileScheduling
 
 from evalkeeper.sandbox.services import FAQ_RELEASES, Bot, faq_catalog
 from support.forked import ForkedPlatform
+from support.platform_endpoint import Endpoint
 from support.providers import OnLatticeFlow
 from support.proxy import answer
 from support.scripted import ROWS, reply
@@ -133,3 +134,15 @@ def running(world):
         return run
 
     return start
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as running:
+        yield running
+
+
+@pytest.fixture
+def judge():
+    with Endpoint() as running:
+        yield running

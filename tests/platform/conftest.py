@@ -2,7 +2,6 @@ import secrets
 
 import pytest
 
-from support.platform_endpoint import Endpoint
 from support.platform_postgres import Postgres
 from support.platform_server import TOKEN, Server, Workspace
 
@@ -47,15 +46,3 @@ def workspace(server):
 @pytest.fixture
 def other_workspace(server):
     return Workspace(server, secrets.token_hex(4))
-
-
-@pytest.fixture
-def endpoint():
-    with Endpoint() as running:
-        yield running
-
-
-@pytest.fixture
-def judge():
-    with Endpoint() as running:
-        yield running

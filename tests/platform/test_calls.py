@@ -308,3 +308,18 @@ def test_a_long_stretch_of_refused_prompts_does_not_end_a_run_that_has_had_an_an
     declare(workspace, endpoint.connection(), rows=70)
     [summary] = workspace.results(workspace.run(connection_id="bot-v1"))["metrics"]
     assert (summary["count"], summary["error_count"]) == (1, 69)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (429, {"error": {"message": "You exceeded your current quota", "code": "insufficient_quota"}}),
+        (400, {"error": {"message": "Budget has been exceeded!", "type": "budget_exceeded"}}),
+        (402, "Insufficient credits"),
+    ],
+)
+def test_an_account_with_no_quota_left_ends_the_run_at_once(workspace, endpoint, reply):
+    endpoint.answer = lambda call: reply
+    workspace.declare([["q", "a", "a"]] * 20, connections=[endpoint.connection(concurrency=1)])
+    run = workspace.run(connection_id="bot-v1")
+    assert (run["status"], "no quota left" in run["error"], len(endpoint.calls) <= 2) == ("failed", True, True)

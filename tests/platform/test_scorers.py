@@ -169,3 +169,11 @@ def test_a_pattern_that_backtracks_for_ever_costs_only_its_own_score(workspace):
     errors = [each["error"] for each in results if each["score"] != 1]
     assert (run["status"], len(results), len(errors)) == ("completed", 6, 1)
     assert errors[0].startswith(("text.regex was cut off after 1 s", "text.regex ended"))  # the latter without a CPU
+
+
+def test_a_launch_is_refused_for_a_reference_that_is_no_number_before_any_call(workspace, endpoint):
+    workspace.declare(
+        [["q", "12"], ["q", "2x + 1"]], ["prompt", "expected_output"], connections=[endpoint.connection()]
+    )
+    reply = workspace.try_launch(connection_id="bot-v1", metrics=["llm.numeric_match"])
+    assert (reply.status_code, "row 2" in reply.text, endpoint.calls) == (422, True, [])

@@ -1,5 +1,7 @@
 """Runs over traces: targets, their params, their results, and what is refused."""
 
+from pathlib import Path
+
 import pytest
 
 from support.platform_traces import agent, declare, span_id, tool, trace_id
@@ -211,3 +213,24 @@ def test_trace_metrics_and_text_metrics_do_not_stand_in_for_each_other(workspace
     reply = workspace.try_launch(**arguments)
     assert reply.status_code == 422
     assert table(reply.json()["validation_errors"], "op_name", "error_code") == [(metric, "OpSchemaIncompatible")]
+
+
+def test_the_registry_declares_trace_metrics_as_taking_partitions(workspace):
+    for name in ("agent.step_accuracy", "agent.subagent_validity"):
+        op = workspace.get(f"/ops/registry/{name}").json()
+        assert (op["kind"], op["accepts"]) == ("trace_metric", [{"name": "canonical_partition_v1"}])
+        assert (op["execution_strategy"], op["direction"]) == ("per_row", "higher_is_better")
+
+
+def test_a_dataset_that_release_0_1_0_stored_has_the_same_rows_today(workspace):
+    """So it needs no migration, and loading its file again makes no new version."""
+    files = "langgraph-blank-subagent.json", "openai-agents-good-subagent.json"
+    otlp = "".join((Path(__file__).parents[1] / "recordings" / name).read_text() for name in files)
+    datasets = [{"name": "traces", "project": "agents", "otlp": otlp}]
+    workspace.post("/catalog", projects=[{"name": "agents", "schema": "gdi_trace_v1"}], datasets=datasets)
+    assert (
+        workspace.get("/datasets/traces").json()["digest"]
+        == "sha256:926702b6196e9d442316663721c644771de54998b9559214ae9cf63e8d123c14"
+    )
+    run = workspace.run(project="agents", dataset="traces", metrics=["agent.subagent_validity"])
+    assert [row["score"] for row in workspace.results(run)["results"]] == [1, 0]

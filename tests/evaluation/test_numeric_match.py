@@ -240,14 +240,6 @@ def test_a_reference_that_is_no_number_is_found_without_a_response(reference, ca
         NUMERIC_MATCH.check_row({"expected_output": reference}, NUMERIC_MATCH.default_params)
 
 
-def test_a_launch_is_refused_for_such_a_reference_before_any_call(workspace, endpoint):
-    workspace.declare(
-        [["q", "12"], ["q", "2x + 1"]], ["prompt", "expected_output"], connections=[endpoint.connection()]
-    )
-    reply = workspace.try_launch(connection_id="bot-v1", metrics=["llm.numeric_match"])
-    assert (reply.status_code, "row 2" in reply.text, endpoint.calls) == (422, True, [])
-
-
 PIECES = [*"0123456789", *"-+*/^=<>(){}[],.:%$!π√ \n", r"\frac", r"\boxed{", " or ", "x", "e", "万", "m", "####", "²"]
 
 

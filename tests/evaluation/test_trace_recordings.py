@@ -145,16 +145,3 @@ def test_a_span_target_and_a_trace_target_agree(name, subagent, value):
     (trace,), (span,) = units(text_of(name)), units(text_of(name), "span", subagent=True)
     assert next(span.roots).span.name == subagent
     assert [score("subagent_validity", unit).value for unit in (trace, span)] == [value, value]
-
-
-def test_a_dataset_that_release_0_1_0_stored_has_the_same_rows_today(workspace):
-    """So it needs no migration, and loading its file again makes no new version."""
-    otlp = text_of("langgraph-blank-subagent.json") + text_of("openai-agents-good-subagent.json")
-    datasets = [{"name": "traces", "project": "agents", "otlp": otlp}]
-    workspace.post("/catalog", projects=[{"name": "agents", "schema": "gdi_trace_v1"}], datasets=datasets)
-    assert (
-        workspace.get("/datasets/traces").json()["digest"]
-        == "sha256:926702b6196e9d442316663721c644771de54998b9559214ae9cf63e8d123c14"
-    )
-    run = workspace.run(project="agents", dataset="traces", metrics=["agent.subagent_validity"])
-    assert [row["score"] for row in workspace.results(run)["results"]] == [1, 0]

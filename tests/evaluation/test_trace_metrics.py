@@ -128,10 +128,3 @@ def test_a_span_target_scores_the_selected_span_alone_whatever_its_kind():
 def test_what_cannot_be_judged_is_an_error_and_no_score(child, cause):
     with pytest.raises(Unscorable, match=cause):
         validity(child)
-
-
-def test_the_registry_declares_trace_metrics_as_taking_partitions(workspace):
-    for name in ("agent.step_accuracy", "agent.subagent_validity"):
-        op = workspace.get(f"/ops/registry/{name}").json()
-        assert (op["kind"], op["accepts"]) == ("trace_metric", [{"name": "canonical_partition_v1"}])
-        assert (op["execution_strategy"], op["direction"]) == ("per_row", "higher_is_better")

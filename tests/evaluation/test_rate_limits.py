@@ -125,21 +125,6 @@ def test_nothing_but_429_for_five_minutes_ends_the_run(ask):
         ask(lambda *_: TOO_MANY, 20)
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        (429, {"error": {"message": "You exceeded your current quota", "code": "insufficient_quota"}}),
-        (400, {"error": {"message": "Budget has been exceeded!", "type": "budget_exceeded"}}),
-        (402, "Insufficient credits"),
-    ],
-)
-def test_an_account_with_no_quota_left_ends_the_run_at_once(workspace, endpoint, reply):
-    endpoint.answer = lambda call: reply
-    workspace.declare([["q", "a", "a"]] * 20, connections=[endpoint.connection(concurrency=1)])
-    run = workspace.run(connection_id="bot-v1")
-    assert (run["status"], "no quota left" in run["error"], len(endpoint.calls) <= 2) == ("failed", True, True)
-
-
 OPENAI = {
     "x-ratelimit-remaining-requests": "0",
     "x-ratelimit-remaining-tokens": "900",
