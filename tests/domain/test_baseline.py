@@ -8,7 +8,8 @@ from scipy import stats
 
 from evalkeeper.domain.config.inputs import changed
 from evalkeeper.domain.errors import Invalid
-from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Scale, Scope
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.records.run_results import Aggregate, Results, RowCounts
 from evalkeeper.domain.verdict.baseline import Tolerance, compare, interval, too_wide
 from evalkeeper.domain.verdict.decision import Criteria
 from evalkeeper.domain.verdict.limits import Limit

@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
-from evalkeeper.domain.records.entities import Aggregate, EarlyStop, Results, RowCounts, Scale, Scope
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.records.run_results import Aggregate, Results, RowCounts
+from evalkeeper.domain.records.run_state import EarlyStop
 from evalkeeper.domain.verdict.decision import Criteria, decide_verdict
 from evalkeeper.domain.verdict.fail_fast import ROUNDING, SliceTally, stopped_verdict
 from evalkeeper.domain.verdict.limits import Limit
@@ -40,7 +42,7 @@ def first_stop(gates, rows, repeats=1):
         for each in set(gates) if score is not None else ():
             if (name := each.slicing.slice_of(cells)) is not None:
                 standings[each, name].add(each, score)
-                if standings[each, name].lost(each, repeats, ROUNDING):
+                if standings[each, name].cannot_pass(each, repeats, ROUNDING):
                     return EarlyStop(M, each.slicing, name, sizes[each, name], len(rows) - asked, len(rows))
     return None
 
@@ -69,7 +71,7 @@ def test_a_stopped_run_would_have_failed_whatever_its_other_rows_had_given():
             continue
         asked, rest = rows[: -stop.unasked], rows[-stop.unasked :]
         early = stopped_verdict(criteria, results_of(criteria.limits, asked), stop)
-        assert (early.phase, early.partial, early.stands) == ("Failed", True, True), (criteria, rows)
+        assert (early.phase, early.partial, early.conclusive) == ("Failed", True, True), (criteria, rows)
         lost = [each for each in early.limits if each.judged]
         assert not any(each.passed for each in early.limits)
         stopped_by.update((each.limit.statistic, each.limit.comparison) for each in lost)
@@ -115,7 +117,7 @@ def test_by_gates_that_it_has_not_lost_a_stopped_run_is_an_error_that_may_be_run
     rows = [(0, {"c": "x"})] * 3 + [(1, {"c": "x"})] * 7
     stop = first_stop([gate("mean", ">=", 0.8)], rows)
     verdict = stopped_verdict(Criteria([other], rows=10, max_error_rate=1), results_of([other], rows[:3]), stop)
-    assert (stop.unasked, verdict.phase, verdict.reason, verdict.stands) == (7, "Error", "StoppedEarly", False)
+    assert (stop.unasked, verdict.phase, verdict.reason, verdict.conclusive) == (7, "Error", "StoppedEarly", False)
 
 
 def test_with_no_gate_a_stopped_run_is_not_completed():

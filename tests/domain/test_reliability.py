@@ -40,4 +40,4 @@ LIMITS = CallLimits(max_retry_rate=0.05, needs_own_answers=True)
 def test_a_release_is_held_to_its_calls(verdict, counts, limits, reason):
     found = with_calls(verdict, CallCounts(**{"total": 100, "answered": 1} | counts), replace(LIMITS, **limits))
     assert found.reason == reason
-    assert found.stands == (reason in ("GatesPassed", "Unreliable", "GateBreached"))
+    assert found.conclusive == (reason in ("GatesPassed", "Unreliable", "GateBreached"))

@@ -8,7 +8,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Scale, Scope
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.records.run_results import Aggregate, Results, RowCounts
 from evalkeeper.domain.verdict.decision import Criteria, decide_verdict
 from evalkeeper.domain.verdict.limits import Limit
 from evalkeeper.domain.verdict.slices import MAX_SLICES, Samples, Slicing, cell_text
@@ -130,17 +131,17 @@ def test_the_worst_gate_is_not_chosen_by_the_size_of_its_unit():
 def test_max_error_rate_holds_within_each_slice():
     rows = [(1, "large")] * 18 + [(1, "small"), (None, "small")]
     verdict = judge([gate("mean", ">=", 0.5, each="c")], rows, max_error_rate=0.1)
-    assert (verdict.reason, verdict.stands) == ("TooManyErrors", False)
+    assert (verdict.reason, verdict.conclusive) == ("TooManyErrors", False)
     assert "m [c=small]: 1 of 2 rows went unscored" in verdict.message
 
 
 def test_a_run_stands_if_one_slice_is_surely_breached_while_another_went_unscored():
     verdict = judge([gate("mean", ">=", 0.5, each="c")], [(None, "a"), (0, "b")])
-    assert (verdict.phase, verdict.stands) == ("Error", True)
+    assert (verdict.phase, verdict.conclusive) == ("Error", True)
     assert verdict.message.endswith("best score for those rows: m [c=b]")
     rows = [(None, "a"), (0.4, "b"), (0.4, "b"), (None, "b")]
     verdict = judge([gate("mean", ">=", 0.5, each="c")], rows, max_error_rate=0.5)
-    assert (verdict.phase, verdict.stands) == ("Error", True)
+    assert (verdict.phase, verdict.conclusive) == ("Error", True)
     assert verdict.message.endswith("m [c=b] is breached all the same")
 
 

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkeeper.domain.config.content import Pin
-from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Scope
+from evalkeeper.domain.records.entities import Scope
+from evalkeeper.domain.records.run_results import Aggregate, Results, RowCounts
 from evalkeeper.domain.verdict.decision import Criteria, LimitResult, Phase, decide_verdict
 from evalkeeper.domain.verdict.limits import Limit
 from evalkeeper.domain.verdict.statistics import Statistic

@@ -4,7 +4,8 @@ import pytest
 
 from evalkeeper.domain.config.content import Pin, parse_content
 from evalkeeper.domain.config.validation import Mismatch
-from evalkeeper.domain.records.entities import Aggregate, Dataset, Metric, Record, RowCounts, Scope
+from evalkeeper.domain.records.entities import Dataset, Metric, Record, Scope
+from evalkeeper.domain.records.run_results import Aggregate, RowCounts
 from evalkeeper.providers.port import Contended, LaunchRequest, Refused, Unavailable
 
 CONTENT = {"version": "1", "project": "my-project", "dataset": "golden-v1@v3"}

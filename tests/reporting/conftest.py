@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
-from evalkeeper.domain.records.entities import Aggregate, Metric, ResultRow, Results, Run, RunState, Scope
+from evalkeeper.domain.records.entities import Metric, Scope
+from evalkeeper.domain.records.run_results import Aggregate, ResultRow, Results
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.reporting.report import build_report
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalrun import EVAL_RUN

@@ -7,7 +7,8 @@ import tracemalloc
 import pytest
 
 from evalkeeper.cli.reports import _print_diff
-from evalkeeper.domain.records.entities import Aggregate, Record, Results, RowCounts, Scope
+from evalkeeper.domain.records.entities import Record, Scope
+from evalkeeper.domain.records.run_results import Aggregate, Results, RowCounts
 from evalkeeper.reporting.diff import build_diff
 from evalkeeper.reporting.report import NoPlatform
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from evalkeeper.domain.records.entities import Run, RunState
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.providers.port import Unavailable
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalrun import EVAL_RUN

@@ -13,7 +13,7 @@ from evalkeeper.reporting.agreement_measures import DEFAULT_MIN_KAPPA
 
 if TYPE_CHECKING:
     from evalkeeper.domain.config.content import Pin
-    from evalkeeper.domain.records.entities import Run
+    from evalkeeper.domain.records.run_state import Run
     from evalkeeper.kube.client import Kube
     from evalkeeper.reporting.agreement import Agreement
     from evalkeeper.reporting.calibration import Calibration, CalibrationRequest

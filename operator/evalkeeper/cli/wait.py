@@ -15,7 +15,8 @@ from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
-from evalkeeper.resources.runstatus import EvalRunStatus, Threshold, without_key
+from evalkeeper.resources.runstatus import EvalRunStatus, without_key
+from evalkeeper.resources.scores import Threshold
 
 #: The least time between lines that differ only in their progress, so that a CI log stays short.
 PROGRESS_SECONDS = 5

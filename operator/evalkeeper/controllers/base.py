@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from evalkeeper.domain.errors import ClusterError
-from evalkeeper.domain.records.entities import Run
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.providers.port import ConfigPlatform, LookupCache, Platform, Platforms, uncached
 from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
 

@@ -32,8 +32,8 @@ from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
+from evalkeeper.resources.pins import PinnedScale
 from evalkeeper.resources.published import config_name, platform_name
-from evalkeeper.resources.runstatus import PinnedScale
 
 
 class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):

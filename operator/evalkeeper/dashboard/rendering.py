@@ -15,7 +15,7 @@ from evalkeeper.reporting.html import templates
 from evalkeeper.reporting.report import LimitLine, SliceLine
 from evalkeeper.reporting.text import interval_text, setting
 from evalkeeper.resources.evalrun import EvalRun
-from evalkeeper.resources.runstatus import Threshold
+from evalkeeper.resources.scores import Threshold
 
 #: Set on a request whose token came from the sign-in form.
 SIGNED_IN = web.RequestKey("signed_in", bool)

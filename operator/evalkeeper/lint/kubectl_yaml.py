@@ -14,8 +14,8 @@ from typing import Any
 
 import yaml
 
-from evalkeeper.domain.config.yaml_hints import likely_cause
 from evalkeeper.domain.errors import FieldError, Path
+from evalkeeper.evaluation.yaml_hints import likely_cause
 
 STDIN, STDIN_NAME = "-", "<stdin>"
 MAX_FILE_BYTES = 8 * 2**20

@@ -10,7 +10,9 @@ from evalkeeper.domain.config.plan import ParamsByMetric, Plan
 from evalkeeper.domain.config.validation import Incompatible, Mismatch
 from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.records.entities import Dataset, Metric, Record, ResultRow, Results, Run
+from evalkeeper.domain.records.entities import Dataset, Metric, Record
+from evalkeeper.domain.records.run_results import ResultRow, Results
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.domain.verdict.limits import Limit, OwnLimits
 
 Key = TypeVar("Key")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from evalkeeper.domain.errors import clip
-from evalkeeper.domain.records.entities import ResultRow
+from evalkeeper.domain.records.run_results import ResultRow
 from evalkeeper.reporting.agreement_measures import LABELS, accuracy, cohens_kappa, false_passes, level, read_label
 from evalkeeper.reporting.row_stats import Example, example_of
 from evalkeeper.resources.base import StatusModel

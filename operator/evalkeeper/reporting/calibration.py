@@ -13,8 +13,9 @@ from evalkeeper.domain.config.plan import find_metric
 from evalkeeper.domain.connections.interface import SUT_RESPONSE
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting, did_you_mean
 from evalkeeper.domain.metrics.params import effective_params
-from evalkeeper.domain.records.entities import Metric, Run, RunState, Scale
+from evalkeeper.domain.records.entities import Metric, Scale
 from evalkeeper.domain.records.ownership import CALIBRATION_TAG
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.port import LaunchRequest, Refused, Unavailable
 from evalkeeper.reporting.agreement import Agreement, AgreementCounter

@@ -10,8 +10,9 @@ from evalkeeper.domain.config.inputs import Inputs, differences
 from evalkeeper.domain.digest import same
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError
 from evalkeeper.domain.metrics.params import default_params
-from evalkeeper.domain.records.entities import Metric, RunState, Scale, Scope
+from evalkeeper.domain.records.entities import Metric, Scale, Scope
 from evalkeeper.domain.records.ownership import DIGEST_TAG
+from evalkeeper.domain.records.run_state import RunState
 from evalkeeper.domain.verdict.baseline import AGAINST_BASELINE, Tolerance, got_worse, relevant
 from evalkeeper.domain.verdict.decision import pins_used
 from evalkeeper.providers.aip.keyed_runs import KeyedRuns
@@ -20,7 +21,7 @@ from evalkeeper.reporting.report import NoPlatform, Outcome, RowSource, directio
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.evalrun import EvalRun
-from evalkeeper.resources.runstatus import Scoped, Threshold
+from evalkeeper.resources.scores import Scoped, Threshold
 
 
 @dataclass

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from evalkeeper.reporting.report import LimitLine, Report, limit
 from evalkeeper.reporting.row_stats import Histogram
 from evalkeeper.reporting.text import number, number_near, scores, visible, with_unit
-from evalkeeper.resources.runstatus import BaselineLimit, Threshold
+from evalkeeper.resources.scores import BaselineLimit, Threshold
 
 
 @dataclass(frozen=True)

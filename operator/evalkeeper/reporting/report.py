@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from evalkeeper.domain.config.inputs import NO_CONNECTION, Endpoint
 from evalkeeper.domain.digest import canonical_json
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.records.entities import Metric, Run, Scope
+from evalkeeper.domain.records.entities import Metric, Scope
 from evalkeeper.domain.records.ownership import LAUNCH_TAG, SHARE_TAG
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.domain.verdict.slices import Slicing
 from evalkeeper.providers.aip.keyed_runs import KeyedRuns, NoRows
@@ -18,7 +19,8 @@ from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.row_stats import MetricInfo, RowStats, collect_row_stats
 from evalkeeper.reporting.text import interval_text, number, number_near, with_unit
 from evalkeeper.resources.evalrun import EvalRun
-from evalkeeper.resources.runstatus import BaselineLimit, EvalRunStatus, SliceScore, Threshold
+from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.resources.scores import BaselineLimit, SliceScore, Threshold
 
 if TYPE_CHECKING:
     from evalkeeper.reporting.gate_result import GateResult

@@ -12,14 +12,15 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from evalkeeper.domain.records.entities import Excerpt, ResultRow, Scale, Scope
+from evalkeeper.domain.records.entities import Scale, Scope
 from evalkeeper.domain.records.row_queries import pairing_key
+from evalkeeper.domain.records.run_results import Excerpt, ResultRow
 from evalkeeper.domain.verdict.baseline import got_worse, interval
 from evalkeeper.domain.verdict.slices import Slicing
 from evalkeeper.providers.aip.keyed_runs import KeyedRuns
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.base import StatusModel
-from evalkeeper.resources.runstatus import Interval, Scoped
+from evalkeeper.resources.scores import Interval, Scoped
 
 MAX_TEXT = 4000
 #: Ask for more than a report shows: a token that the platform cuts in half escapes redaction, and must not be shown.

@@ -4,7 +4,7 @@ import re
 
 from evalkeeper.domain.digest import canonical_json
 from evalkeeper.reporting.row_stats import Example
-from evalkeeper.resources.runstatus import Interval
+from evalkeeper.resources.scores import Interval
 
 #: Control characters other than tab and newline, those that XML forbids, and those that reorder or hide text.
 _UNSEEN = re.compile(

@@ -24,8 +24,8 @@ from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, StatusModel
 from evalkeeper.resources.history import LastVerdict, PastVerdict
 from evalkeeper.resources.limits import LIMIT_NO_BLANKS, MAX_LIMITS, LimitSpec, limit_list_errors
+from evalkeeper.resources.pins import PinnedScale
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus
-from evalkeeper.resources.runstatus import PinnedScale
 
 MAX_REMEMBERED_SCORES = 32
 MAX_REMEMBERED_DATASETS = 16

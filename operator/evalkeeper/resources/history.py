@@ -7,7 +7,7 @@ from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.domain.verdict.limits import Comparison, Limit
 from evalkeeper.domain.verdict.statistics import Statistic
 from evalkeeper.resources.base import StatusModel
-from evalkeeper.resources.runstatus import MetricScore, Threshold
+from evalkeeper.resources.scores import MetricScore, Threshold
 
 
 class LastVerdict(StatusModel):

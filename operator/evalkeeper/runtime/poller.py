@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.records.entities import Run
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.providers.port import Platform, Unavailable
 from evalkeeper.resources.base import KubeObject, ObjectKey, key_of
 

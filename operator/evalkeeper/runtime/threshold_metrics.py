@@ -9,7 +9,7 @@ from evalkeeper.kube.client import Json
 from evalkeeper.resources.base import ObjectKey
 from evalkeeper.resources.evalconfig import EVAL_CONFIG
 from evalkeeper.resources.evalgate import EVAL_GATE
-from evalkeeper.resources.runstatus import Threshold
+from evalkeeper.resources.scores import Threshold
 from evalkeeper.runtime.informer import Informer
 
 _MEAN = ["namespace", "config", "gate", "metric", "target", "comparison", "unit"]

@@ -7,8 +7,8 @@ from evalkeeper.controllers.evalrun.launch import RunClient, followed_by_others,
 from evalkeeper.controllers.history import hand_over_verdict
 from evalkeeper.controllers.status import retry
 from evalkeeper.domain.errors import Reason, ReconcileError, Waiting
-from evalkeeper.domain.records.entities import RunState
 from evalkeeper.domain.records.ownership import LAUNCH_TAG
+from evalkeeper.domain.records.run_state import RunState
 from evalkeeper.resources.base import FINALIZER
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, self_heals
 

@@ -21,7 +21,6 @@ from evalkeeper.controllers.status import report
 from evalkeeper.domain.datasets.unscorable_rows import refuse_faulty_rows, refuse_too_many_blanks
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import Invalid, Reason, ReconcileError, Waiting
-from evalkeeper.domain.records.entities import Run, RunState
 from evalkeeper.domain.records.ownership import (
     BASELINE_TAG,
     DIGEST_TAG,
@@ -31,6 +30,7 @@ from evalkeeper.domain.records.ownership import (
     PODS_TAG,
     SHARE_TAG,
 )
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.domain.status import Health, whole_seconds
 from evalkeeper.domain.verdict.decision import Phase, check_model
 from evalkeeper.domain.verdict.fail_fast import stopping_limits
@@ -38,7 +38,8 @@ from evalkeeper.providers.port import LaunchRequest, Platform, Refused, Unauthor
 from evalkeeper.resources.base import FINALIZER
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, EvalRunSpec, given_values
-from evalkeeper.resources.runstatus import EvalRunStatus, Launch, Pinned
+from evalkeeper.resources.pins import Pinned
+from evalkeeper.resources.runstatus import EvalRunStatus, Launch
 
 RunClient = ObjectClient[EvalRunSpec, EvalRunStatus]
 
@@ -283,7 +284,7 @@ async def _can_be_shared(platform: Platform, run: EvalRun, status: EvalRunStatus
                 raise Waiting(Reason.LAUNCHING, f"waiting for run {candidate.id}, with the same runKey and other gates")
             return candidate.state.active or candidate.ran_out(status.pinned.token_budget)
         verdict, _ = await verdict_on(platform, status, candidate, run.spec)
-        return with_call_limits(verdict, run, status, candidate).stands
+        return with_call_limits(verdict, run, status, candidate).conclusive
     except (Refused, Unauthorized):
         raise
     except Invalid:

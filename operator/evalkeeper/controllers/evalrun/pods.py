@@ -8,8 +8,8 @@ from evalkeeper.controllers.base import Context
 from evalkeeper.controllers.indexes import ByName
 from evalkeeper.domain.config.plan import Plan
 from evalkeeper.domain.errors import Invalid, Reason, Waiting
-from evalkeeper.domain.records.entities import Run
 from evalkeeper.domain.records.ownership import PODS_TAG
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.domain.rollout.state import Pod
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.evalrun import EvalRun, PodsSpec

@@ -20,7 +20,8 @@ from evalkeeper.domain.config.plan import Plan, shadowed
 from evalkeeper.domain.digest import digest, same, short
 from evalkeeper.domain.errors import SPEC_ERRORS, FieldError, Invalid, Missing, Reason, Waiting, invalid_fields
 from evalkeeper.domain.metrics.params import default_params
-from evalkeeper.domain.records.entities import Record, Run, Scope
+from evalkeeper.domain.records.entities import Record, Scope
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.domain.verdict.baseline import Tolerance, baseline_criteria, refuse_if_any, relevant, tolerances
 from evalkeeper.domain.verdict.decision import Criteria, Phase, trusted_value
 from evalkeeper.domain.verdict.limits import OwnLimits
@@ -30,17 +31,10 @@ from evalkeeper.resources.evalconfig import EVAL_CONFIG, ONLY_BUILT_IN, EvalConf
 from evalkeeper.resources.evalconnection import EVAL_CONNECTION
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun, check_run, given_values, is_hook
 from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
+from evalkeeper.resources.pins import EffectiveParams, Pinned, PinnedMetricConfig, PinnedScale
 from evalkeeper.resources.published import config_name, platform_name
-from evalkeeper.resources.runstatus import (
-    Baseline,
-    BaselineLimit,
-    EffectiveParams,
-    EvalRunStatus,
-    Pinned,
-    PinnedMetricConfig,
-    PinnedScale,
-    Threshold,
-)
+from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.resources.scores import Baseline, BaselineLimit, Threshold
 
 
 class Unsettled(Waiting):

@@ -4,9 +4,9 @@ from evalkeeper.controllers.base import Context, Requeue
 from evalkeeper.controllers.evalrun.launch import platform_of
 from evalkeeper.controllers.status import retry
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.records.entities import Run
 from evalkeeper.domain.records.ownership import NAME_TAG
 from evalkeeper.domain.records.row_queries import service_of
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.providers.port import Unavailable
 from evalkeeper.resources.evalrun import EvalRun
 from evalkeeper.resources.runstatus import EvalRunStatus, ProxiedService, RowAccess

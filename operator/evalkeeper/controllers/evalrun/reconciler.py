@@ -46,7 +46,7 @@ from evalkeeper.controllers.status import grace_ends, health_of, report, retry, 
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.config.validation import Incompatible
 from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, ReconcileError, Waiting
-from evalkeeper.domain.records.entities import Run, RunState
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.domain.status import Health, whole_seconds
 from evalkeeper.domain.verdict.baseline import with_baseline, without_baseline
 from evalkeeper.domain.verdict.decision import Phase, check_model

@@ -9,8 +9,9 @@ from evalkeeper.domain.config.validation import MAX_TARGETS
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import Invalid, Missing, Reason, Waiting
 from evalkeeper.domain.metrics.params import flatten
-from evalkeeper.domain.records.entities import Results, Run, RunState
 from evalkeeper.domain.records.ownership import DIGEST_TAG
+from evalkeeper.domain.records.run_results import Results
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.domain.verdict.baseline import (
     BaselineResult,
     RowsPruned,
@@ -25,7 +26,8 @@ from evalkeeper.domain.verdict.limits import TOLERANCE
 from evalkeeper.domain.verdict.reliability import with_calls
 from evalkeeper.providers.port import Platform
 from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec, call_limits
-from evalkeeper.resources.runstatus import CallsStatus, EvalRunStatus
+from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.resources.scores import CallsStatus
 
 #: One for each metric and each target.
 MAX_WARNINGS = MAX_METRICS + MAX_TARGETS

@@ -18,7 +18,7 @@ from referencing.jsonschema import specification_with
 from regress import RegressError
 
 from evalkeeper.domain.errors import FieldError, clip, did_you_mean
-from evalkeeper.domain.metrics.json_validation import FORMATS, ecma_pattern
+from evalkeeper.domain.metrics.json_formats import FORMATS, ecma_pattern
 from evalkeeper.domain.metrics.patterns import MAX_PATTERN_LENGTH, pattern_fault, too_costly
 
 MAX_SCHEMA_BYTES = 16 * 1024

@@ -1,16 +1,11 @@
 """What a platform holds, in our own terms."""
 
 import math
-from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any
 
-from evalkeeper.domain.config.inputs import Inputs
-from evalkeeper.domain.errors import Path, Reason
-from evalkeeper.domain.verdict.calls import CallCounts
-from evalkeeper.domain.verdict.slices import Samples, Slicing
+from evalkeeper.domain.errors import Path
 
 
 @dataclass(frozen=True)
@@ -108,58 +103,6 @@ class Record:
     stored: Dataset | None = None
 
 
-class RunState(StrEnum):
-    #: It exists, and costs nothing until it is started.
-    CREATED = "created"
-    PENDING = "pending"
-    RUNNING = "running"
-    COMPLETED = "completed"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-
-    @property
-    def active(self) -> bool:
-        return self in (RunState.CREATED, RunState.PENDING, RunState.RUNNING)
-
-
-@dataclass(frozen=True)
-class Run:
-    id: str
-    state: RunState
-    gate_failed: bool = False
-    progress: str | None = None
-    tags: Mapping[str, str] = field(default_factory=dict)
-    project: str | None = None
-    served_models: tuple[str, ...] = ()
-    judge_served_models: tuple[str, ...] = ()
-    url: str | None = None
-    error: str | None = None
-    warnings: tuple[str, ...] = ()
-    #: Where its calls went, in place of its connection's host.
-    addresses: tuple[str, ...] = ()
-    inputs: Inputs = field(default_factory=Inputs)
-    #: What each metric is scored with. None where the platform does not report that.
-    params: "Mapping[Scope, Mapping[str, Any]] | None" = None
-    #: True once the platform has removed its rows.
-    pruned: bool = False
-    token_budget: int | None = None
-    tokens_spent: int | None = None
-    #: Opens this run alone, for reading. Only the built-in platform gives one.
-    read_key: str | None = field(default=None, repr=False)
-    #: Set on a completed run that did not ask all its rows.
-    stop: "EarlyStop | None" = None
-    #: To the system under test, and to the judge and the scoring services. None where none were counted.
-    calls: CallCounts | None = None
-    judge_calls: CallCounts | None = None
-    #: Why it failed, if that is one of `UNPAID_FAILURES`.
-    unpaid_failure: Reason | None = None
-
-    def ran_out(self, budget: int | None) -> bool:
-        """True if it failed on a token budget of at least that size, so that a run with `budget` would too."""
-        spent_it_all = self.token_budget and budget and (self.tokens_spent or 0) >= self.token_budget >= budget
-        return self.state is RunState.FAILED and bool(spent_it_all)
-
-
 @dataclass(frozen=True)
 class Scope:
     """What a score is keyed by: a metric and, on traces, the target that it scored."""
@@ -179,20 +122,6 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class EarlyStop:
-    """The slice whose gate was lost, so that the platform stopped the run. Each repeat counts as a row."""
-
-    scope: Scope
-    slicing: Slicing
-    slice: str
-    #: All of the slice's, asked or not.
-    rows: int
-    #: Both of the whole run.
-    unasked: int
-    total: int
-
-
-@dataclass(frozen=True)
 class MetricSelection:
     """One target, or the whole of a flat config, so that both versions are read in one way."""
 
@@ -204,103 +133,3 @@ class MetricSelection:
 
     def scope(self, metric: str) -> Scope:
         return Scope(metric, self.partition_type, self.partition_id)
-
-
-@dataclass(frozen=True)
-class Aggregate:
-    """A metric's mean, as the platform reports it."""
-
-    scope: Scope
-    mean: float | None
-    count: int | None = None
-    error_count: int | None = None
-    #: Another aggregate, under a shorter name by which a gate may refer to it.
-    alias: bool = False
-
-
-@dataclass
-class RowCounts:
-    """What a metric's rows hold, counted on our side so that no row need be kept."""
-
-    scored: int = 0
-    unscored: int = 0
-    first_error: str | None = None
-    #: Scored rows whose response, the platform says, named no model.
-    anonymous: int = field(default=0, kw_only=True)
-    #: Where they were asked for, each score with its row's hashed id, at 16 bytes. Repeats share an id.
-    ids: "array[int]" = field(default_factory=lambda: array("q"), kw_only=True)
-    scores: "array[float]" = field(default_factory=lambda: array("d"), kw_only=True)
-    #: The scores of each slicing that a gate asked for.
-    samples: dict[Slicing, Samples] = field(default_factory=dict, kw_only=True)
-    #: The name and version of each stored config that a row reports.
-    identities: set[tuple[str, str]] = field(default_factory=set)
-
-
-@dataclass(frozen=True)
-class Results:
-    aggregates: tuple[Aggregate, ...]
-    tallies: Mapping[Scope, RowCounts]
-    #: False where the platform counts its samples, but gives none.
-    has_rows: bool = True
-    #: The tasks that have a result, where a run is made of tasks.
-    tasks: frozenset[str] = frozenset()
-    #: A digest of each task, dataset and judge, where only a finished run tells them. Read only for a comparison.
-    scored_by: Mapping[str, str] = field(default_factory=dict)
-    #: True if the rows have been removed, and the tallies are those that the platform kept.
-    pruned: bool = False
-
-    def rows(self, metric: str) -> Iterator[tuple[int, float]]:
-        for scope, tally in self.tallies.items():
-            if scope.metric == metric:
-                yield from zip(tally.ids, tally.scores, strict=True)
-
-    def tally(self, scope: Scope) -> RowCounts:
-        if scope in self.tallies:
-            return self.tallies[scope]
-        parts = self._parts(scope)
-        first_error = next((part.first_error for part in parts if part.first_error), None)
-        return RowCounts(sum(part.scored for part in parts), sum(part.unscored for part in parts), first_error)
-
-    def samples(self, scope: Scope, slicing: Slicing) -> Samples:
-        joined = Samples(slicing)
-        for part in self._parts(scope):
-            joined.extend(part.samples.get(slicing, Samples(slicing)))
-        return joined
-
-    def _parts(self, scope: Scope) -> list[RowCounts]:
-        """The rows behind an aggregate. A platform may key its rows more finely than its means."""
-        if scope in self.tallies:
-            return [self.tallies[scope]]
-        reported = {aggregate.scope for aggregate in self.aggregates}
-        return [tally for key, tally in self.tallies.items() if key not in reported and scope.fits(key)]
-
-
-@dataclass(frozen=True, slots=True)
-class Excerpt:
-    """The start of a long text, with the length and the digest of the whole."""
-
-    text: str
-    length: int
-    digest: str
-
-
-@dataclass(frozen=True, slots=True)
-class ResultRow:
-    """One metric's result for one input. The texts are as the platform sent them: any JSON value, or an Excerpt."""
-
-    scope: Scope
-    id: str
-    score: float | None
-    error: str | None = None
-    prompt: Any = None
-    expected: Any = None
-    response: Any = None
-    reason: Any = None
-    finish_reason: Any = None
-    reasoning: Any = None
-    contexts: Any = None
-    tool_calls: Any = None
-    failed_attempts: tuple[str, ...] = ()
-    repeat: int = 0
-    #: The dataset's cells in the columns that were asked for.
-    cells: Mapping[str, str] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from evalkeeper.domain.records.entities import ResultRow
+from evalkeeper.domain.records.run_results import ResultRow
 
 #: Not Authorization, which the API server takes for itself and does not pass on.
 READ_KEY_HEADER = "X-Evalkeeper-Read-Key"

@@ -10,7 +10,8 @@ from evalkeeper.domain.config.inputs import InputChange
 from evalkeeper.domain.config.plan import Plan
 from evalkeeper.domain.config.validation import unused_settings
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
-from evalkeeper.domain.records.entities import Results, Scale, Scope
+from evalkeeper.domain.records.entities import Scale, Scope
+from evalkeeper.domain.records.run_results import Results
 from evalkeeper.domain.verdict.decision import Criteria, Phase, Verdict, result_of, trusted_value
 from evalkeeper.domain.verdict.limits import TOLERANCE, Limit
 from evalkeeper.domain.verdict.statistics import Statistic

@@ -8,7 +8,8 @@ from enum import StrEnum
 
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.errors import Invalid, Reason
-from evalkeeper.domain.records.entities import Aggregate, Results, Scope
+from evalkeeper.domain.records.entities import Scope
+from evalkeeper.domain.records.run_results import Aggregate, Results
 from evalkeeper.domain.verdict.limits import TOLERANCE, Limit
 from evalkeeper.domain.verdict.slices import Sample, Survey
 from evalkeeper.domain.verdict.statistics import Statistic
@@ -70,7 +71,7 @@ class SliceResult:
     error_count: int
     error: Invalid | None = None
     #: True if it would breach the gate even with the best score for each unscored row.
-    hopeless: bool = False
+    surely_breached: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class LimitResult:
     score: float | None
     error: Invalid | None = None
     #: True if it would be breached even with the best score for each unscored row.
-    hopeless: bool = False
+    surely_breached: bool = False
     #: The worst first: those with no score to trust, then by margin.
     slices: Sequence[SliceResult] = ()
     #: True if the run stopped early: the score is of the rows until then, and only the lost slices are known.
@@ -109,13 +110,15 @@ class LimitResult:
     @property
     def breached_slices(self) -> list[SliceResult]:
         return [
-            each for each in self.slices if (each.hopeless if each.score is None else not self.limit.holds(each.score))
+            each
+            for each in self.slices
+            if (each.surely_breached if each.score is None else not self.limit.holds(each.score))
         ]
 
     @property
     def breached(self) -> bool:
         """By a score to trust, or whatever the unscored rows had scored. Another slice's error changes nothing."""
-        return self.hopeless or bool(self.breached_slices) or (self.score is not None and not self.passed)
+        return self.surely_breached or bool(self.breached_slices) or (self.score is not None and not self.passed)
 
     def __str__(self) -> str:
         title = self.limit.title(self.slices[0].name if self.slices else None)
@@ -148,7 +151,7 @@ class Verdict:
     call_breach: str | None = None
 
     @property
-    def stands(self) -> bool:
+    def conclusive(self) -> bool:
         """False if the run merely broke, so that another with its runKey may take its place."""
         return self.phase is not Phase.ERROR or self.breached or self.pruned
 
@@ -193,7 +196,7 @@ def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed
 def _breach_beside_errors(result: LimitResult) -> str:
     worst = next(iter(result.breached_slices), None)
     title = result.limit.title(worst.name if worst else None)
-    if not (worst or result).hopeless:
+    if not (worst or result).surely_breached:
         return f"{title} is breached all the same"
     return "a gate would be breached even with the best score for those rows" + (f": {title}" if worst else "")
 
@@ -219,12 +222,12 @@ def _judge_mean(gate: Limit, whole: MetricResult) -> LimitResult:
     """By the platform's own mean. Where the registry gives no range, the best score is known only for 0 to 1."""
     mean, scale = whole.mean, gate.scale
     if mean is None or not whole.error_count:
-        return LimitResult(gate, mean, hopeless=mean is not None and not gate.holds(mean))
+        return LimitResult(gate, mean, surely_breached=mean is not None and not gate.holds(mean))
     if not scale.known and 0 <= mean <= 1 and 0 <= gate.bound <= 1:
         scale = replace(scale, low=0, high=1)
     best = scale.high if gate.comparison == ">=" else scale.low
     best_case = (mean * whole.count + best * whole.error_count) / (whole.count + whole.error_count)
-    return LimitResult(gate, mean, hopeless=not gate.holds(best_case))
+    return LimitResult(gate, mean, surely_breached=not gate.holds(best_case))
 
 
 def _judge_rows(gate: Limit, whole: MetricResult, results: Results, criteria: Criteria) -> LimitResult:
@@ -246,7 +249,7 @@ def _judge_rows(gate: Limit, whole: MetricResult, results: Results, criteria: Cr
     slices.sort(key=lambda each: (-math.inf if each.score is None else gate.margin(each.score), each.name))
     worst = slices[0]
     error = worst.error and Invalid(worst.error.reason, _because(worst.error.message, first_error))
-    return LimitResult(gate, worst.score, error, any(each.hopeless for each in slices), slices)
+    return LimitResult(gate, worst.score, error, any(each.surely_breached for each in slices), slices)
 
 
 def _judge_slice(gate: Limit, name: str, sample: Sample, criteria: Criteria) -> SliceResult:
@@ -260,26 +263,28 @@ def _judge_slice(gate: Limit, name: str, sample: Sample, criteria: Criteria) -> 
     def if_unscored_were(score: float) -> float:
         return gate.statistic.of(sample.scores + array("d", [score]) * unscored, criteria.repeats)
 
-    def untrusted(reason: Reason, cause: str, hopeless: bool = False) -> SliceResult:
-        return SliceResult(name, None, count, unscored, Invalid(reason, f"{gate.title(name)}: {cause}"), hopeless)
+    def untrusted(reason: Reason, cause: str, surely_breached: bool = False) -> SliceResult:
+        return SliceResult(
+            name, None, count, unscored, Invalid(reason, f"{gate.title(name)}: {cause}"), surely_breached
+        )
 
     score = gate.statistic.of(sample.scores, criteria.repeats) if count else math.nan
     if not (math.isfinite(score) or (unscored and not count)):
         return untrusted(Reason.SCORE_MISSING, f"there is no finite {gate.statistic} over scored rows")
     if not unscored:
-        return SliceResult(name, score, count, 0, hopeless=not gate.holds(score))
+        return SliceResult(name, score, count, 0, surely_breached=not gate.holds(score))
     lowest, highest = if_unscored_were(gate.scale.low), if_unscored_were(gate.scale.high)
-    hopeless = not (gate.holds(lowest) or gate.holds(highest))
+    surely_breached = not (gate.holds(lowest) or gate.holds(highest))
     if cause := _too_many_errors(count, unscored, criteria):
-        return untrusted(Reason.TOO_MANY_ERRORS, cause, hopeless)
+        return untrusted(Reason.TOO_MANY_ERRORS, cause, surely_breached)
     if not count:
-        return untrusted(Reason.TOO_MANY_ERRORS, "none of its rows was scored", hopeless)
+        return untrusted(Reason.TOO_MANY_ERRORS, "none of its rows was scored", surely_breached)
     if gate.statistic is not Statistic.MEAN:
         if gate.holds(lowest) != gate.holds(highest):
             cause = f"{unscored} of {count + unscored} rows went unscored, and their scores would decide this gate"
             return untrusted(Reason.TOO_MANY_ERRORS, cause)
         score = min(max(score, lowest), highest)  # a sum grows by at least the lowest score for each of them
-    return SliceResult(name, score, count, unscored, hopeless=hopeless)
+    return SliceResult(name, score, count, unscored, surely_breached=surely_breached)
 
 
 def _too_many_errors(count: int, unscored: int, criteria: Criteria) -> str | None:

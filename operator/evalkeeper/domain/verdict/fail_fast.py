@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from evalkeeper.domain.errors import Invalid, Reason
-from evalkeeper.domain.records.entities import EarlyStop, Results, Scale
+from evalkeeper.domain.records.entities import Scale
+from evalkeeper.domain.records.run_results import Results
+from evalkeeper.domain.records.run_state import EarlyStop
 from evalkeeper.domain.verdict.decision import (
     Criteria,
     LimitResult,
@@ -43,7 +45,7 @@ class SliceTally:
         self.beyond += not gate.holds(score)
         self.total += score
 
-    def lost(self, gate: Limit, repeats: int, rounding: float = 0) -> bool:
+    def cannot_pass(self, gate: Limit, repeats: int, rounding: float = 0) -> bool:
         at_least = gate.comparison == ">="
         if (rank := gate.statistic.rank(self.rows)) is not None:
             return self.beyond > (rank if at_least else self.rows - 1 - rank)
@@ -66,7 +68,7 @@ def stopped_verdict(criteria: Criteria, results: Results, stop: EarlyStop) -> Ve
     verdict = partial(Verdict, limits=gates, scores=scores, partial=True)
     if errors := pin_errors(criteria.pins, results):
         return verdict(Phase.ERROR, errors[0].reason, "; ".join(each.message for each in errors))
-    if lost := [each for each in gates if each.hopeless]:
+    if lost := [each for each in gates if each.surely_breached]:
         message = f"{breaches(lost, len(gates))}; {stopped}, as no result of theirs could have saved it"
         return verdict(Phase.FAILED, Reason.GATE_BREACHED, message, breached=True)
     if results.pruned and any(gate.needs_rows and gate.scope.fits(stop.scope) for gate in criteria.limits):
@@ -84,7 +86,7 @@ def _judge(gate: Limit, criteria: Criteria, results: Results, stop: EarlyStop) -
     if not lost:
         return LimitResult(gate, None, Invalid(Reason.STOPPED_EARLY, "the run was stopped before it could be judged"))
     lost.sort(key=lambda each: (gate.margin(each.score or 0), each.name))
-    return LimitResult(gate, lost[0].score, hopeless=True, slices=lost if gate.needs_rows else (), partial=True)
+    return LimitResult(gate, lost[0].score, surely_breached=True, slices=lost if gate.needs_rows else (), partial=True)
 
 
 def _lost_slices(gate: Limit, criteria: Criteria, results: Results, stop: EarlyStop) -> Iterator[SliceResult]:
@@ -97,12 +99,12 @@ def _lost_slices(gate: Limit, criteria: Criteria, results: Results, stop: EarlyS
         """Only the platform knows a slice's size. Any but the one that it names may have none or all of the rest."""
         named = (whole.scope, gate.slicing, name) == (stop.scope, stop.slicing, stop.slice)
         sizes = [max(stop.rows, asked.rows)] if named else [asked.rows, asked.rows + stop.unasked]
-        return asked.scored > 0 and all(replace(asked, rows=size).lost(gate, criteria.repeats) for size in sizes)
+        return asked.scored > 0 and all(replace(asked, rows=size).cannot_pass(gate, criteria.repeats) for size in sizes)
 
     if not gate.needs_rows:
         count, mean = whole.count, whole.mean
         if mean is not None and is_lost("", SliceTally(count + whole.error_count, count, total=mean * count)):
-            yield SliceResult("", mean, count, whole.error_count, hopeless=True)
+            yield SliceResult("", mean, count, whole.error_count, surely_breached=True)
         return
     for name, sample in results.samples(whole.scope, gate.slicing).slices.items():
         asked = SliceTally(len(sample.scores) + sample.unscored)
@@ -110,4 +112,4 @@ def _lost_slices(gate: Limit, criteria: Criteria, results: Results, stop: EarlyS
             asked.add(gate, score)
         if is_lost(name, asked):
             so_far = gate.statistic.of(sample.scores, criteria.repeats)
-            yield SliceResult(name, so_far, asked.scored, sample.unscored, hopeless=True)
+            yield SliceResult(name, so_far, asked.scored, sample.unscored, surely_breached=True)

@@ -7,12 +7,12 @@ from typing import Any
 from jsonschema.exceptions import best_match
 
 from evalkeeper.domain.errors import FieldError, clip
-from evalkeeper.domain.metrics.json_validation import ExactNumber, Undecidable, validator
 from evalkeeper.evaluation.cells.schemas import SUT_RESPONSE
 from evalkeeper.evaluation.errors import Unscorable
 from evalkeeper.evaluation.fields import without_repeats
 from evalkeeper.evaluation.scorers import metric
 from evalkeeper.evaluation.scorers.metric import Cells, Grade, Params
+from evalkeeper.evaluation.scorers.schema_validator import ExactNumber, Undecidable, validator
 
 _SAYS_WHAT_TYPE = {"type", "enum", "const", "anyOf", "oneOf", "$ref"}
 

@@ -46,7 +46,7 @@ def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], 
         gate, standing = gates[stored.gate], SliceTally(stored.size, stored.scored, stored.beyond, stored.total)
         for value in added[stored.gate, stored.slice]:
             standing.add(gate, value)
-        if standing.lost(gate, plan.repeats, ROUNDING):
+        if standing.cannot_pass(gate, plan.repeats, ROUNDING):
             lost = {"gate": plan.fail_fast[stored.gate], "slice": json.loads(stored.slice), "rows": stored.size}
             return Stop(**lost, unasked=unasked, total=plan.row_count)
         counts = {"scored": standing.scored, "beyond": standing.beyond, "total": standing.total}

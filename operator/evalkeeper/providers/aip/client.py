@@ -18,20 +18,9 @@ from evalkeeper.domain.config.schema import normal_form
 from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.metrics.instances import MetricRegistry
-from evalkeeper.domain.records.entities import (
-    Dataset,
-    EarlyStop,
-    Metric,
-    Partition,
-    Project,
-    ResultRow,
-    Results,
-    Run,
-    RunState,
-    Scale,
-    Scope,
-    Sut,
-)
+from evalkeeper.domain.records.entities import Dataset, Metric, Partition, Project, Scale, Scope, Sut
+from evalkeeper.domain.records.run_results import ResultRow, Results
+from evalkeeper.domain.records.run_state import EarlyStop, Run, RunState
 from evalkeeper.domain.records.workspaces import workspace_of
 from evalkeeper.domain.verdict.calls import UNPAID_FAILURES, CallCounts
 from evalkeeper.domain.verdict.limits import Limit, OwnLimits

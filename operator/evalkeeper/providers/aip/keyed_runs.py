@@ -6,8 +6,10 @@ from itertools import islice
 
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.metrics.instances import MetricRegistry
-from evalkeeper.domain.records.entities import Metric, ResultRow, Results, Run
+from evalkeeper.domain.records.entities import Metric
 from evalkeeper.domain.records.row_queries import MAX_PAGE_SIZE, Row, RowPage, RowQuery, SliceCounts, pairing_key
+from evalkeeper.domain.records.run_results import ResultRow, Results
+from evalkeeper.domain.records.run_state import Run
 from evalkeeper.domain.verdict.failures import FailureRules
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip, metric_of

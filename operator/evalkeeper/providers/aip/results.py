@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
-from evalkeeper.domain.records.entities import Aggregate, Excerpt, ResultRow, Results, RowCounts, Scope
+from evalkeeper.domain.records.entities import Scope
+from evalkeeper.domain.records.run_results import Aggregate, Excerpt, ResultRow, Results, RowCounts
 from evalkeeper.domain.verdict.limits import Limit
 from evalkeeper.domain.verdict.slices import Samples
 from evalkeeper.providers.aip import wire

@@ -13,7 +13,9 @@ from evalkeeper.domain.config.inputs import Endpoint, Inputs
 from evalkeeper.domain.config.plan import ParamsByMetric, Plan
 from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.errors import Invalid, Missing, Reason
-from evalkeeper.domain.records.entities import Dataset, Metric, Record, ResultRow, Results, Run, RunState
+from evalkeeper.domain.records.entities import Dataset, Metric, Record
+from evalkeeper.domain.records.run_results import ResultRow, Results
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.domain.verdict.limits import Limit, OwnLimits
 from evalkeeper.providers.http import Session, body_of, read
 from evalkeeper.providers.latticeflow import wire

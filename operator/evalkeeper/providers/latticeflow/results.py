@@ -8,7 +8,9 @@ from pydantic import ValidationError
 
 from evalkeeper.domain.config.parsing import walk
 from evalkeeper.domain.digest import digest, short
-from evalkeeper.domain.records.entities import Aggregate, Results, RowCounts, Run, RunState, Scope
+from evalkeeper.domain.records.entities import Scope
+from evalkeeper.domain.records.run_results import Aggregate, Results, RowCounts
+from evalkeeper.domain.records.run_state import Run, RunState
 from evalkeeper.providers.latticeflow import wire
 
 _STATES = {
