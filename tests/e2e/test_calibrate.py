@@ -89,7 +89,7 @@ def test_it_shows_the_agreement_and_the_disputes_and_leaves_the_config_alone(wor
     assert shown.stdout.splitlines()[1].split() == [CORRECT, "23", "3", "1", "0.8696", "0.7596", "0.8", "disagrees"]
     assert "row 22: labelled FAIL, scored 1" in shown.stdout
     assert "\\x1b[2JBananas." in shown.stdout
-    assert "2 more in dispute" in shown.stdout
+    assert "2 more where the judge disagrees" in shown.stdout
     assert "2 row(s) are false passes" in shown.stderr
     assert "1 labelled row(s) were not scored" in shown.stderr
 

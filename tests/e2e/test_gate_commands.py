@@ -10,10 +10,7 @@ import pytest
 
 from evalkeeper.cli import gate_edits, rollback, wait_gate
 from evalkeeper.cli.output import fail
-from evalkeeper.sandbox.binaries import control_plane_binaries
-from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.node import NodeThread
-from evalkeeper.sandbox.services import install
 from support import entries
 from support.linting import invoke
 from support.proxy import answer
@@ -26,13 +23,10 @@ GIT = "still hold the other release"
 
 
 @pytest.fixture(scope="module")
-def module_world(tmp_path_factory, platform, bots):
-    """It has a cluster of its own, since the controllers and the webhooks act on every namespace."""
+def module_world(tmp_path_factory, cluster_with_controllers, platform, bots):
+    cluster, kubeconfig = cluster_with_controllers
     with ExitStack() as stack:
         folder = tmp_path_factory.mktemp("gate-commands")
-        cluster = ControlPlane(stack, control_plane_binaries(), folder)
-        kubeconfig = install(cluster)
-        cluster.start_controllers(stack)
         world = World(stack, "gate-commands", folder, cluster, kubeconfig, platform, bots, (), webhooks=True)
         world.pods = Pods()
         world.node = stack.enter_context(NodeThread(cluster, [world.namespace], world.pods))
@@ -217,7 +211,7 @@ def test_wait_never_exits_on_the_status_of_the_release_before(world, app, monkey
     for change, pending, code, words in steps:
         with stopped(world):
             change()
-            assert f"to take in {pending}" in app.stays()
+            assert f"to notice {pending}" in app.stays()
         assert words in app.wait(code)
     app.serves(2, "yes, again")
     app.gate.patch(spec={"port": "grpc"})
@@ -231,7 +225,7 @@ def test_wait_never_exits_on_the_status_of_the_release_before(world, app, monkey
         world.api.delete(app.path)
         app.apply()
         app.gate.try_patch("/status", status={"targetGeneration": 1}).raise_for_status()
-        assert f"to take in Deployment {app.name}" in app.stays()
+        assert f"to notice Deployment {app.name}" in app.stays()
         for refusal in (app.approve(code=2), app.recheck(code=2), app.undo(code=2)):
             assert "may be the one before" in refusal
     app.reaches("Unprotected")
@@ -265,7 +259,7 @@ def test_a_held_restart_is_reported_undone_rechecked_and_approved(world, app, mo
     revision, pods = app.ship(), app.serves(1)
     with stopped(world):
         app.set_key("no")
-        assert f"to take in Secret {app.name}" in app.stays(role="edit")
+        assert f"to notice Secret {app.name}" in app.stays(role="edit")
         assert f"you may not read Secret {app.name}" in app.stays()
     app.restart()
     assert "was not restarted" in app.wait(1, role="edit")

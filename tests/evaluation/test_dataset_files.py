@@ -140,7 +140,7 @@ def test_a_file_that_could_be_misread_is_refused(read, suffix, content, cause):
     [
         ({"prompt": "questoin"}, "did you mean 'question'"),
         ({"question": "prompt"}, "columns.question is not a schema's column"),
-        ({"expected_output": "question", "sut_response": "question"}, "two meanings"),
+        ({"expected_output": "question", "sut_response": "question"}, "two names to the same column"),
     ],
 )
 def test_a_mapping_that_does_not_fit_is_refused(read, mapping, cause):

@@ -42,7 +42,7 @@ def test_a_column_goes_by_the_files_name_or_the_schemas(read):
 @pytest.mark.parametrize(
     ("template", "cause"),
     [
-        ("<< row.questoin >>", "names 'questoin', not in the file: did you mean 'question'"),
+        ("<< row.questoin >>", "names 'questoin', which is not in the file: did you mean 'question'"),
         ("<< row.hint >>", "row 2 has no 'hint'"),
         ("{{ question }}", "has no placeholder"),
     ],

@@ -117,6 +117,11 @@ def test_input_past_a_limit_is_refused_by_the_limits_name(text, words):
     assert words in finding["message"]
 
 
+def test_an_anchor_may_be_defined_again_and_an_alias_has_its_own_line():
+    (document,) = read_documents(b"a: &x one\nb: &x two\nc:\n- *x\n")
+    assert (document.value["c"], document.line(("c", 0))) == (["two"], 4)
+
+
 def test_folders_are_walked_and_other_kinds_are_skipped(tmp_path):
     (tmp_path / "deep" / ".git").mkdir(parents=True)
     (tmp_path / "deep" / ".git" / "junk.yaml").write_text("[")

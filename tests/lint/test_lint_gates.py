@@ -152,12 +152,12 @@ def test_the_candidate_also_lacks_the_labels_that_services_and_budgets_select_on
 
 def test_a_deployment_that_no_gate_judges(bot):
     assert only(bot).startswith("warning: ")
-    assert only(bot).endswith("named 'guard': unless it is applied elsewhere, its rollouts would be held for good")
+    assert only(bot).endswith("named 'guard': unless it is applied elsewhere, its rollouts would be held forever")
     assert "judges only Deployment bot" in only(CONFIG, gate(), bot, gated_deployment("canary"))
     assert "did you mean 'guard'?" in only(CONFIG, gate(), bot, gated_deployment("canary", "guardd"))
     del bot["spec"]["template"]["metadata"]["labels"][LABEL]
     bot["spec"]["template"]["spec"]["readinessGates"] = READINESS_GATES
-    assert only(bot).startswith("error: spec.template.spec.readinessGates: no gate would see to it")
+    assert only(bot).startswith("error: spec.template.spec.readinessGates: no EvalGate would set this readiness gate")
     assert only(bot, options=["--partial"]).startswith("warning: ")
 
 

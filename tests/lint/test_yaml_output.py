@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkeeper.lint.kubectl_yaml import read_documents, to_yaml
+from evalkeeper.authoring.yaml_output import to_yaml
+from evalkeeper.lint.kubectl_yaml import read_documents
 from support.strategies import seeded, texts
 
 LINES = st.lists(texts | st.sampled_from(["---", "\r", "\t", "\ufeff", "\u2028", "\U0001f600"])).map("\n".join)

@@ -223,7 +223,7 @@ def test_a_separator_leaves_arrays_alone_and_makes_a_blank_an_empty_list():
         ({"prompt": "q", "expected_output": [["a"]]}, {}, "row 1: expected_output must be text, or a list of texts"),
         ({"prompt": "q", "expected_output": float("nan")}, {}, "is NaN, which is not JSON"),
         ({"prompt": "q", REFERENCES: ["a"]}, {}, "is reserved"),
-        ({"item": {"text": "q"}}, {"columns": {"prompt": "item.txt"}}, "names 'item.txt', not in the file"),
+        ({"item": {"text": "q"}}, {"columns": {"prompt": "item.txt"}}, "names 'item.txt', which is not in the file"),
         ({"prompt": "q"}, {"list_separators": {"prompt": "|"}}, "only expected_output, retrieved_context and"),
         ({"prompt": "q"}, {"list_separators": BAR}, "the file has no such column"),
         ({"prompt": "q"}, {"sheet": "A"}, "only an xlsx workbook has sheets"),
@@ -237,7 +237,7 @@ def test_a_row_that_could_be_misread_is_refused(row, options, cause):
 
 
 def test_a_nested_field_that_one_row_lacks_is_refused():
-    with pytest.raises(InvalidInput, match=r"line 2 has no 'a\.b', which others have"):
+    with pytest.raises(InvalidInput, match=r"line 2 has no 'a\.b', which other rows have"):
         read("a.jsonl", jsonl({"a": {"b": "q"}}, {"a": {}}), columns={"prompt": "a.b"})
 
 

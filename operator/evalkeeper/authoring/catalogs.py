@@ -31,13 +31,13 @@ from evalkeeper.resources.evaldataset import EVAL_DATASET, TEXT_SCHEMA
 MAX_APPLIED_BYTES = 255 * 1024
 SECRET_KEY = "value"
 
-#: Go's JSON writes each of these in more bytes than its one.
+#: How many extra bytes each of these characters takes when Go escapes it in JSON.
 _EXTRA_IN_JSON = {**dict.fromkeys((*range(32), *b"<>&"), 5), **dict.fromkeys(b'"\\\n\r\t', 1)}
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """A dataset's file, for a ConfigMap of this name."""
+    """Holds a dataset's file, and the name and key of the ConfigMap that will carry it."""
 
     name: str
     key: str
@@ -66,15 +66,20 @@ class DataFile:
 
 @dataclass
 class ImportedCatalog:
+    """Collects the manifests and the files that a catalog becomes."""
+
     manifests: list[Manifest] = field(default_factory=list)
     files: list[DataFile] = field(default_factory=list)
-    #: What has no resource, and what is left for the user to do.
+    #: Messages for the user: what could not be converted, and what is left to do.
     notes: list[str] = field(default_factory=list)
     #: For each variable that holds a key, the name of its Secret.
     secrets: dict[str, str] = field(default_factory=dict)
 
     def secret_commands(self, namespace: str | None) -> list[str]:
-        """A key goes through a pipe, so that it shows in no list of processes."""
+        """Returns the shell commands that create the Secrets.
+
+        Each key goes through a pipe, so that it appears in no process list.
+        """
         kubectl = f"kubectl -n {namespace}" if namespace else "kubectl"
         return [
             f"printenv {variable} | {kubectl} create secret generic {name} --from-file={SECRET_KEY}=/dev/stdin"
@@ -84,7 +89,10 @@ class ImportedCatalog:
 
 
 def convert(catalog: Catalog[DatasetFile], folder: pathlib.Path, base_url: str | None) -> ImportedCatalog:
-    """Raises InvalidInput for a file that the platform would refuse, or that no ConfigMap can hold."""
+    """Converts a catalog whose dataset files are relative to `folder`.
+
+    It raises InvalidInput for a file that the platform would refuse, or that no ConfigMap can hold.
+    """
     result = ImportedCatalog()
     for dataset, name in zip(catalog.datasets, object_names(each.name for each in catalog.datasets), strict=True):
         with refusals_about(f"dataset {dataset.name!r} ({dataset.file})"):
@@ -108,6 +116,7 @@ def _dataset(
     base_url: str | None,
     result: ImportedCatalog,
 ) -> Manifest:
+    """Returns an EvalDataset's spec, and adds its file and any notes to `result`."""
     with open_file(path := folder / dataset.file) as file:
         content = file.read()
     schema = next((each.schema_name for each in catalog.projects if each.name == dataset.project), None)
@@ -124,8 +133,8 @@ def _dataset(
     check_dataset(reading | {"schema": schema, "file": key, "sha256": sha256}, content)
     spec = _in_camel_case(reading) | ({"schema": schema} if schema != TEXT_SCHEMA else {})
     data = DataFile(name, key, path, content)
-    applies = len(content) < MAX_APPLIED_BYTES and data.size_in_json < MAX_APPLIED_BYTES
-    if base_url and not applies:
+    fits_a_plain_apply = len(content) < MAX_APPLIED_BYTES and data.size_in_json < MAX_APPLIED_BYTES
+    if base_url and not fits_a_plain_apply:
         url = f"{base_url.rstrip('/')}/{quote(key)}"
         result.notes.append(f"{dataset.name!r} is fetched by the platform: serve {path}, unchanged, at {url}")
         return {"url": url, "sha256": sha256} | spec
@@ -134,7 +143,7 @@ def _dataset(
             f"a ConfigMap holds at most {MAX_CONFIG_MAP_BYTES >> 20} MiB. Give --base-url, the address under which you "
             f"will serve the file, and its EvalDataset gets a url with `sha256: {sha256}`"
         )
-    if not applies:
+    if not fits_a_plain_apply:
         result.notes.append(
             f"the ConfigMap {name} needs `kubectl apply --server-side`, as a plain apply takes only about 256 KiB. "
             f"Or give --base-url, and {dataset.name!r} gets a url with `sha256: {sha256}`"
@@ -146,7 +155,7 @@ def _dataset(
 
 
 def _add_partitions(catalog: Catalog[DatasetFile], result: ImportedCatalog) -> None:
-    """A partition serves its whole project, so it goes on the first of the project's datasets."""
+    """Adds each partition to the first trace dataset of its project, since a partition serves the whole project."""
     traces = [each["spec"] for each in result.manifests if each["spec"].get("schema") == TRACE_SCHEMA]
     for partition in catalog.partitions:
         if spec := next((each for each in traces if each["project"] == partition.project), None):
@@ -179,6 +188,7 @@ def _connection(connection: CatalogConnection, secrets: Mapping[str, str]) -> Ma
 
 
 def _left_out(catalog: Catalog[DatasetFile]) -> Iterable[str]:
+    """Yields a note for each part of the catalog that no Kubernetes resource can express."""
     for project in catalog.projects:
         if all(each.project != project.name for each in catalog.datasets):
             yield f"the project {project.name!r} has no dataset here, and so no resource: keep it in the catalog"

@@ -1,4 +1,4 @@
-"""Manifests for eval configs that exist already, as files or on the platform."""
+"""Builds manifests for eval configs that already exist, as files or on the platform."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ _CATALOG_KEYS = ("projects", "datasets", "connections", "suts", "partitions")
 
 
 def is_catalog(data: bytes) -> bool:
-    """True even with a typo in another key, which the catalog's own reader then names."""
+    """Says whether a file has any of a catalog's keys. The catalog's own reader then reports typos in the others."""
     try:
         value = next((each.value for each in read_documents(data) if each.value is not None), None)
     except YamlError:
@@ -31,12 +31,12 @@ def is_catalog(data: bytes) -> bool:
 
 
 def object_name(name: str) -> str:
-    """The valid Kubernetes name that is closest to the platform's name."""
+    """Returns the valid Kubernetes name that is closest to a name on the platform."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:200].strip("-") or f"config-{short(digest(name))}"
 
 
 def object_names(names: Iterable[str]) -> list[str]:
-    """Distinct Kubernetes names for distinct names. One that is valid as it stands is kept."""
+    """Returns a distinct Kubernetes name for each distinct name. A name that is already valid is kept."""
     kept = {name: name if re.fullmatch(OBJECT_NAME, name) else object_name(name) for name in names}
     taken = Counter(kept.values())
     return [new if new == name or taken[new] == 1 else f"{new}-{short(digest(name))}" for name, new in kept.items()]
@@ -52,6 +52,7 @@ def eval_run(config: Manifest, values: Mapping[str, Any]) -> Manifest:
 
 
 def published(config: Record, pins: Sequence[tuple[Pin, Record]], *, adopt: bool) -> list[Manifest]:
+    """Returns the manifests for a published config and its pins. With `adopt`, they take over the records."""
     names = [object_name(pin.name) for pin, _ in pins]
     found = []
     for name, (pin, record) in zip(names, pins, strict=True):

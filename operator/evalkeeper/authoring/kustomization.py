@@ -1,10 +1,10 @@
-"""An imported catalog as a folder that `kubectl apply -k` takes."""
+"""Lays out an imported catalog as a folder for `kubectl apply -k`."""
 
 import pathlib
 
 from evalkeeper.authoring.catalogs import DataFile, ImportedCatalog
 from evalkeeper.authoring.importing import Manifest
-from evalkeeper.lint.kubectl_yaml import to_yaml
+from evalkeeper.authoring.yaml_output import to_yaml
 
 NAME_REFERENCES = "name-references.yaml"
 
@@ -12,7 +12,11 @@ NAME_REFERENCES = "name-references.yaml"
 def folder_contents(
     catalog: ImportedCatalog, folder: pathlib.Path, namespace: str | None, component: pathlib.Path
 ) -> dict[pathlib.Path, bytes]:
-    """It has a copy of the component's configuration, so that it builds without evalkeeper's repository."""
+    """Returns the content of each file in the folder, by path.
+
+    The folder gets a copy of the kustomize component's configuration, so that it builds without evalkeeper's
+    repository.
+    """
     by_file: dict[str, list[Manifest]] = {}
     for manifest in (*(each.config_map() for each in catalog.files if each.is_lost_in_kustomize), *catalog.manifests):
         by_file.setdefault(f"{manifest['kind'].lower()}s.yaml", []).append(manifest)
@@ -35,7 +39,10 @@ def folder_contents(
 
 
 def _place_of(file: DataFile, folder: pathlib.Path) -> str:
-    """kustomize reads no file outside its folder, and no path with an equals sign. Such a file is copied."""
+    """Returns the path within the folder at which kustomize will read a dataset's file.
+
+    kustomize reads no file outside its folder, and no path with an equals sign, so such a file gets a new path.
+    """
     path, root = file.path.resolve(), folder.resolve()
     if path.is_relative_to(root) and "=" not in (within := path.relative_to(root).as_posix()):
         return within

@@ -1,4 +1,4 @@
-"""JSON Schemas for editors, generated from the same models as the CRDs."""
+"""Generates JSON Schemas for editors, from the same models as the CRDs."""
 
 import json
 from typing import Any
@@ -16,14 +16,14 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 def schema_files() -> dict[str, str]:
-    """The contents of schemas/, by file name."""
+    """Returns the contents of schemas/, by file name."""
     schemas = {f"{kind.name.lower()}.json": _manifest(kind) for kind in KINDS}
-    schemas["eval-config-file.json"] = _of(ConfigTemplate)
+    schemas["eval-config-file.json"] = _schema_of(ConfigTemplate)
     return {name: json.dumps(_DIALECT | schema, indent=2) + "\n" for name, schema in schemas.items()}
 
 
 def _manifest(kind: Kind[Any, Any]) -> Schema:
-    spec = _of(kind.spec)
+    spec = _schema_of(kind.spec)
     return {
         "description": kind.description,
         "type": "object",
@@ -40,18 +40,19 @@ def _manifest(kind: Kind[Any, Any]) -> Schema:
     }
 
 
-def _of(model: type[BaseModel]) -> Schema:
-    schema: Schema = _plain(model.model_json_schema())
+def _schema_of(model: type[BaseModel]) -> Schema:
+    schema: Schema = _for_editors(model.model_json_schema())
     return schema
 
 
-def _plain(node: Any) -> Any:
+def _for_editors(node: Any) -> Any:
+    """Rewrites a schema without titles and Kubernetes extensions, and allows a template where one may be written."""
     if isinstance(node, list):
-        return [_plain(each) for each in node]
+        return [_for_editors(each) for each in node]
     if not isinstance(node, dict):
         return node
     plain = {
-        "anyOf" if key == "oneOf" else key: _plain(each)
+        "anyOf" if key == "oneOf" else key: _for_editors(each)
         for key, each in node.items()
         if not key.startswith("x-") and key != "title"
     }

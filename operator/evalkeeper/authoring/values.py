@@ -1,4 +1,4 @@
-"""Values for a template's parameters, from a file and from the command line."""
+"""Reads the values of a template's parameters, from a file or from the command line."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ class BadValue(Exception):
 
 
 def from_file(name: str, data: bytes, parameters: Sequence[Parameter]) -> dict[str, Any]:
-    """The `config` section of a config file or a run file."""
+    """Returns the values in the `config` section of a config file or a run file."""
     document = _one_document(name, data)
     values = document.value.get("config") if isinstance(document.value, dict) else None
     if not isinstance(values, dict):
@@ -24,7 +24,7 @@ def from_file(name: str, data: bytes, parameters: Sequence[Parameter]) -> dict[s
 
 
 def from_arguments(pairs: Sequence[str], parameters: Sequence[Parameter]) -> dict[str, Any]:
-    """`key=value`. The declared type says how to read the value, so `007` stays text where text is wanted."""
+    """Parses `key=value` pairs by each parameter's declared type, so that `007` stays text where text is wanted."""
     declared = {parameter.key: parameter for parameter in parameters}
     values: dict[str, Any] = {}
     for key, text in split_pairs(pairs, "--set").items():
@@ -47,7 +47,7 @@ def split_pairs(pairs: Sequence[str], option: str) -> dict[str, str]:
 
 
 def _is_text(parameter: Parameter | None, text: str) -> bool:
-    """True if the parameter takes this word as it is spelled, and not as YAML would read it."""
+    """Says whether the parameter takes this word as it is spelled, and not as YAML would read it."""
     return parameter is not None and (parameter.type in ("string", *NAMES) or text in (parameter.allowed_values or ()))
 
 

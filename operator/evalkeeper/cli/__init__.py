@@ -1,1 +1,1 @@
-"""The command line. Commands import what they need when they run, so that each starts quickly."""
+"""These modules are the command line. A command imports what it needs only when it runs, so that it starts quickly."""

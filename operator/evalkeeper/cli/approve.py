@@ -1,4 +1,4 @@
-"""`evalkeeper approve` and `recheck`. Each adds an entry for one revision to a gate's spec."""
+"""Implements `evalkeeper approve` and `recheck`. Each command adds an entry for one revision to a gate's spec."""
 
 import json
 from typing import TYPE_CHECKING, Annotated
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from evalkeeper.resources.evalgate import EvalGate
 
 GateName = Annotated[str, typer.Argument(metavar="GATE", help="The EvalGate's name.")]
-Why = Annotated[str, typer.Option(help="Why. The gate's status and a Warning show it.")]
-WhichRevision = Annotated[str | None, typer.Option(help="Default: the Deployment's present one.")]
+Why = Annotated[str, typer.Option(help="Why you do this. The gate's status and a Warning event show it.")]
+WhichRevision = Annotated[str | None, typer.Option(help="The revision. Default: the Deployment's present one.")]
 
 
 def approve(
@@ -25,7 +25,7 @@ def approve(
     namespace: Namespace = None,
     context: KubeContext = None,
 ) -> None:
-    """Release one revision of a gated Deployment unscored, or let its held restart through. It needs no platform."""
+    """Release one revision of a gated Deployment without scoring it, or allow its held restart. Needs no platform."""
     from evalkeeper.cli import gate_edits
     from evalkeeper.cli.connections import with_cluster
     from evalkeeper.domain.config.parsing import parse
@@ -40,7 +40,8 @@ def approve(
         meta, entry, listed = gate.meta, gate_edits.named(gate, chosen), gate.raw["spec"].get("overrides", [])
         if (earlier := gate_edits.override_of(gate, chosen)) is not None:
             return say(f"{meta.name}: revision {chosen} is already overridden ({earlier}); nothing was changed")
-        # One that has passed may since have a held restart, or fail. An override then makes its gate Ready.
+        # A revision that has passed may since have failed, or have a held restart. It then needs an override to make
+        # its gate Ready.
         if entry and entry.approved_at and (entry is not gate.status.present or gate.status.holds("Ready")):
             return say(f"{meta.name}: revision {chosen} has passed, and is already approved; nothing was changed")
         if len(listed) >= MAX_OVERRIDES:
@@ -99,13 +100,14 @@ def recheck(
 
 
 def _check_for_a_failure(gate: "EvalGate", entry: "Revision") -> None:
+    """Ends the command unless the revision has failed or got no verdict."""
     from evalkeeper.domain.errors import Reason
     from evalkeeper.domain.verdict.decision import Phase
     from evalkeeper.resources.evalgate import deciding_evaluations
 
     status, phases = gate.status, {each.phase for each in deciding_evaluations(gate, entry)}
     is_present = entry is status.present
-    # The cause may lie with its baseline or its candidate, before any run of its own.
+    # The revision may have no run of its own yet, if its baseline or its candidate pod is what failed.
     is_stuck = is_present and gate.stalled and status.reason in (Reason.NO_VERDICT, Reason.CANNOT_START)
     if is_stuck or phases & {Phase.FAILED, Phase.ERROR}:
         return

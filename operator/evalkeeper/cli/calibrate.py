@@ -1,4 +1,4 @@
-"""`evalkeeper calibrate`."""
+"""Implements `evalkeeper calibrate`."""
 
 import time
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,16 +24,17 @@ def calibrate(
     config: Annotated[str, typer.Argument(help="The EvalConfig's name.")],
     labels: Annotated[str, typer.Option(metavar="COLUMN", help="The dataset's column that holds your labels.")],
     dataset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The labelled responses. Default: the config's dataset.")
+        str | None,
+        typer.Option(metavar="NAME", help="The dataset of labelled responses. Default: the config's dataset."),
     ] = None,
     metrics: Annotated[
         list[str] | None, typer.Option("--metric", help="A metric that the labels are for. Default: each judged one.")
     ] = None,
-    min_kappa: Annotated[float, typer.Option(min=0, max=1, help="The lowest passing kappa.")] = DEFAULT_MIN_KAPPA,
+    min_kappa: Annotated[float, typer.Option(min=0, max=1, help="The lowest kappa that passes.")] = DEFAULT_MIN_KAPPA,
     rows: RowLimit = 10,
     config_file: ValuesFile = None,
     values: ValueSettings = None,
-    timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="Cancel the scoring after so long.")] = 3600,
+    timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="Cancel the scoring after this time.")] = 3600,
     namespace: Namespace = None,
     context: KubeContext = None,
     output: Output = Format.TABLE,
@@ -41,7 +42,8 @@ def calibrate(
     """Compare a config's judge with your own labels. Exits 0 if it agrees, 1 below --min-kappa, 2 otherwise."""
     from evalkeeper.authoring.values import BadValue
     from evalkeeper.cli.connections import with_cluster, with_platform
-    from evalkeeper.cli.wait import PROGRESS_SECONDS, fetch
+    from evalkeeper.cli.lookup import fetch
+    from evalkeeper.cli.wait import PROGRESS_SECONDS
     from evalkeeper.reporting import calibration
     from evalkeeper.resources.evalconfig import EVAL_CONFIG, runnable_content
 
@@ -74,6 +76,7 @@ def calibrate(
 
 
 async def _declared_params(kube: "Kube", config: "EvalConfig") -> dict["Pin", Any]:
+    """Returns the params of each MetricConfig on the config's platform, by pin."""
     from evalkeeper.kube.client import path_of
     from evalkeeper.resources.base import KubeObject
     from evalkeeper.resources.metricconfig import METRIC_CONFIG, declared_pin
@@ -127,7 +130,7 @@ def _print_calibration(found: "Calibration") -> None:
                 say(f"  {label + ':':10}{text}")
         if more := each.disputed - len(each.disputes):
             echo("")
-            say(f"{each.metric}: {more:,} more in dispute; --rows shows up to 200")
+            say(f"{each.metric}: {more:,} more where the judge disagrees; --rows shows up to 200")
     echo("")
     judged = f", judged by {found.judge} ({', '.join(found.judge_served_models)})" if found.judge_served_models else ""
     spent = f", {found.tokens_spent:,} tokens" if found.tokens_spent else ""

@@ -15,7 +15,10 @@ T = TypeVar("T")
 
 
 def chosen_namespace(namespace: str | None, context: str | None) -> str | None:
-    """Returns the given namespace, or else kubectl's. Without a cluster it returns None: the shared workspace."""
+    """Returns the given namespace, or else kubectl's.
+
+    Without a kubectl context it returns None, which stands for the shared workspace.
+    """
     from evalkeeper.kube.kubeconfig import KubeconfigError, NoContext, select
 
     try:
@@ -25,7 +28,7 @@ def chosen_namespace(namespace: str | None, context: str | None) -> str | None:
     except KubeconfigError as error:
         if context:
             fail(str(error))
-        say(f"warning: {error}. Give -n for a namespace's workspace; this asks the shared one", err=True)
+        say(f"warning: {error}. Using the shared workspace; give -n for a namespace's own", err=True)
         return None
 
 

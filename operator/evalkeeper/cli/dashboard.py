@@ -1,4 +1,4 @@
-"""`evalkeeper dashboard`."""
+"""Implements `evalkeeper dashboard`."""
 
 from contextlib import nullcontext
 from typing import Annotated
@@ -12,13 +12,15 @@ LOOPBACK = "127.0.0.1"
 
 
 def dashboard(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8484,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")] = 8484,
     context: KubeContext = None,
     caller_tokens: Annotated[
         bool,
         typer.Option("--caller-tokens", help="Use each caller's Kubernetes token, and never the kubeconfig's user."),
     ] = False,
-    host: Annotated[str, typer.Option(help="The address to listen on. Another needs --caller-tokens.")] = LOOPBACK,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but the default needs --caller-tokens.")
+    ] = LOOPBACK,
 ) -> None:
     """Serve read-only pages of gates, configs and runs, with your own rights in the cluster."""
     from evalkeeper.cli.connections import run_async, with_cluster

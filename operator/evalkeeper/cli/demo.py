@@ -1,4 +1,4 @@
-"""`evalkeeper demo`."""
+"""Implements `evalkeeper demo`."""
 
 from typing import Annotated
 
@@ -8,13 +8,15 @@ from evalkeeper.cli.output import fail, needs_extra
 
 
 def demo(
-    keep: Annotated[bool, typer.Option("--keep", help="Leave it up until Ctrl-C, and print how to use it.")] = False,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Keep the demo running until Ctrl-C, and print how to use it.")
+    ] = False,
     context: Annotated[
         str | None, typer.Option(help="Use this kubectl context's cluster, in a namespace of its own.")
     ] = None,
     argocd: Annotated[bool, typer.Option("--argocd", help="Show the gate under a real Argo CD.")] = False,
 ) -> None:
-    """Show a gate hold a worse release, on a throw-away local control plane."""
+    """Show how a gate holds back a worse release, on a temporary local control plane."""
     with needs_extra("sandbox"):
         from evalkeeper.sandbox.demo import run_demo
         from evalkeeper.sandbox.processes import SandboxError

@@ -1,4 +1,4 @@
-"""`evalkeeper doctor`."""
+"""Implements `evalkeeper doctor`."""
 
 from typing import Annotated
 
@@ -25,7 +25,7 @@ def doctor(
 
     async def run_checks() -> list[Check]:
         found = [check async for check in check_cluster(context, namespace, operator_namespace, argocd_namespace)]
-        # The first check has named the cause if the kubeconfig cannot be used.
+        # If the kubeconfig cannot be used, the first check has already said why.
         chosen = namespace if found[0].result is CheckStatus.FAIL else chosen_namespace(namespace, context)
         return found + [check async for check in check_platform(chosen)]
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
+from evalkeeper.cli.lookup import fetch
 from evalkeeper.cli.output import fail, say
-from evalkeeper.cli.wait import fetch
 from evalkeeper.doctor.staleness import Staleness
 from evalkeeper.domain.rollout.record import Revision
 from evalkeeper.kube.client import Kube, KubeError, path_of
@@ -14,20 +14,25 @@ from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import AnyObject, KubeObject
 from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, deciding_evaluations, overrides
 
-#: The operator gets so long to take in a change that was applied just before.
+#: How long to wait for the operator to process a change that was applied just before the command.
 CATCH_UP_SECONDS = 5
 
 
 async def up_to_date(kube: Kube, gate: EvalGate, option: str) -> tuple[EvalGate, AnyObject | None]:
-    """Returns the gate and the Deployment that its status describes. `option` names a revision, and needs neither."""
+    """Waits for the gate's status to catch up, and returns the gate and the Deployment that the status describes.
+
+    If the status stays behind, the error suggests `option`, with which the user can name a revision instead.
+    """
     deadline = time.monotonic() + CATCH_UP_SECONDS
     async with Follower(kube, gate) as follower:
-        while pending := await (staleness := Staleness(kube, gate)).of_the_release():
+        while True:
+            staleness = Staleness(kube, gate)
+            if not (pending := await staleness.unprocessed_change()):
+                return gate, staleness.deployment
             if time.monotonic() > deadline:
-                cause = f"the operator has yet to take in {pending}, so the gate's revision may be the one before"
+                cause = f"the operator has not yet noticed {pending}, so the gate's revision may be the one before"
                 fail(f"{cause}: try again, or give {option}")
             gate = await follower.next(poll=True)
-    return gate, staleness.deployment
 
 
 async def choose_revision(kube: Kube, namespace: str | None, name: str, given: str | None) -> tuple[EvalGate, str]:
@@ -40,12 +45,13 @@ async def choose_revision(kube: Kube, namespace: str | None, name: str, given: s
 
 
 def named(gate: EvalGate, revision: str) -> Revision | None:
-    """Finds a revision by its name, or by the one that it had before its images were known."""
+    """Finds a revision by its name, or by the name that it had before its images were known."""
     renamed = (each for each in gate.status.revisions or () if revision in each.names)
     return gate.status.entry(revision) or next(renamed, None)
 
 
 def show(gate: EvalGate, entry: Revision) -> None:
+    """Prints a revision's images, and the evaluations that decide it."""
     say(f"revision {entry.revision}: {', '.join(entry.images or ())}")
     for each in deciding_evaluations(gate, entry):
         say(f"  {each.config}: {each.phase}" + (f": {each.message}" if each.message else ""))
@@ -58,9 +64,11 @@ def override_of(gate: EvalGate, revision: str) -> str | None:
 
 
 async def set_list(kube: Kube, gate: EvalGate, field: str, entries: list[Any], *, while_present: str | None) -> None:
-    """Writes a list of the spec, unless the spec has changed or that revision is no longer the present one.
+    """Writes a list in the gate's spec, unless the spec has changed or `while_present` is no longer the present
+    revision.
 
-    The patch's tests pass over a status that merely progresses, which a resourceVersion would not.
+    It uses JSON Patch tests and not a resourceVersion, which would also conflict with a mere progress update in the
+    status.
     """
     meta = gate.meta
     expected: dict[tuple[str, str], object] = {("metadata", "uid"): meta.uid}
@@ -74,15 +82,15 @@ async def set_list(kube: Kube, gate: EvalGate, field: str, entries: list[Any], *
         await kube.request("PATCH", path, patch)
     except KubeError as error:
         raw = await kube.get(path) if error.status == HTTPStatus.UNPROCESSABLE_ENTITY else None
-        if raw is None or _has(raw, expected):
+        if raw is None or _has_values(raw, expected):
             raise
         now = KubeObject(EVAL_GATE, raw)
         has_same_spec = (now.meta.uid, now.meta.generation) == (meta.uid, meta.generation)
         if not (has_same_spec and now.status.present and while_present in now.status.present.names):
             fail(f"{gate} or its present revision has changed meanwhile, so nothing was written: run this again")
-        # Its candidate has pulled the images, which only gave the revision its final name.
+        # The revision is the same. It only got its final name, when its candidate pod pulled the images.
         await set_list(kube, now, field, entries, while_present=while_present)
 
 
-def _has(raw: Mapping[str, Any], expected: Mapping[tuple[str, str], object]) -> bool:
+def _has_values(raw: Mapping[str, Any], expected: Mapping[tuple[str, str], object]) -> bool:
     return all(raw[part].get(key) == value for (part, key), value in expected.items())

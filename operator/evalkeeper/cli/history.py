@@ -1,4 +1,4 @@
-"""`evalkeeper history`."""
+"""Implements `evalkeeper history`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,9 +20,9 @@ def history(
     context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """Show a config's last verdicts, the newest first, also of runs that have been deleted."""
+    """Show a config's latest verdicts, newest first, including those of deleted runs."""
     from evalkeeper.cli.connections import with_cluster
-    from evalkeeper.cli.wait import fetch
+    from evalkeeper.cli.lookup import fetch
     from evalkeeper.resources.evalconfig import EVAL_CONFIG
 
     config = with_cluster(context, lambda kube: fetch(kube, EVAL_CONFIG, namespace, name))
@@ -52,7 +52,7 @@ def _row(verdict: "PastVerdict") -> list[str]:
 
 
 def _result(verdict: "PastVerdict") -> str | None:
-    """Every measurement, after the summary where no breached limit explains a red verdict."""
+    """Lists the measurements. The summary comes first if the run failed for another reason than a breached limit."""
     from evalkeeper.domain.errors import Reason
 
     measured = [each for each in verdict.measurements or () if each.value is not None or each.passed is False]

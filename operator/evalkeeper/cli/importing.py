@@ -1,4 +1,4 @@
-"""`evalkeeper import`."""
+"""Implements `evalkeeper import`."""
 
 from io import BytesIO
 from pathlib import Path
@@ -10,7 +10,7 @@ from evalkeeper.cli.options import KubeContext, check_namespace
 from evalkeeper.cli.output import fail, file_errors, say
 
 if TYPE_CHECKING:
-    from evalkeeper.lint.objects import LoadedFiles
+    from evalkeeper.lint.files import LoadedFiles
 
 
 def import_config(
@@ -21,12 +21,12 @@ def import_config(
     namespace: Annotated[
         str | None,
         typer.Option(
-            "--namespace", "-n", callback=check_namespace, help="Written into the manifests, and searched by --name."
+            "--namespace", "-n", callback=check_namespace, help="The manifests' namespace, where --name looks too."
         ),
     ] = None,
     context: KubeContext = None,
     platform: Annotated[
-        str | None, typer.Option(help="The EvalPlatform to name. A LatticeFlow file needs one.")
+        str | None, typer.Option(help="The EvalPlatform for platformRef. A LatticeFlow file needs one.")
     ] = None,
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Take over the published records, so that git becomes the source of truth.")
@@ -40,8 +40,8 @@ def import_config(
 ) -> None:
     """Print manifests for an eval config file, for a catalog, or for a published config and its pins."""
     from evalkeeper.authoring.importing import is_catalog
+    from evalkeeper.lint.files import LoadedFiles, load_files
     from evalkeeper.lint.kubectl_yaml import STDIN, STDIN_NAME, read_bounded
-    from evalkeeper.lint.objects import LoadedFiles, load_files
 
     if file is not None and adopt:
         fail("--adopt applies to a published config: leave FILE out, and give --name")
@@ -67,9 +67,12 @@ def import_config(
 
 
 def _checked(manifests: list[dict[str, Any]], namespace: str | None, platform: str | None) -> str:
-    """Gives the manifests their namespace and platform, and returns them as YAML unless the cluster would refuse it."""
-    from evalkeeper.lint.kubectl_yaml import to_yaml
-    from evalkeeper.lint.objects import LoadedFiles
+    """Gives the manifests their namespace and platform, and returns them as YAML.
+
+    Fails if the cluster would refuse one.
+    """
+    from evalkeeper.authoring.yaml_output import to_yaml
+    from evalkeeper.lint.files import LoadedFiles
 
     texts, result = [], LoadedFiles()
     for manifest in manifests:
@@ -110,7 +113,7 @@ def _import_catalog(
         say(f"wrote {folder}, for `kubectl apply -k`", err=True)
     else:
         config_maps = [each.config_map() for each in catalog.files]
-        # As bytes, since a dataset is UTF-8 whatever the locale is.
+        # This prints bytes, since a dataset is UTF-8 whatever the locale is.
         typer.echo(_checked([*config_maps, *catalog.manifests], namespace, platform).encode(), nl=False)
     if commands := catalog.secret_commands(namespace):
         say("notice: the keys go in Secrets. In a shell that exports their variables, run:", err=True)
@@ -119,7 +122,7 @@ def _import_catalog(
 
 
 def _write(contents: dict[Path, bytes]) -> None:
-    """Writes all of the files or, if that would change one that exists, none."""
+    """Writes all of the files, or none of them if that would change an existing file."""
     with file_errors("write"):
         if taken := [str(path) for path, data in contents.items() if path.exists() and path.read_bytes() != data]:
             fail(f"nothing was written, as that would overwrite {', '.join(taken)}: give another --output-dir")
@@ -156,7 +159,8 @@ def _from_platform(name: str, adopt: bool, namespace: str | None, context: str |
     namespace = chosen_namespace(namespace, context)
 
     async def pull(own: Aip) -> list[dict[str, Any]]:
-        # A namespace does not see what release 0.1.0 stored in the shared workspace for another.
+        # The shared workspace is asked separately, since a namespace's own hides what release 0.1.0 stored there for
+        # another namespace.
         for platform in dict.fromkeys((own, own.shared)):
             if config := await Discovery(platform).eval_config(name):
                 break

@@ -1,4 +1,4 @@
-"""`evalkeeper lint` and `schemas`."""
+"""Implements `evalkeeper lint` and `evalkeeper schemas`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from evalkeeper.cli.output import fail, file_errors, print_json, say
 
 def lint(
     paths: Annotated[list[str], typer.Argument(help="Files, folders, or - for standard input.", metavar="FILE...")],
-    live: Annotated[bool, typer.Option("--live", help="Also ask the platform that AIP_API_URL names.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Also check against the platform at AIP_API_URL.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     partial: Annotated[
         bool, typer.Option("--partial", help="The files are incomplete: only warn of what is missing.")
@@ -22,10 +22,10 @@ def lint(
     output: Output = Format.TABLE,
 ) -> None:
     """Check manifests and eval config files, with no cluster. Exits 1 for an error."""
+    from evalkeeper.lint.files import load_files
     from evalkeeper.lint.findings import Code
     from evalkeeper.lint.namespaces import namespaces
-    from evalkeeper.lint.objects import load_files
-    from evalkeeper.lint.protection import Protection
+    from evalkeeper.lint.protection import ProtectionChecks
     from evalkeeper.lint.references import cross_check
 
     with file_errors("read"):
@@ -39,7 +39,7 @@ def lint(
         namespace = chosen_namespace(namespace, context)
     groups = namespaces(read, namespace)
     findings = [*read.findings, *(finding for group in groups for finding in cross_check(group, partial=partial))]
-    findings += Protection(read, namespace, partial=partial).findings()
+    findings += ProtectionChecks(read, namespace, partial=partial).findings()
     if partial:  # a Kustomize patch is a part of an object
         findings = [replace(f, severity="warning") if f.code is Code.MISSING_FIELD else f for f in findings]
     if live:
@@ -47,7 +47,9 @@ def lint(
     findings = sorted(set(findings))
     errors = sum(finding.severity == "error" for finding in findings)
     if output is Format.JSON:
-        print_json({"objects": len(read.objects), "skipped": read.skipped, "findings": list(map(vars, findings))})
+        print_json(
+            {"objects": len(read.objects), "skipped": read.skipped, "findings": [each.wire() for each in findings]}
+        )
     else:
         for finding in findings:
             say(finding)

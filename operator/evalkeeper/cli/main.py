@@ -1,4 +1,4 @@
-"""The `evalkeeper` command."""
+"""Defines the `evalkeeper` command, and lists its subcommands."""
 
 import gc
 import pkgutil
@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from evalkeeper import __version__
 
-#: Where in this package each command's function or Typer is, in the order of `--help`.
+#: The module and the function or Typer of each command, in the order of `--help`.
 _COMMANDS = {
     "lint": "lint:lint",
     "import": "importing:import_config",
@@ -42,10 +42,13 @@ class _LazyGroup(TyperGroup):
         return list(_COMMANDS)
 
     def get_command(self, ctx: object, cmd_name: str) -> Any:
-        # For a name that is unknown, Typer suggests one of those that are built.
+        # An unknown name builds every command, so that Typer can suggest the nearest.
         for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
             found, parent = pkgutil.resolve_name(f"{__package__}.{_COMMANDS[name]}"), typer.Typer()
-            parent.add_typer(found, name=name) if isinstance(found, typer.Typer) else parent.command(name)(found)
+            if isinstance(found, typer.Typer):
+                parent.add_typer(found, name=name)
+            else:
+                parent.command(name)(found)
             self.add_command(typer.main.get_group(parent).commands[name])
         return self.commands.get(cmd_name)
 
@@ -69,7 +72,8 @@ def _evalkeeper(
 
 
 def main() -> None:
-    # Nearly all that a command allocates lives until it ends. The platform makes garbage for weeks, in little memory.
+    # A command keeps nearly all that it allocates, so it collects garbage seldom. The platform is the exception: it
+    # runs for weeks, in little memory.
     if sys.argv[1:3] != ["platform", "serve"]:
         gc.set_threshold(200_000)
     # httpx loads a command line of its own, with click, rich and pygments, unless that import fails.
@@ -77,8 +81,8 @@ def main() -> None:
     try:
         app()
     except Exception:
-        # Python's own exit code for a crash is 1, which here means a breached gate.
+        # Python's own exit code for a crash is 1, which here would mean a breached limit.
         traceback.print_exc()
         sys.exit(2)
     finally:
-        gc.freeze()  # or Python would free each class and module, just before the process ends
+        gc.freeze()  # saves the time that Python would spend at exit on freeing each class and module

@@ -1,4 +1,4 @@
-"""`evalkeeper metrics`: what the platform can score, and with which params."""
+"""Implements `evalkeeper metrics`, which shows what the platform can score, and with which params."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -11,33 +11,33 @@ from evalkeeper.cli.output import fail, print_json, print_table, say
 
 if TYPE_CHECKING:
     from evalkeeper.providers.aip.discovery import Discovery
-    from evalkeeper.providers.aip.wire import Op
+    from evalkeeper.providers.aip.wire import AipOp
 
 T = TypeVar("T")
 
-app = typer.Typer(help="Ask the platform that AIP_API_URL names about its metrics.", no_args_is_help=True)
+app = typer.Typer(help="Look up the metrics of the platform at AIP_API_URL.", no_args_is_help=True)
 
 MetricFilter = Annotated[str | None, typer.Option("--metric", help="Only this metric.")]
 
 
 @app.command("list")
 def list_metrics(
-    schema: Annotated[str | None, typer.Option(help="Only metrics that accept it, as in gdi_text_v1.")] = None,
-    kind: Annotated[str | None, typer.Option(help="metric or trace_metric.")] = None,
-    source: Annotated[str | None, typer.Option(help="builtin, upload or custom.")] = None,
+    schema: Annotated[str | None, typer.Option(help="Only metrics for this schema, such as gdi_text_v1.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only this kind: metric or trace_metric.")] = None,
+    source: Annotated[str | None, typer.Option(help="Only this source: builtin, upload or custom.")] = None,
     namespace: Namespace = None,
     context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """List the registry's metrics."""
+    """List the platform's metrics."""
     ops = [
         op
-        for op in _ops(_chosen(namespace, context))
+        for op in _ops(_chosen_namespace(namespace, context))
         if schema in (None, *(op.accepts or ())) and kind in (None, op.kind) and source in (None, op.source)
     ]
     if output is Format.JSON:
         return print_json([op.model_dump() for op in ops])
-    rows = ((op.name, _gate(op), ",".join(op.accepts or ()), op.description) for op in ops)
+    rows = ((op.name, _kind_of_limit(op), ",".join(op.accepts or ()), op.description) for op in ops)
     return print_table(("name", "gate", "accepts", "description"), rows)
 
 
@@ -47,11 +47,11 @@ def info(name: str, namespace: Namespace = None, context: KubeContext = None, ou
     from evalkeeper.domain.metrics.instances import scorer_of
     from evalkeeper.domain.metrics.params import named_params
 
-    op = _op(_chosen(namespace, context), name)
+    op = _op(_chosen_namespace(namespace, context), name)
     if output is Format.JSON:
         return print_json(op.model_dump())
     say(f"{op.name}: {op.description or ''}")
-    say(f"Gate:     {_gate(op)} ({op.direction or 'no direction given'})")
+    say(f"Gate:     {_kind_of_limit(op)} ({op.direction or 'no direction given'})")
     say(f"Scores:   {', '.join(op.accepts or ())}, {op.execution_strategy or op.scorer_contract}")
     say(f"Columns:  {', '.join(op.required_columns or ()) or 'none required'}")
     if op.named_instances:
@@ -75,13 +75,13 @@ def info(name: str, namespace: Namespace = None, context: KubeContext = None, ou
 
 @app.command()
 def suggest(
-    dataset: Annotated[str, typer.Argument(help="Its name or id.")],
+    dataset: Annotated[str, typer.Argument(help="The dataset's name or id.")],
     namespace: Namespace = None,
     context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Rank the metrics that suit a dataset."""
-    advice = _discover(_chosen(namespace, context), lambda discovery: discovery.suggestions(dataset))
+    advice = _discover(_chosen_namespace(namespace, context), lambda discovery: discovery.suggestions(dataset))
     if output is Format.JSON:
         return print_json(advice.model_dump())
     for warning in advice.warnings:
@@ -94,7 +94,7 @@ def configs(
     metric: MetricFilter = None, namespace: Namespace = None, context: KubeContext = None, output: Output = Format.TABLE
 ) -> None:
     """List each metric's default config and its named overrides."""
-    namespace = _chosen(namespace, context)
+    namespace = _chosen_namespace(namespace, context)
     every = _discover(namespace, lambda discovery: discovery.config_status())
     found = [each for each in every if metric in (None, each.metric_name)]
     if metric and not found:
@@ -122,7 +122,7 @@ def usage(
     output: Output = Format.TABLE,
 ) -> None:
     """List the runs that pin a metric config."""
-    runs = _discover(_chosen(namespace, context), lambda discovery: discovery.usage(name, metric, version))
+    runs = _discover(_chosen_namespace(namespace, context), lambda discovery: discovery.usage(name, metric, version))
     if output is Format.JSON:
         return print_json(runs)
     if not runs:
@@ -131,19 +131,19 @@ def usage(
     return print_table(("run-id", "evalrun", "status", "gate", "created", "pins"), rows)
 
 
-def _chosen(namespace: str | None, context: str | None) -> str | None:
+def _chosen_namespace(namespace: str | None, context: str | None) -> str | None:
     from evalkeeper.cli.connections import chosen_namespace
 
     return chosen_namespace(namespace, context)
 
 
-def _ops(namespace: str | None) -> list["Op"]:
+def _ops(namespace: str | None) -> list["AipOp"]:
     from evalkeeper.cli.connections import with_platform
 
     return sorted(with_platform(namespace, lambda aip: aip.ops()), key=lambda op: op.name)
 
 
-def _op(namespace: str | None, name: str) -> "Op":
+def _op(namespace: str | None, name: str) -> "AipOp":
     from evalkeeper.domain.metrics.instances import MetricRegistry, why_unknown
 
     ops = MetricRegistry({op.name: op for op in _ops(namespace)})
@@ -157,5 +157,5 @@ def _discover(namespace: str | None, query: Callable[["Discovery"], Awaitable[T]
     return with_platform(namespace, lambda aip: query(Discovery(aip)))
 
 
-def _gate(op: "Op") -> str:
+def _kind_of_limit(op: "AipOp") -> str:
     return {"higher_is_better": "threshold", "lower_is_better": "ceiling"}.get(op.direction or "", "either")

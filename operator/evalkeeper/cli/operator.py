@@ -1,4 +1,4 @@
-"""`evalkeeper operator` and `evalkeeper crds`."""
+"""Implements `evalkeeper operator` and `evalkeeper crds`."""
 
 import re
 from datetime import timedelta
@@ -31,26 +31,28 @@ def operator(
         list[str] | None, typer.Option("--namespace", "-n", help="Watch only this namespace. May be repeated.")
     ] = None,
     owner_id: Annotated[
-        str | None, typer.Option(help="Marks this operator's records. Default: the UID of its own namespace.")
+        str | None, typer.Option(help="Marks this operator's records on the platform. Default: its namespace's UID.")
     ] = None,
     metrics_port: Annotated[
-        int, typer.Option(min=0, max=65535, help="For metrics and probes. 0 picks a free one.")
+        int, typer.Option(min=0, max=65535, help="The port for metrics and probes; 0 picks a free one.")
     ] = 8080,
     metrics_address: Annotated[str, typer.Option(help="The address for metrics and probes.")] = "127.0.0.1",
     webhook_port: Annotated[
-        int, typer.Option(min=0, max=65535, help="For the gate's webhooks. 0 picks a free one.")
+        int, typer.Option(min=0, max=65535, help="The port for the gate's webhooks; 0 picks a free one.")
     ] = 10250,
     webhook_address: Annotated[str, typer.Option(help="The address for the gate's webhooks.")] = "127.0.0.1",
     webhook_configuration: Annotated[
         str, typer.Option(help="The MutatingWebhookConfiguration into which the operator writes its CA.")
     ] = "evalkeeper-webhooks",
-    leader_elect: Annotated[bool, typer.Option("--leader-elect", help="Work only while holding the Lease.")] = False,
+    leader_elect: Annotated[
+        bool, typer.Option("--leader-elect", help="Reconcile only while holding the leader's Lease.")
+    ] = False,
     log_level: LogLevel = LogLevel.INFO,
     log_format: LogFormat = LogFormat.JSON,
     resync: Annotated[float, _seconds("How often configs are checked for drift.", 0.1)] = 300,
     settle: Annotated[float, _seconds("How long a new run waits for configs applied with it.")] = 2,
-    grace: Annotated[float, _seconds("How long a dependency may be missing before a stall.")] = 60,
-    launch_window: Annotated[float, _seconds("How long to look for a run whose launch is in doubt.")] = 120,
+    grace: Annotated[float, _seconds("How long a dependency may be missing before an object stalls.")] = 60,
+    launch_window: Annotated[float, _seconds("How long to look for a run whose launch got no answer.")] = 120,
     cleanup_timeout: Annotated[float, _seconds("How long a deletion waits for the platform.")] = 120,
     max_backoff: Annotated[float, _seconds("The longest pause before a failed reconcile is retried.", 1)] = 30,
     platform_timeout: Annotated[float, _seconds("How long one call to the platform may take.", 0.1)] = 30,

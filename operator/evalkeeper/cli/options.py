@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Defines the options that several commands share."""
 
 import re
 from enum import StrEnum
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-#: Marks a run's id on the platform, where an EvalRun's name is also accepted.
+#: This prefix marks a run's id on the platform, in an argument that also takes an EvalRun's name.
 ID_PREFIX = "id:"
 
 
@@ -16,14 +16,15 @@ class Format(StrEnum):
 
 
 def check_namespace(name: str | None) -> str | None:
-    """It becomes a part of a URL's path and of a workspace's id."""
+    """Refuses an invalid namespace, since the name becomes a part of a URL's path and of a workspace's id."""
     if name and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
         raise typer.BadParameter("a namespace's name has up to 63 lower-case letters, digits and hyphens")
     return name
 
 
-Output = Annotated[Format, typer.Option("--output", "-o", help="json is for scripts.")]
+Output = Annotated[Format, typer.Option("--output", "-o", help="The output format; json is for scripts.")]
 Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", callback=check_namespace, help="Default: the kubectl context's.")
+    str | None,
+    typer.Option("--namespace", "-n", callback=check_namespace, help="The namespace. Default: the kubectl context's."),
 ]
 KubeContext = Annotated[str | None, typer.Option("--context", help="The kubectl context. Default: the current one.")]

@@ -1,4 +1,7 @@
-"""Printing and failing. Untrusted text stays text: no markup is interpreted, and control characters are escaped."""
+"""Prints results and errors.
+
+Untrusted text stays text: no markup is interpreted, and control characters are escaped.
+"""
 
 import json
 import os
@@ -11,7 +14,10 @@ import typer
 
 
 def echo(text: str, *, err: bool = False) -> None:
-    """A closed pipe, as after `head`, must not change the exit code: 1 would mean a breached gate."""
+    """Prints a line as it is.
+
+    A closed pipe, as after `head`, is ignored: it would make the exit code 1, which means a breached limit.
+    """
     try:
         typer.echo(text, err=err)
     except BrokenPipeError:
@@ -19,11 +25,13 @@ def echo(text: str, *, err: bool = False) -> None:
 
 
 def plain(value: object) -> str:
+    """Returns a value as one line of text, with its control characters escaped."""
     text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(text: object, *, err: bool = False) -> None:
+    """Prints a value that may be untrusted."""
     echo(plain(text), err=err)
 
 
@@ -32,7 +40,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Columns as kubectl prints them: never wrapped or cut, so that grep and awk work."""
+    """Prints columns as kubectl does: never wrapped or cut, so that grep and awk work."""
     from rich.cells import cell_len
 
     lines = [[header.upper() for header in headers], *([plain(cell) for cell in row] for row in rows)]
@@ -59,7 +67,7 @@ def file_errors(verb: str, path: object = None) -> Iterator[None]:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Wraps the imports of an optional part."""
+    """Turns a missing import into a failure that says which extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""`evalkeeper platform`: the built-in evaluation platform."""
+"""Implements `evalkeeper platform`, which runs and administers the built-in evaluation platform."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ import typer
 from evalkeeper.cli.output import fail, needs_extra
 from evalkeeper.cli.prune import prune
 
-app = typer.Typer(help="The built-in evaluation platform.", no_args_is_help=True)
+app = typer.Typer(help="Run and administer the built-in evaluation platform.", no_args_is_help=True)
 
 Workspace = Annotated[str, typer.Option(envvar="AIP_WORKSPACE_ID", help="The workspace to load the catalog into.")]
 
@@ -31,7 +31,7 @@ def serve(
         list[str] | None,
         typer.Option(
             envvar="AIP_ALLOW_HOSTS",
-            help="A name, *.suffix or CIDR range that namespaces may call. Repeatable. With any, others are refused.",
+            help="A host, *.suffix or CIDR range that namespaces may call; all others are then refused. Repeatable.",
         ),
     ] = None,
     workspace: Workspace = "default",

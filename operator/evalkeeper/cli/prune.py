@@ -1,4 +1,4 @@
-"""`evalkeeper platform prune`."""
+"""Implements `evalkeeper platform prune`."""
 
 import os
 import re
@@ -20,14 +20,14 @@ _NAMES_SHOWN = 5
 
 
 def prune(
-    older_than: Annotated[str, typer.Option(metavar="AGE", help="In d, h, m and s, as in 90d or 1d12h.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Remove it. Without this, nothing is changed.")] = False,
+    older_than: Annotated[str, typer.Option(metavar="AGE", help="An age in d, h, m and s, such as 90d or 1d12h.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Remove the rows. Without this, nothing is changed.")] = False,
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help="Only this namespace. Default: every workspace.")
     ] = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """Show which old runs and dataset versions would lose their rows on the platform at AIP_API_URL, or remove them."""
+    """Show which old runs and dataset versions would lose their rows, or remove the rows. Uses AIP_API_URL."""
     with needs_extra("platform"):
         from evalkeeper.evaluation.errors import EvaluationError
         from evalkeeper.platform.client.requests import plan_prune, send_prune
@@ -60,14 +60,14 @@ def _seconds(age: str) -> int:
 def _print_plan(plan: "PrunePlan") -> None:
     from rich.filesize import decimal
 
-    going = [
+    to_remove = [
         (it.workspace_id, len(it.runs), it.run_rows, len(it.dataset_versions), it.dataset_rows, decimal(it.bytes))
         for it in plan.workspaces
         if it.runs or it.dataset_versions
     ]
-    if going:
+    if to_remove:
         say(f"To remove, from before {plan.before:%Y-%m-%d %H:%M:%S} UTC:")
-        print_table(("workspace", "runs", "run rows", "dataset versions", "dataset rows", "about"), going)
+        print_table(("workspace", "runs", "run rows", "dataset versions", "dataset rows", "about"), to_remove)
         echo("")
     kept = defaultdict(list)
     for each in plan.workspaces:

@@ -1,4 +1,4 @@
-"""`evalkeeper report` and `diff`."""
+"""Implements `evalkeeper report` and `evalkeeper diff`."""
 
 import sys
 from collections.abc import Callable, Coroutine, Sequence
@@ -41,19 +41,21 @@ _BY_SUFFIX = {".xml": ReportFormat.JUNIT, ".html": ReportFormat.HTML, ".json": R
 def report(
     name: Annotated[str, typer.Argument(metavar="NAME", help="An EvalRun's name, or gate/<an EvalGate's name>.")],
     form: Annotated[
-        ReportFormat | None, typer.Option("--format", "-o", help="Default: by the file's suffix, else markdown.")
+        ReportFormat | None,
+        typer.Option("--format", "-o", help="The format. Default: by the file's suffix, else markdown."),
     ] = None,
     file: Annotated[
-        Path | None, typer.Option("--output", metavar="FILE", dir_okay=False, help="Default: standard output.")
+        Path | None,
+        typer.Option("--output", metavar="FILE", dir_okay=False, help="The file to write. Default: standard output."),
     ] = None,
     rows: RowLimit = 10,
     revision: Annotated[
-        str | None, typer.Option(help="For a gate. Default: the one that was just rejected, or else the present one.")
+        str | None, typer.Option(help="A gate's revision. Default: the one just rejected, or else the present one.")
     ] = None,
     namespace: Namespace = None,
     context: KubeContext = None,
 ) -> None:
-    """Write the report of a run or a gate. Exits 0 once it is written, whatever the verdict; `wait` gives that."""
+    """Write the report of a run or a gate. Exits 0 once it is written, whatever the verdict, unlike `wait`."""
     from evalkeeper.cli.connections import with_cluster
     from evalkeeper.reporting.report import Report, build_report
 
@@ -76,7 +78,7 @@ def report(
 
 def diff(
     a: Annotated[str, typer.Argument(help=f"The earlier run. {_SIDE}")],
-    b: Annotated[str, typer.Argument(help="The later run, likewise.")],
+    b: Annotated[str, typer.Argument(help=f"The later run. {_SIDE}")],
     rows: RowLimit = 5,
     namespace: Namespace = None,
     context: KubeContext = None,
@@ -100,8 +102,11 @@ def diff(
 async def _run_to_report(
     kube: "Kube", namespace: str | None, name: str, revision: str | None
 ) -> tuple["EvalRun | None", "GateResult | None"]:
-    """For a gate, it also returns the result that the report is about. That may have no run, as after a crash."""
-    from evalkeeper.cli.wait import fetch_run_or_gate
+    """Returns the run to report on and, for a gate, the result that the report is about.
+
+    A gate's result may have no run, as after a crash.
+    """
+    from evalkeeper.cli.lookup import fetch_run_or_gate
     from evalkeeper.kube.client import path_of
     from evalkeeper.resources.base import KubeObject
     from evalkeeper.resources.evalrun import EVAL_RUN
@@ -117,17 +122,17 @@ async def _run_to_report(
         which = f"revision {revision}" if revision else "its present revision"
         fail(f"{found} has no run of {which}: {found.status.message or 'no operator has seen it yet'}")
     say(result.summary, err=True)
-    for other, its in result.others:
-        where = "a serving pod" if its.purpose else f"revision {other.revision}"
-        say(f"{its.config} is {its.phase} on {where}: evalkeeper report {its.run}", err=True)
+    for other, evaluation in result.others:
+        where = "a serving pod" if evaluation.purpose else f"revision {other.revision}"
+        say(f"{evaluation.config} is {evaluation.phase} on {where}: evalkeeper report {evaluation.run}", err=True)
     raw = result.evaluation.run and await kube.get(path_of(EVAL_RUN, found.meta.namespace, result.evaluation.run))
     return KubeObject(EVAL_RUN, raw) if raw else None, result
 
 
 def _fetch(names: list[str], namespace: str | None, context: str | None, advice: str = "") -> dict[str, "EvalRun"]:
-    """The EvalRuns with these names. With no names, the cluster is not contacted."""
+    """Returns the EvalRuns with these names. With no names, the cluster is not contacted."""
     from evalkeeper.cli.connections import with_cluster
-    from evalkeeper.cli.wait import fetch
+    from evalkeeper.cli.lookup import fetch
     from evalkeeper.resources.evalrun import EVAL_RUN
 
     async def job(kube: "Kube") -> dict[str, "EvalRun"]:
@@ -142,7 +147,11 @@ def _with_rows(
     context: str | None,
     job: Callable[["RowSource"], Coroutine[None, None, T]],
 ) -> T:
-    """Runs the job with the user's platform token. Without one, it has the EvalRuns' own keys, which ids lack."""
+    """Runs the job with a source of the runs' rows.
+
+    That source is the platform, if the user has its token. Otherwise the rows are read through the cluster with each
+    EvalRun's own key, which is not possible for a run that is given by its id.
+    """
     from evalkeeper.cli.connections import run_async, with_cluster, with_platform
     from evalkeeper.domain.errors import ReconcileError, SettingsError
     from evalkeeper.providers.settings import PlatformSettings

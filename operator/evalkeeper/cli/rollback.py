@@ -4,8 +4,8 @@ from http import HTTPStatus
 from typing import NamedTuple, NoReturn
 
 from evalkeeper.cli.gate_edits import up_to_date
+from evalkeeper.cli.lookup import fetch
 from evalkeeper.cli.output import fail, say
-from evalkeeper.cli.wait import fetch
 from evalkeeper.doctor.staleness import read_target
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.rollout.history import History
@@ -22,7 +22,7 @@ from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, overrides, target
 
 
 class Destination(NamedTuple):
-    """A released revision whose pod template is still at hand."""
+    """Holds a released revision whose pod template is still available."""
 
     entry: Revision
     template: Json
@@ -30,6 +30,7 @@ class Destination(NamedTuple):
 
 
 async def go_back(kube: Kube, namespace: str | None, name: str, to: str | None) -> None:
+    """Rolls the gate's Deployment back to the revision `to`, or to the default one."""
     gate = await fetch(kube, EVAL_GATE, namespace, name)
     gate, deployment = await up_to_date(kube, gate, "--to") if to is None else (gate, await read_target(kube, gate))
     if deployment is None:
@@ -44,12 +45,15 @@ async def go_back(kube: Kube, namespace: str | None, name: str, to: str | None) 
     edited = await releases.edited_config_maps(chosen)
     if workload.hold is None and workload.stamp == chosen.stamp and not edited:
         return say(f"{gate.meta.name}: revision {chosen.stamp.name} is already the released one; nothing was changed")
-    await _ask_for(kube, deployment, chosen.template)
-    return _tell(gate, workload, chosen, edited)
+    await _request_rollback(kube, deployment, chosen.template)
+    return _print_outcome(gate, workload, chosen, edited)
 
 
 class _Releases:
-    """Knows the revisions that a Deployment can go back to. Their stamps tell, so a new gate knows them too."""
+    """Knows the revisions that a Deployment can go back to.
+
+    It reads them from the stamps on the pod templates, so it also works for a gate that has just been created.
+    """
 
     def __init__(self, kube: Kube, gate: EvalGate, workload: Workload) -> None:
         self._kube, self._namespace, self._workload = kube, gate.meta.namespace, workload
@@ -61,33 +65,36 @@ class _Releases:
             templates.insert(0, workload.hold.released)
         if workload.hold and serving and serving[0].ready:
             templates.insert(0, serving[0].template)
-        #: In a hold the serving revision comes first, and otherwise the latest release.
+        #: The destinations, by revision. The first is the serving revision during a hold, or else the latest release.
         self._all: dict[str, Destination] = {}
         for template in templates:
             if stamp := Stamp.of(template):
                 self._all.setdefault(stamp.name, Destination(self._history.note_release(stamp), template, stamp))
 
     async def choose(self, to: str | None) -> Destination:
-        """Fails, with the cause and the choices, unless the operator would release the revision with no run."""
-        elsewhere = [each for each in self._all.values() if self._workload.hold or not self._is_stamped(each)]
-        wanted = elsewhere if to is None else [each for each in self._all.values() if to in each.entry.names]
+        """Returns the revision to go back to.
+
+        It fails, naming the cause and the other choices, unless the operator would release that revision without a run.
+        """
+        candidates = [each for each in self._all.values() if self._workload.hold or not self._is_stamped(each)]
+        wanted = candidates if to is None else [each for each in self._all.values() if to in each.entry.names]
         if not wanted:
-            await self._refuse(self._why_absent(to), elsewhere)
+            await self._refuse(self._why_absent(to), candidates)
         if objection := await self._objection(wanted[0]):
-            await self._refuse(f"revision {wanted[0].entry.revision} {objection}", elsewhere)
+            await self._refuse(f"revision {wanted[0].entry.revision} {objection}", candidates)
         return wanted[0]
 
     async def edited_config_maps(self, destination: Destination) -> list[str]:
-        """Names those that are gone, or have other content than this revision's copies."""
+        """Returns the names of the ConfigMaps that are gone, or that differ from the destination's copies of them."""
         copies, originals = destination.stamp.pins.copies, {}
         for name in copies:
             if found := await self._kube.get(path_of(CONFIG_MAP, self._namespace, name)):
                 originals[SourceRef(CONFIG_MAP_KIND, name)] = found
-        today = {
+        current = {
             each.name
             for each in RevisionInputs.read(destination.template, Sources(originals), self._workload.name).copies
         }
-        return [name for name, copy in copies.items() if copy not in today]
+        return [name for name, copy in copies.items() if copy not in current]
 
     def _is_stamped(self, destination: Destination) -> bool:
         return self._workload.stamp is not None and self._workload.stamp.revision == destination.stamp.revision
@@ -108,9 +115,10 @@ class _Releases:
         return f"revision {to} has no ReplicaSet any more, as revisionHistoryLimit keeps only so many"
 
     async def _objection(self, destination: Destination) -> str | None:
+        """Returns why the Deployment cannot go back to this revision, or None if it can."""
         entry, pins = destination.entry, destination.stamp.pins
         if entry.content_unknown:
-            return "cannot be started again, as a ConfigMap had changed under its pods before the gate met them"
+            return "cannot be started again, as a ConfigMap had changed under its pods before the gate first saw them"
         if not self._history.may_roll_back_to(entry, self._workload.stamp):
             cause = (
                 "served only by an override that is gone" if entry.unscored else "ran images that were never recorded"
@@ -124,7 +132,7 @@ class _Releases:
         return None
 
 
-async def _ask_for(kube: Kube, deployment: AnyObject, template: Json) -> None:
+async def _request_rollback(kube: Kube, deployment: AnyObject, template: Json) -> None:
     meta = deployment.meta
     path = path_of(DEPLOYMENT, meta.namespace, meta.name)
     try:
@@ -136,7 +144,7 @@ async def _ask_for(kube: Kube, deployment: AnyObject, template: Json) -> None:
         raise
 
 
-def _tell(gate: EvalGate, workload: Workload, chosen: Destination, edited: list[str]) -> None:
+def _print_outcome(gate: EvalGate, workload: Workload, chosen: Destination, edited: list[str]) -> None:
     name, entry, left = gate.meta.name, chosen.entry, gate.status.revision
     has_same_template = workload.stamp == chosen.stamp and template_digest(workload.template) == chosen.stamp.template
     is_restart = has_same_template and restarted_at(workload.template) != chosen.stamp.restarted_at

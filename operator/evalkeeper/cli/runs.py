@@ -1,4 +1,4 @@
-"""`evalkeeper run` and `wait`."""
+"""Implements `evalkeeper run` and `evalkeeper wait`."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,20 +23,22 @@ def run(
     values: ValueSettings = None,
     tags: Annotated[list[str] | None, typer.Option("--tag", metavar="KEY=VALUE", help="A label for the run.")] = None,
     baseline: Annotated[
-        str | None, typer.Option(metavar="RUN", help="An EvalRun's name, or id:<the platform's run id>.")
+        str | None,
+        typer.Option(metavar="RUN", help="The run to compare with: an EvalRun's name, or id:<the platform's run id>."),
     ] = None,
     max_regression: Annotated[
-        list[str] | None, typer.Option(metavar="METRIC=AMOUNT", help="How much worse than the baseline it may be.")
+        list[str] | None,
+        typer.Option(metavar="METRIC=AMOUNT", help="How much worse than in the baseline a metric may be."),
     ] = None,
     significant_only: Annotated[
         bool, typer.Option("--significant-only", help="Fail only for a statistically significant regression.")
     ] = False,
     name: Annotated[str | None, typer.Option(help="The EvalRun's name. Default: the config's, with a suffix.")] = None,
-    timeout: Annotated[str | None, typer.Option(help="As in 90s or 1h30m. Default: 1h.")] = None,
+    timeout: Annotated[str | None, typer.Option(help="The run's time limit, such as 90s. Default: 1h.")] = None,
     max_error_rate: Annotated[float | None, typer.Option(help="The share of rows that may go unscored.")] = None,
-    max_retry_rate: Annotated[float | None, typer.Option(help="The share of calls that may fail at first.")] = None,
+    max_retry_rate: Annotated[float | None, typer.Option(help="The share of calls that may need a retry.")] = None,
     fail_fast: Annotated[
-        bool, typer.Option("--fail-fast", help="Stop as soon as no result of the remaining rows could save a gate.")
+        bool, typer.Option("--fail-fast", help="Stop as soon as a limit is sure to be breached.")
     ] = False,
     ttl: Annotated[
         int | None, typer.Option(min=10, metavar="SECONDS", help="Delete the EvalRun this long after it finishes.")
@@ -46,10 +48,11 @@ def run(
     context: KubeContext = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """Create an EvalRun, and follow it. Exits 0 when it is green, 1 for a breached gate, 2 otherwise."""
+    """Create an EvalRun, and follow it. Exits 0 when it is green, 1 for a breached limit, 2 otherwise."""
     from evalkeeper.authoring.values import BadValue, split_pairs
     from evalkeeper.cli.connections import with_cluster
-    from evalkeeper.cli.wait import fetch, follow
+    from evalkeeper.cli.lookup import fetch
+    from evalkeeper.cli.wait import follow
     from evalkeeper.domain.config.parsing import parse
     from evalkeeper.kube.client import path_of
     from evalkeeper.resources.base import API_VERSION, KubeObject, name_prefix
@@ -69,7 +72,7 @@ def run(
                 "maxErrorRate": max_error_rate,
                 "maxRetryRate": max_retry_rate,
                 "failFast": fail_fast or None,
-                # It is part of no apply, so what was applied before this command is there.
+                # The run is not applied together with other objects, so it need not wait for any to arrive.
                 "settle": False,
                 "ttlSecondsAfterFinished": ttl,
             }
@@ -91,7 +94,7 @@ def run(
 def wait(
     name: Annotated[str, typer.Argument(metavar="NAME", help="An EvalRun's name, or gate/<an EvalGate's name>.")],
     timeout: Annotated[
-        str | None, typer.Option(help="As in 90s or 1h30m. Default: a run's own timeout, or twice a gate's.")
+        str | None, typer.Option(help="How long to wait, such as 90s. Default: a run's own timeout, or twice a gate's.")
     ] = None,
     namespace: Namespace = None,
     context: KubeContext = None,
@@ -101,7 +104,8 @@ def wait(
     import asyncio
 
     from evalkeeper.cli.connections import with_cluster
-    from evalkeeper.cli.wait import PATIENCE, fetch_run_or_gate, follow
+    from evalkeeper.cli.lookup import fetch_run_or_gate
+    from evalkeeper.cli.wait import PATIENCE, follow
     from evalkeeper.resources.evalrun import EVAL_RUN, duration
 
     if timeout is not None and not duration(timeout):
@@ -116,7 +120,7 @@ def wait(
             from evalkeeper.cli.wait_gate import follow_gate
 
             following = follow_gate(kube, found, output)
-            # Its baseline may be scored first.
+            # The gate may have to score its baseline first, which takes a second run.
             limit = limit or 2 * duration(found.raw["spec"]["timeout"]) + PATIENCE
         try:
             return await asyncio.wait_for(following, limit.total_seconds() if limit else None)
@@ -127,7 +131,7 @@ def wait(
 
 
 def template_values(config: "EvalConfig", file: str | None, pairs: list[str]) -> dict[str, Any]:
-    """The template values. They are checked here, so that a typo leaves no EvalRun behind."""
+    """Returns the values for the config's template. They are checked here, so that a typo leaves no EvalRun behind."""
     from evalkeeper.authoring.values import from_arguments, from_file
     from evalkeeper.lint.kubectl_yaml import read_bounded
     from evalkeeper.resources.evalconfig import runnable_content
@@ -137,10 +141,11 @@ def template_values(config: "EvalConfig", file: str | None, pairs: list[str]) ->
         given = from_file(file, read_bounded(file), parameters) if file else {}
     given |= from_arguments(pairs, parameters)
     runnable_content(config.spec, given)
-    # A gated run that has values must name its model. No Kustomize has dropped a blank here, so use the default.
+    # A run with values and limits must name its model, in case Kustomize has dropped a blank value. That cannot happen
+    # on the command line, so the default model is filled in.
     template = config.spec.content
-    meant = {key: template.defaults[key] for key in template.under_test if key in template.defaults}
-    return meant | given if given else given
+    default_model = {key: template.defaults[key] for key in template.under_test if key in template.defaults}
+    return default_model | given if given else given
 
 
 def _baseline(run: str | None, pairs: list[str], significant_only: bool) -> dict[str, Any] | None:

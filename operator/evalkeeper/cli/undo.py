@@ -1,4 +1,4 @@
-"""`evalkeeper undo`."""
+"""Implements `evalkeeper undo`."""
 
 from typing import Annotated
 
@@ -12,12 +12,15 @@ def undo(
     name: GateName,
     to: Annotated[
         str | None,
-        typer.Option(metavar="REVISION", help="Default: in a hold the serving revision, else the release before."),
+        typer.Option(
+            metavar="REVISION",
+            help="The revision to go back to. Default: the serving one during a hold, else the previous release.",
+        ),
     ] = None,
     namespace: Namespace = None,
     context: KubeContext = None,
 ) -> None:
-    """Take a gated Deployment back to a released revision, with its ConfigMaps. It needs no platform."""
+    """Roll a gated Deployment back to a released revision, with its ConfigMaps. Needs no platform."""
     from evalkeeper.cli.connections import with_cluster
     from evalkeeper.cli.rollback import go_back
 

@@ -1,20 +1,17 @@
-"""Follows an EvalRun to its verdict: progress on standard error, the result on standard output."""
+"""Follows an EvalRun to its verdict. Progress goes to standard error, and the result to standard output."""
 
 import asyncio
 import time
 from collections.abc import Iterator
 from datetime import timedelta
-from http import HTTPStatus
-from urllib.parse import quote
 
 from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import fail, print_json, print_table, say
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.verdict.decision import Phase
-from evalkeeper.kube.client import Kube, KubeError, path_of
+from evalkeeper.kube.client import Kube
 from evalkeeper.kube.follower import Follower
-from evalkeeper.resources.base import AnyObject, Kind, KubeObject, SpecT, StatusT
-from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
+from evalkeeper.resources.evalrun import EvalRun
 from evalkeeper.resources.runstatus import EvalRunStatus, without_key
 from evalkeeper.resources.scores import Threshold
 
@@ -22,49 +19,8 @@ from evalkeeper.resources.scores import Threshold
 PROGRESS_SECONDS = 5
 #: How long past the run's own timeout to wait for an operator to end the run.
 PATIENCE = timedelta(seconds=30)
-#: After this long with no status, suggest `doctor`.
+#: How long an object may have no status before the command suggests `doctor`.
 UNSEEN = timedelta(seconds=15)
-
-_GATE_PREFIXES = ("evalgate", "evalgates", "gate", "gates", "evg")
-
-
-async def fetch(
-    kube: Kube, kind: Kind[SpecT, StatusT], namespace: str | None, name: str, advice: str = ""
-) -> KubeObject[SpecT, StatusT]:
-    """Gets an object, or fails. It also accepts `kind/name`, as kubectl prints it."""
-    return await _find(kube, kind, namespace, name) or fail(_absent(kube, kind.name, namespace, name) + advice)
-
-
-async def fetch_run_or_gate(kube: Kube, namespace: str | None, name: str) -> AnyObject:
-    """A bare name is an EvalRun's, or else an EvalGate's."""
-    kind, slash, _ = name.rpartition("/")
-    if slash and kind.lower().partition(".")[0] not in _GATE_PREFIXES:
-        return await fetch(kube, EVAL_RUN, namespace, name)
-    if not slash and (run := await _find(kube, EVAL_RUN, namespace, name)):
-        return run
-    from evalkeeper.resources.evalgate import EVAL_GATE
-
-    if slash:
-        return await fetch(kube, EVAL_GATE, namespace, name)
-    absent = _absent(kube, EVAL_RUN.name, namespace, name)
-    try:
-        return await _find(kube, EVAL_GATE, namespace, name) or fail(f"{absent}, and no EvalGate of that name")
-    except KubeError as error:
-        if error.status != HTTPStatus.FORBIDDEN:
-            raise
-        fail(f"{absent}, and you may not read its EvalGates")
-
-
-async def _find(
-    kube: Kube, kind: Kind[SpecT, StatusT], namespace: str | None, name: str
-) -> KubeObject[SpecT, StatusT] | None:
-    namespace, name = namespace or kube.namespace, name.rpartition("/")[2]
-    raw = await kube.get(path_of(kind, quote(namespace, safe=""), quote(name, safe=""))) if name.strip(".") else None
-    return KubeObject(kind, raw) if raw else None
-
-
-def _absent(kube: Kube, kind: str, namespace: str | None, name: str) -> str:
-    return f"namespace {namespace or kube.namespace} has no {kind} {name.rpartition('/')[2]!r}"
 
 
 async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
@@ -92,10 +48,14 @@ async def follow(kube: Kube, run: EvalRun, output: Format) -> int:
         print_json(without_key(run.raw))
     else:
         _print_result(name, run.status)
-    return 0 if run.status.phase and run.status.phase.green else 1 if run.status.phase is Phase.FAILED else 2
+    if run.status.phase and run.status.phase.green:
+        return 0
+    return 1 if run.status.phase is Phase.FAILED else 2
 
 
 class ProgressPrinter:
+    """Prints each new state at once, and new progress within a state at most every few seconds."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._state = self._progress = ""
@@ -124,9 +84,9 @@ def _print_result(name: str, status: EvalRunStatus) -> None:
 def print_scores(status: EvalRunStatus) -> None:
     rows, by_rows = [], [each for each in status.thresholds or () if each.limit.needs_rows]
     for score in status.scores or ():
-        gates = [gate for gate in status.thresholds or () if gate.scope.fits(score.scope) and gate not in by_rows]
-        bounds = ", ".join(f"{gate.comparison} {gate.threshold:.12g}{gate.limit.scale.suffix}" for gate in gates)
-        outcomes = {gate.passed for gate in gates}
+        limits = [each for each in status.thresholds or () if each.scope.fits(score.scope) and each not in by_rows]
+        bounds = ", ".join(f"{each.comparison} {each.threshold:.12g}{each.limit.scale.suffix}" for each in limits)
+        outcomes = {each.passed for each in limits}
         result = "FAIL" if False in outcomes else "pass" if outcomes == {True} else None
         mean = f"{score.mean:.4g} {score.unit}" if score.unit and score.mean is not None else score.mean
         rows.append((score.scope, mean, score.count, score.error_count, bounds, result))

@@ -1,4 +1,4 @@
-"""Follows an EvalGate to its verdict on the release as it now stands."""
+"""Follows an EvalGate to its verdict on the latest release."""
 
 import time
 
@@ -16,7 +16,7 @@ from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations
 from evalkeeper.resources.evalrun import EVAL_RUN
 
-#: By then the operator has read each Secret again.
+#: How long it takes at most until the operator has read each Secret again.
 SECRET_SECONDS = SECRET_RECHECK_SECONDS + 5
 
 _RED = (Reason.REJECTED, Reason.SERVING_FAILS)
@@ -35,7 +35,7 @@ async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
                 if not follower.will_pass(error):
                     raise
                 progress.show(f"trying again: {error}", "")
-            # Whether a verdict is up to date turns on other objects, which are not watched.
+            # Whether a verdict is up to date depends on other objects. They are not watched, so this polls.
             gate = await follower.next(poll=_concluded(gate))
     if output is Format.JSON:
         print_json(gate.raw)
@@ -45,20 +45,20 @@ async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
 
 
 def _concluded(gate: EvalGate) -> bool:
-    """Only a person ends a user's own pause, so `wait` does not sit through one."""
+    """Says whether waiting should end. A user's own pause counts, since only a person can end it."""
     return gate.status.holds("Ready") or gate.status.holds("Stalled") or gate.status.reason == Reason.PAUSED
 
 
 async def _state(kube: Kube, gate: EvalGate, waited: float) -> tuple[str, str] | None:
     """Returns what the gate waits for and its progress, or None once there is a verdict."""
     status, staleness, concluded = gate.status, Staleness(kube, gate), _concluded(gate)
-    pending = await staleness.of_the_release()
+    pending = await staleness.unprocessed_change()
     if concluded and not pending:
         pending = await stale_criteria(kube, gate, staleness.deployment)
     hint = "; try: evalkeeper doctor" if waited > UNSEEN.total_seconds() else ""
     if pending:
-        return f"waiting for the operator to take in {pending}{hint}", ""
-    if status.holds("Ready") and (contradiction := staleness.of_the_rollout()):
+        return f"waiting for the operator to notice {pending}{hint}", ""
+    if status.holds("Ready") and (contradiction := staleness.rollout_mismatch()):
         return f"the status says {status.reason}, but {contradiction}{hint}", ""
     if status.reason == Reason.SCORING:
         return f"{status.reason}: revision {status.revision}", status.summary or ""

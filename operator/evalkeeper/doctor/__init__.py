@@ -1,1 +1,1 @@
-"""The checks of `evalkeeper doctor`. None changes anything."""
+"""These modules hold the checks of `evalkeeper doctor`. No check changes anything."""

@@ -1,4 +1,4 @@
-"""The result of one check."""
+"""Defines the result of one check."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ class CheckStatus(StrEnum):
     OK = "ok"
     WARN = "warn"
     FAIL = "FAIL"
-    #: It could not be checked from here, which does not mean that it is healthy.
+    #: The check could not be made from here, which does not mean that all is well.
     SKIP = "skip"
 
 

@@ -1,4 +1,4 @@
-"""Checks of the cluster: the CRDs, RBAC, the operator, its webhooks, our objects and Argo CD."""
+"""Checks the cluster: the CRDs, RBAC, the operator, its webhooks, evalkeeper's objects and Argo CD."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
@@ -26,7 +26,8 @@ PATIENCE = timedelta(seconds=30)
 _APPLY_CRDS = "upgrade the chart or apply the manifests, or run `evalkeeper crds | kubectl apply -f -`"
 
 
-#: Ours in the operator's namespace, by component. Several checks await one request, and each reports its failure.
+#: evalkeeper's Deployments in the operator's namespace, by component. Several checks await the one request for them,
+#: and each check reports it if that request fails.
 Deployments = Awaitable[dict[str, dict[str, Any]]]
 
 
@@ -123,7 +124,10 @@ async def operator(kube: Kube, home: str, ours: Deployments) -> Outcomes:
         else:
             yield CheckStatus.OK, f"{holder} holds the Lease in {home}"
     elif "operator" not in await ours:
-        yield CheckStatus.WARN, f"it has no Deployment in {home}: if it runs elsewhere, give --operator-namespace"
+        yield (
+            CheckStatus.WARN,
+            f"the operator has no Deployment in {home}: if it runs elsewhere, give --operator-namespace",
+        )
 
 
 async def pods(kube: Kube, home: str, component: str, ours: Deployments) -> Outcomes:
@@ -204,7 +208,11 @@ async def argocd_applications(kube: Kube, namespace: str) -> Outcomes:
 
 
 def _has_a_hook(app: dict[str, Any]) -> bool:
-    """A hook is listed only once it has run, so an EvalConfig counts too, unless it is an EvalGate's."""
+    """Says whether an Argo CD Application is likely to have an EvalRun as a hook.
+
+    Argo CD lists a hook only once it has run. So any of evalkeeper's kinds counts, unless the Application has an
+    EvalGate.
+    """
     status = app.get("status", {})
     synced = status.get("operationState", {}).get("syncResult", {}).get("resources") or ()
     kinds = {each["kind"] for each in (*(status.get("resources") or ()), *synced) if each.get("group") == GROUP}

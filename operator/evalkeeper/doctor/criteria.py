@@ -1,4 +1,7 @@
-"""Tells whether an EvalGate's status is about its configs as they now stand. `staleness.py` covers its release."""
+"""Tells whether an EvalGate's status reflects the latest version of its configs.
+
+`staleness.py` does the same for its Deployment.
+"""
 
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
@@ -24,8 +27,8 @@ from evalkeeper.runtime.informer import Informer
 
 _MISSING_CONFIG = (Reason.CONFIG_NOT_FOUND, Reason.CONFIG_STALLED)
 _VERDICTS = (Reason.APPROVED, Reason.REJECTED, Reason.SERVING_FAILS, Reason.NO_VERDICT)
-#: No edit of a config changes these.
-_WHATEVER_THE_CONFIGS = (
+#: No edit of a config can change these reasons.
+_INDEPENDENT_OF_CONFIGS = (
     Reason.OVERRIDDEN,
     Reason.PAUSED,
     Reason.ROLLOUT_FAILED,
@@ -37,9 +40,12 @@ _WHATEVER_THE_CONFIGS = (
 
 
 async def stale_criteria(kube: Kube, gate: EvalGate, deployment: AnyObject | None) -> str | None:
-    """Names the config or the rows that the gate has yet to take in. Raises Invalid for rows that cannot load."""
+    """Names the config or the rows that the gate has not yet processed, or returns None if it is up to date.
+
+    It raises Invalid if a dataset's rows cannot be loaded.
+    """
     status, namespace = gate.status, gate.meta.namespace
-    if deployment is None or status.reason in _WHATEVER_THE_CONFIGS:
+    if deployment is None or status.reason in _INDEPENDENT_OF_CONFIGS:
         return None
     cache = Informer(kube, CONTROLLERS)
     for ref in gate.raw["spec"]["configRefs"]:
@@ -59,13 +65,15 @@ async def stale_criteria(kube: Kube, gate: EvalGate, deployment: AnyObject | Non
     for dataset in _datasets(cache, namespace, checks):
         if not await _is_loaded(cache, dataset):
             return f"the rows of {dataset}"
-    # A reconcile that ended in an error has not put the evaluations that count first.
+    # After a reconcile that ended in an error, the deciding evaluations may not come first, so all of them are
+    # searched.
     evaluations = deciding_evaluations(gate, entry) if status.reason in _VERDICTS else entry.trials or []
     tried = {each.criteria for each in evaluations}
     return next((f"EvalConfig {each.config}" for each in checks if each.criteria not in tried), None)
 
 
 def _datasets(cache: Cluster, namespace: str, checks: Sequence[ConfigCheck]) -> Iterator[EvalDataset]:
+    """Yields the EvalDatasets whose latest version the gate's configs use."""
     for check in checks:
         (config,) = cache.find(EVAL_CONFIG, namespace, ByConfig(check.config))
         for ref in references(runnable_content(config.spec, check.values or {})):
@@ -75,7 +83,10 @@ def _datasets(cache: Cluster, namespace: str, checks: Sequence[ConfigCheck]) -> 
 
 
 async def _is_loaded(cluster: Cluster, dataset: EvalDataset) -> bool:
-    """Until it is, the gate judges by the rows before. A stall counts only if it is about this very file."""
+    """Says whether the platform has loaded the dataset's present file.
+
+    Until it has, the gate judges by the earlier rows. This raises Invalid if the dataset has stalled on this very file.
+    """
     try:
         source = (await read_declaration(cluster, dataset)).digest
     except ReconcileError:

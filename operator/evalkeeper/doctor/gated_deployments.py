@@ -1,4 +1,4 @@
-"""Finds the Deployments that wait for an EvalGate that is not there, since no gate's status can report them."""
+"""Finds the Deployments that wait for a missing EvalGate, since no gate's status can report them."""
 
 from evalkeeper.doctor.check import CheckStatus, Outcomes
 from evalkeeper.domain.rollout.templates import GATE_LABEL, annotations_of, has_readiness_gate, labels_of

@@ -1,10 +1,11 @@
-"""Checks of each platform route that the operator reads. Routes that write are not tried."""
+"""Checks each platform route that the operator reads. Routes that write are not tried."""
 
 from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
 from evalkeeper.doctor.check import Check, CheckStatus
 from evalkeeper.domain.errors import ReconcileError, SettingsError
+from evalkeeper.domain.records.replies import Wire
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip
 from evalkeeper.providers.port import Absent
@@ -12,7 +13,7 @@ from evalkeeper.providers.settings import PlatformSettings
 
 
 async def check_platform(namespace: str | None = None) -> AsyncIterator[Check]:
-    """In the namespace's workspace, or with None in the shared one."""
+    """Checks the platform in the namespace's workspace, or in the shared workspace if the namespace is None."""
     try:
         settings = PlatformSettings.load_if_set()
     except SettingsError as error:
@@ -48,7 +49,7 @@ async def _routes(aip: Aip, namespace: str | None) -> AsyncIterator[Check]:
     for route, model, ref in _item_routes(samples):
         if ref:
             # One result with no texts shows that the route works, however large the run's rows are.
-            query = {"page": 1, "page_size": 1, wire.MAX_TEXT_LENGTH: 0} if model is wire.ResultsPage else {}
+            query = {"page": 1, "page_size": 1, wire.MAX_TEXT_LENGTH: 0} if model is wire.AipResultsPage else {}
             path = route.replace("/{id}", wire.item("", str(ref)))
             yield await _check_route(route, aip.api.get(model, path, **query), ref)
         else:
@@ -56,22 +57,23 @@ async def _routes(aip: Aip, namespace: str | None) -> AsyncIterator[Check]:
     yield await _idempotency(aip)
 
 
-def _item_routes(samples: dict[str, dict[str, Any]]) -> list[tuple[str, type[wire.Wire], object]]:
-    """The routes that read one item, each with a name or id taken from the sampled records."""
+def _item_routes(samples: dict[str, dict[str, Any]]) -> list[tuple[str, type[Wire], object]]:
+    """Returns the routes that read one item, each with a name or id taken from the sampled records."""
     content, run = samples.get(wire.EVAL_CONFIGS, {}).get("content"), samples.get(wire.RUNS, {})
     named = {**run, **(content if isinstance(content, dict) else {})}
     return [
-        (f"{wire.PROJECTS}/{{id}}", wire.Project, named.get("project")),
-        (f"{wire.DATASETS}/{{id}}", wire.Dataset, named.get("dataset")),
-        (f"{wire.SUTS}/{{id}}", wire.Entity, named.get("sut_id")),
-        (f"{wire.CONNECTIONS}/{{id}}", wire.Entity, named.get("connection_id")),
-        (f"{wire.RUNS}/{{id}}", wire.Run, run.get("id")),
-        (f"{wire.RUNS}/{{id}}/results", wire.ResultsPage, run.get("id")),
+        (f"{wire.PROJECTS}/{{id}}", wire.AipProject, named.get("project")),
+        (f"{wire.DATASETS}/{{id}}", wire.AipDataset, named.get("dataset")),
+        (f"{wire.SUTS}/{{id}}", wire.AipEntity, named.get("sut_id")),
+        (f"{wire.CONNECTIONS}/{{id}}", wire.AipEntity, named.get("connection_id")),
+        (f"{wire.RUNS}/{{id}}", wire.AipRun, run.get("id")),
+        (f"{wire.RUNS}/{{id}}/results", wire.AipResultsPage, run.get("id")),
     ]
 
 
 async def _sample(aip: Aip, route: str, samples: dict[str, dict[str, Any]]) -> None:
-    page = await aip.api.get(wire.Page, route, page=1, per_page=1)
+    """Lists one record of a route, and keeps it in `samples`."""
+    page = await aip.api.get(wire.AipPage, route, page=1, per_page=1)
     samples[route] = page.items[0] if page.items else {}
 
 
@@ -79,7 +81,7 @@ async def _check_route(route: str, call: Awaitable[object], ref: object = None) 
     try:
         await call
     except ReconcileError as problem:
-        # What a stored config names may since have been deleted.
+        # A record that a stored config names may since have been deleted, which is no fault of the route.
         result = CheckStatus.WARN if ref and isinstance(problem, Absent) else CheckStatus.FAIL
         return Check(f"GET {route}", result, problem.message)
     return Check(f"GET {route}", CheckStatus.OK, f"read {ref}" if ref else "answers")

@@ -1,4 +1,4 @@
-"""Why the pods of a Deployment are not running, from what the kubelet and the controllers report."""
+"""Explains why the pods of a Deployment are not running, from what the kubelet and the controllers report."""
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.kube.client import Json, Kube, KubeError
@@ -14,7 +14,7 @@ _FIXES = {
 
 
 async def why_not_running(kube: Kube, deployment: Json) -> list[str]:
-    """One sentence for each distinct cause. Empty when every pod is ready."""
+    """Returns one sentence for each distinct cause, and none if every pod is ready."""
     namespace, spec = deployment["metadata"]["namespace"], deployment["spec"]
     if spec["replicas"] == 0:
         return ["it is scaled to 0 replicas"]
@@ -48,7 +48,7 @@ def _from_status(pod: Json) -> str | None:
             return _with_fix(waiting["reason"], f"{waiting['reason']}: {waiting.get('message', container['image'])}")
         if ended := container["state"].get("terminated") or container.get("lastState", {}).get("terminated"):
             # The manifests have the kubelet keep the end of the log here, so this needs no right to read logs.
-            # Typer draws a box around a usage error.
+            # The box that Typer draws around a usage error is stripped.
             log = [words for line in ended.get("message", "").splitlines() if (words := line.strip(" │╭╮╰╯─"))]
             reason = ended.get("reason", "")
             cause = log[-1] if log and reason != "OOMKilled" else reason
@@ -61,7 +61,7 @@ def _with_fix(reason: str, cause: str) -> str:
 
 
 async def _last_warning(kube: Kube, pod: Json) -> str | None:
-    """A Secret that cannot be mounted, or a probe that fails, shows only in an Event."""
+    """Returns the pod's latest Warning event. A failing probe, or a Secret that cannot be mounted, shows only there."""
     meta = pod["metadata"]
     about_it = f"involvedObject.uid={meta['uid']},type=Warning"
     try:

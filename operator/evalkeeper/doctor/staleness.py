@@ -1,6 +1,6 @@
-"""Tells whether an EvalGate's status is about the objects as they now stand, or still about the release before.
+"""Tells whether an EvalGate's status reflects the latest objects, or still describes the previous release.
 
-Everything is read live, with no more than the `view` role.
+Everything is read from the API server, and needs no more than the `view` role.
 """
 
 from http import HTTPStatus
@@ -20,35 +20,38 @@ async def read_target(kube: Kube, gate: EvalGate) -> AnyObject | None:
 
 
 class Staleness:
+    """Compares a gate's status with the live Deployment, and with the ConfigMaps and Secrets that its pods read."""
+
     def __init__(self, kube: Kube, gate: EvalGate) -> None:
         self._kube, self._gate = kube, gate
-        #: The caller may not read these Secrets, so nothing can be told of them.
+        #: The Secrets that the caller may not read, and that therefore could not be compared.
         self.unreadable: list[SourceRef] = []
-        #: This is the Deployment that `of_the_release` compared the status with.
+        #: The Deployment that `unprocessed_change` compared the status with.
         self.deployment: AnyObject | None = None
 
-    async def of_the_release(self) -> str | None:
-        """Names what the gate has yet to take in: its spec, its Deployment, or what the Deployment's pods read."""
+    async def unprocessed_change(self) -> str | None:
+        """Names what the operator has not yet processed: the gate's spec, its Deployment, or what the pods read."""
         gate, status = self._gate, self._gate.status
         if not gate.current:
             return str(gate)
         deployment = self.deployment = await read_target(self._kube, gate)
         if gate.stalled and status.reason == Reason.FORBIDDEN:
-            return None  # It has stopped short of recording the Deployment, and would again.
+            return None  # The operator lacks the rights to record the Deployment, so waiting would not help.
         # A Deployment that is deleted and made again counts its generations from 1.
         live = (deployment.meta.uid, deployment.meta.generation) if deployment else (None, None)
         if status.admitted or (status.target_uid, status.target_generation) != live:
             return f"{DEPLOYMENT.name} {target_name(gate)}"
         if deployment is None or status.reason == Reason.UNPROTECTED or gate_of(deployment.raw) is None:
             return None
-        # After a rollback the stored template may name the copies. The summary has the user's own names.
+        # After a rollback the stored template may name the gate's copies of the ConfigMaps. The summary has the user's
+        # own names.
         for ref in sources_read(deployment.summary["template"]["spec"]):
-            if not await self._has_taken_in(ref):
+            if not await self._is_processed(ref):
                 return str(ref)
         return None
 
-    def of_the_rollout(self) -> str | None:
-        """Says why the Deployment does not bear out a Ready status, which stays as it is while no operator runs."""
+    def rollout_mismatch(self) -> str | None:
+        """Says how the Deployment contradicts a Ready status, which is possible while no operator runs."""
         deployment, revision = self.deployment, self._gate.status.revision
         if deployment is None or gate_of(deployment.raw) != self._gate.meta.name:
             return f"{DEPLOYMENT.name} {target_name(self._gate)} is not under this gate"
@@ -60,11 +63,11 @@ class Staleness:
             return f"{workload} has not rolled out revision {revision}"
         return f"{workload} has no available pod" if workload.lacks_pods else None
 
-    async def _has_taken_in(self, ref: SourceRef) -> bool:
+    async def _is_processed(self, ref: SourceRef) -> bool:
         tracked = next((each for each in self._gate.status.sources or () if (each.kind, each.name) == ref), None)
         kind = SECRET if ref.kind == SECRET_KIND else CONFIG_MAP
         if kind is SECRET and tracked is None:
-            return True  # It is a TLS Secret, it is untracked, or the operator may not read it.
+            return True  # The operator ignores TLS Secrets, untracked ones, and those that it may not read.
         try:
             live = await self._kube.get(path_of(kind, self._gate.meta.namespace, ref.name), METADATA)
         except KubeError as error:

@@ -13,7 +13,7 @@ from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.pods import POD
 
 _BLOCKED = "a firewall or a NetworkPolicy may keep the API server from the operator's webhook port"
-#: These are the likely causes, by the words with which an API server reports a failed call.
+#: The likely cause of a failed webhook call, by the words in the API server's error.
 _CAUSES = {
     "no endpoints available": "no replica of the operator is Ready",
     "connection refused": "no replica of the operator is Ready, or none listens on that port",
@@ -26,7 +26,7 @@ _CAUSES = {
 
 
 def configuration_name(operator: Json | None) -> str:
-    """Returns the name that the operator's Deployment gives in its arguments, or else the default."""
+    """Returns the name of the webhook configuration: the one in the operator's arguments, or else the default."""
     if operator is None:
         return DEFAULT_NAME
     containers = operator["spec"]["template"]["spec"]["containers"]
@@ -50,31 +50,31 @@ async def configuration(kube: Kube, namespace: str, name: str) -> Outcomes:
 async def hold(kube: Kube, namespace: str) -> Outcomes:
     pod = _probe_pod()
     spec = {"selector": {"matchLabels": pod["metadata"]["labels"]}, "template": pod}
-    silence = "the configuration is missing or leaves that namespace out, or the operator does not watch it"
-    yield await _dry_run(kube, namespace, path_of(DEPLOYMENT, namespace), pod | {"spec": spec}, silence)
+    cause_if_silent = "the configuration is missing or leaves that namespace out, or the operator does not watch it"
+    yield await _dry_run(kube, namespace, path_of(DEPLOYMENT, namespace), pod | {"spec": spec}, cause_if_silent)
 
 
 async def pin(kube: Kube, namespace: str) -> Outcomes:
-    silence = "it fails open and gives no cause, but the hold shares its server"
-    yield await _dry_run(kube, namespace, path_of(POD, namespace), _probe_pod(), silence)
+    cause_if_silent = "this webhook fails open and gives no cause, so see the hold webhook, which has the same server"
+    yield await _dry_run(kube, namespace, path_of(POD, namespace), _probe_pod(), cause_if_silent)
 
 
-async def _dry_run(kube: Kube, namespace: str, path: str, probe: Json, silence: str) -> tuple[CheckStatus, str]:
-    """Creates the object in a dry run. `silence` is the likely cause if it is admitted without the webhook's mark."""
+async def _dry_run(kube: Kube, namespace: str, path: str, probe: Json, cause_if_silent: str) -> tuple[CheckStatus, str]:
+    """Creates the object in a dry run, and checks that the webhook has annotated it."""
     try:
         admitted = await kube.request("POST", path, probe, {"dryRun": "All"})
     except KubeError as error:
         if HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
-            return CheckStatus.SKIP, f"the dry run that would show it was refused: {clip(str(error), 400)}"
+            return CheckStatus.SKIP, f"the dry run that tests it was refused: {clip(str(error), 400)}"
         cause = next((f"{cause}: " for words, cause in _CAUSES.items() if words in str(error)), "")
         return CheckStatus.FAIL, f"{cause}{error}"
     if version := admitted["metadata"].get("annotations", {}).get(PROBE):
         return CheckStatus.OK, f"evalkeeper {version} answered a dry run in {namespace}"
-    return await _severity(kube, namespace), f"it did not answer a dry run in {namespace}: {silence}"
+    return await _severity(kube, namespace), f"it did not answer a dry run in {namespace}: {cause_if_silent}"
 
 
 async def _severity(kube: Kube, namespace: str) -> CheckStatus:
-    """Only gates need the webhooks."""
+    """Returns FAIL if the namespace has an EvalGate, and WARN if not, since only gates need the webhooks."""
     return CheckStatus.FAIL if await kube.items(path_of(EVAL_GATE, namespace)) else CheckStatus.WARN
 
 

@@ -146,9 +146,11 @@ class FieldError:
     message: str
     #: pydantic's type of error, if pydantic found it.
     type: str = ""
+    #: Whether pydantic refused the field because it was given no value.
+    is_blank: bool = False
 
     def under(self, *parents: str | int) -> "FieldError":
-        return FieldError((*parents, *self.path), self.message, self.type)
+        return FieldError((*parents, *self.path), self.message, self.type, self.is_blank)
 
     @property
     def field(self) -> str:

@@ -1,6 +1,7 @@
-"""Reads the Deployments among the files, and the objects that select their pods, as far as an EvalGate cares.
+"""Reads the Deployments among the files, and the objects that select their pods.
 
-These kinds are not ours to validate, so a part of the wrong shape counts as absent.
+Only the fields that matter to an EvalGate are read. `lint` does not validate these kinds, so a field of the wrong shape
+counts as absent.
 """
 
 import re
@@ -17,7 +18,7 @@ from evalkeeper.resources.pods import DISRUPTION_BUDGET, NETWORK_POLICY, SERVICE
 
 @dataclass(frozen=True)
 class ForeignObject:
-    """A Deployment, a Service, a PodDisruptionBudget or a NetworkPolicy."""
+    """Holds a Deployment, a Service, a PodDisruptionBudget or a NetworkPolicy from the files."""
 
     location: Location
     kind: Kind[Any, Any]
@@ -26,7 +27,7 @@ class ForeignObject:
     #: The parts that a gate reads, in the shape that the API server would give them. `selector` is a label selector.
     spec: dict[str, Any]
     annotations: dict[str, Any] = field(default_factory=dict)
-    #: True for a part of a Deployment, as in a Kustomize patch.
+    #: Whether this is only a part of a Deployment, as in a Kustomize patch.
     is_patch: bool = False
 
     def __str__(self) -> str:
@@ -38,7 +39,7 @@ def foreign_objects_in(location: Location, value: dict[str, Any]) -> Iterator[Fo
     identity = identity_of(metadata)
     match value.get("apiVersion"), value.get("kind"):
         case DEPLOYMENT.api_version, DEPLOYMENT.name:
-            annotations, is_patch = _entries(metadata.get("annotations")), "selector" not in spec
+            annotations, is_patch = _without_nulls(metadata.get("annotations")), "selector" not in spec
             yield ForeignObject(location, DEPLOYMENT, *identity, _deployment(spec), annotations, is_patch)
         case SERVICE.api_version, SERVICE.name:
             selector = _selector({"matchLabels": spec.get("selector")})
@@ -60,7 +61,7 @@ def _deployment(spec: dict[str, Any]) -> dict[str, Any]:
         "paused": spec.get("paused"),
         "selector": _selector(spec.get("selector")),
         "template": {
-            "metadata": {key: _entries(metadata.get(key)) for key in ("labels", "annotations")},
+            "metadata": {key: _without_nulls(metadata.get(key)) for key in ("labels", "annotations")},
             "spec": containers | {"readinessGates": as_list(pod.get("readinessGates"))},
         },
     }
@@ -83,7 +84,7 @@ def _network_policy(spec: dict[str, Any]) -> dict[str, Any]:
 
 def _peers(value: Any) -> Iterator[dict[str, Any]]:
     for peer in _mappings(value):
-        yield {key: _selector(each) for key, each in _entries(peer).items() if key.endswith("Selector")}
+        yield {key: _selector(each) for key, each in _without_nulls(peer).items() if key.endswith("Selector")}
 
 
 def _selector(value: Any) -> dict[str, Any]:
@@ -91,7 +92,7 @@ def _selector(value: Any) -> dict[str, Any]:
         {"key": str(rule.get("key")), "operator": rule.get("operator"), "values": as_list(rule.get("values"))}
         for rule in _mappings(as_mapping(value).get("matchExpressions"))
     ]
-    parts = {"matchLabels": _entries(as_mapping(value).get("matchLabels")), "matchExpressions": rules}
+    parts = {"matchLabels": _without_nulls(as_mapping(value).get("matchLabels")), "matchExpressions": rules}
     return {key: part for key, part in parts.items() if part}
 
 
@@ -99,5 +100,5 @@ def _mappings(value: Any) -> list[dict[str, Any]]:
     return [each for each in as_list(value) if isinstance(each, dict)]
 
 
-def _entries(value: Any) -> dict[str, Any]:
+def _without_nulls(value: Any) -> dict[str, Any]:
     return {key: each for key, each in as_mapping(value).items() if each is not None}

@@ -1,4 +1,4 @@
-"""Checks a config against what the files' EvalConnections take and return, as far as that needs no platform."""
+"""Checks a config against what its EvalConnections accept and return, as far as the files alone can tell."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,7 +32,7 @@ def check_interfaces(
         return
 
     def declared(kind: Kind[Any, Any], field: str) -> ParsedObject[Any] | None:
-        """Where overlays repeat a name, it is not known which of them goes with this config."""
+        """Returns the object that a field of the config names, or None if overlays repeat it or it is absent."""
         found = namespace.entries(kind, platform).get(getattr(content, field), []) if partial.knows(field) else []
         return found[0] if len(found) == 1 and found[0].spec else None
 

@@ -1,6 +1,8 @@
-"""Reads and writes YAML as kubectl understands it, with the line of every field, and within size limits.
+"""Reads YAML as kubectl understands it, with the line of every field, and within size limits.
 
-The reader works on the parser's events, so that nesting and aliases are measured before anything is expanded.
+The reader works on the C parser's events, because `yaml.compose` cannot do this job. It refuses an anchor that is
+defined twice, which kubectl accepts, and it loses the line of an alias. It also builds a whole document before its size
+can be checked.
 """
 
 import json
@@ -8,7 +10,7 @@ import math
 import pathlib
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +23,7 @@ STDIN, STDIN_NAME = "-", "<stdin>"
 MAX_FILE_BYTES = 8 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
-#: How much expanding its aliases may add to a file, in approximate bytes of JSON.
+#: The most that expanding its aliases may add to a file, in approximate bytes of JSON.
 MAX_ALIASED = 2**20
 
 _CORE_TAG = "tag:yaml.org,2002:"
@@ -50,31 +52,33 @@ class YamlError(Exception):
 
 @dataclass
 class YamlDocument:
-    """One YAML document. Keys are kept as they are written."""
+    """Holds one YAML document, and where and how its values were written. Keys are kept as they are written."""
 
     value: Any = None
     lines: dict[Path, int] = field(default_factory=dict)
-    #: How each unquoted value that is not a string was written.
+    #: The text of each unquoted value that is not a string.
     spellings: dict[Path, str] = field(default_factory=dict)
-    #: What makes the meaning ambiguous. These don't raise, since the document may be another tool's.
+    #: The places where the meaning is ambiguous. They raise no error, since the document may be another tool's.
     ambiguities: list[FieldError] = field(default_factory=list)
-    #: Keys that kubectl would change, such as `n` to `false`. They matter only in a manifest.
+    #: The keys that kubectl would change, such as `n` to `false`. They matter only in a manifest.
     renamed: list[FieldError] = field(default_factory=list)
-    #: For each alias and merged key, where its value was written.
+    #: Maps each alias and merged key to the path at which its value was written.
     origins: dict[Path, Path] = field(default_factory=dict)
 
     def spelling(self, path: Path) -> str | None:
+        """Returns the text of the unquoted number, boolean or null at this path, following aliases and merges."""
         for n in range(len(path), 0, -1):
             if path not in self.spellings and (origin := self.origins.get(path[:n])) is not None:
                 return self.spelling((*origin, *path[n:]))
         return self.spellings.get(path)
 
     def line(self, path: Path) -> int:
+        """Returns the line of this path or, if the document lacks it, of its nearest parent."""
         return next(self.lines[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.lines)
 
 
 def read_bounded(path: str) -> bytes:
-    """Reads a file, or standard input, to one byte past the limit: enough to refuse it."""
+    """Reads a file or standard input, and stops one byte past the size limit, which is enough to refuse it."""
     if path == STDIN:
         return sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     with pathlib.Path(path).open("rb") as file:
@@ -82,6 +86,7 @@ def read_bounded(path: str) -> bytes:
 
 
 def read_documents(data: bytes) -> Iterator[YamlDocument]:
+    """Yields each document of a file. Raises YamlError if the file is malformed or past a limit."""
     if len(data) > MAX_FILE_BYTES:
         raise YamlError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", past_a_limit=True)
     data = data.replace(b"\n\xef\xbb\xbf", b"\n")  # the byte order marks of files that were joined by cat
@@ -101,12 +106,17 @@ def read_documents(data: bytes) -> Iterator[YamlDocument]:
 
 
 class _YamlReader:
+    """Builds documents from the parser's events, and checks the limits before an alias is expanded."""
+
     def __init__(self, data: bytes) -> None:
         self._events: Iterator[Any] = yaml.parse(data, Loader=yaml.CSafeLoader)
         self._document = YamlDocument()
         #: Each anchor's value, approximate size in bytes, nesting depth and path.
         self._anchors: dict[str, tuple[Any, int, int, Path]] = {}
-        self._weight = self._aliased = self._deepest = 0
+        #: The file's approximate size so far in bytes of JSON, and the part of it that aliases added.
+        self._size = self._aliased_size = 0
+        #: The greatest depth reached inside the node that is being read.
+        self._deepest = 0
 
     def documents(self) -> Iterator[YamlDocument]:
         for event in self._events:
@@ -123,9 +133,9 @@ class _YamlReader:
     def _node(self, event: Any, path: Path) -> Any:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, path)
-        weight, deepest, self._deepest = self._weight, self._deepest, 0
-        self._reach(len(path), event)
-        self._weight += 8
+        size, deepest, self._deepest = self._size, self._deepest, 0
+        self._check_depth(len(path), event)
+        self._size += 8
         if len(self._document.lines) > MAX_VALUES:
             raise YamlError(
                 f"a document has more than the limit of {MAX_VALUES:,} values", _line(event), past_a_limit=True
@@ -143,11 +153,11 @@ class _YamlReader:
         else:
             value = self._mapping(path)
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._weight - weight, self._deepest - len(path), path)
+            self._anchors[event.anchor] = (value, self._size - size, self._deepest - len(path), path)
         self._deepest = max(self._deepest, deepest)
         return value
 
-    def _reach(self, depth: int, event: Any) -> None:
+    def _check_depth(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
             raise _too_deep(_line(event))
         self._deepest = max(self._deepest, depth)
@@ -155,19 +165,20 @@ class _YamlReader:
     def _alias(self, event: Any, path: Path) -> Any:
         if event.anchor not in self._anchors:
             raise YamlError(f"*{event.anchor} names no anchor that ends above it in this document", _line(event))
-        value, weight, height, origin = self._anchors[event.anchor]
-        if origin != path[: len(origin)]:  # as it can be under a duplicate key
+        value, size, height, origin = self._anchors[event.anchor]
+        if origin != path[: len(origin)]:  # under a duplicate key, an alias could otherwise lead to itself
             self._document.origins[path] = origin
-        self._reach(len(path) + height, event)
-        self._weight += weight
-        self._aliased += weight
-        if self._aliased > MAX_ALIASED:
+        self._check_depth(len(path) + height, event)
+        self._size += size
+        self._aliased_size += size
+        if self._aliased_size > MAX_ALIASED:
             message = f"aliases expand to more than the limit of {MAX_ALIASED >> 20} MiB"
             raise YamlError(message, _line(event), past_a_limit=True)
         return value
 
     def _scalar(self, event: Any, path: Path) -> Any:
-        self._weight += len(event.value)
+        self._size += len(event.value)
+        # Without a tag, only an unquoted scalar can be something other than a string.
         typed = event.tag.removeprefix(_CORE_TAG) in ("int", "float", "bool", "null") if event.tag else not event.style
         value = resolve_scalar(event.value) if typed else event.value
         if isinstance(value, float) and not math.isfinite(value):
@@ -201,6 +212,7 @@ class _YamlReader:
         return merged | own
 
     def _merged(self, value: Any, own: dict[str, Any], where: Path) -> dict[str, Any]:
+        """Returns the entries that the merge key `<<` brings in. `own` holds the entries that were written above it."""
         sources = value if isinstance(value, list) else [value]
         if not all(isinstance(source, dict) for source in sources):
             raise YamlError("<< takes a mapping, or a list of them", self._document.lines[where])
@@ -219,15 +231,12 @@ class _YamlReader:
                 )
             return str(key)
         text: str = event.value
-        self._weight += len(text)
+        self._size += len(text)
         if event.anchor:
             self._anchors[event.anchor] = (text, len(text), 0, ("?",))
-        if (
-            not event.style
-            and not event.tag
-            and (read := resolve_scalar(text)) is not text
-            and (read is None or json.dumps(read) != text)
-        ):
+        read = text if event.style or event.tag else resolve_scalar(text)
+        # kubectl turns a key that is no string back into text, which may differ from what was written.
+        if read is not text and (read is None or json.dumps(read) != text):
             self._document.renamed.append(
                 FieldError((*path, text), f"kubectl reads this key as {json.dumps(read)}: quote it")
             )
@@ -243,12 +252,12 @@ def _too_deep(line: int) -> YamlError:
 
 
 def _as_yaml_escape(found: re.Match[bytes]) -> bytes:
-    """JSON is YAML, except that it writes an emoji as two escapes."""
+    """Rewrites the surrogate pair with which JSON escapes an emoji as one escape, since YAML refuses the pair."""
     return b"\\U%08x" % ord(json.loads(b'"%s"' % found[0])) if found["pair"] else found[0]
 
 
 def resolve_scalar(text: str) -> Scalar:
-    """The value that kubectl reads from an unquoted word. Its YAML 1.1 differs a little from PyYAML's."""
+    """Returns the value that kubectl reads from an unquoted word. Its YAML 1.1 differs a little from PyYAML's."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -264,32 +273,3 @@ def resolve_scalar(text: str) -> Scalar:
         # On its way through JSON, 5.0 becomes 5.
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     return text
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-class _FileDumper(yaml.CSafeDumper):
-    """Many times as fast. But it escapes a text that has an emoji, which would make a prompt hard to edit."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-def _represent_text(dumper: _Dumper | _FileDumper, text: str) -> yaml.ScalarNode:
-    """PyYAML leaves `n` and `1e3` unquoted, which kubectl reads as false and 1000."""
-    if "\n" in text and text.replace("\n", "").isprintable() and text.strip() == text.removesuffix("\n") != "":
-        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|")  # a file, a prompt or a certificate
-    needs_quotes = resolve_scalar(text) != text or not text.isprintable() or text.startswith("<<")
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if needs_quotes else None)
-
-
-_Dumper.add_representer(str, _represent_text)
-_FileDumper.add_representer(str, _represent_text)
-
-
-def to_yaml(documents: Sequence[Mapping[str, Any]]) -> str:
-    dumper = _FileDumper if all(each.get("kind") == "ConfigMap" for each in documents) else _Dumper
-    return yaml.dump_all(documents, Dumper=dumper, sort_keys=False, allow_unicode=True, width=2**20)

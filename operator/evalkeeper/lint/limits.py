@@ -1,4 +1,4 @@
-"""Checks gates and tolerances against the built-in metrics, and against a declared dataset's rows."""
+"""Checks a config's limits and tolerances against the built-in metrics, and against a declared dataset's rows."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,33 +9,33 @@ from evalkeeper.domain.records.entities import Metric, Scale
 from evalkeeper.domain.verdict.baseline import too_wide
 from evalkeeper.domain.verdict.limits import metric_errors
 from evalkeeper.lint.entries import declared_rows
-from evalkeeper.lint.findings import Code, LintFinding, ParsedObject, Severity
+from evalkeeper.lint.findings import GUESS, Code, LintFinding, ParsedObject, Severity
 from evalkeeper.lint.namespaces import NamespaceObjects
 from evalkeeper.providers.latticeflow.config import unsupported_limits
 from evalkeeper.resources.evalconfig import EvalConfigSpec
 from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalgate import EvalGateSpec
 
-#: Ends a guess, which the platform's answer replaces in `lint --live`.
-IF_BUILT_IN = "That is so of the built-in metric; `lint --live` asks your platform"
+_IF_BUILT_IN = "That holds for the built-in metric of this name; `lint --live` asks your platform"
 
 
 def check_limits(
-    config: ParsedObject[Any], spec: EvalConfigSpec, namespace: NamespaceObjects, typo: Severity
+    config: ParsedObject[Any], spec: EvalConfigSpec, namespace: NamespaceObjects, typo_severity: Severity
 ) -> Iterator[LintFinding]:
     partial, finding = spec.content.partial(), config.location.finding
     if not isinstance(partial.content, RenderedConfig):
         yield from map(finding, unsupported_limits(spec.own_limits))
         return
-    for path, gate in spec.own_limits.listed():
-        if metric := _built_in(gate.scope.metric):
-            yield from (_guess(config, error, spec) for error in metric_errors(path, gate, metric))
-    yield from (finding(error, Code.REFERENCE, typo) for error in slice_errors(spec, partial, namespace))
+    for path, limit in spec.own_limits.listed():
+        if metric := _built_in(limit.scope.metric):
+            yield from (_guess(config, error, spec) for error in metric_errors(path, limit, metric))
+    yield from (finding(error, Code.REFERENCE, typo_severity) for error in slice_errors(spec, partial, namespace))
 
 
 def check_tolerances(
     obj: ParsedObject[Any], path: Path, allowed: Mapping[str, float], config: EvalConfigSpec
 ) -> Iterator[LintFinding]:
+    """Reports a maxRegression that is too wide for the scale of its metric."""
     for name, amount in allowed.items():
         if amount > 1 and (metric := _built_in(name)) and (cause := too_wide(amount, metric.scale)):
             yield _guess(obj, FieldError((*path, name), cause), config)
@@ -50,7 +50,10 @@ def check_gate_tolerances(
 
 
 def slice_errors(spec: EvalConfigSpec, partial: PartialConfig, namespace: NamespaceObjects) -> Iterator[FieldError]:
-    """Only for a name without @vN: an earlier version may have had other rows than today's file."""
+    """Checks each limit's slices against the rows of the dataset, if the files declare it.
+
+    A name with @vN is not checked, since an earlier version may have had other rows than the file has now.
+    """
     sliced = spec.own_limits.sliced()
     declared = namespace.entries(EVAL_DATASET, spec.platform_ref).get(partial.content.dataset or "", ())
     for dataset in declared if sliced and len(declared) == 1 else ():
@@ -63,13 +66,18 @@ def slice_errors(spec: EvalConfigSpec, partial: PartialConfig, namespace: Namesp
 
 
 def _guess(obj: ParsedObject[Any], error: FieldError, config: EvalConfigSpec) -> LintFinding:
-    """An EvalPlatform may have other metrics under these names, and `lint --live` cannot ask it."""
-    guess = FieldError(error.path, f"{error.message}. {IF_BUILT_IN}")
+    """Makes a finding that assumes the built-in metric.
+
+    It is only a warning for a config with a platformRef: that platform may have another metric of this name, and `lint
+    --live` cannot ask it.
+    """
+    guess = FieldError(error.path, f"{error.message}. {_IF_BUILT_IN}", GUESS)
     return obj.location.finding(guess, Code.REFERENCE, "warning" if config.platform_ref else "error")
 
 
 def _built_in(name: str) -> Metric | None:
-    """The scorers take a while to import, and most files need none."""
+    """Returns the built-in metric of this name, if there is one."""
+    # The scorers are slow to import, and most manifests do not need them.
     from evalkeeper.evaluation.scorers.registry import METRICS
 
     if name not in METRICS:

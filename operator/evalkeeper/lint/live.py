@@ -1,4 +1,4 @@
-"""`lint --live`: the reconcilers' checks against the platform, without writing to it."""
+"""Runs the reconcilers' checks against the platform for `lint --live`, without writing to it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,9 +18,7 @@ from evalkeeper.domain.records.entities import Dataset, Metric, Partition, Proje
 from evalkeeper.domain.verdict.baseline import tolerances
 from evalkeeper.domain.verdict.limits import OwnLimits
 from evalkeeper.domain.verdict.slices import Survey
-from evalkeeper.lint.entries import UNLESS_SHARED
 from evalkeeper.lint.findings import Code, LintFinding, ParsedObject
-from evalkeeper.lint.limits import IF_BUILT_IN
 from evalkeeper.lint.namespaces import ENTRY_KINDS, NamespaceObjects
 from evalkeeper.lint.references import on_the_run
 from evalkeeper.providers.aip.client import Aip
@@ -33,8 +31,8 @@ from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 
 
-class _AsIfApplied:
-    """The platform's catalog, with the files' EvalDatasets and EvalConnections over it."""
+class _CatalogWithFiles:
+    """Answers as the platform's catalog would after the files' EvalDatasets and EvalConnections were applied."""
 
     def __init__(self, platform: Aip, namespace: NamespaceObjects) -> None:
         self.address, self._platform, self._namespace = platform.address, platform, namespace.name
@@ -68,7 +66,7 @@ class _AsIfApplied:
         return await self._platform.sut(sut_id)
 
     async def project(self, ref: str) -> Project | None:
-        # An invalid dataset has its own finding. It, or one whose namespace is not known, may be in any project.
+        # The project of a dataset that is invalid, or has no known namespace, is None here, and may be any project.
         declared = {spec and (spec.project or self._namespace) for spec in self._datasets.values()}
         return await self._platform.project(ref) or (Project(()) if declared & {ref, None} else None)
 
@@ -96,12 +94,15 @@ class _AsIfApplied:
 async def with_live_findings(
     shared: Aip, namespaces: Sequence[NamespaceObjects], offline: Sequence[LintFinding]
 ) -> list[LintFinding]:
-    """The offline findings and the platform's. Raises if it cannot be queried, which is no fault of the files."""
-    findings = [each for each in offline if not _is_a_guess(each)]
+    """Returns the offline findings, with the platform's findings in place of the guesses.
+
+    It raises if the platform cannot be queried, since that is no fault of the files.
+    """
+    findings = [each for each in offline if not each.is_guess]
     reported = {(each.file, each.line) for each in findings if each.severity == "error"}
     for namespace in namespaces:
         platform = await shared.within(namespace.name) if namespace.name else shared
-        catalog = _AsIfApplied(platform, namespace)
+        catalog = _CatalogWithFiles(platform, namespace)
         for obj in namespace.objects:
             try:
                 if obj.spec and _on_the_default_platform(obj, namespace):
@@ -117,20 +118,20 @@ async def with_live_findings(
     return findings
 
 
-def _is_a_guess(finding: LintFinding) -> bool:
-    """For a name that the files do not declare, the platform's answer replaces the offline one."""
-    about_a_name = "metric_config_refs" in finding.field or finding.message.endswith((UNLESS_SHARED, IF_BUILT_IN))
-    return finding.code is Code.REFERENCE and about_a_name
-
-
 def _on_the_default_platform(obj: ParsedObject[Any], namespace: NamespaceObjects) -> bool:
-    """Only these can be checked: an EvalPlatform's token is in the cluster, which `lint` does not contact."""
+    """Says whether the object uses the default platform.
+
+    Only such objects can be checked: an EvalPlatform's token is in the cluster, which `lint` does not contact.
+    """
     spec: Any = obj.spec
     config = namespace.configs.get(spec.config_ref.name) if obj.kind is EVAL_RUN else obj
     return config is not None and getattr(config.spec, "platform_ref", None) is None
 
 
-async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], namespace: NamespaceObjects) -> None:
+async def _check(
+    platform: Aip, catalog: _CatalogWithFiles, obj: ParsedObject[Any], namespace: NamespaceObjects
+) -> None:
+    """Raises Invalid or Missing if the operator would refuse the object."""
     spec: Any = obj.spec
     if obj.kind in ENTRY_KINDS:
         if (await platform.within(namespace.name or "default")).datasets is None:
@@ -161,6 +162,7 @@ async def _check(platform: Aip, catalog: _AsIfApplied, obj: ParsedObject[Any], n
 async def _pinned_params(
     platform: Platform, partial: PartialConfig, namespace: NamespaceObjects
 ) -> dict[str, Mapping[str, Any]]:
+    """Returns the params of each pin, by metric: from the files if they declare it, or else from the platform."""
     pins = [pin for pin in partial.content.pins if partial.knows("metric_config_refs", pin.metric)]
     stored = {pin.metric: (await stored_pin(platform, pin)).body for pin in pins if pin not in namespace.pins(None)}
     return {**stored, **namespace.pinned_params(None, partial.content)}

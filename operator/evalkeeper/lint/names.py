@@ -1,4 +1,4 @@
-"""Why a name is not among those that the files declare: kustomize renamed its object, or it is a typo."""
+"""Explains why the files do not declare a name: either kustomize renamed its object, or it is a typo."""
 
 import difflib
 import re
@@ -7,12 +7,15 @@ from functools import cache
 
 COMPONENT = "add evalkeeper's manifests/kustomize to the kustomization's components"
 
-#: kustomize's content hash. It swaps the digits and letters that could spell words.
+#: Matches the content hash that kustomize appends to a name. It avoids the characters that could spell words.
 _HASH = re.compile(r"-[245-9bcdfghkmt]{10}$")
 
 
 def renamed(name: str, declared: Collection[str], referrer: str | None) -> str | None:
-    """The declared name that is this one with a generator's hash, or with affixes that `referrer` has too."""
+    """Returns the declared name that kustomize has made of `name`, if there is one.
+
+    That is `name` with a generator's hash, or with a prefix and a suffix that the referring object's name has too.
+    """
     for each in sorted(each for each in declared if name in each):
         plain = _HASH.sub("", each)
         for start in (found.start() for found in re.finditer(f"(?={re.escape(name)})", plain)):
@@ -24,7 +27,10 @@ def renamed(name: str, declared: Collection[str], referrer: str | None) -> str |
 
 
 def misspelt(name: str, declared: Collection[str]) -> str | None:
-    """Names that differ only in a number, as bot-v1 and bot-v2 do, are no typos."""
+    """Returns the declared name of which `name` is likely a typo.
+
+    Names that differ only in a number, as bot-v1 and bot-v2 do, do not count as typos.
+    """
     others = [each for each in declared if _without_numbers(each) != _without_numbers(name)]
     return next(iter(difflib.get_close_matches(name, others, n=1, cutoff=0.82)), None)
 

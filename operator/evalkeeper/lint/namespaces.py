@@ -1,4 +1,4 @@
-"""The objects of the files, grouped by the namespace in which they can refer to each other."""
+"""Groups the objects of the files by namespace, since an object can refer only to others in its own."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from pathlib import PurePath
 from typing import Any
 
 from evalkeeper.domain.config.content import Content, Pin
+from evalkeeper.lint.files import LoadedFiles
 from evalkeeper.lint.findings import ParsedObject
-from evalkeeper.lint.objects import LoadedFiles
 from evalkeeper.lint.sources import Source
 from evalkeeper.resources.base import Kind
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
@@ -24,6 +24,8 @@ Entries = dict[str, list[ParsedObject[Any]]]
 
 
 class NamespaceObjects:
+    """Indexes the objects of one namespace, for the checks to look up references."""
+
     def __init__(self, name: str | None, objects: Sequence[ParsedObject[Any]], files: LoadedFiles) -> None:
         self.name, self.objects, self.files = name, objects, files
         self.configs: dict[str, ParsedObject[EvalConfigSpec]] = {}
@@ -53,20 +55,20 @@ class NamespaceObjects:
         return {pin.metric: declared[pin].params for pin in content.pins if pin in declared}
 
     def entries(self, kind: Kind[Any, Any], platform: PlatformRef | None) -> Entries:
-        """The EvalDatasets or EvalConnections, by their name on the platform. Overlays may repeat one."""
+        """Returns the EvalDatasets or EvalConnections, by their name on the platform. Overlays may repeat a name."""
         return self._entries[kind, platform]
 
     def source_names(self, kind: Kind[Any, Any]) -> list[str]:
         return list(self._sources[kind])
 
     def sources(self, kind: Kind[Any, Any], name: str, referrer: ParsedObject[Any]) -> list[Source]:
-        """The ConfigMaps or Secrets of that name. One in the referrer's folder hides those of other folders."""
+        """Returns the ConfigMaps or Secrets of that name. One in the referrer's folder hides those of other folders."""
         named, folder = self._sources[kind].get(name, []), PurePath(referrer.location.file).parent
         return [each for each in named if PurePath(each.location.file).parent == folder] or named
 
 
 def namespaces(files: LoadedFiles, default: str | None) -> list[NamespaceObjects]:
-    """`default` is for the objects that name no namespace."""
+    """Groups the objects by namespace. An object that names no namespace goes into `default`."""
     grouped = defaultdict(list)
     for each in files.objects:
         placed = replace(each, namespace=default) if default and not each.namespace else each

@@ -1,9 +1,8 @@
-"""Finds our objects in YAML files, and validates each on its own."""
+"""Finds evalkeeper's objects in a YAML document, and validates each on its own."""
 
 import json
-import pathlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -11,32 +10,28 @@ from pydantic import Field
 
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parameters import ROOT, value_errors
-from evalkeeper.domain.config.parsing import BLANK, M, StrictModel, at, blanks, matches, validate, walk
+from evalkeeper.domain.config.parsing import M, StrictModel, at, blanks, matches, validate, walk
 from evalkeeper.domain.config.rendering import ConfigTemplate
 from evalkeeper.domain.config.schema import UNSUPPORTED_VERSION, Target
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
 from evalkeeper.lint.findings import Code, LintFinding, Location, ParsedObject
 from evalkeeper.lint.foreign import ForeignObject, foreign_objects_in
-from evalkeeper.lint.kubectl_yaml import STDIN, STDIN_NAME, YamlDocument, YamlError, read_bounded, read_documents
-from evalkeeper.lint.sources import KUSTOMIZATIONS, Source, labels_its_secrets, sources_in
+from evalkeeper.lint.kubectl_yaml import YamlDocument
+from evalkeeper.lint.sources import Source, sources_in
 from evalkeeper.providers.latticeflow.config import LatticeFlowEvaluation, names_tasks
 from evalkeeper.resources.base import API_VERSION, GROUP, Spec
 from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfigSpec
-from evalkeeper.resources.evalconnection import EVAL_CONNECTION
-from evalkeeper.resources.evaldataset import EVAL_DATASET
 from evalkeeper.resources.evalgate import EVAL_GATE, GATE_NAME_FITS, MAX_GATE_NAME
-from evalkeeper.resources.evalplatform import EVAL_PLATFORM
 from evalkeeper.resources.evalrun import EVAL_RUN, HELM_HOOK, is_hook
 from evalkeeper.resources.kinds import KINDS
 from evalkeeper.resources.published import MAX_ENTRY_NAME, NAME_FITS
 
 Found = Iterator[ParsedObject[Any] | LintFinding | Source | ForeignObject]
 
-SUFFIXES = (".yaml", ".yml")
 
 _KINDS = {kind.name: kind for kind in KINDS}
-_NAME_A_SOURCE = (EVAL_DATASET, EVAL_CONNECTION, EVAL_PLATFORM)
-_ONLY_OURS = {"scorers", "metric_configs", "metric_config_refs", "config_spec", "sut_id", "judge_connection_id"}
+#: Other tools' files are unlikely to have these keys of an eval config.
+_DISTINCTIVE_KEYS = {"scorers", "metric_configs", "metric_config_refs", "config_spec", "sut_id", "judge_connection_id"}
 #: A LatticeFlow file's labels. They change no score, and the platform keeps them apart from the evaluation.
 _LATTICEFLOW_LABELS = ("tags", "use_cases", "domains", "providers")
 _RUN_FILE_ADVICE = {
@@ -71,7 +66,7 @@ class ObjectMeta(Spec):
     labels: dict[LabelKey, LabelValue] | None = None
     annotations: dict[AnnotationKey, str] | None = None
     finalizers: list[LabelKey] | None = None
-    # As in the output of `kubectl get -o yaml`.
+    # The output of `kubectl get -o yaml` has these fields.
     self_link: Any = None
     uid: Any = None
     generation: Any = None
@@ -84,7 +79,7 @@ class ObjectMeta(Spec):
 
 
 class ManifestSchema(StrictModel):
-    """What Kubernetes requires of any object, apart from its spec's content."""
+    """Describes what Kubernetes requires of any object, apart from the content of its spec."""
 
     api_version: str = Field(alias="apiVersion")
     kind: str
@@ -97,69 +92,8 @@ class ManifestSchema(StrictModel):
             yield FieldError(("metadata", "name"), "is required")
 
 
-@dataclass
-class LoadedFiles:
-    """The objects in some files, and the findings about each object on its own."""
-
-    objects: list[ParsedObject[Any]] = field(default_factory=list)
-    findings: list[LintFinding] = field(default_factory=list)
-    #: How many documents were of other kinds.
-    skipped: int = 0
-    sources: list[Source] = field(default_factory=list)
-    foreign: list[ForeignObject] = field(default_factory=list)
-    #: Whether a kustomization gives all its Secrets the credentials label.
-    labels_secrets: bool = False
-
-    def read(self, name: str, data: bytes) -> None:
-        try:
-            for document in read_documents(data):
-                found = list(objects_in(name, document))
-                self.skipped += (
-                    all(isinstance(each, Source | ForeignObject) for each in found) and document.value is not None
-                )
-                self.sources += (each for each in found if isinstance(each, Source))
-                self.foreign += (each for each in found if isinstance(each, ForeignObject))
-                self.labels_secrets |= isinstance(document.value, dict) and labels_its_secrets(document.value)
-                self.objects += (each for each in found if isinstance(each, ParsedObject))
-                self.findings += (each for each in found if isinstance(each, LintFinding))
-        except YamlError as error:
-            code = Code.PAST_A_LIMIT if error.past_a_limit else Code.MALFORMED_YAML
-            self.findings.append(LintFinding(name, error.line, "error", code, "", str(error)))
-
-
-def load_files(paths: Sequence[str]) -> LoadedFiles:
-    """Raises OSError for a path that cannot be read."""
-    result = LoadedFiles()
-    files = dict.fromkeys(file for given in paths for file in _files(given))
-    for path in files:
-        result.read(STDIN_NAME if path == STDIN else path, read_bounded(path))
-    referrers = {each.location.file for each in result.objects if each.kind in _NAME_A_SOURCE} - {STDIN_NAME}
-    beside = {pathlib.Path(file).with_name(name) for file in referrers for name in KUSTOMIZATIONS}
-    for kustomization in sorted(beside - set(map(pathlib.Path, files))):
-        if kustomization.is_file():  # it is not linted, as it was not asked for, but its generators count
-            (unasked := LoadedFiles()).read(str(kustomization), read_bounded(str(kustomization)))
-            result.sources += unasked.sources
-            result.labels_secrets |= unasked.labels_secrets
-    return result
-
-
-def _files(given: str) -> Iterator[str]:
-    """A folder's JSON files are skipped, since most are datasets and dashboards. One given by its path is read."""
-    path = pathlib.Path(given)
-    if given == STDIN or not path.is_dir():
-        yield given
-        return
-    for child in sorted(path.iterdir()):
-        if child.name.startswith("."):
-            continue
-        if child.is_dir() and not child.is_symlink():
-            yield from _files(str(child))
-        elif child.is_file() and child.suffix.lower() in SUFFIXES:
-            yield str(child)
-
-
 def objects_in(file: str, document: YamlDocument, root: Path = ()) -> Found:
-    """Our objects in the document, and their findings. Of other kinds, only those that ours refer to."""
+    """Yields evalkeeper's objects in the document, their findings, and the objects that they may refer to."""
     value = at(document.value, root)
     if not isinstance(value, dict):
         return
@@ -186,7 +120,7 @@ def objects_in(file: str, document: YamlDocument, root: Path = ()) -> Found:
 
 
 def _evaluation(location: Location, value: dict[str, Any]) -> Found:
-    """A LatticeFlow evaluation file. Its key becomes the configName, and its description the spec's."""
+    """Reads a LatticeFlow evaluation file. Its key becomes the configName, and its description the spec's."""
     content = {key: each for key, each in value.items() if key not in ("key", "description", *_LATTICEFLOW_LABELS)}
     for key in filter(value.get, _LATTICEFLOW_LABELS):
         yield location.notice((*ROOT, key), "is left out: set it on the platform, where evalkeeper leaves it alone")
@@ -194,7 +128,7 @@ def _evaluation(location: Location, value: dict[str, Any]) -> Found:
 
 
 def _run_file(location: Location, value: dict[str, Any]) -> Found:
-    """A LatticeFlow run file: an evaluation, and under `config` the values to run it with."""
+    """Reads a LatticeFlow run file, which holds an evaluation and, under `config`, the values to run it with."""
     given = value.get("config") or {}
     for each in _evaluation(
         Location(location.file, location.document, (*location.root, "evaluation"), ROOT), value["evaluation"]
@@ -212,21 +146,28 @@ def _run_file(location: Location, value: dict[str, Any]) -> Found:
 
 
 def _meant_as_ours(api_version: str) -> bool:
+    """Says whether an apiVersion lacks its group, or has a typo of evalkeeper's group."""
     return "/" not in api_version or bool(get_close_matches(api_version.partition("/")[0], [GROUP], cutoff=0.8))
 
 
 def _is_eval_config(value: Any) -> bool:
-    """True even with typos in its keys. A `project`, `dataset` or `version` alone may be another tool's file."""
+    """Says whether a value looks like an eval config, even with typos in its keys.
+
+    A `project`, `dataset` or `version` alone is not enough, since another tool's file may have one.
+    """
     if not isinstance(value, dict) or len(value) > 2 * len(ConfigTemplate.model_fields):
         return False
     # Allow typos only in a file with a version: a catalog's `projects` and `datasets` are not typos.
     cutoff = 0.8 if "version" in value else 1
     ours = {near for key in value for near in get_close_matches(key, ConfigTemplate.model_fields, n=1, cutoff=cutoff)}
-    telling = len(ours) == len(value) or ours & _ONLY_OURS or str(value.get("version")) in ("1", "2", "3")
-    return bool(telling and ours & {"project", "dataset", *_ONLY_OURS}) and len(ours) >= max(2, len(value) / 2)
+    is_distinctive = len(ours) == len(value) or ours & _DISTINCTIVE_KEYS or str(value.get("version")) in ("1", "2", "3")
+    has_a_main_key = ours & {"project", "dataset", *_DISTINCTIVE_KEYS}
+    is_mostly_ours = len(ours) >= max(2, len(value) / 2)
+    return bool(is_distinctive and has_a_main_key and is_mostly_ours)
 
 
 def _manifest(location: Location, value: dict[str, Any]) -> Found:
+    """Validates a manifest of one of evalkeeper's kinds."""
     yield from _ambiguities(location, location.document.ambiguities, location.document.renamed)
     if value.get("apiVersion") != API_VERSION:
         yield location.finding(FieldError(("apiVersion",), f"must be {API_VERSION}"), Code.UNSUPPORTED_VERSION)
@@ -265,7 +206,10 @@ def _manifest(location: Location, value: dict[str, Any]) -> Found:
 
 
 def _bare(location: Location, content: dict[str, Any], record: Mapping[str, Any]) -> Found:
-    """A bare config file. kubectl never reads it, so an unquoted number where text belongs is taken as text."""
+    """Validates a bare config: an eval config file that is not a manifest.
+
+    kubectl never reads such a file, so an unquoted number where text belongs is taken as text.
+    """
     yield from _ambiguities(location, location.document.ambiguities)
     spec = json.loads(json.dumps({"content": content}))
     if isinstance(description := record.get("description"), str):
@@ -276,12 +220,11 @@ def _bare(location: Location, content: dict[str, Any], record: Mapping[str, Any]
 
     # A file that a program saved spells every unset field out, as `null` or as empty.
     for path, each in list(walk(spec, depth=4))[1:]:
-        unset = (each is None and spelling(path)) or (
-            each in ([], {}) and path[-1] not in ("thresholds", "config_spec")
-        )
+        is_written_as_null = each is None and spelling(path)
+        is_empty = each in ([], {}) and path[-1] not in ("thresholds", "config_spec")
         in_target = len(path) == 4 and path[1] == "targets"
         fields = ConfigTemplate.model_fields if len(path) == 2 else Target.model_fields if in_target else {}
-        if unset and path[-1] in fields:
+        if (is_written_as_null or is_empty) and path[-1] in fields:
             del at(spec, path[:-1])[path[-1]]
             if path[-1] == "thresholds":
                 yield location.notice(("spec", *path), "is null, so no run can fail")
@@ -298,12 +241,12 @@ def _bare(location: Location, content: dict[str, Any], record: Mapping[str, Any]
 
 
 def _validate(model: type[M], raw: dict[str, Any], no_blanks: tuple[Path, ...]) -> tuple[M | None, list[FieldError]]:
-    """Validates as the API server would: a blank value is dropped wherever it is not refused."""
+    """Validates as the API server would: a blank value is dropped, except at the paths in `no_blanks`."""
     parsed, errors = validate(model, raw)
     if errors and errors[0].type == "limit":
         return None, errors
     refused = list(blanks(raw, no_blanks))
-    dropped = [f.path for f in errors if f.message == BLANK and f.path and not matches(f.path, no_blanks)]
+    dropped = [f.path for f in errors if f.is_blank and f.path and not matches(f.path, no_blanks)]
     if dropped := [path for path in dropped if isinstance(path[-1], str)]:
         raw = json.loads(json.dumps(raw))
         for path in dropped:

@@ -1,4 +1,4 @@
-"""Checks each EvalGate against its Deployment and the objects beside it, and each labelled Deployment for its gate."""
+"""Checks each EvalGate against its Deployment, and checks that each labelled Deployment has its EvalGate."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -18,26 +18,29 @@ from evalkeeper.domain.rollout.templates import (
     undeclared_port,
     with_metadata,
 )
+from evalkeeper.lint.files import LoadedFiles
 from evalkeeper.lint.findings import Code, LintFinding, ParsedObject, Severity
 from evalkeeper.lint.foreign import ForeignObject
 from evalkeeper.lint.names import misspelt, not_rewritten, renamed
-from evalkeeper.lint.objects import LoadedFiles
 from evalkeeper.resources.base import Kind
 from evalkeeper.resources.deployments import DEPLOYMENT, HELD, ROLLBACK, gate_of
 from evalkeeper.resources.evalgate import EVAL_GATE, EvalGateSpec
 from evalkeeper.resources.pods import DISRUPTION_BUDGET, NETWORK_POLICY, SERVICE
 
-Placed = TypeVar("Placed", ForeignObject, ParsedObject[Any])
+Namespaced = TypeVar("Namespaced", ForeignObject, ParsedObject[Any])
 
 _TEMPLATE = ("spec", "template")
 _LABEL = (*_TEMPLATE, "metadata", "labels", GATE_LABEL)
 _TARGET = ("spec", "targetRef", "name")
-_HELD_FOR_GOOD = "its rollouts would be held for good"
-_EXPORTED = "is the operator's to write, and in a manifest it shows as drift: remove it"
+_HELD_FOREVER = "its rollouts would be held forever"
+_EXPORTED = "is written by the operator, and in a manifest it shows as drift: remove it"
 
 
-class Protection:
-    """`default` is the namespace of the objects that name none. Without it, they may be in any."""
+class ProtectionChecks:
+    """Checks that the EvalGates and Deployments among the files would work together.
+
+    `default` is the namespace of the objects that name none. If it is None, they may be in any namespace.
+    """
 
     def __init__(self, files: LoadedFiles, default: str | None, *, partial: bool) -> None:
         self._default = default
@@ -51,40 +54,48 @@ class Protection:
     def findings(self) -> Iterator[LintFinding]:
         for gate in self._gates:
             if gate.spec and gate.name:
-                yield from self._of_gate(gate, gate.spec)
+                yield from self._check_gate(gate, gate.spec)
         for deployment in self._deployments:
             is_targeted = id(deployment) in self._targeted
             if not deployment.is_patch and not is_targeted:
-                yield from self._of_untargeted(deployment)
+                yield from self._check_untargeted(deployment)
             if is_targeted or _label(deployment) is not None:
                 yield from _fields_that_drift(deployment)
 
-    def _beside(self, obj: ForeignObject | ParsedObject[Any], others: Sequence[Placed]) -> list[Placed]:
+    def _in_namespace_of(
+        self, obj: ForeignObject | ParsedObject[Any], others: Sequence[Namespaced]
+    ) -> list[Namespaced]:
+        """Returns those of `others` that may be in the same namespace as `obj`."""
         own = obj.namespace or self._default
         return [each for each in others if own is None or (each.namespace or self._default) in (None, own)]
 
-    def _near(self, obj: ForeignObject | ParsedObject[Any], *kinds: Kind[Any, Any]) -> list[ForeignObject]:
-        return self._beside(obj, [each for each in self._foreign if each.kind in kinds])
+    def _neighbours(self, obj: ForeignObject | ParsedObject[Any], *kinds: Kind[Any, Any]) -> list[ForeignObject]:
+        """Returns the objects of these kinds that may be in the same namespace as `obj`."""
+        return self._in_namespace_of(obj, [each for each in self._foreign if each.kind in kinds])
 
     def _severity(self, deployment: ForeignObject) -> Severity:
-        """A patch among the files may add what is missing."""
-        patched = any(it.is_patch and it.name == deployment.name for it in self._beside(deployment, self._deployments))
+        """Returns the severity of a finding about a Deployment. It is a warning if a patch may add what is missing."""
+        patched = any(
+            it.is_patch and it.name == deployment.name for it in self._in_namespace_of(deployment, self._deployments)
+        )
         return "warning" if patched else self._typo
 
-    def _of_gate(self, gate: ParsedObject[Any], spec: EvalGateSpec) -> Iterator[LintFinding]:
-        for service in self._near(gate, SERVICE):
+    def _check_gate(self, gate: ParsedObject[Any], spec: EvalGateSpec) -> Iterator[LintFinding]:
+        for service in self._neighbours(gate, SERVICE):
             if service.name == spec.candidate_service:
-                message = f"names {service}, and the operator makes this Service itself: give a name that none has"
+                message = (
+                    f"names {service}, and the operator makes this Service itself: give a name that no Service has"
+                )
                 yield _finding(gate, ("spec", "candidateService"), message, "error")
         name, folder = spec.target_ref.name, PurePath(gate.location.file).parent
-        deployments = self._beside(gate, self._deployments)
+        deployments = self._in_namespace_of(gate, self._deployments)
         named = [each for each in deployments if each.name == name and not each.is_patch]
-        # Overlays may repeat a name.
+        # Overlays may repeat a name, so a Deployment in the gate's own folder hides the others.
         for deployment in [each for each in named if PurePath(each.location.file).parent == folder] or named:
             self._targeted.add(id(deployment))
-            yield from self._of_label(gate, deployment)
-            yield from self._of_port(gate, spec, deployment)
-            yield from self._of_policies(str(gate.name), deployment)
+            yield from self._check_label(gate, deployment)
+            yield from self._check_port(gate, spec, deployment)
+            yield from self._check_policies(str(gate.name), deployment)
         names, absent = {each.name for each in deployments}, f"no Deployment in these files is named {name!r}"
         if name in names:
             return
@@ -95,11 +106,11 @@ class Protection:
         else:
             yield _finding(gate, _TARGET, f"{absent}, so its label and its port are not checked", "warning")
 
-    def _of_label(self, gate: ParsedObject[Any], deployment: ForeignObject) -> Iterator[LintFinding]:
+    def _check_label(self, gate: ParsedObject[Any], deployment: ForeignObject) -> Iterator[LintFinding]:
         severity, label, quoted = self._severity(deployment), _label(deployment), json.dumps(gate.name)
         if label is None:
             message = f"EvalGate {gate.name} cannot hold this Deployment, and needs this label in its pod template"
-            # The lines stand in their place in a Deployment, so that they also serve as a patch.
+            # The label is shown at its full path in a Deployment, so that the lines also serve as a patch.
             lines = f"spec:\n  template:\n    metadata:\n      labels:\n        {GATE_LABEL}: {quoted}"
             yield replace(_finding(deployment, _TEMPLATE, message, severity), fix=lines)
         elif label != gate.name:
@@ -108,7 +119,9 @@ class Protection:
                 message = not_rewritten(EVAL_GATE.name, str(gate.name))
             yield _finding(deployment, _LABEL, message, severity)
 
-    def _of_port(self, gate: ParsedObject[Any], spec: EvalGateSpec, deployment: ForeignObject) -> Iterator[LintFinding]:
+    def _check_port(
+        self, gate: ParsedObject[Any], spec: EvalGateSpec, deployment: ForeignObject
+    ) -> Iterator[LintFinding]:
         pod, severity = deployment.spec["template"]["spec"], self._severity(deployment)
         try:
             port_to_call(pod, spec.port)
@@ -117,32 +130,34 @@ class Protection:
         if cause := undeclared_port(pod, spec.port):
             yield _finding(gate, ("spec", "port"), cause, "warning")
 
-    def _of_policies(self, gate: str, deployment: ForeignObject) -> Iterator[LintFinding]:
+    def _check_policies(self, gate: str, deployment: ForeignObject) -> Iterator[LintFinding]:
+        """Reports each NetworkPolicy that would keep the gate from scoring its candidate pod."""
         template = with_metadata(deployment.spec["template"], "labels", {GATE_LABEL: gate})
         selectors = [
-            each.spec["selector"] for each in (deployment, *self._near(deployment, SERVICE, DISRUPTION_BUDGET))
+            each.spec["selector"] for each in (deployment, *self._neighbours(deployment, SERVICE, DISRUPTION_BUDGET))
         ]
         candidate = candidate_labels(template, gate, selectors)
-        # Overlays may repeat a name, so the policies go by number.
-        policies = {str(number): each for number, each in enumerate(self._near(deployment, NETWORK_POLICY))}
+        # Overlays may repeat a name, so the policies are keyed by number.
+        policies = {str(number): each for number, each in enumerate(self._neighbours(deployment, NETWORK_POLICY))}
         specs = {number: each.spec for number, each in policies.items()}
         for number, fix in policy_gaps(specs, labels_of(template), candidate, deployment.namespace):
             message = f"EvalGate {gate} would stall, as NetworkPolicy {policies[number].name} {fix}"
             yield _finding(policies[number], ("spec",), message, self._severity(deployment))
 
-    def _of_untargeted(self, deployment: ForeignObject) -> Iterator[LintFinding]:
+    def _check_untargeted(self, deployment: ForeignObject) -> Iterator[LintFinding]:
+        """Checks a Deployment that no EvalGate in the files targets."""
         label, severity = _label(deployment), self._severity(deployment)
-        gates = {each.name: each for each in self._beside(deployment, self._gates) if each.name}
+        gates = {each.name: each for each in self._in_namespace_of(deployment, self._gates) if each.name}
         if label is None:
             if has_readiness_gate(deployment.spec["template"]["spec"]):
-                cause = "no gate would see to it, so its pods would never be Ready"
+                cause = "no EvalGate would set this readiness gate, so its pods would never be Ready"
                 message = f"{cause}: remove it, or add the label {GATE_LABEL} and an EvalGate"
                 yield _finding(deployment, (*_TEMPLATE, "spec", "readinessGates"), message, severity)
         elif gate := gates.get(str(label)):
             target = gate.spec.target_ref.name if gate.spec else deployment.name
             # A target that is not among the files has its own finding.
             if target != deployment.name and any(each.name == target for each in self._deployments):
-                message = f"the EvalGate at {gate.location} judges only Deployment {target}, so {_HELD_FOR_GOOD}"
+                message = f"the EvalGate at {gate.location} judges only Deployment {target}, so {_HELD_FOREVER}"
                 yield _finding(deployment, _LABEL, f"{message}: give this one a gate of its own", severity)
         elif new_name := renamed(str(label), gates, deployment.name):
             yield _finding(deployment, _LABEL, not_rewritten(EVAL_GATE.name, new_name), severity)
@@ -151,7 +166,7 @@ class Protection:
             if near := misspelt(str(label), gates):
                 yield _finding(deployment, _LABEL, f"{absent}; did you mean {near!r}?", severity)
             else:
-                message = f"{absent}: unless it is applied elsewhere, {_HELD_FOR_GOOD}"
+                message = f"{absent}: unless it is applied elsewhere, {_HELD_FOREVER}"
                 yield _finding(deployment, _LABEL, message, "warning")
 
 

@@ -6,6 +6,7 @@ reference to something outside the files is an error only where it looks like a 
 
 import difflib
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from evalkeeper.domain.config.content import Content, PartialConfig, Pin, RenderedConfig, metric_names
@@ -33,31 +34,32 @@ from evalkeeper.resources.published import PlatformRef
 
 
 def cross_check(namespace: NamespaceObjects, *, partial: bool) -> Iterator[LintFinding]:
-    typo: Severity = "warning" if partial else "error"
-    yield from _duplicates(namespace)
-    yield from _repeated_partitions(namespace)
+    """Checks the objects of one namespace against each other. With `partial`, a likely typo is only a warning."""
+    typo_severity: Severity = "warning" if partial else "error"
+    yield from _check_duplicates(namespace)
+    yield from _check_repeated_partitions(namespace)
     for each in namespace.objects:
         if (spec := each.spec) is None:
             continue
         if platform := getattr(spec, "platform_ref", None):
-            yield from _platform(each, platform.name, namespace, typo)
+            yield from _check_platform(each, platform.name, namespace, typo_severity)
         if each.kind is EVAL_CONFIG:
-            yield from _config(each, spec, namespace, typo)
+            yield from _check_config(each, spec, namespace, typo_severity)
         elif each.kind is EVAL_RUN:
-            yield from _run(each, spec, namespace, typo)
+            yield from _check_run(each, spec, namespace, typo_severity)
         elif each.kind is EVAL_GATE:
-            yield from _gate(each, spec, namespace, typo)
+            yield from _check_gate(each, spec, namespace, typo_severity)
             yield from check_gate_tolerances(each, spec, namespace)
         elif each.kind is EVAL_DATASET:
-            yield from check_rows(each, spec, namespace, typo)
+            yield from check_rows(each, spec, namespace, typo_severity)
         elif each.kind in (EVAL_CONNECTION, EVAL_PLATFORM):
             refs = spec.secret_refs if each.kind is EVAL_CONNECTION else {("tokenSecretRef",): spec.token_secret_ref}
             for path, ref in refs.items():
-                yield from check_secret(each, ("spec", *path), ref.name, ref.key, namespace, typo)
+                yield from check_secret(each, ("spec", *path), ref.name, ref.key, namespace, typo_severity)
 
 
-def _duplicates(namespace: NamespaceObjects) -> Iterator[LintFinding]:
-    """Overlays for different clusters may well repeat a name, so this only warns."""
+def _check_duplicates(namespace: NamespaceObjects) -> Iterator[LintFinding]:
+    """Warns of objects with the same name. That is no error, since overlays for different clusters may repeat one."""
     first: dict[object, ParsedObject[Any]] = {}
     for each in namespace.objects:
         if each.bare or not each.name:
@@ -73,7 +75,7 @@ def _duplicates(namespace: NamespaceObjects) -> Iterator[LintFinding]:
                 break
 
 
-def _repeated_partitions(namespace: NamespaceObjects) -> Iterator[LintFinding]:
+def _check_repeated_partitions(namespace: NamespaceObjects) -> Iterator[LintFinding]:
     first: dict[object, ParsedObject[Any]] = {}
     for each in namespace.objects:
         if each.kind is EVAL_DATASET and (spec := each.spec):
@@ -84,7 +86,9 @@ def _repeated_partitions(namespace: NamespaceObjects) -> Iterator[LintFinding]:
                     yield each.location.finding(error, Code.REFERENCE, "warning")
 
 
-def _platform(obj: ParsedObject[Any], name: str, namespace: NamespaceObjects, typo: Severity) -> Iterator[LintFinding]:
+def _check_platform(
+    obj: ParsedObject[Any], name: str, namespace: NamespaceObjects, typo_severity: Severity
+) -> Iterator[LintFinding]:
     path, finding = ("spec", "platformRef", "name"), obj.location.finding
     if platform := namespace.platforms.get(name):
         if obj.kind in ENTRY_KINDS and platform.spec and platform.spec.provider != "aip":
@@ -92,14 +96,14 @@ def _platform(obj: ParsedObject[Any], name: str, namespace: NamespaceObjects, ty
             message = f"{cause}, and only the built-in platform takes an {obj.kind.name}: create it on that platform"
             yield finding(FieldError(path, message), Code.REFERENCE)
     elif new_name := renamed(name, namespace.platforms, obj.name):
-        yield finding(FieldError(path, not_rewritten(EVAL_PLATFORM.name, new_name)), Code.REFERENCE, typo)
+        yield finding(FieldError(path, not_rewritten(EVAL_PLATFORM.name, new_name)), Code.REFERENCE, typo_severity)
     elif near := misspelt(name, namespace.platforms):
         message = f"no EvalPlatform in these files is named {name!r}; did you mean {near!r}?"
         yield finding(FieldError(path, message), Code.REFERENCE, "warning")
 
 
-def _config(
-    config: ParsedObject[Any], spec: EvalConfigSpec, namespace: NamespaceObjects, typo: Severity
+def _check_config(
+    config: ParsedObject[Any], spec: EvalConfigSpec, namespace: NamespaceObjects, typo_severity: Severity
 ) -> Iterator[LintFinding]:
     partial = spec.content.partial()
     content, finding = partial.content, config.location.finding
@@ -114,18 +118,18 @@ def _config(
             finding(error.under(*ROOT)) for error in unused_params(content.selections, content.metric_config_refs or ())
         )
         targets = content.selections if partial.knows_targets else ()
-        for path, gate in spec.own_limits.with_thresholds(content.thresholds):
-            yield from map(finding, placement_errors(path, gate, metric_names(content), targets))
+        for path, limit in spec.own_limits.with_thresholds(content.thresholds):
+            yield from map(finding, placement_errors(path, limit, metric_names(content), targets))
     if spec.gates:
-        yield from check_limits(config, spec, namespace, typo)
-    for error, severity in _entry_errors(config, partial, spec.platform_ref, namespace, typo):
+        yield from check_limits(config, spec, namespace, typo_severity)
+    for error, severity in _entry_errors(config, partial, spec.platform_ref, namespace, typo_severity):
         yield finding(error, Code.REFERENCE, severity)
     declared = namespace.pins(spec.platform_ref)
     for pin in content.pins:
         if not config.bare and pin not in declared and partial.knows("metric_config_refs", pin.metric):
-            message, is_typo = _dangling(pin, declared, config.name)
+            message, is_typo = _undeclared_pin(pin, declared, config.name)
             error = FieldError((*ROOT, "metric_config_refs", pin.metric), message)
-            yield finding(error, Code.REFERENCE, typo if is_typo else "warning")
+            yield finding(error, Code.REFERENCE, typo_severity if is_typo else "warning")
 
 
 def _entry_errors(
@@ -133,14 +137,16 @@ def _entry_errors(
     partial: PartialConfig,
     platform: PlatformRef | None,
     namespace: NamespaceObjects,
-    typo: Severity,
+    typo_severity: Severity,
 ) -> Iterator[tuple[FieldError, Severity]]:
-    yield from check_names(obj, partial, platform, namespace, typo)
+    """Checks a config against the EvalDatasets and EvalConnections that it names."""
+    yield from check_names(obj, partial, platform, namespace, typo_severity)
     yield from ((error, "error") for error in check_interfaces(partial, platform, namespace))
-    yield from row_errors(partial, platform, namespace, typo)
+    yield from row_errors(partial, platform, namespace, typo_severity)
 
 
-def _dangling(pin: Pin, declared: Collection[Pin], config: str | None) -> tuple[str, bool]:
+def _undeclared_pin(pin: Pin, declared: Collection[Pin], config: str | None) -> tuple[str, bool]:
+    """Returns the message for a pin that no MetricConfig declares, and whether the pin looks like a typo."""
     absent = f"no MetricConfig in these files declares {pin}"
     if versions := [each.version for each in declared if (each.metric, each.name) == (pin.metric, pin.name)]:
         return f"{absent}, only {', '.join(versions)}: fine if that version was published earlier", False
@@ -155,15 +161,15 @@ def _dangling(pin: Pin, declared: Collection[Pin], config: str | None) -> tuple[
     return f"{absent}: fine if it is applied elsewhere, or is on the platform", False
 
 
-def _run(
-    run: ParsedObject[Any], spec: EvalRunSpec, namespace: NamespaceObjects, typo: Severity
+def _check_run(
+    run: ParsedObject[Any], spec: EvalRunSpec, namespace: NamespaceObjects, typo_severity: Severity
 ) -> Iterator[LintFinding]:
     ref, finding = spec.config_ref, run.location.finding
     if ref.name not in namespace.configs:
-        yield _absent_config(run, ("spec", "configRef", "name"), ref.name, namespace, typo)
+        yield _absent_config(run, ("spec", "configRef", "name"), ref.name, namespace, typo_severity)
     elif config := namespace.configs[ref.name].spec:
         yield from (finding(error, Code.REFERENCE) for error in _run_errors(run, spec, config))
-        yield from _named_by_values(run, ("spec", "config"), spec.config, config, namespace, typo)
+        yield from _check_values(run, ("spec", "config"), spec.config, config, namespace, typo_severity)
         if spec.baseline:
             yield from check_tolerances(run, WHERE, spec.baseline.max_regression, config)
         here, there = run.location, namespace.configs[ref.name].location
@@ -173,26 +179,26 @@ def _run(
 
 
 def _absent_config(
-    referrer: ParsedObject[Any], path: Path, name: str, namespace: NamespaceObjects, typo: Severity
+    referrer: ParsedObject[Any], path: Path, name: str, namespace: NamespaceObjects, typo_severity: Severity
 ) -> LintFinding:
     hint = f"; {did_you_mean(name, namespace.configs)}" if namespace.configs else ""
     if new_name := renamed(name, namespace.configs, referrer.name):
         hint = f"; {not_rewritten(EVAL_CONFIG.name, new_name)}"
     error = FieldError(path, f"no EvalConfig in these files is named {name!r}{hint}")
-    return referrer.location.finding(error, Code.REFERENCE, typo if namespace.configs else "warning")
+    return referrer.location.finding(error, Code.REFERENCE, typo_severity if namespace.configs else "warning")
 
 
-def _gate(
-    gate: ParsedObject[Any], spec: EvalGateSpec, namespace: NamespaceObjects, typo: Severity
+def _check_gate(
+    gate: ParsedObject[Any], spec: EvalGateSpec, namespace: NamespaceObjects, typo_severity: Severity
 ) -> Iterator[LintFinding]:
     contents: list[tuple[EvalConfigSpec, Content]] = []
     errors: list[FieldError] = []
     for number, ref in enumerate(spec.config_refs):
         where = ("spec", "configRefs", number)
         if ref.name not in namespace.configs:
-            yield _absent_config(gate, (*where, "name"), ref.name, namespace, typo)
+            yield _absent_config(gate, (*where, "name"), ref.name, namespace, typo_severity)
         elif config := namespace.configs[ref.name].spec:
-            yield from _named_by_values(gate, (*where, "config"), ref.config, config, namespace, typo)
+            yield from _check_values(gate, (*where, "config"), ref.config, config, namespace, typo_severity)
             try:
                 content = runnable_content(config, ref.config or {})
                 contents.append((config, content))
@@ -227,21 +233,24 @@ def _gate_errors(
 
 
 def _on_the_gate(error: FieldError, number: int) -> FieldError:
-    """An error of the run that this entry of configRefs would make."""
+    """Moves an error in the run that entry `number` of configRefs would create to that entry."""
     error = on_the_run(error)
     within = error.path[1:] if error.path[1] == "config" else ()
     return FieldError(("spec", "configRefs", number, *within), error.message)
 
 
-def _named_by_values(
+def _check_values(
     run: ParsedObject[Any],
     path: Path,
     values: dict[str, Any] | None,
     config: EvalConfigSpec,
     namespace: NamespaceObjects,
-    typo: Severity,
+    typo_severity: Severity,
 ) -> Iterator[LintFinding]:
-    """The datasets and connections that a run or a gate gives a template. The config's own are reported there."""
+    """Checks the datasets and connections that a run or a gate names in its template values.
+
+    An error that the config has without those values is reported at the config, and not again here.
+    """
     platform = config.platform_ref
     if not (values and any(namespace.entries(kind, platform) for kind in ENTRY_KINDS)):
         return
@@ -249,13 +258,13 @@ def _named_by_values(
         content = runnable_content(config, values)
     except Invalid:
         return
-    of_the_config = list(_entry_errors(run, config.content.partial(), platform, namespace, typo))
-    for error, severity in _entry_errors(run, PartialConfig(content), platform, namespace, typo):
+    of_the_config = list(_entry_errors(run, config.content.partial(), platform, namespace, typo_severity))
+    for error, severity in _entry_errors(run, PartialConfig(content), platform, namespace, typo_severity):
         if (error, severity) not in of_the_config:
-            yield run.location.finding(FieldError(path, str(error)), Code.REFERENCE, severity)
+            yield run.location.finding(replace(error, path=path, message=str(error)), Code.REFERENCE, severity)
     if content.dataset != config.content.partial().content.dataset:
         for error in slice_errors(config, PartialConfig(content), namespace):
-            yield run.location.finding(FieldError(path, str(error)), Code.REFERENCE, typo)
+            yield run.location.finding(replace(error, path=path, message=str(error)), Code.REFERENCE, typo_severity)
 
 
 def _run_errors(run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpec) -> Iterator[FieldError]:
@@ -275,7 +284,7 @@ def _run_errors(run: ParsedObject[Any], spec: EvalRunSpec, config: EvalConfigSpe
 
 
 def on_the_run(error: FieldError) -> FieldError:
-    """An error in the config's own fields is reported at the run's configRef."""
+    """Moves an error in the config's own fields to the run's configRef, and leaves any other where it is."""
     is_its_own = error.path[:2] in [
         ("spec", key) for key in ("config", "configRef", "expectModel", "opConfig", "baseline")
     ]

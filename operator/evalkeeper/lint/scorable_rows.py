@@ -21,9 +21,12 @@ _DATASET = (*ROOT, "dataset")
 
 
 def row_errors(
-    partial: PartialConfig, platform: PlatformRef | None, namespace: NamespaceObjects, typo: Severity
+    partial: PartialConfig, platform: PlatformRef | None, namespace: NamespaceObjects, typo_severity: Severity
 ) -> Iterator[tuple[FieldError, Severity]]:
-    """Only a name without @vN is checked, since an earlier version may have had other rows than today's file."""
+    """Reports the rows that a config's metrics cannot score.
+
+    A dataset name with @vN is not checked, since an earlier version may have had other rows than the file has now.
+    """
     content = partial.content
     if not (isinstance(content, RenderedConfig) and partial.knows_metrics and not content.targets):
         return
@@ -36,13 +39,13 @@ def row_errors(
         for name in selection.metrics
         if name not in unknown and partial.knows("metric_configs", name)
     }
-    # The platform refuses only a run that pays for calls. Any other gives such rows an error.
+    # The platform refuses such rows only in a run that pays for calls. In any other run, they just get an error.
     pays = content.connection_id or content.sut_id or content.judge_connection_id or services_named(content, pinned, {})
     for dataset in declared if params and len(declared) == 1 else ():
         for columns, rows in declared_rows(dataset, namespace):
             for found in _unscorable(content.dataset, columns, rows, params):
                 if found.refusal:
-                    yield FieldError(_DATASET, found.refusal), typo if pays else "warning"
+                    yield FieldError(_DATASET, found.refusal), typo_severity if pays else "warning"
                 else:
                     yield from ((FieldError(_DATASET, each), "warning") for each in blank_row_warnings([found]))
 
@@ -50,7 +53,8 @@ def row_errors(
 def _unscorable(
     dataset: str, columns: list[str], rows: Iterable[Mapping[str, str]], params: Mapping[str, Mapping[str, Any]]
 ) -> Iterator[UnscorableRows]:
-    """The scorers take a while to import, and most files need none."""
+    """Yields, for each built-in metric, the rows that it cannot score."""
+    # The scorers are slow to import, and most manifests do not need them.
     from evalkeeper.evaluation.scorers import row_checks
     from evalkeeper.evaluation.scorers.registry import METRICS
 

@@ -105,7 +105,7 @@ def _error(model: type[BaseModel], error: ErrorDetails) -> FieldError:
     elif kind == "missing":
         message = "is required"
     elif error["input"] is None:
-        message = BLANK
+        return FieldError(path, BLANK, kind, is_blank=True)
     elif kind in ("model_type", "dict_type"):
         message = "must be a mapping"
     else:

@@ -1,4 +1,4 @@
-"""Says what must be declared for a file that has no column of the name `prompt`."""
+"""Tells the user what to declare when a file lacks a required column, such as `prompt`."""
 
 from collections.abc import Mapping
 from contextlib import suppress

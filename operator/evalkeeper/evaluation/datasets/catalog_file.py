@@ -21,6 +21,7 @@ _NO_BREAK_SPACE = re.compile(r"^[^#\n]*\xa0", re.MULTILINE)
 
 
 def read_entries(file: BinaryIO) -> Catalog[DatasetFile]:
+    """Parses a catalog file, without opening the dataset files that it names."""
     text = read_text(file)
     try:
         return Catalog[DatasetFile].model_validate(_parse(text))
@@ -62,6 +63,7 @@ def _with_rows(dataset: DatasetFile, folder: Path, of_traces: bool) -> DatasetTa
 
 @contextmanager
 def refusals_about(where: str) -> Iterator[None]:
+    """Prefixes the message of any refusal inside the block with `where`."""
     try:
         yield
     except ValidationError as error:
@@ -71,7 +73,7 @@ def refusals_about(where: str) -> Iterator[None]:
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, so a second `datasets:` would hide the first."""
+    """Refuses a repeated key. PyYAML would keep the last, so that a second `datasets:` would hide the first."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()

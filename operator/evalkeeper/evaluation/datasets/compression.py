@@ -1,4 +1,7 @@
-"""Decompresses a dataset's file, and names the archives that are not read. The first bytes decide, not the name."""
+"""Decompresses a dataset's file, and refuses archives and other formats with advice.
+
+A file's first bytes decide what it is, and not its name.
+"""
 
 import bz2
 import gzip
@@ -22,7 +25,8 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], BufferedIOBase]]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
 }
 _EXTRACT = "extract the dataset's own file, which may be compressed with gzip, bzip2 or xz"
-#: Each of these has the pattern of a file's start, the ending under which it is read if there is one, and a message.
+#: For each other kind of file: the pattern of its first bytes, the ending under which it is accepted (if any), and the
+#: message that refuses it under any other.
 _OTHER_FILES = (
     (rb"PK(\x03\x04|\x05\x06)", ".xlsx", f"a zip archive: {_EXTRACT}. If it is a workbook, end its name in .xlsx"),
     (rb"PAR1\x15", ".parquet", "a Parquet file: end its name in .parquet"),
@@ -47,7 +51,7 @@ def compression_of(file: BinaryIO) -> str | None:
 
 @contextmanager
 def decompressed(file: BinaryIO, suffix: str) -> Iterator[BinaryIO]:
-    """Gives the file itself or, if it is compressed, a temporary one. `suffix` is the ending of its format."""
+    """Gives the file itself or, if it is compressed, a decompressed copy. `suffix` is the ending of its format."""
     if (compression := compression_of(file)) is None:
         _check_kind(file, suffix)
         yield file
@@ -58,7 +62,9 @@ def decompressed(file: BinaryIO, suffix: str) -> Iterator[BinaryIO]:
                 raise InvalidInput(f"decompressed, {OVER_THE_LIMIT}")
             plain.write(piece)
         if inner := compression_of(plain):
-            raise InvalidInput(f"the file is compressed twice, with {inner} and then {compression}: once is the most")
+            raise InvalidInput(
+                f"the file is compressed twice, with {inner} and then {compression}: compress it only once"
+            )
         _check_kind(plain, suffix)
         yield plain
 

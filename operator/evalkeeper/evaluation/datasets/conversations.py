@@ -15,7 +15,7 @@ DECLARE_THE_ANSWER = (
     f"and `{SUT_RESPONSE}` a recorded response"
 )
 
-_CALLS_BESIDE = {EXPECTED_OUTPUT: EXPECTED_TOOL_CALLS, SUT_RESPONSE: TOOL_CALLS}
+_TOOL_CALLS_COLUMN = {EXPECTED_OUTPUT: EXPECTED_TOOL_CALLS, SUT_RESPONSE: TOOL_CALLS}
 _ROLE = re.compile(r"""[{,]\s*["'](?:role|from)["']\s*:\s*["'](\w+)["']""")
 #: OpenAI, ShareGPT and Gemini give the model's messages these roles.
 _ANSWERING = ("assistant", "gpt", "model")
@@ -47,15 +47,15 @@ class LastMessages:
     """Moves the last message of each row's prompt to a column of its own, and its tool calls to another."""
 
     def __init__(self, column: AnswerColumn, named: list[str], rows: Iterator[list[Any]]) -> None:
-        """It reads `rows` once, to find whether any answer has tool calls."""
+        """Reads `rows` once, to find whether any answer has tool calls."""
         self._prompt_at = named.index(PROMPT)
         has_calls = any(self._split(number, row)[2] for number, row in enumerate(rows, 1))
-        self.added = [column, *([_CALLS_BESIDE[column]] if has_calls else [])]
+        self.added = [column, *([_TOOL_CALLS_COLUMN[column]] if has_calls else [])]
         for taken in self.added:
             if taken in named:
                 raise InvalidInput(f"the last message would fill {taken}, and the file has that column: rename it")
 
-    def moved_in(self, rows: Iterator[list[Any]]) -> Iterator[list[Any]]:
+    def apply(self, rows: Iterator[list[Any]]) -> Iterator[list[Any]]:
         for number, row in enumerate(rows, 1):
             row[self._prompt_at], text, calls = self._split(number, row)
             yield [*row, text, as_json(calls or [])] if len(self.added) > 1 else [*row, text]
@@ -70,7 +70,7 @@ class LastMessages:
                     calls = answer.get("tool_calls")
                     if answer.get("content") is None and calls:
                         return list(messages[:-1]), "", calls
-                    # As the user's, the message's text is read by the same rules as a prompt's.
+                    # The answer is given the user's role, so that its text is read by the same rules as a prompt's.
                     return list(messages[:-1]), prompt_in([*messages[:-1], answer | {"role": "user"}]), calls
             raise InvalidInput(
                 'must be a list of messages that ends with an answer, such as {"role": "assistant", "content": "..."}, '

@@ -37,15 +37,20 @@ from evalkeeper.evaluation.traces.otlp import looks_like_otlp
 T = TypeVar("T")
 Row = list[str | None]
 
-_MEANINGFUL = {column for name, schema in SCHEMAS.items() if name != TRACE_SCHEMA for column in schema.columns}
-#: A file with a `Tool Calls` column loaded before these had a meaning. Renaming it would change that file's digest.
+#: The columns to which some schema of tables gives a meaning.
+_SCHEMA_COLUMNS = {column for name, schema in SCHEMAS.items() if name != TRACE_SCHEMA for column in schema.columns}
+#: These columns are recognised only by their exact names. Files with a `Tool Calls` column were loaded before it had a
+#: meaning, and renaming the column would change their digests.
 _SPELLED_EXACTLY = {TOOL_CALLS, EXPECTED_TOOL_CALLS}
-#: The text columns that take a list, and where the list goes.
+#: Maps each text column that may hold a list to the column in which the list is stored.
 _LIST_COLUMNS = {PROMPT: MESSAGES, EXPECTED_OUTPUT: REFERENCES}
 
 
 def holds_traces(file: BinaryIO, suffix: str, options: ReadingOptions, *, declared: bool) -> bool:
-    """Whether it is to be read as OTLP: because it is `declared` to hold traces, or starts as they do."""
+    """Says whether to read a file as OTLP traces: it is `declared` to hold them, or it starts as they do.
+
+    It refuses the options that make no sense for traces.
+    """
     is_text = suffix.lower() not in PACKED
     if not (declared or (is_text and looks_like_otlp(read_text(file, HEAD_CHARACTERS, options.encoding)))):
         return False
@@ -59,12 +64,12 @@ def holds_traces(file: BinaryIO, suffix: str, options: ReadingOptions, *, declar
 
 
 class Table:
-    """A file's rows, read again for each iteration, so that they are never in memory together."""
+    """Gives a file's rows, and reads them again for each iteration, so that they are never all in memory."""
 
     def __init__(self, file: BinaryIO, suffix: str, options: ReadingOptions, max_rows: float = math.inf) -> None:
         mapping = options.columns
-        if unknown := sorted(mapping.keys() - _MEANINGFUL):
-            hint = did_you_mean(unknown[0], _MEANINGFUL)
+        if unknown := sorted(mapping.keys() - _SCHEMA_COLUMNS):
+            hint = did_you_mean(unknown[0], _SCHEMA_COLUMNS)
             raise InvalidInput(f"columns.{unknown[0]} is not a schema's column: {hint}")
         self._max_rows = max_rows
         template = RowTemplate.parse(options.prompt_template) if options.prompt_template else None
@@ -72,19 +77,20 @@ class Table:
         mentioned = list(dict.fromkeys((*mapping.values(), *(template.columns if template else ()))))
         source = self._open(file, suffix.lower(), options, mentioned)
         header = source.names
-        named = _named(header, mapping)
+        named = _schema_names(header, mapping)
         if reserved := sorted({MESSAGES, REFERENCES}.intersection(named)):
             raise InvalidInput(f"the column name {reserved[0]!r} is reserved: rename the column")
-        self._prompt = _Prompt(template, header, named) if template else None
+        self._prompt = _PromptRenderer(template, header, named) if template else None
         self._rows: Callable[[], Iterator[list[Any]]]
-        if isinstance(source, _Objects):
+        if isinstance(source, _ObjectRows):
             self._rows = partial(source.rows, named, set(self._prompt.sources.values() if self._prompt else ()))
             with_lists = {column for key, column in zip(header, named, strict=True) if key in source.with_lists}
         else:
             self._rows, with_lists = source.rows, set()
         if template and PROMPT in with_lists:
             raise InvalidInput("prompt_template must be left out: it would replace the file's lists of messages")
-        # A template is how a conversation is sent as text on purpose.
+        # With a template the prompt is not checked for an answer, since a template sends a conversation as text on
+        # purpose.
         self._checked_prompt = named.index(PROMPT) if PROMPT in named and not template else None
         self._last_messages = None
         if options.last_message and template:
@@ -92,12 +98,13 @@ class Table:
         if options.last_message and PROMPT in named:
             self._last_messages = LastMessages(options.last_message, named, _limited(self._rows(), max_rows))
             named, with_lists = [*named, *self._last_messages.added], {*with_lists, PROMPT}
-        self._lists = _Lists(named, options.list_separators, with_lists)
-        #: Under the schema's names.
+        self._lists = _ListCells(named, options.list_separators, with_lists)
+        #: The names of the columns, after they were mapped to the schema's names.
         self.columns = [*named, *([PROMPT] if template and PROMPT not in named else []), *self._lists.added]
 
-    def _open(self, file: BinaryIO, suffix: str, options: ReadingOptions, mentioned: list[str]) -> "Grid | _Objects":
-        known = {plain_name(name) for name in (*_MEANINGFUL, *mentioned)}
+    def _open(self, file: BinaryIO, suffix: str, options: ReadingOptions, mentioned: list[str]) -> "Grid | _ObjectRows":
+        """Opens the file by its format. `mentioned` lists the columns and paths that the options name."""
+        known = {plain_name(name) for name in (*_SCHEMA_COLUMNS, *mentioned)}
         paths = [name for name in mentioned if "." in name]
         known |= {plain_name(path.partition(".")[0]) for path in paths}
         if options.header and suffix not in (".csv", ".tsv", ".xlsx"):
@@ -122,10 +129,10 @@ class Table:
             case ".json" | ".jsonl" | ".ndjson" | ".parquet":
                 max_rows = self._max_rows
                 objects = partial(read_objects, file, options.encoding, named_jsonl=suffix != ".json")
-                return _Objects(lambda: _limited(objects(), max_rows), paths)
+                return _ObjectRows(lambda: _limited(objects(), max_rows), paths)
         raise InvalidInput(f"a dataset's file name must end in {ENDINGS}")
 
-    def _with_paths(self, grid: Grid, paths: list[str]) -> "Grid | _Objects":
+    def _with_paths(self, grid: Grid, paths: list[str]) -> "Grid | _ObjectRows":
         """Reads the grid's rows as objects, if a path leads into one of its cells."""
         names, max_rows = grid.names, self._max_rows
         plain = Counter(map(plain_name, names))
@@ -142,25 +149,29 @@ class Table:
             for number, cells in enumerate(_limited(grid.rows(), max_rows), 1):
                 yield f"row {number}", dict(zip(keys, cells, strict=True))
 
-        return _Objects(objects, paths)
+        return _ObjectRows(objects, paths)
 
     def __iter__(self) -> Iterator[Row]:
         rows = _limited(self._rows(), self._max_rows)
         if self._last_messages:
-            rows = self._last_messages.moved_in(rows)
+            rows = self._last_messages.apply(rows)
         if self._checked_prompt is not None:
             rows = without_answers(rows, self._checked_prompt)
-        rows = self._lists.read_in(rows)
-        yield from self._prompt.added_to(rows) if self._prompt else rows
+        rows = self._lists.apply(rows)
+        yield from self._prompt.apply(rows) if self._prompt else rows
 
 
 def _check_reference_is_apart(mapping: Mapping[str, str], template: RowTemplate | None) -> None:
-    """Refuses a reference inside a cell that is sent whole, unless it is one of a list's items, as a choice is."""
+    """Refuses a reference answer that is part of a cell that is sent whole in the prompt.
+
+    With a template, the reference may be an item of a list, as one of several choices is.
+    """
     reference = mapping.get(EXPECTED_OUTPUT, "")
     if template and reference.rpartition(".")[2].isdigit():
         return
     for sent in template.columns if template else (PROMPT,):
-        if plain_name(reference).startswith(f"{plain_name(cell := mapping.get(sent, sent))}."):
+        cell = mapping.get(sent, sent)
+        if plain_name(reference).startswith(f"{plain_name(cell)}."):
             raise InvalidInput(
                 f"columns.{EXPECTED_OUTPUT} is a part of {cell!r}, so the prompt would give the answer away: make the "
                 "prompt of another part or, for messages, declare `last_message` (lastMessage in an EvalDataset)"
@@ -174,8 +185,8 @@ def _limited(rows: Iterator[T], max_rows: float) -> Iterator[T]:
         yield row
 
 
-class _Prompt:
-    """A template whose placeholders have been found among the columns."""
+class _PromptRenderer:
+    """Fills each row's prompt from a template whose placeholders name columns."""
 
     def __init__(self, template: RowTemplate, header: list[str], named: list[str]) -> None:
         self._template = template
@@ -183,7 +194,7 @@ class _Prompt:
         self._target = named.index(PROMPT) if PROMPT in named else len(named)
         self._rest = self._target + (PROMPT in named)
 
-    def added_to(self, rows: Iterator[Row]) -> Iterator[Row]:
+    def apply(self, rows: Iterator[Row]) -> Iterator[Row]:
         for number, row in enumerate(rows, 1):
             cells = {}
             for column, at in self.sources.items():
@@ -196,7 +207,10 @@ class _Prompt:
 
 
 def _position(column: str, header: list[str], named: list[str]) -> int:
-    """The file's own name for a column comes before the schema's, and an exact spelling before a loose one."""
+    """Returns the index of the column that a placeholder names.
+
+    The file's own name for a column takes precedence over the schema's, and an exact spelling over a loose one.
+    """
     for names in (header, named):
         for spelled in (str.strip, plain_name):
             found = [at for at, name in enumerate(names) if spelled(name) == spelled(column)]
@@ -204,11 +218,11 @@ def _position(column: str, header: list[str], named: list[str]) -> int:
                 raise InvalidInput(f"prompt_template names {column!r}, which could be any of {len(found)} columns")
             if found:
                 return found[0]
-    raise InvalidInput(f"prompt_template names {column!r}, not in the file: {did_you_mean(column, header)}")
+    raise InvalidInput(f"prompt_template names {column!r}, which is not in the file: {did_you_mean(column, header)}")
 
 
-class _Objects:
-    """JSON objects as rows. A dotted path that the declaration names becomes a column of its own."""
+class _ObjectRows:
+    """Presents JSON objects as rows. A dotted path that the declaration names becomes a column of its own."""
 
     def __init__(self, objects: Callable[[], Objects], paths: list[str]) -> None:
         self._objects = objects
@@ -233,13 +247,16 @@ class _Objects:
                     self.with_lists.add(path)
         if empty:
             raise InvalidInput("the file has no rows")
-        # A key with a dot in it comes before a path.
+        # A key with a dot in it takes precedence over a path of the same spelling.
         plain = {plain_name(key) for key in keys}
         self._paths = [path for path in paths if path in nested and plain_name(path) not in plain]
         self.names = [*keys, *self._paths]
 
     def rows(self, named: list[str], spelled: set[int]) -> Iterator[list[Any]]:
-        """A cell is text or None, except for a list of messages or references."""
+        """Yields the rows. A cell is text or None, except for a list of messages or references.
+
+        `spelled` has the indexes of the columns that a template reads, whose numbers must keep the file's spelling.
+        """
         keys = [(key, column, at in spelled) for at, (key, column) in enumerate(zip(self.names, named, strict=True))]
         for place, found in self._objects():
             for path in self._paths:
@@ -249,12 +266,13 @@ class _Objects:
 
 
 def _cell(place: str, found: Mapping[str, Any], key: str, column: str, is_spelled: bool) -> Any:
+    """Converts a JSON value that is not a string into a cell."""
     if column in TEXT_COLUMNS and key not in found:
-        raise InvalidInput(f"{place} has no {key!r}, which others have")
+        raise InvalidInput(f"{place} has no {key!r}, which other rows have")
     value = found.get(key)
     if value is None or isinstance(value, str):
         return value
-    # 1.10 and 1.1 are one number, and a metric compares spellings.
+    # A number keeps its spelling: 1.10 equals 1.1 as a number, but a metric compares text.
     if (is_spelled or column in TEXT_COLUMNS) and (text := spelling(value)):
         return text
     if column not in TEXT_COLUMNS:
@@ -270,7 +288,7 @@ def _cell(place: str, found: Mapping[str, Any], key: str, column: str, is_spelle
     )
 
 
-class _Lists:
+class _ListCells:
     """Splits cells at their declared separators, and moves lists of messages and references to columns of their own."""
 
     def __init__(self, named: list[str], separators: Mapping[str, str], with_lists: set[str]) -> None:
@@ -282,7 +300,7 @@ class _Lists:
         }
         self.added = [_LIST_COLUMNS[column] for column in self._sources]
 
-    def read_in(self, rows: Iterator[list[Any]]) -> Iterator[Row]:
+    def apply(self, rows: Iterator[list[Any]]) -> Iterator[Row]:
         return starmap(self._read, enumerate(rows, 1)) if self._separators or self._sources else rows
 
     def _read(self, number: int, row: list[Any]) -> Row:
@@ -298,22 +316,29 @@ class _Lists:
                     row[at] = prompt_in(items)
                 else:
                     items = references_in(items)
-                    row[at], items = items[0] if items else None, items if len(items) > 1 else None
+                    row[at] = items[0] if items else None
+                    if len(items) < 2:  # the cell already holds the only reference
+                        items = None
             except InvalidInput as error:
                 raise InvalidInput(f"row {number}: {column} {error.message}") from None
             row.append(items and as_json(items))
         return row
 
 
-def _named(header: list[str], mapping: Mapping[str, str]) -> list[str]:
-    """`Input ID` is `input_id`: left as an unknown column, the ids would quietly become row numbers."""
-    targets = {plain_name(column): column for column in _MEANINGFUL - _SPELLED_EXACTLY}
+def _schema_names(header: list[str], mapping: Mapping[str, str]) -> list[str]:
+    """Renames the header's columns to the schema's, by the mapping or by a loose spelling.
+
+    For example, `Input ID` becomes `input_id`. If it stayed an unknown column, the ids would quietly become row
+    numbers.
+    """
+    targets = {plain_name(column): column for column in _SCHEMA_COLUMNS - _SPELLED_EXACTLY}
     present = [plain_name(name) for name in header]
     for column, source in mapping.items():
         if plain_name(source) not in present:
-            raise InvalidInput(f"columns.{column} names {source!r}, not in the file: {did_you_mean(source, header)}")
+            hint = did_you_mean(source, header)
+            raise InvalidInput(f"columns.{column} names {source!r}, which is not in the file: {hint}")
     if len({plain_name(source) for source in mapping.values()}) < len(mapping):
-        raise InvalidInput("columns gives one of the file's columns two meanings")
+        raise InvalidInput("columns maps two names to the same column of the file: map each column once")
     # A column that the mapping displaces is kept, under a name that no metric reads.
     targets |= {plain_name(column): f"unmapped_{column}" for column in mapping}
     targets |= {plain_name(source): column for column, source in mapping.items()}

@@ -1,4 +1,4 @@
-"""What an EvalDataset declares, and its file as checked rows. `lint` uses it too, so it needs no server."""
+"""Reads the file that an EvalDataset declares, as checked rows. Both the platform and `lint` use this module."""
 
 import hashlib
 import weakref
@@ -29,7 +29,7 @@ from evalkeeper.evaluation.datasets.decoding import read_text
 from evalkeeper.evaluation.errors import InvalidInput, RefusedInput, field_faults
 from evalkeeper.evaluation.fields import Input, Label
 
-#: Of a file that comes in the request, as a ConfigMap's does.
+#: The largest file that may be sent in the request itself, as a ConfigMap's file is.
 MAX_CONTENT_BYTES = 2**20
 MAX_ROWS = 1_000_000
 #: Each row is stored with its prompt and its columns' names, so a small file could otherwise fill the disk.
@@ -47,7 +47,7 @@ class DeclaredPartition(Input):
 class DatasetDeclaration(ReadingOptions):
     project: EntryName
     schema_name: SchemaName = Field(alias="schema")
-    #: Only its ending counts, which gives the format.
+    #: The file's name. Only its ending is used, to tell the format.
     file: Label
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     url: HttpUrl | None = None
@@ -78,7 +78,7 @@ class DatasetDeclaration(ReadingOptions):
 
     @property
     def reading(self) -> str:
-        """A digest of all that decides the rows."""
+        """Returns a digest of everything that decides which rows are read."""
         options = self.of_the_format().items()
         return digest(
             [self.sha256, self.schema_name, self.suffix, self.columns, self.prompt_template, *map(list, options)]
@@ -90,21 +90,22 @@ class DatasetDeclaration(ReadingOptions):
 
 
 def check_dataset(declaration: Mapping[str, Any], content: bytes) -> int:
-    """The number of rows. Raises InvalidInput with the message that the platform would give."""
+    """Returns the number of rows, or raises InvalidInput with the message that the platform would give."""
     parsed = DatasetDeclaration.parse(declaration)
     parsed.check_sha256(hashlib.sha256(content).hexdigest())
     return len(read_declared(parsed, BytesIO(content))[1])
 
 
 def read_declared(declaration: DatasetDeclaration, file: BinaryIO) -> tuple[list[str], RereadableRows]:
-    """The columns and the checked rows. A table's rows are read from the file again for each iteration."""
+    """Returns the columns and the checked rows. A table's rows are read from the file again for each iteration."""
     with _as_invalid_dataset(), ExitStack() as opened:
         file = opened.enter_context(decompressed(file, declaration.suffix))
         of_traces = declaration.schema_name == TRACE_SCHEMA
         if not holds_traces(file, declaration.suffix, declaration, declared=of_traces):
             table = Table(file, declaration.suffix, declaration, max_rows=MAX_ROWS)
             rows = CheckedRows(table.columns, table, declaration.schema_name, MAX_CHARACTERS)
-            # Only a catalog's file is loaded in spite of it, since a platform must start on the catalog that it had.
+            # A declared dataset is refused for a warning. A catalog's file is loaded in spite of one, since a platform
+            # must still start with the catalog that it had before.
             if rows.warning:
                 raise InvalidInput(rows.warning)
             weakref.finalize(table, opened.pop_all().close)

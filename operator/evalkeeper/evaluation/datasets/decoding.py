@@ -1,4 +1,4 @@
-"""A file's bytes as text, whole or a piece at a time."""
+"""Decodes a file's bytes as text, whole or a piece at a time."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from typing import IO, BinaryIO
 from evalkeeper.evaluation.catalog import MAX_ROW_BYTES, MAX_UPLOAD_BYTES
 from evalkeeper.evaluation.errors import InvalidInput
 
-#: Enough of a file's start to tell its shape.
+#: How many characters at a file's start are enough to tell its shape.
 HEAD_CHARACTERS = 2**16
 OVER_THE_LIMIT = f"the file is over the limit of {MAX_UPLOAD_BYTES // 2**20} MiB"
 
@@ -30,7 +30,7 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def as_text(file: BinaryIO, encoding: str | None = None) -> Iterator[IO[str]]:
-    """From its start, with every kind of line end as a line feed. The file stays open."""
+    """Gives the file as text from its start, with every kind of line end as a line feed. The file stays open."""
     file.seek(0)
     is_utf_8 = encoding in (None, "utf-8")
     if not is_utf_8 and file.read(3) == BOM_UTF8:

@@ -14,20 +14,20 @@ from evalkeeper.evaluation.datasets.advice import NO_HEADER
 from evalkeeper.evaluation.datasets.decoding import lines_of, read_text, row_too_long
 from evalkeeper.evaluation.errors import InvalidInput
 
-#: Each record that is not blank, from the header on, with the number of its line.
+#: The records that are not blank, from the header on, each with the number of its line.
 Records = Iterator[tuple[int, list[str]]]
-#: Whether a cell names a column that has a meaning, or that the declaration mentions.
+#: A function that says whether a cell names a schema's column, or one that the declaration mentions.
 IsKnown = Callable[[str], bool]
 
-#: As many as a spreadsheet has.
+#: A spreadsheet has at most this many columns.
 MAX_COLUMNS = 16_384
 
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _EXCEL_HINT = re.compile(r"\Asep=([,;\t|])[,;\t|]*\n", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
-# A line that is not blank. A quoted cell may hold a line break, and a quote opens one only at its start.
+# Matches a line that is not blank. A quoted cell may hold a line break, and only a quote at its start opens it.
 _LINE = re.compile(r'^(?=[^\n]*?[^\s,;|])(?:(?<![^\n,;\t| ])"(?:[^"]++|"")*+"|[^\n"]++|")++', re.MULTILINE)
-# The part of a header that decides its separator: `_QUOTED` must be able to pair its quotes.
+# Matches the part of a header that decides its separator: as much of it as `_QUOTED` can pair the quotes of.
 _PAIRED_QUOTES = re.compile(r'(?:"[^"]*"|[^"\n])*+')
 _ABOVE_THE_HEADER = "a title may stand above the header once `columns` or the header itself names the prompt's column"
 
@@ -38,8 +38,13 @@ def check_width(columns: int) -> None:
 
 
 class Grid:
+    """Gives the names in a header, and the rows under it, each checked to have as many cells."""
+
     def __init__(self, records: Callable[[], Records], is_known: IsKnown, unit: str, advice: str = "") -> None:
-        """`unit` is what a message calls a record, and `advice` is for one with too many or too few cells."""
+        """Reads the header.
+
+        `unit` is the word for a record in messages, and `advice` is given for a record with too many or too few cells.
+        """
         self._records, self._unit = records, unit
         _, header = next(records(), (0, []))
         if not header:
@@ -48,7 +53,8 @@ class Grid:
         self.names = [name for name in header if name.strip()]
         self._title = "" if any(map(is_known, self.names)) else f"; {_ABOVE_THE_HEADER}; {NO_HEADER}"
         self._advice = advice
-        # A title that was taken for the header shows in the first row, and explains more than the missing columns.
+        # This checks the first row now. If a title was taken for the header, that error helps more than one about
+        # missing columns.
         next(self.rows(), None)
 
     def rows(self) -> Iterator[list[str]]:
@@ -75,7 +81,7 @@ class Grid:
             yield cells if len(named) == len(header) else [cells[at] for at in named]
 
 
-def _under(header: list[str], records: Records, is_known: IsKnown) -> Records:
+def _with_declared_header(header: list[str], records: Records, is_known: IsKnown) -> Records:
     """Puts a declared header, as line 0, above the records of a file that has none."""
     if (first := next(records, None)) is None:
         raise InvalidInput("the file has no rows")
@@ -97,13 +103,17 @@ def _trimmed(cells: list[str], width: int) -> list[str]:
 
 
 def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
-    """The position of the line that names the columns, or 0. Rows above it are dropped, so it must stand out."""
+    """Returns the position of the line that names the columns, or 0.
+
+    The rows above it are dropped, so a later line is chosen only if it is clearly the header.
+    """
     header = most_known = widest = 0
     for at, cells in enumerate(lines):
         filled = [cell for cell in cells if cell.strip()]
         known = len({cell for cell in filled if is_known(cell)})
         width = _filled_width(cells)
-        # One known word may be a row's value. A line with one, such as `Prompt,v3`, is the header of all that fits it.
+        # One known word may be just a row's value, so it is weak evidence. A first line with one, such as `Prompt,v3`,
+        # stays the header unless a later line is wider and has more known words.
         is_first_to_name = not most_known and (known > 1 or (at == 1 and known == len(filled)))
         if known > most_known and (is_first_to_name or width > widest):
             header, most_known = at, known
@@ -114,7 +124,10 @@ def _header_among(lines: Iterable[list[str]], is_known: IsKnown) -> int:
 
 
 def sheet(unpacked: BinaryIO, is_known: IsKnown, declared: list[str] | None) -> Grid:
-    """Each line of `unpacked` is a row's number, its cells up to the last filled one, and any cell's fault."""
+    """Reads a workbook's sheet.
+
+    Each line of `unpacked` holds a row's number, its cells up to the last filled one, and the fault of a cell, if any.
+    """
 
     def read() -> Iterator[tuple[int, list[str], str | None]]:
         return map(json.loads, lines_of(unpacked))
@@ -130,25 +143,31 @@ def sheet(unpacked: BinaryIO, is_known: IsKnown, declared: list[str] | None) -> 
             yield number, cells + [""] * (width - len(cells))
 
     return Grid(
-        lambda: _under(declared, records(), is_known) if declared else records(), is_known, "row", "name every column"
+        lambda: _with_declared_header(declared, records(), is_known) if declared else records(),
+        is_known,
+        "row",
+        "name every column",
     )
 
 
 def delimited(file: BinaryIO, encoding: str | None, usual: str, is_known: IsKnown, declared: list[str] | None) -> Grid:
-    """`usual` is the separator that the file's name suggests, and `declared` the header of a file that has none."""
+    """Reads a CSV or TSV file.
+
+    `usual` is the separator that the file's name suggests, and `declared` is the header of a file that has none.
+    """
     head = read_text(file, MAX_ROW_BYTES, encoding)
     hint = _EXCEL_HINT.match(head)
     lines = list(islice(_LINE.finditer(head, hint.end() if hint else 0), MAX_HEADER_LINE))
     at = 0 if declared else _header_among((_likely_cells(line[0], is_known) for line in lines), is_known)
     header = found[0] if lines and (found := _PAIRED_QUOTES.match(head, lines[at].start())) else ""
-    skipped = head.count("\n", 0, lines[at].start()) if at else 1 if hint else 0
+    skipped = head.count("\n", 0, lines[at].start()) if at else int(hint is not None)  # lines above the header
     if hint:
         separator = hint[1]
     elif declared:
         separator = _separator_of_rows([line[0] for line in lines if line.end() < MAX_ROW_BYTES], usual, len(declared))
     else:
         separator = _separator(header, usual, is_known)
-    # Under a header typed as `a, b`, that space is no part of a cell. Elsewhere it may be a prompt's indent.
+    # If the header is typed as `a, b`, a space after a separator is padding. Otherwise it may be a prompt's indent.
     padded = not declared and f"{separator} " in _QUOTED.sub("", header)
     kind = _SEPARATORS[separator]
 
@@ -173,11 +192,16 @@ def delimited(file: BinaryIO, encoding: str | None, usual: str, is_known: IsKnow
             raise InvalidInput(f"line {line} is not {kind}-separated text with matching quotes: {error}") from None
 
     advice = f"a cell with a {kind} needs double quotes"
-    return Grid(lambda: _under(declared, records(), is_known) if declared else records(), is_known, "line", advice)
+    return Grid(
+        lambda: _with_declared_header(declared, records(), is_known) if declared else records(),
+        is_known,
+        "line",
+        advice,
+    )
 
 
 def _likely_cells(line: str, is_known: IsKnown) -> list[str]:
-    """Split by the separator that gives the most known names, and failing that the most cells."""
+    """Splits a line by the separator that gives the most known names or, in a tie, the most cells."""
 
     def split(separator: str) -> list[str]:
         cells = re.finditer(f'[{separator}]((?: *+"(?:[^"]++|"")*+")?+[^{separator}]*+)', separator + line)
@@ -188,7 +212,7 @@ def _likely_cells(line: str, is_known: IsKnown) -> list[str]:
 
 
 def _separator(header: str, usual: str, is_known: IsKnown) -> str:
-    """Only the header decides: a prompt may hold any of them, any number of times."""
+    """Returns the separator that the header uses. Rows are not consulted, since a prompt may hold any separator."""
     present = [each for each in _SEPARATORS if each in _QUOTED.sub("", header)]
     if len(present) > 1:
         present = [each for each in present if any(is_known(name.strip(' "')) for name in header.split(each))]
@@ -209,7 +233,7 @@ def _separator_of_rows(lines: list[str], usual: str, width: int) -> str:
                 fitting.append(separator)
     if width == 1 or not (lines and fitting):
         return usual
-    # Prose has commas, and lists have bars, but hardly a cell has a tab.
+    # A tab wins a tie: prose has commas and lists have bars, but a cell seldom has a tab.
     if len(fitting) > 1 and "\t" not in fitting:
         raise InvalidInput(
             f"a {_SEPARATORS[fitting[0]]} or a {_SEPARATORS[fitting[1]]} could separate the cells: "

@@ -21,8 +21,8 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _SHAPE = "the file must be an array of objects, one for each row, or an object with one such array"
 
 
-class _Spelled(float):
-    """A number that Python would write differently, such as 1.10."""
+class _SpelledFloat(float):
+    """Keeps the text of a number that Python would write differently, such as 1.10."""
 
     __slots__ = ("text",)
     text: str
@@ -31,7 +31,7 @@ class _Spelled(float):
 def _number(text: str) -> float:
     if repr(number := float(text)) == text:
         return number
-    spelled = _Spelled(number)
+    spelled = _SpelledFloat(number)
     spelled.text = text
     return spelled
 
@@ -48,14 +48,17 @@ def decode(text: str) -> Any:
 
 
 def spelling(value: Any) -> str | None:
-    """A string, number or boolean as the file has it. None for any other value, and for NaN."""
-    if isinstance(value, str | _Spelled):
+    """Returns a string, a number or a boolean as the file spells it, and None for NaN or any other value."""
+    if isinstance(value, str | _SpelledFloat):
         return value if isinstance(value, str) else value.text
     return json.dumps(value) if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)) else None
 
 
 def read_objects(file: BinaryIO, encoding: str | None, *, named_jsonl: bool) -> Objects:
-    """Tools give either shape either file name, so the content decides."""
+    """Yields each object with its place.
+
+    The content decides between JSON and JSONL, since tools write either one under either file name.
+    """
     if named_jsonl:
         in_lines = not _ARRAY_OF_OBJECTS.match(read_text(file, HEAD_CHARACTERS, encoding))
     else:
@@ -80,7 +83,7 @@ def _lines(file: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Any]]:
 
 
 def _document(file: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Any]]:
-    """An array, bare or as the one array of objects in an object."""
+    """Yields the items of a JSON array, which is the whole document or the only array of objects in an object."""
     with as_text(file, encoding) as text:
         cursor, arrays = _Cursor(text), 0
         if cursor.peek() == "[":
@@ -111,16 +114,19 @@ def _rows(cursor: "_Cursor") -> Iterator[tuple[str, Any]]:
 
 
 class _Cursor:
-    """A place in a JSON text, of which it holds little more than one row. `json` parses each value."""
+    """Moves through a JSON text while it holds little more than one row of it. `json` parses each value.
+
+    `ijson` cannot replace this, because its errors name no line, and it changes the text of numbers (1e3 becomes 1E+3).
+    """
 
     def __init__(self, text: IO[str]) -> None:
         self._text = text
         self._window, self._at, self._is_last = "", 0, False
-        #: Where the window starts, counted from 0.
+        #: The line and the column at which the window starts, counted from 0.
         self._line = self._column = 0
 
     def peek(self) -> str:
-        """Moves to the next character that is not blank. Empty at the end."""
+        """Moves to the next character that is not blank and returns it, or returns "" at the end."""
         while True:
             found = _NOT_BLANK.search(self._window, self._at)
             self._at = found.start() if found else len(self._window)

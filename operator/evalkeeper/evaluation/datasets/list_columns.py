@@ -1,4 +1,4 @@
-"""Cells that hold lists: a prompt's messages, several references, and items between a declared separator."""
+"""Reads the cells that hold lists: a prompt's messages, several references, or items between a declared separator."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -29,7 +29,10 @@ def as_json(value: Any) -> str:
 
 
 def prompt_in(messages: Any) -> str:
-    """The text of the last user message or, with none, of the last message. Raises InvalidInput for a faulty list."""
+    """Returns the text of the last user message or, if there is none, of the last message.
+
+    It raises InvalidInput if the list is not a valid conversation.
+    """
     if not (isinstance(messages, list) and messages):
         raise InvalidInput("must be text, or a list of one or more messages")
     texts = [_text_of(message, f"message {number}") for number, message in enumerate(messages, 1)]
@@ -57,7 +60,7 @@ def _text_of(message: Any, which: str) -> str:
 
 
 def references_in(items: Any) -> list[str]:
-    """Without blanks and repeats."""
+    """Returns the reference answers in a list as text, without blanks and repeats."""
     texts = [spelling(item) for item in items if item is not None] if isinstance(items, list) else [None]
     if None in texts:
         raise InvalidInput("must be text, or a list of texts")
@@ -65,21 +68,27 @@ def references_in(items: Any) -> list[str]:
 
 
 def split(cell: str, separator: str) -> list[Any]:
-    """With a comma as the separator, a cell in brackets is a list as JSON, pandas or NumPy has it."""
+    """Splits a cell into its items.
+
+    If the separator is a comma, a cell in brackets is read as a JSON, pandas or NumPy list.
+    """
     if separator == "," and cell.lstrip().startswith("[") and (items := parse_list(cell)) is not None:
         return items
     return [item for item in map(str.strip, cell.split(separator)) if item]
 
 
 def as_list(cell: str, separator: str) -> str:
-    """A cell that is a list already stays as it is."""
+    """Returns a cell as a JSON array of its items. A cell that is already a list stays as it is."""
     if cell.lstrip().startswith("[") and parse_list(cell) is not None:
         return cell
     return as_json(split(cell, separator))
 
 
 def check_added_cells(cells: Mapping[str, str], number: int) -> None:
-    """The reader makes these cells, but an upload may come from any client."""
+    """Checks that a row's lists of messages and references agree with its prompt and its expected output.
+
+    Our own reader makes these cells correctly, but an upload may come from any client.
+    """
     for column, beside in ((MESSAGES, PROMPT), (REFERENCES, EXPECTED_OUTPUT)):
         if column in cells:
             with suppress(InvalidInput, ValueError, RecursionError):

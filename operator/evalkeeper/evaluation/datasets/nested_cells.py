@@ -1,4 +1,4 @@
-"""Reads into cells that hold an object or a list as text, as the exports of tracing tools and of pandas do."""
+"""Parses cells that hold an object or a list as text, as the exports of tracing tools and of pandas do."""
 
 import json
 import re
@@ -14,7 +14,10 @@ OPENS_A_STRUCTURE = re.compile(r"\s*[\[{]")
 
 
 def parsed(cell: Any) -> Any:
-    """Returns the object or the list that a cell's text spells, as JSON or as Python prints it, or else the cell."""
+    """Returns the object or list that a cell holds as JSON or as a Python literal.
+
+    Any other cell is returned as it is.
+    """
     if not (isinstance(cell, str) and OPENS_A_STRUCTURE.match(cell)):
         return cell
     try:

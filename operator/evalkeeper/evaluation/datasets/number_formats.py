@@ -1,4 +1,4 @@
-"""A spreadsheet's number or date as its format shows it, in English. A format that is not understood is refused."""
+"""Formats a spreadsheet's number or date as its cell shows it, in English. An unknown format is refused."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -9,7 +9,8 @@ _COLOUR = re.compile(r"\[(black|blue|cyan|green|magenta|red|white|yellow|color ?
 _CURRENCY = re.compile(r"\[\$([^-\]]*)(-[^\]]*)?\]")
 _ENGLISH = re.compile(r"\[\$-(0*[0-9a-f]{1,2}09|en-\w+)\]", re.IGNORECASE)
 _DIGITS = re.compile(r"(?P<whole>[#0?]+(,[#0?]+)*)?(?P<point>\.(?P<places>[#0?]*))?(?P<scale>,*)(?P<power>[eE]\+0+)?")
-#: Excel shows these as the reader's region does, so the file does not say how. ISO 8601 is the same for everyone.
+#: Excel shows these formats by the reader's region, which the file does not record. They are written as ISO 8601, which
+#: is the same for everyone.
 _REGIONAL = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
 _WIDE = Context(prec=1000, rounding=ROUND_HALF_UP)
 
@@ -19,6 +20,7 @@ class UnknownFormat(Exception):
 
 
 def shown(value: bool | float | date | time | timedelta, number_format: str) -> str:
+    """Returns the text that a spreadsheet shows for a value in this format, or raises UnknownFormat."""
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if "[$-F800]" in number_format or "x-sysdate" in number_format:
@@ -87,7 +89,7 @@ def _digits(number: Decimal, pattern: re.Match[str]) -> str:
 
 
 def _masked(number: Decimal, tokens: list[str]) -> str:
-    """Digits with text between them, as in the postcode 00000-0000."""
+    """Formats digits that have text between them, as in the postcode 00000-0000."""
     if {".", ",", "#", "?"} & set(tokens):
         raise UnknownFormat
     count = tokens.count("0")
@@ -97,6 +99,7 @@ def _masked(number: Decimal, tokens: list[str]) -> str:
 
 
 def _moment(value: date | time | timedelta, tokens: list[str]) -> str:
+    """Formats a date, a time or a duration."""
     codes = [token.lower() for token in tokens]
     if isinstance(value, timedelta):
         elapsed, moment = int(value.total_seconds()), datetime.combine(date.min, time.min) + abs(value)
@@ -104,9 +107,10 @@ def _moment(value: date | time | timedelta, tokens: list[str]) -> str:
         elapsed, moment = 0, datetime.combine(date.min, value)
     else:
         elapsed, moment = 0, value if isinstance(value, datetime) else datetime.combine(value, time.min)
-    # openpyxl gives a date, where an ISO cell has no date format; and a time, for the day before its first.
+    # openpyxl gives a date for an ISO cell even if it has no date format.
     if codes == ["general"]:
         return value.isoformat() if isinstance(value, date | time) else str(value)
+    # For the day before its first date, openpyxl gives only a time, which has no year or day to show.
     if elapsed < 0 or (not isinstance(value, date) and any(code[0] in "yd" for code in codes)):
         raise UnknownFormat
     if moment.microsecond >= 500_000:

@@ -13,7 +13,7 @@ from arro3.io import read_parquet
 from evalkeeper.evaluation.errors import InvalidInput
 from evalkeeper.evaluation.fields import without_repeats
 
-# So that rows of the largest size fit in the child's memory.
+# A batch is small, so that even rows of the largest size fit in the child process's memory.
 _BATCH_ROWS = 16
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -29,7 +29,7 @@ def read_records(file: BinaryIO) -> Iterator[dict[str, Any]]:
 
 def _values(name: str, column: Array) -> list[Any]:
     if DataType.is_float32(column.type):
-        # Widened as a number, 0.1 would be 0.10000000149011612.
+        # This goes through text, since a direct cast would turn 0.1 into 0.10000000149011612.
         column = column.cast(DataType.string()).cast(DataType.float64())
     try:
         return [_json_value(value) for value in column.to_pylist()]
@@ -46,7 +46,7 @@ def _json_value(value: Any) -> Any:
             return None if math.isnan(value) else value
         case dict():
             return {key: _json_value(each) for key, each in value.items()}
-        # A map comes as pairs.
+        # A Parquet map arrives as a list of pairs.
         case [tuple(), *_]:
             return {str(key): _json_value(each) for key, each in value}
         case list():

@@ -1,7 +1,7 @@
 """Turns a workbook or a Parquet file into lines of JSON, in a child process.
 
-Both are compressed, and the sizes that they state may be false. So the child has a limit on its memory, its time and
-its output, and takes the library's memory with it when it ends.
+Both formats are compressed, and the sizes that they state may be false. So the child has limits on its memory, its time
+and its output. The memory that the library uses is also freed when the child ends.
 """
 
 import json
@@ -28,11 +28,11 @@ _OUT_OF_MEMORY = f"needs more than {MAX_MEMORY_BYTES >> 20} MiB of memory to unp
 
 
 def unpack(file: BinaryIO, suffix: str, sheet: str | None, known: list[str], max_bytes: int) -> BinaryIO:
-    """A temporary file, for the caller to close. Closing `file` stops the child."""
+    """Returns a temporary file with the lines, which the caller must close. Closing `file` stops the child."""
     kind, module, package = PACKED[suffix]
     if find_spec(module) is None:
         raise InvalidInput(f"{kind} cannot be read or checked without {package}: install evalkeeper[platform]")
-    # An argument holds 128 KiB.
+    # A command-line argument may have only 128 KiB.
     names = [name for name in known if len(name) <= 64][:128]
     command = [sys.executable, "-P", "-m", __name__, json.dumps([suffix, sheet, names, max_bytes])]
     # NumPy, which openpyxl imports, would reserve memory for a thread on each of the node's cores.
@@ -53,11 +53,11 @@ def unpack(file: BinaryIO, suffix: str, sheet: str | None, known: list[str], max
             finally:
                 child.kill()
         errors.seek(0)
-        said = errors.read(2**16).decode(errors="replace").strip()
+        stderr = errors.read(2**16).decode(errors="replace").strip()
         if child.returncode == _REFUSED:
-            raise InvalidInput(said.rpartition("\n")[2])
+            raise InvalidInput(stderr.rpartition("\n")[2])
         # Rust aborts where Python raises MemoryError.
-        if "memory allocation of" in said:
+        if "memory allocation of" in stderr:
             raise InvalidInput(f"the file {_OUT_OF_MEMORY}")
         if child.returncode:
             raise InvalidInput(f"the file cannot be read as {kind}: its reader ended with status {child.returncode}")
@@ -76,7 +76,7 @@ def _rows(suffix: str, sheet: str | None, known: list[str]) -> Iterator[Any]:
 
 
 def _main(suffix: str, sheet: str | None, known: list[str], max_bytes: int) -> str | None:
-    """Why the file is refused, if it is."""
+    """Writes the rows to standard output. Returns why the file is refused, or None if it is not."""
     if sys.platform == "linux":
         import resource
 

@@ -17,10 +17,10 @@ from evalkeeper.domain.errors import did_you_mean
 from evalkeeper.evaluation.datasets.number_formats import UnknownFormat, shown
 from evalkeeper.evaluation.errors import InvalidInput
 
-# How Excel writes a control character, such as the carriage return of pasted text.
+# Matches Excel's escape for a control character, such as the carriage return of pasted text.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 _LINE_END = re.compile(r"\r\n?")
-# The built-in format 44. openpyxl's copy lacks its semicolons.
+# This is the built-in format 44, since openpyxl's copy of it lacks the semicolons.
 _ACCOUNTING = r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)'
 _FORMULAS = "has a formula that was never calculated: open the workbook in a spreadsheet program, and save it"
 
@@ -28,10 +28,10 @@ _FORMULAS = "has a formula that was never calculated: open the workbook in a spr
 def read_sheet(
     file: BinaryIO, name: str | None, known: Collection[str] = ()
 ) -> Iterator[tuple[int, list[str], str | None]]:
-    """Each row that is not blank: its number, its cells up to the last filled one, and its first cell's fault.
+    """Yields each row that is not blank: its number, its cells up to the last filled one, and its first fault.
 
-    A fault does not raise, because it may be in a title above the header. `known` has the plain names of the
-    columns that are looked for.
+    A cell's fault does not raise, because the cell may be in a title above the header. `known` has the plain names of
+    the columns that are looked for.
     """
     reader: Any = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
     reader.read()
@@ -60,13 +60,14 @@ def read_sheet(
 
 
 def _chosen(sheets: list[Any], name: str | None, known: Collection[str]) -> Any:
+    """Returns the sheet of that name, or else the only one with cells, or else the only one with a header."""
     for sheet in sheets:
         # Some programs state a wrong size, beyond which openpyxl would read nothing.
         sheet.reset_dimensions()
     if name is not None:
         by_name = {sheet.title: sheet for sheet in sheets}
         if name not in by_name:
-            raise InvalidInput(f"sheet names {name!r}, not in the workbook: {did_you_mean(name, by_name)}")
+            raise InvalidInput(f"sheet names {name!r}, which is not in the workbook: {did_you_mean(name, by_name)}")
         return by_name[name]
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     filled = [sheet for sheet in visible if any(value is not None for row in sheet.values for value in row)]
@@ -81,13 +82,19 @@ def _chosen(sheets: list[Any], name: str | None, known: Collection[str]) -> Any:
 
 
 def _has_a_header(sheet: Any, known: Collection[str]) -> bool:
-    """One known name is not enough: a sheet of notes may explain each column in a row of its own."""
+    """Says whether one of the first rows has two known names.
+
+    One is not enough, since a sheet of notes may explain each column in a row of its own.
+    """
     rows = islice((row for row in sheet.values if any(row)), MAX_HEADER_LINE)
     return any(len({plain_name(cell) for cell in row if isinstance(cell, str)}.intersection(known)) > 1 for row in rows)
 
 
 def _has_no_result(cell: Any) -> bool:
-    """A formula that gives the empty text has no value either, but has the type of a text."""
+    """Says whether a formula lacks its result.
+
+    One that gives the empty text has no value either, but is of type text.
+    """
     return cell.value is None and cell.data_type != "str"
 
 
@@ -109,10 +116,10 @@ def _text(cell: Any) -> str:
 
 
 class _Layout:
-    """What openpyxl does not tell while it streams a sheet's values."""
+    """Reads what openpyxl omits while it streams a sheet: which cells are formulas, and which are merged."""
 
     def __init__(self, archive: ZipFile, *parts: str) -> None:
-        #: A library that writes formulas, with 0 or nothing as their results, asks for them to be calculated on load.
+        #: Whether the formulas must be calculated on load. A library that writes 0 or nothing as results asks for that.
         self.is_stale = False
         self.formulas: set[tuple[int, int]] = set()
         #: For the first cell of each merged range, the range's last row.

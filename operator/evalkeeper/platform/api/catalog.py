@@ -8,14 +8,15 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, TypeAdapter, ValidationError
 
 from evalkeeper.domain.connections.interface import Interface
+from evalkeeper.domain.records.replies import DatasetSlices, Suggestions
 from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
-from evalkeeper.domain.verdict.slices import MAX_COLUMNS, Slicing, Survey
+from evalkeeper.domain.verdict.slices import MAX_COLUMNS, Slicing
 from evalkeeper.evaluation.catalog import PartitionEntry, Receipt
 from evalkeeper.evaluation.connections import CatalogConnection, NamespaceConnection
-from evalkeeper.evaluation.datasets.checked_rows import MEDIA_TYPE, read_stream
+from evalkeeper.evaluation.datasets.upload_stream import MEDIA_TYPE, read_stream
 from evalkeeper.evaluation.errors import InvalidInput
 from evalkeeper.platform.api.routing import Db, Loader, Workspace
-from evalkeeper.platform.planning.suggestions import Suggestions, suggest
+from evalkeeper.platform.planning.suggestions import suggest
 from evalkeeper.platform.store import connections, datasets, entities
 from evalkeeper.platform.store.catalog_loader import load_catalog
 from evalkeeper.platform.store.surveys import survey
@@ -75,7 +76,7 @@ def get_slices(
     where: Annotated[str, Query(description="A JSON object of columns and the values that a row must have.")] = "{}",
     for_each: Annotated[str, Query(description="The column whose values are counted.")] = "",
     workspace: Workspace = DEFAULT_WORKSPACE,
-) -> Survey:
+) -> DatasetSlices:
     try:
         slicing = Slicing.of(_WHERE.validate_json(where), for_each or None)
     except ValidationError:
@@ -84,7 +85,7 @@ def get_slices(
         dataset = datasets.get(db, workspace, ref)
     if dataset.holds_traces:
         raise InvalidInput(f"dataset {ref!r} holds traces, which have no columns to slice by")
-    return survey(database, dataset, slicing)
+    return DatasetSlices.model_validate(survey(database, dataset, slicing))
 
 
 @router.get("/check-suggestions")

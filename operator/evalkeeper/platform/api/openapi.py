@@ -9,7 +9,7 @@ from evalkeeper.domain.config.validation import Mismatch
 from evalkeeper.domain.datasets.unscorable_rows import UNSCORABLE_ROWS
 from evalkeeper.domain.records.row_queries import READ_KEY_HEADER
 from evalkeeper.evaluation.catalog import Upload
-from evalkeeper.evaluation.datasets.checked_rows import MEDIA_TYPE
+from evalkeeper.evaluation.datasets.upload_stream import MEDIA_TYPE
 from evalkeeper.platform.api.guard import READABLE
 
 _REF = "#/components/schemas/{model}"

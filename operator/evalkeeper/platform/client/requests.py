@@ -8,7 +8,7 @@ import httpx
 from pydantic import BaseModel
 
 from evalkeeper.evaluation.catalog import MAX_UPLOAD_BYTES, Receipt, Upload
-from evalkeeper.evaluation.datasets.checked_rows import MEDIA_TYPE, write_stream
+from evalkeeper.evaluation.datasets.upload_stream import MEDIA_TYPE, write_stream
 from evalkeeper.evaluation.errors import EvaluationError
 from evalkeeper.outbound import proxy_for, trust_for
 from evalkeeper.platform.client.prune_plan import PrunePlan, PruneProgress

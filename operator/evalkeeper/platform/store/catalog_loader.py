@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from evalkeeper.domain.datasets.declarations import TRACE_SCHEMA
 from evalkeeper.domain.records.workspaces import split_workspace
 from evalkeeper.evaluation.catalog import DatasetTable, LoadedDataset, Receipt, Upload
-from evalkeeper.evaluation.datasets.checked_rows import CheckedRows, RereadableRows, StreamedRows, trace_rows
+from evalkeeper.evaluation.datasets.checked_rows import CheckedRows, RereadableRows, trace_rows
+from evalkeeper.evaluation.datasets.upload_stream import StreamedRows
 from evalkeeper.evaluation.errors import EvaluationError, InvalidInput, listed
 from evalkeeper.evaluation.scorers.registry import METRICS, not_registered
 from evalkeeper.platform.store import connections, datasets, entities, metric_configs
