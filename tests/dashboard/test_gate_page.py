@@ -282,7 +282,7 @@ def test_a_run_is_compared_with_one_of_the_same_values_and_criteria():
     before = released("old", 1, trials=[each | {"run": f"run-{n}"} for n, each in enumerate(theirs)])
     revisions = [revision("new", 2, trials=[FAILED | {"run": "ours"}]), before]
     card = revision_cards(gate(revision="new", serving="old", revisions=revisions))[0]
-    assert card.run_to_compare(card.entry.trials[0]) == "run-2"
+    assert card.run_to_compare(card.entry.evaluations[0]) == "run-2"
 
 
 async def test_during_a_rollback_the_deployments_template_is_known_without_its_pins():

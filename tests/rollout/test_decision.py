@@ -14,17 +14,17 @@ from evalkeeper.domain.rollout.state import (
     ConfigCheck,
     GateState,
     Hold,
-    Patience,
     Pod,
     PodGroup,
     Policy,
     RunReport,
+    WaitTimes,
     Workload,
 )
 from evalkeeper.domain.verdict.decision import Phase
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
-PATIENCE = Patience(settle=timedelta(0), grace=timedelta(minutes=1), max_backoff=timedelta(seconds=30))
+PATIENCE = WaitTimes(settle=timedelta(0), grace=timedelta(minutes=1), max_backoff=timedelta(seconds=30))
 POLICY = Policy([ConfigCheck("answers", "sha256:0", None, {}, "criteria")])
 ANSWERING = {"ip": "10.0.0.1", "containers_ready": True, "image_ids": {"bot": "docker.io/library/bot@sha256:1"}}
 
@@ -80,7 +80,7 @@ class Story:
         self.report(Phase.RUNNING, reason="Scoring")
 
     def report(self, phase, **fields):
-        run = {self.record.present.trials[0].run: RunReport(phase, run_id="1", launched=True, **fields)}
+        run = {self.record.present.evaluations[0].run: RunReport(phase, run_id="1", launched=True, **fields)}
         self.state = replace(self.state, runs={**self.state.runs, **run})
 
     def set(self, **fields):
@@ -138,7 +138,7 @@ ROWS = [
     ("serving", lambda it: it.set(copies=frozenset(["old"])), "DeleteCopy", "Approved"),
     ("serving", lambda it: it.set(policy=Invalid(Reason.NO_GATE, "no limits")), "", "NoGate"),
     ("held", lambda it: None, "StartCandidate", "Starting"),
-    ("held", lambda it: it.set(patience=replace(PATIENCE, settle=timedelta(seconds=2))), "", "Settling"),
+    ("held", lambda it: it.set(wait_times=replace(PATIENCE, settle=timedelta(seconds=2))), "", "Settling"),
     ("held", lambda it: it.change(groups=[it.group]), "GuardGroup StartCandidate", "Starting"),
     ("held", lambda it: it.change(groups=[it.group], observed=False), "StartCandidate", "Starting"),
     ("held", lambda it: it.change(groups=[]), "CreateGroup StartCandidate", "Starting"),

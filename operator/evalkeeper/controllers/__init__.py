@@ -1,1 +1,1 @@
-"""One reconciler for each kind."""
+"""This package has one controller for each kind of custom resource. `base.py` says what a controller is."""

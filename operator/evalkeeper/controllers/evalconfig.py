@@ -1,4 +1,4 @@
-"""The EvalConfig controller: it publishes the content, and records the config's runs, which hooks and TTLs delete."""
+"""Publishes an EvalConfig's content, and records its runs in its status, since hooks and TTLs delete the runs."""
 
 import heapq
 from collections.abc import Hashable, Mapping, Sequence
@@ -63,7 +63,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         await check_options(self.platform, spec, plan)
         metrics = plan.metrics if plan else {}
         self.status.scales = {name: PinnedScale.of(each.scale) for name, each in metrics.items()} or None
-        if not spec.frozen:  # unfreezing releases the datasets that have no versions
+        if not spec.frozen:  # Unfreezing lets the rows of datasets without versions change again.
             self.status.datasets = [each for each in self.status.datasets or () if "@v" in each.dataset] or None
         fixed = fixed_datasets(spec, partial.content, plan) if plan else []
         check_rows(self.status, fixed)
@@ -101,7 +101,10 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
         await super()._delete_record()
 
     def _note_digest(self) -> None:
-        """Clears the status of the earlier content first, so that it cannot outlast a bad edit."""
+        """Records the spec's digest.
+
+        What the status says of earlier content is cleared first, so that it cannot outlast an invalid edit.
+        """
         status, before = self.status, self.obj.status
         status.digest = status.version = status.snapshot_id = status.notices = status.last_run_phase = None
         status.frozen = False
@@ -138,7 +141,7 @@ class EvalConfigReconciler(Publisher[EvalConfigSpec, EvalConfigStatus, str]):
 
 
 def _record_runs(status: EvalConfigStatus, runs: Sequence[EvalRun], deleted: EvalRun | None) -> None:
-    # Picked from the raw objects, since a config can have thousands of runs.
+    # The runs are picked by their raw fields, since a config can have thousands of them.
     newest = heapq.nlargest(
         1, runs, key=lambda run: (run.raw["metadata"]["creationTimestamp"], run.raw["metadata"]["name"])
     )

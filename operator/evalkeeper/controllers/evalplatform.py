@@ -1,4 +1,4 @@
-"""The EvalPlatform reconciler."""
+"""Checks that the platform behind an EvalPlatform answers, and accepts its token."""
 
 from evalkeeper.controllers.base import Context, Controller, ObjectClient, Requeue
 from evalkeeper.controllers.indexes import ByPlatform
@@ -7,7 +7,7 @@ from evalkeeper.domain.errors import ClusterError, Reason
 from evalkeeper.domain.status import Health
 from evalkeeper.resources.evalplatform import EVAL_PLATFORM, EvalPlatformSpec, EvalPlatformStatus
 
-#: Neither a Secret nor an outage sends us an event.
+#: The platform is checked this often, since neither a changed Secret nor an outage sends a watch event.
 RECHECK_SECONDS = 60
 
 

@@ -13,13 +13,19 @@ from evalkeeper.resources.published import config_name
 
 
 def is_aip_template(config: EvalConfig) -> bool:
-    """By the raw spec, so that an invalid object can be cleaned up."""
+    """Tells whether the config is a template with a dataset.
+
+    It reads the raw spec, so that an invalid object can still be cleaned up.
+    """
     content = config.raw["spec"]["content"]
     return bool(content.get("config_spec")) and "dataset" in content
 
 
 async def mark_frozen(platform: ConfigPlatform, config: EvalConfig, owner: str, content: Content) -> bool:
-    """False on a platform that never prunes, where nothing is stored."""
+    """Stores the record that marks a template as frozen.
+
+    Returns False, and stores nothing, if the platform never prunes.
+    """
     assert isinstance(content, RenderedConfig)
     store, name = platform.eval_configs, frozen_marker_name(config_name(config), owner)
     description = marked(f"Keeps the datasets of {config_name(config)} from being pruned. Not for runs.", owner)

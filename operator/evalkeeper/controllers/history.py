@@ -17,17 +17,18 @@ from evalkeeper.resources.history import LastVerdict, Measurement, PastVerdict
 from evalkeeper.resources.pods import REVISION_LABEL
 from evalkeeper.resources.runstatus import EvalRunStatus
 
-#: Of gates' runs, and as many again of the others, so that neither pushes the other out.
+#: This many verdicts of EvalGates' runs are kept, and as many again of other runs, so that neither kind pushes the
+#: other out.
 VERDICTS_KEPT = 10
 GATES_KEPT = 8
 MAX_LIMITS = 32
-#: Means with no limit fill an entry only up to this.
+#: Means without a limit are added to a verdict's measurements only up to this total.
 MAX_WITH_MEANS = 8
 _MAX_TEXT = 200
 
 
 async def hand_over_verdict(ctx: Context, run: EvalRun) -> None:
-    """Returns once the run's config has its verdict, or has no place for it. Only then may the run go.
+    """Writes the run's verdict into its config's status, which must happen before the run may be deleted.
 
     The config's own reconcile cannot be waited for, as that may hang on a platform.
     """
@@ -41,23 +42,23 @@ async def hand_over_verdict(ctx: Context, run: EvalRun) -> None:
 
 
 async def _write(ctx: Context, config: EvalConfig | None, run: EvalRun) -> bool:
-    """False if the config has changed since it was read."""
+    """Records the verdict in this config. Returns False if the config has changed since it was read."""
     if config is None:
         return True
     status = config.status.model_copy()
     record_verdicts(status, [run])
     if status == config.status:
         return True
-    # With its siblings, so that runs which finish together cost one write.
+    # The config's other runs are recorded too, so that runs which finish together cost one write.
     record_verdicts(status, ctx.cluster.find(EVAL_RUN, run.meta.namespace, ByConfig(config.meta.name)))
     return await ctx.cluster.patch(config, [{"op": "add", "path": "/status", "value": status.wire()}], "status")
 
 
 def record_verdicts(status: EvalConfigStatus, runs: Iterable[EvalRun]) -> None:
-    """Takes in those that have finished. Their order, and how often one is given, make no difference."""
+    """Records the verdicts of the finished runs. Their order, and how often a run is given, make no difference."""
     by_gate: defaultdict[str | None, list[EvalRun]] = defaultdict(list)
     for run in runs:
-        # Read raw, since a config can have thousands of runs.
+        # The runs are read raw, since a config can have thousands of them.
         if judged_at(run)[0]:
             by_gate[run.raw["metadata"].get("labels", {}).get(GATE_LABEL) or None].append(run)
     history = {each.uid: each for each in status.history or ()}
@@ -73,9 +74,14 @@ def record_verdicts(status: EvalConfigStatus, runs: Iterable[EvalRun]) -> None:
 
 
 def judged_at(run: EvalRun) -> tuple[str, str]:
-    """The time is empty with no verdict. A cancelled run says nothing of the model, and must not clear an alert."""
+    """Returns the time of the run's verdict and its name, as a sort key.
+
+    The time is empty if there is no verdict. A cancelled run has none: it says nothing about the model, and must not
+    clear an alert.
+    """
     status = run.raw.get("status", {})
-    return "" if status.get("phase") == Phase.CANCELLED else status.get("finishedAt", ""), run.raw["metadata"]["name"]
+    finished_at = "" if status.get("phase") == Phase.CANCELLED else status.get("finishedAt", "")
+    return finished_at, run.raw["metadata"]["name"]
 
 
 def _order(verdict: LastVerdict | PastVerdict) -> tuple[float, str]:
@@ -93,7 +99,7 @@ def _last_verdict(run: EvalRun, gate: str | None) -> LastVerdict:
     assert status.phase is not None
     assert status.finished_at is not None
     gates, scores = [each.with_worst_slices(1) for each in status.thresholds or ()], status.scores or []
-    if status.partial:  # Prometheus would chart its figures beside those of whole runs
+    if status.partial:  # Prometheus would chart partial scores beside those of whole runs.
         gates, scores = [each.model_copy(update={"score": None}) for each in gates], []
     return LastVerdict(
         name=run.meta.name,

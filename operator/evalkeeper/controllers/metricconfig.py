@@ -1,4 +1,4 @@
-"""The MetricConfig reconciler."""
+"""Publishes a MetricConfig's params, and freezes each version once a run has used it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -56,13 +56,17 @@ class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin
 
     @property
     def _frozen_by(self) -> str | None:
-        """The status keeps the last frozen version after a bump, so that the API server guards a return to it."""
+        """Says what froze the present version, if it is frozen: a run, or the spec.
+
+        The status keeps the last frozen version after configVersion is raised, so that the API server guards a return
+        to it.
+        """
         current = (self.status.frozen_metric, self.status.frozen_version) == (self.key.metric, self.key.version)
         return self.status.frozen_by if current else None
 
     @property
     def _runs(self) -> Sequence[Mapping[str, Any]]:
-        """The raw statuses of the runs that pin this version, which may be thousands."""
+        """Returns the statuses of the runs that pin this version. They are not parsed, as there may be thousands."""
         return [
             run.raw["status"] for run in self.ctx.cluster.find(EVAL_RUN, self.obj.meta.namespace, self.index(self.key))
         ]
@@ -72,7 +76,10 @@ class MetricConfigReconciler(Publisher[MetricConfigSpec, MetricConfigStatus, Pin
         return any("launch" in run and "runId" not in run and "finishedAt" not in run for run in self._runs)
 
     def _used(self, record: Record) -> bool:
-        """Our own runs count too, in case the platform reports no usage."""
+        """Tells whether a run has used this version.
+
+        Our own EvalRuns count too, in case the platform reports no usage.
+        """
         return record.usage_count > 0 or any("runId" in run for run in self._runs)
 
     def _protect_what_runs_used(self, record: Record | None) -> None:

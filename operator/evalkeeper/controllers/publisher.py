@@ -1,4 +1,4 @@
-"""Publishing, ownership, drift repair and deletion, written once for every kind that is stored on a platform."""
+"""Implements publishing, ownership, drift repair and deletion for every kind that is stored on a platform."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
@@ -22,7 +22,10 @@ Key = TypeVar("Key")
 
 
 class Publisher(ABC, Generic[SpecT, StatusT, Key]):
-    """One reconcile of one config. A kind says what its record is, and checks it in `sync`."""
+    """Reconciles one object that has a record on a platform.
+
+    A subclass says what the record is, and checks it in `sync`.
+    """
 
     platform: ConfigPlatform
 
@@ -42,15 +45,21 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
     @property
     @abstractmethod
     def key(self) -> Key:
-        """Must not need a valid spec, or an invalid object could never be deleted."""
+        """Returns the record's key.
+
+        This must work with an invalid spec, or an invalid object could never be deleted.
+        """
 
     @abstractmethod
     def review(self) -> None:
-        """Fill in what the status can say without the platform."""
+        """Fills in the parts of the status that need no platform."""
 
     @abstractmethod
     async def sync(self) -> tuple[Reason, str]:
-        """Check the spec, call `publish`, and fill in the kind's own status. Gives why the object is Ready."""
+        """Checks the spec, calls `publish`, and fills in the kind's own status.
+
+        Returns the reason and message for Ready.
+        """
 
     def index(self, pin: Pin) -> ByPin:
         return ByPin(platform_name(self.obj), pin)
@@ -59,7 +68,7 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         return False
 
     def note_published(self, record: Record) -> str:
-        """Fill in what the status takes from the record. Gives the name that it was published under."""
+        """Fills in what the status takes from the record, and returns the name that it was published under."""
         return str(self.key)
 
     async def reconcile(self) -> Requeue | None:
@@ -68,7 +77,8 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         if not self.deletes:
             await self.client.set_finalizer(False)
         elif self.status.config_id and self.status.reason not in (Reason.ADOPTED, Reason.CONFLICT):
-            # At once, in case the policy is new and the platform is down when the object is deleted.
+            # The finalizer is set at once, in case the policy is new and the platform is down when the object is
+            # deleted.
             await self.client.set_finalizer(True)
         try:
             self.review()
@@ -97,7 +107,7 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         drifted = action in (Action.CREATE, Action.UPDATE) and self.status.published_generation == generation
         if drifted:
             await self._confirm_unchanged()
-        # Before the record exists, so that no crash leaves it behind.
+        # The finalizer is set before the record exists, so that no crash leaves a record behind.
         await self.client.set_finalizer(self.deletes and action is not Action.SHARE)
         if record is None:
             record = await self.store.create(self.key, desired.marked_description, desired.body)
@@ -124,7 +134,10 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         self.platform = self.ctx.cached(await self.ctx.platforms.get(self.obj.meta.namespace, platform_name(self.obj)))
 
     async def _confirm_unchanged(self) -> None:
-        """What looks like drift may be a cache that has missed an edit or a deletion."""
+        """Raises Stale if the object has changed.
+
+        What looks like drift may be a cache that has missed an edit or a deletion.
+        """
         version = self.obj.meta.resource_version
         await self.client.refresh()
         if self.obj.meta.resource_version != version:

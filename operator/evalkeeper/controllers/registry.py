@@ -1,4 +1,4 @@
-"""Every controller that the operator runs."""
+"""Lists every controller that the operator runs."""
 
 from evalkeeper.controllers import evalconfig, evalplatform, metricconfig
 from evalkeeper.controllers.entries import reconciler as entries

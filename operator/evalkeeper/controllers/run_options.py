@@ -1,4 +1,4 @@
-"""An EvalConfig's `repeats` and `tokenBudget`, checked against the platform. `lint --live` asks the same."""
+"""Checks an EvalConfig's `repeats` and `tokenBudget` against the platform, for the operator and `lint --live`."""
 
 from dataclasses import replace
 

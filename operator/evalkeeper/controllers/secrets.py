@@ -13,7 +13,7 @@ from evalkeeper.resources.base import CREDENTIALS_LABEL, SECRET, AnyObject
 @dataclass(frozen=True)
 class Credential:
     value: str = field(repr=False)
-    #: Changes whenever the Secret does, and says nothing of its value.
+    #: The version changes whenever the Secret does, and reveals nothing of its value.
     version: str
 
 
@@ -28,7 +28,7 @@ async def read_secret(cluster: Cluster, namespace: str, name: str, where: str) -
 
 
 async def read_credential(cluster: Cluster, namespace: str, name: str, key: str, where: str) -> Credential:
-    """`where` is the field that names it."""
+    """Reads one key of a Secret. `where` is the field that names the Secret, for error messages."""
     secret, about = await read_secret(cluster, namespace, name, where), f"{where}: the Secret {name}"
     if secret is None:
         raise Missing(Reason.SECRET_NOT_FOUND, f"{about} is not in this namespace: create it")

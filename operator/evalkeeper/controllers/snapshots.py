@@ -1,4 +1,4 @@
-"""What a run will use, frozen as a snapshot that is never updated or deleted."""
+"""Stores the content that a run will use as a snapshot on the platform, which is never updated or deleted."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ from evalkeeper.resources.evalconfig import EvalConfigSpec, EvalConfigStatus
 
 
 async def stored_pin(platform: ConfigPlatform, pin: Pin) -> Record:
-    """A pin that no object declares may name a record that is already on the platform."""
+    """Returns the platform's record of a pinned metric config that no MetricConfig declares."""
     record = await platform.metric_configs.find(pin)
     if record is None:
         cause = f"neither a MetricConfig in this namespace nor the platform has {pin}"
@@ -35,7 +35,7 @@ async def find_snapshot(platform: ConfigPlatform, name: str, expected_digest: st
 
 
 def fixed_datasets(spec: EvalConfigSpec, content: Content, plan: Plan) -> list[DatasetIdentity]:
-    """The datasets whose rows must not change: those named with @vN, and all those of a frozen config."""
+    """Lists the datasets whose rows must not change: those named with @vN, and all those of a frozen config."""
     if rows := plan.inputs.dataset:
         return [rows] if content.dataset == str(rows) else []
     named = ((name.partition(" "), rows) for name, rows in plan.inputs.entities.items() if spec.frozen)
@@ -43,7 +43,10 @@ def fixed_datasets(spec: EvalConfigSpec, content: Content, plan: Plan) -> list[D
 
 
 def check_rows(status: EvalConfigStatus, datasets: Iterable[DatasetIdentity]) -> None:
-    """After a restore of the platform's database, the next load can give a version's number to other rows."""
+    """Refuses a dataset version whose rows differ from those that the config has used.
+
+    After a restore of the platform's database, the next load can give a version's number to other rows.
+    """
     noted = {each.dataset: each.digest for each in status.datasets or ()}
     for rows in datasets:
         if rows.digest and (earlier := noted.get(str(rows), rows.digest)) != rows.digest:
@@ -60,7 +63,10 @@ def check_rows(status: EvalConfigStatus, datasets: Iterable[DatasetIdentity]) ->
 
 
 async def freeze(platform: ConfigPlatform, config_name: str, plan: Plan, shared: LookupCache = uncached) -> Record:
-    """Equal content shares one snapshot, whoever stored it."""
+    """Returns the snapshot of the plan's content, and creates it if needed.
+
+    Equal content shares one snapshot, whoever stored it.
+    """
     name = plan.snapshot_name(config_name)
     if existing := await shared(find_snapshot, platform, name, plan.digest):
         return existing

@@ -1,4 +1,4 @@
-"""How a reconcile ends: the conditions that follow from it, the Event, and when to come back."""
+"""Ends a reconcile: it sets the conditions, records an Event, and says when to reconcile again."""
 
 import logging
 from datetime import datetime
@@ -17,20 +17,25 @@ _NO_EVENT = (Reason.SETTLING, Reason.STARTING, Reason.LAUNCHING, Reason.WAITING_
 
 
 def retry(error: ReconcileError, by: datetime | None = None) -> Requeue:
-    if error.reason is Reason.LOADING:  # no failure: the platform is at work, and is asked for its progress
+    # This is no failure: the platform is loading, and is asked again for its progress.
+    if error.reason is Reason.LOADING:
         return Requeue(after=1, by=by)
     return Requeue(error.retry_after if isinstance(error, Unavailable) else 0, backoff=True, by=by)
 
 
 def unexpected(error: Exception, client: ObjectClient[Any, Any]) -> Waiting:
-    """A bug must not leave an earlier Ready standing. Its text goes to the log alone."""
+    """Logs a bug, and returns an error to report, so that the object does not stay Ready.
+
+    The exception's text goes only to the log.
+    """
     logger.error("%s: reconcile failed", client.obj, exc_info=error)
     return Waiting(Reason.INTERNAL_ERROR, f"the operator hit an unexpected {type(error).__name__}: see its log")
 
 
 def grace_ends(ctx: Context, status: Status) -> datetime:
+    """Returns when the wait for a missing dependency ends, and records the start of that wait in the status."""
     now = whole_seconds(ctx.now())
-    # The earlier of the two, in case the clock has stepped back.
+    # The earlier time is taken, in case the clock has stepped back.
     status.missing_since = min(status.missing_since or now, now)
     return status.missing_since + ctx.timing.grace
 
@@ -45,7 +50,7 @@ def health_of(ctx: Context, error: ReconcileError, status: Status) -> Health:
 async def report(
     ctx: Context, client: ObjectClient[Any, Any], status: Status, health: Health, reason: Reason, message: str
 ) -> None:
-    """Write the status, and mark a transition with an Event."""
+    """Writes the status, and records an Event if the reason has changed."""
     before: Status = client.obj.status
     status.conclude(health, reason, message, client.obj.meta.generation, ctx.now())
     await client.save(status)
@@ -62,7 +67,7 @@ async def report(
 async def report_error(
     ctx: Context, client: ObjectClient[Any, Any], status: Status, error: Exception
 ) -> Requeue | None:
-    """Report the error of a config or a platform. Unlike a run, they can always recover."""
+    """Reports the error of any object but an EvalRun. Unlike a run, such an object can always recover."""
     failure = error if isinstance(error, ReconcileError) else unexpected(error, client)
     if status.observed_generation != client.obj.meta.generation:
         status.missing_since = None

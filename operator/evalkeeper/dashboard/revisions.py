@@ -6,7 +6,7 @@ from functools import cached_property
 
 from evalkeeper.dashboard.standing import Standing, Tone, of_gate
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.rollout.record import CandidateRecord, Evaluation, Purpose, Revision
+from evalkeeper.domain.rollout.record import CandidateRecord, ConfigEvaluation, Purpose, Revision
 from evalkeeper.resources.evalgate import EvalGate, EvalGateStatus, deciding_evaluations, overrides
 
 _PURPOSES = {Purpose.BASELINE: "as a baseline", Purpose.SERVING_POD: "on a serving pod"}
@@ -110,7 +110,7 @@ class RevisionCard:
         }
         return earlier[max(earlier)] if earlier else None
 
-    def occasion_of(self, evaluation: Evaluation) -> str | None:
+    def occasion_of(self, evaluation: ConfigEvaluation) -> str | None:
         """Says why it was scored, unless that was for the verdict that counts now."""
         if evaluation.purpose:
             return _PURPOSES[evaluation.purpose]
@@ -118,8 +118,8 @@ class RevisionCard:
             return "earlier"
         return "on the restart" if self.holds_a_restart else "on the recheck" if evaluation.recheck else None
 
-    def run_to_compare(self, evaluation: Evaluation) -> str | None:
-        theirs = (self.before and self.before.trials) or ()
+    def run_to_compare(self, evaluation: ConfigEvaluation) -> str | None:
+        theirs = (self.before and self.before.evaluations) or ()
         alike = [each for each in theirs if each.slot == evaluation.slot and each.decided]
         # The baseline of a release is a run by the same criteria.
         run = next((each.run for each in sorted(alike, key=lambda it: it.criteria != evaluation.criteria)), None)

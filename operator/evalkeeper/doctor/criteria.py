@@ -67,7 +67,7 @@ async def stale_criteria(kube: Kube, gate: EvalGate, deployment: AnyObject | Non
             return f"the rows of {dataset}"
     # After a reconcile that ended in an error, the deciding evaluations may not come first, so all of them are
     # searched.
-    evaluations = deciding_evaluations(gate, entry) if status.reason in _VERDICTS else entry.trials or []
+    evaluations = deciding_evaluations(gate, entry) if status.reason in _VERDICTS else entry.evaluations or []
     tried = {each.criteria for each in evaluations}
     return next((f"EvalConfig {each.config}" for each in checks if each.criteria not in tried), None)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalkeeper.domain.rollout.record import Evaluation, Purpose, Revision
+from evalkeeper.domain.rollout.record import ConfigEvaluation, Purpose, Revision
 from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations
@@ -20,19 +20,19 @@ class GateResult:
     #: The revision that the report is about.
     entry: Revision
     #: It is that revision's own, or that of the baseline which it waits for.
-    evaluation: Evaluation
+    evaluation: ConfigEvaluation
 
     @property
     def summary(self) -> str:
         return f"{self.gate}: {' '.join(self._sentences())}"
 
     @property
-    def others(self) -> Iterator[tuple[Revision, Evaluation]]:
+    def others(self) -> Iterator[tuple[Revision, ConfigEvaluation]]:
         """Yields the other results that bear on it: those of its other configs, and those of what serves."""
         status, own = self.gate.status, self.evaluation
         entries = {each.revision: each for each in (self.entry, status.entry(status.serving)) if each}
         for entry in entries.values():
-            on_a_pod = (it for it in entry.trials or () if it.purpose is Purpose.SERVING_POD)
+            on_a_pod = (it for it in entry.evaluations or () if it.purpose is Purpose.SERVING_POD)
             compared = (it for it in on_a_pod if it.restart == own.restart and _is_of_a_held_restart(entry, own))
             listed = (*deciding_evaluations(self.gate, entry), *compared)
             yield from ((entry, each) for each in listed if each.run and each is not own)
@@ -94,7 +94,7 @@ def _worst_result(gate: EvalGate, entry: Revision | None) -> GateResult | None:
     if entry is not gate.status.present:
         return None
     serving = gate.status.entry(gate.status.serving)
-    baselines = (it for it in serving.trials or () if it.purpose is Purpose.BASELINE) if serving else ()
+    baselines = (it for it in serving.evaluations or () if it.purpose is Purpose.BASELINE) if serving else ()
     awaited = (it for it in baselines if it.slot == worst.slot and it.phase in (Phase.RUNNING, Phase.ERROR))
     if worst.asked_for_baseline and (baseline := next(awaited, None)):
         return GateResult(gate, entry, baseline)
@@ -102,14 +102,14 @@ def _worst_result(gate: EvalGate, entry: Revision | None) -> GateResult | None:
     return GateResult(gate, entry, worst) if gate.stalled else None
 
 
-def _rejections(entry: Revision) -> Iterator[Evaluation]:
+def _rejections(entry: Revision) -> Iterator[ConfigEvaluation]:
     """Of a revision that is released, only a restart can be rejected. For that, crashes are enough."""
-    for each in (it for it in entry.trials or () if it.purpose is None):
+    for each in (it for it in entry.evaluations or () if it.purpose is None):
         if entry.released_at is None and each.phase is Phase.FAILED:
             yield each
         if _is_of_a_held_restart(entry, each) and each.phase in (Phase.FAILED, Phase.ERROR):
             yield each
 
 
-def _is_of_a_held_restart(entry: Revision, evaluation: Evaluation) -> bool:
+def _is_of_a_held_restart(entry: Revision, evaluation: ConfigEvaluation) -> bool:
     return (evaluation.restart or 0) > (entry.restarts or 0)

@@ -1,4 +1,4 @@
-"""EvalGate: holds a Deployment's rollout until its new revision has passed."""
+"""Models an EvalGate, which holds a Deployment's rollout until the new revision has passed."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +10,7 @@ from evalkeeper.domain.config.content import Content, metric_names
 from evalkeeper.domain.config.fields import Explained, checked, immutable, rule
 from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.errors import FieldError, Invalid, Reason
-from evalkeeper.domain.rollout.record import Evaluation, GateRecord, RecheckRecord, Revision
+from evalkeeper.domain.rollout.record import ConfigEvaluation, GateRecord, RecheckRecord, Revision
 from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject, ObjectName, Spec
 from evalkeeper.resources.conditions import Status
@@ -33,18 +33,18 @@ class TargetRef(Spec):
     """The Deployment to protect, in this namespace. Immutable."""
 
     kind: Literal["Deployment"] = "Deployment"
-    """Only Deployment."""
+    """The workload's kind. Only Deployment is supported."""
     name: ObjectName
-    """Its metadata.name."""
+    """The Deployment's metadata.name."""
 
 
 class GateConfigRef(Spec):
-    """An EvalConfig in this namespace. It needs a threshold, a ceiling or a gate, and must call a model."""
+    """An EvalConfig in this namespace. It must call a model, and have thresholds, ceilings or gates."""
 
     name: ObjectName
-    """Its metadata.name."""
+    """The EvalConfig's metadata.name."""
     config: dict[str, Any] | None = None
-    """Values for the parameters in its config_spec."""
+    """Values for the parameters in the config's config_spec."""
 
 
 RevisionName = Annotated[
@@ -73,23 +73,23 @@ PortOrName = Annotated[
 
 
 class Override(Spec):
-    """Releases one revision unscored."""
+    """Releases one revision without a passing score."""
 
     revision: RevisionName
-    """As in status.revision."""
+    """The revision, as status.revision shows it."""
     reason: Why
-    """Why. The status and a Warning show it."""
+    """Why the revision is released. The status and a Warning Event show it."""
 
 
 class Recheck(Spec):
     """Asks for one revision to be scored again, as after a cause outside the pod has been fixed."""
 
     revision: RevisionName
-    """As in status.revision."""
+    """The revision, as status.revision shows it."""
     reason: Why
-    """Why. The status keeps it, and a Warning shows it."""
+    """Why the revision is scored again. The status keeps it, and a Warning Event shows it."""
     requested_at: Annotated[str, Field(max_length=40)] | None = None
-    """When. An entry that differs from the revision's last one, in this or in its reason, is a new try."""
+    """The time of the request. An entry whose time or reason differs from the revision's last one is a new try."""
 
 
 class EvalGateSpec(Spec):
@@ -104,25 +104,28 @@ class EvalGateSpec(Spec):
 
     target_ref: TargetRef
     config_refs: Annotated[list[GateConfigRef], Field(min_length=1, max_length=MAX_CONFIGS)]
-    """All must pass."""
+    """The configs that each revision is scored with. All of them must pass."""
     port: PortOrName | None = None
     """The pod's port, by number or name. Defaults to its only declared one. The connection gives the rest of a call."""
     max_regression: Tolerances | None = None
-    """How much worse than the serving revision each metric's mean may be, on today's dataset."""
+    """How much worse than the serving revision's each metric's mean may be, on the current dataset."""
     significant_only: bool = False
-    """Reject only when the whole 95% interval lies beyond that tolerance."""
+    """If true, a revision is rejected only when the whole 95% interval lies beyond maxRegression."""
     max_error_rate: ErrorRate = 0
-    """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
+    """The share of rows that may go unscored, in each metric with a limit and in each of its slices."""
     max_retry_rate: ErrorRate | None = None
-    """The share of calls that may fail at first, whatever a retry gives. The default is 0.05. A 429 is no failure."""
+    """The share of calls whose first attempt may fail, whatever a retry gives.
+
+    Default: 0.05. A 429 is not a failure.
+    """
     fail_fast: bool | None = None
     """Stop scoring a new revision once it cannot pass. On by default, except with candidateService."""
     timeout: Timeout = "1h"
-    """For the start of a candidate, and for each run, as in 90s, 30m or 1h30m."""
+    """The time limit for a candidate pod's start, and for each run, as in 90s, 30m or 1h30m."""
     overrides: Annotated[list[Override], Field(max_length=MAX_OVERRIDES)] | None = None
-    """`kubectl eval approve` adds one."""
+    """Revisions that are released without a passing score. `kubectl eval approve` adds an entry."""
     rechecks: Annotated[list[Recheck], Field(max_length=MAX_RECHECKS)] | None = None
-    """`kubectl eval recheck` adds one."""
+    """Requests to score a revision again. `kubectl eval recheck` adds an entry."""
     candidate_service: ServiceName | None = None
     """For a hosted platform or a mesh: a Service that the operator makes, which selects only the candidate."""
 
@@ -134,7 +137,11 @@ class EvalGateSpec(Spec):
                 yield FieldError(("configRefs", number), f"{ref.name} is listed twice")
 
     def tolerances(self, configs: Sequence[tuple[EvalConfigSpec, Content]]) -> list[dict[str, float]]:
-        """For each config, the entries of maxRegression that it computes. A project's default metrics may be any."""
+        """Returns for each config the entries of maxRegression that it computes.
+
+        A config that uses its project's default metrics may compute any. It gets the entries that it has a limit on,
+        and those that no other config names.
+        """
         allowed, named = self.max_regression or {}, [metric_names(content) for _, content in configs]
         unclaimed = allowed.keys() - set().union(*named)
         if unclaimed and all(named):
@@ -148,7 +155,7 @@ class EvalGateSpec(Spec):
 
 
 def check_config(number: int, name: str, config: EvalConfigSpec, content: Content) -> None:
-    """Refuses a config that could not judge a pod. The operator and `lint` both ask."""
+    """Refuses a config that could not judge a pod. The operator and `lint` both call this."""
     where = ("spec", "configRefs", number)
     if not (content.thresholds or config.own_limits):
         cause = f"EvalConfig {name} has no thresholds, ceilings or gates, so it would let any first release through"
@@ -201,7 +208,10 @@ EvalGate = KubeObject[EvalGateSpec, EvalGateStatus]
 
 
 def target_name(gate: EvalGate) -> str:
-    """This and `overrides` read the raw spec, since a gate with an invalid one must still let approved pods serve."""
+    """Returns the name of the gate's Deployment.
+
+    This and `overrides` read the raw spec, since a gate with an invalid spec must still let approved pods serve.
+    """
     return str(gate.raw["spec"]["targetRef"]["name"])
 
 
@@ -218,7 +228,7 @@ def rechecks(gate: EvalGate) -> Mapping[str, RecheckRecord]:
     return latest
 
 
-def deciding_evaluations(gate: EvalGate, entry: Revision | None) -> list[Evaluation]:
+def deciding_evaluations(gate: EvalGate, entry: Revision | None) -> list[ConfigEvaluation]:
     """Returns a revision's latest evaluation for each config."""
-    verdicts = [each for each in entry.trials or () if each.purpose is None] if entry else []
+    verdicts = [each for each in entry.evaluations or () if each.purpose is None] if entry else []
     return verdicts[: len(gate.raw["spec"]["configRefs"])]

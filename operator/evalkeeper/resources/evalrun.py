@@ -1,4 +1,4 @@
-"""EvalRun: one run of an EvalConfig."""
+"""Models an EvalRun, which is one run of an EvalConfig."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -26,7 +26,7 @@ from evalkeeper.domain.config.parsing import ANY
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.errors import FieldError, Invalid, Reason, invalid_fields
 from evalkeeper.domain.metrics.scorer_params import errors_by_metric
-from evalkeeper.domain.rollout.record import MAX_VOID
+from evalkeeper.domain.rollout.record import MAX_EXCLUDED_RUNS
 from evalkeeper.domain.verdict.reliability import DEFAULT_MAX_RETRY_RATE, CallLimits
 from evalkeeper.resources import published
 from evalkeeper.resources.base import GROUP, Column, Kind, KubeObject, ObjectName, Spec
@@ -42,7 +42,7 @@ _GITOPS_MANAGERS = {"argocd-controller", "argocd-application-controller", "kusto
 
 
 def duration(text: str) -> timedelta:
-    """As in 90s or 1h30m; zero for anything else."""
+    """Parses a duration such as 90s or 1h30m. Any other text gives zero."""
     found = re.fullmatch(_DURATION, text)
     hours, minutes, seconds = (int(part[:-1] or 0) for part in found.groups("")) if found else (0, 0, 0)
     return timedelta(hours=hours, minutes=minutes, seconds=seconds)
@@ -77,14 +77,14 @@ class ConfigRef(Spec):
     name: ObjectName
     """The EvalConfig's metadata.name."""
     digest: Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")] | None = None
-    """Wait until the config's status.digest is this."""
+    """If set, the run waits until the config's status.digest has this value."""
 
 
 class RunRef(Spec):
     """An EvalRun in this namespace."""
 
     name: ObjectName
-    """Its metadata.name."""
+    """The EvalRun's metadata.name."""
 
 
 class BaselineSpec(Spec):
@@ -98,31 +98,31 @@ class BaselineSpec(Spec):
     max_regression: Tolerances
     """How much worse each metric's mean may be, in its own unit, whichever way is worse for it."""
     significant_only: bool = False
-    """Fail only when the whole 95% interval lies beyond the tolerance."""
+    """If true, the run fails only when the whole 95% interval lies beyond maxRegression."""
 
 
 class PodRef(Spec):
     """A pod in this namespace."""
 
     name: ObjectName
-    """Its metadata.name."""
+    """The pod's metadata.name."""
     containers: Annotated[str, Field(max_length=64)]
-    """A digest of its running containers. With any others, the run ends in Error."""
+    """A digest of the pod's running containers. If they are replaced, the run ends in Error."""
 
 
 class PodsSpec(Spec):
     """The pods to score, in place of the connection's host. An EvalGate writes this."""
 
     targets: Annotated[list[PodRef], Field(min_length=1, max_length=16)]
-    """They share the calls."""
+    """The pods, among which the calls are spread."""
     port: Port
-    """Their port."""
+    """The port on which the pods are called."""
     service: ServiceName | None = None
     """For a hosted platform: the Service that its connection calls, which must list only these pods."""
-    void: Annotated[list[Name], Field(max_length=MAX_VOID)] | None = None
-    """Platform runs that have this runKey, and are not to be shared."""
+    void: Annotated[list[Name], Field(max_length=MAX_EXCLUDED_RUNS)] | None = None
+    """The ids of platform runs that have this runKey, but whose results must not be reused."""
     serving: bool | None = None
-    """True if they stand for the revision that serves. An answer from a cache is then one that its users get too."""
+    """Whether the pods run the revision that is serving. Cached answers then count, since its users get them too."""
 
     @property
     def digest(self) -> str:
@@ -160,29 +160,29 @@ class EvalRunSpec(Spec):
     expect_model: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """The run is Error unless every response came from the model of this name."""
     run_key: Annotated[str, Field(min_length=1, max_length=512)] | None = None
-    """Runs with the same key and the same pins share one platform run. It names the release behind the URL."""
+    """A name for the release behind the URL. Runs with the same key and the same pins share one platform run."""
     baseline: BaselineSpec | None = None
     pods: PodsSpec | None = None
     op_config: Annotated[dict[MetricName, Params], Field(max_length=MAX_METRICS)] | None = None
-    """Params for each metric, for this run alone. They outrank inline and pinned params, key by key."""
+    """Params for each metric, for this run alone. They override inline and pinned params, key by key."""
     tags: Tags | None = Field(None, json_schema_extra=checked(*TAG_RULES))
     """Labels for the platform's run, added to the config's. Values are strings: quote numbers."""
     max_error_rate: ErrorRate = 0
-    """The share of rows that may go unscored, for each gated metric and each slice of a gate."""
+    """The share of rows that may go unscored, in each metric with a limit and in each of its slices."""
     max_retry_rate: ErrorRate | None = None
-    """The share of calls that may fail at first. It is 0.05 for a hook and for an EvalGate's run, and otherwise 1."""
+    """The share of calls whose first attempt may fail. Default: 0.05 for a hook or an EvalGate's run, otherwise 1."""
     fail_fast: bool | None = None
-    """Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed, with partial scores."""
+    """If true, the run stops as soon as a limit can no longer be met. It is then Failed, with partial scores."""
     settle: bool | None = None
-    """Whether it waits a moment for objects in the same apply. Set it to false in a run that is created after them."""
+    """Whether the run waits a moment for objects in the same apply. Set it to false if they already exist."""
     timeout: Timeout = "1h"
-    """From creation, waiting included, as in 90s, 30m or 1h30m."""
+    """The run's time limit, as in 90s, 30m or 1h30m. It counts from creation, and includes waiting."""
     cancel: bool = Field(
         False, json_schema_extra=checked(rule("self || !oldSelf", "a cancel cannot be undone: create a new EvalRun"))
     )
     """Set it to true to stop the run."""
     ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
-    """Delete this object so long after it finishes. Ignored where Argo CD or Flux would create it again."""
+    """The seconds after which a finished EvalRun is deleted. It is ignored where Argo CD or Flux would recreate it."""
 
     def field_errors(self) -> Iterator[FieldError]:
         if self.baseline and (self.baseline.run_ref is None) == (self.baseline.run_id is None):
@@ -231,19 +231,22 @@ def given_values(run: EvalRun) -> dict[str, Any]:
 
 
 def given_with_nulls(config: Mapping[str, Any] | None, as_applied: object) -> dict[str, Any]:
-    """A template's values, with the nulls that client-side apply dropped: a default must not take their place."""
+    """Returns a template's values with the nulls that client-side apply dropped, so that no default replaces them."""
     applied = as_applied.get("config") if isinstance(as_applied, Mapping) else None
     nulls = {key: None for key, value in applied.items() if value is None} if isinstance(applied, dict) else {}
     return {**nulls, **(config or {})}
 
 
 def is_hook(annotations: Mapping[str, str]) -> bool:
-    """Argo CD runs Helm's hooks as its own."""
+    """Tells whether the annotations make an object a hook of Argo CD or of Helm.
+
+    Argo CD runs Helm's hooks as its own.
+    """
     return "argocd.argoproj.io/hook" in annotations or HELM_HOOK in annotations
 
 
 def call_limits(run: EvalRun, repeats: int) -> CallLimits:
-    """A run that holds back a release has limits by default. Any other only counts its calls, unless it is told to."""
+    """Returns the limits on the run's calls. Only a run that holds back a release has any by default."""
     spec = run.spec
     holds_a_release = spec.pods is not None or is_hook(run.meta.annotations)
     default = DEFAULT_MAX_RETRY_RATE if holds_a_release else 1
@@ -256,7 +259,7 @@ def call_limits(run: EvalRun, repeats: int) -> CallLimits:
 
 
 def self_heals(run: EvalRun) -> bool:
-    """Whether Argo CD or Flux applies this as an ordinary resource, and so would create it again.
+    """Tells whether Argo CD or Flux applies the run as an ordinary resource, and so would create it again.
 
     It needs the object's managedFields. Argo CD's older tracking label is also Helm's usual one, and proves nothing.
     """
@@ -270,7 +273,7 @@ def self_heals(run: EvalRun) -> bool:
 
 
 def check_run(spec: EvalRunSpec, config: EvalConfigSpec, content: Content, *, hook: bool) -> Iterator[Invalid]:
-    """Why this run of that config must not be launched. The operator and `lint` both ask."""
+    """Yields each reason why this run of the config must not be launched. The operator and `lint` both call this."""
     name, gated = f"EvalConfig {spec.config_ref.name}", bool(content.thresholds or config.own_limits or spec.baseline)
     errors = [
         FieldError((*ROOT, *each.path), f"{each.message}, so no gate would measure it: remove it")

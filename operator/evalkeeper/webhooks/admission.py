@@ -1,4 +1,4 @@
-"""What the two webhooks answer. Both decide from the request alone, so that any replica can."""
+"""Decides what the webhooks `hold` and `pin` answer. Both need only the request, so any replica can answer."""
 
 import re
 from http import HTTPStatus
@@ -23,14 +23,17 @@ class Admitted(NamedTuple):
 
 
 def admit_pod(pod: dict[str, Any]) -> dict[str, Any]:
-    """The pin: a new pod gets the image digests and the copies of ConfigMaps that its stamp names."""
+    """Gives a new pod the image digests and the copies of ConfigMaps that its stamp names."""
     return pinned(pod)
 
 
 async def admit_deployment(
     kube: Kube, new: dict[str, Any], old: dict[str, Any] | None, *, by_operator: bool, dry_run: bool
 ) -> Admitted:
-    """The hold: a change to a labelled pod template pauses the rollout. Raises KubeError if the gate can't be told."""
+    """Pauses the rollout if a labelled pod template changes.
+
+    Raises KubeError if the gate's status cannot be written.
+    """
     if not (gate_of(new) or (old and gate_of(old))):
         return Admitted(new, [])
     if by_operator:
@@ -43,21 +46,22 @@ async def admit_deployment(
     if not is_a_change:
         if old and HELD in annotations_of(new) and HELD not in annotations_of(stored) and not dry_run:
             await _unmark(kube, gate, old)
-        is_refused = bool(stored["spec"].get("paused")) and not new["spec"].get("paused")
-        return Admitted(
-            stored, [f"the rollout stays held by EvalGate {gate}: see `kubectl get evalgates`"] * is_refused
-        )
+        if stored["spec"].get("paused") and not new["spec"].get("paused"):
+            return Admitted(stored, [f"the rollout stays held by EvalGate {gate}: see `kubectl get evalgates`"])
+        return Admitted(stored, [])
     if dry_run or await _mark_reconciling(kube, gate, new, old):
         return Admitted(stored, [])
+    if not old:
+        return Admitted(stored, [])  # In a first apply, the EvalGate usually follows the Deployment.
     cause = f"no EvalGate {gate} has this Deployment as its target"
-    # In a first apply, the gate usually follows.
-    return Admitted(
-        stored, [f"{cause}, so its rollout is held until one has, or until {GATE_LABEL} is removed"] * bool(old)
-    )
+    return Admitted(stored, [f"{cause}, so its rollout is held until one has, or until {GATE_LABEL} is removed"])
 
 
 async def _mark_reconciling(kube: Kube, gate: str, new: dict[str, Any], old: dict[str, Any] | None) -> bool:
-    """Without this, Helm and Flux could read the verdict on the release before. Returns False if there is no gate."""
+    """Marks the gate as not Ready, and returns False if there is no such gate.
+
+    Without this mark, Helm and Flux could read the verdict on the previous release.
+    """
     meta, now, status = new["metadata"], kube.clock.now(), Status()
     status.conclude(ADMITTED.health, ADMITTED.reason, ADMITTED.message, 0, now)
     before = old["metadata"] if old else {}
@@ -77,7 +81,10 @@ async def _mark_reconciling(kube: Kube, gate: str, new: dict[str, Any], old: dic
 
 
 async def _unmark(kube: Kube, gate: str, old: dict[str, Any]) -> None:
-    """The API server has called us again, after another webhook made the template what it was before."""
+    """Takes back the mark that `_mark_reconciling` set.
+
+    The API server has called us again, after another webhook changed the template back to what it was.
+    """
     patch = [
         {"op": "test", "path": "/status/admitted/afterGeneration", "value": old["metadata"].get("generation")},
         {"op": "remove", "path": "/status/admitted"},

@@ -44,7 +44,7 @@ class Certificate:
 
     @classmethod
     def parse(cls, pem: bytes, key_pem: bytes) -> Self | None:
-        """Returns None unless the two are a certificate and its own elliptic-curve key."""
+        """Parses a certificate and its key. Returns None unless the key is the certificate's own elliptic-curve key."""
         try:
             public, key = x509.load_pem_x509_certificate(pem), serialization.load_pem_private_key(key_pem, None)
             if isinstance(key, ec.EllipticCurvePrivateKey) and key.public_key() == public.public_key():
@@ -73,7 +73,7 @@ class Certificate:
         return in_date and names.issuperset(map(_general_name, hosts))
 
     def load_into(self, context: ssl.SSLContext) -> None:
-        """New connections get this certificate, and open ones stay as they are."""
+        """Loads the certificate into a TLS context. New connections get it, and open ones keep the old one."""
         with _as_file(self.pem) as pem, _as_file(self.key_pem) as key:
             context.load_cert_chain(pem, key)
 
@@ -95,7 +95,10 @@ def _general_name(host: str) -> x509.GeneralName:
 
 @contextmanager
 def _as_file(content: bytes) -> Iterator[str]:
-    """Gives the path of a pipe. `ssl` loads keys only from paths, and the pod has no file system to write to."""
+    """Yields the path of a pipe with this content.
+
+    `ssl` loads keys only from paths, and the pod has no file system to write to.
+    """
     reader, writer = os.pipe()
     try:
         with os.fdopen(writer, "wb") as pipe:

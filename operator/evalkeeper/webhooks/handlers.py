@@ -40,7 +40,10 @@ def _handlers(kube: Kube, namespaces: Collection[str]) -> kopf.OperatorRegistry:
     own_username: str | None = None
 
     def is_watched(namespace: str | None, **_: Any) -> bool:
-        """Nothing here would end a hold in another namespace, which may have an operator of its own."""
+        """Tells whether this operator watches the namespace.
+
+        It would never end a hold in another one, which may have an operator of its own.
+        """
         return not namespaces or namespace in namespaces
 
     @kopf.on.mutate(*_DEPLOYMENTS, id="hold", when=is_watched, registry=registry)
@@ -74,7 +77,7 @@ def _handlers(kube: Kube, namespaces: Collection[str]) -> kopf.OperatorRegistry:
 
 
 def _answer_probe(body: kopf.Body, patch: kopf.Patch) -> bool:
-    """Returns True if the object is `doctor`'s probe, and marks it as seen."""
+    """Tells whether the object is the probe that `doctor` sends, and if so marks it as seen."""
     if is_probe := PROBE in body.metadata.annotations:
         patch.metadata.annotations[PROBE] = __version__
     return is_probe
@@ -86,7 +89,7 @@ async def _username(kube: Kube) -> str:
 
 
 def _copy(body: Mapping[str, Any]) -> Json:
-    """kopf makes the patch by comparing with the request's own object, so nothing may change that one."""
+    """Copies the request's object. kopf makes its patch by comparing with the original, so that must not change."""
     return copy.deepcopy(dict(body))
 
 
@@ -96,7 +99,10 @@ def _replace(admitted: Json, body: Any) -> None:
 
 
 class _NoMemories(MemoGetter):
-    """kopf keeps a memo for each updated object until a watch sees its deletion, and no watch runs here."""
+    """Keeps no memos.
+
+    Otherwise kopf keeps one for each updated object until a watch sees its deletion, and no watch runs here.
+    """
 
     async def recall_memo(self, *_: Any, **__: Any) -> Any:
         return None

@@ -29,7 +29,10 @@ RETRY_SECONDS = 2.0
 
 
 class Registration:
-    """The manifests ship the configuration. The operator never creates it, and writes only its `caBundle` fields."""
+    """Keeps the webhook configuration's `caBundle` fields up to date.
+
+    The manifests ship the configuration, and the operator never creates it.
+    """
 
     def __init__(self, kube: Kube, name: str) -> None:
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -42,7 +45,7 @@ class Registration:
         self._last_logged = ""
 
     async def try_sync(self) -> None:
-        """A failure is only logged, since everything but the gate works without the webhooks."""
+        """Syncs once, and only logs a failure, since everything but the gate works without the webhooks."""
         try:
             await self._sync()
         except KubeError as error:
@@ -63,7 +66,7 @@ class Registration:
             try:
                 return await self._sync_once()
             except KubeError as error:
-                if error.status != HTTPStatus.CONFLICT:  # another replica wrote first
+                if error.status != HTTPStatus.CONFLICT:  # A conflict means that another replica wrote first.
                     raise
 
     async def _sync_once(self) -> None:

@@ -38,7 +38,7 @@ class WebhookOptions:
 async def serve_webhooks(
     kube: Kube, options: WebhookOptions, namespaces: Collection[str], stop: asyncio.Event
 ) -> AsyncIterator[Registration]:
-    """Listens and registers on entry. On exit it waits out the shutdown delay, which runs from `stop`."""
+    """Serves and registers the webhooks. On exit it waits for the shutdown delay, which begins when `stop` is set."""
     registration = Registration(kube, options.configuration)
     review = reviewer(kube, namespaces)
 
@@ -54,7 +54,7 @@ async def serve_webhooks(
             raise OSError(f"cannot serve the webhooks: {error.strerror}: choose another --webhook-port") from None
         await registration.try_sync()
         keeping, withdrawal = asyncio.create_task(registration.keep()), asyncio.create_task(endpoint_is_withdrawn())
-        # Only a bug ends that task. A replica must not go on with a certificate that nobody renews.
+        # Only a bug ends the registration's task. The replica then stops, since nobody would renew its certificate.
         keeping.add_done_callback(lambda _: stop.set())
         try:
             yield registration
@@ -67,7 +67,10 @@ async def serve_webhooks(
 
 
 class _Server(kopf.WebhookServer):
-    """kopf's own server reads its certificate from files, and stops listening for a moment when they change."""
+    """Serves with a TLS context that can be updated in place.
+
+    The server in kopf reads its certificate from files, and stops listening for a moment when they change.
+    """
 
     def __init__(self, options: WebhookOptions, tls: ssl.SSLContext, stop: asyncio.Event) -> None:
         super().__init__(addr=options.address, port=options.port, context=tls)
@@ -79,5 +82,5 @@ class _Server(kopf.WebhookServer):
     async def _serve(self, fn: kopf.WebhookFn, request: web.Request) -> web.Response:  # type: ignore[override]
         response = await super()._serve(fn, request.clone(client_max_size=MAX_REVIEW_BYTES))
         if self._stop.is_set():
-            response.force_close()  # the API server's next request then goes to a replica that stays
+            response.force_close()  # The API server's next request then goes to a replica that stays.
         return response

@@ -1,1 +1,4 @@
-"""EvalDataset and EvalConnection: the entries of the built-in platform's catalog, as a namespace declares them."""
+"""This package reconciles EvalDatasets and EvalConnections.
+
+They are the *entries* that a namespace declares in the built-in platform's catalog.
+"""

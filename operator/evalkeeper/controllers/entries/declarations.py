@@ -1,4 +1,4 @@
-"""What an EvalDataset or an EvalConnection declares at this moment, read with its ConfigMap or its Secrets."""
+"""Reads what an EvalDataset or an EvalConnection declares at this moment, with its ConfigMap or its Secrets."""
 
 import base64
 import hashlib
@@ -18,9 +18,9 @@ from evalkeeper.resources.evaldataset import EVAL_DATASET, ConfigMapRef, EvalDat
 
 @dataclass(frozen=True)
 class Declaration:
-    #: The platform stores this and gives it back, so drift shows in it.
+    #: The platform stores the body and returns it, so drift can be detected in it.
     body: Mapping[str, Any]
-    #: Sent with a write and never read back: a file's bytes, or keys.
+    #: These fields are sent with a write and never read back. They hold a file's bytes, or API keys.
     attached: Mapping[str, Any] = field(repr=False)
 
     @property

@@ -1,4 +1,4 @@
-"""The EvalDataset and EvalConnection controllers."""
+"""Publishes each EvalDataset and EvalConnection to the built-in platform."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -27,7 +27,8 @@ from evalkeeper.resources.published import EntrySpec, EntryStatus, config_name, 
 SpecT = TypeVar("SpecT", bound=EntrySpec)
 StatusT = TypeVar("StatusT", bound=EntryStatus)
 
-#: Secrets are not watched. A launch reads them for itself, so this only bounds how stale the status can be.
+#: Secrets are not watched, so they are read this often. A launch reads them for itself, so this only limits how stale
+#: the status can be.
 SECRET_RECHECK_SECONDS = 60
 
 
@@ -64,7 +65,7 @@ class _EntryReconciler(Publisher[SpecT, StatusT, str]):
         self.declaration = await read_declaration(self.ctx.cluster, self.obj)
         self.status.source = self.declaration.digest
         if self.status.source != self.obj.status.source:
-            self.status.published_generation = None  # a changed ConfigMap or Secret is no drift
+            self.status.published_generation = None  # A changed ConfigMap or Secret is not drift.
         desired, action = await self.decide(self.declaration.body, record)
         return await self.publish(desired, action, record)
 
@@ -93,7 +94,7 @@ def _indexes(entry: AnyObject) -> Iterator[Hashable]:
 
 
 def _namesakes(cluster: Cluster, change: Change) -> Iterable[AnyObject]:
-    """A renamed object waits for the old one to give its name on the platform up."""
+    """Returns the objects that want a deleted object's name on the platform, as a renamed object does."""
     return change.related(cluster, change.after.kind, ByEntry) if change.deleted else ()
 
 

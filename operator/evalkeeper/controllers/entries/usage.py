@@ -1,4 +1,4 @@
-"""What a config or a run needs of the EvalDatasets and EvalConnections that its content names."""
+"""Checks that the EvalDatasets and EvalConnections which a config names are published before it is used."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -36,35 +36,43 @@ _STALLED: dict[Kind[Any, Any], Reason] = {
 
 
 @dataclass(frozen=True)
-class Reference:
+class EntryReference:
+    """Describes a field of a config's content that names an EvalDataset or an EvalConnection."""
+
     field: str
     kind: Kind[Any, Any]
     name: str
-    #: True if it needs only a stored version of a dataset, which a later bad file leaves as it is.
+    #: This is true if the config needs only a stored version of the dataset, which a later bad file leaves as it is.
     fixed: bool = False
 
     def excuses(self, entry: AnyObject) -> bool:
+        """Tells whether the config can be used although this entry is stalled."""
         return self.fixed and entry.stalled and entry.status.version is not None
 
 
-def references(content: Content) -> Iterator[Reference]:
+def references(content: Content) -> Iterator[EntryReference]:
     if not isinstance(content, RenderedConfig):
         return
     name, version = split_dataset(content.dataset)
     partitioned = any(each.partition_id for each in content.selections)
-    yield Reference("dataset", EVAL_DATASET, name, fixed=version is not None and not partitioned)
+    yield EntryReference("dataset", EVAL_DATASET, name, fixed=version is not None and not partitioned)
     if content.connection_id and not content.targets:
-        yield Reference("connection_id", EVAL_CONNECTION, content.connection_id)
+        yield EntryReference("connection_id", EVAL_CONNECTION, content.connection_id)
     if content.judge_connection_id:
-        yield Reference("judge_connection_id", EVAL_CONNECTION, content.judge_connection_id)
+        yield EntryReference("judge_connection_id", EVAL_CONNECTION, content.judge_connection_id)
 
 
-def service_references(named: Mapping[str, str]) -> list[Reference]:
-    return [Reference(f"metric_configs.{metric}.connection", EVAL_CONNECTION, name) for metric, name in named.items()]
+def service_references(named: Mapping[str, str]) -> list[EntryReference]:
+    return [
+        EntryReference(f"metric_configs.{metric}.connection", EVAL_CONNECTION, name) for metric, name in named.items()
+    ]
 
 
 def entry_indexes(config: EvalConfig) -> Iterator[ByEntry | ScoringServices]:
-    """From the raw spec, since parsing every config that is cached would be slow."""
+    """Yields the index keys of the entries that a config names.
+
+    It reads the raw spec, since parsing every cached config would be slow.
+    """
     content = config.raw["spec"]["content"]
     defaults = {each["key"]: each.get("default_value") for each in content.get("config_spec", ())}
     for field, kind in _FIELDS.items():
@@ -76,11 +84,11 @@ def entry_indexes(config: EvalConfig) -> Iterator[ByEntry | ScoringServices]:
 
 
 def check_entries(cluster: Cluster, config: EvalConfig, partial: PartialConfig) -> None:
-    """A config is not Ready while an entry that it names is not. From the cache."""
+    """Raises an error if the cache shows that an entry which the config names is not Ready."""
     check_named_entries(cluster, config, (each for each in references(partial.content) if partial.knows(each.field)))
 
 
-def check_named_entries(cluster: Cluster, config: EvalConfig, refs: Iterable[Reference]) -> None:
+def check_named_entries(cluster: Cluster, config: EvalConfig, refs: Iterable[EntryReference]) -> None:
     for ref in refs:
         index, path = ByEntry(platform_name(config), ref.kind.name, ref.name), (*ROOT, ref.field)
         for entry in cluster.find(ref.kind, config.meta.namespace, index):
@@ -91,11 +99,12 @@ def check_named_entries(cluster: Cluster, config: EvalConfig, refs: Iterable[Ref
 
 
 async def require_published(
-    ctx: Context, platform: Platform, config: EvalConfig, refs: list[Reference], partitions: set[str]
+    ctx: Context, platform: Platform, config: EvalConfig, refs: list[EntryReference], partitions: set[str]
 ) -> None:
-    """Before a launch: the platform must hold each entry as it now stands, with its ConfigMap or its Secrets.
+    """Raises an error unless the platform has each entry as it is now, with its ConfigMap or its Secrets.
 
-    Everything is read live. A commit that changes rows and model together must be judged on the new rows.
+    A launch calls this, and everything is read from the API server: a commit that changes both rows and model must be
+    scored on the new rows.
     """
     for kind in dict.fromkeys(ref.kind for ref in refs):
         if (store := store_of(platform, kind)) is None:
@@ -105,7 +114,7 @@ async def require_published(
         wanted = {ref.name: ref for ref in refs if ref.kind is kind}
         for entry in here:
             if partitions & {each["id"] for each in entry.raw["spec"].get("partitions", ())}:
-                wanted.setdefault(config_name(entry), Reference("targets", kind, config_name(entry)))
+                wanted.setdefault(config_name(entry), EntryReference("targets", kind, config_name(entry)))
         for ref in wanted.values():
             record = await ctx.shared(store.find, ref.name)
             # Two EvalPlatforms may lead to one workspace, so the record's owner counts wherever it publishes.
@@ -127,7 +136,7 @@ async def _require_current(ctx: Context, entry: AnyObject, record: Record | None
         error.message = f"{entry}: {error.message}"
         raise
     status = entry.status
-    # A stall counts only if it is about this very file, and not the one that it replaces.
+    # A stall counts only if it is about the present file, and not about an earlier one.
     if entry.stalled and status.source == declaration.digest:
         raise (Invalid if status.reason in SPEC_ERRORS else Missing)(_STALLED[entry.kind], _stall(entry))
     if record is None or not same(record.body, declaration.body):
@@ -136,12 +145,18 @@ async def _require_current(ctx: Context, entry: AnyObject, record: Record | None
         raise _waiting_for(entry)
 
 
-async def _remove_leftover(ctx: Context, store: EntryStore, config: EvalConfig, ref: Reference, record: Record) -> None:
-    """Its object was deleted while the platform was out of reach. No run may use what git no longer has."""
+async def _remove_leftover(
+    ctx: Context, store: EntryStore, config: EvalConfig, ref: EntryReference, record: Record
+) -> None:
+    """Deletes a record whose object was deleted while the platform was out of reach.
+
+    No run may use what git no longer has.
+    """
     if not (owner_of(record) or "").startswith(f"{ctx.owner_id}/{config.meta.namespace}/"):
         cause = f"{ref.name!r} was declared by {owner_of(record) or 'no object'}, which is not of this cluster"
         raise Invalid.at(Reason.CONFLICT, (*ROOT, ref.field), f"{cause}: apply an {ref.kind.name} of that name")
-    # Live, since the list that led here may have been shared. The launch then starts again, with newer answers.
+    # The objects are listed again, since the list that led here may have been shared with another launch. This launch
+    # then starts over, with newer responses.
     if ref.name not in map(config_name, await ctx.cluster.list(ref.kind, config.meta.namespace)):
         await store.delete(record.id)
     raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for the {ref.kind.name} {ref.name}, which was deleted, to go")

@@ -1,1 +1,1 @@
-"""The EvalGate controller. It observes, lets `domain/rollout/decision.py` decide, and acts."""
+"""This package is the EvalGate controller. It observes, lets `domain/rollout/decision.py` decide, and acts."""

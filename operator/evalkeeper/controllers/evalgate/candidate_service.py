@@ -1,4 +1,4 @@
-"""The Service through which a hosted platform, or one in a mesh, reaches the candidate and no other pod."""
+"""Manages the Service through which a hosted platform, or one in a mesh, reaches the candidate and no other pod."""
 
 from http import HTTPStatus
 
@@ -13,7 +13,7 @@ _WHERE = ("spec", "candidateService")
 
 
 async def ensure_candidate_service(ctx: Context, gate: EvalGate, port: int) -> None:
-    """The Service publishes pods that are not Ready, since a candidate never is."""
+    """Creates or updates the gate's candidate Service. It lists pods that are not Ready, since a candidate never is."""
     if (name := gate.spec.candidate_service) is None:
         return
     owner, namespace = owned_by(gate), gate.meta.namespace

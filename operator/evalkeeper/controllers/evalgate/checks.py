@@ -1,4 +1,7 @@
-"""What a gate's configs ask of a revision today. It is read from the cache, so that it is known during an outage."""
+"""Works out what a gate's configs ask of a revision today.
+
+Only the cache is read, so this also works during an outage of the platform.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -39,7 +42,7 @@ def read_checks(cluster: Cluster, gate: EvalGate) -> list[ConfigCheck]:
         check_config(number, ref.name, config.spec, contents[-1])
         configs.append(config)
     judging = [spec.port, spec.significant_only, spec.max_error_rate, spec.candidate_service]
-    if spec.max_retry_rate is not None:  # Left out by default, so that earlier verdicts keep their criteria.
+    if spec.max_retry_rate is not None:  # The default is left out, so that earlier verdicts keep their criteria.
         judging.append(spec.max_retry_rate)
     checks = []
     allowed = spec.tolerances([(config.spec, content) for config, content in zip(configs, contents, strict=True)])
@@ -54,7 +57,10 @@ def read_checks(cluster: Cluster, gate: EvalGate) -> list[ConfigCheck]:
 
 
 def _check_tolerances(config: EvalConfig, tolerances: Mapping[str, float]) -> None:
-    """A run checks them too, but only one that has a baseline, which the first release lacks."""
+    """Refuses a maxRegression that is too wide for its metric.
+
+    An EvalRun checks this too, but only if it has a baseline, which the first release lacks.
+    """
     scales = config.status.scales or {}
     for name in sorted(tolerances.keys() & scales.keys()):
         gates = [gate for gate in config.spec.own_limits.limits if gate.scope.metric == name]
@@ -63,7 +69,7 @@ def _check_tolerances(config: EvalConfig, tolerances: Mapping[str, float]) -> No
 
 
 def _inputs(cluster: Cluster, config: EvalConfig, content: Content) -> Iterator[object]:
-    """The rows, settings and params that the namespace declares for this content."""
+    """Yields digests of the rows, settings and params that the namespace declares for this content."""
     namespace, platform = config.meta.namespace, platform_name(config)
     for ref in references(content):
         entries = cluster.find(ref.kind, namespace, ByEntry(platform, ref.kind.name, ref.name))
@@ -79,7 +85,10 @@ def _inputs(cluster: Cluster, config: EvalConfig, content: Content) -> Iterator[
 
 
 def _services(cluster: Cluster, config: EvalConfig, content: Content) -> list[EvalConnection]:
-    """Those that the content's `http.scorer`s call. A pin that only the platform holds may name any of them."""
+    """Lists the connections that the content's `http.scorer` metrics may call.
+
+    A pinned metric config that only the platform has may name any of them.
+    """
     namespace, platform = config.meta.namespace, platform_name(config)
     pins = [pin for pin in content.pins if scorer_of(pin.metric) == HTTP_SCORER]
     declared = {pin: cluster.find(METRIC_CONFIG, namespace, ByPin(platform, pin)) for pin in pins}
@@ -90,6 +99,7 @@ def _services(cluster: Cluster, config: EvalConfig, content: Content) -> list[Ev
 
 
 def _obstacle(cluster: Cluster, config: EvalConfig, content: Content) -> ReconcileError | None:
+    """Returns the reason why this config cannot be run just now, or None if it can."""
     try:
         check_entries(cluster, config, PartialConfig(content))
     except ReconcileError as error:

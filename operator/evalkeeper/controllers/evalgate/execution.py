@@ -1,4 +1,4 @@
-"""Carries a gate's decision out on the API server."""
+"""Carries out the actions of a gate's decision on the API server."""
 
 import asyncio
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import Any, assert_never
 
 from evalkeeper.controllers.base import Context, Stale
 from evalkeeper.controllers.evalgate.candidate_service import ensure_candidate_service
-from evalkeeper.controllers.evalgate.observation import Objects, service_selectors
+from evalkeeper.controllers.evalgate.observation import ObservedObjects, service_selectors
 from evalkeeper.domain.errors import ClusterError, Invalid, Reason, ReconcileError, Waiting
 from evalkeeper.domain.rollout import actions
 from evalkeeper.domain.rollout.candidate import candidate_labels, candidate_pod, policy_gaps
@@ -21,19 +21,22 @@ from evalkeeper.resources.evalgate import EvalGate
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.pods import DISRUPTION_BUDGET, NETWORK_POLICY, POD, REVISION_LABEL, read_pod
 
-#: So many approvals of one gate are in flight at a time.
+#: At most this many pods of one gate are approved at a time.
 _AT_ONCE = 16
-#: With these the API server refuses a write for good, as for a quota, a policy or a missing right.
+#: With these status codes the API server refuses a write for good, as for a quota, a policy or a missing right.
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class Executor:
-    def __init__(self, ctx: Context, gate: EvalGate, workload: Workload | ReconcileError, objects: Objects) -> None:
+    def __init__(
+        self, ctx: Context, gate: EvalGate, workload: Workload | ReconcileError, objects: ObservedObjects
+    ) -> None:
         self._ctx, self._cluster, self._gate, self._objects = ctx, ctx.cluster, gate, objects
         self._namespace, self._target = gate.meta.namespace, workload
-        #: What could not be done, and does not stand in the way of the rest.
+        #: These notices say what could not be done, where that does not block the other actions.
         self.notices: list[str] = []
-        #: True if some upkeep has failed. The rest of it may depend on that, so it is left for the next try.
+        #: This is true if an upkeep action has failed. Later upkeep actions may depend on it, so they are left for the
+        #: next try.
         self.must_retry = False
 
     @property
@@ -53,7 +56,11 @@ class Executor:
             )
 
     async def perform(self, action: actions.Action) -> None:
-        """Raises Stale if an object has changed since it was read, and Invalid if the API server refuses for good."""
+        """Performs one action.
+
+        Raises Stale if an object has changed since it was read, and Invalid if the API server refuses the write for
+        good.
+        """
         is_upkeep = isinstance(action, actions.Upkeep)
         try:
             if not (is_upkeep and self.must_retry):
@@ -117,7 +124,7 @@ class Executor:
             await self._cluster.delete(obj)
 
     async def _create_copy(self, copy: Copy) -> None:
-        """It has none of the original's labels, so that no tool takes it for one of its own."""
+        """Creates the copy without the original's labels, so that no deployment tool takes it for its own."""
         metadata = {
             "name": copy.name,
             "labels": {COPY_LABEL: "true"},
@@ -152,7 +159,10 @@ class Executor:
         await cluster.create(POD, namespace, pod)
 
     async def _is_replaced_by_a_pinned_pod(self, group: str) -> bool | None:
-        """Tries the pin webhook in a dry run. Returns None if the API server would refuse one more pod."""
+        """Tells, by a dry run, whether the group's next pod would be pinned.
+
+        Returns None if the API server would refuse one more pod.
+        """
         found = next(each for each in self._workload.groups if each.name == group)
         if found.pinned:
             return True
@@ -175,8 +185,13 @@ class Executor:
     def _run(self, action: actions.StartRun) -> dict[str, Any]:
         gate, spec, check = self._gate, self._gate.spec, action.check
         targets = [{"name": action.pod.name, "containers": action.pod.containers}]
-        pods = {"port": action.port, "targets": targets, "service": spec.candidate_service, "void": action.void or None}
-        pods["serving"] = action.purpose is not None or None
+        pods = {
+            "port": action.port,
+            "targets": targets,
+            "service": spec.candidate_service,
+            "void": action.excluded_runs or None,
+            "serving": action.purpose is not None or None,
+        }
         baseline = {
             "runId": action.baseline_id,
             "maxRegression": check.tolerances,

@@ -13,7 +13,7 @@ from evalkeeper.domain.errors import ClusterError, Invalid, Missing, Reason, Rec
 from evalkeeper.domain.rollout.record import TrackedSource
 from evalkeeper.domain.rollout.revisions import ABSENT, Sources
 from evalkeeper.domain.rollout.staging import RETRY
-from evalkeeper.domain.rollout.state import GateState, Patience, Pod, Policy, RunReport, Workload
+from evalkeeper.domain.rollout.state import GateState, Pod, Policy, RunReport, WaitTimes, Workload
 from evalkeeper.domain.rollout.templates import GATE_LABEL, SECRET_KIND, Json, SourceRef, labels_of, sources_read
 from evalkeeper.domain.rollout.upkeep import serving_group
 from evalkeeper.domain.verdict.calls import UNPAID_FAILURES
@@ -26,8 +26,8 @@ from evalkeeper.resources.pods import EVENT, POD, SERVICE, read_pod, with_obstac
 
 
 @dataclass
-class Objects:
-    """The objects behind a gate's state, by name. An action is refused if its object has changed since."""
+class ObservedObjects:
+    """Holds the objects behind a gate's state, by name. An action is refused if its object has changed since."""
 
     deployment: AnyObject | None = None
     replica_sets: Mapping[str, AnyObject] = field(default_factory=dict)
@@ -48,11 +48,11 @@ def service_selectors(cluster: Cluster, namespace: str) -> list[Json]:
 class Observer:
     def __init__(self, ctx: Context, gate: EvalGate) -> None:
         self._ctx, self._cluster, self._gate, self._namespace = ctx, ctx.cluster, gate, gate.meta.namespace
-        self.objects = Objects()
+        self.objects = ObservedObjects()
         self._abandoned: Collection[str] = ()
 
     async def workload(self) -> Workload | ReconcileError:
-        """Returns an error for a Deployment that this gate cannot hold."""
+        """Returns the gate's Deployment as a Workload, or an error if this gate cannot hold it."""
         cluster, namespace, gate, name = self._cluster, self._namespace, self._gate.meta.name, target_name(self._gate)
         deployment = self.objects.deployment = next(iter(cluster.find(DEPLOYMENT, namespace, ByName(name))), None)
         if deployment is None:
@@ -90,7 +90,7 @@ class Observer:
         return GateState(
             name=gate.meta.name,
             uid=gate.meta.uid,
-            patience=Patience(ctx.timing.settle, ctx.timing.grace, ctx.timing.max_backoff),
+            wait_times=WaitTimes(ctx.timing.settle, ctx.timing.grace, ctx.timing.max_backoff),
             workload=workload,
             policy=self._policy(),
             target=(target.uid, target.generation) if target else None,
@@ -114,7 +114,10 @@ class Observer:
         return Policy(checks, spec.port, fail_fast, calls_pods, duration(spec.timeout))
 
     async def _read_candidates(self) -> None:
-        """The one under test is read live, so that a run's error is put down to the right cause."""
+        """Reads the gate's candidates.
+
+        The one under test is read from the API server, so that a run's error is put down to the right cause.
+        """
         gate, started = self._gate, self._gate.status.candidate
         found = _by_name(self._cluster.find(POD, self._namespace, ByOwner(gate.kind.name, gate.meta.name)))
         if started:
@@ -133,15 +136,18 @@ class Observer:
     async def _read_runs(self) -> None:
         gate, found = self._gate, self._cluster.find(EVAL_RUN, self._namespace, ByGate(self._gate.meta.name))
         runs = _by_name([each for each in found if (controller_of(each.raw) or {}).get("uid") == gate.meta.uid])
-        evaluations = (each for entry in gate.status.revisions or () for each in entry.trials or ())
-        # One that has just been created may not be in the cache yet.
+        evaluations = (each for entry in gate.status.revisions or () for each in entry.evaluations or ())
+        # A run that has just been created may not be in the cache yet.
         for name in {each.run for each in evaluations if each.run and each.phase is Phase.RUNNING} - runs.keys():
             if run := await self._cluster.get(EVAL_RUN, self._namespace, name):
                 runs[name] = run
         self.objects.runs = runs
 
     async def _sources(self, workload: Workload | ReconcileError) -> Sources:
-        """They are read live, since only the names of ConfigMaps are watched, and Secrets are not watched at all."""
+        """Reads the ConfigMaps and Secrets of the pods from the API server.
+
+        Only the names of ConfigMaps are watched, and Secrets are not watched at all.
+        """
         if isinstance(workload, ReconcileError):
             return Sources()
         unreleased = [group for group in workload.groups if group.stamp is None]
@@ -151,7 +157,7 @@ class Observer:
         if serving := serving_group(workload):
             wanted |= {ref for ref in sources_read(serving[0].template["spec"]) if ref.kind == SECRET_KIND}
         refs = list(wanted)
-        closed: set[SourceRef] = set()
+        unreadable: set[SourceRef] = set()
 
         async def read(ref: SourceRef) -> AnyObject | None:
             try:
@@ -161,17 +167,17 @@ class Observer:
             except ClusterError as error:
                 if ref.kind != SECRET_KIND or error.status != HTTPStatus.FORBIDDEN:
                     raise
-                closed.add(ref)
+                unreadable.add(ref)
                 return None
 
         objects = await asyncio.gather(*map(read, refs))
         found = {ref: obj.raw for ref, obj in zip(refs, objects, strict=True) if obj}
         key = await self._ctx.revision_key() if any(ref.kind == SECRET_KIND for ref in found) else b""
-        return Sources(found, frozenset(closed), key)
+        return Sources(found, frozenset(unreadable), key)
 
 
 def tracked_sources(state: GateState) -> list[TrackedSource] | None:
-    """Lists what the status has taken in of each ConfigMap and Secret."""
+    """Lists the digest and the version of each ConfigMap and Secret, for the gate's status."""
     if isinstance(state.workload, ReconcileError):
         return None
     listed, sources = [], state.sources
@@ -184,7 +190,10 @@ def tracked_sources(state: GateState) -> list[TrackedSource] | None:
 
 
 def _may_predate_the_label(workload: Workload) -> bool:
-    """The watches see only what has a gate's label, and what served before the gate may have none."""
+    """Tells whether the serving pods may be older than the gate's label.
+
+    The watches see only objects with that label.
+    """
     serving = serving_group(workload)
     return workload.stamp is None or serving is None or GATE_LABEL not in labels_of(serving[0].template)
 

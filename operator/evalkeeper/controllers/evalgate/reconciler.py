@@ -1,4 +1,4 @@
-"""An EvalGate's reconcile: it observes, decides, acts and reports. It never calls a platform: its EvalRuns do."""
+"""Reconciles an EvalGate: it observes, decides, acts and reports. Only the gate's EvalRuns call a platform."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
@@ -35,7 +35,7 @@ from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.metricconfig import METRIC_CONFIG
 from evalkeeper.resources.pods import POD, SERVICE
 
-#: Secrets are not watched, so they are read so often.
+#: Secrets are not watched, so they are read this often.
 SECRET_RECHECK_SECONDS = 15
 
 
@@ -86,15 +86,15 @@ class EvalGateReconciler:
         return decision
 
     async def _report(self, state: GateState, decision: Decision[EvalGateStatus], executor: Executor) -> Requeue | None:
-        status, outcome, looks = decision.record, decision.outcome, []
+        status, outcome, requeues = decision.record, decision.outcome, []
         status.sources = tracked_sources(state)
         status.notice([*decision.notices, *(FieldError((), each) for each in dict.fromkeys(executor.notices))])
         if executor.must_retry:
-            looks.append(Requeue(after=RETRY.total_seconds()))
+            requeues.append(Requeue(after=RETRY.total_seconds()))
         if any(each.kind == SECRET_KIND for each in status.sources or ()):
-            looks.append(Requeue(after=SECRET_RECHECK_SECONDS, routine=True))
+            requeues.append(Requeue(after=SECRET_RECHECK_SECONDS, routine=True))
         if decision.wake_at:
-            looks.append(Requeue(after=max((decision.wake_at - self.ctx.now()).total_seconds(), 0) + 0.005))
+            requeues.append(Requeue(after=max((decision.wake_at - self.ctx.now()).total_seconds(), 0) + 0.005))
         if isinstance(outcome, ReconcileError):
             status.summary = clip(outcome.message, 60)
             if retry := await report_error(self.ctx, self.client, status, outcome):
@@ -102,7 +102,7 @@ class EvalGateReconciler:
         else:
             status.summary, status.missing_since = outcome.summary, None
             await report(self.ctx, self.client, status, outcome.health, outcome.reason, outcome.message)
-        return min(looks, key=lambda look: look.after, default=None)
+        return min(requeues, key=lambda requeue: requeue.after, default=None)
 
 
 def _indexes(gate: AnyObject) -> Iterator[Hashable]:
@@ -118,7 +118,7 @@ def _indexes(gate: AnyObject) -> Iterator[Hashable]:
 
 
 def _summary(obj: AnyObject) -> object:
-    """Returns all that the cache keeps of a pod or its owners, but for the version."""
+    """Returns everything that the cache keeps of an object, except its resourceVersion."""
     return obj.raw["metadata"].get("generation"), {key: value for key, value in obj.raw.items() if key != "metadata"}
 
 
@@ -137,7 +137,7 @@ def _replica_set_indexes(replica_set: AnyObject) -> list[Hashable]:
 
 
 def _gates_of_pod(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
-    """A pod belongs to a gate, to a Deployment, or to a ReplicaSet of one."""
+    """Yields the gates that a changed pod matters to. A pod's owner is a gate, a Deployment or a ReplicaSet."""
     if not change.changes(_summary):
         return
     yield from change.related(cluster, EVAL_GATE, ByOwner)
@@ -148,7 +148,7 @@ def _gates_of_pod(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
 
 
 def _gates_of_config_map(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
-    """Yields those whose pods read it, or whose copy it is."""
+    """Yields the gates whose pods read the changed ConfigMap, or whose workload owns it as a copy."""
     meta = change.after.raw["metadata"]
     yield from change.related(cluster, EVAL_GATE, ByOwner)
     for deployment in cluster.find(DEPLOYMENT, meta["namespace"], ByConfigMap(meta["name"])):
@@ -160,7 +160,7 @@ def _every_gate(cluster: Cluster, change: Change) -> Iterable[AnyObject]:
 
 
 def _gates_with_inputs(cluster: Cluster, change: Change) -> Iterable[AnyObject]:
-    """Any gate may name it, through a template's value."""
+    """Returns every gate of the namespace, since any of them may name the changed object through a template's value."""
     return _every_gate(cluster, change) if change.changes(readiness) else ()
 
 

@@ -1,1 +1,1 @@
-"""The EvalRun reconciler, one module for each step of a run."""
+"""This package is the EvalRun controller, with one module for each step of a run. Start with `reconciler.py`."""

@@ -1,9 +1,13 @@
-"""Step 4 of an EvalRun: give the config its verdict, cancel what still runs, remove the finalizer, apply the TTL."""
+"""Cleans up after an EvalRun, which is step 4.
+
+It gives the config the verdict, cancels what still runs on the platform, removes the finalizer, and applies the TTL.
+"""
 
 from datetime import timedelta
 
 from evalkeeper.controllers.base import Context, Requeue
-from evalkeeper.controllers.evalrun.launch import RunClient, followed_by_others, platform_of
+from evalkeeper.controllers.evalrun.launch import RunClient, platform_of
+from evalkeeper.controllers.evalrun.sharing import followed_by_others
 from evalkeeper.controllers.history import hand_over_verdict
 from evalkeeper.controllers.status import retry
 from evalkeeper.domain.errors import Reason, ReconcileError, Waiting
@@ -29,7 +33,10 @@ _ENDED_ON_THE_PLATFORM = (
 
 
 async def clean_up(ctx: Context, client: RunClient) -> Requeue | None:
-    """The finalizer is the only record of work left to do, since a terminal status never changes."""
+    """Cleans up after a finished run.
+
+    A terminal status never changes, so only the finalizer shows that work is left.
+    """
     await hand_over_verdict(ctx, client.obj)
     if FINALIZER in client.obj.meta.finalizers and (requeue := await _finalize(ctx, client)):
         return requeue
@@ -62,7 +69,7 @@ async def _cancel_active_runs(ctx: Context, run: EvalRun) -> None:
         if may_yet_start and ctx.now() < status.launch.sent_at + ctx.timing.late_window:
             raise Waiting(Reason.LAUNCH_UNKNOWN, "the request to start it may yet land")
     elif platform.starts_separately:
-        remains = []  # a run whose id was never recorded was never started
+        remains = []  # A run whose id was never recorded was never started.
     else:
         remains = list(await platform.find_runs(LAUNCH_TAG, run.meta.uid))
         # After a refusal the short window is enough, as an earlier request would be refused too.
@@ -82,7 +89,8 @@ async def _expire(ctx: Context, client: RunClient) -> Requeue | None:
     left = run.status.finished_at + timedelta(seconds=ttl) - ctx.now()
     if left > timedelta(0):
         return Requeue(after=left.total_seconds())
-    # From the API server, as the cache drops managedFields. Self-heal would pay for the run again and again.
+    # Argo CD's self-heal would recreate a deleted run, and pay for it again and again. The check needs managedFields,
+    # which the cache drops.
     live = await ctx.cluster.get(EVAL_RUN, run.meta.namespace, run.meta.name)
     if live and not self_heals(live):
         await client.delete()

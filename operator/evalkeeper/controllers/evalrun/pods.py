@@ -1,4 +1,4 @@
-"""For a run that scores pods: where its calls go, and whether the same containers answered throughout."""
+"""Finds the addresses of the pods that a run scores, and checks that the same containers answered throughout."""
 
 import asyncio
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ SERVICE_LABEL = "kubernetes.io/service-name"
 
 
 async def addresses_of(ctx: Context, platform: Platform, run: EvalRun, plan: Plan) -> list[str] | None:
-    """Before a launch. None where the run goes by its connection's URL."""
+    """Returns the addresses that the run must call, or None if it calls its connection's URL."""
     if (spec := run.spec.pods) is None:
         return None
     if spec.service is None and not platform.calls_pods:
@@ -34,8 +34,11 @@ async def addresses_of(ctx: Context, platform: Platform, run: EvalRun, plan: Pla
     return None
 
 
-async def watch_over(ctx: Context, run: EvalRun) -> None:
-    """While it runs, so that it is cancelled at once. The API server is asked only if the cache shows a change."""
+async def check_pods_unchanged(ctx: Context, run: EvalRun) -> None:
+    """Raises Invalid if a pod has changed during the run, so that the run is cancelled at once.
+
+    The API server is asked only if the cache shows a change.
+    """
     if spec := run.spec.pods:
         cached = (ctx.cluster.find(POD, run.meta.namespace, ByName(each.name)) for each in spec.targets)
         found = [pod.containers for objects in cached for pod in map(read_pod, objects) if not pod.ended]
@@ -43,8 +46,11 @@ async def watch_over(ctx: Context, run: EvalRun) -> None:
             await _unchanged(ctx, run, spec)
 
 
-async def confirm(ctx: Context, run: EvalRun, remote: Run, *, green: bool) -> None:
-    """Before a verdict. One that is not green also stands if it was earned by earlier pods with the same runKey."""
+async def confirm_pods(ctx: Context, run: EvalRun, remote: Run, *, green: bool) -> None:
+    """Raises Invalid unless the run was answered by this EvalRun's own pods.
+
+    A verdict that is not green also counts if earlier pods with the same runKey earned it.
+    """
     if (spec := run.spec.pods) is None:
         return
     if remote.tags.get(PODS_TAG) != spec.digest and run.status.shared:
@@ -81,12 +87,14 @@ async def _lists_only(ctx: Context, run: EvalRun, service: str, pods: Sequence[P
 
 
 def _refuse_another_service(service: str, namespace: str, plan: Plan) -> None:
-    """A connection to the Service that users call would score the old pods. A URL outside the cluster can't be told."""
+    """Refuses a connection that calls another Service of the cluster, since that would score the old pods.
+
+    A URL outside the cluster cannot be checked.
+    """
     url = str(plan.inputs.connection.settings.get("url", ""))
     host = (urlsplit(url).hostname or "").split(".")
-    in_cluster = (
-        host[2:3] == ["svc"] or host[1:] == [namespace] or (len(host) == 1 and host[0] not in ("", "localhost"))
-    )
+    is_short_name = len(host) == 1 and host[0] not in ("", "localhost")
+    in_cluster = is_short_name or host[1:] == [namespace] or host[2:3] == ["svc"]
     if in_cluster and host[:2] not in ([service], [service, namespace]):
         cause = f"the connection {plan.inputs.connection.id} calls {'.'.join(host)}, and would not reach the pods"
         raise Invalid(Reason.INVALID_SPEC, f"{cause} under test: point it at the Service {service}")

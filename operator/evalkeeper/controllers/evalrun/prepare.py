@@ -1,4 +1,7 @@
-"""Step 1 of an EvalRun: wait for its configs, check them against the platform, and pin what the run will use."""
+"""Prepares an EvalRun, which is step 1.
+
+It waits for the run's configs, checks them against the platform, and pins what the run will use.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -7,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from evalkeeper.controllers.base import Context
-from evalkeeper.controllers.entries.usage import Reference, references, require_published, service_references
+from evalkeeper.controllers.entries.usage import EntryReference, references, require_published, service_references
 from evalkeeper.controllers.evalrun.pods import addresses_of
 from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_baseline
 from evalkeeper.controllers.run_options import with_options
@@ -117,8 +120,8 @@ async def _resolve(ctx: Context, platform: Platform, config: EvalConfig, content
     plan = await _plan(ctx, platform, content, own)
     called = plan.inputs.connection.id
     if platform.connections and called and (EVAL_CONNECTION, called) not in [(ref.kind, ref.name) for ref in refs]:
-        # Only the platform knew the SUT's connection.
-        await require_published(ctx, platform, config, [Reference("sut_id", EVAL_CONNECTION, called)], set())
+        # The config names a system under test, and only the platform knew which connection that has.
+        await require_published(ctx, platform, config, [EntryReference("sut_id", EVAL_CONNECTION, called)], set())
         return await _plan(ctx, platform, content, own)
     return plan
 
@@ -132,7 +135,7 @@ async def _plan(ctx: Context, platform: Platform, content: Content, own: OwnLimi
 async def _with_services(
     ctx: Context, platform: Platform, config: EvalConfig, plan: Plan, named: Mapping[str, str]
 ) -> Plan:
-    """Only the merged params tell which connection an `http.scorer` calls."""
+    """Adds the connection of each `http.scorer` to the plan. Only the merged params tell which connection that is."""
     await require_published(ctx, platform, config, service_references(named), set())
     services = {metric: await platform.scoring_service(metric, name) for metric, name in named.items()}
     return replace(plan, inputs=replace(plan.inputs, services=services))
@@ -160,13 +163,14 @@ async def _current_config(ctx: Context, run: EvalRun) -> EvalConfig:
             Reason.CONFIG_NOT_FOUND,
             f"spec.configRef.name: this namespace has no EvalConfig {ref.name!r}: apply it, or correct the name",
         )
-    # The digest first: the errors of a version that this run does not ask for are not this run's.
+    # The digest is checked first, since the errors of another version of the config do not concern this run.
     if ref.digest and ref.digest != config.status.digest:
         has = short(config.status.digest) if config.status.digest else f"none ({config.status.message or 'new'})"
         message = f"waiting for {config} to have the digest {short(ref.digest)} of spec.configRef; it has {has}"
         raise Waiting(Reason.WAITING_FOR_CONFIG, message)
     _require_reconciled(config)
-    # A gate has waited for the rest of the release's apply, but its config may have come later than that.
+    # A gate's run waits too: the gate has waited for the rest of the release's apply, but the config may have come
+    # later than that.
     if run.spec.settle is not False or run.spec.pods:
         _require_settled(ctx, config)
     return config
@@ -288,7 +292,10 @@ def _params_of(remote: Run, named: EvalRunStatus | None) -> Params:
 
 
 async def _with_dataset_id(platform: Platform, plan: Plan, remote: Run) -> Inputs:
-    """Without a digest of its rows, a dataset's name means something only within the run's own project."""
+    """Returns the baseline's inputs, with the id of its dataset if the rows have no digest.
+
+    A dataset's name alone means something only within the run's own project.
+    """
     dataset = remote.inputs.dataset
     if dataset is None or dataset.digest or not isinstance(plan.content, RenderedConfig):
         return remote.inputs

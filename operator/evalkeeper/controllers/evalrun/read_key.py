@@ -13,7 +13,7 @@ from evalkeeper.resources.runstatus import EvalRunStatus, ProxiedService, RowAcc
 
 
 def record_key(ctx: Context, run: EvalRun, status: EvalRunStatus, remote: Run) -> None:
-    """Only of a run that was launched from this namespace, however the EvalRun came to follow it."""
+    """Records the read key, but only of a platform run that was launched from this EvalRun's namespace."""
     if remote.read_key and status.launch and remote.tags.get(NAME_TAG, "").startswith(f"{run.meta.namespace}/"):
         found = service_of(status.launch.platform.partition(" ")[0], ctx.namespace)
         service = ProxiedService(namespace=found[0], name=found[1]) if found else None
@@ -21,13 +21,17 @@ def record_key(ctx: Context, run: EvalRun, status: EvalRunStatus, remote: Run) -
 
 
 async def add_missing_key(ctx: Context, run: EvalRun, status: EvalRunStatus) -> Requeue | None:
-    """For a run that finished before there were keys. Only the built-in platform's launches are idempotent."""
+    """Fetches the read key of an EvalRun that finished before there were read keys.
+
+    No migration of the platform's database can do this, since the key belongs in the EvalRun's status. Only the
+    built-in platform has read keys, and it is recognised by its idempotent launches.
+    """
     if status.rows or run.meta.deletion_timestamp or not (status.run_id and status.launch and status.launch.idempotent):
         return None
     try:
         if remote := await (await platform_of(ctx, run)).run(status.run_id):
             record_key(ctx, run, status, remote)
     except ReconcileError as error:
-        # Any other cause waits for the operator's next start.
+        # After any error but an outage, the key is fetched when the operator next starts.
         return retry(error) if isinstance(error, Unavailable) else None
     return None

@@ -1,4 +1,4 @@
-"""The EvalRun controller. A run takes four steps, each in its own file: prepare, launch, verdict, cleanup."""
+"""Reconciles an EvalRun. A run takes four steps, each in its own file: prepare, launch, verdict and cleanup."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
@@ -19,8 +19,9 @@ from evalkeeper.controllers.base import (
     watch_by,
 )
 from evalkeeper.controllers.evalrun.cleanup import clean_up
-from evalkeeper.controllers.evalrun.launch import RunClient, launch, platform_of, queue_order, recover, start
-from evalkeeper.controllers.evalrun.pods import confirm, watch_over
+from evalkeeper.controllers.evalrun.concurrency import queue_order
+from evalkeeper.controllers.evalrun.launch import RunClient, launch, platform_of, recover, start
+from evalkeeper.controllers.evalrun.pods import check_pods_unchanged, confirm_pods
 from evalkeeper.controllers.evalrun.prepare import Unsettled
 from evalkeeper.controllers.evalrun.read_key import add_missing_key, record_key
 from evalkeeper.controllers.evalrun.verdict import (
@@ -74,17 +75,17 @@ class EvalRunReconciler:
         self.status = client.obj.status.model_copy(deep=True)
 
     async def reconcile(self) -> Requeue | None:
-        for_the_key = None
+        retry_for_key = None
         if self.status.terminal:
-            for_the_key = await add_missing_key(self.ctx, self.client.obj, self.status)
+            retry_for_key = await add_missing_key(self.ctx, self.client.obj, self.status)
             self.status.observe(self.client.obj.meta.generation)
             await self.client.save(self.status)
         elif requeue := await self._step():
             return requeue
-        return await clean_up(self.ctx, self.client) or for_the_key
+        return await clean_up(self.ctx, self.client) or retry_for_key
 
     async def _step(self) -> Requeue | None:
-        """Gives None once the phase is terminal."""
+        """Takes the run's next step, and handles its errors. Returns None once the phase is terminal."""
         try:
             return await self._advance()
         except ClusterError:
@@ -97,12 +98,13 @@ class EvalRunReconciler:
     async def _advance(self) -> Requeue | None:
         ctx, status, run = self.ctx, self.status, self.client.obj
         if run.meta.deletion_timestamp:
-            # Written before any clean-up, as Argo CD holds a deleted hook until its health is terminal.
+            # The phase is written before any clean-up, as Argo CD holds a deleted hook until its health is terminal.
             return await self._finish(Phase.CANCELLED, Reason.DELETED, "the EvalRun was deleted")
         if run.spec.cancel:
             return await self._finish(Phase.CANCELLED, Reason.CANCELLED, "cancelled by spec.cancel")
         if status.launch and status.run_id:
-            # Before the timeout is checked, so that a run which ended while the operator was down gets its verdict.
+            # This comes before the check of the timeout, so that a run which ended while the operator was down gets its
+            # verdict.
             platform = await platform_of(ctx, run)
             return await self._follow(platform, await read_run(platform, status.run_id))
         if self._overdue:
@@ -110,13 +112,14 @@ class EvalRunReconciler:
         if ctx.age(run) < ctx.timing.settle and run.spec.settle is not False:
             await self._report(Reason.SETTLING, "waiting for configs that were applied with this run")
             return Requeue(after=(ctx.timing.settle - ctx.age(run)).total_seconds(), by=self._deadline)
-        if ctx.age(run) < ctx.timing.settle + SHARED_READ_AGE:  # a shared answer could be from before it had settled
+        # A shared response could be from before the run had settled.
+        if ctx.age(run) < ctx.timing.settle + SHARED_READ_AGE:
             ctx = replace(ctx, shared=uncached)
         remote = await (recover if status.launch else launch)(ctx, self.client, status)
         record_progress(status, remote)
         record_key(ctx, run, status, remote)
         platform = await platform_of(ctx, self.client.obj)
-        with suppress(Waiting, Missing, Unauthorized):  # checked again before the verdict
+        with suppress(Waiting, Missing, Unauthorized):  # The pins are checked again before the verdict.
             await check_pins(platform, status, remote)
         return await self._in_flight(platform, remote)
 
@@ -125,22 +128,22 @@ class EvalRunReconciler:
         record_key(self.ctx, self.client.obj, self.status, remote)
         match remote.state:
             case RunState.COMPLETED:
-                return await self._judge(platform, remote)
+                return await self._give_verdict(platform, remote)
             case RunState.FAILED:
                 check_budget(self.status, remote)
-                await watch_over(self.ctx, self.client.obj)
+                await check_pods_unchanged(self.ctx, self.client.obj)
                 reason = remote.unpaid_failure or Reason.RUN_FAILED
                 raise Invalid(reason, f"the run failed on the platform: {remote.error or 'no cause given'}")
             case RunState.CANCELLED:
                 message = "the run was cancelled on the platform"
                 return await self._finish(Phase.CANCELLED, Reason.CANCELLED_ON_PLATFORM, message)
         check_model(self.client.obj.spec.expect_model, remote.served_models)
-        await watch_over(self.ctx, self.client.obj)
+        await check_pods_unchanged(self.ctx, self.client.obj)
         if self._overdue:
             return await self._time_out(" ".join(["the platform was still scoring.", *self.status.call_notes]))
         return await self._in_flight(platform, remote)
 
-    async def _judge(self, platform: Platform, remote: Run) -> Requeue | None:
+    async def _give_verdict(self, platform: Platform, remote: Run) -> Requeue | None:
         run, status = self.client.obj, self.status
         verdict, results = await verdict_on(platform, status, remote, run.spec)
         comparisons = []
@@ -153,7 +156,7 @@ class EvalRunReconciler:
             except Invalid as error:
                 verdict = without_baseline(verdict, error)
         verdict = with_call_limits(verdict, run, status, remote)
-        await confirm(self.ctx, run, remote, green=verdict.phase.green)
+        await confirm_pods(self.ctx, run, remote, green=verdict.phase.green)
         status.record(verdict, comparisons)
         return await self._finish(verdict.phase, verdict.reason, verdict.message)
 
@@ -207,7 +210,8 @@ class EvalRunReconciler:
 
     async def _finish(self, phase: Phase, reason: Reason, message: str) -> Requeue | None:
         if phase is not Phase.CANCELLED:
-            # Also for a run that was never launched, so that it cannot go before its config has the verdict.
+            # Even a run that was never launched gets the finalizer, so that it cannot be deleted before its config has
+            # the verdict.
             await self.client.set_finalizer(True)
         status = self.status
         status.phase, status.finished_at, status.missing_since = phase, whole_seconds(self.ctx.now()), None
@@ -229,6 +233,12 @@ def _queued(run: AnyObject) -> bool:
 
 def _holds_a_slot(run: AnyObject) -> bool:
     return FINALIZER in run.raw["metadata"].get("finalizers", ())
+
+
+def _frees_a_slot(before: AnyObject, after: AnyObject) -> bool:
+    gave_up_its_slot = _holds_a_slot(before) and not _holds_a_slot(after)
+    left_the_queue = _queued(before) and not _queued(after)
+    return gave_up_its_slot or left_the_queue
 
 
 def _indexes(run: AnyObject) -> Iterator[Hashable]:
@@ -262,13 +272,16 @@ def _waiting_for_config(cluster: Cluster, change: Change) -> Iterator[AnyObject]
 
 
 def _waiting_for_entry(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
-    """Any run that waits may name it, through a template's value or a SUT."""
+    """Returns every waiting run, since any may name the entry through a template's value or a system under test."""
     runs = cluster.find(EVAL_RUN, change.after.raw["metadata"]["namespace"], Unlaunched())
     return (run for run in runs if _may_wake(run) and not _queued(run))
 
 
 def _may_wake(run: AnyObject) -> bool:
-    """A run that waits out an outage keeps its backoff, which the platform may have asked for."""
+    """Tells whether a change may wake this run.
+
+    A run that waits out an outage keeps its backoff, which the platform may have asked for.
+    """
     return phase(run) in (None, "Pending") and not _launched(run) and _reason(run) != Reason.PLATFORM_UNAVAILABLE
 
 
@@ -278,11 +291,11 @@ def _runs_using_platform(cluster: Cluster, change: Change) -> Iterator[AnyObject
 
 
 def _waiting_for_run(cluster: Cluster, change: Change) -> Iterator[AnyObject]:
-    """The runs whose baseline changed, and the next two queued ones when a place under maxConcurrentRuns frees up."""
+    """Yields the runs whose baseline has changed, and the next two queued runs if a slot has become free."""
     before, after, meta = change.before, change.after, change.after.raw["metadata"]
     if change.changes(phase):
         yield from cluster.find(EVAL_RUN, meta["namespace"], ByBaseline(meta["name"]))
-    if before is None or _holds_a_slot(before) > _holds_a_slot(after) or _queued(before) > _queued(after):
+    if before is None or _frees_a_slot(before, after):
         yield from sorted(filter(_queued, change.related(cluster, EVAL_RUN, ByPlatform)), key=queue_order)[:2]
 
 

@@ -1,4 +1,4 @@
-"""Step 3 of an EvalRun: follow the platform's run, check that it used what was pinned, and give the verdict."""
+"""Follows the platform's run, checks that it used what was pinned, and gives the verdict. This is step 3."""
 
 import asyncio
 from dataclasses import replace
@@ -29,7 +29,7 @@ from evalkeeper.resources.evalrun import EvalRun, EvalRunSpec, call_limits
 from evalkeeper.resources.runstatus import EvalRunStatus
 from evalkeeper.resources.scores import CallsStatus
 
-#: One for each metric and each target.
+#: A status has room for one warning for each metric and each target.
 MAX_WARNINGS = MAX_METRICS + MAX_TARGETS
 _NEWER_BASELINE = "name a newer baseline"
 
@@ -64,13 +64,13 @@ def check_budget(status: EvalRunStatus, run: Run) -> None:
 
 
 async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> None:
-    """An input can change between our check and the launch, so compare the pins with what the run used."""
+    """Raises Invalid unless the run used what was pinned. An input can change between our check and the launch."""
     pinned = status.pinned
     assert pinned is not None
     if run.tags.get(DIGEST_TAG, pinned.digest) != pinned.digest:
         raise Invalid(Reason.PIN_MISMATCH, f"run {run.id} was launched with other content than {pinned.snapshot_name}")
     used = run.inputs
-    if used.dataset and pinned.inputs.dataset:  # a platform may answer with the dataset's id for its name
+    if used.dataset and pinned.inputs.dataset:  # A platform may report the dataset's id in place of its name.
         used = replace(used, dataset=replace(used.dataset, name=pinned.inputs.dataset.name))
     found = list(differences(pinned.inputs, used))
     if not (used.connection.complete and used.judge.complete):
@@ -103,9 +103,9 @@ async def verdict_on(platform: Platform, status: EvalRunStatus, run: Run, spec: 
             return stopped_verdict(criteria, results, run.stop)
         return decide_verdict(criteria, results, platform_gate_failed=run.gate_failed)
 
-    # In a thread, as each percentile sorts its rows.
+    # A percentile sorts all rows, so a verdict that needs rows is decided in a thread.
     verdict = await asyncio.to_thread(decide) if any(gate.needs_rows for gate in criteria.limits) else decide()
-    # Where nothing could be scored, that is the cause, and not the lack of a model's name.
+    # If nothing could be scored, that is reported as the cause, and not the missing name of the model.
     check_model(spec.expect_model, run.served_models, None if verdict.phase is Phase.ERROR else results)
     return verdict, results
 
@@ -126,7 +126,7 @@ async def compare_with_baseline(
     wanted = [gate.tolerance(status.scale_of(gate.metric)) for gate in fixed.gates]
     late = [each for each in differences(earlier.inputs, remote.inputs) if each.part != "dataset"]
     judges = list(earlier.judge_served_models), list(remote.judge_served_models)
-    if all(judges) and judges[0] != judges[1]:  # another model, behind the same URL and name
+    if all(judges) and judges[0] != judges[1]:  # Another model answers behind the same URL and name.
         late.append(InputChange("judge", None, "the judge's served model", *judges))
     refuse_if_any((each for each in late if relevant(each, wanted)), fixed.run_id)
     before = await platform.results(fixed.run_id, keep=status.compared_metrics)
@@ -135,7 +135,7 @@ async def compare_with_baseline(
     refuse_if_any(changed("metric", None, "", before.scored_by, results.scored_by, whole=False), fixed.run_id)
     found = []
     for gate, tolerance in zip(fixed.gates, wanted, strict=True):
-        # In a thread, as the bootstrap takes a second or two for 100,000 rows.
+        # The comparison runs in a thread, as the bootstrap takes a second or two for 100,000 rows.
         comparison = await asyncio.to_thread(
             compare, tolerance, before, results, criteria, spec.significant_only, of_a_release=run.spec.pods is not None
         )
@@ -153,7 +153,10 @@ async def compare_with_baseline(
 
 
 async def refuse_pruned_baseline(platform: Platform, run_id: str) -> None:
-    """Only before a new launch: a shared run that failed keeps its verdict, whatever became of its baseline."""
+    """Refuses a baseline whose rows have been pruned.
+
+    Only a new launch checks this: a shared run that failed keeps its verdict, whatever became of its baseline.
+    """
     if (await completed_baseline(platform, run_id)).pruned:
         raise RowsPruned(run_id, _NEWER_BASELINE)
 

@@ -1,4 +1,4 @@
-"""What a gate's decision can ask for. Each action may be repeated after a crash."""
+"""Lists the actions that a gate's decision can ask for. Each one is safe to repeat after a crash."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from evalkeeper.domain.rollout.templates import Json
 
 @dataclass(frozen=True)
 class BeginHold:
-    """Pauses the rollout."""
+    """Pauses the workload's rollout."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class CreateCopy:
 @dataclass(frozen=True)
 class StartCandidate:
     name: str
-    #: It has the pins that are known so far.
+    #: The pod template, with the pins that are known so far.
     template: Json
     port: int
     copies: Sequence[Copy]
@@ -73,10 +73,12 @@ class StartRun:
     port: int
     baseline_id: str | None
     fail_fast: bool
-    void: Sequence[str]
-    #: False if the gate has already waited for the rest of the apply.
+    #: The platform runs that the EvalRun must not share.
+    excluded_runs: Sequence[str]
+    #: This is true if the run waits for the other objects of its `kubectl apply`. It need not if the gate has waited
+    #: already.
     settle: bool
-    #: Set if the run is of the serving revision, for a comparison.
+    #: The purpose is set if the run scores the serving revision for a comparison, and not for a verdict.
     purpose: Purpose | None
 
 
@@ -91,7 +93,7 @@ class DetachPod:
 @dataclass(frozen=True)
 class EvictPod:
     pod: str
-    #: Its group, which will start another. None for a pod that has been detached.
+    #: The pod's group, which will start another pod. A detached pod has no group.
     group: str | None
 
 
@@ -118,8 +120,8 @@ class DeleteCopy:
     name: str
 
 
-#: These wait until the status is saved, since the status before may still name their objects.
+#: Deletions wait until the new status is saved, since the previous status may still name the deleted objects.
 Deletion = DeleteCandidate | DeleteRun | DeleteCopy
-#: A failure of one of these does not keep a release from being scored.
+#: These actions keep the released pods running. If one of them fails, a new revision is scored all the same.
 Upkeep = GuardGroup | ScaleGroup | CreateGroup | DetachPod | EvictPod | DeletePod
 Action = BeginHold | Release | SetGroupTemplate | CreateCopy | StartCandidate | StartRun | Upkeep | Deletion

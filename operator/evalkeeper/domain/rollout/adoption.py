@@ -1,4 +1,7 @@
-"""Whatever is serving when a gate meets a workload becomes its serving revision, and its baseline."""
+"""Adopts the pods that already serve when a gate first sees a workload.
+
+They become the gate's serving revision, and so its baseline.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -14,7 +17,7 @@ from evalkeeper.domain.rollout.templates import CONFIG_MAP_KIND, has_readiness_g
 
 
 def group_to_adopt(workload: Workload, history: History) -> PodGroup | None:
-    """Returns the group that serves without a stamp, unless a released one serves too."""
+    """Returns the group that serves without a stamp, unless a released group serves too."""
     released = [group for group, _ in workload.released_groups]
     if any(group.ready for group in released):
         return None
@@ -25,19 +28,21 @@ def group_to_adopt(workload: Workload, history: History) -> PodGroup | None:
         return min(serving, key=lambda group: (-group.ready, group.created))
     if released or workload.stamp:
         return None
-    # With no ready pod, it is the group whose pods would serve if they started.
-    unhindered = (it for it in others if not has_readiness_gate(it.template["spec"]) or upgrade.served_as(history, it))
-    return max(unhindered, key=lambda group: (group.replicas > 0, group.created), default=None)
+    # No pod is ready, so adopt the group whose pods would serve if they started.
+    able_to_serve = (
+        it for it in others if not has_readiness_gate(it.template["spec"]) or upgrade.served_as(history, it)
+    )
+    return max(able_to_serve, key=lambda group: (group.replicas > 0, group.created), default=None)
 
 
 def adopt(workload: Workload, group: PodGroup, sources: Sources, history: History) -> tuple[Stamp, RevisionInputs]:
-    """Returns the group's stamp, and the inputs whose copies it needs."""
+    """Returns a stamp for the group, and the inputs whose ConfigMaps must be copied for it."""
     inputs, old = RevisionInputs.read(group.template, sources, workload.name), upgrade.served_as(history, group)
     started = min((pod.created for pod in workload.pods_of(group) if pod.ready), default=group.created)
     written = sources.last_written(group.template, CONFIG_MAP_KIND)
     unchanged = upgrade.reads_the_same(old, sources) if old else (written is None or written <= started)
     if content_unknown := not (unchanged and inputs.complete):
-        # What its pods read is gone. Copies of the present content would pass it off as theirs.
+        # The content that the pods started with is gone. A copy of today's content would be mistaken for it.
         inputs = replace(inputs, config_maps=dict.fromkeys(inputs.config_maps, UNKNOWN), copies=())
     pins = inputs.pins(_most_common_images(workload, group) or (old and old.image_ids) or {})
     revision = revision_digest(inputs.digest, pins)

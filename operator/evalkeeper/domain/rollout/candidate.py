@@ -36,12 +36,12 @@ def _keys(selector: Json) -> set[str]:
 
 
 def would_count(selectors: Iterable[Json], labels: Mapping[str, str]) -> list[Json]:
-    """Returns those that select a pod with these labels, apart from any that is meant for candidates."""
+    """Returns the selectors that match a pod with these labels, apart from any that is written for candidates."""
     return [each for each in selectors if selects(each, labels) and CANDIDATE_LABEL not in _keys(each)]
 
 
 def candidate_labels(template: Json, gate: str, selectors: Iterable[Json]) -> dict[str, str]:
-    """Leaves out each label that the workload, a Service or a disruption budget selects these pods by."""
+    """Returns the template's labels, less those that the workload, a Service or a disruption budget selects on."""
     labels = labels_of(template)
     selected_on = {key for each in would_count(selectors, labels) for key in _keys(each)}
     kept = {key: value for key, value in labels.items() if key not in selected_on}
@@ -50,13 +50,19 @@ def candidate_labels(template: Json, gate: str, selectors: Iterable[Json]) -> di
 
 
 def with_priority_of(template: Json, serving: Json) -> Json:
-    """With a higher priority than the serving pods have, a candidate would preempt them before any verdict."""
+    """Returns the template with the priority of the serving pods.
+
+    A candidate with a higher priority could preempt them before it has a verdict.
+    """
     spec = {key: value for key, value in template["spec"].items() if key not in _PRIORITY_FIELDS}
     return {**template, "spec": spec | {key: serving["spec"][key] for key in _PRIORITY_FIELDS & serving["spec"].keys()}}
 
 
 def candidate_pod(template: Json, labels: Mapping[str, str], port: int) -> dict[str, Any]:
-    """The pod never turns Ready, since nobody sets its readiness gate. Its containers have one life."""
+    """Returns the candidate's pod, which never becomes Ready and whose containers are never restarted.
+
+    The pod has a readiness gate that nobody sets.
+    """
     spec = deepcopy(template["spec"]) | {
         "restartPolicy": "Never",
         "readinessGates": [{"conditionType": CANDIDATE_LABEL}],
@@ -74,7 +80,7 @@ def candidate_pod(template: Json, labels: Mapping[str, str], port: int) -> dict[
 
 
 def _keep_label_variables(spec: Json, labels: Mapping[str, str]) -> None:
-    """A variable that is filled from a label gets the value that it has in the pods that serve."""
+    """Gives each environment variable that is filled from a label the value that it has in the serving pods."""
     for variable in (each for container in containers_of(spec) for each in container.get("env") or ()):
         path = (variable.get("valueFrom") or {}).get("fieldRef", {}).get("fieldPath", "")
         if (label := _LABEL_FIELD.fullmatch(path)) and label[1] in labels:
@@ -85,11 +91,12 @@ def _keep_label_variables(spec: Json, labels: Mapping[str, str]) -> None:
 def policy_gaps(
     policies: Mapping[str, Json], serving: Mapping[str, str], candidate: Mapping[str, str], namespace: str | None
 ) -> Iterator[tuple[str, str]]:
-    """Names each NetworkPolicy that is written for the serving pods and would miss the candidate, with the fix.
+    """Yields the name of each NetworkPolicy that covers the serving pods but not the candidate, with the fix.
 
-    `policies` has each one's spec by its name. The next two are the labels of those pods and of the candidate.
+    `policies` maps names to specs. `serving` and `candidate` are the labels of the two kinds of pod.
     """
-    # kustomize adds its commonLabels to matchLabels, and the candidate lacks those that the workload selects on.
+    # The fix uses matchExpressions, as kustomize would add its commonLabels to matchLabels, and the candidate lacks
+    # those that the workload selects on.
     rule = f'{{key: {CANDIDATE_LABEL}, operator: In, values: ["{candidate[CANDIDATE_LABEL]}"]}}'
     selector = f"podSelector: {{matchExpressions: [{rule}]}}"
 
@@ -99,20 +106,20 @@ def policy_gaps(
     def is_for_the_candidate(pod_selector: Json) -> bool:
         return CANDIDATE_LABEL in _keys(pod_selector) and selects(pod_selector, candidate)
 
-    covered = {way for it in policies.values() if is_for_the_candidate(_subject(it)) for way in _directions(it)}
+    covered = {way for it in policies.values() if is_for_the_candidate(_pod_selector(it)) for way in _directions(it)}
     for name, policy in sorted(policies.items()):
-        if misses(_subject(policy)) and not covered >= _directions(policy):
+        if misses(_pod_selector(policy)) and not covered >= _directions(policy):
             yield name, f"applies to the serving pods, and not to the candidate: add a copy of it with `{selector}`"
-        alike = [each for each in policies.values() if _subject(each) == _subject(policy)]
+        alike = [each for each in policies.values() if _pod_selector(each) == _pod_selector(policy)]
         for rules, side in (("ingress", "from"), ("egress", "to")):
             admitted = any(selects(each, candidate) for each in _peers(alike, rules, side, namespace))
-            # Where the pods only call each other, the candidate must stay out.
-            among_themselves = selects(_subject(policy), serving) and bool(_keys(_subject(policy)))
+            # A policy that only lets the serving pods call each other must not admit the candidate.
+            among_themselves = selects(_pod_selector(policy), serving) and bool(_keys(_pod_selector(policy)))
             if any(map(misses, _peers([policy], rules, side, namespace))) and not admitted and not among_themselves:
                 yield name, f"admits the serving pods, and not the candidate: add `- {selector}` to its {rules}.{side}"
 
 
-def _subject(policy: Json) -> Json:
+def _pod_selector(policy: Json) -> Json:
     return policy.get("podSelector") or {}
 
 
@@ -125,7 +132,7 @@ def _peers(policies: Sequence[Json], rules: str, side: str, namespace: str | Non
     for rule in (rule for policy in policies for rule in policy.get(rules) or ()):
         for peer in rule.get(side) or ():
             namespaces = peer.get("namespaceSelector") or {}
-            # Any other label of the namespace is unknown here.
+            # The namespace's name is the only one of its labels that is known here.
             is_own = _keys(namespaces) <= {_NAMESPACE_LABEL} and selects(
                 namespaces, {_NAMESPACE_LABEL: namespace or ""}
             )

@@ -1,4 +1,4 @@
-"""A gate's decision: from what it observes and what it remembers, to what it does and what it reports.
+"""Makes a gate's decision: from its observations and its record, it works out what to do and what to report.
 
 `decide` is a pure function. It works out which revision the workload's template asks for, and then:
 
@@ -27,13 +27,13 @@ from evalkeeper.domain.rollout.actions import (
 from evalkeeper.domain.rollout.adoption import adopt, group_to_adopt, next_serial
 from evalkeeper.domain.rollout.following import follow_rollout
 from evalkeeper.domain.rollout.history import History
-from evalkeeper.domain.rollout.judging import ReleaseDecider, Wanted
+from evalkeeper.domain.rollout.judging import ReleaseDecider, RequestedRevision
 from evalkeeper.domain.rollout.notices import notices
 from evalkeeper.domain.rollout.outcome import GateOutcome
 from evalkeeper.domain.rollout.record import GateRecord, PendingChange, Revision
 from evalkeeper.domain.rollout.revisions import RevisionInputs
 from evalkeeper.domain.rollout.scoring import Scoring
-from evalkeeper.domain.rollout.staging import RETRY, Stage
+from evalkeeper.domain.rollout.staging import RETRY, CandidateManager
 from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
 from evalkeeper.domain.rollout.state import GateState, PodGroup, Rollback, Workload
 from evalkeeper.domain.rollout.templates import has_readiness_gate, restarted_at, template_digest
@@ -45,25 +45,26 @@ RecordT = TypeVar("RecordT", bound=GateRecord)
 @dataclass(frozen=True)
 class Decision(Generic[RecordT]):
     record: RecordT
-    #: They are carried out in this order.
+    #: The actions are carried out in this order.
     actions: Sequence[Action]
     outcome: GateOutcome | ReconcileError
     notices: Sequence[FieldError]
-    #: When to decide again, even if nothing changes.
+    #: The gate decides again at this time, even if nothing changes.
     wake_at: datetime | None
 
 
 def decide(state: GateState, remembered: RecordT, now: datetime) -> Decision[RecordT]:
+    """Returns the gate's new record, its actions and its outcome. The arguments are left unchanged."""
     record = remembered.model_copy(deep=True)
-    history, stage = History(record, state.overrides, now), Stage(state, record, now)
-    scoring, workload = Scoring(state, record, history, stage, now), state.workload
+    history, candidates = History(record, state.overrides, now), CandidateManager(state, record, now)
+    scoring, workload = Scoring(state, record, history, candidates, now), state.workload
     if isinstance(workload, ReconcileError):
         record.revision = record.serving = record.held = record.pods = record.override = record.change = None
         scoring.cancel_the_rest(None)
         scoring.delete_unlisted_runs()
-        stage.clear()
+        candidates.clear()
         evictions = (EvictPod(each, None) for each in state.abandoned)
-        decision = Decision(record, [*evictions, *stage.actions, *scoring.actions], workload, (), None)
+        decision = Decision(record, [*evictions, *candidates.actions, *scoring.actions], workload, (), None)
     else:
         decision = _Decider(state, workload, record, scoring, now).decide()
     record.target_uid, record.target_generation = state.target or (None, None)
@@ -74,25 +75,36 @@ def decide(state: GateState, remembered: RecordT, now: datetime) -> Decision[Rec
 
 
 def _awaits_admitted_change(state: GateState, record: GateRecord, now: datetime) -> datetime | None:
-    """Returns how long to wait for a change that the webhook has admitted. The API server may yet refuse it."""
+    """Returns until when to wait for a change that the webhook has admitted, and that the cache does not show yet.
+
+    The wait has an end, because the API server may still refuse the change.
+    """
     if (admitted := record.admitted) is None:
         return None
     uid, generation = state.target or (None, 0)
-    gives_up = admitted.at + state.patience.grace / 2
-    return gives_up if uid == admitted.uid and generation <= admitted.after_generation and now < gives_up else None
+    gives_up = admitted.at + state.wait_times.grace / 2
+    is_unseen = uid == admitted.uid and generation <= admitted.after_generation
+    return gives_up if is_unseen and now < gives_up else None
 
 
 def _restarts(workload: Workload, last: Stamp) -> bool:
-    """Tells whether Kubernetes would replace the pods of the last release, for a mark that no revision covers."""
-    marks = {has_readiness_gate(group.template["spec"]) for group, stamp in workload.released_groups if stamp == last}
-    has_other_marks = bool(workload.hold and marks) and has_readiness_gate(workload.template["spec"]) not in marks
-    return has_other_marks or last.restarted_at != restarted_at(workload.template)
+    """Tells whether the template asks for new pods of the revision that was released last.
+
+    A change to the annotation of `rollout restart`, or to our readiness gate, replaces the pods although it makes no
+    new revision.
+    """
+    had_it = {has_readiness_gate(group.template["spec"]) for group, stamp in workload.released_groups if stamp == last}
+    has_it = has_readiness_gate(workload.template["spec"])
+    readiness_gate_changed = bool(workload.hold and had_it) and has_it not in had_it
+    return readiness_gate_changed or last.restarted_at != restarted_at(workload.template)
 
 
 class _Decider(Generic[RecordT]):
+    """Makes one decision about a workload that the gate can hold."""
+
     def __init__(self, state: GateState, workload: Workload, record: RecordT, scoring: Scoring, now: datetime) -> None:
         self.state, self.workload, self.record, self.scoring, self.now = state, workload, record, scoring, now
-        self.history, self.stage = scoring.history, scoring.stage
+        self.history, self.candidates = scoring.history, scoring.candidates
         self.inputs = RevisionInputs.read(workload.template, state.sources, workload.name)
         self.actions: list[Action] = []
         self.wake_at: list[datetime] = []
@@ -105,7 +117,7 @@ class _Decider(Generic[RecordT]):
             result: GateOutcome | ReconcileError = self._adopt(group)
         else:
             upgrade.carry_verdicts_over(self.history, self.inputs, state.sources)
-            result = self._pursue(self._wanted())
+            result = self._release_or_hold(self._requested())
             self._keep_copies()
             self.actions += upkeep.replace_unpinned_pods(workload, is_held=bool(record.held))
         self._summarise()
@@ -113,14 +125,17 @@ class _Decider(Generic[RecordT]):
         released_last = workload.stamp.name if workload.stamp else None
         self.history.trim({record.revision, record.serving, record.last_rejected, released_last})
         self.scoring.delete_unlisted_runs()
-        self.stage.clear()
-        result = self._in_full(result)
-        due = (each for each in (*self.wake_at, *self.stage.wake_at, *self.scoring.wake_at) if each > self.now)
-        actions = [*self.actions, *self.stage.actions, *self.scoring.actions]
+        self.candidates.clear()
+        result = self._with_revision_names(result)
+        due = (each for each in (*self.wake_at, *self.candidates.wake_at, *self.scoring.wake_at) if each > self.now)
+        actions = [*self.actions, *self.candidates.actions, *self.scoring.actions]
         return Decision(record, actions, result, list(notices(state, workload, record)), min(due, default=None))
 
     def _adopt(self, group: PodGroup) -> GateOutcome:
-        """The rollout is paused first, since Kubernetes would otherwise replace a group whose template changes."""
+        """Stamps and pins the group that was serving before the gate saw it.
+
+        The rollout is paused first, since Kubernetes would otherwise replace a group whose template changes.
+        """
         if self._hold():
             stamp, inputs = adopt(self.workload, group, self.state.sources, self.history)
             self.actions += (CreateCopy(each) for each in inputs.copies if each.name not in self.state.copies)
@@ -130,8 +145,8 @@ class _Decider(Generic[RecordT]):
             Health.RECONCILING, Reason.SETTLING, "settling", f"pinning the pods of {self.workload} that serve"
         )
 
-    def _wanted(self) -> Wanted:
-        """Works out what the workload asks for, and how that stands to what has been released."""
+    def _requested(self) -> RequestedRevision:
+        """Works out which revision the workload asks for, and whether that one has been released before."""
         state, record, workload, inputs = self.state, self.record, self.workload, self.inputs
         stamp, restart_mark = workload.stamp, restarted_at(workload.template)
         latest_recheck = [each.wire() for each in state.rechecks.values()][-1:]
@@ -142,49 +157,56 @@ class _Decider(Generic[RecordT]):
         alike = [each for each in self.history.revisions if each.inputs == inputs.digest]
         stamped_alike = (each for each in alike if stamp and each.digest == stamp.revision)
         current = next((each for each in stamped_alike if self.history.may_roll_back_to(each, stamp)), None)
-        released = rolled_back or current or next(filter(self.history.may_return, alike), None)
+        released = rolled_back or current or next(filter(self.history.may_release_without_run, alike), None)
         asked_to_return = rolled_back is not None and workload.rollback is not None and not workload.rollback.instead_of
         last = stamp or next((each for _, each in workload.released_groups), None)
         is_restart = bool(released and last and released.digest == last.revision and _restarts(workload, last))
-        return Wanted(inputs, released, is_restart and not asked_to_return)
+        return RequestedRevision(inputs, released, is_restart and not asked_to_return)
 
     def _rollback_target(self) -> Revision | None:
+        """Returns the revision that the workload's rollback annotation names, if it may be rolled back to."""
         rollback, inputs = self.workload.rollback, self.inputs
         entry = self.history.find(rollback.revision) if rollback else None
-        if rollback is None or entry is None or entry.pins is None or rollback.instead_of not in (None, inputs.digest):
+        if rollback is None or entry is None or entry.pins is None:
             return None
+        if rollback.instead_of not in (None, inputs.digest):
+            return None  # The template or a ConfigMap has changed since, which ends the rollback.
         can_start = {*self.state.copies, *(each.name for each in inputs.copies)} >= set(entry.pins.copies.values())
         allowed = self.history.may_roll_back_to(entry, self.workload.stamp)
         return entry if entry.template == template_digest(inputs.template) and can_start and allowed else None
 
-    def _pursue(self, wanted: Wanted) -> GateOutcome | ReconcileError:
-        judge = ReleaseDecider(self.state, self.workload, self.record, self.scoring, self.now)
-        entry, result = judge.judge(wanted)
+    def _release_or_hold(self, requested: RequestedRevision) -> GateOutcome | ReconcileError:
+        """Releases the requested revision if nothing speaks against it, and otherwise holds the rollout."""
+        decider = ReleaseDecider(self.state, self.workload, self.record, self.scoring, self.now)
+        entry, result = decider.decide(requested)
         self.record.revision = entry.revision
         self.history.put_first(entry)
         if entry.inputs == self.inputs.digest:
             self.history.describe(entry, self.inputs)
         if result is None:
-            result = self._release(entry, is_restart=wanted.is_restart and entry is wanted.released)
-            result = result or follow_rollout(self.state, self.workload, self.record, self.inputs, judge, self.now)
+            result = self._release(entry, is_restart=requested.is_restart and entry is requested.released)
+            result = result or follow_rollout(self.state, self.workload, self.record, self.inputs, decider, self.now)
         elif self._hold():
             self.actions += upkeep.pin_groups(self.workload)
             self.actions += upkeep.keep_released_pods_running(self.workload)
             self.actions += upkeep.prepare_for_scaling_from_zero(self.workload, self.now, self.wake_at)
         if isinstance(result, GateOutcome) and result.reason is Reason.REJECTED:
             self.record.last_rejected = entry.revision
-        self.wake_at += judge.note_whether_blocked()
+        self.wake_at += decider.note_whether_blocked()
         return result
 
     def _hold(self) -> bool:
-        """Returns True once Kubernetes has seen the pause."""
+        """Holds the rollout, and tells whether Kubernetes has seen the pause yet."""
         self.record.held = True
         if self.workload.hold is None:
             self.actions.append(BeginHold())
         return self.workload.hold is not None and self.workload.observed
 
     def _release(self, entry: Revision, *, is_restart: bool) -> GateOutcome | None:
-        """Returns None if this revision is the released one already, and nothing holds its rollout."""
+        """Takes the next step of releasing this revision.
+
+        Returns None if it is the released one already, and nothing holds its rollout.
+        """
         workload, stamp = self.workload, self.workload.stamp
         assert entry.digest is not None
         rollback = self._rollback_to(entry)
@@ -199,7 +221,8 @@ class _Decider(Generic[RecordT]):
             if entry.released_at is None or is_restart:
                 self.record.last_rejected = None
             stamp = self._new_stamp(entry, is_restart=is_restart)
-        # Kubernetes must find this release's group by its template again, or it would replace the pods.
+        # Kubernetes finds a group by its template. Unless the group's template matches the workload's again, it would
+        # replace the pods.
         stays_pinned = rollback is not None
         for group in (group for group in workload.groups if group.stamp == stamp):
             if group.pinned != stays_pinned and pinned(group.template) != group.template:
@@ -216,7 +239,7 @@ class _Decider(Generic[RecordT]):
         return outcome.ROLLING_OUT
 
     def _rollback_to(self, entry: Revision) -> Rollback | None:
-        """Returns None unless this revision's ConfigMaps differ from the present ones."""
+        """Returns the rollback that this revision needs if its ConfigMaps differ from the present ones."""
         inputs = self.inputs.digest
         return None if entry.inputs == inputs else Rollback(revision=entry.revision, instead_of=inputs)
 
@@ -243,29 +266,32 @@ class _Decider(Generic[RecordT]):
         return (CreateCopy(each) for each in self.inputs.copies if each.name in needed)
 
     def _keep_copies(self) -> None:
-        """Makes a released copy again while its content is at hand, and deletes those that nothing needs."""
+        """Recreates a lost copy of a ConfigMap while its content is known, and deletes unused copies."""
         workload, stamp = self.workload, self.workload.stamp
         stamps = [*filter(None, [stamp]), *filter(None, (Stamp.of(each.template) for each in workload.groups))]
         if stamp and not any(isinstance(each, Release) for each in self.actions):
             self.actions += self._lacking_copies(stamp)
-        # Until the latest release has its group in our cache, that of the release before may be missing too.
+        # Nothing is deleted until the cache has the latest release's group, as the previous release's group may be
+        # missing from it too.
         if workload.observed and (stamp is None or any(group.stamp == stamp for group in workload.groups)):
             needed = {name for each in stamps for name in each.pins.copies.values()}
             unused = self.state.copies - needed - {each.name for each in self.inputs.copies}
             self.actions += map(DeleteCopy, sorted(unused))
 
     def _summarise(self) -> None:
+        """Fills in the record's fields `serving`, `pods` and `override`."""
         record, workload = self.record, self.workload
         serving = upkeep.serving_group(workload)
-        record.serving = serving[1].name if serving else workload.stamp.name if workload.stamp else None
+        stamp = serving[1] if serving else workload.stamp
+        record.serving = stamp.name if stamp else None
         record.pods = f"{sum(group.ready for group in workload.groups)} serving"
         record.override = None
         for entry in filter(None, map(self.history.find, (record.serving, record.revision))):
             if (reason := self.history.override_of(entry)) is not None and entry.approved_at is None:
                 record.override = f"revision {entry.revision} serves {entry.how_it_serves}: {reason}"
 
-    def _in_full(self, result: GateOutcome | ReconcileError) -> GateOutcome | ReconcileError:
-        """Completes the message with the revisions that it is about."""
+    def _with_revision_names(self, result: GateOutcome | ReconcileError) -> GateOutcome | ReconcileError:
+        """Completes the outcome's message with the names of the requested and the serving revision."""
         record = self.record
         if isinstance(result, ReconcileError):
             return result
@@ -274,7 +300,6 @@ class _Decider(Generic[RecordT]):
         message = f"revision {record.revision} {result.message}" if record.revision else result.message
         if record.held and record.serving not in (None, record.revision):
             has_pods = any(group.ready for group in self.workload.groups)
-            message += (
-                f". Revision {record.serving} {'keeps serving' if has_pods else 'stays released, with no ready pod'}"
-            )
+            meanwhile = "keeps serving" if has_pods else "stays released, with no ready pod"
+            message += f". Revision {record.serving} {meanwhile}"
         return result._replace(summary=clip(result.summary, 80), message=message)

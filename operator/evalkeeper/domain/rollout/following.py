@@ -1,4 +1,7 @@
-"""Says how a released revision stands. It is Ready only while it is rolled out, with a verdict that is up to date."""
+"""Reports on a released revision.
+
+The gate is Ready only while that revision is rolled out and its verdict is up to date.
+"""
 
 from datetime import datetime
 
@@ -20,9 +23,10 @@ def follow_rollout(
     workload: Workload,
     record: GateRecord,
     inputs: RevisionInputs,
-    judge: ReleaseDecider,
+    decider: ReleaseDecider,
     now: datetime,
 ) -> GateOutcome | ReconcileError:
+    """Returns the outcome for the released revision, and scores it again if its verdict is out of date."""
     entry, stamp = record.present, workload.stamp
     assert entry is not None
     assert stamp is not None
@@ -30,7 +34,7 @@ def follow_rollout(
     if workload.observed and workload.updated and workload.available >= workload.replicas:
         record.rolled_out = release
     # Once the rollout has finished, a pod that is added or replaced does not make the gate flap.
-    verdict = judge.score_serving(entry) if record.rolled_out == release else None
+    verdict = decider.score_serving(entry) if record.rolled_out == release else None
     has_failing_secrets = _pods_with_failing_secrets(state, workload, record, entry, now)
     if isinstance(verdict, ReconcileError) or (verdict and verdict.health is Health.STALLED):
         return verdict
@@ -76,10 +80,14 @@ def _trouble_with_pods(workload: Workload, has_failing_secrets: list[Pod]) -> Ga
 def _pods_with_failing_secrets(
     state: GateState, workload: Workload, record: GateRecord, entry: Revision, now: datetime
 ) -> list[Pod]:
-    """A pod keeps the variables that it started with, so mending a Secret does not mend the pods from meanwhile."""
+    """Returns the pods that started while the Secrets had values with which the revision fails.
+
+    A pod keeps the variables that it started with, so fixing a Secret does not fix those pods. The period is tracked in
+    `record.failing_secrets`.
+    """
     secrets = state.sources.secrets_digest(workload.template)
     written = state.sources.last_written(workload.template, SECRET_KIND) or now
-    results = [each for each in entry.trials or () if each.decided and each.purpose is None]
+    results = [each for each in entry.evaluations or () if each.decided and each.purpose is None]
     passed_with_others = {it.criteria for it in results if it.phase is Phase.PASSED and it.secrets != secrets}
     latest = {each.slot: each for each in reversed(results) if each.secrets == secrets}.values()
     period = record.failing_secrets

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from evalkeeper.domain.digest import short
-from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Revision
+from evalkeeper.domain.rollout.record import ConfigEvaluation, GateRecord, Revision
 from evalkeeper.domain.rollout.revisions import ABSENT, RevisionInputs, revision_digest
 from evalkeeper.domain.rollout.stamp import Pins, Stamp
 from evalkeeper.domain.rollout.state import Workload
@@ -14,7 +14,7 @@ from evalkeeper.domain.status import whole_seconds
 
 RELEASED_KEPT = 10
 OTHERS_KEPT = 5
-#: A config keeps so many results for a revision, so that undoing an edit or a restart finds the earlier one.
+#: A revision keeps this many results for each config, so that undoing an edit or a restart finds the earlier result.
 RESULTS_KEPT = 2
 
 
@@ -34,7 +34,7 @@ class History:
     def override_of(self, entry: Revision) -> str | None:
         return entry.override_in(self._overrides)
 
-    def may_return(self, entry: Revision) -> bool:
+    def may_release_without_run(self, entry: Revision) -> bool:
         """Tells whether this revision may be rolled out with no further run."""
         if entry.pins is None or entry.content_unknown:
             return False
@@ -44,18 +44,22 @@ class History:
         return entry.pins.knows_every_image and (served_by_right or entry.approved_at is not None)
 
     def may_roll_back_to(self, entry: Revision, stamp: Stamp | None) -> bool:
-        """The revision of the workload's own stamp stays released, even once the override that let it in is gone."""
+        """Tells whether a rollback to this revision needs no run.
+
+        The revision in the workload's own stamp stays released, even after the override that released it is removed.
+        """
         is_stamped = stamp is not None and stamp.revision == entry.digest and stamp.pins.knows_every_image
-        return is_stamped or self.may_return(entry)
+        return is_stamped or self.may_release_without_run(entry)
 
     def revision_for(self, inputs: RevisionInputs, pins: Pins) -> Revision:
-        """Returns the entry of that revision, and creates it if needed."""
+        """Returns the entry of the revision with these inputs and pins, and creates it if needed."""
         entry = self._entry(revision_digest(inputs.digest, pins), inputs.digest)
         entry.template, entry.pins = template_digest(inputs.template), entry.pins or pins
         self.describe(entry, inputs)
         return entry
 
     def describe(self, entry: Revision, inputs: RevisionInputs) -> None:
+        """Records the revision's images and ConfigMaps, and the digests by which it shares verdicts with others."""
         assert entry.pins is not None
         entry.images = _images_to_show(inputs.template)
         digests = {name: it if it == ABSENT else short(it) for name, it in inputs.config_maps.items()}
@@ -65,16 +69,16 @@ class History:
             entry.without_chart_version = inputs.without_chart_version(entry.pins)
 
     def replace(self, provisional: Revision, entry: Revision) -> None:
-        """A revision gets its final name once a candidate has pulled its images."""
+        """Replaces a provisional entry with the final one, which is named once a candidate has pulled the images."""
         if provisional is entry or provisional.released_at:
             return
-        if entry.trials is None:
-            entry.trials, entry.formerly = provisional.trials, provisional.revision
+        if entry.evaluations is None:
+            entry.evaluations, entry.formerly = provisional.evaluations, provisional.revision
             entry.recheck = provisional.recheck
         self.drop(provisional)
 
     def note_releases(self, workload: Workload) -> None:
-        """Takes in what the stamps say, which is all that a new or restored gate knows of the past."""
+        """Records the releases that the stamps show. A new or restored gate knows nothing else of the past."""
         stamps = [stamp for _, stamp in workload.released_groups]
         for stamp in (*filter(None, [workload.stamp]), *stamps):
             self.note_release(stamp)
@@ -104,13 +108,16 @@ class History:
         self._record.revisions = [each for each in self.revisions if each is not entry]
 
     def trim(self, in_use: Collection[str | None]) -> None:
-        """A dropped rejection is not lost, since the platform's run is shared by its key."""
+        """Drops the oldest revisions and results, but keeps the revisions that are `in_use`.
+
+        A dropped rejection is not lost: a new EvalRun with the same runKey shares the platform's earlier run.
+        """
         released = [each.revision for each in self.revisions if each.released_at or each.approved_at]
         others = [each.revision for each in self.revisions if each.revision not in released]
         kept = {*released[:RELEASED_KEPT], *others[:OTHERS_KEPT], *in_use}
         self._record.revisions = [each for each in self.revisions if each.revision in kept] or None
         for entry in self.revisions:
-            entry.trials = _worth_keeping(entry.trials or []) or None
+            entry.evaluations = _worth_keeping(entry.evaluations or []) or None
 
     def _entry(self, digest: str, inputs: str) -> Revision:
         if (entry := self.find(short(digest))) is None:
@@ -123,7 +130,7 @@ def _images_to_show(template: Json) -> list[str]:
     return [each.get("image", "") for each in template["spec"]["containers"]][:8]
 
 
-def _worth_keeping(evaluations: list[Evaluation]) -> list[Evaluation]:
+def _worth_keeping(evaluations: list[ConfigEvaluation]) -> list[ConfigEvaluation]:
     """Keeps each config's latest evaluation, and its latest results."""
     seen, results, kept = set(), Counter[object](), []
     for each in evaluations:

@@ -10,38 +10,38 @@ from evalkeeper.domain.errors import Reason, ReconcileError
 from evalkeeper.domain.rollout import outcome, upkeep
 from evalkeeper.domain.rollout.candidate import with_priority_of
 from evalkeeper.domain.rollout.outcome import GateOutcome
-from evalkeeper.domain.rollout.record import Evaluation, GateRecord, Purpose, Revision
+from evalkeeper.domain.rollout.record import ConfigEvaluation, GateRecord, Purpose, Revision
 from evalkeeper.domain.rollout.revisions import RevisionInputs
 from evalkeeper.domain.rollout.scoring import Scoring, ScoringTask
-from evalkeeper.domain.rollout.staging import Blueprint
+from evalkeeper.domain.rollout.staging import CandidateSpec
 from evalkeeper.domain.rollout.stamp import Pins, Stamp
 from evalkeeper.domain.rollout.state import ConfigCheck, GateState, Pod, Policy, Workload
 from evalkeeper.domain.rollout.templates import SECRET_KIND, Json, declared_ports, port_to_call, restarted_at
 from evalkeeper.domain.status import Health
 from evalkeeper.domain.verdict.decision import Phase
 
-#: A restart counts as failing after so many crashes, or runs that its candidate left without a verdict.
+#: A restart counts as failing after this many crashes of its candidate, or this many paid runs without a verdict.
 _ERRORS_OF_A_FAILURE = 2
 
-#: Why a revision stays held. None means that it may be released.
+#: An objection says why a revision stays held. None means that the revision may be released.
 Objection = GateOutcome | ReconcileError | None
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What the workload's template asks for."""
+class RequestedRevision:
+    """Describes the revision that the workload's template asks for."""
 
     inputs: RevisionInputs
-    #: The released revision that it comes to, if there is one.
+    #: The earlier release that has these inputs, if there is one.
     released: Revision | None
-    #: True if it asks for new pods of the revision that was released last.
+    #: This is true if the template asks for new pods of the revision that was released last.
     is_restart: bool
 
 
-class Serving(NamedTuple):
+class ServingRevision(NamedTuple):
     entry: Revision
     template: Json
-    #: Those of its pods that a run may call.
+    #: The revision's pods that a run may call.
     pods: list[Pod]
 
 
@@ -49,22 +49,24 @@ class ReleaseDecider:
     def __init__(self, state: GateState, workload: Workload, record: GateRecord, scoring: Scoring, now: datetime):
         assert record.change is not None
         self._state, self._workload, self._scoring, self._now = state, workload, scoring, now
-        self._change, self._history, self._stage = record.change, scoring.history, scoring.stage
+        self._change, self._history, self._candidates = record.change, scoring.history, scoring.candidates
         self._secrets = state.sources.secrets_digest(workload.template)
         self._lacks_policy = False
 
-    def judge(self, wanted: Wanted) -> tuple[Revision, Objection]:
-        if wanted.released and not wanted.is_restart:
-            return wanted.released, None
-        entry = self._identify(wanted)
+    def decide(self, requested: RequestedRevision) -> tuple[Revision, Objection]:
+        """Returns the requested revision's entry, and the objection to releasing it, if there is one."""
+        if requested.released and not requested.is_restart:
+            return requested.released, None
+        entry = self._identify(requested)
         self._note_recheck(entry)
         try:
-            if entry is wanted.released:
-                return entry, self._judge_restart(entry, wanted.inputs)
-            return entry, self._judge_new(entry, wanted.inputs)
+            if entry is requested.released:
+                return entry, self._decide_restart(entry, requested.inputs)
+            return entry, self._decide_new(entry, requested.inputs)
         except ReconcileError as error:
             self._lacks_policy = True
-            return entry, None if entry is wanted.released and self._has_waited_long_enough else error
+            is_overdue_restart = entry is requested.released and self._has_waited_long_enough
+            return entry, None if is_overdue_restart else error
 
     def score_serving(self, entry: Revision) -> GateOutcome | ReconcileError:
         """Scores the released revision again if a config or a Secret has changed. No pod waits for that."""
@@ -75,7 +77,7 @@ class ReleaseDecider:
         try:
             evaluations = self._scoring.evaluations_of(entry, self._policy.checks, self._secrets, entry.restarts)
             task = ScoringTask(
-                entry, evaluations, self._blueprint(entry, self._workload.template, entry.pins, "serving")
+                entry, evaluations, self._candidate_spec(entry, self._workload.template, entry.pins, "serving")
             )
         except ReconcileError as error:
             return error
@@ -88,11 +90,12 @@ class ReleaseDecider:
         return outcome.passed(task.results)
 
     def note_whether_blocked(self) -> list[datetime]:
-        """Starts or stops the clock of a wait that nothing in the release causes, and returns when its grace ends."""
-        blocked = self._stage.blocked or self._scoring.blocked or self._lacks_policy
-        since = self._change.blocked_since = (self._change.blocked_since or self._history.now) if blocked else None
-        self._change.at_fault = (blocked and self._stage.at_fault) or None
-        return [since + self._state.patience.grace] if since else []
+        """Records since when scoring has been blocked, and returns when the grace period of that wait ends."""
+        blocked = self._candidates.blocked or self._scoring.blocked or self._lacks_policy
+        since = (self._change.blocked_since or self._history.now) if blocked else None
+        self._change.blocked_since = since
+        self._change.at_fault = (blocked and self._candidates.at_fault) or None
+        return [since + self._state.wait_times.grace] if since else []
 
     @property
     def _policy(self) -> Policy:
@@ -102,16 +105,20 @@ class ReleaseDecider:
 
     @property
     def _has_waited_long_enough(self) -> bool:
+        """Tells whether an outage or a lack of room has blocked the scoring for longer than the grace period."""
         since = None if self._change.at_fault else self._change.blocked_since
-        return since is not None and self._now >= since + self._state.patience.grace
+        return since is not None and self._now >= since + self._state.wait_times.grace
 
-    def _identify(self, wanted: Wanted) -> Revision:
-        """The images behind the tags are looked up once for each change, by the first candidate that pulls them."""
-        history, change, inputs, restarted = self._history, self._change, wanted.inputs, wanted.released
+    def _identify(self, requested: RequestedRevision) -> Revision:
+        """Returns the entry of the requested revision, which is provisional until the digests of its images are known.
+
+        The images behind the tags are looked up once for each change, by the first candidate that pulls them.
+        """
+        history, change, inputs, restarted = self._history, self._change, requested.inputs, requested.released
         if restarted and restarted.inputs != inputs.digest:
             change.revision = restarted.revision
             return restarted  # A revision that was rolled back to is restarted from its pins.
-        pod = self._stage.running(self._key("release"))
+        pod = self._candidates.running(self._key("release"))
         pins = inputs.pins(pod.image_ids if pod else {})
         if known := history.find(change.revision):
             # Only a tag that could not be pinned can have moved between two candidates.
@@ -127,15 +134,15 @@ class ReleaseDecider:
         return entry
 
     def _note_recheck(self, entry: Revision) -> None:
-        """The record keeps the request, so that removing it from the spec brings no earlier verdict back."""
+        """Records a recheck in the entry, so that removing it from the spec brings no earlier verdict back."""
         asked = [each for name, each in self._state.rechecks.items() if name in entry.names]
         entry.recheck = asked[-1] if asked else entry.recheck
 
-    def _judge_new(self, entry: Revision, inputs: RevisionInputs) -> Objection:
+    def _decide_new(self, entry: Revision, inputs: RevisionInputs) -> Objection:
         history = self._history
         if inputs.complete and history.override_of(entry) is not None:
             return None
-        if self._change.revision and (history.may_return(entry) or self._carry_approval(entry)):
+        if self._change.revision and (history.may_release_without_run(entry) or self._carry_approval(entry)):
             return None
         task = self._release_task(entry, inputs, restart=None)
         self._scoring.follow(task)
@@ -149,6 +156,10 @@ class ReleaseDecider:
         return self._score_against_baseline(task)
 
     def _score_against_baseline(self, task: ScoringTask) -> GateOutcome:
+        """Advances the task.
+
+        If a config needs a baseline that does not exist yet, the serving revision is scored first.
+        """
         scoring, policy, serving = self._scoring, self._policy, self._serving()
         if serving is None or serving.entry is task.entry or task.needs_images:
             return scoring.advance(task, self._workload, policy)
@@ -159,14 +170,17 @@ class ReleaseDecider:
 
         task.baselines = find_baselines()
         # There is one candidate at a time, so a baseline waits for the runs that are under way.
-        if not task.running and (lacking := [(own, check) for own, check in waiting if task.lacks_baseline(check)]):
+        lacking = [(own, check) for own, check in waiting if task.lacks_baseline(check)]
+        if lacking and not task.running:
             if objection := self._score_baseline(serving, lacking):
                 return objection
             task.baselines = find_baselines()
         return scoring.advance(task, self._workload, policy)
 
-    def _score_baseline(self, serving: Serving, lacking: list[tuple[Evaluation, ConfigCheck]]) -> GateOutcome | None:
-        """Returns None once each of these evaluations has a run to compare with."""
+    def _score_baseline(
+        self, serving: ServingRevision, lacking: list[tuple[ConfigEvaluation, ConfigCheck]]
+    ) -> GateOutcome | None:
+        """Scores the serving revision as a baseline. Returns None once each evaluation has a run to compare with."""
         entry, scoring = serving.entry, self._scoring
         assert entry.pins is not None
         if entry.content_unknown and not serving.pods:
@@ -174,9 +188,12 @@ class ReleaseDecider:
         evaluations = scoring.evaluations_of(entry, [check for _, check in lacking], purpose=Purpose.BASELINE)
         for (baseline, _), (own, _) in zip(evaluations, lacking, strict=True):
             scoring.prepare_baseline(baseline, own)
-        blueprint = self._blueprint(entry, serving.template, entry.pins, "baseline")
-        # A serving pod takes no further room, and is known to start. With none, one is started from the pins.
-        task = ScoringTask(entry, evaluations, blueprint, () if self._stage.running(blueprint.key) else serving.pods)
+        candidate_spec = self._candidate_spec(entry, serving.template, entry.pins, "baseline")
+        # A serving pod is preferred, as it needs no further room and is known to start. Without one, a candidate is
+        # started from the pins.
+        task = ScoringTask(
+            entry, evaluations, candidate_spec, () if self._candidates.running(candidate_spec.key) else serving.pods
+        )
         scoring.follow(task)
         if all(each.decided for each in task.results):
             return None
@@ -187,10 +204,14 @@ class ReleaseDecider:
             return found._replace(message=f"needs revision {entry.revision} as its baseline, which {found.message}")
         return found
 
-    def _judge_restart(self, entry: Revision, inputs: RevisionInputs) -> Objection:
-        """A restart may take up a new Secret or new weights. It is held only if it fails where a serving pod passes."""
+    def _decide_restart(self, entry: Revision, inputs: RevisionInputs) -> Objection:
+        """Scores a restart, which may pick up a new Secret or new weights.
+
+        The restart is held only if a new pod fails where a serving pod passes.
+        """
         is_overridden = self._history.override_of(entry) is not None
-        # An override does not cover another image behind the tag, so a candidate looks that up if it can.
+        # An override does not cover a new image behind the same tag, so a candidate first looks the image up, if one
+        # can start.
         if is_overridden and (self._change.revision or self._change.blocked_since):
             return None
         task = self._release_task(entry, inputs, restart=(entry.restarts or 0) + 1)
@@ -203,7 +224,8 @@ class ReleaseDecider:
             self._carry_rejection(task, [each for each in self._history.revisions if each.digest is None])
         if task.passed:
             return None
-        if not (failing := [(each, check) for each, check in task.evaluations if _is_failing(each)]):
+        failing = [(each, check) for each, check in task.evaluations if _is_failing(each)]
+        if not failing:
             if self._has_waited_long_enough:
                 return None
             return self._scoring.advance(task, self._workload, self._policy)
@@ -215,7 +237,7 @@ class ReleaseDecider:
                 return None
             restart, checks = task.results[0].restart, [check for _, check in failing]
             evaluations = self._scoring.evaluations_of(entry, checks, self._secrets, restart, Purpose.SERVING_POD)
-            comparison = ScoringTask(entry, evaluations, task.blueprint, serving.pods, baselines=task.baselines)
+            comparison = ScoringTask(entry, evaluations, task.candidate_spec, serving.pods, baselines=task.baselines)
             self._scoring.follow(comparison)
             if all(map(_is_failing, comparison.results)):
                 return None
@@ -228,13 +250,15 @@ class ReleaseDecider:
     def _release_task(self, entry: Revision, inputs: RevisionInputs, restart: int | None) -> ScoringTask:
         assert entry.pins is not None
         pins = entry.pins if self._change.revision else inputs.pins({})
-        blueprint = self._blueprint(entry, inputs.template, pins, "release", inputs)
+        candidate_spec = self._candidate_spec(entry, inputs.template, pins, "release", inputs)
         evaluations = self._scoring.evaluations_of(entry, self._policy.checks, self._secrets, restart or entry.restarts)
-        return ScoringTask(entry, evaluations, blueprint, awaits_release=True, needs_images=not self._change.revision)
+        return ScoringTask(
+            entry, evaluations, candidate_spec, awaits_release=True, needs_images=not self._change.revision
+        )
 
-    def _blueprint(
+    def _candidate_spec(
         self, entry: Revision, template: Json, pins: Pins, role: str, inputs: RevisionInputs | None = None
-    ) -> Blueprint:
+    ) -> CandidateSpec:
         # The ConfigMaps of a revision that has been released are its copies, whatever became of the originals.
         own_copies = inputs is None or entry.inputs != inputs.digest
         missing = self._state.sources.missing(template) if template is self._workload.template else []
@@ -244,7 +268,7 @@ class ReleaseDecider:
             port = None
         if serving := upkeep.serving_group(self._workload):
             template = with_priority_of(template, serving[0].template)
-        return Blueprint(
+        return CandidateSpec(
             self._key(role, entry.revision if role == "baseline" else None),
             entry.revision,
             pins.apply(template),
@@ -258,7 +282,7 @@ class ReleaseDecider:
         port = self._state.policy.port if isinstance(self._state.policy, Policy) else None
         return short(digest([self._change.key, role, revision, port]))
 
-    def _serving(self) -> Serving | None:
+    def _serving(self) -> ServingRevision | None:
         workload, pods = self._workload, []
         if serving := upkeep.serving_group(workload):
             template, stamp = serving[0].template, serving[1]
@@ -271,43 +295,47 @@ class ReleaseDecider:
             template, stamp = workload.hold.released, last
         else:
             return None
-        return Serving(self._history.note_release(stamp), template, pods)
+        return ServingRevision(self._history.note_release(stamp), template, pods)
 
     def _carry_approval(self, entry: Revision) -> bool:
-        """A revision that differs from an approved one only in its chart's version is approved too.
+        """Approves a revision that differs from an approved one only in its chart's version, and tells whether it did.
 
-        Its pods take up today's Secrets and volumes, so nothing may speak against those, and no restart may be waiting.
+        The new pods will read today's Secrets and volumes, so no run may have failed with those, and no restart may be
+        waiting.
         """
         chart, stamp = entry.without_chart_version, self._workload.stamp
         alike = [
             it for it in self._history.revisions if chart and it.without_chart_version == chart and it is not entry
         ]
         phases = [(each, self._latest_phases(each)) for each in alike]
-        donor = next((each for each, found in phases if each.approved_at and found), None)
+        source = next((each for each, found in phases if each.approved_at and found), None)
         is_restart = stamp is not None and stamp.restarted_at != restarted_at(self._workload.template)
-        if donor is None or is_restart or any(Phase.FAILED in found for _, found in phases):
+        if source is None or is_restart or any(Phase.FAILED in found for _, found in phases):
             return False
-        entry.trials = [_carried(each, donor) for each in donor.trials or () if each.decided]
-        entry.restarts, entry.recheck = donor.restarts, donor.recheck
+        entry.evaluations = [_carried(each, source) for each in source.evaluations or () if each.decided]
+        entry.restarts, entry.recheck = source.restarts, source.recheck
         self._history.approve(entry)
         return True
 
     def _latest_phases(self, entry: Revision) -> set[Phase]:
-        """Returns the verdicts that this revision has with today's Secrets. A restart that fails counts as one."""
-        verdicts = [it for it in entry.trials or () if it.purpose is None and it.secrets == self._secrets]
+        """Returns the verdicts that this revision has with today's Secrets. A failing restart counts as Failed."""
+        verdicts = [it for it in entry.evaluations or () if it.purpose is None and it.secrets == self._secrets]
         if any(_is_failing(each) and (each.restart or 0) > (entry.restarts or 0) for each in verdicts):
             return {Phase.FAILED}
         return set({each.slot: each.phase for each in reversed(verdicts) if each.decided}.values())
 
     def _carry_rejection(self, task: ScoringTask, others: Sequence[Revision]) -> None:
-        """Without this, each new label would be another try for a release that fails more often than not."""
+        """Copies a rejection from a revision that differs only in labels or annotations.
+
+        Without this, each new label would be another try for a release that fails more often than not.
+        """
         entry = task.entry
         alike = [each for each in others if each.without_metadata and each.without_metadata == entry.without_metadata]
         for own in (each for each in task.results if not each.decided and each.phase is not Phase.RUNNING):
             results = (
-                _carried(each, donor)
-                for donor in alike
-                for each in donor.trials or ()
+                _carried(each, source)
+                for source in alike
+                for each in source.evaluations or ()
                 if each.decided and (each.criteria, each.secrets, each.purpose) == (own.criteria, own.secrets, None)
             )
             if (latest := next(results, None)) and latest.phase is Phase.FAILED:
@@ -315,19 +343,19 @@ class ReleaseDecider:
                     setattr(own, name, getattr(latest, name))
 
 
-def _carried(result: Evaluation, donor: Revision) -> Evaluation:
-    # One that release 0.1.0 recorded is the same revision under an earlier name.
-    earned_by = result.carried_from or (donor.revision if donor.digest else None)
+def _carried(result: ConfigEvaluation, source: Revision) -> ConfigEvaluation:
+    # An entry without a digest was recorded by release 0.1.0, and is the same revision under an earlier name.
+    earned_by = result.carried_from or (source.revision if source.digest else None)
     return result.model_copy(update={"carried_from": earned_by}, deep=True)
 
 
 def _has_moved_its_port(before: Json, after: Json, port: int | str | None) -> bool:
-    """Tells whether the gate's port is one that only the new pods declare, where the old ones declare one other."""
+    """Tells whether only the new pods declare the gate's port, while the old pods declare exactly one other port."""
     old, new = ([(it["containerPort"], it.get("name")) for it in declared_ports(spec)] for spec in (before, after))
     return len(old) == 1 and port not in old[0] and any(port in each for each in new)
 
 
-def _is_failing(evaluation: Evaluation) -> bool:
+def _is_failing(evaluation: ConfigEvaluation) -> bool:
     crashes = evaluation.errors if evaluation.reason == Reason.CANNOT_START else 0
     keeps_failing = evaluation.phase is Phase.ERROR and max(crashes, evaluation.paid) >= _ERRORS_OF_A_FAILURE
     return evaluation.phase is Phase.FAILED or keeps_failing

@@ -1,4 +1,4 @@
-"""Points out what a person should know about a gate, and what does not decide its condition."""
+"""Finds the warnings for a gate's status. They tell a person what to fix, and do not decide the gate's condition."""
 
 from collections.abc import Iterator
 
@@ -26,8 +26,8 @@ def _during_a_hold(state: GateState, workload: Workload, record: GateRecord) -> 
         for ref in state.sources.missing(serving[0].template):
             if ref.kind == SECRET_KIND:
                 yield f"the serving revision can start no pod without its {ref}, which is gone: restore it"
-    if unjudged := [group for group in workload.groups if group.stamp is None and group.ready]:
-        cause = f"the pods of {unjudged[0].name} were serving before the hold, and have not passed"
+    if unscored := [group for group in workload.groups if group.stamp is None and group.ready]:
+        cause = f"the pods of {unscored[0].name} were serving before the hold, and have not passed"
         yield f"{cause}: `kubectl eval undo` ends them"
     running = [stamp for group, stamp in workload.released_groups if group.replicas]
     if len(running) > 1:
@@ -39,7 +39,7 @@ def _what_is_not_pinned(state: GateState, workload: Workload, record: GateRecord
     if (record.rotations or 0) >= _ROTATIONS_UNTIL_NOTICED:
         cause = "a Secret changes before each run has its verdict, and each of those runs is paid for"
         yield f'{cause}: give the Secret that rotates the annotation `{UNTRACKED}: "true"`'
-    for ref in sorted(state.sources.closed):
+    for ref in sorted(state.sources.unreadable):
         yield f"the operator may not read {ref}, so a change to it is not scored"
     if workload.rollback and workload.rollback.instead_of and not record.held:
         yield "since a rollback, the pods read this revision's ConfigMaps, and not the present ones: revert those too"

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalkeeper.domain.errors import SPEC_ERRORS, Invalid, Reason
-from evalkeeper.domain.rollout.record import Evaluation, Purpose
+from evalkeeper.domain.rollout.record import ConfigEvaluation, Purpose
 from evalkeeper.domain.rollout.state import ConfigCheck, Workload
 from evalkeeper.domain.status import Health
 from evalkeeper.domain.verdict.decision import Phase
 
-#: So many runs may be paid for without a verdict. A run that was never launched is retried for as long as it takes.
+#: This many runs may be paid for without a verdict. A run that was never launched is retried without limit.
 MAX_PAID = 4
-#: After so many tries with no verdict, a person should look, even where the gate goes on trying.
+#: After this many tries with no verdict the gate is Stalled, so that a person looks, even if it goes on trying.
 ERRORS_UNTIL_STALLED = 3
 
 _WHOSE = {Purpose.BASELINE: " on the serving revision, as the baseline", Purpose.SERVING_POD: " on a serving pod"}
@@ -20,9 +20,9 @@ _WHOSE = {Purpose.BASELINE: " on the serving revision, as the baseline", Purpose
 class GateOutcome(NamedTuple):
     health: Health
     reason: Reason
-    #: A few words for a column.
+    #: The summary is a few words for a column of `kubectl get`.
     summary: str
-    #: It follows the revision's name in a sentence.
+    #: The message continues a sentence that begins with the revision's name.
     message: str
 
 
@@ -30,12 +30,12 @@ ADMITTED = GateOutcome(Health.RECONCILING, Reason.SETTLING, "settling", "the pod
 ROLLING_OUT = GateOutcome(Health.RECONCILING, Reason.ROLLING_OUT, "rolling out", "is released, and is being rolled out")
 
 
-def passed(evaluations: Sequence[Evaluation]) -> GateOutcome:
+def passed(evaluations: Sequence[ConfigEvaluation]) -> GateOutcome:
     summary = ", ".join(each.summary or each.message or "" for each in evaluations)
     return GateOutcome(Health.READY, Reason.APPROVED, summary, f"passed {_results(evaluations)}")
 
 
-def failed(evaluations: Sequence[Evaluation], gate: str, *, serves: bool) -> GateOutcome:
+def failed(evaluations: Sequence[ConfigEvaluation], gate: str, *, serves: bool) -> GateOutcome:
     failures = [each for each in evaluations if each.phase is Phase.FAILED]
     first, see = failures[0], f"See `kubectl eval report gate/{gate}`"
     summary = first.summary or first.message or ""
@@ -52,7 +52,7 @@ def failed(evaluations: Sequence[Evaluation], gate: str, *, serves: bool) -> Gat
     return GateOutcome(Health.STALLED, Reason.REJECTED, summary, message)
 
 
-def restart_rejected(failures: Sequence[Evaluation], gate: str) -> GateOutcome:
+def restart_rejected(failures: Sequence[ConfigEvaluation], gate: str) -> GateOutcome:
     message = (
         f"was not restarted, since a new pod fails where the serving ones pass: {_results(failures)}. Fix its Secrets "
         f"or volumes and run `kubectl eval recheck {gate}`, or take the restart back with `kubectl eval undo {gate}`"
@@ -74,8 +74,8 @@ def image_changed(container: str, pod: str, workload: Workload) -> GateOutcome:
     return GateOutcome(Health.STALLED, Reason.IMAGE_CHANGED, "a pod runs another image", message)
 
 
-def undecided(evaluation: Evaluation, check: ConfigCheck, gate: str) -> GateOutcome | None:
-    """Returns None for an evaluation that only waits for its pod."""
+def undecided(evaluation: ConfigEvaluation, check: ConfigCheck, gate: str) -> GateOutcome | None:
+    """Says why an evaluation has no verdict yet. Returns None if it only waits for its pod."""
     config, reason = evaluation.config, evaluation.reason or ""
     what = config + (_WHOSE[evaluation.purpose] if evaluation.purpose else "")
     if evaluation.phase is Phase.RUNNING:
@@ -104,10 +104,10 @@ def undecided(evaluation: Evaluation, check: ConfigCheck, gate: str) -> GateOutc
 
 
 def worst(outcomes: Sequence[GateOutcome]) -> GateOutcome:
-    """Returns the first one that needs a person, or else the first that is under way."""
+    """Returns the first outcome that needs a person, or else the first that is under way."""
     order = [Health.STALLED, Health.RECONCILING, Health.READY]
     return min(outcomes, key=lambda each: order.index(each.health))
 
 
-def _results(evaluations: Sequence[Evaluation]) -> str:
+def _results(evaluations: Sequence[ConfigEvaluation]) -> str:
     return "; ".join(f"{each.config}: {each.message}" for each in evaluations)

@@ -1,141 +1,151 @@
-"""What a gate remembers from one decision to the next. It is kept in the EvalGate's status."""
+"""Defines what a gate remembers from one decision to the next, which is stored in the EvalGate's status."""
 
 from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
 
+from pydantic import Field
+
 from evalkeeper.domain.rollout.stamp import Pins
 from evalkeeper.domain.status import StatusModel
 from evalkeeper.domain.verdict.decision import Phase
 
-#: An EvalRun can be told of so many platform runs that it must not share.
-MAX_VOID = 16
+#: An EvalRun's spec can list at most this many platform runs that it must not share.
+MAX_EXCLUDED_RUNS = 16
 
 
 class Purpose(StrEnum):
-    """Why a revision is scored, where that is not for a verdict on it."""
+    """Says why a revision is scored, if the run is for a comparison and not for the revision's own verdict."""
 
     BASELINE = "Baseline"
     SERVING_POD = "ServingPod"
 
 
-class Evaluation(StatusModel):
-    """One config, scored on one revision."""
+class ConfigEvaluation(StatusModel):
+    """The scoring of one revision by one config, with its tries and its result."""
 
     config: str
     """The EvalConfig's name."""
     values: str | None = None
-    """A digest of the values that the gate gives its template."""
+    """A digest of the values that the gate gives the config's template."""
     criteria: str
     """A digest of the config, of its dataset, connections and params, and of this gate's tolerances."""
     secrets: str | None = None
     """A keyed digest of the Secrets that the pod read."""
     restart: int | None = None
-    """The number of the restart that it was scored for."""
+    """The number of the restart that was scored. Absent if the revision was not restarted."""
     recheck: str | None = None
-    """A digest of the entry of spec.rechecks that asked for it."""
+    """A digest of the entry of spec.rechecks that asked for this evaluation."""
     purpose: Purpose | None = None
     """Baseline, to compare a new revision with; ServingPod, to compare a restart with. Absent for a verdict."""
     carried_from: str | None = None
-    """The revision that earned this result, where that is another one, which differs only in labels or annotations."""
+    """The revision whose run gave this result, if that is another one that differs only in labels or annotations."""
     run: str | None = None
-    """Its latest EvalRun."""
+    """The name of the latest EvalRun."""
     run_id: str | None = None
-    """That run's id on the platform, once it has a verdict."""
+    """The run's id on the platform, once it has a verdict."""
     phase: Phase = Phase.PENDING
-    """Passed and Failed are final. Error is retried."""
+    """The evaluation's phase. Passed and Failed are final, and Error is retried."""
     reason: str | None = None
-    """That run's reason, or CannotStart if the candidate crashed."""
+    """The latest run's reason, or CannotStart if the candidate crashed."""
     message: str | None = None
-    """Its numbers, or its error."""
+    """The latest run's scores, or its error."""
     summary: str | None = None
-    """Its progress, and then the limit with the least margin."""
+    """The run's progress while it runs, and afterwards the limit with the least margin."""
     attempts: int = 0
     """How many EvalRuns were made."""
     errors: int = 0
     """How many tries ended with no verdict."""
     paid: int = 0
-    """How many of those had launched a run."""
+    """How many of the tries with no verdict had launched a run, and so were paid for."""
     evictions: int | None = None
-    """How many of its candidates were evicted in mid-run. They cost no try."""
+    """How many candidates were evicted during a run. An eviction does not count as a try."""
     unscored: int | None = None
-    """How many scores its last run lacked."""
+    """How many scores the latest run lacked."""
     retry_at: datetime | None = None
     """When the next try is made."""
-    void: list[str] | None = None
-    """Platform runs that don't count, because other containers answered them, or that are no use as its baseline."""
+    excluded_runs: list[str] | None = Field(default=None, alias="void")
+    """The platform runs that do not count, because other containers answered them or they are unusable as a baseline.
+    """
     asked_for_baseline: bool | None = None
-    """Set once the serving revision has had to be scored for it."""
+    """True once the serving revision has had to be scored as this evaluation's baseline."""
 
     @property
     def slot(self) -> tuple[str, str | None]:
-        """Tells an entry of configRefs from the others, also when its criteria change."""
+        """Identifies the evaluation's entry of spec.configRefs, even after its criteria have changed."""
         return self.config, self.values
 
     @property
     def occasion(self) -> tuple[str | None, int | None, str | None, Purpose | None]:
-        """A revision is scored by the same criteria again only when this differs."""
+        """Returns the circumstances of the scoring.
+
+        A revision is scored by the same criteria again only if they differ.
+        """
         return self.secrets, self.restart, self.recheck, self.purpose
 
     @property
     def decided(self) -> bool:
         return self.phase in (Phase.PASSED, Phase.FAILED)
 
-    def disregard(self, run_id: str | None) -> None:
-        if run_id and run_id not in (self.void or ()):
-            self.void = [*(self.void or ()), run_id][-MAX_VOID:]
+    def exclude_run(self, run_id: str | None) -> None:
+        """Excludes a platform run, so that no later try shares it or uses it as a baseline."""
+        if run_id and run_id not in (self.excluded_runs or ()):
+            self.excluded_runs = [*(self.excluded_runs or ()), run_id][-MAX_EXCLUDED_RUNS:]
 
 
 class RecheckRecord(StatusModel):
     """The latest request to score a revision again."""
 
     reason: str
-    """Why."""
+    """The reason that the request gave."""
     requested_at: str | None = None
-    """When, as the request gave it."""
+    """The time that the request gave."""
 
 
 class Revision(StatusModel):
     """A pod template, with the digests of its images and the content of its ConfigMaps."""
 
     revision: str
-    """The first twelve digits of its digest. Until a candidate has pulled the images, it covers only the rest."""
+    """The first twelve digits of the revision's digest.
+
+    The name is provisional until a candidate has pulled the images.
+    """
     digest: str | None = None
     """The full SHA-256. Absent for a revision that release 0.1.0 recorded."""
     formerly: str | None = None
-    """The name that it had before its images were known, or under release 0.1.0. An override may use either."""
+    """The revision's name before its images were known, or under release 0.1.0. An override may use either name."""
     inputs: str | None = None
-    """A digest of all but the images."""
+    """A digest of the pod template and the content of its ConfigMaps, without the digests of the images."""
     template: str | None = None
     """A digest of the pod template alone."""
     without_metadata: str | None = None
-    """A digest of all but the labels and annotations. Revisions that share it share a rejection."""
+    """A digest of the revision without its labels and annotations. Revisions that share it share a rejection."""
     without_chart_version: str | None = None
-    """A digest of all but the labels with the chart's version. Revisions that share it share an approval."""
+    """A digest of the revision without the labels of its chart's version. Revisions that share it share an approval."""
     images: list[str] | None = None
-    """As the template names them."""
+    """The containers' images, as the pod template names them."""
     replica_set: str | None = None
-    """The ReplicaSet that has its pod template, from its release until revisionHistoryLimit removes that."""
+    """The revision's ReplicaSet, from the release until revisionHistoryLimit removes it."""
     image_ids: dict[str, str] | None = None
     """The image that each container ran, by the container's name, as release 0.1.0 recorded it."""
     pins: Pins | None = None
     sources: dict[str, str] | None = None
-    """A digest of each ConfigMap that it reads, by kind/name, or `absent`."""
+    """A digest of each ConfigMap that the revision reads, by kind/name. A missing one is `absent`."""
     seen_at: datetime
-    """When it last became the Deployment's present revision."""
+    """When the revision last became the one that the Deployment asks for."""
     approved_at: datetime | None = None
-    """When it passed."""
+    """When the revision passed."""
     released_at: datetime | None = None
-    """When it was first let into service, or found serving. A rollback to it then needs no run."""
+    """When the revision was first released, or found serving. A rollback to it then needs no run."""
     unscored: bool | None = None
-    """Set if it went into service by an override, or in spite of a rejection, and has not passed since."""
+    """True if the revision was released by an override or serves in spite of a rejection, and has not passed since."""
     content_unknown: bool | None = None
-    """Set if it was found serving, with a ConfigMap that had changed since its pods started."""
+    """True if the revision was found serving, and one of its ConfigMaps had changed since its pods started."""
     restarts: int | None = None
-    """How often it has been restarted."""
+    """How often the revision has been restarted."""
     recheck: RecheckRecord | None = None
-    trials: list[Evaluation] | None = None
-    """Its evaluations. The first ones are those that count now, one for each config."""
+    evaluations: list[ConfigEvaluation] | None = Field(default=None, alias="trials")
+    """The revision's evaluations. The first ones are those that count now, one for each config."""
 
     @property
     def names(self) -> list[str]:
@@ -147,103 +157,109 @@ class Revision(StatusModel):
 
     @property
     def failed(self) -> bool:
-        """Tells whether the latest verdict of one of its configs is against it. A restart that was held is left out."""
-        own = (each for each in reversed(self.trials or ()) if each.decided and each.purpose is None)
+        """Tells whether the latest verdict of any config is Failed.
+
+        The verdict on a restart that was held does not count.
+        """
+        own = (each for each in reversed(self.evaluations or ()) if each.decided and each.purpose is None)
         latest = {each.slot: each.phase for each in own if (each.restart or 0) <= (self.restarts or 0)}
         return Phase.FAILED in latest.values()
 
     @property
     def how_it_serves(self) -> str:
-        """These words follow "serves" in a message about an override."""
+        """Returns the words that follow "serves" in a message about an override."""
         return "although it failed" if self.failed else "unscored"
 
     @property
     def rejected(self) -> bool:
-        return any(each.phase is Phase.FAILED and each.purpose is None for each in self.trials or ())
+        return any(each.phase is Phase.FAILED and each.purpose is None for each in self.evaluations or ())
 
 
 class PendingChange(StatusModel):
     """The state of the Deployment, its ConfigMaps and its Secrets that the gate is working on."""
 
     key: str
-    """A digest of that state."""
+    """A digest of the Deployment's template, its ConfigMaps and its Secrets."""
     since: datetime
-    """When the gate first saw it."""
+    """When the gate first saw this change."""
     revision: str | None = None
-    """The revision that it comes to, once a candidate has pulled its images."""
+    """The revision that the change results in, once a candidate has pulled its images."""
     blocked_since: datetime | None = None
-    """Since when its candidate could not start, or its runs could not be launched."""
+    """Since when the candidate could not start, or its runs could not be launched."""
     gave_way_at: datetime | None = None
-    """When its candidate gave up a node to a pod of the Deployment that had been waiting for longer."""
+    """When the candidate gave up its node to a pod of the Deployment that had been waiting for longer."""
     at_fault: bool | None = None
-    """Set if the cause of that is in the pod itself, and is no outage or lack of room."""
+    """True if the pod itself is the cause of blockedSince, and not an outage or a lack of room."""
 
 
 class FailingSecrets(StatusModel):
     """A period in which the serving revision failed with its Secrets. Pods from that period still have them."""
 
     digest: str
-    """A keyed digest of those Secrets."""
+    """A keyed digest of the Secrets with which the revision failed."""
     since: datetime
-    """When they were written."""
+    """When the failing Secrets were written."""
     until: datetime | None = None
-    """When they were replaced."""
+    """When the failing Secrets were replaced."""
 
 
 class CandidateRecord(StatusModel):
     """The pod that is being scored."""
 
     pod: str
-    """Its name."""
+    """The pod's name."""
     revision: str
-    """What it runs. For a baseline, that is the serving revision."""
+    """The revision that the pod runs. For a baseline, that is the serving revision."""
     key: str
-    """A digest of what it was started for. It is replaced when that changes."""
+    """A digest of the change that the pod was started for. The pod is replaced when this digest changes."""
 
 
 class AdmittedChange(StatusModel):
     """The webhook has admitted a change that the operator has yet to see. The gate is not Ready meanwhile."""
 
     uid: str | None = None
-    """The Deployment's. Absent if it is being created."""
+    """The Deployment's uid. Absent while the Deployment is being created."""
     after_generation: int
     """The generation that the change replaces."""
     at: datetime
-    """When it was admitted."""
+    """When the webhook admitted the change."""
 
 
 class TrackedSource(StatusModel):
     """A ConfigMap or a Secret that the pod template reads."""
 
     kind: str
-    """ConfigMap or Secret."""
+    """The object's kind: ConfigMap or Secret."""
     name: str
-    """Its name."""
+    """The object's name."""
     digest: str
-    """Of the keys that are read. For a Secret it is keyed, so that no guess at a value can be checked against it."""
+    """A digest of the keys that the pod reads.
+
+    A Secret's digest is keyed, so that it cannot confirm a guessed value.
+    """
     observed_version: int | None = None
-    """Its resourceVersion when it was last read, so that a tool can tell whether this status has taken a write in."""
+    """The object's resourceVersion at the last read, so that a tool can tell whether this status reflects a write."""
 
 
 class GateRecord(StatusModel):
     revision: str | None = None
     """The Deployment's present revision."""
     serving: str | None = None
-    """The latest released revision that has a ready pod or, with none, the one that would be started."""
+    """The latest released revision that has a ready pod. If none has, the revision that a new pod would run."""
     held: bool | None = None
-    """Set while the gate keeps the Deployment's rollout paused."""
+    """True while the gate keeps the Deployment's rollout paused."""
     pods: str | None = None
-    """As in 2 serving."""
+    """The number of ready pods, as in "2 serving"."""
     summary: str | None = None
-    """The numbers that decided, or what it waits for."""
+    """The scores that decided the verdict, or what the gate is waiting for."""
     override: str | None = None
-    """Set while the present or the serving revision is released only by an override: which, and why."""
+    """Names the present or serving revision that only an override has released, with the override's reason."""
     last_rejected: str | None = None
-    """The revision that was rejected last, until another new one is released. A rollback leaves it."""
+    """The revision that was rejected last. The release of a new revision clears it, and a rollback does not."""
     target_generation: int | None = None
     """The Deployment's generation that this status describes."""
     target_uid: str | None = None
-    """That Deployment's uid."""
+    """The uid of the Deployment that this status describes."""
     rolled_out: str | None = None
     """A digest of the last release whose rollout was seen to finish."""
     admitted: AdmittedChange | None = None
@@ -255,9 +271,9 @@ class GateRecord(StatusModel):
     candidates_started: int | None = None
     """How many candidates this gate has started."""
     revisions: list[Revision] | None = None
-    """The newest first: at least the last ten released ones, and the last five others."""
+    """The known revisions, newest first: at least the last ten released ones, and the last five others."""
     sources: list[TrackedSource] | None = None
-    """Those that can change what a pod answers."""
+    """The ConfigMaps and Secrets that can change what a pod answers."""
 
     def entry(self, revision: str | None) -> Revision | None:
         return next((each for each in self.revisions or () if each.revision == revision), None)

@@ -1,4 +1,4 @@
-"""A revision is a pod template, the content of its ConfigMaps and the digests of its images. This module names it."""
+"""Computes the digest that names a revision: a pod template, the content of its ConfigMaps and its image digests."""
 
 import hashlib
 import hmac
@@ -23,10 +23,10 @@ from evalkeeper.domain.rollout.templates import (
 )
 
 UNTRACKED = "evalkeeper.dev/untracked"
-#: These stand in for the digest of a ConfigMap or a Secret.
+#: These values take the place of a digest for a ConfigMap or Secret that is missing, or whose content is lost.
 ABSENT, UNKNOWN = "absent", "unknown"
 
-#: Helm changes these with each version of a chart.
+#: Helm changes these labels with each version of a chart.
 _CHART_LABELS = ("helm.sh/chart", "app.kubernetes.io/version")
 #: Kubernetes keeps this ConfigMap up to date, and mounts it into pods by itself.
 _CLUSTER_CA = "kube-root-ca.crt"
@@ -42,24 +42,24 @@ def is_untracked(source: Json) -> bool:
 
 @dataclass(frozen=True)
 class Sources:
-    """The ConfigMaps and Secrets that a gate has read. One that does not exist is not among them."""
+    """Holds the ConfigMaps and Secrets that a gate has read. An object that does not exist is left out."""
 
     found: Mapping[SourceRef, Json] = field(default_factory=dict, repr=False)
     #: The Secrets that the operator may not read.
-    closed: frozenset[SourceRef] = frozenset()
-    #: With this secret of the operator's, no guess at a Secret's value can be checked against a digest.
+    unreadable: frozenset[SourceRef] = frozenset()
+    #: The operator's secret key for digests of Secrets. Without it, a digest cannot confirm a guessed value.
     key: bytes = field(default=b"", repr=False)
 
     def tracked(self, template: Json, kind: str | None = None) -> dict[SourceRef, SourceUsage]:
         return {
             ref: usage
             for ref, usage in sources_read(template["spec"]).items()
-            if kind in (None, ref.kind) and ref not in self.closed
+            if kind in (None, ref.kind) and ref not in self.unreadable
             if ref not in self.found or not is_untracked(self.found[ref])
         }
 
     def missing(self, template: Json) -> list[SourceRef]:
-        """Lists those without which no pod of this template starts."""
+        """Lists the missing ConfigMaps and Secrets without which no pod of this template can start."""
         return [ref for ref, usage in self.tracked(template).items() if ref not in self.found and not usage.optional]
 
     def content(self, ref: SourceRef, usage: SourceUsage) -> dict[str, dict[str, str]]:
@@ -98,7 +98,7 @@ def _writes_content(manager: Json) -> bool:
 
 
 class Copy(NamedTuple):
-    """An immutable ConfigMap that holds the keys which a pod reads of another."""
+    """Describes an immutable copy of a ConfigMap, with only the keys that the pod reads."""
 
     name: str
     original: str
@@ -107,7 +107,7 @@ class Copy(NamedTuple):
 
 @dataclass(frozen=True)
 class RevisionInputs:
-    """All of a revision that is known before a pod has run."""
+    """Holds the parts of a revision that are known before a pod has run, which is all but the digests of its images."""
 
     template: Json
     #: The digest of each ConfigMap's content, by its name.
@@ -131,23 +131,28 @@ class RevisionInputs:
 
     @property
     def complete(self) -> bool:
+        """Tells whether every ConfigMap that the template needs exists."""
         return ABSENT not in self.config_maps.values()
 
     @property
     def own_digests(self) -> list[str]:
+        """Lists the containers whose image the user's template already names by digest."""
         return [name for name, image in images_named(self.template["spec"]).items() if is_pinned(image)]
 
     def pins(self, reported: Mapping[str, str]) -> Pins:
-        """`reported` has the image ids of a pod that ran this template, by container."""
+        """Returns the pins for these inputs.
+
+        `reported` has the image ids of a pod that ran the template, by container.
+        """
         images, digests = resolve_images(images_named(self.template["spec"]), reported)
         return Pins(images=images, digests=digests, copies={each.original: each.name for each in self.copies})
 
     def without_metadata(self, pins: Pins) -> str:
-        """Revisions that differ only in labels or annotations share this digest, and so a rejection."""
+        """Returns a digest without labels and annotations. Revisions that share it share a rejection."""
         return self._likeness(pins, {"spec": template_parts(self.template)["spec"]})
 
     def without_chart_version(self, pins: Pins) -> str:
-        """Revisions that differ only in the version of their chart share this digest, and so an approval."""
+        """Returns a digest without the chart's version. Revisions that share it share an approval."""
         parts = template_parts(self.template)
         labels = {key: value for key, value in parts["labels"].items() if key not in _CHART_LABELS}
         return self._likeness(pins, parts | {"labels": labels})

@@ -1,4 +1,4 @@
-"""The stamp in a released pod template, and how it pins a pod to the images and ConfigMaps that passed."""
+"""Defines the stamp of a released pod template, which pins new pods to the images and ConfigMaps that passed."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -23,11 +23,11 @@ from evalkeeper.domain.status import StatusModel
 
 
 class Annotation(StatusModel):
-    """A model that is kept as JSON in an annotation."""
+    """Is the base of the models that are stored as JSON in an annotation."""
 
     @classmethod
     def read(cls, text: str | None) -> Self | None:
-        """Anybody can edit an annotation, so one that cannot be read counts as absent."""
+        """Parses the annotation. Anybody can edit one, so an annotation that cannot be parsed counts as absent."""
         try:
             return cls.model_validate_json(text) if text else None
         except ValidationError:
@@ -38,10 +38,10 @@ class Annotation(StatusModel):
 
 
 class Pins(StatusModel):
-    """What a revision's pods run in place of the names in their template."""
+    """The images and ConfigMaps that a revision's pods use in place of those that their template names."""
 
     images: dict[str, str] = Field(default_factory=dict)
-    """The image to start, by container. It has a digest wherever one can be pinned."""
+    """The image to start, by container. Each is named by digest wherever a digest can be pinned."""
     digests: dict[str, str] = Field(default_factory=dict)
     """The digest of each container's image, once that is known."""
     copies: dict[str, str] = Field(default_factory=dict)
@@ -96,21 +96,23 @@ class Stamp(Annotation):
     revision: str
     #: The digest of the template and the content of its ConfigMaps.
     inputs: str
-    #: The digest of the template alone. A stamp is worth nothing on any other.
+    #: The digest of the template alone. The stamp is valid only on that template.
     template: str
     pins: Pins
     #: The containers whose image the user's own template names by digest.
     own_digests: list[str] = Field(default_factory=list)
     restarted_at: str | None = None
-    #: Each release has a higher one. Its pods then form the newest group, which a paused workload scales up from zero.
+    #: Each release has a higher serial number. Its pods then form the newest group, which is the one that a paused
+    #: workload scales up from zero.
     serial: int = 0
-    #: How often this revision has been restarted. Each restart is scored anew.
+    #: This says how often this revision has been restarted. Each restart is scored anew.
     restarts: int = 0
-    #: True if only an override, or a way around the gate, let it serve.
+    #: This is true if the revision serves only because of an override, or because somebody went around the gate.
     unscored: bool = False
-    #: True if it was already serving when the gate met it, and a ConfigMap had changed since its pods started.
+    #: This is true if the revision was serving before the gate, with a ConfigMap that had changed since its pods
+    #: started.
     content_unknown: bool = False
-    #: The name under which an override may list it.
+    #: An earlier name of the revision, which an override may use.
     formerly: str | None = None
 
     @classmethod
@@ -125,7 +127,7 @@ class Stamp(Annotation):
         return self.pins.remove(template, self.own_digests)
 
     def fits(self, template: Json) -> bool:
-        """Tells whether this is the very template that was released. It must not be pinned."""
+        """Tells whether this is exactly the template that was released. Pass the template without its pins."""
         return self.template == template_digest(template) and self.restarted_at == restarted_at(template)
 
 

@@ -1,4 +1,4 @@
-"""What a gate observes before it decides. Nothing here depends on the kind of workload."""
+"""Defines what a gate observes before it decides. Nothing here depends on the kind of workload."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from evalkeeper.domain.verdict.decision import Phase
 class Pod:
     name: str
     created: datetime
-    #: The group that it belongs to. A candidate has none, and neither has a pod that is being replaced.
+    #: The name of the pod's group. A candidate has none, and neither has a pod that is being replaced.
     group: str | None = None
     ip: str | None = None
     ready: bool = False
@@ -28,25 +28,25 @@ class Pod:
     containers: str = ""
     #: The id that the runtime reports for each container that has its image.
     image_ids: Mapping[str, str] = field(default_factory=dict)
-    #: True once it is being deleted, or Kubernetes has ended it for a cause outside its containers.
+    #: This is true if the pod is being deleted, or Kubernetes has ended it for a cause outside its containers.
     evicted: bool = False
-    #: How a container ended or restarted. It is kept only for a candidate.
+    #: This says how a container ended or restarted. Only a candidate has this field set.
     crash: str | None = None
-    #: Kubernetes' reason why it cannot start.
+    #: Kubernetes' reason why the pod cannot start.
     obstacle: str | None = None
-    #: True if there is no room for it, or its volume is in use on another node.
+    #: This is true if the pod has no room on any node, or its volume is in use on another node.
     unschedulable: bool = False
-    #: True once it has a node. It is kept only for a candidate.
+    #: This is true if the pod has a node. Only a candidate has this field set.
     scheduled: bool = False
-    #: True if it has a stamp.
+    #: This is true if the pod has a stamp.
     stamped: bool = False
-    #: True if it has a stamp, and was created without that stamp's pins.
+    #: This is true if the pod has a stamp, but was created without that stamp's pins.
     unpinned: bool = False
     #: A container that runs another image than its stamp names.
     other_image: str | None = None
-    #: True if it has our readiness gate, and that is neither set nor refused.
+    #: This is true if the pod waits at our readiness gate, which has been neither set nor refused.
     awaits_approval: bool = False
-    #: They are kept only for a candidate.
+    #: Only a candidate has its labels recorded here.
     labels: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -55,41 +55,41 @@ class Pod:
 
     @property
     def is_being_created(self) -> bool:
-        """Tells whether it has a node, on which none of its containers has been started."""
+        """Tells whether the pod has a node, but none of its containers has been started."""
         return self.scheduled and not (self.image_ids or self.obstacle or self.ended)
 
     @property
     def answers(self) -> bool:
-        """Tells whether it can be called at its own address."""
+        """Tells whether the pod can be called at its own address."""
         return self.containers_ready and self.ip is not None and not self.ended
 
 
 @dataclass(frozen=True)
 class PodGroup:
-    """The pods of one template. For a Deployment, that is a ReplicaSet."""
+    """Describes the pods of one template. For a Deployment, that is a ReplicaSet."""
 
     name: str
     created: datetime
-    #: It has the user's own names, even while the stored one is pinned.
+    #: The template with the user's names of images and ConfigMaps, even while the stored template is pinned.
     template: Json
-    #: The stamp that released this very template, if there is one.
+    #: The stamp that released exactly this template, if there is one.
     stamp: Stamp | None
-    #: True while the stored template has the stamp's pins.
+    #: This is true if the stored template has the stamp's pins.
     pinned: bool
     replicas: int
     ready: int
-    #: True once Kubernetes has taken in its present spec.
+    #: This is true if Kubernetes has acted on the group's present spec.
     observed: bool = True
-    #: Since when the API server has refused its pods, as for a quota.
+    #: This says since when the API server has refused the group's pods, for example because of a quota.
     refused_since: datetime | None = None
 
 
 class Hold(Annotation):
     """Marks a workload's pause as the gate's."""
 
-    #: True if the user has paused it too. That pause outlasts the gate's.
+    #: This is true if the user has paused the workload too. The user's pause outlasts the gate's.
     paused_by_user: bool = False
-    #: The template that was released last, with its stamp, so that its group can be made again if that is lost.
+    #: The template that was released last, with its stamp, so that its group can be recreated if it is lost.
     released: dict[str, Any] | None = None
 
 
@@ -97,8 +97,9 @@ class Rollback(Annotation):
     """Asks for a released revision with the ConfigMaps that it had, in place of their present content."""
 
     revision: str
-    #: The inputs that it sets aside. The operator fills this in, and the rollback ends when they change. Until then
-    #: the workload's own template has the pins, so that the content which is set aside cannot start with no webhook.
+    #: The digest of the present inputs, which the rollback replaces. The operator fills this in, and the rollback ends
+    #: when the inputs change. Until then the workload's own template has the pins, so that no pod starts with the
+    #: replaced content while the webhook is down.
     instead_of: str | None = None
     #: The revision's template, which the hold webhook moves into the workload. Only a request has it.
     template: dict[str, Any] | None = None
@@ -116,17 +117,17 @@ class Workload:
     template: Json
     selector: Json
     replicas: int
-    #: False if its strategy never runs more pods than it asks for.
+    #: This is true if the rollout strategy may run more pods than the workload asks for.
     may_surge: bool = True
-    #: True if its strategy never runs pods of two templates at once.
+    #: This is true if the rollout strategy ends all old pods before it starts new ones.
     recreates: bool = False
     paused: bool = False
     hold: Hold | None = None
     rollback: Rollback | None = None
-    #: True once Kubernetes has taken in its present spec.
+    #: This is true if Kubernetes has acted on the workload's present spec.
     observed: bool = True
     available: int = 0
-    #: True if every pod is of its present template.
+    #: This is true if every pod is of the workload's present template.
     updated: bool = False
     #: Kubernetes' reason, if it has given the rollout up.
     failure: str | None = None
@@ -140,7 +141,7 @@ class Workload:
 
     @property
     def released_groups(self) -> list[tuple[PodGroup, Stamp]]:
-        """Lists them with their stamps, the latest release first."""
+        """Lists the released groups with their stamps, the latest release first."""
         found = [(each, each.stamp) for each in self.groups if each.stamp]
         return sorted(found, key=lambda each: (each[1].serial, each[0].created), reverse=True)
 
@@ -149,7 +150,7 @@ class Workload:
 
     @property
     def lacks_pods(self) -> bool:
-        """Tells whether it asks for pods, and has none that is available."""
+        """Tells whether the workload asks for pods, and has none that is available."""
         return bool(self.replicas) and not self.available
 
     @property
@@ -158,7 +159,7 @@ class Workload:
 
     @property
     def reference(self) -> str:
-        """Returns its name as kubectl takes it."""
+        """Returns the workload's name as kubectl takes it, such as `deployment/bot`."""
         return f"{self.kind.lower()}/{self.name}"
 
     def __str__(self) -> str:
@@ -167,15 +168,15 @@ class Workload:
 
 @dataclass(frozen=True)
 class ConfigCheck:
-    """What one entry of configRefs asks of a revision today."""
+    """Describes what one entry of spec.configRefs asks of a revision today."""
 
     config: str
     config_digest: str
     values: Mapping[str, Any] | None
     tolerances: Mapping[str, float]
-    #: This digest changes when a verdict would have to be earned anew.
+    #: This digest changes whenever earlier verdicts no longer count, so that the revision must be scored again.
     criteria: str
-    #: Why no run of it can be made just now.
+    #: This says why the config cannot be run just now.
     obstacle: ReconcileError | None = None
 
     @property
@@ -185,48 +186,49 @@ class ConfigCheck:
 
 @dataclass(frozen=True)
 class Policy:
-    """The part of a gate's spec that says how a revision is scored."""
+    """Holds the part of a gate's spec that says how a revision is scored."""
 
     checks: Sequence[ConfigCheck]
     port: int | str | None = None
     fail_fast: bool = True
-    #: False if runs can reach only the candidate, through its Service.
+    #: This is true if runs can call the serving pods. With a candidate Service, they can reach only the candidate.
     reaches_serving_pods: bool = True
-    #: How long a candidate may take to start.
+    #: This is how long a candidate may take to start.
     timeout: timedelta = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class RunReport:
-    """How one of the gate's EvalRuns stands."""
+    """Holds what the gate needs to know of one of its EvalRuns."""
 
     phase: Phase
     reason: str = ""
     message: str = ""
-    #: Its progress, and then the limit with the least margin.
+    #: The run's progress while it runs, and afterwards the limit with the least margin.
     summary: str | None = None
     run_id: str | None = None
-    #: True if it was paid for: it shared no earlier run, and its judge did not end it before its first row.
+    #: This is true if the run was paid for: it shared no earlier run, and its judge did not end it before its first
+    #: row.
     launched: bool = False
-    #: True for an Error that would have breached a limit whatever its unscored rows had scored.
+    #: This is true if a run that ended in Error would have breached a limit, whatever its unscored rows had scored.
     breached: bool = False
-    #: How many scores it lacks, if it completed with some score for every metric.
+    #: This says how many scores the run lacks, if it completed with at least one score for every metric.
     unscored: int | None = None
     baseline_id: str | None = None
 
 
 @dataclass(frozen=True)
-class Patience:
-    #: How long a change must stand before a candidate is started for it.
+class WaitTimes:
+    #: This is how long a change must stay the same before a candidate is started for it.
     settle: timedelta
-    #: How long something may be missing before the gate gives up waiting for it.
+    #: This is how long something may be missing before the gate gives up waiting for it.
     grace: timedelta
     #: The pauses between tries are multiples of this.
     max_backoff: timedelta
 
     @property
     def for_capacity(self) -> timedelta:
-        """A cluster's autoscaler takes minutes to add a node."""
+        """Returns how long to wait for room, as a cluster's autoscaler takes minutes to add a node."""
         return 10 * self.grace
 
 
@@ -234,17 +236,17 @@ class Patience:
 class GateState:
     name: str
     uid: str
-    patience: Patience
-    #: An error stands for a workload that is not there, or that this gate cannot hold.
+    wait_times: WaitTimes
+    #: This is an error if the workload does not exist, or if this gate cannot hold it.
     workload: Workload | ReconcileError
-    #: An error stands for a spec or a config by which nothing can be scored.
+    #: This is an error if the gate's spec or one of its configs allows no scoring.
     policy: Policy | ReconcileError
     #: The uid and the generation of the workload, whether or not this gate can hold it.
     target: tuple[str, int] | None = None
     sources: Sources = field(default_factory=Sources)
     #: The reason for each overridden revision.
     overrides: Mapping[str, str] = field(default_factory=dict)
-    #: The latest request for each revision, the oldest first.
+    #: The latest request to recheck each revision, the oldest request first.
     rechecks: Mapping[str, RecheckRecord] = field(default_factory=dict)
     runs: Mapping[str, RunReport] = field(default_factory=dict)
     candidates: Mapping[str, Pod] = field(default_factory=dict)
@@ -254,5 +256,5 @@ class GateState:
     copies: frozenset[str] = frozenset()
     #: The selectors of the namespace's Services.
     services: Sequence[Json] = ()
-    #: Why the candidate that this very decision asked for could not be created.
+    #: This says why the candidate that this decision asked for could not be created. The decision is then made again.
     refusal: ReconcileError | None = None

@@ -1,4 +1,4 @@
-"""Reads pod templates: their marks, their ports, and the ConfigMaps and Secrets that their containers read."""
+"""Reads pod templates: our labels and annotations, the ports, and the ConfigMaps and Secrets that containers read."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -50,7 +50,10 @@ def containers_of(pod_spec: Json) -> list[dict[str, Any]]:
 
 
 def template_parts(template: Json) -> dict[str, Any]:
-    """Returns what a revision covers: all but our own marks, and the one that `rollout restart` leaves."""
+    """Returns the parts of a template that a revision covers.
+
+    Our own label, stamp and readiness gate are left out, and so is the annotation of `rollout restart`.
+    """
     labels, annotations, spec = labels_of(template), annotations_of(template), dict(template["spec"])
     labels.pop(GATE_LABEL, None)
     for key in (STAMP, RESTARTED_AT):
@@ -113,9 +116,9 @@ class SourceRef(NamedTuple):
 class SourceUsage:
     """Describes how a pod reads one ConfigMap or Secret."""
 
-    #: None stands for every key.
+    #: The keys that the pod reads. None means every key.
     keys: frozenset[str] | None
-    #: True if the pod starts without it.
+    #: This is true if the pod can start without the object.
     optional: bool
 
 
@@ -127,7 +130,10 @@ class SourceReference(NamedTuple):
 
 
 def sources_read(pod_spec: Json) -> dict[SourceRef, SourceUsage]:
-    """Lists what the containers can read. No container sees pull secrets or storage credentials."""
+    """Lists the ConfigMaps and Secrets that the containers can read.
+
+    No container can read pull secrets or storage credentials, so those are left out.
+    """
     found: dict[SourceRef, SourceUsage] = {}
     for kind, place, keys in references(pod_spec):
         if name := place.get("name") or place.get("secretName"):

@@ -36,19 +36,22 @@ def reads_the_same(old: Revision, sources: Sources, kind: str | None = CONFIG_MA
 
 
 def carry_verdicts_over(history: History, inputs: RevisionInputs, sources: Sources) -> None:
-    """Hands the serving revision its approval, and lets an old rejection stand against the present template."""
+    """Gives the serving revision its old approval, and keeps an old rejection in force against the present template."""
     secrets = sources.secrets_digest(inputs.template)
     for old in _recorded_by_old_release(history):
         if successor := next((each for each in history.revisions if each.formerly == old.revision), None):
             same_secrets = reads_the_same(old, sources, kind=None)
-            for evaluation in old.trials or ():
-                # One that was earned with other Secrets can still be a baseline.
+            for evaluation in old.evaluations or ():
+                # A result with other Secrets is no longer a verdict, but can still be a baseline.
                 evaluation.secrets = secrets if same_secrets else old.revision
-            successor.trials, successor.approved_at = [*(successor.trials or ()), *(old.trials or ())], old.approved_at
+            successor.evaluations, successor.approved_at = (
+                [*(successor.evaluations or ()), *(old.evaluations or ())],
+                old.approved_at,
+            )
             history.drop(old)
         elif old.without_metadata is None and old.rejected and _is_still_asked_for(old, inputs, sources):
             old.without_metadata = inputs.without_metadata(inputs.pins(old.image_ids or {}))
-            for evaluation in old.trials or ():
+            for evaluation in old.evaluations or ():
                 evaluation.secrets = secrets
 
 

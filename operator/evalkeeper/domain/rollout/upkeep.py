@@ -1,4 +1,4 @@
-"""Keeps the released revisions able to serve, and only those, whatever becomes of the next one."""
+"""Keeps the released revisions able to serve, and no others, whatever happens to the next revision."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -22,11 +22,11 @@ _NEVER_RELEASED = "evalkeeper.dev/never-released"
 
 
 def pods_to_approve(workload: Workload) -> Iterator[Pod]:
-    """Yields the pods of released revisions that wait at their readiness gate. It needs no config and no platform."""
+    """Yields the pods of released revisions that wait at their readiness gate. This needs no config and no platform."""
     for group, stamp in workload.released_groups:
         for pod in workload.pods_of(group):
             if pod.awaits_approval and not (pod.unpinned or pod.other_image or stamp.content_unknown):
-                # An image that the pod's spec does not pin must first be seen to be the right one.
+                # Where the pod's spec does not pin an image, the image that it really runs must first be checked.
                 unseen = (
                     name for name in stamp.pins.digests if not (pod.stamped and is_pinned(stamp.pins.images[name]))
                 )
@@ -40,27 +40,31 @@ def serving_group(workload: Workload) -> tuple[PodGroup, Stamp] | None:
 
 
 def pin_groups(workload: Workload) -> Iterator[Action]:
-    """During a hold, a group's own template has its pins, so that no webhook is needed to start a pod."""
+    """Writes the pins into the released groups' templates, so that during a hold a pod needs no webhook to start."""
     for place, (group, _) in enumerate(workload.released_groups):
         if not group.pinned and (group.replicas or place == 0):
             yield GuardGroup(group.name, pinned(group.template))
 
 
 def keep_released_pods_running(workload: Workload) -> Iterator[Action]:
-    """During a hold, Kubernetes makes no group. It scales whichever one is running or, failing that, the newest."""
+    """Creates and scales groups during a hold, so that the running pods are released ones.
+
+    Kubernetes creates no group for a paused workload. It scales whichever group is running or, failing that, the
+    newest.
+    """
     assert workload.hold is not None
     active = [group for group in workload.groups if group.replicas]
     latest = next((stamp for _, stamp in workload.released_groups), None)
-    lost = workload.hold.released
-    if lost and (stamp := Stamp.of(lost)) and (latest is None or stamp.serial > latest.serial):
+    last_released = workload.hold.released
+    if last_released and (stamp := Stamp.of(last_released)) and (latest is None or stamp.serial > latest.serial):
         latest = stamp
     if latest is None or not workload.replicas:
         return
     of_latest = (each for each, stamp in workload.released_groups if stamp == latest)
     group = max(of_latest, key=lambda each: each.replicas > 0, default=None)
     if group not in active and not any(each.ready for each in active):
-        if group is None and lost:
-            yield CreateGroup(pinned(lost), workload.replicas)
+        if group is None and last_released:
+            yield CreateGroup(pinned(last_released), workload.replicas)
         elif group and active:
             yield ScaleGroup(group.name, workload.replicas)
         yield from (ScaleGroup(each.name, 0) for each in active)
@@ -72,9 +76,10 @@ def keep_released_pods_running(workload: Workload) -> Iterator[Action]:
 
 
 def prepare_for_scaling_from_zero(workload: Workload, now: datetime, wake_at: list[datetime]) -> Iterator[Action]:
-    """Kubernetes then starts the group with the workload's template, or else the newest. That must be a released one.
+    """Makes sure that a held workload which is scaled up from zero starts a released group.
 
-    Only a group from before the gate can be in the way.
+    Kubernetes starts the group that has the workload's template, or else the newest. Only a group from before the gate
+    can be in the way.
     """
     if not workload.released_groups:
         return
@@ -100,14 +105,15 @@ def can_replace_without_loss(workload: Workload) -> bool:
 
 
 def replace_unpinned_pods(workload: Workload, *, is_held: bool) -> Iterator[Action]:
-    """One that serves is taken out of its group, and evicted only once the group has replaced it.
+    """Replaces the pods that started without their pins, one at a time.
 
-    Where the strategy allows no further pod, one is evicted while all others serve, as in a rollout.
+    A serving pod is taken out of its group, and is evicted only once the group has replaced it. If the strategy allows
+    no extra pod, one pod is evicted while all others serve, as in a rollout.
     """
     groups = {group.name for group, _ in workload.released_groups}
     attached = [pod for pod in unpinned_pods(workload) if pod.group in groups]
     detached = [pod for pod in workload.pods if pod.group is None and not pod.ended]
-    # One that is only warming up is left to finish, unless it may be loading what is held.
+    # A pod that is only warming up is left to finish, unless it may be loading the content that is held.
     useless = (pod for pod in attached if is_held or pod.awaits_approval or pod.obstacle)
     yield from (DeletePod(pod.name, pod.group) for pod in (*useless, *detached) if not pod.ready)
     ready = sum(pod.ready and not pod.ended for pod in workload.pods)
@@ -115,9 +121,9 @@ def replace_unpinned_pods(workload: Workload, *, is_held: bool) -> Iterator[Acti
     if leaving := next((pod for pod in detached if pod.ready), None):
         if ready > workload.replicas:
             yield EvictPod(leaving.name, None)
-    elif not is_rolling_out and (following := next((pod for pod in attached if pod.ready), None)):
-        assert following.group is not None
+    elif not is_rolling_out and (next_pod := next((pod for pod in attached if pod.ready), None)):
+        assert next_pod.group is not None
         if workload.may_surge:
-            yield DetachPod(following.name, following.group)
+            yield DetachPod(next_pod.name, next_pod.group)
         elif can_replace_without_loss(workload) and ready >= workload.replicas:
-            yield EvictPod(following.name, following.group)
+            yield EvictPod(next_pod.name, next_pod.group)
