@@ -21,7 +21,7 @@ SCRIPT = (
     ("command", "kubeconfig", "reached", "imports_it"),
     [
         ("--help", KUBECONFIG, "evalkeeper.cli.dashboard", False),
-        ("lint -", KUBECONFIG, "evalkeeper.authoring", False),
+        ("lint -", KUBECONFIG, "evalkeeper.lint.files", False),
         ("platform serve --port 0 --data-dir data", KUBECONFIG, "evalkeeper.platform.api.server", False),
         ("metrics list -n shop", KUBECONFIG, "evalkeeper.kube.kubeconfig", False),
         ("metrics list", "", "evalkeeper.kube.kubeconfig", False),

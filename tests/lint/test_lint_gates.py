@@ -86,8 +86,8 @@ def test_the_lines_that_it_prints_are_the_fix(bot):
         ((*METADATA, "labels", LABEL), "theirs", 'is "theirs", but the EvalGate at <stdin>:6 needs "guard"'),
         (("spec", "template", "spec", "containers", 0, "ports"), None, "error: spec.port: is required"),
         (("spec", "paused"), False, "warning: spec.paused: is true during a hold"),
-        ((*METADATA, "annotations"), {STAMP: "{}"}, f"warning: spec.template.metadata.annotations.{STAMP}: is the op"),
-        (("metadata", "annotations"), {ROLLBACK: "{}"}, f"warning: metadata.annotations.{ROLLBACK}: is the operator"),
+        ((*METADATA, "annotations"), {STAMP: "{}"}, f"warning: spec.template.metadata.annotations.{STAMP}: is written"),
+        (("metadata", "annotations"), {ROLLBACK: "{}"}, f"warning: metadata.annotations.{ROLLBACK}: is written"),
     ],
 )
 def test_what_a_gated_deployment_must_not_have(bot, path, value, words):
