@@ -16,7 +16,7 @@ CHART = MANIFESTS / "chart"
 
 
 def hosted_recipe():
-    return yaml.safe_load(documented("reference/operator.md", "A hosted AIP")[0])
+    return yaml.safe_load(documented("hosted/aip.md", "As the default platform")[0])
 
 
 def kustomized(folder, **kustomization):
