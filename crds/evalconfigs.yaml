@@ -119,7 +119,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -134,7 +134,8 @@ spec:
                 - rule: self.matches(r'^[^\s.](.*\S)?$')
                   message: must be a name on one line, with no dot at its start and no space at either end
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               deletionPolicy:
@@ -146,8 +147,8 @@ spec:
                 - Delete
                 type: string
               frozen:
-                description: While true, nothing that the digest covers can change, and the snapshot is stored without
-                  waiting for a run.
+                description: While true, nothing that status.digest covers can change, and the snapshot is stored
+                  before any run.
                 default: false
                 type: boolean
               ceilings:
@@ -188,7 +189,8 @@ spec:
                       minLength: 1
                       type: string
                     statistic:
-                      description: What is taken of the scores. Percentiles are by nearest rank.
+                      description: The statistic of the scores that the limit applies to. Percentiles are by nearest
+                        rank.
                       default: mean
                       enum:
                       - mean
@@ -209,8 +211,8 @@ spec:
                       type: number
                       nullable: true
                     where:
-                      description: Take only the rows with all these values in these columns, in any case. Quote
-                        numbers, yes and no.
+                      description: Selects the rows that have all these values in these columns, ignoring case.
+                        Quote numbers, yes and no.
                       maxProperties: 4
                       minProperties: 1
                       type: object
@@ -224,13 +226,15 @@ spec:
                         nullable: true
                       nullable: true
                     forEach:
-                      description: The gate must hold for each value of this column. Blank cells are one more slice.
+                      description: A column for each of whose values the limit must hold. Rows with a blank cell
+                        form one more slice.
                       maxLength: 100
                       minLength: 1
                       type: string
                       nullable: true
                     partitionType:
-                      description: Names the target, where several of a version 2 config compute the metric.
+                      description: The target's partition_type, where several targets of a version 2 config compute
+                        the metric.
                       enum:
                       - session
                       - trace
@@ -238,7 +242,8 @@ spec:
                       type: string
                       nullable: true
                     partitionId:
-                      description: Names the target, where several of a version 2 config compute the metric.
+                      description: The target's partition_id, where several targets of a version 2 config compute
+                        the metric.
                       maxLength: 200
                       type: string
                       x-kubernetes-validations:
@@ -300,7 +305,7 @@ spec:
                   message: 'is empty, or its only threshold is left blank: give a metric a number from 0 to 1'
                   rule: '!has(dyn(self).thresholds) || size(dyn(self).thresholds) > 0'
                 - fieldPath: .thresholds
-                  message: 'more than one target could claim this gate: name the metric in exactly one, or split
+                  message: 'this limit could apply to more than one target: name the metric in exactly one, or split
                     the config'
                   rule: '!has(self.targets) || !has(dyn(self).thresholds) || dyn(self).thresholds.all(k, size(self.targets.filter(t,
                     !has(t.metrics) || k in t.metrics)) <= 1)'
@@ -369,7 +374,8 @@ spec:
                           values_mapping, string_kind, examples, default_file_content
                       properties:
                         type:
-                          description: model (a connection, a SUT or a judge's model), dataset, or a plain type.
+                          description: 'The parameter''s type: model (a connection, a SUT or a judge''s model),
+                            dataset, or a plain type.'
                           enum:
                           - model
                           - dataset
@@ -391,20 +397,20 @@ spec:
                           - rule: self.matches(r'^[A-Za-z0-9_-]+$')
                             message: takes letters, digits, _ and -
                         display_name:
-                          description: The name for people.
+                          description: The parameter's name, as it is shown to people.
                           maxLength: 200
                           minLength: 1
                           type: string
                         description:
-                          description: What it is for.
+                          description: What the parameter is for.
                           maxLength: 1000
                           type: string
                         default_value:
-                          description: Used when a run gives no value.
+                          description: The value that is used when a run gives none.
                           x-kubernetes-preserve-unknown-fields: true
                         nullable:
-                          description: Whether it may be null, which leaves its field out. Without a default, null
-                            is the default.
+                          description: Whether the value may be null, which leaves its field out. Without a default_value,
+                            null is the default.
                           type: boolean
                         min:
                           description: The least value of an int or a float.
@@ -474,7 +480,7 @@ spec:
                                 description: A value that the parameter might take.
                                 type: string
                               display_name:
-                                description: Its name for people.
+                                description: The example's name, as it is shown to people.
                                 maxLength: 200
                                 minLength: 1
                                 type: string
@@ -561,7 +567,7 @@ spec:
                       - true
                       - false
                   metric_configs:
-                    description: 'Version 1: params for each metric. They outrank a pinned config''s, key by key.'
+                    description: 'Version 1: params for each metric. They override a pinned config''s, key by key.'
                     maxProperties: 32
                     type: object
                     additionalProperties:
@@ -598,7 +604,8 @@ spec:
                               end
                           nullable: true
                         span_kind:
-                          description: 'Stored, but refused for a run: name a span partition in partition_id.'
+                          description: 'A span kind. It is stored, but a run refuses it: name a span partition in
+                            partition_id instead.'
                           maxLength: 200
                           type: string
                           x-kubernetes-validations:
@@ -615,7 +622,8 @@ spec:
                           minItems: 1
                           type: array
                         metric_configs:
-                          description: Params for each of them. They outrank a pinned config's, key by key.
+                          description: Params for each of this target's metrics. They override a pinned config's,
+                            key by key.
                           maxProperties: 32
                           type: object
                           additionalProperties:
@@ -691,11 +699,11 @@ spec:
                       maxLength: 256
                       type: string
                   parameters:
-                    description: Stored with the config, and never sent to a run.
+                    description: Free-form data that is stored with the config, and never sent to a run.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   display_name:
-                    description: 'For LatticeFlow: the evaluation''s name for people.'
+                    description: 'For LatticeFlow: the name under which the evaluation is shown.'
                     maxLength: 200
                     minLength: 1
                     type: string
@@ -731,14 +739,15 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
                         type:
-                          description: Defaults to standard. One of type repeatability has inputs in place of a
-                            task_key.
+                          description: The kind of task. Defaults to standard. A repeatability task has inputs in
+                            place of a task_key.
                           enum:
                           - standard
                           - repeatability
                           type: string
                         key:
-                          description: Names its metrics, as in key/accuracy. Defaults to task_key, or to repeatability.
+                          description: The prefix of this task's metric names, as in key/accuracy. Defaults to task_key,
+                            or to repeatability.
                           maxLength: 250
                           type: string
                           x-kubernetes-validations:
@@ -765,12 +774,12 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         display_name:
-                          description: The name for people.
+                          description: The name under which the task is shown.
                           maxLength: 200
                           minLength: 1
                           type: string
                         num_samples:
-                          description: Score only so many samples.
+                          description: The number of samples to score. Defaults to all of them.
                           minimum: 1
                           x-kubernetes-preserve-unknown-fields: true
                           pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
@@ -779,7 +788,7 @@ spec:
                             - true
                             - false
                         subsampling:
-                          description: 'How those are picked: head or random.'
+                          description: 'How the samples are picked when num_samples is set: head or random.'
                           maxLength: 200
                           type: string
                           x-kubernetes-validations:
@@ -858,7 +867,8 @@ spec:
                                 pattern: ^[A-Za-z0-9_-]{1,250}$
                                 type: string
                               task_specification_key:
-                                description: One of its task specifications. Defaults to all of them.
+                                description: The key of one of that evaluation's task specifications. Defaults to
+                                  all of them.
                                 maxLength: 250
                                 pattern: ^[A-Za-z0-9_-]{1,250}$
                                 type: string
@@ -869,7 +879,7 @@ spec:
                     minItems: 1
                     type: array
           status:
-            description: What was published.
+            description: What was published to the platform, and the verdicts of the config's runs.
             type: object
             properties:
               observedGeneration:
@@ -892,7 +902,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -906,10 +916,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -917,11 +927,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -933,23 +945,23 @@ spec:
                   drifted.
                 type: integer
               digest:
-                description: Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest
-                  waits for it.
+                description: The digest of content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest
+                  can wait for it.
                 type: string
               version:
                 description: The first digits of the digest.
                 type: string
               frozen:
-                description: Whether today's content has an immutable snapshot, because a run used it or spec.frozen
+                description: Whether the current content has an immutable snapshot, because a run used it or spec.frozen
                   is set.
                 default: false
                 type: boolean
               snapshotId:
-                description: That snapshot's id on the platform.
+                description: The id of the current content's snapshot on the platform.
                 type: string
               datasets:
-                description: The last 16 dataset versions that it froze or ran on. They outlast a restore of the
-                  platform's database.
+                description: The last 16 dataset versions that the config froze or ran on. They outlast a restore
+                  of the platform's data.
                 items:
                   description: A dataset version that this config has frozen, or that one of its runs has used.
                   required:
@@ -958,28 +970,29 @@ spec:
                   type: object
                   properties:
                     dataset:
-                      description: Its name and version.
+                      description: The dataset's name and version.
                       type: string
                     digest:
-                      description: Of its rows at that time. Other rows under that version are refused.
+                      description: The digest of the version's rows at that time. Different rows under the same
+                        version are refused.
                       type: string
                 type: array
               scales:
-                description: The scores that each of its metrics can give. An EvalGate checks its maxRegression
-                  against them.
+                description: The range and unit of each metric's scores. An EvalGate checks its maxRegression against
+                  them.
                 type: object
                 additionalProperties:
-                  description: The scores that a metric can give.
+                  description: The range and the unit of a metric's scores.
                   type: object
                   properties:
                     min:
-                      description: The lowest. Absent where there is none.
+                      description: The lowest possible score. It is absent where there is none.
                       type: number
                     max:
-                      description: The highest. Absent where there is none.
+                      description: The highest possible score. It is absent where there is none.
                       type: number
                     unit:
-                      description: Of a quantity, as in s or tokens.
+                      description: The unit, if the metric measures a quantity, as in s or tokens.
                       type: string
               lastRun:
                 description: The newest EvalRun of this config. It stays here when the run is deleted.
@@ -993,7 +1006,7 @@ spec:
                     description: The EvalRun's name.
                     type: string
                   phase:
-                    description: Its phase.
+                    description: The EvalRun's phase.
                     enum: &id003
                     - Pending
                     - Running
@@ -1004,18 +1017,18 @@ spec:
                     - Cancelled
                     type: string
                   createdAt:
-                    description: When it was created.
+                    description: When the EvalRun was created.
                     format: date-time
                     type: string
                   runId:
-                    description: Its id on the platform.
+                    description: The run's id on the platform.
                     type: string
                   configDigest:
-                    description: The config's digest when it was launched.
+                    description: The config's digest when the run was launched.
                     type: string
               lastVerdict:
-                description: Of the run that finished last, other than a cancelled one or an EvalGate's. Alerts
-                  read it.
+                description: The verdict of the run that finished last, other than a cancelled one or an EvalGate's.
+                  Alerts read it.
                 required: &id004
                 - name
                 - phase
@@ -1026,20 +1039,20 @@ spec:
                     description: The EvalRun's name.
                     type: string
                   phase:
-                    description: Its verdict.
+                    description: The run's verdict.
                     enum: *id003
                     type: string
                   finishedAt:
-                    description: When it was given.
+                    description: When the run finished.
                     format: date-time
                     type: string
                   gate:
-                    description: The EvalGate that made the run. Only in gateVerdicts.
+                    description: The EvalGate that made the run. It is set only in gateVerdicts.
                     type: string
                   thresholds:
-                    description: Its gates, each with only its worst slice.
+                    description: The run's limits, each with only its worst slice.
                     items:
-                      description: A gate, and how the run fared against it.
+                      description: A limit, and how the run did against it.
                       required: &id005
                       - metric
                       - comparison
@@ -1050,13 +1063,13 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         statistic:
-                          description: Absent for the mean.
+                          description: The statistic that the limit applies to. It is absent for the mean.
                           enum: &id006
                           - mean
                           - min
@@ -1067,37 +1080,38 @@ spec:
                           - p99
                           type: string
                         where:
-                          description: It takes only the rows with these values.
+                          description: The limit applies only to the rows with these values.
                           type: object
                           additionalProperties:
                             type: string
                         forEach:
-                          description: It must hold for each value of this column.
+                          description: The limit must hold for each value of this column.
                           type: string
                         comparison:
-                          description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
+                          description: 'The limit''s direction: >= for a threshold or atLeast, and <= for a ceiling
+                            or atMost.'
                           enum: &id007
                           - '>='
                           - <=
                           type: string
                         threshold:
-                          description: The bound.
+                          description: The value that the statistic is compared with.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
                         score:
-                          description: The statistic; with forEach, the worst slice's. Absent until the run ends,
-                            and where there is none to trust.
+                          description: The statistic's value; with forEach, the worst slice's. It is absent until
+                            there is a final one to trust.
                           type: number
                         count:
-                          description: 'With where: the rows that it matched. Each repeat counts.'
+                          description: How many rows the limit's where matched. Each repeat counts.
                           type: integer
                         passed:
-                          description: Whether the gate held. Absent until the run is judged.
+                          description: Whether the limit was met. It is absent until the run is judged.
                           type: boolean
                         slices:
-                          description: How the slices of a gate with forEach fared.
+                          description: The results by slice, for a limit with forEach.
                           required: &id008
                           - total
                           - breached
@@ -1105,14 +1119,15 @@ spec:
                           type: object
                           properties:
                             total:
-                              description: How many there are. A run that stopped early counts only those that it
-                                had lost.
+                              description: The number of slices. A run that stopped early counts only those that
+                                could no longer pass.
                               type: integer
                             breached:
-                              description: How many of them breach the gate.
+                              description: How many slices breach the limit.
                               type: integer
                             worst:
-                              description: At most ten, the worst first. Those with no score to trust count as worst.
+                              description: The ten worst slices at most, with the worst first. A slice with no score
+                                to trust counts as worst.
                               items:
                                 description: The rows that share one value in the forEach column.
                                 required: &id009
@@ -1123,24 +1138,26 @@ spec:
                                 type: object
                                 properties:
                                   value:
-                                    description: That value. It is empty for blank cells, and a long one is cut.
+                                    description: The slice's value in the forEach column. It is empty for blank
+                                      cells, and a long one is cut.
                                     type: string
                                   score:
-                                    description: The gate's statistic. Absent where there is none to trust.
+                                    description: The limit's statistic in this slice. It is absent where there is
+                                      none to trust.
                                     type: number
                                   count:
-                                    description: Rows that were scored. Each repeat counts.
+                                    description: How many rows were scored. Each repeat counts.
                                     type: integer
                                   errorCount:
-                                    description: Rows that were not.
+                                    description: How many rows could not be scored.
                                     type: integer
                                   passed:
-                                    description: Whether the gate held here.
+                                    description: Whether this slice met the limit.
                                     type: boolean
                               type: array
                     type: array
                   scores:
-                    description: Its first 32 means, the gated ones first.
+                    description: The means of the run's first 32 metrics. Those with a limit come first.
                     items:
                       description: One metric's result.
                       required: &id010
@@ -1153,26 +1170,26 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         mean:
                           description: The mean over the scored rows.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
                         count:
-                          description: Rows that were scored. Each repeat counts.
+                          description: How many rows were scored. Each repeat counts.
                           type: integer
                         errorCount:
-                          description: Rows that were not.
+                          description: How many rows could not be scored.
                           type: integer
                     type: array
               gateVerdicts:
-                description: The same for each EvalGate's runs, for the last 8 gates that had a verdict.
+                description: The last verdict of each EvalGate's runs, for the last 8 EvalGates that had one.
                 items:
                   description: The run that finished last, other than a cancelled one. Dashboards and alerts read
                     it.
@@ -1183,20 +1200,20 @@ spec:
                       description: The EvalRun's name.
                       type: string
                     phase:
-                      description: Its verdict.
+                      description: The run's verdict.
                       enum: *id003
                       type: string
                     finishedAt:
-                      description: When it was given.
+                      description: When the run finished.
                       format: date-time
                       type: string
                     gate:
-                      description: The EvalGate that made the run. Only in gateVerdicts.
+                      description: The EvalGate that made the run. It is set only in gateVerdicts.
                       type: string
                     thresholds:
-                      description: Its gates, each with only its worst slice.
+                      description: The run's limits, each with only its worst slice.
                       items:
-                        description: A gate, and how the run fared against it.
+                        description: A limit, and how the run did against it.
                         required: *id005
                         type: object
                         properties:
@@ -1204,82 +1221,85 @@ spec:
                             description: The metric's name.
                             type: string
                           partitionType:
-                            description: The target's, for a version 2 config.
+                            description: The partition type of the target that was scored, for a version 2 config.
                             type: string
                           partitionId:
-                            description: The target's, for a version 2 config.
+                            description: The partition id of the target that was scored, for a version 2 config.
                             type: string
                           statistic:
-                            description: Absent for the mean.
+                            description: The statistic that the limit applies to. It is absent for the mean.
                             enum: *id006
                             type: string
                           where:
-                            description: It takes only the rows with these values.
+                            description: The limit applies only to the rows with these values.
                             type: object
                             additionalProperties:
                               type: string
                           forEach:
-                            description: It must hold for each value of this column.
+                            description: The limit must hold for each value of this column.
                             type: string
                           comparison:
-                            description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
+                            description: 'The limit''s direction: >= for a threshold or atLeast, and <= for a ceiling
+                              or atMost.'
                             enum: *id007
                             type: string
                           threshold:
-                            description: The bound.
+                            description: The value that the statistic is compared with.
                             type: number
                           unit:
-                            description: Of a quantity, as in s or tokens.
+                            description: The unit, if the metric measures a quantity, as in s or tokens.
                             type: string
                           score:
-                            description: The statistic; with forEach, the worst slice's. Absent until the run ends,
-                              and where there is none to trust.
+                            description: The statistic's value; with forEach, the worst slice's. It is absent until
+                              there is a final one to trust.
                             type: number
                           count:
-                            description: 'With where: the rows that it matched. Each repeat counts.'
+                            description: How many rows the limit's where matched. Each repeat counts.
                             type: integer
                           passed:
-                            description: Whether the gate held. Absent until the run is judged.
+                            description: Whether the limit was met. It is absent until the run is judged.
                             type: boolean
                           slices:
-                            description: How the slices of a gate with forEach fared.
+                            description: The results by slice, for a limit with forEach.
                             required: *id008
                             type: object
                             properties:
                               total:
-                                description: How many there are. A run that stopped early counts only those that
-                                  it had lost.
+                                description: The number of slices. A run that stopped early counts only those that
+                                  could no longer pass.
                                 type: integer
                               breached:
-                                description: How many of them breach the gate.
+                                description: How many slices breach the limit.
                                 type: integer
                               worst:
-                                description: At most ten, the worst first. Those with no score to trust count as
-                                  worst.
+                                description: The ten worst slices at most, with the worst first. A slice with no
+                                  score to trust counts as worst.
                                 items:
                                   description: The rows that share one value in the forEach column.
                                   required: *id009
                                   type: object
                                   properties:
                                     value:
-                                      description: That value. It is empty for blank cells, and a long one is cut.
+                                      description: The slice's value in the forEach column. It is empty for blank
+                                        cells, and a long one is cut.
                                       type: string
                                     score:
-                                      description: The gate's statistic. Absent where there is none to trust.
+                                      description: The limit's statistic in this slice. It is absent where there
+                                        is none to trust.
                                       type: number
                                     count:
-                                      description: Rows that were scored. Each repeat counts.
+                                      description: How many rows were scored. Each repeat counts.
                                       type: integer
                                     errorCount:
-                                      description: Rows that were not.
+                                      description: How many rows could not be scored.
                                       type: integer
                                     passed:
-                                      description: Whether the gate held here.
+                                      description: Whether this slice met the limit.
                                       type: boolean
                                 type: array
                       type: array
                     scores:
-                      description: Its first 32 means, the gated ones first.
+                      description: The means of the run's first 32 metrics. Those with a limit come first.
                       items:
                         description: One metric's result.
                         required: *id010
@@ -1289,28 +1309,28 @@ spec:
                             description: The metric's name.
                             type: string
                           partitionType:
-                            description: The target's, for a version 2 config.
+                            description: The partition type of the target that was scored, for a version 2 config.
                             type: string
                           partitionId:
-                            description: The target's, for a version 2 config.
+                            description: The partition id of the target that was scored, for a version 2 config.
                             type: string
                           mean:
                             description: The mean over the scored rows.
                             type: number
                           unit:
-                            description: Of a quantity, as in s or tokens.
+                            description: The unit, if the metric measures a quantity, as in s or tokens.
                             type: string
                           count:
-                            description: Rows that were scored. Each repeat counts.
+                            description: How many rows were scored. Each repeat counts.
                             type: integer
                           errorCount:
-                            description: Rows that were not.
+                            description: How many rows could not be scored.
                             type: integer
                       type: array
                 type: array
               history:
-                description: 'The newest first: the last ten verdicts of EvalGates'' runs, and the last ten of other
-                  runs.'
+                description: The last ten verdicts of EvalGates' runs and the last ten of other runs, with the newest
+                  first.
                 items:
                   description: One finished run.
                   required:
@@ -1327,24 +1347,24 @@ spec:
                       description: The EvalRun's uid.
                       type: string
                     phase:
-                      description: Passed, Completed, Failed or Error.
+                      description: 'The run''s verdict: Passed, Completed, Failed or Error.'
                       enum: *id003
                       type: string
                     reason:
-                      description: Its reason.
+                      description: The reason for the verdict.
                       type: string
                     summary:
-                      description: The gate with the least margin or, for an Error, the start of its message.
+                      description: The limit with the least margin or, for an Error, the start of the run's message.
                       type: string
                     finishedAt:
-                      description: When it finished.
+                      description: When the run finished.
                       format: date-time
                       type: string
                     runId:
-                      description: Its id on the platform.
+                      description: The run's id on the platform.
                       type: string
                     version:
-                      description: The config's status.version at its launch.
+                      description: The config's status.version when the run was launched.
                       type: string
                     dataset:
                       description: The dataset, with its version.
@@ -1353,43 +1373,52 @@ spec:
                       description: The EvalGate that made the run, if one did.
                       type: string
                     revision:
-                      description: The revision that this gate was scoring.
+                      description: The revision that the EvalGate was scoring.
                       type: string
                     measurements:
-                      description: Up to 32 gates, the breached ones first if there are more; then other metrics'
+                      description: Up to 32 limits, the breached ones first if there are more; then other metrics'
                         means, up to 8 entries in all.
                       items:
-                        description: A gate's statistic against its limit, or the mean of a metric that has no limit.
+                        description: A statistic against its limit, or the mean of a metric that has no limit.
                         required:
                         - name
                         type: object
                         properties:
                           name:
-                            description: As in llm.rouge, or latency p95 [each category]. With comparison, it names
-                              one series across runs.
+                            description: What was measured, as in llm.rouge or latency p95 [each category]. With
+                              comparison, it names one series.
                             type: string
                           value:
-                            description: With forEach, the worst slice's. Absent where there is none to trust.
+                            description: The measured value; with forEach, the worst slice's. It is absent where
+                              there is none to trust.
                             type: number
                           unit:
-                            description: Of a quantity, as in s or tokens.
+                            description: The unit, if the metric measures a quantity, as in s or tokens.
                             type: string
                           comparison:
-                            description: '>= or <=. Absent with no limit.'
+                            description: The limit's direction, >= or <=. It is absent for a metric with no limit.
                             enum:
                             - '>='
                             - <=
                             type: string
                           limit:
-                            description: The gate's limit at that time.
+                            description: The limit at the time of the run.
                             type: number
                           passed:
-                            description: Whether the gate held. Absent with no limit, and where it was not judged.
+                            description: Whether the limit was met. It is absent where there was no limit, or it
+                              was not judged.
                             type: boolean
+                          partialOf:
+                            description: The name without " (partial)", if the run stopped early and the value covers
+                              only the rows until then.
+                            type: string
+                          changeOf:
+                            description: The name of the measurement whose change from the baseline this one is.
+                            type: string
                       type: array
                 type: array
               lastRunPhase:
-                description: That run's phase, unless it ran other content than today's.
+                description: The phase of lastRun. It is absent if the config's content has changed since that run.
                 enum: *id003
                 type: string
             default:

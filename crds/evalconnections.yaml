@@ -121,7 +121,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -129,14 +129,15 @@ spec:
                       message: must be an object's name
                 nullable: true
               configName:
-                description: The name by which configs refer to it. Immutable. Defaults to metadata.name.
+                description: The name by which configs refer to this object. Immutable. Defaults to metadata.name.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
                   message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               http:
@@ -151,12 +152,12 @@ spec:
                   message: a key is unknown or left blank; the keys are body, response
                 properties:
                   body:
-                    description: Posted for each row, with its << row.column >> placeholders filled.
+                    description: The JSON that is posted for each row, with its << row.column >> placeholders filled.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   response:
-                    description: Where a reply holds each thing, in JMESPath. A reply that lacks one of them is
-                      an error row.
+                    description: JMESPath expressions that find each value in a reply. A reply that lacks one of
+                      them gives an error row.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
@@ -167,91 +168,95 @@ spec:
                         model, input_tokens, output_tokens, finished
                     properties:
                       text:
-                        description: The answer.
+                        description: The path to the answer's text.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       retrieved_context:
-                        description: An array of passages or their ids, best first.
+                        description: The path to an array of the retrieved passages or their ids, with the best
+                          first.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       tool_calls:
-                        description: An array of {name, arguments}.
+                        description: The path to an array of tool calls, each as {name, arguments}.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       model:
-                        description: The model or release that answered.
+                        description: The path to the name of the model or release that answered.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       input_tokens:
-                        description: A whole number.
+                        description: The path to the number of input tokens.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       output_tokens:
-                        description: A whole number.
+                        description: The path to the number of output tokens.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       finished:
-                        description: It must be true of a complete reply. Without it, the signs of well-known protocols
-                          are looked for.
+                        description: An expression that is true for a complete reply. By default, the signs of well-known
+                          protocols are checked.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                 nullable: true
               scorer:
-                description: True for a service of your own that scores rows for http.scorer.
+                description: Whether the endpoint is a service of your own that scores rows for the metric http.scorer.
                 default: false
                 type: boolean
               url:
-                description: With http or scorer, the whole URL. Otherwise /chat/completions is added to its path,
-                  and a query is kept.
+                description: The endpoint's URL. Unless http or scorer is given, /chat/completions is added to its
+                  path. A query is kept.
                 maxLength: 2000
                 type: string
               model:
-                description: Sent with each call, and required unless http or scorer is given.
+                description: The model's name, which is sent with each call. It is required unless http or scorer
+                  is given.
                 maxLength: 512
                 minLength: 1
                 type: string
               concurrency:
-                description: Calls in flight, across all runs.
+                description: The most calls that may be in flight at once, across all runs.
                 default: 8
                 maximum: 256
                 minimum: 1
                 type: integer
               timeoutSeconds:
-                description: For each attempt.
+                description: The time limit for each attempt at a call, in seconds.
                 default: 60
                 exclusiveMinimum: true
                 maximum: 3600
                 type: number
                 minimum: 0
               maxRetries:
-                description: Further attempts after a timeout, a network error, 408 or 5xx. A 429 is waited out,
-                  and uses up none.
+                description: How often a call is retried after a timeout, a network error, 408 or 5xx. Waiting out
+                  a 429 is not a retry.
                 default: 2
                 maximum: 10
                 minimum: 0
                 type: integer
               systemPrompt:
-                description: Sent before each prompt. A judge gets its metric's instructions instead.
+                description: The system message that is sent before each prompt. A judge gets its metric's instructions
+                  instead.
                 maxLength: 100000
                 minLength: 1
                 type: string
                 nullable: true
               sampling:
-                description: Sent with each call. What is left out is the endpoint's to choose.
+                description: Sampling settings that are sent with each call. The endpoint chooses any that are left
+                  out.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
@@ -263,36 +268,37 @@ spec:
                     frequencyPenalty, presencePenalty, seed, stop
                 properties:
                   temperature:
-                    description: From 0 to 2.
+                    description: The sampling temperature, from 0 to 2.
                     maximum: 2
                     minimum: 0
                     type: number
                   topP:
-                    description: Above 0, up to 1.
+                    description: 'The probability mass for nucleus sampling: above 0, and at most 1.'
                     exclusiveMinimum: true
                     maximum: 1
                     type: number
                     minimum: 0
                   maxTokens:
-                    description: The longest answer.
+                    description: The most tokens that an answer may have.
                     minimum: 1
                     type: integer
                   maxCompletionTokens:
-                    description: The same, as OpenAI's reasoning models name it.
+                    description: The most tokens that an answer may have, under the name that OpenAI's reasoning
+                      models use.
                     minimum: 1
                     type: integer
                   frequencyPenalty:
-                    description: From -2 to 2.
+                    description: The penalty on a token for each time that it has appeared, from -2 to 2.
                     maximum: 2
                     minimum: -2
                     type: number
                   presencePenalty:
-                    description: From -2 to 2.
+                    description: The penalty on a token that has appeared at all, from -2 to 2.
                     maximum: 2
                     minimum: -2
                     type: number
                   seed:
-                    description: For an endpoint that can repeat its answers.
+                    description: The random seed, for an endpoint that can repeat its answers.
                     type: integer
                   stop:
                     description: Texts that end an answer.
@@ -302,7 +308,7 @@ spec:
                       type: string
                     type: array
               extraBody:
-                description: Fields of the request that only this endpoint knows. They are sent unchecked.
+                description: Extra fields of the request that only this endpoint knows. They are sent unchecked.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               acceptFinishReasons:
@@ -329,8 +335,8 @@ spec:
                 - none
                 type: string
               tools:
-                description: Offered with each prompt, as the chat API takes them. Calls to them are then a response,
-                  and are not run.
+                description: Tools that are offered with each prompt, in the chat API's format. Tool calls are scored,
+                  and never run.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -338,7 +344,7 @@ spec:
                 type: array
                 nullable: true
               prices:
-                description: In USD for a million tokens. usage.cost needs them.
+                description: The endpoint's prices, in USD for a million tokens. The metric usage.cost needs them.
                 required:
                 - input
                 - output
@@ -349,17 +355,18 @@ spec:
                   message: a key is unknown or left blank; the keys are input, output
                 properties:
                   input:
-                    description: For input tokens.
+                    description: The price of a million input tokens, in USD.
                     maximum: 1000000.0
                     minimum: 0
                     type: number
                   output:
-                    description: For output tokens.
+                    description: The price of a million output tokens, in USD.
                     maximum: 1000000.0
                     minimum: 0
                     type: number
               apiKeySecretRef:
-                description: The key, which is sent as a bearer token. A rotated one needs no edit here.
+                description: The Secret with the API key, which is sent as a bearer token. Rotating the key needs
+                  no edit here.
                 required: &id001
                 - name
                 - key
@@ -387,7 +394,7 @@ spec:
               headers:
                 description: Further headers, such as Azure's api-key.
                 items:
-                  description: Sent with each call.
+                  description: An HTTP header that is sent with each call.
                   required:
                   - name
                   type: object
@@ -404,14 +411,14 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
                     name:
-                      description: As in x-api-key.
+                      description: The header's name, as in x-api-key.
                       maxLength: 128
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9_.-]*$')
                         message: must be a header's name, as in x-api-key
                     value:
-                      description: For what is no secret.
+                      description: The header's value, if it is not secret. Otherwise use secretKeyRef.
                       maxLength: 4096
                       type: string
                       x-kubernetes-validations:
@@ -468,7 +475,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -482,10 +489,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -493,11 +500,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -509,8 +518,8 @@ spec:
                   drifted.
                 type: integer
               source:
-                description: Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's
-                  value is in it.
+                description: A fingerprint of what was last published, to detect a changed ConfigMap or Secret.
+                  It holds no secret value.
                 type: string
             default:
               observedGeneration: -1

@@ -150,7 +150,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -158,14 +158,15 @@ spec:
                       message: must be an object's name
                 nullable: true
               configName:
-                description: The name by which configs refer to it. Immutable. Defaults to metadata.name.
+                description: The name by which configs refer to this object. Immutable. Defaults to metadata.name.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
                   message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               rows:
@@ -201,18 +202,18 @@ spec:
                     - rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                       message: must be a key of a ConfigMap or a Secret
               url:
-                description: A file of up to 128 MiB, which the platform fetches once.
+                description: The URL of a file of up to 128 MiB, which the platform fetches once.
                 maxLength: 2000
                 type: string
               sha256:
-                description: Of the file at the url. Any other file is refused.
+                description: The SHA-256 checksum of the file at url. Any other file is refused.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[0-9a-fA-F]{64}$')
                   message: must be 64 hexadecimal digits
               format:
-                description: For a file whose name does not end in its format.
+                description: The file's format, if its name does not end in it.
                 enum:
                 - csv
                 - tsv
@@ -222,14 +223,15 @@ spec:
                 - parquet
                 type: string
               project:
-                description: Created as needed. Defaults to the namespace's name.
+                description: The dataset's project on the platform, which is created as needed. Defaults to the
+                  namespace's name.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
                   message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
               schema:
-                description: Text, images' boxes, or agents' traces.
+                description: 'What the rows hold: text, the bounding boxes of images, or the traces of agents.'
                 default: gdi_text_v1
                 enum:
                 - gdi_text_v1
@@ -269,7 +271,7 @@ spec:
                   type: string
                   nullable: true
               encoding:
-                description: Of a text file that is not UTF-8.
+                description: The character encoding of a text file that is not UTF-8.
                 enum:
                 - utf-8
                 - utf-16
@@ -302,7 +304,7 @@ spec:
                 - big5
                 type: string
               sheet:
-                description: For a workbook with several sheets.
+                description: The sheet to read, in a workbook that has several.
                 maxLength: 128
                 minLength: 1
                 type: string
@@ -326,7 +328,7 @@ spec:
                 type: string
                 nullable: true
               partitions:
-                description: For traces.
+                description: Named selections of sessions, traces or spans, for a dataset of traces.
                 items:
                   description: The sessions, traces or spans that a config's target names in partition_id.
                   required:
@@ -340,7 +342,7 @@ spec:
                     message: a key is unknown or left blank; the keys are id, type, selector
                   properties:
                     id:
-                      description: Unique in this namespace.
+                      description: The partition's id, which must be unique in this namespace.
                       maxLength: 128
                       type: string
                       x-kubernetes-validations:
@@ -348,7 +350,7 @@ spec:
                         message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit
                           first
                     type:
-                      description: What gets a score.
+                      description: 'What gets one score: a session, a trace or a span.'
                       enum:
                       - session
                       - trace
@@ -364,7 +366,7 @@ spec:
                         message: a key is unknown or left blank; the keys are spanKind, name, subagent, attributes
                       properties:
                         spanKind:
-                          description: What the span is, such as agent or tool.
+                          description: The span's kind, such as agent or tool.
                           enum:
                           - agent
                           - chain
@@ -386,11 +388,11 @@ spec:
                           type: string
                           nullable: true
                         subagent:
-                          description: Whether it is an agent that another agent called.
+                          description: Whether the span is an agent that another agent called.
                           type: boolean
                           nullable: true
                         attributes:
-                          description: Attributes that the span has, with these values.
+                          description: Attributes that the span must have, with these values.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -398,7 +400,8 @@ spec:
                 maxItems: 32
                 type: array
           status:
-            description: The version that holds the rows. After a file that cannot be read, the last good one.
+            description: The dataset version that holds the rows. If a new file cannot be read, this is the last
+              good version.
             type: object
             properties:
               observedGeneration:
@@ -421,7 +424,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -435,10 +438,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -446,11 +449,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -462,14 +467,14 @@ spec:
                   drifted.
                 type: integer
               source:
-                description: Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's
-                  value is in it.
+                description: A fingerprint of what was last published, to detect a changed ConfigMap or Secret.
+                  It holds no secret value.
                 type: string
               version:
-                description: As in golden@v2. Changed rows make the next one.
+                description: The version's number, as the 2 in golden@v2. A change to the rows makes the next version.
                 type: integer
               rows:
-                description: How many rows, or traces.
+                description: The number of rows, or of traces.
                 type: integer
               columns:
                 description: The first 64 columns, under the schema's names.
@@ -477,11 +482,11 @@ spec:
                   type: string
                 type: array
               digest:
-                description: Of the rows. A run pins it.
+                description: The digest of the rows, which a run pins.
                 type: string
               versionSource:
-                description: The `source` that this version was made from. Unlike that, it stays while the platform
-                  is out of reach.
+                description: The status.source that this version was made from. Unlike source, it stays while the
+                  platform is unreachable.
                 type: string
             default:
               observedGeneration: -1

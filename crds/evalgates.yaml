@@ -96,23 +96,23 @@ spec:
                   message: a key is unknown or left blank; the keys are kind, name
                 properties:
                   kind:
-                    description: Only Deployment.
+                    description: The workload's kind. Only Deployment is supported.
                     default: Deployment
                     type: string
                     enum:
                     - Deployment
                   name:
-                    description: Its metadata.name.
+                    description: The Deployment's metadata.name.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
                     - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                       message: must be an object's name
               configRefs:
-                description: All must pass.
+                description: The configs that each revision is scored with. All of them must pass.
                 items:
-                  description: An EvalConfig in this namespace. It needs a threshold, a ceiling or a gate, and must
-                    call a model.
+                  description: An EvalConfig in this namespace. It must call a model, and have thresholds, ceilings
+                    or gates.
                   required:
                   - name
                   type: object
@@ -122,14 +122,14 @@ spec:
                     message: a key is unknown or left blank; the keys are name, config
                   properties:
                     name:
-                      description: Its metadata.name.
+                      description: The EvalConfig's metadata.name.
                       maxLength: 253
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                         message: must be an object's name
                     config:
-                      description: Values for the parameters in its config_spec.
+                      description: Values for the parameters in the config's config_spec.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -146,7 +146,8 @@ spec:
                 - message: must be a number from 1 to 65535, with no quotes, or the name of a port of the pod
                   rule: type(self) != int || self >= 1 && self <= 65535
               maxRegression:
-                description: How much worse than the serving revision each metric's mean may be, on today's dataset.
+                description: How much worse than the serving revision's each metric's mean may be, on the current
+                  dataset.
                 maxProperties: 32
                 minProperties: 1
                 type: object
@@ -159,18 +160,19 @@ spec:
                   nullable: true
                 nullable: true
               significantOnly:
-                description: Reject only when the whole 95% interval lies beyond that tolerance.
+                description: If true, a revision is rejected only when the whole 95% interval lies beyond maxRegression.
                 default: false
                 type: boolean
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
+                description: The share of rows that may go unscored, in each metric with a limit and in each of
+                  its slices.
                 default: 0
                 maximum: 1
                 minimum: 0
                 type: number
               maxRetryRate:
-                description: The share of calls that may fail at first, whatever a retry gives. The default is 0.05.
-                  A 429 is no failure.
+                description: 'The share of calls whose first attempt may fail, whatever a retry gives. Default:
+                  0.05. A 429 is not a failure.'
                 maximum: 1
                 minimum: 0
                 type: number
@@ -179,7 +181,7 @@ spec:
                 description: Stop scoring a new revision once it cannot pass. On by default, except with candidateService.
                 type: boolean
               timeout:
-                description: For the start of a candidate, and for each run, as in 90s, 30m or 1h30m.
+                description: The time limit for a candidate pod's start, and for each run, as in 90s, 30m or 1h30m.
                 default: 1h
                 maxLength: 24
                 type: string
@@ -189,9 +191,10 @@ spec:
                 - message: timeout must be longer than zero, as in 90s, 30m or 1h30m
                   rule: self.matches('[1-9]')
               overrides:
-                description: '`kubectl eval approve` adds one.'
+                description: Revisions that are released without a passing score. `kubectl eval approve` adds an
+                  entry.
                 items:
-                  description: Releases one revision unscored.
+                  description: Releases one revision without a passing score.
                   required:
                   - revision
                   - reason
@@ -202,14 +205,14 @@ spec:
                     message: a key is unknown or left blank; the keys are revision, reason
                   properties:
                     revision:
-                      description: As in status.revision.
+                      description: The revision, as status.revision shows it.
                       maxLength: 12
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[0-9a-f]{12}$')
                         message: must be a revision as `kubectl get evalgates` shows it, in quotes
                     reason:
-                      description: Why. The status and a Warning show it.
+                      description: Why the revision is released. The status and a Warning Event show it.
                       maxLength: 300
                       type: string
                       x-kubernetes-validations:
@@ -218,7 +221,7 @@ spec:
                 maxItems: 32
                 type: array
               rechecks:
-                description: '`kubectl eval recheck` adds one.'
+                description: Requests to score a revision again. `kubectl eval recheck` adds an entry.
                 items:
                   description: Asks for one revision to be scored again, as after a cause outside the pod has been
                     fixed.
@@ -233,22 +236,23 @@ spec:
                     message: a key is unknown or left blank; the keys are revision, reason, requestedAt
                   properties:
                     revision:
-                      description: As in status.revision.
+                      description: The revision, as status.revision shows it.
                       maxLength: 12
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[0-9a-f]{12}$')
                         message: must be a revision as `kubectl get evalgates` shows it, in quotes
                     reason:
-                      description: Why. The status keeps it, and a Warning shows it.
+                      description: Why the revision is scored again. The status keeps it, and a Warning Event shows
+                        it.
                       maxLength: 300
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'\S')
                         message: must say why
                     requestedAt:
-                      description: When. An entry that differs from the revision's last one, in this or in its reason,
-                        is a new try.
+                      description: The time of the request. An entry whose time or reason differs from the revision's
+                        last one is a new try.
                       maxLength: 40
                       type: string
                 maxItems: 32
@@ -286,7 +290,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -300,10 +304,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -311,11 +315,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -323,31 +329,31 @@ spec:
                 description: The Deployment's present revision.
                 type: string
               serving:
-                description: The latest released revision that has a ready pod or, with none, the one that would
-                  be started.
+                description: The latest released revision that has a ready pod. If none has, the revision that a
+                  new pod would run.
                 type: string
               held:
-                description: Set while the gate keeps the Deployment's rollout paused.
+                description: True while the gate keeps the Deployment's rollout paused.
                 type: boolean
               pods:
-                description: As in 2 serving.
+                description: The number of ready pods, as in "2 serving".
                 type: string
               summary:
-                description: The numbers that decided, or what it waits for.
+                description: The scores that decided the verdict, or what the gate is waiting for.
                 type: string
               override:
-                description: 'Set while the present or the serving revision is released only by an override: which,
-                  and why.'
+                description: Names the present or serving revision that only an override has released, with the
+                  override's reason.
                 type: string
               lastRejected:
-                description: The revision that was rejected last, until another new one is released. A rollback
-                  leaves it.
+                description: The revision that was rejected last. The release of a new revision clears it, and a
+                  rollback does not.
                 type: string
               targetGeneration:
                 description: The Deployment's generation that this status describes.
                 type: integer
               targetUid:
-                description: That Deployment's uid.
+                description: The uid of the Deployment that this status describes.
                 type: string
               rolledOut:
                 description: A digest of the last release whose rollout was seen to finish.
@@ -361,13 +367,13 @@ spec:
                 type: object
                 properties:
                   uid:
-                    description: The Deployment's. Absent if it is being created.
+                    description: The Deployment's uid. Absent while the Deployment is being created.
                     type: string
                   afterGeneration:
                     description: The generation that the change replaces.
                     type: integer
                   at:
-                    description: When it was admitted.
+                    description: When the webhook admitted the change.
                     format: date-time
                     type: string
               change:
@@ -379,26 +385,27 @@ spec:
                 type: object
                 properties:
                   key:
-                    description: A digest of that state.
+                    description: A digest of the Deployment's template, its ConfigMaps and its Secrets.
                     type: string
                   since:
-                    description: When the gate first saw it.
+                    description: When the gate first saw this change.
                     format: date-time
                     type: string
                   revision:
-                    description: The revision that it comes to, once a candidate has pulled its images.
+                    description: The revision that the change results in, once a candidate has pulled its images.
                     type: string
                   blockedSince:
-                    description: Since when its candidate could not start, or its runs could not be launched.
+                    description: Since when the candidate could not start, or its runs could not be launched.
                     format: date-time
                     type: string
                   gaveWayAt:
-                    description: When its candidate gave up a node to a pod of the Deployment that had been waiting
+                    description: When the candidate gave up its node to a pod of the Deployment that had been waiting
                       for longer.
                     format: date-time
                     type: string
                   atFault:
-                    description: Set if the cause of that is in the pod itself, and is no outage or lack of room.
+                    description: True if the pod itself is the cause of blockedSince, and not an outage or a lack
+                      of room.
                     type: boolean
               failingSecrets:
                 description: A period in which the serving revision failed with its Secrets. Pods from that period
@@ -409,14 +416,14 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: A keyed digest of those Secrets.
+                    description: A keyed digest of the Secrets with which the revision failed.
                     type: string
                   since:
-                    description: When they were written.
+                    description: When the failing Secrets were written.
                     format: date-time
                     type: string
                   until:
-                    description: When they were replaced.
+                    description: When the failing Secrets were replaced.
                     format: date-time
                     type: string
               candidate:
@@ -428,13 +435,14 @@ spec:
                 type: object
                 properties:
                   pod:
-                    description: Its name.
+                    description: The pod's name.
                     type: string
                   revision:
-                    description: What it runs. For a baseline, that is the serving revision.
+                    description: The revision that the pod runs. For a baseline, that is the serving revision.
                     type: string
                   key:
-                    description: A digest of what it was started for. It is replaced when that changes.
+                    description: A digest of the change that the pod was started for. The pod is replaced when this
+                      digest changes.
                     type: string
               rotations:
                 description: How many runs a change of a Secret has cancelled since the last verdict.
@@ -443,7 +451,8 @@ spec:
                 description: How many candidates this gate has started.
                 type: integer
               revisions:
-                description: 'The newest first: at least the last ten released ones, and the last five others.'
+                description: 'The known revisions, newest first: at least the last ten released ones, and the last
+                  five others.'
                 items:
                   description: A pod template, with the digests of its images and the content of its ConfigMaps.
                   required:
@@ -452,38 +461,39 @@ spec:
                   type: object
                   properties:
                     revision:
-                      description: The first twelve digits of its digest. Until a candidate has pulled the images,
-                        it covers only the rest.
+                      description: The first twelve digits of the revision's digest. The name is provisional until
+                        a candidate has pulled the images.
                       type: string
                     digest:
                       description: The full SHA-256. Absent for a revision that release 0.1.0 recorded.
                       type: string
                     formerly:
-                      description: The name that it had before its images were known, or under release 0.1.0. An
-                        override may use either.
+                      description: The revision's name before its images were known, or under release 0.1.0. An
+                        override may use either name.
                       type: string
                     inputs:
-                      description: A digest of all but the images.
+                      description: A digest of the pod template and the content of its ConfigMaps, without the digests
+                        of the images.
                       type: string
                     template:
                       description: A digest of the pod template alone.
                       type: string
                     withoutMetadata:
-                      description: A digest of all but the labels and annotations. Revisions that share it share
-                        a rejection.
+                      description: A digest of the revision without its labels and annotations. Revisions that share
+                        it share a rejection.
                       type: string
                     withoutChartVersion:
-                      description: A digest of all but the labels with the chart's version. Revisions that share
-                        it share an approval.
+                      description: A digest of the revision without the labels of its chart's version. Revisions
+                        that share it share an approval.
                       type: string
                     images:
-                      description: As the template names them.
+                      description: The containers' images, as the pod template names them.
                       items:
                         type: string
                       type: array
                     replicaSet:
-                      description: The ReplicaSet that has its pod template, from its release until revisionHistoryLimit
-                        removes that.
+                      description: The revision's ReplicaSet, from the release until revisionHistoryLimit removes
+                        it.
                       type: string
                     imageIds:
                       description: The image that each container ran, by the container's name, as release 0.1.0
@@ -492,11 +502,13 @@ spec:
                       additionalProperties:
                         type: string
                     pins:
-                      description: What a revision's pods run in place of the names in their template.
+                      description: The images and ConfigMaps that a revision's pods use in place of those that their
+                        template names.
                       type: object
                       properties:
                         images:
-                          description: The image to start, by container. It has a digest wherever one can be pinned.
+                          description: The image to start, by container. Each is named by digest wherever a digest
+                            can be pinned.
                           type: object
                           additionalProperties:
                             type: string
@@ -511,33 +523,34 @@ spec:
                           additionalProperties:
                             type: string
                     sources:
-                      description: A digest of each ConfigMap that it reads, by kind/name, or `absent`.
+                      description: A digest of each ConfigMap that the revision reads, by kind/name. A missing one
+                        is `absent`.
                       type: object
                       additionalProperties:
                         type: string
                     seenAt:
-                      description: When it last became the Deployment's present revision.
+                      description: When the revision last became the one that the Deployment asks for.
                       format: date-time
                       type: string
                     approvedAt:
-                      description: When it passed.
+                      description: When the revision passed.
                       format: date-time
                       type: string
                     releasedAt:
-                      description: When it was first let into service, or found serving. A rollback to it then needs
-                        no run.
+                      description: When the revision was first released, or found serving. A rollback to it then
+                        needs no run.
                       format: date-time
                       type: string
                     unscored:
-                      description: Set if it went into service by an override, or in spite of a rejection, and has
-                        not passed since.
+                      description: True if the revision was released by an override or serves in spite of a rejection,
+                        and has not passed since.
                       type: boolean
                     contentUnknown:
-                      description: Set if it was found serving, with a ConfigMap that had changed since its pods
-                        started.
+                      description: True if the revision was found serving, and one of its ConfigMaps had changed
+                        since its pods started.
                       type: boolean
                     restarts:
-                      description: How often it has been restarted.
+                      description: How often the revision has been restarted.
                       type: integer
                     recheck:
                       description: The latest request to score a revision again.
@@ -546,15 +559,16 @@ spec:
                       type: object
                       properties:
                         reason:
-                          description: Why.
+                          description: The reason that the request gave.
                           type: string
                         requestedAt:
-                          description: When, as the request gave it.
+                          description: The time that the request gave.
                           type: string
                     trials:
-                      description: Its evaluations. The first ones are those that count now, one for each config.
+                      description: The revision's evaluations. The first ones are those that count now, one for
+                        each config.
                       items:
-                        description: One config, scored on one revision.
+                        description: The scoring of one revision by one config, with its tries and its result.
                         required:
                         - config
                         - criteria
@@ -564,7 +578,7 @@ spec:
                             description: The EvalConfig's name.
                             type: string
                           values:
-                            description: A digest of the values that the gate gives its template.
+                            description: A digest of the values that the gate gives the config's template.
                             type: string
                           criteria:
                             description: A digest of the config, of its dataset, connections and params, and of
@@ -574,10 +588,11 @@ spec:
                             description: A keyed digest of the Secrets that the pod read.
                             type: string
                           restart:
-                            description: The number of the restart that it was scored for.
+                            description: The number of the restart that was scored. Absent if the revision was not
+                              restarted.
                             type: integer
                           recheck:
-                            description: A digest of the entry of spec.rechecks that asked for it.
+                            description: A digest of the entry of spec.rechecks that asked for this evaluation.
                             type: string
                           purpose:
                             description: Baseline, to compare a new revision with; ServingPod, to compare a restart
@@ -587,17 +602,17 @@ spec:
                             - ServingPod
                             type: string
                           carriedFrom:
-                            description: The revision that earned this result, where that is another one, which
-                              differs only in labels or annotations.
+                            description: The revision whose run gave this result, if that is another one that differs
+                              only in labels or annotations.
                             type: string
                           run:
-                            description: Its latest EvalRun.
+                            description: The name of the latest EvalRun.
                             type: string
                           runId:
-                            description: That run's id on the platform, once it has a verdict.
+                            description: The run's id on the platform, once it has a verdict.
                             type: string
                           phase:
-                            description: Passed and Failed are final. Error is retried.
+                            description: The evaluation's phase. Passed and Failed are final, and Error is retried.
                             enum:
                             - Pending
                             - Running
@@ -609,13 +624,14 @@ spec:
                             type: string
                             default: Pending
                           reason:
-                            description: That run's reason, or CannotStart if the candidate crashed.
+                            description: The latest run's reason, or CannotStart if the candidate crashed.
                             type: string
                           message:
-                            description: Its numbers, or its error.
+                            description: The latest run's scores, or its error.
                             type: string
                           summary:
-                            description: Its progress, and then the limit with the least margin.
+                            description: The run's progress while it runs, and afterwards the limit with the least
+                              margin.
                             type: string
                           attempts:
                             description: How many EvalRuns were made.
@@ -626,32 +642,35 @@ spec:
                             default: 0
                             type: integer
                           paid:
-                            description: How many of those had launched a run.
+                            description: How many of the tries with no verdict had launched a run, and so were paid
+                              for.
                             default: 0
                             type: integer
                           evictions:
-                            description: How many of its candidates were evicted in mid-run. They cost no try.
+                            description: How many candidates were evicted during a run. An eviction does not count
+                              as a try.
                             type: integer
                           unscored:
-                            description: How many scores its last run lacked.
+                            description: How many scores the latest run lacked.
                             type: integer
                           retryAt:
                             description: When the next try is made.
                             format: date-time
                             type: string
                           void:
-                            description: Platform runs that don't count, because other containers answered them,
-                              or that are no use as its baseline.
+                            description: The platform runs that do not count, because other containers answered
+                              them or they are unusable as a baseline.
                             items:
                               type: string
                             type: array
                           askedForBaseline:
-                            description: Set once the serving revision has had to be scored for it.
+                            description: True once the serving revision has had to be scored as this evaluation's
+                              baseline.
                             type: boolean
                       type: array
                 type: array
               sources:
-                description: Those that can change what a pod answers.
+                description: The ConfigMaps and Secrets that can change what a pod answers.
                 items:
                   description: A ConfigMap or a Secret that the pod template reads.
                   required:
@@ -661,18 +680,18 @@ spec:
                   type: object
                   properties:
                     kind:
-                      description: ConfigMap or Secret.
+                      description: 'The object''s kind: ConfigMap or Secret.'
                       type: string
                     name:
-                      description: Its name.
+                      description: The object's name.
                       type: string
                     digest:
-                      description: Of the keys that are read. For a Secret it is keyed, so that no guess at a value
-                        can be checked against it.
+                      description: A digest of the keys that the pod reads. A Secret's digest is keyed, so that
+                        it cannot confirm a guessed value.
                       type: string
                     observedVersion:
-                      description: Its resourceVersion when it was last read, so that a tool can tell whether this
-                        status has taken a write in.
+                      description: The object's resourceVersion at the last read, so that a tool can tell whether
+                        this status reflects a write.
                       type: integer
                 type: array
             default:

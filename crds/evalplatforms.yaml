@@ -78,7 +78,7 @@ spec:
             x-kubernetes-preserve-unknown-fields: true
             properties:
               provider:
-                description: The contract that it speaks. The built-in platform speaks aip.
+                description: The API that the platform speaks. The built-in platform speaks aip.
                 default: aip
                 enum:
                 - aip
@@ -135,7 +135,8 @@ spec:
                 maxLength: 100000
                 type: string
               maxConcurrentRuns:
-                description: Further runs wait their turn, oldest first.
+                description: The most runs that may be active on this platform at once. Further runs wait their
+                  turn, oldest first.
                 maximum: 100000
                 minimum: 1
                 type: integer
@@ -163,7 +164,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -177,10 +178,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -188,11 +189,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array

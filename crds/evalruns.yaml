@@ -140,7 +140,7 @@ spec:
                     - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                       message: must be an object's name
                   digest:
-                    description: Wait until the config's status.digest is this.
+                    description: If set, the run waits until the config's status.digest has this value.
                     maxLength: 71
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
@@ -157,8 +157,8 @@ spec:
                 type: string
                 nullable: true
               runKey:
-                description: Runs with the same key and the same pins share one platform run. It names the release
-                  behind the URL.
+                description: A name for the release behind the URL. Runs with the same key and the same pins share
+                  one platform run.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -187,7 +187,7 @@ spec:
                       message: a key is unknown or left blank; the keys are name
                     properties:
                       name:
-                        description: Its metadata.name.
+                        description: The EvalRun's metadata.name.
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -215,7 +215,7 @@ spec:
                       type: number
                       nullable: true
                   significantOnly:
-                    description: Fail only when the whole 95% interval lies beyond the tolerance.
+                    description: If true, the run fails only when the whole 95% interval lies beyond maxRegression.
                     default: false
                     type: boolean
                 nullable: true
@@ -232,7 +232,7 @@ spec:
                   message: a key is unknown or left blank; the keys are targets, port, service, void, serving
                 properties:
                   targets:
-                    description: They share the calls.
+                    description: The pods, among which the calls are spread.
                     items:
                       description: A pod in this namespace.
                       required:
@@ -246,21 +246,22 @@ spec:
                         message: a key is unknown or left blank; the keys are name, containers
                       properties:
                         name:
-                          description: Its metadata.name.
+                          description: The pod's metadata.name.
                           maxLength: 253
                           type: string
                           x-kubernetes-validations:
                           - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                             message: must be an object's name
                         containers:
-                          description: A digest of its running containers. With any others, the run ends in Error.
+                          description: A digest of the pod's running containers. If they are replaced, the run ends
+                            in Error.
                           maxLength: 64
                           type: string
                     maxItems: 16
                     minItems: 1
                     type: array
                   port:
-                    description: Their port.
+                    description: The port on which the pods are called.
                     maximum: 65535
                     minimum: 1
                     type: integer
@@ -273,7 +274,7 @@ spec:
                     - rule: self.matches(r'^[a-z]([-a-z0-9]*[a-z0-9])?$')
                       message: must be a Service's name
                   void:
-                    description: Platform runs that have this runKey, and are not to be shared.
+                    description: The ids of platform runs that have this runKey, but whose results must not be reused.
                     items:
                       maxLength: 200
                       type: string
@@ -283,12 +284,12 @@ spec:
                     maxItems: 16
                     type: array
                   serving:
-                    description: True if they stand for the revision that serves. An answer from a cache is then
-                      one that its users get too.
+                    description: Whether the pods run the revision that is serving. Cached answers then count, since
+                      its users get them too.
                     type: boolean
                 nullable: true
               opConfig:
-                description: Params for each metric, for this run alone. They outrank inline and pinned params,
+                description: Params for each metric, for this run alone. They override inline and pinned params,
                   key by key.
                 maxProperties: 32
                 type: object
@@ -309,28 +310,30 @@ spec:
                   maxLength: 256
                   type: string
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
+                description: The share of rows that may go unscored, in each metric with a limit and in each of
+                  its slices.
                 default: 0
                 maximum: 1
                 minimum: 0
                 type: number
               maxRetryRate:
-                description: The share of calls that may fail at first. It is 0.05 for a hook and for an EvalGate's
-                  run, and otherwise 1.
+                description: 'The share of calls whose first attempt may fail. Default: 0.05 for a hook or an EvalGate''s
+                  run, otherwise 1.'
                 maximum: 1
                 minimum: 0
                 type: number
                 nullable: true
               failFast:
-                description: Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed,
+                description: If true, the run stops as soon as a limit can no longer be met. It is then Failed,
                   with partial scores.
                 type: boolean
               settle:
-                description: Whether it waits a moment for objects in the same apply. Set it to false in a run that
-                  is created after them.
+                description: Whether the run waits a moment for objects in the same apply. Set it to false if they
+                  already exist.
                 type: boolean
               timeout:
-                description: From creation, waiting included, as in 90s, 30m or 1h30m.
+                description: The run's time limit, as in 90s, 30m or 1h30m. It counts from creation, and includes
+                  waiting.
                 default: 1h
                 maxLength: 24
                 type: string
@@ -347,14 +350,14 @@ spec:
                 - message: 'a cancel cannot be undone: create a new EvalRun'
                   rule: self || !oldSelf
               ttlSecondsAfterFinished:
-                description: Delete this object so long after it finishes. Ignored where Argo CD or Flux would create
-                  it again.
+                description: The seconds after which a finished EvalRun is deleted. It is ignored where Argo CD
+                  or Flux would recreate it.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
           status:
-            description: Progress, then the verdict. A terminal status never changes, except for observedGeneration
-              and to gain rows.
+            description: The run's progress, and then its verdict. Once it is final, only observedGeneration and
+              rows can change.
             type: object
             properties:
               observedGeneration:
@@ -377,7 +380,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -391,10 +394,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -402,16 +405,18 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
               phase:
-                description: Pending or Running; then Passed, Completed (no gate), Failed, Error or Cancelled.
+                description: Pending or Running; then Passed, Completed (there was no limit), Failed, Error or Cancelled.
                 enum:
                 - Pending
                 - Running
@@ -428,17 +433,19 @@ spec:
                 description: The run's id on the platform.
                 type: string
               url:
-                description: The run on the platform. The built-in platform opens it to the key in rows.
+                description: The run's URL on the platform. On the built-in platform, the key in status.rows opens
+                  it.
                 type: string
               rows:
-                description: How whoever may read this EvalRun reads its rows. Only the built-in platform gives
+                description: What a reader of this EvalRun needs to read its rows. Only the built-in platform provides
                   it.
                 required:
                 - key
                 type: object
                 properties:
                   key:
-                    description: Opens this run and its results, for reading only. It goes in the header X-Evalkeeper-Read-Key.
+                    description: A key that gives read access to this run and its results. It goes in the header
+                      X-Evalkeeper-Read-Key.
                     type: string
                   service:
                     description: The Service of the run's platform, worked out from the operator's URL for it.
@@ -448,20 +455,29 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The Service's namespace.
                         type: string
                       name:
-                        description: With its port, as the API server's service proxy and RBAC take it, as in evalkeeper-platform:8000.
+                        description: The Service's name and port, as the API server's proxy and RBAC take them,
+                          as in evalkeeper-platform:8000.
                         type: string
               progress:
-                description: As the platform reports it, as in 12/40. Each repeat of a row counts.
+                description: The finished rows out of all rows, as the platform reports them, as in 12/40. Each
+                  repeat counts.
                 type: string
+              finishedRows:
+                description: The first number of progress, if the platform reports its progress in rows.
+                type: integer
+              totalRows:
+                description: The second number of progress, if the platform reports its progress in rows.
+                type: integer
               tokensSpent:
-                description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
-                  included.'
+                description: The tokens of every call that reported its usage, including retries and the judge's
+                  calls.
                 type: integer
               calls:
-                description: What became of the calls of the rows that are done. One call may take several attempts.
+                description: Counts of the calls that were made for the finished rows. One call may take several
+                  attempts.
                 required: &id001
                 - total
                 - failedAtFirst
@@ -471,64 +487,66 @@ spec:
                 type: object
                 properties:
                   total:
-                    description: How many there were. Each repeat counts.
+                    description: The number of calls. Each repeat counts.
                     type: integer
                   failedAtFirst:
-                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    description: How many calls got no usable reply at their first attempt. A 429 is not a failure.
                     type: integer
                   failedAttempts:
-                    description: All attempts that failed.
+                    description: How many attempts failed, retries included.
                     type: integer
                   throttled:
-                    description: Attempts that were answered with 429, and waited out.
+                    description: How many attempts were answered with 429, and waited out.
                     type: integer
                   cached:
-                    description: Replies that said that they came from a cache.
+                    description: How many replies said that they came from a cache.
                     type: integer
                   firstFailure:
-                    description: Why the first of those attempts failed.
+                    description: The cause of the first failed attempt.
                     type: string
               judgeCalls:
-                description: What became of the calls of the rows that are done. One call may take several attempts.
+                description: Counts of the calls that were made for the finished rows. One call may take several
+                  attempts.
                 required: *id001
                 type: object
                 properties:
                   total:
-                    description: How many there were. Each repeat counts.
+                    description: The number of calls. Each repeat counts.
                     type: integer
                   failedAtFirst:
-                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    description: How many calls got no usable reply at their first attempt. A 429 is not a failure.
                     type: integer
                   failedAttempts:
-                    description: All attempts that failed.
+                    description: How many attempts failed, retries included.
                     type: integer
                   throttled:
-                    description: Attempts that were answered with 429, and waited out.
+                    description: How many attempts were answered with 429, and waited out.
                     type: integer
                   cached:
-                    description: Replies that said that they came from a cache.
+                    description: How many replies said that they came from a cache.
                     type: integer
                   firstFailure:
-                    description: Why the first of those attempts failed.
+                    description: The cause of the first failed attempt.
                     type: string
               gatesPassed:
-                description: As in 1/2.
+                description: How many limits were met, out of all of them, as in 1/2.
                 type: string
               worstGate:
-                description: The gate with the least margin, as in llm.rouge 0.41 < 0.6.
+                description: The limit with the least margin, as in llm.rouge 0.41 < 0.6.
                 type: string
               breached:
-                description: Set on an Error if a gate is breached all the same, or would be with the best score
+                description: Set on an Error if a limit is breached anyway, or would be even with the best score
                   for each unscored row.
                 type: boolean
               partial:
-                description: Set if the run stopped early for a lost gate. Its scores are of the rows until then,
-                  and it is no baseline.
+                description: Set if the run stopped early because a limit could no longer be met. Its scores cover
+                  only the rows until then, and it cannot be a baseline.
                 type: boolean
               thresholds:
-                description: 'Every gate: the thresholds, the ceilings, then spec.gates.'
+                description: 'Every limit, with its result: the thresholds, then the ceilings, then the entries
+                  of spec.gates.'
                 items:
-                  description: A gate, and how the run fared against it.
+                  description: A limit, and how the run did against it.
                   required:
                   - metric
                   - comparison
@@ -539,13 +557,13 @@ spec:
                       description: The metric's name.
                       type: string
                     partitionType:
-                      description: The target's, for a version 2 config.
+                      description: The partition type of the target that was scored, for a version 2 config.
                       type: string
                     partitionId:
-                      description: The target's, for a version 2 config.
+                      description: The partition id of the target that was scored, for a version 2 config.
                       type: string
                     statistic:
-                      description: Absent for the mean.
+                      description: The statistic that the limit applies to. It is absent for the mean.
                       enum:
                       - mean
                       - min
@@ -556,37 +574,38 @@ spec:
                       - p99
                       type: string
                     where:
-                      description: It takes only the rows with these values.
+                      description: The limit applies only to the rows with these values.
                       type: object
                       additionalProperties:
                         type: string
                     forEach:
-                      description: It must hold for each value of this column.
+                      description: The limit must hold for each value of this column.
                       type: string
                     comparison:
-                      description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
+                      description: 'The limit''s direction: >= for a threshold or atLeast, and <= for a ceiling
+                        or atMost.'
                       enum:
                       - '>='
                       - <=
                       type: string
                     threshold:
-                      description: The bound.
+                      description: The value that the statistic is compared with.
                       type: number
                     unit:
-                      description: Of a quantity, as in s or tokens.
+                      description: The unit, if the metric measures a quantity, as in s or tokens.
                       type: string
                     score:
-                      description: The statistic; with forEach, the worst slice's. Absent until the run ends, and
-                        where there is none to trust.
+                      description: The statistic's value; with forEach, the worst slice's. It is absent until there
+                        is a final one to trust.
                       type: number
                     count:
-                      description: 'With where: the rows that it matched. Each repeat counts.'
+                      description: How many rows the limit's where matched. Each repeat counts.
                       type: integer
                     passed:
-                      description: Whether the gate held. Absent until the run is judged.
+                      description: Whether the limit was met. It is absent until the run is judged.
                       type: boolean
                     slices:
-                      description: How the slices of a gate with forEach fared.
+                      description: The results by slice, for a limit with forEach.
                       required:
                       - total
                       - breached
@@ -594,14 +613,15 @@ spec:
                       type: object
                       properties:
                         total:
-                          description: How many there are. A run that stopped early counts only those that it had
-                            lost.
+                          description: The number of slices. A run that stopped early counts only those that could
+                            no longer pass.
                           type: integer
                         breached:
-                          description: How many of them breach the gate.
+                          description: How many slices breach the limit.
                           type: integer
                         worst:
-                          description: At most ten, the worst first. Those with no score to trust count as worst.
+                          description: The ten worst slices at most, with the worst first. A slice with no score
+                            to trust counts as worst.
                           items:
                             description: The rows that share one value in the forEach column.
                             required:
@@ -612,19 +632,21 @@ spec:
                             type: object
                             properties:
                               value:
-                                description: That value. It is empty for blank cells, and a long one is cut.
+                                description: The slice's value in the forEach column. It is empty for blank cells,
+                                  and a long one is cut.
                                 type: string
                               score:
-                                description: The gate's statistic. Absent where there is none to trust.
+                                description: The limit's statistic in this slice. It is absent where there is none
+                                  to trust.
                                 type: number
                               count:
-                                description: Rows that were scored. Each repeat counts.
+                                description: How many rows were scored. Each repeat counts.
                                 type: integer
                               errorCount:
-                                description: Rows that were not.
+                                description: How many rows could not be scored.
                                 type: integer
                               passed:
-                                description: Whether the gate held here.
+                                description: Whether this slice met the limit.
                                 type: boolean
                           type: array
                 type: array
@@ -642,22 +664,22 @@ spec:
                       description: The metric's name.
                       type: string
                     partitionType:
-                      description: The target's, for a version 2 config.
+                      description: The partition type of the target that was scored, for a version 2 config.
                       type: string
                     partitionId:
-                      description: The target's, for a version 2 config.
+                      description: The partition id of the target that was scored, for a version 2 config.
                       type: string
                     mean:
                       description: The mean over the scored rows.
                       type: number
                     unit:
-                      description: Of a quantity, as in s or tokens.
+                      description: The unit, if the metric measures a quantity, as in s or tokens.
                       type: string
                     count:
-                      description: Rows that were scored. Each repeat counts.
+                      description: How many rows were scored. Each repeat counts.
                       type: integer
                     errorCount:
-                      description: Rows that were not.
+                      description: How many rows could not be scored.
                       type: integer
                 type: array
               baseline:
@@ -668,15 +690,15 @@ spec:
                 type: object
                 properties:
                   runId:
-                    description: Its id on the platform.
+                    description: The baseline run's id on the platform.
                     type: string
                   runName:
-                    description: Its EvalRun, where runRef named one.
+                    description: The baseline's EvalRun, if runRef named one.
                     type: string
                   gates:
-                    description: One for each entry of maxRegression.
+                    description: The comparison for each entry of maxRegression.
                     items:
-                      description: A tolerance, and how the run fared against it.
+                      description: One entry of maxRegression, and how the run did against it.
                       required:
                       - metric
                       - maxRegression
@@ -688,22 +710,23 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         maxRegression:
-                          description: How much worse the mean may be.
+                          description: How much worse than the baseline's the mean may be.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
                         higherIsBetter:
-                          description: Which way is worse.
+                          description: Whether a higher score is better for this metric.
                           type: boolean
                         judged:
-                          description: False where the metric calls no judge, so that the two runs' judges may differ.
+                          description: Whether the metric may call a judge. If it does not, the two runs' judges
+                            may differ.
                           default: true
                           type: boolean
                         baseline:
@@ -713,7 +736,7 @@ spec:
                           description: This run's mean.
                           type: number
                         difference:
-                          description: This run less the baseline, over the rows that the baseline scored.
+                          description: This run's mean minus the baseline's, over the rows that the baseline scored.
                           type: number
                         interval:
                           description: A bootstrap 95% interval of the difference. A metric of the whole dataset
@@ -724,24 +747,25 @@ spec:
                           type: object
                           properties:
                             low:
-                              description: Its lower end.
+                              description: The interval's lower end.
                               type: number
                             high:
-                              description: Its upper end.
+                              description: The interval's upper end.
                               type: number
                         pairs:
-                          description: How many rows both scored.
+                          description: How many rows both runs scored.
                           type: integer
                         lost:
                           description: How many rows, or repeats of them, only the baseline scored. They count with
                             the worst score.
                           type: integer
                         passed:
-                          description: Whether the run kept up. Absent until it is compared.
+                          description: Whether the run stayed within maxRegression. It is absent until the runs
+                            are compared.
                           type: boolean
                     type: array
               pinned:
-                description: Exactly what the run uses.
+                description: The exact config, dataset, connections and params that the run uses.
                 required:
                 - digest
                 - configDigest
@@ -750,7 +774,8 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Covers the snapshot's content.
+                    description: The digest of the snapshot, which is the immutable copy of the config that the
+                      run uses.
                     type: string
                   configDigest:
                     description: The EvalConfig's status.digest at launch.
@@ -766,10 +791,11 @@ spec:
                       its values.
                     type: string
                   rows:
-                    description: The rows of that version. A row that is absent from the results counts as unscored.
+                    description: The number of rows in the dataset's version. A row that is absent from the results
+                      counts as unscored.
                     type: integer
                   datasetDigest:
-                    description: Of those rows.
+                    description: The digest of the dataset's rows.
                     type: string
                   repeats:
                     description: How many times each row is asked. Absent for once.
@@ -786,34 +812,34 @@ spec:
                     type: object
                     properties:
                       id:
-                        description: Its id on the platform.
+                        description: The connection's id on the platform.
                         type: string
                       settings:
-                        description: Those that can change an answer, such as url and model. A prompt or a long
-                          value is shown as its digest.
+                        description: The settings that can change an answer, such as url and model. A prompt or
+                          a long value appears as its digest.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       complete:
-                        description: Whether the platform says that no other setting can.
+                        description: Whether the platform says that no other setting can change an answer.
                         type: boolean
                   judge:
                     description: The judge's connection.
                     type: string
                   judgeConnection:
-                    description: That connection's settings.
+                    description: The settings of the judge's connection.
                     required: *id002
                     type: object
                     properties:
                       id:
-                        description: Its id on the platform.
+                        description: The connection's id on the platform.
                         type: string
                       settings:
-                        description: Those that can change an answer, such as url and model. A prompt or a long
-                          value is shown as its digest.
+                        description: The settings that can change an answer, such as url and model. A prompt or
+                          a long value appears as its digest.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       complete:
-                        description: Whether the platform says that no other setting can.
+                        description: Whether the platform says that no other setting can change an answer.
                         type: boolean
                   scoringServices:
                     description: The connection of each http.scorer, by metric.
@@ -824,15 +850,15 @@ spec:
                       type: object
                       properties:
                         id:
-                          description: Its id on the platform.
+                          description: The connection's id on the platform.
                           type: string
                         settings:
-                          description: Those that can change an answer, such as url and model. A prompt or a long
-                            value is shown as its digest.
+                          description: The settings that can change an answer, such as url and model. A prompt or
+                            a long value appears as its digest.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         complete:
-                          description: Whether the platform says that no other setting can.
+                          description: Whether the platform says that no other setting can change an answer.
                           type: boolean
                   partitions:
                     description: The type and the selector of each saved partition.
@@ -851,8 +877,8 @@ spec:
                     additionalProperties:
                       type: string
                   unreported:
-                    description: What can change a score and is not pinned, because the platform does not report
-                      it.
+                    description: Inputs that can change a score but are not pinned, because the platform does not
+                      report them.
                     items:
                       type: string
                     type: array
@@ -867,7 +893,7 @@ spec:
                       type: string
                     type: array
                   metricConfigs:
-                    description: The stored metric configs.
+                    description: The stored metric configs that the run pins.
                     items:
                       description: A stored metric config that the run pins.
                       required:
@@ -884,20 +910,20 @@ spec:
                           description: The config's name on the platform.
                           type: string
                         configVersion:
-                          description: Its version.
+                          description: The config's version.
                           type: string
                         paramsDigest:
-                          description: The digest of its params at launch.
+                          description: The digest of the config's params at launch.
                           type: string
                         params:
-                          description: Those params.
+                          description: The config's params at launch.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                     type: array
                   effectiveParams:
                     description: The params of each metric that has any.
                     items:
-                      description: What one metric is scored with.
+                      description: The params that one metric is scored with.
                       required:
                       - metric
                       - params
@@ -907,14 +933,14 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         params:
-                          description: opConfig over inline params over the pin over the metric's defaults, key
-                            by key.
+                          description: The merged params. For each key, opConfig wins, then inline params, then
+                            the pin, then the metric's default.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                     type: array
@@ -933,25 +959,25 @@ spec:
                       type: string
                     type: array
                   scales:
-                    description: The range and unit of each metric that is a quantity, or that has a gate on more
+                    description: The range and unit of each metric that is a quantity, or that has a limit on more
                       than its mean.
                     type: object
                     additionalProperties:
-                      description: The scores that a metric can give.
+                      description: The range and the unit of a metric's scores.
                       type: object
                       properties:
                         min:
-                          description: The lowest. Absent where there is none.
+                          description: The lowest possible score. It is absent where there is none.
                           type: number
                         max:
-                          description: The highest. Absent where there is none.
+                          description: The highest possible score. It is absent where there is none.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
               launch:
-                description: Written before each request to launch. Without a runId beside it, the request's fate
-                  is in doubt.
+                description: A record that is written before each request to launch. Without status.runId, the request's
+                  outcome is unknown.
                 required:
                 - platform
                 - idempotent
@@ -970,14 +996,15 @@ spec:
                     default: 1
                     type: integer
                   sentAt:
-                    description: When it was last sent.
+                    description: When the request was last sent.
                     format: date-time
                     type: string
                   shareKey:
-                    description: The digest of the runKey and all that is pinned.
+                    description: The digest of the runKey and of everything pinned. EvalRuns with equal keys share
+                      one platform run.
                     type: string
                   addresses:
-                    description: The pods' own, where the run is sent to them.
+                    description: The pods' addresses, if the run calls pods directly.
                     items:
                       type: string
                     type: array
@@ -986,14 +1013,14 @@ spec:
                       must have the same tags.
                     type: string
                   start:
-                    description: 'Where a run is created and then started: Sent from just before that request until
-                      the platform confirms it.'
+                    description: 'For a platform that creates a run and then starts it: Sent just before the start
+                      is requested, then Confirmed.'
                     enum:
                     - Sent
                     - Confirmed
                     type: string
               warnings:
-                description: What the platform warns of.
+                description: The platform's warnings about the run.
                 items:
                   type: string
                 type: array
@@ -1011,10 +1038,10 @@ spec:
                       description: The platform's code, as in OpMissingColumns.
                       type: string
                     opName:
-                      description: The metric.
+                      description: The metric that was refused.
                       type: string
                     detail:
-                      description: The cause.
+                      description: Why the metric was refused.
                       type: string
                 type: array
               finishedAt:

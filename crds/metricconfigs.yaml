@@ -90,7 +90,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -105,7 +105,8 @@ spec:
                 - rule: self.matches(r'^[^\s.](.*\S)?$')
                   message: must be a name on one line, with no dot at its start and no space at either end
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               deletionPolicy:
@@ -123,15 +124,16 @@ spec:
                 minLength: 1
                 type: string
               configVersion:
-                description: In quotes, as in "1.0.0". A new version is a new record, and the old one stays.
+                description: The version, in quotes, as in "1.0.0". A new version makes a new record, and the old
+                  one stays.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^\S+$')
                   message: must be a version, as in "1.0.0"
               params:
-                description: Checked against the metric's config_schema. Editable until a run pins this version.
-                  At most 16 KiB.
+                description: The params, of at most 16 KiB. They must fit the metric's config_schema, and are editable
+                  until a run pins them.
                 default: {}
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -163,7 +165,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -177,10 +179,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -188,11 +190,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -211,14 +215,14 @@ spec:
                 description: The version that was last frozen. The API server refuses other params under it.
                 type: string
               frozenMetric:
-                description: That version's metric.
+                description: The metric of frozenVersion.
                 type: string
               frozenParams:
-                description: That version's params.
+                description: The params of frozenVersion.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               frozenBy:
-                description: Run is for good. Spec lasts while spec.frozen is true.
+                description: What froze the version. Run is permanent, and Spec lasts while spec.frozen is true.
                 enum:
                 - Run
                 - Spec

@@ -124,7 +124,7 @@ def test_gates_alone_are_enough_for_a_hook_and_are_fixed_at_the_launch(world, co
         (EACH | {"forEach": "categroy"}, "spec.gates[0].forEach: the dataset has no column 'categroy'; did you mean"),
         (
             CRITICAL | {"where": {"critical": "true"}},
-            "no row has critical=true, so the gate would check nothing; critical has values such as no, Yes, (blank)",
+            "no row has critical=true, so the limit would check nothing; critical has values such as no, Yes, (blank)",
         ),
         (CRITICAL | {"where": {"critical": "yes", "category": "faq"}}, "no row has category=faq, critical=yes"),
         ({"metric": MATCH, "atMost": 0.5}, "write atLeast"),

@@ -61,7 +61,7 @@ def built(**written):
     ("written", "words"),
     [
         ({"metric": "shar", "atLeast": 1}, "spec.gates[0].metric: the config does not compute"),
-        ({"metric": "latency", "atLeast": 2}, "lower is better for this metric, so the gate would pass the worst"),
+        ({"metric": "latency", "atLeast": 2}, "lower is better for this metric, so the limit would pass the worst"),
         ({"metric": "share", "atLeast": 85}, "from 0 to 1, so a limit of 85 would never hold"),
         ({"metric": "share", "statistic": "sum", "atLeast": -1}, "would always hold"),
         ({"metric": "latency", "atMost": -1}, "0 s or more"),

@@ -81,7 +81,7 @@ def test_a_changed_selector_is_a_new_run_and_no_baseline(world):
     assert differs(world, first, second) == {"partition part's span_kind": (None, "agent")}
     assert "span_kind" in refused(world, world.run(config, baseline=against(first, metric)), "BaselineIncomparable")
     naming_a_model = world.config(**content | {"metrics": None})
-    assert "no gate would measure it" in refused(world, world.run(naming_a_model), "NotRunnable")
+    assert "no limit would measure it" in refused(world, world.run(naming_a_model), "NotRunnable")
     world.load(suts=[{"id": "live", "connection": "watched"}, {"id": "label"}])
     assert "whatever the connection watched" in world.config(**content | flat, sut_id="live").stalled("InvalidGate")
     world.run(world.config(**content | flat, sut_id="label")).ends("Passed")

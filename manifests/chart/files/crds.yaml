@@ -77,7 +77,7 @@ spec:
             x-kubernetes-preserve-unknown-fields: true
             properties:
               provider:
-                description: The contract that it speaks. The built-in platform speaks aip.
+                description: The API that the platform speaks. The built-in platform speaks aip.
                 default: aip
                 enum:
                 - aip
@@ -134,7 +134,8 @@ spec:
                 maxLength: 100000
                 type: string
               maxConcurrentRuns:
-                description: Further runs wait their turn, oldest first.
+                description: The most runs that may be active on this platform at once. Further runs wait their
+                  turn, oldest first.
                 maximum: 100000
                 minimum: 1
                 type: integer
@@ -162,7 +163,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -176,10 +177,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -187,11 +188,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -349,7 +352,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -357,14 +360,15 @@ spec:
                       message: must be an object's name
                 nullable: true
               configName:
-                description: The name by which configs refer to it. Immutable. Defaults to metadata.name.
+                description: The name by which configs refer to this object. Immutable. Defaults to metadata.name.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
                   message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               rows:
@@ -400,18 +404,18 @@ spec:
                     - rule: self.matches(r'^[-._a-zA-Z0-9]+$')
                       message: must be a key of a ConfigMap or a Secret
               url:
-                description: A file of up to 128 MiB, which the platform fetches once.
+                description: The URL of a file of up to 128 MiB, which the platform fetches once.
                 maxLength: 2000
                 type: string
               sha256:
-                description: Of the file at the url. Any other file is refused.
+                description: The SHA-256 checksum of the file at url. Any other file is refused.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[0-9a-fA-F]{64}$')
                   message: must be 64 hexadecimal digits
               format:
-                description: For a file whose name does not end in its format.
+                description: The file's format, if its name does not end in it.
                 enum:
                 - csv
                 - tsv
@@ -421,14 +425,15 @@ spec:
                 - parquet
                 type: string
               project:
-                description: Created as needed. Defaults to the namespace's name.
+                description: The dataset's project on the platform, which is created as needed. Defaults to the
+                  namespace's name.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
                   message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
               schema:
-                description: Text, images' boxes, or agents' traces.
+                description: 'What the rows hold: text, the bounding boxes of images, or the traces of agents.'
                 default: gdi_text_v1
                 enum:
                 - gdi_text_v1
@@ -468,7 +473,7 @@ spec:
                   type: string
                   nullable: true
               encoding:
-                description: Of a text file that is not UTF-8.
+                description: The character encoding of a text file that is not UTF-8.
                 enum:
                 - utf-8
                 - utf-16
@@ -501,7 +506,7 @@ spec:
                 - big5
                 type: string
               sheet:
-                description: For a workbook with several sheets.
+                description: The sheet to read, in a workbook that has several.
                 maxLength: 128
                 minLength: 1
                 type: string
@@ -525,7 +530,7 @@ spec:
                 type: string
                 nullable: true
               partitions:
-                description: For traces.
+                description: Named selections of sessions, traces or spans, for a dataset of traces.
                 items:
                   description: The sessions, traces or spans that a config's target names in partition_id.
                   required:
@@ -539,7 +544,7 @@ spec:
                     message: a key is unknown or left blank; the keys are id, type, selector
                   properties:
                     id:
-                      description: Unique in this namespace.
+                      description: The partition's id, which must be unique in this namespace.
                       maxLength: 128
                       type: string
                       x-kubernetes-validations:
@@ -547,7 +552,7 @@ spec:
                         message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit
                           first
                     type:
-                      description: What gets a score.
+                      description: 'What gets one score: a session, a trace or a span.'
                       enum:
                       - session
                       - trace
@@ -563,7 +568,7 @@ spec:
                         message: a key is unknown or left blank; the keys are spanKind, name, subagent, attributes
                       properties:
                         spanKind:
-                          description: What the span is, such as agent or tool.
+                          description: The span's kind, such as agent or tool.
                           enum:
                           - agent
                           - chain
@@ -585,11 +590,11 @@ spec:
                           type: string
                           nullable: true
                         subagent:
-                          description: Whether it is an agent that another agent called.
+                          description: Whether the span is an agent that another agent called.
                           type: boolean
                           nullable: true
                         attributes:
-                          description: Attributes that the span has, with these values.
+                          description: Attributes that the span must have, with these values.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -597,7 +602,8 @@ spec:
                 maxItems: 32
                 type: array
           status:
-            description: The version that holds the rows. After a file that cannot be read, the last good one.
+            description: The dataset version that holds the rows. If a new file cannot be read, this is the last
+              good version.
             type: object
             properties:
               observedGeneration:
@@ -620,7 +626,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -634,10 +640,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -645,11 +651,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -661,14 +669,14 @@ spec:
                   drifted.
                 type: integer
               source:
-                description: Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's
-                  value is in it.
+                description: A fingerprint of what was last published, to detect a changed ConfigMap or Secret.
+                  It holds no secret value.
                 type: string
               version:
-                description: As in golden@v2. Changed rows make the next one.
+                description: The version's number, as the 2 in golden@v2. A change to the rows makes the next version.
                 type: integer
               rows:
-                description: How many rows, or traces.
+                description: The number of rows, or of traces.
                 type: integer
               columns:
                 description: The first 64 columns, under the schema's names.
@@ -676,11 +684,11 @@ spec:
                   type: string
                 type: array
               digest:
-                description: Of the rows. A run pins it.
+                description: The digest of the rows, which a run pins.
                 type: string
               versionSource:
-                description: The `source` that this version was made from. Unlike that, it stays while the platform
-                  is out of reach.
+                description: The status.source that this version was made from. Unlike source, it stays while the
+                  platform is unreachable.
                 type: string
             default:
               observedGeneration: -1
@@ -814,7 +822,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -822,14 +830,15 @@ spec:
                       message: must be an object's name
                 nullable: true
               configName:
-                description: The name by which configs refer to it. Immutable. Defaults to metadata.name.
+                description: The name by which configs refer to this object. Immutable. Defaults to metadata.name.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9._-]*$')
                   message: must be letters, digits, dots, hyphens and underscores, with a letter or a digit first
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               http:
@@ -844,12 +853,12 @@ spec:
                   message: a key is unknown or left blank; the keys are body, response
                 properties:
                   body:
-                    description: Posted for each row, with its << row.column >> placeholders filled.
+                    description: The JSON that is posted for each row, with its << row.column >> placeholders filled.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   response:
-                    description: Where a reply holds each thing, in JMESPath. A reply that lacks one of them is
-                      an error row.
+                    description: JMESPath expressions that find each value in a reply. A reply that lacks one of
+                      them gives an error row.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
@@ -860,91 +869,95 @@ spec:
                         model, input_tokens, output_tokens, finished
                     properties:
                       text:
-                        description: The answer.
+                        description: The path to the answer's text.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       retrieved_context:
-                        description: An array of passages or their ids, best first.
+                        description: The path to an array of the retrieved passages or their ids, with the best
+                          first.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       tool_calls:
-                        description: An array of {name, arguments}.
+                        description: The path to an array of tool calls, each as {name, arguments}.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       model:
-                        description: The model or release that answered.
+                        description: The path to the name of the model or release that answered.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       input_tokens:
-                        description: A whole number.
+                        description: The path to the number of input tokens.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       output_tokens:
-                        description: A whole number.
+                        description: The path to the number of output tokens.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                       finished:
-                        description: It must be true of a complete reply. Without it, the signs of well-known protocols
-                          are looked for.
+                        description: An expression that is true for a complete reply. By default, the signs of well-known
+                          protocols are checked.
                         maxLength: 256
                         minLength: 1
                         type: string
                         nullable: true
                 nullable: true
               scorer:
-                description: True for a service of your own that scores rows for http.scorer.
+                description: Whether the endpoint is a service of your own that scores rows for the metric http.scorer.
                 default: false
                 type: boolean
               url:
-                description: With http or scorer, the whole URL. Otherwise /chat/completions is added to its path,
-                  and a query is kept.
+                description: The endpoint's URL. Unless http or scorer is given, /chat/completions is added to its
+                  path. A query is kept.
                 maxLength: 2000
                 type: string
               model:
-                description: Sent with each call, and required unless http or scorer is given.
+                description: The model's name, which is sent with each call. It is required unless http or scorer
+                  is given.
                 maxLength: 512
                 minLength: 1
                 type: string
               concurrency:
-                description: Calls in flight, across all runs.
+                description: The most calls that may be in flight at once, across all runs.
                 default: 8
                 maximum: 256
                 minimum: 1
                 type: integer
               timeoutSeconds:
-                description: For each attempt.
+                description: The time limit for each attempt at a call, in seconds.
                 default: 60
                 exclusiveMinimum: true
                 maximum: 3600
                 type: number
                 minimum: 0
               maxRetries:
-                description: Further attempts after a timeout, a network error, 408 or 5xx. A 429 is waited out,
-                  and uses up none.
+                description: How often a call is retried after a timeout, a network error, 408 or 5xx. Waiting out
+                  a 429 is not a retry.
                 default: 2
                 maximum: 10
                 minimum: 0
                 type: integer
               systemPrompt:
-                description: Sent before each prompt. A judge gets its metric's instructions instead.
+                description: The system message that is sent before each prompt. A judge gets its metric's instructions
+                  instead.
                 maxLength: 100000
                 minLength: 1
                 type: string
                 nullable: true
               sampling:
-                description: Sent with each call. What is left out is the endpoint's to choose.
+                description: Sampling settings that are sent with each call. The endpoint chooses any that are left
+                  out.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
@@ -956,36 +969,37 @@ spec:
                     frequencyPenalty, presencePenalty, seed, stop
                 properties:
                   temperature:
-                    description: From 0 to 2.
+                    description: The sampling temperature, from 0 to 2.
                     maximum: 2
                     minimum: 0
                     type: number
                   topP:
-                    description: Above 0, up to 1.
+                    description: 'The probability mass for nucleus sampling: above 0, and at most 1.'
                     exclusiveMinimum: true
                     maximum: 1
                     type: number
                     minimum: 0
                   maxTokens:
-                    description: The longest answer.
+                    description: The most tokens that an answer may have.
                     minimum: 1
                     type: integer
                   maxCompletionTokens:
-                    description: The same, as OpenAI's reasoning models name it.
+                    description: The most tokens that an answer may have, under the name that OpenAI's reasoning
+                      models use.
                     minimum: 1
                     type: integer
                   frequencyPenalty:
-                    description: From -2 to 2.
+                    description: The penalty on a token for each time that it has appeared, from -2 to 2.
                     maximum: 2
                     minimum: -2
                     type: number
                   presencePenalty:
-                    description: From -2 to 2.
+                    description: The penalty on a token that has appeared at all, from -2 to 2.
                     maximum: 2
                     minimum: -2
                     type: number
                   seed:
-                    description: For an endpoint that can repeat its answers.
+                    description: The random seed, for an endpoint that can repeat its answers.
                     type: integer
                   stop:
                     description: Texts that end an answer.
@@ -995,7 +1009,7 @@ spec:
                       type: string
                     type: array
               extraBody:
-                description: Fields of the request that only this endpoint knows. They are sent unchecked.
+                description: Extra fields of the request that only this endpoint knows. They are sent unchecked.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               acceptFinishReasons:
@@ -1022,8 +1036,8 @@ spec:
                 - none
                 type: string
               tools:
-                description: Offered with each prompt, as the chat API takes them. Calls to them are then a response,
-                  and are not run.
+                description: Tools that are offered with each prompt, in the chat API's format. Tool calls are scored,
+                  and never run.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -1031,7 +1045,7 @@ spec:
                 type: array
                 nullable: true
               prices:
-                description: In USD for a million tokens. usage.cost needs them.
+                description: The endpoint's prices, in USD for a million tokens. The metric usage.cost needs them.
                 required:
                 - input
                 - output
@@ -1042,17 +1056,18 @@ spec:
                   message: a key is unknown or left blank; the keys are input, output
                 properties:
                   input:
-                    description: For input tokens.
+                    description: The price of a million input tokens, in USD.
                     maximum: 1000000.0
                     minimum: 0
                     type: number
                   output:
-                    description: For output tokens.
+                    description: The price of a million output tokens, in USD.
                     maximum: 1000000.0
                     minimum: 0
                     type: number
               apiKeySecretRef:
-                description: The key, which is sent as a bearer token. A rotated one needs no edit here.
+                description: The Secret with the API key, which is sent as a bearer token. Rotating the key needs
+                  no edit here.
                 required: &id001
                 - name
                 - key
@@ -1080,7 +1095,7 @@ spec:
               headers:
                 description: Further headers, such as Azure's api-key.
                 items:
-                  description: Sent with each call.
+                  description: An HTTP header that is sent with each call.
                   required:
                   - name
                   type: object
@@ -1097,14 +1112,14 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
                     name:
-                      description: As in x-api-key.
+                      description: The header's name, as in x-api-key.
                       maxLength: 128
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[A-Za-z0-9][A-Za-z0-9_.-]*$')
                         message: must be a header's name, as in x-api-key
                     value:
-                      description: For what is no secret.
+                      description: The header's value, if it is not secret. Otherwise use secretKeyRef.
                       maxLength: 4096
                       type: string
                       x-kubernetes-validations:
@@ -1161,7 +1176,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -1175,10 +1190,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -1186,11 +1201,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -1202,8 +1219,8 @@ spec:
                   drifted.
                 type: integer
               source:
-                description: Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's
-                  value is in it.
+                description: A fingerprint of what was last published, to detect a changed ConfigMap or Secret.
+                  It holds no secret value.
                 type: string
             default:
               observedGeneration: -1
@@ -1335,7 +1352,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -1350,7 +1367,8 @@ spec:
                 - rule: self.matches(r'^[^\s.](.*\S)?$')
                   message: must be a name on one line, with no dot at its start and no space at either end
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               deletionPolicy:
@@ -1362,8 +1380,8 @@ spec:
                 - Delete
                 type: string
               frozen:
-                description: While true, nothing that the digest covers can change, and the snapshot is stored without
-                  waiting for a run.
+                description: While true, nothing that status.digest covers can change, and the snapshot is stored
+                  before any run.
                 default: false
                 type: boolean
               ceilings:
@@ -1404,7 +1422,8 @@ spec:
                       minLength: 1
                       type: string
                     statistic:
-                      description: What is taken of the scores. Percentiles are by nearest rank.
+                      description: The statistic of the scores that the limit applies to. Percentiles are by nearest
+                        rank.
                       default: mean
                       enum:
                       - mean
@@ -1425,8 +1444,8 @@ spec:
                       type: number
                       nullable: true
                     where:
-                      description: Take only the rows with all these values in these columns, in any case. Quote
-                        numbers, yes and no.
+                      description: Selects the rows that have all these values in these columns, ignoring case.
+                        Quote numbers, yes and no.
                       maxProperties: 4
                       minProperties: 1
                       type: object
@@ -1440,13 +1459,15 @@ spec:
                         nullable: true
                       nullable: true
                     forEach:
-                      description: The gate must hold for each value of this column. Blank cells are one more slice.
+                      description: A column for each of whose values the limit must hold. Rows with a blank cell
+                        form one more slice.
                       maxLength: 100
                       minLength: 1
                       type: string
                       nullable: true
                     partitionType:
-                      description: Names the target, where several of a version 2 config compute the metric.
+                      description: The target's partition_type, where several targets of a version 2 config compute
+                        the metric.
                       enum:
                       - session
                       - trace
@@ -1454,7 +1475,8 @@ spec:
                       type: string
                       nullable: true
                     partitionId:
-                      description: Names the target, where several of a version 2 config compute the metric.
+                      description: The target's partition_id, where several targets of a version 2 config compute
+                        the metric.
                       maxLength: 200
                       type: string
                       x-kubernetes-validations:
@@ -1516,7 +1538,7 @@ spec:
                   message: 'is empty, or its only threshold is left blank: give a metric a number from 0 to 1'
                   rule: '!has(dyn(self).thresholds) || size(dyn(self).thresholds) > 0'
                 - fieldPath: .thresholds
-                  message: 'more than one target could claim this gate: name the metric in exactly one, or split
+                  message: 'this limit could apply to more than one target: name the metric in exactly one, or split
                     the config'
                   rule: '!has(self.targets) || !has(dyn(self).thresholds) || dyn(self).thresholds.all(k, size(self.targets.filter(t,
                     !has(t.metrics) || k in t.metrics)) <= 1)'
@@ -1585,7 +1607,8 @@ spec:
                           values_mapping, string_kind, examples, default_file_content
                       properties:
                         type:
-                          description: model (a connection, a SUT or a judge's model), dataset, or a plain type.
+                          description: 'The parameter''s type: model (a connection, a SUT or a judge''s model),
+                            dataset, or a plain type.'
                           enum:
                           - model
                           - dataset
@@ -1607,20 +1630,20 @@ spec:
                           - rule: self.matches(r'^[A-Za-z0-9_-]+$')
                             message: takes letters, digits, _ and -
                         display_name:
-                          description: The name for people.
+                          description: The parameter's name, as it is shown to people.
                           maxLength: 200
                           minLength: 1
                           type: string
                         description:
-                          description: What it is for.
+                          description: What the parameter is for.
                           maxLength: 1000
                           type: string
                         default_value:
-                          description: Used when a run gives no value.
+                          description: The value that is used when a run gives none.
                           x-kubernetes-preserve-unknown-fields: true
                         nullable:
-                          description: Whether it may be null, which leaves its field out. Without a default, null
-                            is the default.
+                          description: Whether the value may be null, which leaves its field out. Without a default_value,
+                            null is the default.
                           type: boolean
                         min:
                           description: The least value of an int or a float.
@@ -1690,7 +1713,7 @@ spec:
                                 description: A value that the parameter might take.
                                 type: string
                               display_name:
-                                description: Its name for people.
+                                description: The example's name, as it is shown to people.
                                 maxLength: 200
                                 minLength: 1
                                 type: string
@@ -1777,7 +1800,7 @@ spec:
                       - true
                       - false
                   metric_configs:
-                    description: 'Version 1: params for each metric. They outrank a pinned config''s, key by key.'
+                    description: 'Version 1: params for each metric. They override a pinned config''s, key by key.'
                     maxProperties: 32
                     type: object
                     additionalProperties:
@@ -1814,7 +1837,8 @@ spec:
                               end
                           nullable: true
                         span_kind:
-                          description: 'Stored, but refused for a run: name a span partition in partition_id.'
+                          description: 'A span kind. It is stored, but a run refuses it: name a span partition in
+                            partition_id instead.'
                           maxLength: 200
                           type: string
                           x-kubernetes-validations:
@@ -1831,7 +1855,8 @@ spec:
                           minItems: 1
                           type: array
                         metric_configs:
-                          description: Params for each of them. They outrank a pinned config's, key by key.
+                          description: Params for each of this target's metrics. They override a pinned config's,
+                            key by key.
                           maxProperties: 32
                           type: object
                           additionalProperties:
@@ -1907,11 +1932,11 @@ spec:
                       maxLength: 256
                       type: string
                   parameters:
-                    description: Stored with the config, and never sent to a run.
+                    description: Free-form data that is stored with the config, and never sent to a run.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   display_name:
-                    description: 'For LatticeFlow: the evaluation''s name for people.'
+                    description: 'For LatticeFlow: the name under which the evaluation is shown.'
                     maxLength: 200
                     minLength: 1
                     type: string
@@ -1947,14 +1972,15 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
                         type:
-                          description: Defaults to standard. One of type repeatability has inputs in place of a
-                            task_key.
+                          description: The kind of task. Defaults to standard. A repeatability task has inputs in
+                            place of a task_key.
                           enum:
                           - standard
                           - repeatability
                           type: string
                         key:
-                          description: Names its metrics, as in key/accuracy. Defaults to task_key, or to repeatability.
+                          description: The prefix of this task's metric names, as in key/accuracy. Defaults to task_key,
+                            or to repeatability.
                           maxLength: 250
                           type: string
                           x-kubernetes-validations:
@@ -1981,12 +2007,12 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         display_name:
-                          description: The name for people.
+                          description: The name under which the task is shown.
                           maxLength: 200
                           minLength: 1
                           type: string
                         num_samples:
-                          description: Score only so many samples.
+                          description: The number of samples to score. Defaults to all of them.
                           minimum: 1
                           x-kubernetes-preserve-unknown-fields: true
                           pattern: ^\s*<<\s*config\.([A-Za-z0-9_-]+)\s*>>\s*$
@@ -1995,7 +2021,7 @@ spec:
                             - true
                             - false
                         subsampling:
-                          description: 'How those are picked: head or random.'
+                          description: 'How the samples are picked when num_samples is set: head or random.'
                           maxLength: 200
                           type: string
                           x-kubernetes-validations:
@@ -2074,7 +2100,8 @@ spec:
                                 pattern: ^[A-Za-z0-9_-]{1,250}$
                                 type: string
                               task_specification_key:
-                                description: One of its task specifications. Defaults to all of them.
+                                description: The key of one of that evaluation's task specifications. Defaults to
+                                  all of them.
                                 maxLength: 250
                                 pattern: ^[A-Za-z0-9_-]{1,250}$
                                 type: string
@@ -2085,7 +2112,7 @@ spec:
                     minItems: 1
                     type: array
           status:
-            description: What was published.
+            description: What was published to the platform, and the verdicts of the config's runs.
             type: object
             properties:
               observedGeneration:
@@ -2108,7 +2135,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -2122,10 +2149,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -2133,11 +2160,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -2149,23 +2178,23 @@ spec:
                   drifted.
                 type: integer
               digest:
-                description: Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest
-                  waits for it.
+                description: The digest of content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest
+                  can wait for it.
                 type: string
               version:
                 description: The first digits of the digest.
                 type: string
               frozen:
-                description: Whether today's content has an immutable snapshot, because a run used it or spec.frozen
+                description: Whether the current content has an immutable snapshot, because a run used it or spec.frozen
                   is set.
                 default: false
                 type: boolean
               snapshotId:
-                description: That snapshot's id on the platform.
+                description: The id of the current content's snapshot on the platform.
                 type: string
               datasets:
-                description: The last 16 dataset versions that it froze or ran on. They outlast a restore of the
-                  platform's database.
+                description: The last 16 dataset versions that the config froze or ran on. They outlast a restore
+                  of the platform's data.
                 items:
                   description: A dataset version that this config has frozen, or that one of its runs has used.
                   required:
@@ -2174,28 +2203,29 @@ spec:
                   type: object
                   properties:
                     dataset:
-                      description: Its name and version.
+                      description: The dataset's name and version.
                       type: string
                     digest:
-                      description: Of its rows at that time. Other rows under that version are refused.
+                      description: The digest of the version's rows at that time. Different rows under the same
+                        version are refused.
                       type: string
                 type: array
               scales:
-                description: The scores that each of its metrics can give. An EvalGate checks its maxRegression
-                  against them.
+                description: The range and unit of each metric's scores. An EvalGate checks its maxRegression against
+                  them.
                 type: object
                 additionalProperties:
-                  description: The scores that a metric can give.
+                  description: The range and the unit of a metric's scores.
                   type: object
                   properties:
                     min:
-                      description: The lowest. Absent where there is none.
+                      description: The lowest possible score. It is absent where there is none.
                       type: number
                     max:
-                      description: The highest. Absent where there is none.
+                      description: The highest possible score. It is absent where there is none.
                       type: number
                     unit:
-                      description: Of a quantity, as in s or tokens.
+                      description: The unit, if the metric measures a quantity, as in s or tokens.
                       type: string
               lastRun:
                 description: The newest EvalRun of this config. It stays here when the run is deleted.
@@ -2209,7 +2239,7 @@ spec:
                     description: The EvalRun's name.
                     type: string
                   phase:
-                    description: Its phase.
+                    description: The EvalRun's phase.
                     enum: &id003
                     - Pending
                     - Running
@@ -2220,18 +2250,18 @@ spec:
                     - Cancelled
                     type: string
                   createdAt:
-                    description: When it was created.
+                    description: When the EvalRun was created.
                     format: date-time
                     type: string
                   runId:
-                    description: Its id on the platform.
+                    description: The run's id on the platform.
                     type: string
                   configDigest:
-                    description: The config's digest when it was launched.
+                    description: The config's digest when the run was launched.
                     type: string
               lastVerdict:
-                description: Of the run that finished last, other than a cancelled one or an EvalGate's. Alerts
-                  read it.
+                description: The verdict of the run that finished last, other than a cancelled one or an EvalGate's.
+                  Alerts read it.
                 required: &id004
                 - name
                 - phase
@@ -2242,20 +2272,20 @@ spec:
                     description: The EvalRun's name.
                     type: string
                   phase:
-                    description: Its verdict.
+                    description: The run's verdict.
                     enum: *id003
                     type: string
                   finishedAt:
-                    description: When it was given.
+                    description: When the run finished.
                     format: date-time
                     type: string
                   gate:
-                    description: The EvalGate that made the run. Only in gateVerdicts.
+                    description: The EvalGate that made the run. It is set only in gateVerdicts.
                     type: string
                   thresholds:
-                    description: Its gates, each with only its worst slice.
+                    description: The run's limits, each with only its worst slice.
                     items:
-                      description: A gate, and how the run fared against it.
+                      description: A limit, and how the run did against it.
                       required: &id005
                       - metric
                       - comparison
@@ -2266,13 +2296,13 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         statistic:
-                          description: Absent for the mean.
+                          description: The statistic that the limit applies to. It is absent for the mean.
                           enum: &id006
                           - mean
                           - min
@@ -2283,37 +2313,38 @@ spec:
                           - p99
                           type: string
                         where:
-                          description: It takes only the rows with these values.
+                          description: The limit applies only to the rows with these values.
                           type: object
                           additionalProperties:
                             type: string
                         forEach:
-                          description: It must hold for each value of this column.
+                          description: The limit must hold for each value of this column.
                           type: string
                         comparison:
-                          description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
+                          description: 'The limit''s direction: >= for a threshold or atLeast, and <= for a ceiling
+                            or atMost.'
                           enum: &id007
                           - '>='
                           - <=
                           type: string
                         threshold:
-                          description: The bound.
+                          description: The value that the statistic is compared with.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
                         score:
-                          description: The statistic; with forEach, the worst slice's. Absent until the run ends,
-                            and where there is none to trust.
+                          description: The statistic's value; with forEach, the worst slice's. It is absent until
+                            there is a final one to trust.
                           type: number
                         count:
-                          description: 'With where: the rows that it matched. Each repeat counts.'
+                          description: How many rows the limit's where matched. Each repeat counts.
                           type: integer
                         passed:
-                          description: Whether the gate held. Absent until the run is judged.
+                          description: Whether the limit was met. It is absent until the run is judged.
                           type: boolean
                         slices:
-                          description: How the slices of a gate with forEach fared.
+                          description: The results by slice, for a limit with forEach.
                           required: &id008
                           - total
                           - breached
@@ -2321,14 +2352,15 @@ spec:
                           type: object
                           properties:
                             total:
-                              description: How many there are. A run that stopped early counts only those that it
-                                had lost.
+                              description: The number of slices. A run that stopped early counts only those that
+                                could no longer pass.
                               type: integer
                             breached:
-                              description: How many of them breach the gate.
+                              description: How many slices breach the limit.
                               type: integer
                             worst:
-                              description: At most ten, the worst first. Those with no score to trust count as worst.
+                              description: The ten worst slices at most, with the worst first. A slice with no score
+                                to trust counts as worst.
                               items:
                                 description: The rows that share one value in the forEach column.
                                 required: &id009
@@ -2339,24 +2371,26 @@ spec:
                                 type: object
                                 properties:
                                   value:
-                                    description: That value. It is empty for blank cells, and a long one is cut.
+                                    description: The slice's value in the forEach column. It is empty for blank
+                                      cells, and a long one is cut.
                                     type: string
                                   score:
-                                    description: The gate's statistic. Absent where there is none to trust.
+                                    description: The limit's statistic in this slice. It is absent where there is
+                                      none to trust.
                                     type: number
                                   count:
-                                    description: Rows that were scored. Each repeat counts.
+                                    description: How many rows were scored. Each repeat counts.
                                     type: integer
                                   errorCount:
-                                    description: Rows that were not.
+                                    description: How many rows could not be scored.
                                     type: integer
                                   passed:
-                                    description: Whether the gate held here.
+                                    description: Whether this slice met the limit.
                                     type: boolean
                               type: array
                     type: array
                   scores:
-                    description: Its first 32 means, the gated ones first.
+                    description: The means of the run's first 32 metrics. Those with a limit come first.
                     items:
                       description: One metric's result.
                       required: &id010
@@ -2369,26 +2403,26 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         mean:
                           description: The mean over the scored rows.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
                         count:
-                          description: Rows that were scored. Each repeat counts.
+                          description: How many rows were scored. Each repeat counts.
                           type: integer
                         errorCount:
-                          description: Rows that were not.
+                          description: How many rows could not be scored.
                           type: integer
                     type: array
               gateVerdicts:
-                description: The same for each EvalGate's runs, for the last 8 gates that had a verdict.
+                description: The last verdict of each EvalGate's runs, for the last 8 EvalGates that had one.
                 items:
                   description: The run that finished last, other than a cancelled one. Dashboards and alerts read
                     it.
@@ -2399,20 +2433,20 @@ spec:
                       description: The EvalRun's name.
                       type: string
                     phase:
-                      description: Its verdict.
+                      description: The run's verdict.
                       enum: *id003
                       type: string
                     finishedAt:
-                      description: When it was given.
+                      description: When the run finished.
                       format: date-time
                       type: string
                     gate:
-                      description: The EvalGate that made the run. Only in gateVerdicts.
+                      description: The EvalGate that made the run. It is set only in gateVerdicts.
                       type: string
                     thresholds:
-                      description: Its gates, each with only its worst slice.
+                      description: The run's limits, each with only its worst slice.
                       items:
-                        description: A gate, and how the run fared against it.
+                        description: A limit, and how the run did against it.
                         required: *id005
                         type: object
                         properties:
@@ -2420,82 +2454,85 @@ spec:
                             description: The metric's name.
                             type: string
                           partitionType:
-                            description: The target's, for a version 2 config.
+                            description: The partition type of the target that was scored, for a version 2 config.
                             type: string
                           partitionId:
-                            description: The target's, for a version 2 config.
+                            description: The partition id of the target that was scored, for a version 2 config.
                             type: string
                           statistic:
-                            description: Absent for the mean.
+                            description: The statistic that the limit applies to. It is absent for the mean.
                             enum: *id006
                             type: string
                           where:
-                            description: It takes only the rows with these values.
+                            description: The limit applies only to the rows with these values.
                             type: object
                             additionalProperties:
                               type: string
                           forEach:
-                            description: It must hold for each value of this column.
+                            description: The limit must hold for each value of this column.
                             type: string
                           comparison:
-                            description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
+                            description: 'The limit''s direction: >= for a threshold or atLeast, and <= for a ceiling
+                              or atMost.'
                             enum: *id007
                             type: string
                           threshold:
-                            description: The bound.
+                            description: The value that the statistic is compared with.
                             type: number
                           unit:
-                            description: Of a quantity, as in s or tokens.
+                            description: The unit, if the metric measures a quantity, as in s or tokens.
                             type: string
                           score:
-                            description: The statistic; with forEach, the worst slice's. Absent until the run ends,
-                              and where there is none to trust.
+                            description: The statistic's value; with forEach, the worst slice's. It is absent until
+                              there is a final one to trust.
                             type: number
                           count:
-                            description: 'With where: the rows that it matched. Each repeat counts.'
+                            description: How many rows the limit's where matched. Each repeat counts.
                             type: integer
                           passed:
-                            description: Whether the gate held. Absent until the run is judged.
+                            description: Whether the limit was met. It is absent until the run is judged.
                             type: boolean
                           slices:
-                            description: How the slices of a gate with forEach fared.
+                            description: The results by slice, for a limit with forEach.
                             required: *id008
                             type: object
                             properties:
                               total:
-                                description: How many there are. A run that stopped early counts only those that
-                                  it had lost.
+                                description: The number of slices. A run that stopped early counts only those that
+                                  could no longer pass.
                                 type: integer
                               breached:
-                                description: How many of them breach the gate.
+                                description: How many slices breach the limit.
                                 type: integer
                               worst:
-                                description: At most ten, the worst first. Those with no score to trust count as
-                                  worst.
+                                description: The ten worst slices at most, with the worst first. A slice with no
+                                  score to trust counts as worst.
                                 items:
                                   description: The rows that share one value in the forEach column.
                                   required: *id009
                                   type: object
                                   properties:
                                     value:
-                                      description: That value. It is empty for blank cells, and a long one is cut.
+                                      description: The slice's value in the forEach column. It is empty for blank
+                                        cells, and a long one is cut.
                                       type: string
                                     score:
-                                      description: The gate's statistic. Absent where there is none to trust.
+                                      description: The limit's statistic in this slice. It is absent where there
+                                        is none to trust.
                                       type: number
                                     count:
-                                      description: Rows that were scored. Each repeat counts.
+                                      description: How many rows were scored. Each repeat counts.
                                       type: integer
                                     errorCount:
-                                      description: Rows that were not.
+                                      description: How many rows could not be scored.
                                       type: integer
                                     passed:
-                                      description: Whether the gate held here.
+                                      description: Whether this slice met the limit.
                                       type: boolean
                                 type: array
                       type: array
                     scores:
-                      description: Its first 32 means, the gated ones first.
+                      description: The means of the run's first 32 metrics. Those with a limit come first.
                       items:
                         description: One metric's result.
                         required: *id010
@@ -2505,28 +2542,28 @@ spec:
                             description: The metric's name.
                             type: string
                           partitionType:
-                            description: The target's, for a version 2 config.
+                            description: The partition type of the target that was scored, for a version 2 config.
                             type: string
                           partitionId:
-                            description: The target's, for a version 2 config.
+                            description: The partition id of the target that was scored, for a version 2 config.
                             type: string
                           mean:
                             description: The mean over the scored rows.
                             type: number
                           unit:
-                            description: Of a quantity, as in s or tokens.
+                            description: The unit, if the metric measures a quantity, as in s or tokens.
                             type: string
                           count:
-                            description: Rows that were scored. Each repeat counts.
+                            description: How many rows were scored. Each repeat counts.
                             type: integer
                           errorCount:
-                            description: Rows that were not.
+                            description: How many rows could not be scored.
                             type: integer
                       type: array
                 type: array
               history:
-                description: 'The newest first: the last ten verdicts of EvalGates'' runs, and the last ten of other
-                  runs.'
+                description: The last ten verdicts of EvalGates' runs and the last ten of other runs, with the newest
+                  first.
                 items:
                   description: One finished run.
                   required:
@@ -2543,24 +2580,24 @@ spec:
                       description: The EvalRun's uid.
                       type: string
                     phase:
-                      description: Passed, Completed, Failed or Error.
+                      description: 'The run''s verdict: Passed, Completed, Failed or Error.'
                       enum: *id003
                       type: string
                     reason:
-                      description: Its reason.
+                      description: The reason for the verdict.
                       type: string
                     summary:
-                      description: The gate with the least margin or, for an Error, the start of its message.
+                      description: The limit with the least margin or, for an Error, the start of the run's message.
                       type: string
                     finishedAt:
-                      description: When it finished.
+                      description: When the run finished.
                       format: date-time
                       type: string
                     runId:
-                      description: Its id on the platform.
+                      description: The run's id on the platform.
                       type: string
                     version:
-                      description: The config's status.version at its launch.
+                      description: The config's status.version when the run was launched.
                       type: string
                     dataset:
                       description: The dataset, with its version.
@@ -2569,43 +2606,52 @@ spec:
                       description: The EvalGate that made the run, if one did.
                       type: string
                     revision:
-                      description: The revision that this gate was scoring.
+                      description: The revision that the EvalGate was scoring.
                       type: string
                     measurements:
-                      description: Up to 32 gates, the breached ones first if there are more; then other metrics'
+                      description: Up to 32 limits, the breached ones first if there are more; then other metrics'
                         means, up to 8 entries in all.
                       items:
-                        description: A gate's statistic against its limit, or the mean of a metric that has no limit.
+                        description: A statistic against its limit, or the mean of a metric that has no limit.
                         required:
                         - name
                         type: object
                         properties:
                           name:
-                            description: As in llm.rouge, or latency p95 [each category]. With comparison, it names
-                              one series across runs.
+                            description: What was measured, as in llm.rouge or latency p95 [each category]. With
+                              comparison, it names one series.
                             type: string
                           value:
-                            description: With forEach, the worst slice's. Absent where there is none to trust.
+                            description: The measured value; with forEach, the worst slice's. It is absent where
+                              there is none to trust.
                             type: number
                           unit:
-                            description: Of a quantity, as in s or tokens.
+                            description: The unit, if the metric measures a quantity, as in s or tokens.
                             type: string
                           comparison:
-                            description: '>= or <=. Absent with no limit.'
+                            description: The limit's direction, >= or <=. It is absent for a metric with no limit.
                             enum:
                             - '>='
                             - <=
                             type: string
                           limit:
-                            description: The gate's limit at that time.
+                            description: The limit at the time of the run.
                             type: number
                           passed:
-                            description: Whether the gate held. Absent with no limit, and where it was not judged.
+                            description: Whether the limit was met. It is absent where there was no limit, or it
+                              was not judged.
                             type: boolean
+                          partialOf:
+                            description: The name without " (partial)", if the run stopped early and the value covers
+                              only the rows until then.
+                            type: string
+                          changeOf:
+                            description: The name of the measurement whose change from the baseline this one is.
+                            type: string
                       type: array
                 type: array
               lastRunPhase:
-                description: That run's phase, unless it ran other content than today's.
+                description: The phase of lastRun. It is absent if the config's content has changed since that run.
                 enum: *id003
                 type: string
             default:
@@ -2707,7 +2753,7 @@ spec:
                   message: a key is unknown or left blank; the keys are name
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The EvalPlatform's name, in this namespace.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -2722,7 +2768,8 @@ spec:
                 - rule: self.matches(r'^[^\s.](.*\S)?$')
                   message: must be a name on one line, with no dot at its start and no space at either end
               description:
-                description: Stored with the record, followed by the marker that names its owner.
+                description: A description for the platform's record. A marker that names the record's owner is
+                  added to it.
                 maxLength: 1000
                 type: string
               deletionPolicy:
@@ -2740,15 +2787,16 @@ spec:
                 minLength: 1
                 type: string
               configVersion:
-                description: In quotes, as in "1.0.0". A new version is a new record, and the old one stays.
+                description: The version, in quotes, as in "1.0.0". A new version makes a new record, and the old
+                  one stays.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - rule: self.matches(r'^\S+$')
                   message: must be a version, as in "1.0.0"
               params:
-                description: Checked against the metric's config_schema. Editable until a run pins this version.
-                  At most 16 KiB.
+                description: The params, of at most 16 KiB. They must fit the metric's config_schema, and are editable
+                  until a run pins them.
                 default: {}
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -2780,7 +2828,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -2794,10 +2842,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -2805,11 +2853,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -2828,14 +2878,14 @@ spec:
                 description: The version that was last frozen. The API server refuses other params under it.
                 type: string
               frozenMetric:
-                description: That version's metric.
+                description: The metric of frozenVersion.
                 type: string
               frozenParams:
-                description: That version's params.
+                description: The params of frozenVersion.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               frozenBy:
-                description: Run is for good. Spec lasts while spec.frozen is true.
+                description: What froze the version. Run is permanent, and Spec lasts while spec.frozen is true.
                 enum:
                 - Run
                 - Spec
@@ -3000,7 +3050,7 @@ spec:
                     - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                       message: must be an object's name
                   digest:
-                    description: Wait until the config's status.digest is this.
+                    description: If set, the run waits until the config's status.digest has this value.
                     maxLength: 71
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
@@ -3017,8 +3067,8 @@ spec:
                 type: string
                 nullable: true
               runKey:
-                description: Runs with the same key and the same pins share one platform run. It names the release
-                  behind the URL.
+                description: A name for the release behind the URL. Runs with the same key and the same pins share
+                  one platform run.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -3047,7 +3097,7 @@ spec:
                       message: a key is unknown or left blank; the keys are name
                     properties:
                       name:
-                        description: Its metadata.name.
+                        description: The EvalRun's metadata.name.
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -3075,7 +3125,7 @@ spec:
                       type: number
                       nullable: true
                   significantOnly:
-                    description: Fail only when the whole 95% interval lies beyond the tolerance.
+                    description: If true, the run fails only when the whole 95% interval lies beyond maxRegression.
                     default: false
                     type: boolean
                 nullable: true
@@ -3092,7 +3142,7 @@ spec:
                   message: a key is unknown or left blank; the keys are targets, port, service, void, serving
                 properties:
                   targets:
-                    description: They share the calls.
+                    description: The pods, among which the calls are spread.
                     items:
                       description: A pod in this namespace.
                       required:
@@ -3106,21 +3156,22 @@ spec:
                         message: a key is unknown or left blank; the keys are name, containers
                       properties:
                         name:
-                          description: Its metadata.name.
+                          description: The pod's metadata.name.
                           maxLength: 253
                           type: string
                           x-kubernetes-validations:
                           - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                             message: must be an object's name
                         containers:
-                          description: A digest of its running containers. With any others, the run ends in Error.
+                          description: A digest of the pod's running containers. If they are replaced, the run ends
+                            in Error.
                           maxLength: 64
                           type: string
                     maxItems: 16
                     minItems: 1
                     type: array
                   port:
-                    description: Their port.
+                    description: The port on which the pods are called.
                     maximum: 65535
                     minimum: 1
                     type: integer
@@ -3133,7 +3184,7 @@ spec:
                     - rule: self.matches(r'^[a-z]([-a-z0-9]*[a-z0-9])?$')
                       message: must be a Service's name
                   void:
-                    description: Platform runs that have this runKey, and are not to be shared.
+                    description: The ids of platform runs that have this runKey, but whose results must not be reused.
                     items:
                       maxLength: 200
                       type: string
@@ -3143,12 +3194,12 @@ spec:
                     maxItems: 16
                     type: array
                   serving:
-                    description: True if they stand for the revision that serves. An answer from a cache is then
-                      one that its users get too.
+                    description: Whether the pods run the revision that is serving. Cached answers then count, since
+                      its users get them too.
                     type: boolean
                 nullable: true
               opConfig:
-                description: Params for each metric, for this run alone. They outrank inline and pinned params,
+                description: Params for each metric, for this run alone. They override inline and pinned params,
                   key by key.
                 maxProperties: 32
                 type: object
@@ -3169,28 +3220,30 @@ spec:
                   maxLength: 256
                   type: string
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
+                description: The share of rows that may go unscored, in each metric with a limit and in each of
+                  its slices.
                 default: 0
                 maximum: 1
                 minimum: 0
                 type: number
               maxRetryRate:
-                description: The share of calls that may fail at first. It is 0.05 for a hook and for an EvalGate's
-                  run, and otherwise 1.
+                description: 'The share of calls whose first attempt may fail. Default: 0.05 for a hook or an EvalGate''s
+                  run, otherwise 1.'
                 maximum: 1
                 minimum: 0
                 type: number
                 nullable: true
               failFast:
-                description: Stop as soon as no result of the remaining rows could save a gate. Such a run is Failed,
+                description: If true, the run stops as soon as a limit can no longer be met. It is then Failed,
                   with partial scores.
                 type: boolean
               settle:
-                description: Whether it waits a moment for objects in the same apply. Set it to false in a run that
-                  is created after them.
+                description: Whether the run waits a moment for objects in the same apply. Set it to false if they
+                  already exist.
                 type: boolean
               timeout:
-                description: From creation, waiting included, as in 90s, 30m or 1h30m.
+                description: The run's time limit, as in 90s, 30m or 1h30m. It counts from creation, and includes
+                  waiting.
                 default: 1h
                 maxLength: 24
                 type: string
@@ -3207,14 +3260,14 @@ spec:
                 - message: 'a cancel cannot be undone: create a new EvalRun'
                   rule: self || !oldSelf
               ttlSecondsAfterFinished:
-                description: Delete this object so long after it finishes. Ignored where Argo CD or Flux would create
-                  it again.
+                description: The seconds after which a finished EvalRun is deleted. It is ignored where Argo CD
+                  or Flux would recreate it.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
           status:
-            description: Progress, then the verdict. A terminal status never changes, except for observedGeneration
-              and to gain rows.
+            description: The run's progress, and then its verdict. Once it is final, only observedGeneration and
+              rows can change.
             type: object
             properties:
               observedGeneration:
@@ -3237,7 +3290,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -3251,10 +3304,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -3262,16 +3315,18 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
               phase:
-                description: Pending or Running; then Passed, Completed (no gate), Failed, Error or Cancelled.
+                description: Pending or Running; then Passed, Completed (there was no limit), Failed, Error or Cancelled.
                 enum:
                 - Pending
                 - Running
@@ -3288,17 +3343,19 @@ spec:
                 description: The run's id on the platform.
                 type: string
               url:
-                description: The run on the platform. The built-in platform opens it to the key in rows.
+                description: The run's URL on the platform. On the built-in platform, the key in status.rows opens
+                  it.
                 type: string
               rows:
-                description: How whoever may read this EvalRun reads its rows. Only the built-in platform gives
+                description: What a reader of this EvalRun needs to read its rows. Only the built-in platform provides
                   it.
                 required:
                 - key
                 type: object
                 properties:
                   key:
-                    description: Opens this run and its results, for reading only. It goes in the header X-Evalkeeper-Read-Key.
+                    description: A key that gives read access to this run and its results. It goes in the header
+                      X-Evalkeeper-Read-Key.
                     type: string
                   service:
                     description: The Service of the run's platform, worked out from the operator's URL for it.
@@ -3308,20 +3365,29 @@ spec:
                     type: object
                     properties:
                       namespace:
-                        description: Its namespace.
+                        description: The Service's namespace.
                         type: string
                       name:
-                        description: With its port, as the API server's service proxy and RBAC take it, as in evalkeeper-platform:8000.
+                        description: The Service's name and port, as the API server's proxy and RBAC take them,
+                          as in evalkeeper-platform:8000.
                         type: string
               progress:
-                description: As the platform reports it, as in 12/40. Each repeat of a row counts.
+                description: The finished rows out of all rows, as the platform reports them, as in 12/40. Each
+                  repeat counts.
                 type: string
+              finishedRows:
+                description: The first number of progress, if the platform reports its progress in rows.
+                type: integer
+              totalRows:
+                description: The second number of progress, if the platform reports its progress in rows.
+                type: integer
               tokensSpent:
-                description: 'By the platform''s run: every call that reported its usage, retries and the judge''s
-                  included.'
+                description: The tokens of every call that reported its usage, including retries and the judge's
+                  calls.
                 type: integer
               calls:
-                description: What became of the calls of the rows that are done. One call may take several attempts.
+                description: Counts of the calls that were made for the finished rows. One call may take several
+                  attempts.
                 required: &id001
                 - total
                 - failedAtFirst
@@ -3331,64 +3397,66 @@ spec:
                 type: object
                 properties:
                   total:
-                    description: How many there were. Each repeat counts.
+                    description: The number of calls. Each repeat counts.
                     type: integer
                   failedAtFirst:
-                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    description: How many calls got no usable reply at their first attempt. A 429 is not a failure.
                     type: integer
                   failedAttempts:
-                    description: All attempts that failed.
+                    description: How many attempts failed, retries included.
                     type: integer
                   throttled:
-                    description: Attempts that were answered with 429, and waited out.
+                    description: How many attempts were answered with 429, and waited out.
                     type: integer
                   cached:
-                    description: Replies that said that they came from a cache.
+                    description: How many replies said that they came from a cache.
                     type: integer
                   firstFailure:
-                    description: Why the first of those attempts failed.
+                    description: The cause of the first failed attempt.
                     type: string
               judgeCalls:
-                description: What became of the calls of the rows that are done. One call may take several attempts.
+                description: Counts of the calls that were made for the finished rows. One call may take several
+                  attempts.
                 required: *id001
                 type: object
                 properties:
                   total:
-                    description: How many there were. Each repeat counts.
+                    description: The number of calls. Each repeat counts.
                     type: integer
                   failedAtFirst:
-                    description: Calls whose first attempt gave no usable reply. A 429 is no failure.
+                    description: How many calls got no usable reply at their first attempt. A 429 is not a failure.
                     type: integer
                   failedAttempts:
-                    description: All attempts that failed.
+                    description: How many attempts failed, retries included.
                     type: integer
                   throttled:
-                    description: Attempts that were answered with 429, and waited out.
+                    description: How many attempts were answered with 429, and waited out.
                     type: integer
                   cached:
-                    description: Replies that said that they came from a cache.
+                    description: How many replies said that they came from a cache.
                     type: integer
                   firstFailure:
-                    description: Why the first of those attempts failed.
+                    description: The cause of the first failed attempt.
                     type: string
               gatesPassed:
-                description: As in 1/2.
+                description: How many limits were met, out of all of them, as in 1/2.
                 type: string
               worstGate:
-                description: The gate with the least margin, as in llm.rouge 0.41 < 0.6.
+                description: The limit with the least margin, as in llm.rouge 0.41 < 0.6.
                 type: string
               breached:
-                description: Set on an Error if a gate is breached all the same, or would be with the best score
+                description: Set on an Error if a limit is breached anyway, or would be even with the best score
                   for each unscored row.
                 type: boolean
               partial:
-                description: Set if the run stopped early for a lost gate. Its scores are of the rows until then,
-                  and it is no baseline.
+                description: Set if the run stopped early because a limit could no longer be met. Its scores cover
+                  only the rows until then, and it cannot be a baseline.
                 type: boolean
               thresholds:
-                description: 'Every gate: the thresholds, the ceilings, then spec.gates.'
+                description: 'Every limit, with its result: the thresholds, then the ceilings, then the entries
+                  of spec.gates.'
                 items:
-                  description: A gate, and how the run fared against it.
+                  description: A limit, and how the run did against it.
                   required:
                   - metric
                   - comparison
@@ -3399,13 +3467,13 @@ spec:
                       description: The metric's name.
                       type: string
                     partitionType:
-                      description: The target's, for a version 2 config.
+                      description: The partition type of the target that was scored, for a version 2 config.
                       type: string
                     partitionId:
-                      description: The target's, for a version 2 config.
+                      description: The partition id of the target that was scored, for a version 2 config.
                       type: string
                     statistic:
-                      description: Absent for the mean.
+                      description: The statistic that the limit applies to. It is absent for the mean.
                       enum:
                       - mean
                       - min
@@ -3416,37 +3484,38 @@ spec:
                       - p99
                       type: string
                     where:
-                      description: It takes only the rows with these values.
+                      description: The limit applies only to the rows with these values.
                       type: object
                       additionalProperties:
                         type: string
                     forEach:
-                      description: It must hold for each value of this column.
+                      description: The limit must hold for each value of this column.
                       type: string
                     comparison:
-                      description: '>= for a threshold or atLeast, <= for a ceiling or atMost.'
+                      description: 'The limit''s direction: >= for a threshold or atLeast, and <= for a ceiling
+                        or atMost.'
                       enum:
                       - '>='
                       - <=
                       type: string
                     threshold:
-                      description: The bound.
+                      description: The value that the statistic is compared with.
                       type: number
                     unit:
-                      description: Of a quantity, as in s or tokens.
+                      description: The unit, if the metric measures a quantity, as in s or tokens.
                       type: string
                     score:
-                      description: The statistic; with forEach, the worst slice's. Absent until the run ends, and
-                        where there is none to trust.
+                      description: The statistic's value; with forEach, the worst slice's. It is absent until there
+                        is a final one to trust.
                       type: number
                     count:
-                      description: 'With where: the rows that it matched. Each repeat counts.'
+                      description: How many rows the limit's where matched. Each repeat counts.
                       type: integer
                     passed:
-                      description: Whether the gate held. Absent until the run is judged.
+                      description: Whether the limit was met. It is absent until the run is judged.
                       type: boolean
                     slices:
-                      description: How the slices of a gate with forEach fared.
+                      description: The results by slice, for a limit with forEach.
                       required:
                       - total
                       - breached
@@ -3454,14 +3523,15 @@ spec:
                       type: object
                       properties:
                         total:
-                          description: How many there are. A run that stopped early counts only those that it had
-                            lost.
+                          description: The number of slices. A run that stopped early counts only those that could
+                            no longer pass.
                           type: integer
                         breached:
-                          description: How many of them breach the gate.
+                          description: How many slices breach the limit.
                           type: integer
                         worst:
-                          description: At most ten, the worst first. Those with no score to trust count as worst.
+                          description: The ten worst slices at most, with the worst first. A slice with no score
+                            to trust counts as worst.
                           items:
                             description: The rows that share one value in the forEach column.
                             required:
@@ -3472,19 +3542,21 @@ spec:
                             type: object
                             properties:
                               value:
-                                description: That value. It is empty for blank cells, and a long one is cut.
+                                description: The slice's value in the forEach column. It is empty for blank cells,
+                                  and a long one is cut.
                                 type: string
                               score:
-                                description: The gate's statistic. Absent where there is none to trust.
+                                description: The limit's statistic in this slice. It is absent where there is none
+                                  to trust.
                                 type: number
                               count:
-                                description: Rows that were scored. Each repeat counts.
+                                description: How many rows were scored. Each repeat counts.
                                 type: integer
                               errorCount:
-                                description: Rows that were not.
+                                description: How many rows could not be scored.
                                 type: integer
                               passed:
-                                description: Whether the gate held here.
+                                description: Whether this slice met the limit.
                                 type: boolean
                           type: array
                 type: array
@@ -3502,22 +3574,22 @@ spec:
                       description: The metric's name.
                       type: string
                     partitionType:
-                      description: The target's, for a version 2 config.
+                      description: The partition type of the target that was scored, for a version 2 config.
                       type: string
                     partitionId:
-                      description: The target's, for a version 2 config.
+                      description: The partition id of the target that was scored, for a version 2 config.
                       type: string
                     mean:
                       description: The mean over the scored rows.
                       type: number
                     unit:
-                      description: Of a quantity, as in s or tokens.
+                      description: The unit, if the metric measures a quantity, as in s or tokens.
                       type: string
                     count:
-                      description: Rows that were scored. Each repeat counts.
+                      description: How many rows were scored. Each repeat counts.
                       type: integer
                     errorCount:
-                      description: Rows that were not.
+                      description: How many rows could not be scored.
                       type: integer
                 type: array
               baseline:
@@ -3528,15 +3600,15 @@ spec:
                 type: object
                 properties:
                   runId:
-                    description: Its id on the platform.
+                    description: The baseline run's id on the platform.
                     type: string
                   runName:
-                    description: Its EvalRun, where runRef named one.
+                    description: The baseline's EvalRun, if runRef named one.
                     type: string
                   gates:
-                    description: One for each entry of maxRegression.
+                    description: The comparison for each entry of maxRegression.
                     items:
-                      description: A tolerance, and how the run fared against it.
+                      description: One entry of maxRegression, and how the run did against it.
                       required:
                       - metric
                       - maxRegression
@@ -3548,22 +3620,23 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         maxRegression:
-                          description: How much worse the mean may be.
+                          description: How much worse than the baseline's the mean may be.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
                         higherIsBetter:
-                          description: Which way is worse.
+                          description: Whether a higher score is better for this metric.
                           type: boolean
                         judged:
-                          description: False where the metric calls no judge, so that the two runs' judges may differ.
+                          description: Whether the metric may call a judge. If it does not, the two runs' judges
+                            may differ.
                           default: true
                           type: boolean
                         baseline:
@@ -3573,7 +3646,7 @@ spec:
                           description: This run's mean.
                           type: number
                         difference:
-                          description: This run less the baseline, over the rows that the baseline scored.
+                          description: This run's mean minus the baseline's, over the rows that the baseline scored.
                           type: number
                         interval:
                           description: A bootstrap 95% interval of the difference. A metric of the whole dataset
@@ -3584,24 +3657,25 @@ spec:
                           type: object
                           properties:
                             low:
-                              description: Its lower end.
+                              description: The interval's lower end.
                               type: number
                             high:
-                              description: Its upper end.
+                              description: The interval's upper end.
                               type: number
                         pairs:
-                          description: How many rows both scored.
+                          description: How many rows both runs scored.
                           type: integer
                         lost:
                           description: How many rows, or repeats of them, only the baseline scored. They count with
                             the worst score.
                           type: integer
                         passed:
-                          description: Whether the run kept up. Absent until it is compared.
+                          description: Whether the run stayed within maxRegression. It is absent until the runs
+                            are compared.
                           type: boolean
                     type: array
               pinned:
-                description: Exactly what the run uses.
+                description: The exact config, dataset, connections and params that the run uses.
                 required:
                 - digest
                 - configDigest
@@ -3610,7 +3684,8 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Covers the snapshot's content.
+                    description: The digest of the snapshot, which is the immutable copy of the config that the
+                      run uses.
                     type: string
                   configDigest:
                     description: The EvalConfig's status.digest at launch.
@@ -3626,10 +3701,11 @@ spec:
                       its values.
                     type: string
                   rows:
-                    description: The rows of that version. A row that is absent from the results counts as unscored.
+                    description: The number of rows in the dataset's version. A row that is absent from the results
+                      counts as unscored.
                     type: integer
                   datasetDigest:
-                    description: Of those rows.
+                    description: The digest of the dataset's rows.
                     type: string
                   repeats:
                     description: How many times each row is asked. Absent for once.
@@ -3646,34 +3722,34 @@ spec:
                     type: object
                     properties:
                       id:
-                        description: Its id on the platform.
+                        description: The connection's id on the platform.
                         type: string
                       settings:
-                        description: Those that can change an answer, such as url and model. A prompt or a long
-                          value is shown as its digest.
+                        description: The settings that can change an answer, such as url and model. A prompt or
+                          a long value appears as its digest.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       complete:
-                        description: Whether the platform says that no other setting can.
+                        description: Whether the platform says that no other setting can change an answer.
                         type: boolean
                   judge:
                     description: The judge's connection.
                     type: string
                   judgeConnection:
-                    description: That connection's settings.
+                    description: The settings of the judge's connection.
                     required: *id002
                     type: object
                     properties:
                       id:
-                        description: Its id on the platform.
+                        description: The connection's id on the platform.
                         type: string
                       settings:
-                        description: Those that can change an answer, such as url and model. A prompt or a long
-                          value is shown as its digest.
+                        description: The settings that can change an answer, such as url and model. A prompt or
+                          a long value appears as its digest.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       complete:
-                        description: Whether the platform says that no other setting can.
+                        description: Whether the platform says that no other setting can change an answer.
                         type: boolean
                   scoringServices:
                     description: The connection of each http.scorer, by metric.
@@ -3684,15 +3760,15 @@ spec:
                       type: object
                       properties:
                         id:
-                          description: Its id on the platform.
+                          description: The connection's id on the platform.
                           type: string
                         settings:
-                          description: Those that can change an answer, such as url and model. A prompt or a long
-                            value is shown as its digest.
+                          description: The settings that can change an answer, such as url and model. A prompt or
+                            a long value appears as its digest.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         complete:
-                          description: Whether the platform says that no other setting can.
+                          description: Whether the platform says that no other setting can change an answer.
                           type: boolean
                   partitions:
                     description: The type and the selector of each saved partition.
@@ -3711,8 +3787,8 @@ spec:
                     additionalProperties:
                       type: string
                   unreported:
-                    description: What can change a score and is not pinned, because the platform does not report
-                      it.
+                    description: Inputs that can change a score but are not pinned, because the platform does not
+                      report them.
                     items:
                       type: string
                     type: array
@@ -3727,7 +3803,7 @@ spec:
                       type: string
                     type: array
                   metricConfigs:
-                    description: The stored metric configs.
+                    description: The stored metric configs that the run pins.
                     items:
                       description: A stored metric config that the run pins.
                       required:
@@ -3744,20 +3820,20 @@ spec:
                           description: The config's name on the platform.
                           type: string
                         configVersion:
-                          description: Its version.
+                          description: The config's version.
                           type: string
                         paramsDigest:
-                          description: The digest of its params at launch.
+                          description: The digest of the config's params at launch.
                           type: string
                         params:
-                          description: Those params.
+                          description: The config's params at launch.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                     type: array
                   effectiveParams:
                     description: The params of each metric that has any.
                     items:
-                      description: What one metric is scored with.
+                      description: The params that one metric is scored with.
                       required:
                       - metric
                       - params
@@ -3767,14 +3843,14 @@ spec:
                           description: The metric's name.
                           type: string
                         partitionType:
-                          description: The target's, for a version 2 config.
+                          description: The partition type of the target that was scored, for a version 2 config.
                           type: string
                         partitionId:
-                          description: The target's, for a version 2 config.
+                          description: The partition id of the target that was scored, for a version 2 config.
                           type: string
                         params:
-                          description: opConfig over inline params over the pin over the metric's defaults, key
-                            by key.
+                          description: The merged params. For each key, opConfig wins, then inline params, then
+                            the pin, then the metric's default.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                     type: array
@@ -3793,25 +3869,25 @@ spec:
                       type: string
                     type: array
                   scales:
-                    description: The range and unit of each metric that is a quantity, or that has a gate on more
+                    description: The range and unit of each metric that is a quantity, or that has a limit on more
                       than its mean.
                     type: object
                     additionalProperties:
-                      description: The scores that a metric can give.
+                      description: The range and the unit of a metric's scores.
                       type: object
                       properties:
                         min:
-                          description: The lowest. Absent where there is none.
+                          description: The lowest possible score. It is absent where there is none.
                           type: number
                         max:
-                          description: The highest. Absent where there is none.
+                          description: The highest possible score. It is absent where there is none.
                           type: number
                         unit:
-                          description: Of a quantity, as in s or tokens.
+                          description: The unit, if the metric measures a quantity, as in s or tokens.
                           type: string
               launch:
-                description: Written before each request to launch. Without a runId beside it, the request's fate
-                  is in doubt.
+                description: A record that is written before each request to launch. Without status.runId, the request's
+                  outcome is unknown.
                 required:
                 - platform
                 - idempotent
@@ -3830,14 +3906,15 @@ spec:
                     default: 1
                     type: integer
                   sentAt:
-                    description: When it was last sent.
+                    description: When the request was last sent.
                     format: date-time
                     type: string
                   shareKey:
-                    description: The digest of the runKey and all that is pinned.
+                    description: The digest of the runKey and of everything pinned. EvalRuns with equal keys share
+                      one platform run.
                     type: string
                   addresses:
-                    description: The pods' own, where the run is sent to them.
+                    description: The pods' addresses, if the run calls pods directly.
                     items:
                       type: string
                     type: array
@@ -3846,14 +3923,14 @@ spec:
                       must have the same tags.
                     type: string
                   start:
-                    description: 'Where a run is created and then started: Sent from just before that request until
-                      the platform confirms it.'
+                    description: 'For a platform that creates a run and then starts it: Sent just before the start
+                      is requested, then Confirmed.'
                     enum:
                     - Sent
                     - Confirmed
                     type: string
               warnings:
-                description: What the platform warns of.
+                description: The platform's warnings about the run.
                 items:
                   type: string
                 type: array
@@ -3871,10 +3948,10 @@ spec:
                       description: The platform's code, as in OpMissingColumns.
                       type: string
                     opName:
-                      description: The metric.
+                      description: The metric that was refused.
                       type: string
                     detail:
-                      description: The cause.
+                      description: Why the metric was refused.
                       type: string
                 type: array
               finishedAt:
@@ -3985,23 +4062,23 @@ spec:
                   message: a key is unknown or left blank; the keys are kind, name
                 properties:
                   kind:
-                    description: Only Deployment.
+                    description: The workload's kind. Only Deployment is supported.
                     default: Deployment
                     type: string
                     enum:
                     - Deployment
                   name:
-                    description: Its metadata.name.
+                    description: The Deployment's metadata.name.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
                     - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                       message: must be an object's name
               configRefs:
-                description: All must pass.
+                description: The configs that each revision is scored with. All of them must pass.
                 items:
-                  description: An EvalConfig in this namespace. It needs a threshold, a ceiling or a gate, and must
-                    call a model.
+                  description: An EvalConfig in this namespace. It must call a model, and have thresholds, ceilings
+                    or gates.
                   required:
                   - name
                   type: object
@@ -4011,14 +4088,14 @@ spec:
                     message: a key is unknown or left blank; the keys are name, config
                   properties:
                     name:
-                      description: Its metadata.name.
+                      description: The EvalConfig's metadata.name.
                       maxLength: 253
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                         message: must be an object's name
                     config:
-                      description: Values for the parameters in its config_spec.
+                      description: Values for the parameters in the config's config_spec.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -4035,7 +4112,8 @@ spec:
                 - message: must be a number from 1 to 65535, with no quotes, or the name of a port of the pod
                   rule: type(self) != int || self >= 1 && self <= 65535
               maxRegression:
-                description: How much worse than the serving revision each metric's mean may be, on today's dataset.
+                description: How much worse than the serving revision's each metric's mean may be, on the current
+                  dataset.
                 maxProperties: 32
                 minProperties: 1
                 type: object
@@ -4048,18 +4126,19 @@ spec:
                   nullable: true
                 nullable: true
               significantOnly:
-                description: Reject only when the whole 95% interval lies beyond that tolerance.
+                description: If true, a revision is rejected only when the whole 95% interval lies beyond maxRegression.
                 default: false
                 type: boolean
               maxErrorRate:
-                description: The share of rows that may go unscored, for each gated metric and each slice of a gate.
+                description: The share of rows that may go unscored, in each metric with a limit and in each of
+                  its slices.
                 default: 0
                 maximum: 1
                 minimum: 0
                 type: number
               maxRetryRate:
-                description: The share of calls that may fail at first, whatever a retry gives. The default is 0.05.
-                  A 429 is no failure.
+                description: 'The share of calls whose first attempt may fail, whatever a retry gives. Default:
+                  0.05. A 429 is not a failure.'
                 maximum: 1
                 minimum: 0
                 type: number
@@ -4068,7 +4147,7 @@ spec:
                 description: Stop scoring a new revision once it cannot pass. On by default, except with candidateService.
                 type: boolean
               timeout:
-                description: For the start of a candidate, and for each run, as in 90s, 30m or 1h30m.
+                description: The time limit for a candidate pod's start, and for each run, as in 90s, 30m or 1h30m.
                 default: 1h
                 maxLength: 24
                 type: string
@@ -4078,9 +4157,10 @@ spec:
                 - message: timeout must be longer than zero, as in 90s, 30m or 1h30m
                   rule: self.matches('[1-9]')
               overrides:
-                description: '`kubectl eval approve` adds one.'
+                description: Revisions that are released without a passing score. `kubectl eval approve` adds an
+                  entry.
                 items:
-                  description: Releases one revision unscored.
+                  description: Releases one revision without a passing score.
                   required:
                   - revision
                   - reason
@@ -4091,14 +4171,14 @@ spec:
                     message: a key is unknown or left blank; the keys are revision, reason
                   properties:
                     revision:
-                      description: As in status.revision.
+                      description: The revision, as status.revision shows it.
                       maxLength: 12
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[0-9a-f]{12}$')
                         message: must be a revision as `kubectl get evalgates` shows it, in quotes
                     reason:
-                      description: Why. The status and a Warning show it.
+                      description: Why the revision is released. The status and a Warning Event show it.
                       maxLength: 300
                       type: string
                       x-kubernetes-validations:
@@ -4107,7 +4187,7 @@ spec:
                 maxItems: 32
                 type: array
               rechecks:
-                description: '`kubectl eval recheck` adds one.'
+                description: Requests to score a revision again. `kubectl eval recheck` adds an entry.
                 items:
                   description: Asks for one revision to be scored again, as after a cause outside the pod has been
                     fixed.
@@ -4122,22 +4202,23 @@ spec:
                     message: a key is unknown or left blank; the keys are revision, reason, requestedAt
                   properties:
                     revision:
-                      description: As in status.revision.
+                      description: The revision, as status.revision shows it.
                       maxLength: 12
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'^[0-9a-f]{12}$')
                         message: must be a revision as `kubectl get evalgates` shows it, in quotes
                     reason:
-                      description: Why. The status keeps it, and a Warning shows it.
+                      description: Why the revision is scored again. The status keeps it, and a Warning Event shows
+                        it.
                       maxLength: 300
                       type: string
                       x-kubernetes-validations:
                       - rule: self.matches(r'\S')
                         message: must say why
                     requestedAt:
-                      description: When. An entry that differs from the revision's last one, in this or in its reason,
-                        is a new try.
+                      description: The time of the request. An entry whose time or reason differs from the revision's
+                        last one is a new try.
                       maxLength: 40
                       type: string
                 maxItems: 32
@@ -4175,7 +4256,7 @@ spec:
                       description: Ready, Reconciling, Stalled or, on an EvalRun, Finished.
                       type: string
                     status:
-                      description: Whether the aspect holds.
+                      description: Whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
@@ -4189,10 +4270,10 @@ spec:
                       default: ''
                       type: string
                     observedGeneration:
-                      description: The generation that this describes.
+                      description: The object's generation that this condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When this condition's status last changed.
                       format: date-time
                       type: string
                 type: array
@@ -4200,11 +4281,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               missingSince:
-                description: Since when something that the object needs has been missing. It is given a grace period.
+                description: The time since which something that the object needs has been missing. A grace period
+                  runs from then.
                 format: date-time
                 type: string
               notices:
-                description: What is valid but unlikely to be meant, such as inline params that shadow a pin.
+                description: Warnings about settings that are valid but probably mistakes, such as inline params
+                  that override a pin.
                 items:
                   type: string
                 type: array
@@ -4212,31 +4295,31 @@ spec:
                 description: The Deployment's present revision.
                 type: string
               serving:
-                description: The latest released revision that has a ready pod or, with none, the one that would
-                  be started.
+                description: The latest released revision that has a ready pod. If none has, the revision that a
+                  new pod would run.
                 type: string
               held:
-                description: Set while the gate keeps the Deployment's rollout paused.
+                description: True while the gate keeps the Deployment's rollout paused.
                 type: boolean
               pods:
-                description: As in 2 serving.
+                description: The number of ready pods, as in "2 serving".
                 type: string
               summary:
-                description: The numbers that decided, or what it waits for.
+                description: The scores that decided the verdict, or what the gate is waiting for.
                 type: string
               override:
-                description: 'Set while the present or the serving revision is released only by an override: which,
-                  and why.'
+                description: Names the present or serving revision that only an override has released, with the
+                  override's reason.
                 type: string
               lastRejected:
-                description: The revision that was rejected last, until another new one is released. A rollback
-                  leaves it.
+                description: The revision that was rejected last. The release of a new revision clears it, and a
+                  rollback does not.
                 type: string
               targetGeneration:
                 description: The Deployment's generation that this status describes.
                 type: integer
               targetUid:
-                description: That Deployment's uid.
+                description: The uid of the Deployment that this status describes.
                 type: string
               rolledOut:
                 description: A digest of the last release whose rollout was seen to finish.
@@ -4250,13 +4333,13 @@ spec:
                 type: object
                 properties:
                   uid:
-                    description: The Deployment's. Absent if it is being created.
+                    description: The Deployment's uid. Absent while the Deployment is being created.
                     type: string
                   afterGeneration:
                     description: The generation that the change replaces.
                     type: integer
                   at:
-                    description: When it was admitted.
+                    description: When the webhook admitted the change.
                     format: date-time
                     type: string
               change:
@@ -4268,26 +4351,27 @@ spec:
                 type: object
                 properties:
                   key:
-                    description: A digest of that state.
+                    description: A digest of the Deployment's template, its ConfigMaps and its Secrets.
                     type: string
                   since:
-                    description: When the gate first saw it.
+                    description: When the gate first saw this change.
                     format: date-time
                     type: string
                   revision:
-                    description: The revision that it comes to, once a candidate has pulled its images.
+                    description: The revision that the change results in, once a candidate has pulled its images.
                     type: string
                   blockedSince:
-                    description: Since when its candidate could not start, or its runs could not be launched.
+                    description: Since when the candidate could not start, or its runs could not be launched.
                     format: date-time
                     type: string
                   gaveWayAt:
-                    description: When its candidate gave up a node to a pod of the Deployment that had been waiting
+                    description: When the candidate gave up its node to a pod of the Deployment that had been waiting
                       for longer.
                     format: date-time
                     type: string
                   atFault:
-                    description: Set if the cause of that is in the pod itself, and is no outage or lack of room.
+                    description: True if the pod itself is the cause of blockedSince, and not an outage or a lack
+                      of room.
                     type: boolean
               failingSecrets:
                 description: A period in which the serving revision failed with its Secrets. Pods from that period
@@ -4298,14 +4382,14 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: A keyed digest of those Secrets.
+                    description: A keyed digest of the Secrets with which the revision failed.
                     type: string
                   since:
-                    description: When they were written.
+                    description: When the failing Secrets were written.
                     format: date-time
                     type: string
                   until:
-                    description: When they were replaced.
+                    description: When the failing Secrets were replaced.
                     format: date-time
                     type: string
               candidate:
@@ -4317,13 +4401,14 @@ spec:
                 type: object
                 properties:
                   pod:
-                    description: Its name.
+                    description: The pod's name.
                     type: string
                   revision:
-                    description: What it runs. For a baseline, that is the serving revision.
+                    description: The revision that the pod runs. For a baseline, that is the serving revision.
                     type: string
                   key:
-                    description: A digest of what it was started for. It is replaced when that changes.
+                    description: A digest of the change that the pod was started for. The pod is replaced when this
+                      digest changes.
                     type: string
               rotations:
                 description: How many runs a change of a Secret has cancelled since the last verdict.
@@ -4332,7 +4417,8 @@ spec:
                 description: How many candidates this gate has started.
                 type: integer
               revisions:
-                description: 'The newest first: at least the last ten released ones, and the last five others.'
+                description: 'The known revisions, newest first: at least the last ten released ones, and the last
+                  five others.'
                 items:
                   description: A pod template, with the digests of its images and the content of its ConfigMaps.
                   required:
@@ -4341,38 +4427,39 @@ spec:
                   type: object
                   properties:
                     revision:
-                      description: The first twelve digits of its digest. Until a candidate has pulled the images,
-                        it covers only the rest.
+                      description: The first twelve digits of the revision's digest. The name is provisional until
+                        a candidate has pulled the images.
                       type: string
                     digest:
                       description: The full SHA-256. Absent for a revision that release 0.1.0 recorded.
                       type: string
                     formerly:
-                      description: The name that it had before its images were known, or under release 0.1.0. An
-                        override may use either.
+                      description: The revision's name before its images were known, or under release 0.1.0. An
+                        override may use either name.
                       type: string
                     inputs:
-                      description: A digest of all but the images.
+                      description: A digest of the pod template and the content of its ConfigMaps, without the digests
+                        of the images.
                       type: string
                     template:
                       description: A digest of the pod template alone.
                       type: string
                     withoutMetadata:
-                      description: A digest of all but the labels and annotations. Revisions that share it share
-                        a rejection.
+                      description: A digest of the revision without its labels and annotations. Revisions that share
+                        it share a rejection.
                       type: string
                     withoutChartVersion:
-                      description: A digest of all but the labels with the chart's version. Revisions that share
-                        it share an approval.
+                      description: A digest of the revision without the labels of its chart's version. Revisions
+                        that share it share an approval.
                       type: string
                     images:
-                      description: As the template names them.
+                      description: The containers' images, as the pod template names them.
                       items:
                         type: string
                       type: array
                     replicaSet:
-                      description: The ReplicaSet that has its pod template, from its release until revisionHistoryLimit
-                        removes that.
+                      description: The revision's ReplicaSet, from the release until revisionHistoryLimit removes
+                        it.
                       type: string
                     imageIds:
                       description: The image that each container ran, by the container's name, as release 0.1.0
@@ -4381,11 +4468,13 @@ spec:
                       additionalProperties:
                         type: string
                     pins:
-                      description: What a revision's pods run in place of the names in their template.
+                      description: The images and ConfigMaps that a revision's pods use in place of those that their
+                        template names.
                       type: object
                       properties:
                         images:
-                          description: The image to start, by container. It has a digest wherever one can be pinned.
+                          description: The image to start, by container. Each is named by digest wherever a digest
+                            can be pinned.
                           type: object
                           additionalProperties:
                             type: string
@@ -4400,33 +4489,34 @@ spec:
                           additionalProperties:
                             type: string
                     sources:
-                      description: A digest of each ConfigMap that it reads, by kind/name, or `absent`.
+                      description: A digest of each ConfigMap that the revision reads, by kind/name. A missing one
+                        is `absent`.
                       type: object
                       additionalProperties:
                         type: string
                     seenAt:
-                      description: When it last became the Deployment's present revision.
+                      description: When the revision last became the one that the Deployment asks for.
                       format: date-time
                       type: string
                     approvedAt:
-                      description: When it passed.
+                      description: When the revision passed.
                       format: date-time
                       type: string
                     releasedAt:
-                      description: When it was first let into service, or found serving. A rollback to it then needs
-                        no run.
+                      description: When the revision was first released, or found serving. A rollback to it then
+                        needs no run.
                       format: date-time
                       type: string
                     unscored:
-                      description: Set if it went into service by an override, or in spite of a rejection, and has
-                        not passed since.
+                      description: True if the revision was released by an override or serves in spite of a rejection,
+                        and has not passed since.
                       type: boolean
                     contentUnknown:
-                      description: Set if it was found serving, with a ConfigMap that had changed since its pods
-                        started.
+                      description: True if the revision was found serving, and one of its ConfigMaps had changed
+                        since its pods started.
                       type: boolean
                     restarts:
-                      description: How often it has been restarted.
+                      description: How often the revision has been restarted.
                       type: integer
                     recheck:
                       description: The latest request to score a revision again.
@@ -4435,15 +4525,16 @@ spec:
                       type: object
                       properties:
                         reason:
-                          description: Why.
+                          description: The reason that the request gave.
                           type: string
                         requestedAt:
-                          description: When, as the request gave it.
+                          description: The time that the request gave.
                           type: string
                     trials:
-                      description: Its evaluations. The first ones are those that count now, one for each config.
+                      description: The revision's evaluations. The first ones are those that count now, one for
+                        each config.
                       items:
-                        description: One config, scored on one revision.
+                        description: The scoring of one revision by one config, with its tries and its result.
                         required:
                         - config
                         - criteria
@@ -4453,7 +4544,7 @@ spec:
                             description: The EvalConfig's name.
                             type: string
                           values:
-                            description: A digest of the values that the gate gives its template.
+                            description: A digest of the values that the gate gives the config's template.
                             type: string
                           criteria:
                             description: A digest of the config, of its dataset, connections and params, and of
@@ -4463,10 +4554,11 @@ spec:
                             description: A keyed digest of the Secrets that the pod read.
                             type: string
                           restart:
-                            description: The number of the restart that it was scored for.
+                            description: The number of the restart that was scored. Absent if the revision was not
+                              restarted.
                             type: integer
                           recheck:
-                            description: A digest of the entry of spec.rechecks that asked for it.
+                            description: A digest of the entry of spec.rechecks that asked for this evaluation.
                             type: string
                           purpose:
                             description: Baseline, to compare a new revision with; ServingPod, to compare a restart
@@ -4476,17 +4568,17 @@ spec:
                             - ServingPod
                             type: string
                           carriedFrom:
-                            description: The revision that earned this result, where that is another one, which
-                              differs only in labels or annotations.
+                            description: The revision whose run gave this result, if that is another one that differs
+                              only in labels or annotations.
                             type: string
                           run:
-                            description: Its latest EvalRun.
+                            description: The name of the latest EvalRun.
                             type: string
                           runId:
-                            description: That run's id on the platform, once it has a verdict.
+                            description: The run's id on the platform, once it has a verdict.
                             type: string
                           phase:
-                            description: Passed and Failed are final. Error is retried.
+                            description: The evaluation's phase. Passed and Failed are final, and Error is retried.
                             enum:
                             - Pending
                             - Running
@@ -4498,13 +4590,14 @@ spec:
                             type: string
                             default: Pending
                           reason:
-                            description: That run's reason, or CannotStart if the candidate crashed.
+                            description: The latest run's reason, or CannotStart if the candidate crashed.
                             type: string
                           message:
-                            description: Its numbers, or its error.
+                            description: The latest run's scores, or its error.
                             type: string
                           summary:
-                            description: Its progress, and then the limit with the least margin.
+                            description: The run's progress while it runs, and afterwards the limit with the least
+                              margin.
                             type: string
                           attempts:
                             description: How many EvalRuns were made.
@@ -4515,32 +4608,35 @@ spec:
                             default: 0
                             type: integer
                           paid:
-                            description: How many of those had launched a run.
+                            description: How many of the tries with no verdict had launched a run, and so were paid
+                              for.
                             default: 0
                             type: integer
                           evictions:
-                            description: How many of its candidates were evicted in mid-run. They cost no try.
+                            description: How many candidates were evicted during a run. An eviction does not count
+                              as a try.
                             type: integer
                           unscored:
-                            description: How many scores its last run lacked.
+                            description: How many scores the latest run lacked.
                             type: integer
                           retryAt:
                             description: When the next try is made.
                             format: date-time
                             type: string
                           void:
-                            description: Platform runs that don't count, because other containers answered them,
-                              or that are no use as its baseline.
+                            description: The platform runs that do not count, because other containers answered
+                              them or they are unusable as a baseline.
                             items:
                               type: string
                             type: array
                           askedForBaseline:
-                            description: Set once the serving revision has had to be scored for it.
+                            description: True once the serving revision has had to be scored as this evaluation's
+                              baseline.
                             type: boolean
                       type: array
                 type: array
               sources:
-                description: Those that can change what a pod answers.
+                description: The ConfigMaps and Secrets that can change what a pod answers.
                 items:
                   description: A ConfigMap or a Secret that the pod template reads.
                   required:
@@ -4550,18 +4646,18 @@ spec:
                   type: object
                   properties:
                     kind:
-                      description: ConfigMap or Secret.
+                      description: 'The object''s kind: ConfigMap or Secret.'
                       type: string
                     name:
-                      description: Its name.
+                      description: The object's name.
                       type: string
                     digest:
-                      description: Of the keys that are read. For a Secret it is keyed, so that no guess at a value
-                        can be checked against it.
+                      description: A digest of the keys that the pod reads. A Secret's digest is keyed, so that
+                        it cannot confirm a guessed value.
                       type: string
                     observedVersion:
-                      description: Its resourceVersion when it was last read, so that a tool can tell whether this
-                        status has taken a write in.
+                      description: The object's resourceVersion at the last read, so that a tool can tell whether
+                        this status reflects a write.
                       type: integer
                 type: array
             default:

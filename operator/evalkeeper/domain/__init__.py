@@ -1,1 +1,1 @@
-"""Pure rules over typed values: no I/O and no clock."""
+"""This package holds evalkeeper's rules, as functions over typed values. They do no I/O and read no clock."""

@@ -1,4 +1,4 @@
-"""Digests over canonical JSON, which key order and `5` against `5.0` don't change."""
+"""Computes digests of JSON values. A digest ignores the order of keys, and the difference between `5` and `5.0`."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ def canonical_json(value: Any) -> str:
 
 
 def same(a: Any, b: Any) -> bool:
-    """Equality as JSON has it. Python's own holds that `True == 1`."""
+    """Tells whether two values are equal as JSON. Python's `==` will not do, as it holds that `True == 1`."""
     return canonical_json(a) == canonical_json(b)
 
 

@@ -1,4 +1,4 @@
-"""The errors that a reconcile can end in, and the reasons that conditions give for them."""
+"""Defines the errors that a reconcile can end in, and the reasons that conditions give for them."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import Self
 
 
 class Reason(StrEnum):
-    """Every condition reason. docs/reference/conditions.md gives the fix for each."""
+    """Lists every reason that a condition can have. docs/reference/conditions.md gives the fix for each."""
 
     PUBLISHED = "Published"
     ADOPTED = "Adopted"
@@ -120,7 +120,7 @@ class Reason(StrEnum):
     DELETED = "Deleted"
 
 
-#: Errors that only an edit of the spec, or of its file, can fix, so a run need not wait for them.
+#: Only an edit of the spec, or of its file, can fix these errors, so a run does not wait for them to clear.
 SPEC_ERRORS = frozenset(
     {
         Reason.INVALID_SPEC,
@@ -142,14 +142,17 @@ Path = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class FieldError:
+    """Says what is wrong with one field of a document."""
+
     path: Path
     message: str
-    #: pydantic's type of error, if pydantic found it.
+    #: This is pydantic's code for the error, such as "missing". It is empty for most of our own rules.
     type: str = ""
-    #: Whether pydantic refused the field because it was given no value.
+    #: This is True if pydantic refused the field because it was given no value.
     is_blank: bool = False
 
     def under(self, *parents: str | int) -> "FieldError":
+        """Returns the same error with these steps put in front of its path."""
         return FieldError((*parents, *self.path), self.message, self.type, self.is_blank)
 
     @property
@@ -161,13 +164,13 @@ class FieldError:
 
 
 class ReconcileError(Exception):
-    """A cause and its fix, in words that can go into a condition. The subclass says whether waiting can help."""
+    """Gives a cause and its fix, in words that can go into a condition. The subclass says whether waiting can help."""
 
     def __init__(self, reason: Reason, message: str, fields: Sequence[FieldError] = ()) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
-        #: The fields of the spec that the message is about, for `lint` to point at.
+        #: `lint` points at these fields of the spec, which the message is about.
         self.fields = fields
 
     @classmethod
@@ -184,7 +187,7 @@ class Missing(ReconcileError):
 
 
 class Waiting(ReconcileError):
-    """Clears without anyone's help: an outage, or another object that has yet to catch up."""
+    """The cause will clear without anyone's help: it is an outage, or another object that has yet to catch up."""
 
 
 class SettingsError(Exception):
@@ -194,7 +197,7 @@ class SettingsError(Exception):
 class ClusterError(Exception):
     """A request to the API server failed, so no status can be written. The object is tried again later."""
 
-    #: The HTTP status; 0 when the API server gave no answer.
+    #: This is the HTTP status, or 0 when the API server gave no answer.
     status = 0
 
 
@@ -204,7 +207,7 @@ def invalid_fields(reason: Reason, errors: Iterable[FieldError]) -> Invalid:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A clause that offers the nearest known name, or lists a few when none is near."""
+    """Returns a clause that offers the nearest known name, or that lists a few names when none is near."""
     names = sorted(known)
     near = [n for n in names if n.endswith(f".{name}")] or difflib.get_close_matches(name, names, n=1)
     if near:

@@ -1,4 +1,4 @@
-"""The base of every model that is kept in a status, and the three states that a status can report."""
+"""Defines the base class of every model in a status, and the three states that a status can report."""
 
 from datetime import datetime
 from enum import Enum, auto
@@ -11,7 +11,7 @@ from evalkeeper.domain.config.documented import DocumentedModel
 
 
 class StatusModel(DocumentedModel):
-    """What the operator or the API server writes. Fields from a later release are ignored."""
+    """Models data that the operator or the API server writes. Fields from a later release are ignored."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
@@ -21,12 +21,12 @@ class StatusModel(DocumentedModel):
 
 class Health(Enum):
     READY = auto()
-    #: Under way, or held up by something that clears without help.
+    #: The work is under way, or is held up by something that will clear without help.
     RECONCILING = auto()
     #: A person must act.
     STALLED = auto()
 
 
 def whole_seconds(now: datetime) -> datetime:
-    """Kubernetes' times have whole seconds."""
+    """Drops the fraction of a second, which Kubernetes' timestamps do not have."""
     return now.replace(microsecond=0)

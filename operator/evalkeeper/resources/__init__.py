@@ -1,1 +1,1 @@
-"""Models of the custom resources, and the CRDs generated from them."""
+"""This package models the custom resources, generates their CRDs, and reads the Kubernetes kinds that a gate uses."""

@@ -1,4 +1,4 @@
-"""What every kind shares: naming, metadata, and how a stored object is read."""
+"""Defines what every kind shares: its names, its metadata, and how a stored object is read."""
 
 import json
 import re
@@ -21,7 +21,8 @@ GROUP = "evalkeeper.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 FINALIZER = f"{GROUP}/cleanup"
-#: Without it, whoever may name a Secret in one of our kinds could have any Secret beside it sent to a server of theirs.
+#: A Secret must have this label to be used. Otherwise, whoever may name a Secret in one of our kinds could have any
+#: Secret of the namespace sent to a server of theirs.
 CREDENTIALS_LABEL = f"{GROUP}/credentials"
 #: A gate's copy of a ConfigMap has this label, and names its workload in this annotation, as in Deployment/bot.
 COPY_LABEL, COPY_OWNER = f"{GROUP}/copy", f"{GROUP}/workload"
@@ -44,7 +45,7 @@ class Metadata(StatusModel):
     name: str
     namespace: str
     uid: str
-    #: 0 for a kind that has none, such as ConfigMap.
+    #: The generation is 0 for a kind that has none, such as ConfigMap.
     generation: int = 0
     resource_version: str
     creation_timestamp: datetime
@@ -59,7 +60,7 @@ class Column:
     name: str
     path: str
     type: str = "string"
-    #: Shown only by `kubectl get -o wide`.
+    #: A wide column is shown only by `kubectl get -o wide`.
     wide: bool = False
 
 
@@ -70,42 +71,45 @@ Summariser = Callable[[Mapping[str, Any], Mapping[str, Any] | None], dict[str, A
 
 @dataclass(frozen=True, eq=False)
 class Kind(Generic[SpecT, StatusT]):
-    """A namespaced kind of any API group. Objects of a kind that is not ours are read through `raw` and `meta`."""
+    """Describes a namespaced kind of any API group.
+
+    Objects of a kind that is not ours are read through `raw` and `meta`.
+    """
 
     name: str
     spec: type[SpecT]
     status: type[StatusT]
-    #: Empty for the core group.
+    #: The group is empty for the core API.
     group: str = GROUP
     version: str = VERSION
     #: Only objects that match are watched and cached.
     label_selector: str = ""
-    #: Only its objects' names and versions are watched and cached.
+    #: If this is set, only the objects' metadata is watched and cached.
     metadata_only: bool = False
-    #: Gives what the cache keeps of an object, from the object and from what was kept of it before.
+    #: This function returns what the cache keeps of an object. It gets the object, and what was kept of it before.
     summarise: Summariser | None = None
-    #: A field of the status that the cache keeps compressed, as it is large and seldom read.
+    #: The cache keeps this field of the status compressed, because it is large and seldom read.
     packed: str = ""
-    #: The rest is for the CRD of a kind of our own.
+    #: The remaining fields go into the CRD of a kind of our own.
     short_name: str = ""
     description: str = ""
     columns: tuple[Column, ...] = ()
-    #: For `--field-selector`.
+    #: `--field-selector` can select by these fields.
     selectable: tuple[str, ...] = ()
-    #: CEL rules over the whole object.
+    #: These CEL rules apply to the whole object.
     rules: tuple[dict[str, str], ...] = ()
-    #: The places in the spec where a blank is refused.
+    #: A blank value is refused at these places in the spec.
     no_blanks: tuple[Path, ...] = ()
 
     def pack(self, raw: dict[str, Any]) -> dict[str, Any]:
-        """For the cache. `KubeObject.raw_status` undoes it."""
+        """Compresses the status field that `packed` names, for the cache. `KubeObject.raw_status` undoes this."""
         if self.packed not in (status := raw.get("status", {})):
             return raw
         return raw | {"status": status | {self.packed: zlib.compress(json.dumps(status[self.packed]).encode())}}
 
     @cached_property
     def plural(self) -> str:
-        """By the rule that Kubernetes' own kinds follow."""
+        """Returns the plural name, by the rule that Kubernetes' own kinds follow."""
         name = self.name.lower()
         return f"{name}es" if name.endswith("s") else re.sub(r"(?<=[^aeiou])y$", "ie", name) + "s"
 
@@ -121,7 +125,10 @@ def foreign_kind(
 
 
 def identity(raw: Mapping[str, Any], _: object = None) -> dict[str, Any]:
-    """The least that the cache can keep. Annotations are left out, as one may hold a copy of the whole object."""
+    """Returns the least that the cache can keep of an object.
+
+    An annotation may copy the whole object, so none is kept.
+    """
     kept = ("name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp")
     return {"metadata": {field: raw["metadata"][field] for field in kept if field in raw["metadata"]}}
 
@@ -132,19 +139,22 @@ def controller_of(raw: Mapping[str, Any]) -> Mapping[str, Any] | None:
 
 
 def _summarise_config_map(raw: Mapping[str, Any], _: object) -> dict[str, Any]:
-    """A copy is told by its marks, since a restore from a backup may drop its ownerReferences."""
+    """Keeps a ConfigMap's identity, and its workload if it is a gate's copy.
+
+    A copy is recognised by its label and annotation, since a restore from a backup may drop its ownerReferences.
+    """
     kind, _, name = (raw["metadata"].get("annotations") or {}).get(COPY_OWNER, "").partition("/")
     is_a_copy = name and COPY_LABEL in (raw["metadata"].get("labels") or {})
     return identity(raw) | ({"owner": [kind, name]} if is_a_copy else {})
 
 
 CONFIG_MAP = Kind("ConfigMap", Spec, StatusModel, "", "v1", metadata_only=True, summarise=_summarise_config_map)
-#: Never watched, as that would need the right to list every Secret.
+#: Secrets are never watched, as that would need the right to list all of them.
 SECRET = foreign_kind("Secret", "", "v1")
 
 
 class KubeObject(Generic[SpecT, StatusT]):
-    """An object as the API server holds it. Parts are read on demand, so a bad spec still gets a status."""
+    """Wraps an object as the API server holds it. Parts are parsed on demand, so a bad spec can still get a status."""
 
     def __init__(self, kind: Kind[SpecT, StatusT], raw: Mapping[str, Any]) -> None:
         self.kind = kind
@@ -177,7 +187,7 @@ class KubeObject(Generic[SpecT, StatusT]):
 
     @cached_property
     def applied_spec(self) -> Mapping[str, Any]:
-        """The spec as it was last given to client-side `kubectl apply`, with the nulls that this drops."""
+        """Returns the spec as it was last given to client-side `kubectl apply`, with the nulls that apply drops."""
         try:
             return dict(json.loads(self.meta.annotations[LAST_APPLIED])["spec"])
         except (KeyError, TypeError, ValueError):
@@ -185,12 +195,12 @@ class KubeObject(Generic[SpecT, StatusT]):
 
     @property
     def current(self) -> bool:
-        """True if the status describes the present spec."""
+        """Tells whether the status describes the present spec."""
         return bool(self.raw.get("status", {}).get("observedGeneration") == self.raw["metadata"]["generation"])
 
     @property
     def stalled(self) -> bool:
-        """True if it is stalled at its present generation."""
+        """Tells whether the object is stalled at its present generation."""
         status = self.raw.get("status", {})
         holding = [each["type"] for each in status.get("conditions", ()) if each["status"] == "True"]
         return "Stalled" in holding and self.current
@@ -209,7 +219,7 @@ class ObjectKey(NamedTuple):
 
     @property
     def fields(self) -> dict[str, str]:
-        """For a log record."""
+        """Returns the fields that name the object in a log record."""
         return {"kind": self.kind.name, "namespace": self.namespace, "object": self.name}
 
     def __str__(self) -> str:
@@ -221,11 +231,11 @@ def key_of(obj: KubeObject[Any, Any]) -> ObjectKey:
 
 
 def name_prefix(name: str) -> str:
-    """For the `generateName` of an object that is named after another."""
+    """Returns the `generateName` for an object that is named after another."""
     return f"{name[:50].rstrip('.-')}-"
 
 
 def owned_by(owner: AnyObject) -> dict[str, Any]:
-    """An entry of ownerReferences."""
+    """Returns the entry of ownerReferences that makes this object the controller of another."""
     names = {"apiVersion": owner.kind.api_version, "kind": owner.kind.name, "name": owner.meta.name}
     return names | {"uid": owner.meta.uid, "controller": True}

@@ -1,4 +1,4 @@
-"""kstatus conditions, derived in one place."""
+"""Derives every kind's Ready, Reconciling and Stalled conditions, by the kstatus convention that GitOps tools read."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -20,15 +20,15 @@ class Condition(StatusModel):
     type: str
     """Ready, Reconciling, Stalled or, on an EvalRun, Finished."""
     status: Literal["True", "False", "Unknown"]
-    """Whether the aspect holds."""
+    """Whether the condition holds."""
     reason: str
     """The cause, as one word."""
     message: str = ""
     """The cause and its fix."""
     observed_generation: int
-    """The generation that this describes."""
+    """The object's generation that this condition describes."""
     last_transition_time: datetime
-    """When the status last changed."""
+    """When this condition's status last changed."""
 
 
 class Status(StatusModel):
@@ -39,16 +39,16 @@ class Status(StatusModel):
     )
     """Ready, Reconciling (the operator is retrying) and Stalled (a person must act)."""
     missing_since: datetime | None = None
-    """Since when something that the object needs has been missing. It is given a grace period."""
+    """The time since which something that the object needs has been missing. A grace period runs from then."""
     notices: list[str] | None = None
-    """What is valid but unlikely to be meant, such as inline params that shadow a pin."""
+    """Warnings about settings that are valid but probably mistakes, such as inline params that override a pin."""
 
     def notice(self, errors: Iterable[FieldError]) -> None:
         self.notices = [clip(str(error), 300) for error in islice(errors, MAX_NOTICES)] or None
 
     @property
     def remarks(self) -> list[tuple[str, str]]:
-        """The reason and the message of each Warning Event that the status calls for."""
+        """Returns the reason and the message of each Warning Event that the status calls for."""
         return [("Notice", notice) for notice in self.notices or ()]
 
     def condition(self, kind: str) -> Condition | None:
@@ -67,6 +67,10 @@ class Status(StatusModel):
         return ready.message if (ready := self.condition("Ready")) else ""
 
     def conclude(self, health: Health, reason: Reason, message: str, generation: int, now: datetime) -> None:
+        """Sets all conditions from the object's health.
+
+        A transition time changes only when its condition's status does.
+        """
         conditions = []
         for kind, holds in self._aspects(health).items():
             before = self.condition(kind)
@@ -85,7 +89,7 @@ class Status(StatusModel):
         self.observed_generation = generation
 
     def observe(self, generation: int) -> None:
-        """The status holds for this generation too. `kubectl wait` reads each condition's own."""
+        """Marks the status as valid for this generation too. `kubectl wait` reads each condition's own generation."""
         self.observed_generation = generation
         for condition in self.conditions or ():
             condition.observed_generation = generation

@@ -1,4 +1,4 @@
-"""All that a gate knows of Deployments and their ReplicaSets: how to read them, hold them and release them."""
+"""Holds all that a gate knows about Deployments and their ReplicaSets: how to read, hold and release them."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -58,7 +58,7 @@ def _summarise_deployment(raw: Json, _: Json | None) -> dict[str, Any]:
             {"available": count} if (count := raw.get("status", {}).get("availableReplicas")) else {}
         )
     spec, status, annotations = raw["spec"], raw.get("status", {}), annotations_of(raw)
-    timed_out = (it for it in status.get("conditions", ()) if it.get("reason") == "ProgressDeadlineExceeded")
+    timed_out = (each for each in status.get("conditions", ()) if each.get("reason") == "ProgressDeadlineExceeded")
     replicas, strategy = spec.get("replicas", 1), spec.get("strategy", {})
     surge, recreates = strategy.get("rollingUpdate", {}).get("maxSurge"), strategy.get("type") == "Recreate"
     return identity(raw) | {
@@ -80,7 +80,8 @@ def _summarise_deployment(raw: Json, _: Json | None) -> dict[str, Any]:
 
 def _summarise_replica_set(raw: Json, _: Json | None) -> dict[str, Any]:
     owner, status = controller_of(raw) or {}, raw.get("status", {})
-    failures = (it for it in status.get("conditions", ()) if it["type"] == "ReplicaFailure" and it["status"] == "True")
+    conditions = status.get("conditions", ())
+    failures = (each for each in conditions if each["type"] == "ReplicaFailure" and each["status"] == "True")
     stored = with_metadata(raw["spec"]["template"], "labels", {_HASH_LABEL: None})
     stamp = Stamp.of(stored)
     is_released = stamp is not None and stamp.fits(stamp.unpinned(stored))
@@ -106,17 +107,17 @@ REPLICA_SET = foreign_kind("ReplicaSet", "apps", "v1", GATE_LABEL, summarise=_su
 
 
 def read_group(replica_set: AnyObject) -> PodGroup:
-    it, meta = replica_set.summary, replica_set.raw["metadata"]
+    summary, meta = replica_set.summary, replica_set.raw["metadata"]
     return PodGroup(
         name=meta["name"],
         created=datetime.fromisoformat(meta["creationTimestamp"]),
-        template=it["template"],
-        stamp=Stamp.of(it["template"]) if it["released"] else None,
-        pinned=it["pinned"],
-        replicas=it["replicas"],
-        ready=it["ready"],
-        observed=it["observed"],
-        refused_since=datetime.fromisoformat(it["refusedSince"]) if it["refusedSince"] else None,
+        template=summary["template"],
+        stamp=Stamp.of(summary["template"]) if summary["released"] else None,
+        pinned=summary["pinned"],
+        replicas=summary["replicas"],
+        ready=summary["ready"],
+        observed=summary["observed"],
+        refused_since=datetime.fromisoformat(summary["refusedSince"]) if summary["refusedSince"] else None,
     )
 
 
@@ -125,13 +126,13 @@ def belongs_to(replica_set: AnyObject, deployment: AnyObject) -> bool:
 
 
 def read_workload(deployment: AnyObject, replica_sets: Sequence[AnyObject], pods: Sequence[AnyObject]) -> Workload:
-    """The Deployment must have a gate's label. ReplicaSets and pods that are not its own are passed over."""
-    it, meta = deployment.summary, deployment.raw["metadata"]
+    """Reads a gated Deployment as a `Workload`. ReplicaSets and pods that are not its own are skipped."""
+    summary, meta = deployment.summary, deployment.raw["metadata"]
     groups = [read_group(each) for each in replica_sets if belongs_to(each, deployment)]
     # A pod that is being replaced belongs to the Deployment itself.
     owners = {(REPLICA_SET.name, each.name): each.name for each in groups} | {(DEPLOYMENT.name, meta["name"]): None}
     owned = ((each, tuple(each.summary.get("owner", ()))) for each in pods)
-    hold = Hold.read(it["annotations"].get(HELD)) if it["paused"] else None
+    hold = Hold.read(summary["annotations"].get(HELD)) if summary["paused"] else None
     return Workload(
         kind=DEPLOYMENT.name,
         namespace=meta["namespace"],
@@ -139,11 +140,11 @@ def read_workload(deployment: AnyObject, replica_sets: Sequence[AnyObject], pods
         uid=meta["uid"],
         generation=meta["generation"],
         hold=hold,
-        rollback=Rollback.read(it["annotations"].get(ROLLBACK)),
+        rollback=Rollback.read(summary["annotations"].get(ROLLBACK)),
         groups=sorted(groups, key=lambda each: (each.created, each.name)),
         pods=[read_pod(each, owners[owner]) for each, owner in owned if owner in owners],
-        **{key: it[key] for key in ("gate", "template", "selector", "replicas", "may_surge", "recreates")},
-        **{key: it[key] for key in ("paused", "observed", "available", "updated", "failure")},
+        **{key: summary[key] for key in ("gate", "template", "selector", "replicas", "may_surge", "recreates")},
+        **{key: summary[key] for key in ("paused", "observed", "available", "updated", "failure")},
     )
 
 
@@ -158,31 +159,36 @@ def selector_query(selector: Json) -> str:
 
 
 def _new_hold(template: Json | None, *, paused_by_user: bool) -> Hold:
-    """`template` is the one before the change."""
+    """Returns a new hold.
+
+    It remembers `template`, the one from before the change, if that was released and is not too large.
+    """
     stamp = Stamp.of(template) if template else None
     is_kept = template and stamp and stamp.fits(template) and len(json.dumps(template)) <= _MAX_KEPT_TEMPLATE
     return Hold(paused_by_user=paused_by_user, released=dict(template) if template and is_kept else None)
 
 
 def _annotate(deployment: AnyObject, changes: dict[str, str | None]) -> Iterator[dict[str, Any]]:
-    it = deployment.summary
-    if not it["hasAnnotations"] and any(changes.values()):
+    summary = deployment.summary
+    if not summary["hasAnnotations"] and any(changes.values()):
         yield {"op": "add", "path": "/metadata/annotations", "value": {}}
     for key, value in changes.items():
         path = f"/metadata/annotations/{key.replace('/', '~1')}"
         if value is not None:
             yield {"op": "add", "path": path, "value": value}
-        elif key in it["annotations"]:
+        elif key in summary["annotations"]:
             yield {"op": "remove", "path": path}
 
 
 def begin_hold(deployment: AnyObject) -> Patch:
-    it = deployment.summary
-    hold = _new_hold(it["template"], paused_by_user=it["paused"])
+    """Returns the patch that pauses a Deployment and marks it as held."""
+    summary = deployment.summary
+    hold = _new_hold(summary["template"], paused_by_user=summary["paused"])
     return [*_annotate(deployment, {HELD: hold.text()}), {"op": "add", "path": "/spec/paused", "value": True}]
 
 
 def release(deployment: AnyObject, workload: Workload, stamp: Stamp, rollback: Rollback | None) -> Patch:
+    """Returns the patch that stamps the template as released, and ends the hold. A user's own pause stays."""
     annotations = annotations_of(stamped(workload.template, stamp))
     patch = [
         *_annotate(deployment, {HELD: None, ROLLBACK: rollback.text() if rollback else None}),
@@ -213,11 +219,18 @@ def roll_back(deployment: Json, template: Json) -> Patch:
 
 
 def set_template(replica_set: AnyObject, template: Json, gate: str) -> Patch:
-    """One that is older than the gate's label gets that too, so that the operator's watch sees it."""
-    it = replica_set.summary
+    """Returns the patch that replaces a ReplicaSet's template.
+
+    A ReplicaSet from before the gate also gets the gate's label, so that the operator's watch sees it.
+    """
+    summary = replica_set.summary
     return [
-        {"op": "add", "path": "/metadata/labels", "value": {GATE_LABEL: gate} | it["labels"]},
-        {"op": "add", "path": "/spec/template", "value": with_metadata(template, "labels", {_HASH_LABEL: it["hash"]})},
+        {"op": "add", "path": "/metadata/labels", "value": {GATE_LABEL: gate} | summary["labels"]},
+        {
+            "op": "add",
+            "path": "/spec/template",
+            "value": with_metadata(template, "labels", {_HASH_LABEL: summary["hash"]}),
+        },
     ]
 
 
@@ -235,7 +248,7 @@ def owned_by_workload(workload: Workload, *, controller: bool = False) -> dict[s
 
 
 def new_replica_set(workload: Workload, template: Json, replicas: int, others: Collection[AnyObject]) -> dict[str, Any]:
-    """Returns one that the Deployment takes for its own."""
+    """Returns a new ReplicaSet that the Deployment will treat as its own."""
     marked = {_HASH_LABEL: short(digest(template))[:10]}
     template = with_metadata(template, "labels", marked | {GATE_LABEL: workload.gate})
     selector = {**workload.selector, "matchLabels": (workload.selector.get("matchLabels") or {}) | marked}
@@ -248,7 +261,7 @@ def new_replica_set(workload: Workload, template: Json, replicas: int, others: C
 
 
 def detach(workload: Workload) -> Patch:
-    """The pod keeps the labels that its Services and its disruption budget select it by."""
+    """Returns the patch that takes a pod out of its ReplicaSet. Its Services and disruption budget still select it."""
     owners = owned_by_workload(workload, controller=True)["ownerReferences"]
     return [
         {"op": "remove", "path": f"/metadata/labels/{_HASH_LABEL}"},
@@ -270,7 +283,7 @@ def admit_own_write(new: Json, old: Json | None) -> dict[str, Any]:
 def admit(new: Json, old: Json | None) -> tuple[dict[str, Any], bool]:
     """Returns a user's Deployment as it is to be stored, and whether it asks for a new rollout.
 
-    Our marks are taken from the old object, whatever the request has. So a client that replaces the whole object
+    Our annotations come from the old object, whatever the request has. So a client that replaces the whole object
     loses none of them, and no manifest can bring a stamp along.
     """
     if old is None:
@@ -290,7 +303,7 @@ def admit(new: Json, old: Json | None) -> tuple[dict[str, Any], bool]:
 
 
 def _admit_new(new: Json) -> dict[str, Any]:
-    """One that is restored from a backup keeps its stamp, and what it knows of the hold that it was in."""
+    """Holds a newly created Deployment. One that is restored from a backup keeps its stamp and its earlier hold."""
     meta, template, paused_by_user = new["metadata"], _own_template(new), _is_paused_by_user(new, None, None)
     stamp = Stamp.of(template)
     if stamp is None or stamp.workload != f"{meta.get('namespace')}/{meta.get('name')}":
@@ -338,14 +351,20 @@ def _is_paused_by_user(new: Json, old: Json | None, hold: Hold | None) -> bool:
 
 
 def _appliers_of_pause(deployment: Json) -> set[str]:
-    """A manifest that was exported during a hold has our pause, and not its author's."""
+    """Names the appliers that ask for `spec.paused`.
+
+    A manifest that was exported during a hold does not count, since it has our pause and not its author's.
+    """
     manifest = _last_applied(deployment)
     is_in_manifest = manifest.get("spec", {}).get("paused") is True and HELD not in annotations_of(manifest)
     return _appliers_of(deployment, "spec", "paused") | ({LAST_APPLIED} if is_in_manifest else set())
 
 
 def _manifest_has_stamp(deployment: Json) -> bool:
-    """Such a manifest was exported from the cluster. Applying it again asks for no rollback."""
+    """Tells whether the applied manifest has a stamp, as one exported from the cluster does.
+
+    That asks for no rollback.
+    """
     applied = _last_applied(deployment).get("spec", {}).get("template", {})
     path = ("spec", "template", "metadata", "annotations", STAMP)
     return STAMP in annotations_of(applied) or bool(_appliers_of(deployment, *path))

@@ -1,4 +1,4 @@
-"""EvalConfig: what an evaluation measures, and the gates that it must meet."""
+"""Models an EvalConfig, which says what an evaluation measures and which limits it must meet."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -31,7 +31,8 @@ MAX_REMEMBERED_SCORES = 32
 MAX_REMEMBERED_DATASETS = 16
 
 _NEEDS_PINNED_DATASET = "a frozen config needs a dataset with a version, as in golden@v1"
-# Only while both sides are frozen, so that reverting a commit which edits and freezes is accepted.
+# The rules apply only while the old and the new spec are both frozen, so that a commit which edits and freezes can be
+# reverted.
 _THAWED = "!(self.frozen && oldSelf.frozen)"
 ONLY_BUILT_IN = "is not supported: only the built-in platform honours it, and this config's platform would ignore it"
 
@@ -99,7 +100,7 @@ class EvalConfigSpec(ConfigSpec):
     )
 
     frozen: bool = False
-    """While true, nothing that the digest covers can change, and the snapshot is stored without waiting for a run."""
+    """While true, nothing that status.digest covers can change, and the snapshot is stored before any run."""
     ceilings: Annotated[dict[MetricName, Bound], Field(max_length=MAX_METRICS)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
@@ -133,16 +134,17 @@ class EvalConfigSpec(ConfigSpec):
 
     @property
     def run_options(self) -> dict[str, int]:
-        """Those that are set to something other than their default."""
+        """Returns repeats and tokenBudget, where they differ from their defaults."""
         given = {"repeats": None if self.repeats == 1 else self.repeats, "tokenBudget": self.token_budget}
         return {field: value for field, value in given.items() if value}
 
     def unpinned(self, content: Content) -> Iterator[FieldError]:
+        """Yields an error if the config is frozen and its dataset has no version."""
         if self.frozen and content.dataset and split_dataset(content.dataset)[1] is None:
             yield FieldError(("content", "dataset"), _NEEDS_PINNED_DATASET)
 
     def notices(self) -> Iterator[FieldError]:
-        """Warnings of what is valid, but probably a mistake."""
+        """Yields a warning for each setting that is valid, but probably a mistake."""
         partial = self.content.partial()
         for error in partial.content.unrunnable():
             if partial.knows(*error.path[:2]):
@@ -165,57 +167,59 @@ class LastRun(StatusModel):
     name: str
     """The EvalRun's name."""
     phase: Phase
-    """Its phase."""
+    """The EvalRun's phase."""
     created_at: datetime
-    """When it was created."""
+    """When the EvalRun was created."""
     run_id: str | None = None
-    """Its id on the platform."""
+    """The run's id on the platform."""
     config_digest: str | None = None
-    """The config's digest when it was launched."""
+    """The config's digest when the run was launched."""
 
 
 class FrozenDataset(StatusModel):
     """A dataset version that this config has frozen, or that one of its runs has used."""
 
     dataset: str
-    """Its name and version."""
+    """The dataset's name and version."""
     digest: str
-    """Of its rows at that time. Other rows under that version are refused."""
+    """The digest of the version's rows at that time. Different rows under the same version are refused."""
 
 
 class EvalConfigStatus(PublishedStatus):
-    """What was published."""
+    """What was published to the platform, and the verdicts of the config's runs."""
 
     digest: str | None = None
-    """Covers content, ceilings, gates, repeats and tokenBudget. An EvalRun's configRef.digest waits for it."""
+    """The digest of content, ceilings, gates, repeats and tokenBudget.
+
+    An EvalRun's configRef.digest can wait for it.
+    """
     version: str | None = None
     """The first digits of the digest."""
     frozen: bool = False
-    """Whether today's content has an immutable snapshot, because a run used it or spec.frozen is set."""
+    """Whether the current content has an immutable snapshot, because a run used it or spec.frozen is set."""
     snapshot_id: str | None = None
-    """That snapshot's id on the platform."""
+    """The id of the current content's snapshot on the platform."""
     datasets: list[FrozenDataset] | None = None
-    """The last 16 dataset versions that it froze or ran on. They outlast a restore of the platform's database."""
+    """The last 16 dataset versions that the config froze or ran on. They outlast a restore of the platform's data."""
     scales: dict[str, PinnedScale] | None = None
-    """The scores that each of its metrics can give. An EvalGate checks its maxRegression against them."""
+    """The range and unit of each metric's scores. An EvalGate checks its maxRegression against them."""
     last_run: LastRun | None = None
     last_verdict: LastVerdict | None = None
-    """Of the run that finished last, other than a cancelled one or an EvalGate's. Alerts read it."""
+    """The verdict of the run that finished last, other than a cancelled one or an EvalGate's. Alerts read it."""
     gate_verdicts: list[LastVerdict] | None = None
-    """The same for each EvalGate's runs, for the last 8 gates that had a verdict."""
+    """The last verdict of each EvalGate's runs, for the last 8 EvalGates that had one."""
     history: list[PastVerdict] | None = None
-    """The newest first: the last ten verdicts of EvalGates' runs, and the last ten of other runs."""
+    """The last ten verdicts of EvalGates' runs and the last ten of other runs, with the newest first."""
     last_run_phase: Phase | None = None
-    """That run's phase, unless it ran other content than today's."""
+    """The phase of lastRun. It is absent if the config's content has changed since that run."""
 
     def note_dataset(self, rows: DatasetIdentity | None) -> None:
         if rows is None or rows.digest is None:
             return
         noted, known = FrozenDataset(dataset=str(rows), digest=rows.digest), self.datasets or []
         if noted not in known:
-            self.datasets = [*(each for each in known if each.dataset != noted.dataset), noted][
-                -MAX_REMEMBERED_DATASETS:
-            ]
+            others = [each for each in known if each.dataset != noted.dataset]
+            self.datasets = [*others, noted][-MAX_REMEMBERED_DATASETS:]
 
 
 EVAL_CONFIG = Kind(
@@ -254,7 +258,7 @@ EvalConfig = KubeObject[EvalConfigSpec, EvalConfigStatus]
 
 
 def runnable_content(spec: EvalConfigSpec, given: Mapping[str, Any]) -> Content:
-    """What a run with these values would launch, as far as can be told without the platform."""
+    """Returns the content that a run with these values would launch, after the checks that need no platform."""
     content = spec.content.render(given)
     if errors := [error.under(*ROOT) for error in content.unrunnable()]:
         raise invalid_fields(Reason.NOT_RUNNABLE, errors)

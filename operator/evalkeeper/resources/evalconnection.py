@@ -1,4 +1,4 @@
-"""EvalConnection: a chat endpoint or a JSON API, with its key in a Secret, published to the built-in platform."""
+"""Models an EvalConnection: a chat endpoint or a JSON API that is published to the built-in platform."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -27,7 +27,8 @@ from evalkeeper.resources.published import EntrySpec, EntryStatus
 
 _ONE_VALUE = "give one of value and secretKeyRef"
 _SCORER = "has(self.scorer) && self.scorer"
-#: What `ConnectionSettings` and `check_headers` refuse, as far as CEL can tell. It cannot read free-form JSON.
+#: These rules repeat the checks of `ConnectionSettings` and `check_headers`, as far as CEL can. It cannot read
+#: free-form JSON.
 _RULES = (
     published.URL_IS_HTTP,
     rule(
@@ -87,7 +88,7 @@ class SecretKeyRef(Spec):
 
 
 class HeaderSpec(Spec):
-    """Sent with each call."""
+    """An HTTP header that is sent with each call."""
 
     model_config = ConfigDict(
         json_schema_extra=checked(
@@ -99,14 +100,14 @@ class HeaderSpec(Spec):
     )
 
     name: HeaderName
-    """As in x-api-key."""
+    """The header's name, as in x-api-key."""
     value: HeaderValue | None = None
-    """For what is no secret."""
+    """The header's value, if it is not secret. Otherwise use secretKeyRef."""
     secret_key_ref: SecretKeyRef | None = None
 
 
 class SamplingSpec(Sampling, Spec):
-    """Sent with each call. What is left out is the endpoint's to choose."""
+    """Sampling settings that are sent with each call. The endpoint chooses any that are left out."""
 
 
 class EvalConnectionSpec(ConnectionSettings, EntrySpec):
@@ -116,7 +117,7 @@ class EvalConnectionSpec(ConnectionSettings, EntrySpec):
 
     sampling: SamplingSpec = Field(default_factory=SamplingSpec)
     api_key_secret_ref: SecretKeyRef | None = None
-    """The key, which is sent as a bearer token. A rotated one needs no edit here."""
+    """The Secret with the API key, which is sent as a bearer token. Rotating the key needs no edit here."""
     headers: Annotated[list[HeaderSpec], Field(max_length=MAX_HEADERS)] | None = None
     """Further headers, such as Azure's api-key."""
 
@@ -130,7 +131,7 @@ class EvalConnectionSpec(ConnectionSettings, EntrySpec):
             yield FieldError(("headers",), str(error))
 
     def declaration(self) -> dict[str, Any]:
-        """As the platform takes it: it says which values are secret, and holds none of them."""
+        """Returns the connection as the platform takes it. It says which values are secret, and holds none of them."""
         body = self.model_dump(include=set(ConnectionSettings.model_fields), exclude_defaults=True)
         if self.headers:
             body["headers"] = [
@@ -140,7 +141,7 @@ class EvalConnectionSpec(ConnectionSettings, EntrySpec):
         return body | {"api_key": True} if self.api_key_secret_ref else body
 
     def pins(self) -> dict[str, Any]:
-        """The part of that which can change an answer."""
+        """Returns the settings of the declaration that can change an answer."""
         return {key: value for key, value in self.declaration().items() if key not in ONLY_HOW_IT_IS_CALLED}
 
     @property

@@ -1,4 +1,4 @@
-"""EvalDataset: the rows that a config scores, published to the built-in platform."""
+"""Models an EvalDataset: the rows that a config scores, which are published to the built-in platform."""
 
 import re
 from collections import Counter
@@ -68,16 +68,16 @@ class SelectorSpec(Selector, Spec):
 
     # A CRD's enum has one spelling, where a catalog takes capitals too.
     span_kind: SpanKind | None = None
-    """What the span is, such as agent or tool."""
+    """The span's kind, such as agent or tool."""
 
 
 class PartitionSpec(Spec):
     """The sessions, traces or spans that a config's target names in partition_id."""
 
     id: EntryName
-    """Unique in this namespace."""
+    """The partition's id, which must be unique in this namespace."""
     type: PartitionType
-    """What gets a score."""
+    """What gets one score: a session, a trace or a span."""
     selector: SelectorSpec | None = None
 
 
@@ -135,18 +135,18 @@ class EvalDatasetSpec(EntrySpec):
     """One object for each row, for a small dataset. Put a number in quotes."""
     config_map_ref: ConfigMapRef | None = None
     url: HttpUrl | None = None
-    """A file of up to 128 MiB, which the platform fetches once."""
+    """The URL of a file of up to 128 MiB, which the platform fetches once."""
     sha256: (
         Annotated[str, Field(max_length=64, pattern="^[0-9a-fA-F]{64}$"), Explained("must be 64 hexadecimal digits")]
         | None
     ) = None
-    """Of the file at the url. Any other file is refused."""
+    """The SHA-256 checksum of the file at url. Any other file is refused."""
     format: Format | None = None
-    """For a file whose name does not end in its format."""
+    """The file's format, if its name does not end in it."""
     project: EntryName | None = None
-    """Created as needed. Defaults to the namespace's name."""
+    """The dataset's project on the platform, which is created as needed. Defaults to the namespace's name."""
     schema_name: SchemaName = Field(TEXT_SCHEMA, alias="schema")
-    """Text, images' boxes, or agents' traces."""
+    """What the rows hold: text, the bounding boxes of images, or the traces of agents."""
     columns: Annotated[dict[str, _Text], Field(max_length=32)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
@@ -156,15 +156,15 @@ class EvalDatasetSpec(EntrySpec):
     list_separators: ListSeparators | None = Field(None, json_schema_extra=checked(NO_BLANK_ENTRY))
     """For a column whose cells are lists, what stands between the items, as in {retrieved_context: "|"}."""
     encoding: Encoding | None = None
-    """Of a text file that is not UTF-8."""
+    """The character encoding of a text file that is not UTF-8."""
     sheet: SheetName | None = None
-    """For a workbook with several sheets."""
+    """The sheet to read, in a workbook that has several."""
     header: ColumnNames | None = None
     """The names of the columns, for a CSV file, a TSV file or a sheet that has no header line."""
     last_message: AnswerColumn | None = None
     """Where each prompt is a list of messages that ends with the answer, the column that takes that message."""
     partitions: Annotated[list[PartitionSpec], Field(max_length=32)] | None = None
-    """For traces."""
+    """Named selections of sessions, traces or spans, for a dataset of traces."""
 
     def field_errors(self) -> Iterator[FieldError]:
         if (given := sum(source is not None for source in (self.rows, self.config_map_ref, self.url))) != 1:
@@ -201,7 +201,7 @@ class EvalDatasetSpec(EntrySpec):
         yield from self._respelled_cells()
 
     def declaration(self, namespace: str, sha256: str) -> dict[str, Any]:
-        """As the platform takes it, for a file with this checksum."""
+        """Returns the dataset's declaration as the platform takes it, for a file with this checksum."""
         if self.url:
             file = unquote(urlsplit(self.url).path.rpartition("/")[2])
         else:
@@ -215,7 +215,10 @@ class EvalDatasetSpec(EntrySpec):
         }
 
     def _respelled_cells(self) -> Iterator[FieldError]:
-        """By the time they reach us, 007 is 7, 1.10 is 1.1 and no is false. An id only has to be unique."""
+        """Yields an error for each inline cell that YAML may have respelled: 007 reaches us as 7, and no as false.
+
+        A whole number is allowed as an id, which only has to be unique.
+        """
         columns = self.columns or {}
         id_column = columns.get("input_id", "input_id")
         references = plain_name(columns.get("expected_output", "expected_output"))
@@ -235,18 +238,18 @@ class EvalDatasetSpec(EntrySpec):
 
 
 class EvalDatasetStatus(EntryStatus):
-    """The version that holds the rows. After a file that cannot be read, the last good one."""
+    """The dataset version that holds the rows. If a new file cannot be read, this is the last good version."""
 
     version: int | None = None
-    """As in golden@v2. Changed rows make the next one."""
+    """The version's number, as the 2 in golden@v2. A change to the rows makes the next version."""
     rows: int | None = None
-    """How many rows, or traces."""
+    """The number of rows, or of traces."""
     columns: list[str] | None = None
     """The first 64 columns, under the schema's names."""
     digest: str | None = None
-    """Of the rows. A run pins it."""
+    """The digest of the rows, which a run pins."""
     version_source: str | None = None
-    """The `source` that this version was made from. Unlike that, it stays while the platform is out of reach."""
+    """The status.source that this version was made from. Unlike source, it stays while the platform is unreachable."""
 
 
 EVAL_DATASET = Kind(

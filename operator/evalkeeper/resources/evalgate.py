@@ -149,7 +149,7 @@ class EvalGateSpec(Spec):
             raise Invalid.at(Reason.INVALID_GATE, where, "no config of this gate computes that metric")
         found = []
         for own, (config, content) in zip(named, configs, strict=True):
-            gated = {gate.scope.metric for _, gate in config.own_limits.with_thresholds(content.thresholds)}
+            gated = {limit.scope.metric for _, limit in config.own_limits.with_thresholds(content.thresholds)}
             found.append({name: allowed[name] for name in allowed if name in (own or unclaimed | gated)})
         return found
 

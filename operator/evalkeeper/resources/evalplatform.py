@@ -1,4 +1,4 @@
-"""EvalPlatform: a team's own platform, workspace and token."""
+"""Models an EvalPlatform, which names a team's own platform, workspace and token."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal
@@ -36,7 +36,7 @@ class EvalPlatformSpec(Spec):
     )
 
     provider: Literal["aip", "latticeflow"] = "aip"
-    """The contract that it speaks. The built-in platform speaks aip."""
+    """The API that the platform speaks. The built-in platform speaks aip."""
     url: Annotated[
         str,
         Field(max_length=300, pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$"),
@@ -51,7 +51,7 @@ class EvalPlatformSpec(Spec):
     ca_bundle: CaBundle | None = None
     """PEM certificates of a private CA. With them, no other CA is trusted for this platform."""
     max_concurrent_runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    """Further runs wait their turn, oldest first."""
+    """The most runs that may be active on this platform at once. Further runs wait their turn, oldest first."""
 
     def field_errors(self) -> Iterator[FieldError]:
         if (self.ai_app is not None) != (self.provider == "latticeflow"):

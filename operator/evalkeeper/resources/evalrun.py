@@ -274,9 +274,10 @@ def self_heals(run: EvalRun) -> bool:
 
 def check_run(spec: EvalRunSpec, config: EvalConfigSpec, content: Content, *, hook: bool) -> Iterator[Invalid]:
     """Yields each reason why this run of the config must not be launched. The operator and `lint` both call this."""
-    name, gated = f"EvalConfig {spec.config_ref.name}", bool(content.thresholds or config.own_limits or spec.baseline)
+    name = f"EvalConfig {spec.config_ref.name}"
+    gated = bool(content.thresholds or config.own_limits or spec.baseline)
     errors = [
-        FieldError((*ROOT, *each.path), f"{each.message}, so no gate would measure it: remove it")
+        FieldError((*ROOT, *each.path), f"{each.message}, so no limit would measure it: remove it")
         for each in content.ignored()
     ]
     # Kustomize drops a blank value and leaves no trace, so a default must not stand in for one.
@@ -290,7 +291,7 @@ def check_run(spec: EvalRunSpec, config: EvalConfigSpec, content: Content, *, ho
         yield invalid_fields(Reason.NOT_RUNNABLE, errors)
     if hook and not gated:
         cause = f"this run is a hook, but {name} has no thresholds, ceilings or gates"
-        message = f"{cause}, so it would let any release through: add a gate"
+        message = f"{cause}, so it would let any release through: add one"
         yield Invalid(Reason.NO_GATE, message, [FieldError(("spec", "configRef"), message)])
     if spec.expect_model and not content.calls_a_model:
         cause = f"cannot be met: {name} scores recorded data, and calls no model"

@@ -1,4 +1,4 @@
-"""What an EvalConfig remembers of its runs' verdicts, once hooks and TTLs have deleted the runs."""
+"""Models the verdicts that an EvalConfig's status remembers after hooks and TTLs have deleted the runs."""
 
 from datetime import datetime
 
@@ -16,42 +16,51 @@ class LastVerdict(StatusModel):
     name: str
     """The EvalRun's name."""
     phase: Phase
-    """Its verdict."""
+    """The run's verdict."""
     finished_at: datetime
-    """When it was given."""
+    """When the run finished."""
     gate: str | None = None
-    """The EvalGate that made the run. Only in gateVerdicts."""
+    """The EvalGate that made the run. It is set only in gateVerdicts."""
     thresholds: list[Threshold] | None = None
-    """Its gates, each with only its worst slice."""
+    """The run's limits, each with only its worst slice."""
     scores: list[MetricScore] | None = None
-    """Its first 32 means, the gated ones first."""
+    """The means of the run's first 32 metrics. Those with a limit come first."""
 
 
 class Measurement(StatusModel):
-    """A gate's statistic against its limit, or the mean of a metric that has no limit."""
+    """A statistic against its limit, or the mean of a metric that has no limit."""
 
     name: str
-    """As in llm.rouge, or latency p95 [each category]. With comparison, it names one series across runs."""
+    """What was measured, as in llm.rouge or latency p95 [each category]. With comparison, it names one series."""
     value: float | None = None
-    """With forEach, the worst slice's. Absent where there is none to trust."""
+    """The measured value; with forEach, the worst slice's. It is absent where there is none to trust."""
     unit: str | None = None
-    """Of a quantity, as in s or tokens."""
+    """The unit, if the metric measures a quantity, as in s or tokens."""
     comparison: Comparison | None = None
-    """>= or <=. Absent with no limit."""
+    """The limit's direction, >= or <=. It is absent for a metric with no limit."""
     limit: float | None = None
-    """The gate's limit at that time."""
+    """The limit at the time of the run."""
     passed: bool | None = None
-    """Whether the gate held. Absent with no limit, and where it was not judged."""
+    """Whether the limit was met. It is absent where there was no limit, or it was not judged."""
+    partial_of: str | None = None
+    """The name without " (partial)", if the run stopped early and the value covers only the rows until then."""
+    change_of: str | None = None
+    """The name of the measurement whose change from the baseline this one is."""
+
+    @property
+    def series(self) -> str:
+        """Returns the name that this measurement has in a whole run."""
+        return self.partial_of or self.name
 
     def __str__(self) -> str:
-        """As in `llm.rouge 0.41 < 0.6`."""
+        """Formats the measurement, as in `llm.rouge 0.41 < 0.6`."""
         scale = Scale(unit=self.unit)
         if self.value is None:
             return f"{self.name} no score"
         if self.comparison is None or self.limit is None:
             return f"{self.name} {self.value:.4g}{scale.suffix}"
-        gate = Limit(Scope(self.name), Statistic.MEAN, self.comparison, self.limit, scale=scale)
-        return f"{self.name} {gate.shown(self.value)}"
+        limit = Limit(Scope(self.name), Statistic.MEAN, self.comparison, self.limit, scale=scale)
+        return f"{self.name} {limit.shown(self.value)}"
 
 
 class PastVerdict(StatusModel):
@@ -62,22 +71,22 @@ class PastVerdict(StatusModel):
     uid: str
     """The EvalRun's uid."""
     phase: Phase
-    """Passed, Completed, Failed or Error."""
+    """The run's verdict: Passed, Completed, Failed or Error."""
     reason: str | None = None
-    """Its reason."""
+    """The reason for the verdict."""
     summary: str | None = None
-    """The gate with the least margin or, for an Error, the start of its message."""
+    """The limit with the least margin or, for an Error, the start of the run's message."""
     finished_at: datetime
-    """When it finished."""
+    """When the run finished."""
     run_id: str | None = None
-    """Its id on the platform."""
+    """The run's id on the platform."""
     version: str | None = None
-    """The config's status.version at its launch."""
+    """The config's status.version when the run was launched."""
     dataset: str | None = None
     """The dataset, with its version."""
     gate: str | None = None
     """The EvalGate that made the run, if one did."""
     revision: str | None = None
-    """The revision that this gate was scoring."""
+    """The revision that the EvalGate was scoring."""
     measurements: list[Measurement] | None = None
-    """Up to 32 gates, the breached ones first if there are more; then other metrics' means, up to 8 entries in all."""
+    """Up to 32 limits, the breached ones first if there are more; then other metrics' means, up to 8 entries in all."""

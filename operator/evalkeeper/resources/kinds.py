@@ -1,4 +1,4 @@
-"""Every kind that evalkeeper defines."""
+"""Lists every kind that evalkeeper defines."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The entries of an EvalConfig's spec.gates."""
+"""Models the entries of an EvalConfig's spec.gates, each of which is a limit."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from evalkeeper.domain.verdict.statistics import Statistic
 from evalkeeper.resources.base import Spec
 
 MAX_LIMITS = 32
-#: Each run's status holds them whole.
+#: The size is capped because each run's status repeats all the limits.
 MAX_LIMITS_BYTES = 8 * 1024
 
 _ONE_LIMIT = "give one of atLeast and atMost"
@@ -47,7 +47,7 @@ class LimitSpec(Spec):
     metric: MetricName
     """A metric that the content computes."""
     statistic: StatisticName = Statistic.MEAN.value
-    """What is taken of the scores. Percentiles are by nearest rank."""
+    """The statistic of the scores that the limit applies to. Percentiles are by nearest rank."""
     at_least: float | None = None
     """The lowest passing value, in the metric's own unit, where higher is better."""
     at_most: float | None = None
@@ -55,23 +55,23 @@ class LimitSpec(Spec):
     where: Annotated[dict[ColumnName, CellValue], Field(min_length=1, max_length=4)] | None = Field(
         None, json_schema_extra=checked(NO_BLANK_ENTRY)
     )
-    """Take only the rows with all these values in these columns, in any case. Quote numbers, yes and no."""
+    """Selects the rows that have all these values in these columns, ignoring case. Quote numbers, yes and no."""
     for_each: ColumnName | None = None
-    """The gate must hold for each value of this column. Blank cells are one more slice."""
+    """A column for each of whose values the limit must hold. Rows with a blank cell form one more slice."""
     partition_type: PartitionType | None = None
-    """Names the target, where several of a version 2 config compute the metric."""
+    """The target's partition_type, where several targets of a version 2 config compute the metric."""
     partition_id: Name | None = None
-    """Names the target, where several of a version 2 config compute the metric."""
+    """The target's partition_id, where several targets of a version 2 config compute the metric."""
 
     @property
     def limit(self) -> Limit:
-        limit = self.at_most if self.at_least is None else self.at_least
-        assert limit is not None
+        bound = self.at_most if self.at_least is None else self.at_least
+        assert bound is not None
         return Limit(
             Scope(self.metric, self.partition_type, self.partition_id),
             Statistic(self.statistic),
             "<=" if self.at_least is None else ">=",
-            limit,
+            bound,
             Slicing.of(self.where, self.for_each),
         )
 
@@ -79,18 +79,18 @@ class LimitSpec(Spec):
         return self.model_dump(by_alias=True, exclude_none=True)
 
 
-#: A dropped blank would make it another gate: on the mean, on all rows, or on another target.
+#: If a blank in one of these fields were dropped, the limit would apply to the mean, to all rows, or to another target.
 LIMIT_NO_BLANKS: tuple[Path, ...] = (
     *((name,) for name in ("statistic", "atLeast", "atMost", "where", "forEach", "partitionType", "partitionId")),
     ("where", ANY),
 )
 
 
-def limit_list_errors(gates: Sequence[LimitSpec]) -> Iterator[FieldError]:
-    for number, each in enumerate(gates):
+def limit_list_errors(limits: Sequence[LimitSpec]) -> Iterator[FieldError]:
+    for number, each in enumerate(limits):
         if (each.at_least is None) == (each.at_most is None):
             yield FieldError((number,), _ONE_LIMIT)
-    if len({column for each in gates for column in Slicing.of(each.where, each.for_each).columns}) > MAX_COLUMNS:
+    if len({column for each in limits for column in Slicing.of(each.where, each.for_each).columns}) > MAX_COLUMNS:
         yield FieldError((), f"may name at most {MAX_COLUMNS} columns in all")
-    if len(json.dumps([each.document() for each in gates])) > MAX_LIMITS_BYTES:
+    if len(json.dumps([each.document() for each in limits])) > MAX_LIMITS_BYTES:
         yield FieldError((), f"larger than the limit of {MAX_LIMITS_BYTES // 1024} KiB as JSON")

@@ -1,4 +1,4 @@
-"""MetricConfig: a named, versioned set of params for one metric."""
+"""Models a MetricConfig, which is a named and versioned set of params for one metric."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from evalkeeper.resources import published
 from evalkeeper.resources.base import Column, Kind, KubeObject
 from evalkeeper.resources.published import ConfigSpec, PublishedStatus, config_name
 
-#: The status repeats the params, and is bounded.
+#: The size is capped because the status repeats the params.
 MAX_PARAMS_BYTES = 16 * 1024
 
 _FROZEN_VERSION_KEEPS_ITS_PARAMS = rule(
@@ -22,13 +22,14 @@ _FROZEN_VERSION_KEEPS_ITS_PARAMS = rule(
         (
             "!has(oldSelf.status) || !has(oldSelf.status.frozenVersion)",
             "self.spec.configVersion != oldSelf.status.frozenVersion",
-            # In lists, since Kubernetes before 1.33 prices a comparison of two unbounded objects over its budget.
+            # The params are wrapped in lists, since Kubernetes before 1.33 estimates a comparison of two unbounded
+            # objects to be over its CEL cost budget.
             "self.spec.metric == oldSelf.status.frozenMetric "
             "&& [dyn(self.spec.params)] == [dyn(oldSelf.status.frozenParams)]",
             # The rule also sees writes to the status and the metadata, which an earlier edit must not block.
             "self.spec.configVersion == oldSelf.spec.configVersion && self.spec.metric == oldSelf.spec.metric "
             "&& self.spec.params == oldSelf.spec.params",
-            # No run has used it, so the commit that froze it can be reverted.
+            # No run has used this version, so the commit that froze it can be reverted.
             "oldSelf.status.frozenBy == 'Spec' && !self.spec.frozen",
         )
     ),
@@ -47,9 +48,12 @@ class MetricConfigSpec(ConfigSpec):
     metric: MetricName
     """The metric's name in the platform's registry, as in llm.exact_match, or an instance, as in llm.rubric/tone."""
     config_version: Version
-    """In quotes, as in "1.0.0". A new version is a new record, and the old one stays."""
+    """The version, in quotes, as in "1.0.0". A new version makes a new record, and the old one stays."""
     params: Params = Field(default={})
-    """Checked against the metric's config_schema. Editable until a run pins this version. At most 16 KiB."""
+    """The params, of at most 16 KiB.
+
+    They must fit the metric's config_schema, and are editable until a run pins them.
+    """
     frozen: bool = False
     """Freezes this version without waiting for a run."""
 
@@ -72,11 +76,11 @@ class MetricConfigStatus(PublishedStatus):
     frozen_version: str | None = None
     """The version that was last frozen. The API server refuses other params under it."""
     frozen_metric: str | None = None
-    """That version's metric."""
+    """The metric of frozenVersion."""
     frozen_params: dict[str, Any] | None = None
-    """That version's params."""
+    """The params of frozenVersion."""
     frozen_by: Literal["Run", "Spec"] | None = None
-    """Run is for good. Spec lasts while spec.frozen is true."""
+    """What froze the version. Run is permanent, and Spec lasts while spec.frozen is true."""
     usage_count: int | None = None
     """How many runs on the platform pin the current version."""
 

@@ -11,10 +11,10 @@ from evalkeeper.resources.scores import Scoped
 
 
 class EffectiveParams(Scoped):
-    """What one metric is scored with."""
+    """The params that one metric is scored with."""
 
     params: dict[str, Any]
-    """opConfig over inline params over the pin over the metric's defaults, key by key."""
+    """The merged params. For each key, opConfig wins, then inline params, then the pin, then the metric's default."""
 
 
 class PinnedMetricConfig(StatusModel):
@@ -25,11 +25,11 @@ class PinnedMetricConfig(StatusModel):
     config_name: str
     """The config's name on the platform."""
     config_version: str
-    """Its version."""
+    """The config's version."""
     params_digest: str
-    """The digest of its params at launch."""
+    """The digest of the config's params at launch."""
     params: dict[str, Any] | None = None
-    """Those params."""
+    """The config's params at launch."""
 
     @property
     def pin(self) -> Pin:
@@ -40,11 +40,11 @@ class PinnedConnection(StatusModel):
     """An endpoint that the run calls, as it was at the launch."""
 
     id: str
-    """Its id on the platform."""
+    """The connection's id on the platform."""
     settings: dict[str, Any]
-    """Those that can change an answer, such as url and model. A prompt or a long value is shown as its digest."""
+    """The settings that can change an answer, such as url and model. A prompt or a long value appears as its digest."""
     complete: bool
-    """Whether the platform says that no other setting can."""
+    """Whether the platform says that no other setting can change an answer."""
 
     @classmethod
     def of(cls, connection: Endpoint) -> Self | None:
@@ -52,14 +52,14 @@ class PinnedConnection(StatusModel):
 
 
 class PinnedScale(StatusModel):
-    """The scores that a metric can give."""
+    """The range and the unit of a metric's scores."""
 
     min: float | None = None
-    """The lowest. Absent where there is none."""
+    """The lowest possible score. It is absent where there is none."""
     max: float | None = None
-    """The highest. Absent where there is none."""
+    """The highest possible score. It is absent where there is none."""
     unit: str | None = None
-    """Of a quantity, as in s or tokens."""
+    """The unit, if the metric measures a quantity, as in s or tokens."""
 
     @classmethod
     def of(cls, scale: Scale) -> Self:
@@ -72,10 +72,10 @@ class PinnedScale(StatusModel):
 
 
 class Pinned(StatusModel):
-    """Exactly what the run uses."""
+    """The exact config, dataset, connections and params that the run uses."""
 
     digest: str
-    """Covers the snapshot's content."""
+    """The digest of the snapshot, which is the immutable copy of the config that the run uses."""
     config_digest: str
     """The EvalConfig's status.digest at launch."""
     snapshot_id: str
@@ -85,9 +85,9 @@ class Pinned(StatusModel):
     dataset: str | None = None
     """The dataset, with its version. A LatticeFlow evaluation has its datasets among its values."""
     rows: int | None = None
-    """The rows of that version. A row that is absent from the results counts as unscored."""
+    """The number of rows in the dataset's version. A row that is absent from the results counts as unscored."""
     dataset_digest: str | None = None
-    """Of those rows."""
+    """The digest of the dataset's rows."""
     repeats: int | None = None
     """How many times each row is asked. Absent for once."""
     token_budget: int | None = None
@@ -97,7 +97,7 @@ class Pinned(StatusModel):
     judge: str | None = None
     """The judge's connection."""
     judge_connection: PinnedConnection | None = None
-    """That connection's settings."""
+    """The settings of the judge's connection."""
     scoring_services: dict[str, PinnedConnection] | None = None
     """The connection of each http.scorer, by metric."""
     partitions: dict[str, dict[str, Any]] | None = None
@@ -107,13 +107,13 @@ class Pinned(StatusModel):
     entities: dict[str, str] | None = None
     """A digest of each dataset and model that a LatticeFlow evaluation names."""
     unreported: list[str] | None = None
-    """What can change a score and is not pinned, because the platform does not report it."""
+    """Inputs that can change a score but are not pinned, because the platform does not report them."""
     served_models: list[str] | None = None
     """The models that answered, as they named themselves."""
     judge_served_models: list[str] | None = None
     """The models that judged, as they named themselves."""
     metric_configs: list[PinnedMetricConfig] | None = None
-    """The stored metric configs."""
+    """The stored metric configs that the run pins."""
     effective_params: list[EffectiveParams] | None = None
     """The params of each metric that has any."""
     values: dict[str, Any] | None = None
@@ -123,7 +123,7 @@ class Pinned(StatusModel):
     tasks: list[str] | None = None
     """The task specifications of a LatticeFlow evaluation. Each must have a result."""
     scales: dict[str, PinnedScale] | None = None
-    """The range and unit of each metric that is a quantity, or that has a gate on more than its mean."""
+    """The range and unit of each metric that is a quantity, or that has a limit on more than its mean."""
 
     def pin(self, inputs: Inputs) -> Self:
         self.dataset_digest = inputs.dataset.digest if inputs.dataset else None
@@ -138,7 +138,7 @@ class Pinned(StatusModel):
 
     @property
     def inputs(self) -> Inputs:
-        """A run of release 0.1.0 pinned only names."""
+        """Returns the pinned inputs. A run of release 0.1.0 pinned only names, so the rest counts as unreported."""
         connection, judge = (each and Endpoint(**vars(each)) for each in (self.connection, self.judge_connection))
         all_known = self.dataset_digest and not self.unreported
         return Inputs(

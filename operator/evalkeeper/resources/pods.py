@@ -1,4 +1,4 @@
-"""Pods, and the other kinds of Kubernetes' own that a gate reads. The cache keeps only a summary of each object."""
+"""Reads pods, and the other built-in kinds that a gate needs. The cache keeps only a summary of each object."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
@@ -95,7 +95,7 @@ def read_pod(obj: AnyObject, group: str | None = None) -> Pod:
 
 
 def with_obstacle_in(events: Sequence[AnyObject], pod: Pod) -> Pod:
-    """A pod's status does not say why it stays in ContainerCreating. Its Events do, until it pulls an image."""
+    """Adds to a pod what keeps it in ContainerCreating. Only its Events say that, and only until it pulls an image."""
     reasons = {each.raw.get("reason"): each.raw.get("message") for each in events}
     reason = next((each for each in _BEFORE_THE_PULL if each in reasons), None)
     if reason is None or reasons.keys() & {"Pulling", "Pulled"}:

@@ -1,4 +1,4 @@
-"""What the kinds that are published to a platform share."""
+"""Defines the fields, rules and columns shared by the kinds that are published to a platform."""
 
 from typing import Annotated, Any, Literal
 
@@ -40,7 +40,7 @@ class PlatformRef(Spec):
     """The EvalPlatform to publish to. Immutable. Without it, the operator's default platform."""
 
     name: ObjectName
-    """Its name, in this namespace."""
+    """The EvalPlatform's name, in this namespace."""
 
 
 class PublishedSpec(Spec):
@@ -48,7 +48,7 @@ class PublishedSpec(Spec):
     config_name: Name | None = None
     """The name on the platform. Immutable. Defaults to metadata.name."""
     description: Annotated[str, Field(max_length=1000)] | None = None
-    """Stored with the record, followed by the marker that names its owner."""
+    """A description for the platform's record. A marker that names the record's owner is added to it."""
 
 
 class ConfigSpec(PublishedSpec):
@@ -57,10 +57,14 @@ class ConfigSpec(PublishedSpec):
 
 
 class EntrySpec(PublishedSpec):
-    """A dataset or a connection. Its record always goes with it, or configs would go on using what git has dropped."""
+    """Holds the fields that an EvalDataset and an EvalConnection share.
+
+    They have no deletionPolicy. The record is always deleted with its object, or configs would go on using what git has
+    dropped.
+    """
 
     config_name: EntryName | None = None
-    """The name by which configs refer to it. Immutable. Defaults to metadata.name."""
+    """The name by which configs refer to this object. Immutable. Defaults to metadata.name."""
 
 
 class PublishedStatus(Status):
@@ -72,11 +76,14 @@ class PublishedStatus(Status):
 
 class EntryStatus(PublishedStatus):
     source: str | None = None
-    """Tells what was last published from what a ConfigMap or a Secret holds now. No Secret's value is in it."""
+    """A fingerprint of what was last published, to detect a changed ConfigMap or Secret. It holds no secret value."""
 
 
 def config_name(obj: KubeObject[Any, Any]) -> str:
-    """Read from the raw spec, because an object with an invalid one must still be found and cleaned up."""
+    """Returns the object's name on the platform.
+
+    It reads the raw spec, so an invalid object can still be cleaned up.
+    """
     return str(obj.raw["spec"].get("configName") or obj.raw["metadata"]["name"])
 
 

@@ -1,4 +1,4 @@
-"""An EvalRun's status: its verdict, and all that the verdict needs once the config is out of reach."""
+"""Models an EvalRun's status, which holds the verdict and all that is needed to reach it without the config."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,10 @@ MAX_STATUS_BYTES = 32 * 1024
 
 
 class Launch(StatusModel):
-    """Written before each request to launch. Without a runId beside it, the request's fate is in doubt."""
+    """A record that is written before each request to launch.
+
+    Without status.runId, the request's outcome is unknown.
+    """
 
     platform: str
     """The platform and workspace that the request goes to."""
@@ -31,15 +34,15 @@ class Launch(StatusModel):
     attempts: int = 1
     """How often the request was sent; 0 when the run is shared with an earlier one."""
     sent_at: datetime
-    """When it was last sent."""
+    """When the request was last sent."""
     share_key: str | None = None
-    """The digest of the runKey and all that is pinned."""
+    """The digest of the runKey and of everything pinned. EvalRuns with equal keys share one platform run."""
     addresses: list[str] | None = None
-    """The pods' own, where the run is sent to them."""
+    """The pods' addresses, if the run calls pods directly."""
     baseline_tag: str | None = None
     """The baseline's run id, if the request has it as a tag. A repeat of the request must have the same tags."""
     start: Literal["Sent", "Confirmed"] | None = None
-    """Where a run is created and then started: Sent from just before that request until the platform confirms it."""
+    """For a platform that creates a run and then starts it: Sent just before the start is requested, then Confirmed."""
 
 
 class ValidationError(StatusModel):
@@ -48,18 +51,18 @@ class ValidationError(StatusModel):
     error_code: str
     """The platform's code, as in OpMissingColumns."""
     op_name: str
-    """The metric."""
+    """The metric that was refused."""
     detail: str
-    """The cause."""
+    """Why the metric was refused."""
 
 
 class ProxiedService(StatusModel):
     """The Service of the run's platform, worked out from the operator's URL for it."""
 
     namespace: str
-    """Its namespace."""
+    """The Service's namespace."""
     name: str
-    """With its port, as the API server's service proxy and RBAC take it, as in evalkeeper-platform:8000."""
+    """The Service's name and port, as the API server's proxy and RBAC take them, as in evalkeeper-platform:8000."""
 
     @property
     def path(self) -> str:
@@ -75,55 +78,65 @@ class ProxiedService(StatusModel):
 
 
 class RowAccess(StatusModel):
-    """How whoever may read this EvalRun reads its rows. Only the built-in platform gives it."""
+    """What a reader of this EvalRun needs to read its rows. Only the built-in platform provides it."""
 
     key: str = Field(repr=False)
-    """Opens this run and its results, for reading only. It goes in the header X-Evalkeeper-Read-Key."""
+    """A key that gives read access to this run and its results. It goes in the header X-Evalkeeper-Read-Key."""
     service: ProxiedService | None = None
 
 
 def without_key(raw: Mapping[str, Any]) -> Mapping[str, Any]:
-    """An EvalRun as it may be printed, since output travels further than the right to read the EvalRun."""
+    """Returns an EvalRun without its read key, for printing.
+
+    Output often reaches people who may not read the EvalRun.
+    """
     if "rows" not in raw.get("status", {}):
         return raw
     return dict(raw) | {"status": {name: value for name, value in raw["status"].items() if name != "rows"}}
 
 
 class EvalRunStatus(Status):
-    """Progress, then the verdict. A terminal status never changes, except for observedGeneration and to gain rows."""
+    """The run's progress, and then its verdict. Once it is final, only observedGeneration and rows can change."""
 
     phase: Phase | None = None
-    """Pending or Running; then Passed, Completed (no gate), Failed, Error or Cancelled."""
+    """Pending or Running; then Passed, Completed (there was no limit), Failed, Error or Cancelled."""
     platform_ref: str | None = None
     """The config's EvalPlatform, if it names one."""
     run_id: str | None = None
     """The run's id on the platform."""
     url: str | None = None
-    """The run on the platform. The built-in platform opens it to the key in rows."""
+    """The run's URL on the platform. On the built-in platform, the key in status.rows opens it."""
     rows: RowAccess | None = None
     progress: str | None = None
-    """As the platform reports it, as in 12/40. Each repeat of a row counts."""
+    """The finished rows out of all rows, as the platform reports them, as in 12/40. Each repeat counts."""
+    finished_rows: int | None = None
+    """The first number of progress, if the platform reports its progress in rows."""
+    total_rows: int | None = None
+    """The second number of progress, if the platform reports its progress in rows."""
     tokens_spent: int | None = None
-    """By the platform's run: every call that reported its usage, retries and the judge's included."""
+    """The tokens of every call that reported its usage, including retries and the judge's calls."""
     calls: CallsStatus | None = None
     judge_calls: CallsStatus | None = None
     gates_passed: str | None = None
-    """As in 1/2."""
+    """How many limits were met, out of all of them, as in 1/2."""
     worst_gate: str | None = None
-    """The gate with the least margin, as in llm.rouge 0.41 < 0.6."""
+    """The limit with the least margin, as in llm.rouge 0.41 < 0.6."""
     breached: bool | None = None
-    """Set on an Error if a gate is breached all the same, or would be with the best score for each unscored row."""
+    """Set on an Error if a limit is breached anyway, or would be even with the best score for each unscored row."""
     partial: bool | None = None
-    """Set if the run stopped early for a lost gate. Its scores are of the rows until then, and it is no baseline."""
+    """Set if the run stopped early because a limit could no longer be met.
+
+    Its scores cover only the rows until then, and it cannot be a baseline.
+    """
     thresholds: list[Threshold] | None = None
-    """Every gate: the thresholds, the ceilings, then spec.gates."""
+    """Every limit, with its result: the thresholds, then the ceilings, then the entries of spec.gates."""
     scores: list[MetricScore] | None = None
     """Every metric's mean."""
     baseline: Baseline | None = None
     pinned: Pinned | None = None
     launch: Launch | None = None
     warnings: list[str] | None = None
-    """What the platform warns of."""
+    """The platform's warnings about the run."""
     validation_errors: list[ValidationError] | None = None
     """Why the platform refused the launch."""
     finished_at: datetime | None = None
@@ -155,22 +168,23 @@ class EvalRunStatus(Status):
 
     @property
     def shared(self) -> bool:
-        """True if it follows a platform run that another EvalRun launched."""
+        """Tells whether this EvalRun follows a platform run that another EvalRun launched."""
         return self.launch is not None and self.launch.attempts == 0
 
     @property
     def compared_metrics(self) -> list[str]:
-        return [gate.metric for gate in self.baseline.gates] if self.baseline else []
+        return [limit.metric for limit in self.baseline.gates] if self.baseline else []
 
     def scale_of(self, metric: str) -> Scale:
         pinned = (self.pinned.scales or {}).get(metric) if self.pinned else None
         return pinned.scale if pinned else Scale()
 
     def criteria(self, max_error_rate: float) -> Criteria:
+        """Returns what the run is judged by, as it was pinned at the launch."""
         assert self.pinned is not None
         return Criteria(
             limits=[replace(each.limit, scale=self.scale_of(each.metric)) for each in self.thresholds or ()],
-            compared=[gate.scope for gate in self.baseline.gates] if self.baseline else (),
+            compared=[limit.scope for limit in self.baseline.gates] if self.baseline else (),
             pins=[config.pin for config in self.pins],
             rows=self.pinned.rows,
             repeats=self.pinned.repeats or 1,
@@ -180,6 +194,7 @@ class EvalRunStatus(Status):
         )
 
     def record(self, verdict: Verdict, comparisons: Sequence[BaselineResult] = ()) -> None:
+        """Writes the verdict's scores and the result of each limit into the status."""
         gated = {result.limit.scope.metric for result in verdict.limits}.union(self.compared_metrics)
         self.scores = [
             MetricScore(
@@ -195,10 +210,10 @@ class EvalRunStatus(Status):
         self.partial = verdict.partial or None
         if verdict.limits:
             self.thresholds = list(map(Threshold.judged, verdict.limits))
-        for gate, found in zip(self.baseline.gates if self.baseline else (), comparisons, strict=False):
-            gate.score, gate.difference, gate.passed = found.score, found.difference, found.passed
-            gate.pairs, gate.lost = found.pairs, found.lost or None
-            gate.interval = Interval(low=found.interval[0], high=found.interval[1]) if found.interval else None
+        for limit, found in zip(self.baseline.gates if self.baseline else (), comparisons, strict=False):
+            limit.score, limit.difference, limit.passed = found.score, found.difference, found.passed
+            limit.pairs, limit.lost = found.pairs, found.lost or None
+            limit.interval = Interval(low=found.interval[0], high=found.interval[1]) if found.interval else None
         judged: list[LimitResult | BaselineResult] = [*verdict.limits, *comparisons]
         if judged:
             total = len(verdict.limits) + len(self.compared_metrics) + bool(verdict.call_breach)
@@ -208,13 +223,14 @@ class EvalRunStatus(Status):
             self.worst_gate = verdict.call_breach
 
     def wire(self) -> dict[str, Any]:
-        """Leaves out detail until it fits. What the verdict rests on is small, and always stays."""
+        """Serialises the status, and leaves out detail until it fits. What the verdict rests on always stays."""
         shrink = self._shrink()
         while len(json.dumps(status := super().wire())) > MAX_STATUS_BYTES and next(shrink, False):
             self.truncated = True
         return status
 
     def _shrink(self) -> Iterator[bool]:
+        """Removes one more piece of detail each time that it is advanced, starting with the least useful."""
         for kept in (3, 1):
             if any(each.slices and len(each.slices.worst) > kept for each in self.thresholds or ()):
                 self.thresholds = [each.with_worst_slices(kept) for each in self.thresholds or ()]

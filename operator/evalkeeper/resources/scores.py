@@ -18,9 +18,9 @@ class Scoped(StatusModel):
     metric: str
     """The metric's name."""
     partition_type: str | None = None
-    """The target's, for a version 2 config."""
+    """The partition type of the target that was scored, for a version 2 config."""
     partition_id: str | None = None
-    """The target's, for a version 2 config."""
+    """The partition id of the target that was scored, for a version 2 config."""
 
     @property
     def scope(self) -> Scope:
@@ -31,66 +31,66 @@ class SliceScore(StatusModel):
     """The rows that share one value in the forEach column."""
 
     value: str
-    """That value. It is empty for blank cells, and a long one is cut."""
+    """The slice's value in the forEach column. It is empty for blank cells, and a long one is cut."""
     score: float | None = None
-    """The gate's statistic. Absent where there is none to trust."""
+    """The limit's statistic in this slice. It is absent where there is none to trust."""
     count: int
-    """Rows that were scored. Each repeat counts."""
+    """How many rows were scored. Each repeat counts."""
     error_count: int
-    """Rows that were not."""
+    """How many rows could not be scored."""
     passed: bool
-    """Whether the gate held here."""
+    """Whether this slice met the limit."""
 
 
 class Slices(StatusModel):
-    """How the slices of a gate with forEach fared."""
+    """The results by slice, for a limit with forEach."""
 
     total: int
-    """How many there are. A run that stopped early counts only those that it had lost."""
+    """The number of slices. A run that stopped early counts only those that could no longer pass."""
     breached: int
-    """How many of them breach the gate."""
+    """How many slices breach the limit."""
     worst: list[SliceScore]
-    """At most ten, the worst first. Those with no score to trust count as worst."""
+    """The ten worst slices at most, with the worst first. A slice with no score to trust counts as worst."""
 
 
 class Threshold(Scoped):
-    """A gate, and how the run fared against it."""
+    """A limit, and how the run did against it."""
 
     statistic: Statistic | None = None
-    """Absent for the mean."""
+    """The statistic that the limit applies to. It is absent for the mean."""
     where: dict[str, str] | None = None
-    """It takes only the rows with these values."""
+    """The limit applies only to the rows with these values."""
     for_each: str | None = None
-    """It must hold for each value of this column."""
+    """The limit must hold for each value of this column."""
     comparison: Comparison
-    """>= for a threshold or atLeast, <= for a ceiling or atMost."""
+    """The limit's direction: >= for a threshold or atLeast, and <= for a ceiling or atMost."""
     threshold: float
-    """The bound."""
+    """The value that the statistic is compared with."""
     unit: str | None = None
-    """Of a quantity, as in s or tokens."""
+    """The unit, if the metric measures a quantity, as in s or tokens."""
     score: float | None = None
-    """The statistic; with forEach, the worst slice's. Absent until the run ends, and where there is none to trust."""
+    """The statistic's value; with forEach, the worst slice's. It is absent until there is a final one to trust."""
     count: int | None = None
-    """With where: the rows that it matched. Each repeat counts."""
+    """How many rows the limit's where matched. Each repeat counts."""
     passed: bool | None = None
-    """Whether the gate held. Absent until the run is judged."""
+    """Whether the limit was met. It is absent until the run is judged."""
     slices: Slices | None = None
 
     @classmethod
-    def of(cls, gate: Limit) -> Self:
+    def of(cls, limit: Limit) -> Self:
         return cls(
-            **vars(gate.scope),
-            statistic=None if gate.statistic is Statistic.MEAN else gate.statistic,
-            where=dict(gate.slicing.where) or None,
-            for_each=gate.slicing.for_each,
-            comparison=gate.comparison,
-            threshold=gate.bound,
-            unit=gate.scale.unit,
+            **vars(limit.scope),
+            statistic=None if limit.statistic is Statistic.MEAN else limit.statistic,
+            where=dict(limit.slicing.where) or None,
+            for_each=limit.slicing.for_each,
+            comparison=limit.comparison,
+            threshold=limit.bound,
+            unit=limit.scale.unit,
         )
 
     @classmethod
     def judged(cls, result: LimitResult) -> Self:
-        gate, entry = result.limit, cls.of(result.limit)
+        limit, entry = result.limit, cls.of(result.limit)
         entry.score, entry.passed = result.score, result.passed if result.judged else None
         if entry.where and result.slices:
             entry.count = sum(each.count + each.error_count for each in result.slices)
@@ -101,7 +101,7 @@ class Threshold(Scoped):
                     score=each.score,
                     count=each.count,
                     error_count=each.error_count,
-                    passed=each.score is not None and gate.holds(each.score),
+                    passed=each.score is not None and limit.holds(each.score),
                 )
                 for each in result.slices[:MAX_LISTED_SLICES]
             ]
@@ -118,9 +118,9 @@ class Threshold(Scoped):
 
     @property
     def summary(self) -> str:
-        """As in `0.41 < 0.6 in category=billing`."""
-        gate = self.limit
-        found = "no score" if self.score is None else gate.shown(self.score)
+        """Formats the result, as in `0.41 < 0.6 in category=billing`."""
+        limit = self.limit
+        found = "no score" if self.score is None else limit.shown(self.score)
         return found if self.worst_slice is None else f"{found} in {Slicing((), self.for_each).label(self.worst_slice)}"
 
     @property
@@ -135,28 +135,28 @@ class MetricScore(Scoped):
     mean: float | None = None
     """The mean over the scored rows."""
     unit: str | None = None
-    """Of a quantity, as in s or tokens."""
+    """The unit, if the metric measures a quantity, as in s or tokens."""
     count: int
-    """Rows that were scored. Each repeat counts."""
+    """How many rows were scored. Each repeat counts."""
     error_count: int
-    """Rows that were not."""
+    """How many rows could not be scored."""
 
 
 class CallsStatus(StatusModel):
-    """What became of the calls of the rows that are done. One call may take several attempts."""
+    """Counts of the calls that were made for the finished rows. One call may take several attempts."""
 
     total: int
-    """How many there were. Each repeat counts."""
+    """The number of calls. Each repeat counts."""
     failed_at_first: int
-    """Calls whose first attempt gave no usable reply. A 429 is no failure."""
+    """How many calls got no usable reply at their first attempt. A 429 is not a failure."""
     failed_attempts: int
-    """All attempts that failed."""
+    """How many attempts failed, retries included."""
     throttled: int
-    """Attempts that were answered with 429, and waited out."""
+    """How many attempts were answered with 429, and waited out."""
     cached: int
-    """Replies that said that they came from a cache."""
+    """How many replies said that they came from a cache."""
     first_failure: str | None = None
-    """Why the first of those attempts failed."""
+    """The cause of the first failed attempt."""
 
     @classmethod
     def of(cls, counts: CallCounts) -> Self:
@@ -176,35 +176,35 @@ class Interval(StatusModel):
     """A bootstrap 95% interval of the difference. A metric of the whole dataset has none."""
 
     low: float
-    """Its lower end."""
+    """The interval's lower end."""
     high: float
-    """Its upper end."""
+    """The interval's upper end."""
 
 
 class BaselineLimit(Scoped):
-    """A tolerance, and how the run fared against it."""
+    """One entry of maxRegression, and how the run did against it."""
 
     max_regression: float
-    """How much worse the mean may be."""
+    """How much worse than the baseline's the mean may be."""
     unit: str | None = None
-    """Of a quantity, as in s or tokens."""
+    """The unit, if the metric measures a quantity, as in s or tokens."""
     higher_is_better: bool
-    """Which way is worse."""
+    """Whether a higher score is better for this metric."""
     judged: bool = True
-    """False where the metric calls no judge, so that the two runs' judges may differ."""
+    """Whether the metric may call a judge. If it does not, the two runs' judges may differ."""
     baseline: float
     """The baseline's mean, fixed at launch."""
     score: float | None = None
     """This run's mean."""
     difference: float | None = None
-    """This run less the baseline, over the rows that the baseline scored."""
+    """This run's mean minus the baseline's, over the rows that the baseline scored."""
     interval: Interval | None = None
     pairs: int | None = None
-    """How many rows both scored."""
+    """How many rows both runs scored."""
     lost: int | None = None
     """How many rows, or repeats of them, only the baseline scored. They count with the worst score."""
     passed: bool | None = None
-    """Whether the run kept up. Absent until it is compared."""
+    """Whether the run stayed within maxRegression. It is absent until the runs are compared."""
 
     @classmethod
     def of(cls, tolerance: Tolerance, baseline: float) -> Self:
@@ -219,8 +219,8 @@ class Baseline(StatusModel):
     """The run that this one is compared with, fixed at launch."""
 
     run_id: str
-    """Its id on the platform."""
+    """The baseline run's id on the platform."""
     run_name: str | None = None
-    """Its EvalRun, where runRef named one."""
+    """The baseline's EvalRun, if runRef named one."""
     gates: list[BaselineLimit]
-    """One for each entry of maxRegression."""
+    """The comparison for each entry of maxRegression."""

@@ -1,1 +1,1 @@
-"""Eval configs as users write them: their schema, parameters and placeholders, and how they are rendered."""
+"""These modules parse, check and render eval configs as users write them, and plan a run from the result."""

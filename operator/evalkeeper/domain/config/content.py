@@ -1,4 +1,7 @@
-"""Content once its placeholders are filled in: what every shape of it offers, and the shape that an AIP takes."""
+"""Models a config's content once its placeholders are filled in.
+
+`Content` is what every provider's format offers. `RenderedConfig` is the format of AIP and of the built-in platform.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ from evalkeeper.domain.records.entities import MetricSelection
 
 @dataclass(frozen=True, order=True)
 class Pin:
-    """The identity of a stored metric config."""
+    """Identifies one version of a stored metric config."""
 
     metric: str
     name: str
@@ -26,7 +29,7 @@ class Pin:
 
 
 class Content(Protocol):
-    """Rendered content of any provider's shape."""
+    """Describes what rendered content offers, whichever provider's format it has."""
 
     @property
     def dataset(self) -> str | None: ...
@@ -39,7 +42,7 @@ class Content(Protocol):
 
     @property
     def selections(self) -> Sequence[MetricSelection]:
-        """Empty where only the results name the metrics."""
+        """Returns the metrics of each target. The result is empty where only a run's results name the metrics."""
 
     @property
     def pins(self) -> Sequence[Pin]: ...
@@ -48,13 +51,13 @@ class Content(Protocol):
     def calls_a_model(self) -> bool: ...
 
     def document(self) -> dict[str, Any]:
-        """As the platform stores it."""
+        """Returns the content as the platform stores it."""
 
     def unrunnable(self) -> Iterable[FieldError]:
-        """What a config may store, but no run can do."""
+        """Returns an error for each setting that a config may store, but that no run can use."""
 
     def ignored(self) -> Iterable[FieldError]:
-        """The fields that a run leaves out."""
+        """Returns a warning for each field that a run leaves out."""
 
     def ambiguous_limits(self, gated: Iterable[str]) -> Iterable[FieldError]: ...
 
@@ -64,21 +67,25 @@ def metric_names(content: Content) -> set[str]:
 
 
 def services_named(content: Content, pinned: Mapping[str, Any], op_config: Mapping[str, Any]) -> dict[str, str]:
-    """The connection of each `http.scorer`. `pinned` has the params of the content's pins, by metric."""
+    """Returns the connection of each `http.scorer`. `pinned` has the params of the content's pins, by metric."""
     return connections_named(pinned, *(each.inline for each in content.selections), op_config)
 
 
 @dataclass(frozen=True)
 class PartialConfig:
-    """Content with its defaults filled in. With nothing unresolved, this is the content that is published."""
+    """Holds a template's content with only its defaults filled in.
+
+    If nothing is unresolved, this is what is published.
+    """
 
     content: Content
-    #: The fields that await a run's value. A name field keeps its placeholder; any other is left out.
+    #: These fields await a value from a run. A name field keeps a placeholder, and any other field is left out.
     unresolved: frozenset[Path] = frozenset()
-    #: False while a parameter lacks a value, where the platform takes only rendered content.
+    #: This is False while a parameter lacks a value and the platform accepts only rendered content.
     publishable: bool = True
 
     def knows(self, *path: str | int) -> bool:
+        """Tells whether everything at or below this path has its final value."""
         return not any(each[: len(path)] == path for each in self.unresolved)
 
     @property
@@ -93,7 +100,7 @@ class PartialConfig:
 
 
 class RenderedConfig(ConfigSchema):
-    """Made only by `parse_content`, which lets no template stand in for a typed value."""
+    """Models an AIP config with no placeholders. Only `parse_content` makes one, and it refuses any placeholder."""
 
     @property
     def selections(self) -> list[MetricSelection]:
@@ -131,7 +138,7 @@ def _once(names: list[str] | None) -> tuple[str, ...]:
 
 
 def split_dataset(ref: str) -> tuple[str, int | None]:
-    """`golden@v3` is `("golden", 3)`."""
+    """Splits a dataset's reference into its name and its version: `golden@v3` gives `("golden", 3)`."""
     name, at, version = ref.rpartition("@v")
     return (name, int(version)) if at and version.isdecimal() else (ref, None)
 

@@ -1,4 +1,4 @@
-"""Models whose fields are described, in CRDs and other JSON Schemas, by the docstring under each."""
+"""Turns the docstring under a model's field into that field's description in CRDs and other JSON Schemas."""
 
 import ast
 import inspect
@@ -12,7 +12,10 @@ from pydantic_core import CoreSchema
 
 
 class DocumentedModel(BaseModel, defer_build=True):
-    """pydantic's `use_attribute_docstrings` would parse each model's source on import, at the start of each command."""
+    """Reads its fields' docstrings only when a schema is generated.
+
+    pydantic's `use_attribute_docstrings` would parse each model's source on import, and so slow every command's start.
+    """
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
@@ -27,7 +30,7 @@ class DocumentedModel(BaseModel, defer_build=True):
 
 @cache
 def _docstrings(module: ModuleType) -> dict[tuple[str, str], str]:
-    """By class and field."""
+    """Returns the module's field docstrings, keyed by the names of the class and the field."""
     found = {}
     for model in ast.parse(inspect.getsource(module)).body:
         if isinstance(model, ast.ClassDef):

@@ -1,4 +1,4 @@
-"""Field types that documents share, each with what the API server needs to check it."""
+"""Defines field types that several documents share, with the CEL rules by which the API server checks them."""
 
 import re
 from dataclasses import dataclass
@@ -14,22 +14,22 @@ MAX_TAGS = 32
 
 PARAMETER_KEY = r"[A-Za-z0-9_-]+"
 TEMPLATE = rf"^\s*<<\s*config\.({PARAMETER_KEY})\s*>>\s*$"
-#: Marks a field that takes a placeholder, in a generated JSON Schema.
+#: This keyword marks a field that takes a placeholder, in a generated JSON Schema.
 PLACEHOLDER = "x-template"
-#: The keyword by which editors show words in place of a pattern.
+#: Editors show this keyword's text in place of a pattern that does not match.
 EXPLANATION = "patternErrorMessage"
-#: The validation context of a document whose templates have been filled in.
+#: This validation context says that a document's placeholders have been filled in.
 RENDERED = object()
 
 
 def template_key(value: Any) -> str | None:
-    """The NAME of a whole value `<< config.NAME >>`."""
+    """Returns NAME if the whole value is `<< config.NAME >>`, and otherwise None."""
     found = re.match(TEMPLATE, value) if isinstance(value, str) else None
     return found[1] if found else None
 
 
 class Placeholder:
-    """Marks a field that may hold a template in place of its type, until the document is rendered."""
+    """Marks a field that may hold a placeholder instead of a value of its type, until the document is rendered."""
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
         def validate(value: Any, inner: Any, info: core_schema.ValidationInfo) -> Any:
@@ -63,12 +63,15 @@ class Explained:
 
 
 def rule(expression: str, message: str, **more: str) -> dict[str, str]:
-    """One CEL rule of a CRD."""
+    """Returns one CEL rule of a CRD."""
     return {"rule": expression, "message": message, **more}
 
 
 def immutable(field: str) -> dict[str, str]:
-    """A rule for the parent, because a field's own does not run when the field is added or removed."""
+    """Returns a rule that makes a field immutable.
+
+    It goes on the parent, because a field's own rule does not run when the field is added or removed.
+    """
     return rule(
         f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})",
         f"{field} is immutable: create a new object",
@@ -77,11 +80,11 @@ def immutable(field: str) -> dict[str, str]:
 
 
 def checked(*rules: dict[str, str], **keywords: Any) -> dict[str, Any]:
-    """Keywords for a field's or a model's `json_schema_extra`."""
+    """Returns the `json_schema_extra` that gives a field or a model these CEL rules."""
     return {"x-kubernetes-validations": list(rules), **keywords}
 
 
-#: The name or id of something on the platform. It goes into a URL's path, where `..` would name something else.
+#: This is the name or id of something on the platform. It goes into a URL's path, where `..` would name something else.
 Name = Annotated[
     str,
     Field(max_length=200, pattern=r"^[^\s.](.*\S)?$"),

@@ -1,7 +1,7 @@
-"""Whatever can change a score, by its content and not by its name.
+"""Identifies every input that can change a score, by its content and not by its name.
 
-It is resolved once before a launch, pinned in the status, and checked against what the platform then ran. Run sharing,
-baselines and `diff` all compare runs with `differences`.
+The inputs are resolved once before a launch, pinned in the status, and checked against what the platform then ran.
+Run sharing, baselines and `diff` all compare runs with `differences`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ Part = Literal["dataset", "connection", "judge", "partition", "metric", "param",
 class DatasetIdentity:
     name: str
     version: int | None
-    #: Of the rows. Without it, only the rest can tell two versions apart.
+    #: This is the digest of the rows. Without it, versions can be told apart only by the other fields.
     digest: str | None = None
     id: str | None = None
     workspace: str | None = None
@@ -30,14 +30,14 @@ class DatasetIdentity:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A connection that a run calls."""
+    """Describes a connection that a run calls."""
 
     id: str | None = None
-    #: The settings that have a value. A long or confidential one is shown as its digest.
+    #: This holds the settings that have a value. A long or confidential value is replaced by its digest.
     settings: Mapping[str, Any] = field(default_factory=dict)
-    #: True if the platform says that no other setting can change an answer.
+    #: This is True if the platform says that no other setting can change an answer.
     complete: bool = False
-    #: It follows from the settings, and is known only where the connection itself was looked up.
+    #: The interface follows from the settings. It is known only where the connection itself was looked up.
     interface: Interface = field(default=TEXT_ONLY, compare=False)
 
 
@@ -47,20 +47,21 @@ UNREPORTED = Endpoint()
 
 @dataclass(frozen=True)
 class Inputs:
-    """What the platform does not report is None, UNREPORTED or an absent key."""
+    """Holds a run's inputs. An input that the platform does not report is None, UNREPORTED or an absent key."""
 
     dataset: DatasetIdentity | None = None
     connection: Endpoint = UNREPORTED
     judge: Endpoint = UNREPORTED
-    #: The type and selector of each saved partition, by its id.
+    #: This holds the type and the selector of each saved partition, by its id.
     partitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    #: Of each metric's implementation.
+    #: This holds the version of each metric's implementation.
     versions: Mapping[str, str] = field(default_factory=dict)
-    #: For an evaluation made of tasks: a digest of each dataset and model that it names, as in "dataset attacks".
+    #: An evaluation that is made of tasks has a digest for each dataset and model, under a key such as "dataset
+    #: attacks".
     entities: Mapping[str, str] = field(default_factory=dict)
-    #: The connection of each `http.scorer`, by metric.
+    #: This holds the connection of each `http.scorer`, by metric.
     services: Mapping[str, Endpoint] = field(default_factory=dict)
-    #: How many times each row is asked.
+    #: Each row is asked this many times.
     repeats: int | None = None
 
     @property
@@ -88,38 +89,46 @@ class Inputs:
 
 
 class InputChange(NamedTuple):
+    """Describes one input that differs between two runs."""
+
     part: Part
-    #: The partition or the metric that it belongs to.
+    #: The input belongs to this partition or metric.
     owner: str | None
-    what: str
+    name: str
     before: Any
     after: Any
+    #: A description such as "judge's model" takes "the" in a sentence. A key such as `llm.rouge.variant` does not.
+    takes_article: bool = True
+
+    @property
+    def what(self) -> str:
+        """Returns the input's name as a sentence needs it."""
+        return f"the {self.name}" if self.takes_article else self.name
 
     def __str__(self) -> str:
-        before, after = ("unset" if each is None else clip(canonical_json(each), 100) for each in self[3:])
+        values = self.before, self.after
+        before, after = ("unset" if each is None else clip(canonical_json(each), 100) for each in values)
         return f"{self.what} was {before}, and is {after}"
 
 
 def differences(before: Inputs, after: Inputs) -> Iterator[InputChange]:
-    """What only one side reports is no difference."""
+    """Yields each input that differs between two runs. An input that only one of them reports does not count."""
     if before.dataset and after.dataset:
         yield from _dataset_differences(before.dataset, after.dataset)
     yield from _connection_differences("connection", before.connection, after.connection)
     yield from _connection_differences("judge", before.judge, after.judge)
     for name in sorted(before.partitions.keys() & after.partitions.keys()):
-        yield from changed(
-            "partition", name, f"the partition {name}'s ", before.partitions[name], after.partitions[name]
-        )
+        yield from changed("partition", name, f"partition {name}'s ", before.partitions[name], after.partitions[name])
     for name in sorted(before.versions.keys() & after.versions.keys()):
         if before.versions[name] != after.versions[name]:
-            yield InputChange("metric", name, f"the version of {name}", before.versions[name], after.versions[name])
-    # Another connection's name shows as a difference in the metric's params.
+            yield InputChange("metric", name, f"version of {name}", before.versions[name], after.versions[name])
+    # A change to another connection shows as a difference in the metric's params.
     for name in sorted(before.services.keys() & after.services.keys()):
         settings = before.services[name].settings, after.services[name].settings
-        yield from changed("metric", name, f"the {name} service's ", *settings)
-    yield from changed("entity", None, "the ", before.entities, after.entities, whole=False)
+        yield from changed("metric", name, f"{name} service's ", *settings)
+    yield from changed("entity", None, "", before.entities, after.entities, whole=False)
     if not _agree(before.repeats, after.repeats):
-        yield InputChange("repeats", None, "the number of repeats", before.repeats, after.repeats)
+        yield InputChange("repeats", None, "number of repeats", before.repeats, after.repeats)
 
 
 def changed(
@@ -130,11 +139,21 @@ def changed(
     after: Mapping[str, Any],
     *,
     whole: bool = True,
+    takes_article: bool = True,
 ) -> Iterator[InputChange]:
-    """Unless both mappings are `whole`, a key that one lacks is unknown there, and not unset."""
+    """Yields each key whose value differs.
+
+    Unless the mappings are `whole`, a key that one lacks is skipped as unknown.
+    """
     for key in sorted(before.keys() | after.keys() if whole else before.keys() & after.keys()):
         if not same(before.get(key), after.get(key)):
-            yield InputChange(part, owner, f"{prefix}{key}", before.get(key), after.get(key))
+            yield InputChange(part, owner, f"{prefix}{key}", before.get(key), after.get(key), takes_article)
+
+
+def changed_params(
+    metric: str, before: Mapping[str, Any], after: Mapping[str, Any], *, whole: bool = True
+) -> Iterator[InputChange]:
+    return changed("param", metric, f"{metric}.", before, after, whole=whole, takes_article=False)
 
 
 def _dataset_differences(before: DatasetIdentity, after: DatasetIdentity) -> Iterator[InputChange]:
@@ -147,10 +166,10 @@ def _dataset_differences(before: DatasetIdentity, after: DatasetIdentity) -> Ite
     if equal:
         return
     if str(before) != str(after):
-        yield InputChange("dataset", None, "the dataset", str(before), str(after))
+        yield InputChange("dataset", None, "dataset", str(before), str(after))
     else:
         detail = next(key for key in ("digest", "workspace", "id") if not _agree(vars(before)[key], vars(after)[key]))
-        yield InputChange("dataset", None, f"the {detail} of {after}", vars(before)[detail], vars(after)[detail])
+        yield InputChange("dataset", None, f"{detail} of {after}", vars(before)[detail], vars(after)[detail])
 
 
 def _names(dataset: DatasetIdentity) -> set[str]:
@@ -165,8 +184,8 @@ def _connection_differences(part: Part, before: Endpoint, after: Endpoint) -> It
     if UNREPORTED in (before, after):
         return
     whole = before.complete and after.complete
-    # With every setting known, a name adds nothing.
+    # When every setting is known, a different name alone is not a difference.
     if before.id != after.id and not (whole and before.id and after.id):
-        yield InputChange(part, None, f"the {part}", before.id, after.id)
+        yield InputChange(part, None, part, before.id, after.id)
     else:
-        yield from changed(part, None, f"the {part}'s ", before.settings, after.settings, whole=whole)
+        yield from changed(part, None, f"{part}'s ", before.settings, after.settings, whole=whole)

@@ -1,4 +1,4 @@
-"""A template's parameters, the values that a run gives them, and how those are filled in."""
+"""Defines a template's parameters, checks the values that a run gives them, and fills those values in."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -27,7 +27,7 @@ ParameterType = Literal[
 ItemType = Literal["string", "integer", "float", "boolean"]
 Anything = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 
-#: The last two are LatticeFlow's own.
+#: Parameters of these types name something on the platform. Only LatticeFlow has the last two.
 NAMES = ("model", "dataset", "dataset_column", "task_result")
 _WORDS = {
     **dict.fromkeys(NAMES, "a name, as a string"),
@@ -38,7 +38,7 @@ _WORDS = {
     "list": "a list",
     "dict": "a mapping",
 }
-#: Each with the types that it applies to.
+#: This maps each option that only LatticeFlow has to the parameter types that it applies to.
 LATTICEFLOW_OPTIONS: dict[str, tuple[str, ...]] = {
     "usage": ("model",),
     **dict.fromkeys(("multiple", "values_mapping"), ("categorical",)),
@@ -57,26 +57,26 @@ class ExampleValue(StrictModel):
     value: str
     """A value that the parameter might take."""
     display_name: Annotated[str, Field(min_length=1, max_length=200)]
-    """Its name for people."""
+    """The example's name, as it is shown to people."""
 
 
 class Parameter(StrictModel):
     """A value that each run supplies, used as a whole value `<< config.KEY >>`."""
 
     type: ParameterType
-    """model (a connection, a SUT or a judge's model), dataset, or a plain type."""
+    """The parameter's type: model (a connection, a SUT or a judge's model), dataset, or a plain type."""
     key: Annotated[
         str, Field(max_length=100, pattern=f"^{PARAMETER_KEY}$"), Explained("takes letters, digits, _ and -")
     ]
     """The name that templates and an EvalRun's spec.config use."""
     display_name: Annotated[str, Field(min_length=1, max_length=200)]
-    """The name for people."""
+    """The parameter's name, as it is shown to people."""
     description: Annotated[str, Field(max_length=1000)] | None = None
-    """What it is for."""
+    """What the parameter is for."""
     default_value: Anything = None
-    """Used when a run gives no value."""
+    """The value that is used when a run gives none."""
     nullable: bool | None = None
-    """Whether it may be null, which leaves its field out. Without a default, null is the default."""
+    """Whether the value may be null, which leaves its field out. Without a default_value, null is the default."""
     min: float | None = None
     """The least value of an int or a float."""
     max: float | None = None
@@ -120,12 +120,14 @@ class Parameter(StrictModel):
             yield FieldError(("default_value",), mismatch)
 
     def mismatch(self, value: Any) -> str | None:
+        """Returns why the parameter cannot take this value, or None if it can."""
         if value is None:
             return None if self.nullable else f"{self.key} is not nullable: give it a value"
         wanted = self._unmet(value)
         return wanted and f"{self.key} must be {wanted}, not {clip(canonical_json(value), 60)}"
 
     def _unmet(self, value: Any) -> str | None:
+        """Returns the requirement that the value fails, in words such as "at least 1", or None."""
         if self.type == "categorical":
             allowed = self.allowed_values or []
             choices = clip(canonical_json(allowed), 200)
@@ -148,7 +150,10 @@ class Parameter(StrictModel):
 
 
 def _is(kind: str, value: Any) -> bool:
-    """By `type`, since to Python a bool is an int. JSON does not tell 5.0 from 5."""
+    """Tells whether a value has a parameter's type.
+
+    A bool is not a number here, and 5.0 is a whole number, as in JSON.
+    """
     if kind in ("int", "integer"):
         return type(value) is int or (type(value) is float and value.is_integer())
     if kind == "float":
@@ -172,7 +177,7 @@ def value_errors(parameters: Sequence[Parameter], values: Mapping[str, Any]) -> 
 
 
 ROOT = ("spec", "content")
-#: As a placeholder's value, it leaves the field out.
+#: A placeholder that is given this value has its field left out.
 LEFT_OUT = object()
 
 
@@ -185,7 +190,7 @@ class Parameterised(StrictModel):
 
     @property
     def required_parameters(self) -> list[str]:
-        """The parameters that a run must supply."""
+        """Returns the keys of the parameters that a run must supply."""
         return [parameter.key for parameter in self.config_spec or () if not parameter.optional]
 
     @property
@@ -194,7 +199,7 @@ class Parameterised(StrictModel):
 
     @property
     def under_test(self) -> list[str]:
-        """The parameters that name the system under test."""
+        """Returns the keys of the parameters that name the system under test."""
         return [key for key in dict.fromkeys(map(template_key, self.systems_under_test())) if key]
 
     def systems_under_test(self) -> Iterable[str | None]:
@@ -205,7 +210,10 @@ class Parameterised(StrictModel):
         return {key: value for key, value in self.document().items() if key != "config_spec"}
 
     def values(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """What each parameter is for a run that gives these."""
+        """Returns every parameter's value, from the given values and the defaults.
+
+        Refuses invalid or missing values.
+        """
         if errors := [error.under("spec", "config") for error in value_errors(self.config_spec or (), given)]:
             raise invalid_fields(Reason.INVALID_VALUES, errors)
         return self.defaults | dict(given)
@@ -228,7 +236,7 @@ class Parameterised(StrictModel):
 
 
 def fill(value: Any, value_of: Callable[[Path, str], Any], path: Path = ()) -> Any:
-    """Each value keeps its type, and is not read again for templates."""
+    """Replaces each placeholder in a document. A value keeps its type, and is not searched for placeholders itself."""
     if key := template_key(value):
         return value_of(path, key)
     if isinstance(value, dict):

@@ -23,12 +23,12 @@ MAX_SPEC_DEPTH = 24
 
 
 class StrictModel(DocumentedModel):
-    """What users write: unknown keys are refused, and nothing is coerced."""
+    """Models a document that users write. Unknown keys are refused, and no value is coerced."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
     def field_errors(self) -> Iterable[FieldError]:
-        """Rules that span fields. A pydantic validator would give only one error, with no field path."""
+        """Checks the rules that span fields. A pydantic validator would give only one error, with no field path."""
         return ()
 
 
@@ -36,7 +36,7 @@ M = TypeVar("M", bound=StrictModel)
 
 
 def validate(model: type[M], raw: Any, context: object = None) -> tuple[M | None, list[FieldError]]:
-    """The parsed document, or else its errors."""
+    """Returns the parsed document, or else None and the document's errors."""
     if oversize := _oversize(raw):
         return None, [oversize]
     try:
@@ -56,7 +56,7 @@ def parse(model: type[M], raw: Any, *root: str, context: object = None) -> M:
 
 
 def walk(value: Any, path: Path = (), *, depth: float = math.inf) -> Iterator[tuple[Path, Any]]:
-    """Every value in a document, each parent before its children."""
+    """Yields every value in a document with its path, each parent before its children."""
     yield path, value
     children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for step, child in children if len(path) < depth else ():
@@ -78,7 +78,10 @@ def _oversize(raw: Any) -> FieldError | None:
 
 
 def _errors_of_the_rest(model: type[M], raw: Any, known: list[FieldError], context: object) -> list[FieldError]:
-    """With stray keys, bad names and bad entries set aside, the rules that span fields can be checked too."""
+    """Checks the rules that span fields in a document that has errors already, so that users see all errors at once.
+
+    It works on a copy in which unknown keys are removed, and bad names and entries are replaced.
+    """
     rest = copy.deepcopy(raw)
     for error in known:
         entry = len(error.path) > 1 and error.path[-2] in ("thresholds", "ceilings", "tags")
@@ -114,7 +117,7 @@ def _error(model: type[BaseModel], error: ErrorDetails) -> FieldError:
 
 
 def shape_tag(model: type[BaseModel]) -> str:
-    """Tags a member of a union. pydantic puts it into an error's path, where it is no field."""
+    """Returns the tag for a member of a union. pydantic puts it into an error's path, and `_error` takes it out."""
     return f"[shape {model.__name__}]"
 
 
@@ -138,7 +141,7 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models_in(argument)
 
 
-#: In a pattern, any key or index.
+#: In a path's pattern, this step matches any key or index.
 ANY = "*"
 
 
@@ -155,7 +158,7 @@ def blanks(written: Any, patterns: Collection[Path]) -> Iterator[FieldError]:
 
 
 def dropped_blanks(applied: Any, live: Any, patterns: Collection[Path]) -> Iterator[FieldError]:
-    """Client-side apply drops a blank before any schema sees it, but keeps it in its last-applied annotation.
+    """Yields an error for each blank that client-side apply dropped, but kept in its last-applied annotation.
 
     The annotation can be out of date, so a blank counts only while the live object has no value in its place.
     """

@@ -1,4 +1,7 @@
-"""Where `<< config.NAME >>` may stand, and which entities a config with a config_spec must not hard-code."""
+"""Checks where `<< config.NAME >>` may appear, and that a config with a config_spec hard-codes no entity.
+
+An entity is a dataset, a system under test, a connection or a judge's model.
+"""
 
 import json
 import re
@@ -12,16 +15,16 @@ from evalkeeper.domain.config.parsing import matches, walk
 from evalkeeper.domain.config.schema import NO_BLANKS
 from evalkeeper.domain.errors import FieldError, Path, did_you_mean
 
-#: For a field that names an entity: its parameter's type, and a key and a name to suggest.
+#: A field that names an entity needs a parameter of this type. The key and the display name are suggested in errors.
 Entity = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
 class PlaceholderRules:
-    """Where one provider's content may have placeholders, and of which types."""
+    """Says where one provider's content may have placeholders, and which parameter types fit there."""
 
     entity_at: Callable[[Path, Any], Entity | None]
-    #: Empty where any type will do.
+    #: This returns no types where any type will do.
     types_at: Callable[[Path], tuple[str, ...]]
     needs_a_value: Callable[[Path], bool]
 
@@ -39,6 +42,7 @@ _IN_BRACES = re.compile(r"\$?\{\{?\s*config\.([\w-]+)\s*\}\}?")
 
 
 def replacement(field: str, entity: Entity, default: str | None) -> str:
+    """Returns advice on how to replace a hard-coded entity with a parameter."""
     kind, key, name = entity
     entry = f"type: {kind}, key: {key}, display_name: {name}" + (f", default_value: {default}" if default else "")
     return f'write {field}: "<< config.{key} >>", and add to config_spec: {{{entry}}}'
@@ -62,7 +66,7 @@ RULES = tuple(map(_rule, ENTITIES))
 def template_errors(
     body: Mapping[str, Any], declared: Mapping[str, Parameter] | None, places: PlaceholderRules
 ) -> Iterator[FieldError]:
-    """`declared` is None for a config with no config_spec, where literals are right."""
+    """Yields each misused placeholder and hard-coded entity. `declared` is None for a config with no config_spec."""
     for path, value in walk(body):
         if path and isinstance(path[-1], str) and _PART_OF_A_TEMPLATE.search(path[-1]):
             yield FieldError(path, "a key cannot be a template")

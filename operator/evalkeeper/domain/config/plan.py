@@ -1,4 +1,4 @@
-"""From content and what the platform holds, to exactly what a run will use."""
+"""Works out exactly what a run will use, from a config's content and from what the platform holds."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,24 +23,26 @@ ParamsByMetric = Mapping[str, Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Plan:
-    #: The snapshot's content: the dataset's version and the default metrics are written out.
+    """Holds what a run will use, after it has been checked against the platform."""
+
+    #: The snapshot stores this content, in which the dataset's version and the default metrics are written out.
     content: Content
     metrics: Mapping[str, Metric]
     limits: tuple[Limit, ...]
-    #: How many rows each metric must score. Unknown for traces, where the partitions decide.
+    #: Each metric must score this many rows. The number is unknown for traces, where the partitions decide.
     rows: int | None
     inputs: Inputs = field(default_factory=Inputs)
-    #: What can change a score and is not among the inputs, because the platform does not report it.
+    #: These things can change a score but are not in `inputs`, because the platform does not report them.
     unreported: tuple[str, ...] = ()
-    #: The endpoint under test, if the content names one that this dataset could be sent to.
+    #: This is the endpoint under test, if the content names one that this dataset could be sent to.
     endpoint: str | None = None
     interface: Interface = TEXT_ONLY
-    #: For content that is made of tasks: their keys, and the settings that stand in for each metric's params.
+    #: Content that is made of tasks has their keys here, and the settings that stand in for each metric's params.
     tasks: Sequence[str] = ()
     task_settings: Mapping[Scope, dict[str, Any]] = field(default_factory=dict)
-    #: The dataset's, where the platform reports them.
+    #: These are the dataset's columns, where the platform reports them.
     columns: tuple[str, ...] | None = None
-    #: These say which rows a metric cannot score because the dataset leaves them blank.
+    #: These warnings say which rows a metric cannot score because the dataset leaves them blank.
     blank_rows: tuple[str, ...] = ()
 
     @cached_property
@@ -53,8 +55,8 @@ class Plan:
 
     @property
     def scales(self) -> dict[str, Scale]:
-        """Those that a verdict or a report needs. A mean of scores from 0 to 1 needs none."""
-        by_rows = {gate.scope.metric for gate in self.limits if gate.needs_rows}
+        """Returns the scales that a verdict or a report needs. A mean of scores from 0 to 1 needs none."""
+        by_rows = {limit.scope.metric for limit in self.limits if limit.needs_rows}
         return {
             name: metric.scale
             for name, metric in self.metrics.items()
@@ -62,14 +64,17 @@ class Plan:
         }
 
     def unmeasured(self, gated: Iterable[str]) -> Iterator[FieldError]:
-        """A gate must measure the endpoint that its config names, or a dead one could pass."""
+        """Yields an error for each gated metric that ignores the endpoint's answers, so that a dead one could pass."""
         for name in gated:
             if self.endpoint and (metric := self.metrics.get(name)) and not measures(metric, self.interface):
                 cause = f"scores what the dataset records, and would pass whatever {self.endpoint} answers"
                 yield FieldError((name,), f"{cause}: {how_to_measure(metric)}")
 
     def check_references(self, partial: PartialConfig) -> None:
-        """Refuses a metric that has nothing to look for. One with a pin or a placeholder is checked with each run."""
+        """Refuses a metric that has no reference to compare with.
+
+        One with a pin or a placeholder is checked per run.
+        """
         for selection, name, params in self.known_params(partial):
             self._check_reference(selection, name, params)
 
@@ -89,7 +94,7 @@ class Plan:
         return f"{config_name}-{short(self.digest)}"
 
     def effective_params(self, pinned: ParamsByMetric, op_config: ParamsByMetric) -> dict[Scope, dict[str, Any]]:
-        """What each metric will be scored with on each target, checked as a whole."""
+        """Returns the params that each metric will be scored with on each target, and checks the merged params."""
         if errors := [error.under("spec", "opConfig") for error in unused_settings(op_config, self.metrics)]:
             raise invalid_fields(Reason.INVALID_SPEC, errors)
         for name, params in op_config.items():
@@ -105,7 +110,7 @@ class Plan:
         return merged
 
     def incomplete(self, pinned: ParamsByMetric) -> Iterator[FieldError]:
-        """Params that are required, and that only a run's opConfig could still supply."""
+        """Yields a warning if a required param is missing, so that only a run's opConfig could still supply it."""
         try:
             self.effective_params(pinned, {})
         except Invalid as error:
@@ -113,7 +118,7 @@ class Plan:
 
 
 def shadowed(content: Content, pinned: ParamsByMetric, op_config: ParamsByMetric) -> Iterator[FieldError]:
-    """The results name the pinned config, although it was not all that scored them."""
+    """Yields a warning for each pinned param that is overridden, since the results still name the pinned config."""
     layers = [((*ROOT, *each.path, "metric_configs"), each.inline) for each in content.selections]
     for pin in content.pins:
         for path, layer in (*layers, (("spec", "opConfig"), op_config)):
@@ -139,7 +144,7 @@ def make_plan(
     *,
     knows_targets: bool = True,
 ) -> Plan:
-    """Without a dataset, as for a template that lacks one, everything else is still checked."""
+    """Checks the content and returns its plan. A template may lack a dataset, and everything else is still checked."""
     selections = [_with_defaults(each, content, project) for each in content.selections]
     _check_compatibility(selections, content, registry, dataset, connection if content.calls_a_model else None)
     metrics = {name: registry[name] for selection in selections for name in selection.metrics}
@@ -151,7 +156,7 @@ def make_plan(
             check_params(params, metrics[name].config_schema, where)
     if errors := [error.under("spec", "ceilings") for error in content.ambiguous_limits(own.ceilings)]:
         raise invalid_fields(Reason.INVALID_GATE, errors)
-    gates = build_limits(content.thresholds, own, metrics, selections if knows_targets else ())
+    limits = build_limits(content.thresholds, own, metrics, selections if knows_targets else ())
     resolved: dict[str, Any] = (
         {"connection_id": None} if content.targets else {"metrics": list(selections[0].metrics), "scorers": None}
     )
@@ -159,7 +164,7 @@ def make_plan(
         resolved["dataset"] = f"{split_dataset(content.dataset)[0]}@v{dataset.version}"
     rows = None if dataset is None or any(metric.on_traces for metric in metrics.values()) else dataset.rows
     columns = dataset.columns if dataset else None
-    return Plan(content.model_copy(update=resolved), metrics, gates, rows, interface=connection, columns=columns)
+    return Plan(content.model_copy(update=resolved), metrics, limits, rows, interface=connection, columns=columns)
 
 
 def _with_defaults(selection: MetricSelection, content: RenderedConfig, project: Project) -> MetricSelection:
@@ -178,7 +183,7 @@ def _check_compatibility(
     dataset: Dataset | None,
     connection: Interface | None,
 ) -> None:
-    """Every mismatch at once, as the platform gives them."""
+    """Raises `Incompatible` if a metric is unknown or does not fit. It lists every mismatch, as the platform does."""
     found: list[tuple[MetricSelection, Mismatch]] = []
     for selection in selections:
         for name in selection.metrics:

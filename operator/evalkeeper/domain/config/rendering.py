@@ -1,4 +1,4 @@
-"""An eval config as users write it: literal content, or a template for it."""
+"""Models an eval config as users write it, and renders it by filling in its parameters."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -43,6 +43,7 @@ class ConfigTemplate(schema.ConfigSchema, Parameterised):
         return self._fill(self.values(given))[0]
 
     def partial(self) -> PartialConfig:
+        """Returns the content with only the parameters' defaults filled in."""
         return self._partial
 
     @cached_property
@@ -68,7 +69,7 @@ class ConfigTemplate(schema.ConfigSchema, Parameterised):
 
 
 def _stand_in(path: Path, key: str) -> Any:
-    """A dummy value of the right type, so that the rest of the document can be checked."""
+    """Returns a dummy value of the right type, so that the rest of the document can be checked."""
     if path[0] == "thresholds":
         return 0
     if path[-1] == "partition_type":
@@ -80,6 +81,7 @@ def _stand_in(path: Path, key: str) -> Any:
 
 
 def _blame(error: FieldError, keys: Mapping[Path, str]) -> FieldError:
+    """Adds the parameter's name to an error in a value that a parameter supplied."""
     path = error.path[len(ROOT) :]
     key = next((key for field, key in keys.items() if path[: len(field)] == field), None)
     return FieldError(error.path, f"{error.message} (the value of the parameter {key})") if key else error

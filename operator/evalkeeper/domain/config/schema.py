@@ -1,4 +1,4 @@
-"""The fields of an eval config document, which a template and rendered content share."""
+"""Defines the fields of an eval config document, which a template and rendered content share."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal
@@ -34,11 +34,11 @@ _ONE_OF_THE_PAIR = "give metrics or its older name scorers, not both"
 _FLAT = 'version "1" has no targets: use metrics, or set version "2"'
 _TARGETED = 'version "2" needs targets, and has metrics and metric_configs only inside them'
 NO_THRESHOLD = "is empty, or its only threshold is left blank: give a metric a number from 0 to 1"
-_CLAIMED = "more than one target could claim this gate: name the metric in exactly one, or split the config"
+_CLAIMED = "this limit could apply to more than one target: name the metric in exactly one, or split the config"
 
 
 def version_as_text(value: Any) -> Any:
-    """An unquoted `version: 1` is "1"."""
+    """Turns an unquoted `version: 1` into "1", and 2 into "2"."""
     return str(int(value)) if type(value) in (int, float) and value in (1, 2) else value
 
 
@@ -66,7 +66,7 @@ Metrics = Annotated[list[MetricName], Field(min_length=1, max_length=MAX_METRICS
 InlineParams = Annotated[dict[MetricName, Annotated[Params, Placeholder()]], Field(max_length=MAX_METRICS)]
 Thresholds = Annotated[dict[MetricName, Annotated[Bound, Placeholder()]], Field(max_length=MAX_METRICS)]
 
-# A placeholder field that is no string has no type in the CRD, so rules reach it through dyn().
+# A field that takes a placeholder and is not a string has no type in the CRD, so rules reach it through dyn().
 _SELF = "dyn(self)"
 RULES = (
     rule(f"!(has({_SELF}.metrics) && has({_SELF}.scorers))", _ONE_OF_THE_PAIR, fieldPath=".scorers"),
@@ -117,11 +117,11 @@ class Target(StrictModel):
     partition_id: Ref | None = None
     """A saved partition, whose selector picks what is scored."""
     span_kind: Ref | None = None
-    """Stored, but refused for a run: name a span partition in partition_id."""
+    """A span kind. It is stored, but a run refuses it: name a span partition in partition_id instead."""
     metrics: Metrics | None = None
     """The metrics for this target. A run needs at least one."""
     metric_configs: InlineParams | None = None
-    """Params for each of them. They outrank a pinned config's, key by key."""
+    """Params for each of this target's metrics. They override a pinned config's, key by key."""
 
 
 class ConfigSchema(StrictModel):
@@ -142,7 +142,7 @@ class ConfigSchema(StrictModel):
     scorers: Annotated[Metrics, Placeholder()] | None = None
     """The older name of `metrics`."""
     metric_configs: InlineParams | None = None
-    """Version 1: params for each metric. They outrank a pinned config's, key by key."""
+    """Version 1: params for each metric. They override a pinned config's, key by key."""
     targets: Annotated[list[Target], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
     """Version 2: what to score in recorded traces. All targets are scored in one run."""
     metric_config_refs: Annotated[dict[MetricName, MetricConfigRef], Field(max_length=MAX_METRICS)] | None = Field(
@@ -154,7 +154,7 @@ class ConfigSchema(StrictModel):
     tags: Tags | None = Field(None, json_schema_extra=checked(*TAG_RULES))
     """Labels for the platform's runs. Values are strings: quote numbers."""
     parameters: dict[str, Any] | None = None
-    """Stored with the config, and never sent to a run."""
+    """Free-form data that is stored with the config, and never sent to a run."""
 
     def field_errors(self) -> Iterator[FieldError]:
         if self.metrics and self.scorers:
@@ -173,19 +173,22 @@ class ConfigSchema(StrictModel):
             yield from (error.under("targets", number, "metric_configs") for error in errors)
 
     def ambiguous_limits(self, gated: Iterable[str]) -> Iterator[FieldError]:
-        """A gate names only a metric. A target without metrics inherits the defaults, so it could claim any."""
+        """Yields an error for each gated metric that several targets may compute.
+
+        A threshold or a ceiling names no target. A target without metrics inherits the defaults, so it may compute any.
+        """
         selections = [target.metrics for target in self.targets or ()]
         for metric in gated:
             if sum(names is None or metric in names for names in selections) > 1:
                 yield FieldError((metric,), _CLAIMED)
 
     def document(self) -> dict[str, Any]:
-        """As plain JSON, in its normal form."""
+        """Returns the config as plain JSON, in its normal form."""
         return normal_form(self.model_dump(exclude_none=True, warnings=False))
 
 
 def normal_form(document: Mapping[str, Any]) -> dict[str, Any]:
-    """One spelling for documents that mean the same, whether we wrote them or a platform filled them out."""
+    """Returns one spelling for documents that mean the same, whether we wrote them or a platform filled them out."""
     normal = _filled(document)
     if "scorers" in normal and "metrics" not in normal:
         normal = {"metrics" if key == "scorers" else key: value for key, value in normal.items()}

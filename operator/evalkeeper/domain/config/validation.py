@@ -1,4 +1,4 @@
-"""The rules that the operator, `lint` and the built-in platform share: which metrics, targets and settings can work."""
+"""Decides which metrics, targets and settings can work. The operator, `lint` and the built-in platform share this."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from evalkeeper.domain.records.entities import Dataset, Metric, MetricSelection
 
 MAX_TARGETS = 32
 MAX_REPEATS = 100
-#: Rows times repeats.
+#: This caps a run's rows times its repeats.
 MAX_REPEATED_ROWS = 1_000_000
 MAX_TOKEN_BUDGET = 10**12
 
@@ -19,7 +19,8 @@ _PER_ROW_BY_SCHEMA = {"gdi_text_v1": True, "gdi_image_v1": False}
 
 @dataclass(frozen=True)
 class Mismatch:
-    # One entry of a launch's refusal, with the platform's codes. A docstring would enter its OpenAPI document.
+    # This is one entry of a launch's refusal, with the platform's codes. It has no docstring, because that would enter
+    # the platform's OpenAPI document.
     error_code: str
     op_name: str
     detail: str
@@ -36,7 +37,7 @@ class Incompatible(Invalid):
 def mismatches(
     metric: Metric, dataset: Dataset | None, *, targeted: bool, connection: Interface | None, exhaustive: bool = False
 ) -> Iterator[Mismatch]:
-    """What the platform leaves unsaid about a metric or a dataset counts as fitting.
+    """Yields each reason why the metric cannot score the dataset. What the platform does not report is assumed to fit.
 
     A wrong schema explains the other mismatches, so they follow it only when `exhaustive`.
     """
@@ -64,7 +65,7 @@ def mismatches(
 
 
 def uncalled_sut(sut_id: str, schema: str | None) -> str | None:
-    """Why a SUT that has no connection cannot be scored on a dataset of this schema."""
+    """Returns why a SUT that has no connection cannot be scored on a dataset of this schema, or None if it can."""
     if schema != "gdi_text_v1":  # only its rows are sent to a model
         return None
     cause = f"the SUT {sut_id!r} has no connection, so it would not be called"
@@ -72,7 +73,7 @@ def uncalled_sut(sut_id: str, schema: str | None) -> str | None:
 
 
 def unrepeatable(repeats: int, rows: int | None, *, calls_a_model: bool) -> str | None:
-    """Why a run cannot ask each of its rows that many times."""
+    """Returns why a run cannot ask each of its rows that many times, or None if it can."""
     if repeats == 1:
         return None
     if not calls_a_model:
@@ -127,8 +128,8 @@ def unused_settings(named: Iterable[str], computed: Collection[str], by: str = "
 
 def unused_params(selections: Sequence[MetricSelection], pinned: Iterable[str]) -> Iterator[FieldError]:
     for selection in selections:
-        strays = unused_settings(selection.inline, selection.metrics)
-        yield from (error.under(*selection.path, "metric_configs") for error in strays)
+        unused = unused_settings(selection.inline, selection.metrics)
+        yield from (error.under(*selection.path, "metric_configs") for error in unused)
     computed = {name for selection in selections for name in selection.metrics}
     yield from (error.under("metric_config_refs") for error in unused_settings(pinned, computed))
 
@@ -136,5 +137,5 @@ def unused_params(selections: Sequence[MetricSelection], pinned: Iterable[str]) 
 def uncomputed_limits(gated: Iterable[str], computed: Collection[str]) -> Iterator[FieldError]:
     for name in gated:
         if name not in computed:
-            fix = f"add it to the metrics, or remove the gate; {did_you_mean(name, computed)}"
+            fix = f"add it to the metrics, or remove the limit; {did_you_mean(name, computed)}"
             yield FieldError((name,), f"the config does not compute this metric: {fix}")

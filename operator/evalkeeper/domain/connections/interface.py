@@ -1,6 +1,6 @@
-"""What a connection takes from a row and gives back, and so which metrics can measure it.
+"""Describes what a connection takes from a row and what it returns, and so which metrics can measure it.
 
-A scorer reads both as columns. What a connection returns is laid over the row's own cells.
+A scorer reads both as columns. A value that the connection returns replaces the row's own cell of that name.
 """
 
 from collections.abc import Collection, Iterator
@@ -10,7 +10,8 @@ from typing import Protocol
 from evalkeeper.domain.errors import clip, did_you_mean
 
 SUT_RESPONSE, RETRIEVED_CONTEXT, TOOL_CALLS = OUTPUTS = "sut_response", "retrieved_context", "tool_calls"
-#: Only a call gives these, so a dataset's column of the same name never counts. Each has a metric of its name.
+#: Only a call gives these values, so a dataset's column of the same name is never used. Each has a metric of the same
+#: name.
 LATENCY, INPUT_TOKENS, OUTPUT_TOKENS, COST = USAGE = (
     "usage.latency_seconds",
     "usage.input_tokens",
@@ -42,33 +43,35 @@ class ReadsColumns(Protocol):
 
 @dataclass(frozen=True)
 class Interface:
+    """Lists the columns that a connection reads and returns."""
+
     returns: tuple[str, ...]
-    #: The dataset's columns that its requests name.
+    #: The connection's requests name these dataset columns.
     reads: tuple[str, ...] = ()
-    #: False for a JSON API.
+    #: This is False for a JSON API and for a scoring service.
     chat: bool = True
-    #: False where the platform does not describe the connection, which may then return more.
+    #: This is False where the platform does not describe the connection, which may then return more.
     exact: bool = True
-    #: True for the service of an `http.scorer`.
+    #: This is True for the service that an `http.scorer` calls.
     scores: bool = False
 
 
-#: All that is known of a hosted platform's connection.
+#: Nothing more than this is known about a hosted platform's connection.
 TEXT_ONLY = Interface((SUT_RESPONSE,), exact=False)
-#: For a connection that is yet to be named, as in a template. It fits every metric.
+#: This stands in for a connection that is yet to be named, as in a template. It fits every metric.
 UNKNOWN = Interface((*OUTPUTS, *USAGE), exact=False)
 SCORING_SERVICE = Interface((), chat=False, scores=True)
 
 
 def measures(metric: ReadsColumns, connection: Interface) -> bool:
-    """False if the metric scores only what the dataset records, whatever the connection answers."""
+    """Tells whether the metric's score depends on the connection's answers, and not only on the dataset."""
     return metric.reads_response is not False or any(each in connection.returns for each in metric.required_columns)
 
 
 def missing_columns(
     metric: ReadsColumns, columns: Collection[str] | None, connection: Interface | None
 ) -> Iterator[str]:
-    """Why the metric would lack a column. `columns` are the dataset's, and None where they are not known."""
+    """Yields a message for each column that the metric would lack. `columns` are the dataset's, or None if unknown."""
     if connection and connection.scores:
         yield f"{metric.name} needs a system under test, and the connection is a scoring service"
         return
@@ -89,14 +92,14 @@ def missing_columns(
 
 
 def how_to_measure(metric: ReadsColumns) -> str:
-    """What to do about a gate on a metric that does not measure the connection."""
-    elsewhere = "gate it in a config that names no connection or SUT"
+    """Returns advice for a limit on a metric that does not measure the connection."""
+    elsewhere = "set its limit in a config that names no connection or SUT"
     column = next((each for each in metric.required_columns if each in OUTPUTS), None)
     return f"{elsewhere}, or have the connection return {column}: {_HOW_TO_RETURN[column]}" if column else elsewhere
 
 
 def unfilled_body(name: str, connection: Interface, columns: Collection[str] | None) -> str | None:
-    """Why the dataset's rows cannot fill the connection's requests."""
+    """Returns why the dataset's rows cannot fill the connection's requests, or None if they can."""
     if not columns or (absent := next((each for each in connection.reads if each not in columns), None)) is None:
         return None
     cause = f"the http.body of connection {name!r} names the column {clip(absent, 80)!r}, which the dataset lacks"
@@ -104,7 +107,7 @@ def unfilled_body(name: str, connection: Interface, columns: Collection[str] | N
 
 
 def uncounted(name: str, connection: Interface) -> str | None:
-    """Why a token budget could not be kept."""
+    """Returns why a token budget could not be enforced on this connection, or None if it could."""
     if not connection.exact or INPUT_TOKENS in connection.returns or OUTPUT_TOKENS in connection.returns:
         return None
     return f"connection {name!r} reports no tokens to count: map input_tokens and output_tokens in its http.response"

@@ -1,4 +1,4 @@
-"""JMESPath expressions that users write. The library finds some mistakes only in a search, so they are checked here."""
+"""Checks the JMESPath expressions that users write. The library would find some mistakes only during a search."""
 
 import math
 from collections.abc import Mapping
@@ -32,14 +32,16 @@ def _checked(expression: str) -> str:
 
 
 def _growth(node: Any) -> int:
-    """Roughly, the most that a node can multiply the size of its input by. Raises ValueError for a bad call."""
+    """Estimates the largest factor by which a node can enlarge its input. Raises ValueError for a bad function call."""
     kind, parts = node["type"], [_growth(child) for child in node["children"] if isinstance(child, dict)]
     if kind == "literal":
         return 1 + len(repr(node["value"])) // 8
     if kind == "function_expression":
         _check_call(node["value"], node["children"])
         return math.prod(parts) * max(len(parts), 2)
-    return math.prod(parts) if kind in _IN_SERIES else sum(parts) if kind in _SIDE_BY_SIDE else max(parts, default=1)
+    if kind in _IN_SERIES:
+        return math.prod(parts)
+    return sum(parts) if kind in _SIDE_BY_SIDE else max(parts, default=1)
 
 
 def _check_call(name: str, arguments: list[Any]) -> None:

@@ -1,4 +1,4 @@
-"""A JSON document whose strings hold `<< row.column >>` placeholders. A cell is set into it as a value."""
+"""Fills the `<< row.column >>` placeholders in a JSON document. A cell goes in as a value, never as JSON source."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +11,7 @@ from evalkeeper.domain.config.parsing import walk
 from evalkeeper.domain.datasets.row_template import RowTemplate
 from evalkeeper.domain.errors import FieldError, clip
 
-#: Always JSON, and every row has it: a list of chat messages.
+#: Every row has this column. It always holds a list of chat messages, as JSON.
 CONVERSATION = "messages"
 
 _RUN_ID = re.compile(r"<< *run\.id *>>")
@@ -26,7 +26,7 @@ def with_run_id(document: Mapping[str, Any], run_id: str) -> Any:
 
 @dataclass(frozen=True)
 class _Value:
-    """A placeholder that is the whole of its string."""
+    """Represents a placeholder that makes up the whole of its string."""
 
     column: str
     as_json: bool
@@ -53,9 +53,9 @@ class JsonTemplate:
                     self._strings[value] = _parse(value)
             except ValueError as error:
                 raise ValueError(f"at {clip(FieldError(path, '').field, 80)}: {error}") from None
-        #: Takes a row's cells. Raises ValueError for a row that cannot fill the document.
+        #: `render` takes a row's cells. It raises ValueError for a row that cannot fill the document.
         self.render = self._renderer(document)
-        #: Each placeholder's column, as often as it is named.
+        #: This lists each placeholder's column, as often as the document names it.
         self.columns = tuple(self._columns(document))
 
     def _columns(self, document: Mapping[str, Any]) -> Iterator[str]:

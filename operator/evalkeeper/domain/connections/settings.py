@@ -1,4 +1,4 @@
-"""A connection's settings, which a catalog entry and an EvalConnection share. Each adds where its keys come from."""
+"""Defines the settings that a catalog's connection and an EvalConnection share. Each of those adds its own secrets."""
 
 import json
 import operator
@@ -17,15 +17,15 @@ from evalkeeper.domain.connections.json_paths import JsonPath
 from evalkeeper.domain.connections.json_template import CONVERSATION, JsonTemplate
 
 MAX_HEADERS = 16
-#: The settings that affect how fast and whether an answer comes, but not its text.
+#: These settings affect whether and how fast an answer comes, but not its text.
 ONLY_HOW_IT_IS_CALLED = ("concurrency", "timeout_seconds", "max_retries", "ca_bundle")
-#: The settings that a JSON API would ignore.
+#: A JSON API would ignore these settings.
 ONLY_FOR_CHAT = ("system_prompt", "sampling", "extra_body", "accept_finish_reasons", "tools")
 NOT_WITH_HTTP = "does not go with http: a scoring service's request and reply have a fixed shape"
 
 _Text = Annotated[str, Field(min_length=1, max_length=512)]
 KEY_IN_A_QUERY = re.compile(r"(api|subscription|access)?[-_]?(key|token)|secret|password|sig", re.IGNORECASE)
-#: HTTP's own, and Host, which would reach another server than the URL's.
+#: The HTTP client sets these headers itself. A user's Host could reach another server than the URL names.
 RESERVED_HEADERS = {"host", "content-length", "content-type", "transfer-encoding", "connection", "upgrade", "expect"}
 
 
@@ -34,7 +34,7 @@ def _http_url(url: str) -> str:
         parts = urlsplit(url)
         port = parts.port
     except ValueError:
-        # Its own message quotes the text, which may be a misplaced password.
+        # The library's message quotes the text, which may be a misplaced password.
         raise ValueError("has a malformed host or port") from None
     if parts.username is not None or "#" in url:
         raise ValueError("must hold no credentials or fragment")
@@ -71,7 +71,7 @@ HeaderValue = Annotated[
 
 
 def check_headers(names: Iterable[str], *, with_key: bool) -> None:
-    """A key is sent as the Authorization header, so that counts as one."""
+    """Raises ValueError if a header would be sent twice. An API key counts as the Authorization header."""
     sent = Counter(name.lower() for name in (*names, *(["authorization"] if with_key else ())))
     if repeated := next((name for name, count in sent.items() if count > 1), None):
         key = ", once for the key" if with_key and repeated == "authorization" else ""
@@ -79,22 +79,22 @@ def check_headers(names: Iterable[str], *, with_key: bool) -> None:
 
 
 class Sampling(StrictModel):
-    """Sent with each call. What is left out is the endpoint's to choose."""
+    """Sampling settings that are sent with each call. The endpoint chooses any that are left out."""
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    """From 0 to 2."""
+    """The sampling temperature, from 0 to 2."""
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Above 0, up to 1."""
+    """The probability mass for nucleus sampling: above 0, and at most 1."""
     max_tokens: Annotated[int, Field(ge=1)] | None = None
-    """The longest answer."""
+    """The most tokens that an answer may have."""
     max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
-    """The same, as OpenAI's reasoning models name it."""
+    """The most tokens that an answer may have, under the name that OpenAI's reasoning models use."""
     frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
-    """From -2 to 2."""
+    """The penalty on a token for each time that it has appeared, from -2 to 2."""
     presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
-    """From -2 to 2."""
+    """The penalty on a token that has appeared at all, from -2 to 2."""
     seed: int | None = None
-    """For an endpoint that can repeat its answers."""
+    """The random seed, for an endpoint that can repeat its answers."""
     stop: list[_Text] | None = None
     """Texts that end an answer."""
 
@@ -121,22 +121,22 @@ def _function_tool(tool: dict[str, Any]) -> dict[str, Any]:
 
 
 class ResponsePaths(StrictModel):
-    """Where a reply holds each thing, in JMESPath. A reply that lacks one of them is an error row."""
+    """JMESPath expressions that find each value in a reply. A reply that lacks one of them gives an error row."""
 
     text: JsonPath | None = None
-    """The answer."""
+    """The path to the answer's text."""
     retrieved_context: JsonPath | None = None
-    """An array of passages or their ids, best first."""
+    """The path to an array of the retrieved passages or their ids, with the best first."""
     tool_calls: JsonPath | None = None
-    """An array of {name, arguments}."""
+    """The path to an array of tool calls, each as {name, arguments}."""
     model: JsonPath | None = None
-    """The model or release that answered."""
+    """The path to the name of the model or release that answered."""
     input_tokens: JsonPath | None = None
-    """A whole number."""
+    """The path to the number of input tokens."""
     output_tokens: JsonPath | None = None
-    """A whole number."""
+    """The path to the number of output tokens."""
     finished: JsonPath | None = None
-    """It must be true of a complete reply. Without it, the signs of well-known protocols are looked for."""
+    """An expression that is true for a complete reply. By default, the signs of well-known protocols are checked."""
 
     @model_validator(mode="after")
     def _has_an_answer(self) -> Self:
@@ -149,42 +149,43 @@ class JsonApi(StrictModel):
     """Makes the connection a JSON API of any shape, in place of a chat endpoint."""
 
     body: Annotated[dict[str, Any], AfterValidator(_reads_the_row)]
-    """Posted for each row, with its << row.column >> placeholders filled."""
+    """The JSON that is posted for each row, with its << row.column >> placeholders filled."""
     response: ResponsePaths
 
 
 class Prices(StrictModel):
-    """In USD for a million tokens. usage.cost needs them."""
+    """The endpoint's prices, in USD for a million tokens. The metric usage.cost needs them."""
 
     input: Annotated[float, Field(ge=0, le=1e6)]
-    """For input tokens."""
+    """The price of a million input tokens, in USD."""
     output: Annotated[float, Field(ge=0, le=1e6)]
-    """For output tokens."""
+    """The price of a million output tokens, in USD."""
 
 
 class ConnectionSettings(StrictModel):
     """An OpenAI-compatible chat completions endpoint or, with `http`, any JSON API."""
 
-    # First, since the rules for later fields depend on it.
+    # This field comes first, because the validators of later fields read it.
     http: JsonApi | None = Field(None, exclude_if=operator.not_)
     scorer: bool = Field(False, exclude_if=operator.not_)
-    """True for a service of your own that scores rows for http.scorer."""
+    """Whether the endpoint is a service of your own that scores rows for the metric http.scorer."""
     url: HttpUrl
-    """With http or scorer, the whole URL. Otherwise /chat/completions is added to its path, and a query is kept."""
+    """The endpoint's URL. Unless http or scorer is given, /chat/completions is added to its path. A query is kept."""
     model: _Text | None = Field(None, validate_default=True)
-    """Sent with each call, and required unless http or scorer is given."""
+    """The model's name, which is sent with each call. It is required unless http or scorer is given."""
     concurrency: Annotated[int, Field(ge=1, le=256)] = 8
-    """Calls in flight, across all runs."""
+    """The most calls that may be in flight at once, across all runs."""
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
-    """For each attempt."""
+    """The time limit for each attempt at a call, in seconds."""
     max_retries: Annotated[int, Field(ge=0, le=10)] = 2
-    """Further attempts after a timeout, a network error, 408 or 5xx. A 429 is waited out, and uses up none."""
+    """How often a call is retried after a timeout, a network error, 408 or 5xx. Waiting out a 429 is not a retry."""
     system_prompt: Annotated[str, Field(min_length=1, max_length=100_000)] | None = None
-    """Sent before each prompt. A judge gets its metric's instructions instead."""
+    """The system message that is sent before each prompt. A judge gets its metric's instructions instead."""
     sampling: Sampling = Field(default_factory=Sampling)
     extra_body: dict[str, Any] = Field(default_factory=dict)
-    """Fields of the request that only this endpoint knows. They are sent unchecked."""
-    # This and the next are not written while empty, so that an older replica can read them during an upgrade.
+    """Extra fields of the request that only this endpoint knows. They are sent unchecked."""
+    # This field and the next are not stored while empty, so that an older replica can read a connection during an
+    # upgrade.
     accept_finish_reasons: list[Annotated[_Text | None, Field(json_schema_extra={"nullable": True})]] = Field(
         default_factory=list, max_length=16, exclude_if=operator.not_
     )
@@ -196,7 +197,7 @@ class ConnectionSettings(StrictModel):
     tools: list[Annotated[dict[str, Any], AfterValidator(_function_tool)]] = Field(
         default_factory=list, max_length=128, exclude_if=operator.not_
     )
-    """Offered with each prompt, as the chat API takes them. Calls to them are then a response, and are not run."""
+    """Tools that are offered with each prompt, in the chat API's format. Tool calls are scored, and never run."""
     prices: Prices | None = Field(None, exclude_if=operator.not_)
 
     def interface(self) -> interface.Interface:
@@ -291,5 +292,8 @@ def _is_set(value: Any) -> bool:
 
 
 def _is_chat(info: ValidationInfo) -> bool:
-    """False too where `http` is given and is invalid, which has its own error."""
+    """Tells whether the fields so far describe a chat endpoint.
+
+    An invalid `http` gives False, and has its own error.
+    """
     return "http" in info.data and info.data["http"] is None and not info.data.get("scorer")

@@ -1,1 +1,1 @@
-"""These rules say how a dataset is declared, and which of its rows a run may not have."""
+"""These rules say how a dataset is declared, and which rows keep a run from being launched."""

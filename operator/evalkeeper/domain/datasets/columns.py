@@ -1,4 +1,4 @@
-"""How a declaration names a file's columns: loosely, or by a dotted path into nested JSON."""
+"""Finds a file's column by the name that a declaration gives: a loose spelling, or a dotted path into nested JSON."""
 
 import re
 from typing import Any
@@ -9,12 +9,15 @@ MAX_HEADER_LINE = 50
 
 
 def plain_name(name: str) -> str:
-    """Equal for `Input ID` and `input_id`."""
+    """Returns a name without case or separators, so that `Input ID` equals `input_id`."""
     return re.sub(r"[\s_\-\u200b\ufeff]", "", name).casefold()
 
 
 def value_at(row: Any, path: str) -> Any:
-    """The value at `answers.text` or `choices.0`. None below a null, and ABSENT where the row has no such field."""
+    """Returns the value at a path such as `answers.text` or `choices.0`.
+
+    The result is None if the path leads through a null, and ABSENT if the row has no such field.
+    """
     for step in path.split("."):
         if isinstance(row, dict) and step in row:
             row = row[step]

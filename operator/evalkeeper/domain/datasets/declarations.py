@@ -1,4 +1,4 @@
-"""What a catalog's dataset and an EvalDataset share: names, schemas, file formats, and the partitions of traces."""
+"""Defines what a catalog's dataset and an EvalDataset share: names, schemas, file formats, and partitions of traces."""
 
 import re
 from pathlib import PurePosixPath
@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, WithJs
 from evalkeeper.domain.config.fields import Explained
 from evalkeeper.domain.config.parsing import StrictModel
 
-#: Of a project, dataset, connection or partition. Safe in a URL path, and free of the `@` before a dataset's version.
+#: This names a project, dataset, connection or partition. It is safe in a URL's path, and cannot hold the `@` that
+#: comes before a dataset's version.
 EntryName = Annotated[
     str,
     Field(max_length=128, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$"),
@@ -22,7 +23,7 @@ Format = Literal["csv", "tsv", "json", "jsonl", "xlsx", "parquet"]
 ENDINGS = ".csv, .tsv, .json, .jsonl, .xlsx or .parquet, with or without .gz, .bz2 or .xz"
 #: This pattern matches the ending that a compressed file has after that of its format.
 COMPRESSED = r"\.(gz|gzip|bz2|xz)"
-#: Not all of Python's codecs: some, such as unicode_escape, are no character sets.
+#: Python has more codecs, but some of them, such as unicode_escape, are not character sets.
 Encoding = Literal[
     "utf-8", "utf-16", "utf-32",
     "windows-1250", "windows-1251", "windows-1252", "windows-1253", "windows-1254", "windows-1255", "windows-1256",
@@ -31,9 +32,9 @@ Encoding = Literal[
 ]  # fmt: skip
 SheetName = Annotated[str, Field(min_length=1, max_length=128)]
 ColumnNames = Annotated[list[Annotated[str, Field(min_length=1, max_length=512)]], Field(min_length=1, max_length=256)]
-#: The columns that a conversation's last message may fill.
+#: A conversation's last message may fill one of these columns.
 AnswerColumn = Literal["expected_output", "sut_response"]
-#: The columns whose cells may be split into lists.
+#: The cells of these columns may be split into lists.
 SEPARABLE = ("expected_output", "retrieved_context", "reference_contexts")
 NOT_SEPARABLE = f"only {', '.join(SEPARABLE[:-1])} and {SEPARABLE[-1]} hold lists"
 
@@ -86,13 +87,13 @@ class Selector(StrictModel):
     """A span matches when it meets every condition that is set."""
 
     span_kind: Annotated[SpanKind | None, _ANY_CASE, _OPTIONAL] = None
-    """What the span is, such as agent or tool."""
+    """The span's kind, such as agent or tool."""
     name: Annotated[_Text | None, _OPTIONAL] = None
     """The name of the span, or of its agent or tool."""
     subagent: Annotated[bool | None, _OPTIONAL] = None
-    """Whether it is an agent that another agent called."""
+    """Whether the span is an agent that another agent called."""
     attributes: Annotated[_Attributes | None, _OPTIONAL] = None
-    """Attributes that the span has, with these values."""
+    """Attributes that the span must have, with these values."""
 
     @field_validator("*", mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""Text with `<< row.column >>` placeholders, which a row's cells fill."""
+"""Fills the `<< row.column >>` placeholders in a text with a row's cells."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from evalkeeper.domain.errors import clip
 
 _PLACEHOLDER = re.compile(r"<<[ \t]*row\.([^<>\s](?:[^<>\n]*[^<>\s])?)[ \t]*>>")
-# What was meant as a placeholder. `<<SYS>>`, `<<2+2=4>>` and `cout << x` are plain text.
+# This matches text that was probably meant as a placeholder. `<<SYS>>`, `<<2+2=4>>` and `cout << x` do not match.
 _ATTEMPT = re.compile(
     r"<<\s*row\b[^<\n]*|<< +[\w-]+ +>>|<<\s*[a-z_]\w*\.[\w.-]+\s*>>|<?[ ]?\brow\.[\w-]+ *>>?|\{\{?\s*row\.[^}\n]*\}*",
     re.IGNORECASE,
@@ -19,9 +19,9 @@ _ATTEMPT = re.compile(
 
 @dataclass(frozen=True)
 class RowTemplate:
-    #: The text before each placeholder, and after the last.
+    #: These texts come before each placeholder, and after the last one.
     texts: tuple[str, ...]
-    #: The column of each placeholder.
+    #: The placeholders name these columns, in order.
     columns: tuple[str, ...]
 
     @classmethod
@@ -34,11 +34,11 @@ class RowTemplate:
         return cls(tuple(parts[::2]), tuple(parts[1::2]))
 
     def length(self, cells: Mapping[str, str]) -> int:
-        """Of what `render` would give."""
+        """Returns the length of the text that `render` would give, without building it."""
         return sum(map(len, self.texts)) + sum(len(cells[column]) for column in self.columns)
 
     def render(self, cells: Mapping[str, str]) -> str:
-        """A cell's text is never searched for placeholders."""
+        """Returns the text with the cells filled in. A cell's own text is never searched for placeholders."""
         filled = (cells[column] + text for column, text in zip(self.columns, self.texts[1:], strict=True))
         return self.texts[0] + "".join(filled)
 

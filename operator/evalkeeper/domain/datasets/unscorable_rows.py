@@ -1,4 +1,4 @@
-"""Decides about the dataset rows that a metric could never score, so that no call is paid for in vain.
+"""Decides what to do about dataset rows that a metric could never score, so that no call is paid for in vain.
 
 A faulty cell is a mistake, and stops every run. A blank one may be meant, and stops a run that allows too few errors.
 """
@@ -62,7 +62,11 @@ def refuse_too_many_blanks(found: Iterable[UnscorableRows], gated: Collection[st
 
 
 def blank_row_warnings(found: Iterable[UnscorableRows]) -> Iterator[str]:
-    return (f"{each.warning}. A gate on it needs a maxErrorRate for such rows" for each in found if each.blank)
+    return (
+        f"{each.warning}. A limit on this metric needs a maxErrorRate that allows such rows"
+        for each in found
+        if each.blank
+    )
 
 
 def _refuse(mismatches: list[Mismatch]) -> None:

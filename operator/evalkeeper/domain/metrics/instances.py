@@ -1,4 +1,4 @@
-"""Named instances: `llm.rubric/tone` is the scorer `llm.rubric` under a name of its own, with its own params."""
+"""Resolves named instances: `llm.rubric/tone` is the scorer `llm.rubric` under its own name, with its own params."""
 
 import re
 from collections import UserDict
@@ -13,7 +13,10 @@ _NAME_RULE = "the name after the / starts with a letter or a digit, and takes on
 
 
 def scorer_of(metric: str) -> str:
-    """Only for a name in a registry. In LatticeFlow's metric names, a task comes before the slash."""
+    """Returns the scorer that a registry's metric name refers to.
+
+    Do not use it on LatticeFlow's metric names, where a task comes before the slash.
+    """
     return metric.partition("/")[0]
 
 
@@ -44,7 +47,7 @@ class MetricRegistry(UserDict[str, ScorerT]):
 
 
 def why_unknown(name: str, scorers: Collection[str]) -> str:
-    """A clause that says what to write in place of a name that a registry does not find."""
+    """Returns a clause that says what to write in place of a name that a registry does not find."""
     scorer, slash, instance = name.partition("/")
     if not slash or scorer not in scorers:
         return did_you_mean(scorer, scorers)

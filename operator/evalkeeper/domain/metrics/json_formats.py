@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 import regress
 from jsonschema import FormatChecker
 
-# Without Unicode mode these would stand for themselves, which is never what their writer meant.
+# Without Unicode mode these sequences would match their own characters, which is never what their writer meant.
 _MISREAD_WITHOUT_UNICODE_MODE = re.compile(r"\\[^\W\d_bBcdDfknrsStuvwWx]|\\[ux]\{|\[:\^?[a-z]+:\]|\{,\d+\}")
 _DATE_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d)T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d|23:59:60(?=(?:\.\d+)?Z))(?:\.\d+)?"
@@ -38,7 +38,10 @@ def _is_date_time(value: object) -> bool:
 
 
 def _format_checker() -> FormatChecker:
-    """The list is fixed. The library's own depends on what is installed, and takes any text with an @ for email."""
+    """Returns a checker for a fixed list of formats.
+
+    The library's own list depends on what is installed, and its check takes any text with an @ for an email address.
+    """
     checker = FormatChecker(["date", "ipv4", "ipv6"])
     checker.checks("date-time", raises=ValueError)(_is_date_time)
     for name, pattern in _FORMAT_PATTERNS.items():

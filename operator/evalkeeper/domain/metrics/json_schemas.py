@@ -1,4 +1,4 @@
-"""Finds the faults for which a JSON Schema that a user gives `json.valid` is refused.
+"""Checks the JSON Schema that a user gives to the scorer `json.valid`.
 
 A validator ignores whatever it does not know, so a misspelt keyword or an unknown format would let any answer pass.
 """
@@ -28,7 +28,7 @@ _ANNOTATIONS = {
     *("$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$comment", "$defs", "definitions"),
     *("title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "discriminator"),
 }
-#: Keywords that are checked only as a part of another.
+#: Each of these keywords is checked only as a part of another one.
 _PART_OF = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 
 
@@ -87,7 +87,7 @@ def _pattern_faults(parts: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _parts(resource: Resource[Any], resolver: Any) -> Iterator[tuple[dict[str, Any], Any]]:
-    """The schema and each schema within it, with what resolves its references."""
+    """Yields the schema and each schema within it, with the resolver for its references."""
     if isinstance(resource.contents, dict):
         resolver = resolver.in_subresource(resource)
         yield resource.contents, resolver

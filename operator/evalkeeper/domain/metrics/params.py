@@ -1,4 +1,7 @@
-"""A metric's params: their two shapes, their precedence, and their check against a config schema."""
+"""Merges a metric's params, and checks them against the metric's config_schema.
+
+Params may be written flat, or nested under `test_params.metric_params`.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,7 +16,7 @@ Schema = Mapping[str, Any]
 
 
 def flatten(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Lift params that are nested under `test_params.metric_params` to the top."""
+    """Lifts params that are nested under `test_params.metric_params` to the top."""
     wrapper = params.get("test_params")
     if not isinstance(wrapper, dict) or not isinstance(wrapper.get("metric_params"), dict):
         return dict(params)
@@ -24,12 +27,15 @@ def flatten(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def effective_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Merge key by key. Layers come lowest first: the pin, the inline config, the run's opConfig."""
+    """Merges layers of params key by key.
+
+    A later layer wins: the pin, then the inline config, then the run's opConfig.
+    """
     return {key: value for layer in layers if layer for key, value in flatten(layer).items()}
 
 
 def named_params(schema: Schema) -> dict[str, Schema]:
-    """Each param's own schema, whichever shape the metric describes."""
+    """Returns each param's own schema, whether the metric describes its params as flat or as nested."""
     top = _properties(schema, schema)
     nested = _properties(_properties(top.pop("test_params", None), schema).get("metric_params"), schema)
     return {key: sub for key, sub in (top | nested).items() if isinstance(sub, dict)}
@@ -40,7 +46,7 @@ def default_params(schema: Schema) -> dict[str, Any]:
 
 
 def check_params(params: Mapping[str, Any], schema: Schema, where: Path, *, complete: bool = False) -> None:
-    """Refuse what the schema refuses, and also keys it doesn't name, because platforms ignore typos.
+    """Refuses params that the schema refuses, and also keys that it does not name, because platforms ignore typos.
 
     One layer may leave a required param to another, so `required` counts only when `complete`.
     """
@@ -58,8 +64,11 @@ def check_params(params: Mapping[str, Any], schema: Schema, where: Path, *, comp
 
 @lru_cache(maxsize=256)
 def _validator(schema_json: str) -> Any:
-    """None for a broken schema. Checking a schema takes far longer than using it."""
-    # Imported here, since `lint` checks no schema offline and is meant to start quickly.
+    """Returns a validator, or None for a broken schema.
+
+    It is cached, as checking a schema is far slower than using it.
+    """
+    # These are imported late, since `lint` checks no schema offline and is meant to start quickly.
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
@@ -70,7 +79,7 @@ def _validator(schema_json: str) -> Any:
         validator.check_schema(schema)
     except SchemaError:
         return None
-    # An empty registry, or a `$ref` in the platform's schema could make us fetch any URL.
+    # The registry is empty, or else a `$ref` in the platform's schema could make us fetch any URL.
     return validator(schema, registry=Registry())
 
 
@@ -119,7 +128,7 @@ def _properties(node: Any, root: Schema) -> dict[str, Any]:
 
 
 def _branches(node: Any, root: Schema, depth: int = 0) -> Iterator[Schema]:
-    """The node and all that it refers to or combines. The depth ends a cycle of references."""
+    """Yields a schema and every schema that it refers to or combines. The depth ends a cycle of references."""
     if not isinstance(node, Mapping) or depth > 8:
         return
     yield node

@@ -1,4 +1,4 @@
-"""What is known of the built-in scorers' params without a platform, for `lint`, the operator and the platform alike."""
+"""Checks the built-in scorers' params without asking a platform. `lint`, the operator and the platform share this."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +12,7 @@ from evalkeeper.domain.metrics.patterns import pattern_fault
 
 HTTP_SCORER = "http.scorer"
 
-#: Without any of these params, the scorer takes the row's reference in their place.
+#: A scorer that is given none of these params uses the row's reference answer instead.
 _REFERENCE_UNLESS = {"text.contains": ("all", "any", "none"), "text.regex": ("pattern",)}
 _REFERENCE = "expected_output"
 
@@ -41,7 +41,7 @@ def _pattern(value: Any) -> Iterator[FieldError]:
 
 
 def _schema(value: Any) -> Iterator[FieldError]:
-    # Imported here, since few configs have a schema and `lint` is meant to start quickly.
+    # This is imported late, since few configs have a schema and `lint` is meant to start quickly.
     from evalkeeper.domain.metrics.json_schemas import schema_errors
 
     if isinstance(value, dict):
@@ -60,7 +60,7 @@ _CHECKS: dict[str, dict[str, Callable[[Any], Iterator[FieldError]]]] = {
 
 
 def param_errors(metric: str, params: Any, *, template: bool = False) -> Iterator[FieldError]:
-    """What a config_schema cannot say. In a `template`, a placeholder is checked once it is filled in."""
+    """Yields the errors that a config_schema cannot express. In a `template`, placeholders are skipped."""
     if isinstance(params, Mapping) and (checks := _CHECKS.get(scorer_of(metric))):
         for key, value in flatten(params).items():
             if key in checks and not (template and template_key(value)):
@@ -68,7 +68,10 @@ def param_errors(metric: str, params: Any, *, template: bool = False) -> Iterato
 
 
 def check_metric_params(metric: str, params: Mapping[str, Any], schema: Schema, where: Path) -> None:
-    """Refuses one layer of params, by the metric's config_schema and by the rules here."""
+    """Checks one layer of params against the metric's config_schema and the rules here.
+
+    Raises `Invalid` on an error.
+    """
     check_params(params, schema, where)
     if errors := [error.under(*where) for error in param_errors(metric, params)]:
         raise invalid_fields(Reason.INVALID_PARAMS, errors)
@@ -80,7 +83,7 @@ def errors_by_metric(params: Mapping[str, Any] | None, *, template: bool = False
 
 
 def reads_reference(metric: str, params: Mapping[str, Any]) -> bool:
-    """True for a scorer that needs `expected_output` only for want of params."""
+    """Tells whether the scorer needs `expected_output` because no param says what to look for."""
     keys = _REFERENCE_UNLESS.get(scorer_of(metric))
     return keys is not None and flatten(params).keys().isdisjoint(keys)
 
@@ -90,7 +93,7 @@ def in_place_of_reference(metric: str) -> str:
 
 
 def missing_reference(metric: str, params: Mapping[str, Any], columns: tuple[str, ...] | None) -> str | None:
-    """Why the metric has nothing to look for. Unknown columns count as fitting."""
+    """Returns why the metric has nothing to look for, or None. Unknown columns are assumed to fit."""
     if columns is None or _REFERENCE in columns or not reads_reference(metric, params):
         return None
     keys = in_place_of_reference(metric)
@@ -98,11 +101,11 @@ def missing_reference(metric: str, params: Mapping[str, Any], columns: tuple[str
 
 
 def connections_named(*layers: Mapping[str, Any]) -> dict[str, str]:
-    """The connection of each `http.scorer`. The layers are params by metric, lowest first."""
+    """Returns the connection of each `http.scorer`. Each layer holds params by metric, and a later layer wins."""
     return {metric: name for each in layers for metric in each if (name := connection_named(metric, each[metric]))}
 
 
 def connection_named(metric: str, params: Any) -> str | None:
-    """The connection that this metric calls for its scores, if it calls one."""
+    """Returns the connection that this metric calls for its scores, if it calls one."""
     name = flatten(params).get("connection") if scorer_of(metric) == HTTP_SCORER and isinstance(params, dict) else None
     return name if isinstance(name, str) and name else None

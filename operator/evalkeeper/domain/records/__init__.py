@@ -1,1 +1,1 @@
-"""These modules describe what a platform holds, whose it is, and how its rows are asked for."""
+"""These modules describe a platform's records and runs, who owns a record, and how a run's rows are queried."""

@@ -1,4 +1,4 @@
-"""What a platform holds, in our own terms."""
+"""Describes a platform's metrics, datasets and other records, in terms that are the same for every provider."""
 
 import math
 from collections.abc import Mapping
@@ -10,11 +10,11 @@ from evalkeeper.domain.errors import Path
 
 @dataclass(frozen=True)
 class Scale:
-    """The scores that a metric can give. An end is infinite where there is none, or the registry does not say."""
+    """Gives the range and the unit of a metric's scores. An end is infinite if there is none, or if it is unknown."""
 
     low: float = -math.inf
     high: float = math.inf
-    #: Of a quantity, such as "s".
+    #: A metric that measures a quantity has a unit, such as "s".
     unit: str | None = None
 
     @classmethod
@@ -27,7 +27,7 @@ class Scale:
 
     @property
     def suffix(self) -> str:
-        """What follows a number."""
+        """Returns the unit as it is written after a number, with its leading space."""
         return f" {self.unit}" if self.unit else ""
 
     def __str__(self) -> str:
@@ -38,22 +38,24 @@ class Scale:
 
 @dataclass(frozen=True)
 class Metric:
+    """Describes one entry of a platform's metric registry."""
+
     name: str
     config_schema: Mapping[str, Any] = field(default_factory=dict)
-    #: None where the registry gives no direction.
+    #: This is None where the registry gives no direction.
     higher_is_better: bool | None = None
     per_row: bool = True
     on_traces: bool = False
-    #: The dataset schemas that it scores.
+    #: The metric can score datasets of these schemas.
     accepts: tuple[str, ...] = ()
     required_columns: tuple[str, ...] = ()
-    #: The last three are None where the registry does not say.
+    #: `version`, `judged` and `reads_response` are None where the registry does not say.
     version: str | None = None
     judged: bool | None = None
-    #: False if it scores only what the dataset records, even when the run calls a model.
+    #: This is False if the metric scores only what the dataset records, even when the run calls a model.
     reads_response: bool | None = None
     scale: Scale = Scale()
-    #: True if the platform takes `name/instance` for it.
+    #: This is True if the platform accepts named instances of the metric, as in `llm.rubric/tone`.
     named_instances: bool = False
 
 
@@ -64,11 +66,13 @@ class Project:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Describes one version of a dataset."""
+
     version: int
     rows: int | None
     schema: str | None = None
     columns: tuple[str, ...] | None = None
-    #: A schema's name does not tell, so this is None unless the platform says.
+    #: This is None unless the platform says, because the schema's name does not tell.
     holds_traces: bool | None = None
     id: str | None = field(default=None, compare=False)
     digest: str | None = None
@@ -77,42 +81,49 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Sut:
+    """Describes a system under test (SUT) that is registered on the platform."""
+
     connection_id: str | None = None
-    #: False where the platform does not say whether it has a connection.
+    #: This is False where the platform does not say whether the SUT has a connection.
     reported: bool = False
 
 
 @dataclass(frozen=True)
 class Partition:
-    #: Both None where the platform cannot tell.
+    """Describes a saved selection of the sessions, traces or spans in recorded traces."""
+
+    #: Both fields are None where the platform does not report them.
     type: str | None = None
-    #: Its type and its selector, in the form that a run pins.
+    #: This holds the partition's type and selector, in the form that a run pins.
     selection: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Record:
-    """Its body is an eval config's content, a metric config's params, or what a dataset or a connection declares."""
+    """Describes a record that an object was published as.
+
+    Its body is an eval config's content, a metric config's params, or the declaration of a dataset or a connection.
+    """
 
     id: str
     description: str
     body: Mapping[str, Any]
     usage_count: int = 0
     name: str = field(default="", compare=False)
-    #: For a declared dataset: the version that holds its rows.
+    #: A declared dataset's record also names the version that holds its rows.
     stored: Dataset | None = None
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What a score is keyed by: a metric and, on traces, the target that it scored."""
+    """Identifies a score by its metric and, in a run on traces, by the target that was scored."""
 
     metric: str
     partition_type: str | None = None
     partition_id: str | None = None
 
     def fits(self, other: "Scope") -> bool:
-        """A part that either side leaves unsaid is no difference."""
+        """Tells whether two scopes can mean the same score. A part that either of them omits matches anything."""
         parts = ((self.partition_type, other.partition_type), (self.partition_id, other.partition_id))
         return self.metric == other.metric and all(None in pair or pair[0] == pair[1] for pair in parts)
 
@@ -123,7 +134,10 @@ class Scope:
 
 @dataclass(frozen=True)
 class MetricSelection:
-    """One target, or the whole of a flat config, so that both versions are read in one way."""
+    """Holds the metrics and inline params of one target, or of a whole version 1 config.
+
+    This lets other code read both versions of a config in the same way.
+    """
 
     path: Path
     metrics: tuple[str, ...]

@@ -1,4 +1,7 @@
-"""Whose a record is, and so what publishing may do to it."""
+"""Decides who owns a record on a platform, and so what publishing may do to that record.
+
+The owner is named by a marker at the end of the record's description, as in `[evalkeeper CLUSTER/NAMESPACE/NAME]`.
+"""
 
 import re
 from collections.abc import Mapping
@@ -11,21 +14,21 @@ from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.records.entities import Record
 
 ADOPT = "evalkeeper.dev/adopt"
-#: The owner of every snapshot. No object has this name, and none may adopt from it.
+#: This name owns every snapshot. No object has this name, and no object may adopt a snapshot.
 SNAPSHOT = "snapshot"
 
-#: Our tags on a run: its EvalRun's UID and name, the snapshot's digest, and what it may be shared by.
+#: We tag a run with its EvalRun's UID, its share key, its snapshot's digest, and its EvalRun's name.
 LAUNCH_TAG = "evalkeeper.dev/uid"
 SHARE_TAG = "evalkeeper.dev/share"
 DIGEST_TAG = "evalkeeper.dev/digest"
 NAME_TAG = "evalkeeper.dev/run"
-#: A digest of the containers that a run was sent to.
+#: This tag holds a digest of the containers that the run's calls were sent to.
 PODS_TAG = "evalkeeper.dev/pods"
-#: The id of the run that it is compared with, which a prune then keeps whole.
+#: This tag holds the id of the run's baseline, whose rows a prune then keeps.
 BASELINE_TAG = "evalkeeper.dev/baseline"
-#: A digest of the gates for which it may stop early.
+#: This tag holds a digest of the limits for which the run may stop early.
 FAIL_FAST_TAG = "evalkeeper.dev/fail-fast"
-#: The EvalConfig whose judge `evalkeeper calibrate` tried in that run.
+#: This tag names the EvalConfig whose judge `evalkeeper calibrate` tried in the run.
 CALIBRATION_TAG = "evalkeeper.dev/calibration"
 
 _MARKER = re.compile(r"\[evalkeeper ([^\s\[\]]+)\]\s*\Z")
@@ -40,7 +43,7 @@ def unmarked(description: str) -> str:
 
 
 def marker_pattern(namespace: str = "[^/ ]+") -> str:
-    """Matches the marker of an object in that namespace. PostgreSQL reads it as Python does."""
+    """Returns a pattern for the marker of an object in that namespace. PostgreSQL reads it as Python does."""
     return rf"\[evalkeeper [^ ]+/({namespace})/[^/ ]+\]\s*$"
 
 
@@ -50,18 +53,24 @@ def namespace_in(description: str) -> str | None:
 
 
 def frozen_marker_name(config_name: str, owner: str) -> str:
-    """Of the record which tells a prune that a template is frozen. No config's own name holds a space."""
+    """Returns the name of the record which tells a prune that a template is frozen.
+
+    The name cannot clash with a config's, because it holds a space.
+    """
     return f"{config_name} (frozen {short(digest({'owner': owner}))})"
 
 
 def marked_as_frozen(record_name: str) -> str | None:
-    """The template's name, if the record is such a marker."""
+    """Returns the template's name if `record_name` came from `frozen_marker_name`, and otherwise None."""
     found = re.fullmatch(r"(.+) \(frozen [0-9a-f]+\)", record_name)
     return found[1] if found else None
 
 
 def owner_of(record: Record) -> str | None:
-    """A record that is named by its own digest is a snapshot whoever stored it, as runs may use it."""
+    """Returns the owner that the record's marker names, if it has one.
+
+    A record that is named after its own digest is a snapshot whoever stored it, because runs may use it.
+    """
     if record.name.endswith(f"-{short(digest(record.body))}"):
         return SNAPSHOT
     found = _MARKER.search(record.description)
@@ -73,13 +82,13 @@ class Action(Enum):
     UPDATE = auto()
     KEEP = auto()
     TAKE_OVER = auto()
-    #: Somebody else's record with equal content: use it, and never write it.
+    #: The record is somebody else's and has equal content, so it is used and never written.
     SHARE = auto()
 
 
 @dataclass(frozen=True)
 class DesiredRecord:
-    """What an object wants its record to be."""
+    """Describes the record that an object wants the platform to have."""
 
     label: str
     owner: str
@@ -93,6 +102,7 @@ class DesiredRecord:
 
 
 def decide(desired: DesiredRecord, record: Record | None) -> Action:
+    """Returns what publishing must do about the existing record. Raises `Invalid` on a conflict with its owner."""
     if record is None:
         return Action.CREATE
     owner, equal = owner_of(record), same(record.body, desired.body)

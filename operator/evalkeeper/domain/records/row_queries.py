@@ -1,4 +1,4 @@
-"""Reading one run's rows: the header for its key, where its platform is, and what a query can ask."""
+"""Defines how one run's rows are read: the header for its key, its platform's Service, and the queries."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from evalkeeper.domain.records.run_results import ResultRow
 
-#: Not Authorization, which the API server takes for itself and does not pass on.
+#: The key cannot go in Authorization, because the API server consumes that header and does not pass it on.
 READ_KEY_HEADER = "X-Evalkeeper-Read-Key"
 MAX_PAGE_SIZE = 100
 MAX_SEARCH_LENGTH = 200
@@ -17,7 +17,10 @@ _SERVICE_HOST = re.compile(rf"(?P<name>(?=[a-z]){_LABEL})(?:\.(?P<namespace>{_LA
 
 
 def service_of(url: str, own_namespace: str) -> tuple[str, str] | None:
-    """The namespace of the Service that a pod reaches at this URL, and its name as the service proxy takes it."""
+    """Returns the namespace and the name of the Service that a pod reaches at this URL, or None for any other URL.
+
+    The name includes the port, as the API server's service proxy takes it.
+    """
     parts = urlsplit(url)
     found = _SERVICE_HOST.fullmatch(parts.hostname or "")
     if found is None or parts.hostname == "localhost" or parts.path.strip("/"):
@@ -40,32 +43,32 @@ def pairing_key(row: ResultRow) -> tuple[object, ...]:
 
 @dataclass(frozen=True)
 class RowQuery:
-    """A row must pass every filter that is set."""
+    """Asks for one page of a run's rows. A row must pass every filter that is set."""
 
-    #: Counts from 1.
+    #: The first page is 1.
     page: int = 1
     size: int = 25
-    #: Text in the row's id, prompt, expected answer or response, or in a score's reason or error.
+    #: This text must occur in the row's id, prompt, expected answer or response, or in a score's reason or error.
     search: str = ""
-    #: Columns of the dataset and their values. Case counts, as in a gate's `forEach`.
+    #: The row must have these values in these dataset columns. Case counts, as in a limit's `forEach`.
     slice: Mapping[str, str] = field(default_factory=dict)
-    #: The same, but case is ignored, as in a gate's `where`.
+    #: This is like `slice`, but ignores case, as a limit's `where` does.
     where: Mapping[str, str] = field(default_factory=dict)
-    #: Only rows that fail in some metric.
+    #: If this is set, the row must fail in at least one metric.
     failures: bool = False
-    #: Columns whose cells come with each result.
+    #: The cells of these columns are returned with each result.
     columns: Sequence[str] = ()
     max_text_length: int = 4000
 
 
 @dataclass(frozen=True)
 class Row:
-    """One input, or one repeat of it, with the result of each metric. Every result has the row's texts."""
+    """Holds each metric's result for one input, or for one repeat of it. Every result carries the row's texts."""
 
-    #: Its place in the run, from 0.
+    #: This is the row's place in the run, counted from 0.
     position: int
     results: Sequence[ResultRow]
-    #: The metrics in which it fails.
+    #: The row fails in these metrics.
     failing: Collection[str] = ()
 
     @property
@@ -76,15 +79,7 @@ class Row:
 @dataclass(frozen=True)
 class RowPage:
     rows: Sequence[Row]
-    #: The rows that pass the filters, on all pages.
+    #: This counts the rows that pass the filters, on all pages.
     total: int
-    #: The dataset's columns, by which rows can be sliced. A run on traces has none.
+    #: Rows can be sliced by these dataset columns. A run on traces has none.
     columns: Sequence[str]
-
-
-@dataclass(frozen=True)
-class SliceCounts:
-    #: Each value of the column, with its number of rows, the largest first.
-    counts: Mapping[str, int]
-    #: False if the column has more values than are listed.
-    complete: bool

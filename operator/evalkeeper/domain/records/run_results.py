@@ -11,45 +11,49 @@ from evalkeeper.domain.verdict.slices import Samples, Slicing
 
 @dataclass(frozen=True)
 class Aggregate:
-    """A metric's mean, as the platform reports it."""
+    """Holds a metric's mean, as the platform reports it."""
 
     scope: Scope
     mean: float | None
     count: int | None = None
     error_count: int | None = None
-    #: Another aggregate, under a shorter name by which a gate may refer to it.
+    #: This is True for a copy of another aggregate, under a shorter name by which a limit may refer to it.
     alias: bool = False
 
 
 @dataclass
 class RowCounts:
-    """What a metric's rows hold, counted on our side so that no row need be kept."""
+    """Summarises one metric's result rows. They are counted as they are read, so that no row has to be kept."""
 
     scored: int = 0
     unscored: int = 0
     first_error: str | None = None
-    #: Scored rows whose response, the platform says, named no model.
+    #: This counts the scored rows whose response, according to the platform, named no model.
     anonymous: int = field(default=0, kw_only=True)
-    #: Where they were asked for, each score with its row's hashed id, at 16 bytes. Repeats share an id.
+    #: If the caller asked for scores, these arrays hold each score and the hash of its row's id, in 16 bytes. The
+    #: repeats of a row share one id.
     ids: "array[int]" = field(default_factory=lambda: array("q"), kw_only=True)
     scores: "array[float]" = field(default_factory=lambda: array("d"), kw_only=True)
-    #: The scores of each slicing that a gate asked for.
+    #: This holds the scores by slice, for each slicing that a limit uses.
     samples: dict[Slicing, Samples] = field(default_factory=dict, kw_only=True)
-    #: The name and version of each stored config that a row reports.
+    #: This holds the name and version of each stored metric config that a row reports.
     identities: set[tuple[str, str]] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
 class Results:
+    """Holds everything that a verdict reads of a finished run."""
+
     aggregates: tuple[Aggregate, ...]
     tallies: Mapping[Scope, RowCounts]
-    #: False where the platform counts its samples, but gives none.
+    #: This is False where the platform counts its samples, but does not return them.
     has_rows: bool = True
-    #: The tasks that have a result, where a run is made of tasks.
+    #: Where a run is made of tasks, these tasks have a result.
     tasks: frozenset[str] = frozenset()
-    #: A digest of each task, dataset and judge, where only a finished run tells them. Read only for a comparison.
+    #: This holds a digest of each task, dataset and judge, for a platform that reports them only with the results. It
+    #: is read only for a comparison of two runs.
     scored_by: Mapping[str, str] = field(default_factory=dict)
-    #: True if the rows have been removed, and the tallies are those that the platform kept.
+    #: This is True if the rows have been removed, so that `tallies` are the counts that the platform kept.
     pruned: bool = False
 
     def rows(self, metric: str) -> Iterator[tuple[int, float]]:
@@ -71,7 +75,7 @@ class Results:
         return joined
 
     def _parts(self, scope: Scope) -> list[RowCounts]:
-        """The rows behind an aggregate. A platform may key its rows more finely than its means."""
+        """Returns the row counts behind an aggregate. A platform may group its rows more finely than its means."""
         if scope in self.tallies:
             return [self.tallies[scope]]
         reported = {aggregate.scope for aggregate in self.aggregates}
@@ -80,7 +84,7 @@ class Results:
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """The start of a long text, with the length and the digest of the whole."""
+    """Holds the start of a long text, with the length and the digest of the whole text."""
 
     text: str
     length: int
@@ -89,7 +93,7 @@ class Excerpt:
 
 @dataclass(frozen=True, slots=True)
 class ResultRow:
-    """One metric's result for one input. The texts are as the platform sent them: any JSON value, or an Excerpt."""
+    """Holds one metric's result for one input. Each text is any JSON value that the platform sent, or an `Excerpt`."""
 
     scope: Scope
     id: str
@@ -105,5 +109,5 @@ class ResultRow:
     tool_calls: Any = None
     failed_attempts: tuple[str, ...] = ()
     repeat: int = 0
-    #: The dataset's cells in the columns that were asked for.
+    #: This holds the row's cells in the dataset columns that the caller asked for.
     cells: Mapping[str, str] = field(default_factory=dict)

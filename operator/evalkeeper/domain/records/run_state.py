@@ -13,7 +13,7 @@ from evalkeeper.domain.verdict.slices import Slicing
 
 
 class RunState(StrEnum):
-    #: It exists, and costs nothing until it is started.
+    #: The run exists, and costs nothing until it is started.
     CREATED = "created"
     PENDING = "pending"
     RUNNING = "running"
@@ -32,6 +32,8 @@ class Run:
     state: RunState
     gate_failed: bool = False
     progress: str | None = None
+    #: These are the finished rows and all rows, if the platform reports its progress in rows.
+    row_counts: tuple[int, int] | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     project: str | None = None
     served_models: tuple[str, ...] = ()
@@ -39,40 +41,44 @@ class Run:
     url: str | None = None
     error: str | None = None
     warnings: tuple[str, ...] = ()
-    #: Where its calls went, in place of its connection's host.
+    #: The run's calls went to these addresses, instead of its connection's host.
     addresses: tuple[str, ...] = ()
     inputs: Inputs = field(default_factory=Inputs)
-    #: What each metric is scored with. None where the platform does not report that.
+    #: Each metric is scored with these params. This is None where the platform does not report them.
     params: "Mapping[Scope, Mapping[str, Any]] | None" = None
-    #: True once the platform has removed its rows.
+    #: This is True once the platform has removed the run's rows.
     pruned: bool = False
     token_budget: int | None = None
     tokens_spent: int | None = None
-    #: Opens this run alone, for reading. Only the built-in platform gives one.
+    #: This key gives read access to this run and no other. Only the built-in platform issues one.
     read_key: str | None = field(default=None, repr=False)
-    #: Set on a completed run that did not ask all its rows.
+    #: This is set on a completed run that stopped before it had asked all its rows.
     stop: "EarlyStop | None" = None
-    #: To the system under test, and to the judge and the scoring services. None where none were counted.
+    #: `calls` go to the system under test, and `judge_calls` to the judge and the scoring services. Either is None
+    #: where no calls were counted.
     calls: CallCounts | None = None
     judge_calls: CallCounts | None = None
-    #: Why it failed, if that is one of `UNPAID_FAILURES`.
+    #: This says why the run failed, if the reason is one of `UNPAID_FAILURES`.
     unpaid_failure: Reason | None = None
 
     def ran_out(self, budget: int | None) -> bool:
-        """True if it failed on a token budget of at least that size, so that a run with `budget` would too."""
+        """Tells whether the run used up a token budget of at least `budget`, so that a new run would fail too."""
         spent_it_all = self.token_budget and budget and (self.tokens_spent or 0) >= self.token_budget >= budget
         return self.state is RunState.FAILED and bool(spent_it_all)
 
 
 @dataclass(frozen=True)
 class EarlyStop:
-    """The slice whose gate was lost, so that the platform stopped the run. Each repeat counts as a row."""
+    """Names the slice that could no longer meet a limit, for which the platform stopped a run.
+
+    In the counts, each repeat of a row counts as a row.
+    """
 
     scope: Scope
     slicing: Slicing
     slice: str
-    #: All of the slice's, asked or not.
+    #: This counts all rows of the slice, whether or not they were asked.
     rows: int
-    #: Both of the whole run.
+    #: `unasked` and `total` count rows of the whole run.
     unasked: int
     total: int

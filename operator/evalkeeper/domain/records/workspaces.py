@@ -1,4 +1,4 @@
-"""On the built-in platform each namespace has a workspace of its own, with a shared one beneath it."""
+"""Names the built-in platform's workspaces. Each namespace has its own, which falls back on a shared one."""
 
 import re
 
@@ -13,12 +13,12 @@ def workspace_of(namespace: str, shared: str | None) -> str:
 
 
 def split_workspace(workspace: str) -> tuple[str, str | None]:
-    """The shared workspace, and the namespace if the workspace is a namespace's."""
+    """Returns the shared workspace, and the namespace if `workspace` belongs to one."""
     found = _OF_A_NAMESPACE.fullmatch(workspace)
     return (found[1], found[2]) if found else (workspace, None)
 
 
 def lookup_order(workspace: str) -> tuple[str, ...]:
-    """The workspaces in which a name is looked up."""
+    """Returns the workspaces in which a name is looked up, in order."""
     shared, namespace = split_workspace(workspace)
     return (workspace, shared) if namespace else (workspace,)

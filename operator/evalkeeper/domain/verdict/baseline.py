@@ -1,4 +1,4 @@
-"""Gates against an earlier run: whether two runs can be compared, and how far one has fallen behind."""
+"""Compares a run with an earlier one, its baseline: whether the two are comparable, and how far the run fell behind."""
 
 import math
 from collections import Counter
@@ -17,16 +17,18 @@ from evalkeeper.domain.verdict.limits import TOLERANCE, Limit
 from evalkeeper.domain.verdict.statistics import Statistic
 
 WHERE = ("spec", "baseline", "maxRegression")
-#: Follows a metric's name where a figure is its change from the baseline.
+#: This suffix follows a metric's name where a figure is its change from the baseline.
 AGAINST_BASELINE = " against its baseline"
 
 
 @dataclass(frozen=True)
 class Tolerance:
+    """Says how much worse than in the baseline one metric's mean may be."""
+
     scope: Scope
     max_regression: float
     higher_is_better: bool
-    #: False where the metric is known to call no judge.
+    #: This is False where the metric is known to call no judge.
     judged: bool = True
     scale: Scale = field(default_factory=Scale)
 
@@ -36,21 +38,23 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class BaselineResult:
+    """Says how one metric did against the baseline."""
+
     tolerance: Tolerance
     baseline: float
     score: float
-    #: This run less the baseline, over the rows that the baseline scored.
+    #: This is the run's mean minus the baseline's, over the rows that the baseline scored.
     difference: float
-    #: Both None for a metric of the whole dataset.
+    #: `interval` and `pairs` are None for a metric that scores the dataset as a whole.
     interval: tuple[float, float] | None
     pairs: int | None
     significant_only: bool
-    #: Rows, or repeats of them, that the baseline scored and this run did not. They count with the worst score.
+    #: This counts the rows, or repeats of them, that only the baseline scored. They count with the worst score.
     lost: int = 0
 
     @property
     def _room(self) -> float:
-        """How much further it could fall before it fails."""
+        """Returns how much worse the metric could still get before it fails."""
         changes = self.interval if self.significant_only and self.interval else (self.difference,)
         best = max(change if self.tolerance.higher_is_better else -change for change in changes)
         return best + self.tolerance.max_regression
@@ -61,7 +65,7 @@ class BaselineResult:
 
     @property
     def margin(self) -> float:
-        """For ranking. That of a quantity is a share of the baseline, as a gate's is of its limit."""
+        """Returns a margin for ranking. For a quantity it is a share of the baseline, as in `Limit.relative_margin`."""
         quantity = self.tolerance.scale.unit or abs(self.baseline) > 1
         return self._room / (abs(self.baseline) if quantity and self.baseline else 1)
 
@@ -83,42 +87,43 @@ def got_worse(change: float, higher_is_better: bool) -> bool:
 
 
 def tolerances(allowed: Mapping[str, float], plan: Plan) -> list[Tolerance]:
-    # Where only the results name the metrics, a gate is all that is known of one.
-    strays = unused_settings(allowed, plan.metrics) if plan.content.selections else ()
-    errors = [*strays, *plan.content.ambiguous_limits(allowed), *plan.unmeasured(allowed)]
+    """Returns a `Tolerance` for each entry of maxRegression. Refuses an entry that could not protect anything."""
+    # Where only the results name the metrics, a metric is known only through its limits.
+    unused = unused_settings(allowed, plan.metrics) if plan.content.selections else ()
+    errors = [*unused, *plan.content.ambiguous_limits(allowed), *plan.unmeasured(allowed)]
     scopes = {name: selection.scope(name) for selection in plan.content.selections for name in selection.metrics}
     found = []
     for name in sorted(allowed.keys() - {error.path[0] for error in errors}):
         registered = plan.metrics[name].higher_is_better if name in plan.metrics else None
-        by_gates = {gate.comparison == ">=" for gate in plan.limits if gate.scope.metric == name}
-        directions = by_gates if registered is None else {registered}
+        limits = [limit for limit in plan.limits if limit.scope.metric == name]
+        directions = {limit.comparison == ">=" for limit in limits} if registered is None else {registered}
         scale = plan.metrics[name].scale if name in plan.metrics else Scale()
-        if cause := too_wide(allowed[name], scale, [gate for gate in plan.limits if gate.scope.metric == name]):
+        if cause := too_wide(allowed[name], scale, limits):
             errors.append(FieldError((name,), cause))
         elif len(directions) == 1:
             judged = name not in plan.metrics or plan.metrics[name].judged is not False
             found.append(Tolerance(scopes.get(name, Scope(name)), allowed[name], directions.pop(), judged, scale))
         else:
-            errors.append(FieldError((name,), "the platform does not say which way is worse: give it a gate"))
+            errors.append(FieldError((name,), "the platform does not say which way is worse: give the metric a limit"))
     if errors:
         raise invalid_fields(Reason.INVALID_GATE, (error.under(*WHERE) for error in errors))
     return found
 
 
-def too_wide(max_regression: float, scale: Scale, gates: Iterable[Limit] = ()) -> str | None:
-    """Why no run could ever fall that far, as when 5 is written for 5%. `gates` are those on the metric."""
-    # Where the registry gives no range, only a gate can show that the scores are no shares of 1.
-    beyond_one = any(abs(gate.bound) > 1 for gate in gates if gate.statistic is not Statistic.SUM)
+def too_wide(max_regression: float, scale: Scale, limits: Iterable[Limit] = ()) -> str | None:
+    """Returns why no run could ever fall that far, as when 5 is written for 5%. `limits` are those on the metric."""
+    # Where the registry gives no range, only a limit above 1 can show that the scores go beyond 1.
+    beyond_one = any(abs(limit.bound) > 1 for limit in limits if limit.statistic is not Statistic.SUM)
     if scale.known and max_regression > scale.high - scale.low:
         return f"this metric's scores are {scale}, so no run could be {max_regression:g} worse"
     if not (scale.known or beyond_one) and max_regression > 1:
         cause = "the platform does not say that this metric's scores go beyond 0 to 1"
-        return f"{cause}, so this would allow any run: if they do, give the metric a gate with a limit above 1"
+        return f"{cause}, so this would allow any run: if they do, give the metric a limit above 1 in spec.gates"
     return None
 
 
 def relevant(difference: InputChange, compared: Sequence[Tolerance]) -> bool:
-    """True if it makes the compared scores mean something else. The connection under test is meant to differ."""
+    """Tells whether a changed input alters what the compared scores mean. The connection under test may differ."""
     match difference.part:
         case "connection" | "entity":  # which entities are under test shows only in the results
             return False
@@ -157,6 +162,7 @@ def compare(
     *,
     of_a_release: bool = False,
 ) -> BaselineResult:
+    """Compares one metric in two runs. Where both runs have rows, it pairs them and computes an interval."""
     scope, criteria_then = tolerance.scope, baseline_criteria(criteria, of_a_release=of_a_release)
     baseline, score = trusted_value(scope, before, criteria_then), trusted_value(scope, after, criteria)
     worst = _worst_score(tolerance, (baseline, score), before, after)
@@ -172,7 +178,8 @@ def compare(
     if not pairs or 1 - pairs / rows > criteria_then.max_error_rate + criteria.max_error_rate + TOLERANCE:
         message = f"{scope.metric}: only {pairs} of {rows} rows are in both this run and its baseline"
         raise Invalid(Reason.BASELINE_INCOMPARABLE, message)
-    # One change for each row, from the means of its repeats: they are not independent, so the interval resamples rows.
+    # Each row gives one change, from the means of its repeats. Repeats are not independent, so the interval resamples
+    # whole rows.
     changes, lost, repeats_then = [], 0, 1 + max(old_counts.values(), default=0)
     for row, total in old.items():
         scored_then, scored = 1 + old_counts[row], (row in new) + new_counts[row]
@@ -184,7 +191,7 @@ def compare(
 
 
 def _by_row(results: Results, metric: str) -> tuple[dict[int, float], Counter[int]]:
-    """The sum of each row's scores, and how many it has after its first."""
+    """Returns the sum of each row's scores, and how many scores each row has beyond its first."""
     sums: dict[int, float] = {}
     more = Counter[int]()
     for row, score in results.rows(metric):
@@ -195,7 +202,7 @@ def _by_row(results: Results, metric: str) -> tuple[dict[int, float], Counter[in
 
 
 def _worst_score(tolerance: Tolerance, means: Sequence[float], *runs: Results) -> float:
-    """The bad end of the metric's range. Where it has none, the worst score in either run."""
+    """Returns the bad end of the metric's range or, if the range has none, the worst score in either run."""
     scale, higher_is_better = tolerance.scale, tolerance.higher_is_better
     if math.isfinite(end := scale.low if higher_is_better else scale.high):
         return end
@@ -213,7 +220,7 @@ class RowsPruned(Invalid):
 
 
 def surely_regressed(comparison: BaselineResult, before: Results, after: Results, criteria: Criteria) -> bool:
-    """True if a comparison of the means alone has failed, and pairing the rows could not have changed that."""
+    """Tells whether a comparison of the means alone has failed, and pairing the rows could not have changed that."""
     scope = comparison.tolerance.scope
     then, now = result_of(scope, before, baseline_criteria(criteria)), result_of(scope, after, criteria)
     all_paired = not (then.error_count or now.error_count)
@@ -222,13 +229,14 @@ def surely_regressed(comparison: BaselineResult, before: Results, after: Results
 
 
 def without_baseline(verdict: Verdict, error: Invalid) -> Verdict:
-    """The verdict when the comparison could not be made. Pruning does not turn a Failed run into an Error."""
+    """Returns the verdict when the comparison could not be made. Pruning does not turn a Failed run into an Error."""
     if isinstance(error, RowsPruned) and verdict.phase is Phase.FAILED:
         return replace(verdict, message=f"{verdict.message}; not compared with its baseline, as rows were pruned")
     return replace(verdict, phase=Phase.ERROR, reason=error.reason, message=error.message)
 
 
 def with_baseline(verdict: Verdict, comparisons: Sequence[BaselineResult]) -> Verdict:
+    """Returns the verdict once the comparisons with the baseline are taken into account."""
     fallen = sorted((each for each in comparisons if not each.passed), key=lambda each: each.margin)
     if not fallen:
         held = f"within its baseline: {', '.join(map(str, comparisons))}"
@@ -245,13 +253,13 @@ def with_baseline(verdict: Verdict, comparisons: Sequence[BaselineResult]) -> Ve
 SEED = 20240229
 MAX_RESAMPLES = 9_999
 MIN_RESAMPLES = 1_999
-#: The limits on random draws: in all (past it, fewer resamples are taken), and in memory at once.
+#: `_BUDGET` caps the random draws in all, by taking fewer resamples. `_BATCH` caps those in memory at once.
 _BUDGET = 50_000_000
 _BATCH = 500_000
 
 
 def interval(differences: Sequence[float]) -> tuple[float, float]:
-    """The mean's 95% interval. It is seeded and ignores the rows' order, so equal rows give one verdict."""
+    """Returns a bootstrap 95% interval of the mean. It is seeded and ignores order, so equal rows give one verdict."""
     import numpy as np  # only a baseline needs it, and it would add a fifth to the operator's memory
 
     sample = np.sort(np.asarray(differences, dtype=np.float64))

@@ -1,4 +1,4 @@
-"""The verdict on a completed run. Whatever is missing, partial or unreadable is never green."""
+"""Decides the verdict on a completed run, in `decide_verdict`. Missing, partial or unreadable results never pass."""
 
 import math
 from array import array
@@ -14,7 +14,7 @@ from evalkeeper.domain.verdict.limits import TOLERANCE, Limit
 from evalkeeper.domain.verdict.slices import Sample, Survey
 from evalkeeper.domain.verdict.statistics import Statistic
 
-#: Marks a figure that is of only the rows until a run stopped.
+#: This suffix marks a figure that covers only the rows that were scored before a run stopped.
 PARTIAL = " (partial)"
 
 
@@ -33,23 +33,24 @@ class Phase(StrEnum):
 
     @property
     def green(self) -> bool:
+        """Tells whether the phase counts as a success."""
         return self in (Phase.PASSED, Phase.COMPLETED)
 
 
 @dataclass(frozen=True)
 class Criteria:
-    """What a run is judged by. It is fixed at launch."""
+    """Holds everything that a run is judged by. It is fixed when the run is launched."""
 
     limits: Sequence[Limit] = ()
-    #: The metrics that are compared with a baseline.
+    #: These metrics are compared with a baseline.
     compared: Sequence[Scope] = ()
     pins: Sequence[Pin] = ()
-    #: The dataset's rows, so that a row which the platform dropped counts as unscored.
+    #: This is the dataset's number of rows. With it, a row that the platform dropped counts as unscored.
     rows: int | None = None
     max_error_rate: float = 0
     whole_dataset_metrics: Sequence[str] = ()
     tasks: Sequence[str] = ()
-    #: How many results each row has for each metric.
+    #: Each row has this many results for each metric.
     repeats: int = 1
 
 
@@ -63,28 +64,33 @@ class MetricResult:
 
 @dataclass(frozen=True)
 class SliceResult:
-    #: Its value in the gate's `for_each` column.
+    """Says how one slice did against one limit."""
+
+    #: This is the slice's value in the limit's `for_each` column.
     name: str
-    #: None when there is no score to trust. Then `error` says why.
+    #: The score is None when there is none to trust, and then `error` says why.
     score: float | None
     count: int
     error_count: int
     error: Invalid | None = None
-    #: True if it would breach the gate even with the best score for each unscored row.
+    #: This is True if the slice would breach the limit even with the best score for each unscored row.
     surely_breached: bool = False
 
 
 @dataclass(frozen=True)
 class LimitResult:
+    """Says how a run did against one limit."""
+
     limit: Limit
-    #: That of the worst slice. None when there is no score to trust. Then `error` says why.
+    #: This is the worst slice's score. It is None when there is none to trust, and then `error` says why.
     score: float | None
     error: Invalid | None = None
-    #: True if it would be breached even with the best score for each unscored row.
+    #: This is True if the limit would be breached even with the best score for each unscored row.
     surely_breached: bool = False
-    #: The worst first: those with no score to trust, then by margin.
+    #: The worst slices come first: those with no score to trust, and then the others by their margin.
     slices: Sequence[SliceResult] = ()
-    #: True if the run stopped early: the score is of the rows until then, and only the lost slices are known.
+    #: This is True if the run stopped early. The score then covers only the rows until the stop, and `slices` lists
+    #: only those that could no longer pass.
     partial: bool = False
 
     @property
@@ -97,12 +103,12 @@ class LimitResult:
 
     @property
     def judged(self) -> bool:
-        """False for want of rows, which were pruned or never asked."""
+        """Tells whether the limit was judged. It was not if its rows were pruned, or were never asked."""
         return self.error is None or self.error.reason not in (Reason.ROWS_PRUNED, Reason.STOPPED_EARLY)
 
     @property
     def margin(self) -> float:
-        """For ranking. A gate that was not judged comes after those that are breached."""
+        """Returns a margin for ranking limits. A limit that was not judged comes after those that are breached."""
         if self.score is None:
             return -math.inf if self.judged else 0
         return self.limit.relative_margin(self.score)
@@ -117,7 +123,10 @@ class LimitResult:
 
     @property
     def breached(self) -> bool:
-        """By a score to trust, or whatever the unscored rows had scored. Another slice's error changes nothing."""
+        """Tells whether a trusted score breaches the limit, or any scores of the unscored rows would.
+
+        An error in another slice changes nothing.
+        """
         return self.surely_breached or bool(self.breached_slices) or (self.score is not None and not self.passed)
 
     def __str__(self) -> str:
@@ -141,56 +150,62 @@ class Verdict:
     message: str
     limits: tuple[LimitResult, ...]
     scores: tuple[MetricResult, ...]
-    #: True if a gate is breached, even where unscored rows make the verdict an Error.
+    #: This is True if a limit is breached, even where unscored rows make the verdict an Error.
     breached: bool = False
-    #: True if a gate may have been breached, and only the pruned rows could tell.
+    #: This is True if a limit may have been breached, and only the pruned rows could tell.
     pruned: bool = False
-    #: True if the run stopped early, so that its scores are of only some rows.
+    #: This is True if the run stopped early, so that its scores cover only some rows.
     partial: bool = False
-    #: How many calls failed at first, in a few words, if that is more than the run allows.
+    #: If more calls failed at first than the run allows, this says how many, in a few words.
     call_breach: str | None = None
 
     @property
     def conclusive(self) -> bool:
-        """False if the run merely broke, so that another with its runKey may take its place."""
+        """Tells whether the verdict says something about the system under test.
+
+        If it does not, the run merely broke, and another run with the same runKey may take its place.
+        """
         return self.phase is not Phase.ERROR or self.breached or self.pruned
 
 
 def decide_verdict(criteria: Criteria, results: Results, *, platform_gate_failed: bool = False) -> Verdict:
+    """Judges a completed run's results by its limits. Any error outranks a breach, and a breach outranks a pass."""
     scores = metric_results(results, criteria)
     errors = pin_errors(criteria.pins, results)
-    if not any(_is_real(score, criteria) for score in scores):
+    if not any(_has_scored_mean(score, criteria) for score in scores):
         cause = next((tally.first_error for tally in results.tallies.values() if tally.first_error), None)
         errors.append(Invalid(Reason.NOTHING_SCORED, _because("the run completed, but scored nothing", cause)))
     elif not (criteria.limits or criteria.compared):
-        # With no gate, a metric of recorded data could make a run green whose every call failed.
-        for scope in (score.scope for score in scores if score.error_count and not _is_real(score, criteria)):
+        # Without this, a run with no limit whose every call failed could succeed on a metric of recorded data.
+        for scope in (score.scope for score in scores if score.error_count and not _has_scored_mean(score, criteria)):
             message = _because(f"{scope} scored none of its rows", results.tally(scope).first_error)
             errors.append(Invalid(Reason.NOTHING_SCORED, message))
     errors += (
         Invalid(Reason.SCORE_MISSING, f"task {key} has no result") for key in criteria.tasks if key not in results.tasks
     )
-    gates = [_judge(gate, results, criteria) for gate in criteria.limits]
-    errors += (each.error for each in gates if each.error and not each.pruned)
+    limits = [_judge(limit, results, criteria) for limit in criteria.limits]
+    errors += (each.error for each in limits if each.error and not each.pruned)
     for scope in criteria.compared:
         try:
             trusted_value(scope, results, criteria)
         except Invalid as error:
             errors.append(error)
-    sound = all(error.reason is Reason.TOO_MANY_ERRORS for error in errors)
-    phase, reason, message = _outcome(errors, gates, platform_gate_failed)
+    # A breach can be trusted beside unscored rows, but not beside any other error.
+    trustworthy = all(error.reason is Reason.TOO_MANY_ERRORS for error in errors)
+    phase, reason, message = _outcome(errors, limits, platform_gate_failed)
     # Pruning does not turn a Failed run into an Error.
-    if (pruned := [each.error for each in gates if each.error and each.pruned]) and phase is not Phase.FAILED:
+    pruned = [each.error for each in limits if each.error and each.pruned]
+    if pruned and phase is not Phase.FAILED:
         errors += pruned
-        phase, reason, message = _outcome(errors, gates, platform_gate_failed)
-    breached = [each for each in gates if each.breached and sound]
+        phase, reason, message = _outcome(errors, limits, platform_gate_failed)
+    breached = [each for each in limits if each.breached and trustworthy]
     if errors and breached:
         message += f"; {_breach_beside_errors(breached[0])}"
     gaps = [f"{s.scope}: {s.error_count} of {s.count + s.error_count} rows" for s in scores if s.error_count]
     gaps += (f"{s.scope}: no rows" for s in scores if s.mean is None and not s.error_count)
     if gaps and not errors:
         message += f"; unscored: {', '.join(gaps)}"
-    return Verdict(phase, reason, message, tuple(gates), scores, bool(breached), bool(pruned) and sound)
+    return Verdict(phase, reason, message, tuple(limits), scores, bool(breached), bool(pruned) and trustworthy)
 
 
 def _breach_beside_errors(result: LimitResult) -> str:
@@ -201,86 +216,89 @@ def _breach_beside_errors(result: LimitResult) -> str:
     return "a gate would be breached even with the best score for those rows" + (f": {title}" if worst else "")
 
 
-def _judge(gate: Limit, results: Results, criteria: Criteria) -> LimitResult:
-    """The metric as a whole must be within maxErrorRate, and so must each slice."""
+def _judge(limit: Limit, results: Results, criteria: Criteria) -> LimitResult:
+    """Judges one limit. The metric as a whole must be within maxErrorRate, and so must each slice."""
     try:
-        whole = result_of(gate.scope, results, criteria)
+        whole = result_of(limit.scope, results, criteria)
     except Invalid as error:
-        return LimitResult(gate, None, error)
+        return LimitResult(limit, None, error)
     try:
-        judged = _judge_rows(gate, whole, results, criteria) if gate.needs_rows else _judge_mean(gate, whole)
+        judged = _judge_rows(limit, whole, results, criteria) if limit.needs_rows else _judge_mean(limit, whole)
     except Invalid as error:
-        judged = LimitResult(gate, None, error)
+        judged = LimitResult(limit, None, error)
     try:
-        trusted_value(gate.scope, results, criteria)
+        trusted_value(limit.scope, results, criteria)
     except Invalid as error:
         return judged if judged.pruned else replace(judged, score=None, error=error)
     return judged
 
 
-def _judge_mean(gate: Limit, whole: MetricResult) -> LimitResult:
-    """By the platform's own mean. Where the registry gives no range, the best score is known only for 0 to 1."""
-    mean, scale = whole.mean, gate.scale
+def _judge_mean(limit: Limit, whole: MetricResult) -> LimitResult:
+    """Judges a limit on the mean of all rows, by the mean that the platform reports.
+
+    Where the registry gives no range, the best score is known only if the mean and the bound lie from 0 to 1.
+    """
+    mean, scale = whole.mean, limit.scale
     if mean is None or not whole.error_count:
-        return LimitResult(gate, mean, surely_breached=mean is not None and not gate.holds(mean))
-    if not scale.known and 0 <= mean <= 1 and 0 <= gate.bound <= 1:
+        return LimitResult(limit, mean, surely_breached=mean is not None and not limit.holds(mean))
+    if not scale.known and 0 <= mean <= 1 and 0 <= limit.bound <= 1:
         scale = replace(scale, low=0, high=1)
-    best = scale.high if gate.comparison == ">=" else scale.low
+    best = scale.high if limit.comparison == ">=" else scale.low
     best_case = (mean * whole.count + best * whole.error_count) / (whole.count + whole.error_count)
-    return LimitResult(gate, mean, surely_breached=not gate.holds(best_case))
+    return LimitResult(limit, mean, surely_breached=not limit.holds(best_case))
 
 
-def _judge_rows(gate: Limit, whole: MetricResult, results: Results, criteria: Criteria) -> LimitResult:
+def _judge_rows(limit: Limit, whole: MetricResult, results: Results, criteria: Criteria) -> LimitResult:
     if results.pruned:
-        cause = f"the run's rows were pruned, and {gate.title()} needs them"
+        cause = f"the run's rows were pruned, and {limit.title()} needs them"
         raise Invalid(
             Reason.ROWS_PRUNED, f"{cause}: to score again, change spec.runKey, or the revision behind an EvalGate"
         )
-    samples, total = results.samples(whole.scope, gate.slicing), whole.count + whole.error_count
-    if not gate.slicing:  # rows that the platform dropped are unscored too
+    samples, total = results.samples(whole.scope, limit.slicing), whole.count + whole.error_count
+    if not limit.slicing:  # rows that the platform dropped are unscored too
         samples.slices.setdefault("", Sample()).unscored = whole.error_count
     elif samples.placed < total:
         cause = f"{total - samples.placed} of {total} rows are absent from the results, or came without their columns"
-        raise Invalid(Reason.SCORE_MISSING, f"{gate.title()}: {cause}, so their slice is unknown")
-    if refusal := gate.slicing.refusal(Survey(len(samples.slices))):
-        raise Invalid(Reason.SCORE_MISSING, f"{gate.title()}: {refusal.message}")
+        raise Invalid(Reason.SCORE_MISSING, f"{limit.title()}: {cause}, so their slice is unknown")
+    if refusal := limit.slicing.refusal(Survey(len(samples.slices))):
+        raise Invalid(Reason.SCORE_MISSING, f"{limit.title()}: {refusal.message}")
     first_error = results.tally(whole.scope).first_error
-    slices = [_judge_slice(gate, name, sample, criteria) for name, sample in samples.slices.items()]
-    slices.sort(key=lambda each: (-math.inf if each.score is None else gate.margin(each.score), each.name))
+    slices = [_judge_slice(limit, name, sample, criteria) for name, sample in samples.slices.items()]
+    slices.sort(key=lambda each: (-math.inf if each.score is None else limit.margin(each.score), each.name))
     worst = slices[0]
     error = worst.error and Invalid(worst.error.reason, _because(worst.error.message, first_error))
-    return LimitResult(gate, worst.score, error, any(each.surely_breached for each in slices), slices)
+    return LimitResult(limit, worst.score, error, any(each.surely_breached for each in slices), slices)
 
 
-def _judge_slice(gate: Limit, name: str, sample: Sample, criteria: Criteria) -> SliceResult:
-    """A mean leaves out the unscored rows that maxErrorRate allows.
+def _judge_slice(limit: Limit, name: str, sample: Sample, criteria: Criteria) -> SliceResult:
+    """Judges one slice. A mean leaves out the unscored rows that maxErrorRate allows.
 
     Any other statistic could be decided by one of them, as a timeout decides the highest latency. So it has a
-    score only if the gate's outcome would be the same whatever they had scored.
+    score only if the limit's outcome would be the same whatever they had scored.
     """
     count, unscored = len(sample.scores), sample.unscored
 
     def if_unscored_were(score: float) -> float:
-        return gate.statistic.of(sample.scores + array("d", [score]) * unscored, criteria.repeats)
+        return limit.statistic.of(sample.scores + array("d", [score]) * unscored, criteria.repeats)
 
     def untrusted(reason: Reason, cause: str, surely_breached: bool = False) -> SliceResult:
         return SliceResult(
-            name, None, count, unscored, Invalid(reason, f"{gate.title(name)}: {cause}"), surely_breached
+            name, None, count, unscored, Invalid(reason, f"{limit.title(name)}: {cause}"), surely_breached
         )
 
-    score = gate.statistic.of(sample.scores, criteria.repeats) if count else math.nan
+    score = limit.statistic.of(sample.scores, criteria.repeats) if count else math.nan
     if not (math.isfinite(score) or (unscored and not count)):
-        return untrusted(Reason.SCORE_MISSING, f"there is no finite {gate.statistic} over scored rows")
+        return untrusted(Reason.SCORE_MISSING, f"there is no finite {limit.statistic} over scored rows")
     if not unscored:
-        return SliceResult(name, score, count, 0, surely_breached=not gate.holds(score))
-    lowest, highest = if_unscored_were(gate.scale.low), if_unscored_were(gate.scale.high)
-    surely_breached = not (gate.holds(lowest) or gate.holds(highest))
+        return SliceResult(name, score, count, 0, surely_breached=not limit.holds(score))
+    lowest, highest = if_unscored_were(limit.scale.low), if_unscored_were(limit.scale.high)
+    surely_breached = not (limit.holds(lowest) or limit.holds(highest))
     if cause := _too_many_errors(count, unscored, criteria):
         return untrusted(Reason.TOO_MANY_ERRORS, cause, surely_breached)
     if not count:
         return untrusted(Reason.TOO_MANY_ERRORS, "none of its rows was scored", surely_breached)
-    if gate.statistic is not Statistic.MEAN:
-        if gate.holds(lowest) != gate.holds(highest):
+    if limit.statistic is not Statistic.MEAN:
+        if limit.holds(lowest) != limit.holds(highest):
             cause = f"{unscored} of {count + unscored} rows went unscored, and their scores would decide this gate"
             return untrusted(Reason.TOO_MANY_ERRORS, cause)
         score = min(max(score, lowest), highest)  # a sum grows by at least the lowest score for each of them
@@ -294,20 +312,20 @@ def _too_many_errors(count: int, unscored: int, criteria: Criteria) -> str | Non
     return f"{unscored} of {total} rows went unscored, and spec.maxErrorRate is {criteria.max_error_rate:g}"
 
 
-def _outcome(errors: list[Invalid], gates: list[LimitResult], gate_failed: bool) -> tuple[Phase, Reason, str]:
+def _outcome(errors: list[Invalid], limits: list[LimitResult], gate_failed: bool) -> tuple[Phase, Reason, str]:
     if errors:
         return Phase.ERROR, errors[0].reason, "; ".join(dict.fromkeys(error.message for error in errors))
-    if breached := [gate for gate in gates if not (gate.passed or gate.error)]:
-        return Phase.FAILED, Reason.GATE_BREACHED, breaches(breached, len(gates))
+    if breached := [limit for limit in limits if not (limit.passed or limit.error)]:
+        return Phase.FAILED, Reason.GATE_BREACHED, breaches(breached, len(limits))
     if gate_failed:
         return Phase.FAILED, Reason.PLATFORM_GATE_FAILED, "the platform says that its own gate failed: see the run"
-    if not gates:
+    if not limits:
         return Phase.COMPLETED, Reason.SCORED, "scored, with no gate to meet"
-    return Phase.PASSED, Reason.GATES_PASSED, f"every gate held: {', '.join(map(str, gates))}"
+    return Phase.PASSED, Reason.GATES_PASSED, f"every gate held: {', '.join(map(str, limits))}"
 
 
 def breaches(breached: Sequence[LimitResult], total: int) -> str:
-    worst_first = sorted(breached, key=lambda gate: gate.margin)
+    worst_first = sorted(breached, key=lambda limit: limit.margin)
     return f"{len(breached)} of {total} gates breached: {', '.join(map(str, worst_first))}"
 
 
@@ -316,7 +334,7 @@ def metric_results(results: Results, criteria: Criteria) -> tuple[MetricResult, 
 
 
 def _score(aggregate: Aggregate, criteria: Criteria, results: Results) -> MetricResult:
-    """Where the platform's counts and its rows disagree, the worse figure stands."""
+    """Counts a metric's scored and unscored rows. Where the platform's counts and its rows disagree, the worse wins."""
     mean = aggregate.mean if aggregate.mean is not None and math.isfinite(aggregate.mean) else None
     if aggregate.scope.metric in criteria.whole_dataset_metrics:
         return MetricResult(aggregate.scope, mean, aggregate.count or 0, aggregate.error_count or 0)
@@ -326,12 +344,12 @@ def _score(aggregate: Aggregate, criteria: Criteria, results: Results) -> Metric
     return MetricResult(aggregate.scope, mean, scored, max(aggregate.error_count or 0, expected - scored))
 
 
-def _is_real(score: MetricResult, criteria: Criteria) -> bool:
+def _has_scored_mean(score: MetricResult, criteria: Criteria) -> bool:
     return score.mean is not None and (score.count > 0 or score.scope.metric in criteria.whole_dataset_metrics)
 
 
 def result_of(scope: Scope, results: Results, criteria: Criteria) -> MetricResult:
-    """The one result of a gated metric."""
+    """Returns the result that a limit on this scope applies to. Raises `Invalid` unless there is exactly one."""
     metric = scope.metric
     found = [_score(each, criteria, results) for each in results.aggregates if each.scope.metric == metric]
     if not any(scope.fits(score.scope) for score in found):
@@ -346,22 +364,22 @@ def result_of(scope: Scope, results: Results, criteria: Criteria) -> MetricResul
 
 
 def trusted_value(scope: Scope, results: Results, criteria: Criteria) -> float:
-    """The metric's mean. Raises unless enough of its rows were scored."""
+    """Returns the metric's mean. Raises `Invalid` unless enough of its rows were scored."""
     metric, score = scope.metric, result_of(scope, results, criteria)
     if cause := _too_many_errors(score.count, score.error_count, criteria):
         raise Invalid(Reason.TOO_MANY_ERRORS, _because(f"{metric}: {cause}", results.tally(score.scope).first_error))
-    if score.mean is None or not _is_real(score, criteria):
+    if score.mean is None or not _has_scored_mean(score, criteria):
         raise Invalid(Reason.SCORE_MISSING, f"{metric} is gated, but has no finite mean over scored rows")
     return score.mean
 
 
 def pins_used(results: Results) -> set[Pin]:
-    """The stored metric configs that the rows name."""
+    """Returns the stored metric configs that the rows say they were scored with."""
     return {Pin(scope.metric, *identity) for scope, tally in results.tallies.items() for identity in tally.identities}
 
 
 def pin_errors(pins: Sequence[Pin], results: Results) -> list[Invalid]:
-    """A metric without a pin is scored with no stored config, so it should report none."""
+    """Returns an error for each stored metric config that scored a row although the run does not pin it."""
     pinned = {pin.metric: f"{pin.name}@{pin.version}" for pin in pins}
     return [
         Invalid(
@@ -378,7 +396,10 @@ def _because(message: str, cause: str | None) -> str:
 
 
 def check_model(expected: str | None, served: Sequence[str], results: Results | None = None) -> None:
-    """With results, the run is over, and it is not enough that no other model has answered yet."""
+    """Raises `Invalid` if a model other than the expected one has answered.
+
+    `results` are given once the run is over. Every response must then also have named its model.
+    """
     if expected is None:
         return
     if others := [name for name in served if name != expected]:

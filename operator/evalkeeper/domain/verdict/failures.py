@@ -10,7 +10,7 @@ from evalkeeper.domain.verdict.limits import Comparison, Limit
 from evalkeeper.domain.verdict.slices import MAX_COLUMNS, Sample, Slicing
 from evalkeeper.domain.verdict.statistics import Statistic
 
-#: A limit on one of these can hold although nearly every row's own score is beyond it.
+#: A limit on one of these statistics can hold although nearly every row's own score is beyond it.
 _OF_THE_WHOLE = {
     ">=": (Statistic.SUM, Statistic.MAX, Statistic.P99, Statistic.P95),
     "<=": (Statistic.SUM, Statistic.MIN),
@@ -30,7 +30,7 @@ class _OfMetric(BaseModel):
 
 
 class RowLimit(_OfMetric):
-    """One of a run's limits, as a row query names it."""
+    """Describes one of a run's limits in a row query."""
 
     comparison: Comparison
     limit: float
@@ -39,11 +39,10 @@ class RowLimit(_OfMetric):
     for_each: str | None = None
 
     @classmethod
-    def of(cls, gate: Limit) -> "RowLimit":
-        slicing = {"where": dict(gate.slicing.where), "for_each": gate.slicing.for_each}
-        return cls.model_validate(
-            vars(gate.scope) | slicing | {name: getattr(gate, name) for name in ("comparison", "limit", "statistic")}
-        )
+    def of(cls, limit: Limit) -> "RowLimit":
+        slicing = {"where": dict(limit.slicing.where), "for_each": limit.slicing.for_each}
+        bound = {"comparison": limit.comparison, "limit": limit.bound, "statistic": limit.statistic}
+        return cls.model_validate(vars(limit.scope) | slicing | bound)
 
     @property
     def slicing(self) -> Slicing:
@@ -61,11 +60,11 @@ class RowFall(_OfMetric):
 
 @dataclass(frozen=True)
 class FailureRules:
-    """A result fails if any one of these applies to it."""
+    """Says which results count as failures. A result fails if any one of these rules applies to it."""
 
     unscored: bool = False
     limits: Sequence[RowLimit] = ()
-    #: The id of the run that `falls` compare with.
+    #: This is the id of the run that `falls` compare with.
     baseline: str | None = None
     falls: Sequence[RowFall] = ()
 
@@ -73,18 +72,18 @@ class FailureRules:
         return bool(self.unscored or self.limits or self.falls)
 
 
-def applies_to_each_row(gate: Limit) -> bool:
+def applies_to_each_row(limit: Limit) -> bool:
     """Tells whether a row's own score can be held to the limit. If not, `row_limit` must see the row's slice."""
-    return gate.statistic not in _OF_THE_WHOLE[gate.comparison]
+    return limit.statistic not in _OF_THE_WHOLE[limit.comparison]
 
 
-def row_limit(gate: Limit, sample: Sample, repeats: int) -> float | None:
-    """Returns the limit for each row of a slice that breaches the gate, and None for a slice that does not.
+def row_limit(limit: Limit, sample: Sample, repeats: int) -> float | None:
+    """Returns the bound for each row of a slice that breaches the limit, and None for a slice that does not.
 
-    Each row owes an equal share of a sum, but never more than the best score.
+    For a sum, each row's bound is an equal share of the limit, but is never beyond the best possible score.
     """
-    if not sample.scores or gate.holds(gate.statistic.of(sample.scores, repeats)):
+    if not sample.scores or limit.holds(limit.statistic.of(sample.scores, repeats)):
         return None
-    is_sum = gate.statistic is Statistic.SUM
-    limit = gate.bound * repeats / (len(sample.scores) + sample.unscored) if is_sum else gate.bound
-    return min(limit, gate.scale.high) if gate.comparison == ">=" else max(limit, gate.scale.low)
+    is_sum = limit.statistic is Statistic.SUM
+    bound = limit.bound * repeats / (len(sample.scores) + sample.unscored) if is_sum else limit.bound
+    return min(bound, limit.scale.high) if limit.comparison == ">=" else max(bound, limit.scale.low)

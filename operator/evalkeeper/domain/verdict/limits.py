@@ -1,4 +1,7 @@
-"""A gate holds a statistic of one metric's scores to a limit. It knows nothing of how the scores are made."""
+"""Defines limits, and checks that a config's limits can work.
+
+A limit is a bound on a statistic of one metric's scores. Users write limits in `thresholds`, `ceilings` and `gates`.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -24,25 +27,30 @@ _FIELDS = {">=": "atLeast", "<=": "atMost"}
 
 @dataclass(frozen=True)
 class Limit:
+    """Requires a statistic of one metric's scores to be at least, or at most, `bound` in every slice."""
+
     scope: Scope
     statistic: Statistic
     comparison: Comparison
-    #: Any finite number, in the metric's own unit.
+    #: The bound is any finite number, in the metric's own unit.
     bound: float
     slicing: Slicing = field(default_factory=Slicing)
     scale: Scale = field(default_factory=Scale)
 
     @property
     def needs_rows(self) -> bool:
-        """False for the mean of all rows, which a platform reports itself, and keeps when it prunes a run."""
+        """Tells whether judging the limit needs the run's rows.
+
+        The mean of all rows does not: a platform reports it, and keeps it when it prunes the run.
+        """
         return bool(self.slicing) or self.statistic is not Statistic.MEAN
 
     def margin(self, value: float) -> float:
-        """How far the value lies on the good side; negative on the bad side."""
+        """Returns how far the value lies on the good side of the bound. The margin is negative on the bad side."""
         return value - self.bound if self.comparison == ">=" else self.bound - value
 
     def relative_margin(self, value: float) -> float:
-        """The margin of a quantity as a share of its limit, so that seconds, tokens and scores can be ranked."""
+        """Returns the margin, and for a quantity its share of the bound, so that seconds and scores can be ranked."""
         quantity = self.scale.unit or self.statistic is Statistic.SUM or abs(self.bound) > 1
         return self.margin(value) / (abs(self.bound) if quantity and self.bound else 1)
 
@@ -50,7 +58,7 @@ class Limit:
         return self.margin(value) >= -TOLERANCE
 
     def detail(self, slice_name: str | None = None) -> str:
-        """What follows the metric's name, as in ` min [critical=yes]`. Empty for the mean of all rows."""
+        """Returns what follows the metric's name, as in ` min [critical=yes]`. It is empty for the mean of all rows."""
         statistic = "" if self.statistic is Statistic.MEAN else f" {self.statistic}"
         return statistic + (f" [{self.slicing.label(slice_name)}]" if self.slicing else "")
 
@@ -58,18 +66,19 @@ class Limit:
         return f"{self.scope}{self.detail(slice_name)}"
 
     def shown(self, value: float) -> str:
-        """As in `0.41 < 0.6`, with enough digits that the rounded value is on the same side."""
+        """Formats a value against the bound, as in `0.41 < 0.6`, with enough digits to keep it on the same side."""
         holds = self.holds(value)
         sign = self.comparison if holds else {">=": "<", "<=": ">"}[self.comparison]
         # A cost can be a millionth of its unit.
         fewest = max(3, 2 - math.floor(math.log10(abs(value)))) if self.scale.unit and value else 3
-        near = next((s for s in (round(value, n) for n in range(fewest, 12)) if self.holds(s) == holds), value)
+        roundings = (round(value, digits) for digits in range(fewest, 12))
+        near = next((rounded for rounded in roundings if self.holds(rounded) == holds), value)
         return f"{near:.12g}{self.scale.suffix} {sign} {self.bound:.12g}{self.scale.suffix}"
 
 
 @dataclass(frozen=True)
 class OwnLimits:
-    """The gates that an EvalConfig has beside its content. They are never sent to a platform."""
+    """Holds the limits that an EvalConfig has outside its content. They are not published with the content."""
 
     ceilings: Mapping[str, float] = field(default_factory=dict)
     limits: Sequence[Limit] = ()
@@ -78,30 +87,33 @@ class OwnLimits:
         return bool(self.ceilings or self.limits)
 
     def with_thresholds(self, thresholds: Mapping[str, float] | None) -> Iterator[tuple[Path, Limit]]:
-        """Every gate of a config, with its field. Thresholds and ceilings are gates on the mean."""
+        """Yields every limit of a config, with the path of its field.
+
+        Thresholds and ceilings are limits on the mean.
+        """
         sides: list[tuple[Path, Comparison, Mapping[str, float]]] = [
             (THRESHOLDS, ">=", thresholds or {}),
             (CEILINGS, "<=", self.ceilings),
         ]
-        for path, comparison, limits in sides:
-            for name, limit in sorted(limits.items()):
-                yield (*path, name), Limit(Scope(name), Statistic.MEAN, comparison, limit)
+        for path, comparison, bounds in sides:
+            for name, bound in sorted(bounds.items()):
+                yield (*path, name), Limit(Scope(name), Statistic.MEAN, comparison, bound)
         yield from self.listed()
 
     def listed(self) -> Iterator[tuple[Path, Limit]]:
-        """The entries of spec.gates, each with its field."""
-        return (((*GATES, number), gate) for number, gate in enumerate(self.limits))
+        """Yields the entries of spec.gates, each with the path of its field."""
+        return (((*GATES, number), limit) for number, limit in enumerate(self.limits))
 
     def sliced(self) -> list[tuple[Path, Slicing]]:
-        return [(path, gate.slicing) for path, gate in self.listed() if gate.slicing]
+        return [(path, limit.slicing) for path, limit in self.listed() if limit.slicing]
 
 
 def wrong_way(higher_is_better: bool | None, comparison: Comparison) -> str | None:
-    """Why a gate in this direction cannot work, for the operator, `lint` and the platform."""
+    """Returns why a limit in this direction cannot work, or None. The operator, `lint` and the platform share it."""
     if higher_is_better != (comparison == "<="):
         return None
     better = "higher" if higher_is_better else "lower"
-    return f"{better} is better for this metric, so the gate would pass the worst models"
+    return f"{better} is better for this metric, so the limit would pass the worst models"
 
 
 def build_limits(
@@ -110,27 +122,27 @@ def build_limits(
     computed: Mapping[str, Metric],
     selections: Sequence[MetricSelection] = (),
 ) -> tuple[Limit, ...]:
-    """Each gate with its target and its metric's scale. Refuses those that could not protect anything.
+    """Returns each limit with its target and its metric's scale. Refuses a limit that could not protect anything.
 
     `selections` is empty where the targets are not known.
     """
-    gates: list[Limit] = []
+    limits: list[Limit] = []
     errors: list[FieldError] = []
-    for path, gate in own.with_thresholds(thresholds):
-        if unplaced := list(placement_errors(path, gate, computed, selections)):
+    for path, limit in own.with_thresholds(thresholds):
+        if unplaced := list(placement_errors(path, limit, computed, selections)):
             errors += unplaced
             continue
-        metric = computed[gate.scope.metric]
-        errors += metric_errors(path, gate, metric)
-        scope = next(iter(_targets(gate.scope, selections)), gate.scope)
-        gates.append(replace(gate, scope=scope, scale=metric.scale))
+        metric = computed[limit.scope.metric]
+        errors += metric_errors(path, limit, metric)
+        scope = next(iter(_targets(limit.scope, selections)), limit.scope)
+        limits.append(replace(limit, scope=scope, scale=metric.scale))
     if errors:
         raise invalid_fields(Reason.INVALID_GATE, errors)
-    return tuple(gates)
+    return tuple(limits)
 
 
 def _targets(scope: Scope, selections: Sequence[MetricSelection]) -> list[Scope]:
-    """The targets that compute the metric and have what the gate names. One that has nothing more wins."""
+    """Returns the targets that compute the metric and match the scope. An exact match excludes all others."""
     found = [
         each.scope(scope.metric)
         for each in selections
@@ -142,39 +154,39 @@ def _targets(scope: Scope, selections: Sequence[MetricSelection]) -> list[Scope]
 
 
 def placement_errors(
-    path: Path, gate: Limit, computed: Collection[str], selections: Sequence[MetricSelection]
+    path: Path, limit: Limit, computed: Collection[str], selections: Sequence[MetricSelection]
 ) -> Iterator[FieldError]:
-    """A gate needs exactly one target that computes its metric."""
-    name, listed = gate.scope.metric, path[:-1] == GATES
+    """Yields an error unless exactly one target computes the limit's metric."""
+    name, listed = limit.scope.metric, path[:-1] == GATES
     for error in uncomputed_limits([name], computed):
         yield FieldError((*path, "metric") if listed else path, error.message)
-    if not (listed and selections and name in computed) or len(found := _targets(gate.scope, selections)) == 1:
+    if not (listed and selections and name in computed) or len(found := _targets(limit.scope, selections)) == 1:
         return
     known = ", ".join(map(str, _targets(Scope(name), selections)))
     if found:
         yield FieldError(path, f"several targets compute it: name one of {known} by partitionType and partitionId")
     else:
-        yield FieldError(path, f"no target computes {gate.scope}; the config computes {known}")
+        yield FieldError(path, f"no target computes {limit.scope}; the config computes {known}")
 
 
-def metric_errors(path: Path, gate: Limit, metric: Metric) -> Iterator[FieldError]:
-    """What the registry's entry rules out. What it leaves unsaid counts as fitting."""
+def metric_errors(path: Path, limit: Limit, metric: Metric) -> Iterator[FieldError]:
+    """Yields the ways in which a limit contradicts its metric's registry entry. What the entry omits is no error."""
     listed, scale = path[:-1] == GATES, metric.scale
-    at_limit = (*path, _FIELDS[gate.comparison]) if listed else path
-    if cause := wrong_way(metric.higher_is_better, gate.comparison):
-        opposite = CEILINGS if gate.comparison == ">=" else THRESHOLDS
-        short_way = FieldError(opposite, f"{{{gate.scope.metric}: {gate.bound:g}}}")
-        other = "atMost" if gate.comparison == ">=" else "atLeast"
+    at_limit = (*path, _FIELDS[limit.comparison]) if listed else path
+    if cause := wrong_way(metric.higher_is_better, limit.comparison):
+        opposite = CEILINGS if limit.comparison == ">=" else THRESHOLDS
+        short_way = FieldError(opposite, f"{{{limit.scope.metric}: {limit.bound:g}}}")
+        other = "atMost" if limit.comparison == ">=" else "atLeast"
         yield FieldError(at_limit, f"{cause}; write {other if listed else short_way}")
     low, high = scale.low, scale.high
-    if gate.statistic is Statistic.SUM:
+    if limit.statistic is Statistic.SUM:
         low, high = -math.inf if low < 0 else 0, math.inf if high > 0 else 0
-    if not low <= gate.bound <= high:
-        outcome = "always hold" if gate.holds(min(max(gate.bound, low), high)) else "never hold"
-        yield FieldError(at_limit, f"this metric's scores are {scale}, so a limit of {gate.bound:g} would {outcome}")
-    if gate.needs_rows and not metric.per_row:
-        cause = "this metric scores the dataset as a whole, so only its mean can be gated"
+    if not low <= limit.bound <= high:
+        outcome = "always hold" if limit.holds(min(max(limit.bound, low), high)) else "never hold"
+        yield FieldError(at_limit, f"this metric's scores are {scale}, so a limit of {limit.bound:g} would {outcome}")
+    if limit.needs_rows and not metric.per_row:
+        cause = "this metric scores the dataset as a whole, so only its mean can have a limit"
         yield FieldError(path, f"{cause}: remove statistic, where and forEach")
-    elif gate.slicing and metric.on_traces:
+    elif limit.slicing and metric.on_traces:
         cause = "traces have no columns for where and forEach"
         yield FieldError(path, f"{cause}: select them with a partition, and name it in partitionId")

@@ -1,4 +1,4 @@
-"""Holds a release to what became of its calls, whatever their scores.
+"""Judges a release by how its calls went, whatever their scores are.
 
 A run retries a failed call, but a service's users get its first attempt. And an answer from a cache may be another
 release's.
@@ -16,10 +16,12 @@ DEFAULT_MAX_RETRY_RATE = 0.05
 
 @dataclass(frozen=True)
 class CallLimits:
-    #: The share of the calls that may fail at first. 1 allows any.
+    """Says how many of a run's calls may fail, or be answered from a cache."""
+
+    #: This share of the calls may fail at their first attempt. 1 allows all of them to.
     max_retry_rate: float = 1
     max_error_rate: float = 0
-    #: True if an answer from a cache counts as no answer.
+    #: If this is True, an answer from a cache counts as no answer.
     needs_own_answers: bool = False
     repeats: int = 1
 
@@ -47,7 +49,7 @@ def with_calls(verdict: Verdict, calls: CallCounts | None, limits: CallLimits) -
 
 
 def _is_unreliable(calls: CallCounts, limits: CallLimits) -> bool:
-    """One failure is put down to chance, unless the limit is 0.
+    """Tells whether too many calls failed at first. A single failure is put down to chance, unless the limit is 0.
 
     Where no call was answered, the service was down, and that may be no fault of the release.
     """
@@ -59,7 +61,10 @@ def _is_unreliable(calls: CallCounts, limits: CallLimits) -> bool:
 
 
 def _has_foreign_answers(calls: CallCounts, limits: CallLimits) -> bool:
-    """A row's repeats may get the answer that the run itself has put into the cache."""
+    """Tells whether too many answers came from a cache, and so may be another release's.
+
+    The repeats of a row are excused, since they may get the answer that this run has put into the cache.
+    """
     repeated_calls = calls.total - calls.total // limits.repeats
     return _exceeds((calls.cached - repeated_calls) * limits.repeats, limits.max_error_rate, calls)
 

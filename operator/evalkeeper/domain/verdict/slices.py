@@ -1,4 +1,7 @@
-"""Which rows a gate takes, and how it splits them. The operator, `lint` and the built-in platform share these rules."""
+"""Decides which rows a limit applies to, and how they are split into slices.
+
+The operator, `lint` and the built-in platform share these rules.
+"""
 
 import hashlib
 import re
@@ -11,15 +14,18 @@ from functools import cached_property
 from evalkeeper.domain.errors import FieldError, clip, did_you_mean
 
 MAX_SLICES = 1000
-#: That all the gates of one config may name.
+#: All the limits of one config may name this many columns together.
 MAX_COLUMNS = 16
-#: Characters of a cell that are kept, and so also the longest value of a `where`.
+#: This many characters of a cell are kept, so a value in `where` can be no longer.
 MAX_CELL = 100
 _EXAMPLES = 5
 
 
 def cell_text(cell: str | None) -> str:
-    """A cell as gates see it. A long one is cut, and ends in a digest, so that different cells stay different."""
+    """Returns a cell as limits compare it.
+
+    A long one is cut and ends in a digest, so different cells stay different.
+    """
     text = _normal(cell or "")
     if len(text) <= MAX_CELL:
         return text
@@ -35,25 +41,33 @@ def _normal(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """A column or a value for a message: on one line, with no control character, and never taken for our own words."""
-    return text if re.fullmatch(r"[\w.-]+", text) else repr(text) if text else "(blank)"
+    """Formats a column or a value for a message.
+
+    The result is one line with no control character, and cannot be mistaken for our own words.
+    """
+    if not text:
+        return "(blank)"
+    return text if re.fullmatch(r"[\w.-]+", text) else repr(text)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What a slicing finds in a dataset."""
+    """Says how many slices a slicing finds in a dataset."""
 
-    #: Counted only until there are too many. 0 if no row matches.
+    #: Counting stops once there are too many slices. The count is 0 if no row matches.
     slices: int
-    #: If no row matches: a few values of each column of `where`.
+    #: If no row matches, this holds a few values of each column in `where`, for the error message.
     examples: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Slicing:
-    """With neither field it is false, and all rows are one slice."""
+    """Selects rows by `where`, and groups them by their value in the column `for_each`.
 
-    #: Columns and their values, sorted.
+    A slicing with neither field is falsy, and puts all rows into one slice.
+    """
+
+    #: A row must have these values in these columns. The pairs are sorted.
     where: tuple[tuple[str, str], ...] = ()
     for_each: str | None = None
 
@@ -73,9 +87,9 @@ class Slicing:
         return [(column, _normal(value).casefold()) for column, value in self.where]
 
     def slice_of(self, cells: Mapping[str, str]) -> str | None:
-        """The row's value in `for_each`, or None if `where` leaves it out. Each cell is as `cell_text` gives it.
+        """Returns the row's value in `for_each`, or None if `where` leaves the row out. Cells come from `cell_text`.
 
-        `where` ignores case, so that a row marked "Yes" cannot slip past a gate on "yes".
+        `where` ignores case, so that a row marked "Yes" cannot slip past a limit on "yes".
         """
         for column, value in self._wanted:
             if cells[column].casefold() != value:
@@ -83,14 +97,14 @@ class Slicing:
         return cells[self.for_each] if self.for_each else ""
 
     def label(self, name: str | None = None) -> str:
-        """As in `critical=yes, each category`; for the slice of that name, `critical=yes, category=billing`."""
+        """Returns a label such as `critical=yes, each category`, or `critical=yes, category=billing` for one slice."""
         parts = [f"{quoted(column)}={quoted(value)}" for column, value in self.where]
         if self.for_each:
             parts.append(f"each {quoted(self.for_each)}" if name is None else f"{quoted(self.for_each)}={quoted(name)}")
         return ", ".join(parts)
 
     def survey(self, rows: Iterable[Mapping[str, str]]) -> Survey:
-        """Reads a dataset's rows only until the answer is known."""
+        """Counts the slices in a dataset's rows, and stops reading as soon as the answer is known."""
         names: set[str] = set()
         examples: dict[str, dict[str, None]] = {column: {} for column, _ in self.where}
         for row in rows:
@@ -111,6 +125,7 @@ class Slicing:
                 yield FieldError(path, f"the dataset has no column {column!r}; {did_you_mean(column, columns)}")
 
     def refusal(self, survey: Survey) -> FieldError | None:
+        """Returns an error if the survey found no slice, or too many."""
         if survey.slices > MAX_SLICES:
             cause = f"the column {self.for_each!r} has more than {MAX_SLICES:,} different values"
             return FieldError(
@@ -123,13 +138,13 @@ class Slicing:
             for column, values in survey.examples.items()
         )
         return FieldError(
-            ("where",), f"no row has {Slicing(self.where).label()}, so the gate would check nothing{holds}"
+            ("where",), f"no row has {Slicing(self.where).label()}, so the limit would check nothing{holds}"
         )
 
 
 @dataclass
 class Sample:
-    """The results of one metric in one slice, at 8 bytes for each."""
+    """Holds one metric's results in one slice, in 8 bytes for each score."""
 
     scores: "array[float]" = field(default_factory=lambda: array("d"))
     unscored: int = 0
@@ -137,12 +152,12 @@ class Sample:
 
 @dataclass
 class Samples:
-    """One metric's results, split by one slicing as they are read."""
+    """Collects one metric's results as they are read, and splits them by one slicing."""
 
     slicing: Slicing
-    #: One more than `MAX_SLICES` at most, which is enough to refuse the gate.
+    #: This holds at most `MAX_SLICES` + 1 slices, which is enough to refuse the limit.
     slices: dict[str, Sample] = field(default_factory=dict)
-    #: The results whose slice is known, including those that `where` leaves out.
+    #: This counts the results whose slice is known, including those that `where` leaves out.
     placed: int = 0
 
     def add(self, cells: Mapping[str, str], score: float | None) -> None:

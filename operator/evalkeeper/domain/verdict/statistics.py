@@ -1,4 +1,4 @@
-"""What a gate can take of its rows' scores."""
+"""Defines the statistics of a metric's scores that a limit can apply to."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,10 @@ from enum import StrEnum
 
 
 class Statistic(StrEnum):
-    """None may fall when a score rises: the verdict relies on that to bound what unscored rows could have been."""
+    """Lists the statistics that a limit can apply to.
+
+    No statistic may fall when a score rises. The verdict relies on that to bound the effect of unscored rows.
+    """
 
     MEAN = "mean"
     MIN = "min"
@@ -17,17 +20,23 @@ class Statistic(StrEnum):
     P99 = "p99"
 
     def of(self, scores: Sequence[float], repeats: int = 1) -> float:
-        """There must be a score. A sum is that of one pass over the rows, so that `repeats` does not move it."""
+        """Computes the statistic of one or more scores.
+
+        A sum is divided by `repeats`, so that repeats do not raise it.
+        """
         if (rank := self.rank(len(scores))) is not None:
             return sorted(scores)[rank]
         return _sum(scores) / (repeats if self is Statistic.SUM else len(scores))
 
     def rank(self, count: int) -> int | None:
-        """Its place among so many sorted scores, from 0. None for the mean and the sum.
+        """Returns the statistic's index among `count` sorted scores, or None for the mean and the sum.
 
         A percentile is by nearest rank: the lowest score that at least this share of the scores do not exceed.
         """
-        return max(-(-_PERCENTILES[self] * count // 100) - 1, 0) if self in _PERCENTILES else None
+        if self not in _PERCENTILES:
+            return None
+        nearest_rank = (_PERCENTILES[self] * count + 99) // 100  # rounded up
+        return max(nearest_rank - 1, 0)
 
 
 _PERCENTILES = {Statistic.MIN: 0, Statistic.P50: 50, Statistic.P95: 95, Statistic.P99: 99, Statistic.MAX: 100}

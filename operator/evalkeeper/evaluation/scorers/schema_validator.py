@@ -52,7 +52,7 @@ def _pattern_properties(validator: Any, schemas: Any, value: Any, _schema: Any) 
 
 
 def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Any:
-    """The library's own check is given the keys that the patterns match, as if `properties` listed them."""
+    """Runs the library's own check, with the keys that the patterns match added to `properties`."""
     if isinstance(value, dict) and (patterns := schema.get("patternProperties")):
         matched = {key: True for key in value if any(_matches(pattern, key) for pattern in patterns)}
         schema = {"properties": matched | schema.get("properties", {})}
@@ -62,7 +62,7 @@ def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any
 def _unevaluated_properties(
     check: Any, patterns: list[str], validator: Any, allowed: Any, value: Any, schema: Any
 ) -> Any:
-    """The library matches keys with Python's `re` here, so its answer holds only where the two dialects agree."""
+    """Runs the library's own check, unless Python's `re`, which it uses, and ECMA-262 disagree about a key."""
     for key in value if isinstance(value, dict) else ():
         for pattern in patterns:
             if bool(re.search(pattern, key)) != _matches(pattern, key):
