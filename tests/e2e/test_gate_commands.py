@@ -78,7 +78,7 @@ class App(Service):
 
     def stays(self, role="view"):
         """Returns the first thing that `wait` says that it waits for, and ends it there."""
-        with patch.object(wait_gate.Progress, "show", lambda _, state, progress: fail(state)):
+        with patch.object(wait_gate.ProgressPrinter, "show", lambda _, state, progress: fail(state)):
             return self.wait(2, role=role)
 
     def approve(self, *options, code=0, reason="the judge is down"):
@@ -149,6 +149,7 @@ def check_history_and_selectors(world, app):
     assert found("--field-selector=spec.configRef.name=absent") == []
 
 
+@pytest.mark.slow
 def test_wait_and_report_follow_a_good_release_a_worse_one_and_its_rollback(world, app):
     good = app.ship()
     for prefix in ("", "evg/", "evalgate/", "evalgate.evalkeeper.dev/"):
@@ -189,6 +190,7 @@ def test_wait_and_report_follow_a_good_release_a_worse_one_and_its_rollback(worl
     assert "gets another try when it is next applied" in app.recheck(f"--revision={worse}")
 
 
+@pytest.mark.slow
 def test_wait_never_exits_on_the_status_of_the_release_before(world, app, monkeypatch):
     app.ship()
     dataset = app.config.get()["spec"]["content"]["dataset"]
@@ -232,6 +234,7 @@ def test_wait_never_exits_on_the_status_of_the_release_before(world, app, monkey
     assert "does not protect" in app.undo(code=2)
 
 
+@pytest.mark.slow
 def test_wait_is_green_only_for_what_has_rolled_out_and_ends_at_a_users_pause(world, app):
     app.template["spec"]["readinessGates"] = [{"conditionType": "evalkeeper.dev/approved"}]
     app.ship()
@@ -287,6 +290,7 @@ def test_a_held_restart_is_reported_undone_rechecked_and_approved(world, app, mo
     app.serves(1, without=pods)
 
 
+@pytest.mark.slow
 def test_recheck_gives_a_new_verdict_on_the_record(world, app):
     app.ship()
     image = app.container["image"] = f"{app.name}:2"
@@ -313,6 +317,7 @@ def test_recheck_gives_a_new_verdict_on_the_record(world, app):
     assert "has passed, so there is nothing to try again" in app.recheck(code=2)
 
 
+@pytest.mark.slow
 def test_approve_works_in_an_outage_by_either_name_and_only_on_the_revision_that_it_showed(world, app, monkeypatch):
     app.apply(setting="no")
     app.create_gate()
@@ -355,6 +360,7 @@ def test_approve_works_in_an_outage_by_either_name_and_only_on_the_revision_that
     assert "spec.overrides is full" in app.approve(f"--revision={provisional}", code=2)
 
 
+@pytest.mark.slow
 def test_undo_brings_back_templates_and_config_maps_with_no_platform_and_under_a_new_gate(world, app, monkeypatch):
     first = app.ship()
     assert "has no earlier released revision" in app.undo(code=2)
@@ -411,6 +417,7 @@ def test_undo_brings_back_templates_and_config_maps_with_no_platform_and_under_a
     assert app.wrong_answers() == []
 
 
+@pytest.mark.slow
 def test_undo_refuses_what_the_operator_would_not_release_and_names_the_choices(world, app):
     del app.template["metadata"]["labels"][GATE_LABEL]
     app.apply()
@@ -449,6 +456,7 @@ def test_undo_refuses_what_the_operator_would_not_release_and_names_the_choices(
     assert f"Overridden: revision {forced}" in app.wait(0)
 
 
+@pytest.mark.slow
 def test_undo_needs_no_replica_set_in_a_hold(app):
     app.spec |= {"replicas": 0, "revisionHistoryLimit": 0}
     first = app.ship()
