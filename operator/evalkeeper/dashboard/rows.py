@@ -9,7 +9,8 @@ from aiohttp import web
 
 from evalkeeper.dashboard.reading import Paging, bad_address, page_number
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.records.row_queries import MAX_SEARCH_LENGTH, Row, RowQuery, SliceCounts
+from evalkeeper.domain.records.replies import SliceCounts
+from evalkeeper.domain.records.row_queries import MAX_SEARCH_LENGTH, Row, RowQuery
 from evalkeeper.domain.verdict.slices import MAX_COLUMNS, Slicing
 from evalkeeper.kube.client import Kube
 from evalkeeper.kube.row_access import RowReader

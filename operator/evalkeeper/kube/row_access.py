@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from evalkeeper.domain.errors import ReconcileError
-from evalkeeper.domain.records.row_queries import READ_KEY_HEADER, Row, RowPage, RowQuery, SliceCounts
+from evalkeeper.domain.records.replies import SliceCounts
+from evalkeeper.domain.records.row_queries import READ_KEY_HEADER, Row, RowPage, RowQuery
 from evalkeeper.domain.verdict.failures import FailureRules, RowFall, RowLimit, applies_to_each_row
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.kube.service_proxy import ServiceProxy

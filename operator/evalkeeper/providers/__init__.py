@@ -1,1 +1,1 @@
-"""The port to an evaluation platform, and one client for each platform."""
+"""This package holds the interface to an evaluation platform (the port), and a client for each kind of platform."""

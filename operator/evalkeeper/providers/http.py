@@ -1,4 +1,8 @@
-"""JSON over HTTP to a platform: replies are bounded, never redirected, and read tolerantly but never guessed."""
+"""Sends JSON requests to a platform, and reads its replies.
+
+A reply's size is bounded, and redirects are not followed. Unknown fields are ignored, but nothing that is missing is
+guessed.
+"""
 
 import asyncio
 import json
@@ -8,37 +12,38 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from evalkeeper.domain.config.validation import Mismatch
 from evalkeeper.domain.errors import Reason, ReconcileError, clip
+from evalkeeper.domain.records.replies import Wire
 from evalkeeper.outbound import proxy_for, read_at_most, retry_after, trust_for
 from evalkeeper.providers.port import Absent, Contended, Gone, Refused, Unauthorized, Unavailable
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 MAX_RETRY_AFTER = 300
 TIMEOUT = 30.0
-#: After so many calls in a row without an answer, one at a time is tried and the rest fail at once.
+#: After this many calls in a row go unanswered, only one call is tried at a time, and the rest fail at once.
 MAX_UNANSWERED = 3
 
 Query = Mapping[str, str | int | list[str]]
-#: Called with each request's method, path, status (0 for none) and seconds.
+#: An observer is given each request's method, path, status (0 if there was no answer) and duration in seconds.
 Observer = Callable[[str, str, int, float], None]
-#: Raised before a byte of the request has left. httpx's ConnectError proves nothing: the transport raises it for a
-#: connection that drops after the request, too.
+#: These errors are raised before any byte of the request is sent. httpx's ConnectError proves nothing: the transport
+#: also raises it for a connection that drops after the request.
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 @dataclass(frozen=True)
 class Credentials:
-    #: Called for each request, so that a rotated token needs no restart.
+    #: This is called for each request, so that a rotated token needs no restart.
     token: Callable[[], str]
-    #: Where the token comes from, for messages.
+    #: Messages use this text to say where the token comes from.
     source: str
     header: str = "Authorization"
     prefix: str = "Bearer "
@@ -47,19 +52,21 @@ class Credentials:
 @dataclass(frozen=True)
 class JsonReply:
     status: int
-    #: None when the body is not JSON, as when a proxy answers in the platform's place.
+    #: This is None when the body is not JSON, as when a proxy answers in the platform's place.
     json: Any
 
 
 class ReplyTooLarge(Unavailable):
-    pass
+    """The platform's reply is larger than `MAX_REPLY_BYTES`."""
 
 
 class _NoAnswer(Unavailable):
-    pass
+    """The connection could not be made, or the platform did not answer in time."""
 
 
 class Session:
+    """Sends authenticated requests to one platform, and keeps its token out of every message."""
+
     def __init__(
         self,
         url: str,
@@ -80,7 +87,7 @@ class Session:
             base_url=self.url,
             transport=transport or _transport(self.url, verify),
             timeout=httpx.Timeout(timeout, connect=min(timeout / 2, 5)),
-            # Uncompressed, so that the cap on a reply is a cap on memory.
+            # Replies must be uncompressed, so that the cap on a reply is also a cap on memory.
             headers={"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "evalkeeper"},
         )
 
@@ -91,7 +98,7 @@ class Session:
         return text.replace(self._token(), "[token]")
 
     def quote(self, text: str, limit: int = 300) -> str:
-        """The platform's own words, fit for a status: short, on one line, and without the token."""
+        """Makes a text from the platform fit for a status: short, on one line, and without the token."""
         printable = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]+", " ", self.redact(text))
         return clip(printable.strip(), limit)
 
@@ -104,7 +111,7 @@ class Session:
         body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> JsonReply:
-        """Gives a success or a client error. Raises for everything else, and never sends twice."""
+        """Returns a reply that is a success or a client error, and raises for anything else. It never sends twice."""
         headers = {self._credentials.header: self._credentials.prefix + self._token(), **(headers or {})}
         if self._unanswered >= MAX_UNANSWERED and self._in_flight:
             raise Unavailable(self._silence, not_taken=True)
@@ -180,15 +187,15 @@ class Session:
 
 
 def _transport(url: str, verify: ssl.SSLContext | bool) -> httpx.AsyncBaseTransport:
-    """httpx's own takes three times the CPU for each request."""
+    """Returns a transport on aiohttp, since httpx's own takes three times the CPU for each request."""
     proxy = proxy_for(url)
     if proxy and not re.fullmatch(r"https?://([^/\s]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?/?", proxy):
-        # Not quoted, as it may hold a password.
+        # The message does not quote the proxy's URL, which may hold a password.
         raise Unavailable(
             f"the proxy for {url} in HTTPS_PROXY or HTTP_PROXY is not http(s)://host:port", not_taken=True
         )
-    # Under the five seconds after which common servers close an idle connection: a launch that is sent into a
-    # closing one would be in doubt.
+    # An idle connection is dropped well before the five seconds after which common servers close it. If a launch were
+    # sent into a closing connection, we could not tell whether it had arrived.
     limits = httpx.Limits(max_connections=100, keepalive_expiry=2)
     return AiohttpTransport(verify=trust_for(url, verify), limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
 
@@ -200,31 +207,19 @@ def _parse(body: bytes) -> Any:
         return None
 
 
-def _finite(value: Any) -> float | None:
-    """Anything but a finite JSON number is no score."""
-    return float(value) if type(value) in (int, float) and abs(value) <= 1e300 else None
-
-
-Id = Annotated[str, Field(min_length=1, max_length=200)]
-Number = Annotated[float | None, BeforeValidator(_finite)]
-Count = Annotated[int, Field(ge=0, lt=2**53)]
-
-
-class Wire(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
-
-
 W = TypeVar("W", bound=Wire)
 
 
 def read(session: Session, model: type[W], data: Any) -> W:
+    """Validates a reply's JSON with the model. Raises `Unavailable`, naming the first fault, if it does not fit."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         where = session.quote(".".join(map(str, first["loc"])), 80)
         cause = f"{where}: {first['msg']}" if where else "not a JSON object"
-        raise Unavailable(f"the platform at {session.url} sent an unreadable {model.__name__} ({cause})") from None
+        what = model.__name__.removeprefix("Aip").removeprefix("LatticeFlow")
+        raise Unavailable(f"the platform at {session.url} sent an unreadable {what} ({cause})") from None
 
 
 def body_of(
@@ -234,7 +229,7 @@ def body_of(
     cause_field: str,
     mismatches: Callable[[dict[str, Any]], Sequence[Mismatch]] = lambda _: (),
 ) -> Any:
-    """The JSON of a success. A client error is raised as what it means."""
+    """Returns the JSON of a successful reply. For a client error, it raises the port's matching error."""
     if reply.status < 400:
         return reply.json
     answered = f"the platform at {session.url} answered {request} with HTTP {reply.status}"

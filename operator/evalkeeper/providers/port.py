@@ -1,4 +1,4 @@
-"""What the controllers ask of an evaluation platform, and the ways in which it can fail."""
+"""Defines what the controllers ask of an evaluation platform, and the ways in which a request can fail."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Unavailable(Waiting):
-    """No usable answer. The platform may have acted on the request, unless `not_taken`."""
+    """The platform gave no usable answer. It may have acted on the request, unless `not_taken` is true."""
 
     def __init__(self, message: str, *, not_taken: bool = False, retry_after: float = 0) -> None:
         super().__init__(Reason.PLATFORM_UNAVAILABLE, message)
@@ -29,7 +29,7 @@ class Unavailable(Waiting):
 
 
 class Unauthorized(Invalid):
-    """We cannot get in, for want of a token or of trust. Nothing was done."""
+    """The token is missing or refused, or the platform's certificate is not trusted. Nothing was done."""
 
     def __init__(self, message: str, reason: Reason = Reason.UNAUTHORIZED) -> None:
         super().__init__(reason, message)
@@ -43,46 +43,47 @@ class Refused(Incompatible):
 
 
 class Absent(Refused):
-    """What the request names is not there."""
+    """The record that the request names does not exist."""
 
 
 class Gone(Refused):
-    """What the request names was there once, as the rows of a pruned run were."""
+    """The data that the request names has been removed, as the rows of a pruned run are."""
 
 
 class Contended(Waiting):
-    """The record changed under us: its name was taken, it was deleted, or a run pinned it."""
+    """Another writer changed the record first: its name was taken, it was deleted, or a run pinned it."""
 
     def __init__(self, message: str) -> None:
         super().__init__(Reason.PLATFORM_REFUSED, message)
 
 
 def certainly_not_taken(error: ReconcileError) -> bool:
+    """Returns whether the error proves that the platform did not act on the request."""
     return isinstance(error, Refused | Unauthorized) or (isinstance(error, Unavailable) and error.not_taken)
 
 
 @dataclass(frozen=True)
 class LaunchRequest:
-    #: Names the launch: the platform's run can be found by it, and it is the idempotency key.
+    #: This key names the launch. The platform's run can be found by it, and it is the idempotency key.
     key: str
-    #: None for a run of no stored config, which only an AIP takes.
+    #: This is None for a run without a stored config, which only an AIP accepts.
     snapshot_id: str | None
-    #: The snapshot's.
+    #: This is the content of the snapshot, which is the frozen copy of the config.
     content: Mapping[str, Any]
     op_config: Mapping[str, Mapping[str, Any]]
     tags: Mapping[str, str]
-    #: Of the template's parameters, for a platform that renders it itself.
+    #: These are the values of the template's parameters, for a platform that renders the template itself.
     values: Mapping[str, Any] = field(default_factory=dict)
-    #: Pods to call in place of the connection's host, each as ip:port.
+    #: The run calls these pods, each given as ip:port, in place of the connection's host.
     addresses: Sequence[str] = ()
     repeats: int | None = None
     token_budget: int | None = None
-    #: The run stops as soon as one of these is lost.
+    #: The run stops as soon as one of these limits can no longer be met.
     fail_fast: Sequence[Limit] = ()
 
 
 class LookupCache(Protocol):
-    """Makes a look-up, or gives the answer that it had a moment ago."""
+    """Makes a look-up, or returns the answer that the same look-up gave a moment ago."""
 
     async def __call__(self, lookup: Callable[..., Awaitable[T]], /, *args: object) -> T: ...
 
@@ -92,12 +93,12 @@ async def uncached(lookup: Callable[..., Awaitable[T]], /, *args: object) -> T:
 
 
 class Store(Protocol[Key]):
-    """Named records. Writes raise Contended when they lose a race."""
+    """Stores records under a key. A write raises `Contended` when another writer was first."""
 
     async def find(self, key: Key) -> Record | None: ...
 
     def listing(self, max_pages: int) -> AsyncIterator[tuple[Key, Record]]:
-        """Every record, or none if they would take more pages than that."""
+        """Yields every record. It raises `Unavailable` if they would take more than `max_pages` pages."""
 
     async def create(self, key: Key, description: str, body: Mapping[str, Any]) -> Record: ...
 
@@ -107,14 +108,17 @@ class Store(Protocol[Key]):
 
 
 class EntryStore(Store[str], Protocol):
-    """The datasets or the connections that a namespace declares. A write raises Waiting while a file is loading."""
+    """Stores the datasets or the connections that a namespace declares.
+
+    A write raises `Waiting` while a file is loading.
+    """
 
     def attaching(self, fields: Mapping[str, Any]) -> Store[str]:
-        """The same store, whose writes also carry these fields. They are never read back."""
+        """Returns the same store, but its writes also carry these fields. The fields are never read back."""
 
 
 class ConfigPlatform(Protocol):
-    """The part of a platform that publishing a config needs."""
+    """Offers the part of a platform that is needed to publish a config."""
 
     @property
     def eval_configs(self) -> Store[str]: ...
@@ -124,7 +128,7 @@ class ConfigPlatform(Protocol):
 
     @property
     def datasets(self) -> EntryStore | None:
-        """This and `connections` are None on a platform whose catalog is its administrator's alone."""
+        """Returns None, as `connections` does, on a platform where only the administrator can declare entries."""
 
     @property
     def connections(self) -> EntryStore | None: ...
@@ -132,49 +136,55 @@ class ConfigPlatform(Protocol):
     async def registry(self) -> Mapping[str, Metric]: ...
 
     async def scoring_service(self, metric: str, name: str) -> Endpoint:
-        """The connection that an `http.scorer` names. Raises if there is none, or if it is of another kind."""
+        """Returns the connection that an `http.scorer` names. Raises if there is none, or if it is of another kind."""
 
     async def honours(self, run_option: str) -> bool:
-        """Whether a launch may give it: `repeats`, `tokenBudget` or `failFast`, as the specs name them."""
+        """Returns whether a launch may set this option: `repeats`, `tokenBudget` or `failFast`."""
 
     async def declares_pruning(self) -> bool:
-        """Whether it can remove the rows of old dataset versions."""
+        """Returns whether the platform can remove the rows of old dataset versions."""
 
     async def check(self, partial: PartialConfig, own: OwnLimits) -> Plan | None:
-        """Refuses content of another shape, or that names what is not there. None while its metrics are unresolved."""
+        """Checks a config against the platform, and returns its plan, or None while its metrics are unresolved.
+
+        It refuses content that is written for another provider, or that names something that does not exist.
+        """
 
 
 class Platform(ConfigPlatform, Protocol):
-    """The one port to a provider. A look-up gives None only when the platform says that the thing is not there."""
+    """Offers everything that the controllers need from a provider.
+
+    A look-up returns None only when the platform says that the thing does not exist.
+    """
 
     @property
     def address(self) -> str:
-        """Tells this platform and workspace from any other. Holds no secret."""
+        """Returns a text that tells this platform and workspace from any other. It holds no secret."""
 
     @property
     def unsupported(self) -> Mapping[str, str]:
-        """The fields of an EvalRun's spec that it cannot honour, each with the reason."""
+        """Returns the fields of an EvalRun's spec that the platform cannot honour, each with the reason."""
 
     @property
     def starts_separately(self) -> bool:
-        """Whether `launch` only creates a run, which costs nothing until `start`."""
+        """Returns whether `launch` only creates a run, which costs nothing until `start` is called."""
 
     @property
     def calls_pods(self) -> bool:
-        """Whether a launch may give `addresses`."""
+        """Returns whether a launch may set `addresses`."""
 
     @property
     def shared(self) -> "Platform":
-        """The client that this one was made from by `within`, or else itself. It sees every namespace's runs."""
+        """Returns the client whose `within` made this one, or else this client. It sees every namespace's runs."""
 
     async def within(self, namespace: str) -> "Platform":
-        """As that namespace sees it: in a workspace of its own, where the platform gives each one."""
+        """Returns a client for the namespace, which uses the namespace's own workspace if the platform has one."""
 
     async def ping(self) -> None:
-        """Raises unless it answers and accepts the token."""
+        """Raises unless the platform answers and accepts the token."""
 
     async def check(self, partial: PartialConfig, own: OwnLimits, cached: LookupCache = uncached) -> Plan | None:
-        """Its look-ups go through `cached`."""
+        """Checks a config as `ConfigPlatform.check` does, and makes its look-ups through `cached`."""
 
     async def dataset(self, ref: str, project: str) -> Dataset | None: ...
 
@@ -182,40 +192,52 @@ class Platform(ConfigPlatform, Protocol):
         """Returns the dataset's rows that these metrics could never score, or nothing if the platform cannot tell."""
 
     async def inputs_now(self, pinned: Inputs) -> Inputs:
-        """The pinned connections, models and datasets as they now stand, for a run that does not report them."""
+        """Returns the current state of the pinned connections, models and datasets.
+
+        It serves for a run that does not report what it used.
+        """
 
     async def declares_idempotency(self) -> bool:
-        """Whether sending a launch again cannot pay for a second run."""
+        """Returns whether a launch can be sent again without paying for a second run."""
 
     async def launch(self, request: LaunchRequest) -> Run:
-        """Sends the request once. `certainly_not_taken` tells which failures leave no run behind."""
+        """Creates a run, with one request. `certainly_not_taken` tells which failures leave no run behind."""
 
     async def start(self, run_id: str) -> None:
-        """Sends the request once. A run that was started before is run, and paid for, again."""
+        """Starts a run, with one request. A run that was started before would be run, and paid for, again."""
 
     async def find_runs(self, tag: str, value: str) -> Sequence[Run]:
-        """The runs that carry this tag. An empty answer proves nothing."""
+        """Returns the runs that carry this tag. An empty answer does not prove that there is none."""
 
     async def run(self, run_id: str) -> Run | None: ...
 
     async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
-        """Those of these runs that are seen to be pending or running, in as few requests as can be."""
+        """Returns the given runs that are seen to be pending or running, using as few requests as possible."""
 
     async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
-        """Waits so long for any of these runs to end, and gives those that have. None at once if it cannot tell."""
+        """Waits up to `seconds` for any of these runs to end, and returns the ids of those that have.
+
+        It returns None at once if the platform cannot wait.
+        """
 
     async def results(self, run_id: str, keep: Collection[str] = (), limits: Sequence[Limit] = ()) -> Results:
-        """`keep` names the metrics whose rows are kept, and not only counted. So are the scores that `gates` need."""
+        """Returns a run's means and counts.
+
+        The scores of single rows are kept only for the metrics in `keep`, and where `limits` need them.
+        """
 
     def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
-        """Each result with its texts, which may be cut to that length. None on a platform that scores whole tasks."""
+        """Yields each result with its texts, which may be cut to `max_text_length`.
+
+        A platform that scores whole tasks yields nothing.
+        """
 
     def redact(self, text: str) -> str:
-        """The text without our credentials, which a platform's error may repeat."""
+        """Returns the text without our credentials, which a platform's error may repeat."""
 
     async def cancel(self, run_id: str) -> None: ...
 
 
 class Platforms(Protocol):
     async def get(self, namespace: str, name: str | None) -> Platform:
-        """That EvalPlatform's client or, for None, the default platform's, as the namespace sees it."""
+        """Returns the namespace's client for the named EvalPlatform, or for the default platform if `name` is None."""

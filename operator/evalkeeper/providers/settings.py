@@ -1,4 +1,4 @@
-"""The default platform, as the environment names it."""
+"""Reads the default platform's address and token from the environment."""
 
 import os
 from collections.abc import AsyncIterator
@@ -35,7 +35,7 @@ class PlatformSettings(BaseSettings):
 
     @classmethod
     def load_if_set(cls) -> Self | None:
-        """None if the environment names no platform."""
+        """Returns the settings, or None if the environment names no platform."""
         return cls.load() if os.environ.get("AIP_API_URL") else None
 
     @staticmethod
@@ -47,7 +47,7 @@ class PlatformSettings(BaseSettings):
         try:
             return cls()
         except ValidationError as error:
-            # Only the message: the error's own text repeats its input, token and all.
+            # Only the message is passed on, because the error's full text repeats its input, including the token.
             raise SettingsError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
     @asynccontextmanager
@@ -65,7 +65,7 @@ class PlatformSettings(BaseSettings):
 
 
 def check_url(url: str, where: str) -> None:
-    """The URL appears in conditions and logs, so it may hold no password or query."""
+    """Refuses an invalid URL, or one with a password or a query, since the URL appears in conditions and logs."""
     try:
         parsed = httpx.URL(url)
     except httpx.InvalidURL:

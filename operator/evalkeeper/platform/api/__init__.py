@@ -1,1 +1,1 @@
-"""The HTTP contract. Handlers that touch the database run in threads, never on the event loop."""
+"""This package serves the HTTP API. Handlers that touch the database run in threads, never on the event loop."""

@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse
 
 from evalkeeper.domain.config.validation import Incompatible
 from evalkeeper.domain.errors import Invalid
+from evalkeeper.domain.records.replies import build_models
 from evalkeeper.evaluation.errors import InvalidInput, RefusedInput, field_faults
 from evalkeeper.evaluation.targets.addresses import AddressRule
 from evalkeeper.platform.api import (
@@ -72,6 +73,7 @@ def create_app(
         async with supervisor.running(), loader.running():
             yield
 
+    build_models()
     app = _App(
         title="evalkeeper platform",
         version=version("evalkeeper"),
@@ -104,9 +106,9 @@ def create_app(
 
 
 def add_error_replies(app: FastAPI) -> None:
-    for kind in (NotFound, Conflict, InvalidInput, DatabaseUnavailable, Invalid, RequestValidationError, Exception):
+    expected = NotFound, Pruned, Conflict, InvalidInput, DatabaseUnavailable, Invalid, RequestValidationError
+    for kind in (*expected, Exception):
         app.add_exception_handler(kind, _reply)
-    app.add_exception_handler(Pruned, _reply)
 
 
 async def _reply(_request: Request, error: Exception) -> JSONResponse:

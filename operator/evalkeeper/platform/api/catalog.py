@@ -1,4 +1,4 @@
-"""Loading the catalog, and looking up what it declared."""
+"""These routes load the catalog, and look up what it declared."""
 
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
@@ -28,7 +28,7 @@ router = APIRouter(tags=["catalog"])
 
 
 class ConnectionView(CatalogConnection):
-    #: Every setting that can change an answer.
+    #: This has every setting that can change an answer.
     pinned_settings: dict[str, Any]
     takes_and_returns: Interface
 
@@ -40,7 +40,7 @@ class NamespaceConnectionView(NamespaceConnection):
 
 @router.post("/catalog")
 async def post_catalog(database: Db, loader: Loader, request: Request) -> Receipt:
-    # As a body parameter, all of it would be held in memory, and parsed on the event loop.
+    # The body is streamed to a file. As a parameter it would be held whole in memory, and parsed on the event loop.
     in_lines = request.headers.get("content-type", "").startswith(MEDIA_TYPE)
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
         async for piece in request.stream():

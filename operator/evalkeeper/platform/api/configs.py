@@ -1,4 +1,4 @@
-"""Creating, finding, changing and deleting eval configs and metric configs."""
+"""These routes create, find, change and delete eval configs and metric configs."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The connections that a namespace declares. Their secrets are taken, sealed, and never given back."""
+"""These routes manage the connections that a namespace declares. Secrets are encrypted, and never returned."""
 
 from typing import Annotated, Any
 
@@ -40,7 +40,7 @@ class NewConnection(Input):
 class ConnectionChange(UpdateBody):
     description: str | None = None
     declaration: dict[str, Any] | None = None
-    #: They may be left out while the destination and `secret_versions` stay the same.
+    #: The secrets may be left out while the destination and `secret_versions` stay the same.
     secrets: _SecretValues = None
 
 
@@ -126,15 +126,18 @@ def _checked(workspace: str, name: str, declaration: dict[str, Any], rule: Addre
     except ValidationError as error:
         raise RefusedInput(field_faults(error.errors()), "InvalidConnection") from None
     try:
-        tls_context(connection.ca_bundle)
+        tls_context(connection)
     except InvalidInput as error:
-        raise RefusedInput(connection.reworded(error.message), "InvalidConnection") from None
+        raise RefusedInput(error.message, "InvalidConnection") from None
     rule.check_url(connection.url)
     return connection
 
 
 def _view(db: Connection, keyring: Keyring, record: DeclaredConnection) -> DeclaredConnection:
-    """Secrets that were sealed under another token have no versions, which makes the operator send them again."""
+    """Returns the record, but without `secret_versions` if its secrets were encrypted under another token.
+
+    That makes the operator send the secrets again.
+    """
     connection = connections.get(db, record.workspace_id, record.id)
     assert isinstance(connection, NamespaceConnection)
     if not connection.has_secrets or keyring.unseal(connection, connections.sealed_secrets(db, connection)):

@@ -1,4 +1,4 @@
-"""The datasets that a namespace's EvalDatasets declare."""
+"""These routes manage the datasets that a namespace's EvalDatasets declare."""
 
 import base64
 from typing import Annotated, Any
@@ -16,7 +16,7 @@ from evalkeeper.evaluation.fields import Input, Label
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Loader, Paging, StrictRoute, UpdateBody
 from evalkeeper.platform.store import declared_datasets
 from evalkeeper.platform.store.database import LockKey
-from evalkeeper.platform.store.declared_datasets import DeclaredDataset, Write
+from evalkeeper.platform.store.declared_datasets import DatasetWrite, DeclaredDataset
 from evalkeeper.platform.store.records import Page
 from evalkeeper.platform.workers.dataset_loader import DatasetLoader
 
@@ -61,7 +61,7 @@ async def declare_dataset(loader: Loader, body: NewDataset, queried: AnyWorkspac
         raise RefusedInput("the query and the body name different workspaces", INVALID_DATASET)
     declaration = DatasetDeclaration.parse(body.declaration)
     return await _write(
-        loader, Write(workspace, body.name, None, body.description or "", body.declaration, declaration), body
+        loader, DatasetWrite(workspace, body.name, None, body.description or "", body.declaration, declaration), body
     )
 
 
@@ -88,7 +88,7 @@ async def change_declared_dataset(
     description = current.description if body.description is None else body.description
     declaration = DatasetDeclaration.parse(body.declaration)
     return await _write(
-        loader, Write(workspace, current.name, dataset_id, description, body.declaration, declaration), body
+        loader, DatasetWrite(workspace, current.name, dataset_id, description, body.declaration, declaration), body
     )
 
 
@@ -102,7 +102,7 @@ async def withdraw_declared_dataset(database: Db, loader: Loader, dataset_id: st
     loader.wake()
 
 
-async def _write(loader: DatasetLoader, write: Write, body: DatasetBody) -> DeclaredDataset | Response:
+async def _write(loader: DatasetLoader, write: DatasetWrite, body: DatasetBody) -> DeclaredDataset | Response:
     if (body.content is None) == (write.declaration.url is None):
         raise RefusedInput("give one of content and declaration.url", INVALID_DATASET)
     record = await loader.write(write, None if body.content is None else _decoded(body.content))

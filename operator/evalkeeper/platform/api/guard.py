@@ -13,9 +13,9 @@ from evalkeeper.evaluation.catalog import MAX_UPLOAD_BYTES
 from evalkeeper.platform.store.read_keys import ReadKeys
 
 MAX_BODY_BYTES = 2**20
-#: By the first step of the path. A declared dataset's file is a third larger in base64.
+#: These limits are keyed by the path's first segment. A declared dataset's file is a third larger in base64.
 _LARGER_LIMITS = {"catalog": MAX_UPLOAD_BYTES, "declared-datasets": 2 * MAX_BODY_BYTES}
-#: All that a run's read key opens, and only to GET.
+#: A run's read key opens only these paths, and only for GET.
 READABLE = re.compile(r"/runs/(?P<run_id>[^/]+)(/(results|rows|slices|registry))?")
 _HOW_TO_READ = (
     "to see this run's verdict and rows, run `evalkeeper report NAME -n NAMESPACE` for its EvalRun, or `evalkeeper "
@@ -25,7 +25,10 @@ _HOW_TO_READ = (
 
 
 class RequestGuard:
-    """Middleware and not a dependency, because FastAPI reads the body before it runs dependencies."""
+    """Refuses a request that is unauthorized or too large.
+
+    It is middleware and not a dependency, because FastAPI reads the body before it runs dependencies.
+    """
 
     def __init__(self, app: ASGIApp, token: str, read_keys: ReadKeys) -> None:
         self._app = app
@@ -49,7 +52,8 @@ class RequestGuard:
             baselines = QueryParams(scope["query_string"]).getlist("baseline")
             if readable and all(self._opens(keys, run_id) for run_id in (readable["run_id"], *baselines)):
                 return None
-            # Not 401, which a Kubernetes client behind the service proxy would take for its own credentials' expiry.
+            # The status is not 401, which a Kubernetes client behind the service proxy would take for its own
+            # credentials' expiry.
             return JSONResponse({"detail": "a read key opens only its own run, and only for reading"}, 403)
         detail = "the bearer token is missing or wrong: send the platform's AIP_TOKEN"
         if readable and "authorization" not in headers:
@@ -57,7 +61,10 @@ class RequestGuard:
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
 
     def _opens(self, keys: str, run_id: str) -> bool:
-        """A query that compares a run with its baseline reads both. It brings both keys, with a comma between them."""
+        """Returns whether one of the keys opens this run.
+
+        A query that compares a run with its baseline brings both keys, with a comma between them.
+        """
         return any(self._read_keys.opens(key.strip(), run_id) for key in keys.split(",", 1))
 
     def _authorized(self, header: str) -> bool:
@@ -66,7 +73,10 @@ class RequestGuard:
 
 
 def _limited(receive: Receive, limit: int, declared: int) -> Receive:
-    """Also counts the bytes received, since a chunked body declares no length."""
+    """Wraps `receive` so that it refuses a body over the limit.
+
+    It also counts the bytes received, since a chunked body declares no length.
+    """
     received = 0
 
     async def limited() -> Message:

@@ -1,4 +1,4 @@
-"""Pruning old runs and dataset versions: first the plan, then the removal."""
+"""These routes prune old runs and dataset versions: one gives the plan, and the other removes the rows."""
 
 import time
 from datetime import UTC, timedelta
@@ -15,7 +15,7 @@ from evalkeeper.platform.store import pruning
 from evalkeeper.platform.store.records import now
 from evalkeeper.platform.store.retention import Selection
 
-#: So that no request outlasts a proxy's patience, or holds up a shutdown.
+#: A request works only this long, so that a proxy does not time it out, and it does not hold up a shutdown.
 _SECONDS_PER_REQUEST = 5
 _CENTURY = 36500 * 86400
 
@@ -23,7 +23,7 @@ router = APIRouter(prefix="/prune", tags=["pruning"], route_class=StrictRoute)
 
 
 class PruneRequest(Input):
-    before: Annotated[AwareDatetime, Field(strict=False, description="The plan's.")]
+    before: Annotated[AwareDatetime, Field(strict=False, description="The time that GET /prune gave.")]
     workspace_id: Label | None = None
 
 
@@ -39,7 +39,7 @@ def plan_prune(
 def prune(database: Db, body: PruneRequest) -> PruneProgress:
     if not now() - timedelta(seconds=2 * _CENTURY) < body.before <= now():
         raise InvalidInput("body.before: must be in the past: send the time that GET /prune gave")
-    # In UTC, because SQLite compares times as text.
+    # The time is converted to UTC, because SQLite compares times as text.
     steps = pruning.steps(database, Selection(body.before.astimezone(UTC), body.workspace_id))
     next(steps, None)  # The search comes before the clock starts, so that a slow one cannot use up every request.
     deadline = time.monotonic() + _SECONDS_PER_REQUEST

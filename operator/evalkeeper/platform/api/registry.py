@@ -1,4 +1,4 @@
-"""The op registry. Every metric is built in, so each workspace sees the same."""
+"""These routes list the metrics, which AIP calls ops. Every metric is built in, so each workspace sees the same."""
 
 import math
 from functools import cache
@@ -29,15 +29,15 @@ class Op(BaseModel):
     scorer_contract: ScorerContract
     execution_strategy: ScorerContract
     direction: Direction
-    #: None for a score from 0 to 1.
+    #: The unit is None for a score from 0 to 1.
     unit: str | None
-    #: The lowest and the highest score. None is no limit.
+    #: These are the lowest and the highest possible score. None means that there is no bound.
     score_range: tuple[float | None, float | None]
     version: str
     requires_judge: bool
-    #: False if it scores only what the dataset records, even when the run calls a model.
+    #: This is false if the metric scores only what the dataset records, even when the run calls a model.
     reads_response: bool
-    #: True if a run may compute it several times, each as `name/instance` with its own params.
+    #: This is true if a run may compute the metric several times, each as `name/instance` with its own params.
     named_instances: bool
     source: Literal["builtin"] = "builtin"
     workspace_id: None = None
@@ -54,7 +54,8 @@ class Op(BaseModel):
 class Registry(BaseModel):
     ops: list[Op]
     unparseable: list[str] = []
-    #: Declared here, and not only in /capabilities: a reply that a gateway has replaced must not read as a no.
+    #: These features are declared here rather than in /capabilities, where a gateway's error page could be taken for a
+    #: no.
     namespace_workspaces: bool = True
     #: Results can come with the dataset's cells, and a dataset's slices can be counted.
     slices: bool = True

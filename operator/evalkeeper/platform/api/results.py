@@ -1,4 +1,4 @@
-"""A run's results. A page is streamed, so its size in bytes does not decide the server's memory."""
+"""This route gives a run's results. A page is streamed, so its size in bytes does not decide the server's memory."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import closing
@@ -34,12 +34,15 @@ class ResultsPage(BaseModel):
 
 
 def page_budget() -> Budget:
-    """The memory budget for rows that all requests together have read and not yet sent."""
+    """Returns the memory budget for the rows that all requests together have read and not yet sent."""
     return Budget(32 * MIB, _READ_BYTES)
 
 
 async def _account(request: Request) -> AsyncIterator[Account]:
-    """As a dependency, it is closed when the response ends, also when the client has hung up."""
+    """Opens the request's memory account.
+
+    As a dependency, it is closed when the response ends, even if the client has hung up.
+    """
     with closing(Account(request.app.state.page_budget)) as account:
         yield account
 
@@ -81,13 +84,16 @@ def streamed(
     max_text_length: int | None,
     columns: Sequence[str],
 ) -> StreamingResponse:
-    """The last field of `empty` is the list that takes the results."""
+    """Streams the page `empty` with the listed rows' results in it. Its last field must be the list of results."""
     results = _results(database, memory, run, listed, max_text_length, columns)
     return StreamingResponse(_filled(empty, results), media_type="application/json")
 
 
 async def _filled(empty: BaseModel, results: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """A failure midway leaves the JSON unclosed, so no client takes a part of the page for the whole."""
+    """Yields the page's JSON in pieces.
+
+    A failure midway leaves the JSON unclosed, so no client takes a part of the page for the whole.
+    """
     pending = bytearray(to_json(empty).removesuffix(b"]}"))
     async for piece in results:
         pending += piece

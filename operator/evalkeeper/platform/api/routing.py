@@ -1,4 +1,4 @@
-"""What all routes share: strict JSON bodies, the workspace, paging, and the dependencies on the database."""
+"""Holds what all routes share: strict JSON bodies, the workspace, paging, and the dependencies on the database."""
 
 import json
 from collections.abc import Callable, Collection, Coroutine
@@ -21,7 +21,10 @@ MAX_PAGE = 10**9
 
 class _StrictRequest(Request):
     async def json(self) -> Any:
-        """Python's own parser takes NaN and broken Unicode, which could be stored and never sent back."""
+        """Parses the body strictly.
+
+        Python's own parser accepts NaN and broken Unicode, which could be stored but never sent back.
+        """
         try:
             body = from_json(await self.body(), allow_inf_nan=False)
             json.dumps(body, allow_nan=False)  # 1e999 is well formed, and reads as infinity.
@@ -55,7 +58,7 @@ async def _loader(request: Request) -> DatasetLoader:
     return loader
 
 
-async def _window(
+async def _paging(
     page: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1, per_page: Annotated[int, Query(ge=1, le=500)] = 100
 ) -> PageRequest:
     return PageRequest(page, per_page)
@@ -64,14 +67,17 @@ async def _window(
 Db = Annotated[Database, Depends(_database)]
 Runner = Annotated[Supervisor, Depends(_supervisor)]
 Loader = Annotated[DatasetLoader, Depends(_loader)]
-Paging = Annotated[PageRequest, Depends(_window)]
+Paging = Annotated[PageRequest, Depends(_paging)]
 Workspace = Annotated[str, Query(alias="workspace_id", min_length=1)]
-#: For routes that take an id, which needs no workspace.
+#: Routes that take an id use this parameter, since an id needs no workspace.
 AnyWorkspace = Annotated[str | None, Query(alias="workspace_id", min_length=1)]
 
 
 class UpdateBody(Input):
-    """The body of a PUT. A client may send back the whole record that it read, so its other fields are accepted."""
+    """Models the body of a PUT.
+
+    A client may send back the whole record that it read, so the record's other fields are accepted.
+    """
 
     model_config = ConfigDict(extra="allow")
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.metrics.params import effective_params
 from evalkeeper.domain.metrics.scorer_params import check_metric_params
+from evalkeeper.domain.records.replies import MetricRowCheck, RowCheck
 from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
 from evalkeeper.evaluation.errors import InvalidInput
 from evalkeeper.evaluation.fields import Input, Label
@@ -29,11 +29,6 @@ class RowCheckRequest(Input):
     metrics: Annotated[dict[Label, dict[str, Any]], Field(max_length=_MAX_METRICS)]
 
 
-class RowCheck(BaseModel):
-    #: This is null while the rows are still being read: ask again.
-    metrics: list[UnscorableRows] | None
-
-
 @router.post("/datasets/{ref}/check")
 async def check_rows(
     database: Db, request: Request, ref: str, body: RowCheckRequest, workspace: Workspace = DEFAULT_WORKSPACE
@@ -47,9 +42,10 @@ async def check_rows(
 
     checker: RowChecker = request.app.state.row_checker
     try:
-        return RowCheck(metrics=await asyncio.wait_for(checker.check(*await run_in_threadpool(resolve)), _WAIT_SECONDS))
+        found = await asyncio.wait_for(checker.check(*await run_in_threadpool(resolve)), _WAIT_SECONDS)
     except TimeoutError:
         return RowCheck(metrics=None)
+    return RowCheck(metrics=[MetricRowCheck.model_validate(each) for each in found])
 
 
 def _params(name: str, given: dict[str, Any]) -> dict[str, Any]:

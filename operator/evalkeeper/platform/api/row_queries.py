@@ -1,12 +1,13 @@
-"""What a person asks of one run: its rows by page and filter, its slices, and what its metrics mean."""
+"""These routes let a person explore one run: its rows by page and filter, its slices, and what its metrics mean."""
 
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
+from evalkeeper.domain.records.replies import ListedRow, RowListing, SliceCounts
 from evalkeeper.domain.records.row_queries import MAX_PAGE_SIZE, MAX_SEARCH_LENGTH
 from evalkeeper.domain.verdict.failures import FailureRules, RowFall, RowLimit
 from evalkeeper.domain.verdict.slices import MAX_COLUMNS
@@ -28,28 +29,9 @@ _LIMIT, _FALL = TypeAdapter(RowLimit), TypeAdapter(RowFall)
 _MAX_LIMITS = 256
 
 
-class ListedRow(BaseModel):
-    position: int
-    #: How many of `results` are its own.
-    result_count: int
-    #: The metrics in which it fails by `unscored`, `limit` or `fall`.
-    failing: list[str]
-
-
-class RowsPage(BaseModel):
-    #: The rows that pass the filters, on all pages.
-    total: int
-    #: The dataset's.
-    columns: list[str]
-    rows: list[ListedRow]
-    #: Row by row, and within a row by metric.
+class RowsPage(RowListing, defer_build=False):
+    #: The results are ordered by row, and within a row by metric.
     results: list[Result]
-
-
-class SliceCounts(BaseModel):
-    counts: dict[str, int]
-    #: False if the column has more values than are listed.
-    complete: bool
 
 
 async def _failure_rules(
@@ -146,7 +128,7 @@ def get_run_slices(
 
 @router.get("/{run_id}/registry")
 def get_run_registry(database: Db, run_id: str, workspace: AnyWorkspace = None) -> Registry:
-    """The registry's entries for the run's own metrics."""
+    """Lists the registry's entries for the run's own metrics."""
     with database.read() as db:
         used = {metric.name.partition("/")[0] for metric in runs.get(db, workspace, run_id).plan.metrics}
     return Registry(ops=[Op.of(metric) for name, metric in METRICS.items() if name in used])

@@ -1,4 +1,4 @@
-"""Launching, finding and cancelling runs."""
+"""These routes launch, find and cancel runs."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from evalkeeper.domain.datasets.declarations import PartitionType, Selector
+from evalkeeper.domain.records.replies import KeptResult, ReportedCalls, ReportedStop, RowProgress
 from evalkeeper.domain.records.workspaces import DEFAULT_WORKSPACE
-from evalkeeper.domain.verdict.calls import CallCounts
 from evalkeeper.evaluation.errors import InvalidInput
-from evalkeeper.evaluation.plan import ConfigIdentity, PipelineName, RunPlan, Stop, StoppingLimit, TargetPlan
+from evalkeeper.evaluation.plan import ConfigIdentity, PipelineName, RunPlan, StoppingLimit, TargetPlan
 from evalkeeper.evaluation.tallies import ThresholdOutcome
 from evalkeeper.platform.api.routing import AnyWorkspace, Db, Paging, Runner, StrictRoute, Workspace
 from evalkeeper.platform.planning.checks import RowsNotChecked
@@ -22,7 +22,7 @@ from evalkeeper.platform.planning.request import RunRequest
 from evalkeeper.platform.store import datasets, runs
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import OrmModel, Page
-from evalkeeper.platform.store.runs import KeptResult, RunStatus, StoredRun
+from evalkeeper.platform.store.runs import RunStatus, StoredRun
 from evalkeeper.platform.store.visibility import check_owns, run_namespace
 
 MAX_IDS = 200
@@ -30,15 +30,10 @@ MAX_IDS = 200
 router = APIRouter(prefix="/runs", tags=["runs"], route_class=StrictRoute)
 
 
-class ProgressView(BaseModel):
-    completed: int
-    total: int
-
-
 class TargetView(BaseModel):
     partition_type: PartitionType | None
     partition_id: str | None
-    #: As it was at the launch.
+    #: This is the partition's selector as it was at the launch.
     selector: Selector
     metrics: list[str]
     effective_params: dict[str, dict[str, Any]]
@@ -63,14 +58,14 @@ class RunView(OrmModel):
     id: str
     workspace_id: str
     url: str
-    #: Opens this run, and no other, for reading.
+    #: This key opens this run, and no other, for reading.
     read_key: str
     status: RunStatus
     gate: ThresholdOutcome | None
     error: str | None
-    #: `JudgeUnusable` or `RateLimited` if that ended the run before the system under test had answered.
+    #: This is `JudgeUnusable` or `RateLimited` if that ended the run before the system under test had answered.
     error_code: str | None
-    progress: ProgressView
+    progress: RowProgress
     eval_config_id: str | None
     project: str
     dataset: str
@@ -79,20 +74,20 @@ class RunView(OrmModel):
     connection_id: str | None
     #: This and `judge_settings` are the connection's `pinned_settings`, as they were at the launch.
     connection_settings: dict[str, Any] | None
-    #: Where the system under test is called, in place of its connection's host and port.
+    #: The system under test is called at these addresses, in place of its connection's host and port.
     addresses: list[str] | None
-    #: How many times each row is asked. `progress` counts every one.
+    #: Each row is asked this many times. `progress` counts every repeat.
     repeats: int
     token_budget: int | None
-    #: By every call that reported its usage, retries and the judge's included.
+    #: This sums every call that reported its usage, including retries and the judge's calls.
     tokens_spent: int
-    #: What became of the calls to the system under test, and of those to the judge and the scoring services.
-    calls: CallCounts
-    judge_calls: CallCounts
+    #: `calls` counts the calls to the system under test, and `judge_calls` those to the judge and the scoring services.
+    calls: ReportedCalls
+    judge_calls: ReportedCalls
     judge_connection_id: str | None
     judge_settings: dict[str, Any] | None
     judge_model: str | None
-    #: The connection of each `http.scorer`, by metric.
+    #: This has the connection of each `http.scorer`, by metric.
     scoring_services: dict[str, ServiceView]
     pipeline: PipelineName | None
     targets: list[TargetView] | None
@@ -102,26 +97,26 @@ class RunView(OrmModel):
     effective_params: dict[str, dict[str, Any]]
     thresholds: dict[str, float]
     fail_fast: list[StoppingLimit]
-    #: Set on a completed run that stopped for one of those gates. Its results are partial.
-    stopped: Stop | None
+    #: This is set on a completed run that stopped early for a limit in `fail_fast`. Its results are partial.
+    stopped: ReportedStop | None
     tags: dict[str, str]
     served_models: list[str]
     judge_served_models: list[str]
     warnings: list[str]
     created_at: datetime
     finished_at: datetime | None
-    #: Both null until the run is pruned.
+    #: `pruned_at` and `kept_results` are null until the run is pruned.
     pruned_at: datetime | None
     kept_results: list[KeptResult] | None
 
     @classmethod
     def of(cls, run: StoredRun, dataset_digest: str, base_url: str, read_key: str) -> Self:
-        """Every field that is not derived here is the run's or its plan's field of that name."""
+        """Builds the view. A field that is not derived here is copied by name from the run or its plan."""
         plan, sut, judge = run.plan, run.plan.connection, run.plan.judge_connection
         derived = {
             "url": f"{base_url}runs/{run.id}",
             "read_key": read_key,
-            "progress": ProgressView(completed=run.rows_done, total=plan.row_count),
+            "progress": RowProgress(completed=run.rows_done, total=plan.row_count),
             "dataset_digest": dataset_digest,
             "tokens_spent": run.tokens_spent,
             "connection_id": sut and sut.id,
@@ -145,7 +140,7 @@ class RunView(OrmModel):
 
 
 def _call_warnings(run: StoredRun) -> Iterator[str]:
-    """A warning holds no count, since each new text would be a new Event."""
+    """Yields warnings about the run's calls. They hold no counts, since each new text would be a new Event."""
     if run.calls.cached:
         yield (
             "a cache gave some of the answers, so they may be another release's: "
@@ -156,7 +151,10 @@ def _call_warnings(run: StoredRun) -> Iterator[str]:
 
 
 def _common_params(plan: RunPlan) -> dict[str, dict[str, Any]]:
-    """A metric whose params differ between targets is left out: only the targets can say what it used."""
+    """Returns each metric's params.
+
+    A metric whose params differ between targets is left out, and only the targets show them.
+    """
     params = {metric.name: metric.params for metric in plan.metrics}
     differing = {metric.name for metric in plan.metrics if metric.params != params[metric.name]}
     return {name: values for name, values in params.items() if name not in differing}

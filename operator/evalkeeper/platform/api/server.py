@@ -13,7 +13,7 @@ import uvicorn
 
 from evalkeeper.evaluation.datasets.catalog_file import read_catalog
 from evalkeeper.evaluation.errors import EvaluationError
-from evalkeeper.evaluation.memory import Turn, return_freed_memory
+from evalkeeper.evaluation.memory import WorkLock, return_freed_memory
 from evalkeeper.evaluation.scoring.large_rows import ScoringInTurn
 from evalkeeper.evaluation.scoring.process import forked_process
 from evalkeeper.evaluation.targets.addresses import AddressRule
@@ -34,17 +34,17 @@ log = logging.getLogger(__name__)
 class Settings:
     host: str
     port: int
-    #: SQLite's data directory, or PostgreSQL's URL.
+    #: This is SQLite's data directory, or PostgreSQL's URL.
     store: Path | str = field(repr=False)
     lease_seconds: float
     catalog: Path | None
     workspace: str
-    #: The only hosts that a namespace may name. Empty allows any that the address rule does.
+    #: A namespace may name only these hosts. If there are none, it may name any that the address rule allows.
     allowed_hosts: tuple[str, ...]
 
 
 def serve(settings: Settings, environ: Mapping[str, str]) -> None:
-    """Returns after SIGTERM or SIGINT. The catalog is loaded before the port is opened."""
+    """Runs the server until SIGTERM or SIGINT. The catalog is loaded before the port is opened."""
     token = platform_token(environ)
     host, catalog = settings.host, settings.catalog
     address_rule = AddressRule.of(host, settings.allowed_hosts)
@@ -61,7 +61,7 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
             for line in load_catalog(database, read_catalog(catalog, settings.workspace)).lines():
                 log.info("%s", line)
         keyring = Keyring(environ, token, password)
-        large_work = Turn()
+        large_work = WorkLock()
         scorer = ScoringInTurn(large_work, started=child)
         supervisor = Supervisor(database, keyring, scorer, settings.lease_seconds, address_rule)
         config = uvicorn.Config(
@@ -81,7 +81,7 @@ def serve(settings: Settings, environ: Mapping[str, str]) -> None:
             log_config=None,
             access_log=False,
             server_header=False,
-            # Longer than clients keep an idle connection, so that we never close one under a POST.
+            # This is longer than clients keep an idle connection, so that we never close one during a POST.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=5,
         )

@@ -1,4 +1,4 @@
-"""What a prune would remove and keep, as the platform tells it to the command."""
+"""These models tell the prune command what a prune would remove, and what it would keep."""
 
 from datetime import datetime
 from typing import Literal
@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 
-class Kept(BaseModel):
-    """A run or a dataset version that is old enough to be pruned, and is not."""
+class KeptEntry(BaseModel):
+    """Names a run or a dataset version that is old enough to be pruned, and says why it is kept."""
 
     kind: Literal["run", "dataset"]
     name: str
@@ -21,7 +21,7 @@ class WorkspacePlan(BaseModel):
     dataset_versions: list[str] = []
     dataset_rows: int = 0
     bytes: int = Field(default=0, description="An estimate.")
-    kept: list[Kept] = []
+    kept: list[KeptEntry] = []
 
 
 class PrunePlan(BaseModel):

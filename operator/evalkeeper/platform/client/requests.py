@@ -1,4 +1,4 @@
-"""The requests that `platform load` and `platform prune` send to a running platform."""
+"""Sends the requests of `platform load` and `platform prune` to a running platform."""
 
 from datetime import datetime
 from tempfile import SpooledTemporaryFile

@@ -1,4 +1,4 @@
-"""Refuses a launch whose metrics, targets or settings cannot work. Each check reports all the faults that it finds."""
+"""Refuses a launch whose metrics, targets or settings cannot work. Each check reports all the faults it finds."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -18,7 +18,7 @@ from evalkeeper.platform.planning.request import RequestedTarget, RunRequest
 from evalkeeper.platform.store.datasets import DatasetVersion
 from evalkeeper.platform.store.entities import StoredProject
 
-#: Returns what is known of a dataset's rows for these metrics and params, or None if they have yet to be checked.
+#: Such a function returns the unscorable rows for these metrics and params, or None if they are not yet checked.
 KnownRows = Callable[[DatasetVersion, Mapping[str, Params]], Sequence[UnscorableRows] | None]
 
 
@@ -30,7 +30,10 @@ class RowsNotChecked(Exception):
 
 
 def with_rows_checked(plan: RunPlan, dataset: DatasetVersion, known: KnownRows) -> RunPlan:
-    """Refuses faulty rows, and warns of blank ones. A run that calls nothing is free, and gives them error rows."""
+    """Refuses a dataset with faulty rows, and adds warnings about blank ones to the plan.
+
+    A run that calls nothing is free, so it is not checked, and such rows get an error each.
+    """
     if dataset.holds_traces or not plan.called:
         return plan
     params = {metric.name: metric.params for metric in plan.metrics}
@@ -46,7 +49,7 @@ def check_metrics(names: Sequence[str], dataset: DatasetVersion, *, trace_run: b
 
 
 def check_references(metrics: Sequence[MetricPlan], dataset: DatasetVersion) -> None:
-    """Only its merged params tell whether some metrics need a reference."""
+    """Refuses a metric that needs a reference which the dataset lacks. Only the merged params can tell."""
     causes = {each.name: missing_reference(each.name, each.params, tuple(dataset.column_names)) for each in metrics}
     _refuse([Mismatch("OpMissingColumns", name, cause) for name, cause in causes.items() if cause])
 
@@ -58,7 +61,7 @@ def _refuse(found: Sequence[Mismatch]) -> None:
 
 
 def mismatches(name: str, dataset: DatasetVersion, *, trace_run: bool, sut: Interface | None) -> list[Mismatch]:
-    """Why a metric cannot score a dataset, by the rules that the operator and `lint` use too."""
+    """Returns the reasons why a metric cannot score a dataset, by the rules that the operator and `lint` use too."""
     if (scorer := METRICS.get(name)) is None:
         return [Mismatch("OpNotFound", name, not_registered(name))]
     metric = Metric(
@@ -75,7 +78,7 @@ def mismatches(name: str, dataset: DatasetVersion, *, trace_run: bool, sut: Inte
 
 
 def wanted_targets(request: RunRequest, project: StoredProject) -> dict[str, RequestedTarget]:
-    """The targets, keyed by their path in messages, such as `targets[0].`. A flat request is one target."""
+    """Returns the targets, keyed by their path in messages, such as `targets[0].`. A flat request is one target."""
     if request.targets is None:
         # The trace pipeline has no default selection.
         metrics = request.metrics or ([] if request.pipeline else project.metrics)
@@ -94,7 +97,10 @@ def wanted_targets(request: RunRequest, project: StoredProject) -> dict[str, Req
 
 
 def check_settings(request: RunRequest, targets: dict[str, RequestedTarget]) -> None:
-    """A setting for a metric that is not computed would be ignored, and a threshold would gate nothing."""
+    """Refuses settings that could have no clear effect.
+
+    A setting for a metric that is not computed would be ignored, and a threshold on it would check nothing.
+    """
     names = {name for target in targets.values() for name in target.names}
     faults = [
         f"{setting}.{error}"

@@ -10,7 +10,7 @@ from evalkeeper.platform.planning.checks import KnownRows, with_rows_checked
 from evalkeeper.platform.planning.fail_fast import prepare
 from evalkeeper.platform.planning.planner import NotCached, SelectionCache, resolve
 from evalkeeper.platform.planning.request import RunRequest
-from evalkeeper.platform.store import leases, metric_configs, results, runs, standings
+from evalkeeper.platform.store import leases, metric_configs, results, runs, slice_tallies
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.errors import Conflict
 
@@ -22,11 +22,12 @@ def launch(
     address_rule: AddressRule = DEFAULT_RULE,
     known_rows: KnownRows | None = None,
 ) -> tuple[runs.StoredRun, bool]:
-    """Returns the run, and whether this call created it. Raises `RowsNotChecked` if `known_rows` lacks its metrics.
+    """Returns the run, and whether this call created it.
 
-    It is one write transaction, so two requests with one key cannot both launch, and a metric config
-    cannot change between being read and being pinned. What takes a search of the dataset, as a trace run's
-    rows and the slices of a run that fails fast do, is worked out between two tries, so that no writer waits for it.
+    Raises `RowsNotChecked` if `known_rows` lacks its metrics. The launch is one write transaction, so two requests
+    with one key cannot both launch, and a metric config cannot change between being read and being pinned. Selecting
+    a trace run's rows, or counting slices, takes a search of the dataset. The transaction is then abandoned, and
+    tried again after the search, so that no other writer waits for it.
     """
     request_digest = digest(request.model_dump(exclude_none=True, exclude={"workspace_id"}))
     metric_configs.seed_defaults(database, request.workspace)
@@ -34,7 +35,7 @@ def launch(
     while True:
         selections.may_search = False
         with suppress(NotCached), database.write(LockKey.CONFIGS) as db:
-            # Before any check, so that a repeat finds its run even if its eval config has been deleted.
+            # This comes before any check, so that a repeat finds its run even if its eval config has been deleted.
             if run := _earlier(db, request.workspace, idempotency_key, request_digest):
                 return run, False
             for address in request.addresses or ():
@@ -47,7 +48,7 @@ def launch(
                 raise NotCached
             run = runs.create(db, request.workspace, plan, dataset.seq, idempotency_key, request_digest)
             leases.create_chunks(db, run.seq, plan.row_count, prepared.order if prepared else None)
-            standings.create(db, run.seq, prepared.sizes if prepared else ())
+            slice_tallies.create(db, run.seq, prepared.sizes if prepared else ())
             results.add_units(db, run.seq, resolved.places)
             return run, True
         selections.may_search = True

@@ -22,7 +22,7 @@ from evalkeeper.platform.planning.checks import (
     check_settings,
     wanted_targets,
 )
-from evalkeeper.platform.planning.fail_fast import placed
+from evalkeeper.platform.planning.fail_fast import with_full_scopes
 from evalkeeper.platform.planning.request import RequestedTarget, RunRequest
 from evalkeeper.platform.store import connections, datasets, entities, eval_configs, metric_configs, results
 from evalkeeper.platform.store.datasets import DatasetVersion
@@ -31,15 +31,15 @@ from evalkeeper.platform.store.errors import NotFound
 
 
 class NotCached(Exception):
-    """A selection is needed while `may_search` is false."""
+    """The launch needs a search of the dataset, which may not be made while the write lock is held."""
 
 
 class SelectionCache:
-    """The traces, sessions or spans that each scope selects. A search reads a whole dataset version."""
+    """Remembers the traces, sessions or spans that each scope selects. A search reads a whole dataset version."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, str, str], list[UnitLocation]] = {}
-        #: False while other writers would have to wait for the search.
+        #: This is false while other writers would have to wait for a search.
         self.may_search = False
 
     def of(self, db: Connection, version_seq: int, scope: TargetScope) -> list[UnitLocation]:
@@ -55,7 +55,7 @@ class SelectionCache:
 class ResolvedLaunch:
     plan: RunPlan
     dataset: DatasetVersion
-    #: A trace run's rows, in order.
+    #: These are a trace run's rows, in order.
     places: list[UnitLocation]
 
 
@@ -139,7 +139,7 @@ def _resolve(db: Connection, request: RunRequest, selections: SelectionCache) ->
         judge_connection=judge_connection,
         targets=targets,
         thresholds=request.thresholds or {},
-        fail_fast=placed(request.fail_fast or (), targets, () if of_traces else dataset.column_names),
+        fail_fast=with_full_scopes(request.fail_fast or (), targets, () if of_traces else dataset.column_names),
         tags=request.tags or {},
         warnings=warnings + empty,
     )
@@ -154,7 +154,7 @@ def _named_connection(request: RunRequest, sut: entities.StoredSut | None, schem
 
 
 def _check_recorded(recorded: list[str], connection_id: str, gated: Collection[str]) -> list[str]:
-    """A warning for each metric that does not measure the named connection. A threshold on one is refused."""
+    """Returns a warning for each metric that does not measure the named connection. Refuses a threshold on one."""
     warnings = {name: f"{name} scores what the dataset records, not connection {connection_id!r}" for name in recorded}
     if faults := [f"thresholds: {warning}" for name, warning in warnings.items() if name in gated]:
         raise InvalidInput(f"{listed(faults)}: gate it in a run that names no connection or SUT")
@@ -166,16 +166,17 @@ def _connection(db: Connection, workspace: str, connection_id: str | None) -> An
 
 
 def _for_addresses(connection: AnyConnection | None, workspace: str) -> NamespaceConnection:
-    """A shared connection becomes the namespace's own for this run, with the same pins.
+    """Returns the connection as one of the namespace's own for this run, with the same pins.
 
-    So its calls are under the address rule, and cannot use up or pause the shared endpoint's limit. A replica of an
-    older release cannot read such a plan, where it would otherwise ignore the addresses and call the URL.
+    Its calls then fall under the address rule, and cannot use up or pause the shared endpoint's concurrency. A
+    replica of an older release also cannot read such a plan. That is intended, since it would ignore the addresses
+    and call the URL.
     """
     if connection is None:
         raise InvalidInput("addresses: the run would call no system under test, so nothing would be sent to them")
     if isinstance(connection, NamespaceConnection):
         return connection
-    # Any of these may hold a credential.
+    # Any of these settings may hold a credential.
     if held := next((key for key in ("api_key_env", "headers", "extra_body") if getattr(connection, key)), None):
         raise InvalidInput(
             f"addresses: connection {connection.id!r} is the catalog's and has {held}, which may be sent only to its "

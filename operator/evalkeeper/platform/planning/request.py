@@ -1,4 +1,4 @@
-"""The body of `POST /runs`."""
+"""Models the body of `POST /runs`."""
 
 import re
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ Address = Annotated[str, AfterValidator(_ip_and_port)]
 class RequestedTarget(Input):
     partition_type: PartitionType | None = None
     partition_id: Label | None = None
-    #: An eval config may hold one. It is a field only so that the launch's refusal can name the fix.
+    #: An eval config may hold a `span_kind`. It is a field here only so that the launch's refusal can name the fix.
     span_kind: Label | None = None
     metrics: list[Label] | None = None
     metric_configs: dict[str, dict[str, Any]] | None = None
@@ -47,7 +47,7 @@ class RequestedTarget(Input):
 
 
 class RunRequest(Input):
-    """None means left out. An empty value is given, and overrides the eval config's."""
+    """Describes a launch. A field that is None was left out, while an empty value overrides the eval config's."""
 
     workspace_id: Label | None = None
     eval_config_id: Label | None = None
@@ -58,11 +58,12 @@ class RunRequest(Input):
     #: The system under test is called at these in turn, in place of its connection's host and port.
     addresses: Annotated[list[Address], Field(min_length=1, max_length=MAX_ADDRESSES)] | None = None
     judge_connection_id: Label | None = None
-    #: How many times each row is sent to the system under test.
+    #: Each row is sent to the system under test this many times.
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS, strict=True)] | None = None
-    #: The run fails once its calls, the judge's included, have used so many tokens.
+    #: The run fails once its calls, including the judge's, have used this many tokens.
     token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET, strict=True)] | None = None
-    #: The run stops as soon as one of these is lost, and asks first for the rows that failed them last time.
+    #: The run stops as soon as one of these limits can no longer be met. It asks first for the rows that failed them
+    #: last time.
     fail_fast: Annotated[list[StoppingLimit], Field(max_length=MAX_STOPPING_LIMITS)] | None = None
     pipeline: PipelineName | None = None
     targets: Annotated[list[RequestedTarget], Field(min_length=1, max_length=MAX_TARGETS)] | None = None
@@ -78,7 +79,7 @@ class RunRequest(Input):
         return self.workspace_id or DEFAULT_WORKSPACE
 
     def completed_from(self, content: Mapping[str, Any]) -> "RunRequest":
-        """A copy that takes each omitted argument, whole, from an eval config's content."""
+        """Returns a copy that takes each omitted argument, whole, from an eval config's content."""
         stored = {key: value for key, value in normal_form(content).items() if key in RunRequest.model_fields}
         # A config's digest does not cover these, so only the launch itself may give them.
         for key in ("addresses", "repeats", "token_budget", "fail_fast"):

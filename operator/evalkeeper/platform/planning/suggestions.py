@@ -1,10 +1,8 @@
 """Suggests metrics for a dataset. It uses the launch's own check, so no suggestion is refused as incompatible."""
 
-from pydantic import BaseModel
-
 from evalkeeper.domain.connections.interface import TEXT_ONLY, USAGE
-from evalkeeper.domain.datasets.declarations import SchemaName
 from evalkeeper.domain.metrics.scorer_params import in_place_of_reference
+from evalkeeper.domain.records.replies import Suggestion, Suggestions
 from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, SESSION_ID, SUT_RESPONSE
 from evalkeeper.evaluation.scorers.faithfulness import FAITHFULNESS
 from evalkeeper.evaluation.scorers.metric import Metric
@@ -16,21 +14,8 @@ from evalkeeper.platform.store.entities import StoredProject
 SMALL_DATASET_ROWS = 30
 
 
-class Suggestion(BaseModel):
-    rank: int
-    #: Without its family's prefix.
-    metric: str
-    reason: str
-
-
-class Suggestions(BaseModel):
-    suggestions: list[Suggestion]
-    warnings: list[str]
-    source_family: SchemaName
-
-
 def suggest(dataset: DatasetVersion, project: StoredProject) -> Suggestions:
-    """The project's defaults rank first, and then the metrics that need no judge and no params."""
+    """Ranks the metrics that fit: first the project's defaults, then those that need no judge and no params."""
     columns = [*dataset.column_names, SUT_RESPONSE]
     faults = {name: mismatches(name, dataset, trace_run=dataset.holds_traces, sut=TEXT_ONLY) for name in METRICS}
     fitting = [metric for name, metric in METRICS.items() if not faults[name]]

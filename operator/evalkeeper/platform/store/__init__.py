@@ -1,1 +1,4 @@
-"""The database. Functions take a connection, so that the caller decides what one transaction holds."""
+"""This package reads and writes the database.
+
+Functions take a connection, so that the caller decides what one transaction holds.
+"""

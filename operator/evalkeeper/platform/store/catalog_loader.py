@@ -27,7 +27,7 @@ def load_catalog(database: Database, upload: Upload, streamed: Mapping[str, Stre
     loaded = []
     traces: dict[str, tuple[list[str], RereadableRows]] = {}
     tables = []
-    # Outside the transaction: a large file takes seconds to read, and other writers would wait.
+    # Traces are read outside the transaction: a large file takes seconds, and other writers would wait.
     for table in upload.datasets:
         with _collecting(faults, f"dataset {table.name!r}"):
             if table.otlp is not None:

@@ -1,4 +1,4 @@
-"""Connections: the catalog's, and those that a namespace declares, with their sealed secrets."""
+"""Stores connections: the catalog's, and those that a namespace declares, with their encrypted secrets."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ def get(db: Connection, workspace: str, connection_id: str) -> AnyConnection:
 
 
 def put(db: Connection, workspace: str, connection: CatalogConnection) -> None:
-    tls_context(connection.ca_bundle)
+    tls_context(connection)
     upsert(db, connections, {"workspace_id": workspace, "id": connection.id}, {"settings": connection.model_dump()})
 
 
@@ -58,7 +58,11 @@ def get_declared(db: Connection, workspace: str, name: str) -> DeclaredConnectio
 def declare(
     db: Connection, connection: NamespaceConnection, description: str, declaration: dict[str, Any], sealed: str | None
 ) -> None:
-    """This and what follows need the lock that launches take, so that no run is planned on secrets that then go."""
+    """Stores a namespace's connection and its encrypted secrets.
+
+    Like every function that retires or deletes secrets, it needs the lock that launches take, so that no run is
+    planned on secrets that are then deleted.
+    """
     values = {"settings": connection.model_dump(), "description": description, "declaration": declaration}
     upsert(db, connections, {"workspace_id": connection.workspace_id, "id": connection.id}, values)
     _retire_secrets(db, connection.workspace_id, connection.id)
@@ -79,7 +83,7 @@ def sealed_secrets(db: Connection, connection: NamespaceConnection) -> str | Non
 
 
 def unused_secrets(db: Connection, workspace: str | None = None) -> list[dict[str, str]]:
-    """The keys of the retired secrets that no unfinished run needs."""
+    """Returns the keys of the retired secrets that no unfinished run needs."""
     query = _RETIRED if workspace is None else _RETIRED.filter_by(workspace_id=workspace)
     if not (retired := db.execute(query).all()):
         return []

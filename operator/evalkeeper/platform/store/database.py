@@ -1,4 +1,4 @@
-"""The database's transactions and its schema version, whichever engine holds it."""
+"""Provides the database's transactions and migrates its schema, whichever engine holds it."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -23,33 +23,33 @@ log = logging.getLogger(__name__)
 
 
 class LockKey(IntEnum):
-    """What a transaction writes. Transactions with the same key are serialized, across all replicas."""
+    """Names what a transaction writes. Transactions with the same key are serialized, across all replicas."""
 
     SCHEMA = 1
     CATALOG = 2
-    #: Launches too, since they pin configs.
+    #: Launches take this lock too, since they pin configs.
     CONFIGS = 3
-    #: Leases, results, and the end of a run.
+    #: This lock covers leases, results, and the end of a run.
     WORK = 4
-    #: The rows of pruned runs and dataset versions, which nothing else writes.
+    #: This lock covers the rows of pruned runs and dataset versions, which nothing else writes.
     PRUNE = 9
 
 
 class Database(ABC):
-    #: Whether other servers may be using it.
+    #: This is true if other servers may be using the database.
     shared: ClassVar[bool]
-    #: Seconds since 1970 by the database's clock, so that leases don't depend on the replicas' own.
+    #: This gives the seconds since 1970 by the database's clock, so that leases don't depend on the replicas' clocks.
     clock: ClassVar[ColumnElement[float]]
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent snapshot. It waits for no writer."""
+        """Opens a transaction that reads one consistent snapshot, and waits for no writer."""
         with self._translating_errors(), self._reading() as db:
             yield db
 
     @contextmanager
     def write(self, key: LockKey) -> Iterator[Connection]:
-        """Holds the key's lock, so what the transaction has checked stays true until it commits."""
+        """Opens a transaction that holds the key's lock, so what it has checked stays true until it commits."""
         with self._translating_errors(), self._writing(key) as db:
             yield db
 
@@ -93,4 +93,4 @@ class Database(ABC):
 
     @abstractmethod
     def _translate(self, error: DBAPIError) -> EvaluationError | None:
-        """The driver's error as one for the caller, or None if it can only be a bug."""
+        """Translates the driver's error into one for the caller, or returns None if it can only be a bug."""

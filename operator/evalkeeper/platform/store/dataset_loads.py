@@ -1,4 +1,6 @@
-"""Files on their way into the store. A name has at most one load, which a newer write or a withdrawal ends.
+"""Tracks dataset files while they are being loaded.
+
+A dataset has at most one load, which a newer write or a withdrawal ends.
 
 A load only stages a version, which no look-up sees. The write that finds its load finished makes the version visible.
 So a load that ends late, on whichever replica, overwrites nothing.
@@ -22,9 +24,9 @@ from evalkeeper.platform.store.tables import dataset_loads, dataset_rows, datase
 
 RUNNING, STAGED, FAILED = "running", "staged", "failed"
 
-#: How long the outcome of a load waits for its write to be repeated.
+#: The outcome of a load waits this long for its write to be repeated.
 _KEPT_SECONDS = 3600
-# These keep a transaction short: on SQLite, every other writer waits for it.
+# These bounds keep a transaction short: on SQLite, every other writer waits for it.
 _BATCH_BYTES = MIB
 _BATCH_ROWS = 1024
 
@@ -43,7 +45,7 @@ def find(database: Database, db: Connection, workspace: str, name: str) -> Row[A
 
 
 def begin(database: Database, db: Connection, workspace: str, name: str, source: str, lease_seconds: float) -> str:
-    """The id of a new load, which takes the place of any other."""
+    """Starts a load that replaces any other load of this dataset, and returns its id."""
     end(db, workspace, name)
     values = {"id": (load_id := new_id()), "workspace_id": workspace, "name": name, "source": source, "state": RUNNING}
     db.execute(insert(dataset_loads).values(**values, expires_at=database.clock + lease_seconds))
@@ -55,14 +57,14 @@ def end(db: Connection, workspace: str, name: str) -> None:
 
 
 def renew(database: Database, load_ids: Collection[str], lease_seconds: float) -> set[str]:
-    """Those that are still wanted."""
+    """Extends the leases of these loads, and returns the ids of those that are still wanted."""
     running = update(dataset_loads).where(dataset_loads.c.id.in_(load_ids), dataset_loads.c.state == RUNNING)
     with database.write(LockKey.CATALOG) as db:
         return set(db.scalars(running.values(expires_at=database.clock + lease_seconds).returning(dataset_loads.c.id)))
 
 
 def release(database: Database, load_ids: Collection[str] | None) -> None:
-    """Lets the next write start these again at once. None stands for all that are running."""
+    """Deletes these loads, so that the next write starts them again at once. None means all running loads."""
     running = delete(dataset_loads).filter_by(state=RUNNING)
     with database.write(LockKey.CATALOG) as db:
         db.execute(running if load_ids is None else running.where(dataset_loads.c.id.in_(load_ids)))
@@ -85,7 +87,7 @@ def stage(
             _finish(database, db, load_id, STAGED, version_seq=latest.seq)
             return
         dataset_id = _dataset_id(db, load.workspace_id, load.name, declaration)
-        # Its number is given when it becomes visible. Until then it is below any other.
+        # The version gets its real number when it becomes visible. Until then it has a negative one.
         lowest = db.scalar(select(func.min(dataset_versions.c.version)).filter_by(dataset_id=dataset_id)) or 0
         seq = add_version(db, dataset_id, min(lowest, 0) - 1, contents, LOADING)
         db.execute(update(dataset_loads).filter_by(id=load_id).values(version_seq=seq))
@@ -99,7 +101,7 @@ def stage(
 
 
 def sweep(database: Database) -> bool:
-    """Removes a little of what crashed, failed and superseded loads have left. False once nothing is left."""
+    """Removes a little of what crashed, failed and superseded loads have left. Returns False once none is left."""
     expired = dataset_loads.c.expires_at <= database.clock
     with database.read() as db:
         if not (db.execute(_ABANDONED).first() or db.scalar(select(exists().where(expired)))):
@@ -132,7 +134,10 @@ def _finish(database: Database, db: Connection, load_id: str, state: str, **outc
 
 
 def _dataset_id(db: Connection, workspace: str, name: str, declaration: DatasetDeclaration) -> str:
-    """A new dataset has no declaration yet, so no look-up finds it."""
+    """Returns the dataset's id, and creates the dataset if needed.
+
+    A new one has no declaration yet, so no look-up finds it.
+    """
     if found := db.scalar(select(datasets.c.id).filter_by(workspace_id=workspace, name=name)):
         return str(found)
     project_id = entities.own_project(db, workspace, declaration.project, declaration.schema_name)

@@ -1,4 +1,4 @@
-"""Datasets and their versions. A version is written once and never changes."""
+"""Stores datasets and their versions. A version is written once and never changes."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, dat
 
 LOADING, STORED = "loading", "stored"
 
-#: With the pruned ones, whose numbers stay taken.
+#: This query includes the pruned versions, whose numbers stay taken.
 _VERSIONS = (
     select(datasets.c.id, datasets.c.name, projects.c.name.label("project"), dataset_versions)
     .select_from(datasets.join(projects).join(dataset_versions))
@@ -66,7 +66,7 @@ class DatasetVersion(OrmModel):
 
 @dataclass(frozen=True)
 class VersionContents:
-    """What a version records of its rows."""
+    """Holds what a dataset version records about its rows."""
 
     schema_name: SchemaName
     column_names: list[str]
@@ -80,7 +80,7 @@ class VersionContents:
 
 
 def get(db: Connection, workspace: str, ref: str, project: StoredProject | None = None) -> DatasetVersion:
-    """`ref` is a name or an id, with `@vN` for a version other than the latest."""
+    """Returns a dataset version. `ref` is a name or an id, with `@vN` for a version other than the latest."""
     name, pinned, version = ref.partition("@")
     if pinned and not re.fullmatch(r"v[0-9]{1,9}", version):
         raise NotFound(f"dataset {ref!r} names no version: write one as {name}@v1")
@@ -103,7 +103,7 @@ def get(db: Connection, workspace: str, ref: str, project: StoredProject | None 
 
 
 def latest_version(db: Connection, workspace: str, name: str) -> Row[Any] | None:
-    """In exactly this workspace, and even if it is pruned or its dataset is withdrawn."""
+    """Returns the latest version in exactly this workspace, even if it is pruned or its dataset is withdrawn."""
     return db.execute(_VERSIONS.where(datasets.c.workspace_id == workspace, datasets.c.name == name)).first()
 
 
@@ -112,7 +112,7 @@ def cells_at(db: Connection, version_seq: int, positions: Sequence[int]) -> dict
 
 
 def row_sizes(db: Connection, version_seq: int, positions: Sequence[int]) -> dict[int, int]:
-    """The stored bytes of each row, which tell how many of them may be read at once."""
+    """Returns the stored bytes of each row, which tell how many rows may be read at once."""
     return dict(db.execute(_SIZES, {"version": version_seq, "positions": positions}).all())
 
 
@@ -123,7 +123,7 @@ def digests(db: Connection, version_seqs: Collection[int]) -> dict[int, str]:
 def put(
     db: Connection, workspace: str, name: str, project: StoredProject, columns: Sequence[str], rows: RereadableRows
 ) -> tuple[int, bool]:
-    """The version that holds these rows, and whether it is new.
+    """Stores the rows if needed, and returns the number of their version, and whether that version is new.
 
     Only the latest version can match. After a revert in git, the old rows must be the latest again.
     """
@@ -144,6 +144,6 @@ def put(
 
 
 def add_version(db: Connection, dataset_id: str, version: int, contents: VersionContents, state: str) -> int:
-    """Its `seq`, under which the caller writes the rows."""
+    """Inserts a version and returns its `seq`, under which the caller writes the rows."""
     values = asdict(contents) | {"dataset_id": dataset_id, "version": version, "state": state, "created_at": now()}
     return int(db.execute(insert(dataset_versions).values(values).returning(dataset_versions.c.seq)).scalar_one())

@@ -1,4 +1,4 @@
-"""The datasets that a namespace declares: finding, writing and withdrawing them."""
+"""Finds, writes and withdraws the datasets that a namespace declares."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +30,7 @@ class _Entry(OrmModel):
     workspace_id: str
     name: str
     description: str
-    #: Exactly as it was sent.
+    #: The declaration is kept exactly as it was sent.
     declaration: dict[str, Any]
 
 
@@ -39,10 +39,12 @@ class DeclaredDataset(_Entry):
 
 
 @dataclass(frozen=True)
-class Write:
+class DatasetWrite:
+    """Holds a request to create or change a declared dataset."""
+
     workspace: str
     name: str
-    #: None creates the dataset.
+    #: If this is None, the write creates the dataset.
     dataset_id: str | None
     description: str
     sent: dict[str, Any]
@@ -50,15 +52,17 @@ class Write:
 
     @property
     def source(self) -> str:
-        """Writes with the same source share a load."""
+        """Returns a digest of where the file is and how it is read. Writes with the same source share a load."""
         return digest([self.declaration.reading, self.declaration.url])
 
 
 @dataclass(frozen=True)
-class Loading:
-    #: None if another write has taken this one's place.
+class PendingLoad:
+    """Says that a write's file is not stored yet."""
+
+    #: This is None if another write has replaced this one.
     load_id: str | None
-    #: Whether the caller has to run it.
+    #: If this is true, the caller has to run the load.
     is_new: bool = False
 
 
@@ -75,14 +79,19 @@ def search(db: Connection, workspace: str, name: str | None, paging: PageRequest
 
 
 def withdraw(db: Connection, workspace: str, dataset_id: str) -> None:
-    """Its versions stay, for the runs that used them."""
+    """Withdraws a dataset's declaration. Its versions stay, for the runs that used them."""
     dataset_loads.end(db, workspace, get(db, workspace, dataset_id).name)
     entities.remove_partitions(db, workspace, dataset_id)
     db.execute(update(datasets).filter_by(id=dataset_id).values(declaration=None, description=""))
 
 
-def submit(database: Database, write: Write, lease_seconds: float) -> DeclaredDataset | Loading | RefusedInput:
-    """Takes the place of any earlier write. A refusal that a load left is returned, so that the transaction commits."""
+def submit(
+    database: Database, write: DatasetWrite, lease_seconds: float
+) -> DeclaredDataset | PendingLoad | RefusedInput:
+    """Applies a write, or starts its load in place of any earlier write's.
+
+    A refusal that a load left is returned and not raised, so that the transaction commits.
+    """
     with database.write(LockKey.CATALOG) as db:
         current = _check(db, write)
         if current and DatasetDeclaration.parse(current.declaration).reading == write.declaration.reading:
@@ -90,14 +99,14 @@ def submit(database: Database, write: Write, lease_seconds: float) -> DeclaredDa
         if outcome := _outcome(database, db, write):
             return outcome
         load_id = dataset_loads.begin(database, db, write.workspace, write.name, write.source, lease_seconds)
-        return Loading(load_id, is_new=True)
+        return PendingLoad(load_id, is_new=True)
 
 
-def collect(database: Database, write: Write) -> DeclaredDataset | Loading | RefusedInput:
-    """A second look, after waiting for the load. A write that has come since is left alone."""
+def collect(database: Database, write: DatasetWrite) -> DeclaredDataset | PendingLoad | RefusedInput:
+    """Returns the write's outcome after the caller has waited for its load. A newer write is left alone."""
     with database.write(LockKey.CATALOG) as db:
         _check(db, write)
-        return _outcome(database, db, write) or Loading(None)
+        return _outcome(database, db, write) or PendingLoad(None)
 
 
 def _declared(workspace: str) -> Select[Any]:
@@ -114,8 +123,8 @@ def _with_version(db: Connection, entry: _Entry) -> DeclaredDataset:
     return DeclaredDataset(**dict(entry), stored=stored)
 
 
-def _check(db: Connection, write: Write) -> DeclaredDataset | None:
-    """The record that the write changes."""
+def _check(db: Connection, write: DatasetWrite) -> DeclaredDataset | None:
+    """Refuses a write whose name or partitions are taken, and returns the record that it changes, if any."""
     if write.dataset_id is None and (
         taken := db.execute(_declared(write.workspace).filter_by(name=write.name)).first()
     ):
@@ -127,13 +136,15 @@ def _check(db: Connection, write: Write) -> DeclaredDataset | None:
     return current
 
 
-def _outcome(database: Database, db: Connection, write: Write) -> DeclaredDataset | Loading | RefusedInput | None:
-    """None if the write has no load."""
+def _outcome(
+    database: Database, db: Connection, write: DatasetWrite
+) -> DeclaredDataset | PendingLoad | RefusedInput | None:
+    """Returns the state of the write's load, or None if it has none. A finished load's version becomes visible."""
     load = dataset_loads.find(database, db, write.workspace, write.name)
     if load is None or load.source != write.source:
         return None
     if load.state == dataset_loads.RUNNING:
-        return Loading(load.id)
+        return PendingLoad(load.id)
     if load.state == dataset_loads.FAILED:
         # The same bytes would be refused again, so they are not fetched again. Anything else may have been fixed.
         if load.error_code != INVALID_DATASET:
@@ -149,8 +160,11 @@ def _outcome(database: Database, db: Connection, write: Write) -> DeclaredDatase
     return _declare(db, write, version.dataset_id)
 
 
-def _next_number(db: Connection, write: Write, version: Row[Any]) -> int:
-    """A dataset that moves out of the catalog keeps its number, which a frozen config may name."""
+def _next_number(db: Connection, write: DatasetWrite, version: Row[Any]) -> int:
+    """Returns the number for a new version.
+
+    A dataset that moves from the catalog into a namespace keeps its number, which a frozen config may name.
+    """
     highest = db.scalar(select(func.max(dataset_versions.c.version)).filter_by(dataset_id=version.dataset_id)) or 0
     if highest > 0:
         return int(highest + 1)
@@ -158,7 +172,7 @@ def _next_number(db: Connection, write: Write, version: Row[Any]) -> int:
     return int(shared.version) if shared and shared.digest == version.digest else 1
 
 
-def _declare(db: Connection, write: Write, dataset_id: str) -> DeclaredDataset:
+def _declare(db: Connection, write: DatasetWrite, dataset_id: str) -> DeclaredDataset:
     dataset_loads.end(db, write.workspace, write.name)
     project_id = entities.own_project(db, write.workspace, write.declaration.project, write.declaration.schema_name)
     values = {"project_id": project_id, "description": write.description, "declaration": write.sent}

@@ -1,4 +1,4 @@
-"""Projects, SUTs and partitions. A run copies what it uses, so a later load changes only later runs."""
+"""Stores projects, SUTs and partitions. A run copies what it uses, so a later load changes only later runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -31,7 +31,10 @@ class StoredSut(OrmModel):
 
 
 def in_lookup_order(table: Table) -> Select[Any]:
-    """Takes the parameters that `workspaces` gives. A namespace's own entry comes before a shared one."""
+    """Selects the entries that a workspace sees, with a namespace's own before the shared ones.
+
+    The query takes the parameters that `workspaces` returns.
+    """
     own, shared = bindparam("workspace", type_=Text), bindparam("shared", type_=Text)
     return select(table).where(table.c.workspace_id.in_([own, shared])).order_by(table.c.workspace_id != own)
 
@@ -41,7 +44,7 @@ def workspaces(workspace: str) -> dict[str, str]:
 
 
 def by_id_or_name(table: Table) -> Select[Any]:
-    """Also takes `ref`. An id wins over a name."""
+    """Narrows `in_lookup_order` to the entries whose id or name is the parameter `ref`. An id wins over a name."""
     named = or_(table.c.id == bindparam("ref"), table.c.name == bindparam("ref"))
     return in_lookup_order(table).where(named).order_by(table.c.id != bindparam("ref"))
 
@@ -57,7 +60,10 @@ _SUT = in_lookup_order(suts).where(suts.c.id == bindparam("id"))
 
 
 def get_project(db: Connection, workspace: str, ref: str) -> StoredProject:
-    """A namespace's project is only a name for its datasets, so a shared one of that name, with its metrics, wins."""
+    """Returns a project by its id or name.
+
+    A namespace's project is only a name for its datasets, so a shared project of that name, with its metrics, wins.
+    """
     if rows := db.execute(_PROJECT, workspaces(workspace) | {"ref": ref}).all():
         return StoredProject.model_validate(next(row for row in rows if row.workspace_id == rows[-1].workspace_id))
     raise not_found(db, workspace, "project", ref, projects.c.name)
@@ -114,7 +120,7 @@ def put_partition(db: Connection, workspace: str, partition: PartitionEntry) -> 
 
 
 def own_project(db: Connection, workspace: str, name: str, schema: SchemaName) -> str:
-    """The id of a namespace's project, which is created as needed. Its schema binds none of its datasets."""
+    """Returns the id of a namespace's project, and creates it if needed. Its datasets may have any schema."""
     if found := db.scalar(select(projects.c.id).filter_by(workspace_id=workspace, name=name)):
         return str(found)
     project_id = new_id()

@@ -1,10 +1,10 @@
-"""The errors of reading and writing the platform's database. Every message is safe to show to the caller."""
+"""Defines the errors of reading and writing the platform's database. Every message is safe to show to the caller."""
 
 from evalkeeper.evaluation.errors import EvaluationError
 
 
 class NotFound(EvaluationError):
-    pass
+    """The record does not exist, or the caller's workspace may not see it."""
 
 
 class Pruned(EvaluationError):
@@ -12,6 +12,8 @@ class Pruned(EvaluationError):
 
 
 class Conflict(EvaluationError):
+    """The write clashes with a stored record. `error_code` says how."""
+
     def __init__(self, message: str, error_code: str) -> None:
         super().__init__(message)
         self.error_code = error_code

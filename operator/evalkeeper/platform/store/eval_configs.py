@@ -1,4 +1,4 @@
-"""Eval configs. Content is kept exactly as it was sent."""
+"""Stores eval configs. Their content is kept exactly as it was sent."""
 
 from datetime import datetime
 from functools import lru_cache
@@ -34,7 +34,7 @@ class EvalConfig(OrmModel):
     name: str
     description: str
     content: dict[str, Any]
-    #: Part of the contract. With one token and no users, there is nobody to name.
+    #: The AIP contract has this field. With one token and no users, there is nobody to name.
     created_by: None = None
     created_at: datetime
     updated_at: datetime
@@ -75,7 +75,11 @@ def change(
     description: str | None,
     content: dict[str, Any] | None,
 ) -> EvalConfig:
-    """An argument that is None leaves its field unchanged. A namespace changes its own copy of a shared config."""
+    """Changes a config.
+
+    An argument that is None leaves its field unchanged. A namespace that changes a shared config gets a copy of its
+    own.
+    """
     if workspace and not owns(workspace, config.workspace_id, namespace_in(config.description)):
         own = search(db, workspace, config.name, PageRequest(1, 1)).items[0]
         config = own if own.id != config.id else _insert(db, workspace, own.name, own.description, own.content)

@@ -1,4 +1,7 @@
-"""SQL over the text inside JSON columns, which the two databases spell differently. Users' text is always bound."""
+"""Builds SQL over the text inside JSON columns, which the two databases spell differently.
+
+A user's text is always a bound parameter.
+"""
 
 import json
 import re
@@ -14,23 +17,25 @@ class JsonText:
         self._postgres = db.dialect.name == "postgresql"
 
     def string(self, column: Sql) -> Sql:
-        """The text of a JSON string."""
+        """Selects the text of a JSON string."""
         if self._postgres:
             return self._without_nul(column).op("#>>", return_type=Text)(literal_column("'{}'"))
         return func.json_extract(self._without_nul(column), "$", type_=Text)
 
     def cell(self, column: Sql, name: str) -> Sql:
-        """The text of one member of a JSON object."""
+        """Selects the text of one member of a JSON object."""
         if self._postgres:
             return self._without_nul(column).op("->>", return_type=Text)(literal(storable(name), Text))
         if re.fullmatch(r"[\w -]+", name, re.ASCII):
             return func.json_extract(self._without_nul(column), f'$."{name}"', type_=Text)
-        # Slower, but a JSON path cannot hold every name.
+        # This way is slower, but a JSON path cannot hold every name.
         members = func.json_each(self._without_nul(column)).table_valued("key", "value")
         return select(members.c.value).where(members.c.key == storable(name)).scalar_subquery()
 
     def holds(self, column: Sql, wanted: str, *parts: Sql) -> Sql:
-        """Whether one of these parts of the column holds the text. The JSON is parsed only if it holds it as stored.
+        """Tests whether one of these parts of the column contains the text.
+
+        The JSON is parsed only if its stored form contains the text.
 
         Both databases ignore the case of ASCII letters. Others match as typed, in lower or upper case, or capitalized.
         """
@@ -40,7 +45,7 @@ class JsonText:
         return stored & or_(*(self._like(part, storable(each)) for part in parts for each in spellings))
 
     def _without_nul(self, column: Sql) -> Sql:
-        """Looking for a NUL costs far less than a copy of every value would."""
+        """Replaces NUL with U+FFFD, but only in values that have one: looking costs far less than copying all."""
         stored = cast(column, Text)
         replaced = func.replace(stored, r"\u0000", r"\ufffd")
         if self._postgres:
@@ -54,5 +59,5 @@ class JsonText:
 
 
 def storable(text: str) -> str:
-    """As `string` and `cell` give it: with U+FFFD for NUL, which neither database can hold in text."""
+    """Replaces NUL, which neither database can hold in text, with U+FFFD, as `string` and `cell` do."""
     return text.replace("\0", "\ufffd")

@@ -36,7 +36,7 @@ class Keyring:
         )
 
     def seal(self, connection: NamespaceConnection, secrets: Secrets) -> str | None:
-        """None if there is nothing to keep secret."""
+        """Encrypts the secrets for this connection, or returns None if there are none."""
         if not secrets.values:
             return None
         nonce = os.urandom(_NONCE_BYTES)
@@ -44,7 +44,10 @@ class Keyring:
         return base64.b64encode(nonce + encrypted).decode()
 
     def unseal(self, connection: NamespaceConnection, sealed: str | None) -> Secrets | None:
-        """None unless they were sealed under this token, for this workspace, connection and destination."""
+        """Decrypts secrets.
+
+        Returns None unless they were encrypted under this token, for this workspace, connection and destination.
+        """
         try:
             data = base64.b64decode(sealed or "")
             plain = self._cipher.decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], _binding(connection))
@@ -54,7 +57,10 @@ class Keyring:
 
     @cached_property
     def _cipher(self) -> AESGCM:
-        """By scrypt, because a person may have chosen the token, and a copy of the database allows guessing."""
+        """Derives the cipher's key from the token.
+
+        It uses scrypt, because a person may have chosen the token, and a copy of the database allows guessing.
+        """
         return AESGCM(Scrypt(b"evalkeeper connection secrets", 32, n=2**14, r=8, p=1).derive(self._token.encode()))
 
     def _variable(self, field: str, variable: str) -> str:

@@ -1,4 +1,4 @@
-"""How replicas share work. While a worker renews its lease, it holds chunks of runs and slots on connections."""
+"""Shares work between replicas. While a worker renews its lease, it holds chunks of runs and slots on connections."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class LeaseLost(Exception):
 
 @dataclass(frozen=True)
 class ClaimableRun:
-    """A run with a chunk that nobody holds."""
+    """Names a run that has a chunk which no worker holds."""
 
     run_id: str
     connection_key: str | None
@@ -55,7 +55,9 @@ class ClaimableRun:
 
 @dataclass(frozen=True)
 class Chunk:
-    #: Its place in the order in which the run asks its rows.
+    """Holds a batch of a run's rows, which one worker claims as a whole."""
+
+    #: These are the rows' places in the order in which the run asks its rows.
     turns: range
     positions: Sequence[int]
 
@@ -75,7 +77,7 @@ def check(db: Connection, worker: str) -> None:
 
 
 def release(db: Connection, worker: str) -> None:
-    """The foreign keys free its chunks and its slots."""
+    """Ends a worker's lease. The foreign keys free its chunks and its slots."""
     db.execute(delete(workers).filter_by(id=worker))
 
 
@@ -88,7 +90,7 @@ def release_all(db: Connection) -> None:
 
 
 def create_chunks(db: Connection, run_seq: int, row_count: int, order: list[int] | None) -> None:
-    """A run of no rows has a chunk too, so that a worker claims and completes it."""
+    """Splits a run into chunks. A run of no rows gets a chunk too, so that a worker claims and completes it."""
     starts = range(0, row_count or 1, CHUNK_ROWS)
     insert_many(db, chunks, ((run_seq, first, None, order and order[first : first + CHUNK_ROWS]) for first in starts))
 
@@ -100,7 +102,7 @@ def delete_chunks(db: Connection, run_seq: int) -> None:
 def claimable_runs(
     db: Connection, busy: Collection[str], full_connections: Collection[str], limit: int
 ) -> list[ClaimableRun]:
-    """The oldest runs with an unclaimed chunk, except those in `busy` or on a full connection."""
+    """Returns the oldest runs with an unclaimed chunk, except those in `busy` or on a full connection."""
     return [
         ClaimableRun(*row)
         for row in db.execute(_CLAIMABLE, {"busy": busy, "full": full_connections, "most": limit}).all()
@@ -108,9 +110,9 @@ def claimable_runs(
 
 
 def claim(db: Connection, worker: str, run_seq: int, row_count: int, start: int) -> Chunk | None:
-    """The run's first chunk from turn `start` on that is free and has work left.
+    """Claims the run's first free chunk that has work left, from place `start` in the run's order.
 
-    One that this worker already holds counts as free, so a claim whose commit was in doubt can be repeated.
+    A chunk that this worker already holds counts as free, so a claim whose commit was in doubt can be repeated.
     """
     while taken := db.execute(_TAKE, {"run": run_seq, "start": start, "worker": worker}).first():
         turns = range(taken.first_row, min(taken.first_row + CHUNK_ROWS, row_count))
@@ -122,7 +124,10 @@ def claim(db: Connection, worker: str, run_seq: int, row_count: int, start: int)
 
 
 def share_slots(db: Connection, worker: str, demands: Mapping[str, SlotDemand], now: float) -> dict[str, int]:
-    """The worker's slots on each connection. It gets only those that others have freed, so the limit holds."""
+    """Returns how many calls the worker may have in flight on each connection.
+
+    It gets only slots that the other workers have freed, so the connection's concurrency is never exceeded.
+    """
     db.execute(delete(shares).filter_by(worker_id=worker))
     if not demands:
         return {}
@@ -134,6 +139,8 @@ def share_slots(db: Connection, worker: str, demands: Mapping[str, SlotDemand], 
         callers = sorted([worker, *others[lane]])
         even, spare = divmod(demand.concurrency, len(callers))
         rank = (callers.index(worker) + int(now // _ROTATION_SECONDS)) % len(callers)
-        granted[lane] = max(min(even + (rank < spare), demand.concurrency - sum(others[lane].values())), 0)
+        fair_share = even + 1 if rank < spare else even
+        free = demand.concurrency - sum(others[lane].values())
+        granted[lane] = max(min(fair_share, free), 0)
     insert_many(db, shares, ((lane, worker, max(slots, demands[lane].held)) for lane, slots in granted.items()))
     return granted

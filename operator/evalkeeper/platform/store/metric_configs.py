@@ -1,4 +1,7 @@
-"""Metric configs, and each trace metric's default one. A config's params never change once a run has pinned it."""
+"""Stores metric configs, including each trace metric's default one.
+
+A config's params never change once a run has pinned it.
+"""
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -94,7 +97,10 @@ def _insert(
 def change(
     db: Connection, workspace: str | None, config: MetricConfig, params: dict[str, Any] | None, description: str | None
 ) -> MetricConfig:
-    """None leaves a field unchanged. A namespace changes its own copy of a shared config.
+    """Changes a config.
+
+    An argument that is None leaves its field unchanged. A namespace that changes a shared config gets a copy of its
+    own.
 
     Read `config` in this transaction, or a launch could pin it meanwhile.
     """
@@ -102,7 +108,7 @@ def change(
         if (own := find(db, workspace, config.key)) and own.id != config.id:
             config = own
         else:
-            # With the shared one's runs, which may be this namespace's.
+            # The copy counts the shared config's runs as its own, since they may be this namespace's.
             copy = _insert(db, workspace, config.key, config.params, config.description)
             config = copy.model_copy(update={"usage_count": config.usage_count})
     changes: dict[str, Any] = {} if description is None else {"description": description}
@@ -147,7 +153,7 @@ def seed_defaults(database: Database, workspace: str) -> None:
 
 
 def statuses(db: Connection, workspace: str) -> list[MetricStatus]:
-    """The status of every trace metric, and of any other metric that has a stored config."""
+    """Returns the status of every trace metric, and of any other metric that has a stored config."""
     stored: dict[str, list[MetricConfig]] = {metric.name: [] for metric in _TRACE_METRICS}
     for config in map(MetricConfig.model_validate, db.execute(_visible(workspace))):
         stored.setdefault(config.metric_name, []).append(config)

@@ -1,4 +1,7 @@
-"""A page of a run's results. It is located first and then read piece by piece, since its texts may be large."""
+"""Reads a page of a run's results.
+
+The page is located first and then read piece by piece, as its texts may be large.
+"""
 
 import hashlib
 import operator
@@ -10,6 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, literal, select
 
 from evalkeeper.domain.datasets.declarations import PartitionType
+from evalkeeper.domain.records.replies import CutText
 from evalkeeper.domain.verdict.slices import cell_texts
 from evalkeeper.evaluation.cells.schemas import (
     EXPECTED_OUTPUT,
@@ -25,7 +29,7 @@ from evalkeeper.platform.store.results import dataset_cells, dataset_sizes
 from evalkeeper.platform.store.runs import StoredRun, check_not_pruned
 from evalkeeper.platform.store.tables import run_rows, run_units, scores, stored_size
 
-# No joins here. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
+# These queries avoid joins. A new run is missing from PostgreSQL's statistics, so it would plan them for a single row.
 _OF_RUN = run_rows.c.run_seq == bindparam("run")
 _TEXTS = run_rows.c["response", "reasoning", RETRIEVED_CONTEXT, TOOL_CALLS]
 _REPLY_SIZE = reduce(operator.add, map(stored_size, _TEXTS))
@@ -39,16 +43,9 @@ _UNITS = select(run_units.c.position, run_units.c.input_id).where(
 )
 
 
-class Cut(OrmModel):
-    """Of the whole text."""
-
-    length: int
-    sha256: str
-
-
 class Result(OrmModel):
     input_id: str
-    #: Counts from 0 among the results of one input and metric.
+    #: This counts from 0 among the results of one input and metric.
     repeat: int
     scorer: str
     partition_type: PartitionType | None
@@ -63,20 +60,20 @@ class Result(OrmModel):
     expected_output: str | None = None
     sut_response: str | None = None
     reasoning: str | None = None
-    #: Both are JSON arrays, as text.
+    #: `retrieved_context` and `tool_calls` are JSON arrays, as text.
     retrieved_context: str | None = None
     tool_calls: str | None = None
-    #: Why each failed attempt of the row's call failed. It is left out with the texts.
+    #: This gives the cause of each failed attempt of the row's call. It is left out when the texts are.
     failed_attempts: list[str] | None = None
-    #: The texts that `max_text_length` shortened.
-    cut: dict[str, Cut] | None = None
-    #: The dataset's cell in each column that was asked for, trimmed and shortened as gates take it.
+    #: This has an entry for each text that `max_text_length` shortened.
+    cut: dict[str, CutText] | None = None
+    #: This has the dataset's cell in each requested column, trimmed and shortened as limits see it.
     cells: dict[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class PageRow:
-    """A row with results on the page. The page may begin or end within a row's metrics."""
+    """Locates a row that has results on the page. The page may begin or end within a row's metrics."""
 
     position: int
     target: TargetPlan
@@ -85,7 +82,7 @@ class PageRow:
 
 
 def locate(db: Connection, run: StoredRun, paging: PageRequest, max_text_length: int | None = None) -> list[PageRow]:
-    """Results come by target, then by row and repeat, and within a row by metric."""
+    """Finds the rows on a page. Results are ordered by target, then by row and repeat, and then by metric."""
     check_not_pruned(db, run)
     found: list[PageRow] = []
     start, left = paging.start, paging.size
@@ -101,7 +98,9 @@ def locate(db: Connection, run: StoredRun, paging: PageRequest, max_text_length:
 def _of_target(
     db: Connection, run: StoredRun, target: TargetPlan, wanted: range, *, with_texts: bool
 ) -> Iterator[PageRow]:
-    """Each row has a result for each metric, so a page is a range of rows, found by index at any offset.
+    """Yields the rows that hold one target's `wanted` results.
+
+    Each row has a result for each metric, so a page is a range of rows, which the index finds at any offset.
 
     That needs row numbers without gaps: `position` once the run has every row, and `arrival` until then.
     """
@@ -119,7 +118,7 @@ def _of_target(
 
 
 def whole_rows(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[PageRow]:
-    """These stored rows, each with all its metrics."""
+    """Locates the stored rows at these positions, each with all its metrics."""
     query = select(run_rows.c.position, _REPLY_SIZE).where(_OF_RUN, run_rows.c.position.in_(positions))
     sizes = {} if run.plan.pipeline else dataset_sizes(db, run, positions)
     return [
@@ -139,7 +138,11 @@ def read(
     max_text_length: int | None = None,
     columns: Sequence[str] = (),
 ) -> list[Result]:
-    """A stored row never changes, so this may follow `locate` in another transaction. A length of 0 gives no texts."""
+    """Reads the results of the listed rows.
+
+    A `max_text_length` of 0 gives no texts. A stored row never changes, so this may follow `locate` in another
+    transaction.
+    """
     check_not_pruned(db, run)
     positions = [each.position for each in listed]
     keys = {"run": run.seq, "positions": positions}
@@ -192,6 +195,6 @@ def _shortened(limit: int | None, **texts: str | None) -> dict[str, Any]:
     cut = {}
     for name, text in texts.items():
         if text and limit and len(text) > limit:
-            cut[name] = Cut(length=len(text), sha256=hashlib.sha256(text.encode()).hexdigest())
+            cut[name] = CutText(length=len(text), sha256=hashlib.sha256(text.encode()).hexdigest())
             texts[name] = text[:limit]
     return {**texts, "cut": cut or None}

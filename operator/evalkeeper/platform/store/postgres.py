@@ -1,4 +1,4 @@
-"""A PostgreSQL database, which any number of replicas share."""
+"""Opens a PostgreSQL database, which any number of replicas can share."""
 
 import re
 import threading
@@ -13,11 +13,11 @@ from evalkeeper.evaluation.errors import EvaluationError, InvalidInput
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.errors import DatabaseUnavailable
 
-# The first half of our advisory locks' keys: "eval" in ASCII.
+# This number, "eval" in ASCII, is the first half of our advisory locks' keys.
 _LOCK_SPACE = 0x6576616C
-# A replica that freezes while it holds a lock is disconnected after this long. WORK's is well within a lease.
+# A replica that freezes while it holds a lock is disconnected after this long. For WORK that is well within a lease.
 _IDLE_SECONDS = {LockKey.SCHEMA: 60, LockKey.CATALOG: 120, LockKey.CONFIGS: 30, LockKey.WORK: 10, LockKey.PRUNE: 30}
-# libpq would wait for a vanished server for as long as the kernel does. The URL may set each of them.
+# Without these timeouts libpq would wait for a vanished server as long as the kernel does. The URL may set each one.
 _TIMEOUTS = {
     "connect_timeout": "10",
     "keepalives_idle": "10",
@@ -36,7 +36,7 @@ class _Postgres(Database):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
-        # Waiting here takes no connection from the pool.
+        # A thread that waits on one of these locks takes no connection from the pool.
         self._locks = {key: threading.Lock() for key in LockKey}
 
     @contextmanager
@@ -70,7 +70,7 @@ class _Postgres(Database):
 
 
 def parse_url(text: str) -> URL:
-    """No message quotes the URL, since it may hold a password."""
+    """Parses the database URL, and adds our defaults. No message quotes the URL, since it may hold a password."""
     try:
         url = _with_host_list(text.strip())
     except (ArgumentError, ValueError):
@@ -93,7 +93,7 @@ def _with_host_list(text: str) -> URL:
     """Parses a URL. SQLAlchemy takes several hosts only as parameters, so libpq reads such a list for it."""
     if not (listed := _HOST_LIST.fullmatch(text)):
         return make_url(text)
-    # A platform on SQLite starts sooner without the driver.
+    # The driver is imported only here, so that a platform on SQLite starts sooner.
     from psycopg import ProgrammingError
     from psycopg.conninfo import conninfo_to_dict
 

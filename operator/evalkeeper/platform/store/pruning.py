@@ -1,6 +1,6 @@
 """Removes the rows of old runs and dataset versions. `retention.py` says which.
 
-Each is marked as pruned first, and from then on nothing reads its rows. They are deleted afterwards, a few in each
+A run or version is first marked as pruned, after which nothing reads its rows. They are then deleted, a few in each
 transaction, so other work goes on, and the next prune finishes what an interrupted one left.
 """
 
@@ -11,13 +11,14 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, ColumnElement, Connection, Table, bindparam, delete, func, literal, select, update
 
+from evalkeeper.domain.records.replies import KeptResult, MetricConfigVersion
 from evalkeeper.evaluation.memory import MIB, batched
 from evalkeeper.evaluation.tallies import summaries
-from evalkeeper.platform.client.prune_plan import Kept, PrunePlan, WorkspacePlan
+from evalkeeper.platform.client.prune_plan import KeptEntry, PrunePlan, WorkspacePlan
 from evalkeeper.platform.store.database import Database, LockKey
 from evalkeeper.platform.store.records import now
 from evalkeeper.platform.store.retention import Candidate, Selection, baselines_in_use, old_runs, old_versions
-from evalkeeper.platform.store.runs import KeptResult, StoredRun
+from evalkeeper.platform.store.runs import StoredRun
 from evalkeeper.platform.store.tables import (
     dataset_rows,
     dataset_versions,
@@ -32,7 +33,7 @@ _RUNS_PER_WRITE = 100
 _ROWS_PER_WRITE = 1000
 _BYTES_PER_WRITE = 4 * MIB
 _SAMPLE_ROWS = 100
-#: About what a row's numbers and index entries take.
+#: A row's numbers and index entries take about this many bytes.
 _ROW_OVERHEAD = 60
 _ERROR_LENGTH = 500
 
@@ -46,16 +47,16 @@ _MARK = update(runs).where(runs.c.seq == bindparam("run"), runs.c.pruned_at.is_(
 
 @dataclass(frozen=True)
 class _Deletion:
-    """A range of one owner's positions, which is small enough for one transaction."""
+    """Holds a range of one run's or version's rows that is small enough to delete in one transaction."""
 
-    tables: Sequence["_Rows"]
+    tables: Sequence["_PrunedTable"]
     positions: dict[str, int]
-    #: Its share of a transaction, in bytes. A small row counts for more than its size.
+    #: This is the range's share of a transaction, in bytes. A small row counts for more than its size.
     weight: int
 
 
-class _Rows:
-    """The rows that one run, or one dataset version, has in a table."""
+class _PrunedTable:
+    """Measures and deletes the rows in one table that belong to an owner, which is a run or a dataset version."""
 
     def __init__(self, table: Table, owner: Column[Any]) -> None:
         owned, position = owner == bindparam("owner"), table.c.position
@@ -68,12 +69,12 @@ class _Rows:
         self._delete = delete(table).where(owned, position > bindparam("after"), position <= bindparam("last"))
 
     def measure(self, db: Connection, owner: int) -> tuple[int, int]:
-        """How many there are, and their bytes as estimated from the first few."""
+        """Returns the number of the owner's rows, and their bytes as estimated from the first few."""
         count, mean_size = db.execute(self._measure, {"owner": owner}).one()
         return count, round(count * (mean_size or 0))
 
-    def deletions(self, database: Database, owner: int, *dependants: "_Rows") -> Iterator[_Deletion]:
-        """They cover all the rows, and those of `dependants` at the same positions."""
+    def deletions(self, database: Database, owner: int, *dependants: "_PrunedTable") -> Iterator[_Deletion]:
+        """Yields deletions that cover all the owner's rows, and the rows of `dependants` at the same positions."""
         after, more = -1, True
         while more:
             with database.read() as db:
@@ -89,8 +90,8 @@ class _Rows:
         db.execute(self._delete, positions)
 
 
-_SCORES, _RUN_ROWS, _UNITS = (_Rows(table, table.c.run_seq) for table in (scores, run_rows, run_units))
-_DATASET_ROWS = _Rows(dataset_rows, dataset_rows.c.version_seq)
+_SCORES, _RUN_ROWS, _UNITS = (_PrunedTable(table, table.c.run_seq) for table in (scores, run_rows, run_units))
+_DATASET_ROWS = _PrunedTable(dataset_rows, dataset_rows.c.version_seq)
 
 
 def plan(db: Connection, selection: Selection) -> PrunePlan:
@@ -103,7 +104,7 @@ def plan(db: Connection, selection: Selection) -> PrunePlan:
     for run in old_runs(db, selection):
         entry = of(run)
         if run.kept:
-            entry.kept.append(Kept(kind="run", name=run.name, reason=run.kept))
+            entry.kept.append(KeptEntry(kind="run", name=run.name, reason=run.kept))
             continue
         going.add(run.seq)
         rows, size = _RUN_ROWS.measure(db, run.seq)
@@ -113,7 +114,7 @@ def plan(db: Connection, selection: Selection) -> PrunePlan:
     for version in old_versions(db, selection, going):
         entry = of(version)
         if version.kept:
-            entry.kept.append(Kept(kind="dataset", name=version.name, reason=version.kept))
+            entry.kept.append(KeptEntry(kind="dataset", name=version.name, reason=version.kept))
             continue
         rows, size = _DATASET_ROWS.measure(db, version.seq)
         entry.dataset_versions.append(version.name)
@@ -135,7 +136,7 @@ def steps(database: Database, selection: Selection) -> Iterator[None]:
 
 
 def _delete(database: Database, deletions: Iterable[_Deletion]) -> Iterator[None]:
-    """Small runs share a transaction, since its commit takes longer than deleting their rows."""
+    """Carries out the deletions. Small runs share a transaction, since a commit takes longer than deleting them."""
     for batch in batched(deletions, lambda deletion: deletion.weight, _BYTES_PER_WRITE):
         with database.write(LockKey.PRUNE) as db:
             for deletion in batch:
@@ -148,7 +149,7 @@ def _mark_runs(database: Database, selection: Selection, batch: Sequence[Candida
     with database.read() as db:
         unmarked = select(runs).where(runs.c.seq.in_([run.seq for run in batch]), runs.c.pruned_at.is_(None))
         kept = {row.seq: _kept_results(db, StoredRun.model_validate(row)) for row in db.execute(unmarked).all()}
-    # A launch holds this lock, so none can name one of them as its baseline between the check and the mark.
+    # A launch holds this lock, so no launch can name one of these runs as its baseline between the check and the mark.
     with database.write(LockKey.CONFIGS) as db:
         baselines = baselines_in_use(db, selection.before)
         going = [run.seq for run in batch if run.marked or run.name not in baselines]
@@ -159,7 +160,10 @@ def _mark_runs(database: Database, selection: Selection, batch: Sequence[Candida
 
 
 def _kept_results(db: Connection, run: StoredRun) -> list[KeptResult]:
-    """Without joins, which PostgreSQL plans badly for a run that is missing from its statistics."""
+    """Computes what is kept of each metric's results.
+
+    It avoids joins, which PostgreSQL plans badly for a run that is missing from its statistics.
+    """
     of_run = {"run": run.seq}
     anonymous = {position for position, model in db.execute(_MODELS, of_run).all() if not model}
     unscored: defaultdict[str, list[int]] = defaultdict(list)
@@ -172,12 +176,13 @@ def _kept_results(db: Connection, run: StoredRun) -> list[KeptResult]:
         first = (
             db.execute(_ERROR, of_run | {"position": failed[0], "metric": metric.name}).one().error if failed else None
         )
+        has_results = summary.count + summary.error_count > 0
         kept.append(
             KeptResult(
                 **dict(summary),
                 anonymous_count=len(anonymous.intersection(target.rows).difference(failed)),
                 first_error=first and first[:_ERROR_LENGTH],
-                config_identity=[metric.pin] if metric.pin and summary.count + summary.error_count else [],
+                config_identity=[MetricConfigVersion.model_validate(metric.pin)] if metric.pin and has_results else [],
             )
         )
     return kept

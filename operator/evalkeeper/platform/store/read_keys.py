@@ -1,4 +1,8 @@
-"""A run's read key. It comes from a secret in the database, so it outlasts restarts and tokens on every replica."""
+"""Derives and checks each run's read key.
+
+The key comes from a secret in the database, so it is the same on every replica, and survives restarts and new
+tokens.
+"""
 
 import hmac
 

@@ -1,4 +1,4 @@
-"""What all tables' modules share: ids, times, paged lists and bulk inserts."""
+"""Holds what the modules of all tables share: ids, times, paged lists and bulk inserts."""
 
 import json
 import secrets
@@ -14,7 +14,7 @@ from evalkeeper.evaluation.memory import KIB, batched
 from evalkeeper.platform.store.errors import NotFound
 from evalkeeper.platform.store.visibility import sees
 
-# Small, because SQLite keeps the values of each statement that it has cached.
+# Statements are kept small, because SQLite keeps the values of each statement that it has cached.
 _STATEMENT_BYTES = 256 * KIB
 _ROWS_PER_STATEMENT = 500
 
@@ -33,7 +33,7 @@ class Page(BaseModel, Generic[RecordT]):
 
 @dataclass(frozen=True)
 class PageRequest:
-    """Which page of a list, counting from 1."""
+    """Selects a page of a list, counting from 1."""
 
     page: int
     size: int
@@ -59,7 +59,10 @@ def get_by_id(
     kind: str,
     namespace_of: Callable[[Row[Any]], str | None],
 ) -> Row[Any]:
-    """The query takes `id`. Without a workspace, the record may be in any."""
+    """Returns the record with this id, if the workspace may see it.
+
+    The query must take the parameter `id`. Without a workspace, the record may be in any.
+    """
     if (row := db.execute(query, {"id": record_id}).first()) and sees(workspace, row.workspace_id, namespace_of(row)):
         return row
     raise NotFound(f"{kind} {record_id!r} does not exist")
@@ -67,7 +70,8 @@ def get_by_id(
 
 def page_of(db: Connection, query: Select[Any], paging: PageRequest, model: type[RecordT]) -> Page[RecordT]:
     rows = db.execute(query.offset(paging.start).limit(paging.size)).all()
-    if 0 < len(rows) < paging.size or not (rows or paging.start):
+    is_last_page, list_is_empty = 0 < len(rows) < paging.size, not rows and not paging.start
+    if is_last_page or list_is_empty:
         total = paging.start + len(rows)
     else:
         total = db.execute(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one()
@@ -75,10 +79,10 @@ def page_of(db: Connection, query: Select[Any], paging: PageRequest, model: type
 
 
 def insert_many(db: Connection, table: Table, rows: Iterable[Sequence[Any]], *, is_encoded: bool = False) -> None:
-    """Each row has a value for every column, in the table's order. If it `is_encoded`, its JSON is text already.
+    """Inserts rows, each with a value for every column in the table's order.
 
-    Many rows to a statement, and not `executemany`: that gives up the GIL for each row, and waits behind
-    the event loop to get it back.
+    If `is_encoded` is true, their JSON values are text already. It puts many rows into one statement, because
+    `executemany` gives up the GIL for each row, and waits behind the event loop to get it back.
     """
     as_json = [isinstance(column.type, JSON) and not is_encoded for column in table.columns]
     slot = "?" if db.dialect.paramstyle == "qmark" else "%s"

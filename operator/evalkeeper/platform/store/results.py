@@ -1,4 +1,4 @@
-"""A run's rows and scores: reading the rows left to do, and storing those that are done.
+"""Reads the rows that a run has yet to score, and stores those that are scored.
 
 In a trace run, a row is a unit: a session, a trace or a span.
 """
@@ -13,11 +13,11 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 from evalkeeper.domain.verdict.limits import TOLERANCE, Comparison, Limit
 from evalkeeper.evaluation.cells.schemas import INPUT_ID
 from evalkeeper.evaluation.memory import batched
-from evalkeeper.evaluation.plan import Stop
+from evalkeeper.evaluation.plan import StopReport
 from evalkeeper.evaluation.results import Reply, RunRow, Score, ScoredRow
 from evalkeeper.evaluation.traces.partitions import UnitLocation
 from evalkeeper.evaluation.traces.trace import Trace
-from evalkeeper.platform.store import datasets, runs, standings
+from evalkeeper.platform.store import datasets, runs, slice_tallies
 from evalkeeper.platform.store.records import insert_many
 from evalkeeper.platform.store.runs import RunProgress, RunStatus, StoredRun
 from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, scores
@@ -31,13 +31,13 @@ _STORED = select(run_rows.c.position).where(
     run_rows.c.run_seq == bindparam("run"), run_rows.c.position.in_(bindparam("positions"))
 )
 _TRACES_PER_READ = 200
-#: Only one, because each fetched trace is parsed and may be large.
+#: Traces are fetched one at a time, because each is parsed and may be large.
 _TRACES_PER_FETCH = 1
 _NO_REPLY = Reply(None, None, None, None)
 
 
 def sizes_to_do(db: Connection, run: StoredRun, chunk: Sequence[int]) -> dict[int, int]:
-    """The stored bytes of each of the chunk's rows that this run has not stored, by position."""
+    """Returns the size in bytes of each row in the chunk that the run has yet to score, by position."""
     if run.plan.pipeline:
         return _unit_sizes(db, run, chunk)
     return dataset_sizes(db, run, _unstored(db, run, chunk))
@@ -51,12 +51,12 @@ def rows_at(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[Ru
 
 
 def dataset_cells(db: Connection, run: StoredRun, positions: Sequence[int]) -> dict[int, Any]:
-    """The dataset's cells behind each of these positions of the run."""
+    """Returns the dataset's cells for each of these positions in the run."""
     return _from_dataset(run, positions, partial(datasets.cells_at, db, run.version_seq))
 
 
 def dataset_sizes(db: Connection, run: StoredRun, positions: Sequence[int]) -> dict[int, int]:
-    """The stored bytes of those cells."""
+    """Returns the size in bytes of the dataset's cells for each of these positions in the run."""
     return _from_dataset(run, positions, partial(datasets.row_sizes, db, run.version_seq))
 
 
@@ -71,8 +71,11 @@ def _unstored(db: Connection, run: StoredRun, positions: Sequence[int]) -> list[
     return [position for position in positions if position not in stored]
 
 
-def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunProgress, Stop | None]:
-    """Stores the rows that are new, unless the run has ended. Gives its progress, and any gate that they have lost."""
+def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunProgress, StopReport | None]:
+    """Stores the rows that are new, unless the run has ended.
+
+    Returns the run's progress, and a reason to stop if a limit can no longer be met.
+    """
     progress = runs.get_progress(db, run)
     if progress.status is not RunStatus.RUNNING:
         return progress, None
@@ -100,17 +103,17 @@ def add(db: Connection, run: StoredRun, rows: Sequence[ScoredRow]) -> tuple[RunP
         db, scores, ((run.seq, row.position, s.metric, s.value, s.error, s.reason) for row in rows for s in row.scores)
     )
     runs.save_progress(db, run, progress)
-    return progress, standings.add(db, run.seq, run.plan, rows, progress.rows_done)
+    return progress, slice_tallies.add(db, run.seq, run.plan, rows, progress.rows_done)
 
 
-def scores_beyond(db: Connection, run: StoredRun, gate: Limit) -> Iterable[tuple[int, float]]:
-    """The position and the score of each row that would breach the gate on its own."""
-    query = select(scores.c.position, scores.c.score).filter_by(run_seq=run.seq, metric=gate.scope.metric)
-    return db.execute(query.where(beyond(gate.comparison, gate.bound))).tuples()
+def scores_beyond(db: Connection, run: StoredRun, limit: Limit) -> Iterable[tuple[int, float]]:
+    """Returns the position and the score of each row that would breach the limit on its own."""
+    query = select(scores.c.position, scores.c.score).filter_by(run_seq=run.seq, metric=limit.scope.metric)
+    return db.execute(query.where(beyond(limit.comparison, limit.bound))).tuples()
 
 
-def beyond(comparison: Comparison, limit: float) -> ColumnElement[bool]:
-    return scores.c.score < limit - TOLERANCE if comparison == ">=" else scores.c.score > limit + TOLERANCE
+def beyond(comparison: Comparison, bound: float) -> ColumnElement[bool]:
+    return scores.c.score < bound - TOLERANCE if comparison == ">=" else scores.c.score > bound + TOLERANCE
 
 
 def _columns(row: ScoredRow) -> tuple[object, ...]:
@@ -135,7 +138,7 @@ def add_units(db: Connection, run_seq: int, places: Sequence[UnitLocation]) -> N
 
 
 def _unit_sizes(db: Connection, run: StoredRun, chunk: Sequence[int]) -> dict[int, int]:
-    """The stored bytes of each of the chunk's units that this run has not stored. Spans share their trace's size."""
+    """Returns the size in bytes of each unit in the chunk that is yet to be scored. Spans share their trace's size."""
     places = _places(db, run, _unstored(db, run, chunk))
     users = Counter(at for place in places.values() for at in place.positions)
     sizes: dict[int, int] = {}

@@ -1,4 +1,4 @@
-"""Which runs and dataset versions a prune may empty, and why it keeps the others."""
+"""Decides which runs and dataset versions a prune may empty, and says why it keeps the others."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -36,7 +36,7 @@ from evalkeeper.platform.store.tables import (
 from evalkeeper.platform.store.visibility import owns, run_namespace
 
 
-class Why(StrEnum):
+class KeepReason(StrEnum):
     UNFINISHED = "not finished"
     BASELINE = "the baseline of a newer run"
     LATEST = "the latest version"
@@ -48,20 +48,22 @@ class Why(StrEnum):
 
 @dataclass(frozen=True)
 class Selection:
+    """Says which runs and dataset versions a prune looks at."""
+
     before: datetime
-    #: None for every workspace. A shared workspace includes those of its namespaces.
+    #: None means every workspace. A shared workspace includes those of its namespaces.
     workspace: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A run or a dataset version that is old enough to be pruned."""
+    """Describes a run or a dataset version that is old enough to be pruned."""
 
     seq: int
     workspace: str
     name: str
-    kept: Why | None = None
-    #: True if an interrupted prune has marked it, and left some of its rows.
+    kept: KeepReason | None = None
+    #: This is true if an interrupted prune has marked it as pruned, and left some of its rows.
     marked: bool = False
 
 
@@ -86,7 +88,13 @@ def old_runs(db: Connection, selection: Selection) -> Iterator[Candidate]:
         if run.pruned_at:
             yield Candidate(run.seq, run.workspace_id, run.id, marked=True)
         else:
-            kept = Why.UNFINISHED if run.finished_at is None else Why.BASELINE if run.id in baselines else None
+            kept = (
+                KeepReason.UNFINISHED
+                if run.finished_at is None
+                else KeepReason.BASELINE
+                if run.id in baselines
+                else None
+            )
             yield Candidate(run.seq, run.workspace_id, run.id, kept)
 
 
@@ -98,7 +106,7 @@ def _has_rows(table: Table) -> ColumnElement[bool]:
 class _Dataset:
     workspace: str
     withdrawn: bool
-    #: Each version's `seq` by its number. One that is still loading is not among them.
+    #: This maps each version's number to its `seq`. It leaves out a version that is still loading.
     versions: dict[int, int]
 
     def seq_of(self, version: int | None) -> int | None:
@@ -106,7 +114,10 @@ class _Dataset:
 
 
 def old_versions(db: Connection, selection: Selection, pruned_runs: Collection[int] = ()) -> Iterator[Candidate]:
-    """`pruned_runs` are taken to be pruned already, so that a plan shows what follows from pruning them."""
+    """Yields the old dataset versions, each with the reason to keep it, if any.
+
+    The `pruned_runs` count as pruned already, so that a plan shows what follows from pruning them.
+    """
     versions = dataset_versions.c
     has_rows = exists().where(dataset_rows.c.version_seq == versions.seq)
     query = select(
@@ -127,7 +138,7 @@ def old_versions(db: Connection, selection: Selection, pruned_runs: Collection[i
 
 def _kept_versions(
     db: Connection, rows: Collection[Row[*tuple[Any, ...]]], pruned_runs: Collection[int]
-) -> dict[int, Why]:
+) -> dict[int, KeepReason]:
     by_id: dict[str, _Dataset] = {}
     by_ref: defaultdict[str, list[_Dataset]] = defaultdict(list)
     for row in rows:
@@ -138,23 +149,26 @@ def _kept_versions(
             by_ref[row.name].append(dataset)
         by_id[row.id].versions[row.version] = row.seq
     whole_runs = db.execute(select(runs.c.seq, runs.c.version_seq).where(runs.c.pruned_at.is_(None)))
-    kept: dict[int | None, Why] = {version: Why.RUN for run, version in whole_runs if run not in pruned_runs}
-    # Declared again, a pruned dataset gets a new version. That would be another pin, and a failed run's second try.
+    kept: dict[int | None, KeepReason] = {
+        version: KeepReason.RUN for run, version in whole_runs if run not in pruned_runs
+    }
+    # A pruned dataset that is declared again gets a new version. That would change the pin, and so give a failed run
+    # with a runKey a second try.
     shareable = select(runs.c.version_seq).join(run_tags).where(run_tags.c.key == SHARE_TAG)
     under_a_key = set(db.scalars(shareable.where(runs.c.status == RunStatus.COMPLETED).distinct()))
     for dataset in by_id.values():
         if not dataset.withdrawn:
-            kept[dataset.seq_of(None)] = Why.LATEST
+            kept[dataset.seq_of(None)] = KeepReason.LATEST
         elif dataset.seq_of(None) in under_a_key:
-            kept[dataset.seq_of(None)] = Why.RUN_KEY
+            kept[dataset.seq_of(None)] = KeepReason.RUN_KEY
     for workspace, ref, why in _named_by_configs(db):
         name, version = split_dataset(ref)
-        kept |= {dataset.seq_of(version): why for dataset in _meant(by_ref[name], workspace)}
+        kept |= {dataset.seq_of(version): why for dataset in _datasets_meant(by_ref[name], workspace)}
     return {seq: why for seq, why in kept.items() if seq is not None}
 
 
-def _meant(namesakes: Collection[_Dataset], workspace: str) -> Iterator[_Dataset]:
-    """The datasets that a config of this workspace may mean by their name."""
+def _datasets_meant(namesakes: Collection[_Dataset], workspace: str) -> Iterator[_Dataset]:
+    """Yields the datasets of one name that a config in this workspace may refer to."""
     if split_workspace(workspace)[1] is None:  # every namespace sees such a config, and looks in its own workspace
         yield from (each for each in namesakes if workspace in lookup_order(each.workspace))
         return
@@ -165,8 +179,8 @@ def _meant(namesakes: Collection[_Dataset], workspace: str) -> Iterator[_Dataset
             return
 
 
-def _named_by_configs(db: Connection) -> Iterator[tuple[str, str, Why]]:
-    """Each dataset that a config keeps, after the workspace in which the name is looked up.
+def _named_by_configs(db: Connection) -> Iterator[tuple[str, str, KeepReason]]:
+    """Yields each dataset that a config keeps: the workspace to look in, the dataset's name, and the reason.
 
     A snapshot is never deleted, so it keeps its dataset only while its template is marked as frozen.
     """
@@ -181,6 +195,8 @@ def _named_by_configs(db: Connection) -> Iterator[tuple[str, str, Why]]:
             workspace = workspace_of(namespace, workspace)
         if template := marked_as_frozen(config.name):
             frozen[template].append(workspace)
-        yield workspace, ref, Why.FROZEN if template else Why.CONFIG
+        yield workspace, ref, KeepReason.FROZEN if template else KeepReason.CONFIG
     for stored_in, name, ref in snapshots:
-        yield from ((workspace, ref, Why.FROZEN) for workspace in frozen[name] if stored_in in lookup_order(workspace))
+        yield from (
+            (workspace, ref, KeepReason.FROZEN) for workspace in frozen[name] if stored_in in lookup_order(workspace)
+        )

@@ -27,7 +27,7 @@ class RowFailures:
         if baseline and baseline.dataset_digest != scans.dataset_digest:
             raise InvalidInput(f"run {baseline.run.id} is no baseline for this run, since its dataset has other rows")
         self._scans, self._rules, self._baseline = scans, rules, baseline
-        self._row_limits: dict[tuple[int, Limit], dict[str, float]] = {}
+        self._row_bounds: dict[tuple[int, Limit], dict[str, float]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._rules)
@@ -37,13 +37,13 @@ class RowFailures:
         conditions: defaultdict[Slicing, list[Sql]] = defaultdict(list)
         if self._rules.unscored:
             conditions[Slicing()].append(scores.c.error.is_not(None))
-        for limit in (each for each in self._rules.limits if _scores_rows(target, each.scope)):
-            gate = limit.as_limit(Scale(*METRICS[limit.metric].score_range) if limit.metric in METRICS else Scale())
-            if applies_to_each_row(gate):
-                is_beyond = (scores.c.metric == limit.metric) & beyond(gate.comparison, gate.bound)
-                conditions[Slicing(gate.slicing.where)].append(is_beyond)
+        for rule in (each for each in self._rules.limits if _scores_rows(target, each.scope)):
+            limit = rule.as_limit(Scale(*METRICS[rule.metric].score_range) if rule.metric in METRICS else Scale())
+            if applies_to_each_row(limit):
+                is_beyond = (scores.c.metric == rule.metric) & beyond(limit.comparison, limit.bound)
+                conditions[Slicing(limit.slicing.where)].append(is_beyond)
             else:
-                yield limit.metric, self._in_breached_slices(gate, rows, target, window)
+                yield rule.metric, self._in_breached_slices(limit, rows, target, window)
         scans = self._scans
         for slicing, any_of in conditions.items():
             for metric, found in scans.by_metric(window, *scans.among(scores, rows), or_(*any_of)).items():
@@ -56,33 +56,33 @@ class RowFailures:
         repeats = self._scans.run.plan.repeats
         return range(min(rows) // repeats * repeats, (max(rows) // repeats + 1) * repeats)
 
-    def _in_breached_slices(self, gate: Limit, rows: set[int], target: TargetPlan, window: range) -> set[int]:
-        if (key := (target.first_row, gate)) not in self._row_limits:
-            self._row_limits[key] = self._limits_by_slice(gate, target)
-        if not (limits := self._row_limits[key]):
+    def _in_breached_slices(self, limit: Limit, rows: set[int], target: TargetPlan, window: range) -> set[int]:
+        if (key := (target.first_row, limit)) not in self._row_bounds:
+            self._row_bounds[key] = self._bounds_by_slice(limit, target)
+        if not (bounds := self._row_bounds[key]):
             return set()
-        scored, found = self._scans.scores_of(gate.scope.metric, self._span(rows)), set[int]()
-        for name, some in self._scans.slices(gate.slicing, rows & scored.keys(), window):
-            if name in limits:
-                holds = replace(gate, bound=limits[name]).holds
+        scored, found = self._scans.scores_of(limit.scope.metric, self._span(rows)), set[int]()
+        for name, some in self._scans.slices(limit.slicing, rows & scored.keys(), window):
+            if name in bounds:
+                holds = replace(limit, bound=bounds[name]).holds
                 found.update(at for at in some if not holds(scored[at]))
         return found
 
-    def _limits_by_slice(self, gate: Limit, target: TargetPlan) -> dict[str, float]:
+    def _bounds_by_slice(self, limit: Limit, target: TargetPlan) -> dict[str, float]:
         scans, samples = self._scans, defaultdict[str, Sample](Sample)
         for window in (window for its_target, window in scans.windows() if its_target is target):
-            scored = scans.scores_of(gate.scope.metric, window)
-            for name, rows in scans.slices(gate.slicing, set(window), window):
+            scored = scans.scores_of(limit.scope.metric, window)
+            for name, rows in scans.slices(limit.slicing, set(window), window):
                 own = [scored[at] for at in rows if at in scored]
                 samples[name].scores.extend(own)
                 samples[name].unscored += len(rows) - len(own)
-            if len(samples) > MAX_SLICES and (refusal := gate.slicing.refusal(Survey(len(samples)))):
+            if len(samples) > MAX_SLICES and (refusal := limit.slicing.refusal(Survey(len(samples)))):
                 raise InvalidInput(refusal.message)
-        limits = {name: row_limit(gate, sample, scans.run.plan.repeats) for name, sample in samples.items()}
-        return {name: limit for name, limit in limits.items() if limit is not None}
+        bounds = {name: row_limit(limit, sample, scans.run.plan.repeats) for name, sample in samples.items()}
+        return {name: bound for name, bound in bounds.items() if bound is not None}
 
     def _fallen(self, metric: str, higher_is_better: bool, target: TargetPlan, span: range) -> set[int]:
-        """A row has fallen if the mean of its repeats has. Of those, the ones that scored worse are returned.
+        """Returns the repeats that scored worse than the baseline, among the rows whose mean got worse.
 
         Both runs have the same rows in the same order, so a row's place in its target stands for its id.
         """
@@ -118,6 +118,6 @@ def _means(scored: Mapping[int, float], first_row: int, repeats: int) -> Mapping
 
 
 def _scores_rows(target: TargetPlan, scope: Scope) -> bool:
-    """No single row is to blame for a metric of the whole dataset."""
+    """Returns whether the target scores this metric row by row. No single row is to blame for any other metric."""
     part = target.scope.partition_type, target.scope.partition_id
     return any(each.per_row and scope.fits(Scope(each.name, *part)) for each in target.metrics)

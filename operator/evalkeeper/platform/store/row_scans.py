@@ -16,12 +16,12 @@ from evalkeeper.platform.store.tables import dataset_rows, dataset_versions, run
 _WINDOW = 10_000
 #: When a filter has left no more rows of a window than this, the next one reads only those.
 _FEW = 1_000
-#: Few, since a column's values may be long.
+#: Only a few values are fetched at once, since a column's values may be long.
 _VALUES_PER_FETCH = 100
 
 
 class RowScans:
-    """Each condition is a scan of one table by its primary key. A join would be planned badly for a new run."""
+    """Tests each condition by scanning one table's primary key. A join would be planned badly for a new run."""
 
     def __init__(self, db: Connection, run: StoredRun) -> None:
         check_not_pruned(db, run)
@@ -38,7 +38,7 @@ class RowScans:
                 raise InvalidInput(f"the dataset has no column {column!r}; {did_you_mean(column, self.columns)}")
 
     def windows(self) -> Iterator[tuple[TargetPlan, range]]:
-        """No window ends between the repeats of a row."""
+        """Splits each target's rows into windows. No window ends between the repeats of a row."""
         size = _WINDOW - _WINDOW % self.run.plan.repeats
         for target in self.run.plan.targets:
             for start in range(0, target.row_count, size):
@@ -48,7 +48,7 @@ class RowScans:
         return set(window) if self.run.has_every_row else self.scan(run_rows, window)
 
     def where(self, where: Mapping[str, str], rows: set[int], window: range) -> set[int]:
-        """Keeps the rows that a gate with this `where` takes."""
+        """Keeps the rows that a limit with this `where` applies to."""
         for column, value in where.items():
             if rows:
                 slicing, values = Slicing.of({column: storable(value)}, None), self.values(column, window, rows)
@@ -56,17 +56,17 @@ class RowScans:
         return rows
 
     def slices(self, slicing: Slicing, rows: set[int], window: range) -> Iterator[tuple[str, set[int]]]:
-        """Splits the rows as a gate does. The name of a slice may come more than once."""
+        """Splits the rows into slices as a limit does. The name of a slice may come more than once."""
         rows = self.where(dict(slicing.where), rows, window)
         if rows:
             values = self.values(slicing.for_each, window, rows) if slicing.for_each else [("", rows)]
             yield from ((name, found) for name, some in values if (found := rows & some))
 
     def values(self, column: str, window: range, rows: set[int]) -> Iterator[tuple[str, set[int]]]:
-        """Each value of the column, as gates see it, with its rows. Those include `rows`, and may be more."""
+        """Yields each value of the column, as limits see it, with its rows. It covers `rows`, and may cover more."""
         value = self.text.cell(dataset_rows.c.cells, column).label("value")
         wanted = self._within(dataset_rows, window), *self.among(dataset_rows, rows)
-        # The limit cuts nothing. It keeps SQLite from merging the two queries, and then sorting whole rows.
+        # The LIMIT clause cuts nothing. It keeps SQLite from merging the two queries, and then sorting whole rows.
         cells = select(value, dataset_rows.c.position).where(*wanted).limit(_WINDOW).subquery()
         query = select(cells.c.value, _listed(cells.c.position)).group_by(cells.c.value)
         with self._db.execute(query.execution_options(yield_per=_VALUES_PER_FETCH)) as found:
@@ -103,7 +103,7 @@ class RowScans:
         return (table.c.run_seq == run.seq) & table.c.position.between(first, last)
 
     def _positions(self, table: Table, listed: str | None) -> set[int]:
-        """In the run. A row of the dataset is there once for each repeat."""
+        """Turns a table's listed positions into positions in the run, where a dataset row comes once per repeat."""
         found, repeats = set(map(int, listed.split(",") if listed else ())), self.run.plan.repeats
         if table is dataset_rows and repeats > 1:
             return {at * repeats + repeat for at in found for repeat in range(repeats)}
@@ -111,5 +111,5 @@ class RowScans:
 
 
 def _listed(position: Sql) -> Any:
-    """As one string, which a driver fetches many times faster than as many rows."""
+    """Aggregates the positions into one string, which a driver fetches many times faster than as many rows."""
     return func.aggregate_strings(cast(position, Text), ",")

@@ -20,15 +20,15 @@ from evalkeeper.platform.store.tables import dataset_rows, run_rows, run_units, 
 
 @dataclass(frozen=True)
 class RowFilter:
-    """A row must pass each part that is set."""
+    """Selects the rows that pass every filter that is set."""
 
     search: str = ""
-    #: These values must match exactly, as those of a gate's forEach do.
+    #: These values must match exactly, as those of a limit's `forEach` do.
     slice: Mapping[str, str] = field(default_factory=dict)
-    #: These match in any case, as those of a gate's `where` do.
+    #: These values match in any case, as those of a limit's `where` do.
     where: Mapping[str, str] = field(default_factory=dict)
     failures: FailureRules = field(default_factory=FailureRules)
-    #: If set, `failures` leaves no row out.
+    #: If this is true, `failures` only marks the failing rows, and leaves no row out.
     mark_only: bool = False
     ids: Sequence[str] = ()
     positions: Sequence[int] = ()
@@ -42,7 +42,7 @@ class RowSearch:
         self._failures = RowFailures(scans, wanted.failures, RowScans(db, baseline) if baseline else None)
 
     def page(self, paging: PageRequest) -> tuple[list[int], int]:
-        """The positions on the page, and the number of rows on all pages."""
+        """Returns the positions on the page, and the number of rows on all pages."""
         found: list[int] = []
         total = 0
         for target, window in self._scans.windows():

@@ -1,4 +1,4 @@
-"""Runs. A run's plan is written once, and the results of a run that has ended change only by being pruned."""
+"""Stores runs. A run's plan is written once, and the results of a run that has ended change only by being pruned."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select, update
 
+from evalkeeper.domain.records.replies import KeptResult
 from evalkeeper.domain.records.workspaces import lookup_order
 from evalkeeper.domain.verdict.calls import CallCounts
-from evalkeeper.evaluation.plan import ConfigIdentity, RunPlan, Stop
-from evalkeeper.evaluation.tallies import Summary, Tally, ThresholdOutcome
+from evalkeeper.evaluation.plan import RunPlan, StopReport
+from evalkeeper.evaluation.tallies import Tally, ThresholdOutcome
 from evalkeeper.evaluation.token_meter import TokenAccount
-from evalkeeper.platform.store import leases, standings, tokens
+from evalkeeper.platform.store import leases, slice_tallies, tokens
 from evalkeeper.platform.store.errors import Pruned
 from evalkeeper.platform.store.records import OrmModel, Page, PageRequest, get_by_id, insert_many, new_id, now, page_of
 from evalkeeper.platform.store.tables import metric_configs, run_metrics, run_tags, runs
@@ -33,30 +34,22 @@ UNFINISHED = (RunStatus.PENDING, RunStatus.RUNNING)
 
 
 class RunProgress(OrmModel):
-    """The fields of a run that change while it is running."""
+    """Holds the fields of a run that change while it is running."""
 
     status: RunStatus
-    #: For each of the plan's targets, the rows stored so far, and each metric's totals over them.
+    #: For each of the plan's targets, these hold the number of rows stored so far, and each metric's totals over them.
     done_by_target: list[int]
     tallies: list[dict[str, Tally]]
     served_models: list[str]
     judge_served_models: list[str]
-    #: The calls of the stored rows: to the system under test, and to the judge and the scoring services.
+    #: These count the stored rows' calls: `calls` to the system under test, and `judge_calls` to the judge and the
+    #: scoring services.
     calls: CallCounts
     judge_calls: CallCounts
 
     @property
     def rows_done(self) -> int:
         return sum(self.done_by_target)
-
-
-class KeptResult(Summary, frozen=True):
-    """What stays of one metric's results when a run is pruned: all that a verdict reads from the rows."""
-
-    #: Scored rows whose response named no model.
-    anonymous_count: int
-    first_error: str | None
-    config_identity: list[ConfigIdentity]
 
 
 class StoredRun(RunProgress):
@@ -74,7 +67,7 @@ class StoredRun(RunProgress):
     pruned_at: datetime | None
     kept_results: list[KeptResult] | None
     token_accounts: dict[str, TokenAccount]
-    stopped: Stop | None
+    stopped: StopReport | None
 
     @property
     def has_every_row(self) -> bool:
@@ -100,7 +93,7 @@ class RunFilter:
 
 
 _INSERT = insert(runs).returning(runs)
-_STANDING = select(*(runs.c[name] for name in RunProgress.model_fields)).where(runs.c.seq == bindparam("run"))
+_PROGRESS = select(*(runs.c[name] for name in RunProgress.model_fields)).where(runs.c.seq == bindparam("run"))
 _ADVANCE = update(runs).where(runs.c.seq == bindparam("run"), runs.c.finished_at.is_(None))
 _BY_ID = select(runs).where(runs.c.id == bindparam("id"))
 _UNFINISHED = select(*runs.c["id", "status", "row_count", "served_models"], runs.c.done_by_target.label("done")).where(
@@ -121,13 +114,13 @@ def get(db: Connection, workspace: str | None, run_id: str) -> StoredRun:
 
 
 def check_not_pruned(db: Connection, run: StoredRun) -> None:
-    """Asks the database, since the run may have been pruned after it was read."""
+    """Raises if the run is pruned. It asks the database, since the run may have been pruned after it was read."""
     if pruned_at := db.scalar(_PRUNED_AT, {"run": run.seq}):
         raise Pruned(f"run {run.id} was pruned on {pruned_at:%Y-%m-%d}, and only its means and counts remain")
 
 
 def with_key(db: Connection, workspace: str, idempotency_key: str) -> StoredRun | None:
-    """A launch that was first sent to the shared workspace is found there."""
+    """Returns the run with this idempotency key, even if its launch was first sent to the shared workspace."""
     row = db.execute(_by_key(workspace), {"key": idempotency_key}).first()
     return StoredRun.model_validate(row) if row else None
 
@@ -152,16 +145,16 @@ def search(db: Connection, workspace: str, wanted: RunFilter, paging: PageReques
 
 
 def last_like(db: Connection, workspace: str, plan: RunPlan, version_seq: int) -> StoredRun | None:
-    """The newest completed run that put the same rows to the same connection, and still has them."""
-    same = {"workspace_id": workspace, "version_seq": version_seq, "lane": _lane(workspace, plan)}
+    """Returns the newest completed run that sent the same rows to the same connection, and is not pruned."""
+    same = {"workspace_id": workspace, "version_seq": version_seq, "lane": _connection_key(workspace, plan)}
     query = select(runs).filter_by(**same, status=RunStatus.COMPLETED, pruned_at=None).order_by(runs.c.seq.desc())
     row = db.execute(query.limit(1)).first()
     run = row and StoredRun.model_validate(row)
-    # Only then do their positions mean the same.
+    # Positions mean the same in both runs only if the runs have the same targets.
     return run if run and [it.scope for it in run.plan.targets] == [it.scope for it in plan.targets] else None
 
 
-def _lane(workspace: str, plan: RunPlan) -> str | None:
+def _connection_key(workspace: str, plan: RunPlan) -> str | None:
     return next((connection.key(workspace) for connection in plan.called), None)
 
 
@@ -179,7 +172,7 @@ def create(
         "request_digest": request_digest,
         "version_seq": version_seq,
         "plan": plan.model_dump(mode="json"),
-        "lane": _lane(workspace, plan),
+        "lane": _connection_key(workspace, plan),
         "row_count": plan.row_count,
         "status": RunStatus.PENDING,
         "done_by_target": [0] * len(plan.targets),
@@ -199,7 +192,7 @@ def start(db: Connection, run: StoredRun) -> None:
 
 
 def get_progress(db: Connection, run: StoredRun) -> RunProgress:
-    return RunProgress.model_validate(db.execute(_STANDING, {"run": run.seq}).one())
+    return RunProgress.model_validate(db.execute(_PROGRESS, {"run": run.seq}).one())
 
 
 def save_progress(db: Connection, run: StoredRun, reached: RunProgress) -> None:
@@ -214,11 +207,11 @@ def end(
     gate: ThresholdOutcome | None = None,
     error: str | None = None,
     error_code: str | None = None,
-    stopped: Stop | None = None,
+    stopped: StopReport | None = None,
 ) -> None:
     outcome = {"status": status, "gate": gate, "error": error, "error_code": error_code}
     stop = stopped and stopped.model_dump(mode="json")
     db.execute(_ADVANCE, {"run": run.seq, "finished_at": now(), "stopped": stop, **outcome})
     if run.plan.fail_fast:
-        standings.remove(db, run.seq)
+        slice_tallies.remove(db, run.seq)
     leases.delete_chunks(db, run.seq)

@@ -1,4 +1,4 @@
-"""The SQLite database of a data directory, which belongs to one server."""
+"""Opens the SQLite database in a data directory, which only one server may use."""
 
 import fcntl
 import sqlite3
@@ -23,7 +23,8 @@ class _Sqlite(Database):
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        # SQLite's own waiting is by sleeping and trying again, which lets a busy run starve a request.
+        # Writers queue on this lock. SQLite itself waits by sleeping and retrying, which lets a busy run starve a
+        # request.
         self._writer = threading.Lock()
 
     @contextmanager
@@ -39,7 +40,7 @@ class _Sqlite(Database):
             yield db
 
     def lock(self, db: Connection, key: LockKey) -> None:
-        """The one writer holds every key already."""
+        """Does nothing, since SQLite's one writer holds every lock already."""
 
     def _translate(self, error: DBAPIError) -> EvaluationError | None:
         return DatabaseUnavailable() if isinstance(error, OperationalError) else None
@@ -63,7 +64,7 @@ def open_sqlite(data_dir: Path) -> Iterator[Database]:
             connect_args={"isolation_level": None, "timeout": 30},
             pool_size=16,
             max_overflow=-1,
-            # Each connection that is in use fills a cache of its own.
+            # Reusing the latest connection saves memory, since each connection that is used fills a cache of its own.
             pool_use_lifo=True,
             hide_parameters=True,
         )
@@ -78,6 +79,7 @@ def open_sqlite(data_dir: Path) -> Iterator[Database]:
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    # FULL, because a run that a power cut undid after we acknowledged it would be launched again.
+    # Commits are fully synchronous, because a run that a power cut undid after we acknowledged it would be launched
+    # again.
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -17,8 +17,8 @@ _READ_BYTES = 2 * MIB
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """Equal for versions with the same rows."""
+class _VersionRows:
+    """Iterates over a dataset version's rows. As a cache key, it is equal for versions with the same rows."""
 
     digest: str
     database: Database = field(compare=False)
@@ -47,16 +47,16 @@ def row_batches(database: Database, version: DatasetVersion) -> Iterator[list[Ma
 
 
 def slice_cells(database: Database, version: DatasetVersion, columns: Collection[str]) -> Iterator[dict[str, str]]:
-    """Each row's cells in these columns, in order, as gates see them. With no columns, nothing is read."""
-    for row in _Rows(version.digest, database, version) if columns else ():
+    """Yields each row's cells in these columns, in order, as limits see them. With no columns, nothing is read."""
+    for row in _VersionRows(version.digest, database, version) if columns else ():
         yield cell_texts(row, columns)
 
 
 def survey(database: Database, version: DatasetVersion, slicing: Slicing) -> Survey:
-    return _survey(_Rows(version.digest, database, version), slicing)
+    return _survey(_VersionRows(version.digest, database, version), slicing)
 
 
 @lru_cache(maxsize=1024)
-def _survey(rows: _Rows, slicing: Slicing) -> Survey:
-    """Remembered, since each reconcile of a config asks again, and a version never changes."""
+def _survey(rows: _VersionRows, slicing: Slicing) -> Survey:
+    """Counts the slices and caches the result, since each reconcile asks again, and a version never changes."""
     return slicing.survey(rows)

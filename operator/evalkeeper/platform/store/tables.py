@@ -1,4 +1,4 @@
-"""The tables. A change here needs a migration; a test compares the two."""
+"""Defines the tables. A change here needs a migration; a test compares the two."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -26,7 +26,7 @@ from sqlalchemy import (
 
 
 class UtcTime(TypeDecorator[datetime]):
-    """SQLite forgets the time zone."""
+    """Reads times back as UTC, since SQLite forgets the time zone."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -35,16 +35,16 @@ class UtcTime(TypeDecorator[datetime]):
         return value.replace(tzinfo=UTC) if value and not value.tzinfo else value
 
 
-# For text that a model or a dataset wrote. As a JSON string it may hold NUL, which PostgreSQL's text may not.
+# This type holds text that a model or a dataset wrote. A JSON string may hold NUL, which PostgreSQL's text may not.
 AnyText = JSON(none_as_null=True)
 
 
 def stored_size(column: Column[Any]) -> ColumnElement[int]:
-    """A JSON value's bytes, which are its characters: it is written in ASCII."""
+    """Selects a JSON value's size in bytes. That is its length, since JSON is stored in ASCII."""
     return func.coalesce(func.length(cast(column, Text)), 0)
 
 
-# Named constraints, because a later migration can only drop what it can name.
+# Constraints are named, because a later migration can only drop what it can name.
 metadata = MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -72,12 +72,12 @@ connections = Table(
     Column("id", Text, primary_key=True),
     Column("settings", JSON, nullable=False),
     Column("description", Text, nullable=False, server_default=""),
-    # What an EvalConnection declared. Null for a catalog's connection.
+    # This is what an EvalConnection declared. It is null for a catalog's connection.
     Column("declaration", JSON(none_as_null=True)),
 )
 
-# A declared connection's key and secret headers, encrypted. `destination` is a digest of where they may be sent, so
-# that a run which began before the connection was changed never sends the new key to the old URL.
+# This table holds a declared connection's key and secret headers, encrypted. `destination` is a digest of where they
+# may be sent, so that a run which began before the connection was changed never sends the new key to the old URL.
 connection_secrets = Table(
     "connection_secrets",
     metadata,
@@ -85,7 +85,7 @@ connection_secrets = Table(
     Column("connection_id", Text, primary_key=True),
     Column("destination", Text, primary_key=True),
     Column("sealed", Text, nullable=False),
-    # True once the connection has moved or gone. The row then stays only while an unfinished run needs it.
+    # This is true once the connection has moved or gone. The row then stays only while an unfinished run needs it.
     Column("retired", Boolean, nullable=False),
 )
 
@@ -106,7 +106,7 @@ partitions = Table(
     Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
     Column("type", Text, nullable=False),
     Column("selector", JSON, nullable=False),
-    # The declared dataset that it came with. Null for a catalog's partition.
+    # The partition came with this declared dataset. It is null for a catalog's partition.
     Column("dataset_id", Text),
 )
 
@@ -118,7 +118,7 @@ datasets = Table(
     Column("name", Text, nullable=False),
     Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
     Column("description", Text, nullable=False, server_default=""),
-    # What an EvalDataset declared. Null for a catalog's dataset, and for a namespace's once it has been withdrawn.
+    # This is what an EvalDataset declared. It is null for a catalog's dataset, and for one that has been withdrawn.
     Column("declaration", JSON(none_as_null=True)),
     UniqueConstraint("workspace_id", "name"),
 )
@@ -134,7 +134,7 @@ dataset_versions = Table(
     Column("row_count", Integer, nullable=False),
     Column("digest", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False),
-    # "loading" while its rows are being written, then "stored", and "pruned" once they are gone.
+    # The state is "loading" while the rows are being written, then "stored", and "pruned" once they are gone.
     Column("state", Text, nullable=False, server_default="stored"),
     UniqueConstraint("dataset_id", "version"),
 )
@@ -147,14 +147,14 @@ dataset_rows = Table(
     Column("cells", JSON, nullable=False),
 )
 
-# The file that is being loaded for a declared dataset, or the outcome that waits for the write to be repeated.
+# Each row tracks the load of a declared dataset's file, and then keeps its outcome until the write is repeated.
 dataset_loads = Table(
     "dataset_loads",
     metadata,
     Column("workspace_id", Text, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("id", Text, nullable=False, unique=True),
-    # A digest of where the file is and how it is read.
+    # This is a digest of where the file is and how it is read.
     Column("source", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
@@ -211,7 +211,7 @@ runs = Table(
     Column("request_digest", Text, nullable=False),
     Column("version_seq", Integer, ForeignKey("dataset_versions.seq"), nullable=False),
     Column("plan", JSON, nullable=False),
-    Column("lane", Text),  # `Connection.key` of the connection that it calls.
+    Column("lane", Text),  # This is the `key` of the first connection that the run calls.
     Column("status", Text, nullable=False, index=True),
     Column("gate", Text),
     Column("error", AnyText),
@@ -221,13 +221,13 @@ runs = Table(
     Column("created_at", UtcTime, nullable=False),
     Column("finished_at", UtcTime),
     Column("judge_served_models", JSON, nullable=False, server_default="[]"),
-    # When its rows were removed. Its plan, tags and means stay.
+    # The run's rows were removed at this time. Its plan, tags and means stay.
     Column("pruned_at", UtcTime),
     Column("kept_results", JSON(none_as_null=True)),
     Column("token_accounts", JSON, nullable=False, server_default="{}"),
-    # Set on a completed run that did not ask all its rows.
+    # This is set on a completed run that stopped before it had asked all its rows.
     Column("stopped", JSON(none_as_null=True)),
-    # The plan's, so that a poll need not read the plan.
+    # This is copied from the plan, so that a poll need not read the plan.
     Column("row_count", Integer),
     Column("calls", JSON, nullable=False, server_default="{}"),
     Column("judge_calls", JSON, nullable=False, server_default="{}"),
@@ -253,7 +253,8 @@ run_metrics = Table(
     Column("metric_config_id", Text, ForeignKey("metric_configs.id"), index=True),
 )
 
-# A trace run's rows. The traces are positions in the dataset version, and the span an index into the trace.
+# This table holds a trace run's rows. Traces are given as positions in the dataset version, and a span as an index into
+# its trace.
 run_units = Table(
     "run_units",
     metadata,
@@ -296,23 +297,24 @@ scores = Table(
     ForeignKeyConstraint(["run_seq", "position"], ["run_rows.run_seq", "run_rows.position"]),
 )
 
-# One row. Each run's read key is derived from it.
+# This table has one row, from which each run's read key is derived.
 read_key_secret = Table("read_key_secret", metadata, Column("secret", Text, primary_key=True))
 
 workers = Table("workers", metadata, Column("id", Text, primary_key=True), Column("expires_at", Double, nullable=False))
 
-# The work of the unfinished runs. A chunk stays with its worker until the run ends or the worker goes.
+# This table holds the work of unfinished runs. A chunk stays with its worker until the run ends or the worker goes.
 chunks = Table(
     "chunks",
     metadata,
     Column("run_seq", Integer, ForeignKey("runs.seq"), primary_key=True),
     Column("first_row", Integer, primary_key=True),
     Column("worker_id", Text, ForeignKey("workers.id", ondelete="SET NULL"), index=True),
-    # Where a run asks its rows in another order: the chunk's rows. `first_row` is then its place in that order.
+    # If a run asks its rows in another order, this lists the chunk's rows, and `first_row` is its place in that order.
     Column("positions", JSON(none_as_null=True)),
 )
 
-# For each slice of each gate, while a run that fails fast is unfinished. A slice is its name as JSON.
+# This table tallies each slice of each limit while a run that fails fast is unfinished. `slice` is the slice's name as
+# JSON, and `gate` is the limit's index in the plan's `fail_fast`.
 standings = Table(
     "standings",
     metadata,
@@ -325,7 +327,7 @@ standings = Table(
     Column("total", Double, nullable=False),
 )
 
-# The calls that each worker may have in flight on a connection.
+# This table says how many calls each worker may have in flight on a connection, whose key is in `lane`.
 shares = Table(
     "shares",
     metadata,

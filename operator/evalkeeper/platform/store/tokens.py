@@ -1,4 +1,4 @@
-"""The tokens that a run has spent, and how the replicas that execute it divide what is left of its budget."""
+"""Records the tokens that a run has spent, and divides the rest of its budget among the replicas that execute it."""
 
 from collections.abc import Iterable
 
@@ -21,7 +21,7 @@ def total(accounts: Iterable[TokenAccount]) -> int:
 
 
 def record(db: Connection, run_seq: int, account_id: str, account: TokenAccount, *, closing: bool) -> None:
-    """It writes to a run that has ended too, since those tokens were paid for as well."""
+    """Saves an account's token usage, even if the run has ended, since those tokens were paid for as well."""
     accounts = _read(db, run_seq)
     ceiling = 0 if closing or account_id not in accounts else accounts[account_id].ceiling
     _write(db, run_seq, accounts | {account_id: account.model_copy(update={"ceiling": ceiling})})

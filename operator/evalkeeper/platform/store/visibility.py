@@ -1,8 +1,8 @@
-"""Which configs and runs a workspace sees, and which of those it may change.
+"""Decides which configs and runs a workspace sees, and which of those it may change.
 
-A namespace's workspace sees its own, and those of the shared workspace that belong to no other namespace. An operator
-from before namespaces had workspaces stored everything in the shared one. Those records stay where they are, and the
-owner's marker in a config, or the name tag on a run, says whose they are.
+A namespace's workspace sees its own records, and those in the shared workspace that belong to no other namespace.
+The operator of release 0.1.0 writes everything to the shared workspace. There, the owner's marker in a config's
+description, or the name tag on a run, says which namespace the record belongs to.
 """
 
 from typing import Any
@@ -16,7 +16,13 @@ from evalkeeper.platform.store.tables import run_tags, runs
 
 
 def visible_configs(table: Table, workspace: str, *key: str) -> ColumnElement[bool]:
-    """A namespace's own config hides a shared one that has the same `key` columns."""
+    """Selects the configs that a workspace sees.
+
+    A namespace's own hides a shared one with the same `key` columns. The marker is matched in the query, and not
+    copied into a column by a migration, because such configs are still being written after an upgrade. An operator
+    of 0.1.0 may outlive the platform's upgrade, and during a rolling update an old replica would leave the column
+    empty, which would show its configs to every namespace.
+    """
     shared, namespace = split_workspace(workspace)
     if namespace is None:
         return table.c.workspace_id == workspace
@@ -29,7 +35,9 @@ def visible_configs(table: Table, workspace: str, *key: str) -> ColumnElement[bo
 
 
 def visible_runs(workspace: str, *, indexed: bool = True) -> ColumnElement[bool]:
-    """The shared workspace also sees its namespaces' runs, so that one request can poll them all.
+    """Selects the runs that a workspace sees.
+
+    The shared workspace also sees its namespaces' runs, so that one request can poll them all.
 
     Unless `indexed`, a concatenation keeps SQLite from scanning the whole workspace by its index.
     """
@@ -43,7 +51,10 @@ def visible_runs(workspace: str, *, indexed: bool = True) -> ColumnElement[bool]
 
 
 def owns(workspace: str | None, stored_in: str, namespace: str | None) -> bool:
-    """Whether a caller may change a record that belongs to `namespace`. One who names no workspace may change any."""
+    """Returns whether a caller may change a record that belongs to `namespace`.
+
+    A caller who names no workspace may change any.
+    """
     if workspace in (None, stored_in, split_workspace(stored_in)[0]):
         return True
     assert workspace is not None
@@ -56,7 +67,7 @@ def check_owns(workspace: str | None, stored_in: str, namespace: str | None, wha
 
 
 def sees(workspace: str | None, stored_in: str, namespace: str | None) -> bool:
-    """For a record that is found by its id."""
+    """Returns whether a workspace may see a record that was found by its id."""
     if workspace is None or owns(workspace, stored_in, namespace):
         return True
     return namespace is None and stored_in == split_workspace(workspace)[0]
@@ -71,5 +82,5 @@ def run_namespace(tags: dict[str, str]) -> str | None:
 
 
 def _starts_with(text: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
-    """Not LIKE, which ignores case on SQLite."""
+    """Tests for a prefix without LIKE, which ignores case on SQLite."""
     return func.substr(text, 1, len(prefix)) == prefix

@@ -17,11 +17,11 @@ from evalkeeper.evaluation.datasets.compression import compression_of
 from evalkeeper.evaluation.datasets.declared import MAX_CONTENT_BYTES, read_declared
 from evalkeeper.evaluation.datasets.unpacking import PACKED
 from evalkeeper.evaluation.errors import RefusedInput
-from evalkeeper.evaluation.memory import Turn, trim_heap
+from evalkeeper.evaluation.memory import WorkLock, trim_heap
 from evalkeeper.evaluation.targets.addresses import AddressRule
 from evalkeeper.platform.store import dataset_loads, declared_datasets
 from evalkeeper.platform.store.database import Database
-from evalkeeper.platform.store.declared_datasets import DeclaredDataset, Loading, Write
+from evalkeeper.platform.store.declared_datasets import DatasetWrite, DeclaredDataset, PendingLoad
 from evalkeeper.platform.store.errors import DatabaseUnavailable
 from evalkeeper.platform.workers.download import FetchFailed, download
 
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-#: How long a write waits for its load.
+#: A write waits this long for its load.
 WAIT_SECONDS = 1
 DOWNLOADS_PER_NAMESPACE = 2
 # This bounds the temporary files. A download takes a place only once it proves large, so a silent URL holds none.
@@ -37,7 +37,7 @@ LARGE_DOWNLOADS = 16
 
 
 class DatasetLoader:
-    def __init__(self, database: Database, rule: AddressRule, lease_seconds: float, large_work: Turn) -> None:
+    def __init__(self, database: Database, rule: AddressRule, lease_seconds: float, large_work: WorkLock) -> None:
         self._database = database
         self._rule = rule
         self._lease_seconds = lease_seconds
@@ -45,7 +45,7 @@ class DatasetLoader:
         self._large_downloads = asyncio.Semaphore(LARGE_DOWNLOADS)
         self._downloads_of: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._large_file_of: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._large_files, self._large_work = Turn(), large_work
+        self._large_files, self._large_work = WorkLock(), large_work
         # Large files are read one at a time, and small ones do not wait for them.
         self._large = ThreadPoolExecutor(1, "large-dataset")
         self._small = ThreadPoolExecutor(2, "small-dataset")
@@ -53,7 +53,7 @@ class DatasetLoader:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On exit, loads stop. The write that is repeated starts them again."""
+        """Renews and cleans up loads while it is open. On exit the loads stop, and a repeated write restarts them."""
         if not self._database.shared:
             await asyncio.to_thread(dataset_loads.release, self._database, None)
         chores = [
@@ -71,12 +71,12 @@ class DatasetLoader:
                 with suppress(DatabaseUnavailable):
                     await asyncio.to_thread(dataset_loads.release, self._database, unfinished)
 
-    async def write(self, write: Write, content: bytes | None) -> DeclaredDataset | None:
-        """None while the file is still being fetched or stored."""
+    async def write(self, write: DatasetWrite, content: bytes | None) -> DeclaredDataset | None:
+        """Declares the dataset and returns its record, or returns None while its file is being fetched or stored."""
         if content is not None:
             write.declaration.check_sha256(hashlib.sha256(content).hexdigest())
         outcome = await asyncio.to_thread(declared_datasets.submit, self._database, write, self._lease_seconds)
-        if isinstance(outcome, Loading) and (load_id := outcome.load_id):
+        if isinstance(outcome, PendingLoad) and (load_id := outcome.load_id):
             if outcome.is_new:
                 self._jobs[load_id] = asyncio.create_task(self._run(load_id, write, content))
                 self._jobs[load_id].add_done_callback(lambda _: self._jobs.pop(load_id))
@@ -91,11 +91,11 @@ class DatasetLoader:
         return outcome if isinstance(outcome, DeclaredDataset) else None
 
     def wake(self) -> None:
-        """After a change that may have ended a load."""
+        """Renews and cleans up loads now. Call it after a change that may have ended a load."""
         self._renew_now.set()
         self._sweep_now.set()
 
-    async def _run(self, load_id: str, write: Write, content: bytes | None) -> None:
+    async def _run(self, load_id: str, write: DatasetWrite, content: bytes | None) -> None:
         refusal: RefusedInput
         try:
             if content is None:
@@ -111,11 +111,11 @@ class DatasetLoader:
         except Exception:
             log.exception("dataset %r of workspace %r could not be stored", write.name, write.workspace)
             refusal = FetchFailed("the platform could not store the file: its log has the cause")
-        # If not even this can be written, the lease runs out.
+        # If the failure cannot be written either, the load's lease runs out.
         with suppress(DatabaseUnavailable):
             await asyncio.to_thread(dataset_loads.fail, self._database, load_id, refusal)
 
-    async def _fetch_and_stage(self, load_id: str, write: Write) -> None:
+    async def _fetch_and_stage(self, load_id: str, write: DatasetWrite) -> None:
         declaration = write.declaration
         assert declaration.url is not None
         self._rule.check_url(declaration.url)
@@ -126,8 +126,8 @@ class DatasetLoader:
                 declaration.check_sha256(await download(self._rule, declaration.url, file, make_room))
                 await self._stage(load_id, write, file)
 
-    async def _stage(self, load_id: str, write: Write, file: BinaryIO) -> None:
-        """If it is cancelled, closing the file stops the thread."""
+    async def _stage(self, load_id: str, write: DatasetWrite, file: BinaryIO) -> None:
+        """Reads the file and stores its rows, in a thread. If this is cancelled, closing the file stops the thread."""
         declaration = write.declaration
 
         def stage() -> None:
@@ -143,7 +143,10 @@ class DatasetLoader:
             await asyncio.get_running_loop().run_in_executor(self._small, stage)
 
     async def read_large(self, read: Callable[[], T], *, whole: bool) -> T:
-        """Reads one large file at a time. One that is in memory `whole` also takes its turn with large rows."""
+        """Reads one large file at a time.
+
+        A file that is held `whole` in memory also waits until no large row is being scored.
+        """
 
         def read_and_trim() -> T:
             try:

@@ -26,7 +26,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class FetchFailed(RefusedInput):
-    """Worth trying again."""
+    """The file could not be fetched or stored, and another try may succeed."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "FetchFailed")
@@ -41,7 +41,7 @@ async def download(rule: AddressRule, url: str, file: BinaryIO, make_room: Calla
     deadline, loop = asyncio.timeout(TOTAL_SECONDS), asyncio.get_running_loop()
 
     async def wait_for_room() -> None:
-        """The wait is no fault of the host's, so the clock stands still."""
+        """Waits for room with the deadline suspended, since the wait is not the host's fault."""
         seconds_left = (deadline.when() or 0) - loop.time()
         deadline.reschedule(None)
         await make_room()
@@ -49,7 +49,7 @@ async def download(rule: AddressRule, url: str, file: BinaryIO, make_room: Calla
 
     try:
         async with deadline, rule.session(timeout=timeout, auto_decompress=not as_sent) as session:
-            # Not aiohttp's own redirects, which would keep the first hop's proxy.
+            # We follow redirects ourselves, because aiohttp would keep the first hop's proxy.
             for _ in range(MAX_REDIRECTS + 1):
                 async with session.get(target, proxy=proxy_for(str(target)), allow_redirects=False) as reply:
                     if reply.status == 200:
@@ -70,7 +70,7 @@ async def download(rule: AddressRule, url: str, file: BinaryIO, make_room: Calla
 
 
 def _parsed(url: str, base: URL | None = None) -> URL:
-    """What is already escaped is sent as it is: a signature covers the spelling."""
+    """Parses a URL. Existing escapes are sent unchanged, since a signature covers the exact spelling."""
     try:
         parsed = URL(url, encoded=url.isascii() and url.isprintable() and " " not in url)
         target = base.join(parsed) if base else parsed
@@ -78,7 +78,8 @@ def _parsed(url: str, base: URL | None = None) -> URL:
             return target
     except ValueError:
         pass
-    raise FetchFailed(f"{f'{base.host} redirects to' if base else 'the url is'} no valid http or https URL")
+    subject = f"{base.host} redirects to" if base else "the url is"
+    raise FetchFailed(f"{subject} no valid http or https URL")
 
 
 async def _save(reply: aiohttp.ClientResponse, file: BinaryIO, make_room: Callable[[], Awaitable[None]]) -> str:
@@ -88,7 +89,8 @@ async def _save(reply: aiohttp.ClientResponse, file: BinaryIO, make_room: Callab
     async for piece in reply.content.iter_chunked(MIB):
         if (size := size + len(piece)) > MAX_UPLOAD_BYTES:
             raise RefusedInput(OVER_THE_LIMIT, INVALID_DATASET)
-        if size > SMALL_BYTES >= size - len(piece):
+        was_small = size - len(piece) <= SMALL_BYTES
+        if was_small and size > SMALL_BYTES:
             await make_room()
         hasher.update(piece)
         await asyncio.to_thread(file.write, piece)

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 async def execute(run_id: str, worker: Worker, keyring: Keyring, shared: SharedResources) -> None:
-    """Returns when the run has no chunk left to claim."""
+    """Scores the run's rows until it has no chunk left to claim."""
     run = await worker.run(run_id)
     log.info("run %s: %s, %d of %d rows done", run.id, run.plan.dataset, run.rows_done, run.plan.row_count)
     planned = PlannedRun(run.id, run.workspace_id, run.plan, run.rows_done)

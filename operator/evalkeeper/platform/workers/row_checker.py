@@ -44,17 +44,23 @@ class RowChecker:
         self._batches = asyncio.Semaphore(_BATCHES_AT_ONCE)
 
     def known(self, dataset: DatasetVersion, params: Mapping[str, Params]) -> list[UnscorableRows] | None:
-        """Returns None unless each metric has been checked with its params. Any thread may call it."""
+        """Returns the remembered findings, or None if a metric has not been checked with its params.
+
+        Any thread may call it.
+        """
         found = {name: self._known.get(key) for name, key in _keys(dataset, params).items()}
         named = [replace(each, metric=name, dataset=dataset.ref) for name, each in found.items() if each]
         return named if len(named) == len(found) else None
 
     async def check(self, dataset: DatasetVersion, params: Mapping[str, Params]) -> list[UnscorableRows]:
-        """Callers share one pass over the rows, which goes on if they stop waiting."""
+        """Returns the rows that each metric could never score.
+
+        Callers share one pass over the rows, which goes on if they stop waiting.
+        """
         keys = _keys(dataset, params)
         while (found := self.known(dataset, params)) is None:
             missing = {key: params[name] for name, key in keys.items() if key not in self._known}
-            for key in missing.keys() ^ keys.values():
+            for key in set(keys.values()) - missing.keys():
                 self._known.move_to_end(key)
             if new := {key: each for key, each in missing.items() if key not in self._under_way}:
                 self._under_way |= dict.fromkeys(new, asyncio.create_task(self._remember(dataset, new)))

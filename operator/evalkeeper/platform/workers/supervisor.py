@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.evaluation.budgets import Budgets
-from evalkeeper.evaluation.errors import EndedUnpaid, EvaluationError
+from evalkeeper.evaluation.errors import EndedBeforeFirstAnswer, EvaluationError
 from evalkeeper.evaluation.pipeline import SharedResources
 from evalkeeper.evaluation.scoring.process import ScoringProcess
 from evalkeeper.evaluation.targets.addresses import DEFAULT_RULE, AddressRule
@@ -28,10 +28,10 @@ from evalkeeper.platform.workers.worker import Worker
 log = logging.getLogger(__name__)
 
 MAX_ACTIVE_RUNS = 64
-#: Lower, so that a queue for one slow endpoint leaves room for the runs of others.
+#: This bound is lower, so that a queue for one slow endpoint leaves room for the runs of other endpoints.
 MAX_RUNS_PER_CONNECTION = 32
 _POLL_SECONDS = 0.5
-# A burst of launches causes only one query.
+# Queries are at least this far apart, so that a burst of launches causes only one.
 _MIN_POLL_SECONDS = 0.05
 _SWEEP_SECONDS = 5
 
@@ -58,7 +58,10 @@ class Supervisor:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On exit, runs stop where they are and stay `running`, for another replica or the next start."""
+        """Executes runs while it is open.
+
+        On exit, runs stop where they are and stay `running`, for another replica or the next start.
+        """
         tasks = [asyncio.create_task(self._serve()), asyncio.create_task(self._sweep_secrets())]
         try:
             yield
@@ -77,7 +80,7 @@ class Supervisor:
 
     @contextmanager
     def listening(self, run_ids: Collection[str]) -> Iterator[asyncio.Event]:
-        """The event is set whenever this server stops working on one of these runs, as it does at their end."""
+        """Gives an event that is set whenever this server stops working on one of these runs, as when it ends."""
         self._listeners[event := asyncio.Event()] = frozenset(run_ids)
         try:
             yield event
@@ -143,7 +146,7 @@ class Supervisor:
         self._expiry = loop.call_at(expires, self._stop_calling)
 
     def _stop_calling(self) -> None:
-        """A replica that cannot reach the database must stop calling before others take over its rows."""
+        """Stops new calls, as a replica that cannot reach the database must before others take over its rows."""
         log.warning("the lease could not be renewed: no more calls are started until it is")
         self._limiters.grant({})
 
@@ -192,4 +195,4 @@ async def _execute(run_id: str, worker: Worker, keyring: Keyring, shared: Shared
             expected = isinstance(error, EvaluationError)
             cause = clip(str(error) if expected else f"{type(error).__name__}: {error}", 500)
             log.error("run %s failed: %s", run_id, cause, exc_info=not expected)
-            await worker.fail(run_id, cause, error.error_code if isinstance(error, EndedUnpaid) else None)
+            await worker.fail(run_id, cause, error.error_code if isinstance(error, EndedBeforeFirstAnswer) else None)

@@ -1,4 +1,4 @@
-"""The engine's database access: claiming rows, storing results and ending runs, all under this server's lease."""
+"""Gives a run its database access: claiming rows, storing results and ending the run, under this server's lease."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from evalkeeper.evaluation.connections import NamespaceConnection
 from evalkeeper.evaluation.errors import OverBudget
 from evalkeeper.evaluation.pipeline import Claim
-from evalkeeper.evaluation.plan import Stop
+from evalkeeper.evaluation.plan import StopReport
 from evalkeeper.evaluation.results import RunRow, ScoredRow
 from evalkeeper.evaluation.tallies import decide, summaries
 from evalkeeper.evaluation.targets.limiter import SlotDemand
@@ -52,7 +52,7 @@ class Worker:
         await self._retrying(acquire)
 
     async def release_lease(self) -> None:
-        """Frees the chunks now. If that fails, the lease expires."""
+        """Frees the worker's chunks at once. If that fails, they are freed when the lease expires."""
 
         def release() -> None:
             with suppress(DatabaseUnavailable), self._database.write(LockKey.WORK) as db:
@@ -78,7 +78,7 @@ class Worker:
         return await self._read(lambda db: connections.sealed_secrets(db, connection))
 
     async def claim(self, run: StoredRun, start: int) -> Claim | None:
-        """Claims the next chunk from turn `start` on."""
+        """Claims the next free chunk, from place `start` in the order in which the run asks its rows."""
 
         def claim() -> Claim | None:
             with self._database.write(LockKey.WORK) as db:
@@ -96,9 +96,10 @@ class Worker:
         return await self._read(lambda db: results.rows_at(db, run, positions))
 
     async def store(self, run: StoredRun, rows: Sequence[ScoredRow], account_id: str, account: TokenAccount) -> bool:
-        """Whoever stores the last row, or one that loses a gate, completes the run in the same transaction.
+        """Stores the rows, and returns whether the run goes on.
 
-        No row precedes its tokens. True while the run goes on.
+        Token usage is saved in the same transaction as the rows. That transaction also completes the run if these
+        are its last rows, or if a limit in `fail_fast` can no longer be met.
         """
 
         def store(db: Connection) -> tuple[bool, bool]:
@@ -117,7 +118,10 @@ class Worker:
         return await self._write(lambda db: tokens.grant(db, run.seq, budget, request))
 
     async def close_account(self, run: StoredRun, account_id: str, account: TokenAccount) -> None:
-        """The one write that needs no lease: the tokens were spent, whoever has the rows now."""
+        """Records the account's final token usage.
+
+        This is the only write that needs no lease, since the tokens were spent, whoever holds the rows now.
+        """
 
         def close() -> None:
             with self._database.write(LockKey.WORK) as db:
@@ -139,7 +143,7 @@ class Worker:
         return await self._retrying(read)
 
     async def _write(self, change: Callable[[Connection], T]) -> T:
-        """Raises `LeaseLost`, and writes nothing, if the lease has been lost."""
+        """Makes a change in one transaction. Raises `LeaseLost`, and writes nothing, if the lease has been lost."""
 
         def write() -> T:
             with self._database.write(LockKey.WORK) as db:
@@ -149,7 +153,9 @@ class Worker:
         return await self._retrying(write)
 
     async def _retrying(self, step: Callable[[], T]) -> T:
-        """Waits out a failover or a full disk, since giving up would throw away replies that were paid for.
+        """Repeats a step until the database is available, as after a failover or a full disk.
+
+        Giving up would throw away replies that were paid for.
 
         Each step must be idempotent, because it is repeated when its commit was not confirmed.
         """
@@ -159,8 +165,8 @@ class Worker:
             await asyncio.sleep(_RETRY_SECONDS)
 
 
-def _end_if_done(db: Connection, run: StoredRun, progress: RunProgress, stop: Stop | None) -> bool:
-    """Ends the run and decides its gate, if every row is stored or a gate is lost."""
+def _end_if_done(db: Connection, run: StoredRun, progress: RunProgress, stop: StopReport | None) -> bool:
+    """Ends the run and decides its outcome, if every row is stored or a limit can no longer be met."""
     if progress.rows_done < run.plan.row_count and not stop:
         return False
     if (budget := run.plan.token_budget) and tokens.spent(db, run.seq) > budget:

@@ -1,1 +1,1 @@
-"""The AIP contract, which a hosted AIP and the built-in platform both speak."""
+"""This package is the client for the AIP contract, which a hosted AIP and the built-in platform both implement."""

@@ -1,4 +1,4 @@
-"""The platform port, over AIP's contract."""
+"""Implements the platform port for an AIP."""
 
 import math
 import time
@@ -19,6 +19,7 @@ from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.metrics.instances import MetricRegistry
 from evalkeeper.domain.records.entities import Dataset, Metric, Partition, Project, Scale, Scope, Sut
+from evalkeeper.domain.records.replies import ActiveRun, DatasetSlices, ReportedCalls, ReportedStop
 from evalkeeper.domain.records.run_results import ResultRow, Results
 from evalkeeper.domain.records.run_state import EarlyStop, Run, RunState
 from evalkeeper.domain.records.workspaces import workspace_of
@@ -26,18 +27,13 @@ from evalkeeper.domain.verdict.calls import UNPAID_FAILURES, CallCounts
 from evalkeeper.domain.verdict.limits import Limit, OwnLimits
 from evalkeeper.domain.verdict.slices import Slicing, Survey
 from evalkeeper.providers.aip import wire
-from evalkeeper.providers.aip.api import ACTIVE, AipApi, AipEntryStore, AipStore, poll_by_id, poll_by_status
-from evalkeeper.providers.aip.resolver import (
-    Resolver,
-    as_judge,
-    connection_of,
-    inputs_of,
-    params_of,
-    scoring_service,
-    selection_of,
-)
+from evalkeeper.providers.aip.api import AipApi
+from evalkeeper.providers.aip.polling import ACTIVE, poll_by_id, poll_by_status
+from evalkeeper.providers.aip.reported_inputs import as_judge, connection_of, inputs_of, params_of, selection_of
+from evalkeeper.providers.aip.resolver import Resolver, scoring_service
 from evalkeeper.providers.aip.results import read_results, read_rows
 from evalkeeper.providers.aip.row_checks import RowChecks
+from evalkeeper.providers.aip.stores import AipEntryStore, AipStore
 from evalkeeper.providers.http import Session
 from evalkeeper.providers.port import Absent, Contended, LaunchRequest, LookupCache, Unauthorized, uncached
 
@@ -46,7 +42,7 @@ ASK_AGAIN_SECONDS = 10
 _HIGHER_IS_BETTER = {"higher_is_better": True, "lower_is_better": False}
 
 
-def metric_of(op: wire.Op) -> Metric:
+def metric_of(op: wire.AipOp) -> Metric:
     return Metric(
         op.name,
         config_schema=op.config_schema or {},
@@ -63,13 +59,18 @@ def metric_of(op: wire.Op) -> Metric:
     )
 
 
-def _early_stop(stop: wire.Stop) -> EarlyStop:
-    gate = stop.gate
-    scope, slicing = Scope(gate.metric, gate.partition_type, gate.partition_id), Slicing.of(gate.where, gate.for_each)
+def _early_stop(stop: ReportedStop) -> EarlyStop:
+    limit = stop.gate
+    scope, slicing = (
+        Scope(limit.metric, limit.partition_type, limit.partition_id),
+        Slicing.of(limit.where, limit.for_each),
+    )
     return EarlyStop(scope, slicing, stop.slice, stop.rows, stop.unasked, stop.total)
 
 
 class Aip:
+    """Talks to one workspace of an AIP. `within` gives the client for a namespace's workspace."""
+
     starts_separately = False
     unsupported: Mapping[str, str] = MappingProxyType({})
 
@@ -80,7 +81,8 @@ class Aip:
         self._shared, self.calls_pods = shared, shared is not None
         self._namespaces: WeakValueDictionary[str, Aip] = WeakValueDictionary()
         self._has_namespaces, self._asked_at = False, -math.inf
-        # A namespace's is the shared one's, so that a run keeps its platform when the platform gains namespaces.
+        # A namespace's client has the shared client's address, so that a run keeps its platform when an upgrade gives
+        # namespaces their own workspaces.
         address = f"{session.url} (workspace {workspace})" if workspace else session.url
         self.address: str = shared.address if shared else address
         self.eval_configs = AipStore(
@@ -97,7 +99,10 @@ class Aip:
         return self._shared or self
 
     async def within(self, namespace: str) -> "Aip":
-        """The registry tells whether namespaces have workspaces. A no is asked again, as an upgrade can change it."""
+        """Returns the namespace's client, or this one if the registry says that namespaces have no workspaces.
+
+        In that case the registry is asked again later, since an upgrade can change its answer.
+        """
         if self._shared:
             return await self._shared.within(namespace)
         if not self._has_namespaces and time.monotonic() - self._asked_at > ASK_AGAIN_SECONDS:
@@ -118,9 +123,9 @@ class Aip:
             raise Invalid(Reason.WRONG_SHAPE, f"{message} to an EvalPlatform with provider latticeflow")
         return await Resolver(self, cached, partial, partial.content).plan(own)
 
-    async def ops(self) -> list[wire.Op]:
-        """The registry's metrics. A workspace's own hides a global one of the same name."""
-        registry = await self.api.get(wire.Registry, wire.REGISTRY)
+    async def ops(self) -> list[wire.AipOp]:
+        """Returns the registry's metrics. A workspace's own metric hides a global one of the same name."""
+        registry = await self.api.get(wire.AipRegistry, wire.REGISTRY)
         self._has_namespaces, self._asked_at = self._has_namespaces or registry.namespace_workspaces, time.monotonic()
         self.row_checks.supported = registry.row_checks
         every = sorted(registry.ops, key=lambda op: bool(op.workspace_id))
@@ -131,11 +136,11 @@ class Aip:
         return MetricRegistry({op.name: metric_of(op) for op in await self.ops()})
 
     async def project(self, ref: str) -> Project | None:
-        found = await self.api.get_if_there(wire.Project, wire.item(wire.PROJECTS, ref))
+        found = await self.api.get_if_there(wire.AipProject, wire.item(wire.PROJECTS, ref))
         return Project(tuple(found.metrics or ())) if found else None
 
     async def dataset(self, ref: str, project: str) -> Dataset | None:
-        found = await self.api.get_if_there(wire.Dataset, wire.item(wire.DATASETS, ref), project=project)
+        found = await self.api.get_if_there(wire.AipDataset, wire.item(wire.DATASETS, ref), project=project)
         if found is None:
             return None
         columns = tuple(found.columns or ()) or None
@@ -143,21 +148,21 @@ class Aip:
         return Dataset(found.version, *shape, found.id, found.digest, found.workspace_id)
 
     async def declares_slices(self) -> bool:
-        return (await self.api.get(wire.Registry, wire.REGISTRY)).slices
+        return (await self.api.get(wire.AipRegistry, wire.REGISTRY)).slices
 
     async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
-        found = await self.api.get_if_there(wire.Slices, wire.dataset_slices(dataset), where=where, for_each=for_each)
+        found = await self.api.get_if_there(DatasetSlices, wire.dataset_slices(dataset), where=where, for_each=for_each)
         return Survey(found.slices, found.examples) if found else None
 
     async def unscorable_rows(self, inputs: Inputs, params: ParamsByMetric) -> Sequence[UnscorableRows]:
         return await self.row_checks.ask(self.api, inputs, params)
 
     async def sut(self, sut_id: str) -> Sut | None:
-        found = await self.api.get_if_there(wire.Sut, wire.item(wire.SUTS, sut_id))
+        found = await self.api.get_if_there(wire.AipSut, wire.item(wire.SUTS, sut_id))
         return Sut(found.connection_id, "connection_id" in found.model_fields_set) if found else None
 
     async def connection(self, connection_id: str) -> Endpoint | None:
-        found = await self.api.get_if_there(wire.Connection, wire.item(wire.CONNECTIONS, connection_id))
+        found = await self.api.get_if_there(wire.AipConnection, wire.item(wire.CONNECTIONS, connection_id))
         return connection_of(found, self.api.session.quote) if found else None
 
     async def scoring_service(self, metric: str, name: str) -> Endpoint:
@@ -172,13 +177,18 @@ class Aip:
     async def partition(self, partition_id: str, project: str) -> Partition | None:
         if not await self._declares("partitions"):
             return Partition()
-        found = await self.api.get_if_there(wire.Partition, wire.item(wire.PARTITIONS, partition_id), project=project)
+        found = await self.api.get_if_there(
+            wire.AipPartition, wire.item(wire.PARTITIONS, partition_id), project=project
+        )
         if found is None:
             return None
         return Partition(found.type, selection_of(found.type, found.selector, self.api.session.quote))
 
     async def declares_idempotency(self) -> bool:
-        """Raises on a gateway's error page: taken for a no, it would stop a launch from being sent again."""
+        """Returns whether the platform honours idempotency keys.
+
+        A gateway's error raises, because taking it for a no would stop a launch from being sent again.
+        """
         return await self._declares("idempotency_keys", tries=3)
 
     async def honours(self, run_option: str) -> bool:
@@ -188,7 +198,10 @@ class Aip:
         return await self._declares("pruning", tries=3)
 
     async def _declares(self, capability: str, tries: int = 1) -> bool:
-        """A hosted AIP has no such route, and may say so in any way: then it declares nothing."""
+        """Returns whether the platform declares this capability.
+
+        A hosted AIP lacks the route, and may say so in any way. It then declares nothing.
+        """
         try:
             reply = await self.api.session.send("GET", wire.CAPABILITIES)
         except Unauthorized:
@@ -202,11 +215,11 @@ class Aip:
         body = wire.launch_body(request) | self.api.scope
         headers = {wire.IDEMPOTENCY_HEADER: request.key}
         created = await self.api.call("POST", wire.RUNS, body=body, headers=headers)
-        # The documented reply has only an id and a url. The state is read again before anything rests on it.
+        # The documented reply has only an id and a url. The real state is read before any decision depends on it.
         return self._run({"status": "pending"} | created if isinstance(created, dict) else created)
 
     async def start(self, run_id: str) -> None:
-        """An AIP starts a run as it creates it."""
+        """Does nothing, since an AIP starts a run as it creates it."""
 
     async def find_runs(self, tag: str, value: str) -> Sequence[Run]:
         listed = self.api.items(wire.RUNS, {"tag": f"{tag}:{value}"})
@@ -221,14 +234,18 @@ class Aip:
             run = self._run(await self.api.call("GET", wire.item(wire.RUNS, run_id)))
         except Absent:
             return None
-        # A server may find an id in any workspace.
+        # A server may return a run with this id from any workspace.
         return run if self.api.in_workspace(run.inputs.dataset and run.inputs.dataset.workspace) else None
 
     async def active_runs(self, run_ids: Collection[str]) -> Mapping[str, Run]:
-        seen = await (poll_by_id if await self._polls_by_id() else poll_by_status)(self.api, sorted(run_ids))
+        poll = poll_by_id if await self._polls_by_id() else poll_by_status
+        seen: Sequence[ActiveRun | wire.AipRunProgress] = await poll(self.api, sorted(run_ids))
         return {
             each.id: Run(
-                each.id, RunState(each.status), progress=each.progress, served_models=self._models(each.served_models)
+                each.id,
+                RunState(each.status),
+                progress=str(each.progress) if each.progress else None,
+                served_models=self._models(each.served_models),
             )
             for each in seen
             if each.id in run_ids and each.status in ACTIVE
@@ -255,27 +272,31 @@ class Aip:
         return self.api.session.redact(text)
 
     async def cancel(self, run_id: str) -> None:
-        """A run that is gone, or has just finished, needs no cancelling."""
+        """Cancels the run. It is no error if the run is gone, or has just finished."""
         with suppress(Absent, Contended):
             await self.api.call("POST", wire.run_cancel(run_id))
 
     def _models(self, names: list[str] | None) -> tuple[str, ...]:
         return tuple(self.api.session.quote(name, 200) for name in sorted(set(names or ()))[:MAX_SERVED_MODELS])
 
-    def _calls(self, run: wire.Run, counts: Any) -> CallCounts | None:
-        """Another platform, which gives no read key, may mean something else by `calls`."""
-        if not (run.read_key and counts and (calls := self.api.read(wire.Calls, counts)).total):
+    def _calls(self, run: wire.AipRun, counts: Any) -> CallCounts | None:
+        """Reads a run's call counts, but only from the built-in platform, which is known by its read key.
+
+        Another platform may mean something else by `calls`.
+        """
+        if not (run.read_key and counts and (calls := self.api.read(ReportedCalls, counts)).total):
             return None
         first_failure = calls.first_failure and self.api.session.quote(calls.first_failure, 200)
-        return CallCounts(**calls.model_dump(exclude={"first_failure"}), first_failure=first_failure)
+        return CallCounts(**calls.model_dump(exclude={"first_failure", "refused_fields"}), first_failure=first_failure)
 
     def _run(self, data: Any) -> Run:
-        run, quote = self.api.read(wire.Run, data), self.api.session.quote
+        run, quote = self.api.read(wire.AipRun, data), self.api.session.quote
         return Run(
             run.id,
             RunState(run.status),
             gate_failed=run.gate == "failed",
             progress=run.progress,
+            row_counts=run.row_counts,
             tags={key: str(value) for key, value in (run.tags or {}).items()},
             project=run.project,
             served_models=self._models(run.served_models),
@@ -290,7 +311,7 @@ class Aip:
             token_budget=run.token_budget,
             tokens_spent=run.tokens_spent,
             read_key=run.read_key,
-            stop=_early_stop(self.api.read(wire.Stop, run.stop)) if run.stop else None,
+            stop=_early_stop(self.api.read(ReportedStop, run.stop)) if run.stop else None,
             calls=self._calls(run, run.calls),
             judge_calls=self._calls(run, run.judge_calls),
             unpaid_failure=next((each for each in UNPAID_FAILURES if each == run.error_code), None),

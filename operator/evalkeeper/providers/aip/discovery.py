@@ -1,10 +1,11 @@
-"""What people ask a platform, and the reconcilers never do: the registry, suggestions, stored configs, usage."""
+"""Answers the questions that only commands ask a platform: suggested metrics, stored configs and their usage."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from evalkeeper.domain.records.entities import Record
 from evalkeeper.domain.records.ownership import NAME_TAG
+from evalkeeper.domain.records.replies import Suggestions
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip
 
@@ -14,10 +15,13 @@ class Discovery:
         self._aip = aip
         self._api = aip.api
 
-    async def suggestions(self, dataset: str) -> wire.Suggestions:
-        """The platform leaves out each metric's family, without which a config cannot use the name."""
-        found = await self._api.get(wire.Dataset, wire.item(wire.DATASETS, dataset))
-        advice = await self._api.get(wire.Suggestions, wire.SUGGESTIONS, dataset_id=found.id or dataset)
+    async def suggestions(self, dataset: str) -> Suggestions:
+        """Returns the suggested metrics under their full names.
+
+        The platform leaves out each metric's family, without which a config cannot use the name.
+        """
+        found = await self._api.get(wire.AipDataset, wire.item(wire.DATASETS, dataset))
+        advice = await self._api.get(Suggestions, wire.SUGGESTIONS, dataset_id=found.id or dataset)
         ops = await self._aip.ops()
         for each in advice.suggestions:
             named = [op for op in ops if each.metric in (op.name, op.name.partition(".")[2])]
@@ -26,15 +30,18 @@ class Discovery:
         advice.suggestions.sort(key=lambda each: each.rank)
         return advice
 
-    async def config_status(self) -> Sequence[wire.MetricStatus]:
-        return (await self._api.get(wire.ConfigStatus, wire.METRIC_CONFIG_STATUS)).metrics
+    async def config_status(self) -> Sequence[wire.AipMetricStatus]:
+        return (await self._api.get(wire.AipConfigStatus, wire.METRIC_CONFIG_STATUS)).metrics
 
     async def usage(self, name: str, metric: str | None, version: str | None) -> list[dict[str, Any]]:
-        """The runs that pin a config. For a run that does not list its pins, the server's filter is trusted."""
+        """Returns the runs that pin a metric config.
+
+        For a run that does not list its pins, the server's filter is trusted.
+        """
         filters = {"metric_config_name": name} | ({"metric": metric} if metric else {})
         found = []
         async for item in self._api.items(wire.RUNS, filters):
-            run = self._api.read(wire.ListedRun, item)
+            run = self._api.read(wire.AipListedRun, item)
             pins = [
                 f"{ref.config_name}@{ref.config_version} of {pinned}"
                 for pinned, ref in (run.metric_config_refs or {}).items()

@@ -1,4 +1,4 @@
-"""The built-in platform's row queries, and several runs that are each read with a key of their own."""
+"""Reads runs on the built-in platform with their read keys, for commands that have no token."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
@@ -7,7 +7,8 @@ from itertools import islice
 from evalkeeper.domain.errors import Invalid, Reason
 from evalkeeper.domain.metrics.instances import MetricRegistry
 from evalkeeper.domain.records.entities import Metric
-from evalkeeper.domain.records.row_queries import MAX_PAGE_SIZE, Row, RowPage, RowQuery, SliceCounts, pairing_key
+from evalkeeper.domain.records.replies import SliceCounts
+from evalkeeper.domain.records.row_queries import MAX_PAGE_SIZE, Row, RowPage, RowQuery, pairing_key
 from evalkeeper.domain.records.run_results import ResultRow, Results
 from evalkeeper.domain.records.run_state import Run
 from evalkeeper.domain.verdict.failures import FailureRules
@@ -15,20 +16,22 @@ from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.client import Aip, metric_of
 from evalkeeper.providers.aip.results import result_row
 
-#: So that a request's URL stays short.
+#: This bound keeps a request's URL short.
 _IDS_PER_REQUEST = 25
 
 _Filters = dict[str, str | int | list[str]]
 
 
 class NoRows(Invalid):
-    """The message says what is missing."""
+    """A run's rows cannot be read. The message says what is missing."""
 
     def __init__(self, message: str) -> None:
         super().__init__(Reason.PLATFORM_UNAVAILABLE, message)
 
 
 class RunRows:
+    """Searches, pages and slices the rows of one run."""
+
     def __init__(self, platform: Aip, run_id: str) -> None:
         self._api, self._run_id = platform.api, run_id
 
@@ -37,8 +40,7 @@ class RunRows:
 
     async def slices(self, column: str, query: RowQuery, rules: FailureRules) -> SliceCounts:
         filters = _filters(query, rules if query.failures else FailureRules())
-        found = await self._api.get(wire.SliceCounts, wire.of_run(self._run_id, "slices"), column=column, **filters)
-        return SliceCounts(found.counts, found.complete)
+        return await self._api.get(SliceCounts, wire.of_run(self._run_id, "slices"), column=column, **filters)
 
     async def counterparts(self, rows: Sequence[Row], query: RowQuery, places: Sequence[int]) -> list[list[Row]]:
         """Returns this run's repeats of each of another run's rows.
@@ -88,18 +90,21 @@ def _filters(query: RowQuery, rules: FailureRules) -> _Filters:
 
 
 class KeyedRuns:
-    """Stands in for a platform in `report` and `diff`. For a run with no client, it holds the reason."""
+    """Replaces a platform's client in `report` and `diff`, and reads each run with that run's own client.
+
+    For a run that cannot be read, `runs` holds the reason in place of a client.
+    """
 
     def __init__(self, address: str, runs: Mapping[str, Aip | str]) -> None:
         self.address, self._runs = address, runs
         self._clients = {run_id: each for run_id, each in runs.items() if isinstance(each, Aip)}
 
     async def registry(self) -> Mapping[str, Metric]:
-        """Of these runs' metrics."""
+        """Returns the registry's entries for the metrics of these runs."""
         ops = [
             op
             for run_id, client in self._clients.items()
-            for op in (await client.api.get(wire.Registry, wire.of_run(run_id, "registry"))).ops
+            for op in (await client.api.get(wire.AipRegistry, wire.of_run(run_id, "registry"))).ops
         ]
         return MetricRegistry({op.name: metric_of(op) for op in ops})
 

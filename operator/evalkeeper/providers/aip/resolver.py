@@ -1,6 +1,6 @@
-"""What the names in an AIP config stand for: looked up before a launch, and read from the run afterwards."""
+"""Looks up the names in an AIP config before a launch, and turns the config into a plan."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -10,29 +10,28 @@ from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.plan import ParamsByMetric, Plan, make_plan
 from evalkeeper.domain.config.validation import uncalled_sut
 from evalkeeper.domain.connections.interface import (
-    TEXT_ONLY,
     UNKNOWN,
-    Interface,
     measures,
     unfilled_body,
     unfit_judge,
     unfit_scorer,
 )
 from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows, blank_row_warnings, refuse_faulty_rows
-from evalkeeper.domain.digest import canonical_json, digest
+from evalkeeper.domain.digest import canonical_json
 from evalkeeper.domain.errors import FieldError, Invalid, Missing, Path, Reason, invalid_fields
 from evalkeeper.domain.metrics.params import default_params, flatten
-from evalkeeper.domain.records.entities import Dataset, Metric, Partition, Project, Scope, Sut
+from evalkeeper.domain.records.entities import Dataset, Metric, Partition, Project, Sut
 from evalkeeper.domain.verdict.limits import OwnLimits
 from evalkeeper.domain.verdict.slices import Survey
-from evalkeeper.providers.aip import wire
+from evalkeeper.providers.aip.reported_inputs import as_judge
 from evalkeeper.providers.port import LookupCache
 
 _FIX = "correct the name, or create it there"
-_NOT_FOR_A_JUDGE = ("system_prompt", "tools", "prices")
 
 
 class Lookups(Protocol):
+    """Finds the things that a config names. The platform's client implements it, and so does `lint --live`."""
+
     address: str
 
     async def registry(self) -> Mapping[str, Metric]: ...
@@ -44,7 +43,10 @@ class Lookups(Protocol):
     async def declares_slices(self) -> bool: ...
 
     async def survey(self, dataset: str, where: str, for_each: str) -> Survey | None:
-        """`where` is a JSON object, and `for_each` may be empty. None if the rows are not there to look at."""
+        """Counts a dataset's slices, or returns None if its rows are not available.
+
+        `where` is a JSON object, and `for_each` may be empty.
+        """
 
     async def unscorable_rows(self, inputs: Inputs, params: ParamsByMetric) -> Sequence[UnscorableRows]: ...
 
@@ -57,23 +59,26 @@ class Lookups(Protocol):
 
 @dataclass(frozen=True)
 class Resolver:
+    """Checks one config against what the platform holds."""
+
     catalog: Lookups
     cached: LookupCache
     partial: PartialConfig
     content: RenderedConfig
 
     async def plan(self, own: OwnLimits) -> Plan | None:
-        """Checks all that is known of a template. There is a plan only where the metrics are known."""
+        """Checks every part of the config that is known. Returns a plan, or None while the metrics are unknown."""
         content, knows, registry = self.content, self.partial.knows, await self.cached(self.catalog.registry)
         project = await self.cached(self.catalog.project, content.project) if knows("project") else Project(())
         if project is None:
-            # The first look-up, and so the one that a wrong workspace fails: the message names the workspace.
+            # This is the first look-up that a wrong workspace would fail, so the message names the workspace.
             raise _missing(
                 Reason.PROJECT_NOT_FOUND, ("project",), "project", content.project, f" at {self.catalog.address}"
             )
         dataset = await self._dataset() if knows("project") and knows("dataset") else None
         connection = await self._under_test(dataset)
-        interface = connection.interface if knows("connection_id") and (connection.id or knows("sut_id")) else UNKNOWN
+        knows_connection = knows("connection_id") and (connection.id or knows("sut_id"))
+        interface = connection.interface if knows_connection else UNKNOWN
         plan, known = None, self.partial
         if known.knows_metrics:
             plan = make_plan(content, own, registry, project, dataset, interface, knows_targets=known.knows_targets)
@@ -98,7 +103,7 @@ class Resolver:
         inputs = Inputs(rows, connection if called else NO_CONNECTION, judge, partitions, versions)
         endpoint = connection.id and f"the connection {connection.id}"
         plan = replace(plan, inputs=inputs, unreported=tuple(_unreported(plan, inputs)), endpoint=endpoint)
-        gated = [(path, gate.scope.metric) for path, gate in own.with_thresholds(content.thresholds)]
+        gated = [(path, limit.scope.metric) for path, limit in own.with_thresholds(content.thresholds)]
         if errors := [FieldError(path, error.message) for path, name in gated for error in plan.unmeasured([name])]:
             raise invalid_fields(Reason.INVALID_GATE, errors)
         return await self._with_rows_checked(plan)
@@ -113,7 +118,10 @@ class Resolver:
         return replace(plan, blank_rows=tuple(blank_row_warnings(found)))
 
     async def _check_slices(self, own: OwnLimits, dataset: Dataset | None) -> None:
-        """Before any call is paid for: the columns exist, each `where` matches a row, and the slices are few enough."""
+        """Checks that the limits' columns exist, that each `where` matches a row, and that the slices are few enough.
+
+        This happens before any call is paid for.
+        """
         if not (sliced := own.sliced()):
             return
         if not await self.cached(self.catalog.declares_slices):
@@ -144,6 +152,7 @@ class Resolver:
         raise Missing.at(Reason.DATASET_NOT_FOUND, (*ROOT, "dataset"), cause)
 
     async def _under_test(self, dataset: Dataset | None) -> Endpoint:
+        """Returns the connection of the system under test, which the config names directly or through its SUT."""
         content, sut = self.content, None
         if content.sut_id and self.partial.knows("sut_id"):
             sut = await self.cached(self.catalog.sut, content.sut_id)
@@ -200,6 +209,7 @@ async def scoring_service(catalog: Lookups, metric: str, name: str) -> Endpoint:
 
 
 def _unreported(plan: Plan, inputs: Inputs) -> Iterator[str]:
+    """Yields a description of each input that the platform does not report, and that therefore cannot be pinned."""
     if not (inputs.dataset and inputs.dataset.digest):
         yield "the dataset's rows"
     for role, connection in (("connection", inputs.connection), ("judge", inputs.judge)):
@@ -215,89 +225,3 @@ def _unreported(plan: Plan, inputs: Inputs) -> Iterator[str]:
 
 def _missing(reason: Reason, path: Path, what: str, name: str, where: str = "") -> Missing:
     return Missing.at(reason, (*ROOT, *path), f"the platform{where} has no {what} {name!r}: {_FIX}")
-
-
-#: `Session.quote`.
-Quote = Callable[[str, int], str]
-
-MAX_SHOWN = 200
-MAX_SETTINGS = 24
-
-
-def connection_of(found: wire.Connection, quote: Quote) -> Endpoint:
-    if found.pinned_settings is not None:
-        said = found.takes_and_returns
-        interface = TEXT_ONLY
-        if said:
-            interface = Interface(tuple(said.returns), tuple(said.reads), said.chat, scores=said.scores)
-        return Endpoint(found.id, _shown(found.pinned_settings, quote), complete=True, interface=interface)
-    # A hosted platform's other fields could be keys, or times that change with no effect.
-    sampling = {key: value for key, value in (found.sampling or {}).items() if value is not None}
-    url = digest(found.url) if set(found.url or "") & set("@?#") else found.url
-    prompt = found.system_prompt and digest(found.system_prompt)
-    settings = {"url": url, "model": found.model, "system_prompt": prompt, "sampling": sampling}
-    return Endpoint(found.id, _shown({key: value for key, value in settings.items() if value}, quote))
-
-
-def as_judge(connection: Endpoint) -> Endpoint:
-    """The built-in platform sends a judge its metric's instructions and temperature, and never the connection's."""
-    if not connection.complete:
-        return connection
-    settings = {key: value for key, value in connection.settings.items() if key not in _NOT_FOR_A_JUDGE}
-    if isinstance(sampling := settings.get("sampling"), dict):
-        settings["sampling"] = {key: value for key, value in sampling.items() if key != "temperature"}
-    return replace(connection, settings={key: value for key, value in settings.items() if value != {}})
-
-
-def selection_of(kind: str | None, selector: Mapping[str, Any] | None, quote: Quote) -> dict[str, Any] | None:
-    return None if selector is None else _shown({**selector, "type": kind}, quote)
-
-
-def inputs_of(run: wire.Run, quote: Quote) -> Inputs:
-    dataset = None
-    if run.dataset:
-        dataset = DatasetIdentity(
-            *split_dataset(quote(run.dataset, 300)), run.dataset_digest, workspace=run.workspace_id
-        )
-    partitions = {
-        target.partition_id: selection
-        for target in run.targets or ()
-        if target.partition_id and (selection := selection_of(target.partition_type, target.selector, quote))
-    }
-    judge_model = {"model": run.judge_model} if run.judge_model else {}
-    return Inputs(
-        dataset,
-        _called(run, run.connection_id, "connection_settings", {}, quote),
-        as_judge(_called(run, run.judge_connection_id, "judge_settings", judge_model, quote)),
-        partitions,
-        run.metric_versions or {},
-        services={metric: connection_of(each, quote) for metric, each in (run.scoring_services or {}).items()},
-        repeats=run.repeats or 1,
-    )
-
-
-def params_of(run: wire.Run) -> dict[Scope, Mapping[str, Any]] | None:
-    if run.effective_params is None:
-        return None
-    return {
-        Scope(metric, target.partition_type, target.partition_id): params
-        for target in run.targets or [wire.Target(effective_params=run.effective_params)]
-        for metric, params in (target.effective_params or {}).items()
-    }
-
-
-def _called(run: wire.Run, name: str | None, field: str, some: Mapping[str, Any], quote: Quote) -> Endpoint:
-    """`some` settings may be known even where the run does not have `field`, with all of them."""
-    if field in run.model_fields_set:
-        return Endpoint(name, _shown(getattr(run, field) or {}, quote), complete=True) if name else NO_CONNECTION
-    return Endpoint(name, _shown(some, quote)) if name else UNREPORTED
-
-
-def _shown(settings: Mapping[str, Any], quote: Quote) -> dict[str, Any]:
-    """A value that is long, or that holds our token, is shown as its digest."""
-    if len(settings) > MAX_SETTINGS or any(quote(key, MAX_SHOWN) != key for key in settings):
-        return {"settings": digest(dict(settings))}
-    texts = {key: canonical_json(value) for key, value in settings.items()}
-    return {
-        key: value if quote(texts[key], MAX_SHOWN) == texts[key] else digest(value) for key, value in settings.items()
-    }

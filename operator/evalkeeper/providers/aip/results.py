@@ -1,9 +1,10 @@
-"""A run's results, read page by page: as counts for a verdict, and as rows for a report."""
+"""Reads a run's results page by page: as counts for a verdict, and as rows for a report."""
 
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from evalkeeper.domain.records.entities import Scope
+from evalkeeper.domain.records.replies import KeptResult
 from evalkeeper.domain.records.run_results import Aggregate, Excerpt, ResultRow, Results, RowCounts
 from evalkeeper.domain.verdict.limits import Limit
 from evalkeeper.domain.verdict.slices import Samples
@@ -14,13 +15,13 @@ from evalkeeper.providers.port import Gone, Unavailable
 
 _SHRINK_BY = 5
 
-PageT = TypeVar("PageT", bound=wire.ResultsPage | wire.RowsPage)
+PageT = TypeVar("PageT", bound=wire.AipResultsPage | wire.AipRowsPage)
 
 
 async def _pages(
     api: AipApi, model: type[PageT], run_id: str, max_text_length: int, columns: Collection[str]
 ) -> AsyncIterator[tuple[PageT, list[bool]]]:
-    """Each page, to the last, and whether each of its results comes for the first time.
+    """Yields each page, with a flag for each of its results that says whether it comes for the first time.
 
     When a page is too large to read, the rest are asked for in smaller pages.
     """
@@ -46,8 +47,9 @@ async def _pages(
             first_time.append(key not in seen)
             seen.add(key)
         is_new = any(first_time)
-        # The platform ignores the size, so this page's number has led to other rows than those that were too large.
-        if too_large and (len(rows) > size or not is_new):
+        # If the platform ignores the smaller size, the new page number has led to the wrong rows.
+        size_was_ignored = len(rows) > size or not is_new
+        if too_large and size_was_ignored:
             raise too_large
         too_large = None
         if not is_new and page.total is not None and received < page.total:
@@ -61,7 +63,10 @@ async def _pages(
 
 
 def _smaller(size: int, number: int, received: int) -> int:
-    """A page size at which a page begins right after the rows received. The platform may have capped ours."""
+    """Returns a smaller page size at which a page begins right after the rows received so far.
+
+    The platform may have capped the size that we asked for.
+    """
     served = min(size, received // (number - 1)) if number > 1 else size
     return next(each for each in range(max(served // _SHRINK_BY, 1), 0, -1) if received % each == 0)
 
@@ -70,9 +75,9 @@ def _smaller(size: int, number: int, received: int) -> int:
 MAX_IDENTITIES = 3
 
 
-async def read_results(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Limit] = ()) -> Results:
+async def read_results(api: AipApi, run_id: str, keep: Collection[str], limits: Sequence[Limit] = ()) -> Results:
     try:
-        return await _count_rows(api, run_id, keep, gates)
+        return await _count_rows(api, run_id, keep, limits)
     except Gone:
         if (kept := (await api.get(wire.PrunedRun, wire.item(wire.RUNS, run_id))).kept_results) is None:
             raise
@@ -89,19 +94,21 @@ async def read_results(api: AipApi, run_id: str, keep: Collection[str], gates: S
     return Results(_aggregates(kept), tallies, has_rows=False, pruned=True)
 
 
-async def _count_rows(api: AipApi, run_id: str, keep: Collection[str], gates: Sequence[Limit] = ()) -> Results:
+async def _count_rows(api: AipApi, run_id: str, keep: Collection[str], limits: Sequence[Limit] = ()) -> Results:
     """Counts every row itself, since the documented aggregates don't say how many rows failed."""
     quote = api.session.quote
     tallies: dict[Scope, RowCounts] = {}
-    aggregates: list[wire.Aggregate] = []
-    by_rows = [gate for gate in gates if gate.needs_rows]
-    columns = {column for gate in by_rows for column in gate.slicing.columns}
-    async for page, first_time in _pages(api, wire.ResultsPage, run_id, 0, columns):
+    aggregates: list[wire.AipAggregate] = []
+    by_rows = [limit for limit in limits if limit.needs_rows]
+    columns = {column for limit in by_rows for column in limit.slicing.columns}
+    async for page, first_time in _pages(api, wire.AipResultsPage, run_id, 0, columns):
         aggregates = aggregates or page.metrics or []
         for row, is_new in zip(page.results or (), first_time, strict=True):
             scope = _scope(row)
             if (tally := tallies.get(scope)) is None:
-                samples = {gate.slicing: Samples(gate.slicing) for gate in by_rows if gate.scope.metric == row.scorer}
+                samples = {
+                    limit.slicing: Samples(limit.slicing) for limit in by_rows if limit.scope.metric == row.scorer
+                }
                 tally = tallies[scope] = RowCounts(samples=samples)
             for identity in row.config_identity or ():
                 if len(tally.identities) < MAX_IDENTITIES:
@@ -120,23 +127,23 @@ async def _count_rows(api: AipApi, run_id: str, keep: Collection[str], gates: Se
     return Results(_aggregates(aggregates), tallies)
 
 
-def _scope(scoped: wire.Scoped) -> Scope:
+def _scope(scoped: wire.AipScope | KeptResult) -> Scope:
     return Scope(scoped.scorer, scoped.partition_type, scoped.partition_id)
 
 
-def _aggregates(reported: Iterable[wire.Aggregate]) -> tuple[Aggregate, ...]:
+def _aggregates(reported: Iterable[wire.AipAggregate | KeptResult]) -> tuple[Aggregate, ...]:
     return tuple(Aggregate(_scope(each), each.mean, each.count, each.error_count) for each in reported)
 
 
 async def read_rows(
     api: AipApi, run_id: str, max_text_length: int, columns: Collection[str] = ()
 ) -> AsyncIterator[ResultRow]:
-    async for page, _ in _pages(api, wire.RowsPage, run_id, max_text_length, columns):
+    async for page, _ in _pages(api, wire.AipRowsPage, run_id, max_text_length, columns):
         for row in page.results or ():
             yield result_row(row)
 
 
-def result_row(row: wire.TextRow) -> ResultRow:
+def result_row(row: wire.AipResultWithTexts) -> ResultRow:
     return ResultRow(
         _scope(row),
         row.input_id,
@@ -156,6 +163,6 @@ def result_row(row: wire.TextRow) -> ResultRow:
     )
 
 
-def _text(row: wire.TextRow, name: str) -> Any:
+def _text(row: wire.AipResultWithTexts, name: str) -> Any:
     text = getattr(row, name)
     return Excerpt(str(text), cut.length, cut.sha256) if row.cut and (cut := row.cut.get(name)) else text

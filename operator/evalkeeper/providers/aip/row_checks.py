@@ -1,5 +1,6 @@
 """Asks the built-in platform which of a dataset's rows the metrics could never score."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from evalkeeper.domain.config.inputs import Inputs
 from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import Reason, Waiting
+from evalkeeper.domain.records.replies import MetricRowCheck, RowCheck
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import AipApi
 
@@ -14,30 +16,47 @@ _REMEMBERED = 1024
 
 
 class RowChecks:
-    """Remembers the answers, since they follow from the rows, the params and the metrics' versions alone."""
+    """Remembers the platform's answers, which depend only on the rows, the params and the metrics' versions."""
 
     def __init__(self) -> None:
         #: The platform's registry says whether it has the route.
         self.supported = False
         self._answers: dict[str, Sequence[UnscorableRows]] = {}
+        self._in_flight: dict[tuple[str | None, str], asyncio.Task[Sequence[UnscorableRows]]] = {}
 
     async def ask(self, api: AipApi, inputs: Inputs, params: Mapping[str, Any]) -> Sequence[UnscorableRows]:
-        """A run that calls nothing is free, so its rows are not checked."""
+        """Returns the rows that each metric could never score.
+
+        A run that calls nothing is free, so its rows are not checked.
+        """
         dataset, pays = inputs.dataset, inputs.connection.id or inputs.judge.id or inputs.services
         if not (self.supported and pays and params and dataset and dataset.digest):
             return ()
         key = digest([str(dataset), dataset.digest, dict(inputs.versions), dict(params)])
-        if key not in self._answers:
-            reply = await api.call("POST", wire.dataset_check(str(dataset)), body={"metrics": params})
-            if (found := api.read(wire.RowCheck, reply).metrics) is None:
-                raise Waiting(Reason.LOADING, f"the platform is checking the rows of {dataset}")
-            if len(self._answers) >= _REMEMBERED:
-                del self._answers[next(iter(self._answers))]
-            self._answers[key] = [_read(api, str(dataset), each) for each in found if each.metric in params]
+        if key in self._answers:
+            return self._answers[key]
+        # After a restart many configs ask at once, and they share one request. A failure may depend on the workspace.
+        asking = api.workspace, key
+        if asking not in self._in_flight:
+            self._in_flight[asking] = asyncio.create_task(self._fetch(api, key, str(dataset), params))
+            self._in_flight[asking].add_done_callback(lambda _: self._forget(asking))
+        return await asyncio.shield(self._in_flight[asking])
+
+    def _forget(self, asking: tuple[str | None, str]) -> None:
+        if not (request := self._in_flight.pop(asking)).cancelled():
+            request.exception()  # Otherwise asyncio would log a failure that came after every caller had left.
+
+    async def _fetch(self, api: AipApi, key: str, dataset: str, params: Mapping[str, Any]) -> Sequence[UnscorableRows]:
+        reply = await api.call("POST", wire.dataset_check(dataset), body={"metrics": params})
+        if (found := api.read(RowCheck, reply).metrics) is None:
+            raise Waiting(Reason.LOADING, f"the platform is checking the rows of {dataset}")
+        if len(self._answers) >= _REMEMBERED:
+            del self._answers[next(iter(self._answers))]
+        self._answers[key] = [_read(api, dataset, each) for each in found if each.metric in params]
         return self._answers[key]
 
 
-def _read(api: AipApi, dataset: str, found: wire.UnscorableRows) -> UnscorableRows:
+def _read(api: AipApi, dataset: str, found: MetricRowCheck) -> UnscorableRows:
     quote = api.session.quote
     faults = tuple(quote(fault, 400) for fault in found.faults[:3])
     blank = min(found.blank, found.rows)

@@ -1,6 +1,8 @@
-"""AIP's routes and wire models. docs/reference/platform-api.md says which are documented and which are inferred.
+"""Names AIP's routes, and models the replies that a hosted AIP may also send.
 
-Replies may hold more than we read. A field that a decision rests on has no default.
+These models are lenient: they read only what we need, and a field that a decision rests on has no default. The
+replies that only the built-in platform sends are in `domain/records/replies.py`. docs/hosted/aip.md says
+which routes are documented, and which are inferred.
 """
 
 import re
@@ -12,9 +14,18 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from evalkeeper.domain.config.content import Pin
 from evalkeeper.domain.records.ownership import LAUNCH_TAG
+from evalkeeper.domain.records.replies import (
+    Count,
+    CutText,
+    Id,
+    KeptResult,
+    MetricConfigVersion,
+    Number,
+    RowListing,
+    Wire,
+    Words,
+)
 from evalkeeper.domain.verdict.limits import Limit
-from evalkeeper.providers.http import Count, Id, Number
-from evalkeeper.providers.http import Wire as Wire
 from evalkeeper.providers.port import LaunchRequest
 
 ACTIVE_RUNS = "/active-runs"
@@ -36,9 +47,9 @@ SUTS = "/suts"
 PER_PAGE = 100
 IDS_PER_POLL = 200
 RESULTS_PAGE_SIZE = 500
-#: The built-in platform's own. Another platform may ignore it, and send whole texts.
+#: Only the built-in platform knows this parameter. Another platform may ignore it, and send whole texts.
 MAX_TEXT_LENGTH = "max_text_length"
-#: The built-in platform's own: a column of the dataset whose cell comes with each result.
+#: Only the built-in platform knows this parameter. It names a dataset column whose cell comes with each result.
 COLUMN = "column"
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 TRACE_KIND = "trace_metric"
@@ -96,15 +107,15 @@ def launch_body(request: LaunchRequest) -> dict[str, Any]:
         body["pipeline"] = TRACE_PIPELINE
     if request.addresses:
         body["addresses"] = list(request.addresses)
-    gates = [_stopping_gate(gate) for gate in request.fail_fast]
-    options = {"repeats": request.repeats, "token_budget": request.token_budget, "fail_fast": gates}
+    limits = [_stopping_limit(limit) for limit in request.fail_fast]
+    options = {"repeats": request.repeats, "token_budget": request.token_budget, "fail_fast": limits}
     body |= {name: value for name, value in options.items() if value}
     return body | {"op_config": dict(request.op_config)} if request.op_config else body
 
 
-def _stopping_gate(gate: Limit) -> dict[str, Any]:
-    limit = {"statistic": gate.statistic, "comparison": gate.comparison, "limit": gate.bound}
-    return vars(gate.scope) | limit | {"where": dict(gate.slicing.where), "for_each": gate.slicing.for_each}
+def _stopping_limit(limit: Limit) -> dict[str, Any]:
+    bound = {"statistic": limit.statistic, "comparison": limit.comparison, "limit": limit.bound}
+    return vars(limit.scope) | bound | {"where": dict(limit.slicing.where), "for_each": limit.slicing.for_each}
 
 
 def _progress(value: Any) -> str | None:
@@ -116,13 +127,19 @@ def _progress(value: Any) -> str | None:
     return None
 
 
-Words = Annotated[str | None, BeforeValidator(lambda value: str(value) if value else None)]
+def _row_counts(value: Any) -> tuple[int, int] | None:
+    match value:
+        case {"completed": int(done), "total": int(total)} if 0 <= done < 2**53 and 0 <= total < 2**53:
+            return done, total
+    return None
+
+
 Version = Annotated[str, Field(max_length=100)]
 Digest = Annotated[str, Field(max_length=200)]
 
 
 def _warnings(value: Any) -> list[str]:
-    """In any shape, since a warning must neither be lost nor make the run unreadable."""
+    """Reads warnings in any shape, since a warning must neither be lost nor make the run unreadable."""
     listed = value if isinstance(value, list) else [value]
     return [str(each.get("message", each) if isinstance(each, dict) else each) for each in listed if each]
 
@@ -130,7 +147,7 @@ def _warnings(value: Any) -> list[str]:
 Warnings = Annotated[list[str], BeforeValidator(_warnings)]
 
 
-class Page(Wire):
+class AipPage(Wire):
     items: list[dict[str, Any]]
     total: int | None = None
 
@@ -139,17 +156,20 @@ Names = list[Annotated[str, BeforeValidator(lambda each: each.get("name") if isi
 
 
 def _unit(value: Any) -> str | None:
-    """It is shown beside numbers in every format, so anything but a short word or a currency sign is left out."""
+    """Accepts a unit only if it is a short word or a currency sign, since every report shows it beside numbers."""
     return value if isinstance(value, str) and re.fullmatch(r"(?:[^\W_]|[%€£¥]){1,16}", value) else None
 
 
 def _score_range(value: Any) -> Any:
-    """A hosted platform may use the name for something else, which must not make its registry unreadable."""
+    """Reads a pair of bounds, and takes anything else for no bounds.
+
+    A hosted platform may use the field's name for something else, which must not make its registry unreadable.
+    """
     ends = value if isinstance(value, list) and len(value) == 2 else ()
     return ends if ends and all(end is None or type(end) in (int, float) for end in ends) else (None, None)
 
 
-class Op(Wire):
+class AipOp(Wire):
     name: str
     kind: str | None = None
     description: str | None = None
@@ -173,20 +193,20 @@ class Op(Wire):
         return self.kind == TRACE_KIND or PARTITION_SCHEMA in (self.accepts or ())
 
 
-class Registry(Wire):
-    ops: list[Op]
-    #: The built-in platform's own.
+class AipRegistry(Wire):
+    ops: list[AipOp]
+    #: Only the built-in platform declares these features.
     namespace_workspaces: bool = False
     slices: bool = False
     row_checks: bool = False
 
 
-class Project(Wire):
+class AipProject(Wire):
     id: Id
     metrics: list[str] | None = None
 
 
-class Dataset(Wire):
+class AipDataset(Wire):
     id: str | None = None
     version: Count
     row_count: Count | None = None
@@ -197,41 +217,26 @@ class Dataset(Wire):
     workspace_id: str | None = None
 
 
-class Slices(Wire):
-    slices: Count
-    examples: dict[str, list[str]]
+class AipRecord(Wire):
+    """Reads an eval config, a metric config, a declared dataset or a declared connection."""
 
-
-class UnscorableRows(Wire):
-    metric: str
-    rows: Count
-    faults: list[str]
-    blank: Count
-    first_blank: str
-
-
-class RowCheck(Wire):
-    metrics: list[UnscorableRows] | None
-
-
-class Stored(Wire):
     id: Id
     name: str = ""
     description: str | None = None
     body: dict[str, Any] = Field(validation_alias=AliasChoices("content", "params", "declaration"))
     usage_count: Count | None = None
-    stored: Dataset | None = None
+    stored: AipDataset | None = None
 
 
-class Entity(Wire):
+class AipEntity(Wire):
     id: Id
 
 
-class Sut(Entity):
+class AipSut(AipEntity):
     connection_id: Id | None = None
 
 
-class Partition(Entity):
+class AipPartition(AipEntity):
     type: str | None = None
     selector: dict[str, Any] | None = None
 
@@ -243,8 +248,8 @@ class ConnectionInterface(Wire):
     scores: bool = False
 
 
-class Connection(Entity):
-    #: The built-in platform's own: every setting that can change an answer.
+class AipConnection(AipEntity):
+    #: Only the built-in platform sends this field. It has every setting that can change an answer.
     pinned_settings: dict[str, Any] | None = None
     takes_and_returns: ConnectionInterface | None = None
     url: str | None = None
@@ -253,15 +258,15 @@ class Connection(Entity):
     sampling: dict[str, Any] | None = None
 
 
-class Target(Wire):
+class AipTarget(Wire):
     partition_type: str | None = None
     partition_id: str | None = None
     selector: dict[str, Any] | None = None
     effective_params: dict[str, dict[str, Any]] | None = None
 
 
-class RunProgress(Wire):
-    """What polling reads of a run."""
+class AipRunProgress(Wire):
+    """Reads only the fields of a run that polling needs."""
 
     id: Id
     status: str
@@ -269,42 +274,14 @@ class RunProgress(Wire):
     served_models: list[str] | None = None
 
 
-class RunProgressPage(Wire):
-    items: list[RunProgress]
-
-
-class LostGate(Wire):
-    metric: Id
-    partition_type: Id | None
-    partition_id: Id | None
-    where: dict[str, str]
-    for_each: str | None
-
-
-class Stop(Wire):
-    gate: LostGate
-    slice: str
-    rows: Count
-    unasked: Count
-    total: Count
-
-
-class Calls(Wire):
-    total: Count
-    answered: Count
-    failed_at_first: Count
-    not_retried: Count
-    failed_attempts: Count
-    throttled: Count
-    cached: Count
-    first_failure: Words = None
-
-
-class Run(Wire):
+class AipRun(Wire):
     id: Id
     status: Literal["pending", "running", "completed", "failed", "cancelled"]
     gate: Literal["passed", "failed"] | None = None
     progress: Annotated[str | None, BeforeValidator(_progress)] = None
+    row_counts: Annotated[tuple[int, int] | None, BeforeValidator(_row_counts)] = Field(
+        default=None, validation_alias="progress"
+    )
     tags: Mapping[str, Any] | None = None
     workspace_id: str | None = None
     project: str | None = None
@@ -323,13 +300,13 @@ class Run(Wire):
     judge_settings: dict[str, Any] | None = None
     judge_connection_id: str | None = None
     judge_model: str | None = None
-    scoring_services: dict[str, Connection] | None = None
+    scoring_services: dict[str, AipConnection] | None = None
     metric_versions: dict[str, Version] | None = None
     effective_params: dict[str, dict[str, Any]] | None = None
-    targets: list[Target] | None = None
+    targets: list[AipTarget] | None = None
     error: Words = None
     pruned_at: Any = None
-    #: These are the built-in platform's own.
+    #: Only the built-in platform sends the following fields.
     read_key: Digest | None = Field(None, repr=False)
     fail_fast: Any = None
     stopped: Any = None
@@ -339,67 +316,50 @@ class Run(Wire):
 
     @property
     def stop(self) -> Any:
-        """Another platform may mean something else by `stopped`."""
+        """Returns `stopped` only for a run that fails fast, since another platform may mean something else by it."""
         return self.stopped if self.fail_fast else None
 
 
-class Identity(Wire):
-    config_name: str
-    config_version: str
-
-
-class Scoped(Wire):
+class AipScope(Wire):
     scorer: Id
     partition_type: Id | None = None
     partition_id: Id | None = None
 
 
-class Row(Scoped):
+class AipResult(AipScope):
     input_id: str
-    #: This and `cells` are the built-in platform's own.
+    #: Only the built-in platform sends `repeat` and `cells`.
     repeat: int = 0
     cells: dict[str, str] | None = None
     score: Number = None
     error: Words = None
     served_model: str | None = None
-    config_identity: list[Identity] | None = None
+    config_identity: list[MetricConfigVersion] | None = None
 
 
-class Aggregate(Scoped):
+class AipAggregate(AipScope):
     mean: Number = None
     count: Count | None = None
     error_count: Count | None = None
 
 
-class KeptResult(Aggregate):
-    count: Count
-    error_count: Count
-    anonymous_count: Count
-    first_error: Words
-    config_identity: list[Identity]
-
-
 class PrunedRun(Wire):
-    """The built-in platform's own: what stays of a run's results once its rows are gone."""
+    """Reads what the built-in platform keeps of a run's results once its rows are gone."""
 
     kept_results: list[KeptResult] | None = None
 
 
-class ResultsPage(Wire):
-    results: list[Row] | None = None
-    metrics: list[Aggregate] | None = None
+class AipResultsPage(Wire):
+    results: list[AipResult] | None = None
+    metrics: list[AipAggregate] | None = None
     total: int | None = None
 
 
-class Cut(Wire):
-    """Of a text that the platform has shortened."""
+class AipResultWithTexts(AipResult):
+    """Reads a result with its texts.
 
-    length: int
-    sha256: str
-
-
-class TextRow(Row):
-    """A text may be absent, or structured, or broken Unicode. None of that may cost the reader the other rows."""
+    A text may be absent, structured or broken Unicode, and none of that may make the other rows unreadable.
+    """
 
     prompt: Any = None
     expected_output: Any = None
@@ -410,64 +370,35 @@ class TextRow(Row):
     reasoning: Any = None
     retrieved_context: Any = None
     tool_calls: Any = None
-    cut: dict[str, Cut] | None = None
+    cut: dict[str, CutText] | None = None
 
 
-class RowsPage(Wire):
-    results: list[TextRow] | None = None
+class AipRowsPage(Wire):
+    results: list[AipResultWithTexts] | None = None
     total: int | None = None
 
 
-class ListedRow(Wire):
-    position: Count
-    result_count: Count
-    #: It is required, since a platform that lacks it would misread the query, and leave out rows that do not fail.
-    failing: list[str]
+class FoundRows(RowListing):
+    results: list[AipResultWithTexts]
 
 
-class FoundRows(Wire):
-    """This and `SliceCounts` are the built-in platform's own."""
-
-    total: Count
-    columns: list[str]
-    rows: list[ListedRow]
-    results: list[TextRow]
-
-
-class SliceCounts(Wire):
-    counts: dict[str, Count]
-    complete: bool
-
-
-class ListedRun(Run):
+class AipListedRun(AipRun):
     created_at: Any = None
-    metric_config_refs: dict[str, Identity] | None = None
+    metric_config_refs: dict[str, MetricConfigVersion] | None = None
 
 
-class Suggestion(Wire):
-    rank: int
-    metric: str
-    reason: str | None = None
-
-
-class Suggestions(Wire):
-    suggestions: list[Suggestion]
-    warnings: list[str] = Field(default_factory=list)
-    source_family: str | None = None
-
-
-class ConfigSummary(Identity):
+class ConfigSummary(MetricConfigVersion):
     id: Id | None = None
     params: dict[str, Any] | None = None
     usage_count: Count | None = None
 
 
-class MetricStatus(Wire):
+class AipMetricStatus(Wire):
     metric_name: str
     default: ConfigSummary | None = None
     overrides: list[ConfigSummary] = Field(default_factory=list)
     is_required: bool = False
 
 
-class ConfigStatus(Wire):
-    metrics: list[MetricStatus]
+class AipConfigStatus(Wire):
+    metrics: list[AipMetricStatus]

@@ -1,1 +1,1 @@
-"""The LatticeFlow AI Platform."""
+"""This package is the client for the LatticeFlow AI Platform."""

@@ -1,4 +1,4 @@
-"""The platform port, over LatticeFlow's API."""
+"""Implements the platform port for LatticeFlow's API."""
 
 import re
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
@@ -38,7 +38,7 @@ class LatticeFlowApi:
         return body_of(self.session, f"{method} {path}", reply, "message")
 
     async def items(self, path: str, **query: str) -> list[dict[str, Any]]:
-        """The reply holds the list under the route's name, and has no pages."""
+        """Returns the items of a list. The reply holds them under the route's name, and has no pages."""
         name, reply = path.rpartition("/")[2].replace("-", "_"), await self.call("GET", path, **query)
         found = reply.get(name) if isinstance(reply, dict) else None
         if not isinstance(found, list):
@@ -51,6 +51,8 @@ class LatticeFlowApi:
 
 @dataclass(frozen=True)
 class Evaluations:
+    """Implements the port's `Store` on LatticeFlow's evaluations, which are its eval configs."""
+
     api: LatticeFlowApi
 
     async def find(self, key: str) -> Record | None:
@@ -81,7 +83,7 @@ class Evaluations:
             await self.api.call("DELETE", wire.evaluation(record_id))
 
     def _record(self, data: Any) -> Record:
-        stored = read(self.api.session, wire.Evaluation, data)
+        stored = read(self.api.session, wire.StoredEvaluation, data)
         return Record(stored.id, stored.description or "", stored_form(stored.model_dump()), name=stored.key)
 
 
@@ -101,7 +103,8 @@ class NoMetricConfigs:
     update = delete = create
 
 
-#: The list of runs has no pages or filter, and holds the app's whole history.
+#: Up to this many runs are polled one by one, because the list of runs has no pages or filter, and holds the app's
+#: whole history.
 ONE_BY_ONE = 4
 _UNKNOWN = "unknown"
 
@@ -162,7 +165,7 @@ class LatticeFlow:
         await self.metric_configs.create()
 
     async def dataset(self, ref: str, project: str) -> Dataset | None:
-        """Never asked for: an evaluation has no single dataset."""
+        """Returns None, since a LatticeFlow evaluation has no single dataset."""
         return None
 
     async def inputs_now(self, pinned: Inputs) -> Inputs:
@@ -181,14 +184,14 @@ class LatticeFlow:
         return False
 
     async def declares_idempotency(self) -> bool:
-        """A second request creates a second run, but only the one that is recorded is ever started."""
+        """Returns True: a second request creates a second run, but only the one that is recorded is ever started."""
         return True
 
     async def launch(self, request: LaunchRequest) -> Run:
         values = {key: value for key, value in request.values.items() if value is not None}
         body = {"evaluation_id": request.snapshot_id, "config": values, "run_config": wire.RUN_CONFIG}
         created = await self._api.call("POST", await self._runs(), body)
-        return Run(read(self._api.session, wire.Created, created).id, RunState.CREATED)
+        return Run(read(self._api.session, wire.CreatedRecord, created).id, RunState.CREATED)
 
     async def start(self, run_id: str) -> None:
         try:
@@ -211,7 +214,7 @@ class LatticeFlow:
             seen = [await self.run(run_id) for run_id in run_ids]
         else:
             listed = (each for each in await self._api.items(await self._runs()) if str(each.get("id")) in run_ids)
-            seen = [run_of(read(session, wire.Run, each), session.quote) for each in listed]
+            seen = [run_of(read(session, wire.LatticeFlowRun, each), session.quote) for each in listed]
         return {run.id: run for run in seen if run and run.state is RunState.RUNNING}
 
     async def wait_for_endings(self, run_ids: Collection[str], seconds: float) -> None:
@@ -222,7 +225,9 @@ class LatticeFlow:
         if not keep:
             return results_of(run)
         used = await self._api.call("GET", f"{await self._runs(run_id)}/entities")
-        return replace(results_of(run), scored_by=scored_by(run, read(self._api.session, wire.Entities, used)))
+        return replace(
+            results_of(run), scored_by=scored_by(run, read(self._api.session, wire.LatticeFlowEntities, used))
+        )
 
     async def rows(self, run_id: str, max_text_length: int, columns: Collection[str] = ()) -> AsyncIterator[ResultRow]:
         for row in list[ResultRow]():
@@ -236,12 +241,12 @@ class LatticeFlow:
             await self._api.call("POST", await self._runs(run_id), action="cancel")
 
     async def _content(self, kind: str, key: str) -> str | None:
-        """None if there is no such model or dataset."""
+        """Returns a digest of the model or the dataset with this key, or None if there is none."""
         found = await self._api.by_key(wire.ENTITIES[kind], key)
         return (content_of(kind, found) or _UNKNOWN) if found else None
 
-    async def _run(self, run_id: str) -> wire.Run:
-        return read(self._api.session, wire.Run, await self._api.call("GET", await self._runs(run_id)))
+    async def _run(self, run_id: str) -> wire.LatticeFlowRun:
+        return read(self._api.session, wire.LatticeFlowRun, await self._api.call("GET", await self._runs(run_id)))
 
     async def _runs(self, run_id: str | None = None) -> str:
         return wire.runs(self._app_id or await self._find_app(), run_id)
@@ -251,5 +256,5 @@ class LatticeFlow:
         if found is None:
             message = f"the EvalPlatform's spec.aiApp: the platform has no AI app {self._ai_app!r}"
             raise Missing(Reason.AI_APP_NOT_FOUND, f"{message}: correct the key, or create it there")
-        self._app_id = read(self._api.session, wire.Keyed, found).id
+        self._app_id = read(self._api.session, wire.KeyedRecord, found).id
         return self._app_id

@@ -1,4 +1,4 @@
-"""LatticeFlow's shape of EvalConfig content: an evaluation made of tasks, which the platform renders itself."""
+"""Models an EvalConfig's content for LatticeFlow: an evaluation made of tasks, which the platform renders itself."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -61,19 +61,19 @@ class RenderedEvaluation:
     def plan(self, own: OwnLimits) -> Plan:
         if errors := list(unsupported_limits(own)):
             raise invalid_fields(Reason.UNSUPPORTED, errors)
-        metrics = {gate.scope.metric: Metric(gate.scope.metric) for _, gate in own.with_thresholds(self.thresholds)}
-        gates, tasks = build_limits(self.thresholds, own, metrics), self.stored["task_specifications"]
+        metrics = {limit.scope.metric: Metric(limit.scope.metric) for _, limit in own.with_thresholds(self.thresholds)}
+        limits, tasks = build_limits(self.thresholds, own, metrics), self.stored["task_specifications"]
         settings = {Scope(name): self.settings(name) for name in metrics}
-        return Plan(self, metrics, gates, rows=None, tasks=[task["key"] for task in tasks], task_settings=settings)
+        return Plan(self, metrics, limits, rows=None, tasks=[task["key"] for task in tasks], task_settings=settings)
 
     def entities(self) -> Iterator[tuple[str, str, str]]:
-        """The type, the parameter and the key of each model and dataset that has a value."""
+        """Yields the type, the parameter's name and the key of each model and dataset that has a value."""
         for each in self.stored.get("config_spec", ()):
             if each["type"] in ("model", "dataset") and (value := self.values.get(each["key"])):
                 yield each["type"], each["key"], value
 
     def settings(self, metric: str) -> dict[str, Any]:
-        """All that decides this metric's score, apart from the model under test."""
+        """Returns every setting that decides this metric's score, apart from the model under test."""
         task, qualified, _ = metric.partition("/")
         found: dict[str, Any] = {}
         for each in self.stored["task_specifications"]:
@@ -86,20 +86,20 @@ class RenderedEvaluation:
 
 
 def unsupported_limits(own: OwnLimits) -> Iterator[FieldError]:
-    for path, gate in own.listed():
+    for path, limit in own.listed():
         used = {
-            "statistic": gate.statistic is not Statistic.MEAN,
-            "where": gate.slicing.where,
-            "forEach": gate.slicing.for_each,
-            "partitionType": gate.scope.partition_type,
-            "partitionId": gate.scope.partition_id,
+            "statistic": limit.statistic is not Statistic.MEAN,
+            "where": limit.slicing.where,
+            "forEach": limit.slicing.for_each,
+            "partitionType": limit.scope.partition_type,
+            "partitionId": limit.scope.partition_id,
         }
         why = "is not supported: LatticeFlow gives one value for each metric of a task, and no rows or targets"
         yield from (FieldError((*path, name), why) for name, value in used.items() if value)
 
 
 def stored_form(record: Mapping[str, Any]) -> dict[str, Any]:
-    """An evaluation as it is sent to the platform, and as a stored one is compared with it."""
+    """Returns an evaluation in the form that is sent to the platform, and in which stored ones are compared."""
     tasks = [_significant(each) for each in record.get("task_specifications") or ()]
     for task in tasks:
         if "num_samples" not in task:
@@ -118,7 +118,7 @@ def stored_form(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _significant(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the ids, times and defaults that the platform adds. A field that we do not know may change a score."""
+    """Drops the ids, times and defaults that the platform adds. Unknown fields stay, as they may change a score."""
     return {
         key: value
         for key, value in fields.items()
@@ -127,7 +127,7 @@ def _significant(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 _ENTITY_FIELD = re.compile(r"(?:.*_)?(model|dataset)(?:_key)?")
-#: As in openai$gpt-4-1-nano.
+#: This matches a model's key, such as openai$gpt-4-1-nano.
 _MODEL_KEY = re.compile(r"[a-z][\w-]*\$[A-Za-z][\w.-]*")
 
 
@@ -135,7 +135,7 @@ class LatticeFlowEvaluation(Parameterised):
     """A LatticeFlow evaluation."""
 
     display_name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    """For LatticeFlow: the evaluation's name for people."""
+    """For LatticeFlow: the name under which the evaluation is shown."""
     long_description: Annotated[str, Field(max_length=20_000)] | None = None
     """For LatticeFlow: a description in Markdown."""
     task_specifications: Annotated[list[TaskSpecification], Field(min_length=1, max_length=64)]
@@ -168,7 +168,10 @@ class LatticeFlowEvaluation(Parameterised):
         yield from self._out_of_range(self.defaults)
 
     def ambiguous_limits(self, gated: Iterable[str]) -> Iterator[FieldError]:
-        """Whether a bare name is ambiguous shows only in the results."""
+        """Yields an error for each metric name whose task does not exist.
+
+        Only the results can show whether a name without a task is ambiguous.
+        """
         for name in gated:
             task, qualified, _ = name.partition("/")
             if qualified and task not in self._task_keys:
@@ -207,7 +210,7 @@ class LatticeFlowEvaluation(Parameterised):
 
 
 def _refused_by_the_platform(parameter: Parameter) -> Iterator[FieldError]:
-    """LatticeFlow's parameters are more narrowly typed than an AIP template's."""
+    """Yields the faults for which LatticeFlow would refuse a parameter. Its types are narrower than an AIP's."""
     needed = {"list": "dtype", "dict": "value_dtype"}.get(parameter.type)
     if needed and getattr(parameter, needed) is None:
         yield FieldError((needed,), f"is required, as {parameter.key} is a {parameter.type}")
@@ -228,7 +231,10 @@ def _refused_by_the_platform(parameter: Parameter) -> Iterator[FieldError]:
 
 
 def _entity_at(path: Path, value: Any) -> placeholders.Entity | None:
-    """Only the task knows the types of its settings, so a name or the shape of a model's key has to tell."""
+    """Returns the model or dataset that belongs at this path, if any.
+
+    Only the task knows the types of its settings, so this goes by the field's name or the shape of a model's key.
+    """
     match path:
         case ("task_specifications", _, "model_key"):
             return UNDER_TEST
@@ -260,7 +266,10 @@ _PLACEHOLDERS = placeholders.PlaceholderRules(
 
 
 def names_tasks(content: Any) -> bool:
-    """True for this shape even with its key misspelt, or the typo would be reported as an AIP config's missing keys."""
+    """Returns whether the content is a LatticeFlow evaluation, even if `task_specifications` is misspelt.
+
+    Otherwise the typo would be reported as the missing keys of an AIP config.
+    """
     if not isinstance(content, dict):
         return False
     if "task_specifications" in content:

@@ -1,4 +1,4 @@
-"""A LatticeFlow run in our own terms: its state, its results, and the content of what it used."""
+"""Translates a LatticeFlow run into our own records: its state, its results, and the content of what it used."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -21,7 +21,7 @@ _STATES = {
 }
 
 
-def run_of(run: wire.Run, quote: Callable[[str], str]) -> Run:
+def run_of(run: wire.LatticeFlowRun, quote: Callable[[str], str]) -> Run:
     state, tasks = _STATES[run.execution_status], run.task_results or []
     shares = [min(max(task.progress.progress or 0, 0), 1) if task.progress else 0 for task in tasks]
     progress = f"{sum(shares) / len(shares):.0%}" if shares else None
@@ -40,8 +40,11 @@ def _errors(task: wire.TaskResult) -> Iterator[str]:
         yield f"task {task.key} does not say how many of its samples failed"
 
 
-def results_of(run: wire.Run) -> Results:
-    """Each value is also given under a shorter and a fuller name. Two under one name make a gate ambiguous."""
+def results_of(run: wire.LatticeFlowRun) -> Results:
+    """Returns each value under the name task/value, and also under a shorter and a fuller alias.
+
+    A limit is ambiguous if two values have the name that it uses.
+    """
     aggregates, tallies, tasks = [], {}, set()
     for task in run.task_results or ():
         if task.failures is None or any(_errors(task)):
@@ -59,17 +62,20 @@ def results_of(run: wire.Run) -> Results:
 
 
 def content_of(kind: str, record: dict[str, Any]) -> str | None:
-    """A digest of what is behind a model's or a dataset's key. None where the record does not say."""
+    """Returns a digest of a model's or a dataset's content, or None if the record does not give it."""
     with suppress(ValidationError):
         if kind == "dataset":
-            return digest(wire.Dataset.model_validate(record).data_version)
-        model = wire.Model.model_validate(record)
+            return digest(wire.LatticeFlowDataset.model_validate(record).data_version)
+        model = wire.LatticeFlowModel.model_validate(record)
         return digest([model.config, model.adapter_id])
     return None
 
 
-def scored_by(run: wire.Run, used: wire.Entities) -> dict[str, str]:
-    """A digest of each. What the run evaluated is meant to change, so it is left out unless it also judged."""
+def scored_by(run: wire.LatticeFlowRun, used: wire.LatticeFlowEntities) -> dict[str, str]:
+    """Returns a digest of each task, dataset and model that scored the run.
+
+    The model or dataset under test is meant to change, so it is left out unless it also served as a judge.
+    """
     results = run.task_results or ()
     evaluated = {(task.evaluated_entity_type, task.evaluated_entity_id) for task in results}
     settings = {value for task in results for _, value in walk(task.task_config) if isinstance(value, str)}

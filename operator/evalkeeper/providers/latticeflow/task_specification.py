@@ -1,4 +1,4 @@
-"""One entry of a LatticeFlow evaluation's `task_specifications`, as files write it."""
+"""Models one entry of a LatticeFlow evaluation's `task_specifications`, as it is written in files."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -12,11 +12,11 @@ from evalkeeper.domain.errors import FieldError
 
 KEY = r"[A-Za-z0-9_-]{1,250}"
 Key = Annotated[str, Field(max_length=250, pattern=f"^{KEY}$"), Explained("takes letters, digits, _ and -")]
-#: Without `Explained`, whose CEL rule would cost too much in a list within a list.
+#: This type leaves out `Explained`, whose CEL rule would cost too much in a list within a list.
 _NestedKey = Annotated[str, Field(max_length=250, pattern=f"^{KEY}$")]
 
 UNDER_TEST = ("model", "model_under_test", "Model under test")
-#: From the name in files to the name in the API.
+#: This maps a field's name in files to its name in the API.
 _API_NAMES = {"trials": "trials_config", "repeatability": "repeatability_config"}
 _ONLY_STANDARD = ("task_key", "model_key", "dataset_key", "task_config", "display_name", "trials", "trials_config")
 
@@ -35,7 +35,7 @@ class RepeatedTask(StrictModel):
     evaluation_key: _NestedKey
     """An evaluation that is on the platform already."""
     task_specification_key: _NestedKey | None = None
-    """One of its task specifications. Defaults to all of them."""
+    """The key of one of that evaluation's task specifications. Defaults to all of them."""
 
 
 class TaskSpecification(StrictModel):
@@ -59,9 +59,9 @@ class TaskSpecification(StrictModel):
     )
 
     type: Literal["standard", "repeatability"] | None = None
-    """Defaults to standard. One of type repeatability has inputs in place of a task_key."""
+    """The kind of task. Defaults to standard. A repeatability task has inputs in place of a task_key."""
     key: Key | None = None
-    """Names its metrics, as in key/accuracy. Defaults to task_key, or to repeatability."""
+    """The prefix of this task's metric names, as in key/accuracy. Defaults to task_key, or to repeatability."""
     task_key: Key | None = None
     """The task, which is on the platform already."""
     model_key: Annotated[str, Field(max_length=250)] | None = None
@@ -71,11 +71,11 @@ class TaskSpecification(StrictModel):
     task_config: dict[str, Any] | None = None
     """The task's own settings. A model or a dataset in them must be a template."""
     display_name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    """The name for people."""
+    """The name under which the task is shown."""
     num_samples: Annotated[int, Field(ge=1), Placeholder()] | None = None
-    """Score only so many samples."""
+    """The number of samples to score. Defaults to all of them."""
     subsampling: Name | None = None
-    """How those are picked: head or random."""
+    """How the samples are picked when num_samples is set: head or random."""
     trials: Trials | None = None
     """Try each sample several times."""
     trials_config: Trials | None = None

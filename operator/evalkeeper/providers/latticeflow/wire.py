@@ -1,14 +1,14 @@
-"""LatticeFlow's routes and wire models. docs/reference/evalplatform.md says where they come from."""
+"""Names LatticeFlow's routes, and models its replies. docs/hosted/latticeflow.md says where they come from."""
 
 from typing import Any, Literal
 from urllib.parse import quote
 
 from pydantic import AliasPath, Field
 
-from evalkeeper.providers.http import Count, Id, Number, Wire
+from evalkeeper.domain.records.replies import Count, Id, Number, Wire
 
 KEY_HEADER = "X-LatticeFlow-API-Key"
-#: The release whose contract this follows. A server answers 426 to one that it no longer takes.
+#: The client follows this release's contract. A server answers 426 to a release that it no longer accepts.
 CLIENT_VERSION = {"X-LatticeFlow-Client-Version": "sdk@3.17.0"}
 
 AI_APPS = "/ai-apps"
@@ -26,12 +26,12 @@ def runs(app_id: str, run_id: str | None = None) -> str:
     return f"{AI_APPS}/{quote(app_id, safe='')}/evaluation-runs" + (f"/{quote(run_id, safe='')}" if run_id else "")
 
 
-class Keyed(Wire):
+class KeyedRecord(Wire):
     id: Id
     key: str
 
 
-class Evaluation(Keyed):
+class StoredEvaluation(KeyedRecord):
     description: str | None = None
     display_name: str | None = None
     long_description: str | None = None
@@ -39,7 +39,7 @@ class Evaluation(Keyed):
     task_specifications: list[dict[str, Any]]
 
 
-class Created(Wire):
+class CreatedRecord(Wire):
     id: Id
 
 
@@ -49,16 +49,16 @@ class TaskError(Wire):
     hint: str | None = None
 
 
-class Failures(Wire):
+class SampleFailures(Wire):
     num_errors: Count
     num_total: Count
 
 
-class Progress(Wire):
+class LatticeFlowProgress(Wire):
     progress: Number = None
 
 
-class Metric(Wire):
+class LatticeFlowMetric(Wire):
     metric_key: str | None = None
     values: dict[Id, Number]
 
@@ -70,40 +70,40 @@ class TaskResult(Wire):
     task_config: dict[str, Any] | None = None
     result_status: str | None = None
     errors: list[TaskError] | None = None
-    failures: Failures | None = None
-    progress: Progress | None = None
+    failures: SampleFailures | None = None
+    progress: LatticeFlowProgress | None = None
     is_cached: bool | None = None
-    metrics: list[Metric] | None = None
+    metrics: list[LatticeFlowMetric] | None = None
 
 
-class Run(Created):
+class LatticeFlowRun(CreatedRecord):
     execution_status: Literal["not_started", "pending", "cancelled", "finished"]
     task_results: list[TaskResult] | None = None
 
 
-class Task(Keyed):
+class LatticeFlowTask(KeyedRecord):
     definition: dict[str, Any]
     config_spec: list[dict[str, Any]] | None = None
 
 
-class Dataset(Keyed):
+class LatticeFlowDataset(KeyedRecord):
     data_version: str = Field(validation_alias=AliasPath("dataset_metadata", "data_version"))
 
 
-class Model(Keyed):
+class LatticeFlowModel(KeyedRecord):
     config: dict[str, Any]
     adapter_id: str
 
 
-class ModelAdapter(Keyed):
+class ModelAdapter(KeyedRecord):
     process_input: Any = None
     process_output: Any = None
 
 
-class Entities(Wire):
-    """What a run used."""
+class LatticeFlowEntities(Wire):
+    """Lists the tasks, datasets and models that a run used."""
 
-    tasks: list[Task] = Field(validation_alias=AliasPath("tasks", "tasks"))
-    datasets: list[Dataset] = Field(validation_alias=AliasPath("datasets", "datasets"))
-    models: list[Model] = Field(validation_alias=AliasPath("models", "models"))
+    tasks: list[LatticeFlowTask] = Field(validation_alias=AliasPath("tasks", "tasks"))
+    datasets: list[LatticeFlowDataset] = Field(validation_alias=AliasPath("datasets", "datasets"))
+    models: list[LatticeFlowModel] = Field(validation_alias=AliasPath("models", "models"))
     model_adapters: list[ModelAdapter] = Field(validation_alias=AliasPath("model_adapters", "model_adapters"))

@@ -1,4 +1,4 @@
-"""Alembic's entry point. The migrations join the caller's transaction, so a failed one leaves no trace."""
+"""Alembic runs this module. The migrations join the caller's transaction, so a failed one leaves no trace."""
 
 from alembic import context
 

@@ -1,4 +1,7 @@
-"""How each slice stands against each gate of a run that fails fast. It is written with the rows, by any replica."""
+"""Keeps the running totals of each slice under each limit, for a run that fails fast.
+
+They are written together with the rows, by any replica.
+"""
 
 import json
 from collections import defaultdict
@@ -7,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from evalkeeper.domain.verdict.fail_fast import ROUNDING, SliceTally
-from evalkeeper.evaluation.plan import RunPlan, Stop
+from evalkeeper.evaluation.plan import RunPlan, StopReport
 from evalkeeper.evaluation.results import ScoredRow
 from evalkeeper.platform.store.records import insert_many
 from evalkeeper.platform.store.tables import standings
@@ -21,15 +24,16 @@ _DELETE = delete(standings).where(_OF_RUN)
 
 
 def create(db: Connection, run_seq: int, sizes: Sequence[Mapping[str, int]]) -> None:
-    """`sizes` has the rows in each slice of each gate."""
-    slices = ((number, *each) for number, of_gate in enumerate(sizes) for each in of_gate.items())
+    """Creates the empty tallies. For each limit, `sizes` has the number of rows in each of its slices."""
+    slices = ((number, *each) for number, of_limit in enumerate(sizes) for each in of_limit.items())
     insert_many(db, standings, ((run_seq, json.dumps(name), number, size, 0, 0, 0) for number, name, size in slices))
 
 
-def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], rows_done: int) -> Stop | None:
-    """Counts rows that have not been counted before. Gives the first gate that is now lost, if there is one."""
+def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], rows_done: int) -> StopReport | None:
+    """Adds new rows to the tallies. Returns a reason to stop for the first limit that can no longer be met."""
     # Once the last calls are under way, stopping would save nothing, and lose their scores.
-    if (unasked := plan.row_count - rows_done) < min((each.concurrency for each in plan.called), default=1):
+    unasked = plan.row_count - rows_done
+    if unasked < min((each.concurrency for each in plan.called), default=1):
         return None
     added: defaultdict[tuple[int, str], list[float]] = defaultdict(list)
     for row in rows:
@@ -39,17 +43,17 @@ def add(db: Connection, run_seq: int, plan: RunPlan, rows: Sequence[ScoredRow], 
                 added[number, json.dumps(name)].append(value)
     if not added:
         return None
-    gates, changes = [each.as_limit for each in plan.fail_fast], []
+    limits, changes = [each.as_limit for each in plan.fail_fast], []
     for stored in db.execute(_READ, {"run": run_seq, "slices": list({name for _, name in added})}).all():
         if (stored.gate, stored.slice) not in added:
             continue
-        gate, standing = gates[stored.gate], SliceTally(stored.size, stored.scored, stored.beyond, stored.total)
+        limit, tally = limits[stored.gate], SliceTally(stored.size, stored.scored, stored.beyond, stored.total)
         for value in added[stored.gate, stored.slice]:
-            standing.add(gate, value)
-        if standing.cannot_pass(gate, plan.repeats, ROUNDING):
+            tally.add(limit, value)
+        if tally.cannot_pass(limit, plan.repeats, ROUNDING):
             lost = {"gate": plan.fail_fast[stored.gate], "slice": json.loads(stored.slice), "rows": stored.size}
-            return Stop(**lost, unasked=unasked, total=plan.row_count)
-        counts = {"scored": standing.scored, "beyond": standing.beyond, "total": standing.total}
+            return StopReport(**lost, unasked=unasked, total=plan.row_count)
+        counts = {"scored": tally.scored, "beyond": tally.beyond, "total": tally.total}
         changes.append({"run": run_seq, "name": stored.slice, "number": stored.gate} | counts)
     db.execute(_WRITE, changes)
     return None
