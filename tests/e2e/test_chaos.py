@@ -8,9 +8,11 @@ import pytest
 
 from support.chaos import RandomFaults, broken_promises
 from support.objects import collection, condition
-from support.proxy import HANG_UP, answer
+from support.proxy import HANG_UP, WRITES, answer
 from support.waiting import eventually
 from support.world import pin
+
+pytestmark = pytest.mark.slow
 
 RUNS, KILLS, SEED = (int(os.environ.get(f"CHAOS_{name}", n)) for name, n in (("RUNS", 40), ("KILLS", 4), ("SEED", 1)))
 # A fault may last past any short grace, and must not be taken for something that is missing.
@@ -45,7 +47,7 @@ def test_a_kill_before_and_after_every_write_of_publish_launch_and_clean_up(worl
 
         eventually(revived, timeout=180, explain=lambda: str(struck))
 
-    world.proxy.on("(POST|PUT|DELETE) .*", strike)
+    world.proxy.on(WRITES, strike)
     world.proxy.on("GET /capabilities", answer(404))
     pinned = world.metric_config()
     until(lambda: pinned.reason == "Published")

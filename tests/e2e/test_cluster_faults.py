@@ -17,6 +17,8 @@ from support.waiting import eventually
 from support.wire import Wire
 from support.world import CONTENT, World, pin
 
+pytestmark = pytest.mark.slow
+
 OPERATOR_OPTIONS = ("--owner-id=fixed", "--namespace=doomed")
 
 
@@ -172,6 +174,6 @@ def test_a_cluster_rebuilt_from_git_owns_its_records_and_changes_nothing_that_a_
         )
         after = apply(rebuilt)
         assert [status["configId"] for status in after[:2]] == [status["configId"] for status in before[:2]]
-        assert {call.method for call in rebuilt.proxy.calls} == {"GET"}
+        assert rebuilt.proxy.only_read
         assert "frozen" in rebuilt.handle("MetricConfig", "kept").refusal(spec={"params": {"ignore_case": False}})
         assert rebuilt.run(after[2]).ends("Passed")["pinned"]["snapshotId"] == snapshot

@@ -80,6 +80,7 @@ def test_kubectl_finds_the_plugin(world):
     assert ": Passed: " in subprocess.check_output(argv, env=env, text=True)
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=20)
 @given(content=contents())
 def test_a_file_survives_import_publish_and_pull(module_world, content):
@@ -125,7 +126,7 @@ def test_lint_live_asks_the_platform_and_writes_nothing(world, cli):
         (14, "spec.content.metric_config_refs.llm.rouge"),
         (19, "spec.params.ignorecase"),
     ]
-    assert {call.method for call in world.proxy.calls} == {"GET"}
+    assert world.proxy.only_read
     world.proxy.on(".*", answer(503))
     assert cli("lint", "-", "--live", stdin=text).exit_code == 2
 

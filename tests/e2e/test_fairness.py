@@ -1,9 +1,15 @@
 """A platform that hangs and a restart, with the operator as a process."""
 
+import time
+
+import pytest
+
 from evalkeeper.runtime.workqueue import WORKERS_PER_PLATFORM
 from support.loopback import fetch
-from support.proxy import Proxy
+from support.proxy import ROW_CHECK, Proxy
 from support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 OPERATOR_OPTIONS = ("--platform-timeout=100",)
 MANY = 40
@@ -39,8 +45,11 @@ def test_a_restart_writes_nothing_launches_nothing_and_reads_in_pages(world):
     before = [each.get()["metadata"]["resourceVersion"] for each in objects]
     world.operator.kill()
     world.proxy.calls.clear()
+    # A slow check lets other configs ask for the same one while it is under way.
+    world.proxy.on(ROW_CHECK, lambda call: time.sleep(0.5) or call.forward())
     world.restart_operator()
     eventually(lambda: reconciles(world) >= len(objects))
     assert [each.get()["metadata"]["resourceVersion"] for each in objects] == before
-    assert {call.method for call in world.proxy.calls} == {"GET"}
+    assert world.proxy.only_read
+    assert len(world.proxy.seen(ROW_CHECK)) == 1
     assert len(world.proxy.seen("GET /(eval|metric)-configs")) < MANY / 2

@@ -12,6 +12,10 @@ import httpx
 
 #: As a handler's answer: close the connection without a reply.
 HANG_UP = object()
+#: The platform's one route that is no GET and still stores nothing. It is a POST because it takes the metrics' params.
+ROW_CHECK = "POST /datasets/[^/]+/check"
+#: Matches every call that may change something on the platform.
+WRITES = f"(?!GET |{ROW_CHECK}$).*"
 
 
 @dataclass
@@ -131,6 +135,11 @@ class Proxy:
 
     def seen(self, pattern):
         return [call for call in self.calls if re.fullmatch(pattern, f"{call.method} {call.path}")]
+
+    @property
+    def only_read(self):
+        """Whether there were calls, and none of them was a write."""
+        return bool(self.calls) and not self.seen(WRITES)
 
     def handler_for(self, call):
         """Records the call, and gives the handler that is to answer it."""
