@@ -217,10 +217,17 @@ def test_a_version_that_is_loading_is_left_alone_and_is_not_yet_the_latest(works
     workspace.declare(rows(1, "a"))
     workspace.declare(rows(1, "b"))
     ours = "dataset_id IN (SELECT id FROM datasets WHERE workspace_id = :name)"
-    statement = f"UPDATE dataset_versions SET state = 'loading' WHERE version = 2 AND {ours}"
-    sql(workspace.server, statement, name=workspace.name)
+    second = f"WHERE version = 2 AND {ours}"
+    # The version needs a running load. Without one it counts as abandoned, and the loader's own sweep deletes it.
+    load = (
+        "INSERT INTO dataset_loads (workspace_id, name, id, source, state, expires_at, version_seq) "
+        f"SELECT :name, 'golden', :name, 'source', 'running', 1e12, seq FROM dataset_versions {second}"
+    )
+    for statement in (load, f"UPDATE dataset_versions SET state = 'loading' {second}"):
+        sql(workspace.server, statement, name=workspace.name)
     prune(workspace)
     assert versions_with_rows(workspace) == [1, 2]
+    sql(workspace.server, "DELETE FROM dataset_loads WHERE id = :name", name=workspace.name)
 
 
 def test_a_launch_that_races_with_a_prune_keeps_its_version_or_is_refused(workspace):
