@@ -76,6 +76,7 @@ def test_its_figures_are_marked_in_the_history_and_kept_from_prometheus(world, c
     obj = KubeObject(EVAL_CONFIG, config.get())
     measured = [str(each) for each in obj.status.history[0].measurements if each.value is not None]
     assert (measured, obj.status.last_verdict.scores) == ([f"{MATCH} (partial) 0 < 0.8"], None)
+    assert [each.partial_of for each in obj.status.history[0].measurements if each.value is not None] == [MATCH]
     gauges = {each.name: each.samples for each in limit_gauges(SimpleNamespace(items=lambda: [(key_of(obj), obj.raw)]))}
     assert gauges["evalkeeper_config_gate_value"] == []
     assert [(each.labels["statistic"], each.value) for each in gauges["evalkeeper_config_gate_passed"]] == [("mean", 0)]
@@ -106,7 +107,7 @@ def test_a_run_with_other_gates_waits_for_one_that_may_yet_stop(world, config):
     world.eventually(lambda: strict.reason == "Scoring")
     relax(config)
     lenient = world.run(config, runKey="k")
-    world.eventually(lambda: "other gates" in (lenient.message or ""))
+    world.eventually(lambda: "other limits" in (lenient.message or ""))
     held.open()
     assert strict.ends("Failed")["partial"]
     assert lenient.ends("Passed")["progress"] == "10/10"

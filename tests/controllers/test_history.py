@@ -62,6 +62,7 @@ def test_an_entry_has_each_change_from_the_baseline_with_its_limit():
         ("m against its baseline -0.25 < 0", False),
         ("wait against its baseline 0.5 <= 1", True),
     ]
+    assert [each.change_of for each in entry.measurements] == [None, "m", "wait"]
 
 
 def test_the_cache_holds_a_history_in_little_memory():

@@ -84,7 +84,8 @@ def test_progress_shows_while_the_platform_scores(world):
     run = world.run(world.config(connection_id="watched"))
     run.until(lambda status: "runId" in status)
     eventually(lambda: world.platform_runs(run)[0]["progress"]["completed"] == 10)  # in real time
-    assert run.until(lambda status: status.get("progress") == "10/40")["phase"] == "Running"
+    shown = run.until(lambda status: status.get("progress") == "10/40")
+    assert (shown["phase"], shown["finishedRows"], shown["totalRows"]) == ("Running", 10, 40)
     world.bot.heal()
     assert run.ends("Passed")["progress"] == "40/40"
 

@@ -30,6 +30,7 @@ def test_a_config_stands_as_the_worst_that_is_known_of_it(cells, at_gates, stand
 def test_a_run_that_stopped_early_is_marked_and_no_line_joins_it_to_whole_runs():
     def verdict(name, value):
         measured = {"name": name, "comparison": ">=", "value": value, "limit": 0.8, "passed": value > 0.8}
+        measured["partialOf"] = None if name == "m" else "m"
         return PastVerdict(name="a", uid="u", phase="Failed", finished_at=THEN, measurements=[measured])
 
     (trend,) = trends([verdict("m (partial)", 0.1), verdict("m", 0.7), verdict("m (partial)", 0.2), verdict("m", 0.9)])
@@ -58,6 +59,7 @@ def test_a_run_that_failed_only_its_baseline_is_red_in_that_metric():
         {"name": "m", "value": 0.9, "comparison": ">=", "limit": 0.8, "passed": True},
     ]
     fall = {"name": "m against its baseline", "value": -0.1, "comparison": ">=", "limit": 0, "passed": False}
+    fall["changeOf"] = "m"
 
     def red(measurements):
         failed = {"phase": "Failed", "reason": "Regressed", "measurements": measurements}

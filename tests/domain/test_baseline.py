@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalkeeper.domain.config.inputs import changed
+from evalkeeper.domain.config.inputs import changed_params
 from evalkeeper.domain.errors import Invalid
 from evalkeeper.domain.records.entities import Scale, Scope
 from evalkeeper.domain.records.run_results import Aggregate, Results, RowCounts
@@ -79,7 +79,7 @@ def test_a_metric_of_the_whole_dataset_has_no_interval_and_can_still_fail():
 
 
 def test_a_param_diff_gives_both_values():
-    assert list(map(str, changed("param", "m", "m.", {"k": 5, "a": 1}, {"k": 5.0, "a": True, "b": "x"}))) == [
+    assert list(map(str, changed_params("m", {"k": 5, "a": 1}, {"k": 5.0, "a": True, "b": "x"}))) == [
         "m.a was 1, and is true",
         'm.b was unset, and is "x"',
     ]

@@ -16,6 +16,7 @@ from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 from evalkeeper.resources.history import LastVerdict, Measurement, PastVerdict
 from evalkeeper.resources.pods import REVISION_LABEL
 from evalkeeper.resources.runstatus import EvalRunStatus
+from evalkeeper.resources.scores import Threshold
 
 #: This many verdicts of EvalGates' runs are kept, and as many again of other runs, so that neither kind pushes the
 #: other out.
@@ -98,15 +99,15 @@ def _last_verdict(run: EvalRun, gate: str | None) -> LastVerdict:
     status = run.status
     assert status.phase is not None
     assert status.finished_at is not None
-    gates, scores = [each.with_worst_slices(1) for each in status.thresholds or ()], status.scores or []
+    thresholds, scores = [each.with_worst_slices(1) for each in status.thresholds or ()], status.scores or []
     if status.partial:  # Prometheus would chart partial scores beside those of whole runs.
-        gates, scores = [each.model_copy(update={"score": None}) for each in gates], []
+        thresholds, scores = [each.model_copy(update={"score": None}) for each in thresholds], []
     return LastVerdict(
         name=run.meta.name,
         phase=status.phase,
         finished_at=status.finished_at,
         gate=gate,
-        thresholds=gates or None,
+        thresholds=thresholds or None,
         scores=scores[:MAX_REMEMBERED_SCORES] or None,
     )
 
@@ -133,21 +134,12 @@ def _past_verdict(run: EvalRun, gate: str | None) -> PastVerdict:
 
 
 def _measurements(status: EvalRunStatus) -> list[Measurement]:
-    gates = status.thresholds or []
-    limited = [
-        Measurement(
-            name=clip(each.limit.title(), _MAX_TEXT) + (PARTIAL if status.partial and each.score is not None else ""),
-            value=each.score,
-            unit=each.unit,
-            comparison=each.comparison,
-            limit=each.threshold,
-            passed=each.passed,
-        )
-        for each in gates
-    ]
+    thresholds = status.thresholds or []
+    limited = [_against_its_limit(each, partial=bool(status.partial)) for each in thresholds]
     limited += (
         Measurement(
             name=clip(str(each.scope), _MAX_TEXT) + AGAINST_BASELINE,
+            change_of=clip(str(each.scope), _MAX_TEXT),
             value=each.difference,
             unit=each.unit,
             comparison=">=" if each.higher_is_better else "<=",
@@ -158,10 +150,23 @@ def _measurements(status: EvalRunStatus) -> list[Measurement]:
     )
     if len(limited) > MAX_LIMITS:
         limited = sorted(limited, key=lambda each: each.passed is not False)[:MAX_LIMITS]
-    shown = {each.scope for each in gates if not each.limit.needs_rows}
+    shown = {each.scope for each in thresholds if not each.limit.needs_rows}
     means = [
         Measurement(name=clip(str(each.scope), _MAX_TEXT), value=None if status.partial else each.mean, unit=each.unit)
         for each in status.scores or ()
         if each.scope not in shown
     ]
     return [*limited, *means][: max(len(limited), MAX_WITH_MEANS)]
+
+
+def _against_its_limit(threshold: Threshold, *, partial: bool) -> Measurement:
+    name, is_partial = clip(threshold.limit.title(), _MAX_TEXT), partial and threshold.score is not None
+    return Measurement(
+        name=name + PARTIAL if is_partial else name,
+        partial_of=name if is_partial else None,
+        value=threshold.score,
+        unit=threshold.unit,
+        comparison=threshold.comparison,
+        limit=threshold.threshold,
+        passed=threshold.passed,
+    )

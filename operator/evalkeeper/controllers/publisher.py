@@ -123,7 +123,10 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
             await self.client.event("TookOver", f"took {self.key} over, as the annotation {ADOPT} asks")
         self.status.config_id, self.status.published_generation = record.id, generation
         if action is Action.SHARE:
-            return Reason.ADOPTED, f"uses {name} read-only: the record is equal, but not ours"
+            return (
+                Reason.ADOPTED,
+                f"uses {name} read-only: the platform has an equal record that this object does not own",
+            )
         return Reason.PUBLISHED, f"published as {name}"
 
     @property
@@ -166,7 +169,7 @@ class Publisher(ABC, Generic[SpecT, StatusT, Key]):
         if record is None:
             return
         if owner_of(record) != self.ctx.owner(self.obj):
-            await self.client.event("RecordKept", f"{self.key} stays on the platform: it is not ours")
+            await self.client.event("RecordKept", f"{self.key} stays on the platform: this object does not own it")
         elif self.in_use(record) or not await self._try_delete(record):
             await self.client.event("RecordKept", f"{self.key} stays on the platform: runs refer to it")
         else:

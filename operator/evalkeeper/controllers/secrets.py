@@ -22,7 +22,7 @@ async def read_secret(cluster: Cluster, namespace: str, name: str, where: str) -
         return await cluster.get(SECRET, namespace, name)
     except ClusterError as error:
         if error.status == HTTPStatus.FORBIDDEN:
-            message = f"{where}: the Secret {name} is closed to the operator: see its RBAC"
+            message = f"{where}: the operator may not read the Secret {name}: give it that right in its RBAC"
             raise Unauthorized(message, Reason.SECRET_UNUSABLE) from None
         raise
 

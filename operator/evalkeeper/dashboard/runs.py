@@ -22,14 +22,12 @@ EXAMPLES = 10
 
 async def show(request: web.Request, kube: Kube) -> web.Response:
     run = await _run(request, kube, "name")
-    counted = re.fullmatch(r"(\d+)/(\d+)", run.status.progress or "")
     return page(
         request,
         "run.html",
         report=Report(run),
         watched=[run],
         gate=run.meta.labels.get(GATE_LABEL),
-        progress=counted and counted.groups(),
         rows=await read_rows(request, kube, run) if run.status.run_id else None,
     )
 

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from evalkeeper.dashboard.standing import Tone
 from evalkeeper.domain.errors import Reason
-from evalkeeper.domain.verdict.baseline import AGAINST_BASELINE
 from evalkeeper.domain.verdict.decision import PARTIAL, Phase
 from evalkeeper.reporting.text import number, number_near, with_unit
 from evalkeeper.resources.history import Measurement, PastVerdict
@@ -37,7 +36,7 @@ class Trend:
 
     @property
     def name(self) -> str:
-        return self.latest.name.removesuffix(PARTIAL)
+        return self.latest.series
 
     @property
     def width(self) -> float:
@@ -57,7 +56,7 @@ def trends(history: Sequence[PastVerdict]) -> list[Trend]:
         seen = []
         for each in verdict.measurements or ():
             # Two gates may differ only in their limits.
-            seen.append(key := (each.name.removesuffix(PARTIAL), each.comparison))
+            seen.append(key := (each.series, each.comparison))
             series.setdefault((*key, seen.count(key)), []).insert(0, (verdict, each))
     return sorted(
         map(_trend, series.values()),
@@ -67,10 +66,10 @@ def trends(history: Sequence[PastVerdict]) -> list[Trend]:
 
 def _other_cause(verdict: PastVerdict, own: Measurement) -> str | None:
     """A run that failed must be red somewhere, also if its entry has no figure for what it failed."""
-    breached = {each.name for each in verdict.measurements or () if each.passed is False}
+    breached = [each for each in verdict.measurements or () if each.passed is False]
     if verdict.phase is not Phase.FAILED or own.passed is False:
         return None
-    if own.name + AGAINST_BASELINE in breached:
+    if any(each.change_of == own.name for each in breached):
         return "fell behind its baseline"
     if breached:
         return None
@@ -96,7 +95,7 @@ def _trend(series: Sequence[tuple[PastVerdict, Measurement]]) -> Trend:
         tone = Tone.OPEN if verdict.phase is Phase.ERROR else Tone.FAILED if cause else tone
         shown = number(each.value) if each.value is None or each.limit is None else number_near(each.value, each.limit)
         x = round(100 * (place + 0.5) / len(series), 2)
-        partial = each.name.endswith(PARTIAL)
+        partial = each.partial_of is not None
         label = with_unit(shown, each.unit) + PARTIAL * partial
         points.append(Point(verdict, x, y(each.value), y(each.limit), tone, label, partial, cause))
     return Trend(latest, points)

@@ -236,7 +236,7 @@ def _params(side: ComparedRun, scope: Scope) -> Mapping[str, Any] | None:
 def _differences(a: ComparedRun, b: ComparedRun) -> Iterator[Difference]:
     """What only one side records is no difference."""
     found = [(key, a.facts[key], b.facts[key]) for key in a.facts if key in b.facts]
-    found += [(each.what.removeprefix("the "), each.before, each.after) for each in differences(a.inputs, b.inputs)]
+    found += [(each.name, each.before, each.after) for each in differences(a.inputs, b.inputs)]
     shared = _shared(a, b)
     for metric in dict.fromkeys(scope.metric for scope in shared):
         found.append((f"config of {metric}", a.identities.get(metric), b.identities.get(metric)))

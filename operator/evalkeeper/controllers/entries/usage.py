@@ -159,7 +159,7 @@ async def _remove_leftover(
     # then starts over, with newer responses.
     if ref.name not in map(config_name, await ctx.cluster.list(ref.kind, config.meta.namespace)):
         await store.delete(record.id)
-    raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for the {ref.kind.name} {ref.name}, which was deleted, to go")
+    raise Waiting(Reason.WAITING_FOR_CONFIG, f"waiting for the platform to drop the deleted {ref.kind.name} {ref.name}")
 
 
 def _stall(entry: AnyObject) -> str:

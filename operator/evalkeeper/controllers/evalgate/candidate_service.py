@@ -30,9 +30,7 @@ async def ensure_candidate_service(ctx: Context, gate: EvalGate, port: int) -> N
             patch = [{"op": "add", "path": f"/spec/{key}", "value": value} for key, value in spec.items()]
             done = await ctx.cluster.patch(found, patch)
         else:
-            raise Invalid.at(
-                Reason.CONFLICT, _WHERE, f"{found} is not this gate's: name one that the operator may make"
-            )
+            raise Invalid.at(Reason.CONFLICT, _WHERE, f"{found} exists, and is not this gate's: choose an unused name")
     except ClusterError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise

@@ -68,7 +68,7 @@ class Executor:
         except ClusterError as error:
             if is_upkeep and not isinstance(error, Stale):
                 self.must_retry = True
-                return self.notices.append(f"the gate cannot look after the released pods, and keeps trying: {error}")
+                return self.notices.append(f"the gate cannot update the released pods, and keeps trying: {error}")
             if error.status not in _REFUSALS:
                 raise
             if isinstance(action, actions.StartCandidate):

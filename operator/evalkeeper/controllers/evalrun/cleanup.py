@@ -53,7 +53,9 @@ async def _finalize(ctx: Context, client: RunClient) -> Requeue | None:
             deadline = min(deadline, run.meta.deletion_timestamp + ctx.timing.cleanup)
         if ctx.now() < deadline:
             return retry(error, by=deadline)
-        await client.event("CleanupAbandoned", f"a run may go on at the platform: {error.message}", warning=True)
+        await client.event(
+            "CleanupAbandoned", f"the run may still be going on the platform: {error.message}", warning=True
+        )
     await client.set_finalizer(False)
     return None
 
@@ -67,7 +69,7 @@ async def _cancel_active_runs(ctx: Context, run: EvalRun) -> None:
         remains = [found] if (found := await platform.run(status.run_id)) else []
         may_yet_start = found and found.state is RunState.CREATED and status.launch.start
         if may_yet_start and ctx.now() < status.launch.sent_at + ctx.timing.late_window:
-            raise Waiting(Reason.LAUNCH_UNKNOWN, "the request to start it may yet land")
+            raise Waiting(Reason.LAUNCH_UNKNOWN, "the request to start it may still reach the platform")
     elif platform.starts_separately:
         remains = []  # A run whose id was never recorded was never started.
     else:
@@ -75,7 +77,7 @@ async def _cancel_active_runs(ctx: Context, run: EvalRun) -> None:
         # After a refusal the short window is enough, as an earlier request would be refused too.
         window = ctx.timing.launch_window if status.reason == Reason.LAUNCH_REFUSED else ctx.timing.late_window
         if not remains and ctx.now() < status.launch.sent_at + window:
-            raise Waiting(Reason.LAUNCH_UNKNOWN, "its launch was never confirmed, and may yet land")
+            raise Waiting(Reason.LAUNCH_UNKNOWN, "its launch was never confirmed, and may still reach the platform")
     for remote in remains:
         if remote.state.active and not followed_by_others(ctx, run, remote.id):
             await platform.cancel(remote.id)

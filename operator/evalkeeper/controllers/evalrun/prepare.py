@@ -16,7 +16,7 @@ from evalkeeper.controllers.evalrun.verdict import completed_baseline, unusable_
 from evalkeeper.controllers.run_options import with_options
 from evalkeeper.controllers.snapshots import check_rows, fixed_datasets, freeze, stored_pin
 from evalkeeper.domain.config.content import Content, PartialConfig, Pin, RenderedConfig, services_named
-from evalkeeper.domain.config.inputs import InputChange, Inputs, changed, differences
+from evalkeeper.domain.config.inputs import InputChange, Inputs, changed_params, differences
 from evalkeeper.domain.config.parameters import ROOT
 from evalkeeper.domain.config.parsing import at
 from evalkeeper.domain.config.plan import Plan, shadowed
@@ -311,4 +311,4 @@ def _param_differences(wanted: Sequence[Tolerance], plan: Plan, ours: Params, th
     for scope in (each.scope for each in wanted):
         given = theirs.get(scope) or next((params for key, params in theirs.items() if key.fits(scope)), {})
         defaults = default_params(plan.metrics[scope.metric].config_schema)
-        yield from changed("param", scope.metric, f"{scope.metric}.", {**defaults, **given}, ours[scope])
+        yield from changed_params(scope.metric, {**defaults, **given}, ours[scope])

@@ -93,7 +93,7 @@ async def _can_be_shared(platform: Platform, run: EvalRun, status: EvalRunStatus
             if earlier.state.active and earlier.tags.get(FAIL_FAST_TAG) not in (None, limits_digest(status)):
                 # If the run were shared, it might stop early for a limit that is not ours. A second run beside it would
                 # be a second try.
-                raise Waiting(Reason.LAUNCHING, f"waiting for run {earlier.id}, with the same runKey and other gates")
+                raise Waiting(Reason.LAUNCHING, f"waiting for run {earlier.id}, with the same runKey and other limits")
             return earlier.state.active or earlier.ran_out(status.pinned.token_budget)
         verdict, _ = await verdict_on(platform, status, earlier, run.spec)
         return with_call_limits(verdict, run, status, earlier).conclusive

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from evalkeeper.domain.config.fields import MAX_METRICS
-from evalkeeper.domain.config.inputs import InputChange, changed, differences
+from evalkeeper.domain.config.inputs import InputChange, changed, changed_params, differences
 from evalkeeper.domain.config.validation import MAX_TARGETS
 from evalkeeper.domain.digest import digest
 from evalkeeper.domain.errors import Invalid, Missing, Reason, Waiting
@@ -46,6 +46,8 @@ def record_progress(status: EvalRunStatus, run: Run) -> None:
     status.run_id = run.id
     status.url = run.url or status.url
     status.progress = run.progress or status.progress
+    if run.row_counts:
+        status.finished_rows, status.total_rows = run.row_counts
     status.tokens_spent = run.tokens_spent or status.tokens_spent
     status.calls, status.judge_calls = (CallsStatus.of(each) if each else None for each in (run.calls, run.judge_calls))
     status.warnings = list(dict.fromkeys(run.warnings))[:MAX_WARNINGS] or status.warnings
@@ -79,7 +81,7 @@ async def check_pins(platform: Platform, status: EvalRunStatus, run: Run) -> Non
         )
     for scope, params in pinned.params.items():
         ran_with = flatten((run.params or {}).get(scope, {}))
-        found += changed("param", scope.metric, f"{scope.metric}.", params, ran_with, whole=False)
+        found += changed_params(scope.metric, params, ran_with, whole=False)
     if found:
         listed = "; ".join(map(str, found))
         raise Invalid(Reason.PIN_MISMATCH, f"run {run.id} did not use what was pinned: {listed}. Create a new EvalRun")
@@ -127,12 +129,13 @@ async def compare_with_baseline(
     late = [each for each in differences(earlier.inputs, remote.inputs) if each.part != "dataset"]
     judges = list(earlier.judge_served_models), list(remote.judge_served_models)
     if all(judges) and judges[0] != judges[1]:  # Another model answers behind the same URL and name.
-        late.append(InputChange("judge", None, "the judge's served model", *judges))
+        late.append(InputChange("judge", None, "judge's served model", *judges))
     refuse_if_any((each for each in late if relevant(each, wanted)), fixed.run_id)
     before = await platform.results(fixed.run_id, keep=status.compared_metrics)
     criteria = status.criteria(run.spec.max_error_rate)
     # LatticeFlow reports its tasks, datasets and judges only now. Those that both runs used must be unchanged.
-    refuse_if_any(changed("metric", None, "", before.scored_by, results.scored_by, whole=False), fixed.run_id)
+    unlike = changed("metric", None, "", before.scored_by, results.scored_by, whole=False, takes_article=False)
+    refuse_if_any(unlike, fixed.run_id)
     found = []
     for gate, tolerance in zip(fixed.gates, wanted, strict=True):
         # The comparison runs in a thread, as the bootstrap takes a second or two for 100,000 rows.
@@ -170,7 +173,7 @@ async def completed_baseline(platform: Platform, run_id: str) -> Run:
     if remote.state is not RunState.COMPLETED:
         raise unusable_baseline(f"run {run_id} is {remote.state}, with no scores to trust")
     if remote.stop:
-        raise unusable_baseline(f"run {run_id} stopped early for a lost gate, so its scores are partial")
+        raise unusable_baseline(f"run {run_id} stopped early because it breached a limit, so its scores are partial")
     return remote
 
 

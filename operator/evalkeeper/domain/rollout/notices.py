@@ -44,7 +44,7 @@ def _what_is_not_pinned(state: GateState, workload: Workload, record: GateRecord
     if workload.rollback and workload.rollback.instead_of and not record.held:
         yield "since a rollback, the pods read this revision's ConfigMaps, and not the present ones: revert those too"
     if (serving := record.entry(record.serving)) and serving.content_unknown:
-        cause = "a ConfigMap was written after the serving pods had started, and before the gate met them"
+        cause = "a ConfigMap was written after the serving pods had started, and before the gate first saw them"
         yield f"{cause}, so no new pod can be pinned to what they read: revert or fix the release"
     if (entry := record.present) is None or entry.pins is None:
         return

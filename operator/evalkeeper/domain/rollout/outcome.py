@@ -61,7 +61,7 @@ def restart_rejected(failures: Sequence[ConfigEvaluation], gate: str) -> GateOut
 
 
 def no_baseline(serving: str, gate: str) -> GateOutcome:
-    cause = f"revision {serving} has no pod to call, and its ConfigMaps or its image can no longer be had"
+    cause = f"revision {serving} has no pod to call, and its ConfigMaps or its image are no longer available"
     message = f"cannot be compared, since {cause}: release it with `kubectl eval approve {gate}`"
     return GateOutcome(Health.STALLED, Reason.NO_VERDICT, "no baseline", message)
 
@@ -85,7 +85,9 @@ def undecided(evaluation: ConfigEvaluation, check: ConfigCheck, gate: str) -> Ga
         return GateOutcome(Health.RECONCILING, Reason.SCORING, summary, f"is being scored by {what}: {state}")
     cause = f"has no verdict of {what} ({reason}): {evaluation.message}"
     if reason == Reason.TOKEN_BUDGET_EXCEEDED:
-        return GateOutcome(Health.STALLED, Reason.NO_VERDICT, reason, f"{cause}. It is not tried again until then")
+        return GateOutcome(
+            Health.STALLED, Reason.NO_VERDICT, reason, f"{cause}. It is not tried again until the EvalConfig changes"
+        )
     if evaluation.paid >= MAX_PAID:
         fix = f"Once the cause is fixed, run `kubectl eval recheck {gate}`"
         return GateOutcome(Health.STALLED, Reason.NO_VERDICT, reason, f"{cause}. It was tried {MAX_PAID} times. {fix}")

@@ -81,7 +81,9 @@ class CandidateManager:
         assert self._record.change is not None
         if (settled := self._record.change.since + state.wait_times.settle) > self._now:
             self.wake_at.append(settled)
-            return GateOutcome(Health.RECONCILING, Reason.SETTLING, "settling", "waits for the rest of its apply")
+            return GateOutcome(
+                Health.RECONCILING, Reason.SETTLING, "settling", "waits for objects that were applied with it"
+            )
         if no_room_since:
             head_start_ends = max(no_room_since, self._record.change.gave_way_at or no_room_since) + HEAD_START
             if head_start_ends > self._now:
