@@ -87,8 +87,8 @@ class ActiveRun(Wire):
     id: Id
     status: str
     #: This is null for a run that release 0.1.0 launched.
-    progress: RowProgress | None
-    served_models: list[str]
+    progress: RowProgress | None = None
+    served_models: list[str] | None = None
 
 
 class ActiveRuns(Wire):

@@ -280,7 +280,7 @@ class AipRun(Wire):
     gate: Literal["passed", "failed"] | None = None
     progress: Annotated[str | None, BeforeValidator(_progress)] = None
     row_counts: Annotated[tuple[int, int] | None, BeforeValidator(_row_counts)] = Field(
-        default=None, validation_alias="progress"
+        default=None, validation_alias=AliasChoices("progress")
     )
     tags: Mapping[str, Any] | None = None
     workspace_id: str | None = None
