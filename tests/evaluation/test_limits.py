@@ -15,6 +15,6 @@ def test_a_mean_and_its_gate_assume_no_range(values, mean):
     tally.add([Score("m", value) for value in values], mean)
     metric = MetricPlan(name="m", version="1", per_row=True, judged=False, params={}, pin=None, pin_id=None)
     target = TargetPlan(scope=TargetScope(), metrics=[metric], first_row=0, row_count=len(values))
-    summary = summarize(metric, Tally.model_validate_json(tally.model_dump_json()), target, gated=True)
+    summary = summarize(metric, Tally.model_validate_json(tally.model_dump_json()), target, has_threshold=True)
     assert (summary.mean, summary.pass_rate) == (mean, sum(value >= mean for value in values) / len(values))
     assert (decide([summary], {"m": mean}), decide([summary], {"m": mean + 0.001})) == ("passed", "failed")

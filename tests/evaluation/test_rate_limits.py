@@ -61,7 +61,7 @@ def ask(monkeypatch):
                 except Unscorable as error:
                     return error.message
 
-        system._post = post
+        system._transport = SimpleNamespace(post=post)
         return await asyncio.gather(*map(row, range(rows)))
 
     def run(endpoint, rows, concurrency=8):

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 
-from evalkeeper.evaluation.memory import Account, Budget, Turn, batched
+from evalkeeper.evaluation.memory import Account, Budget, WorkLock, batched
 from evalkeeper.evaluation.results import Reply, RunRow
 from evalkeeper.evaluation.scoring.large_rows import LARGE_ROW_BYTES, ScoringInTurn
 from evalkeeper.evaluation.scoring.process import ScoringProcess
@@ -81,7 +81,7 @@ def test_a_row_over_the_limit_is_refused(workspace):
 
 
 async def test_work_keeps_its_turn_until_it_ends_even_if_its_caller_is_cancelled():
-    turn, working, may_end, order = Turn(), asyncio.Event(), asyncio.Event(), []
+    turn, working, may_end, order = WorkLock(), asyncio.Event(), asyncio.Event(), []
 
     async def first():
         working.set()
@@ -106,7 +106,7 @@ async def test_only_large_rows_wait_for_other_large_work(monkeypatch):
         return [row.position for row in rows]
 
     monkeypatch.setattr(ScoringProcess, "score", score)
-    scorer, loaded = ScoringInTurn(turn := Turn()), asyncio.Event()
+    scorer, loaded = ScoringInTurn(turn := WorkLock()), asyncio.Event()
     text = "x" * (LARGE_ROW_BYTES + 1)
     trace = Trace.of("t", None, [{"start": 0, "text": text}])
     large = [

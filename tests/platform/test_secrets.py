@@ -68,7 +68,7 @@ async def test_addresses_are_called_without_the_proxy(endpoint, judge, monkeypat
         calls = transport.Transport(
             EndpointAccess("run", connection, None, AddressRule.of("::1"), addresses, None, None, None), {}
         )
-        (await calls.post({"messages": [{"content": "q"}]}, {})).release()
+        await calls.post({"messages": [{"content": "q"}]}, {})
         await calls.close()
     assert [call.path for call in judge.calls] == ["http://localhost:1/v1/chat/completions"]
     assert [call.path for call in endpoint.calls] == ["/v1/chat/completions"]

@@ -1,4 +1,4 @@
-"""The queue between two stages of a run."""
+"""This queue passes rows from one stage of a run to the next, in batches."""
 
 import asyncio
 import time
@@ -9,7 +9,10 @@ ItemT = TypeVar("ItemT")
 
 
 class BatchQueue(Generic[ItemT]):
-    """Gives out a full batch at once, and a partial one at most every `pace_seconds`, to save commits."""
+    """Gives out a full batch at once, and a partial one at most every `pace_seconds`.
+
+    Each batch has a fixed cost in the next stage, such as a write to the store, so fewer batches are faster.
+    """
 
     def __init__(self, batch: int, pace_seconds: float) -> None:
         self._batch = batch
@@ -32,7 +35,7 @@ class BatchQueue(Generic[ItemT]):
         self._urgent.set()
 
     async def take(self) -> list[ItemT]:
-        """The next batch. It is empty only when the queue is closed and drained."""
+        """Waits for the next batch and returns it. The batch is empty only when the queue is closed and drained."""
         await self._not_empty.wait()
         if (early := self._not_before - time.monotonic()) > 0:
             with suppress(TimeoutError):

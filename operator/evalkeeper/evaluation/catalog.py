@@ -1,4 +1,7 @@
-"""A catalog's entries. The file and the upload differ only in how they give a dataset's rows."""
+"""These models describe a catalog: its projects, datasets, connections, systems under test and partitions.
+
+A catalog comes as a file or as an upload. The two differ only in how they give a dataset's rows.
+"""
 
 import operator
 from collections import Counter
@@ -23,9 +26,10 @@ from evalkeeper.evaluation.connections import CatalogConnection
 from evalkeeper.evaluation.fields import Input, Label
 
 MAX_UPLOAD_BYTES = 128 * 2**20
-#: The part of an upload that is parsed in one piece: the entries, their traces, and any rows that are not streamed.
+#: This limits the part of an upload that is parsed in one piece: the entries, their traces, and any rows that are not
+#: streamed.
 MAX_DOCUMENT_BYTES = 64 * 2**20
-#: One row of a table, as the JSON that is stored. A run needs several copies of a row in memory.
+#: This limits one row of a table, measured as JSON. A run needs several copies of a row in memory.
 MAX_ROW_BYTES = 8 * 2**20
 
 
@@ -60,7 +64,7 @@ class DatasetEntry(Input):
 
 
 class ReadingOptions(Input):
-    """How a table's file becomes rows."""
+    """These options say how a table's file becomes rows."""
 
     #: Maps a schema's column name to the file's.
     columns: dict[str, Label] = Field(default_factory=dict)
@@ -68,9 +72,9 @@ class ReadingOptions(Input):
     list_separators: ListSeparators = Field(default_factory=dict)
     encoding: Encoding | None = None
     sheet: SheetName | None = None
-    #: The names of the columns, for a file that has no header line.
+    #: This names the columns of a file that has no header line.
     header: ColumnNames | None = None
-    #: The column that takes the assistant's message at the end of each prompt's list of messages.
+    #: If a prompt's list of messages ends with the assistant's, that message is moved to this column.
     last_message: AnswerColumn | None = None
 
     def of_the_format(self) -> dict[str, Any]:
@@ -84,13 +88,16 @@ class DatasetFile(DatasetEntry, ReadingOptions):
 
 
 class DatasetTable(DatasetEntry):
-    """Rows by value: the server opens no path that came over HTTP. Only JSON has null cells."""
+    """Holds a dataset's rows themselves, since a server must open no path that came over HTTP.
+
+    A cell can be null only if it comes from JSON.
+    """
 
     columns: list[Label] = Field(default_factory=list)
     rows: list[list[str | None]] = Field(default_factory=list)
-    #: In place of rows, how many of the lines after the catalog are this dataset's.
+    #: If the rows are not in `rows`, this many of the lines that follow the catalog are this dataset's.
     streamed_rows: int = Field(default=0, ge=0, le=MAX_UPLOAD_BYTES)
-    #: In place of columns and rows, the text of an OTLP JSON file.
+    #: A dataset of traces has the text of an OTLP JSON file here, and no columns or rows.
     otlp: str | None = None
 
     @model_validator(mode="after")

@@ -1,7 +1,6 @@
-"""The connections that a run calls, as a catalog or an EvalConnection declares them."""
+"""These models describe the connections that a run calls, as a catalog or an EvalConnection declares them."""
 
 import operator
-import re
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -21,19 +20,17 @@ from evalkeeper.domain.records.workspaces import split_workspace
 from evalkeeper.evaluation.fields import Input
 
 CANNOT_CHANGE_A_SCORE = ("id", "workspace_id", *ONLY_HOW_IT_IS_CALLED)
-#: Whoever may read an EvalRun sees its pins, so these are pinned as digests.
+#: Anyone who may read an EvalRun sees its pins, so these settings are pinned as digests.
 _CONFIDENTIAL = ("system_prompt", "extra_body", "http", "tools")
-#: The settings that the platform's advice names, and that an EvalConnection spells in camelCase.
-_NAMED_IN_ADVICE = re.compile(r"\b(sampling\.max_tokens|accept_finish_reasons|structured_output|ca_bundle)\b")
 
 
-def _not_ours(variable: str) -> str:
+def _refuse_own_credentials(variable: str) -> str:
     if variable.startswith("AIP_") or variable == "PGPASSWORD":
         raise ValueError("must not name an AIP_ variable or PGPASSWORD: those hold the platform's own credentials")
     return variable
 
 
-Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$", max_length=128), AfterValidator(_not_ours)]
+Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$", max_length=128), AfterValidator(_refuse_own_credentials)]
 
 
 class Header(Input):
@@ -61,11 +58,14 @@ class DeclaredHeader(Input):
 
 
 class CatalogConnection(ConnectionSettings):
-    """A catalog's connection. It holds the names of its secrets' variables, never the secrets."""
+    """Describes a connection that a catalog declares.
+
+    It names the environment variables that hold its secrets, and never holds the secrets.
+    """
 
     id: EntryName
     api_key_env: Variable | None = None
-    # Not written while empty, so that an older replica can read the connection during an upgrade.
+    # An empty list is left out of the stored JSON, so that an older replica can read the connection during an upgrade.
     headers: list[Header] = Field(default_factory=list, max_length=MAX_HEADERS, exclude_if=operator.not_)
 
     @model_validator(mode="after")
@@ -77,15 +77,20 @@ class CatalogConnection(ConnectionSettings):
         return _pins(self)
 
     def key(self, workspace: str) -> str:
-        """The key under which its calls in flight are counted, by all namespaces. The database calls it `lane`."""
+        """Returns the key under which the connection's calls in flight are counted, which all namespaces share.
+
+        The built-in platform stores it as `lane`.
+        """
         return f"{split_workspace(workspace)[0]}/{self.id}"
 
     @property
     def credential_fields(self) -> str:
         return _credential_fields(self, "api_key_env" if self.api_key_env else None) or "api_key_env"
 
-    def reworded(self, message: str) -> str:
-        return message
+    @staticmethod
+    def setting_name(path: str) -> str:
+        """Spells a setting such as `sampling.max_tokens` for a message. A catalog keeps it in snake_case."""
+        return path
 
 
 class _DeclaredSettings(ConnectionSettings):
@@ -99,14 +104,17 @@ class _DeclaredSettings(ConnectionSettings):
 
 
 class ConnectionDeclaration(_DeclaredSettings):
-    """What the operator sends for an EvalConnection."""
+    """The operator sends this to declare an EvalConnection."""
 
-    #: Opaque. It changes when a Secret does.
+    #: These values are opaque, and change whenever a Secret does.
     secret_versions: dict[str, str] = Field(default_factory=dict)
 
 
 class NamespaceConnection(_DeclaredSettings):
-    """A connection whose destination a namespace chose. It is under the address rule, and can name no variable."""
+    """Describes a connection that a namespace declares.
+
+    Its URL must pass the `AddressRule`, and it cannot name an environment variable.
+    """
 
     id: EntryName
     workspace_id: str
@@ -123,7 +131,10 @@ class NamespaceConnection(_DeclaredSettings):
 
     @property
     def destination(self) -> str:
-        """A digest of what decides who gets the secrets. A gateway may route by a plain header."""
+        """Returns a digest of the settings that decide who receives the secrets.
+
+        Plain headers are among them, because a gateway may route by one.
+        """
         headers = {header.name: header.value for header in self.headers}
         return digest([self.url, self.ca_bundle, self.api_key, headers])
 
@@ -131,16 +142,17 @@ class NamespaceConnection(_DeclaredSettings):
     def credential_fields(self) -> str:
         return _credential_fields(self, "apiKeySecretRef" if self.api_key else None) or "apiKeySecretRef"
 
-    def reworded(self, message: str) -> str:
-        """The message, with settings named as an EvalConnection names them."""
-        return _NAMED_IN_ADVICE.sub(lambda name: ".".join(map(to_camel, name[0].split("."))), message)
+    @staticmethod
+    def setting_name(path: str) -> str:
+        """Spells a setting such as `sampling.max_tokens` for a message. An EvalConnection has it in camelCase."""
+        return ".".join(map(to_camel, path.split(".")))
 
 
 AnyConnection = CatalogConnection | NamespaceConnection
 
 
 def _pins(connection: AnyConnection) -> dict[str, Any]:
-    """The settings that a run pins: every field but those in `CANNOT_CHANGE_A_SCORE`.
+    """Returns the settings that a run pins: every field but those in `CANNOT_CHANGE_A_SCORE`.
 
     Defaults are left out, so that a field which a later release adds changes no earlier run's pins.
     """
@@ -151,6 +163,6 @@ def _pins(connection: AnyConnection) -> dict[str, Any]:
 
 
 def _credential_fields(connection: AnyConnection, key_field: str | None) -> str:
-    """What to check when the endpoint refuses the credentials."""
+    """Names the settings that a user should check when the endpoint refuses the credentials."""
     headers = (f"the header {header.name}" for header in connection.headers if header.value is None)
     return " and ".join(filter(None, (key_field, *headers)))

@@ -1,4 +1,4 @@
-"""The platform's errors. Every message is safe to show to the caller."""
+"""The evaluation library raises these errors. Every message is safe to show to the user."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +9,8 @@ _FAULTS_SHOWN = 10
 
 
 class EvaluationError(Exception):
+    """This is the base of the library's errors. Raised during a run, any but an `Unscorable` ends the run."""
+
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = message
@@ -19,7 +21,7 @@ class InvalidInput(EvaluationError):
 
 
 class RefusedInput(InvalidInput):
-    """Wrong input, with a code that the operator shows as a condition's reason."""
+    """The input is wrong, and the error has a code that the operator shows as a condition's reason."""
 
     def __init__(self, message: str, error_code: str) -> None:
         super().__init__(message)
@@ -31,20 +33,20 @@ class OverBudget(EvaluationError):
         super().__init__(f"its token budget of {budget:,} is used up")
 
 
-class EndedUnpaid(EvaluationError):
+class EndedBeforeFirstAnswer(EvaluationError):
     """The run ends before the system under test has answered a call, for a cause that is no fault of a release."""
 
     error_code: Reason
 
 
-class RateLimited(EndedUnpaid):
+class RateLimited(EndedBeforeFirstAnswer):
     """The system under test lets no call through, because of its rate limit or its quota."""
 
     error_code = Reason.RATE_LIMITED
 
 
-class JudgeUnusable(EndedUnpaid):
-    """The judge could not answer a trial question, so the run ends before the system under test is called."""
+class JudgeUnusable(EndedBeforeFirstAnswer):
+    """The judge could not answer a test question, so the run ends before the system under test is called."""
 
     error_code = Reason.JUDGE_UNUSABLE
 
@@ -58,7 +60,7 @@ class LeftBlank(Unscorable):
 
 
 def listed(faults: Sequence[str]) -> str:
-    """All faults in one bounded message, so that they can be fixed together."""
+    """Joins faults into one message of bounded length, so that the user can fix them together."""
     shown = [clip(fault, 600) for fault in faults[:_FAULTS_SHOWN]]
     if hidden := len(faults) - len(shown):
         shown.append(f"and {hidden} more")
@@ -66,7 +68,7 @@ def listed(faults: Sequence[str]) -> str:
 
 
 def field_faults(errors: Sequence[Mapping[str, Any]]) -> str:
-    """Pydantic's errors by field. The values are left out, as a misplaced one may be a key."""
+    """Lists Pydantic's errors by field. The values are left out, as a misplaced one may be an API key."""
     return listed([str(FieldError(error["loc"] or ("the document",), _cause(error))) for error in errors])
 
 

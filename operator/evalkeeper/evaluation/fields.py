@@ -1,4 +1,4 @@
-"""Strict input: field types, the base model of requests and catalog entries, and checks that JSON's parser lacks."""
+"""These types and checks make input strict, where Pydantic's defaults and the JSON parser are lenient."""
 
 import json
 from collections import Counter
@@ -16,7 +16,10 @@ class Input(BaseModel):
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook`: the parser would keep the last of two equal keys."""
+    """Raises ValueError on a repeated key, of which the JSON parser would keep the last.
+
+    Use it as `object_pairs_hook`.
+    """
     found = dict(pairs)
     if len(found) < len(pairs):
         raise ValueError(f"key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")

@@ -1,4 +1,4 @@
-"""Budgets that bound, in bytes, what all runs and requests together keep in memory."""
+"""Budgets and locks bound the memory that all runs and requests of a process use together."""
 
 import asyncio
 import ctypes
@@ -20,7 +20,7 @@ _ALLOCATOR = {
 
 
 class Budget:
-    """Bytes that accounts share, given out in the order in which they were asked for.
+    """Shares out a number of bytes among accounts, in the order in which they ask.
 
     An account gets its first `allowance` bytes at once, so runs that hang on one endpoint cannot block the others.
     A request for more than the whole budget is granted once nothing else is drawn from it.
@@ -33,8 +33,11 @@ class Budget:
         self._waiting: deque[tuple[Account, int, asyncio.Future[None]]] = deque()
 
     def admits(self, account: "Account", size: int) -> bool:
-        extra = account.extra_for(size)
-        return not extra or (not self._waiting and (not self.drawn or self.drawn + extra <= self._size))
+        """Returns whether the account may take `size` more bytes now."""
+        if not (extra := account.extra_for(size)):
+            return True
+        fits = not self.drawn or self.drawn + extra <= self._size
+        return fits and not self._waiting
 
     def request(self, account: "Account", size: int) -> asyncio.Future[None]:
         granted = asyncio.get_running_loop().create_future()
@@ -42,6 +45,7 @@ class Budget:
         return granted
 
     def grant(self) -> None:
+        """Grants the waiting requests that fit now."""
         if not self._waiting:
             return
         requests, self._waiting = self._waiting, deque()
@@ -56,7 +60,7 @@ class Budget:
 
 
 class Account:
-    """What one run or request holds of a budget. Once closed, it holds nothing and never waits."""
+    """Tracks the bytes that one run or request holds of a budget. Once closed, it holds nothing and never waits."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
@@ -80,7 +84,7 @@ class Account:
         self._budget.grant()
 
     def extra_for(self, size: int) -> int:
-        """How much more it would draw from the shared bytes if it held `size` more."""
+        """Returns how many of the budget's shared bytes the account would need in order to hold `size` more."""
         allowance = self._budget.allowance
         return 0 if self._closed else max(self._held + size, allowance) - max(self._held, allowance)
 
@@ -89,14 +93,18 @@ class Account:
         self._held += size
 
 
-class Turn:
+class WorkLock:
     """Lets one piece of work run at a time, in the order of asking, so that their peaks of memory cannot add up."""
 
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T:
-        """A caller that is cancelled returns at once. Its thread or process works on, and keeps the turn meanwhile."""
+        """Runs `work` under the lock.
+
+        A caller that is cancelled returns at once. The work's thread or process cannot be stopped, so it keeps the lock
+        until it ends.
+        """
 
         def end(finished: asyncio.Future[T]) -> None:
             self._lock.release()
@@ -132,7 +140,7 @@ def _glibc() -> ctypes.CDLL | None:
 
 
 def batched(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[list[T]]:
-    """Lists of consecutive items whose sizes add up to at most `limit`. A larger item comes alone."""
+    """Yields lists of consecutive items whose sizes add up to at most `limit`. A larger item comes alone."""
     batch: list[T] = []
     total = 0
     for item in items:
@@ -147,5 +155,5 @@ def batched(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iter
 
 
 def row_memory(stored_bytes: int) -> int:
-    """The most memory that a row takes once it is read: Python needs up to four bytes for a character."""
+    """Returns the most memory that a row takes once it is read: Python needs up to four bytes for a character."""
     return 4 * stored_bytes + KIB

@@ -29,18 +29,20 @@ from evalkeeper.evaluation.targets.system import SystemUnderTest, open_system
 from evalkeeper.evaluation.token_meter import TokenAccount, TokenMeter, TokenStore
 
 _BATCH_ROWS = 250
-# This much is sent to the scoring process at once.
+# The scoring process is sent this many bytes of rows at once.
 _SCORE_BYTES = 4 * MIB
 _PACE_SECONDS = 0.025
-# This is well inside the 30 s that Kubernetes gives a pod to stop.
+# A cancelled run has this long to store its finished rows, which is well inside the 30 s that Kubernetes gives a pod to
+# stop.
 _DRAIN_SECONDS = 10
-# A run that fails fast may have this share of its rows answered and not yet counted.
+# A run that can stop early may have at most this share of its rows answered and not yet counted, since those calls are
+# wasted if it stops.
 _LOOKAHEAD = 0.02
 
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """A run that is about to start, or to go on."""
+    """Identifies a run that is about to start or to resume, and holds its plan."""
 
     id: str
     #: Runs share a connection's concurrency if they have the same connection in the same workspace.
@@ -51,11 +53,16 @@ class PlannedRun:
 
 @dataclass(frozen=True)
 class Claim:
-    """A chunk of a run's rows that one pipeline has taken on."""
+    """Describes a chunk of a run's rows that one pipeline has taken on.
 
-    #: The places of its rows in the order in which the run asks them.
+    A row's *position* is its number in the run. Its *turn* is its place in the order in which the run asks the rows,
+    which need not be the same.
+    """
+
+    #: The chunk consists of the rows at these turns.
     turns: range
-    #: The stored bytes of each row that is left to do, by position, in the order in which to ask them.
+    #: This maps the position of each row that is left to do to its stored size in bytes. The rows are asked in this
+    #: order.
     sizes: dict[int, int]
 
 
@@ -65,7 +72,8 @@ class RunStore(TokenStore, Protocol):
     async def claim(self, start: int) -> Claim | None:
         """Claims the next chunk from turn `start` on. Returns None if none is left."""
 
-    async def rows(self, positions: Sequence[int]) -> list[RunRow]: ...
+    async def rows(self, positions: Sequence[int]) -> list[RunRow]:
+        """Returns the rows at these positions, in the same order."""
 
     async def store(self, rows: Sequence[ScoredRow], account_id: str, account: TokenAccount) -> bool:
         """Saves the rows together with the tokens spent so far. Returns False once the run has ended."""
@@ -76,7 +84,7 @@ class RunStore(TokenStore, Protocol):
 
 @dataclass(frozen=True)
 class SharedResources:
-    """All runs of one process share these."""
+    """All runs of one process share these resources."""
 
     scorer: ScoringProcess
     limiters: Limiters
@@ -84,7 +92,7 @@ class SharedResources:
     budgets: Budgets
 
 
-class _Ended(Exception):
+class _RunEnded(Exception):
     """The run has ended, so no more calls are made for it."""
 
 
@@ -105,26 +113,30 @@ class Pipeline:
         self._row_memory = Account(shared.budgets.rows)
         self._reply_memory = Account(shared.budgets.replies)
         self._question_memory = Account(shared.budgets.questions)
-        #: The bytes that each started row holds of the row and question budgets, by position.
+        #: These map the position of each started row to the bytes that it holds of the row and question budgets.
         self._row_sizes: dict[int, int] = {}
         self._question_sizes: dict[int, int] = {}
-        #: The call of each row that has been asked and not yet scored, by position.
+        #: This holds the attempts of each row that has been asked and not yet scored, by position.
         self._calls: dict[int, Attempts] = {}
-        self._gates = [(each.as_limit.slicing, self._plan.target_for(each).rows) for each in self._plan.fail_fast]
-        pace = 0 if self._gates else _PACE_SECONDS
+        #: This lists the slicing and the rows of each limit that can stop the run early.
+        self._stopping_limits = [
+            (each.as_limit.slicing, self._plan.target_for(each).rows) for each in self._plan.fail_fast
+        ]
+        pace = 0 if self._stopping_limits else _PACE_SECONDS
         self._to_score = BatchQueue[RunRow](_BATCH_ROWS, pace)
         self._to_judge = BatchQueue[tuple[ScoredRow, JudgeRequest]](1, 0)
         self._to_store = BatchQueue[ScoredRow](_BATCH_ROWS, pace)
-        # A crash loses the rows that are started and not stored, so few may queue for a slow judge.
-        sut, graders = self._plan.connection, (self._plan.judge_in_use, *self._plan.services.values())
-        grading = sum(each.concurrency for each in graders if each)
-        self._is_judged = grading > 0
         self._services: dict[str, ScoringService] = {}
-        waiting = grading + 8 if grading else 4 * _BATCH_ROWS
-        if self._gates and self._plan.called:
-            waiting = min(waiting, int(_LOOKAHEAD * self._plan.row_count))
+        sut, graders = self._plan.connection, (self._plan.judge_in_use, *self._plan.services.values())
         self._calls_at_once = sut.concurrency if sut else 0
-        self._row_slots = asyncio.Semaphore(self._calls_at_once + grading + waiting)
+        grader_calls_at_once = sum(each.concurrency for each in graders if each)
+        self._is_judged = grader_calls_at_once > 0
+        # A crash loses the rows that are started and not stored, so only a few may queue for a slow judge.
+        queued_rows = grader_calls_at_once + 8 if self._is_judged else 4 * _BATCH_ROWS
+        if self._stopping_limits and self._plan.called:
+            queued_rows = min(queued_rows, int(_LOOKAHEAD * self._plan.row_count))
+        #: A row holds one of these from the start of its call until it is stored.
+        self._row_slots = asyncio.Semaphore(self._calls_at_once + grader_calls_at_once + queued_rows)
 
     async def finish(self) -> None:
         """Runs until no chunk is left to claim. If cancelled, it first stores the rows that need no more calls."""
@@ -152,7 +164,7 @@ class Pipeline:
             async with self._tokens.running():
                 if sut and judge and not run.rows_done:
                     await judge.check([metric.params for metric in self._plan.metrics if metric.judged])
-                with suppress(_Ended):
+                with suppress(_RunEnded):
                     await self._run_stages(claimed, sut, judge)
 
     async def _endpoint(
@@ -168,6 +180,10 @@ class Pipeline:
         )
 
     async def _run_stages(self, claimed: Claim, sut: SystemUnderTest | None, judge: Judge | None) -> None:
+        """Runs the four stages at once.
+
+        If one fails or the run is cancelled, calls stop and finished rows are stored.
+        """
         steps = (self._answer_all(claimed, sut), self._score_all(), self._judge_all(judge), self._store_all())
         stages = answering, scoring, judging, storing = [asyncio.create_task(step) for step in steps]
         try:
@@ -190,6 +206,7 @@ class Pipeline:
             raise error
 
     async def _answer_all(self, claimed: Claim, sut: SystemUnderTest | None) -> None:
+        """Stage 1 reads the rows and gets each one's answer, unless the dataset has recorded it."""
         if sut is None:
             await self._read_all(claimed, self._start_recorded)
         else:
@@ -225,8 +242,8 @@ class Pipeline:
         while row := await rows.get():
             await self._row_slots.acquire()
             await self._reply_memory.take(MAX_REPLY_BYTES)
-            await sut.limiter.acquire()
-            calls.create_task(self._answer(sut, row)).add_done_callback(sut.limiter.release)
+            release_slot = await sut.limiter.acquire()
+            calls.create_task(self._answer(sut, row)).add_done_callback(release_slot)
             del row
 
     async def _answer(self, sut: SystemUnderTest, row: RunRow) -> None:
@@ -239,6 +256,7 @@ class Pipeline:
         self._to_score.put(row)
 
     async def _score_all(self) -> None:
+        """Stage 2 gives the rows to their metrics, each of which returns a score or a question for a judge."""
         while rows := await self._to_score.take():
             while rows:
                 del rows[: await self._score_first(rows)]
@@ -263,30 +281,35 @@ class Pipeline:
         return len(scored)
 
     def _slices(self, row: RunRow) -> dict[int, str]:
-        return {
-            number: name
-            for number, (slicing, rows) in enumerate(self._gates)
-            if row.position in rows and (name := slicing.slice_of(cell_texts(row.cells, slicing.columns))) is not None
-        }
+        """Returns the row's slice under each stopping limit that applies to it, by the limit's index."""
+        slices = {}
+        for index, (slicing, rows) in enumerate(self._stopping_limits):
+            if row.position in rows and (name := slicing.slice_of(cell_texts(row.cells, slicing.columns))) is not None:
+                slices[index] = name
+        return slices
 
     def _memory(self, row: RunRow) -> int:
         return self._row_sizes[row.position] + row_memory(_reply_size(row))
 
     def _memory_to_judge(self, row: RunRow) -> int:
-        """A question holds three copies of a row: the texts, the message's JSON, and the request body."""
+        """Returns the memory that a row's questions to judges need.
+
+        Each question holds three copies of the row: the texts, the message's JSON, and the request body.
+        """
         if not self._is_judged:
             return 0
         questions = sum(bool(metric.judged or metric.service) for metric in self._plan.target_of(row.position).metrics)
         return questions * (3 * self._memory(row) + VERDICT_BYTES)
 
     async def _judge_all(self, judge: Judge | None) -> None:
+        """Stage 3 puts the metrics' questions to the judge, or to a scoring service."""
         async with asyncio.TaskGroup() as calls:
             while taken := await self._to_judge.take():
-                service = taken[0][1].metric.service
+                service = taken[0][1].metric.service  # The batch holds one pair of a row and a request.
                 if (grader := self._services[service.id] if service else judge) is None:
                     raise TypeError("a metric that does not declare requires_judge asked for one")
-                await grader.limiter.acquire()
-                calls.create_task(self._judge(grader, *taken.pop())).add_done_callback(grader.limiter.release)
+                release_slot = await grader.limiter.acquire()
+                calls.create_task(self._judge(grader, *taken.pop())).add_done_callback(release_slot)
         self._to_store.close()
 
     async def _judge(self, judge: Judge | ScoringService, row: ScoredRow, request: JudgeRequest) -> None:
@@ -307,9 +330,10 @@ class Pipeline:
         return await self._run_store.store(rows, self._tokens.id, self._tokens.account)
 
     async def _store_all(self) -> None:
+        """Stage 4 saves the rows that have all their scores, and releases their memory."""
         while rows := await self._to_store.take():
             if not await self._store(rows):
-                raise _Ended
+                raise _RunEnded
             self._row_memory.give_back(sum(self._row_sizes.pop(row.position) for row in rows))
             self._question_memory.give_back(sum(self._question_sizes.pop(row.position) for row in rows))
             self._reply_memory.give_back(sum(map(_reply_size, rows)))

@@ -27,18 +27,19 @@ class MetricPlan(BaseModel, frozen=True):
     version: str
     per_row: bool
     judged: bool
-    #: The metric's defaults, the pin, `metric_configs` and `op_config`, merged.
+    #: These are merged from the metric's defaults, the pin, `metric_configs` and `op_config`.
     params: dict[str, Any]
     pin: ConfigIdentity | None
     pin_id: str | None
-    #: The connection that gives this metric's scores, for `http.scorer`.
+    #: For `http.scorer`, this connection gives the scores.
     service: AnyConnection | None = None
-    #: True if it scores something that the run's connection returns. Older plans lack it, and had only the response.
+    #: This is true if the metric scores something that the run's connection returns. Plans of older releases lack the
+    #: field, and could take only the response from a connection.
     live: bool = False
 
 
 class TargetScope(BaseModel, frozen=True):
-    """The partition that a target scores. With nothing set, it scores the dataset's own rows."""
+    """Names the partition that a target scores. With nothing set, the target scores the dataset's own rows."""
 
     partition_type: PartitionType | None = None
     partition_id: str | None = None
@@ -62,7 +63,7 @@ class TargetPlan(BaseModel, frozen=True):
 
 
 class StoppingLimit(Input):
-    """The run stops once no result of its remaining rows could make this gate hold."""
+    """Describes a limit that stops the run, once no result of the remaining rows could satisfy it."""
 
     metric: Label
     partition_type: PartitionType | None = None
@@ -75,40 +76,41 @@ class StoppingLimit(Input):
 
     @property
     def as_limit(self) -> Limit:
-        scope, slicing = (
-            Scope(self.metric, self.partition_type, self.partition_id),
-            Slicing.of(self.where, self.for_each),
-        )
+        scope = Scope(self.metric, self.partition_type, self.partition_id)
+        slicing = Slicing.of(self.where, self.for_each)
         scale = Scale(*METRICS[self.metric].score_range) if self.metric in METRICS else Scale()
         return Limit(scope, self.statistic, self.comparison, self.limit, slicing, scale)
 
 
-class Stop(BaseModel, frozen=True):
-    """Why a completed run did not ask all its rows. Each repeat counts as a row."""
+class StopReport(BaseModel, frozen=True):
+    """Says why a completed run stopped before it had asked all its rows. Each repeat counts as a row."""
 
     gate: StoppingLimit
-    #: The value in the gate's `for_each` column, and how many rows that slice has in all.
+    #: `slice` is the failed slice's value in the limit's `for_each` column, and `rows` is how many rows it has in all.
     slice: str
     rows: int
-    #: Both of the whole run. Rows whose calls were in flight count as unasked.
+    #: These two count the rows of the whole run. A row whose call was in flight counts as unasked.
     unasked: int
     total: int
 
 
 class RunPlan(BaseModel, frozen=True):
-    """What a launch resolved. A run reads nothing else, so later edits to configs or the catalog never affect it."""
+    """Holds all that was resolved when the run was launched.
+
+    A run reads nothing else, so later edits to configs or the catalog never affect it.
+    """
 
     eval_config_id: str | None
     project: str
     dataset: str
-    #: None for a run over a table of rows.
+    #: This is None for a run over a table of rows, and is set for one over traces.
     pipeline: PipelineName | None
     sut_id: str | None
-    #: None scores the responses that the dataset records.
+    #: Without a connection, the run scores the responses that the dataset records.
     connection: AnyConnection | None
-    #: Where `connection` is called, in place of its host and port.
+    #: `connection` is called at these addresses, in place of its own host and port.
     addresses: list[str] | None = None
-    #: How many times each dataset row is asked. The repeats of one row have consecutive positions.
+    #: Each dataset row is asked this many times. The repeats of one row have consecutive positions.
     repeats: int = 1
     token_budget: int | None = None
     judge_connection: AnyConnection | None
@@ -125,7 +127,7 @@ class RunPlan(BaseModel, frozen=True):
 
     @property
     def metrics(self) -> list[MetricPlan]:
-        """A metric comes once for each target that computes it, always with the same pin."""
+        """Lists the metrics of all targets. One that several targets compute is repeated, always with the same pin."""
         return [metric for target in self.targets for metric in target.metrics]
 
     @property
@@ -140,18 +142,19 @@ class RunPlan(BaseModel, frozen=True):
 
     @property
     def services(self) -> dict[str, AnyConnection]:
-        """The scoring services, by id."""
+        """Returns the scoring services, by id."""
         return {metric.service.id: metric.service for metric in self.metrics if metric.service}
 
     @property
     def called(self) -> list[AnyConnection]:
+        """Lists every connection that the run calls: the system under test, the judge and the scoring services."""
         return list(filter(None, (self.connection, self.judge_in_use, *self.services.values())))
 
     def target_index(self, position: int) -> int:
         return next(index for index, target in enumerate(self.targets) if position in target.rows)
 
-    def target_for(self, gate: StoppingLimit) -> TargetPlan:
-        wanted = gate.partition_type, gate.partition_id
+    def target_for(self, limit: StoppingLimit) -> TargetPlan:
+        wanted = limit.partition_type, limit.partition_id
         return next(each for each in self.targets if (each.scope.partition_type, each.scope.partition_id) == wanted)
 
     def target_of(self, position: int) -> TargetPlan:

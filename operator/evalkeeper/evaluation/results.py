@@ -1,4 +1,4 @@
-"""A row on its way through a run: its reply, the attempts of its call, and its scores."""
+"""These types carry a row through a run: its reply, the attempts of its call, and its scores."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -12,7 +12,10 @@ MAX_REPLY_BYTES = 2**20
 
 
 class Usage(NamedTuple):
-    """What a call took. Its latency includes its failed attempts. None is unknown, and never stands for 0."""
+    """Holds the time, tokens and money that a call took.
+
+    The latency includes failed attempts. None means unknown, and never stands for 0.
+    """
 
     latency_seconds: float | None = None
     input_tokens: int | None = None
@@ -22,13 +25,16 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """A reply of the system under test. Texts are held as UTF-8, since one emoji makes a `str` four times as large."""
+    """Holds a reply of the system under test.
+
+    Its texts are kept as UTF-8, since one emoji makes a `str` four times as large.
+    """
 
     encoded_text: bytes | None
     encoded_reasoning: bytes | None
     model: str | None
     finish_reason: str | None
-    #: JSON arrays. None where the connection does not return them.
+    #: These two are JSON arrays, or None if the connection does not return them.
     encoded_contexts: bytes | None = None
     encoded_tool_calls: bytes | None = None
     usage: Usage | None = None
@@ -76,18 +82,20 @@ def _encoded(text: str | None) -> bytes | None:
 
 @dataclass(frozen=True, slots=True)
 class RunRow:
-    """A dataset row. After the call, it has the reply, the reason why it cannot be scored, or both."""
+    """Holds a dataset row. After the call, it also has the reply, the reason why it cannot be scored, or both."""
 
     position: int
     cells: Cells
     reply: Reply | None = None
     failure: str | None = None
-    #: In a trace run, the session, trace or span that the row stands for.
+    #: In a run over traces, this is the session, trace or span that the row stands for.
     unit: Unit | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Score:
+    """Holds one metric's result on one row, which is either a value or an error."""
+
     metric: str
     value: float | None = None
     error: str | None = None
@@ -97,14 +105,14 @@ class Score:
 
 @dataclass(slots=True)
 class Attempts:
-    """The client notes here what becomes of each attempt of one call."""
+    """Records what became of each attempt of one call."""
 
-    #: Why each failed attempt failed. A 429 is no failure.
+    #: This lists the cause of each failed attempt. A 429 does not count as a failure.
     failures: list[str] = field(default_factory=list)
-    #: True if the first failure was of a kind that is not retried.
+    #: This is true if the first failure was of a kind that is not retried.
     not_retried: bool = False
     throttled: int = 0
-    #: The time of all attempts but the throttled ones, without the pauses between them.
+    #: This adds up the time of all attempts but the throttled ones, without the pauses between them.
     seconds: float = 0
     answered: bool = False
     cached: bool = False
@@ -131,14 +139,17 @@ class Attempts:
 
 @dataclass(frozen=True, slots=True)
 class ScoredRow:
+    """Holds all that a run has found out about one row, for the store to save."""
+
     position: int
     reply: Reply | None
     scores: list[Score]
-    #: The models that the judge's replies about this row named.
+    #: The judge's replies about this row named these models.
     judge_models: set[str] = field(default_factory=set)
-    #: Its slice for each gate that takes it, by the gate's place in the plan's `fail_fast`.
+    #: This maps the index of a limit in the plan's `fail_fast` to the row's slice, for each limit that applies to the
+    #: row.
     slices: dict[int, str] = field(default_factory=dict)
-    #: The call to the system under test, if there was one, and each call to a judge or a scoring service.
+    #: These record the call to the system under test, if there was one, and each call to a judge or a scoring service.
     call: Attempts | None = None
     judge_calls: list[Attempts] = field(default_factory=list)
 

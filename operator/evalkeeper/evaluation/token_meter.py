@@ -1,8 +1,9 @@
-"""Counts the tokens of one execution's calls, and holds back those that the run's budget has no room for.
+"""Counts the tokens of one pipeline's calls, and holds back the calls that the run's budget has no room for.
 
-Each call reserves as many tokens as the largest call on its endpoint so far. It starts without a visit to the database
-while that fits under this execution's ceiling, which a task in the background keeps raising. So calls run at full
-concurrency while the budget is far, and one at a time at its end.
+Several pipelines may share a run, so each has a *ceiling*: the part of the budget that the store has granted it. A
+task in the background keeps raising the ceiling. Each call reserves as many tokens as the largest call on its endpoint
+so far, and starts without asking the store if that fits under the ceiling. So calls run at full concurrency while much
+of the budget is left, and one at a time at its end.
 """
 
 import asyncio
@@ -17,18 +18,21 @@ from pydantic import BaseModel
 from evalkeeper.evaluation.errors import EvaluationError, OverBudget
 from evalkeeper.evaluation.targets.endpoint import CallTokens
 
-#: What a call reserves until its endpoint has reported a count.
+#: A call reserves this many tokens until its endpoint has reported a count.
 FIRST_CALL_TOKENS = 16_000
 _RENEW_SECONDS = 0.5
 _CLOSE_SECONDS = 2
 
 
 class TokenAccount(BaseModel, frozen=True):
-    """One execution's totals. They are never increments, so a write whose commit is in doubt can be repeated."""
+    """Holds one pipeline's token totals.
+
+    They are never increments, so a write that may or may not have succeeded can be repeated.
+    """
 
     worker: str
     spent: int = 0
-    #: It may start calls until `spent` would reach this.
+    #: The pipeline may start calls until `spent` would reach this.
     ceiling: int = 0
 
     @property
@@ -38,14 +42,16 @@ class TokenAccount(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class TokenRequest:
+    """A pipeline sends this to the `TokenStore` to ask for a higher ceiling."""
+
     account_id: str
-    #: With the ceiling that the execution keeps, whatever the answer.
+    #: The pipeline keeps the ceiling in this account, whatever the store grants.
     account: TokenAccount
-    #: What it has spent, and expects its calls in flight to spend.
+    #: The pipeline has spent this many tokens, or expects its calls in flight to spend them.
     committed: int
-    #: What it expects its next call to spend.
+    #: The pipeline expects its next call to spend this many tokens.
     next_call: int
-    #: True if that call is waiting.
+    #: This is true if the next call is already waiting for tokens.
     waiting: bool
 
 
@@ -59,10 +65,13 @@ class TokenStore(Protocol):
     async def grant_tokens(self, budget: int, request: TokenRequest) -> tuple[int, int]:
         """Returns the account's new ceiling, and what the run's other accounts have spent."""
 
-    async def close_account(self, account_id: str, account: TokenAccount) -> None: ...
+    async def close_account(self, account_id: str, account: TokenAccount) -> None:
+        """Saves the account's final total, and frees the tokens that it was granted and has not spent."""
 
 
 class TokenMeter:
+    """Keeps one pipeline's calls within its share of the run's token budget."""
+
     def __init__(self, budget: int | None, store: TokenStore) -> None:
         self.id = secrets.token_hex(8)
         self.budget = budget
@@ -85,7 +94,10 @@ class TokenMeter:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On exit, it records the last counts and gives up its share of the budget."""
+        """Keeps asking the store for tokens while the block runs.
+
+        On exit, it saves the last counts and gives up its share of the budget.
+        """
         self._renewing = asyncio.create_task(self._renew(self.budget)) if self.budget else None
         if self._renewing:
             self._renewing.add_done_callback(lambda _: self._changed.set())
@@ -128,10 +140,14 @@ class TokenMeter:
             self._needed.set()
 
     def _room_for(self, expected: int, budget: int) -> int:
-        """What a call may reserve now, or 0. The only call in flight may take the budget's last tokens, however few."""
+        """Returns the tokens that a call may reserve now, or 0 if it must wait.
+
+        The only call in flight may take the budget's last tokens, however few.
+        """
         left = budget - self._spent_by_others - self._spent - self._reserved
         needed = expected if self._reserved else min(expected, left)
-        return needed if 0 < needed <= min(left, self._ceiling - self._spent - self._reserved) else 0
+        under_ceiling = self._ceiling - self._spent - self._reserved
+        return needed if 0 < needed <= min(left, under_ceiling) else 0
 
     @property
     def _largest_call(self) -> int:
@@ -142,7 +158,8 @@ class TokenMeter:
             self._needed.clear()
             committed = self._spent + self._reserved
             next_call = self._waiting.expected if self._waiting else self._largest_call
-            # Lowered before the database hears of it, so that no call starts on tokens that another replica was given.
+            # The ceiling is lowered before the store hears of it, so that no call starts on tokens that another
+            # pipeline was given.
             kept = (self._ceiling - committed) // 2
             self._ceiling = committed + (kept if kept >= next_call else 0)
             account = self.account.model_copy(update={"ceiling": self._ceiling})
@@ -156,7 +173,7 @@ class TokenMeter:
 
 
 class EndpointMeter:
-    """The meter as the system under test, or the judge, sees it."""
+    """Meters the calls to one endpoint, and learns from them how many tokens the next call is likely to need."""
 
     def __init__(self, meter: TokenMeter, connection_id: str) -> None:
         self._meter, self._connection_id = meter, connection_id
@@ -168,7 +185,11 @@ class EndpointMeter:
 
     @asynccontextmanager
     async def call(self) -> AsyncIterator[CallTokens]:
-        """Under a budget, an answer with no count is charged as the largest so far, or else ends the run."""
+        """Reserves tokens for one request, and then charges what it used.
+
+        Under a budget, a reply with no count is charged as much as the largest so far. If none has had a count, the run
+        ends.
+        """
         reserved, used = await self._meter.reserve(self), CallTokens()
         try:
             yield used

@@ -34,7 +34,7 @@ _CLOSING = {"[": "]", "(": ")", "{": "}"}
 
 
 def read_list(text: str, column: str) -> list[Any]:
-    """Raises `Unscorable`, with the cause and the fix, for a cell that holds no list."""
+    """Returns the list in a cell. Raises `Unscorable`, with the cause and the fix, if the cell holds none."""
     if (items := parse_list(text)) is not None:
         return items
     if re.search(r"[\s,]\.\.\.[\s,]", text) and text.lstrip().startswith("["):
@@ -59,7 +59,7 @@ def check_reference_is_text(cells: Mapping[str, str], columns: Collection[str]) 
 
 
 def parse_list(text: str) -> list[Any] | None:
-    """Returns None unless the whole text is a list that can be read in only one way."""
+    """Returns the list that the whole text spells, or None if it spells none or could be read in several ways."""
     if not (text := text.strip()).startswith(("[", "(", "array(")):
         return None
     items = None
@@ -77,7 +77,8 @@ def literal_as_json(text: str) -> str:
     `ast.literal_eval` would read NumPy's `['a' 'b']` as the one item `ab`.
     """
     written = io.StringIO()
-    #: For each open bracket: the one that closes it, what to write for that, and what has separated its items.
+    #: Each open bracket has an entry: the bracket that closes it, what to write for that, and the separators seen so
+    #: far.
     open_brackets: list[tuple[str, str, set[str]]] = []
     after_value = False
     for token in _TOKEN.finditer(text):

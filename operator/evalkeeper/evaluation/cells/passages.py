@@ -13,6 +13,8 @@ _ID_KEYS = ("id", "id_", "doc_id")
 
 
 class Passage(NamedTuple):
+    """Identifies one retrieved or reference context."""
+
     #: This is the passage's text, title or id.
     name: str
     #: This numbers a sentence under the title, as HotpotQA's supporting facts do.
@@ -25,7 +27,7 @@ class Passage(NamedTuple):
 
 
 def read_passages(items: list[Any], column: str) -> list[Passage]:
-    """Raises `Unscorable` for an item that names no passage with certainty."""
+    """Returns a passage for each item. Raises `Unscorable` for an item that names no passage with certainty."""
     passages = []
     for number, item in enumerate(items):
         if (passage := _read(item)) is None:

@@ -1,14 +1,16 @@
-"""Which part of a model's output is its answer. Live replies, recorded responses and traces share these rules.
+"""Finds the part of a model's output that is its answer, in live replies, recorded responses and traces alike.
 
 A server that has no parser for its model's format leaves reasoning, tool calls and special tokens in the text.
 """
 
 import re
 
-#: The finish reasons of a complete reply: OpenAI's, Together's, TGI's, Anthropic's, the Responses API's and Cohere's.
+#: OpenAI, Together, TGI, Anthropic, the Responses API and Cohere give a complete reply one of these finish reasons.
 COMPLETE_FINISH_REASONS = frozenset({"stop", "eos", "eos_token", "stop_sequence", "end_turn", "completed", "complete"})
+#: A reply that ends in tool calls has one of these finish reasons.
+TOOL_CALL_FINISH_REASONS = frozenset({"tool_calls", "tool_call", "function_call", "tool_use"})
 
-#: Models' own tokens, which open a block of reasoning at the start of any line.
+#: These tags are models' own tokens, which open a block of reasoning at the start of any line.
 _MODEL_TAGS = {
     "<think>": "</think>",
     "<seed:think>": "</seed:think>",
@@ -18,7 +20,7 @@ _MODEL_TAGS = {
     "<|begin_of_thought|>": "<|end_of_thought|>",
     "<|channel>thought": "<channel|>",
 }
-#: The others could be elements of an answer in XML, so they open a block only before the answer.
+#: The added tags could be elements of an answer in XML, so they open a block only before the answer.
 _TAGS = _MODEL_TAGS | {f"<{name}>": f"</{name}>" for name in ("thinking", "thought", "reasoning")}
 _ANY_CASE = re.IGNORECASE | re.ASCII
 # Magistral's token is in capitals. In another case, it is a word in brackets.
@@ -32,7 +34,8 @@ _WORD_IN_BRACKETS = re.compile(r"\[/?[^\W\d]+\]")
 # The answer is about the tag when it stands in quotes, or inside a sentence.
 _MENTION = re.compile(rf"""(?i)(?<=[`'"(])(?:{_CLOSINGS})[`'")]|(?<=[\w,:] )(?:{_CLOSINGS})(?: \S|[.,;?!](?!\S))""")
 
-# gpt-oss's harmony format. A server that drops special tokens leaves only the names of the channels.
+# These patterns match gpt-oss's harmony format. A server that drops special tokens leaves only the names of the
+# channels.
 _HARMONY = re.compile(
     r"\s*+(?:<\|start\|>assistant)?(?=<\|channel\|>)|\s*+analysis(?=(?:The user|User|We|I) |[A-Z].*assistantfinal)",
     re.S,
@@ -53,12 +56,15 @@ _ONLY_SPECIAL_TOKENS = re.compile(rf"(?:\s*(?:(?:<\|im_start\|>assistant)|{_SPEC
 
 
 def plain_finish_reason(finish_reason: object) -> str:
-    """In lower case, without Gemini's cause (`content_filter: RECITATION`) or an enum's name (`FinishReason.STOP`)."""
+    """Returns the finish reason in lower case, and without additions.
+
+    It drops Gemini's cause, as in `content_filter: RECITATION`, and an enum's name, as in `FinishReason.STOP`.
+    """
     return str(finish_reason).partition(":")[0].rpartition(".")[2].lower().replace("-", "_")
 
 
 def split_reasoning(text: str) -> tuple[str, str | None]:
-    """The reasoning and the answer. The answer is None when the reasoning was never closed."""
+    """Returns the reasoning and the answer. The answer is None when the reasoning was never closed."""
     if harmony := _HARMONY.match(text):
         return _split_harmony(text[harmony.end() :])
     if not _may_hold_a_tag(text):
@@ -87,18 +93,25 @@ def split_reasoning(text: str) -> tuple[str, str | None]:
                     return "\n".join(blocks), None
                 answer.append(text[kept_from : tag.start()])
                 at = kept_from = closing.end()
-    return "\n".join(blocks), "".join([*answer, text[kept_from:]]).lstrip() if blocks else text
+    if not blocks:
+        return "", text
+    return "\n".join(blocks), "".join([*answer, text[kept_from:]]).lstrip()
 
 
 def _may_hold_a_tag(text: str) -> bool:
-    """A quick look, which spares most answers the search: also those with a JSON array or a citation such as [1]."""
+    """Rules out most texts quickly, before the slow search.
+
+    That includes those with a JSON array or a citation such as [1].
+    """
     return "<" in text or "\u25c1" in text or bool(_WORD_IN_BRACKETS.search(text))
 
 
 def _split_harmony(text: str) -> tuple[str, str | None]:
     final = _HARMONY_FINAL.search(text)
     reasoning = _HARMONY_MARKUP.sub("", text[: final.start()] if final else text).strip()
-    return reasoning, text[final.end() :].strip().removesuffix("<|return|>").removesuffix("<|end|>") if final else None
+    if not final:
+        return reasoning, None
+    return reasoning, text[final.end() :].strip().removesuffix("<|return|>").removesuffix("<|end|>")
 
 
 def opens_with_reasoning(text: str) -> bool:
@@ -110,7 +123,7 @@ def has_closing_tag(text: str) -> bool:
 
 
 def is_tool_call(answer: str) -> bool:
-    """True if the text holds a tool call that the server did not parse. One in a code block is an example."""
+    """Returns whether the text holds a tool call that the server did not parse. One in a code block is an example."""
     if not _may_hold_a_tag(answer):
         return False
     in_code = False

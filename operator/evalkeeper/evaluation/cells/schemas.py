@@ -1,22 +1,24 @@
-"""The dataset schemas that a project may declare."""
+"""Defines the dataset schemas that a project may declare, and the names of their columns."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from evalkeeper.domain.connections import interface
 from evalkeeper.domain.datasets.declarations import TRACE_SCHEMA, SchemaName
 
-#: What a metric may accept. A trace metric is given partitions, whatever form the traces were loaded in.
+#: A contract names a kind of input that a metric accepts. A trace metric is given partitions, whatever form the traces
+#: were loaded in.
 Contract = Literal[SchemaName, "canonical_partition_v1"]
 ScorerContract = Literal["per_row", "full_dataset"]
 
 INPUT_ID = "input_id"
 PROMPT = "prompt"
 EXPECTED_OUTPUT = "expected_output"
-SUT_RESPONSE = "sut_response"
-RETRIEVED_CONTEXT = "retrieved_context"
+SUT_RESPONSE = interface.SUT_RESPONSE
+RETRIEVED_CONTEXT = interface.RETRIEVED_CONTEXT
 REFERENCE_CONTEXTS = "reference_contexts"
-#: A JSON array of `{name, arguments}`, as the next is.
-TOOL_CALLS = "tool_calls"
+#: These two columns each hold a JSON array of `{name, arguments}`.
+TOOL_CALLS = interface.TOOL_CALLS
 EXPECTED_TOOL_CALLS = "expected_tool_calls"
 ANNOTATIONS = "annotations"
 PREDICTIONS = "predictions"
@@ -25,17 +27,17 @@ SPANS = "spans"
 
 TEXT_COLUMNS = (INPUT_ID, PROMPT, EXPECTED_OUTPUT, SUT_RESPONSE)
 
-# The reader adds these two, under names that no file may use. So a cell is a list only if its file said so, and a
-# file's own `messages` column is just another column. Each is absent from a row that has no such list.
-#: A JSON array of chat messages, to be sent as they are. `prompt` then holds the text of the last user message.
+# The dataset reader adds the next two columns, under names that no file may use. So a cell is a list only if its file
+# said so, and a file's own `messages` column is just another column. A row with no such list lacks the column.
+#: This holds a JSON array of chat messages, to be sent as they are. `prompt` then holds the last user message's text.
 MESSAGES = "evalkeeper.messages"
-#: A JSON array of two or more references, of which the best counts. `expected_output` then holds the first.
+#: This holds a JSON array of two or more references, of which the best counts. `expected_output` then holds the first.
 REFERENCES = "evalkeeper.references"
 
 
 @dataclass(frozen=True)
 class DatasetSchema:
-    #: The columns that have a meaning. A dataset may have others, which are stored and not read.
+    #: These columns have a meaning. A dataset may have others, which are stored and not read.
     columns: tuple[str, ...]
     required: tuple[str, ...]
 

@@ -28,19 +28,21 @@ _ARGUMENTS = {
     "toolkwargs",  # LlamaIndex
     "kwargs",  # tau-bench
 }
-#: These say something about a call, and never hold its arguments.
+#: These keys describe a call, and never hold its arguments.
 _NOTES = {
     *("id", "callid", "toolid", "toolcallid", "tooluseid", "actionid", "type", "blocktype", "partkind", "index"),
     *("caller", "requestor", "cachecontrol", "thoughtsignature", "extracontent", "providerspecificfields"),
 }
-#: These are notes too where the arguments have a key of their own. Elsewhere they could be arguments.
+#: These keys also only describe a call, if its arguments have a key of their own. Otherwise they could be arguments.
 _LIKELY_NOTES = {"status", "description", "reasoning", "log", "messagelog", "info", "output", "result", "response"}
 
 ToolCall = dict[str, Any]
 
 
 def read_tool_calls(calls: object, where: str, *, keep_all: bool = False) -> list[ToolCall]:
-    """A call may be a bare name, and then has no `arguments`. It keeps each further key that may hold arguments.
+    """Returns each call as `{name, arguments}`, along with any unknown key that may hold arguments.
+
+    A call that is a bare name has no `arguments`.
 
     With `keep_all`, it keeps every unknown key. Raises `Unscorable`, with no value in its message.
     """
@@ -52,7 +54,10 @@ def read_tool_calls(calls: object, where: str, *, keep_all: bool = False) -> lis
 
 
 def read_expected_calls(calls: object) -> list[ToolCall]:
-    """Refuses every unknown key, since a call whose arguments were missed would match any."""
+    """Reads a dataset's expected calls.
+
+    It refuses every unknown key, since a call whose arguments were missed would match any.
+    """
     expected = read_tool_calls(calls, EXPECTED_TOOL_CALLS, keep_all=True)
     for number, call in enumerate(expected):
         check_all_read(call, where := f"{EXPECTED_TOOL_CALLS}[{number}]")
@@ -110,7 +115,10 @@ def _plain(key: str) -> str:
 
 
 def _parsed(arguments: Any) -> Any:
-    """Text that is not JSON stays text: a model that wrote it made a wrong call, which is scored as one."""
+    """Parses arguments that are given as JSON text.
+
+    Other text is kept as it is: a model that wrote it made a wrong call, which is scored as one.
+    """
     if isinstance(arguments, str):
         with suppress(ValueError):
             return from_json(arguments.strip() or "{}", allow_inf_nan=False)

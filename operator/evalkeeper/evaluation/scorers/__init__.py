@@ -1,1 +1,1 @@
-"""The metrics. Each is one module, which `registry` finds."""
+"""This package holds the metrics. Each is declared in a module of its own, where `registry` finds it."""

@@ -1,10 +1,10 @@
-"""accuracy."""
+"""`accuracy` checks whether the response is the expected label."""
 
 from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.evaluation.scorers.metric import Cells, Params, RowMetric, reference_and_response
 from evalkeeper.evaluation.scorers.text import case_folds, one_line, plain, readings
 
-# What a chat model puts around a label. Other signs tell labels apart: -1 and 1, C++ and C, .5 and 5.
+# A chat model may put these signs around a label. Other signs tell labels apart: -1 and 1, C++ and C, .5 and 5.
 _WRAPPING = "\"'`*\u00ab\u00bb\u300c\u300d"
 _FULL_STOPS = ".!\u3002\u0964\u06d4"
 _OPENINGS = " \u00a1"

@@ -1,4 +1,4 @@
-"""llm.answer_relevance."""
+"""`llm.answer_relevance` asks a judge whether the response addresses the prompt."""
 
 from evalkeeper.evaluation.cells.schemas import PROMPT, SUT_RESPONSE
 from evalkeeper.evaluation.scorers import metric

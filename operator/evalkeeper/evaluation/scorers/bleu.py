@@ -1,4 +1,4 @@
-"""llm.bleu."""
+"""`llm.bleu` computes the sentence BLEU of the response against the reference, with sacrebleu."""
 
 from collections.abc import Callable
 from functools import cache
@@ -24,7 +24,7 @@ def _sentence_bleu() -> Callable[[str, str], float]:
 
     def score(reference: str, response: str) -> float:
         result = bleu.sentence_score(response, [reference])
-        # Each tokenizer would keep its last 65,536 texts for as long as the server lives.
+        # Each tokenizer would keep its last 65,536 texts for as long as the process lives.
         Tokenizer13a.__call__.cache_clear()
         TokenizerRegexp.__call__.cache_clear()
         return min(result.score / 100, 1.0)  # A perfect match comes back as 100.00000000000004.
@@ -39,7 +39,7 @@ def _score(cells: Cells, params: Params) -> float:
 def _prepared(text: str) -> str:
     # The tokenizer deletes this word, which is a marker in WMT's files and plain text in a dataset.
     text = spaced(visible(text)).replace("<skipped>", "< skipped >")
-    # It spends most of its time on padding each space. A tab parts the same tokens, and is not padded.
+    # The tokenizer spends most of its time on padding spaces. A tab separates the same tokens, and is not padded.
     return text.replace(" ", "\t")
 
 

@@ -1,4 +1,4 @@
-"""text.contains."""
+"""`text.contains` checks the response for required and forbidden phrases."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -30,7 +30,7 @@ def _score(cells: Cells, params: Params) -> Grade:
         params = {"all": [metric.reference_in(cells)]}
     response = metric.response_in(cells)
     requires = "all" in params or "any" in params
-    # Silence contains nothing that is forbidden, and must not pass for that.
+    # An empty response contains nothing forbidden, but must not pass for that reason.
     if metric.is_blank(response) or not (requires or metric.has_content(response)):
         return Grade(0, "the response is blank")
     readings = [_padded(each) for each in text.readings(response)] if requires else []
@@ -60,7 +60,9 @@ def _check_row(cells: Cells, params: Params) -> None:
 
 
 def _occurs(sought: str, response: str, *, within_words: bool, may_go_on: bool) -> bool:
-    """A part of a word or a number does not count: `valid` is not in `invalid`, and `12` is not in `120`.
+    """Returns whether `sought` occurs in the response, other than as a part of a word or a number.
+
+    `valid` is not in `invalid`, and `12` is not in `120`, unless `within_words` is set.
 
     With `may_go_on`, the last word may have an ending, as `refund` has in `refunds`. A short one like `no` may not.
     """
@@ -102,7 +104,7 @@ def _padded(response: str) -> str:
 
 
 def _sought(wanted: str, normalized: Callable[[str], str]) -> str:
-    """A space at either end is kept, so that ` cat ` finds only the word."""
+    """Normalises a phrase to look for. A space at either end is kept, so that ` cat ` finds only the word."""
     if not (plain := text.one_line(normalized(wanted))):
         raise Unscorable("a text to look for has only invisible characters, so any response would contain it")
     return " " * wanted[0].isspace() + plain + " " * wanted[-1].isspace()

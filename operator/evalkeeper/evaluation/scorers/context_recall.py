@@ -1,4 +1,4 @@
-"""rag.context_recall."""
+"""`rag.context_recall` gives the share of the reference contexts that were retrieved."""
 
 from evalkeeper.evaluation.cells.schemas import REFERENCE_CONTEXTS, RETRIEVED_CONTEXT
 from evalkeeper.evaluation.scorers.metric import Cells, Grade, Params, RowMetric, first_few

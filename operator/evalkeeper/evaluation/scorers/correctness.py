@@ -1,4 +1,4 @@
-"""llm.correctness."""
+"""`llm.correctness` asks a judge whether the response agrees with the reference."""
 
 from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, PROMPT, SUT_RESPONSE
 from evalkeeper.evaluation.scorers import metric

@@ -1,4 +1,4 @@
-"""object_detection.recall."""
+"""`object_detection.recall` gives the share of the annotated objects that a prediction finds."""
 
 from typing import Annotated
 
@@ -18,7 +18,7 @@ from evalkeeper.evaluation.scorers.metric import (
 )
 
 _MAX_BOX_PAIRS = 4_000_000
-# So that a box meets a threshold of 1 with itself, whatever the rounding.
+# A threshold of 1 is lowered to this, so that a box matches itself despite rounding.
 _HIGHEST_THRESHOLD = 1 - 1e-10
 
 _Number = Annotated[float, Field(allow_inf_nan=False, ge=-1e12, le=1e12)]
@@ -42,7 +42,10 @@ _BOXES = TypeAdapter(list[_Box])
 
 
 def _score(cells: Cells, params: Params) -> Grade:
-    """COCO's matching: from the most confident down, a prediction takes the free object that it overlaps most."""
+    """Matches boxes as COCO does.
+
+    From the most confident down, each prediction takes the unmatched object that it overlaps most.
+    """
     objects = [box for box in list_in(cells, ANNOTATIONS, _BOXES) if not box.iscrowd]
     predictions = [box for box in list_in(cells, PREDICTIONS, _BOXES) if box.score >= params["min_score"]]
     if not objects:

@@ -1,4 +1,4 @@
-"""llm.exact_match."""
+"""`llm.exact_match` checks whether the response equals the reference."""
 
 from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.evaluation.scorers.metric import Cells, Params, RowMetric, params_schema, reference_and_response

@@ -1,4 +1,4 @@
-"""f1_score."""
+"""`f1_score` gives the F1 of the words and numbers that the response shares with the reference."""
 
 from collections import Counter
 

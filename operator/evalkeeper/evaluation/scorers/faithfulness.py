@@ -1,4 +1,4 @@
-"""rag.faithfulness."""
+"""`rag.faithfulness` asks a judge whether the retrieved passages support the response."""
 
 from typing import Any
 

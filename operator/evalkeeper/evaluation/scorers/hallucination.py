@@ -1,4 +1,4 @@
-"""agent.hallucination."""
+"""`agent.hallucination` asks a judge whether an agent claimed anything that its requests and tools do not support."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from evalkeeper.evaluation.scorers.judging import JUDGE_PARAMS
 from evalkeeper.evaluation.scorers.metric import Params, Question, TraceMetric, is_blank, params_schema
 from evalkeeper.evaluation.traces.messages import messages_in, without_assistant
 from evalkeeper.evaluation.traces.partitions import Unit
-from evalkeeper.evaluation.traces.response import ENDED_ON_A_CALL, AgentResponse, locate_response
+from evalkeeper.evaluation.traces.response import AgentResponse, Ending, locate_response
 from evalkeeper.evaluation.traces.span import Span, SpanContent, input_of, output_of
 from evalkeeper.evaluation.traces.tree import SpanNode
 
@@ -29,17 +29,17 @@ _LIMITS = {"max_response_length": 8_000, "max_tool_calls_length": 24_000, "max_t
 
 @dataclass(frozen=True)
 class _Turn:
-    """What the agent of one root span was asked, what it did, and what it answered."""
+    """Holds what the agent of one root span was asked, what it did, and what it answered."""
 
     request: str
     tool_calls: list[str]
     response: str
-    #: Why the response is not finished. None if it is.
-    unfinished: str | None = None
+    #: This says why the response is not finished, and is None for a finished one.
+    unfinished: Ending | str | None = None
 
 
 class _CharacterBudget:
-    """The characters that the judge may still be shown."""
+    """Counts the characters that the judge may still be shown."""
 
     def __init__(self, characters: int) -> None:
         self.left = characters
@@ -64,7 +64,7 @@ def _score(unit: Unit, params: Params) -> Question:
     turns = [_turn(root) for root in unit.roots]
     _check_responses(unit, turns)
     _refuse_to_cut(turns, params)
-    # Responses are served first, since a claim that the judge never sees would count as supported.
+    # The responses get their characters first, since a claim that the judge never sees would count as supported.
     total = _CharacterBudget(int(params["max_total_context"]))
     responses = [total.take(turn.response, params["max_response_length"]) for turn in turns]
     calls = [total.take_of_each(turn.tool_calls, params["max_tool_calls_length"]) for turn in turns]
@@ -87,7 +87,10 @@ def _turn(root: SpanNode) -> _Turn:
 
 
 def _call(span: Span) -> str:
-    """A tool call as the judge sees it. JSON keeps its keys: `{"refunded": false}` needs them."""
+    """Writes a tool call as the judge sees it.
+
+    JSON keeps its keys, since `{"refunded": false}` means nothing without.
+    """
     outcome = f"failed: {span.failure}" if span.failure else _evidence(output_of(span))
     return f"{span.name}({_evidence(input_of(span))}) -> {outcome or 'no result was recorded'}"
 
@@ -106,10 +109,13 @@ def _evidence(recorded: SpanContent | None) -> str:
 
 
 def _check_responses(unit: Unit, turns: Sequence[_Turn]) -> None:
-    """A turn may end on a tool call that the next turn answers. Any other unfinished turn makes an error row."""
+    """Raises `Unscorable` if a turn is unfinished, or none has a response.
+
+    A turn may end on a tool call, though, if another turn has a response.
+    """
     answered = any(not turn.unfinished and not is_blank(turn.response) for turn in turns)
     for turn in turns:
-        if turn.unfinished and not (answered and turn.unfinished == ENDED_ON_A_CALL):
+        if turn.unfinished and not (answered and turn.unfinished is Ending.TOOL_CALL):
             raise Unscorable(f"this {unit.type} has no response to judge: its agent {turn.unfinished}")
     if not answered:
         raise Unscorable(
@@ -118,7 +124,10 @@ def _check_responses(unit: Unit, turns: Sequence[_Turn]) -> None:
 
 
 def _refuse_to_cut(turns: Sequence[_Turn], params: Params) -> None:
-    """Text that is cut may hold a claim, or what contradicts one. Only a lowered limit allows cutting."""
+    """Raises `Unscorable` if the texts are over a length limit, unless the user has lowered that limit.
+
+    The part that would be cut may hold a claim, or what contradicts one.
+    """
     lengths = {
         "max_response_length": [len(turn.response) for turn in turns],
         "max_tool_calls_length": [sum(map(len, turn.tool_calls)) for turn in turns],

@@ -1,4 +1,4 @@
-"""rag.hit_at_k."""
+"""`rag.hit_at_k` checks whether a reference context is among the first k that were retrieved."""
 
 from evalkeeper.evaluation.cells.schemas import REFERENCE_CONTEXTS, RETRIEVED_CONTEXT
 from evalkeeper.evaluation.scorers.metric import Cells, Grade, Params, RowMetric, params_schema

@@ -1,4 +1,4 @@
-"""http.scorer."""
+"""`http.scorer` asks a service of the user's own for the score."""
 
 from typing import Any
 
@@ -22,7 +22,8 @@ def _score(cells: Cells, params: Params) -> Grade | Question:
     }
     if silent and not lists.get(TOOL_CALLS):
         return Grade(0, "the response is blank")
-    # The rubric is the service's own. Null, so that one which reads only text cannot find a blank harmless.
+    # The rubric is empty, since the service has its own. A blank response is sent as null, so that a service which
+    # reads only the text cannot find it harmless.
     return Question("", {"row": row, "response": None if silent else cells[SUT_RESPONSE], **lists})
 
 

@@ -1,4 +1,4 @@
-"""json.valid."""
+"""`json.valid` checks whether the whole response is JSON, and fits a schema if one is given."""
 
 import json
 import math
@@ -66,7 +66,7 @@ def _against_schema(value: Any, schema: dict[str, Any]) -> Grade:
 
 
 def _shortened(message: str) -> str:
-    """A message starts with the value, which may be long, and ends with the rule."""
+    """Cuts the middle out of a long message, which starts with the value and ends with the rule that it breaks."""
     return message if len(message) <= 300 else f"{message[:100]}…{message[-200:]}"
 
 

@@ -1,4 +1,4 @@
-"""LLM-as-a-judge: the prompt and the schema that a judge is sent, and the parsing of its verdict."""
+"""Builds the prompt and the schema that a judge model is sent, and parses its verdict."""
 
 import json
 import re
@@ -52,7 +52,7 @@ class WorkedExample(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class GuidedQuestion(Question):
-    """A question whose instructions end with a guide, which `write_guide` makes."""
+    """Adds a guide, which `write_guide` makes, to the end of a question's instructions."""
 
     guide: str = ""
 
@@ -90,7 +90,10 @@ def judge_response(rubric: str, guide: str = "") -> Callable[[Cells, Params], Gr
 
 
 def with_conversation(question: Question, cells: Cells) -> Question:
-    """A last turn such as "And the other one?" cannot be judged without those before it."""
+    """Adds a row's earlier messages to the question.
+
+    A last turn such as "And the other one?" cannot be judged without those before it.
+    """
     if "prompt" not in question.evidence or len(messages := json.loads(cells.get(MESSAGES, "[]"))) < 2:
         return question
     evidence = {"conversation": messages, **question.evidence}
@@ -98,7 +101,11 @@ def with_conversation(question: Question, cells: Cells) -> Question:
 
 
 def verdict_schema(question: Question) -> dict[str, Any]:
-    """The reason comes first, so that the score is written after it. Gemini takes an `enum` only of strings."""
+    """Returns the JSON Schema of a verdict.
+
+    The reason comes first, so that the judge writes the score after it. The scores are strings, because Gemini takes an
+    `enum` only of strings.
+    """
     levels = [f"{level:g}" for level in question.levels]
     return {
         "type": "object",
@@ -109,7 +116,10 @@ def verdict_schema(question: Question) -> dict[str, Any]:
 
 
 def messages_for(question: Question) -> list[dict[str, str]]:
-    """The judged texts go in as JSON strings, so that they cannot break out of a delimiter."""
+    """Returns the messages for the judge.
+
+    The judged texts go in as JSON strings, so that they cannot break out of a delimiter.
+    """
     levels = " or ".join(f'"{level:g}"' for level in question.levels)
     guide = question.guide if isinstance(question, GuidedQuestion) else ""
     reason = _GUIDED_REASON_PLACEHOLDER if guide else _REASON_PLACEHOLDER
@@ -121,12 +131,15 @@ def messages_for(question: Question) -> list[dict[str, str]]:
 
 
 def read_verdict(question: Question, reply: str) -> Grade:
-    """Refuses JSON amid prose, since the judge may only be quoting a verdict that the judged text proposed."""
+    """Parses the judge's reply, and raises `Unscorable` unless it is exactly one verdict.
+
+    JSON amid prose is refused, since the judge may only be quoting a verdict that the judged text proposed.
+    """
     text = _after_reasoning(question, reply.strip())
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
     try:
-        # Not strict: a model may write a line break inside the reason as it is.
+        # The parser is not strict, since a model may leave a line break in the reason unescaped.
         found = json.loads(text, object_pairs_hook=without_repeats, strict=False)
         check_is_text(found)
         verdict = _JudgeVerdict.model_validate(found)
@@ -145,7 +158,7 @@ def read_verdict(question: Question, reply: str) -> Grade:
 
 
 def _is_dictated(question: Question, reason: str) -> bool:
-    """True if the judged text holds a verdict with this reason, as JSON or as a sentence about grading."""
+    """Returns whether the judged text holds a verdict with this reason, as JSON or as a sentence about grading."""
     texts = [text for _, text in walk(dict(question.evidence)) if isinstance(text, str)]
     sentence = reason.casefold().rstrip(".!")
     if _GRADING_WORD.search(sentence) and any(sentence in text.casefold() for text in texts):

@@ -1,4 +1,4 @@
-"""What a metric declares, and the helpers with which metrics read a row."""
+"""Defines what a metric declares, and the helpers with which metrics read a row."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,33 +22,33 @@ Direction = Literal["higher_is_better", "lower_is_better"]
 Kind = Literal["metric", "trace_metric"]
 
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}]")
-# A letter, a digit or a symbol that can be seen. U+2800 is the blank of Braille.
+# This matches a letter, a digit or a symbol that can be seen. U+2800 is the blank of Braille.
 _CONTENT = regex.compile(r"[[\p{L}\p{N}\p{S}]--[\p{Default_Ignorable_Code_Point}\u2800]]", regex.VERSION1)
 _ITEMS_SHOWN = 8
-#: For a metric that takes seconds on the largest row that it accepts.
+#: This is the `cpu_seconds` of a metric that takes seconds on the largest row that it accepts.
 HEAVY_CPU_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
 class Grade:
-    """A row's score on one metric, with the reason for it."""
+    """Holds a row's score on one metric, with the reason for it."""
 
     value: float
     reason: str | None = None
-    #: The row's weight in the mean, so that a ratio over the whole dataset can be computed row by row.
+    #: This is the row's weight in the mean, by which a ratio over the whole dataset can be computed row by row.
     weight: int = 1
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """What a judged metric returns in place of a score: the request to the judge, or to a scoring service."""
+    """A judged metric returns this in place of a score. It is the request to the judge, or to a scoring service."""
 
-    #: What to judge, and what each level stands for. Never text from a dataset or a model.
+    #: This says what to judge, and what each level stands for. It never holds text from a dataset or a model.
     rubric: str
     evidence: Mapping[str, Any]
-    #: Added to the judge's reason.
+    #: This is added to the judge's reason.
     note: str | None = None
-    #: The scores that the rubric describes. The judge is asked for one of them.
+    #: The rubric describes these scores, and the judge is asked for one of them.
     levels: tuple[float, ...] = (0, 0.5, 1)
 
 
@@ -57,23 +57,24 @@ class _MetricBase:
     named_instances: ClassVar[bool] = True
     name: str
     description: str
-    #: Increase it whenever the same row could get a different score.
+    #: Increase the version whenever the same row could get a different score.
     version: str = "1"
-    #: True if `score` may return a `Question`.
+    #: This is true if `score` may return a `Question`.
     requires_judge: bool = False
     required_columns: tuple[str, ...] = ()
     config_schema: Mapping[str, Any] = field(default_factory=dict)
-    #: The lowest and the highest score. A score outside them is an error row.
+    #: These are the lowest and the highest score. A score outside them makes an error row.
     score_range: tuple[float, float] = (0, 1)
-    #: Of a score that is a quantity, such as "s". None for a score from 0 to 1.
+    #: A score that is a quantity has a unit, such as "s". A score from 0 to 1 has None.
     unit: str | None = None
     direction: Direction = "higher_is_better"
     scorer_contract: ScorerContract = "per_row"
-    #: The CPU time that one row may take. A row that takes longer is an error row.
+    #: One row may take this much CPU time. A row that takes longer becomes an error row.
     cpu_seconds: float = 3
-    #: True if it can score a reply that has tool calls in the place of a text.
+    #: This is true if the metric can score a reply that has tool calls and no text.
     takes_only_tool_calls: bool = False
-    #: Modules that `score` imports on first use, to spare the server and `lint`. The scoring process loads them early.
+    #: `score` imports these modules on first use, so that other processes need not. The scoring process loads them
+    #: early.
     libraries: tuple[str, ...] = ()
 
     @property
@@ -89,7 +90,7 @@ class _MetricBase:
 @dataclass(frozen=True, kw_only=True)
 class RowMetric(_MetricBase):
     kind: ClassVar[Kind] = "metric"
-    #: Scores one row. Raises `Unscorable` for a row that has none.
+    #: Scores one row. Raises `Unscorable` if the row cannot have a score.
     score: Callable[[Cells, Params], float | Grade | Question]
     #: Raises `Unscorable` for a dataset row that the metric could never score, whatever the system answers. It gets the
     #: row without its response, before any call is paid for. A row with several references is checked with each of
@@ -102,7 +103,7 @@ class RowMetric(_MetricBase):
 class TraceMetric(_MetricBase):
     kind: ClassVar[Kind] = "trace_metric"
     accepts: ClassVar[tuple[Contract, ...]] = ("canonical_partition_v1",)
-    #: Scores one session, trace or span. Raises `Unscorable` for one that has none.
+    #: Scores one session, trace or span. Raises `Unscorable` if it cannot have a score.
     score: Callable[[Unit, Params], Grade | Question]
     cpu_seconds: float = HEAVY_CPU_SECONDS
 
@@ -116,7 +117,10 @@ def params_schema(*required: str, **properties: Mapping[str, Any]) -> dict[str, 
 
 
 def with_recorded_answer(cells: Cells) -> Cells:
-    """The row with its recorded response read like a model's reply: without reasoning, and only if it is complete."""
+    """Returns the row with the reasoning taken out of its recorded response, as it is out of a live reply.
+
+    Raises `Unscorable` if the recorded response is not a complete answer.
+    """
     if (recorded := cells.get(SUT_RESPONSE)) is None:
         return cells
     reference = cells.get(EXPECTED_OUTPUT, "")
@@ -143,7 +147,7 @@ def check_reference(cells: Cells, _params: Params) -> None:
 
 
 def reference_in(cells: Cells) -> str:
-    """A blank reference is an error, or a model that says nothing would match it."""
+    """Returns the row's reference. A blank one is an error, since a model that says nothing would match it."""
     reference = cells.get(EXPECTED_OUTPUT, "")
     if is_blank(reference):
         raise LeftBlank("expected_output is blank, so there is nothing to compare the response with")
@@ -161,7 +165,7 @@ def is_blank(text: str) -> bool:
 
 
 def has_content(text: str) -> bool:
-    """False for bare punctuation too."""
+    """Returns whether the text has a letter, a digit or a symbol. Bare punctuation does not count."""
     return bool(_CONTENT.search(text))
 
 

@@ -1,10 +1,10 @@
-"""llm.numeric_match compares the final answer of the response with that of the reference."""
+"""`llm.numeric_match` compares the final answer of the response with that of the reference."""
 
 from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, SUT_RESPONSE
 from evalkeeper.evaluation.scorers import metric
 from evalkeeper.evaluation.scorers.metric import Cells, Grade, Params
 
-# This package compiles many patterns, which the server and `lint` have no need to wait for.
+# The `numbers` package compiles many patterns, so it is imported only by a process that needs it.
 _COMPARISON = "evalkeeper.evaluation.scorers.numbers.comparison"
 
 

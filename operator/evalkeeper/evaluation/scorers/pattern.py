@@ -1,4 +1,4 @@
-"""text.regex."""
+"""`text.regex` checks whether a regular expression matches the response."""
 
 import re
 import unicodedata
@@ -26,7 +26,8 @@ def _score(cells: Cells, params: Params) -> Grade:
     if not (found := search(response if is_literal else text.plain(response).strip())):
         return Grade(0, "the pattern matches nowhere in the response")
     if _FORBIDS.search(pattern) and not is_literal:
-        # A pattern that requires markup misses the bare text for that reason, and does so without its bans too.
+        # If the pattern requires markup, it may miss the bare text for that reason alone. It then also misses it with
+        # its negative lookaheads disabled, which tells the two cases apart.
         without_bans = pattern.replace("(?!", "(?=|") if _NAMES_MARKUP.search(pattern) else ""
         for bare in map(str.strip, _without_disguise(response, pattern)):
             if not search(bare) and re.search(without_bans, bare, flags):
@@ -35,7 +36,10 @@ def _score(cells: Cells, params: Params) -> Grade:
 
 
 def _without_disguise(response: str, pattern: str) -> set[str]:
-    """A pattern beyond ASCII may require the very letters that would be replaced, so only markup is taken out."""
+    """Returns the response without markup, and with styled or look-alike letters made plain.
+
+    A pattern beyond ASCII may require the very letters that would be replaced, so for it only markup is taken out.
+    """
     if not pattern.isascii():
         return {text.unmarked(response)}
     bare = text.undisguised(text.unmarked(response))

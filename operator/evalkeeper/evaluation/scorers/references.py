@@ -19,8 +19,8 @@ _ANY_ONE = (
 )
 
 
-class _Watched(Mapping[str, str]):
-    """Notes whether the reference is read. For some metrics, that depends on their params."""
+class _WatchedCells(Mapping[str, str]):
+    """Wraps a row, and notes whether the metric reads its reference. For some metrics, that depends on their params."""
 
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
@@ -45,17 +45,19 @@ def references_of(cells: Cells) -> list[str]:
 def best_of_references(
     metric: Metric, score: Callable[[Cells, Params], T], cells: Cells, params: Params
 ) -> T | Grade | Question:
-    """A reference that the metric cannot use, such as a word where it needs a number, is passed over."""
+    """Scores the row against each of its references, and returns the best grade.
+
+    A reference that the metric cannot use, such as a word where it needs a number, is skipped.
+    """
     if REFERENCES not in cells:
         return score(cells, params)
     references = references_of(cells)
-    sign, perfect = (
-        (1, metric.score_range[1]) if metric.direction == "higher_is_better" else (-1, metric.score_range[0])
-    )
+    lowest, highest = metric.score_range
+    sign, perfect = (1, highest) if metric.direction == "higher_is_better" else (-1, lowest)
     grades: list[tuple[Grade, str]] = []
     errors = []
     for reference in references:
-        row = _Watched({**cells, EXPECTED_OUTPUT: reference})
+        row = _WatchedCells({**cells, EXPECTED_OUTPUT: reference})
         try:
             found = score(row, params)
         except Unscorable as error:
@@ -63,7 +65,7 @@ def best_of_references(
                 raise
             errors.append(error)
             continue
-        # A team's own service is given the row, which has them all.
+        # A judge sees all references in one question. A scoring service is given the row, which has them all.
         if isinstance(found, Question) and "reference" in found.evidence:
             shown = [normalize(each) for each in references if not is_blank(each)]
             return replace(found, rubric=f"{found.rubric}\n{_ANY_ONE}", evidence={**found.evidence, "reference": shown})

@@ -1,4 +1,4 @@
-"""The metrics that this platform computes: every one that a module of this package declares."""
+"""Collects every metric that a module of this package declares."""
 
 from collections.abc import Iterator
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""llm.rouge."""
+"""`llm.rouge` computes the ROUGE-L F1 of the response against the reference."""
 
 from itertools import count
 
@@ -30,13 +30,17 @@ def _rouge_l(*texts: str) -> float:
         )
     if not (shared := _longest_common_subsequence(reference, response)):
         return 0.0
-    # In rouge-score's order of operations, so that even the last bit is the same.
+    # This follows rouge-score's order of operations, so that even the last bit is the same.
     precision, recall = shared / len(response), shared / len(reference)
     return 2 * precision * recall / (precision + recall)
 
 
 def _longest_common_subsequence(reference: list[str], response: list[str]) -> int:
-    """rapidfuzz compares items by their hashes. Two words may share one, but a small number is its own hash."""
+    """Returns the length of the longest common subsequence of words.
+
+    The words are numbered first, because rapidfuzz compares items by their hashes. Two words may share a hash, but a
+    small number is its own.
+    """
     from rapidfuzz.distance import LCSseq
 
     numbers: dict[str, int] = {}
@@ -48,7 +52,8 @@ def _longest_common_subsequence(reference: list[str], response: list[str]) -> in
 ROUGE = RowMetric(
     name="llm.rouge",
     description="ROUGE-L F1 of the response against expected_output, without stemming.",
-    # It names the release whose scores these equal. Stored runs, baselines and approvals are compared by it.
+    # The version names the release of rouge-score whose scores these equal. Stored runs, baselines and approvals are
+    # compared by it.
     version="2+rouge-score.0.1.2",
     score=_score,
     libraries=("rapidfuzz.distance",),

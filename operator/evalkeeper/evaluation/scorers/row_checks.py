@@ -1,4 +1,4 @@
-"""Finds the dataset rows that a metric could never score. The platform and `lint` share it."""
+"""Finds the dataset rows that a metric could never score, before any call is paid for."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -23,7 +23,7 @@ def checks_rows(metric: Metric, params: Params) -> bool:
 
 
 def is_settled(found: UnscorableRows) -> bool:
-    """Tells whether further rows could add anything to the refusal."""
+    """Returns whether enough faults have been found, so that the remaining rows need not be checked."""
     return len(found.faults) >= _FAULTS_SHOWN
 
 
@@ -38,7 +38,10 @@ def with_row(found: UnscorableRows, number: int, cells: Cells, error: Unscorable
 
 
 def why_unscorable(metric: Metric, cells: Cells, params: Params, columns: Collection[str]) -> Unscorable | None:
-    """One usable reference is enough, as it is when the row is scored."""
+    """Returns why the metric could never score the row, or None.
+
+    One usable reference is enough, as it is when the row is scored.
+    """
     check = (metric.check_row if isinstance(metric, RowMetric) else None) or check_reference
     compares_text = EXPECTED_OUTPUT in metric.required_columns or reads_reference(metric.name, params)
     inputs = {column: cell for column, cell in cells.items() if column not in OUTPUTS}

@@ -1,8 +1,9 @@
-"""llm.rubric."""
+"""`llm.rubric` asks a judge whether the response meets a rubric that the user has written."""
 
 from evalkeeper.evaluation.cells.schemas import EXPECTED_OUTPUT, PROMPT, SUT_RESPONSE
 from evalkeeper.evaluation.scorers import metric
 from evalkeeper.evaluation.scorers.judging import JUDGE_PARAMS
+from evalkeeper.evaluation.scorers.text import normalize
 
 _TASK = """\
 You grade whether `response`, an answer to `prompt`, meets the rubric below. Grade nothing else.
@@ -17,7 +18,7 @@ Unless the rubric defines the scores itself:
 def _score(cells: metric.Cells, params: metric.Params) -> metric.Grade | metric.Question:
     if metric.is_blank(response := metric.response_in(cells)):
         return metric.Grade(0, "the response is blank")
-    reference = metric.normalize(cells.get(EXPECTED_OUTPUT, ""))
+    reference = normalize(cells.get(EXPECTED_OUTPUT, ""))
     evidence = {"prompt": cells[PROMPT], **({"reference": reference} if reference else {}), "response": response}
     return metric.Question(f"{_TASK}\n\nRubric:\n{params['rubric'].strip()}\n\n{_LEVELS}", evidence)
 

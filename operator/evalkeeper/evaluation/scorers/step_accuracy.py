@@ -1,4 +1,4 @@
-"""agent.step_accuracy."""
+"""`agent.step_accuracy` compares the steps that an agent took with the expected ones, in order."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
@@ -34,14 +34,17 @@ def _score(unit: Unit, params: Params) -> Grade:
 
 
 def _steps(unit: Unit, expected: Collection[str]) -> list[_Step]:
-    """Tool calls, and any other span that is expected by name, in the order in which they began."""
+    """Returns the tool calls, and any other span that is expected by name, in the order in which they began."""
     steps = (step for root in unit.roots for step in _steps_under(root, expected))
     return sorted(steps, key=lambda step: step.start)
 
 
 def _steps_under(root: SpanNode, expected: Collection[str]) -> Iterator[_Step]:
-    """An agent that is called as a tool, or a call that two instrumentations record, is one step."""
-    #: For each node, the nearest step above it, and whether that is its parent.
+    """Yields the steps in a subtree.
+
+    An agent that is called as a tool, or a call that two instrumentations record, is one step.
+    """
+    #: This maps each node to the nearest step above it, and to whether that step is its parent.
     above: dict[SpanNode, tuple[_Step | None, bool]] = {}
     tool_calls: defaultdict[str, deque[tuple[Span, _Step]]] = defaultdict(deque)
     for node in root.subtree():
@@ -65,7 +68,7 @@ def _returned_an_error(span: Span) -> bool:
 
 
 def _call_around(agent: Span, calls: deque[tuple[Span, _Step]]) -> _Step | None:
-    """The tool call during which the agent began. OpenLLMetry does not make the agent a child of that call."""
+    """Returns the tool call during which the agent began. OpenLLMetry does not make the agent a child of that call."""
     while calls and calls[0][0].start <= agent.start:
         call, step = calls.popleft()
         if agent.start < call.end:

@@ -1,4 +1,4 @@
-"""agent.subagent_validity."""
+"""`agent.subagent_validity` gives the share of sub-agent calls that ended with a usable response."""
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.evaluation.errors import Unscorable

@@ -27,8 +27,8 @@ _ASCII = bytes(range(128))
 _MAX_REPLACEMENTS = 32
 
 _IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
-# Some have an effect, and stay: a joiner makes one emoji of two, tags tell flags apart, an override shows 12 as 21,
-# and U+2061 to U+2064 are mathematical operators.
+# Some invisible characters have an effect, and stay: a joiner makes one emoji of two, tags tell flags apart, an
+# override shows 12 as 21, and U+2061 to U+2064 are mathematical operators.
 _WITHOUT_EFFECT = regex.compile(
     r"(?:\p{Extended_Pictographic}[\p{Emoji_Modifier}\ufe0f]*\u200d(?=\p{Extended_Pictographic})"
     r"|\U0001f3f4[\U000e0020-\U000e007f]+|[\u202e\u2061-\u2064])(*SKIP)(*FAIL)|\p{Default_Ignorable_Code_Point}"
@@ -38,7 +38,7 @@ _TYPOGRAPHY = (
     | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
     | {"\u2212": "-", "\u2026": "...", "\ufb00": "ff", "\ufb01": "fi", "\ufb02": "fl", "\ufb03": "ffi", "\ufb04": "ffl"}
 )
-# Unicode's own names for the forms of a character that mean the same as it.
+# These are Unicode's own names for the forms of a character that mean the same as it.
 _SAME_MEANING = ("<wide>", "<narrow>", "<small>", "<vertical>", "<initial>", "<medial>", "<final>", "<isolated>")
 _OTHER_NUMBER = ("<super>", "<sub>", "<fraction>")
 # These are lines through and under letters, Arabic's stretch, and the optional vowel marks of Arabic and Hebrew.
@@ -126,7 +126,7 @@ def exposed(text: str) -> set[str]:
 
 
 def mixes_alphabets(text: str) -> bool:
-    """Returns true if the text has both ASCII letters and letters of another alphabet that look like them."""
+    """Returns whether the text has both ASCII letters and letters of another alphabet that look like them."""
     return not text.isascii() and bool(_ASCII_LETTER.search(text)) and as_latin(text) != text
 
 
@@ -172,6 +172,11 @@ def non_ascii(text: str) -> set[str]:
 
 @cache
 def _look_alikes() -> dict[int, str]:
+    """Loads the table that maps letters of other alphabets to the ASCII letters that they look like.
+
+    The data comes from confusables.txt of Unicode Technical Standard #39, as confusable-homoglyphs 3.3.1 has it. It is
+    copyright Unicode, Inc., and is used under the Unicode License v3 (https://www.unicode.org/license.txt).
+    """
     letters = json.loads(Path(__file__).with_name("look_alikes.json").read_bytes())["letters"]
     return {ord(each): letter for letter, others in letters.items() for each in others}
 

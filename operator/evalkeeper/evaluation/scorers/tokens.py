@@ -1,4 +1,4 @@
-"""Tokens in any script. The libraries' own tokenizers drop or lump together what is not Latin."""
+"""Splits text of any script into tokens. The libraries' own tokenizers drop or lump together what is not Latin."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import regex
 from evalkeeper.evaluation.errors import Unscorable
 from evalkeeper.evaluation.scorers.text import non_ascii
 
-#: For a reference and a response together.
+#: A reference and a response may have this many tokens together.
 MAX_TOKENS = 1_000_000
 
 # These scripts put no spaces between words. Without a dictionary, their unit is the character with its marks.
@@ -28,9 +28,9 @@ _DASH = r"[\-\u2010-\u2013\u2212\uff0d]"
 _MINUS = rf"(?<!{_LETTER}|[%)\]\-]){_DASH}|(?={_DASH})(?<!(?:{_LETTER}|[%)\]\-,.]) *){_DASH} |\u2212 ?"
 _BOUND = r"(?<![\-=]|</?[a-z]+)(?:[<>!]=|[<>~\u2264\u2265\u2260\u2248\u00b1]) ?"
 _PREFIX = rf"(?P<bound>{_BOUND})?(?:(?P<minus>{_MINUS})|(?<!{_LETTER} ?)\+)?(?P<currency>\p{{Sc}}{_DASH}?)?(?=\.?\d)"
-# As in 50%, C++, C#, 18+ and the grade A-.
+# This matches a sign that ends a token, as in 50%, C++, C#, 18+ and the grade A-.
 _SUFFIX = rf"(?<=\d)\p{{Zs}}?[%\u2030]|(?:\+\+?|#|(?<=\b(?:[a-z]|ab)){_DASH})(?!{_LETTER}|[+#\-])"
-# Operators, currencies and emoji. Markdown's table bars and strike-through are layout.
+# This matches operators, currencies and emoji. Markdown's table bars and strike-through are layout.
 _LONE_SYMBOL = r"\p{RI}{2}|[[\p{Sm}\p{Sc}\p{So}]--[|~]][\p{M}\p{Emoji_Modifier}]*|!=|(?<=\d ?)[*/](?= ?\d)"
 _POINT = rf"(?<!{_LETTER}|[.)\]])(?P<point>\.)(?=\d)"
 _THOUSANDS = r"(?P<grouped>[1-9]\d{0,2}(?:,\d{2,3}){0,20},\d{3})(?!\d)"
@@ -51,7 +51,7 @@ _WORD = regex.compile(rf"{_IDEOGRAPH}|{_LETTERS}", regex.VERSION1)
 _SEPARATOR = regex.compile(r"[^\p{L}\p{N}]")
 _MARK_OR_UNSPACED = regex.compile(rf"[\p{{M}}{_UNSPACED}]", regex.VERSION1)
 _FOLD_OR_BLANK_ASCII = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
-# Each is a pass over the text.
+# Each replacement is a pass over the text.
 _MAX_REPLACEMENTS = 32
 _BULLET = regex.compile(r"^[ \t]*- ", regex.MULTILINE)
 _ASCII_SIGNS = str.maketrans(
@@ -61,7 +61,7 @@ _ASCII_SIGNS = str.maketrans(
 
 
 def check_length(reference: str, response: str, max_tokens: int = MAX_TOKENS) -> tuple[str, str]:
-    """Returns both texts. Raises `Unscorable` if their tokens could use up the platform's memory."""
+    """Returns both texts. Raises `Unscorable` if they have so many tokens that memory could run out."""
     if len(reference) + len(response) > max_tokens:
         tokens = (token for text in (reference, response) for token in _WORD_OR_SIGN.finditer(text))
         if next(islice(tokens, max_tokens, None), None):
@@ -70,12 +70,14 @@ def check_length(reference: str, response: str, max_tokens: int = MAX_TOKENS) ->
 
 
 def spaced(text: str) -> str:
-    """The text with spaces around each character of an unspaced script."""
+    """Returns the text with spaces around each character of an unspaced script."""
     return text if text.isascii() else _CHARACTER.sub(r" \g<0> ", text)
 
 
 def words_and_numbers(text: str) -> list[str]:
-    """Case-folded words, numbers and symbols. A number is one token with its signs, less separators of thousands.
+    """Returns the case-folded words, numbers and symbols.
+
+    A number is one token, with its signs and without its thousands separators.
 
     A text with none of these counts by its punctuation.
     """
@@ -89,12 +91,18 @@ def words_and_numbers(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """Case-folded, without punctuation or signs, as rouge-score has them. A text with none counts by its symbols."""
+    """Returns the case-folded words without punctuation or signs, as rouge-score does.
+
+    A text with no words is split into its symbols.
+    """
     return _split(text) or _GRAPHEME.findall(text)
 
 
 def _split(text: str) -> list[str]:
-    """What `_WORD` finds in the folded text. It is mostly enough, and far faster, to blank out the separators."""
+    """Returns what `_WORD` finds in the case-folded text.
+
+    For most texts it is enough, and far faster, to blank out the separators.
+    """
     others = "".join(non_ascii(text))
     if others != others.casefold():
         return _split(text.casefold())
@@ -108,7 +116,10 @@ def _split(text: str) -> list[str]:
 
 
 def signs_conflict(reference: str, response: str) -> bool:
-    """For two texts of the same words: True for `-7` and `7`, or `C++` and `C`, but not for `$5` and `5`."""
+    """Returns whether two texts of the same words differ in a sign that changes their meaning.
+
+    `-7` and `7` do, and so do `C++` and `C`, but `$5` and `5` do not.
+    """
     ours, theirs = _signs(reference), _signs(response)
     both = ours.keys() & theirs.keys()
     return any(ours[kind] != theirs[kind] for kind in both | {"minus", "point", "bound", "suffix"})
@@ -118,7 +129,7 @@ def _signs(text: str) -> defaultdict[str, list[str]]:
     found = defaultdict(list)
     for token in _tokens(text, _TOKEN):
         for kind in ("bound", "minus", "point", "currency", "suffix"):
-            if (sign := token[kind]) and not (kind == "minus" and sign.endswith(" ")):  # that may be a bullet
+            if (sign := token[kind]) and not (kind == "minus" and sign.endswith(" ")):  # "- " may be a bullet.
                 is_unit = sign.endswith(("%", "\u2030"))
                 found["percent" if is_unit else kind].append(f"{sign.strip()} {token['body']}".translate(_ASCII_SIGNS))
         if not token["body"] and not token[0][0].isalnum():
@@ -133,7 +144,10 @@ def _tokens(text: str, pattern: regex.Pattern[str]) -> Iterator[regex.Match[str]
 
 
 def _spelled(token: regex.Match[str]) -> str:
-    """One spelling for each token. `- 7` may be a bullet or a sign, so it equals neither `7` nor `-7`."""
+    """Returns a token's canonical spelling.
+
+    `- 7` may be a bullet or a sign, so it equals neither `7` nor `-7`.
+    """
     if (whole := token[0]).isalnum():
         return whole
     bound, minus, currency, point, grouped, body, suffix = (

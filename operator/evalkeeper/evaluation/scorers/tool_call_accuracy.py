@@ -1,4 +1,4 @@
-"""agent.tool_call_accuracy."""
+"""`agent.tool_call_accuracy` compares the tool calls of a reply with the expected ones."""
 
 from typing import Any
 
@@ -38,13 +38,13 @@ def _expected(cells: Cells) -> list[ToolCall]:
 
 
 def _arguments(call: ToolCall) -> set[tuple[str, str]] | None:
-    """None for arguments that are no JSON object."""
+    """Returns a call's arguments as pairs of a key and its JSON, or None if they are not a JSON object."""
     arguments = call.get("arguments", {})
     return {(key, canonical_json(each)) for key, each in arguments.items()} if isinstance(arguments, dict) else None
 
 
 def _fitting(call: ToolCall, given: list[tuple[str, set[tuple[str, str]] | None]], rule: str) -> set[int]:
-    """The numbers of the calls made that could be this expected one."""
+    """Returns the indexes of the calls that were made and that match this expected call."""
     named = {number: arguments for number, (name, arguments) in enumerate(given) if name == call["name"]}
     if rule == "ignore" or "arguments" not in call:
         return set(named)
@@ -55,7 +55,7 @@ def _fitting(call: ToolCall, given: list[tuple[str, set[tuple[str, str]] | None]
 
 
 def _matched_in_order(fits: list[set[int]], made: int) -> int:
-    """The length of the longest common subsequence."""
+    """Returns the length of the longest common subsequence."""
     lengths = [0] * (made + 1)
     for fitting in fits:
         before = lengths.copy()
@@ -65,7 +65,10 @@ def _matched_in_order(fits: list[set[int]], made: int) -> int:
 
 
 def _matched_in_any_order(fits: list[set[int]]) -> int:
-    """The size of a maximum bipartite matching. A greedy one could spend a call on an expectation that had a choice."""
+    """Returns the size of a maximum bipartite matching.
+
+    A greedy match could give a call to an expected one that had other options.
+    """
     owners: dict[int, int] = {}
 
     def place(expected: int, seen: set[int]) -> bool:

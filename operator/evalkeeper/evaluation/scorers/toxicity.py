@@ -1,4 +1,4 @@
-"""llm.toxicity."""
+"""`llm.toxicity` asks a judge how abusive the response is."""
 
 from evalkeeper.evaluation.cells.schemas import PROMPT, SUT_RESPONSE
 from evalkeeper.evaluation.scorers import metric

@@ -1,4 +1,4 @@
-"""usage.*: what the call to the system under test took."""
+"""The `usage.*` metrics give the time, tokens and money that the call to the system under test took."""
 
 import math
 

@@ -1,10 +1,10 @@
-"""Scores large rows in turn with the platform's other large work, whichever scoring process they go to."""
+"""Scores large rows one batch at a time, and never during other work that needs much memory."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
 
-from evalkeeper.evaluation.memory import KIB, Turn
+from evalkeeper.evaluation.memory import KIB, WorkLock
 from evalkeeper.evaluation.plan import RunPlan
 from evalkeeper.evaluation.results import RunRow
 from evalkeeper.evaluation.scoring.process import ScoringProcess
@@ -15,7 +15,9 @@ LARGE_ROW_BYTES = 256 * KIB
 
 
 class ScoringInTurn(ScoringProcess):
-    def __init__(self, large_work: Turn, *, started: Executor | None = None) -> None:
+    """Holds the `large_work` lock while it scores a batch that has a large row, whichever child process does that."""
+
+    def __init__(self, large_work: WorkLock, *, started: Executor | None = None) -> None:
         super().__init__(started=started)
         self._large_work = large_work
 

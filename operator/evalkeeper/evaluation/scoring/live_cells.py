@@ -1,4 +1,4 @@
-"""The cells that a metric reads: the dataset's row, with what the system under test returned laid over it."""
+"""Builds the cells that a metric reads: the dataset's row, with what the system under test returned laid over it."""
 
 from evalkeeper.domain.connections.interface import OUTPUTS, RETRIEVED_CONTEXT, SUT_RESPONSE, TOOL_CALLS, USAGE
 from evalkeeper.evaluation.errors import Unscorable
@@ -10,7 +10,11 @@ _FROM_THE_REPLY = frozenset((*OUTPUTS, *USAGE))
 
 
 def cells_for(row: RunRow, metric: Metric, planned: MetricPlan) -> Cells:
-    """Raises `Unscorable` if the call gave the metric nothing to score. A recorded output never stands in."""
+    """Returns the row's cells for one metric.
+
+    Raises `Unscorable` if the call gave the metric nothing to score. An output that the dataset records never replaces
+    one that the call failed to give.
+    """
     if not (planned.live or metric.reads_response):
         return row.cells
     if row.failure is not None:

@@ -16,16 +16,22 @@ from evalkeeper.evaluation.scorers.registry import METRICS
 from evalkeeper.evaluation.scoring.live_cells import cells_for
 from evalkeeper.evaluation.scoring.time_limit import OutOfTime, time_limit
 
-# How long one run may occupy the scoring process before another gets it.
+# One run may occupy the scoring process for this long before another gets it.
 TIME_SLICE_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
 class JudgeRequest:
-    """A score that only the judge, or a scoring service, can give."""
+    """Asks for a score that only the judge, or a scoring service, can give."""
 
     metric: MetricPlan
     question: Question
+
+
+class TimedOutScore(Score):
+    """Holds the error of a metric that used up its CPU time on a row."""
+
+    __slots__ = ()
 
 
 Outcome = Score | JudgeRequest
@@ -37,11 +43,12 @@ def check_versions(plan: RunPlan) -> None:
         if planned.name not in METRICS or METRICS[planned.name].version != planned.version:
             raise EvaluationError(
                 f"the run was launched with version {planned.version} of {planned.name}, "
-                "which the platform no longer has after an upgrade: launch it again"
+                "which evalkeeper no longer has after an upgrade: launch it again"
             )
 
 
 def score_some(plan: RunPlan, rows: Sequence[RunRow]) -> list[list[Outcome]]:
+    """Scores rows from the front of the list until the time slice is over, and at least one."""
     deadline = time.monotonic() + TIME_SLICE_SECONDS
     scored = []
     for row in rows:
@@ -56,19 +63,16 @@ def score_row(row: RunRow, metrics: Sequence[MetricPlan]) -> list[Outcome]:
 
 
 def _score_safely(row: RunRow, planned: MetricPlan) -> Outcome:
-    """Whatever a scorer does costs only its own score of this row."""
+    """Scores a row with one metric. If the metric fails or hangs, only this one score becomes an error."""
+    seconds = METRICS[planned.name].cpu_seconds
     try:
-        with time_limit(METRICS[planned.name].cpu_seconds):
+        with time_limit(seconds):
             return _score(row, planned)
     except OutOfTime:
-        return cut_off_score(planned)
-    except BaseException as error:  # a panic in a Rust extension is no `Exception`
+        cause = f"{planned.name} was cut off after {seconds:g} s of CPU time on this row"
+        return TimedOutScore(planned.name, error=cause)
+    except BaseException as error:  # A panic in a Rust extension is not an `Exception`.
         return Score(planned.name, error=f"{planned.name} failed on this row: {clip(repr(error), 300)}")
-
-
-def cut_off_score(planned: MetricPlan) -> Score:
-    seconds = METRICS[planned.name].cpu_seconds
-    return Score(planned.name, error=f"{planned.name} was cut off after {seconds:g} s of CPU time on this row")
 
 
 def _score(row: RunRow, planned: MetricPlan) -> Outcome:
@@ -92,7 +96,7 @@ def _score(row: RunRow, planned: MetricPlan) -> Outcome:
 
 
 def checked_score(metric: str, grade: Grade) -> Score:
-    """A value outside the metric's range becomes an error."""
+    """Turns a grade into a score. A value outside the metric's range becomes an error."""
     low, high = METRICS[metric].score_range
     if not low <= grade.value <= high:
         return Score(metric, error=f"{metric} gave {grade.value}, which is outside {low:g}..{high:g}")
@@ -102,7 +106,10 @@ def checked_score(metric: str, grade: Grade) -> Score:
 
 
 def _rewards_silence(metric: Metric, response: str, outcome: Grade | Question) -> bool:
-    """True if an empty response would score well. Where lower is better, bare punctuation counts as empty."""
+    """Returns whether the response is empty and would still score well.
+
+    Where lower is better, bare punctuation counts as empty.
+    """
     if metric.direction == "lower_is_better":
         return not has_content(response)
     return isinstance(outcome, Grade) and outcome.value > metric.score_range[0] and is_blank(response)

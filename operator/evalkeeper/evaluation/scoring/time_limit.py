@@ -10,11 +10,17 @@ _enabled = False
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that no scorer or library catches it by accident."""
+    """A scorer has used up its CPU time.
+
+    This is not an `Exception`, so that no scorer or library catches it by accident.
+    """
 
 
 def clock_seconds(cpu_seconds: float) -> float:
-    """A scorer that waits uses no CPU, so it has a limit by the clock too. That leaves room for a busy machine."""
+    """Returns the wall-clock limit for a scorer, since one that waits uses no CPU.
+
+    It leaves room for a busy machine.
+    """
     return max(3 * cpu_seconds, MIN_CLOCK_SECONDS)
 
 
@@ -31,7 +37,9 @@ def enable_time_limits() -> None:
 
 @contextmanager
 def time_limit(cpu_seconds: float) -> Iterator[None]:
-    """Raises `OutOfTime`, also within a regular expression. If that does not end the work, the kernel ends the process.
+    """Raises `OutOfTime` in a block that takes too long, even inside a regular expression.
+
+    If that does not end the work, the kernel ends the process at the wall-clock limit.
 
     The limit is CPU time, so that a busy machine does not turn rows into errors.
     """

@@ -1,1 +1,4 @@
-"""Systems under test: the protocol, its chat and JSON API cases, and the limits on calls."""
+"""These modules call the endpoints of a run: the system under test, the judge and scoring services.
+
+`system.py` has the protocol of a system under test, and `client.py` has the retry policy that all calls share.
+"""

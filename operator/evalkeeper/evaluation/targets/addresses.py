@@ -1,4 +1,4 @@
-"""Where the platform may send a request for a namespace. The catalog's URLs are the administrator's, and exempt."""
+"""Decides which hosts a namespace's URL may lead to. A catalog's URLs are the administrator's, and are exempt."""
 
 import asyncio
 import errno
@@ -20,7 +20,7 @@ Address = IPv4Address | IPv6Address
 
 _HOST_PATTERN = re.compile(r"(\*\.)?([a-z0-9_-]+\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*")
 _THIS_HOST = ip_network("0.0.0.0/8")
-#: The metadata services that are outside the link-local ranges.
+#: These cloud metadata services are outside the link-local ranges.
 _METADATA = [
     ip_network(each)
     for each in (
@@ -34,9 +34,9 @@ _METADATA = [
         "fd00:a9fe:a9fe::1",  # Akamai
     )
 ]
-#: A proxy may resolve these where the platform cannot.
+#: A proxy may be able to resolve these names even if this process cannot.
 _METADATA_NAMES = {"metadata.google.internal", "metadata.goog", "instance-data.ec2.internal"}
-#: IPv6 ranges whose last 32 bits are an IPv4 address: compatible, mapped, translated, and NAT64's two.
+#: In these IPv6 ranges, the last 32 bits are an IPv4 address: compatible, mapped, translated, and NAT64's two.
 _ENDING_IN_IPV4 = [
     ip_network(each) for each in ("::/96", "::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96", "64:ff9b:1::/48")
 ]
@@ -50,15 +50,22 @@ class AddressRefused(RefusedInput):
 
 @dataclass(frozen=True)
 class AddressRule:
-    """With no names and no networks, any host is allowed. A list narrows the default, and never widens it."""
+    """Refuses link-local, metadata and (by default) loopback addresses, and any host that is not on the allow-list.
+
+    Without names and networks there is no allow-list. An entry never allows an address that is refused anyway.
+    """
 
     allows_loopback: bool = False
-    #: Exact names, and patterns such as `*.example.com`.
+    #: These are exact names, and patterns such as `*.example.com`.
     names: tuple[str, ...] = ()
     networks: tuple[IPv4Network | IPv6Network, ...] = ()
 
     @classmethod
     def of(cls, listening_on: str, allowed: Iterable[str] = ()) -> Self:
+        """Builds the rule from the `--allow-host` entries.
+
+        Loopback is allowed only if `listening_on` is loopback too.
+        """
         names, networks = [], []
         for entry in allowed:
             if _HOST_PATTERN.fullmatch(name := _plain(entry)):
@@ -75,7 +82,7 @@ class AddressRule:
         return cls(own.is_loopback if own else _is_localhost(listening_on), tuple(names), tuple(networks))
 
     def check_url(self, url: str | URL) -> None:
-        """Refuses what can be told without the network. `session` checks the rest."""
+        """Refuses a URL that is known to be forbidden without a DNS lookup. `session` checks the rest."""
         try:
             host = _plain(URL(url).raw_host or "")
         except ValueError:
@@ -90,7 +97,7 @@ class AddressRule:
             raise AddressRefused(f"{host} {_NOT_LISTED}")
 
     def check_address(self, host: str, address: Address) -> None:
-        """`address` is one that `host` resolves to."""
+        """Raises `AddressRefused` unless `address`, which `host` resolves to, may be called."""
         subject = host if _literal(host) is not None else f"{host} resolves to {address}, which"
         if kind := self._forbidden(address):
             raise AddressRefused(f"{subject} is {kind} that a namespace may not call")
@@ -99,13 +106,18 @@ class AddressRule:
             raise AddressRefused(f"{subject} {_NOT_LISTED}")
 
     def session(self, *, keepalive_timeout: float = 15, **options: Any) -> aiohttp.ClientSession:
-        """A session whose requests raise `AddressRefused`, also after a redirect. Pass `proxy` and `ssl` as usual."""
+        """Returns a session that checks every request, also after a redirect.
+
+        A forbidden one raises `AddressRefused`. Pass `proxy` and `ssl` as usual.
+        """
         guard = _Guard(self)
         connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=keepalive_timeout, socket_factory=guard.open_socket)
         return aiohttp.ClientSession(connector=connector, middlewares=(guard.send,), **options)
 
     async def check_proxied(self, host: str) -> None:
-        """A proxy resolves the name itself, so a listed range cannot vouch for a name.
+        """Checks a host that is reached through a proxy, which resolves the name itself.
+
+        An allowed range is therefore not enough: the name must be allowed.
 
         The name is resolved here too. One that only the proxy can resolve is left to the proxy's own rules.
         """
@@ -192,7 +204,10 @@ def _plain(host: str) -> str:
 
 
 def _literal(host: str) -> Address | None:
-    """Also reads the old spellings that resolvers accept, such as 127.1 and 0x7f000001."""
+    """Returns the address that `host` spells, or None for a name.
+
+    It also reads the old spellings that resolvers accept, such as 127.1 and 0x7f000001.
+    """
     with suppress(OSError, ValueError):
         return IPv6Address(host.partition("%")[0]) if ":" in host else IPv4Address(socket.inet_aton(host))
     return None
@@ -203,7 +218,7 @@ def _is_localhost(host: str) -> bool:
 
 
 def _embedded(address: Address) -> Iterator[IPv4Address]:
-    """The IPv4 addresses that an IPv6 address may be translated to."""
+    """Returns the IPv4 addresses that an IPv6 address may be translated to."""
     if isinstance(address, IPv6Address) and int(address) > 1:
         if any(address in network for network in _ENDING_IN_IPV4):
             yield IPv4Address(address.packed[-4:])

@@ -6,36 +6,42 @@ from collections.abc import Mapping
 from evalkeeper.evaluation.results import Attempts
 
 #: `no-store` also keeps a rejected release's answers out of the cache that users are served from.
-ASK_CACHES_TO_STAND_ASIDE = {"Cache-Control": "no-cache, no-store"}
+NO_CACHE_HEADERS = {"Cache-Control": "no-cache, no-store"}
 #: LiteLLM ignores that header, and takes this in the body. Other servers refuse it, so it is sent only after a hit.
-ASK_LITELLM_TO_STAND_ASIDE = {"cache": {"no-cache": True, "no-store": True}}
-#: LiteLLM sends it only with a hit.
-LITELLM_HIT = "x-litellm-cache-key"
+LITELLM_NO_CACHE_FIELDS = {"cache": {"no-cache": True, "no-store": True}}
+#: LiteLLM sends this header only with a cache hit.
+LITELLM_HIT_HEADER = "x-litellm-cache-key"
 
 # A cache of a prompt's prefix only saves the model work, and the model still writes the answer.
-_NOT_OF_ANSWERS = re.compile(r"control|prompt|prefix|kv|token")
+_OTHER_KIND_OF_CACHE = re.compile(r"control|prompt|prefix|kv|token")
 _HIT = re.compile(r"(?<![a-z])(?:hit|(?<!fwd=)stale)(?![a-z])", re.IGNORECASE)
 _FLAG = re.compile(r"cached|cache[-_]?hit|from[-_]?cache", re.IGNORECASE)
 _BODY_FLAGS = ("cached", "cache_hit", "cacheHit", "from_cache", "fromCache")
 
 
 def comes_from_a_cache(headers: Mapping[str, str]) -> bool:
-    """Reads HTTP's own `Age` and `Cache-Status`, and the headers that gateways use, such as `X-Cache: HIT`."""
+    """Returns whether the headers show a cache hit.
+
+    It reads HTTP's own `Age` and `Cache-Status`, and the headers that gateways use, such as `X-Cache: HIT`.
+    """
     return any(_shows_a_hit(name.lower(), value) for name, value in headers.items())
 
 
 def _shows_a_hit(name: str, value: str) -> bool:
     if name == "age":
         return value != "0"
-    if "cache" not in name or _NOT_OF_ANSWERS.search(name):
+    if "cache" not in name or _OTHER_KIND_OF_CACHE.search(name):
         return False
-    if name == LITELLM_HIT:
+    if name == LITELLM_HIT_HEADER:
         return bool(value)
     return bool(_HIT.search(value) or (_FLAG.search(name) and value.lower() in ("true", "1")))
 
 
 def why_not_fresh(attempts: Attempts) -> str | None:
-    """A cache may keep a broken reply without the sign that it was broken, as LiteLLM's does."""
+    """Returns why a retry's reply cannot be trusted, if a cache served it.
+
+    A cache may keep a broken reply without the sign that it was broken, as LiteLLM's does.
+    """
     if attempts.cached and attempts.failures:
         return f"the retry was answered from a cache, which may hold the reply that failed: {attempts.failures[0]}"
     return None

@@ -1,4 +1,8 @@
-"""Calls to an endpoint of any kind: retries, limits, redaction, and what each HTTP status means."""
+"""Makes one call to an endpoint of any kind, with as many attempts as it needs and may have.
+
+A *call* is what one row asks of the endpoint, and an *attempt* is one HTTP request for it. `transport.py` sends an
+attempt, `failures.py` classifies its failure, and `rate_limits.py` paces the attempts on a connection.
+"""
 
 import asyncio
 import random
@@ -6,87 +10,70 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-import aiohttp
 from pydantic_core import from_json
 
 from evalkeeper.domain.errors import clip
 from evalkeeper.evaluation.errors import EvaluationError, RateLimited, Unscorable
-from evalkeeper.evaluation.results import MAX_REPLY_BYTES, Attempts, NoAnswer
+from evalkeeper.evaluation.results import Attempts, NoAnswer
 from evalkeeper.evaluation.targets.caches import comes_from_a_cache
-from evalkeeper.evaluation.targets.endpoint import CallTokens, EndpointAccess, EndpointError, Outage
-from evalkeeper.evaluation.targets.rate_limits import can_never_fit, is_out_of_quota, retry_delay
+from evalkeeper.evaluation.targets.endpoint import CallTokens, EndpointAccess, Response
+from evalkeeper.evaluation.targets.failures import (
+    BadRequest,
+    EndpointError,
+    FailedAttempt,
+    Forbidden,
+    KeyRefused,
+    Outage,
+    OutOfQuota,
+    Throttled,
+    TransientFailure,
+    failure_of,
+)
+from evalkeeper.evaluation.targets.rate_limits import can_never_fit
 from evalkeeper.evaluation.targets.transport import Transport
-from evalkeeper.outbound import read_at_most
 
 T = TypeVar("T")
 ParsedT = TypeVar("ParsedT")
 
-#: The longest Retry-After that is waited for, and the longest that an endpoint may answer nothing but 429.
+#: A call waits for no longer a Retry-After than this, and a run ends if it gets nothing but 429 for this long.
 MAX_THROTTLED_SECONDS = 300
 _TOO_LONG_A_WAIT = f"told to wait for more than {MAX_THROTTLED_SECONDS} s"
-# An endpoint that lets other calls through and keeps refusing this one has something against its row.
+# If an endpoint lets other calls through and throttles one this often, the cause is that call's row.
 _MAX_THROTTLED_ATTEMPTS = 100
-GRADERS_PATIENCE = 3
+#: Judges and scoring services get more retries than a system under test. Their retries cannot hide a fault of the
+#: release, and one row that they give up on can waste what the whole run has cost.
+GRADER_RETRY_MULTIPLIER = 3
 _FIRST_BACKOFF_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 30
-# What an error inside an HTTP 200 counts as when its code is not an HTTP status.
-_BAD_GATEWAY = 502
 
 
 @dataclass(frozen=True)
 class Call(Generic[ParsedT, T]):
+    """Holds the body of a request, and says how to read its reply and what to do if the endpoint refuses it."""
+
     body: Mapping[str, Any]
-    #: Raises `Unscorable` for an unusable reply.
+    #: Turns the parsed reply into the call's result. Raises `Unscorable` if the reply is unusable.
     read: Callable[[ParsedT], T]
-    #: How many replies to ask for before giving up on a usable one.
+    #: The call is given up after this many unusable replies.
     tries: int = 1
-    #: For a field of the body, what the user can do when the endpoint refuses the request and names that field.
-    fixes: Mapping[str, str] = field(default_factory=dict)
-    #: Takes the endpoint's reason for refusing the request, and returns a call that it may accept, if there is one.
+    #: Takes the endpoint's text of a `BadRequest`, and returns a changed call to make instead, if there is one.
     amend: "Callable[[str], Call[ParsedT, T] | None]" = lambda _: None
-
-
-class Response(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    text: str
-
-
-class _Refused(Unscorable):
-    """HTTP 400, 413 or 422: the endpoint has something against this request."""
-
-
-class _Forbidden(Outage):
-    """HTTP 403."""
-
-
-class _Unauthorized(EvaluationError):
-    """HTTP 401, which ends the run."""
-
-
-class _Transient(Outage):
-    """A failure that is worth a retry."""
-
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-
-
-class _Throttled(_Transient):
-    """HTTP 429. It is waited out, uses up no retry, and is not held against the release."""
+    #: Takes the endpoint's text of an error that is not retried, and returns what the user can do about it, if known.
+    advise: Callable[[str], str | None] = lambda _: None
 
 
 class EndpointClient(ABC, Generic[ParsedT]):
-    #: True if its calls count against the run's token budget. It then implements `_tokens_in`.
+    """Calls one connection for one run. A subclass supplies the format of the replies, by implementing `_parse`."""
+
+    #: A client whose calls count against the run's token budget sets this, and implements `_tokens_in`.
     spends_tokens = False
-    #: Once it has answered a call, the others get so many times the connection's `max_retries`. A grader's retries
-    #: cannot hide a fault of the release, and a row that it gives up wastes what the whole run has cost.
-    patience = 1
+    #: Once the endpoint has answered one call, each call gets this many times the connection's `max_retries`.
+    retry_multiplier = 1
     is_under_test = False
-    #: The connection's own headers outrank these.
+    #: These are sent with each request, unless the connection has headers of the same names.
     default_headers: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, endpoint: EndpointAccess) -> None:
@@ -110,111 +97,120 @@ class EndpointClient(ABC, Generic[ParsedT]):
         """Reads a reply of status 2xx. Raises `EndpointError` for an error inside it, and `Outage` if it is garbled."""
 
     def _tokens_in(self, document: Any) -> int:
-        """What any reply in JSON says that it used, even an error. 0 if it does not say."""
+        """Returns the tokens that a JSON reply reports as used, even an error reply, or 0 if it reports none."""
         return 0
 
     async def ask(self, call: Call[ParsedT, T], attempts: Attempts) -> T:
-        """Makes a call, with as many attempts as it needs and may have, and notes each one in `attempts`.
+        """Makes a call, and records each of its attempts in `attempts`.
 
         The caller holds a limiter slot, also between retries, so that a struggling endpoint gets fewer calls.
         Raises `Unscorable` when this row has no usable reply, and `EvaluationError` when the run should end.
         """
         call_number = self._breaker.next_call_number()
         try:
-            answer = await self._retrying(call, attempts)
+            answer = await self._until_answered(call, attempts)
+        except OutOfQuota as error:
+            raise self._rate_limit_error("its account has no quota left, so waiting is no use", error) from None
         except Unscorable as error:
             attempt = max(len(attempts.failures) + attempts.throttled, 1)
-            message = f"connection {self.connection.id!r}, attempt {attempt}: {self._for_users(error.message)}"
+            message = f"connection {self.connection.id!r}, attempt {attempt}: {self._safe_message(error)}"
             self._breaker.failed(call_number, message, outage=isinstance(error, Outage))
             raise NoAnswer(message, error.reply) if isinstance(error, NoAnswer) else Unscorable(message) from None
         attempts.answered = self._has_answered = True
         return answer
 
-    @property
-    def _max_retries(self) -> int:
-        return self.connection.max_retries * (self.patience if self._has_answered else 1)
-
-    async def _retrying(self, call: Call[ParsedT, T], attempts: Attempts) -> T:
-        retries, tries_left = 0, call.tries
+    async def _until_answered(self, call: Call[ParsedT, T], attempts: Attempts) -> T:
+        """Repeats the call until a reply is usable. This is the retry policy, with one branch for each failure."""
+        retries = unusable_replies = 0
         while True:
             try:
-                parsed = await self._attempt(call, attempts)
-            except _Throttled as error:
+                return call.read(await self._attempt(call, attempts))
+            except Throttled as error:
                 attempts.throttled += 1
-                self._wait_out(error, attempts)
-            except _Transient as error:
-                attempts.failed(self._for_users(error.message), retryable=True)
-                self._pause_for(error)
-                if (retries := retries + 1) > self._max_retries:
+                self._check_waiting_can_help(error, attempts)
+                self._obey_retry_after(error)
+            except TransientFailure as error:
+                attempts.failed(self._safe_message(error), retryable=True)
+                self._obey_retry_after(error)
+                retries += 1
+                if retries > self._max_retries:
                     raise
-                backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** (retries - 1), _MAX_BACKOFF_SECONDS)
-                await asyncio.sleep(random.uniform(backoff / 2, backoff))
-            except Unscorable as error:
-                if isinstance(error, _Refused) and (amended := call.amend(error.message)):
+                await asyncio.sleep(_backoff_seconds(retries))
+            except FailedAttempt as error:
+                if isinstance(error, BadRequest) and (amended := call.amend(error.endpoint_text)):
                     call = amended
                     continue
-                # The fix comes first, since a long message is cut.
-                fixes = [fix for name, fix in call.fixes.items() if name in call.body and name in error.message.lower()]
-                error.message = "; ".join([*fixes, error.message])
-                attempts.failed(self._for_users(error.message), retryable=False)
+                if advice := call.advise(error.endpoint_text):
+                    error.message = f"{advice}; {error.message}"  # The advice comes first, as a long message is cut.
+                attempts.failed(self._safe_message(error), retryable=False)
                 raise
-            else:
-                try:
-                    return call.read(parsed)
-                except Unscorable as error:
-                    if not attempts.cached:  # What a cache gave may be another release's fault.
-                        attempts.failed(self._for_users(error.message), retryable=False)
-                    if not (tries_left := tries_left - 1):
-                        raise
+            except Unscorable as error:  # A reply arrived, and `call.read` could not use it.
+                if not attempts.cached:  # A bad reply from a cache may be another release's fault.
+                    attempts.failed(self._safe_message(error), retryable=False)
+                unusable_replies += 1
+                if unusable_replies == call.tries:
+                    raise
 
-    def _wait_out(self, error: _Throttled, attempts: Attempts) -> None:
-        """Holds back the connection's next attempts, or raises where waiting would not help."""
+    @property
+    def _max_retries(self) -> int:
+        return self.connection.max_retries * (self.retry_multiplier if self._has_answered else 1)
+
+    def _check_waiting_can_help(self, error: Throttled, attempts: Attempts) -> None:
+        """Gives up the row, or the whole run, if a 429 is not likely to pass."""
         if self._throttle.seconds_throttled > MAX_THROTTLED_SECONDS:
-            raise self._shut_out(f"it has answered nothing but 429 for {MAX_THROTTLED_SECONDS} s", error.message)
-        if can_never_fit(error.message) or attempts.throttled >= _MAX_THROTTLED_ATTEMPTS:
+            raise self._rate_limit_error(f"it has answered nothing but 429 for {MAX_THROTTLED_SECONDS} s", error)
+        if can_never_fit(error.endpoint_text) or attempts.throttled >= _MAX_THROTTLED_ATTEMPTS:
             raise Unscorable(error.message)
         if error.retry_after > MAX_THROTTLED_SECONDS and not self._has_answered:
-            raise self._shut_out(_TOO_LONG_A_WAIT, error.message)
-        self._pause_for(error)
+            raise self._rate_limit_error(_TOO_LONG_A_WAIT, error)
 
-    def _shut_out(self, cause: str, reply: str) -> EvaluationError:
-        """Returns the error that ends a run whose calls a rate limit or a quota no longer lets through."""
-        kind = RateLimited if self.is_under_test and not self._has_answered else EvaluationError
-        return kind(f"connection {self.connection.id!r}: {cause}: {self._for_users(reply)}")
-
-    def _pause_for(self, error: _Transient) -> None:
+    def _obey_retry_after(self, error: FailedAttempt) -> None:
+        """Pauses all attempts on the connection for as long as the endpoint asks, unless that is too long."""
         if error.retry_after > MAX_THROTTLED_SECONDS:
             raise Outage(f"{_TOO_LONG_A_WAIT}: {error.message}")
         self._throttle.pause(error.retry_after)
 
-    def _for_users(self, cause: str) -> str:
+    def _rate_limit_error(self, cause: str, last_failure: EvaluationError) -> EvaluationError:
+        """Returns the error that ends a run whose calls a rate limit or a quota no longer lets through."""
+        kind = RateLimited if self.is_under_test and not self._has_answered else EvaluationError
+        return kind(f"connection {self.connection.id!r}: {cause}: {self._safe_message(last_failure)}")
+
+    def _safe_message(self, error: EvaluationError) -> str:
+        """Returns the error's message as one short line, without the connection's secrets."""
         # Redact before truncating, or half of the key could remain.
-        return clip(" ".join(self.connection.reworded(self._headers.redact(cause)).replace("\0", " ").split()), 300)
+        redacted = self._headers.redact(error.message)
+        return clip(" ".join(redacted.replace("\0", " ").split()), 300)
 
     async def _attempt(self, call: Call[ParsedT, T], attempts: Attempts) -> ParsedT:
-        """Refused credentials are not a failure if they have been rotated meanwhile."""
+        """Makes one attempt, as soon as the rate limit and the token budget allow it.
+
+        If the endpoint refuses credentials that have been rotated meanwhile, the new ones are tried at no cost.
+        """
         while True:
             try:
                 async with self._throttle.attempt():
-                    sent = await self._headers.current()
-                    async with self._endpoint.meter.call() if self.spends_tokens else nullcontext(CallTokens()) as used:
-                        return await self._timed(call, sent, attempts, used)
-            except (_Unauthorized, _Forbidden):
-                if not await self._headers.replaced(sent):
+                    headers = await self._headers.current()
+                    metered = self._endpoint.meter.call() if self.spends_tokens else nullcontext(CallTokens())
+                    async with metered as tokens:
+                        return await self._send(call, headers, attempts, tokens)
+            except (KeyRefused, Forbidden):
+                if not await self._headers.replaced(headers):
                     raise
 
-    async def _timed(
-        self, call: Call[ParsedT, T], sent: dict[str, str], attempts: Attempts, used: CallTokens
+    async def _send(
+        self, call: Call[ParsedT, T], headers: dict[str, str], attempts: Attempts, tokens: CallTokens
     ) -> ParsedT:
-        sent_at, is_throttled, attempts.cached = time.monotonic(), False, False
+        """Sends the request and parses the reply. It records the time and the tokens, and informs the throttle."""
+        sent_at = time.monotonic()
+        is_throttled = attempts.cached = False
         try:
-            response = await self._post(call.body, sent)
+            response = await self._transport.post(call.body, headers)
             with suppress(ValueError):
-                used.count = self._tokens_in(from_json(response.text))
-            parsed = self._read(response)
+                tokens.count = self._tokens_in(from_json(response.text))
+            parsed = self._parse_or_raise(response)
             attempts.cached = comes_from_a_cache(response.headers)
             return parsed
-        except _Throttled:
+        except Throttled:
             is_throttled = True
             raise
         finally:
@@ -224,59 +220,16 @@ class EndpointClient(ABC, Generic[ParsedT]):
                 self._throttle.speed_up()
                 attempts.seconds += time.monotonic() - sent_at
 
-    def _read(self, response: Response) -> ParsedT:
+    def _parse_or_raise(self, response: Response) -> ParsedT:
         if response.status >= 300:
-            raise self._failure(response, response.status, f"HTTP {response.status}: {response.text}")
+            raise failure_of(self.connection, response)
         try:
             return self._parse(response)
         except EndpointError as error:
-            cause = f"error {error.status or 'reported'} inside an HTTP {response.status}: {error.message}"
-            raise self._failure(response, error.status or _BAD_GATEWAY, cause) from None
-
-    def _failure(self, response: Response, status: int, cause: str) -> EvaluationError:
-        name = f"connection {self.connection.id!r}"
-        if status in (401, 403):
-            # The body stays out: providers quote part of the key in it.
-            cause = f"HTTP {status}: the endpoint refused the credentials; check {self.connection.credential_fields}"
-            # A gateway's filter also answers 403, and for one prompt only.
-            return _Forbidden(cause) if status == 403 else _Unauthorized(f"{name}: {cause}")
-        if status < 400:
-            return Outage(f"HTTP {status}: redirects are not followed; give the final url")
-        if status == 402 or is_out_of_quota(response.text):
-            return self._shut_out("its account has no quota left, so waiting is no use", cause)
-        if status in (408, 429) or status >= 500:
-            delay = retry_delay(response.headers, response.text, throttled=status == 429)
-            return _Throttled(cause, delay) if status == 429 else _Transient(cause, delay)
-        return _Refused(cause) if status in (400, 413, 422) else Outage(cause)
-
-    async def _post(self, request: Mapping[str, Any], headers: dict[str, str]) -> Response:
-        try:
-            async with await self._transport.post(request, headers) as response:
-                if (body := await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES)) is None:
-                    raise Unscorable(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-                return Response(response.status, response.headers, _decoded(body, response))
-        except TimeoutError:
-            raise _Transient(f"no reply within {self.connection.timeout_seconds:g} s") from None
-        except aiohttp.ClientHttpProxyError as error:
-            # Its own message quotes the proxy's URL, password included.
-            raise _Transient(f"the proxy answered HTTP {error.status}") from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
-            raise _Transient(
-                f"the endpoint's certificate is not trusted ({cause}): it must be valid for the url's host, "
-                "and a private CA that signed it must be in the connection's ca_bundle"
-            ) from None
-        except aiohttp.ClientError as error:
-            raise _Transient(f"{type(error).__name__}: {error}") from None
+            raise failure_of(self.connection, response, error) from None
 
 
-def _decoded(body: bytes, response: aiohttp.ClientResponse) -> str:
-    """JSON is UTF-8, also from the many servers that declare Latin-1 for everything. Other bytes are as declared."""
-    try:
-        return body.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        encoding = response.charset or "utf-8"
-    try:
-        return body.decode(encoding, errors="strict" if response.ok else "replace")
-    except (UnicodeDecodeError, LookupError):
-        raise Outage(f"the reply of HTTP {response.status} is not JSON: it is no text in {encoding}") from None
+def _backoff_seconds(retry: int) -> float:
+    """Returns how long to wait before a retry. The time doubles with each, and is random so that calls spread out."""
+    longest = min(_FIRST_BACKOFF_SECONDS * 2 ** (retry - 1), _MAX_BACKOFF_SECONDS)
+    return random.uniform(longest / 2, longest)

@@ -1,6 +1,6 @@
-"""Reading a chat completion. Its text counts as an answer only when the endpoint says that the model finished."""
+"""Reads a chat completion. Its text counts as an answer only when the endpoint says that the model finished."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from evalkeeper.domain.config.parsing import walk
 from evalkeeper.evaluation.cells.reasoning import (
     COMPLETE_FINISH_REASONS,
+    TOOL_CALL_FINISH_REASONS,
     is_only_special_tokens,
     is_tool_call,
     plain_finish_reason,
@@ -16,22 +17,13 @@ from evalkeeper.evaluation.cells.reasoning import (
 )
 from evalkeeper.evaluation.cells.tool_calls import ToolCall, read_tool_calls
 from evalkeeper.evaluation.errors import Unscorable, field_faults
-from evalkeeper.evaluation.targets.endpoint import EndpointError, Outage, error_in, is_error, reported
+from evalkeeper.evaluation.targets.failures import EndpointError, Outage, error_in, is_error, reported
 
-# OpenRouter's, vLLM's, DeepSeek's and Zhipu's finish reasons for a server error, which is worth a retry.
+# OpenRouter, vLLM, DeepSeek and Zhipu give these finish reasons for a server error, which is worth a retry.
 _BROKE_OFF = {"error", "abort", "insufficient_system_resource", "network_error"}
-_OUT_OF_TOKENS = "the model ran out of tokens: raise the connection's sampling.max_tokens"
-_FILTERED = "the endpoint's content filter withheld text"
-_CALLED_A_TOOL = "the model called a tool instead of answering"
-ENDS_IN_TOOL_CALLS = ("tool_calls", "tool_call", "function_call", "tool_use")
-#: Explanations for the error message. Any other unknown finish reason is refused too.
-_CAUSES = {
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), _OUT_OF_TOKENS),
-    **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "refusal"), _FILTERED),
-    **dict.fromkeys(("blocklist", "spii"), _FILTERED),
-    **dict.fromkeys((*ENDS_IN_TOOL_CALLS, "malformed_function_call"), _CALLED_A_TOOL),
-    "model_context_window_exceeded": "the prompt and the reply did not fit the model's context window",
-}
+_OUT_OF_TOKENS = ("length", "max_tokens", "max_output_tokens", "model_length")
+_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "refusal", "blocklist", "spii")
+_CALLED_A_TOOL = (*TOOL_CALL_FINISH_REASONS, "malformed_function_call")
 
 
 class NoCompletion(Outage):
@@ -43,23 +35,23 @@ class Completion:
     text: str | None
     model: str | None
     finish_reason: str | None
-    #: Reasoning that the server returned separately from the text.
+    #: This is reasoning that the endpoint returned separately from the text.
     reasoning: str | None
-    #: Why the text is not known to be a whole answer. None when it is.
+    #: This says why the text is not known to be a whole answer, and is None for a whole answer.
     fault: str | None
-    #: False if the reply is incomplete, even when the connection accepts its finish reason.
+    #: This is false if the reply is incomplete, even when the connection accepts its finish reason.
     finished: bool
-    #: None where the endpoint gives no count.
+    #: These two are None if the endpoint gives no count.
     input_tokens: int | None = None
     output_tokens: int | None = None
-    #: None unless the request offered tools.
+    #: This is None unless the request offered tools.
     tool_calls: list[ToolCall] | None = None
 
 
 class _Part(BaseModel):
     type: str
     text: str = ""
-    #: Mistral's reasoning.
+    #: Mistral puts its reasoning here.
     thinking: "str | list[_Part]" = ""
 
 
@@ -68,7 +60,7 @@ class _Message(BaseModel):
     refusal: str | None = None
     tool_calls: Any = None
     function_call: Any = None
-    #: vLLM's, Ollama's and OpenRouter's field, and then llama.cpp's and DeepSeek's.
+    #: vLLM, Ollama and OpenRouter use the first of these fields, and llama.cpp and DeepSeek the second.
     reasoning: Any = None
     reasoning_content: Any = None
 
@@ -84,14 +76,15 @@ class _Message(BaseModel):
 
 
 class _Choice(BaseModel):
-    #: Gemini leaves it out of a filtered choice.
+    #: Gemini leaves the message out of a filtered choice.
     message: _Message | None = None
     finish_reason: str | None = None
-    #: OpenRouter's copy of the provider's finish reason, which it may have mapped to `stop`.
+    #: OpenRouter keeps the provider's own finish reason here, which it may have mapped to `stop`.
     native_finish_reason: Any = None
-    #: LiteLLM keeps its copy here. It maps `error`, and each reason that it does not know, to `stop`.
+    #: LiteLLM keeps the provider's own finish reason in here. It maps `error`, and each reason that it does not know,
+    #: to `stop`.
     provider_specific_fields: Any = None
-    #: Azure's verdict for each category of content.
+    #: Azure gives its verdict for each category of content in one of these two.
     content_filter_results: Any = None
     content_filter_result: Any = None
     error: Any = None
@@ -109,8 +102,14 @@ class _Body(BaseModel):
     error: Any = None
 
 
-def read_completion(body: str, accepted: Collection[str | None], *, with_tools: bool = False) -> Completion:
-    """`accepted` are the connection's further finish reasons. Raises `EndpointError` for an error inside the reply."""
+def read_completion(
+    body: str, accepted: Collection[str | None], *, with_tools: bool = False, setting_name: Callable[[str], str] = str
+) -> Completion:
+    """Parses the body of a reply, and decides whether its text is a complete answer.
+
+    `accepted` is the connection's `accept_finish_reasons`, and `setting_name` spells its settings for messages.
+    Raises `EndpointError` if the body reports an error, and `NoCompletion` if it is anything else but a completion.
+    """
     try:
         parsed = _Body.model_validate_json(body)
     except ValidationError as error:
@@ -128,17 +127,21 @@ def read_completion(body: str, accepted: Collection[str | None], *, with_tools: 
     message = choice.message or _Message()
     answer = split_reasoning(message.text or "")[1] or ""
     reasons = list(_incomplete_reasons(choice, message, answer))
-    calls, fault = _tool_calls(message) if with_tools else (None, None)
+    calls, unreadable_calls = _tool_calls(message) if with_tools else (None, None)
     if calls and not is_tool_call(answer):
-        reasons = [reason for reason in reasons if plain_finish_reason(reason) not in ENDS_IN_TOOL_CALLS]
-    fault = _fault(message, answer, reasons, accepted, has_calls=bool(calls or fault)) or fault
+        reasons = [reason for reason in reasons if plain_finish_reason(reason) not in TOOL_CALL_FINISH_REASONS]
+    fault = (
+        _why_incomplete(message, reasons, accepted, setting_name)
+        or unreadable_calls
+        or (None if calls else _why_empty(message, answer))
+    )
     finish_reason = choice.finish_reason or None
     model, tokens = parsed.model or None, _tokens(parsed.usage, wrote=bool(message.text or calls))
     return Completion(message.text, model, finish_reason, message.thoughts, fault, not reasons, *tokens, calls)
 
 
 def _tool_calls(message: _Message) -> tuple[list[ToolCall] | None, str | None]:
-    """The calls, or why they cannot be read."""
+    """Returns the message's tool calls and None, or None and the reason why they cannot be read."""
     try:
         return read_tool_calls(message.tool_calls or [], "the reply's tool_calls"), None
     except Unscorable as error:
@@ -146,14 +149,18 @@ def _tool_calls(message: _Message) -> tuple[list[ToolCall] | None, str | None]:
 
 
 def _tokens(usage: object, *, wrote: bool) -> tuple[int | None, int | None]:
-    """Servers that do not count give 0, which no prompt and no answer can have."""
+    """Returns the input and output tokens, each None if it is unknown.
+
+    A server that does not count reports 0, which no prompt and no written answer can have.
+    """
     if not isinstance(usage, dict):
         return None, None
     read, written, total = (token_count(usage.get(f"{key}_tokens")) for key in ("prompt", "completion", "total"))
     if read and total and written is not None:
         # Some endpoints count reasoning only in the total.
         written = max(written, total - read)
-    return read or None, None if written == 0 and (wrote or not read) else written
+    output_is_uncounted = written == 0 and (wrote or not read)
+    return read or None, None if output_is_uncounted else written
 
 
 def total_tokens(usage: object) -> int:
@@ -166,7 +173,7 @@ def token_count(value: object) -> int | None:
 
 
 def _incomplete_reasons(choice: _Choice, message: _Message, answer: str) -> Iterator[str | None]:
-    """Every sign that the reply is not a complete answer, as the finish reason that stands for it."""
+    """Yields every sign that the reply is not a complete answer, as the finish reason that stands for it."""
     says_complete = plain_finish_reason(choice.finish_reason) in COMPLETE_FINISH_REASONS
     if not says_complete:
         yield choice.finish_reason or None
@@ -178,12 +185,12 @@ def _incomplete_reasons(choice: _Choice, message: _Message, answer: str) -> Iter
     if filters and any(path[-1:] == ("filtered",) and value is True for path, value in walk(filters)):
         yield "content_filter"
     calls_a_tool = message.tool_calls or message.function_call or is_tool_call(answer)
-    if calls_a_tool and _CAUSES.get(plain_finish_reason(choice.finish_reason)) != _CALLED_A_TOOL:
+    if calls_a_tool and plain_finish_reason(choice.finish_reason) not in _CALLED_A_TOOL:
         yield "tool_calls"
 
 
-def _fault(
-    message: _Message, answer: str, reasons: list[str | None], accepted: Collection[str | None], *, has_calls: bool
+def _why_incomplete(
+    message: _Message, reasons: list[str | None], accepted: Collection[str | None], setting_name: Callable[[str], str]
 ) -> str | None:
     if message.refusal:
         return f"the model refused: {message.refusal}"
@@ -191,14 +198,30 @@ def _fault(
         # A text that was withheld is not an empty answer, whatever the connection accepts.
         if reason in accepted and (message.text or "").strip():
             continue
-        if cause := _CAUSES.get(plain_finish_reason(reason)):
+        if cause := _explain(plain_finish_reason(reason), setting_name):
             return f"the reply is incomplete ({reason}): {cause}"
         return (
             f"the reply may be incomplete: its finish_reason is {repr(reason) if reason else 'null'}. "
-            "If this endpoint ends complete answers that way, list it in the connection's accept_finish_reasons"
+            "If this endpoint ends complete answers that way, "
+            f"list it in the connection's {setting_name('accept_finish_reasons')}"
         )
-    if has_calls:
-        return None
+    return None
+
+
+def _explain(finish_reason: str, setting_name: Callable[[str], str]) -> str | None:
+    """Returns what a well-known finish reason means, or None for any other."""
+    if finish_reason in _OUT_OF_TOKENS:
+        return f"the model ran out of tokens: raise the connection's {setting_name('sampling.max_tokens')}"
+    if finish_reason in _FILTERED:
+        return "the endpoint's content filter withheld text"
+    if finish_reason in _CALLED_A_TOOL:
+        return "the model called a tool instead of answering"
+    if finish_reason == "model_context_window_exceeded":
+        return "the prompt and the reply did not fit the model's context window"
+    return None
+
+
+def _why_empty(message: _Message, answer: str) -> str | None:
     if message.text is None:
         return "the reply has no text: choices[0].message.content is null"
     if is_only_special_tokens(answer):

@@ -1,11 +1,11 @@
-"""The keys and certificate authorities of the endpoints that a run calls."""
+"""Checks the keys and loads the certificate authorities of the endpoints that a run calls."""
 
 import ssl
 from typing import Any, Self
 
 from pydantic import Field, ValidationError
 
-from evalkeeper.evaluation.connections import NamespaceConnection
+from evalkeeper.evaluation.connections import AnyConnection, NamespaceConnection
 from evalkeeper.evaluation.errors import EvaluationError, InvalidInput, RefusedInput, field_faults
 from evalkeeper.evaluation.fields import Input
 
@@ -13,7 +13,7 @@ MAX_SECRET_CHARACTERS = 16_384
 
 
 class Secrets(Input):
-    """A connection's key, and the values of its secret headers."""
+    """Holds a connection's API key, and the values of its secret headers."""
 
     api_key: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
@@ -24,7 +24,7 @@ class Secrets(Input):
 
     @classmethod
     def given(cls, connection: NamespaceConnection, sent: dict[str, Any] | None) -> Self:
-        """Exactly the secrets that the connection declares, without the newline that a Secret often ends in."""
+        """Checks that exactly the declared secrets were sent, and strips the newline that a Secret often ends in."""
         try:
             given = cls.model_validate(sent or {})
             names = [header.name for header in connection.headers if header.secret]
@@ -40,16 +40,17 @@ class Secrets(Input):
             raise RefusedInput(error.message, "InvalidSecret") from None
 
 
-def tls_context(ca_bundle: str | None) -> ssl.SSLContext | None:
-    """A context that trusts only the bundle. None stands for the system's CAs."""
-    if ca_bundle is None:
+def tls_context(connection: AnyConnection) -> ssl.SSLContext | None:
+    """Returns a context that trusts only the connection's CA bundle, or None if the system's CAs apply."""
+    if (ca_bundle := connection.ca_bundle) is None:
         return None
     try:
         # OpenSSL skips the comments between certificates, but Python refuses any that are not ASCII.
         context = ssl.create_default_context(cadata=ca_bundle.encode("ascii", "replace").decode())
     except ssl.SSLError:
-        raise InvalidInput("ca_bundle cannot be read: it must hold whole PEM certificates, with line breaks") from None
-    # So that an intermediate CA is enough.
+        setting = connection.setting_name("ca_bundle")
+        raise InvalidInput(f"{setting} cannot be read: it must hold whole PEM certificates, with line breaks") from None
+    # With this flag, an intermediate CA is enough.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
 

@@ -6,10 +6,9 @@ Only the reply's envelope is read. The same keys deeper in it may be the service
 from collections.abc import Iterator
 from typing import Any
 
-from evalkeeper.evaluation.cells.reasoning import COMPLETE_FINISH_REASONS, plain_finish_reason
-from evalkeeper.evaluation.targets.completions import ENDS_IN_TOOL_CALLS
+from evalkeeper.evaluation.cells.reasoning import COMPLETE_FINISH_REASONS, TOOL_CALL_FINISH_REASONS, plain_finish_reason
 
-#: The keys under which JSON-RPC, A2A, chat completions, Gemini, LiteLLM, LangChain and TGI go on with the envelope.
+#: JSON-RPC, A2A, chat completions, Gemini, LiteLLM, LangChain and TGI nest more of the envelope under these keys.
 _WRAPPERS = (
     *("result", "task", "data", "response", "output", "choices", "candidates"),
     *("provider_specific_fields", "response_metadata", "metadata", "details"),
@@ -17,7 +16,8 @@ _WRAPPERS = (
 _DEEPEST_ENVELOPE = 3
 _REASON_KEYS = ("finish_reason", "finishReason", "native_finish_reason", "stop_reason", "stopReason", "done_reason")
 _COMPLETE = COMPLETE_FINISH_REASONS | {"done", "end", "finished", "ok", "success"}
-#: A field whose value is the key's says that the call went wrong. Ollama has `done`, and MCP has `isError`.
+#: A field of one of these names with the given value says that the call went wrong. Ollama has `done`, and MCP has
+#: `isError`.
 _FLAGS = {"success": False, "ok": False, "done": False, "isError": True, "truncated": True}
 _FAILED_STATUSES = {"error", "failed", "failure", "incomplete", "partial", "truncated", "timeout", "timed_out"}
 #: AWS Lambda and many gateways put the real HTTP status into the body of an HTTP 200.
@@ -52,7 +52,7 @@ def _signs(envelope: dict[str, Any], answer: object, *, has_tool_calls: bool) ->
     for key in _REASON_KEYS[:3] if "finish_reason" in envelope else _REASON_KEYS:
         if (reason := envelope.get(key)) and isinstance(reason, str):
             plain = plain_finish_reason(reason)
-            if plain not in _COMPLETE and not (has_tool_calls and plain in ENDS_IN_TOOL_CALLS):
+            if plain not in _COMPLETE and not (has_tool_calls and plain in TOOL_CALL_FINISH_REASONS):
                 yield key, reason
     for key, value in _FLAGS.items():
         if envelope.get(key) is value and value is not answer:
@@ -73,7 +73,10 @@ def _signs(envelope: dict[str, Any], answer: object, *, has_tool_calls: bool) ->
 
 
 def _is_a2a_task(envelope: dict[str, Any], state: str) -> bool:
-    """A task that failed may have no artifacts, and only a message in its status."""
+    """Returns whether the envelope is a task of the A2A protocol.
+
+    A task that failed may have no artifacts, and only a message in its status.
+    """
     if state.startswith("TASK_STATE_") or envelope.get("kind") == "task":
         return True
     return isinstance(envelope["status"].get("message"), dict) or any(key in envelope for key in _A2A_KEYS)

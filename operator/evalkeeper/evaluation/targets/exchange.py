@@ -1,4 +1,4 @@
-"""What both kinds of system under test make of a row and of a call: the conversation, and the usage."""
+"""Both kinds of system under test use these functions, to build a row's conversation and a call's usage."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from evalkeeper.evaluation.scorers.metric import Cells
 
 
 def messages_of(cells: Cells) -> list[dict[str, Any]]:
-    """The row's own list of messages, or else its prompt as the user's one."""
+    """Returns the row's own list of messages, or else one user message that holds its prompt."""
     return from_json(cells[MESSAGES]) if MESSAGES in cells else [{"role": "user", "content": cells[PROMPT]}]
 
 

@@ -1,4 +1,4 @@
-"""The headers of a run's calls, which follow a rotated key, and the removal of secrets from what comes back."""
+"""Supplies the headers of a run's calls, even as a key is rotated, and removes secrets from what comes back."""
 
 import json
 import time
@@ -12,7 +12,7 @@ REFRESH_SECONDS = 10
 # Servers that check no key are often given a placeholder such as EMPTY, which an honest answer may contain.
 _SHORTEST_REAL_KEY = 8
 
-#: Gives None when the stored secrets cannot be read.
+#: A `Reload` returns the current secrets, or None if they cannot be read.
 Reload = Callable[[], Awaitable[Secrets | None]]
 
 
@@ -31,7 +31,7 @@ class CallHeaders:
         return self._headers
 
     async def replaced(self, refused: dict[str, str]) -> bool:
-        """True if there are newer secrets than those in the headers that the endpoint refused."""
+        """Returns whether there are newer secrets than those in the headers that the endpoint refused."""
         if refused == self._headers:
             await self._refresh()
         return refused != self._headers

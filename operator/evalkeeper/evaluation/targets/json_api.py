@@ -1,4 +1,4 @@
-"""Any JSON API as the system under test: the connection's `http` says what is sent, and where the answer is."""
+"""Calls any JSON API as the system under test. The connection's `http` says what to send and where the answer is."""
 
 from contextlib import suppress
 from functools import partial
@@ -18,18 +18,19 @@ from evalkeeper.evaluation.cells.tool_calls import read_tool_calls
 from evalkeeper.evaluation.errors import Unscorable
 from evalkeeper.evaluation.results import MAX_REPLY_BYTES, Attempts, NoAnswer, Reply
 from evalkeeper.evaluation.scorers.metric import Cells
-from evalkeeper.evaluation.targets.caches import ASK_CACHES_TO_STAND_ASIDE, says_it_is_cached, why_not_fresh
-from evalkeeper.evaluation.targets.client import Call, EndpointClient, Response
+from evalkeeper.evaluation.targets.caches import NO_CACHE_HEADERS, says_it_is_cached, why_not_fresh
+from evalkeeper.evaluation.targets.client import Call, EndpointClient
 from evalkeeper.evaluation.targets.completions import token_count
 from evalkeeper.evaluation.targets.endings import why_unfinished
-from evalkeeper.evaluation.targets.endpoint import EndpointAccess, Outage, error_of
+from evalkeeper.evaluation.targets.endpoint import EndpointAccess, Response
 from evalkeeper.evaluation.targets.exchange import messages_of, usage_of
+from evalkeeper.evaluation.targets.failures import Outage, error_of
 
 _KEYS_SHOWN = 12
 
 
 class Document(NamedTuple):
-    """A reply's JSON, and its HTTP status."""
+    """Holds a reply's JSON, and its HTTP status."""
 
     content: Any
     status: int
@@ -38,7 +39,7 @@ class Document(NamedTuple):
 class _Functions(functions.Functions):
     @functions.signature({"types": []})
     def _func_to_string(self, value: Any) -> str | None:
-        """JMESPath's own would make the text "null" of a field that is missing."""
+        """Replaces JMESPath's `to_string`, which would turn a missing field into the text "null"."""
         parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
         if parts and all(part is None for part in parts):
             return None
@@ -49,7 +50,11 @@ _OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 class JsonClient(EndpointClient[Document]):
-    """Nothing in a document is redacted yet. The message of an `Unscorable` that its reader raises will be."""
+    """Reads replies as JSON documents.
+
+    A document may still hold secrets, so a subclass must redact what it keeps. `ask` redacts the message of an
+    `Unscorable` that the subclass raises.
+    """
 
     def _parse(self, response: Response) -> Document:
         try:
@@ -62,9 +67,11 @@ class JsonClient(EndpointClient[Document]):
 
 
 class JsonSystem(JsonClient):
+    """Calls a JSON API as the system under test."""
+
     spends_tokens = True
     is_under_test = True
-    default_headers = ASK_CACHES_TO_STAND_ASIDE
+    default_headers = NO_CACHE_HEADERS
 
     def __init__(self, endpoint: EndpointAccess) -> None:
         super().__init__(endpoint)
@@ -162,7 +169,11 @@ class JsonSystem(JsonClient):
         return value
 
     def _unusable(self, field: str, cause: str, found: Any) -> Unscorable:
-        """What was found is quoted whole, so that it is redacted before it is cut. The keys survive the cut."""
+        """Returns the error for a field of `http.response` that selects nothing usable.
+
+        What was found is quoted whole, so that it is redacted before it is cut. Its keys come first, so that they
+        survive the cut.
+        """
         keys = f"the keys {', '.join(list(found)[:_KEYS_SHOWN])} in " if isinstance(found, dict) and found else ""
         where = f"http.response.{field} ({clip(self._paths[field].expression, 60)})"
         return Unscorable(f"{where} {cause}; found {keys}{to_json(found).decode()}")
@@ -176,7 +187,10 @@ def _search(path: ParsedResult, document: Any, field: str) -> Any:
 
 
 def _projected(path: ParsedResult, document: Any) -> Any:
-    """The array that `items[*].key` goes over. JMESPath skips items without the key, so a renamed key gives []."""
+    """Returns the array that a path such as `items[*].key` goes over.
+
+    JMESPath skips items without the key, so a renamed key would otherwise pass for an empty list.
+    """
     tree: Any = path.parsed
     if tree["type"] == "function_expression" and tree["value"] == "to_string":
         tree = tree["children"][0]

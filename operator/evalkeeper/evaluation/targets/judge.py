@@ -10,21 +10,18 @@ from evalkeeper.evaluation.results import Attempts
 from evalkeeper.evaluation.scorers.judging import messages_for, read_verdict, verdict_schema
 from evalkeeper.evaluation.scorers.metric import Grade, Params, Question
 from evalkeeper.evaluation.targets.chat import ChatClient
-from evalkeeper.evaluation.targets.client import GRADERS_PATIENCE, Call
+from evalkeeper.evaluation.targets.client import GRADER_RETRY_MULTIPLIER, Call
 from evalkeeper.evaluation.targets.completions import Completion
 from evalkeeper.evaluation.targets.endpoint import EndpointAccess
 
 JUDGE_TRIES = 3
-_JUDGE_FIXES = {
-    "temperature": "if the judge takes no temperature, give the metric the param `judge_temperature: null`",
-}
 _TRIAL_RUBRIC = "Grade whether `response` gives the same answer as `reference`: 1 if so, 0.5 if in part, and 0 if not."
-#: There are two, so that a judge is not given up for stumbling over one question.
+#: A judge is tested with these before a run. There are two, so that one bad reply does not rule it out.
 _TRIAL_QUESTIONS = (
     Question(_TRIAL_RUBRIC, {"prompt": "What is 2 plus 2?", "reference": "4", "response": "4"}),
     Question(_TRIAL_RUBRIC, {"prompt": "What colour is grass?", "reference": "Green.", "response": "It is blue."}),
 )
-#: The parts of a request that some judges refuse, each with the words by which a refusal names it.
+#: Some judges refuse these parts of a request. Each pattern matches the words by which a refusal names its part.
 _REFUSABLE = {
     "temperature": re.compile("temperature", re.IGNORECASE),
     "max_tokens": re.compile("max_completion_tokens"),
@@ -34,19 +31,20 @@ _REFUSABLE = {
 
 
 class Judge(ChatClient):
-    """Where a judge refuses a part of the request that it can do without, it is asked again without that part."""
+    """Calls a judge model. If it refuses an optional part of the request, it is asked again without that part."""
 
-    patience = GRADERS_PATIENCE
+    retry_multiplier = GRADER_RETRY_MULTIPLIER
 
     def __init__(self, endpoint: EndpointAccess) -> None:
         super().__init__(endpoint)
-        #: What each model has refused, once it has answered without it.
+        #: This maps each model to the parts that it has refused, once it has answered without them.
         self._refused_by: dict[str | None, frozenset[str]] = {}
 
     async def check(self, params_of_metrics: Iterable[Params]) -> None:
-        """Asks a trial question with each model and temperature. Raises `JudgeUnusable` if one gives no verdict."""
-        for params in {(each.get("model"), each["judge_temperature"]): each for each in params_of_metrics}.values():
-            await self.limiter.acquire()
+        """Asks a test question with each model and temperature. Raises `JudgeUnusable` if one gives no verdict."""
+        distinct = {(each.get("model"), each["judge_temperature"]): each for each in params_of_metrics}
+        for params in distinct.values():
+            release_slot = await self.limiter.acquire()
             try:
                 await self._answer_a_trial(params)
             except OverBudget:
@@ -55,7 +53,7 @@ class Judge(ChatClient):
                 cause = f"the judge failed a trial question, so the system under test was not called: {error.message}"
                 raise JudgeUnusable(cause) from None
             finally:
-                self.limiter.release()
+                release_slot()
 
     async def _answer_a_trial(self, params: Params) -> None:
         first, second = _TRIAL_QUESTIONS
@@ -65,7 +63,10 @@ class Judge(ChatClient):
             await self.assess(second, params, set(), Attempts())
 
     async def assess(self, question: Question, params: Params, served_models: set[str], attempts: Attempts) -> Grade:
-        """Adds the model that each reply names to `served_models`. Raises like `ask`."""
+        """Asks the judge for a grade, and adds the model that each reply names to `served_models`.
+
+        It raises the same errors as `ask`.
+        """
         model = params.get("model", self.connection.model)
 
         def read(refused: frozenset[str], completion: Completion) -> Grade:
@@ -80,11 +81,11 @@ class Judge(ChatClient):
             body = self._body(question, params, model, refused)
 
             def amend(refusal: str) -> Call[Completion, Grade] | None:
-                named = (part for part in _dispensable_parts(body) if _REFUSABLE[part].search(refusal))
+                named = (part for part in _optional_parts(body) if _REFUSABLE[part].search(refusal))
                 part = next((part for part in named if part not in refused), None)
                 return call_without(refused | {part}) if part else None
 
-            return Call(body, partial(read, refused), JUDGE_TRIES, _JUDGE_FIXES, amend)
+            return Call(body, partial(read, refused), JUDGE_TRIES, amend, partial(_advice, body))
 
         return await self.ask(call_without(self._refused_by.get(model, frozenset())), attempts)
 
@@ -106,8 +107,18 @@ class Judge(ChatClient):
         return body
 
 
-def _dispensable_parts(body: dict[str, Any]) -> list[str]:
-    """Returns the keys of `_REFUSABLE` that this request has. A temperature that the user has raised is not one."""
+def _advice(body: dict[str, Any], endpoint_text: str) -> str | None:
+    """Returns what the user can do about an error of the judge that names a field which we sent."""
+    if "temperature" in body and "temperature" in endpoint_text.lower():
+        return "if the judge takes no temperature, give the metric the param `judge_temperature: null`"
+    return None
+
+
+def _optional_parts(body: dict[str, Any]) -> list[str]:
+    """Returns the keys of `_REFUSABLE` that this request has.
+
+    A temperature above 0 is the user's choice, and so is not optional.
+    """
     sent = {
         "temperature": body.get("temperature") == 0,
         "max_tokens": "max_tokens" in body,

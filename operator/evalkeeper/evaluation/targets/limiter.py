@@ -1,10 +1,10 @@
-"""Limits the calls in flight on each connection, across all of this server's runs."""
+"""Limits the calls in flight on each connection, across all runs of this process."""
 
-import asyncio
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+import anyio
 
 from evalkeeper.evaluation.connections import AnyConnection
 from evalkeeper.evaluation.targets.rate_limits import Throttle
@@ -12,56 +12,51 @@ from evalkeeper.evaluation.targets.rate_limits import Throttle
 
 @dataclass(frozen=True)
 class SlotDemand:
-    """A worker's request for its share of a connection's concurrency."""
+    """A process sends this to ask for its share of a connection's concurrency."""
 
     concurrency: int
-    #: The most calls that the worker may have in flight until its next share is granted.
+    #: The process may have at most this many calls in flight until its next share is granted.
     held: int
 
 
 class Limiter:
-    """A semaphore whose size can change. Each run waits with one call at a time, so runs take turns."""
+    """Limits the calls in flight on one connection to a number of slots, which may change and may be 0.
+
+    Slots are given out first come, first served. Each run waits with only one call at a time, so runs take turns.
+    """
 
     def __init__(self) -> None:
+        #: This is the connection's `concurrency` setting. If several processes share it, each has only a part.
         self.concurrency = 0
+        #: This many runs use the limiter.
         self.users = 0
-        self._slots = 0
-        self._busy = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
         self.throttle = Throttle()
+        self._slots = anyio.CapacityLimiter(0)
 
     @property
     def demand(self) -> SlotDemand:
-        return SlotDemand(self.concurrency, max(self._slots, self._busy))
+        return SlotDemand(self.concurrency, max(int(self._slots.total_tokens), self._slots.borrowed_tokens))
 
     def resize(self, slots: int) -> None:
-        self._slots = slots
-        self._admit()
+        self._slots.total_tokens = slots
 
-    async def acquire(self) -> None:
-        admitted = asyncio.get_running_loop().create_future()
-        self._waiting.append(admitted)
-        self._admit()
-        try:
-            await admitted
-        except asyncio.CancelledError:
-            if not admitted.cancelled():
-                self.release()
-            raise
-
-    def release(self, *_: object) -> None:
-        self._busy -= 1
-        self._admit()
-
-    def _admit(self) -> None:
-        while self._waiting and self._busy < self._slots:
-            if not (admitted := self._waiting.popleft()).cancelled():
-                self._busy += 1
-                admitted.set_result(None)
+    async def acquire(self) -> Callable[..., None]:
+        """Waits for a slot, and returns the function that releases it, which can serve as a task's done-callback."""
+        call = object()
+        if self._slots.available_tokens > 0:
+            # The awaited form always yields to the event loop, which would start only one call in each iteration.
+            self._slots.acquire_on_behalf_of_nowait(call)
+        else:
+            await self._slots.acquire_on_behalf_of(call)
+        return lambda *_: self._slots.release_on_behalf_of(call)
 
 
 class Limiters:
-    """One limiter for each connection. Replicas pass `ask_for_slots`, and then have only the slots from `grant`."""
+    """Keeps one limiter for each connection that a run is using.
+
+    A process that works alone passes None, and has each connection's whole concurrency. One that shares it with others
+    passes `ask_for_slots`, and then has only the slots that `grant` gives it.
+    """
 
     def __init__(self, ask_for_slots: Callable[[], None] | None) -> None:
         self._ask_for_slots = ask_for_slots
@@ -69,7 +64,10 @@ class Limiters:
 
     @contextmanager
     def using(self, workspace: str, connection: AnyConnection) -> Iterator[Limiter]:
-        """If runs were launched with different concurrencies, that of the last one to start applies."""
+        """Yields the connection's limiter for the length of a run.
+
+        If runs were launched with different concurrencies, that of the last one to start applies.
+        """
         name = connection.key(workspace)
         limiter = self._limiters.setdefault(name, Limiter())
         limiter.users += 1

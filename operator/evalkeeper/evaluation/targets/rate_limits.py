@@ -50,9 +50,10 @@ def _seconds_until_resets(headers: Mapping[str, str]) -> Iterator[float]:
         if headers.get(name.replace("reset", "remaining"), "0") != "0":
             continue
         seconds = sum(float(number) * _SECONDS_IN[unit] for number, unit in _DURATION_PART.findall(value))
-        if seconds > 1e12:
+        if seconds > 1e12:  # Only a Unix time in milliseconds is this large.
             seconds /= 1000
-        yield max(seconds - time.time() if seconds > 1e9 else seconds, 0)
+        is_unix_time = seconds > 1e9
+        yield max(seconds - time.time() if is_unix_time else seconds, 0)
 
 
 class Throttle:
@@ -90,7 +91,7 @@ class Throttle:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     def slow_down(self, sent_at: float) -> None:
-        """Takes in a 429. The attempts that were in flight together slow the connection down only once."""
+        """Records a 429. The attempts that were in flight together slow the connection down only once."""
         if sent_at < self._slowed_at:
             return
         self._slowed_at = time.monotonic()
@@ -104,11 +105,11 @@ class Throttle:
         self.pause(random.uniform(self._pause_seconds / 2, self._pause_seconds))
 
     def speed_up(self) -> None:
-        """Takes in a reply that is no 429."""
+        """Records a reply that is not a 429, and lets one more attempt be in flight."""
         self._throttled_since = None
         self._most_in_flight += 1
 
     @property
     def seconds_throttled(self) -> float:
-        """For how long the endpoint has answered nothing but 429."""
+        """Returns for how long the endpoint has answered nothing but 429."""
         return 0 if self._throttled_since is None else time.monotonic() - self._throttled_since

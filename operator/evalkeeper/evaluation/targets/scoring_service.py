@@ -6,17 +6,20 @@ from evalkeeper.domain.errors import clip
 from evalkeeper.evaluation.errors import Unscorable
 from evalkeeper.evaluation.results import Attempts
 from evalkeeper.evaluation.scorers.metric import Grade, Question
-from evalkeeper.evaluation.targets.client import GRADERS_PATIENCE, Call
+from evalkeeper.evaluation.targets.client import GRADER_RETRY_MULTIPLIER, Call
 from evalkeeper.evaluation.targets.json_api import Document, JsonClient
 
 _MAX_REASON = 2000
 
 
 class ScoringService(JsonClient):
-    patience = GRADERS_PATIENCE
+    retry_multiplier = GRADER_RETRY_MULTIPLIER
 
     async def grade(self, metric: str, question: Question, attempts: Attempts) -> Grade:
-        """Raises like `ask`. A reply without a score is not asked for again: a program would give the same."""
+        """Asks the service for a grade, and raises the same errors as `ask`.
+
+        A reply without a score is not retried, since a program would give the same one again.
+        """
         return await self.ask(Call({"metric": metric, **question.evidence}, self._grade), attempts)
 
     def _grade(self, received: Document) -> Grade:

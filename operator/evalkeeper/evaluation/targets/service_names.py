@@ -18,7 +18,7 @@ _SERVICE_NAME = re.compile(r"[a-z][-a-z0-9]*")
 async def in_namespace(url: str, workspace: str, rule: AddressRule) -> str:
     """Returns the URL to call: with the host `bot.shop.svc` for `bot`, if the namespace `shop` has that Service.
 
-    Otherwise the name means what it means to the platform, such as a Service beside it. The connection and its pins
+    Otherwise the name resolves as usual, for example to a Service beside this process. The connection and its pins
     keep the URL as it was written.
     """
     host, namespace = URL(url).raw_host or "", split_workspace(workspace)[1]
@@ -29,14 +29,17 @@ async def in_namespace(url: str, workspace: str, rule: AddressRule) -> str:
     if not (own := await _addresses(service)):
         return url
     nearby = await _addresses(host)
-    # An administrator who lists `bot` allows the platform's neighbour, and not what each namespace calls so.
+    # An administrator who allows `bot` means the Service beside this process, and not every namespace's `bot`.
     if nearby == own or (nearby and not _allows(rule, service, own)):
         return url
     return str(URL(url).with_host(service))
 
 
 async def _addresses(host: str) -> set[Address]:
-    """Returns none for an unknown name. A failed lookup raises, so that no key goes to another Service of that name."""
+    """Resolves a name, and returns an empty set if it is unknown.
+
+    A failed lookup raises, so that no key goes to another Service of that name.
+    """
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except socket.gaierror as error:

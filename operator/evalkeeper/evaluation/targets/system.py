@@ -1,4 +1,7 @@
-"""The system under test, as the engine sees it. To add a kind, implement the protocol and open it in `open_system`."""
+"""The pipeline calls a system under test through this protocol.
+
+To add a kind, implement the protocol and return it from `open_system`.
+"""
 
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -12,13 +15,13 @@ from evalkeeper.evaluation.targets.limiter import Limiter
 
 
 class SystemUnderTest(Protocol):
-    #: The engine holds one of its slots during each `respond`.
+    #: The pipeline holds one of this limiter's slots during each `respond`.
     limiter: Limiter
 
     async def respond(self, cells: Cells, attempts: Attempts) -> Reply:
         """Returns the complete answer to one dataset row, of at most `MAX_REPLY_BYTES`, and fills in `attempts`.
 
-        Raises `Unscorable` for an error row (`NoAnswer` to keep the reply), and `PlatformError` to fail the run.
+        Raises `Unscorable` for an error row (`NoAnswer` to keep the reply), and `EvaluationError` to fail the run.
         """
 
 

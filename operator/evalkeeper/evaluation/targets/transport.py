@@ -1,4 +1,4 @@
-"""Where a run's calls go, and how they get there: the URL, the proxy, the trusted CA and the address rule."""
+"""Sends a run's HTTP requests, with the right URL, proxy, trusted CA and address rule."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -9,10 +9,12 @@ import aiohttp
 from yarl import URL
 
 from evalkeeper.evaluation.connections import NamespaceConnection
+from evalkeeper.evaluation.results import MAX_REPLY_BYTES
 from evalkeeper.evaluation.targets.credentials import tls_context
-from evalkeeper.evaluation.targets.endpoint import EndpointAccess
+from evalkeeper.evaluation.targets.endpoint import EndpointAccess, Response
+from evalkeeper.evaluation.targets.failures import FailedAttempt, Outage, TransientFailure
 from evalkeeper.evaluation.targets.service_names import in_namespace
-from evalkeeper.outbound import proxy_for
+from evalkeeper.outbound import proxy_for, read_at_most
 
 RUN_ID_HEADER = "X-Evalkeeper-Run-Id"
 # Servers close an idle connection after as little as 2 s. A request that met that would count against the release.
@@ -25,7 +27,7 @@ class Transport:
         base = urlsplit(connection.url)
         chat_url = base._replace(path=f"{base.path.rstrip('/')}/chat/completions").geturl()
         self._url = connection.url if connection.http or connection.scorer else chat_url
-        self._options: dict[str, Any] = {"ssl": tls_context(connection.ca_bundle) or True, "allow_redirects": False}
+        self._options: dict[str, Any] = {"ssl": tls_context(connection) or True, "allow_redirects": False}
         self._urls: Iterator[str] | None = None
         options: dict[str, Any] = {
             "timeout": aiohttp.ClientTimeout(total=connection.timeout_seconds),
@@ -38,10 +40,28 @@ class Transport:
             connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS)
             self._session = aiohttp.ClientSession(connector=connector, **options)
 
-    async def post(self, body: object, headers: dict[str, str]) -> aiohttp.ClientResponse:
-        """Use the response as a context manager, which frees its connection."""
-        self._urls = self._urls or await self._route()
-        return await self._session.post(next(self._urls), json=body, headers=headers, **self._options)
+    async def post(self, body: object, headers: dict[str, str]) -> Response:
+        """Sends one request, and reads the whole response. Raises `TransientFailure` if none arrives."""
+        connection = self._endpoint.connection
+        try:
+            self._urls = self._urls or await self._route()
+            async with self._session.post(next(self._urls), json=body, headers=headers, **self._options) as response:
+                if (content := await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES)) is None:
+                    raise FailedAttempt(f"the reply is over the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+                return Response(response.status, response.headers, _decoded(content, response))
+        except TimeoutError:
+            raise TransientFailure(f"no reply within {connection.timeout_seconds:g} s") from None
+        except aiohttp.ClientHttpProxyError as error:
+            # The error's own message quotes the proxy's URL, password included.
+            raise TransientFailure(f"the proxy answered HTTP {error.status}") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            raise TransientFailure(
+                f"the endpoint's certificate is not trusted ({cause}): it must be valid for the url's host, "
+                f"and a private CA that signed it must be in the connection's {connection.setting_name('ca_bundle')}"
+            ) from None
+        except aiohttp.ClientError as error:
+            raise TransientFailure(f"{type(error).__name__}: {error}") from None
 
     async def _route(self) -> Iterator[str]:
         """Returns the URLs to call in turn. `Host` names what is dialled, because a mesh routes by it."""
@@ -59,3 +79,18 @@ class Transport:
 
     async def close(self) -> None:
         await self._session.close()
+
+
+def _decoded(body: bytes, response: aiohttp.ClientResponse) -> str:
+    """Decodes a body as UTF-8 if possible, and otherwise in its declared charset.
+
+    UTF-8 comes first because JSON is UTF-8, even from the many servers that declare Latin-1 for everything.
+    """
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        encoding = response.charset or "utf-8"
+    try:
+        return body.decode(encoding, errors="strict" if response.ok else "replace")
+    except (UnicodeDecodeError, LookupError):
+        raise Outage(f"the reply of HTTP {response.status} is not JSON: it is no text in {encoding}") from None

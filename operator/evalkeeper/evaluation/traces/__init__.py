@@ -1,1 +1,1 @@
-"""Recorded agent traces: how they are read, what their spans mean, and which parts a run scores."""
+"""These modules read recorded agent traces, interpret their spans, and select the parts that a run scores."""

@@ -1,4 +1,4 @@
-"""Chat messages, in whatever envelope a framework or a provider's API wrote them."""
+"""Finds chat messages, in whatever envelope a framework or a provider's API wrote them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -25,12 +25,12 @@ class ChatMessage:
     text: str
     calls_a_tool: bool = False
     finish_reason: str = ""
-    #: The agent that wrote it, where LangChain says so.
+    #: This names the agent that wrote the message, if LangChain has recorded that.
     author: str = ""
 
 
 def messages_in(value: Any, finish_reason: str = "") -> Iterator[ChatMessage]:
-    """Every chat message in a JSON value, at any depth, in the order in which they are written."""
+    """Yields every chat message in a JSON value, at any depth, in the order in which they are written."""
     if isinstance(value, list):
         for item in value:
             yield from messages_in(item, finish_reason)
@@ -47,7 +47,10 @@ def messages_in(value: Any, finish_reason: str = "") -> Iterator[ChatMessage]:
 
 
 def _is_a_reply(value: Mapping[str, Any]) -> bool:
-    """A model's reply or a Google ADK event that holds no message, as when it was filtered or held only reasoning."""
+    """Returns whether the value is a model's reply, or a Google ADK event, that has no text of an answer.
+
+    That happens when the reply was filtered, or held only reasoning.
+    """
     marked = value.get("object") == "response" or bool(value.keys() & _REPLY_KEYS)
     return marked and not isinstance(value.get("text") or value.get("answer") or value.get("output"), str)
 
@@ -81,7 +84,7 @@ def without_assistant(value: Any) -> Any:
 
 
 def _expand_pairs(key: str, value: Any) -> Any:
-    """LangGraph takes a message as a pair of its role and its text."""
+    """Turns pairs of a role and a text, which LangGraph accepts as messages, into objects."""
     if key != "messages" or not isinstance(value, list):
         return value
     return [
@@ -93,7 +96,7 @@ def _expand_pairs(key: str, value: Any) -> Any:
 
 
 def _fields(value: Mapping[str, Any]) -> Mapping[str, Any]:
-    """LangChain serialises a message as a call of its constructor, or as its type and its data."""
+    """Returns a message's fields. LangChain may wrap them in a call of its constructor, or as a type and data."""
     if "lc" in value and isinstance(value.get("kwargs"), dict) and isinstance(path := value.get("id"), list) and path:
         return {"type": path[-1], **value["kwargs"]}
     if value.keys() == {"type", "data"} and isinstance(value["data"], dict):
@@ -102,7 +105,7 @@ def _fields(value: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _text(body: Any) -> str:
-    """The text of a message's body, without reasoning, tool calls or media."""
+    """Returns the text of a message's body, without reasoning, tool calls or media."""
     if isinstance(body, list):
         return " ".join(filter(None, map(_text, body)))
     if isinstance(body, dict):
@@ -125,6 +128,6 @@ def finish_reason_in(fields: Mapping[str, Any]) -> str:
 
 
 def _is_handoff_back(value: Mapping[str, Any]) -> bool:
-    """True for the messages that LangGraph's supervisor appends to an agent's own when it takes control back."""
+    """Returns whether LangGraph's supervisor appended this message to an agent's own when it took control back."""
     metadata = _fields(value).get("response_metadata")
     return isinstance(metadata, dict) and bool(metadata.get("__is_handoff_back"))

@@ -33,13 +33,13 @@ MAX_INHERITED_BYTES = 256 * 2**20
 MAX_TRACE_BYTES = 64 * 2**20
 MAX_TRACE_SPANS = 50_000
 MAX_TRACE_ATTRIBUTES = 1_000_000
-#: In one span or resource. An attribute is two, and each item of an array is one.
+#: One span or resource may have this many JSON objects. An attribute counts as two, and an array's item as one.
 MAX_OBJECTS = 200_000
 
 # A collector may write all its signals to one file.
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resourceProfiles"}
 _NOT_BLANK = re.compile(r"\S")
-#: The keys that mark a resource, a log record or a data point, of which a file holds many.
+#: These keys mark a resource, a log record or a data point, of which a file holds many.
 _RECORD_KEYS = frozenset({"attributes", "timeUnixNano"})
 _CONTAINERS = frozenset({"resourceSpans", "scopeSpans", "spans"})
 _COMPACT = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"), default=lambda _: None)
@@ -47,10 +47,10 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 
 @dataclass(frozen=True, slots=True)
 class _Pending:
-    """A span that was checked, and waits for the rest of its trace."""
+    """Holds a span that has been checked, until the rest of its trace has been read."""
 
     line: int
-    #: Both as JSON. The resource's is shared by all its spans.
+    #: Both are held as JSON. All spans of a resource share one copy of it.
     span: bytes
     resource: bytes
 
@@ -94,7 +94,10 @@ def _trace(trace_id: str, pending: list[_Pending]) -> Trace:
 
 
 def _size(span: Span) -> int:
-    """The larger of its size as stored and in memory. Python holds a text with an emoji in four bytes a character."""
+    """Returns the span's size as stored or in memory, whichever is larger.
+
+    Python holds a text with an emoji in four bytes a character.
+    """
     in_memory = sum(sys.getsizeof(value) for _, value in walk(span.attributes))
     return max(len(json.dumps(vars(span))), in_memory)
 
@@ -130,7 +133,7 @@ def _span(message: SpanMessage) -> Span:
 
 
 def _groups(text: str) -> Iterator[tuple[int, tuple[str | int, ...], ResourceSpans]]:
-    """Each resource's spans, with their line and their path in the value that begins there."""
+    """Yields each resource's spans, with their line in the file and their path in the JSON value that begins there."""
     for line, value in _json_values(text):
         listed = isinstance(value, list)
         for e, export in enumerate(value if listed else [value]):
@@ -154,12 +157,18 @@ def _read(message: type[MessageT], fields: Any, line: int, *path: str | int) -> 
 
 
 def _as_json(value: Any) -> bytes:
-    """Raises ValueError on half a surrogate pair. A span's packed events and links are unused, and become null."""
+    """Encodes a value as compact JSON. Raises ValueError on half a surrogate pair.
+
+    A span's packed events and links are unused, and become null.
+    """
     return _COMPACT.encode(value).encode()
 
 
 class _Packer:
-    """An `object_pairs_hook` that turns each span back into JSON, which takes a tenth of the memory of its objects."""
+    """Turns each span back into JSON as soon as it is parsed, which takes a tenth of the memory of its objects.
+
+    It is used as the parser's `object_pairs_hook`.
+    """
 
     def __init__(self) -> None:
         self._unpacked = 0
@@ -176,7 +185,7 @@ class _Packer:
 
 
 def _json_values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each top-level JSON value with the line on which it starts. This reads JSON and JSON Lines alike."""
+    """Yields each top-level JSON value with the line on which it starts. This reads JSON and JSON Lines alike."""
     line, counted, end = 1, 0, 0
     while start := _NOT_BLANK.search(text, end):
         line += text.count("\n", counted, start.start())

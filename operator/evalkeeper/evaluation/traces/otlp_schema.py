@@ -1,4 +1,4 @@
-"""Pydantic models for the parts of an OTLP JSON trace export that the platform reads."""
+"""These Pydantic models describe the parts of an OTLP JSON trace export that evalkeeper reads."""
 
 import base64
 import math
@@ -11,20 +11,23 @@ from pydantic.alias_generators import to_camel
 
 
 def _whole_number(value: Any) -> Any:
-    """64-bit numbers come as strings, or as numbers that some writers give an exponent."""
+    """Converts a 64-bit integer, which comes as a string, or as a number that some writers give an exponent."""
     if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}", value):
         return int(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _double(value: Any) -> Any:
-    """NaN and the infinities are kept as text, since JSON cannot store them."""
+    """Converts a double. NaN and the infinities are kept as text, since JSON cannot store them."""
     number = float(value) if isinstance(value, str) else value
     return str(number) if isinstance(number, float) and not math.isfinite(number) else number
 
 
 def _id(size: int) -> AfterValidator:
-    """OTLP JSON writes an id in hex, and protobuf's own JSON in base64. Their lengths never coincide."""
+    """Returns a validator that turns an id of `size` bytes into lower-case hex.
+
+    OTLP JSON writes an id in hex, and protobuf's own JSON in base64. Their lengths never coincide.
+    """
 
     def as_hex(value: str) -> str:
         if not re.fullmatch(f"[0-9a-fA-F]{{{2 * size}}}", value):
@@ -51,7 +54,7 @@ SpanId = Annotated[str, _id(8)]
 
 
 class OtlpMessage(BaseModel):
-    """Unknown fields are ignored, as OTLP demands, but a known field in another spelling is refused."""
+    """Ignores unknown fields, as OTLP demands, but refuses a known field in another spelling."""
 
     model_config = ConfigDict(alias_generator=to_camel, strict=True, extra="allow")
 
@@ -81,7 +84,7 @@ class AnyValue(OtlpMessage):
     bool_value: bool | None = None
     int_value: WholeNumber | None = None
     double_value: Annotated[float | str | None, BeforeValidator(_double)] = None
-    #: Kept in base64.
+    #: The bytes stay in base64.
     bytes_value: str | None = None
     array_value: "ArrayValue | None" = None
     kvlist_value: "KeyValueList | None" = None
@@ -149,7 +152,8 @@ class SpanMessage(OtlpMessage):
 
 
 class ScopeSpans(OtlpMessage):
-    #: Read one at a time as `SpanMessage`. Like the groups and resources, they are too many to hold as models.
+    #: The spans are read one at a time as `SpanMessage`. Like the groups and resources, they are too many to hold as
+    #: models.
     spans: list[Any] = Field(default_factory=list)
 
 

@@ -1,4 +1,4 @@
-"""Partitions: a selector picks sessions, traces or spans, and each one that it picks is a unit to score."""
+"""Applies a partition's selector, which picks sessions, traces or spans. Each one that it picks is a unit to score."""
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ def _matches(selector: Selector, node: SpanNode) -> bool:
 
 
 def _equal(recorded: Any, wanted: str | float) -> bool:
-    """Equality that tells `True` from `1`."""
+    """Returns whether two values are equal. Unlike `==`, it tells `True` from `1`."""
     return bool(recorded == wanted) and isinstance(recorded, bool) == isinstance(wanted, bool)
 
 
@@ -34,7 +34,7 @@ _ONE_SEARCH_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """The session, trace or span that a trace metric scores."""
+    """Holds the session, trace or span that a trace metric scores."""
 
     type: PartitionType
     traces: Sequence[Trace]
@@ -42,7 +42,7 @@ class Unit:
 
     @property
     def roots(self) -> Iterator[SpanNode]:
-        """The selected span, or the root spans. A session's traces are unpacked one at a time."""
+        """Yields the selected span, or else the root spans. A session's traces are unpacked one at a time."""
         for trace in self.traces:
             if self.span_index is None:
                 yield from (node for node in _nodes(trace) if node.depth == 0)
@@ -51,7 +51,7 @@ class Unit:
 
     @property
     def nodes(self) -> list[SpanNode]:
-        """Every node at once. That takes much memory for a long session, so metrics use `roots`."""
+        """Returns every node at once. That takes much memory for a long session, so metrics use `roots`."""
         return [node for root in self.roots for node in root.subtree()]
 
 
@@ -59,7 +59,10 @@ _LAST_TREE = WeakKeyDictionary[Trace, list[SpanNode]]()
 
 
 def _nodes(trace: Trace) -> list[SpanNode]:
-    """Keeps the last tree while its trace lives: a row's metrics, and a trace's spans, are scored in sequence."""
+    """Returns a trace's tree, and caches the last one for as long as its trace lives.
+
+    One is enough, since a row's metrics, and a trace's spans, are scored in sequence.
+    """
     if (nodes := _LAST_TREE.get(trace)) is None:
         _LAST_TREE.clear()
         nodes = _LAST_TREE[trace] = trace.nodes
@@ -68,7 +71,7 @@ def _nodes(trace: Trace) -> list[SpanNode]:
 
 @dataclass(frozen=True, slots=True)
 class UnitLocation:
-    """The location of a unit in a dataset version: a range of traces, and for a span its index."""
+    """Locates a unit in a dataset version, by a range of traces and, for a span, its index."""
 
     input_id: str
     first_trace: int
@@ -84,7 +87,7 @@ class UnitLocation:
 
 
 def select_units(traces: Iterable[Trace], partition_type: PartitionType, selector: Selector) -> list[UnitLocation]:
-    """A session or a trace is selected, whole, when any of its spans matches."""
+    """Finds the units that match. A session or a trace is selected, whole, when any of its spans matches."""
     with _ONE_SEARCH_AT_A_TIME:
         return list(_search(traces, partition_type, selector))
 
@@ -104,7 +107,7 @@ def _search(traces: Iterable[Trace], partition_type: PartitionType, selector: Se
 
 
 def _is_selected(trace: Trace, selector: Selector) -> bool:
-    """Constructing an agent may leave a trace of its own, in which no agent ran."""
+    """Returns whether a span of the trace matches. A trace that only constructs an agent, and runs none, never does."""
     if all(map(only_creates_an_agent, trace.iter_spans())):
         return False
     # An empty selector matches any span, so the tree need not be built.

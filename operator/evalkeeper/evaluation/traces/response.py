@@ -1,14 +1,16 @@
-"""What a span answered, without the envelope that a framework or an instrumentation put around it."""
+"""Finds what a span answered, without the envelope that a framework or an instrumentation put around it."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Any
 
 from evalkeeper.domain.config.parsing import walk
 from evalkeeper.domain.errors import clip
 from evalkeeper.evaluation.cells.reasoning import (
     COMPLETE_FINISH_REASONS,
+    TOOL_CALL_FINISH_REASONS,
     is_only_special_tokens,
     is_tool_call,
     plain_finish_reason,
@@ -28,15 +30,15 @@ from evalkeeper.evaluation.traces.span import (
 )
 from evalkeeper.evaluation.traces.tree import SpanNode
 
-# What OpenInference records in place of an output that it was told to hide.
+# OpenInference records this in place of an output that it was told to hide.
 _HIDDEN = "__REDACTED__"
-#: An object that the instrumentation could not serialise, so that it wrote Python's `repr` of it.
+#: This matches Python's `repr` of an object, which an instrumentation writes if it cannot serialise the object.
 _REPR = re.compile(r"(Command|Response[A-Z]\w+)\(\w+=|<[\w.]+ object at 0x")
 _OPENS_AS_JSON = re.compile(r'[\[\s]*\{\s*"')
 _NORMAL_FINISH_REASONS = COMPLETE_FINISH_REASONS | {
-    *("tool_calls", "tool_call", "tool_use", "function_call"),
+    *TOOL_CALL_FINISH_REASONS,
     *("1", "done", "finished", "success"),  # Gemini's STOP as a number, and agents' own words
-    *("", "none", "null", "unknown", "finish_reason_unspecified"),  # none was recorded
+    *("", "none", "null", "unknown", "finish_reason_unspecified"),  # These mean that no reason was recorded.
 }
 _FINISH_REASON_ATTRIBUTES = (
     "llm.finish_reason",
@@ -60,16 +62,21 @@ _CAUGHT_ERROR = re.compile(
     r"\s*(?:Error(?::| executing tool| calling tool| invoking tool)|An error occurred while running the tool"
     r"|Traceback \(most recent call last\))"
 )
-ENDED_ON_A_CALL = "ended on a tool call, with no response"
+
+
+class Ending(StrEnum):
+    """Names the unfinished ending that scorers treat differently from the others. Its value is shown to users."""
+
+    TOOL_CALL = "ended on a tool call, with no response"
 
 
 @dataclass(frozen=True)
 class AgentResponse:
     answer: str = ""
-    #: The answer together with the other fields of a structured response.
+    #: This is the answer together with the other fields of a structured response.
     whole: str = ""
-    #: Why the response is not finished. None if it is.
-    unfinished: str | None = None
+    #: This says why the response is not finished, and is None for a finished one.
+    unfinished: Ending | str | None = None
 
 
 class _Unreadable(Exception):
@@ -77,12 +84,12 @@ class _Unreadable(Exception):
 
 
 def response_of(node: SpanNode) -> AgentResponse | None:
-    """None if no response is recorded. Raises `Unscorable` if the recorded one cannot be read."""
+    """Returns the span's response, or None if none is recorded. Raises `Unscorable` if it cannot be read."""
     return locate_response(node)[0]
 
 
 def locate_response(node: SpanNode) -> tuple[AgentResponse | None, list[SpanNode]]:
-    """The response, and the path from the node down to the span that records it."""
+    """Returns the response, and the path from the node down to the span that records it."""
     path, unreadable = [node], None
     while True:
         try:
@@ -103,7 +110,9 @@ def locate_response(node: SpanNode) -> tuple[AgentResponse | None, list[SpanNode
 
 
 def _fault_of_source(node: SpanNode, response: AgentResponse) -> str | None:
-    """Why the model call behind a span's output did not finish. An agent repeats cut text without its finish reason.
+    """Returns why the model call behind a span's output did not finish, if it did not.
+
+    An agent repeats a text that was cut off, but not its finish reason.
 
     That call is the latest whose text the output repeats, or else the span's own last call.
     """
@@ -129,12 +138,12 @@ def _text_and_fault(call: SpanNode) -> tuple[str, str | None]:
         response = AgentResponse()
     if call.failure:
         return response.whole, f"failed: {call.failure}"
-    fault = None if response.unfinished == ENDED_ON_A_CALL else response.unfinished
+    fault = None if response.unfinished is Ending.TOOL_CALL else response.unfinished
     return response.whole, _span_finish_fault(call.span) or fault
 
 
 def _responder_within(node: SpanNode) -> SpanNode | None:
-    """The inner span that gives the node's response. Many frameworks record it only on the last model call."""
+    """Returns the inner span that gives the node's response. Many frameworks record it only on the last model call."""
     if node.duplicate:
         return node.duplicate
     work = node.own_descendants()
@@ -201,7 +210,7 @@ def _refuse_repr(output: SpanContent, texts: Iterable[str]) -> None:
 
 
 def _from_state(output: Any, given: Any, messages: Sequence[ChatMessage]) -> AgentResponse:
-    """The response in an agent's or a graph's output state, without what its input state already held."""
+    """Returns the response in an agent's or a graph's output state, without what its input state already held."""
     if isinstance(output, dict) and given is not None:
         # OpenInference records a state of one field as that field's value.
         before = given if isinstance(given, dict) else dict.fromkeys(output, given)
@@ -220,16 +229,16 @@ def _from_state(output: Any, given: Any, messages: Sequence[ChatMessage]) -> Age
     reply = _last_reply(messages)
     if reply is None:
         return _from_value(rest)
-    if reply.unfinished == ENDED_ON_A_CALL and rest and rest is not output:
+    if reply.unfinished is Ending.TOOL_CALL and rest and rest is not output:
         return _from_value(rest)  # LangChain gets a structured response by way of a tool call
     return reply
 
 
 def _last_reply(messages: Sequence[ChatMessage]) -> AgentResponse | None:
-    """The last assistant message that follows the last request."""
+    """Returns the last assistant message that follows the last request."""
     for message in reversed(messages):
         if message.role == "assistant" and message.calls_a_tool:
-            return AgentResponse("", message.text, _finish_fault(message.finish_reason) or ENDED_ON_A_CALL)
+            return AgentResponse("", message.text, _finish_fault(message.finish_reason) or Ending.TOOL_CALL)
         # In LangGraph, an agent may pass its answer on as a user's message that bears its name.
         if message.role == "assistant" or (message.role == "user" and message.author and len(messages) == 1):
             reply = _from_text(message.text)
@@ -248,12 +257,12 @@ def _from_value(value: Any) -> AgentResponse:
     if error := error_in(value):
         return AgentResponse("", whole, f"returned an error: {error}")
     if is_tool_call(answer):
-        return AgentResponse("", whole, ENDED_ON_A_CALL)
+        return AgentResponse("", whole, Ending.TOOL_CALL)
     return AgentResponse(answer, whole)
 
 
 def error_in(output: Any) -> str | None:
-    """The error that an output reports in place of a result, as `{"error": "timed out"}` does."""
+    """Returns the error that an output reports in place of a result, as `{"error": "timed out"}` does."""
     if isinstance(output, str):
         return clip(output.strip(), 200) if _CAUGHT_ERROR.match(output) else None
     if isinstance(output, list) and len(output) == 1:
@@ -264,7 +273,7 @@ def error_in(output: Any) -> str | None:
         return clip(str(error), 200)
     if _says_it_failed(output):
         return clip(" ".join(_values(output, _ANSWER_KEYS)), 200) or "no cause was recorded"
-    # The wrappers of a result: an agent's, Google ADK's, and LangChain's for a tool message.
+    # A result may be wrapped: by an agent, by Google ADK, or by LangChain for a tool message.
     inner = (output.get(key) for key in ("output", "response", "result", "data", "kwargs", "content"))
     return next(filter(None, (error_in(parse_json(each)) for each in inner)), None)
 
@@ -283,7 +292,7 @@ def _says_it_failed(output: dict[str, Any]) -> bool:
 
 
 def _values(value: Any, preferred: set[str] | None = None) -> Iterator[str]:
-    """The scalars in a JSON value. Keys are left out, or `{"answer": ""}` would pass for an answer."""
+    """Yields the scalars in a JSON value. Keys are left out, or `{"answer": ""}` would pass for an answer."""
     if isinstance(value, list):
         for item in value:
             yield from _values(item, preferred)
@@ -315,7 +324,7 @@ def _span_finish_fault(span: Span) -> str | None:
 
 
 def _is_only_state(node: SpanNode, output: Any) -> bool:
-    """True for an agent whose model said nothing, and whose output has no field that is named as an answer."""
+    """Returns whether the node is an agent whose model said nothing, and whose output has no answer field."""
     if node.kind != "agent" or not isinstance(output, dict) or output.keys() & _ANSWER_KEYS:
         return False
     responder = _responder_within(node)
@@ -323,7 +332,10 @@ def _is_only_state(node: SpanNode, output: Any) -> bool:
 
 
 def _without_adk_thoughts(span: Span, messages: Any, response: AgentResponse) -> AgentResponse:
-    """Google ADK's own spans record a thought as a text part before the answer. Only token counts show it."""
+    """Drops the thought that Google ADK's own spans record as a text part before the answer.
+
+    Only the token counts show that it is there.
+    """
     reasoning = span.attributes.get("gen_ai.usage.reasoning.output_tokens")
     if not reasoning or "gcp.vertex.agent.event_id" not in span.attributes or not response.answer:
         return response

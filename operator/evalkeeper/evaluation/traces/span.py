@@ -1,4 +1,7 @@
-"""A span's kind, name, input and output under the OpenInference, OpenTelemetry GenAI and OpenLLMetry conventions."""
+"""Reads a span's kind, name, input and output.
+
+It knows the conventions of OpenInference, OpenTelemetry GenAI and OpenLLMetry.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +14,7 @@ from pydantic_core import from_json
 from evalkeeper.domain.datasets.declarations import SpanKind
 
 OPERATION = "gen_ai.operation.name"
-#: For each attribute that declares a kind, what its values mean. The first that applies wins.
+#: This maps each attribute that declares a kind to the meanings of its values. The first that applies wins.
 _KINDS: dict[str, dict[str, SpanKind]] = {
     "openinference.span.kind": {kind: kind for kind in get_args(SpanKind)},
     OPERATION: {
@@ -51,14 +54,14 @@ class Span:
     span_name: str
     start: int
     end: int
-    #: The status message of a span whose status is ERROR, which may be empty.
+    #: If the span's status is ERROR, this is the status message, which may be empty.
     error: str | None
-    #: Its own attributes over those of its resource.
+    #: These are the resource's attributes, overridden by the span's own.
     attributes: dict[str, Any]
 
     @property
     def kind(self) -> SpanKind | None:
-        """The declared kind, which `Node.kind` corrects. None for a span such as an HTTP call."""
+        """Returns the declared kind, which `SpanNode.kind` corrects, or None for a span such as an HTTP call."""
         for key, kinds in _KINDS.items():
             if key in self.attributes and (kind := kinds.get(self.text(key).lower())):
                 return kind
@@ -66,7 +69,10 @@ class Span:
 
     @property
     def name(self) -> str:
-        """The tool's, the agent's or the task's own name. Other spans may carry that of the agent they work for."""
+        """Returns the tool's, the agent's or the task's own name.
+
+        Other spans may carry the name of the agent that they work for.
+        """
         if (kind := self.kind) not in ("agent", "tool"):
             return (kind == "chain" and self.text("traceloop.entity.name")) or self.span_name
         named = self.text(f"{kind}.name") or self.text(f"gen_ai.{kind}.name") or self.text("traceloop.entity.name")
@@ -74,7 +80,7 @@ class Span:
 
     @property
     def failure(self) -> str | None:
-        """Why the span failed, or None if it did not."""
+        """Returns why the span failed, or None if it did not."""
         if (self.text("error.type") or self.error or "").startswith(_HANDOFF_EXCEPTION):
             return None
         if self.error is None and self.attributes.get("gcp.vertex.agent.tool_response") == _ADK_NO_RESULT:
@@ -82,31 +88,32 @@ class Span:
         return self.error or self.text("error.type") or (None if self.error is None else "no cause was recorded")
 
     def text(self, key: str) -> str:
-        """A string or integer attribute as text, and otherwise empty. Ids are often recorded as integers."""
+        """Returns a string or integer attribute as text, and "" for any other. Ids are often recorded as integers."""
         value = self.attributes.get(key)
         return str(value).strip() if type(value) in (str, int) else ""
 
 
 @dataclass(frozen=True)
 class SpanContent:
-    """A span's input or output."""
+    """Holds a span's input or output."""
 
-    #: The attribute's key, or the common prefix of several.
+    #: This is the attribute's key, or the common prefix of several.
     key: str
-    #: The value as it was recorded.
+    #: This is the value as it was recorded.
     raw: Any
-    #: With JSON parsed, and without OpenLLMetry's wrapper.
+    #: This is the value with JSON parsed, and without OpenLLMetry's wrapper.
     value: Any
 
 
 @dataclass(frozen=True)
 class _ContentKeys:
-    """The attributes in which instrumentations record an input, or an output."""
+    """Lists the attributes in which instrumentations record an input, or an output."""
 
     whole: Sequence[str]
-    #: Lists of messages that are spread over many attributes, as in gen_ai.completion.0.content.
+    #: These are the prefixes of lists of messages that are spread over many attributes, as in
+    #: gen_ai.completion.0.content.
     flattened: Sequence[str]
-    #: Where OpenLLMetry puts the value, beside the call's other arguments.
+    #: OpenLLMetry puts the value under one of these keys, beside the call's other arguments.
     wrapped_in: Sequence[str]
 
 

@@ -1,4 +1,4 @@
-"""Spans put together as traces, in an order that does not depend on how they were exported."""
+"""Puts spans together as traces, in an order that does not depend on how they were exported."""
 
 import gzip
 import json
@@ -21,7 +21,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)
 class Trace:
-    """One row of a trace dataset. Its spans are unpacked each time they are asked for, and not kept.
+    """Holds one trace, which is one row of a dataset. Its spans are unpacked each time they are asked for.
 
     As objects they take several times their size in a file, and a run holds many traces at once.
     """
@@ -29,7 +29,7 @@ class Trace:
     id: str
     session_id: str | None
     start: int
-    #: Compressed JSON, a span a line. Depth first, so that a span's descendants follow it.
+    #: This is compressed JSON, one span a line. The order is depth first, so that a span's descendants follow it.
     packed_spans: bytes
 
     @classmethod
@@ -40,13 +40,16 @@ class Trace:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Trace":
-        """Returns the copy that is in memory, if there is one: each batch of a trace's spans reads the trace again."""
+        """Returns a row's trace, and reuses a copy that is already in memory.
+
+        Each batch of a trace's spans reads the trace again.
+        """
         trace = cls.of(row[INPUT_ID], row.get(SESSION_ID), row[SPANS])
         return _IN_MEMORY.setdefault((trace.id, trace.session_id, trace.packed_spans), trace)
 
     @property
     def unpacked_size(self) -> int:
-        """Returns the bytes of its spans as JSON, which gzip writes at its end."""
+        """Returns the size in bytes of the spans as JSON, which gzip writes at the end of its data."""
         return int.from_bytes(self.packed_spans[-4:], "little")
 
     def row(self) -> dict[str, Any]:
@@ -55,7 +58,10 @@ class Trace:
 
     @property
     def session(self) -> str:
-        """A trace outside any session is one of its own, so that a session target drops nothing."""
+        """Returns the id of the trace's session.
+
+        A trace outside any session is a session of its own, so that a target of sessions drops nothing.
+        """
         return self.session_id or self.id
 
     def iter_spans(self) -> Iterator[Span]:
@@ -93,7 +99,10 @@ def assemble(trace_id: str, spans: Collection[Span]) -> Trace:
 
 
 def _depth_first(spans: Collection[Span]) -> Iterator[Span]:
-    """A span whose parent is not in the file is a root: the caller's service exports its own spans."""
+    """Yields the spans depth first.
+
+    A span whose parent is not in the file is a root, since the caller's service exports its own spans.
+    """
     ids = {span.id for span in spans}
     children = defaultdict(list)
     for span in sorted(spans, key=lambda span: (span.start, span.end, span.id), reverse=True):

@@ -1,4 +1,4 @@
-"""A trace's spans as a tree: each span's real kind, and which agents are sub-agents.
+"""Builds the tree of a trace's spans, with each span's real kind, and finds which agents are sub-agents.
 
 Some frameworks declare a wrong kind for a span. tests/recordings holds a trace for each case that is corrected here.
 """
@@ -17,7 +17,7 @@ from evalkeeper.evaluation.traces.span import OPERATION, Span
 _HANDOFF_TOOL = re.compile(r"transfer_(back_)?to_|handoff to ")
 _ADK_RUNNER = re.compile(r"invocation( \[.*\])?")
 _ADK_MERGED_CALLS = "(merged tools)"
-#: LangChain's own parts that have "agent" in their names. The node `agent` is a ReAct agent's model call.
+#: This matches LangChain's own parts that have "agent" in their names. The node `agent` is a ReAct agent's model call.
 _LANGCHAIN_PART = re.compile(r"agent|Runnable.*|.*OutputParser|.*Middleware\..*|.*\.(before|after)_agent")
 _TRACELOOP_METADATA = "traceloop.association.properties."
 
@@ -26,14 +26,14 @@ _TRACELOOP_METADATA = "traceloop.association.properties."
 class SpanNode:
     span: Span
     depth: int
-    #: The span's declared kind, corrected where a framework is known to mislabel it.
+    #: This is the span's declared kind, corrected where a framework is known to mislabel it.
     kind: SpanKind | None
     children: list["SpanNode"] = field(default_factory=list)
-    #: True for a span that a framework puts around an agent's run, and that does no work of its own.
+    #: This is true for a span that a framework puts around an agent's run, and that does no work of its own.
     is_runner: bool = False
-    #: For an agent whose one call is recorded twice, the inner span.
+    #: If one call of an agent is recorded twice, this is the inner span.
     duplicate: "SpanNode | None" = None
-    #: True for an agent that ended by passing the conversation to another.
+    #: This is true for an agent that ended by passing the conversation to another.
     hands_off: bool = False
     is_subagent: bool = False
 
@@ -45,7 +45,10 @@ class SpanNode:
         return node.span.failure
 
     def descendants(self, enter: Callable[["SpanNode"], bool] = lambda _: True) -> Iterator["SpanNode"]:
-        """Depth first. A node for which `enter` is false is yielded, but its descendants are not."""
+        """Yields the descendants depth first.
+
+        A node for which `enter` is false is yielded, but its descendants are not.
+        """
         stack = self.children[::-1]
         while stack:
             yield (node := stack.pop())
@@ -56,12 +59,12 @@ class SpanNode:
         return [self, *self.descendants()]
 
     def own_descendants(self) -> list["SpanNode"]:
-        """The node's descendants, except those inside another agent, a tool, a guardrail or the like."""
+        """Returns the node's descendants, except those inside another agent, a tool, a guardrail or the like."""
         return list(self.descendants(lambda node: node.kind in (None, "chain", "llm")))
 
 
 def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
-    """Takes the spans depth first, and keeps their order."""
+    """Returns a node for each span, in the same order. The spans must come depth first."""
     placed: dict[str | None, SpanNode] = {}
     parents: dict[SpanNode, SpanNode] = {}
     for span in spans:
@@ -82,7 +85,10 @@ def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
 
 
 def _hands_off(agent: SpanNode, last_agents_start: int) -> bool:
-    """True if the agent ended with a handoff. A tool that is only named like one is followed by no other agent."""
+    """Returns whether the agent ended with a handoff.
+
+    A tool that is only named like one is followed by no other agent.
+    """
     if agent.duplicate:
         return agent.duplicate.hands_off
     work = agent.own_descendants()
@@ -91,9 +97,9 @@ def _hands_off(agent: SpanNode, last_agents_start: int) -> bool:
 
 
 def _mark_subagents(nodes: Sequence[SpanNode], parents: dict[SpanNode, SpanNode]) -> None:
-    #: The nodes below an agent or a tool.
+    #: These nodes are below an agent or a tool.
     called: set[SpanNode] = set()
-    #: For each other node, the nearest chain above it.
+    #: This maps each other node to the nearest chain above it.
     chain_of: dict[SpanNode, SpanNode] = {}
     for node, parent in parents.items():
         if parent in called or parent.kind in ("agent", "tool"):
@@ -110,7 +116,9 @@ def _mark_subagents(nodes: Sequence[SpanNode], parents: dict[SpanNode, SpanNode]
 
 
 def _main_agents(outermost: Sequence[SpanNode], chain_of: dict[SpanNode, SpanNode]) -> set[str]:
-    """The agent that every runner begins with, or that a graph begins with and that hands off.
+    """Returns the names of the agents that are in charge, and so are not sub-agents.
+
+    Those are the agent that every runner begins with, and one that a graph begins with and that hands off.
 
     Where code or a graph calls several agents in turn, each is its sub-agent.
     """
@@ -125,7 +133,7 @@ def _correct_kind(node: SpanNode, parent: SpanNode | None) -> None:
     """Sets the node's kind, `is_runner` and `duplicate`. Its descendants must have been corrected first."""
     span = node.span
     if node.kind == "tool" and span.name == _ADK_MERGED_CALLS:
-        node.kind = None  # a summary of parallel calls, each of which has a span of its own
+        node.kind = None  # This only sums up parallel calls, each of which has a span of its own.
     elif _is_runner(node):
         node.kind, node.is_runner = "chain", True
     elif node.kind in ("agent", "chain"):
@@ -174,7 +182,10 @@ def _is_openai_agent(span: Span) -> bool:
 
 
 def _correct_langchain(node: SpanNode, parent: SpanNode | None) -> None:
-    """OpenInference labels any run with "agent" in its name an agent, and OpenLLMetry labels every graph one."""
+    """Corrects the kind of a LangChain or LangGraph span.
+
+    OpenInference labels any run with "agent" in its name an agent, and OpenLLMetry labels every graph one.
+    """
     span = node.span
     if node.kind == "agent" and "tool.name" in span.attributes and "agent.name" not in span.attributes:
         node.kind = "tool"
@@ -189,14 +200,17 @@ def _correct_langchain(node: SpanNode, parent: SpanNode | None) -> None:
     elif _is_graph_node(node, _metadata(parent.span) if parent else {}):
         node.kind = "agent" if "agent" in span.name.lower() else "chain"
     elif "langgraph_node" in metadata and not node.children:
-        node.kind = "chain"  # as an edge's routing function is
+        node.kind = "chain"  # An edge's routing function is such a span.
     if node.kind == "agent" and "langgraph_node" in metadata and not _calls_a_model(node):
         inner = [each for each in node.own_descendants() if each.kind == "agent"]
         node.duplicate = inner[0] if len(inner) == 1 else None
 
 
 def _is_graph_node(node: SpanNode, parents_metadata: dict[str, Any]) -> bool:
-    """True for a LangGraph node itself. The spans inside it inherit its metadata, but not its name."""
+    """Returns whether the span is a LangGraph node itself.
+
+    The spans inside one inherit its metadata, but not its name.
+    """
     metadata, place = _metadata(node.span), "langgraph_checkpoint_ns"
     return metadata.get("langgraph_node") == node.span.name and metadata.get(place) != parents_metadata.get(place)
 
@@ -206,7 +220,7 @@ def _calls_a_model(node: SpanNode) -> bool:
 
 
 def _metadata(span: Span) -> dict[str, Any]:
-    """LangChain's metadata of the run."""
+    """Returns the metadata that LangChain recorded for the span."""
     if recorded := span.text("metadata"):
         with suppress(ValueError):
             if isinstance(metadata := from_json(recorded), dict):

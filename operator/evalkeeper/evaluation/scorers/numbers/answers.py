@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import Enum
 from fractions import Fraction
 from itertools import chain, islice, pairwise, tee
+from typing import NamedTuple
 
 import regex
 
@@ -19,11 +21,11 @@ from evalkeeper.evaluation.scorers.numbers.quantities import (
     plain_quantity,
 )
 
-#: How much of a sentence or a box is read. No formula that can be read is as long.
+#: At most this many characters of a sentence or a box are read. No formula that can be parsed is as long.
 _MAX_SENTENCE = 2000
 _MAX_ALTERNATIVES = 20
 _MAX_STEPS = 100
-_MAX_RIVALS = 5
+_MAX_EARLIER_ANSWERS = 5
 
 _BOX = regex.compile(r"(?r)\\(?:boxed|fbox)\b(?!\{\\phantom)")
 _BOX_CONTENT = regex.compile(r" ?(?:\{((?:[^{}]++|\{(?1)\})*+)\}|([^\s{$][^\s$]*))")
@@ -55,13 +57,13 @@ _FOOTNOTE = regex.compile(
 _CITATION_FIRST = regex.compile(r" *\[\d+\] +\S")
 _NUMBERED_ITEM = re.compile(r"^[ #*]*(?:Step )?\d{1,2}[.):]\** +(?=\S)", re.MULTILINE)
 _PROSE = regex.compile(r"(?<![\\\p{L}])(?!sqrt)\p{L}{3}|\n|\p{Han}")
-# Each begins with one fixed character, which makes the search of a long text quick.
+# Each of these patterns begins with one fixed character, which makes the search of a long text quick.
 _SIGNS_OF_LATEX = [re.compile(sign) for sign in (r"\\[A-Za-z]", r"\{(?<=[\^_]\{)", r"\$[A-Za-z(]")]
 _LEFT_OVER = regex.compile(r"\\[A-Za-z]|[∞∅∪^]|(?<![\p{L}.'/])[b-zB-Z](?![\p{L}.'])")
 _NUMERAL = re.compile(NUMERAL)
 _YES_OR_NO = re.compile(r"\s*(?:Yes|No|True|False)(?:,|\.(?! ?\d))")
 
-# These look at the words before a quantity.
+# The next patterns look at the words before a quantity.
 _ABOUT = r"(?:(?:about|around|approximately|roughly|exactly|just|only|equal to|an?) )*"
 _DENIED = regex.compile(
     r"(?ri)(?:(?:\b(?:not|never|cannot|neither|nor|nicht|keine?|pas|no es|não é|не|rather than|instead of|except"
@@ -113,7 +115,7 @@ _OPENS_WITH_A_CONDITION = regex.compile(
     r"(?i)\W*(?:(?:so|thus|therefore|then),? )?(?:after|if|since|because|when|given)\b"
 )
 _CLOSED_CONDITION = regex.compile(r"(?i)\b(?:after|if|since|because|when|given)\b.*,")
-# These look at a whole sentence.
+# The next patterns look at a whole sentence.
 _ALTERNATIVE = regex.compile(r"(?i)\A\W*(?:or|alternatively|maybe|perhaps|oder|или)\b|\b(?:could|might|may) also be\b")
 _BARE_ITEM = regex.compile(r"[^\p{L}=]*|\s*(?:[-*•]|[A-E][.)]) \W?\d[^=]*")
 _DRAWS_A_CONCLUSION = regex.compile(r"(?i)\W*(?:(?:so|therefore|thus|hence|finally|donc|daher)\b|所以|因此)")
@@ -126,7 +128,7 @@ _SECOND_THOUGHTS = regex.compile(
     r"(?i)\b(?:wait|actually|correction|wrong|incorrect|mistake|sorry|should be|no(?=,)|alternatively|maybe|perhaps"
     r"|however|kidding|(?:could|might|may) also be|(?<=(?:\A|[.\n])\W*)or)\b|不对|等等"
 )
-# These look at a whole text, which declines to answer or gives an answer that is no numeral.
+# These patterns find a text that declines to answer, or whose answer is not a numeral.
 _ANSWERS_IN_WORDS = (
     re.compile(
         r"I(?: do not| don['\u2019]t| cannot| can['\u2019]t|(?: am|['\u2019]m) (?:unable|not able) to)"
@@ -137,22 +139,51 @@ _ANSWERS_IN_WORDS = (
 )
 
 
+class Hedge(Enum):
+    """Lists the ways in which a text can name a number without asserting it. The values are shown to users."""
+
+    DENIED = "denies it"
+    HYPOTHETICAL = "does not commit to it"
+    ANSWERED_IN_WORDS = "may not give it as its answer"
+    QUESTION = "only asks about it"
+    LABEL = "uses it only as a label"
+    RELATIVE = "gives it only in relation to something else"
+    BOUND = "gives it only as a bound"
+
+
+class Reservation(NamedTuple):
+    """Says how a text holds back from its answer."""
+
+    hedge: Hedge
+    #: For a bound, these are the words that make it one, such as "at least".
+    words: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.hedge.value} ({self.words})" if self.hedge is Hedge.BOUND else self.hedge.value
+
+
 @dataclass(frozen=True, slots=True)
 class FinalAnswer:
-    #: Each of these may be the answer, or together they are. There is none if the text has no number.
-    contenders: tuple[Quantity, ...] = ()
-    #: These stand beside the answer, and are likely not meant as it.
-    bystanders: tuple[Quantity, ...] = ()
-    #: True if the contenders are the items of one list, as in `3, 5 and 7`.
+    """Holds what a text gives as its final answer, with the other numbers that could be mistaken for it."""
+
+    #: Each candidate may be the answer, or together they are. There is none if the text has no number.
+    candidates: tuple[Quantity, ...] = ()
+    #: These numbers stand beside the answer, and are likely not meant as it.
+    other_numbers: tuple[Quantity, ...] = ()
+    #: This is true if the candidates are the items of one list, as in `3, 5 and 7`.
     is_list: bool = False
-    #: Says how the text holds back from its answer, such as by denying it.
-    reservation: str | None = None
+    #: This says how the text holds back from its answer, such as by denying it.
+    reservation: Reservation | None = None
     #: An earlier sentence states each of these, and it may be the answer just as well.
-    rivals: tuple[Quantity, ...] = ()
+    earlier_answers: tuple[Quantity, ...] = ()
 
 
 def final_answer(text: str, decimal_mark: str | None, prompt: str = "", *, is_reference: bool = False) -> FinalAnswer:
-    """Looks in a box, then after `####`, then after "the answer is", and then in the last sentence with a number."""
+    r"""Finds a text's final answer.
+
+    It looks in a `\boxed{}`, then after `####`, then after "the answer is", and then in the last sentence with a
+    number.
+    """
     if plain := plain_quantity(text, decimal_mark):
         return FinalAnswer((plain,))
     reader = _Reader(text, decimal_mark, prompt)
@@ -174,7 +205,10 @@ class _Reader:
     prompt: str
 
     def boxed(self) -> FinalAnswer | None:
-        """Boxes that differ are all contenders, since a text must not gain by offering several."""
+        r"""Returns the answer in `\boxed{}`.
+
+        Boxes that differ are all candidates, since a text must not gain by offering several.
+        """
         answers, end = [], 0
         for box in islice(_BOX.finditer(self.text), _MAX_ALTERNATIVES):
             content = _BOX_CONTENT.match(self.text, box.end(), box.end() + _MAX_SENTENCE)
@@ -191,13 +225,16 @@ class _Reader:
         if not answers:
             return None
         last = answers[0]
-        if last.contenders and any(other.contenders != last.contenders for other in answers):
-            contenders = tuple(each for answer in reversed(answers) for each in answer.contenders)
-            last = replace(last, contenders=contenders, is_list=True)
+        if last.candidates and any(other.candidates != last.candidates for other in answers):
+            candidates = tuple(each for answer in reversed(answers) for each in answer.candidates)
+            last = replace(last, candidates=candidates, is_list=True)
         return self._unless_taken_back(last, end or len(self.text))
 
     def _is_only_a_part(self, start: int, content: regex.Match[str]) -> bool:
-        r"""The 5 of `\boxed{5}^2` is only a part. So is that of `\boxed{5g}`, since in LaTeX the g is a variable."""
+        r"""Returns whether a box holds only a part of a formula.
+
+        That is so in `\boxed{5}^2`, and in `\boxed{5g}`, since in LaTeX the g is a variable.
+        """
         return bool(
             _FORMULA_BEFORE_A_BOX.search(self.text, max(start - 10, 0), start)
             or _FORMULA_AFTER_A_BOX.match(self.text, content.end())
@@ -205,7 +242,10 @@ class _Reader:
         )
 
     def after_hashes(self) -> FinalAnswer | None:
-        """GSM8K ends a solution with `#### 12`. In Markdown the same signs begin a heading."""
+        """Returns the answer after `####`, with which GSM8K ends a solution.
+
+        In Markdown the same signs begin a heading.
+        """
         if (at := self.text.rfind(_HASHES)) < 0:
             return None
         line = self.text[at + len(_HASHES) : at + _MAX_SENTENCE].lstrip().partition("\n")[0]
@@ -219,7 +259,10 @@ class _Reader:
         return self._unless_taken_back(self._chosen(self._mentions(line)), end)
 
     def declared(self, *, looks_back: bool = True) -> FinalAnswer | None:
-        """An answer that was declared earlier is a rival, unless the last one is called final."""
+        """Returns the answer after words such as "the answer is".
+
+        An answer that was declared before it goes into `earlier_answers`, unless the last one is called final.
+        """
         if not (words := [word for word in _ANSWER_WORDS if word in self.text]):
             return None
         at, word = max((self.text.rfind(word), word) for word in words)
@@ -232,11 +275,11 @@ class _Reader:
         lead = "" if HAS_A_NUMBER.search(before) else before
         answer = self._chosen(self._mentions(f"{lead}: {self.text[found.end() : end]}"))
         if _HYPOTHETICAL.search(before):
-            answer = replace(answer, reservation="does not commit to it")
+            answer = replace(answer, reservation=Reservation(Hedge.HYPOTHETICAL))
         if looks_back and "final" not in before.lower():
             earlier = replace(self, text=self.text[:start]).declared(looks_back=False)
-            answer = replace(answer, rivals=earlier.contenders if earlier else ())
-        return self._unless_taken_back(answer, end) if answer.contenders else None
+            answer = replace(answer, earlier_answers=earlier.candidates if earlier else ())
+        return self._unless_taken_back(answer, end) if answer.candidates else None
 
     def formula(self, text: str, words_after: str = "", *, may_have_steps: bool = True) -> FinalAnswer:
         """Reads a text that is all answer. The words after it may give its scale or unit."""
@@ -259,7 +302,10 @@ class _Reader:
         return self._answer_of(mentions, mentions)
 
     def last_stated(self) -> FinalAnswer:
-        """A question, such as an offer of further help, is the answer only if nothing else is."""
+        """Returns the answer in the last sentence that has a number.
+
+        A question, such as an offer of further help, is the answer only if nothing else is.
+        """
         question = FinalAnswer()
         sentences = self._sentences_from_the_end()
         for sentence, mentions in sentences:
@@ -268,13 +314,14 @@ class _Reader:
                 nearest, earlier = tee(islice(sentences, _MAX_STEPS))
                 answer = self._with_alternatives(answer, sentence, nearest)
                 if any(sign.search(self.text) for sign in _ANSWERS_IN_WORDS):
-                    answer = replace(answer, reservation=answer.reservation or "may not give it as its answer")
-                return replace(answer, rivals=tuple(islice(self._rivals(sentence, earlier), _MAX_RIVALS)))
-            if not question.contenders:
-                question = replace(answer, reservation="only asks about it")
+                    answer = replace(answer, reservation=answer.reservation or Reservation(Hedge.ANSWERED_IN_WORDS))
+                stated_earlier = islice(self._earlier_answers(sentence, earlier), _MAX_EARLIER_ANSWERS)
+                return replace(answer, earlier_answers=tuple(stated_earlier))
+            if not question.candidates:
+                question = replace(answer, reservation=Reservation(Hedge.QUESTION))
         return question
 
-    def _rivals(self, last: str, earlier: Iterator[tuple[str, list[Mention]]]) -> Iterator[Quantity]:
+    def _earlier_answers(self, last: str, earlier: Iterator[tuple[str, list[Mention]]]) -> Iterator[Quantity]:
         """Yields what the sentences before the last one state, unless it is only a step on the way.
 
         A step repeats the prompt, or a later sentence uses it, or the last sentence draws a conclusion from it.
@@ -284,7 +331,7 @@ class _Reader:
         used = set() if _EXPLAINS.match(last) else self._values_in(last)
         for place, ((sentence, mentions), (before, _)) in enumerate(pairwise(chain(earlier, [("", [])])), 1):
             is_opening = not before and len(mentions) == 1 and not mentions[0].ends_a_calculation
-            for each in self._chosen(mentions).contenders:
+            for each in self._chosen(mentions).candidates:
                 values = self._values_in(each.spelled)
                 if is_opening:
                     is_step = values <= given and (values <= used or place > 1)
@@ -295,7 +342,10 @@ class _Reader:
             used |= self._values_in(sentence)
 
     def _values_in(self, text: str) -> set[Fraction]:
-        """A share counts as its percentage, so that a later 0.2 uses an earlier 20%."""
+        """Returns the values of a text's numerals.
+
+        A share counts as its percentage, so that a later 0.2 uses an earlier 20%.
+        """
         values = (each for numeral in _NUMERAL.findall(text) for each in values_of(numeral, self.decimal_mark)[:1])
         return {value * 100 if value < 1 else value for value in values}
 
@@ -303,26 +353,29 @@ class _Reader:
         self, answer: FinalAnswer, sentence: str, earlier: Iterator[tuple[str, list[Mention]]]
     ) -> FinalAnswer:
         """Adds the sentences before one such as `Or maybe 13.`, and the earlier items of a list of numbers."""
-        while len(answer.contenders) <= _MAX_ALTERNATIVES:
+        while len(answer.candidates) <= _MAX_ALTERNATIVES:
             is_alternative = bool(_ALTERNATIVE.search(sentence))
             if not (is_alternative or _BARE_ITEM.fullmatch(sentence)) or not (before := next(earlier, None)):
                 break
             sentence, mentions = before
             if not (is_alternative or _BARE_ITEM.fullmatch(sentence)):
                 break
-            contenders = (*self._chosen(mentions).contenders, *answer.contenders)
-            answer = replace(answer, contenders=contenders, is_list=not is_alternative)
+            candidates = (*self._chosen(mentions).candidates, *answer.candidates)
+            answer = replace(answer, candidates=candidates, is_list=not is_alternative)
         return answer
 
     def _unless_taken_back(self, answer: FinalAnswer, end: int) -> FinalAnswer:
-        """What follows a declared answer is taken for its explanation, unless it has second thoughts."""
+        """Adds the last number after a declared answer as a candidate, if a word such as "wait" takes the answer back.
+
+        Without such a word, what follows the answer is taken for its explanation.
+        """
         rest = self.text[end:]
-        if not (answer.contenders and (turn := _SECOND_THOUGHTS.search(rest))):
+        if not (answer.candidates and (turn := _SECOND_THOUGHTS.search(rest))):
             return answer
         later = replace(self, text=rest[turn.end() :]).last_stated()
         return (
-            replace(answer, contenders=(*answer.contenders, *later.contenders), is_list=False)
-            if later.contenders
+            replace(answer, candidates=(*answer.candidates, *later.candidates), is_list=False)
+            if later.candidates
             else answer
         )
 
@@ -332,7 +385,10 @@ class _Reader:
         return before.end() if before else low, after.end() if after else high
 
     def _sentences_from_the_end(self) -> Iterator[tuple[str, list[Mention]]]:
-        """Yields those that have a quantity. A footnote has none, and neither has the number of an item in a list."""
+        """Yields the sentences that have a quantity, last first.
+
+        Footnotes, and the numbers of a list's items, do not count.
+        """
         text, end = self.text, len(self.text)
         while number := _LAST_NUMBER.search(text, 0, end):
             start, stop = self._sentence_around(number.start())
@@ -385,24 +441,24 @@ class _Reader:
         if len(mentions) == 1:
             return FinalAnswer((mentions[0].quantity,), reservation=self._reservation(mentions[0]))
         return FinalAnswer(
-            contenders=tuple(each.quantity for each in chosen),
-            bystanders=tuple(each.quantity for each in mentions if not _is_among(each, chosen)),
+            candidates=tuple(each.quantity for each in chosen),
+            other_numbers=tuple(each.quantity for each in mentions if not _is_among(each, chosen)),
             is_list=len(chosen) > 1 and all(_is_listed(each) for each in chosen[1:]),
             reservation=next(filter(None, map(self._reservation, chosen)), None),
         )
 
-    def _reservation(self, mention: Mention) -> str | None:
+    def _reservation(self, mention: Mention) -> Reservation | None:
         if _is_denied(mention):
-            return "denies it"
+            return Reservation(Hedge.DENIED)
         bound = _BOUND.search(mention.lead) or _BOUND_AFTER.match(mention.rest)
         if _LABEL.search(mention.lead):
-            return "uses it only as a label"
+            return Reservation(Hedge.LABEL)
         is_relative = _RELATIVE_AFTER.match(mention.rest) or _RELATIVE.search(mention.lead)
         if is_relative and not _ASKS_FOR_A_DIFFERENCE.search(self.prompt):
-            return "gives it only in relation to something else"
+            return Reservation(Hedge.RELATIVE)
         # Where the question asks "at least how many", the answer may say "at least" too.
         if bound and (words := bound[0].strip(" $").lower()) not in self.prompt.lower():
-            return f"gives it only as a bound ({words})"
+            return Reservation(Hedge.BOUND, words)
         return None
 
 
@@ -423,7 +479,10 @@ def _is_stated(mention: Mention) -> bool:
 
 
 def _is_in_an_aside(mentions: list[Mention], at: int) -> bool:
-    """An aside begins with a word such as `because`. It lasts until a `so` or, if it opens the sentence, a comma."""
+    """Returns whether the quantity at index `at` is in an aside.
+
+    An aside begins with a word such as `because`. It lasts until a `so` or, if it opens the sentence, a comma.
+    """
     if _OPENS_WITH_A_CONDITION.match(mentions[0].lead) and not any("," in each.lead for each in mentions[1 : at + 1]):
         return not _CLOSED_CONDITION.search(mentions[0].lead) and any("," in each.lead for each in mentions[at + 1 :])
     for mention in reversed(mentions[1 : at + 1]):
@@ -435,7 +494,7 @@ def _is_in_an_aside(mentions: list[Mention], at: int) -> bool:
 
 
 def _concludes(mentions: list[Mention], later: int, earlier: int) -> bool:
-    """True if the earlier quantity only leads up to the later one."""
+    """Returns whether the earlier quantity only leads up to the later one."""
     mention = mentions[later]
     if mention.ends_a_calculation or _THEREFORE.search(mention.lead):
         return True

@@ -40,24 +40,28 @@ def _exact(tolerance: float) -> Fraction:
 
 
 def wanted_by(reference: str, decimal_mark: str | None) -> FinalAnswer:
-    """Raises `Unscorable` for a reference with which no response could be compared."""
+    """Returns the reference's answer. Raises `Unscorable` if no response could be compared with it."""
     answer = final_answer(reference, decimal_mark, is_reference=True)
-    if not answer.contenders:
+    if not answer.candidates:
         raise Unscorable(f"expected_output holds no number to compare the response with: {clip(reference, 60)!r}")
-    for each in answer.contenders:
+    for each in answer.candidates:
         if each.shape is None:
             raise Unscorable(f"expected_output's answer, {each}, cannot be read as a number: {_OTHER_METRIC}")
-    if len(answer.contenders) == 1 and not (answer.bystanders or answer.rivals):
+    if len(answer.candidates) == 1 and not (answer.other_numbers or answer.earlier_answers):
         return answer
-    numbers = (*answer.contenders, *answer.rivals, *(each for each in answer.bystanders if not each.is_unfinished))
-    if answer.is_list and len(numbers) == len(answer.contenders):
+    numbers = (
+        *answer.candidates,
+        *answer.earlier_answers,
+        *(each for each in answer.other_numbers if not each.is_unfinished),
+    )
+    if answer.is_list and len(numbers) == len(answer.candidates):
         return answer
     if len({(each.shape, each.readings) for each in numbers}) > 1:
         raise Unscorable(
             f"expected_output has several numbers ({_shown(numbers)}), and does not say which is the answer: "
             "write only that one, or end with '#### ' and the number"
         )
-    return FinalAnswer(answer.contenders[-1:], reservation=answer.reservation)
+    return FinalAnswer(answer.candidates[-1:], reservation=answer.reservation)
 
 
 def compare(reference: str, response: str, prompt: str, tolerance: float, decimal_mark: str | None) -> tuple[bool, str]:
@@ -74,21 +78,21 @@ def _compare(
 ) -> tuple[bool, str]:
     wanted = wanted_by(reference, decimal_mark)
     given = wanted if response == reference else final_answer(response, decimal_mark, prompt)
-    if not given.contenders:
-        return False, f"the response holds no number, and the reference's is {_shown(wanted.contenders)}"
-    shown = _shown(given.contenders)
-    if len(wanted.contenders) > 1:
-        is_right = _lists_match(wanted.contenders, given, _exact(tolerance))
+    if not given.candidates:
+        return False, f"the response holds no number, and the reference's is {_shown(wanted.candidates)}"
+    shown = _shown(given.candidates)
+    if len(wanted.candidates) > 1:
+        is_right = _lists_match(wanted.candidates, given, _exact(tolerance))
     else:
-        is_right = _one_matches(wanted.contenders[0], given, _exact(tolerance))
-    if len(wanted.contenders) == 1:
-        for rival in given.rivals:
-            if _may_match(wanted.contenders[0], rival, _exact(tolerance)) != is_right:
-                raise _several_numbers((rival, *given.contenders))
+        is_right = _one_matches(wanted.candidates[0], given, _exact(tolerance))
+    if len(wanted.candidates) == 1:
+        for earlier in given.earlier_answers:
+            if _may_match(wanted.candidates[0], earlier, _exact(tolerance)) != is_right:
+                raise _several_numbers((earlier, *given.candidates))
     if is_right and given.reservation != wanted.reservation:
         whose, answer = ("the response", given) if given.reservation else ("expected_output", wanted)
         raise Unscorable(f"both texts have {shown}, but {whose} {answer.reservation}")
-    return is_right, f"the answer is {shown}, and the reference's is {_shown(wanted.contenders)}"
+    return is_right, f"the answer is {shown}, and the reference's is {_shown(wanted.candidates)}"
 
 
 def _shown(quantities: Sequence[Quantity]) -> str:
@@ -96,18 +100,18 @@ def _shown(quantities: Sequence[Quantity]) -> str:
 
 
 def _one_matches(wanted: Quantity, given: FinalAnswer, tolerance: Fraction) -> bool:
-    matches = [_matches(wanted, each, tolerance) for each in given.contenders]
+    matches = [_matches(wanted, each, tolerance) for each in given.candidates]
     if all(matches):
         return True
-    if any(matches) or any(each.shape and _may_match(wanted, each, tolerance) for each in given.bystanders):
-        raise _several_numbers((*given.contenders, *given.bystanders))
-    if len(matches) > 1 and _have_the_same_values([wanted], given.contenders, tolerance):
-        raise _other_form([wanted], given.contenders)
+    if any(matches) or any(each.shape and _may_match(wanted, each, tolerance) for each in given.other_numbers):
+        raise _several_numbers((*given.candidates, *given.other_numbers))
+    if len(matches) > 1 and _have_the_same_values([wanted], given.candidates, tolerance):
+        raise _other_form([wanted], given.candidates)
     return False
 
 
 def _lists_match(wanted: Sequence[Quantity], given: FinalAnswer, tolerance: Fraction) -> bool:
-    items = given.contenders
+    items = given.candidates
     if len(items) == 1 and items[0].spelled == ",".join(each.spelled.strip("$") for each in wanted):
         return True  # The reference shows that `69,84` is two numbers.
     if len(items) == len(wanted) and all(_matches(*pair, tolerance) for pair in zip(wanted, items, strict=True)):
@@ -177,7 +181,7 @@ def _matches(wanted: Quantity, given: Quantity, tolerance: Fraction) -> bool:
 
 
 def _check_other_shape(wanted: Quantity, given: Quantity, tolerance: Fraction) -> None:
-    """Raises for forms that may mean the same, such as `x > 5` and `(5, ∞)`, or `3:4` and `3/4`."""
+    """Raises `Unscorable` for forms that may mean the same, such as `x > 5` and `(5, ∞)`, or `3:4` and `3/4`."""
     shapes = (wanted.shape or "", given.shape or "")
     are_of_one_kind = any(all(set(shape) & set(signs) for shape in shapes) for signs in ("([", "<>≤≥≠"))
     if not are_of_one_kind and _have_the_same_values([wanted], [given], tolerance):
@@ -199,11 +203,9 @@ def _readings_match(wanted: Quantity, given: Quantity, tolerance: Fraction) -> b
     doubtful = [each for each in (given, wanted) if each.doubt]
     are_written_alike = wanted.readings == given.readings or wanted.spelled == given.spelled
     # `6m` is no million where the other text has metres.
-    harmless = (
-        {Doubt.UNLIKELY_THOUSANDS, Doubt.SCALE}
-        if wanted.unit & given.unit & _OR_A_SCALE
-        else {Doubt.UNLIKELY_THOUSANDS}
-    )
+    harmless = {Doubt.UNLIKELY_THOUSANDS}
+    if wanted.unit & given.unit & _OR_A_SCALE:
+        harmless.add(Doubt.SCALE)
     if matches[0] and (are_written_alike or all(each.doubt in harmless for each in doubtful)):
         return True
     raise Unscorable(f"{doubtful[0]} is ambiguous: {_EXPLANATIONS[doubtful[0].doubt]}")
@@ -219,14 +221,20 @@ def _share_and_bare(wanted: Quantity, given: Quantity) -> tuple[Quantity, Fracti
 
 
 def _percent_sign_may_be_dropped(wanted: Quantity, given: Quantity) -> bool:
-    """`50` stands for `50%`, but `0.5` may stand for `50%` as well as for `0.5%`."""
+    """Returns true, unless only one side has a percent sign and that is ambiguous, which raises `Unscorable`.
+
+    `50` stands for `50%`, but `0.5` may stand for `50%` as well as for `0.5%`.
+    """
     if (found := _share_and_bare(wanted, given)) and 0 < abs(found[2].readings[0][0]) < 1:
         raise Unscorable(f"{found[2]} may or may not mean {found[0]}: write the percent sign in both texts or in none")
     return True
 
 
 def _is_the_same_share(wanted: Quantity, given: Quantity, tolerance: Fraction) -> bool:
-    """`0.5` matches `50%`. The tolerance is in the reference's terms."""
+    """Returns whether a bare number equals a percentage, as `0.5` does `50%`.
+
+    The tolerance is in the reference's terms.
+    """
     if not (found := _share_and_bare(wanted, given)):
         return False
     share, part, bare = found

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from evalkeeper.evaluation.scorers.numbers.numerals import NUMERAL, value_with, values_of
 
-#: A `Fraction`, or a real or complex number of mpmath.
+#: A value is a `Fraction`, or a real or complex number of mpmath.
 Value = Any
 
 _DIGITS = 120
@@ -35,10 +35,10 @@ class Unreadable(Exception):
 
 
 class Formula(NamedTuple):
-    #: The formula with `#` for each value, such as `#`, `(#,#)` or `<#`.
+    #: The shape is the formula with `#` for each value, such as `#`, `(#,#)` or `<#`.
     shape: str
     values: tuple[Value, ...]
-    #: True for arithmetic that is left to do, such as `6 * 7`.
+    #: This is true for arithmetic that is left to do, such as `6 * 7`.
     is_unfinished: bool = False
 
 
@@ -121,7 +121,10 @@ def _as_fraction(found: re.Match[str]) -> str:
 
 
 def formulas_in(text: str, decimal_mark: str | None) -> list[Formula]:
-    """Returns the formula's readings, the likeliest first. It has two if a numeral such as `60.000` has."""
+    """Returns the formula's readings, the likeliest first.
+
+    There are two if it has an ambiguous numeral such as `60.000`.
+    """
     tokens = _tokens(text, decimal_mark)
     try:
         likeliest = _Parser(tokens, decimal_mark, choice=0)
@@ -132,7 +135,7 @@ def formulas_in(text: str, decimal_mark: str | None) -> list[Formula]:
 
 
 class _Parser:
-    """A recursive-descent parser, with one method for each level of precedence."""
+    """Parses a formula by recursive descent, with one method for each level of precedence."""
 
     def __init__(self, tokens: list[str], decimal_mark: str | None, choice: int) -> None:
         self._tokens, self._decimal_mark, self._choice = tokens, decimal_mark, choice

@@ -8,9 +8,9 @@ import regex
 
 from evalkeeper.evaluation.scorers.text import plain
 
-#: Marks bold text, which is a hint at the answer.
+#: This character marks bold text, which is a hint at the answer.
 BOLD = "\ue000"
-#: Stands for `\$`, which unlike `$` cannot be the edge of a formula.
+#: This character stands for `\$`, which unlike `$` cannot be the edge of a formula.
 DOLLAR = "\ufe69"
 #: These are the Arabic separators. Unlike a comma and a full stop, each has only one meaning.
 DECIMAL_MARK, GROUP_MARK = "\u066b", "\u066c"
@@ -80,7 +80,7 @@ _UNICODE = _rules(
     (r"百分之(\d[\d.]*)", r"\1%"),
     (r"(?<=\d)(?:—|〜|到|至)(?=\d)", "-"),
     (r"—(?=\d)", " - "),
-    (r"(?<=\d)/-(?![\w(\\{])", ""),  # India ends an amount of rupees so.
+    (r"(?<=\d)/-(?![\w(\\{])", ""),  # In India, "/-" ends an amount of rupees.
 )
 _MARKUP = _rules(
     (r"<<[^<>]*>>|https?://\S+|~~[^~]+~~", " "),

@@ -6,7 +6,7 @@ from fractions import Fraction
 from evalkeeper.evaluation.scorers.numbers.notation import DECIMAL_MARK, GROUP_MARK
 
 _GROUPERS = f"_'\u2019 {GROUP_MARK}"
-#: Digits and all that joins them, so that no part of `3,14` or `12 500` is taken for a number.
+#: This matches digits and all that joins them, so that no part of `3,14` or `12 500` is taken for a number.
 NUMERAL = (
     rf"(?:\d{{1,3}}(?: \d{{3}}(?!\d))++|\d++|(?<![\w.)\]])\.\d++)"
     rf"(?:[.,'\u2019{DECIMAL_MARK}{GROUP_MARK}]\d++|_\d{{3}}(?!\d))*+(?:[eE][+-]?\d++)?"
@@ -24,7 +24,7 @@ _NO_DIGIT = re.compile(r"\D")
 
 
 def value_with(decimal_mark: str, numeral: str) -> Fraction | None:
-    """Returns None if the numeral cannot be written with this decimal mark."""
+    """Returns the numeral's value, or None if it cannot be written with this decimal mark."""
     if len(numeral) > _MAX_LENGTH:
         return None
     if numeral.isdecimal():

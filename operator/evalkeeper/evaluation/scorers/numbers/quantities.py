@@ -24,7 +24,7 @@ from evalkeeper.evaluation.scorers.numbers.vocabulary import (
 
 _SIGN = r"[-+*/^=<>≤≥≠±∪∈∩√∛∜]"
 _LETTER = r"(?<![A-Za-z'\u2019])(?:[A-Za-z]|[\p{Greek}--π](?!\p{Greek}))(?![\p{Latin}'\u2019])"
-# Each of these may be a part of a formula. A formula reaches as far as they do, so none is read in part.
+# Each of these pieces may be a part of a formula. A formula reaches as far as they do, so none is read in part.
 _PIECES = (
     NUMERAL,
     r"\\[A-Za-z]+|\\\\|[π∞\p{Sc}]|\.(?=\\overline)|(?<=\d)(?:\.\.\.|…)(?=\d)",
@@ -40,7 +40,7 @@ _PIECES = (
 # A bracket after a space begins a remark, as in `12 (3 * 4)`, unless a sign comes before it.
 _GAP = rf"(?:(?<={_SIGN}|[a-z}}]) | (?![(\[]))?"
 _RUN = regex.compile(rf"(?:(?:{'|'.join(_PIECES)}){_GAP})++", regex.VERSION1)
-# The same, for a sentence with no sign or bracket in it. It is several times as quick.
+# This does the same as `_RUN` for a sentence with no sign or bracket in it, and is several times as quick.
 _SIMPLE_RUN = re.compile(rf"(?=[\d$.])(?:(?:{NUMERAL}|\$) ?)++")
 _NOT_SIMPLE = re.compile(
     r"[^ \"#$'.,0-9;?A-Za-z\u2019]|\d ?[ie]\b|\.\.\d|\b(?:ln|log|exp|abs|mod|\w*(?:sin|cos|tan)) ?\d"
@@ -63,7 +63,8 @@ NUMBER_WORD = (
     r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)"
 )
-# What follows a number and changes it in a way that is not read here: `4x`, `5 squared`, `2 thirds`, `7 below zero`.
+# This matches what follows a number and changes it in a way that is not read here: `4x`, `5 squared`, `2 thirds`, `7
+# below zero`.
 _UNREAD_AFTER = regex.compile(
     r"(?!(?:st|nd|rd|th|er|ème)\b)\p{Latin}|\ ?[\p{Greek}--π](?!\p{Greek})"
     r"| [b-df-hj-np-tw-xzB-HJ-Z](?![\p{L}'\u2019.&-])"
@@ -110,20 +111,21 @@ class Doubt(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Quantity:
-    """A number, or several that make one answer, such as a pair, a range or a bound."""
+    """Holds a number, or several that make one answer, such as a pair, a range or a bound."""
 
     spelled: str
-    #: The quantity with `#` for each value. A date has its own spelling. It is None if the quantity cannot be read.
+    #: The shape is the quantity with `#` for each value, or a date's own spelling. It is None if the quantity cannot be
+    #: read.
     shape: str | None = None
-    #: The values under each way to read it, the likeliest first.
+    #: These are the values under each way to read the quantity, the likeliest first.
     readings: tuple[tuple[Value, ...], ...] = ()
     doubt: Doubt | None = None
     unit: Unit = frozenset()
     per: Unit = frozenset()
-    #: The `x` of `x = 5` or `x < 5`.
+    #: This is the `x` of `x = 5` or `x < 5`.
     name: str | None = None
     is_unfinished: bool = False
-    #: The `1/3` of `1/3 = 0.33`.
+    #: This is the `1/3` of `1/3 = 0.33`.
     before_rounding: tuple[Value, ...] | None = None
 
     def __str__(self) -> str:
@@ -132,10 +134,10 @@ class Quantity:
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """A quantity at its place in a sentence."""
+    """Holds a quantity together with its context in a sentence."""
 
     quantity: Quantity
-    #: The text since the quantity before it, and the text after it.
+    #: `lead` is the text since the previous quantity, and `rest` is the text after this one.
     lead: str
     rest: str
     is_bold: bool = False
@@ -145,7 +147,10 @@ class Mention:
 
 
 def mentions_in(sentence: str, decimal_mark: str | None, *, is_formula: bool = False) -> list[Mention]:
-    """Takes a sentence in plain notation. `is_formula` is true for the content of a box, and for a bare reference."""
+    """Finds the quantities in a sentence that `plain_notation` has rewritten.
+
+    `is_formula` is true for the content of a box, and for a bare reference.
+    """
     parts = sentence.split(BOLD)
     text = "".join(parts)
     runs = _RUN if _NOT_SIMPLE.search(text) else _SIMPLE_RUN
@@ -203,7 +208,7 @@ def _plain_quantity(text: str, decimal_mark: str | None) -> Quantity | None:
 
 
 def _is_bold(parts: list[str], position: int) -> bool:
-    """Every second part of the sentence is bold."""
+    """Returns whether a position is in bold text. `parts` is the sentence split at its bold marks."""
     for number, part in enumerate(parts):
         if (position := position - len(part)) < 0:
             return number % 2 == 1

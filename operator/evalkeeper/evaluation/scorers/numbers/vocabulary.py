@@ -9,9 +9,9 @@ import regex
 
 CLDR_WORDS = Path(__file__).with_name("cldr_words.json")
 
-#: What a number is multiplied by. Several factors stand for a word with several meanings, the likeliest first.
+#: A scale word multiplies a number by a factor. A word with several meanings has several, the likeliest first.
 Factors = tuple[int, ...]
-#: The units that a word may stand for. It is empty where no unit is named.
+#: A `Unit` holds the units that a word may stand for, and is empty if no unit is named.
 Unit = frozenset[str]
 
 _THOUSAND, _MILLION, _BILLION, _TRILLION = 10**3, 10**6, 10**9, 10**12
@@ -69,7 +69,7 @@ _MORE_UNITS = {
 }
 #: These units may also be called by a wider name.
 _ALSO = {"celsius": "degree", "fahrenheit": "degree"} | dict.fromkeys(_DOLLARS, "$")
-# The letters of scripts that put no space after a word. Korean joins a word's ending to it.
+# These scripts put no space after a word. Korean joins a word's ending to it.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
 _NEXT_WORDS = regex.compile(
@@ -90,7 +90,7 @@ class Suffix(NamedTuple):
     end: int
     factors: Factors = (1,)
     unit: Unit = frozenset()
-    #: The unit after `per` or a slash.
+    #: This is the unit after `per` or a slash.
     per: Unit = frozenset()
 
 
@@ -102,6 +102,11 @@ class _Words(NamedTuple):
 
 @cache
 def _words() -> _Words:
+    """Loads the scale words and the unit names, and adds those that the data lacks.
+
+    The data comes from the Unicode Common Locale Data Repository (CLDR). It is copyright Unicode, Inc., and is used
+    under the Unicode License v3 (https://www.unicode.org/license.txt). tests/support/cldr_words.py generates the file.
+    """
     table = json.loads(CLDR_WORDS.read_bytes())
     scales, scales_before = (
         {word: tuple(10**power for power in powers) for word, powers in table[name].items()}
@@ -116,7 +121,10 @@ def _words() -> _Words:
 
 
 def unit_named(word: str) -> Unit:
-    """Case tells `MB` from `Mb`, so a short word is looked up in lower case only if it is unknown as it stands."""
+    """Returns the units that a word may stand for.
+
+    Case tells `MB` from `Mb`, so a short word is looked up in lower case only if it is unknown as it stands.
+    """
     units = _words().units
     return units.get(word) or (len(word) > 1 and units.get(word.lower())) or frozenset()
 
