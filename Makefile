@@ -2,14 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-pods chaos bench lint crds lock clean compiled
+.PHONY: demo test test-slow test-pods chaos bench lint crds lock clean compiled
 
 demo: compiled  ## The main job on a throw-away control plane. ARGS=--keep leaves it up.
 	@exec $(BIN)/evalkeeper demo $(ARGS)
 
 # The Go servers spend less on garbage collection and on idle threads, and pytest keeps the tests' bytecode.
-test: compiled  ## Every test that needs no root. ARGS goes to pytest.
-	GOGC=400 GOMAXPROCS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 4 --no-loadscope-reorder $(ARGS)
+PYTEST := GOGC=400 GOMAXPROCS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 4 --no-loadscope-reorder
+
+test: compiled  ## Every test that needs no root and is not marked slow. ARGS goes to pytest.
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: compiled  ## The tests that `make test` leaves out: long stories, large inputs and PostgreSQL.
+	$(PYTEST) -m slow $(ARGS)
 
 test-pods: compiled  ## The documented installs, in real pods. As root, or with CONTEXT= and IMAGE= on your own cluster.
 	GOGC=400 PYTHONPATH=tests $(BIN)/python -m pods.run --context="$(CONTEXT)" --image="$(IMAGE)" -- $(ARGS)

@@ -18,23 +18,26 @@ from support.world import pin
 # It downloads a language model, so it runs only when named: `make test-model`.
 collect_ignore = ["model"]
 
-#: Longest first, so that short files fill the gaps at the end.
+#: The longest files start first, so that short files fill the gaps at the end.
 _FIRST = (
+    "tests/e2e/gates/",
     "tests/e2e/test_argocd.py",
-    "tests/platform/",
     "tests/e2e/test_demo.py",
-    "tests/e2e/test_cluster_faults.py",
     "tests/e2e/test_installs.py",
+    "tests/e2e/test_dashboard.py",
+    "tests/e2e/test_cluster_faults.py",
     "tests/e2e/test_chaos.py",
     "tests/e2e/test_gate_chaos.py",
     "tests/e2e/test_leadership.py",
     "tests/e2e/",
+    "tests/controllers/",
+    "tests/platform/",
     "",
 )
-#: Each entry runs in one process, and so does each file that is in none.
+#: The files of each entry run in one process, one after another. Any other file may go to any process.
 _TOGETHER = (
-    # Its servers then start only once.
-    ("tests/platform/",),
+    # They share the fixture `cluster_with_controllers`, which has one webhook configuration.
+    ("tests/e2e/gates/",),
     # They take or read the operator's Lease, of which the shared cluster has one.
     ("tests/e2e/test_leadership.py", "tests/e2e/test_manifests.py", "tests/e2e/test_commands.py"),
 )

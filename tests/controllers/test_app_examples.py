@@ -12,6 +12,8 @@ from support import entries
 from support.fake_workload import Workload
 from support.objects import collection
 
+pytestmark = pytest.mark.slow
+
 
 class Example(ExitStack):
     """The example's own pod template, on a port that is free here. Each pod forwards to a process of its command."""

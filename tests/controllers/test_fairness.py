@@ -1,7 +1,11 @@
 """Requests to a platform don't grow by one for each object."""
 
+import pytest
+
 from support.proxy import answer
 from support.world import CONTENT
+
+pytestmark = pytest.mark.slow
 
 MANY = 40
 

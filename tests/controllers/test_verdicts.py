@@ -87,6 +87,7 @@ def test_rows_scored_with_another_config_than_the_pin_are_an_error(world):
     world.run(world.config(metric_config_refs=pin(world.metric_config().name))).ends("Error", "PinMismatch")
 
 
+@pytest.mark.slow
 def test_a_huge_error_page_and_50000_rows_still_give_a_small_status_with_the_verdict(world):
     rows = [{"prompt": "q", "expected_output": "yes", "sut_response": "yes" if n % 10 else "no"} for n in range(50_000)]
     world.load_rows("large", rows)

@@ -46,10 +46,5 @@ def module_world(request, tmp_path_factory, cluster, operator_kubeconfig, platfo
 
 @pytest.fixture
 def world(module_world):
-    """Whatever the test does, the operator must log no traceback, no denied request and no token."""
-    start = module_world.operator.log.stat().st_size
-    yield module_world
-    log = module_world.operator.log.read_bytes()[start:].decode()
-    module_world.reset()
-    for forbidden in ("Traceback", "is forbidden: User", module_world.platform_service.token):
-        assert forbidden not in log, log
+    with module_world.checked():
+        yield module_world

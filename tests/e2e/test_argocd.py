@@ -28,6 +28,8 @@ from support.proxy import answer
 from support.waiting import eventually
 from support.world import World
 
+pytestmark = pytest.mark.slow
+
 APPS = ("retrying", "gated", "waves", "hook", "pins")
 HOOKED = Path(__file__).with_name("argocd_hook")
 

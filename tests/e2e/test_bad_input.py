@@ -7,7 +7,7 @@ import yaml
 
 from support.objects import collection, condition, manifest
 from support.waiting import eventually
-from support.world import CONTENT
+from support.world import CONTENT, template
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,12 @@ def test_a_new_object_is_not_ready_before_the_operator_has_seen_it(world):
     assert condition(config.get(), "Ready") == {}
     world.restart_operator()
     config.ready()
+
+
+def test_a_template_value_left_blank_is_not_replaced_by_the_default(world):
+    config = world.config(**template(data="golden@v1", model="good", floor=0.6))
+    spec = {"configRef": {"name": config.name}, "config": {"model": None}}
+    world.kubectl("apply", "-f", "-", stdin=yaml.safe_dump(manifest("EvalRun", "blank-value", spec)))
+    run = world.handle("EvalRun", "blank-value")
+    run.ends("Error", "InvalidValues")
+    assert "model is not nullable" in run.message

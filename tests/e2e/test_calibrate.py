@@ -14,6 +14,8 @@ from support.proxy import answer, rewrite
 from support.waiting import eventually
 from support.world import pin
 
+pytestmark = pytest.mark.slow
+
 CORRECT, TOXIC, TONE = "llm.correctness", "llm.toxicity", "llm.rubric/tone"
 AGREED = [("yes", "1")] * 10 + [("no", "0")] * 10
 

@@ -33,6 +33,8 @@ from support.service import Pods, Service
 from support.waiting import eventually
 from support.world import CONTENT, World
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '</dd><script>document.title="run"</script><img src=/x onerror="document.title=1">{{ 7*7 }} [a](/b)\u202e'
 SHOWN = HOSTILE.replace("\u202e", "\\u202e")
 ODD_SLICE = '<b>a&b="c"#'

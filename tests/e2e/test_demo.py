@@ -17,6 +17,8 @@ from evalkeeper.sandbox.services import EVALKEEPER, install
 from support.docs import DOCS, code_blocks
 from support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def demo(tmp_path, *args, **env):

@@ -143,9 +143,9 @@ async def test_a_user_who_may_only_get_is_refused_one_watch_and_polls(following,
 
 async def test_a_refusal_is_final_unless_the_api_server_has_just_been_away(following, cluster, monkeypatch):
     async with following(cluster.kubectl.kubeconfig) as it:
-        assert [it.will_pass(KubeError(status, "")) for status in (403, 0, 403, 400)] == [False, True, True, False]
+        assert [it.is_transient(KubeError(status, "")) for status in (403, 0, 403, 400)] == [False, True, True, False]
         monkeypatch.setattr(follower, "RESTART_SECONDS", 0)
-        assert not it.will_pass(KubeError(403, ""))
+        assert not it.is_transient(KubeError(403, ""))
 
 
 @pytest.mark.parametrize("made_again", [False, True])

@@ -21,6 +21,8 @@ from support.scripted import MATCH
 from support.waiting import eventually
 from support.world import World
 
+pytestmark = pytest.mark.slow
+
 GATES, ROUNDS, SEED = (int(os.environ.get(f"CHAOS_{n}", v)) for n, v in (("GATES", 4), ("ROUNDS", 3), ("SEED", 1)))
 OPTIONS = ("--platform-timeout=3", "--grace=60", "--resync=5", "--max-backoff=2")
 

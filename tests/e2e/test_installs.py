@@ -21,6 +21,8 @@ from support.programs import helm
 from support.waiting import eventually
 from support.world import CONTENT
 
+pytestmark = pytest.mark.slow
+
 OLDEST = "1.30.3"
 RBAC = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
@@ -36,6 +38,15 @@ INSTALLS = {
     "chart": lambda _: charted(),
     "chart-namespaced": lambda _: charted({"namespaced": True}),
 }
+#: Each of these installs gives the operator the same rights and arguments as another, on which it is run.
+SAME_OPERATOR_AS = {"postgres": "platform", "openshift": "platform", "hosted": "base"}
+
+
+def rights_and_arguments(objects):
+    """Returns all that `Stage.operator` takes from an install."""
+    spec = one(objects, "Deployment", "evalkeeper")["spec"]["template"]["spec"]
+    rights = [each for each in objects if each["kind"] in RBAC + WEBHOOKS]
+    return rights, spec["serviceAccountName"], spec["containers"][0]["args"][1:]
 
 
 class Stage:
@@ -57,16 +68,20 @@ class Stage:
 
     def operator(self, stack, objects, folder, env=None):
         """The rights and webhooks of these objects are there only while `stack` is open."""
-        rights = yaml.safe_dump_all(each for each in objects if each["kind"] in RBAC + WEBHOOKS)
+        granted, account, args = rights_and_arguments(objects)
+        rights = yaml.safe_dump_all(granted)
         self.kubectl("create", "-f", "-", stdin=rights)
         stack.callback(self.kubectl, "delete", "--wait=false", "-f", "-", stdin=rights)
         self.kubectl("delete", "leases", "--all")
-        spec = one(objects, "Deployment", "evalkeeper")["spec"]["template"]["spec"]
-        args = [arg.replace("$(POD_NAMESPACE)", SYSTEM_NAMESPACE) for arg in spec["containers"][0]["args"][1:]]
+        args = [arg.replace("$(POD_NAMESPACE)", SYSTEM_NAMESPACE) for arg in args]
         of_a_pod = ("--metrics-", "--webhook-address", "--webhook-port", "--shutdown-delay")
         args = [arg for arg in args if not arg.startswith(of_a_pod)]
-        kubeconfig = self.cluster.service_account_kubeconfig(SYSTEM_NAMESPACE, spec["serviceAccountName"])
+        kubeconfig = self.cluster.service_account_kubeconfig(SYSTEM_NAMESPACE, account)
         return stack.enter_context(ForkedOperator(folder, kubeconfig, env or self._settings, *args, "--settle=0"))
+
+    def accepts_without_a_warning(self, objects):
+        checked = yaml.safe_dump_all(each for each in objects if each["kind"] != "CustomResourceDefinition")
+        self.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", "-", stdin=checked)
 
     def handle(self, kind, name):
         return Handle(self.api, kind, SYSTEM_NAMESPACE, name)
@@ -189,11 +204,17 @@ def test_the_operator_may_change_only_the_ca_of_its_webhooks_on_the_oldest_kuber
     assert not refused("replace", "/webhooks/2/clientConfig/caBundle", "b3RoZXI=")
 
 
-@pytest.mark.parametrize("name", INSTALLS)
+@pytest.mark.parametrize(("name", "other"), SAME_OPERATOR_AS.items())
+def test_an_install_is_accepted_and_runs_the_operator_as_another_does(stage, name, other, tmp_path):
+    objects = INSTALLS[name](tmp_path)
+    stage.accepts_without_a_warning(objects)
+    assert rights_and_arguments(objects) == rights_and_arguments(INSTALLS[other](tmp_path))
+
+
+@pytest.mark.parametrize("name", [name for name in INSTALLS if name not in SAME_OPERATOR_AS])
 def test_the_operator_leads_and_gives_a_verdict_with_the_rights_that_an_install_renders(stage, stack, name, tmp_path):
     objects = INSTALLS[name](tmp_path)
-    checked = yaml.safe_dump_all(each for each in objects if each["kind"] != "CustomResourceDefinition")
-    stage.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", "-", stdin=checked)
+    stage.accepts_without_a_warning(objects)
     operator = stage.operator(stack, objects, tmp_path)
     config = manifest("EvalConfig", name, {"content": CONTENT | {"connection_id": "bot-v1"}})
     run = manifest("EvalRun", name, {"configRef": {"name": name}})

@@ -4,7 +4,11 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support.programs import helm
+
+pytestmark = pytest.mark.slow
 
 CHART = Path(__file__).parents[1] / "charts" / "gate"
 

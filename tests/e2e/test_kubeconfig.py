@@ -361,6 +361,7 @@ def status(code, **headers):
     return httpx.Response(code, json={"kind": "Status", "code": code, "message": "not now"}, headers=headers)
 
 
+@pytest.mark.slow
 def test_the_operator_rides_out_throttling_a_401_and_an_error_inside_a_watch(world, flaky):
     proxy, kubeconfig = flaky
     in_stream = httpx.Response(200, text=json.dumps({"type": "ERROR", "object": {"code": 504}}) + "\n")

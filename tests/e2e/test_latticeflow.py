@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from support.latticeflow_files import EVERY_FIELD
 from support.linting import invoke
 from support.proxy import HANG_UP
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_run_is_started_only_after_its_id_is_recorded_and_only_once(world, on):

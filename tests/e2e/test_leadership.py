@@ -12,6 +12,8 @@ from support.proxy import Proxy
 from support.waiting import eventually
 from support.wire import Wire
 
+pytestmark = pytest.mark.slow
+
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/evalkeeper-system/leases/evalkeeper-leader"
 
 

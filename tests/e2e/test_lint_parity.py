@@ -34,17 +34,6 @@ def test_both_take_a_valid_document(world, case):
         obj.ready()
 
 
-@pytest.mark.parametrize("case", INVALID, ids=lambda case: case.name[:40])
-def test_both_refuse_an_invalid_document(world, case):
-    assert case.field in [finding["field"] for finding in errors(case.text)]
-    created = world.kubectl.attempt("create", "-f", "-", stdin=case.text)
-    assert bool(created.returncode) == case.at_apply, created.stderr
-    if not case.at_apply:
-        obj = world.handle(case.kind, case.name)
-        obj.reaches("Stalled")
-        assert obj.reason.startswith("Invalid")
-
-
 def test_lint_reads_unquoted_words_as_kubectl_does(world):
     words = [
         "y",
@@ -104,3 +93,28 @@ def test_lint_reads_unquoted_words_as_kubectl_does(world):
     (ours,) = read_documents(text.encode())
     pairs = zip(ours.value["spec"]["config"]["words"], theirs["spec"]["config"]["words"], strict=True)
     assert [pair for pair in pairs if not same(*pair)] == []
+
+
+class TestInvalidDocuments:
+    @pytest.fixture(scope="class")
+    def refusals(self, module_world, tmp_path_factory):
+        """Sends every document with one kubectl, which goes on after a refusal and names the refused file."""
+        folder = tmp_path_factory.mktemp("invalid")
+        for case in INVALID:
+            (folder / file_name(case)).write_text(case.text)
+        assert len(list(folder.iterdir())) == len(INVALID), "two cases have the same kind and name"
+        with module_world.checked():
+            yield module_world.kubectl.attempt("create", "-f", folder).stderr
+
+    @pytest.mark.parametrize("case", INVALID, ids=lambda case: case.name[:40])
+    def test_both_refuse_it(self, module_world, refusals, case):
+        assert case.field in [finding["field"] for finding in errors(case.text)]
+        assert (f"/{file_name(case)}" in refusals) == case.at_apply, refusals
+        if not case.at_apply:
+            obj = module_world.handle(case.kind, case.name)
+            obj.reaches("Stalled")
+            assert obj.reason.startswith("Invalid")
+
+
+def file_name(case):
+    return f"{case.kind}-{case.name[:100]}.yaml"

@@ -10,6 +10,8 @@ from support.installs import yaml_objects
 from support.monitoring import DASHBOARD, GATE_PANELS, check_panels, prometheus_of, scrape, series
 from support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ask_prometheus(world, tmp_path):

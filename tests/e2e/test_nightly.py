@@ -10,6 +10,8 @@ from evalkeeper.sandbox.services import local_examples
 from support.linting import invoke
 from support.loopback import fetch
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = MANIFESTS / "examples" / "nightly"
 NAME = "faq-nightly"
 

@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from evalkeeper.sandbox.assets import MANIFESTS
 from support.objects import collection, manifest
 from support.proxy import rewrite
 from support.scripted import MATCH, RETRIEVED, against, refused, reply
+
+pytestmark = pytest.mark.slow
 
 
 def differs(world, a, b):

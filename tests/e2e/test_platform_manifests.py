@@ -9,6 +9,8 @@ from support.installs import yaml_objects
 from support.loopback import fetch
 from support.platform_postgres import Postgres
 
+pytestmark = pytest.mark.slow
+
 POSTGRES = MANIFESTS / "postgres"
 
 

@@ -23,6 +23,8 @@ from support.objects import collection
 from support.proxy import Proxy
 from support.world import World
 
+pytestmark = pytest.mark.slow
+
 NAMESPACE = "row-access"
 SERVICE = f"/api/v1/namespaces/{NAMESPACE}/services/evalkeeper-platform:8000/proxy"
 READERS = MANIFESTS / "platform" / "row-readers.yaml"

@@ -17,6 +17,8 @@ from support.platform_server import TOKEN, Server, Workspace
 from support.proxy import Proxy
 from support.release import MODEL, OWNER, PLATFORM, RECORDED, ROWS, model
 
+pytestmark = pytest.mark.slow
+
 MATCH = "llm.exact_match"
 
 

@@ -50,6 +50,7 @@ def test_malformed_json_is_refused(content, cause):
         check(content, file="rows.json")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "start", "piece", "cause"),
     [

@@ -14,6 +14,13 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("server", ["sqlite", "postgres"], indirect=True)
 
 
+def pytest_itemcollected(item):
+    """Puts every test on PostgreSQL in the slow tier. Most of them repeat a test on SQLite."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if "postgres" in (*item.fixturenames, *parameters):
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as running:

@@ -230,6 +230,7 @@ def test_a_refused_key_names_the_fields_of_an_eval_connection(team, model):
     assert "sampling.maxTokens" in errors(team, team.run(connection_id="bot"))[0]
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_the_key_of_its_own_url_which_then_goes(own_server, models):
     team, old, new = team_of(Workspace(own_server, "shared")), models(), models()
     gate = old.hold(then=says("A"))
@@ -251,6 +252,7 @@ def test_a_killed_run_resumes_with_the_key_of_its_own_url_which_then_goes(own_se
     until(lambda: sealed_count(team) == 1, "the old key to be deleted")
 
 
+@pytest.mark.slow
 def test_after_the_token_is_rotated_a_run_waits_for_its_secrets(own_server, model):
     team, token = team_of(Workspace(own_server, "shared")), secrets.token_hex(8)
     gate = model.hold(then=says("A"))

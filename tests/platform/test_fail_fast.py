@@ -95,6 +95,7 @@ def test_a_gate_that_cannot_work_is_refused(workspace, endpoint, gate, cause):
     assert (refusal.status_code, cause in refusal.json()["detail"]) == (422, True), refusal.text
 
 
+@pytest.mark.slow
 def test_the_order_and_the_standing_outlast_a_crash(tmp_path, endpoint):
     with Server(tmp_path) as server:
         workspace = Workspace(server, "w")

@@ -43,6 +43,7 @@ def test_a_second_server_on_the_same_data_is_refused(server):
     assert "another server is using" in refusal(server.data_dir, AIP_TOKEN=TOKEN)
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_stop_and_a_kill_without_repeating_stored_rows(tmp_path, endpoint):
     (tmp_path / "rows.csv").write_text("prompt,expected_output\n" + "".join(f"q{n},Q{n}\n" for n in range(10)))
     (tmp_path / "catalog.yaml").write_text(

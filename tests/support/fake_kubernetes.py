@@ -1,6 +1,6 @@
 """Kubernetes' Deployment and ReplicaSet controllers, a scheduler and a kubelet, on the fake cluster.
 
-They keep to what a gate depends on, above all how a paused Deployment scales. tests/e2e/test_gate.py has the real ones.
+They keep to what a gate depends on, above all how a paused Deployment scales. tests/e2e/gates/ has the real ones.
 """
 
 import base64

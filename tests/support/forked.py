@@ -24,12 +24,19 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         "jinja2",
+        "jsonschema",
+        "kubernetes.config",
         "psycopg",
         "pytest",
+        "rapidfuzz.distance",
         "sacrebleu.metrics.bleu",
         "uvloop",
+        "evalkeeper.cli.connections",
         "evalkeeper.cli.main",
+        "evalkeeper.cli.wait",
         "evalkeeper.platform.api.server",
+        "evalkeeper.reporting.diff",
+        "evalkeeper.reporting.report",
         "evalkeeper.runtime.manager",
         "evalkeeper.sandbox.services",
     ]

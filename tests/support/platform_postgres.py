@@ -66,7 +66,7 @@ class Postgres:
         assert done.returncode == 0, done.stderr
 
     def start(self):
-        options = f"-D data -h 127.0.0.1 -p {self.port} --unix_socket_directories="
+        options = f"-D data -h 127.0.0.1 -p {self.port} --unix_socket_directories= --fsync=off"
         with (self._folder / "log").open("a") as log:
             self._process = subprocess.Popen([self._bin / "postgres", *options.split()], stderr=log, **self._as)
         until(self._answers, "PostgreSQL to start")

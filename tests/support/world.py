@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+from contextlib import contextmanager
 
 import httpx
 import yaml
@@ -171,6 +172,16 @@ class World(BaseWorld):
         self.operator.kill()
         self.operator.start()
         self.operator.wait_ready()
+
+    @contextmanager
+    def checked(self):
+        """Resets the world afterwards. Meanwhile the operator must log no traceback, denied request or token."""
+        start = self.operator.log.stat().st_size
+        yield
+        log = self.operator.log.read_bytes()[start:].decode()
+        self.reset()
+        for forbidden in ("Traceback", "is forbidden: User", self.platform_service.token):
+            assert forbidden not in log, log
 
     def cli(self, *args, env=None):
         base = {"KUBECONFIG": str(self.cluster.kubectl.kubeconfig), "no_proxy": "127.0.0.1", "COLUMNS": "200"}

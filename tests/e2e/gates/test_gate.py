@@ -9,10 +9,7 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from evalkeeper.sandbox.binaries import control_plane_binaries
-from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.node import NodeThread
-from evalkeeper.sandbox.services import install
 from support.objects import condition
 from support.proxy import answer
 from support.service import GATE_LABEL, Pods, Service
@@ -22,13 +19,10 @@ HELD, STAMP = "evalkeeper.dev/held", "evalkeeper.dev/release"
 
 
 @pytest.fixture(scope="module")
-def module_world(tmp_path_factory, platform, bots):
-    """It has a cluster of its own, since the controllers and the webhooks act on every namespace."""
+def module_world(tmp_path_factory, cluster_with_controllers, platform, bots):
+    cluster, kubeconfig = cluster_with_controllers
     folder = tmp_path_factory.mktemp("gate")
     with ExitStack() as stack:
-        cluster = ControlPlane(stack, control_plane_binaries(), folder)
-        kubeconfig = install(cluster)
-        cluster.start_controllers(stack)
         world = World(stack, "gate", folder, cluster, kubeconfig, platform, bots, ["--settle=0.2"], webhooks=True)
         world.pods = Pods()
         world.node = stack.enter_context(NodeThread(cluster, [world.namespace], world.pods))
@@ -74,6 +68,7 @@ def test_a_rejected_release_gets_no_pod_whatever_is_scaled_lost_or_resumed_and_i
     assert HELD not in app.deployment["metadata"]["annotations"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", [{"type": "Recreate"}, {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}])
 def test_no_strategy_ends_a_pod_before_the_verdict(app, strategy):
     app.spec |= {"replicas": 1, "strategy": strategy}
@@ -87,6 +82,7 @@ def test_no_strategy_ends_a_pod_before_the_verdict(app, strategy):
     app.serves(1, without=pods)
 
 
+@pytest.mark.slow
 def test_an_edit_in_place_is_a_release_and_undo_brings_the_config_map_back_with_no_platform(world, app):
     first = app.start()
     app.apply(prompt="yes, second")
@@ -112,6 +108,7 @@ def test_an_edit_in_place_is_a_release_and_undo_brings_the_config_map_back_with_
     app.serves(2, "yes", without=pods)
 
 
+@pytest.mark.slow
 def test_after_an_undo_in_a_hold_the_rejected_config_map_starts_no_pod_and_the_next_apply_meets_no_conflict(world, app):
     app.start("--server-side")
     pods = app.serves(2)
@@ -134,6 +131,7 @@ def test_after_an_undo_in_a_hold_the_rejected_config_map_starts_no_pod_and_the_n
     app.serves(2, "yes, fixed")
 
 
+@pytest.mark.slow
 def test_a_client_that_replaces_the_whole_deployment_changes_nothing_and_ends_no_hold(world, app):
     app.start()
     for reason, setting in (("Approved", "yes"), ("Rejected", "no")):
@@ -159,6 +157,7 @@ def test_the_gate_is_not_ready_from_the_moment_that_a_change_is_admitted_but_for
     app.reaches("Rejected")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["before the hold", "by apply", "by server-side apply"])
 def test_a_users_own_pause_outlasts_the_gates(world, app, when):
     options = ["--server-side"] if "server" in when else []
@@ -180,6 +179,7 @@ def test_a_users_own_pause_outlasts_the_gates(world, app, when):
     app.serves(2, without=pods)
 
 
+@pytest.mark.slow
 def test_the_serving_release_comes_back_in_a_hold_when_its_replica_set_is_lost(world, app):
     app.spec["revisionHistoryLimit"] = 0
     app.start()
@@ -196,6 +196,7 @@ def test_the_serving_release_comes_back_in_a_hold_when_its_replica_set_is_lost(w
     assert app.serves(2) == pods
 
 
+@pytest.mark.slow
 def test_after_a_rollback_a_scale_from_zero_in_a_hold_starts_the_revision_that_served_last(app):
     app.start()
     app.apply(prompt="yes, second", setting="yes, second")
@@ -210,6 +211,7 @@ def test_after_a_rollback_a_scale_from_zero_in_a_hold_starts_the_revision_that_s
     app.serves(2, "yes")
 
 
+@pytest.mark.slow
 def test_a_restore_from_a_backup_during_a_hold_serves_the_approved_release(world, app):
     app.start()
     app.apply(prompt="no", setting="no")
@@ -228,6 +230,7 @@ def test_a_restore_from_a_backup_during_a_hold_serves_the_approved_release(world
     app.serves(2, "yes")
 
 
+@pytest.mark.slow
 def test_a_gate_that_is_put_on_a_running_deployment_compares_with_it_and_can_be_renamed_and_removed(world, app):
     del app.template["metadata"]["labels"][GATE_LABEL]
     app.apply()
@@ -271,6 +274,7 @@ def test_with_no_operator_a_hold_starts_only_what_passed_and_a_release_is_refuse
     world.restart_operator()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("waits", [False, True], ids=["plain", "with the readiness gate"])
 def test_a_pod_that_started_with_no_operator_is_replaced_and_no_serving_pod_is_lost(world, app, waits):
     app.spec["replicas"] = 1
@@ -311,6 +315,7 @@ def test_a_moved_tag_reaches_no_pod_until_a_restart_has_scored_it(world, app):
     assert images == [f"{app.name}:1@sha256:mended"] * 2
 
 
+@pytest.mark.slow
 def test_a_candidate_gives_way_under_a_quota_and_names_it(world, app):
     app.start()
     app.container["resources"] = {"requests": {"example.com/gpu": "1"}, "limits": {"example.com/gpu": "1"}}
@@ -334,6 +339,7 @@ def test_a_candidate_gives_way_under_a_quota_and_names_it(world, app):
     app.reaches("Approved")
 
 
+@pytest.mark.slow
 def test_a_network_policy_that_would_miss_the_candidate_stalls_the_gate_with_the_lines_to_add(app):
     def policy(name, selector):
         spec = {"podSelector": selector, "ingress": [{}]}
@@ -349,6 +355,7 @@ def test_a_network_policy_that_would_miss_the_candidate_stalls_the_gate_with_the
     app.reaches("Approved")
 
 
+@pytest.mark.slow
 def test_copies_go_when_no_replica_set_needs_them_and_the_rest_with_the_deployment(world, app):
     def copies():
         own = (
@@ -368,6 +375,7 @@ def test_copies_go_when_no_replica_set_needs_them_and_the_rest_with_the_deployme
     app.gate.eventually(lambda: not copies())
 
 
+@pytest.mark.slow
 def test_a_scale_from_zero_in_the_first_hold_starts_no_newer_replica_set_from_before_the_gate(world, app):
     del app.template["metadata"]["labels"][GATE_LABEL]
     app.spec["revisionHistoryLimit"] = 2
@@ -395,6 +403,7 @@ def test_a_scale_from_zero_in_the_first_hold_starts_no_newer_replica_set_from_be
     assert app.wrong_answers() == []
 
 
+@pytest.mark.slow
 def test_an_eviction_that_fails_is_reported_and_keeps_no_release_waiting(world, app):
     app.start()
     for name in "ab":  # The API server cannot evict a pod that has two budgets.
@@ -407,6 +416,7 @@ def test_an_eviction_that_fails_is_reported_and_keeps_no_release_waiting(world, 
     app.reaches("Rejected")
 
 
+@pytest.mark.slow
 def test_a_manifest_that_was_exported_with_its_stamp_rolls_nothing_back(world, app):
     app.start()
     exported = app.deployment | {"metadata": {"name": app.name}}

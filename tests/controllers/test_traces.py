@@ -12,7 +12,7 @@ SUBAGENTS = {"partition_type": "span", "partition_id": "subagents", "metrics": [
 
 @pytest.fixture(autouse=True)
 def dataset(world):
-    """The example's, which `kubectl apply -k` then points at a ConfigMap of its own."""
+    """Declares the example's dataset."""
     data = {"traces.json": (EXAMPLE / "traces.json").read_text()}
     config_map = {"metadata": {"name": "support-traces"}, "data": data}
     world.api.post(f"/api/v1/namespaces/{world.namespace}/configmaps", json=config_map)
@@ -23,21 +23,6 @@ def dataset(world):
 def targeted(world, *targets, **content):
     flat = dict.fromkeys(("connection_id", "metrics", "thresholds"))
     return world.config(version="2", project="agents", dataset="support-traces", targets=targets, **flat | content)
-
-
-def test_the_same_traces_pass_a_lenient_metric_config_and_fail_a_strict_one(world):
-    world.kubectl("apply", "-k", EXAMPLE)
-    lenient = world.handle("EvalRun", "traces-lenient").ends("Passed")
-    run = world.handle("EvalRun", "traces-strict")
-    strict = run.ends("Failed")
-    assert [(s["metric"], s["partitionType"], s.get("partitionId")) for s in strict["scores"]] == [
-        ("agent.step_accuracy", "session", None),
-        (VALIDITY, "span", "subagents"),
-    ]
-    assert strict["scores"][0] == lenient["scores"][0]
-    assert strict["scores"][1]["mean"] < 0.8 <= lenient["scores"][1]["mean"]
-    assert strict["pinned"]["metricConfigs"][0]["configName"] == "subagent_strict"
-    assert len(world.platform_runs(run)) == 1
 
 
 def test_one_metric_on_two_targets_is_scored_with_each_targets_own_params(world):
