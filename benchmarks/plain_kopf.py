@@ -11,7 +11,7 @@ from evalkeeper.controllers.snapshots import resolve
 from evalkeeper.domain.config.content import parse_content
 from evalkeeper.domain.verdict.limits import OwnLimits
 from evalkeeper.providers.settings import PlatformSettings
-from evalkeeper.runtime.platform_cache import PlatformCache
+from evalkeeper.runtime.read_cache import ReadCache
 
 KIND = ("evalkeeper.dev", "v1alpha1", "evalconfigs")
 stack = AsyncExitStack()
@@ -21,7 +21,7 @@ stack = AsyncExitStack()
 async def connect(memo: kopf.Memo, settings: kopf.OperatorSettings, **_: Any) -> None:
     settings.persistence.progress_storage = kopf.AnnotationsProgressStorage()
     memo.platform = await stack.enter_async_context(PlatformSettings.load().connect())
-    memo.cache = PlatformCache()
+    memo.cache = ReadCache()
     # As many calls at once as evalkeeper makes. Unbounded, they would time out in the connection pool.
     memo.limit = asyncio.Semaphore(16)
 
@@ -30,7 +30,9 @@ async def connect(memo: kopf.Memo, settings: kopf.OperatorSettings, **_: Any) ->
 @kopf.on.update(*KIND)
 async def publish(spec: Any, name: str, meta: Any, patch: kopf.Patch, memo: kopf.Memo, **_: Any) -> None:
     async with memo.limit:
-        platform = memo.cache.view(memo.platform, 0, resync=False)  # it shares its look-ups more freely than we do
+        platform = memo.cache.for_config(
+            memo.platform, 0, resync=False
+        )  # it shares its look-ups more freely than we do
         content = parse_content(dict(spec["content"]))
         await resolve(platform, content, OwnLimits())
         record = await platform.eval_configs.find(name)

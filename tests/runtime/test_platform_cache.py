@@ -9,8 +9,8 @@ import pytest
 from evalkeeper.controllers.base import Stale
 from evalkeeper.domain.records.entities import Record
 from evalkeeper.providers.port import Unavailable
-from evalkeeper.runtime import platform_cache
-from evalkeeper.runtime.platform_cache import LIST_AFTER, PlatformCache
+from evalkeeper.runtime import read_cache
+from evalkeeper.runtime.read_cache import LIST_AFTER, ReadCache
 
 
 class Store:
@@ -60,16 +60,16 @@ def platform():
 
 @pytest.fixture
 def cache():
-    return PlatformCache()
+    return ReadCache()
 
 
 def project(cache, platform, since=0, name="shop"):
-    return cache.view(platform, since, resync=False).check(name, {})
+    return cache.for_config(platform, since, resync=False).check(name, {})
 
 
 def resync(cache, platform):
     """The view that all but the first few objects of a resync are given."""
-    return [cache.view(platform, 0, resync=True) for _ in range(LIST_AFTER + 1)][-1].eval_configs
+    return [cache.for_config(platform, 0, resync=True) for _ in range(LIST_AFTER + 1)][-1].eval_configs
 
 
 async def test_reconciles_of_changes_that_came_together_share_one_request(cache, platform):
@@ -102,7 +102,7 @@ async def test_a_failed_request_fails_only_the_reconcile_that_sent_it(cache, pla
 
 
 async def test_answers_expire(cache, platform, monkeypatch):
-    monkeypatch.setattr(platform_cache, "MAX_AGE_SECONDS", 0)
+    monkeypatch.setattr(read_cache, "MAX_AGE_SECONDS", 0)
     await project(cache, platform)
     platform.projects["shop"] = "v2"
     await asyncio.sleep(0)  # lets the timer run
@@ -110,8 +110,8 @@ async def test_answers_expire(cache, platform, monkeypatch):
 
 
 async def test_outside_a_resync_and_for_a_few_objects_records_come_from_the_platform(cache, platform):
-    assert cache.view(platform, 0, resync=False).eval_configs is platform.eval_configs
-    assert {cache.view(platform, 0, resync=True) for _ in range(LIST_AFTER)} == {platform}
+    assert cache.for_config(platform, 0, resync=False).eval_configs is platform.eval_configs
+    assert {cache.for_config(platform, 0, resync=True) for _ in range(LIST_AFTER)} == {platform}
 
 
 async def test_a_resync_reads_one_listing_and_asks_for_what_it_lacks(cache, platform):
@@ -138,3 +138,17 @@ async def test_without_a_listing_records_are_found_one_by_one(cache, platform, t
     store = resync(cache, platform)
     assert [(await store.find(f"c{n}")).body for n in range(100)] == [{"n": n} for n in range(100)]
     assert platform.calls == {"find": 100, "list": 3}
+
+
+async def test_a_launch_is_never_given_a_configs_answer(cache, platform):
+    await project(cache, platform)
+    platform.projects["shop"] = "v2"
+    assert await cache.for_launch(0)(platform.project, "shop") == "v2"
+
+
+async def test_launches_share_again_after_a_failure(cache, platform):
+    platform.failures = 1
+    with pytest.raises(Unavailable):
+        await cache.for_launch(0)(platform.project, "shop")
+    assert await asyncio.gather(*(cache.for_launch(0)(platform.project, "shop") for _ in range(5))) == ["v1"] * 5
+    assert platform.calls == {"project": 2}

@@ -1,1 +1,1 @@
-"""The process around the reconcilers: watches, cache, queue, writes and probes."""
+"""This package is the process around the reconcilers: watches, caches, the work queue, writes and probes."""

@@ -1,4 +1,4 @@
-"""Prometheus metrics of EvalGates, their Deployments and their pods. No label holds a revision or names a pod."""
+"""Exports Prometheus metrics of EvalGates, their Deployments and their pods. No label names a revision or a pod."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -40,7 +40,7 @@ def _conditions(gates: Mapping[tuple[str, str], Json]) -> Iterator[Gauge]:
 
 
 def _holds(gates: Iterable[tuple[str, str]], cached: Mapping[ObjectKey, Json]) -> Gauge:
-    """Holds are read from the Deployments, since the webhook also holds one whose gate does not exist."""
+    """Reports which rollouts are held. It reads the Deployments, since the webhook also holds one with no gate."""
     held = {
         (key.namespace, raw["gate"])
         for key, raw in cached.items()

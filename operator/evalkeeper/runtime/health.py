@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics. A platform's outage fails no probe, since a restart would not help."""
+"""Serves /healthz, /readyz and /metrics. A platform's outage fails no probe, since a restart would not help."""
 
 import logging
 import time
@@ -27,7 +27,10 @@ class HealthCheck:
         self._missed_at.pop(kind, None)
 
     def event_missed(self, kind: Kind[Any, Any]) -> None:
-        """A list showed a change that the watch has not delivered. A live watch delivers it on reconnecting."""
+        """Notes that a list showed a change which the watch had not delivered.
+
+        A working watch delivers the change when it reconnects, so a watch that stays silent is dead.
+        """
         self._missed_at.setdefault(kind, time.monotonic())
 
     def failure(self) -> str | None:

@@ -1,4 +1,4 @@
-"""The operator's cache of the cluster. A change queues the object, and those whose controllers watch it."""
+"""Caches the cluster's objects. When one changes, it is queued, along with the objects that depend on it."""
 
 import asyncio
 import sys
@@ -18,12 +18,15 @@ AnyKind = Kind[Any, Any]
 
 
 def _version(raw: Json) -> int:
-    """Versions of one resource type are ordered, as Kubernetes specifies since 1.35 and etcd always gave."""
+    """Returns the resourceVersion as a number, which orders the versions of one resource type.
+
+    Kubernetes has specified that order since 1.35, and etcd has always provided it.
+    """
     return int(raw["metadata"]["resourceVersion"])
 
 
 def _interned(value: Any) -> Any:
-    """Objects repeat their keys and most of their short values, so one copy of each saves much memory."""
+    """Interns the keys and short values of a JSON value. Objects repeat most of them, so this saves much memory."""
     if isinstance(value, dict):
         return {sys.intern(key): _interned(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -51,7 +54,7 @@ class Informer:
 
     @property
     def kinds(self) -> Sequence[AnyKind]:
-        """Those that are cached: each that a controller reconciles or watches, of any API group."""
+        """Returns the cached kinds: every kind that a controller reconciles or watches, in any API group."""
         return list(self._watches)
 
     def cached(self, key: ObjectKey) -> AnyObject | None:
@@ -61,7 +64,10 @@ class Informer:
         return self._objects.items()
 
     def put(self, kind: AnyKind, raw: Json, *, rewind: bool = False, first: bool = False) -> bool:
-        """True if the object differs from the cached copy. An older version is ignored, unless `rewind`."""
+        """Caches an object, and returns whether it differs from the copy that was cached before.
+
+        An older version is ignored unless `rewind` is set. `first` marks the initial list, which notifies no watcher.
+        """
         key = key_of(KubeObject(kind, raw))
         before, known = self.cached(key), self._objects.get(key)
         if known and (_version(raw) == _version(known) or (_version(raw) < _version(known) and not rewind)):
@@ -85,7 +91,7 @@ class Informer:
         return True
 
     def remove(self, key: ObjectKey, uid: str, *, final: Json | None = None) -> None:
-        """By uid, because events for a deleted object and for a new one of its name can arrive out of order."""
+        """Removes the object if it has this uid, since events for two objects of one name can arrive out of order."""
         if self._listing.locked():
             self._removed_while_listing.add(uid)
         gone = self.cached(key)
@@ -108,7 +114,7 @@ class Informer:
         first: bool = False,
         on_change: Callable[[AnyKind], None] = lambda _: None,
     ) -> None:
-        """Only a list shows what was deleted between two watches. With no `namespaces`, it covers them all."""
+        """Lists a kind again, to find what was deleted between two watches. Empty `namespaces` means all of them."""
         async with self._listing:
             listed = (key for key in self._objects if key.kind is kind)
             unseen = {key: self._objects[key] for key in listed if not namespaces or key.namespace in namespaces}
@@ -118,8 +124,8 @@ class Informer:
                 async for page in self._kube.pages(path, media_type(kind), **query):
                     for raw in page["items"] or ():
                         key = key_of(KubeObject(kind, raw))
-                        # A copy that has not changed since the list began gives way even to an older version,
-                        # as after a restore of etcd. An object that has been deleted since does not come back.
+                        # If the cached copy has not changed since the list began, even an older version replaces it,
+                        # as after a restore of etcd. An object that was deleted during the list does not come back.
                         unchanged = unseen.pop(key, None) is self._objects.get(key)
                         deleted = raw["metadata"]["uid"] in self._removed_while_listing
                         if not deleted and self.put(kind, raw, rewind=unchanged, first=first):
@@ -149,7 +155,8 @@ class Informer:
         version = {"op": "replace", "path": "/metadata/resourceVersion", "value": obj.meta.resource_version}
         path = f"{path_of(*key_of(obj))}/{subresource}".rstrip("/")
         raw = await self._write("PATCH", path, [version, *operations], HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
-        if raw and self.cached(key_of(obj)):  # or its deletion has been seen already
+        # If the object is not cached, its deletion has already been seen.
+        if raw and self.cached(key_of(obj)):
             self.put(obj.kind, raw)
         return raw is not None
 
@@ -171,11 +178,11 @@ class Informer:
         not_now = HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS
         await self._write("POST", f"{path_of(*key_of(pod))}/eviction", body, *not_now)
 
-    async def _write(self, method: str, path: str, body: Any, *lost_races: HTTPStatus) -> Json | None:
+    async def _write(self, method: str, path: str, body: Any, *ignored: HTTPStatus) -> Json | None:
         try:
             return await self._kube.request(method, path, body)
         except KubeError as error:
-            if error.status in lost_races:
+            if error.status in ignored:
                 return None
             raise
 

@@ -1,4 +1,4 @@
-"""Logs: one JSON object a line, or text for a terminal."""
+"""Configures logging, as one JSON object per line or as text for a terminal."""
 
 import logging
 
@@ -15,12 +15,12 @@ def configure_logs(level: str, *, as_json: bool) -> None:
     handler.addFilter(_without_kopfs_tracebacks)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    # Only our own loggers: the libraries' debug output can hold request headers.
+    # The level applies only to our own loggers, since the libraries' debug output can hold request headers.
     logging.getLogger("evalkeeper").setLevel(level.upper())
 
 
 def _without_kopfs_tracebacks(record: logging.LogRecord) -> bool:
-    """A failed watch is routine and is started again. kopf's message already names the cause."""
+    """Drops the traceback of a failed watch. Such a failure is routine, and kopf's message names its cause."""
     if record.name.startswith("kopf._core.reactor"):
         record.exc_info = None
     return True

@@ -40,13 +40,13 @@ from evalkeeper.webhooks.server import WebhookOptions, serve_webhooks
 
 logger = logging.getLogger(__name__)
 
-#: Together within a pod's default 30 s to stop.
+#: These two waits together fit within the 30 s that a pod has by default to stop.
 DRAIN_SECONDS = 20
 FLUSH_SECONDS = 2
 
 
 class StartupError(Exception):
-    pass
+    """The operator cannot start. The message says what to fix."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Options:
     owner_id: str | None
     platform_timeout: float
     watch_timeout: float
-    #: None without leader election.
+    #: This is None if leader election is off.
     lease_duration: int | None
     timing: Timing
     webhooks: WebhookOptions
@@ -82,7 +82,8 @@ async def run(options: Options, settings: PlatformSettings | None) -> None:
             logger.warning(
                 "waiting for the platform's token in %s: create the Secret that holds it", settings.token_file
             )
-        # A standby serves them too. They stop after the Lease is released, so that their delay slows no handover.
+        # A standby serves the webhooks too. They stop after the Lease is released, so that their shutdown delay does
+        # not slow a handover.
         registration = await stack.enter_async_context(serve_webhooks(kube, options.webhooks, options.namespaces, stop))
         registration.on_change.append(partial(_enqueue_gates, informer))
         if options.lease_duration and not await _win_election(stack, Lease(kube, options.lease_duration), health, stop):
@@ -118,7 +119,10 @@ def _enqueue_gates(informer: Informer) -> None:
 
 
 async def _win_election(stack: AsyncExitStack, lease: Lease, health: HealthCheck, stop: asyncio.Event) -> bool:
-    """A standby is ready, or a rollout could never replace the leader."""
+    """Waits for the Lease, and returns False if the operator is stopped first.
+
+    A standby reports ready while it waits. Otherwise a rollout could never replace the leader.
+    """
     logger.info("standing by for the Lease")
     health.ready = True
     election, stopped = asyncio.create_task(lease.acquire()), asyncio.create_task(stop.wait())
@@ -154,7 +158,7 @@ async def _lead(
         for task in timers:
             task.cancel()
         logger.info("stopping: finishing the reconciles that are under way")
-        # A launch that is cut off would be in doubt.
+        # If a launch were cut off, we would not know whether the platform had started its run.
         await informer.queue.drain(DRAIN_SECONDS)
         await events.flush(FLUSH_SECONDS)
         for task in (*tasks, recording):
@@ -162,7 +166,7 @@ async def _lead(
 
 
 async def _fill(informer: Informer, namespaces: Sequence[str]) -> None:
-    """Before any reconcile, so that none mistakes an unfilled cache for an empty cluster."""
+    """Fills the cache before the first reconcile, so that none mistakes an empty cache for an empty cluster."""
     try:
         for kind in informer.kinds:
             await informer.relist(kind, namespaces, first=True)
@@ -173,7 +177,7 @@ async def _fill(informer: Informer, namespaces: Sequence[str]) -> None:
 
 
 async def _check_rights(kube: Kube, options: Options) -> None:
-    """Up front and all at once, or each would show only as a reconcile that fails again and again."""
+    """Checks all RBAC rights at startup. A missing one would otherwise show only as a reconcile that keeps failing."""
     watched: Sequence[str | None] = options.namespaces or [None]
     needed = operator_rights(watched, kube.namespace, elects=bool(options.lease_duration))
     lacking = await denied(kube, [*needed, *webhook_rights(kube.namespace, options.webhooks.configuration)])

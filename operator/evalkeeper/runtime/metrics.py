@@ -1,4 +1,4 @@
-"""Prometheus metrics, of the operator's work and of its objects. No label names a run or holds an id."""
+"""Exports Prometheus metrics of the operator's work and of its objects. No label names a run or holds an id."""
 
 import collections
 from collections.abc import Iterator
@@ -45,9 +45,10 @@ class PlatformCalls:
 
     def __call__(self, method: str, path: str, status: int, seconds: float) -> None:
         if not self._forgotten:
-            # Only the first segment: the rest is names and ids.
+            # The route label is only the path's first segment, since the rest holds names and ids.
             _REQUESTS.labels(self._platform, method, "/" + path.split("/")[1], status).inc()
-            if path != ACTIVE_RUNS:  # as a long poll, it is slow on purpose
+            # That route is a long poll, which is slow on purpose.
+            if path != ACTIVE_RUNS:
                 _REQUEST_SECONDS.labels(self._platform).observe(seconds)
 
     def forget(self) -> None:
@@ -75,9 +76,15 @@ class ObjectMetrics(Collector):
         yield from gate_metrics(self._informer.items())
 
     def _schedules(self) -> Iterator[Gauge]:
-        limit = Gauge("evalkeeper_config_max_age_seconds", f"From the annotation {MAX_AGE}.", labels=_CONFIG)
+        limit = Gauge(
+            "evalkeeper_config_max_age_seconds",
+            f"The age that the last verdict may reach, from the annotation {MAX_AGE}.",
+            labels=_CONFIG,
+        )
         created = Gauge(
-            "evalkeeper_config_created_timestamp_seconds", "Of such a config with no verdict.", labels=_CONFIG
+            "evalkeeper_config_created_timestamp_seconds",
+            "When a config that has a max age, and no verdict yet, was created.",
+            labels=_CONFIG,
         )
         for key, raw in self._informer.items():
             if key.kind is EVAL_CONFIG and (written := raw["metadata"].get("annotations", {}).get(MAX_AGE)) is not None:
@@ -90,7 +97,9 @@ class ObjectMetrics(Collector):
 
     def _counts(self) -> Iterator[Gauge]:
         runs = Gauge("evalkeeper_runs", "EvalRuns, by phase.", labels=["namespace", "phase"])
-        others = Gauge("evalkeeper_objects", "Other objects, by condition.", labels=["kind", "namespace", "state"])
+        others = Gauge(
+            "evalkeeper_objects", "Objects other than EvalRuns, by condition.", labels=["kind", "namespace", "state"]
+        )
         counts = collections.Counter[tuple[bool, tuple[str, ...]]]()
         for key, raw in self._informer.items():
             if key.kind is EVAL_RUN:
@@ -103,15 +112,18 @@ class ObjectMetrics(Collector):
 
     def _verdicts(self) -> Iterator[Gauge]:
         verdict = Gauge("evalkeeper_config_verdict", "1 for the latest verdict's phase.", labels=[*_CONFIG, "phase"])
-        when = Gauge("evalkeeper_config_verdict_timestamp_seconds", "When it was given.", labels=_CONFIG)
-        score = Gauge("evalkeeper_config_score", "The means behind it.", labels=[*_SCORE, "unit"])
+        when = Gauge(
+            "evalkeeper_config_verdict_timestamp_seconds", "When the latest verdict was given.", labels=_CONFIG
+        )
+        score = Gauge("evalkeeper_config_score", "Each mean score of the latest verdict.", labels=[*_SCORE, "unit"])
         for (*config, gate), last in last_verdicts(self._informer):
-            if not gate:  # an EvalGate has alerts of its own
+            # An EvalGate's verdicts are left out, since it has alerts of its own.
+            if not gate:
                 verdict.add_metric([*config, last["phase"]], 1)
                 when.add_metric(config, datetime.fromisoformat(last["finishedAt"]).timestamp())
-            for labels, mean in {
-                (*_scope(each), each.get("unit", "")): each["mean"] for each in last.get("scores", ()) if "mean" in each
-            }.items():
+            scored = (each for each in last.get("scores", ()) if "mean" in each)
+            means = {(*_scope(each), each.get("unit", "")): each["mean"] for each in scored}
+            for labels, mean in means.items():
                 score.add_metric([*config, gate, *labels], mean)
         yield from (verdict, when, score)
 

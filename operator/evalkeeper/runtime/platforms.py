@@ -1,4 +1,4 @@
-"""The default platform, and a client for each EvalPlatform. No token is ever given to another's client."""
+"""Keeps a client for the default platform and for each EvalPlatform. No client is given another's token."""
 
 import asyncio
 import ssl
@@ -19,7 +19,7 @@ from evalkeeper.resources.evalplatform import EVAL_PLATFORM, EvalPlatform, EvalP
 from evalkeeper.runtime.informer import Informer
 from evalkeeper.runtime.metrics import PlatformCalls
 
-#: How long a Secret is cached. Watching them would need the right to list every Secret.
+#: A token's Secret is cached for this long. Watching Secrets would need the right to list all of them.
 TOKEN_SECONDS = 5
 
 
@@ -35,7 +35,7 @@ class _Client:
 
 
 class PlatformPool:
-    """The controllers' `Platforms`."""
+    """Implements the controllers' `Platforms`."""
 
     def __init__(self, informer: Informer, default: Platform | None, timeout: float) -> None:
         self._informer = informer
@@ -85,7 +85,8 @@ class PlatformPool:
 
     async def _retire(self, client: _Client) -> None:
         try:
-            await asyncio.sleep(10 * self._timeout)  # reconciles that are under way still hold it
+            # Reconciles that are under way may still be using the client.
+            await asyncio.sleep(10 * self._timeout)
         finally:
             await client.session.close()
 

@@ -17,13 +17,13 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
 MAX_BACKOFF = 30.0
-#: Past so many runs, polls come less often, up to MAX_PAUSE.
+#: With more runs than this, the pause between polls grows, up to MAX_PAUSE.
 RUNS_PER_TICK = 500
 MAX_PAUSE = 1.0
-#: Showing progress costs a status write, so each poll shows it for only the runs that have waited longest.
+#: Showing progress costs a status write, so each poll shows it only for this many runs: those that waited longest.
 PROGRESS_PER_POLL = 2
 PROGRESS_SECONDS = 1.0
-#: Between polls, a long poll waits for runs to end. Each new run starts it again, but at most this often.
+#: Between polls, a long poll waits for runs to end. A new run restarts the long poll, but at most this often.
 LISTEN_SECONDS = 0.05
 
 
@@ -34,12 +34,12 @@ class _Followed:
 
 
 class RunPoller:
-    """A run is polled until it changes. Its reconcile then reads it from the platform, and may follow it again."""
+    """Polls each run until it changes. The EvalRun's reconcile then reads the run, and may follow it again."""
 
     def __init__(self, wake: Callable[[ObjectKey], None]) -> None:
         self._wake = wake
         self._followed: defaultdict[Platform, dict[ObjectKey, _Followed]] = defaultdict(dict)
-        #: For each platform that is being polled. It is set when another of its runs is followed.
+        #: Each platform that is being polled has an event, which is set when another of its runs is followed.
         self._joined: dict[Platform, asyncio.Event] = {}
         self._unpolled: asyncio.Queue[Platform] = asyncio.Queue()
 
@@ -60,7 +60,7 @@ class RunPoller:
                 group.create_task(self._keep_polling(await self._unpolled.get()))
 
     async def _keep_polling(self, platform: Platform) -> None:
-        """In a task of its own, so that a platform which hangs holds up no other."""
+        """Polls one platform while it has runs to follow. Each has its own task, so one that hangs delays no other."""
         backoff, due = 0.0, time.monotonic() + TICK_SECONDS / 5
         while True:
             if not backoff:
@@ -73,7 +73,8 @@ class RunPoller:
                 active, backoff = await platform.active_runs({each.run.id for each in runs.values()}), 0
             except Exception as error:
                 _log(error)
-                active = {}  # each run finds the cause for itself, and reports it
+                # Every run is woken, so that its reconcile finds the cause and reports it.
+                active = {}
                 # Back off, or each tick would make every run read the platform for itself.
                 asked = error.retry_after if isinstance(error, Unavailable) else 0
                 backoff = max(asked, min(2 * backoff or TICK_SECONDS, MAX_BACKOFF))
@@ -89,15 +90,15 @@ class RunPoller:
                 changed.append(key)
             elif now.progress not in (None, each.run.progress) and began - each.since > PROGRESS_SECONDS:
                 progress.append(key)
-        self._hand_back(changed + sorted(progress, key=lambda key: runs[key].since)[:PROGRESS_PER_POLL])
+        self._stop_following_and_wake(changed + sorted(progress, key=lambda key: runs[key].since)[:PROGRESS_PER_POLL])
 
-    def _hand_back(self, keys: Iterable[ObjectKey]) -> None:
+    def _stop_following_and_wake(self, keys: Iterable[ObjectKey]) -> None:
         for key in keys:
             self.forget(key)
             self._wake(key)
 
     async def _listen(self, platform: Platform, until: float) -> None:
-        """Wakes the runs that end before the next poll. It returns early if the platform cannot tell of them."""
+        """Wakes the runs that end before the next poll. It returns early if the platform has no long poll for that."""
         joined, followed = self._joined[platform], self._followed[platform]
         while (left := until - (began := time.monotonic())) > LISTEN_SECONDS / 2:
             joined.clear()
@@ -112,14 +113,15 @@ class RunPoller:
             if not interrupted:
                 if (ended := asking.result()) is None:
                     return
-                self._hand_back([key for key, each in followed.items() if each.run.id in ended])
+                self._stop_following_and_wake([key for key, each in followed.items() if each.run.id in ended])
             if ids:
                 await asyncio.sleep(began + LISTEN_SECONDS - time.monotonic())
 
 
 async def _endings(platform: Platform, run_ids: Collection[str], seconds: float) -> Collection[str] | None:
     try:
-        # A little less, so that the answer comes before the next poll is due, and the connection is kept.
+        # The wait is a little shorter, so that the reply comes before the next poll is due and the connection stays
+        # open.
         return await platform.wait_for_endings(run_ids, seconds - LISTEN_SECONDS / 4)
     except Exception as error:
         _log(error)

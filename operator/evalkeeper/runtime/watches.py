@@ -1,4 +1,4 @@
-"""All that kopf does here: it watches each kind, reconnects, and hands every event to the informer."""
+"""Uses kopf to watch each kind, to reconnect, and to hand every event to the informer."""
 
 import asyncio
 import itertools
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 async def watch(
     kube: Kube, informer: Informer, health: HealthCheck, namespaces: Sequence[str], seconds: float, stop: asyncio.Event
 ) -> None:
-    """Returns on SIGTERM or SIGINT. Each watch reconnects after `seconds`."""
+    """Watches every cached kind until SIGTERM or SIGINT. Each watch reconnects after `seconds`."""
     registry, gaps = kopf.OperatorRegistry(), _GapCloser(kube.server, informer, health, namespaces)
 
     @kopf.on.login(registry=registry)
@@ -46,7 +46,8 @@ async def watch(
             namespaces=namespaces,
             stop_flag=stop,
         )
-        stop_on_signals(stop)  # kopf has just taken them
+        # kopf has just replaced our signal handlers with its own.
+        stop_on_signals(stop)
         failure = await _run([*tasks, asyncio.create_task(gaps.run())])
         if not stop.is_set():
             # kopf gives up on an error inside a watch, such as a timeout from an API server that lags.
@@ -55,7 +56,10 @@ async def watch(
 
 
 async def _run(tasks: Collection[asyncio.Task[Any]]) -> BaseException | None:
-    """Until one of kopf's tasks ends. `kopf.run_tasks` would then cancel our reconciles' tasks with its own."""
+    """Waits until one task ends, cancels the rest, and returns the first error.
+
+    `kopf.run_tasks` does the same, but it would also cancel our reconciles.
+    """
     await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     remaining = [*tasks, *(task for task in asyncio.all_tasks() if task.get_name().startswith("watcher for "))]
     for task in remaining:
@@ -66,7 +70,7 @@ async def _run(tasks: Collection[asyncio.Task[Any]]) -> BaseException | None:
 
 
 class _GapCloser:
-    """When kopf starts a watch anew, it lists what is there, and never says what was deleted in the gap.
+    """Finds the deletions that kopf misses: when it restarts a watch, it does not say what was deleted meanwhile.
 
     kopf has no hook for that moment, so this middleware notices a watch that follows a list, and has the kind relisted.
     kopf's own list then only has to find where the watch starts, so it is narrowed to match nothing. The middleware
@@ -96,7 +100,8 @@ class _GapCloser:
                 self._listed.add(path)
             elif path in self._listed:
                 self._listed.remove(path)
-                self._health.event_seen(self._watched[path][0])  # what an earlier watch missed is no longer owed
+                # The new watch is not expected to deliver what an earlier one missed.
+                self._health.event_seen(self._watched[path][0])
                 self._due.put_nowait(path)
         return response
 
@@ -126,7 +131,7 @@ def _subscribe(registry: kopf.OperatorRegistry, informer: Informer, health: Heal
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
-    """kopf copies each object to compare it with its last state, which only its other handlers need."""
+    """Stores nothing. By default kopf copies each object for a comparison that event handlers do not need."""
 
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}
@@ -156,9 +161,9 @@ def _settings(seconds: float, kinds: Sequence[Kind[Any, Any]]) -> kopf.OperatorS
     settings.watching.connect_timeout = 10
     settings.watching.reconnect_backoff = 1
     settings.networking.request_timeout = 60
-    # kopf gives a watch up for good when these run out.
+    # The retries never run out, since kopf would then give up the watch for good.
     settings.networking.error_backoffs = itertools.repeat(2)
-    # Or it would kill the process ten minutes after a restart of the watches.
+    # With a timeout, kopf would kill the process ten minutes after a restart of the watches.
     settings.process.ultimate_exiting_timeout = None
     settings.queueing.idle_timeout = 0.1
     return settings
@@ -167,7 +172,10 @@ def _settings(seconds: float, kinds: Sequence[Kind[Any, Any]]) -> kopf.OperatorS
 async def _wait_out_login_failures(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """kopf retries a connection error after a pause, but would spin on a 401 and stop on any other error."""
+    """Turns a login failure into a connection error, which kopf retries after a pause.
+
+    kopf would retry a 401 with no pause, and would stop on any other error.
+    """
     try:
         response = await send(request)
     except KubeconfigError as error:

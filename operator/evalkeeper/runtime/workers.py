@@ -17,12 +17,11 @@ from evalkeeper.providers.port import uncached
 from evalkeeper.resources.base import FINALIZER, AnyObject, KubeObject, ObjectKey, SpecT, StatusT, key_of
 from evalkeeper.runtime.informer import Informer
 from evalkeeper.runtime.metrics import DURATIONS, RECONCILES
-from evalkeeper.runtime.platform_cache import PlatformCache
-from evalkeeper.runtime.shared_reads import SharedReads
+from evalkeeper.runtime.read_cache import ReadCache
 
 logger = logging.getLogger(__name__)
 
-#: Enough to page through some millions of results.
+#: A reconcile may take this long, which is enough to page through some millions of results.
 RECONCILE_SECONDS = 20 * 60
 
 
@@ -70,7 +69,8 @@ class ObjectWriter(Generic[SpecT, StatusT]):
         ]
         raw = await self._request("PATCH", path, patch)
         self.obj = KubeObject(self.obj.kind, raw)
-        if self._informer.cached(self._key):  # or its deletion has been seen already
+        # If the object is not cached, its deletion has already been seen.
+        if self._informer.cached(self._key):
             self._informer.put(self.obj.kind, raw)
 
     async def _request(self, method: str, path: str, body: Json | list[Json] | None = None) -> Json:
@@ -89,13 +89,12 @@ class Workers:
         self._kube = kube
         self._informer = informer
         self._events = events
-        self._platform_cache = PlatformCache()
-        self._shared_reads = SharedReads()
+        self._reads = ReadCache()
         self._ctx = ctx
         self._resync_at = time.monotonic()
 
     def resync(self) -> None:
-        """Drift on a platform sends no event, so objects are looked at again."""
+        """Queues objects for a routine reconcile, since a change on a platform sends no event."""
         self._resync_at = time.monotonic()
         for key, _ in self._informer.items():
             if (controller := self._informer.controllers.get(key.kind)) and controller.resyncs:
@@ -114,7 +113,8 @@ class Workers:
                 if requeue.by:
                     delay = min(delay, max((requeue.by - self._ctx.now()).total_seconds(), 0) + 0.01)
             queue.done(key, again_after=delay, routine=bool(requeue and requeue.routine))
-            await asyncio.sleep(0)  # a reconcile that needs no I/O would otherwise never let the loop run
+            # A reconcile that needs no I/O would otherwise never let the event loop run.
+            await asyncio.sleep(0)
 
     async def _process(self, key: ObjectKey, routine: bool) -> Requeue | None:
         obj = self._informer.cached(key)
@@ -142,6 +142,6 @@ class Workers:
 
     async def _reconcile(self, key: ObjectKey, writer: ObjectWriter[Any, Any], routine: bool) -> Requeue | None:
         since = self._resync_at if routine else self._informer.queue.changed_at(key)
-        cached = partial(self._platform_cache.view, since=since, resync=routine)
-        ctx = replace(self._ctx, cached=cached, shared=uncached if routine else self._shared_reads.view(since))
+        cached = partial(self._reads.for_config, since=since, resync=routine)
+        ctx = replace(self._ctx, cached=cached, shared=uncached if routine else self._reads.for_launch(since))
         return await self._informer.controllers[key.kind].reconciler(ctx, writer).reconcile()

@@ -1,4 +1,4 @@
-"""A keyed work queue: deduplicated, fair, one reconcile for a key at a time, with delays and backoff."""
+"""Queues keys fairly and without duplicates, with delays and backoff. One worker at a time processes a key."""
 
 import asyncio
 import random
@@ -11,11 +11,12 @@ from typing import Generic, NamedTuple, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 
 FIRST_BACKOFF = 0.25
-#: A platform that hangs, or a namespace full of them, holds only so many of the workers.
+#: The limits per platform and per namespace keep platforms that hang from taking all the workers.
 WORKERS = 256
 WORKERS_PER_PLATFORM = 16
 WORKERS_PER_NAMESPACE = 48
-#: For each platform while an urgent key is being processed, so that a flood leaves it the API server and the CPU.
+#: While an urgent key is being processed, other keys get only this many workers per platform. That leaves the API
+#: server and the CPU to the urgent key.
 WORKERS_BESIDE_URGENT = 2
 
 
@@ -25,12 +26,14 @@ class QueueGroup(NamedTuple):
     namespace: str
     platform: Hashable
     stage: Hashable = None
-    #: True if nothing is known to have changed: a resync, a routine requeue, or the first reconcile after a start.
+    #: Work is routine if nothing is known to have changed: a resync, a routine requeue, or the first reconcile after a
+    #: start.
     routine: bool = False
     urgent: bool = False
 
     @property
-    def counts_as(self) -> list[Hashable]:
+    def quotas(self) -> list[Hashable]:
+        """Names the counts of busy workers that a key of this group adds to."""
         pressing = ["urgent"] if self.urgent and not self.routine else []
         return [("namespace", self.namespace), ("platform", self.platform), *pressing]
 
@@ -52,14 +55,15 @@ class WorkQueue(Generic[Key]):
         return len(self._queued)
 
     def add(self, key: Key, *, routine: bool = False) -> None:
-        """A key that is being processed is queued again when that is done."""
+        """Queues a key. If the key is being processed, it is queued again when that is done."""
         if not routine:
             self._changed_at[key] = time.monotonic()
         queued = self._queued.get(key)
         if queued and (routine or not queued.routine):
             return
         if routine and key in self._failures and key in self._timers:
-            return  # it is backing off, perhaps because the platform asked for that
+            # The key is backing off, perhaps because the platform asked for that.
+            return
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if queued and key not in self._processing:
@@ -72,14 +76,14 @@ class WorkQueue(Generic[Key]):
         return key in self._processing
 
     def changed_at(self, key: Key) -> float:
-        """When the key was last added because of a change, and not by a resync."""
+        """Returns when the key was last added because of a change. A resync does not count."""
         return self._changed_at.get(key, 0)
 
     def longest_processing(self) -> float:
         return max((time.monotonic() - since for _, since in self._processing.values()), default=0)
 
     async def take(self) -> tuple[Key, bool]:
-        """A key, and whether it is routine."""
+        """Waits for a key to process, and returns it with whether the work is routine."""
         turn: asyncio.Future[tuple[Key, bool]] = asyncio.get_running_loop().create_future()
         self._idle.append(turn)
         self._dispatch()
@@ -87,7 +91,7 @@ class WorkQueue(Generic[Key]):
 
     def done(self, key: Key, *, again_after: float | None = None, routine: bool = False) -> None:
         group, _ = self._processing.pop(key)
-        self._busy -= Counter(group.counts_as)
+        self._busy -= Counter(group.quotas)
         if self._drained and not self._processing:
             self._drained.set()
         if key in self._queued:
@@ -100,14 +104,14 @@ class WorkQueue(Generic[Key]):
             )
 
     async def drain(self, seconds: float) -> None:
-        """Hand out no more keys, and wait for those being processed."""
+        """Stops handing out keys, and waits for those that are being processed."""
         self._drained = asyncio.Event()
         if self._processing:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._drained.wait(), seconds)
 
     def backoff(self, key: Key, longest: float) -> float:
-        """Counts a failure. The jitter keeps objects that failed together from returning together."""
+        """Counts a failure and returns the delay. Jitter keeps objects that failed together from retrying together."""
         failures = self._failures[key] = self._failures.get(key, 0) + 1
         return min(FIRST_BACKOFF * 2.0 ** min(failures - 1, 16), longest) * random.uniform(0.75, 1)
 
@@ -130,7 +134,7 @@ class WorkQueue(Generic[Key]):
             self._groups.move_to_end(group)
             self._remove(group, key := next(iter(self._groups[group])))
             self._processing[key] = (self._queued.pop(key), time.monotonic())
-            self._busy.update(group.counts_as)
+            self._busy.update(group.quotas)
             turn.set_result((key, group.routine))
 
     def _has_room(self, group: QueueGroup) -> bool:
