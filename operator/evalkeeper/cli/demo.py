@@ -1,5 +1,6 @@
 """Implements `evalkeeper demo`."""
 
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -17,6 +18,8 @@ def demo(
     argocd: Annotated[bool, typer.Option("--argocd", help="Show the gate under a real Argo CD.")] = False,
 ) -> None:
     """Show how a gate holds back a worse release, on a temporary local control plane."""
+    if find_spec("evalkeeper.sandbox.demo") is None:
+        fail("the container image does not include the demo. In a clone of evalkeeper, run: pip install '.[sandbox]'")
     with needs_extra("sandbox"):
         from evalkeeper.sandbox.demo import run_demo
         from evalkeeper.sandbox.processes import SandboxError
