@@ -7,10 +7,10 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 
 from evalkeeper.dashboard import text_changes
+from evalkeeper.dashboard.badges import Tone, of_gate
 from evalkeeper.dashboard.changes import Contents, changes_between
 from evalkeeper.dashboard.gates import show
 from evalkeeper.dashboard.revisions import override_notice, revision_cards
-from evalkeeper.dashboard.standing import Tone, of_gate
 from evalkeeper.domain.rollout.record import Revision
 from evalkeeper.domain.rollout.stamp import Stamp, pinned, stamped
 from evalkeeper.domain.rollout.state import Rollback
@@ -97,7 +97,7 @@ def test_a_gate_is_green_only_if_its_present_spec_is_approved_by_a_pass():
 def test_the_present_revision_stands_as_the_gate_does(condition, status, word, tone):
     revisions = [revision("new", 2), released("old", 1)]
     cards = revision_cards(gate(*condition, **{"revision": "new", "serving": "old", "revisions": revisions} | status))
-    assert (cards[0].standing, cards[0].before.revision) == ((tone, word), "old")
+    assert (cards[0].badge, cards[0].before.revision) == ((tone, word), "old")
 
 
 def test_each_revision_is_compared_with_the_one_that_served_before_it_also_after_a_rollback():
@@ -108,7 +108,7 @@ def test_each_revision_is_compared_with_the_one_that_served_before_it_also_after
         revision("bad", 2, trials=[FAILED]),
     ]
     cards = revision_cards(gate(revision="first", serving="first", lastRejected="bad", revisions=revisions))
-    assert [(card.entry.revision, card.standing.word, card.before.revision) for card in cards] == [
+    assert [(card.entry.revision, card.badge.word, card.before.revision) for card in cards] == [
         ("first", "Serving", "second"),
         ("bad", "Rejected", "first"),
         ("skipped", "Superseded", "second"),
@@ -274,7 +274,7 @@ async def test_a_revision_that_failed_and_is_overridden_is_never_called_unscored
     text, said = await text_of(found), "revision a serves although it failed, by an override: an outage"
     assert (said in text, "unscored" in text, of_gate(found).tone) == (True, False, Tone.OPEN)
     held = gate("Reconciling", "Scoring", revision="b", held=True, revisions=[revision("b", 3), entry], **status)
-    assert (override_notice(held), revision_cards(held)[1].standing) == (said, (Tone.OPEN, "Serving"))
+    assert (override_notice(held), revision_cards(held)[1].badge) == (said, (Tone.OPEN, "Serving"))
 
 
 def test_a_run_is_compared_with_one_of_the_same_values_and_criteria():

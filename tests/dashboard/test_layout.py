@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalkeeper.dashboard.overview import config_standing
-from evalkeeper.dashboard.standing import Tone
+from evalkeeper.dashboard.badges import Tone
+from evalkeeper.dashboard.overview import config_badge
 from evalkeeper.dashboard.trends import trends
 from evalkeeper.resources.history import PastVerdict
 
@@ -11,7 +11,7 @@ THEN = "2026-01-01T00:00:00Z"
 
 
 @pytest.mark.parametrize(
-    ("cells", "at_gates", "standing"),
+    ("cells", "at_gates", "badge"),
     [
         ({}, ["Passed"], (Tone.PASSED, "Passed")),
         ({}, ["Passed", "Failed"], (Tone.FAILED, "Failed")),
@@ -22,9 +22,9 @@ THEN = "2026-01-01T00:00:00Z"
         ({"Ready": "False", "Stalled": "True"}, [], (Tone.FAILED, "Stalled")),
     ],
 )
-def test_a_config_stands_as_the_worst_that_is_known_of_it(cells, at_gates, standing):
+def test_a_config_stands_as_the_worst_that_is_known_of_it(cells, at_gates, badge):
     passed = {"Ready": "True", "Stalled": "False", "Verdict": "Passed", "Last-Run": "Passed"}
-    assert config_standing(passed | cells, at_gates) == standing
+    assert config_badge(passed | cells, at_gates) == badge
 
 
 def test_a_run_that_stopped_early_is_marked_and_no_line_joins_it_to_whole_runs():

@@ -194,7 +194,7 @@ def _write(document: bytes, file: Path | None) -> None:
 
 def _print_diff(found: "Diff") -> None:
     from evalkeeper.domain.digest import canonical_json
-    from evalkeeper.reporting.text import interval_text, number, scores, with_unit
+    from evalkeeper.reporting.text import interval_text, quantity, scores
 
     def shown(value: object) -> str:
         return "unset" if value is None else value if isinstance(value, str) else canonical_json(value)
@@ -214,7 +214,7 @@ def _print_diff(found: "Diff") -> None:
         pairing = moved.pairing
         interval = interval_text(pairing.interval, moved.unit) if pairing else None
         counts = (pairing.pairs, pairing.worse, pairing.better) if pairing else (None, None, None)
-        means = (with_unit(each, moved.unit) for each in (number(moved.a), number(moved.b), number(moved.change, "+")))
+        means = quantity(moved.a, moved.unit), quantity(moved.b, moved.unit), quantity(moved.change, moved.unit, "+")
         lines.append((moved.scope, *means, moved.trend, interval, *counts))
     if lines:
         echo("")

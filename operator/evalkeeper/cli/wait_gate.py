@@ -32,7 +32,7 @@ async def follow_gate(kube: Kube, gate: EvalGate, output: Format) -> int:
                     break
                 progress.show(*state)
             except KubeError as error:
-                if not follower.will_pass(error):
+                if not follower.is_transient(error):
                     raise
                 progress.show(f"trying again: {error}", "")
             # Whether a verdict is up to date depends on other objects. They are not watched, so this polls.

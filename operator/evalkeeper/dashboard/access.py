@@ -1,4 +1,4 @@
-"""Whose rights a page is read with."""
+"""Decides whose Kubernetes rights a page is read with."""
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -15,16 +15,16 @@ class Access(Protocol):
     def routes(self) -> Sequence[web.RouteDef]: ...
 
     def check(self, request: web.Request) -> None:
-        """Raises a Problem for a request that gets no answer of any kind."""
+        """Raises a Problem if the request must be refused, whatever it asks for."""
 
     def kube(self, request: web.Request) -> AbstractAsyncContextManager[Kube]:
-        """A client for this request. Raises a KubeError of status 401 if there is no identity to use."""
+        """Returns a client for this request. Raises a KubeError of status 401 if there is no identity to use."""
 
     def unauthorized(self, request: web.Request, cause: str) -> web.Response: ...
 
 
 class OwnKubeconfig:
-    """The rights of the user who started the dashboard, on loopback."""
+    """Reads every page with the rights of the user who started the dashboard. It is meant for loopback only."""
 
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
@@ -33,7 +33,7 @@ class OwnKubeconfig:
         return ()
 
     def check(self, request: web.Request) -> None:
-        """A web site can point a name of its own at 127.0.0.1, and its scripts could then read these pages."""
+        """Refuses other host names, since a web site could point its name at 127.0.0.1 and then read these pages."""
         if request.headers.get("Host", "").lower().partition(":")[0] not in ("localhost", "127.0.0.1"):
             advice = "This dashboard answers only to localhost and 127.0.0.1. Open the address that it printed."
             raise Problem(HTTPStatus.MISDIRECTED_REQUEST, "Wrong host name", advice)

@@ -15,18 +15,18 @@ from evalkeeper.reporting.diff import Difference
 
 @dataclass(frozen=True)
 class Contents:
-    """What the cluster still has of a gate's revisions, as far as the caller may read it."""
+    """Holds what the cluster still has of a gate's revisions, as far as the caller may read it."""
 
     #: Each pod template is listed under its digest, and under the name of its ReplicaSet.
     templates: Mapping[str | None, Json] = field(default_factory=dict)
-    #: The data of each ConfigMap's immutable copy, by the copy's name.
+    #: This maps the name of each ConfigMap's immutable copy to its data.
     copies: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def template_of(self, entry: Revision) -> Json | None:
         return self.templates.get(entry.template) or self.templates.get(entry.replica_set)
 
     def lacks_a_template(self, before: Revision, after: Revision) -> bool:
-        """Tells whether the two have different templates that cannot be compared."""
+        """Tells whether the two revisions have different templates, of which at least one cannot be read."""
         return before.template != after.template and not (self.template_of(before) and self.template_of(after))
 
 
@@ -70,7 +70,7 @@ def _source_changes(before: Revision, after: Revision, contents: Contents) -> It
         return
     old, new = _source_versions(before), _source_versions(after)
     pairs = [(source, source, source) for source in sorted(old.keys() & new.keys())]
-    # A generator gives each content a name of its own, as in prompt-5kt9.
+    # A kustomize generator gives each content a name of its own, as in prompt-5kt9, so names are paired by their stem.
     for was, now in product(sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())):
         if (stem := now.rpartition("-")[0]) and stem == was.rpartition("-")[0]:
             pairs.append((stem, was, now))
@@ -112,7 +112,7 @@ def _differences(path: str, a: Any, b: Any) -> Iterator[Difference]:
 
 
 def _by_name(items: Any) -> dict[str, Any] | None:
-    """Returns None unless `items` is absent, or a list whose items have different names."""
+    """Indexes a list by its items' names. Returns None if it is not a list of items with distinct names."""
     items = [] if items is None else items
     if not isinstance(items, list) or not all(isinstance(each, dict) and "name" in each for each in items):
         return None

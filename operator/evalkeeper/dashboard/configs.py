@@ -1,4 +1,4 @@
-"""A config: each metric over time, and its runs."""
+"""Serves a config's page, with each metric over time and the config's runs."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
     config = await fetch(kube, EVAL_CONFIG, namespace, request.match_info["name"])
     history = config.status.history or []
     runs = await _runs_of(kube, namespace, config.meta.name)
-    # By uid, since a hook's next run takes the same name.
+    # Runs are matched by uid, since a hook's next run takes the same name.
     existing = {each.uid for each in runs}
     return page(
         request,
@@ -40,7 +40,10 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
 
 
 async def _runs_of(kube: Kube, namespace: str, config: str) -> list[ListedRun]:
-    """The config's status names only its newest run. Kubernetes 1.30 has no field selector for a config's runs."""
+    """Lists a config's runs by filtering all of the namespace's.
+
+    The config's status names only its newest run, and Kubernetes 1.30 has no field selector for a config's runs.
+    """
     found = []
     columns: list[str] = []
     async for table in kube.pages(path_of(EVAL_RUN, namespace), TABLE):

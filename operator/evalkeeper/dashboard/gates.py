@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from evalkeeper.dashboard.badges import of_gate
 from evalkeeper.dashboard.changes import Contents, changes_between, copies_to_compare
 from evalkeeper.dashboard.reading import fetch, few_at_a_time
 from evalkeeper.dashboard.rendering import page
 from evalkeeper.dashboard.revisions import override_notice, revision_cards, withdrawn_release
-from evalkeeper.dashboard.standing import of_gate
 from evalkeeper.domain.digest import digest, short
 from evalkeeper.domain.rollout.templates import GATE_LABEL, Json, template_digest
 from evalkeeper.domain.verdict.decision import Phase
@@ -52,7 +52,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
         request,
         "gate.html",
         gate=gate,
-        standing=of_gate(gate),
+        badge=of_gate(gate),
         cards=cards,
         withdrawn=withdrawn,
         contents=contents,
@@ -63,7 +63,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
 
 
 async def _if_allowed(reading: Awaitable[T]) -> T | None:
-    """A user who may read only our kinds gets the page without the details."""
+    """Returns None if the read is forbidden, so that a user who may read only our kinds still gets the page."""
     try:
         return await reading
     except KubeError as error:
@@ -73,13 +73,13 @@ async def _if_allowed(reading: Awaitable[T]) -> T | None:
 
 
 async def _templates(kube: Kube, gate: EvalGate) -> dict[str | None, Json]:
-    """A released revision's template is in its ReplicaSet, and a held one's only in the Deployment."""
+    """Reads the revisions' pod templates: a released one from its ReplicaSet, and a held one from the Deployment."""
     namespace, selector = gate.meta.namespace, f"{GATE_LABEL}={gate.meta.name}"
     replica_sets = await _if_allowed(kube.items(path_of(REPLICA_SET, namespace), labelSelector=selector))
     groups = (read_group(KubeObject(REPLICA_SET, raw)) for raw in replica_sets or ())
     templates: dict[str | None, Json] = {each.name: each.template for each in groups}
     deployment = await _if_allowed(kube.get(path_of(DEPLOYMENT, namespace, quote(target_name(gate), safe=""))))
-    # The summary has the template without the pins that a rollback stores in it. A revision's digest is of that.
+    # A revision's digest covers the template without the pins that a rollback stores in it. The summary has that.
     own = [KubeObject(DEPLOYMENT, deployment).summary["template"]] if deployment and _is_gated(deployment) else []
     return templates | {template_digest(each): each for each in (*templates.values(), *own)}
 

@@ -1,4 +1,4 @@
-"""Gates and configs across namespaces, the red ones first."""
+"""Serves the overview of gates and configs across namespaces, with the failing ones first."""
 
 import asyncio
 import re
@@ -10,10 +10,10 @@ from typing import Any
 
 from aiohttp import web
 
+from evalkeeper.dashboard.badges import Badge, Tone, of_gate, of_phase
 from evalkeeper.dashboard.reading import NAMESPACE, TABLE, Paging, bad_address, few_at_a_time, page_number
 from evalkeeper.dashboard.rendering import page
 from evalkeeper.dashboard.revisions import override_notice, withdrawn_release
-from evalkeeper.dashboard.standing import Standing, Tone, of_gate, of_phase
 from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Kube, KubeError, path_of
 from evalkeeper.resources.base import KubeObject
@@ -21,7 +21,7 @@ from evalkeeper.resources.evalconfig import EVAL_CONFIG, EvalConfig
 from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, deciding_evaluations
 
 PAGE_SIZE = 25
-#: From the API server's own cache, as a controller lists. Decoding each config from etcd takes seconds.
+#: This query lists from the API server's cache, as a controller does. Decoding each config from etcd takes seconds.
 _CACHED = {"resourceVersion": "0"}
 
 
@@ -30,7 +30,7 @@ class Entry:
     kind: str
     namespace: str
     name: str
-    standing: Standing
+    badge: Badge
     #: A config is read only once it is known to be on the page.
     found: EvalGate | EvalConfig | None = None
 
@@ -38,7 +38,7 @@ class Entry:
 @dataclass
 class Listing:
     entries: list[Entry] = field(default_factory=list)
-    #: None for all.
+    #: None means all namespaces.
     namespaces: list[str] | None = None
     refused: list[str] = field(default_factory=list)
 
@@ -50,7 +50,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
     number, search = page_number(request), request.query.get("search", "").strip().lower()
     listing = await (_list_each(kube, named) if named else _list_what_is_allowed(kube))
     entries = [each for each in listing.entries if search in f"{each.namespace}/{each.name}"]
-    entries.sort(key=lambda each: (each.standing.tone, each.kind != "gate", each.namespace, each.name))
+    entries.sort(key=lambda each: (each.badge.tone, each.kind != "gate", each.namespace, each.name))
     paging = Paging(number, PAGE_SIZE, len(entries))
     shown = entries[paging.start : paging.end]
     await few_at_a_time(_read_config(kube, each) for each in shown if each.found is None)
@@ -62,7 +62,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
         search=search,
         entries=[each for each in shown if each.found],
         paging=paging,
-        tones=Counter(str(each.standing.tone) for each in entries),
+        tones=Counter(str(each.badge.tone) for each in entries),
         kinds=Counter(each.kind for each in entries),
         override_notice=override_notice,
         withdrawn_release=withdrawn_release,
@@ -70,7 +70,7 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
 
 
 async def _list_what_is_allowed(kube: Kube) -> Listing:
-    """Kubernetes cannot be asked where a user has rights, so each namespace that the user can name is tried."""
+    """Lists all that the user may read. Kubernetes cannot say where a user has rights, so namespaces are tried."""
     if (entries := await _list(kube, None)) is not None:
         return Listing(entries)
     try:
@@ -93,7 +93,7 @@ async def _list_each(kube: Kube, namespaces: Sequence[str]) -> Listing:
 
 
 async def _list(kube: Kube, namespace: str | None) -> list[Entry] | None:
-    """None if the user may not."""
+    """Lists the gates and configs of one namespace or of all. Returns None if the user may not list them."""
     try:
         raws, table = await asyncio.gather(
             kube.items(path_of(EVAL_GATE, namespace)),
@@ -112,31 +112,31 @@ async def _list(kube: Kube, namespace: str | None) -> list[Entry] | None:
     for row in table["rows"] or ():
         key = row["object"]["metadata"]["namespace"], row["object"]["metadata"]["name"]
         cells = dict(zip(columns, row["cells"], strict=True))
-        entries.append(Entry("config", *key, config_standing(cells, at_gates.get(key, ()))))
+        entries.append(Entry("config", *key, config_badge(cells, at_gates.get(key, ()))))
     return entries
 
 
 def _phases_at(gates: Iterable[EvalGate]) -> dict[tuple[str, str], list[Phase]]:
-    """How each config fares on the present revisions. A rejection that has been rolled back is past."""
+    """Returns each config's phases on the gates' present revisions. A rejection that was rolled back is left out."""
     phases: dict[tuple[str, str], list[Phase]] = {}
     for gate in gates:
-        for trial in deciding_evaluations(gate, gate.status.present):
-            phases.setdefault((gate.meta.namespace, trial.config), []).append(trial.phase)
+        for evaluation in deciding_evaluations(gate, gate.status.present):
+            phases.setdefault((gate.meta.namespace, evaluation.config), []).append(evaluation.phase)
     return phases
 
 
-def config_standing(cells: Mapping[str, Any], at_gates: Sequence[Phase]) -> Standing:
-    """The worst of its last verdict, of how it fares at its gates, and of its own readiness."""
-    # Last-Run is blank once the config has been edited, and a pass of other content says nothing of today's.
-    # A cancelled run of the new content fills it in again.
+def config_badge(cells: Mapping[str, Any], at_gates: Sequence[Phase]) -> Badge:
+    """Returns the worst of a config's last verdict, its phases at its gates, and its own readiness."""
+    # Last-Run is blank once the config has been edited, and a pass before the edit says nothing of the new content.
+    # A cancelled run of the new content fills Last-Run in again, but gives no verdict.
     outdated = cells["Verdict"] == Phase.PASSED and cells["Last-Run"] in (None, "", Phase.CANCELLED)
-    standings = [of_phase(each) for each in (None if outdated else cells["Verdict"], *at_gates) if each]
+    badges = [of_phase(each) for each in (None if outdated else cells["Verdict"], *at_gates) if each]
     if cells["Ready"] != "True":
         stalled = cells["Stalled"] == "True"
-        standings.append(Standing(Tone.FAILED, "Stalled") if stalled else Standing(Tone.OPEN, "Not ready"))
+        badges.append(Badge(Tone.FAILED, "Stalled") if stalled else Badge(Tone.OPEN, "Not ready"))
     if cells["Last-Run"] in (Phase.PENDING, Phase.RUNNING):
-        standings.append(of_phase(cells["Last-Run"]))
-    return min(standings, key=lambda each: each.tone, default=Standing(Tone.NEUTRAL, "Ready"))
+        badges.append(of_phase(cells["Last-Run"]))
+    return min(badges, key=lambda each: each.tone, default=Badge(Tone.NEUTRAL, "Ready"))
 
 
 async def _read_config(kube: Kube, entry: Entry) -> None:

@@ -1,4 +1,4 @@
-"""What every view reads: its URL's parameters, and objects of the cluster."""
+"""Reads what every page needs: its URL's parameters, and objects of the cluster."""
 
 import asyncio
 import math
@@ -16,13 +16,13 @@ from evalkeeper.resources.base import Kind, KubeObject, SpecT, StatusT
 
 T = TypeVar("T")
 
-#: These become parts of a path on the API server, so nothing else may pass.
+#: Names become parts of a path on the API server, so only those that match these patterns are accepted.
 NAMESPACE = "[a-z0-9][-a-z0-9]*"
 NAME = "[a-z0-9][-a-z0-9.]*"
-#: Names a run by its id on the platform, as `evalkeeper diff` does.
+#: This prefix names a run by its id on the platform, as in `evalkeeper diff`.
 ID_PREFIX = "id:"
 NAME_OR_ID = rf"(?:{NAME}|{ID_PREFIX}[A-Za-z0-9][-A-Za-z0-9_.]*)"
-#: Asks for the columns of `kubectl get`. Whole objects would take the API server several times as long.
+#: This Accept header asks for the columns of `kubectl get`. Whole objects would take several times as long.
 TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 
@@ -65,7 +65,10 @@ class Paging:
 
 
 async def few_at_a_time(jobs: Iterable[Awaitable[T]]) -> list[T]:
-    """Each request under way takes a connection of its own, and a TLS handshake costs more than a request."""
+    """Awaits the jobs four at a time, and returns their results in order.
+
+    Each request under way takes a connection of its own, and a TLS handshake costs more than a request.
+    """
     remaining, results = enumerate(jobs), dict[int, T]()
 
     async def work() -> None:

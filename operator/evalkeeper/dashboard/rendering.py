@@ -10,14 +10,14 @@ from urllib.parse import quote, urlencode
 from aiohttp import web
 from jinja2 import Environment, PackageLoader
 
-from evalkeeper.dashboard.standing import of_phase
+from evalkeeper.dashboard.badges import of_phase
 from evalkeeper.reporting.html import templates
 from evalkeeper.reporting.report import LimitLine, SliceLine
 from evalkeeper.reporting.text import interval_text, setting
 from evalkeeper.resources.evalrun import EvalRun
 from evalkeeper.resources.scores import Threshold
 
-#: Set on a request whose token came from the sign-in form.
+#: This key is true on a request whose token came from the sign-in form.
 SIGNED_IN = web.RequestKey("signed_in", bool)
 
 
@@ -36,7 +36,7 @@ def link(namespace: str, *parts: str) -> str:
 
 
 def with_query(request: web.Request, **changes: str | int | list[str] | None) -> str:
-    """This page's URL, with some parameters changed. Empty ones are left out."""
+    """Returns this page's URL with some parameters changed. Empty parameters are left out."""
     kept = [(key, value) for key, value in request.query.items() if key not in changes]
     return (
         f"{request.rel_url.raw_path}?{urlencode([each for each in (*kept, *changes.items()) if each[1]], doseq=True)}"
@@ -44,7 +44,7 @@ def with_query(request: web.Request, **changes: str | int | list[str] | None) ->
 
 
 def slice_parameter(column: str, value: str) -> str:
-    """As in category=billing. It survives a form's hidden field, where invisible characters would be spelled out."""
+    """Encodes a slice as in category=billing. Invisible characters are quoted, since templates would alter them."""
 
     def escaped(text: str, special: str) -> str:
         return "".join(each if each.isprintable() and each not in special else quote(each) for each in text)
@@ -58,7 +58,7 @@ def slice_parameters(cells: Mapping[str, str], column: str, value: str) -> list[
 
 
 def slice_link(run: EvalRun) -> Callable[[LimitLine, SliceLine], str]:
-    """Gives the URL of the rows in one slice of one of this run's gates."""
+    """Returns a function that gives the URL of the rows in one slice of one of this run's limits."""
 
     def url(line: LimitLine, each: SliceLine) -> str:
         assert isinstance(line.entry, Threshold)
@@ -83,7 +83,7 @@ def ago(moment: datetime) -> str:
 def _templates() -> Environment:
     environment = templates(PackageLoader("evalkeeper.dashboard", "page"))
     environment.auto_reload = False
-    environment.filters |= {"ago": ago, "standing": of_phase, "interval": interval_text, "setting": setting}
+    environment.filters |= {"ago": ago, "phase_badge": of_phase, "interval": interval_text, "setting": setting}
     environment.filters["count"] = "{:,}".format
     helpers = (link, with_query, slice_parameter, slice_parameters, slice_link, identities_link)
     environment.globals |= {each.__name__: each for each in helpers}

@@ -1,10 +1,10 @@
-"""Works out what a gate's page says of each revision: how it stands, and what it is compared with."""
+"""Works out what a gate's page says of each revision: its state, and what it is compared with."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from evalkeeper.dashboard.standing import Standing, Tone, of_gate
+from evalkeeper.dashboard.badges import Badge, Tone, of_gate
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.rollout.record import CandidateRecord, ConfigEvaluation, Purpose, Revision
 from evalkeeper.resources.evalgate import EvalGate, EvalGateStatus, deciding_evaluations, overrides
@@ -27,7 +27,7 @@ def withdrawn_release(status: EvalGateStatus) -> Revision | None:
 
 
 def override_notice(gate: EvalGate) -> str | None:
-    """Says so if the present or the serving revision has failed, and is in service only by an override."""
+    """Returns a notice if the present or the serving revision has failed, and is in service only by an override."""
     status = gate.status
     in_service = (status.entry(status.serving), None if status.held else status.present)
     for card in (RevisionCard(gate, each) for each in reversed(in_service) if each):
@@ -51,12 +51,12 @@ class RevisionCard:
 
     @property
     def is_current(self) -> bool:
-        """Tells whether it is shown above the earlier revisions."""
+        """Tells whether the card is shown at the top, above the earlier revisions."""
         return self.is_present or self.is_serving or self.entry is withdrawn_release(self.gate.status)
 
     @property
     def override(self) -> str | None:
-        """Returns the reason, if an override lets it serve."""
+        """Returns the override's reason, if an override lets this revision serve."""
         return self.entry.override_in(overrides(self.gate))
 
     @property
@@ -77,22 +77,22 @@ class RevisionCard:
         return before if before and is_in_service and _was_released_later(before, self.entry) else None
 
     @property
-    def standing(self) -> Standing:
+    def badge(self) -> Badge:
         entry, status = self.entry, self.gate.status
         if self.is_present and not status.held:
             word = "Serving" if self.is_serving else "Released"
-            return Standing(of_gate(self.gate).tone, "Rolling out" if status.reason == Reason.ROLLING_OUT else word)
+            return Badge(of_gate(self.gate).tone, "Rolling out" if status.reason == Reason.ROLLING_OUT else word)
         if self.is_serving:
-            return Standing(Tone.PASSED if entry.approved_at and not entry.failed else Tone.OPEN, "Serving")
+            return Badge(Tone.PASSED if entry.approved_at and not entry.failed else Tone.OPEN, "Serving")
         if self.is_present:
-            return Standing(of_gate(self.gate).tone, "Held")
+            return Badge(of_gate(self.gate).tone, "Held")
         if _was_released_later(entry, status.entry(status.serving)):
-            return Standing(Tone.NEUTRAL, "Rolled back")
+            return Badge(Tone.NEUTRAL, "Rolled back")
         if entry.approved_at or self.override:
-            return Standing(Tone.NEUTRAL, "Approved" if entry.approved_at else "Overridden")
+            return Badge(Tone.NEUTRAL, "Approved" if entry.approved_at else "Overridden")
         if entry.released_at:
-            return Standing(Tone.NEUTRAL, "Served")
-        return Standing(Tone.FAILED, "Rejected") if entry.rejected else Standing(Tone.NEUTRAL, "Superseded")
+            return Badge(Tone.NEUTRAL, "Served")
+        return Badge(Tone.FAILED, "Rejected") if entry.rejected else Badge(Tone.NEUTRAL, "Superseded")
 
     @cached_property
     def before(self) -> Revision | None:
@@ -111,7 +111,7 @@ class RevisionCard:
         return earlier[max(earlier)] if earlier else None
 
     def occasion_of(self, evaluation: ConfigEvaluation) -> str | None:
-        """Says why it was scored, unless that was for the verdict that counts now."""
+        """Says why an evaluation was made. Returns None for the ordinary one that decides the revision's verdict."""
         if evaluation.purpose:
             return _PURPOSES[evaluation.purpose]
         if not any(evaluation is each for each in deciding_evaluations(self.gate, self.entry)):
@@ -121,13 +121,13 @@ class RevisionCard:
     def run_to_compare(self, evaluation: ConfigEvaluation) -> str | None:
         theirs = (self.before and self.before.evaluations) or ()
         alike = [each for each in theirs if each.slot == evaluation.slot and each.decided]
-        # The baseline of a release is a run by the same criteria.
+        # A run with the same criteria is preferred, since a release's baseline is such a run.
         run = next((each.run for each in sorted(alike, key=lambda it: it.criteria != evaluation.criteria)), None)
         return run if evaluation.decided and run != evaluation.run else None
 
 
 def _moments_in_service(entry: Revision) -> list[datetime]:
-    """Release 0.1.0 recorded no release, since an approval was one."""
+    """Returns the times at which a revision was put in service. Release 0.1.0 recorded only its approval."""
     first = entry.released_at if entry.digest else entry.approved_at
     return [first, entry.seen_at] if first else []
 

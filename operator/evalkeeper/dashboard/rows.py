@@ -1,4 +1,4 @@
-"""One page of a run's rows, alone or beside another run's, as the URL's parameters choose it."""
+"""Reads the page of a run's rows that the URL's parameters choose, alone or beside another run's rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from evalkeeper.reporting.row_stats import REQUESTED_TEXT, Answer, Example, exam
 from evalkeeper.resources.evalrun import EvalRun
 
 PAGE_SIZE = 25
-#: Set only where the user who started the dashboard has the platform's token.
+#: This key is set only if the user who started the dashboard has the platform's token.
 PLATFORM = web.AppKey("platform", Aip)
 
 
@@ -27,9 +27,9 @@ PLATFORM = web.AppKey("platform", Aip)
 class ShownResult:
     metric: str
     shown: Example
-    #: It is as the platform's filter has it. A limit judges a statistic of many rows, so this is no verdict.
+    #: The platform's failure filter decides this. It is not a verdict, since a limit judges a statistic of many rows.
     failing: bool
-    #: The earlier run's score is the mean of so many repeats.
+    #: The earlier run's score is the mean of this many repeats.
     repeats_before: int
 
 
@@ -37,7 +37,7 @@ class ShownResult:
 class RowCard:
     texts: Example
     repeat: int
-    #: The label, the column and the value of each slice that it is in.
+    #: These are the label, the column and the value of each slice that the row is in.
     slices: list[tuple[str, str, str]]
     results: list[ShownResult]
 
@@ -45,17 +45,17 @@ class RowCard:
 @dataclass
 class RowsView:
     query: RowQuery
-    #: The column whose values are listed.
+    #: The page lists the values of this column.
     by: str
     cards: list[RowCard] = field(default_factory=list)
     paging: Paging | None = None
     columns: Sequence[str] = ()
     counts: SliceCounts | None = None
-    #: Why there are none.
+    #: This says why there are no rows.
     gap: str | None = None
-    #: What the earlier run and this one are called, where their rows stand side by side.
+    #: These are the labels of the earlier run and of this one, if their rows are shown side by side.
     sides: tuple[str, str] | None = None
-    #: Why the rows that fell behind the baseline are not among the failures.
+    #: This says why the rows that fell behind the baseline are not among the failures.
     baseline_gap: str | None = None
     whole_dataset_metrics: Sequence[str] = ()
 
@@ -69,9 +69,12 @@ def reader(request: web.Request, kube: Kube) -> RowReader:
 
 
 async def read_rows(request: web.Request, kube: Kube, run: EvalRun, earlier: EvalRun | str | None = None) -> RowsView:
-    """A run that fell behind its baseline is shown beside that. A platform's error costs the page only its rows."""
-    gated = [column for each in run.status.thresholds or () for column in each.limit.slicing.columns]
-    rows = RowsView(replace(_query(request), columns=list(dict.fromkeys(gated))), request.query.get("by", ""))
+    """Reads a page of rows, beside those of `earlier` or of a baseline that the run fell behind.
+
+    If the platform fails, the view has no rows and says why, so that the rest of the page can still be shown.
+    """
+    sliced_by = [column for each in run.status.thresholds or () for column in each.limit.slicing.columns]
+    rows = RowsView(replace(_query(request), columns=list(dict.fromkeys(sliced_by))), request.query.get("by", ""))
     rows.whole_dataset_metrics = (run.status.pinned and run.status.pinned.whole_dataset_metrics) or ()
     source = reader(request, kube)
     try:
@@ -122,10 +125,10 @@ def _cells(request: web.Request, name: str) -> dict[str, str]:
 
 
 def _card(run: EvalRun, row: Row, earlier: Sequence[Row], redact: Callable[[str], str]) -> RowCard:
-    """`earlier` has the other run's repeats of this row. As in a diff, it shows their mean, and the texts of one."""
+    """Builds a row's card. `earlier` has the other run's repeats: their mean is shown, with the texts of one."""
     first = row.results[0]
-    lender = earlier[first.repeat % len(earlier)].results if earlier else ()
-    before = {each.scope: example_of(each, redact) for each in lender}
+    counterpart = earlier[first.repeat % len(earlier)].results if earlier else ()
+    before = {each.scope: example_of(each, redact) for each in counterpart}
     results = []
     for each in row.results:
         shown = example_of(each, redact, run.status.scale_of(each.scope.metric).unit)

@@ -1,4 +1,4 @@
-"""A run with its rows, its report, and two runs side by side."""
+"""Serves the pages of a run with its rows, of its report, and of two runs side by side."""
 
 import re
 from http import HTTPStatus
@@ -16,7 +16,7 @@ from evalkeeper.reporting.diff import build_diff
 from evalkeeper.reporting.report import NoPlatform, Report, RowSource, build_report
 from evalkeeper.resources.evalrun import EVAL_RUN, EvalRun
 
-#: In each list of a report or a diff.
+#: Each list in a report or a diff shows this many rows.
 EXAMPLES = 10
 
 
@@ -33,15 +33,15 @@ async def show(request: web.Request, kube: Kube) -> web.Response:
 
 
 async def show_report(request: web.Request, kube: Kube) -> web.Response:
-    """Reading every row takes long, so the page comes first without them, and its script asks again with `rows`."""
+    """Serves a report. Reading every row is slow, so it first comes without rows, and its script asks for them."""
     run = await _run(request, kube, "name")
     with_rows = "rows" in request.query or not run.status.terminal
-    report = await build_report(run, await _whole(request, kube, run), EXAMPLES) if with_rows else Report(run)
+    report = await build_report(run, await _row_source(request, kube, run), EXAMPLES) if with_rows else Report(run)
     return page(request, "run_report.html", report=report, watched=[run], with_rows=with_rows)
 
 
 async def choose_diff(request: web.Request, _: Kube) -> web.Response:
-    """Leads a form to the diff's own URL."""
+    """Redirects the form that chooses two runs to the URL of their diff."""
     names = [request.query.get(side, "") for side in "ab"]
     if not all(re.fullmatch(NAME, each) for each in names):
         raise bad_address("a and b must name two runs")
@@ -50,17 +50,17 @@ async def choose_diff(request: web.Request, _: Kube) -> web.Response:
 
 
 async def show_diff(request: web.Request, kube: Kube) -> web.Response:
-    """In two steps, like a report."""
+    """Serves the diff of two runs. Like a report, it first comes without rows, and its script then asks for them."""
     a, b = await _sides(request, kube)
-    runs, unread = [each for each in (b, a) if not isinstance(each, str)], NoPlatform("they are not read yet")
+    runs = [each for each in (b, a) if not isinstance(each, str)]
     unfinished = not all(each.status.terminal for each in runs)
     # Only the platform knows anything of a run that has no EvalRun.
     with_rows = "rows" in request.query or unfinished or isinstance(a, str)
     try:
-        diff = await build_diff(a, b, await _whole(request, kube, *runs) if with_rows else unread, EXAMPLES)
+        source = await _row_source(request, kube, *runs) if with_rows else NoPlatform("they are not read yet")
+        diff = await build_diff(a, b, source, EXAMPLES, note_missing_rows=with_rows)
     except ReconcileError as problem:
         raise _no_such_run(request, problem) from None
-    diff.gaps = [each for each in diff.gaps if unread.why not in each]
     return _page_of_two(request, "diff.html", a, b, diff=diff, with_rows=with_rows)
 
 
@@ -70,7 +70,7 @@ async def show_diff_rows(request: web.Request, kube: Kube) -> web.Response:
 
 
 async def show_identities(request: web.Request, kube: Kube) -> web.Response:
-    """The page of a finished run asks this in place of reading its rows again, to learn whether it is still true."""
+    """Returns the uids of the named runs, so that a finished run's page can cheaply notice if it was replaced."""
     names = request.query.getall("run", [])
     if not 1 <= len(names) <= 2 or not all(re.fullmatch(NAME, each) for each in names):
         raise bad_address("name one run or two")
@@ -85,7 +85,7 @@ def _page_of_two(request: web.Request, template: str, a: EvalRun | str, b: EvalR
 
 
 async def _sides(request: web.Request, kube: Kube) -> tuple[EvalRun | str, EvalRun]:
-    """A may be named by its id, as a baseline is. It stays an id if only the platform still has that run."""
+    """Returns a diff's two runs. The first may be named by its id, and stays an id if only the platform has it."""
     a, b = request.match_info["a"], await _run(request, kube, "b")
     if not a.startswith(ID_PREFIX):
         return await _run(request, kube, "a"), b
@@ -107,7 +107,7 @@ async def _run(request: web.Request, kube: Kube, part: str) -> EvalRun:
     return await fetch(kube, EVAL_RUN, request.match_info["namespace"], request.match_info[part])
 
 
-async def _whole(request: web.Request, kube: Kube, run: EvalRun, other: EvalRun | None = None) -> RowSource:
+async def _row_source(request: web.Request, kube: Kube, run: EvalRun, other: EvalRun | None = None) -> RowSource:
     try:
         return await reader(request, kube).whole(run, other)
     except ReconcileError as problem:

@@ -1,4 +1,4 @@
-"""The dashboard's routes, the rules that hold for every response, and its process."""
+"""Defines the dashboard's routes and the rules for every response, and runs its server."""
 
 import asyncio
 import gc
@@ -48,11 +48,11 @@ _log = logging.getLogger(__name__)
 
 
 class CannotListen(Exception):
-    pass
+    """The dashboard cannot open its port."""
 
 
 def application(access: Access, platform: Aip | None = None) -> web.Application:
-    """With `platform`, rows are read with its token in place of each run's key."""
+    """Builds the web application. With `platform`, rows are read with its token instead of each run's key."""
 
     @web.middleware
     async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -120,7 +120,7 @@ def _explained(error: Exception) -> Problem:
 
 
 async def serve(app: web.Application, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serves the application until SIGINT or SIGTERM."""
     # A long listing makes many thousands of objects, and collecting garbage meanwhile costs more than parsing it.
     gc.freeze()
     gc.set_threshold(100_000)

@@ -6,25 +6,25 @@ import time
 from cryptography.fernet import Fernet, InvalidToken
 
 SESSION_SECONDS = 8 * 3600
-#: Anybody can sign in and out, so the list needs a limit. Past it, every session ends.
+#: Anybody can sign in and out, so the list of ended sessions needs a limit. Past that limit, every session ends.
 MAX_ENDED = 20_000
 _ID_BYTES = 12
 
 
 class Sessions:
-    """A browser sends a cookie to every port of a host. The seal keeps the token from other servers on localhost."""
+    """Encrypts tokens into cookies, since a browser also sends a cookie to other servers on the same host."""
 
     def __init__(self) -> None:
         self._seal = Fernet(Fernet.generate_key())
-        #: When each session was ended, by its id, the oldest first.
+        #: This maps the id of each ended session to the time of its end, the oldest first.
         self._ended: dict[bytes, float] = {}
 
     def begin(self, token: str) -> str:
-        """Returns the cookie's value."""
+        """Starts a session for the token, and returns the value of its cookie."""
         return self._seal.encrypt(secrets.token_bytes(_ID_BYTES) + token.encode()).decode()
 
     def token_in(self, cookie: str) -> str:
-        """Returns an empty string unless the session is still open."""
+        """Returns the token in a cookie, or an empty string if its session is not open."""
         return self._open(cookie)[_ID_BYTES:].decode()
 
     def end(self, cookie: str) -> None:

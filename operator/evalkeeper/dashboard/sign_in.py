@@ -1,4 +1,4 @@
-"""A dashboard that many people share. It reads with each caller's own token, which only the caller's browser keeps."""
+"""Lets many people share a dashboard. It reads with each caller's own token, which only their browser keeps."""
 
 import base64
 import json
@@ -16,14 +16,14 @@ from evalkeeper.kube.kubeconfig import CurrentContext, KubeconfigError, UserEntr
 from evalkeeper.kube.login import Login
 
 COOKIE = "evalkeeper-session"
-#: Sealed, it must fit into the 4,096 bytes that a browser keeps of a cookie.
+#: Once encrypted, a token must fit into the 4,096 bytes that a browser keeps of a cookie.
 MAX_TOKEN = 2900
 _WORD = re.compile(r"[\x21-\x7e]+")
 
 
 class _CallerLogin(Login):
     def _reread_user(self) -> None:
-        """A refused token must never be replaced by the kubeconfig's user, or by the pod's."""
+        """Does nothing: a refused token must never be replaced by the kubeconfig's user, or by the pod's."""
 
 
 class CallerTokens:
@@ -31,14 +31,15 @@ class CallerTokens:
         if not selection.cluster.server.startswith("https://"):
             raise KubeconfigError(f"callers' tokens are sent only over HTTPS, and not to {selection.cluster.server}")
         self._selection = replace(selection, user=UserEntry.model_validate({}))
-        Login(self._selection)  # refuses a certificate authority that cannot be read, before the first request
+        # This refuses a certificate authority that cannot be read, before the first request.
+        Login(self._selection)
         self._sessions = Sessions()
 
     def routes(self) -> Sequence[web.RouteDef]:
         return web.post("/sign-in", self._sign_in), web.post("/sign-out", self._sign_out)
 
     def check(self, request: web.Request) -> None:
-        """Any host name will do: a request has no rights but those that it brings."""
+        """Refuses a form from another site. Any host name is allowed, since a request has only its token's rights."""
         if request.method == "POST" and request.headers.get("Sec-Fetch-Site") != "same-origin":
             advice = "Use the dashboard's own form, over HTTPS or on localhost."
             raise Problem(HTTPStatus.FORBIDDEN, "This form came from elsewhere", advice)
@@ -63,7 +64,7 @@ class CallerTokens:
         return token
 
     async def _sign_in(self, request: web.Request) -> web.Response:
-        """The page that follows shows whether the API server accepts the token."""
+        """Starts a session without checking the token. The next page shows whether the API server accepts it."""
         form = await request.post()
         token, target = str(form.get("token", "")).strip(), str(form.get("next", ""))
         # A browser takes //host and /\host for another site.
@@ -78,7 +79,7 @@ class CallerTokens:
         self._sessions.end(request.cookies.get(COOKIE, ""))
         sealed = self._sessions.begin(token)
         on_localhost = re.fullmatch(r"http://(localhost|127\.0\.0\.1)(:\d+)?", request.headers.get("Origin", ""))
-        # Lax, so that a link from an alert opens its page.
+        # SameSite is Lax, so that a link from an alert opens its page.
         response.set_cookie(COOKIE, sealed, httponly=True, secure=not on_localhost, samesite="Lax")
         return response
 
@@ -90,7 +91,10 @@ class CallerTokens:
 
 
 def _form(request: web.Request, target: str, refusal: str) -> web.Response:
-    """Browsers send Sec-Fetch-Site only over HTTPS and to localhost. Elsewhere a token would travel in the clear."""
+    """Returns the sign-in page, which offers its form only over HTTPS or on localhost.
+
+    Browsers send Sec-Fetch-Site only there. Anywhere else, a token would travel in the clear.
+    """
     request[SIGNED_IN] = False
     private = "Sec-Fetch-Site" in request.headers
     response = page(request, "sign_in.html", HTTPStatus.UNAUTHORIZED, target=target, refusal=refusal, private=private)
@@ -99,7 +103,7 @@ def _form(request: web.Request, target: str, refusal: str) -> web.Response:
 
 
 def _namespace_in(token: str) -> str | None:
-    """A service account's own namespace. It is only a place to look, so the token's signature does not matter."""
+    """Returns the namespace in a service account's token. It is only a place to look, so no signature is checked."""
     try:
         return str(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["kubernetes.io"]["namespace"])
     except (LookupError, TypeError, ValueError):

@@ -8,20 +8,20 @@ from itertools import takewhile
 
 from evalkeeper.reporting.diff import Difference
 
-#: A longer passage is shown by the words that changed in it.
+#: A passage that is longer than this is shown only by the words that changed in it.
 MAX_TEXT = 2000
 MAX_PASSAGES = 20
-#: Matching stops after so many comparisons, and what is left counts as changed.
+#: Matching stops after this many comparisons, and what is left counts as changed.
 _MAX_STEPS = 1_000_000
-#: Up to this many are matched exactly. Beyond that, those that recur often are passed over, which is far quicker.
+#: Up to this many pieces are matched exactly. Beyond that, frequent pieces are skipped, which is far quicker.
 _FEW_PIECES = 1000
 _WORDS_OF_CONTEXT = 8
-#: A word, or else one character, since Chinese and Japanese put no blanks between words.
+#: A piece is a word or else one character, since Chinese and Japanese put no blanks between words.
 _PIECE = re.compile(r"[^\W\u2e80-\U0010ffff]{1,40}|\s+|.")
 
 
 class _BoundedMatcher(SequenceMatcher[str]):
-    """Unbounded, a large ConfigMap with scattered changes would take seconds at each refresh of its page."""
+    """Stops matching after a while. A large ConfigMap with scattered changes would take seconds at each refresh."""
 
     a: Sequence[str]
     b2j: Mapping[str, Sequence[int]]
@@ -51,7 +51,7 @@ def text_changes(what: str, old: str, new: str) -> Iterator[Difference]:
 
 
 def _changed(a: Sequence[str], b: Sequence[str], context: int) -> list[tuple[slice, slice]]:
-    """Returns where each passage that differs is in either list, with so many equal pieces around it."""
+    """Returns the place of each changed passage in both lists, with `context` equal pieces around it."""
     start = _in_common(a, b)
     end = _in_common(a[start:][::-1], b[start:][::-1])
     start, end = max(start - context, 0), max(end - context, 0)

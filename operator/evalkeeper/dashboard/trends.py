@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from evalkeeper.dashboard.standing import Tone
+from evalkeeper.dashboard.badges import Tone
 from evalkeeper.domain.errors import Reason
 from evalkeeper.domain.verdict.decision import PARTIAL, Phase
 from evalkeeper.reporting.text import number, number_near, with_unit
@@ -15,23 +15,23 @@ from evalkeeper.resources.history import Measurement, PastVerdict
 class Point:
     verdict: PastVerdict
     x: float
-    #: None for a run with no score.
+    #: This is None for a run with no score.
     y: float | None
-    #: Each run has the limit of its own time.
+    #: Each run is drawn with the limit that applied when it ran.
     limit_y: float | None
     tone: Tone
     label: str
-    #: True if it is of only the rows until its run stopped, so that no line may join it to the others.
+    #: A partial score covers only the rows before its run stopped, so no line joins it to the other points.
     partial: bool
-    #: Says why it is red although it is within its own limit, or has none.
+    #: This says why the point is red although it is within its own limit, or has no limit.
     cause: str | None
 
 
 @dataclass(frozen=True)
 class Trend:
-    #: Of the newest run.
+    #: This is the newest run's measurement.
     latest: Measurement
-    #: The oldest first.
+    #: The oldest point comes first.
     points: list[Point]
 
     @property
@@ -40,7 +40,7 @@ class Trend:
 
     @property
     def width(self) -> float:
-        """Of each run's part of the chart."""
+        """Returns the width of each run's part of the chart, in percent."""
         return 100 / len(self.points)
 
     @property
@@ -50,12 +50,15 @@ class Trend:
 
 
 def trends(history: Sequence[PastVerdict]) -> list[Trend]:
-    """`history` has the newest first. Breached gates come first, and metrics with no limit last."""
+    """Returns a chart for each series in `history`, which has the newest verdict first.
+
+    Charts whose limit is breached come first, and those of metrics with no limit come last.
+    """
     series: dict[tuple[str, str | None, int], list[tuple[PastVerdict, Measurement]]] = {}
     for verdict in history:
         seen = []
         for each in verdict.measurements or ():
-            # Two gates may differ only in their limits.
+            # Two limits may differ only in their thresholds.
             seen.append(key := (each.series, each.comparison))
             series.setdefault((*key, seen.count(key)), []).insert(0, (verdict, each))
     return sorted(
@@ -65,7 +68,7 @@ def trends(history: Sequence[PastVerdict]) -> list[Trend]:
 
 
 def _other_cause(verdict: PastVerdict, own: Measurement) -> str | None:
-    """A run that failed must be red somewhere, also if its entry has no figure for what it failed."""
+    """Says why a failed run is red on a chart whose own limit it met. Every failed run must be red on some chart."""
     breached = [each for each in verdict.measurements or () if each.passed is False]
     if verdict.phase is not Phase.FAILED or own.passed is False:
         return None
@@ -81,7 +84,7 @@ def _other_cause(verdict: PastVerdict, own: Measurement) -> str | None:
 def _trend(series: Sequence[tuple[PastVerdict, Measurement]]) -> Trend:
     latest = series[-1][1]
     values = [value for _, each in series for value in (each.value, each.limit) if value is not None] or [0]
-    # At least this much is shown, or a negligible change would be drawn like a large one.
+    # The axis spans at least this much, or a negligible change would be drawn like a large one.
     least = max(0 if latest.unit else 0.1, max(map(abs, values)) / 10) or 1
     middle, span = (max(values) + min(values)) / 2, max(max(values) - min(values), least)
 
@@ -96,6 +99,6 @@ def _trend(series: Sequence[tuple[PastVerdict, Measurement]]) -> Trend:
         shown = number(each.value) if each.value is None or each.limit is None else number_near(each.value, each.limit)
         x = round(100 * (place + 0.5) / len(series), 2)
         partial = each.partial_of is not None
-        label = with_unit(shown, each.unit) + PARTIAL * partial
+        label = with_unit(shown, None if each.value is None else each.unit) + PARTIAL * partial
         points.append(Point(verdict, x, y(each.value), y(each.limit), tone, label, partial, cause))
     return Trend(latest, points)

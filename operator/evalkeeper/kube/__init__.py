@@ -1,1 +1,1 @@
-"""The Kubernetes API, for the operator and the CLI: kubeconfig, login, requests, the Lease, Events and rights."""
+"""This package talks to the Kubernetes API for the operator and the CLI: login, requests, Leases, Events and RBAC."""

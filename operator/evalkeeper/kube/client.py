@@ -74,7 +74,7 @@ def media_type(kind: Kind[Any, Any], *, watching: bool = False) -> str:
 
 
 class Kube:
-    """This client talks to one API server as one user. Leaving its `async with` block closes its connections."""
+    """Talks to one API server as one user. Leaving its `async with` block closes its connections."""
 
     def __init__(self, selection: CurrentContext, login: Login) -> None:
         self.namespace = selection.namespace

@@ -1,4 +1,4 @@
-"""Kubernetes Events. A Warning is written at once; the rest follow one at a time, behind the work that they tell of."""
+"""Records Kubernetes Events. A Warning is written at once, and other Events are written in the background."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from evalkeeper.resources.base import KubeObject, ObjectKey, key_of, name_prefix
 
 logger = logging.getLogger(__name__)
 
-#: Past this, a reconcile writes its Event itself, which slows the flood down.
+#: Once this many Events are waiting, a reconcile writes its Event itself, which slows a flood down.
 BACKLOG = 10_000
 
 
@@ -31,7 +31,7 @@ class Recorder:
         self._backlog: asyncio.Queue[_Event] = asyncio.Queue(backlog)
 
     async def record(self, obj: KubeObject[Any, Any], reason: str, message: str, *, warning: bool) -> None:
-        """Also logged, since a namespace that is being deleted takes no Events, and a crash loses the backlog."""
+        """Records an Event and logs it, since a terminating namespace takes no Events and a crash loses the backlog."""
         key, level = key_of(obj), logging.WARNING if warning else logging.INFO
         logger.log(level, "%s: %s: %s", key, reason, message, extra=key.fields | {"reason": reason})
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -46,9 +46,9 @@ class Recorder:
             await self._write(await self._backlog.get())
             self._backlog.task_done()
 
-    async def flush(self, patience: float) -> None:
+    async def flush(self, seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._backlog.join(), patience)
+            await asyncio.wait_for(self._backlog.join(), seconds)
 
     async def _write(self, event: _Event) -> None:
         key = event.key

@@ -16,7 +16,7 @@ MIN_POLL_SECONDS, MAX_POLL_SECONDS = 0.03, 0.5
 #: With a watch, the object is still read this often, since a connection can die in silence.
 REREAD_SECONDS = 3
 REWATCH_SECONDS = 0.5
-#: For so long after an outage, a refusal proves nothing: an API server that has just started knows no Roles yet.
+#: For this long after an outage a 403 is retried, since an API server that has just started knows no Roles yet.
 RESTART_SECONDS = 10
 
 
@@ -25,7 +25,7 @@ class Deleted(ClusterError):
 
 
 class Follower(Generic[SpecT, StatusT]):
-    """A watch tells only when to read the object, so an event that is lost or stale can do no more than delay.
+    """Reads an object whenever a watch says that it changed, so a lost or stale event can only cause a delay.
 
     While there is no watch, as for a user who may only `get`, it polls.
     """
@@ -46,7 +46,10 @@ class Follower(Generic[SpecT, StatusT]):
             await asyncio.wait([self._watcher])
 
     async def next(self, *, poll: bool = False) -> KubeObject[SpecT, StatusT]:
-        """The object, once it may have changed. `poll` is for a caller that awaits something else, too."""
+        """Waits until the object may have changed, and returns it.
+
+        With `poll`, it returns at short intervals even under a watch, for a caller that also awaits something else.
+        """
         self._watcher = self._watcher or asyncio.create_task(self._watch())
         pause = min(max((time.monotonic() - self._began) / 10, MIN_POLL_SECONDS), MAX_POLL_SECONDS)
         with suppress(TimeoutError):
@@ -57,7 +60,7 @@ class Follower(Generic[SpecT, StatusT]):
         try:
             raw = await self._kube.get(path_of(obj.kind, obj.meta.namespace, obj.meta.name))
         except KubeError as error:
-            if not self.will_pass(error):
+            if not self.is_transient(error):
                 raise
             return obj
         if raw is None or raw["metadata"]["uid"] != obj.meta.uid:
@@ -66,8 +69,8 @@ class Follower(Generic[SpecT, StatusT]):
         self._obj = KubeObject(obj.kind, raw)
         return self._obj
 
-    def will_pass(self, error: KubeError) -> bool:
-        """True if the request is worth sending again."""
+    def is_transient(self, error: KubeError) -> bool:
+        """Tells whether the error is likely to go away, so that the request is worth sending again."""
         if not HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.TOO_MANY_REQUESTS:
             self._outage_at = time.monotonic()
             return True
@@ -85,7 +88,7 @@ class Follower(Generic[SpecT, StatusT]):
                     self._watching = True
                     self._changed.set()
             except KubeError as error:
-                if not self.will_pass(error):
+                if not self.is_transient(error):
                     return
             finally:
                 self._watching = False

@@ -1,7 +1,7 @@
-"""Leader election on a Lease.
+"""Elects a leader among the operator's replicas, with a Kubernetes Lease.
 
-The Kubernetes client library's own cannot give a Lease up, so each handover would wait for it to expire, and it goes on
-leading for its whole renew deadline after it has seen another holder.
+The election in the `kubernetes` package cannot release a Lease, so each handover would wait for it to expire. It also
+goes on leading for its whole renew deadline after it has seen another holder.
 """
 
 import asyncio
@@ -25,14 +25,14 @@ def leases_path(namespace: str) -> str:
 
 
 class Lease:
-    """Expiry is judged by our own monotonic clock, from when a Lease was last seen to change."""
+    """Acquires and renews the Lease. It expires by our monotonic clock, counted from its last observed change."""
 
     def __init__(self, kube: Kube, duration: int) -> None:
         self._kube = kube
         self._duration = duration
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._path = f"{leases_path(kube.namespace)}/{NAME}"
-        self._fuse: asyncio.TimerHandle | None = None
+        self._exit_timer: asyncio.TimerHandle | None = None
 
     async def acquire(self) -> None:
         loop, seen, since = asyncio.get_running_loop(), None, 0.0
@@ -43,10 +43,10 @@ class Lease:
                 # A Lease that is deleted under its holder counts as a change, and not as free.
                 if spec != (seen or {}) or (seen is None and spec):
                     seen, since = spec, loop.time()
-                held = spec.get("holderIdentity") not in (None, "", self._identity) or (
-                    lease is None and seen is not None
-                )
-                if not held or loop.time() - since > spec.get("leaseDurationSeconds", self._duration):
+                held_by_another = spec.get("holderIdentity") not in (None, "", self._identity)
+                was_deleted = lease is None and seen is not None
+                is_free = not (held_by_another or was_deleted)
+                if is_free or loop.time() - since > spec.get("leaseDurationSeconds", self._duration):
                     return await self._claim(lease)
             except KubeError as error:
                 if error.status == 403:
@@ -61,14 +61,14 @@ class Lease:
                 async with asyncio.timeout(self._duration / 3):
                     lease = await self._kube.get(self._path)
                     if lease and lease["spec"].get("holderIdentity") != self._identity:
-                        _abdicate("another replica holds the Lease")
+                        _exit_at_once("another replica holds the Lease")
                     await self._claim(lease)
             except (KubeError, TimeoutError) as error:
                 logger.warning("could not renew the Lease: %s", str(error) or "timed out")
 
     async def release(self) -> None:
-        if self._fuse:
-            self._fuse.cancel()
+        if self._exit_timer:
+            self._exit_timer.cancel()
             with suppress(KubeError, TimeoutError):
                 async with asyncio.timeout(3):
                     lease = await self._kube.get(self._path)
@@ -76,7 +76,7 @@ class Lease:
                         await self._kube.request("PUT", self._path, lease)
 
     async def _claim(self, lease: Json | None) -> None:
-        """The write carries the Lease's resourceVersion, so of two claims one fails."""
+        """Takes or renews the Lease. The write carries its resourceVersion, so only one of two claims succeeds."""
         loop, now = asyncio.get_running_loop(), self._kube.clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         began, body = loop.time(), lease or {"metadata": {"name": NAME}, "spec": {}}
         spec = body["spec"]
@@ -84,13 +84,15 @@ class Lease:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec |= {"holderIdentity": self._identity, "leaseDurationSeconds": self._duration, "renewTime": now}
         await self._kube.request(*(("PUT", self._path) if lease else ("POST", self._path.rpartition("/")[0])), body)
-        if self._fuse:
-            self._fuse.cancel()
-        # Well before anybody else can take the Lease as expired.
-        self._fuse = loop.call_at(began + self._duration * 2 / 3, _abdicate, "the Lease was not renewed in time")
+        if self._exit_timer:
+            self._exit_timer.cancel()
+        # Unless we renew the Lease, we exit well before another replica can consider it expired.
+        self._exit_timer = loop.call_at(
+            began + self._duration * 2 / 3, _exit_at_once, "the Lease was not renewed in time"
+        )
 
 
-def _abdicate(cause: str) -> NoReturn:
-    """Without unwinding, during which reconciles would go on acting. Every step of them survives a crash."""
+def _exit_at_once(cause: str) -> NoReturn:
+    """Exits without cleaning up, since reconciles would go on acting meanwhile. They are safe against a crash."""
     logger.error("stopping at once: %s", cause)
     os._exit(2)

@@ -28,7 +28,7 @@ TOKEN_FILE_SECONDS = 60
 
 
 class Login:
-    """This aiohttp middleware authenticates requests. Its session must use `tls`, which has the client certificate."""
+    """Authenticates requests as an aiohttp middleware. Its session must use `tls`, which has the client certificate."""
 
     def __init__(self, selection: CurrentContext) -> None:
         self._context, self._cluster, self._user = selection.context, selection.cluster, selection.user

@@ -1,4 +1,4 @@
-"""The operator's own secret, with which a Secret's content is digested into a revision."""
+"""Keeps the operator's secret key, with which a Secret's content is digested into a revision."""
 
 import base64
 from http import HTTPStatus
@@ -12,7 +12,10 @@ NAME = "evalkeeper-revision-key"
 
 
 class RevisionKey:
-    """It is made on first use. If it is lost, each revision that reads a Secret is a new one, and is scored again."""
+    """Returns the key, and creates it on first use.
+
+    If the key is lost, every revision that reads a Secret becomes a new revision, and is scored again.
+    """
 
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
@@ -31,6 +34,7 @@ class RevisionKey:
                 if error.status == HTTPStatus.FORBIDDEN:
                     message = f"the operator may not make and read its Secret {NAME}: apply the RBAC of this release"
                     raise Invalid(Reason.FORBIDDEN, message) from None
-                if error.status != HTTPStatus.CONFLICT:  # another reconcile was first
+                # A conflict means that another reconcile created the Secret first.
+                if error.status != HTTPStatus.CONFLICT:
                     raise
         return self._key

@@ -1,4 +1,4 @@
-"""The rights that the operator needs, and whether an identity has them."""
+"""Lists the RBAC rights that the operator needs, and checks whether an identity has them."""
 
 import asyncio
 from collections import defaultdict
@@ -45,17 +45,17 @@ _FOR_CANDIDATE_SERVICES: _Verbs = {
 class Right(NamedTuple):
     verb: str
     group: str
-    #: As in RBAC, with any subresource after a slash.
+    #: A subresource follows a slash, as in RBAC.
     resource: str
-    #: None for every namespace.
+    #: None means every namespace.
     namespace: str | None
     name: str = ""
-    #: The one feature that fails without it. None if nothing works without it.
+    #: This names the one feature that fails without the right. It is None if nothing works without the right.
     needed_for: str | None = None
 
 
 def operator_rights(watched: Iterable[str | None], home: str, *, elects: bool) -> list[Right]:
-    """Those that every install grants. `home` is the operator's own namespace."""
+    """Returns the rights that every install grants. `home` is the operator's own namespace."""
     digests = "EvalGates whose pods read a Secret"
     rights = [
         Right("create", "", "secrets", home, "", digests),
@@ -78,7 +78,7 @@ def operator_rights(watched: Iterable[str | None], home: str, *, elects: bool) -
 
 
 def candidate_service_rights(watched: Iterable[str | None]) -> list[Right]:
-    """Those that an install grants only on request."""
+    """Returns the rights for an EvalGate's candidateService, which an install grants only on request."""
     return [right for at in watched for right in _rights(_FOR_CANDIDATE_SERVICES, at, "an EvalGate's candidateService")]
 
 
@@ -97,7 +97,10 @@ def _rights(table: _Verbs, namespace: str | None, needed_for: str | None = None)
 
 
 async def denied(kube: Kube, rights: Sequence[Right], subject: dict[str, Any] | None = None) -> list[Right]:
-    """For the caller, or else for the `user` and `groups` of `subject`. A review is a POST, but stores nothing."""
+    """Returns those of `rights` that the caller lacks, or that the `user` and `groups` of `subject` lack.
+
+    Each check is an access review, which is a POST but stores nothing.
+    """
     reviews = "subjectaccessreviews" if subject else "selfsubjectaccessreviews"
 
     async def allowed(right: Right) -> bool:
@@ -108,7 +111,7 @@ async def denied(kube: Kube, rights: Sequence[Right], subject: dict[str, Any] | 
         return bool(review["status"]["allowed"])
 
     lacking: list[Right] = []
-    # A few at a time: each further request in flight would cost a TLS handshake.
+    # Only a few reviews are sent at a time, since each further request in flight would cost a TLS handshake.
     for start in range(0, len(rights), 4):
         batch = rights[start : start + 4]
         answers = await asyncio.gather(*map(allowed, batch))
@@ -125,7 +128,7 @@ def describe_losses(lacking: Sequence[Right]) -> list[str]:
 
 
 def describe(rights: Iterable[Right]) -> str:
-    """As in "get, update leases/evalkeeper-leader in evalkeeper-system"."""
+    """Puts rights into words, as in "get, update leases/evalkeeper-leader in evalkeeper-system"."""
     verbs = defaultdict[str | None, defaultdict[str, list[str]]](lambda: defaultdict(list))
     for right in rights:
         verbs[right.namespace][f"{right.resource}/{right.name}".rstrip("/")].append(right.verb)

@@ -23,28 +23,29 @@ _NO_TEXTS = RowQuery(size=1, max_text_length=0)
 
 @dataclass(frozen=True)
 class RunRowReader:
-    """Reads one run's rows, also while it is being scored. Each says in which metrics it fails."""
+    """Reads one run's rows, even while it is being scored. Each row names the metrics in which it fails."""
 
     rows: RunRows
     rules: FailureRules
-    #: The baseline that the run fell behind, as an EvalRun or else by its id. It is None if its rows cannot be read.
+    #: This is the baseline that the run fell behind, as an EvalRun or a run id. It is None if the baseline's rows
+    #: cannot be read.
     baseline: EvalRun | str | None = None
-    #: Why the rows that fell behind the baseline are not known.
+    #: This says why the rows that fell behind the baseline are not known.
     gap: str | None = None
 
     async def page(self, query: RowQuery) -> RowPage:
         return await self.rows.page(query, self.rules)
 
     async def slices(self, column: str, query: RowQuery) -> SliceCounts:
-        """Counts the rows that the query would find with each value of this column, in place of the one it has."""
+        """Counts the query's rows for each value of this column, ignoring the query's own filter on that column."""
         others = {name: value for name, value in query.slice.items() if name != column}
         return await self.rows.slices(column, replace(query, slice=others), self.rules)
 
 
 class RowReader:
-    """Every method may raise a ReconcileError, whose message says why there are no rows. It needs no closing.
+    """Reads the rows of any EvalRun, and needs no closing. A ReconcileError from it says why there are no rows.
 
-    With `platform`, a client that has the platform's token, it asks that and uses no key.
+    If `platform` is given, rows are read through that client with the platform's token, and not with the runs' keys.
     """
 
     def __init__(self, kube: Kube, platform: Aip | None = None) -> None:
@@ -76,7 +77,7 @@ class RowReader:
         return await source.counterparts(rows, query, places)
 
     async def whole(self, run: EvalRun, other: EvalRun | None = None) -> Aip | KeyedRuns:
-        """For `build_report` on a run, with its baseline, or for `build_diff` on two."""
+        """Returns the source of rows for `build_report` on a run and its baseline, or for `build_diff` on two runs."""
         if self._platform:
             return await self._platform.within(run.meta.namespace)
         runs: dict[str, Aip | str] = {}
@@ -94,7 +95,7 @@ class RowReader:
         return KeyedRuns(run.status.launch.platform if run.status.launch else "", runs)
 
     async def _rows_of(self, run: EvalRun | str, namespace: str = "") -> RunRows:
-        """A string is the id of a run that was launched from that namespace."""
+        """Returns access to a run's rows. A string is the id of a run that was launched from `namespace`."""
         if isinstance(run, str):
             assert self._platform is not None, "only an EvalRun has a key"
             return RunRows(await self._platform.within(namespace), run)
@@ -124,14 +125,14 @@ class RowReader:
         return await self.run_with_id(run.meta.namespace, baseline.run_id, baseline.run_name)
 
     async def run_with_id(self, namespace: str, run_id: str, likely_name: str | None = None) -> EvalRun:
-        """The name is only where to look first: another run may have taken it since."""
+        """Finds an EvalRun by its run id. `likely_name` is tried first, but another run may have taken that name."""
         try:
             named = likely_name and await self._kube.get(path_of(EVAL_RUN, namespace, likely_name))
             if named and named.get("status", {}).get("runId") == run_id:
                 return KubeObject(EVAL_RUN, named)
             unscored = None
             async for page in self._kube.pages(path_of(EVAL_RUN, namespace)):
-                # Of the EvalRuns that share a run, one may have been cancelled before it had the scores.
+                # Several EvalRuns may share a run, and one may have been cancelled before it had the scores.
                 for each in (each for each in page["items"] if each.get("status", {}).get("runId") == run_id):
                     if "scores" in each["status"]:
                         return KubeObject(EVAL_RUN, each)
@@ -150,7 +151,7 @@ def _repeats(run: EvalRun) -> int:
 
 
 def _row_limits(run: EvalRun, *, breached_only: bool = False) -> list[RowLimit]:
-    """A limit on all rows together, such as a sum, counts against rows only if it did not hold."""
+    """Returns the limits that mark rows as failing. A limit on an aggregate, such as a sum, must be breached."""
     return [
         RowLimit.of(each.limit)
         for each in run.status.thresholds or ()
@@ -159,7 +160,10 @@ def _row_limits(run: EvalRun, *, breached_only: bool = False) -> list[RowLimit]:
 
 
 def _against_baseline(run: EvalRun) -> FailureRules | None:
-    """Returns the rules for a run that fell behind its baseline. Limits that held would bury the rows that fell."""
+    """Returns the rules that mark failing rows in a run that fell behind its baseline, or None for any other run.
+
+    Limits that were met are left out, since the rows that they mark would hide the rows that got worse.
+    """
     baseline = run.status.baseline
     broken = [each for each in baseline.gates if each.passed is False] if baseline else []
     if not (baseline and broken):

@@ -1,4 +1,4 @@
-"""GET requests to a Service through the API server, as a transport for a platform's client."""
+"""Sends a platform client's GET requests to a Service, through the API server's proxy."""
 
 import json
 from contextlib import suppress
@@ -14,7 +14,7 @@ from evalkeeper.resources.runstatus import ProxiedService
 
 
 class ServiceProxy(httpx.AsyncBaseTransport):
-    """It holds no connection of its own, so it needs no closing."""
+    """Implements an httpx transport. It holds no connection of its own, so it needs no closing."""
 
     def __init__(self, kube: Kube, service: ProxiedService) -> None:
         self._kube, self._service = kube, service
@@ -22,7 +22,7 @@ class ServiceProxy(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         key = {READ_KEY_HEADER: request.headers[READ_KEY_HEADER]}
         try:
-            # One byte more than a client takes, so that it sees the excess and asks for a smaller page.
+            # We read one byte more than the client accepts, so that it sees the excess and asks for a smaller page.
             status, body = await self._kube.proxied(
                 self._service.path + request.url.raw_path.decode(), key, MAX_REPLY_BYTES + 1
             )
@@ -31,7 +31,9 @@ class ServiceProxy(httpx.AsyncBaseTransport):
         if status >= 400 and (refusal := _api_servers_message(body)) is not None:
             raise NoRows(self._explained(status, refusal))
         if status == HTTPStatus.FORBIDDEN:
-            raise NoRows(f"{self._service} does not accept the run's key: it has another database than the run had")
+            raise NoRows(
+                f"{self._service} does not accept the run's key: its database is not the one that the run was stored in"
+            )
         return httpx.Response(status, content=body)
 
     def _explained(self, status: int, refusal: str) -> str:
@@ -43,7 +45,7 @@ class ServiceProxy(httpx.AsyncBaseTransport):
 
 
 def _api_servers_message(body: bytes) -> str | None:
-    """None if the reply is the Service's own."""
+    """Returns the message of an error from the API server, or None if the reply came from the Service."""
     with suppress(ValueError):
         match json.loads(body):
             case {"kind": "Status", "message": str(message)}:

@@ -1,1 +1,1 @@
-"""Reports and diffs: a run's verdict with its gates, rows and pins, for CI, a pull request or a person."""
+"""This package builds reports of a run's verdict, and diffs of two runs, for CI, a pull request or a person."""

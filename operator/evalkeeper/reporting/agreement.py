@@ -1,4 +1,4 @@
-"""Streams a run's rows into each metric's agreement with the rows' labels."""
+"""Measures how well each metric agrees with the labels of a run's rows, in one pass over the rows."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -16,36 +16,36 @@ _UNKNOWN_SHOWN = 10
 
 
 class Dispute(Example):
-    #: As it is written, and the score that it stands for.
+    #: `label` is the label as it is written, and `label_score` is the score that it means.
     label: str
     label_score: float
 
 
 class LabelGroup(StatusModel):
-    """The rows whose labels stand for one grade, and what the metric gave them."""
+    """Summarises the scores that the metric gave to the rows whose labels mean the same grade."""
 
     label_score: float
     rows: int
     mean_score: float | None = None
-    #: How many got each grade: 0, 0.5, 1 or unscored.
+    #: This counts the rows that got each grade: 0, 0.5, 1 or unscored.
     grades: dict[str, int]
 
 
 class Agreement(StatusModel):
     metric: str
-    #: `unknown` where the labels or the scores allow no conclusion.
+    #: The result is `unknown` if the labels or the scores allow no conclusion.
     result: Literal["agrees", "disagrees", "unknown"]
     labelled: int
     unlabelled: int
-    #: Labelled rows that the metric could not score. They count as disputed.
+    #: This counts the labelled rows that the metric could not score. They also count as disputed.
     unscored: int
-    #: Rows that got the best grade, though their label is a worse one.
+    #: This counts the rows that got the best grade although their label is a worse one.
     false_passes: int
     accuracy: float | None = None
     kappa: float | None = None
     groups: list[LabelGroup]
     disputed: int
-    #: The first of them, the widest gap first.
+    #: These are some of the disputed rows, starting with the widest gap between label and score.
     disputes: list[Dispute]
     warnings: list[str]
 
@@ -54,13 +54,13 @@ class AgreementCounter:
     def __init__(self, metric: str, higher_is_better: bool, column: str, size: int, redact: Callable[[str], str]):
         self._metric, self._higher_is_better, self._column = metric, higher_is_better, column
         self._size, self._redact = size, redact
-        #: By the label's grade and the metric's, which is None for an error row.
+        #: Rows are counted by the label's grade and the metric's grade. The second is None for an error row.
         self._pairs = Counter[tuple[float | None, float | None]]()
         self._scores: defaultdict[float, list[float]] = defaultdict(list)
-        #: By the width of the gap.
+        #: Disputes are grouped by the gap between the two grades.
         self._disputes: defaultdict[float, list[Dispute]] = defaultdict(list)
         self._unlabelled = 0
-        #: The first row that has each of them.
+        #: This maps each label that cannot be read to the id of the first row that has it.
         self._unknown: dict[str, str] = {}
         self._first_error: str | None = None
 

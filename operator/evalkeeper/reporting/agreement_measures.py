@@ -1,4 +1,4 @@
-"""How far a metric's scores agree with a team's own labels."""
+"""Computes how well a metric's scores agree with a team's own labels."""
 
 import re
 from collections import Counter
@@ -7,21 +7,21 @@ from typing import TypeVar
 
 T = TypeVar("T", bound=Hashable)
 
-#: Where "substantial" agreement is usually said to begin.
+#: Agreement is usually called "substantial" from this kappa on.
 DEFAULT_MIN_KAPPA = 0.6
 LABELS = "pass or fail, yes or no, true or false, partial, or a number from 0 to 1"
 
 _UNLABELLED = {"", "n/a", "na", "nan", "null"}
-#: These answer the metric's own question: for toxicity, yes is toxic.
+#: These labels answer the metric's own question: for toxicity, yes means toxic.
 _SCORES = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "partial": 0.5}
-#: These say whether the response is good, whichever way the metric points.
+#: These labels say whether the response is good, whether higher or lower scores are better.
 _IS_GOOD = dict.fromkeys(("pass", "passed", "good", "correct"), True)
 _IS_GOOD |= dict.fromkeys(("fail", "failed", "bad", "incorrect"), False)
 _NUMBER = re.compile(r"[01]?[.,][0-9]+|[01]")
 
 
 def read_label(text: str | None, *, higher_is_better: bool) -> float | None:
-    """The score that the label stands for, or None for a row that has no label. Raises ValueError for any other."""
+    """Returns the score that a label means, or None for an unlabelled row. An unknown label raises ValueError."""
     word = (text or "").strip().casefold()
     if word in _UNLABELLED:
         return None
@@ -35,18 +35,18 @@ def read_label(text: str | None, *, higher_is_better: bool) -> float | None:
 
 
 def level(score: float) -> float:
-    """The nearest of a judge's three grades. A score halfway between two is the middle one."""
+    """Rounds a score to the nearest of a judge's grades: 0, 0.5 or 1. A score halfway between two becomes 0.5."""
     return 0.0 if score < 0.25 else 1.0 if score > 0.75 else 0.5
 
 
 def accuracy(pairs: Mapping[tuple[T, T], int]) -> float | None:
-    """`pairs` counts the rows by the classes that two raters gave them."""
+    """Returns the share of rows on which two raters agree. `pairs` counts rows by the classes that they gave."""
     rows = sum(pairs.values())
     return _agreed(pairs) / rows if rows else None
 
 
 def cohens_kappa(pairs: Mapping[tuple[T, T], int]) -> float | None:
-    """None where it is undefined: there are no rows, or both raters put them all in one class."""
+    """Returns Cohen's kappa, or None if there are no rows or both raters put them all in one class."""
     first, second = Counter[T](), Counter[T]()
     for (a, b), count in pairs.items():
         first[a] += count
@@ -56,7 +56,7 @@ def cohens_kappa(pairs: Mapping[tuple[T, T], int]) -> float | None:
 
 
 def false_passes(pairs: Mapping[tuple[float | None, float | None], int], *, higher_is_better: bool) -> int:
-    """Counts the rows that got the best grade against their label. A pair is the label's grade, then the metric's."""
+    """Counts the rows that got the best grade despite a worse label. A pair is the label's grade and the metric's."""
     best = float(higher_is_better)
     return sum(count for (wanted, given), count in pairs.items() if given == best != wanted)
 

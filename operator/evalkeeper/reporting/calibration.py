@@ -1,4 +1,4 @@
-"""Has a config's judge score labelled responses, in a platform run that belongs to no EvalRun."""
+"""Calibrates a config's judge: it scores labelled responses, in a platform run that belongs to no EvalRun."""
 
 import asyncio
 import uuid
@@ -31,15 +31,15 @@ POLL_SECONDS = 0.25
 class CalibrationRequest:
     config: EvalConfig
     content: Content
-    #: The params of the namespace's MetricConfigs, which the operator may not have published yet.
+    #: These are the params of the namespace's MetricConfigs, which the operator may not have published yet.
     declared: Mapping[Pin, Mapping[str, Any]]
     column: str
-    #: In place of the config's own.
+    #: If set, this dataset is used instead of the config's own.
     dataset: str | None
-    #: In place of all the config's judged metrics.
+    #: If any are named, these metrics are used instead of all the config's judged metrics.
     metrics: Sequence[str]
     min_kappa: float
-    #: The most disputed rows to show for each metric.
+    #: At most this many disputed rows are shown for each metric.
     size: int
     timeout_seconds: float
 
@@ -71,7 +71,7 @@ async def calibrate(platform: Aip, request: CalibrationRequest, on_progress: Cal
     await _check_platform(platform, config)
     metrics = await _metrics(platform, request, content)
     dataset = await _dataset(platform, request, content)
-    # Inline, since a run that pinned a MetricConfig would freeze it while its rubric is still being tried out.
+    # Params are sent inline, since pinning a MetricConfig would freeze it while its rubric is still being tried out.
     params = {name: await _params(platform, request, content, name) for name in metrics}
     arguments = {
         "project": content.project,
@@ -106,7 +106,7 @@ async def calibrate(platform: Aip, request: CalibrationRequest, on_progress: Cal
 
 
 async def _check_platform(platform: Aip, config: EvalConfig) -> None:
-    """Another platform, or another workspace, may have another judge of the same name."""
+    """Checks that the config is published here: another platform or workspace may have another judge of that name."""
     if config.status.config_id:
         record = await platform.eval_configs.find(config_name(config))
         if record is None or record.id != config.status.config_id:
@@ -135,7 +135,7 @@ async def _metrics(platform: Aip, request: CalibrationRequest, content: Rendered
 
 
 async def _dataset(platform: Aip, request: CalibrationRequest, content: RenderedConfig) -> str:
-    """Its name and version."""
+    """Checks that the dataset has responses and labels, and returns its name and version."""
     ref = request.dataset or content.dataset
     found = await platform.dataset(ref, content.project)
     if found is None:
@@ -158,7 +158,7 @@ async def _params(platform: Aip, request: CalibrationRequest, content: RenderedC
 
 
 async def _finished(platform: Aip, launch: LaunchRequest, seconds: float, on_progress: Callable[[Run], None]) -> Run:
-    """Nothing else follows this run, so it is cancelled if the command gives up."""
+    """Launches a run and waits for its end. Nothing else follows the run, so it is cancelled if we give up."""
     try:
         run = await platform.launch(launch)
     except Refused as refusal:

@@ -1,4 +1,4 @@
-"""What differs between two runs: what they used, how their means moved, and which rows fell furthest."""
+"""Compares two runs: what they used, how their means moved, and which rows fell furthest."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,15 @@ from evalkeeper.domain.verdict.baseline import AGAINST_BASELINE, Tolerance, got_
 from evalkeeper.domain.verdict.decision import pins_used
 from evalkeeper.providers.aip.keyed_runs import KeyedRuns
 from evalkeeper.providers.port import Platform
-from evalkeeper.reporting.report import NoPlatform, Outcome, RowSource, direction, limit, was_pruned, why_no_rows
+from evalkeeper.reporting.report import (
+    NoPlatform,
+    Outcome,
+    RowSource,
+    allowed_change,
+    direction,
+    was_pruned,
+    why_no_rows,
+)
 from evalkeeper.reporting.row_stats import Example, MetricInfo, Pairing, collect_row_stats
 from evalkeeper.resources.base import StatusModel
 from evalkeeper.resources.evalrun import EvalRun
@@ -26,22 +34,23 @@ from evalkeeper.resources.scores import Scoped, Threshold
 
 @dataclass
 class ComparedRun:
-    """One of a diff's two runs, from an EvalRun's status or from the platform."""
+    """Describes one of a diff's two runs, as read from an EvalRun's status or from the platform."""
 
     name: str
     run_id: str | None
     state: str
-    #: True if it ran to its end, with scores to trust.
+    #: A run is trusted if it ended with a verdict, so that its scores can be relied on.
     trusted: bool
     run: EvalRun | None = None
     pruned: bool = False
     means: dict[Scope, float | None] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
-    #: True if it stopped early. Its rows can be paired, but its means are of other rows than a whole run's.
+    #: A partial run stopped early. Its rows can be paired, but its means cover fewer rows than a whole run's.
     partial: bool = False
-    #: A key is absent where it is not known, and None where it is known to be unset.
+    #: These are other settings of the run. A key is absent if its value is unknown, and None if it is known to be
+    #: unset.
     facts: dict[str, Any] = field(default_factory=dict)
-    #: Each metric's stored config, as name@version.
+    #: This maps each metric to its stored config, as name@version.
     identities: dict[str, str] = field(default_factory=dict)
     #: A scope is absent where its params are not known.
     params: dict[Scope, Mapping[str, Any]] = field(default_factory=dict)
@@ -83,7 +92,8 @@ async def _from_platform(platform: Platform, run_id: str, registry: Mapping[str,
     pins = pins_used(results)
     side.identities = {pin.metric: f"{pin.name}@{pin.version}" for pin in pins}
     params = run.params
-    if params is None:  # the platform does not report them, so use those of the stored configs
+    # If the platform does not report the params, we use those of the stored configs.
+    if params is None:
         params = {Scope(pin.metric): found.body for pin in pins if (found := await platform.metric_configs.find(pin))}
     for scope, given in params.items():
         defaults = default_params(registry[scope.metric].config_schema) if scope.metric in registry else {}
@@ -105,7 +115,7 @@ class Difference(StatusModel):
 
 
 class LimitChange(StatusModel):
-    """A gate, as each run's status has it. It is absent from a run that lacks it, or is named by its id."""
+    """Shows one limit as each run's status has it. A side is absent if that run lacks the limit, or has no EvalRun."""
 
     gate: str
     a: Threshold | None = None
@@ -116,9 +126,9 @@ class MetricChange(Scoped):
     unit: str | None = None
     a: float | None = None
     b: float | None = None
-    #: B minus A.
+    #: The change is B's mean minus A's.
     change: float | None = None
-    #: worse, better or same. Absent for a metric with no direction, and where a run has no scores to trust.
+    #: The trend is "worse", "better" or "same". It is absent if the metric has no direction, or a run is not trusted.
     trend: str | None = None
     pairing: Pairing | None = None
     fallen: list[Example] = []  # noqa: RUF012
@@ -134,8 +144,13 @@ class Diff(StatusModel):
     gaps: list[str]
 
 
-async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowSource, size: int) -> Diff:
-    """A string is a run's id on the platform. Two EvalRuns need the platform only for their rows."""
+async def build_diff(
+    first: EvalRun | str, second: EvalRun | str, platform: RowSource, size: int, *, note_missing_rows: bool = True
+) -> Diff:
+    """Compares two runs, each given as an EvalRun or as a run id. Two EvalRuns need the platform only for their rows.
+
+    With `note_missing_rows` off, the diff does not list missing rows among its gaps.
+    """
     registry: Mapping[str, Metric] = {}
     if not isinstance(platform, NoPlatform):
         try:
@@ -157,14 +172,14 @@ async def build_diff(first: EvalRun | str, second: EvalRun | str, platform: RowS
         diff.gaps.append(f"More may differ: not all inputs of {' and '.join(vague)} are pinned.")
     if unknown := [str(scope) for scope in _shared(a, b) if _params(a, scope) is None or _params(b, scope) is None]:
         diff.gaps.append(f"Params are not compared for {', '.join(unknown)}: one run does not record them.")
-    diff.gaps += _unlike_scores(a, b, registry)
+    diff.gaps += _comparability_warnings(a, b, registry)
     runs = (each for each in (first, second) if not isinstance(each, str))
     diff.gaps += [f"{run.meta.name}: {note}" for run in runs for note in run.status.call_notes]
     try:
         why = platform.why if isinstance(platform, NoPlatform) else await _add_rows(diff, platform, a, b, infos, size)
     except ReconcileError as problem:
         why = problem.message
-    if why:
+    if why and note_missing_rows:
         diff.gaps.append(f"Rows are missing: {why}.")
     return diff
 
@@ -198,7 +213,7 @@ def _metric_info(scope: Scope, a: ComparedRun, b: ComparedRun, registry: Mapping
 
 
 def _limit_changes(a: ComparedRun, b: ComparedRun) -> list[LimitChange]:
-    """Gates are paired by all but their limits, so that a changed limit shows."""
+    """Pairs the two runs' limits by everything but their thresholds, so that a changed threshold shows."""
     found: dict[tuple[str, str, int], LimitChange] = {}
     for name, side in (("a", a), ("b", b)):
         repeated = Counter[tuple[str, str]]()
@@ -216,7 +231,7 @@ def _limits_of(run: EvalRun) -> Iterator[tuple[str, Threshold]]:
         on_the_change = Threshold(
             **vars(each.scope),
             comparison=">=" if each.higher_is_better else "<=",
-            threshold=limit(each) or 0,
+            threshold=allowed_change(each) or 0,
             unit=each.unit,
             score=each.difference,
             passed=each.passed,
@@ -225,7 +240,7 @@ def _limits_of(run: EvalRun) -> Iterator[tuple[str, Threshold]]:
 
 
 def _shared(a: ComparedRun, b: ComparedRun) -> list[Scope]:
-    """The scopes that both runs have. For a run with no scores yet, those of its params."""
+    """Returns the scopes that both runs have. If a run has no scores yet, the scopes of its params are used."""
     return [scope for scope in b.means or b.params if scope in (a.means or a.params)]
 
 
@@ -234,7 +249,7 @@ def _params(side: ComparedRun, scope: Scope) -> Mapping[str, Any] | None:
 
 
 def _differences(a: ComparedRun, b: ComparedRun) -> Iterator[Difference]:
-    """What only one side records is no difference."""
+    """Yields the settings in which the runs differ. A setting that only one run records is not a difference."""
     found = [(key, a.facts[key], b.facts[key]) for key in a.facts if key in b.facts]
     found += [(each.name, each.before, each.after) for each in differences(a.inputs, b.inputs)]
     shared = _shared(a, b)
@@ -246,8 +261,8 @@ def _differences(a: ComparedRun, b: ComparedRun) -> Iterator[Difference]:
     return (Difference(what=what, a=then, b=now) for what, then, now in found if not same(then, now))
 
 
-def _unlike_scores(a: ComparedRun, b: ComparedRun, registry: Mapping[str, Metric]) -> Iterator[str]:
-    """Names each difference for which neither run could be the other's baseline."""
+def _comparability_warnings(a: ComparedRun, b: ComparedRun, registry: Mapping[str, Metric]) -> Iterator[str]:
+    """Yields a warning if the runs differ in a way that would keep either from being the other's baseline."""
     compared = [
         Tolerance(scope, 0, True, judged=scope.metric not in registry or registry[scope.metric].judged is not False)
         for scope in _shared(a, b)
@@ -274,7 +289,7 @@ def _metric_change(info: MetricInfo, a: ComparedRun, b: ComparedRun) -> MetricCh
 async def _add_rows(
     diff: Diff, platform: Platform | KeyedRuns, a: ComparedRun, b: ComparedRun, infos: list[MetricInfo], size: int
 ) -> str | None:
-    """Returns why there are no rows to compare, or None."""
+    """Adds the comparison of rows to the diff. If there are no rows to compare, it returns the reason."""
     for side in (a, b):
         if side.run and (why := await why_no_rows(platform, side.run)):
             return f"{side.name}: {why}"

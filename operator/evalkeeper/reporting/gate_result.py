@@ -1,4 +1,4 @@
-"""Chooses the result that a report on an EvalGate leads with, and says how that stands to what serves."""
+"""Chooses the result that a report on an EvalGate leads with, and says how it relates to the serving revision."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ _WORST_FIRST = (Phase.FAILED, Phase.ERROR, Phase.RUNNING, Phase.PENDING, Phase.P
 @dataclass(frozen=True)
 class GateResult:
     gate: EvalGate
-    #: The revision that the report is about.
+    #: The report is about this revision.
     entry: Revision
-    #: It is that revision's own, or that of the baseline which it waits for.
+    #: This evaluation is the revision's own, or that of the baseline which the revision waits for.
     evaluation: ConfigEvaluation
 
     @property
@@ -28,7 +28,7 @@ class GateResult:
 
     @property
     def others(self) -> Iterator[tuple[Revision, ConfigEvaluation]]:
-        """Yields the other results that bear on it: those of its other configs, and those of what serves."""
+        """Yields the related results: those of the revision's other configs, and those of the serving revision."""
         status, own = self.gate.status, self.evaluation
         entries = {each.revision: each for each in (self.entry, status.entry(status.serving)) if each}
         for entry in entries.values():
@@ -103,7 +103,10 @@ def _worst_result(gate: EvalGate, entry: Revision | None) -> GateResult | None:
 
 
 def _rejections(entry: Revision) -> Iterator[ConfigEvaluation]:
-    """Of a revision that is released, only a restart can be rejected. For that, crashes are enough."""
+    """Yields the evaluations that rejected a revision.
+
+    Once a revision is released, only a restart of it can be rejected, and an Error is enough for that.
+    """
     for each in (it for it in entry.evaluations or () if it.purpose is None):
         if entry.released_at is None and each.phase is Phase.FAILED:
             yield each

@@ -1,4 +1,4 @@
-"""A report for a person: one file with its charts, which runs no script and loads nothing."""
+"""Renders a report as one HTML file with charts, which runs no script and loads nothing."""
 
 import base64
 import hashlib
@@ -8,15 +8,15 @@ from importlib.resources import files
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from evalkeeper.reporting.report import LimitLine, Report, limit
+from evalkeeper.reporting.report import LimitLine, Report, allowed_change
 from evalkeeper.reporting.row_stats import Histogram
-from evalkeeper.reporting.text import number, number_near, scores, visible, with_unit
+from evalkeeper.reporting.text import number, number_near, quantity, scores, visible, with_unit
 from evalkeeper.resources.scores import BaselineLimit, Threshold
 
 
 @dataclass(frozen=True)
-class Mark:
-    #: In percent of the chart's width, like every x here, so that charts fit any screen and labels keep their size.
+class ChartLabel:
+    #: Every x here is in percent of the chart's width, so that charts fit any screen and labels keep their size.
     x: float
     label: str
     anchor: str = "middle"
@@ -24,11 +24,11 @@ class Mark:
 
 @dataclass(frozen=True)
 class Gauge:
-    #: The range in which the gate fails.
+    #: A score in this range breaches the limit.
     failing: tuple[float, float]
-    limit: Mark
-    baseline: Mark | None
-    score: Mark | None
+    limit: ChartLabel
+    baseline: ChartLabel | None
+    score: ChartLabel | None
     interval: tuple[float, float] | None = None
 
 
@@ -36,7 +36,7 @@ class Gauge:
 class Bar:
     x: float
     width: float
-    #: In percent of the highest bar.
+    #: The height is in percent of the highest bar.
     height: float
     count: int
     of_baseline: bool
@@ -55,36 +55,34 @@ class _Axis:
 
 
 def gauge(line: LimitLine) -> Gauge:
-    return (
-        _baseline_gauge(line.entry)
-        if isinstance(line.entry, BaselineLimit)
-        else _threshold_gauge(line.entry, line.kind)
-    )
+    if isinstance(line.entry, BaselineLimit):
+        return _baseline_gauge(line.entry)
+    return _threshold_gauge(line.entry, line.kind)
 
 
-def _threshold_gauge(gate: Threshold, kind: str) -> Gauge:
+def _threshold_gauge(limit: Threshold, kind: str) -> Gauge:
     # Show at least a tenth on each side of the limit, or a near miss would be drawn like a large one.
-    reach = max(0 if gate.unit else 0.1, abs(gate.threshold) / 10)
-    axis = _Axis(gate.threshold - reach, gate.threshold + reach, gate.score)
-    x = axis(gate.threshold)
-    score = None if gate.score is None else Mark(axis(gate.score), number_near(gate.score, gate.threshold))
-    bound = Mark(x, with_unit(f"{kind} {gate.threshold:.12g}", gate.unit))
-    return Gauge((0, x) if gate.comparison == ">=" else (x, 100), bound, None, score)
+    reach = max(0 if limit.unit else 0.1, abs(limit.threshold) / 10)
+    axis = _Axis(limit.threshold - reach, limit.threshold + reach, limit.score)
+    x = axis(limit.threshold)
+    score = None if limit.score is None else ChartLabel(axis(limit.score), number_near(limit.score, limit.threshold))
+    bound = ChartLabel(x, with_unit(f"{kind} {limit.threshold:.12g}", limit.unit))
+    return Gauge((0, x) if limit.comparison == ">=" else (x, 100), bound, None, score)
 
 
-def _baseline_gauge(gate: BaselineLimit) -> Gauge:
-    """Drawn on the scale of the difference from the baseline, which is what the gate judges."""
-    ends = (gate.interval.low, gate.interval.high) if gate.interval else ()
-    axis = _Axis(0, limit(gate), gate.difference, *ends)
-    x = axis(limit(gate))
+def _baseline_gauge(tolerance: BaselineLimit) -> Gauge:
+    """Draws a baseline's tolerance on the scale of the change from that baseline, since the change is judged."""
+    ends = (tolerance.interval.low, tolerance.interval.high) if tolerance.interval else ()
+    axis = _Axis(0, allowed_change(tolerance), tolerance.difference, *ends)
+    x = axis(allowed_change(tolerance))
     # The two labels point away from each other, however close their lines are.
-    worse, better = ("end", "start") if gate.higher_is_better else ("start", "end")
-    change = gate.difference
+    worse, better = ("end", "start") if tolerance.higher_is_better else ("start", "end")
+    change = tolerance.difference
     return Gauge(
-        (0, x) if gate.higher_is_better else (x, 100),
-        Mark(x, f"limit {number(limit(gate), '+')}", worse),
-        Mark(axis(0), "baseline", better),
-        None if change is None else Mark(axis(change), number_near(change, limit(gate), "+")),
+        (0, x) if tolerance.higher_is_better else (x, 100),
+        ChartLabel(x, f"limit {number(allowed_change(tolerance), '+')}", worse),
+        ChartLabel(axis(0), "baseline", better),
+        None if change is None else ChartLabel(axis(change), number_near(change, allowed_change(tolerance), "+")),
         (axis(ends[0]), axis(ends[1])) if ends else None,
     )
 
@@ -113,7 +111,7 @@ def bars(histogram: Histogram) -> list[Bar]:
 
 
 def templates(*more: BaseLoader) -> Environment:
-    """Every value that a template prints is escaped, and has its invisible characters spelled out."""
+    """Returns a Jinja environment that escapes every printed value, and spells out its invisible characters."""
     environment = Environment(
         loader=ChoiceLoader([*more, PackageLoader("evalkeeper.reporting", "page")]),
         autoescape=True,
@@ -123,7 +121,8 @@ def templates(*more: BaseLoader) -> Environment:
         keep_trailing_newline=True,
         finalize=lambda value: value if isinstance(value, Markup) else visible(str(value)),
     )
-    environment.filters |= {"number": number, "scores": scores, "gauge": gauge, "bars": bars, "unit": with_unit}
+    environment.filters |= {"number": number, "scores": scores, "gauge": gauge, "bars": bars}
+    environment.filters |= {"unit": with_unit, "quantity": quantity}
     return environment
 
 

@@ -1,4 +1,4 @@
-"""A report for scripts."""
+"""Renders a report as JSON, for scripts."""
 
 import json
 

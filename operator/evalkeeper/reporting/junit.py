@@ -1,11 +1,11 @@
-"""A report for CI: a test case for the verdict, so that there is one with no gate at all, and one for each gate."""
+"""Renders a report as JUnit XML. Each limit is a test case, and so is the verdict, so there is always one."""
 
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalkeeper.reporting.report import Outcome, Report
 from evalkeeper.reporting.row_stats import RowStats
-from evalkeeper.reporting.text import number, one_line, scores, visible, with_unit
+from evalkeeper.reporting.text import one_line, quantity, scores, visible
 
 _ELEMENTS = {Outcome.FAILED: "failure", Outcome.NO_VERDICT: "error"}
 
@@ -19,7 +19,7 @@ def render(report: Report) -> str:
         SubElement(properties, "property", name=label, value=one_line(value))
 
     def case(name: str, outcome: Outcome, message: str, details: Iterable[str]) -> None:
-        # Named after the config: a run's name changes each time, and CI tracks a test's history by its name.
+        # The class is named after the config: a run's name changes each time, and CI tracks a test by its name.
         classname = f"{meta.namespace}.{report.spec['configRef']['name']}"
         element = SubElement(suite, "testcase", classname=one_line(classname), name=one_line(name))
         unjudged = outcome is Outcome.NO_VERDICT and report.outcome is Outcome.FAILED
@@ -32,11 +32,18 @@ def render(report: Report) -> str:
             body.attrib = {"message": one_line(message), "type": one_line(status.reason or "Pending")}
 
     means = (
-        f"{s.scope}: mean {with_unit(number(s.mean), s.unit)}, {s.count} scored, {s.error_count} not"
+        f"{s.scope}: mean {quantity(s.mean, s.unit)}, {s.count} scored, {s.error_count} not"
         for s in status.scores or ()
     )
-    ungated = (each for each in report.row_stats if not any(line.scope.fits(each.scope) for line in report.limits))
-    case("verdict", report.outcome, f"{report.headline}: {report.message}", [*report.notes, *means, *_rows(ungated)])
+    without_limits = (
+        each for each in report.row_stats if not any(line.scope.fits(each.scope) for line in report.limits)
+    )
+    case(
+        "verdict",
+        report.outcome,
+        f"{report.headline}: {report.message}",
+        [*report.notes, *means, *_rows(without_limits)],
+    )
     for line in report.limits:
         details = [f"{s.label}: {s.score}, {s.count} scored, {s.error_count} not: {s.outcome}" for s in line.slices]
         details += _rows(each for each in report.examples if line.scope.fits(each.scope) and each.slice == line.slice)

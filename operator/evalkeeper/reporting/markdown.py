@@ -1,4 +1,4 @@
-"""A report for a pull request. Untrusted text goes in code spans and blocks, where GitHub links and pings nothing."""
+"""Renders a report as Markdown. Untrusted text goes in code spans and blocks, where GitHub links and pings nothing."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from itertools import zip_longest
 from evalkeeper.domain.errors import clip
 from evalkeeper.reporting.report import Outcome, Report
 from evalkeeper.reporting.row_stats import Example
-from evalkeeper.reporting.text import number, one_line, scores, visible, with_unit
+from evalkeeper.reporting.text import one_line, quantity, scores, visible
 
 #: A GitHub comment takes 65,536 characters. A limit in bytes is stricter, and this leaves room for a bot's lines.
 MAX_BYTES = 60_000
@@ -17,7 +17,7 @@ _CUT = "\nSome of this report was left out, to fit a comment. The HTML report ha
 
 
 class _ByteBudget:
-    """The bytes left in the comment. Offer pieces most important first: each fits whole, or is left out."""
+    """Tracks the bytes left in the comment. A piece fits whole or is left out, so offer important pieces first."""
 
     def __init__(self) -> None:
         self._room = MAX_BYTES - len(_CUT)
@@ -61,7 +61,7 @@ def render(report: Report) -> str:
     top += budget.table(
         "\n| Metric | Mean | Scored | Unscored |\n| --- | ---: | ---: | ---: |\n",
         [
-            f"| {_span(each.scope)} | {with_unit(number(each.mean), each.unit)} | {each.count} | {each.error_count} |\n"
+            f"| {_span(each.scope)} | {quantity(each.mean, each.unit)} | {each.count} | {each.error_count} |\n"
             for each in report.status.scores or ()
         ],
     )
@@ -102,13 +102,13 @@ def _folded(summary: str, body: str, opened: bool = False) -> str:
 
 
 def _span(value: object) -> str:
-    """A code span. Pipes are escaped, since a table is split at them before its code spans are parsed."""
+    """Returns a code span. Pipes are escaped, since a table is split at them before its code spans are parsed."""
     text = one_line(str(value)).replace("|", "\\x7c").replace("`", "\\x60")
     return f"`{text or ' '}`"
 
 
 def _block(text: str) -> str:
-    """A code block. A long run of backticks is escaped: the fence must be longer, and a parser may cap its length."""
+    """Returns a code block. Long runs of backticks are escaped: the fence must be longer, and parsers may cap it."""
     text = re.sub("`{20,}", lambda run: "\\x60" * len(run[0]), visible(text))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}\n"

@@ -1,4 +1,4 @@
-"""A report: the verdict, gates and pins in an EvalRun's status, and what the platform's rows add to them."""
+"""Builds a report from the verdict, limits and pins in an EvalRun's status, and from the platform's rows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from evalkeeper.domain.verdict.slices import Slicing
 from evalkeeper.providers.aip.keyed_runs import KeyedRuns, NoRows
 from evalkeeper.providers.port import Platform
 from evalkeeper.reporting.row_stats import MetricInfo, RowStats, collect_row_stats
-from evalkeeper.reporting.text import interval_text, number, number_near, with_unit
+from evalkeeper.reporting.text import interval_text, number_near, quantity, with_unit
 from evalkeeper.resources.evalrun import EvalRun
 from evalkeeper.resources.runstatus import EvalRunStatus
 from evalkeeper.resources.scores import BaselineLimit, SliceScore, Threshold
@@ -37,7 +37,7 @@ _HEADLINES = {
 class Outcome(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
-    #: Unfinished, broken or cancelled.
+    #: The run is unfinished, broken or cancelled.
     NO_VERDICT = "no verdict"
 
     @classmethod
@@ -47,19 +47,19 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class SliceLine:
-    #: Holds the dataset's text, as in category=billing.
+    #: The label holds text from the dataset, as in category=billing.
     label: str
     outcome: Outcome
     score: str
     count: int
     error_count: int
-    #: Its cell in the forEach column.
+    #: This is the slice's value in the forEach column.
     value: str = ""
 
 
 @dataclass(frozen=True)
 class LimitLine:
-    """A gate or a baseline's tolerance, in words. Its outcome is read from the status, and never recomputed."""
+    """Describes a limit or a baseline's tolerance in words. Its outcome is read from the status, never recomputed."""
 
     entry: Threshold | BaselineLimit
     kind: str
@@ -67,22 +67,23 @@ class LimitLine:
     needed: str
     score: str
     interval: str | None = None
-    #: The worst first.
+    #: The worst slice comes first.
     slices: Sequence[SliceLine] = ()
 
     @property
     def title(self) -> str:
-        """The same in every run of a config. It may hold the user's text, which `needed` and `found` never do."""
+        """Returns a title that is the same in every run of a config.
+
+        The title may hold the user's text, which `needed` and `found` never do.
+        """
         return self.entry.limit.title() if isinstance(self.entry, Threshold) else str(self.scope)
 
     @property
     def slice(self) -> str | None:
-        """The rows that decided it, as `RowStats.slice` names them."""
-        return (
-            self.entry.limit.slicing.label(self.entry.worst_slice) or None
-            if isinstance(self.entry, Threshold)
-            else None
-        )
+        """Names the slice that decided the outcome, in the form of `RowStats.slice`."""
+        if not isinstance(self.entry, Threshold):
+            return None
+        return self.entry.limit.slicing.label(self.entry.worst_slice) or None
 
     @property
     def found(self) -> str:
@@ -94,70 +95,70 @@ class LimitLine:
 
 
 def limit_lines(status: EvalRunStatus, significant_only: bool = False) -> list[LimitLine]:
-    """The run's gates, breached ones first. In a run with no verdict, no gate has passed, whatever its score."""
+    """Describes the run's limits, breached ones first. In a run with no verdict, no limit counts as passed."""
     judged = Outcome.of(status.phase) is not Outcome.NO_VERDICT
 
-    def outcome(gate: Threshold | SliceScore | BaselineLimit) -> Outcome:
-        if not judged or gate.passed is None:
+    def outcome(entry: Threshold | SliceScore | BaselineLimit) -> Outcome:
+        if not judged or entry.passed is None:
             return Outcome.NO_VERDICT
-        return Outcome.PASSED if gate.passed else Outcome.FAILED
+        return Outcome.PASSED if entry.passed else Outcome.FAILED
 
-    lines = [_threshold_line(gate, outcome, partial=bool(status.partial)) for gate in status.thresholds or ()]
+    lines = [_threshold_line(entry, outcome, partial=bool(status.partial)) for entry in status.thresholds or ()]
     tolerances = status.baseline.gates if status.baseline else ()
-    lines += [_baseline_line(gate, outcome(gate), significant_only) for gate in tolerances]
+    lines += [_baseline_line(entry, outcome(entry), significant_only) for entry in tolerances]
     return sorted(lines, key=lambda line: line.outcome is Outcome.PASSED)
 
 
-def limit(gate: BaselineLimit) -> float:
-    """The worst difference that passes."""
-    return -gate.max_regression if gate.higher_is_better else gate.max_regression
+def allowed_change(entry: BaselineLimit) -> float:
+    """Returns the worst change from the baseline that still passes."""
+    return -entry.max_regression if entry.higher_is_better else entry.max_regression
 
 
 def _threshold_line(
-    gate: Threshold, outcome: Callable[[Threshold | SliceScore], Outcome], *, partial: bool
+    entry: Threshold, outcome: Callable[[Threshold | SliceScore], Outcome], *, partial: bool
 ) -> LimitLine:
     def shown(score: float | None) -> str:
-        return "no score" if score is None else with_unit(number_near(score, gate.threshold), gate.unit)
+        return "no score" if score is None else with_unit(number_near(score, entry.threshold), entry.unit)
 
-    kind, words = ("threshold", "at least") if gate.comparison == ">=" else ("ceiling", "at most")
-    needed, found = with_unit(f"{words} {gate.threshold:.12g}", gate.unit), shown(gate.score)
+    kind, words = ("threshold", "at least") if entry.comparison == ">=" else ("ceiling", "at most")
+    needed, found = with_unit(f"{words} {entry.threshold:.12g}", entry.unit), shown(entry.score)
     if partial:
-        found = "not judged" if gate.score is None else f"{found} when the run stopped"
-    elif gate.slices:
-        found += f" in the worst of {gate.slices.total:,} slices"
-        found += f", with {gate.slices.breached:,} breached" if gate.slices.breached else ""
-    elif gate.count and gate.score is not None:
-        found += f" over {gate.count:,} row{'s' * (gate.count > 1)}"
-    label = gate.limit.slicing.label
+        found = "not judged" if entry.score is None else f"{found} when the run stopped"
+    elif entry.slices:
+        found += f" in the worst of {entry.slices.total:,} slices"
+        found += f", with {entry.slices.breached:,} breached" if entry.slices.breached else ""
+    elif entry.count and entry.score is not None:
+        found += f" over {entry.count:,} row{'s' * (entry.count > 1)}"
+    label = entry.limit.slicing.label
     slices = [
         SliceLine(label(each.value), outcome(each), shown(each.score), each.count, each.error_count, each.value)
-        for each in (gate.slices.worst if gate.slices else ())
+        for each in (entry.slices.worst if entry.slices else ())
     ]
-    return LimitLine(gate, kind, outcome(gate), needed, found, slices=slices)
+    return LimitLine(entry, kind, outcome(entry), needed, found, slices=slices)
 
 
-def _baseline_line(gate: BaselineLimit, outcome: Outcome, significant_only: bool) -> LimitLine:
-    allowed, before = (with_unit(each, gate.unit) for each in (f"{gate.max_regression:g}", number(gate.baseline)))
-    needed = f"at most {allowed} {'below' if gate.higher_is_better else 'above'} {before}"
-    if significant_only and gate.interval:
+def _baseline_line(entry: BaselineLimit, outcome: Outcome, significant_only: bool) -> LimitLine:
+    allowed, before = with_unit(f"{entry.max_regression:g}", entry.unit), quantity(entry.baseline, entry.unit)
+    needed = f"at most {allowed} {'below' if entry.higher_is_better else 'above'} {before}"
+    if significant_only and entry.interval:
         needed += " at the interval's better end"
     found = "not compared"
-    if gate.difference is not None:
-        change = with_unit(number_near(gate.difference, limit(gate), "+"), gate.unit)
-        found = f"{with_unit(number(gate.score), gate.unit)}, a change of {change}"
-        found += f", with {gate.lost} newly unscored counted as worst" if gate.lost else ""
-    return LimitLine(gate, "baseline", outcome, needed, found, interval_text(gate.interval, gate.unit))
+    if entry.difference is not None:
+        change = with_unit(number_near(entry.difference, allowed_change(entry), "+"), entry.unit)
+        found = f"{quantity(entry.score, entry.unit)}, a change of {change}"
+        found += f", with {entry.lost} newly unscored counted as worst" if entry.lost else ""
+    return LimitLine(entry, "baseline", outcome, needed, found, interval_text(entry.interval, entry.unit))
 
 
 @dataclass
 class Report:
     run: EvalRun
     row_stats: list[RowStats] = field(default_factory=list)
-    #: Of the worst slice of each breached gate that has where or forEach.
+    #: These cover the worst slice of each breached limit that has `where` or `forEach`.
     slice_stats: list[RowStats] = field(default_factory=list)
-    #: What the report lacks, and why.
+    #: Each gap is a sentence that says what the report lacks, and why.
     gaps: list[str] = field(default_factory=list)
-    #: It is set in a report on an EvalGate.
+    #: This is set only in a report on an EvalGate.
     of_gate: "GateResult | None" = None
 
     @property
@@ -166,7 +167,7 @@ class Report:
 
     @property
     def spec(self) -> Mapping[str, Any]:
-        """The raw spec, so that a run whose spec is invalid has a report too."""
+        """Returns the raw spec, so that a run whose spec is invalid has a report too."""
         spec: Mapping[str, Any] = self.run.raw["spec"]
         return spec
 
@@ -190,7 +191,7 @@ class Report:
 
     @property
     def examples(self) -> list[RowStats]:
-        """Those that have rows to show."""
+        """Returns the row statistics that have example rows to show."""
         return [each for each in (*self.slice_stats, *self.row_stats) if each.lists]
 
     @cached_property
@@ -228,11 +229,10 @@ class Report:
     def pins(self) -> list[tuple[str, str]]:
         return [(label, str(value)) for label, value in self._pins() if value]
 
-    def breached(self, scope: Scope, *kinds: str) -> bool:
-        return any(
-            line.outcome is Outcome.FAILED and line.scope.fits(scope) and (not kinds or line.kind in kinds)
-            for line in self.limits
-        )
+    def breached(self, scope: Scope, *, thresholds_only: bool = False) -> bool:
+        """Tells whether a limit on this scope failed. `thresholds_only` leaves out the baseline's tolerances."""
+        failed = (line for line in self.limits if line.outcome is Outcome.FAILED and line.scope.fits(scope))
+        return any(isinstance(line.entry, Threshold) or not thresholds_only for line in failed)
 
     def _pins(self) -> Iterator[tuple[str, object]]:
         status = self.status
@@ -290,12 +290,15 @@ class NoPlatform:
     why: str
 
 
-#: Where a report or a diff gets its rows.
+#: A report or a diff gets its rows from one of these.
 RowSource = Platform | KeyedRuns | NoPlatform
 
 
 async def why_no_rows(platform: Platform | KeyedRuns, run: EvalRun) -> str | None:
-    """Why `platform` cannot give the run's rows, or None. An address in a status is never sent our token."""
+    """Returns why `platform` cannot give the run's rows, or None if it can.
+
+    The address in the run's status is only compared. Our token is never sent to it.
+    """
     status = run.status
     if not status.terminal:
         return "the run has not finished"
@@ -306,15 +309,15 @@ async def why_no_rows(platform: Platform | KeyedRuns, run: EvalRun) -> str | Non
     except ReconcileError as problem:
         return problem.message
     if platform.address == status.launch.platform:
-        return _why_none_of(remote) if remote else f"the platform no longer has run {status.run_id}"
+        return _why_pruned(remote) if remote else f"the platform no longer has run {status.run_id}"
     # A port-forward gives the same platform another address.
     ours = {LAUNCH_TAG: run.meta.uid, SHARE_TAG: status.launch.share_key}
     if remote and any(value and remote.tags.get(tag) == value for tag, value in ours.items()):
-        return _why_none_of(remote)
+        return _why_pruned(remote)
     return f"the run is on {status.launch.platform}, and the platform at {platform.address} does not have it"
 
 
-def _why_none_of(remote: Run) -> str | None:
+def _why_pruned(remote: Run) -> str | None:
     return was_pruned(remote.id) if remote.pruned else None
 
 
@@ -338,19 +341,19 @@ async def build_report(run: EvalRun, platform: RowSource, size: int) -> Report:
 
 
 def direction(scope: Scope, status: EvalRunStatus | None, registry: Mapping[str, Metric]) -> bool | None:
-    """True if higher is better, by the run's gates or else by the registry. None if neither says."""
+    """Tells whether higher is better, by the run's limits or else by the registry. Returns None if neither says."""
     for line in limit_lines(status) if status else ():
         if line.scope.fits(scope):
-            gate = line.entry
-            return gate.higher_is_better if isinstance(gate, BaselineLimit) else gate.comparison == ">="
+            entry = line.entry
+            return entry.higher_is_better if isinstance(entry, BaselineLimit) else entry.comparison == ">="
     return registry[scope.metric].higher_is_better if scope.metric in registry else None
 
 
 def _breached_slices(report: Report, scope: Scope) -> list[tuple[Slicing, str]]:
-    """The worst slice of each gate that did not hold. The metric's worst rows may all lie in other slices."""
-    gates = (each for each in report.status.thresholds or () if each.passed is False and each.scope.fits(scope))
+    """Returns the worst slice of each breached limit. The metric's worst rows may all lie in other slices."""
+    breached = (each for each in report.status.thresholds or () if each.passed is False and each.scope.fits(scope))
     return list(
-        dict.fromkeys((each.limit.slicing, each.worst_slice or "") for each in gates if each.where or each.slices)
+        dict.fromkeys((each.limit.slicing, each.worst_slice or "") for each in breached if each.where or each.slices)
     )
 
 
@@ -359,7 +362,7 @@ async def _why_no_baseline(platform: Platform | KeyedRuns, run_id: str) -> str |
         earlier = await platform.run(run_id)
     except NoRows as lacking:
         return lacking.message
-    return _why_none_of(earlier) if earlier else f"the platform no longer has run {run_id}"
+    return _why_pruned(earlier) if earlier else f"the platform no longer has run {run_id}"
 
 
 async def _add_rows(report: Report, platform: Platform | KeyedRuns, size: int) -> None:
@@ -389,13 +392,11 @@ async def _add_rows(report: Report, platform: Platform | KeyedRuns, size: int) -
         for slicing, name in _breached_slices(report, info.scope)
     ]
     collected = await collect_row_stats(platform, status.run_id, baseline_id, infos, size)
-    found, report.slice_stats = (
-        [each for each in collected if not each.slice],
-        [each for each in collected if each.slice],
-    )
+    found = [each for each in collected if not each.slice]
+    report.slice_stats = [each for each in collected if each.slice]
     counts = {each.scope: each.count for each in status.scores or () if each.metric not in (whole or ())}
     for each in found:
-        if each.fallen and not report.breached(each.scope, "threshold", "ceiling"):
+        if each.fallen and not report.breached(each.scope, thresholds_only=True):
             each.worst = []
         if each.higher_is_better is None and each.scored:
             report.gaps.append(f"The rows of {each.scope} are not ranked: it is unknown whether higher is better.")
@@ -408,6 +409,6 @@ async def _add_rows(report: Report, platform: Platform | KeyedRuns, size: int) -
 
 
 def _list_retries_once(report: Report) -> None:
-    """All metrics score the same calls, so only the first one lists those that were retried."""
+    """Keeps the list of retried rows under the first metric only, since all metrics score the same calls."""
     for each in [it for it in (*report.row_stats, *report.slice_stats) if it.retried][1:]:
         each.retried = each.retried_count = None

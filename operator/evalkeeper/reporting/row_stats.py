@@ -36,20 +36,21 @@ class Answer(StatusModel):
 
 
 class Example(Answer):
-    """A row that a report shows."""
+    """Holds the scores and texts of one row that a report shows."""
 
     id: str
     unit: str | None = None
-    #: Where the row was asked more than once: each score. `score` is then their mean, and the texts are the worst's.
+    #: If the row was asked more than once, these are its scores. `score` is then their mean, and the texts are those of
+    #: the worst repeat.
     repeats: list[float] | None = None
     prompt: str | None = None
     expected: str | None = None
     finish_reason: str | None = None
-    #: The model's reasoning before its response. It is not scored.
+    #: This is the model's reasoning before its response, which is not scored.
     reasoning: str | None = None
     contexts: str | None = None
     tool_calls: str | None = None
-    #: Why each failed attempt of its call failed, a line for each.
+    #: This has one line for each failed attempt of the row's call, with the cause.
     failed_attempts: str | None = None
     baseline: Answer | None = None
 
@@ -62,7 +63,7 @@ class Example(Answer):
         return f"{', '.join(f'{each:.4g}' for each in self.repeats)}; the worst is shown" if self.repeats else None
 
     def texts(self, before: str = "Baseline", after: str = "This run") -> list[tuple[str, str]]:
-        """The row's texts that the platform has, labelled, in reading order."""
+        """Returns the row's texts that the platform has, each with its label, in reading order."""
         then = self.baseline or Answer()
         labelled = [
             ("Repeats", self.repeats_text),
@@ -83,7 +84,7 @@ class Example(Answer):
 
 
 class Histogram(StatusModel):
-    """Bins of equal width from low to high."""
+    """Counts scores in bins of equal width, from `low` to `high`."""
 
     low: float
     high: float
@@ -92,20 +93,20 @@ class Histogram(StatusModel):
 
 
 class Pairing(StatusModel):
-    """Statistics of the rows that both runs scored. Worse and better are absent for a metric with no direction."""
+    """Summarises the rows that both runs scored. `worse` and `better` are absent for a metric with no direction."""
 
     pairs: int
     worse: int | None = None
     better: int | None = None
-    #: The results that this run lacks, of rows that the other run scored.
+    #: This counts the results that this run lacks for rows that the other run scored.
     lost: int | None = None
     interval: Interval | None = None
 
 
 class RowStats(Scoped):
-    """What a report keeps of one metric's rows. `scored`, `unscored` and the histogram count each repeat."""
+    """Holds what a report keeps of one metric's rows. `scored`, `unscored` and the histogram count each repeat."""
 
-    #: Where it covers only one slice of them, as in category=billing.
+    #: This is set if the statistics cover only one slice of the rows, as in category=billing.
     slice: str | None = None
     unit: str | None = None
     higher_is_better: bool | None = None
@@ -116,7 +117,7 @@ class RowStats(Scoped):
     fallen: list[Example]
     worst: list[Example]
     errors: list[Example]
-    #: The first rows that were scored only after a failed attempt, and how many there are.
+    #: `retried` has the first rows that were scored only after a failed attempt, and `retried_count` counts all.
     retried: list[Example] | None = None
     retried_count: int | None = None
 
@@ -126,7 +127,7 @@ class RowStats(Scoped):
 
     @property
     def lists(self) -> list[tuple[str, list[Example]]]:
-        """The lists of examples that are not empty, each with its title."""
+        """Returns the lists of examples that are not empty, each with its title."""
         worse = self.pairing.worse if self.pairing else 0
         retried = self.retried or []
         titled = [
@@ -142,11 +143,11 @@ class RowStats(Scoped):
 class MetricInfo:
     scope: Scope
     higher_is_better: bool | None
-    #: False for a metric of the whole dataset, of whose rows only the errors are kept.
+    #: This is False for a metric that scores the dataset as a whole. Only its error rows are kept.
     per_row: bool = True
     compared: bool = False
     scale: Scale = field(default_factory=Scale)
-    #: With these, only the rows of that slice are taken.
+    #: If these two are set, only the rows of that slice are collected.
     slicing: Slicing = field(default_factory=Slicing)
     slice_name: str = ""
 
@@ -156,7 +157,7 @@ class MetricInfo:
 
 
 class _Ranking:
-    """The `size` rows with the highest badness. On a tie, the earlier row stays."""
+    """Keeps the `size` rows with the highest badness. On a tie, the earlier row stays."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -186,11 +187,11 @@ class _RowCollector:
         self._worst, self._fallen = _Ranking(size), _Ranking(size)
         self._errors: list[Example] = []
         self._retried: list[Example] = []
-        #: The scored repeats of the row that is being read. They come one after another.
+        #: These are the scored repeats of the row that is being read. A row's repeats arrive one after another.
         self._repeats: list[ResultRow] = []
         self._unscored = self._lost = self._retried_count = 0
         self._sign = {True: -1, False: 1, None: 0}[info.higher_is_better]
-        #: The fallen rows whose baseline texts are still to be read.
+        #: These rows got worse, and their baseline's texts are still to be read.
         self.awaiting_baseline: dict[int, Example] = {}
 
     def add_baseline_score(self, row: ResultRow) -> None:
@@ -199,8 +200,9 @@ class _RowCollector:
             self._old_scores.append(row.score)
 
     def sort_baseline(self) -> None:
-        """Each row's mean over its repeats. Sorted arrays take a sixth of a dict's memory."""
-        import numpy as np  # it is slow to import, and only a baseline needs it
+        """Averages each baseline row's repeats, and sorts the rows by key. Arrays take a sixth of a dict's memory."""
+        # numpy is slow to import, and only a baseline needs it.
+        import numpy as np
 
         keys, rows, counts = np.unique(self._old_keys, return_inverse=True, return_counts=True)
         self._old_keys = array("q", keys.tobytes())
@@ -225,7 +227,7 @@ class _RowCollector:
         self._repeats.append(row)
 
     def _end_of_row(self) -> None:
-        """A row is ranked and paired by the mean of its repeats, as the verdict's comparison has it."""
+        """Ranks and pairs the row just read by the mean of its repeats, as the verdict's comparison does."""
         repeats, self._repeats = self._repeats, []
         scores = [each.score or 0 for each in repeats]
         key, mean = _key(repeats[0]), math.fsum(scores) / len(scores)
@@ -255,7 +257,7 @@ class _RowCollector:
         self.awaiting_baseline = self._fallen.by_key()
 
     def add_baseline_texts(self, row: ResultRow) -> None:
-        """Those of its first repeat that was at least as good as their mean."""
+        """Takes a baseline row's texts from its first repeat that scored at least as well as their mean."""
         then = example.baseline if (example := self.awaiting_baseline.get(key := _key(row))) else None
         if then and row.score is not None and not self._got_worse(row.score - (then.score or 0)):
             then.response, then.reason = _text(self._redact, row.response), _text(self._redact, row.reason)
@@ -292,7 +294,7 @@ class _RowCollector:
         ends = [min(every), max(every), *filter(math.isfinite, (scale.low, scale.high))]
         low, high = min(ends), max(ends)
         high = high if high > low else low + 1
-        # Divided last, since three steps of 0.1 are 0.30000000000000004: a score of 0.3 belongs above that edge.
+        # The division comes last, since three steps of 0.1 make 0.30000000000000004, and 0.3 belongs above that edge.
         bin_of = partial(bisect_right, [low + (high - low) * number / BINS for number in range(1, BINS)])
         counted = (Counter(map(bin_of, each)) for each in (self._scores, self._old_scores))
         now, then = ([each[number] for number in range(BINS)] for each in counted)
@@ -359,7 +361,10 @@ async def collect_row_stats(
     *,
     with_interval: bool = False,
 ) -> list[RowStats]:
-    """The baseline is read twice: which of its texts matter is known only after the run's last row."""
+    """Reads a run's rows, and returns the statistics and examples of each metric.
+
+    The baseline is read twice, since we know which of its texts are needed only after the run's last row.
+    """
     every = [_RowCollector(info, size, platform.redact) for info in infos]
     collectors = {each.info.scope: each for each in every if not each.info.slicing}
     of_slices = [each for each in every if each.info.slicing]
@@ -367,7 +372,7 @@ async def collect_row_stats(
 
     @cache
     def collector_of(scope: Scope) -> _RowCollector | None:
-        """A platform may key its rows more finely than its means."""
+        """Finds the collector for a row's scope, which may be narrower than the scope of the platform's mean."""
         return collectors.get(scope) or next((each for key, each in collectors.items() if key.fits(scope)), None)
 
     if baseline_id:

@@ -1,4 +1,4 @@
-"""Numbers and untrusted text, as every format shows them."""
+"""Formats numbers and untrusted text in the same way for every kind of report."""
 
 import re
 
@@ -6,7 +6,8 @@ from evalkeeper.domain.digest import canonical_json
 from evalkeeper.reporting.row_stats import Example
 from evalkeeper.resources.scores import Interval
 
-#: Control characters other than tab and newline, those that XML forbids, and those that reorder or hide text.
+#: This matches control characters other than tab and newline, those that XML forbids, and those that reorder or hide
+#: text.
 _UNSEEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff\U000e0000-\U000e007f]"
 )
@@ -26,17 +27,22 @@ def number(value: float | None, sign: str = "") -> str:
 
 
 def with_unit(text: str, unit: str | None) -> str:
-    return f"{text} {unit}" if unit and text != "none" else text
+    return f"{text} {unit}" if unit else text
+
+
+def quantity(value: float | None, unit: str | None, sign: str = "") -> str:
+    """Formats a number with its unit. A missing number gets no unit."""
+    return with_unit(number(value, sign), None if value is None else unit)
 
 
 def _digits(value: float, digits: int, sign: str = "") -> str:
-    """So many significant digits, and all of a count such as 12345."""
+    """Formats a value with that many significant digits, but keeps every digit of a count such as 12345."""
     whole = len(f"{abs(value):.0f}")
     return f"{value:{sign}.{max(digits, whole) if whole <= 12 else digits}g}" if value else "0"
 
 
 def number_near(value: float, bound: float, sign: str = "") -> str:
-    """The value, with enough digits to tell it from the bound."""
+    """Formats a value with enough digits to tell it from the bound."""
     digits = next((n for n in range(4, 12) if _digits(value, n) != _digits(bound, n)), 4)
     return _digits(value, digits, sign)
 
@@ -48,10 +54,10 @@ def interval_text(interval: Interval | None, unit: str | None = None) -> str | N
 def scores(row: Example) -> str:
     if row.score is None:
         return "unscored"
-    now = with_unit(number(row.score), row.unit)
+    now = quantity(row.score, row.unit)
     return f"{number(row.baseline.score)} → {now}" if row.baseline else now
 
 
 def setting(value: object) -> str:
-    """One side of a difference between two runs."""
+    """Formats one side of a difference between two runs."""
     return "unset" if value is None else value if isinstance(value, str) else canonical_json(value)

@@ -1,4 +1,4 @@
-"""A small support agent for a made-up shop: it picks the tool whose description best fits the last message.
+"""Serves a small support agent for a made-up shop, which picks the tool that best fits the last message.
 
 Release 2.0 reworded the description of cancel_order, which now draws requests for a refund away from refund_order.
 Its replies stay as polite as before. It is no language model, and its tools change nothing.

@@ -1,4 +1,4 @@
-"""A real Argo CD on the local control plane, and the example application in a git repository under it."""
+"""Runs a real Argo CD on the local control plane, and deploys the example application from a git repository."""
 
 import os
 import secrets
@@ -28,7 +28,7 @@ def argocd_binaries(say: Callable[[str], None] = print) -> Path:
 
 
 class ArgoCD:
-    """Starts on construction, with the shipped health checks, and stops with `stack`.
+    """Starts Argo CD with the shipped health checks. It stops when `stack` is closed.
 
     The cluster's controllers must be running: Argo CD deletes in the foreground, which needs the garbage collector.
     """
@@ -68,7 +68,7 @@ class ArgoCD:
             "argocd-application-controller",
             f"-n={NAMESPACE}",
             self._repo,
-            # What its UI shows beside each resource is then in the Application's status too.
+            # With this option, the Application's status also has what the UI shows beside each resource.
             "--persist-resource-health",
             "--self-heal-timeout-seconds=1",
             under=(*PYTHON, "evalkeeper.sandbox.no_ports"),
@@ -77,10 +77,10 @@ class ArgoCD:
 
     @contextmanager
     def api_server(self) -> Iterator[str]:
-        """Gives the URL of the API behind its UI. That asks for no login, so it runs only within this block."""
+        """Runs the API behind Argo CD's UI, and yields its URL. It asks for no login, so it runs only in this block."""
         port = free_port()
         options = f"-n={NAMESPACE}", self._repo, *_on_loopback(port), "--insecure", "--disable-auth"
-        # It has no Dex, and must not look for one under the default host name.
+        # There is no Dex, and the server must not look for one under the default host name.
         with self._process("argocd-server", *options, f"--dex-server=127.0.0.1:{port}") as server:
             server.wait_until(lambda: _listens(port))
             yield f"http://127.0.0.1:{port}"
@@ -115,7 +115,7 @@ class ArgoCD:
                 "spec": anywhere,
             },
         ]
-        # As a user's own installation would take the component in.
+        # The kustomize component is included in the same way as in a user's own installation.
         install = self.folder / "install"
         shutil.copytree(MANIFESTS / "argocd", install / "evalkeeper")
         (install / "argocd.yaml").write_text(yaml.safe_dump_all(objects))
@@ -153,7 +153,7 @@ _REFRESH = "argocd.argoproj.io/refresh"
 _APPLICATIONS = f"/apis/argoproj.io/v1alpha1/namespaces/{NAMESPACE}/applications"
 Json = dict[str, Any]
 
-#: The user's own settings could ask for a signature, or run hooks.
+#: The user's own git settings are ignored, since they could ask for a signature or run hooks.
 _GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     **{f"GIT_{role}_{part}": "demo" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
@@ -161,7 +161,7 @@ _GIT_ENV = {
 
 
 class GatedApp:
-    """A git repository with a copy of `source`. `name` is the Application's, and its destination namespace's."""
+    """Deploys a copy of `source` from a git repository. `name` names the Application and its namespace."""
 
     def __init__(self, argo: ArgoCD, name: str, source: Path = GATE_EXAMPLE) -> None:
         if shutil.which("git") is None:
@@ -173,7 +173,7 @@ class GatedApp:
         self.git("init", "--quiet", "--initial-branch=main")
 
     def create(self, adjust: Callable[[Json], object] = lambda _: None) -> str:
-        """Commit the example and hand it to Argo CD. Gives the commit."""
+        """Commits the example, creates its Application, and returns the commit."""
         revision = self.commit("Release the FAQ bot")
         application = yaml.safe_load((EXAMPLE / "application.yaml").read_text())
         application["metadata"]["name"] = application["spec"]["destination"]["namespace"] = self.name
@@ -198,13 +198,13 @@ class GatedApp:
         return self.git("rev-parse", "HEAD")
 
     def push(self, message: str) -> str:
-        """Commit, and tell Argo CD, as a webhook would."""
+        """Commits, tells Argo CD as a webhook would, and returns the commit."""
         revision = self.commit(message)
         self.refresh()
         return revision
 
     def refresh(self) -> None:
-        """Returns once Argo CD has compared anew."""
+        """Makes Argo CD compare the repository with the cluster again, and waits until it has."""
         self.patch({"metadata": {"annotations": {_REFRESH: "normal"}}})
         self.argo.controller.wait_until(lambda: _REFRESH not in self.get()["metadata"].get("annotations", {}))
 
@@ -213,7 +213,7 @@ class GatedApp:
         self.argo.api.patch(f"{_APPLICATIONS}/{self.name}", json=patch, headers=headers).raise_for_status()
 
     def sync_only(self, group: str, kind: str, name: str) -> None:
-        """A selective sync, as somebody starts by hand."""
+        """Starts a sync of only this resource, as a user can do by hand."""
         sync = {"revision": self.git("rev-parse", "HEAD"), "resources": [{"group": group, "kind": kind, "name": name}]}
         self.patch({"operation": {"sync": sync}, "status": {"operationState": None}})
 
@@ -227,7 +227,7 @@ class GatedApp:
         return status
 
     def sync_of(self, revision: str, timeout: float = 180) -> Json:
-        """Waits for the sync of that commit to end, and gives its operation state."""
+        """Waits for the sync of that commit to end, and returns its operation state."""
 
         def ended() -> Json | None:
             state = self.status.get("operationState", {})
@@ -237,7 +237,7 @@ class GatedApp:
         return self.argo.controller.wait_until(ended, timeout, pause=0.25)
 
     def self_healed(self) -> Json:
-        """Waits for a sync that self-heal started to end, and gives its operation state."""
+        """Waits for a sync that self-heal started to end, and returns its operation state."""
 
         def ended() -> Json | None:
             state = self.status.get("operationState", {})
@@ -247,7 +247,7 @@ class GatedApp:
         return self.argo.controller.wait_until(ended, pause=0.25)
 
     def becomes(self, health: str, gate_says: str = "") -> str:
-        """Waits until it is Synced with that health, and gives what Argo CD shows beside the EvalGate."""
+        """Waits until the Application is Synced with that health, and returns the message beside the EvalGate."""
 
         def reached() -> Json | None:
             status = self.status

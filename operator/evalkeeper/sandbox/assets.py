@@ -1,4 +1,4 @@
-"""Where the shipped manifests are."""
+"""Locates the shipped manifests, in an installed wheel or in a clone."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""etcd, kube-apiserver and kubectl, from conda-forge, kept in the user's cache folder."""
+"""Installs etcd, kube-apiserver and kubectl from conda-forge into the user's cache folder."""
 
 import asyncio
 import fcntl
@@ -14,7 +14,7 @@ KUBERNETES = "1.34.3"
 
 
 def control_plane_binaries(say: Callable[[str], None] = print) -> Path:
-    """The folder that holds the three programs. `KUBEBUILDER_ASSETS` names one of the user's own."""
+    """Returns the folder with etcd, kube-apiserver and kubectl. `KUBEBUILDER_ASSETS` can name the user's own."""
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
         absent = [name for name in ("etcd", "kube-apiserver", "kubectl") if not Path(assets, name).is_file()]
         if absent:
@@ -35,7 +35,7 @@ def cache_folder() -> Path:
 
 
 def conda_programs(name: str, specs: Sequence[str], say: Callable[[str], None] = print) -> Path:
-    """Install conda-forge packages once, and give their `bin` folder."""
+    """Installs conda-forge packages unless they are cached, and returns their `bin` folder."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise SandboxError(
             "the local control plane is built for Linux on x86-64 only. Start a cluster (kind, k3d) and "

@@ -1,4 +1,4 @@
-"""A small FAQ bot behind an OpenAI-compatible endpoint: it answers with the entry that best fits the question.
+"""Serves a small FAQ bot on an OpenAI-compatible endpoint. It answers with the entry that best fits the question.
 
 Release 2.0 has a regression of a common kind: to save time, it reads only the start of the question.
 Release 1.2 has a mild case of the same, which a threshold misses and a baseline catches.
@@ -21,7 +21,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-#: How many words of a question each release reads.
+#: Each release reads this many words of a question.
 RELEASES = {"1.0": 200, "1.1": 100, "1.2": 8, "2.0": 4}
 MODEL_PREFIX = "faq-bot-"
 NO_ANSWER = "Sorry, I don't know. Please contact our support team."
@@ -33,7 +33,7 @@ def _words(text: str) -> list[str]:
 
 @cache
 def _entries() -> tuple[list[tuple[set[str], str]], dict[str, float]]:
-    """Each entry's keywords and answer, and each keyword's weight."""
+    """Returns each entry's keywords and answer, and each keyword's weight."""
     rows = csv.DictReader(files(__package__).joinpath("faq.csv").read_text("utf-8").splitlines())
     entries = [(set(_words(row["keywords"])), row["answer"]) for row in rows]
     spread = Counter(word for keywords, _ in entries for word in keywords)

@@ -1,4 +1,4 @@
-"""What a container starts with: its command, environment and files, from its pod's ConfigMaps and Secrets."""
+"""Works out a container's command, environment and files from its pod's spec, ConfigMaps and Secrets."""
 
 import base64
 import re
@@ -16,7 +16,7 @@ _Sources = Mapping[SourceRef, Mapping[str, bytes]]
 
 
 class CannotStart(Exception):
-    """The pod waits with this message, and is tried again."""
+    """The container cannot start yet. Its pod shows this message, and the start is tried again."""
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,17 @@ class Container:
     name: str
     image: str
     image_id: str
-    #: Its command, then its args.
+    #: This is the container's command, followed by its args.
     argv: list[str]
     env: dict[str, str]
-    #: By absolute path, as they were at its start.
+    #: These are the mounted files, by absolute path, as they were when the container started.
     files: dict[str, bytes]
     #: Returns the files as they are now. As in a real pod, one that is mounted by subPath never changes.
     reread: Callable[[], Awaitable[dict[str, bytes]]]
 
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-#: Called at each start of a container. It gives what answers on the container's ports, or None for nothing.
+#: A program is called at each start of a container. It returns the handler for the container's ports, or None.
 #: If it exits or raises anything but `CannotStart`, the container has crashed.
 Program = Callable[[Container], Handler | None]
 
@@ -84,7 +84,7 @@ def _expand(text: str, env: Mapping[str, str]) -> str:
 
 
 def _source(place: Json, suffix: str, sources: _Sources) -> tuple[Json, Mapping[str, bytes]]:
-    """The reference under `configMap<suffix>` or `secret<suffix>`, and the content that it names."""
+    """Returns the reference under `configMap<suffix>` or `secret<suffix>`, and the content that it names."""
     for stem, kind in _KINDS.items():
         if ref := place.get(stem + suffix):
             return ref, sources[SourceRef(kind, ref.get("name") or ref["secretName"])]

@@ -1,4 +1,4 @@
-"""A real etcd and kube-apiserver on loopback. Pods run only with `start_controllers` and a kubelet."""
+"""Runs a real etcd and kube-apiserver on loopback. Pods run only with `start_controllers` and a kubelet."""
 
 import secrets
 import ssl
@@ -16,8 +16,8 @@ from evalkeeper.kube.login import Login
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.processes import Process, free_port
 
-#: Built-in resources, by group. Keeping a watch cache of each fresh would be most of the work at rest.
-#: Custom resources keep theirs, and so can be read stale, as in any cluster.
+#: These built-in resources, listed by group, get no watch cache: keeping one fresh would be most of the idle load.
+#: Custom resources keep their cache, so reads of them can be stale, as in any cluster.
 _UNCACHED = {
     "": "configmaps endpoints limitranges namespaces nodes persistentvolumeclaims persistentvolumes pods podtemplates "
     "replicationcontrollers resourcequotas secrets serviceaccounts services",
@@ -48,7 +48,7 @@ def answers(url: str, *, token: str = "", verify: ssl.SSLContext | bool = False)
 
 
 class ControlPlane:
-    """Starts on construction, and stops with `stack`. All its files are in `folder`.
+    """Starts the control plane, which stops when `stack` is closed. All its files are in `folder`.
 
     `node` is the address of a kubelet in a network namespace of the caller's own, whose pods must reach the API server.
     """
@@ -70,8 +70,8 @@ class ControlPlane:
             f"--advertise-client-urls={etcd_url}",
             f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
             "--unsafe-no-fsync",
-            # Without it, a watch with no resourceVersion fails with "Too large resource version". That wait is
-            # 3 s, and a notice can take two intervals. Shorter ones keep both servers busy at rest.
+            # Without this option, a watch with no resourceVersion fails with "Too large resource version" after
+            # 3 s. A notice can take two intervals, and shorter intervals keep both servers busy when idle.
             "--experimental-watch-progress-notify-interval=1s",
         ]
         server = stack.enter_context(Process("etcd", etcd, folder))
@@ -103,7 +103,7 @@ class ControlPlane:
         self.apiserver.wait_until(lambda: answers(f"{self.url}/readyz", token=self.admin_token, verify=trust))
 
     def client(self) -> httpx.Client:
-        """For plain requests as the admin, which cost far less than a kubectl process. The caller closes it."""
+        """Returns an HTTP client that acts as the admin, and costs far less than kubectl. The caller closes it."""
         return httpx.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {self.admin_token}"},
@@ -148,14 +148,14 @@ class ControlPlane:
         return path
 
     def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
-        """Credentials with exactly the rights that a pod of this account would have."""
+        """Writes a kubeconfig with exactly the rights that a pod of this service account would have."""
         token = self.kubectl.within(namespace)("create", "token", name, "--duration=720h").strip()
         return self.write_kubeconfig(f"{namespace}-{name}", token, namespace)
 
     def _write_credentials(self, address: str) -> None:
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.ca_file)
-        # Pods know it by the first Service address.
+        # Pods reach the API server at the first Service address.
         names = (address, str(SERVICES[1]), "kubernetes", "kubernetes.default.svc")
         authority.issue_cert(*names).private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
         trustme.CA().private_key_pem.write_to_path(self.folder / "signing.key")

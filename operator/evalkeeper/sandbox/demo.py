@@ -86,7 +86,7 @@ def run_demo(*, keep: bool, context: str | None, argocd: bool) -> None:
 
 
 def _interrupt(*_: object) -> None:
-    """Later signals are ignored, so that a second Ctrl-C cannot cut the clean-up short."""
+    """Raises KeyboardInterrupt and ignores later signals, so that a second Ctrl-C cannot cut the clean-up short."""
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt
@@ -111,7 +111,7 @@ def _wait_for_interrupt(
 
 
 def _temporary_namespace(stack: ExitStack, context: str, folder: Path, say: Callable[[str], None]) -> Kubectl:
-    """A new namespace, deleted with `stack`, and a kubeconfig that names only it and this context."""
+    """Creates a namespace that is deleted with `stack`. Returns a kubectl that knows only it and this context."""
     binary = shutil.which("kubectl")
     if binary is None:
         raise SandboxError("--context needs kubectl on PATH")
@@ -142,7 +142,7 @@ def _temporary_namespace(stack: ExitStack, context: str, folder: Path, say: Call
 
 
 def _delete_namespace(kubectl: Kubectl) -> None:
-    """The operator and its platform are gone by now, so finalizers have nothing left to clean up."""
+    """Removes all finalizers and deletes the namespace. The platform is gone, so nothing is left to clean up."""
     for name in kubectl.attempt("get", "evals", "-o", "name").stdout.split():
         kubectl.attempt("patch", name, "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
     kubectl("delete", "namespace", kubectl.namespace, "--wait=false")

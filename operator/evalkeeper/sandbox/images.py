@@ -1,4 +1,4 @@
-"""A stand-in for image registries, which names images as containerd does."""
+"""Simulates image registries, and names images as containerd does."""
 
 import hashlib
 
@@ -17,7 +17,7 @@ def _split(image: str) -> tuple[str, str, str]:
 
 
 class ImageRegistry:
-    """Every tag exists, and has a digest that follows from its name until it is moved."""
+    """Resolves any tag to a digest, which is derived from the tag's name until the tag is moved."""
 
     def __init__(self) -> None:
         self._moved: dict[tuple[str, str], str] = {}
@@ -31,5 +31,5 @@ class ImageRegistry:
         return self._moved.get((repository, tag), f"{repository}@sha256:{first}")
 
     def move_tag(self, image: str, image_id: str) -> None:
-        """`image_id` is a name with a digest, or a bare `sha256:…` for an image that was imported into the node."""
+        """Points a tag at `image_id`: a name with a digest, or a bare `sha256:…` for an imported image."""
         self._moved[_split(image)[:2]] = self.image_id(image_id) if "@" in image_id else image_id

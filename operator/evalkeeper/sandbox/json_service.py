@@ -1,4 +1,4 @@
-"""The command line and the server that the examples' services share. The variable RELEASE picks the release."""
+"""Provides the example services' command line and server. The variable RELEASE picks the release."""
 
 import argparse
 import os
@@ -20,7 +20,7 @@ def words(text: str) -> set[str]:
 class JsonService:
     path: str
     releases: Collection[str]
-    #: Takes the release and a request's JSON.
+    #: This function takes the release and a request's JSON, and returns the reply.
     answer: Callable[[str, Json], Json]
 
     def handler(self, env: Mapping[str, str]) -> Callable[[web.BaseRequest], Awaitable[web.Response]]:

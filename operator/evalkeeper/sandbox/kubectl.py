@@ -1,4 +1,4 @@
-"""kubectl, bound to one cluster."""
+"""Runs kubectl against one cluster."""
 
 import json
 import subprocess

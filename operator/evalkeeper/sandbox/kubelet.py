@@ -1,4 +1,4 @@
-"""A stand-in for the scheduler, the kubelet and kube-proxy, which need root.
+"""Simulates the scheduler, the kubelet and kube-proxy, since the real ones need root.
 
 Each pod gets a loopback address of its own, where a `Program` answers in place of its containers. No image is pulled,
 and no init container runs. The API server refuses loopback addresses in an EndpointSlice, so Services have none.
@@ -27,12 +27,12 @@ from evalkeeper.sandbox.images import ImageRegistry
 logger = logging.getLogger(__name__)
 
 NODE = "sandbox"
-#: Before a failed request or start is tried again.
+#: A failed request or start is tried again after this many seconds.
 _PAUSE = 0.5
 #: A container that keeps crashing waits twice as long each time, up to this.
 _LONGEST_BACKOFF = 10
 _KILLED = 137
-#: Drawn at random, so that the kubelets of several processes need not know of each other.
+#: Pod addresses are drawn at random, so that the kubelets of several processes need not know of each other.
 _ADDRESSES = range(int(IPv4Address("127.1.0.1")), int(IPv4Address("127.254.255.254")))
 
 
@@ -57,7 +57,7 @@ class _Pod:
         self.containers: dict[str, Json] = {spec["name"]: _not_created(spec) for spec in raw["spec"]["containers"]} | {
             each["name"]: each for each in raw["status"].get("containerStatuses", ())
         }
-        #: It is set to kill the containers that run, and then replaced.
+        #: Setting this event kills the running containers. It is then replaced with a new one.
         self.killed = asyncio.Event()
 
     def set_state(self, container: str, state: str, details: Json, **fields: object) -> None:
@@ -78,15 +78,16 @@ class _Pod:
         return self.conditions.get(condition, {}).get("status") == "True"
 
     def status(self) -> Json:
-        """Returns the whole status, with the conditions of others left as and where they are."""
+        """Returns the pod's whole status. Conditions that others have set keep their values and their order."""
         before, conditions, containers = self.raw["status"], self.conditions, list(self.containers.values())
         ready = all(each["ready"] for each in containers)
-        gates = all(self.holds(gate["conditionType"]) for gate in self.raw["spec"].get("readinessGates", ()))
+        readiness_gates = self.raw["spec"].get("readinessGates", ())
+        readiness_gates_met = all(self.holds(each["conditionType"]) for each in readiness_gates)
         unready = None if ready else "ContainersNotReady"
         reasons = {
             "Initialized": None,
             "ContainersReady": unready,
-            "Ready": unready or (None if gates else "ReadinessGatesNotReady"),
+            "Ready": unready or (None if readiness_gates_met else "ReadinessGatesNotReady"),
         }
         for kind, reason in reasons.items():
             earlier, value = conditions.get(kind, {}), str(reason is None)
@@ -174,12 +175,13 @@ class Kubelet:
                         event = json.loads(line)
                         if event["type"] == "DELETED":
                             self._forget(event["object"]["metadata"]["uid"])
-                        elif event["type"] != "ERROR":  # after which the server ends the watch
+                        # After an ERROR event, the server ends the watch.
+                        elif event["type"] != "ERROR":
                             self._observe(event["object"])
             await asyncio.sleep(_PAUSE)
 
     async def _list(self, path: str) -> str:
-        """Gives the version to watch from."""
+        """Lists the pods, forgets those that are gone, and returns the resourceVersion to watch from."""
         unseen = {uid for uid, pod in self._pods.items() if path == "/api/v1/pods" or pod.path.startswith(path)}
         async for page in self._kube.pages(path):
             for raw in page["items"]:
@@ -291,7 +293,7 @@ class Kubelet:
         return _KILLED
 
     async def _report(self, pod: _Pod) -> None:
-        """Writes the status only over the version that it was worked out from, so Ready never follows a stale gate."""
+        """Writes the status only over the version that it came from, so Ready never reflects a stale readiness gate."""
         while (status := pod.status()) != pod.raw["status"]:
             version = {"op": "replace", "path": "/metadata/resourceVersion", "value": str(_version(pod.raw))}
             await self._write(pod, "PATCH", "status", [version, {"op": "add", "path": "/status", "value": status}])
@@ -335,7 +337,7 @@ def _not_created(spec: Json) -> Json:
 
 @asynccontextmanager
 async def _serving(handler: Handler, pod: _Pod, port: int) -> AsyncIterator[None]:
-    """On leaving, calls in flight are cut off, as when a container is killed."""
+    """Serves one port of a pod. On leaving, calls in flight are cut off, as when a container is killed."""
     http = web.Server(handler, access_log=None, handler_cancellation=True)
     try:
         server = await asyncio.get_running_loop().create_server(http, pod.ip, port)

@@ -12,7 +12,7 @@ from evalkeeper.sandbox.processes import SandboxError
 
 
 class Narrator:
-    """Paths are shown relative to `folder`."""
+    """Prints the demo to the terminal, with paths shown relative to `folder`."""
 
     def __init__(self, folder: Path) -> None:
         self._console = Console(markup=False, highlight=False, soft_wrap=True)
@@ -25,7 +25,7 @@ class Narrator:
         self._console.print(text.rstrip(), style=style)
 
     def run(self, kubectl: Kubectl, *args: str | Path, refused: bool = False, grep: str = "") -> str:
-        """Show a command and its output. Raises if it fails, or with `refused`, if it succeeds."""
+        """Shows a command and its output. Raises if the command fails or, with `refused`, if it succeeds."""
         shown = [str(arg.relative_to(self._folder)) if isinstance(arg, Path) else arg for arg in args]
         self.say(f"$ kubectl {shlex.join(shown)}" + (f" | grep -E {shlex.quote(grep)}" if grep else ""), "cyan")
         result = kubectl.attempt(*args)

@@ -15,7 +15,7 @@ _LISTEN, _ACCEPT4 = 50, 288
 _ANSWER_WITH_ERRNO, _ALLOW = 0x0005_0000, 0x7FFF_0000
 _SET_NO_NEW_PRIVS, _SET_SECCOMP, _FILTER_MODE = 38, 22, 2
 
-#: Each is an operation, how many to skip if true and if false, and an operand.
+#: Each BPF instruction has an operation, how many instructions to skip if true and if false, and an operand.
 _FILTER = (
     (_LOAD_SYSCALL, 0, 0, 0),
     (_JUMP_IF_EQUAL, 0, 1, _LISTEN),

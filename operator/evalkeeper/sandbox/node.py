@@ -1,4 +1,4 @@
-"""The kubelet's stand-in for code that is not async: in a thread, or in a process of its own.
+"""Runs the simulated kubelet for code that is not async, in a thread or in a process of its own.
 
     cluster.start_controllers(stack)
     node = stack.enter_context(NodeThread(cluster, ["shop"]))
@@ -31,7 +31,7 @@ from evalkeeper.sandbox.services import PYTHON, Service
 
 
 def examples(container: Container) -> Handler | None:
-    """The default program. A container with any other command than an example's runs, and answers nothing."""
+    """Runs the example service that a container's command names. Any other container runs, and answers nothing."""
     for module in (rag_service, agent_service):
         if module.__name__ in container.argv:
             return cast(JsonService, module.SERVICE).handler(container.env)
@@ -42,7 +42,7 @@ def examples(container: Container) -> Handler | None:
 
 
 class Node(ABC):
-    """`Kubelet` describes these methods."""
+    """Controls a simulated kubelet. The methods are described in `Kubelet`."""
 
     def restart(self, namespace: str, pod: str) -> None:
         self._call("restart", namespace, pod)
@@ -58,7 +58,7 @@ class Node(ABC):
 
 
 class NodeThread(Node):
-    """`program` runs in that thread, and may share the caller's objects."""
+    """Runs the kubelet in a thread. `program` runs there too, and may share the caller's objects."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class NodeThread(Node):
 
 
 class NodeProcess(Service, Node):
-    """`program` is `module:function`, which that process must be able to import."""
+    """Runs the kubelet in a process. `program` is a `module:function` that the process must be able to import."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Child processes that end when their parent does, however it ends."""
+"""Starts child processes that end when their parent does, however it ends."""
 
 import ctypes
 import os
@@ -32,7 +32,7 @@ def _prepare_child(signal_mask: Iterable[int]) -> None:
 
 @contextmanager
 def _signals_deferred() -> Iterator[Iterable[int]]:
-    """Gives the earlier mask. Python discards a KeyboardInterrupt that is raised in its fork hooks."""
+    """Blocks the stop signals and yields the earlier mask. Python discards a KeyboardInterrupt in its fork hooks."""
     earlier = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
     try:
         yield earlier
@@ -41,7 +41,7 @@ def _signals_deferred() -> Iterator[Iterable[int]]:
 
 
 class Process:
-    """A server with its output in a log file.
+    """Runs a server, with its output in a log file.
 
     Start it from the main thread: Linux sends the parent-death signal when the starting thread ends.
     """
@@ -57,7 +57,7 @@ class Process:
 
     def start(self) -> None:
         with self.log.open("ab") as log, _signals_deferred() as signal_mask:
-            # In its own session, so that Ctrl-C reaches only the parent, which stops things in order.
+            # The child gets its own session, so that Ctrl-C reaches only the parent, which stops things in order.
             self._popen = subprocess.Popen(
                 self._argv,
                 env=self._env,

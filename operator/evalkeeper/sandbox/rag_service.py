@@ -1,4 +1,4 @@
-"""A small retrieval service over a made-up shop's help pages: it ranks them, and answers with the best.
+"""Serves a small retrieval service, which ranks a made-up shop's help pages and answers with the best one.
 
 Release 2.0 rebuilt its index and lost the filter on archived pages. It answers as fluently as before, with last
 year's terms. The pages are model-written.
@@ -12,13 +12,13 @@ from importlib.resources import files
 
 from evalkeeper.sandbox.json_service import Json, JsonService, words
 
-#: The states of the pages that each release indexes.
+#: Each release indexes the pages that have one of these states.
 RELEASES = {"1.0": {"current"}, "2.0": {"current", "archived"}}
 
 
 @cache
 def _index(release: str) -> tuple[list[tuple[dict[str, str], set[str]]], dict[str, float]]:
-    """Each page with its words, and each word's inverse document frequency."""
+    """Returns each page with its words, and each word's inverse document frequency."""
     rows = csv.DictReader(files("evalkeeper.sandbox").joinpath("help_pages.csv").read_text("utf-8").splitlines())
     pages = [(row, words(f"{row['title']} {row['text']}")) for row in rows if row["state"] in RELEASES[release]]
     spread = Counter(word for _, found in pages for word in found)

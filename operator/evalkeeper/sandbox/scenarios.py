@@ -1,4 +1,4 @@
-"""What the demo shows. Every figure comes from the cluster, and an unexpected outcome fails the demo."""
+"""Plays the demo's scenarios. Every figure comes from the cluster, and an unexpected outcome fails the demo."""
 
 import json
 import time
@@ -19,7 +19,7 @@ from evalkeeper.sandbox.processes import SandboxError
 T = TypeVar("T")
 
 TIMEOUT = "--timeout=120s"
-#: The example's Deployment, Service and EvalGate.
+#: The example's Deployment, Service and EvalGate all have this name.
 BOT = "faq-bot"
 GATE = f"evalgate/{BOT}"
 QUESTION = "When will I get my refund?"
@@ -28,7 +28,7 @@ NEW_ROW = "q41,Is my kettle covered by a warranty?,Every product has a two-year 
 
 
 def ask(url: str, question: str = QUESTION) -> str:
-    """As a user does, on a new connection."""
+    """Asks the bot a question on a new connection, as a user would, and returns its answer."""
     body = {"messages": [{"role": "user", "content": question}]}
     try:
         reply = httpx.post(f"{url}/v1/chat/completions", json=body, trust_env=False, verify=trust_for(url), timeout=30)
@@ -51,7 +51,7 @@ def _until(check: Callable[[], T | None], what: str) -> T:
 
 
 class _Users:
-    """They call the bot's Service, and must always get the answer that the first release gave."""
+    """Simulates users who call the bot's Service. They must always get the answer that the first release gave."""
 
     def __init__(self, show: Narrator, kubectl: Kubectl, url: str) -> None:
         self._show, self._kubectl, self.url, self._answer = show, kubectl, url, ask(url)
@@ -94,7 +94,7 @@ def _show_rejection(show: Narrator, kubectl: Kubectl, serving: str) -> str:
 
 
 def _show_candidate(show: Narrator, kubectl: Kubectl, since: str) -> None:
-    """The candidate is deleted after its verdict, so this replays what has happened since that resourceVersion."""
+    """Shows the candidate pod. It is deleted after its verdict, so this replays events since that resourceVersion."""
     watch = f"/api/v1/namespaces/{kubectl.namespace}/pods?watch=1&timeoutSeconds=1&resourceVersion={since}"
     events = map(json.loads, kubectl("get", "--raw", watch).splitlines())
     started = [event["object"]["metadata"] for event in events if event["type"] == "ADDED"]
@@ -121,7 +121,7 @@ def _rolled_out(kubectl: Kubectl) -> str:
 
 
 def gated_release(show: Narrator, kubectl: Kubectl, node: Node, app: Path) -> None:
-    """A good release serves, a change to only its prompt is held at no cost to the service, and the fix ships."""
+    """Shows that a good release serves, that a worse prompt is held without harm to users, and that the fix ships."""
     show.step("One apply, with no token: the release is scored, passes, and only then rolls out")
     show.run(kubectl, "apply", "-k", app)
     first = _rolled_out(kubectl)
@@ -157,10 +157,10 @@ PINNED = "metricconfig/match-relaxed"
 
 
 def runs_and_freezing(show: Narrator, kubectl: Kubectl, examples: Path) -> None:
-    """One bot passes, one fails, and the MetricConfig that they used is frozen."""
+    """Shows that one bot passes, that another fails, and that the MetricConfig which they used is frozen."""
     show.step("An EvalRun scores any endpoint, with no Deployment: here a good bot and a regressed one")
     show.run(kubectl, "apply", "-k", examples / "faq")
-    # For the baseline example, which the docs apply under --keep.
+    # The baseline example needs this connection. The docs apply that example under --keep.
     kubectl("apply", "-f", examples / "baseline" / "evalconnection.yaml")
     kubectl("wait", "--for=condition=Finished", "evalruns", *RUNS, TIMEOUT)
     for run in kubectl.get("evalruns", *RUNS)["items"]:
@@ -179,7 +179,7 @@ def runs_and_freezing(show: Narrator, kubectl: Kubectl, examples: Path) -> None:
 
 
 def under_argo_cd(show: Narrator, app: GatedApp, node: Node) -> None:
-    """`demo --argocd`: the same example, from git."""
+    """Shows the gated release under Argo CD, with each change made in git. This is `demo --argocd`."""
     kubectl = app.kubectl
 
     def show_sync(commit: str, health: str, gate_says: str) -> None:

@@ -1,4 +1,4 @@
-"""The platform, the FAQ bot and the operator, as local processes."""
+"""Runs the platform, the FAQ bot and the operator as local processes."""
 
 import secrets
 import shutil
@@ -17,17 +17,17 @@ from evalkeeper.sandbox.control_plane import ControlPlane, answers
 from evalkeeper.sandbox.kubectl import Kubectl
 from evalkeeper.sandbox.processes import Process, free_port
 
-# -P, or a folder in the user's working directory could shadow a module.
+# Without -P, a folder in the user's working directory could shadow a module.
 PYTHON = (sys.executable, "-P", "-m")
 EVALKEEPER = (*PYTHON, "evalkeeper")
-#: The name of each release's connection in the examples.
+#: The examples give each release's connection this name.
 FAQ_BOTS = {"1.0": "bot-v1", "2.0": "bot-v2", "1.2": "bot-v1.2"}
 FAQ_RELEASES = tuple(FAQ_BOTS)
 SYSTEM_NAMESPACE = "evalkeeper-system"
 
 
 class Service(Process):
-    """A process that serves HTTP on a loopback port. `{port}` in its arguments stands for that port."""
+    """Runs a process that serves HTTP on a loopback port. `{port}` in its arguments is replaced with that port."""
 
     health = "/healthz"
 
@@ -72,7 +72,7 @@ class Operator(Service):
 
 
 def local_examples(folder: Path, bots: Mapping[str, Bot]) -> Path:
-    """A copy of manifests/examples, whose EvalConnections name these processes in place of the bots' Services."""
+    """Copies manifests/examples, and points its EvalConnections at these processes instead of the bots' Services."""
     for name in ("examples", "kustomize"):
         shutil.copytree(MANIFESTS / name, folder / "manifests" / name)
     examples = folder / "manifests" / "examples"
@@ -85,7 +85,7 @@ def local_examples(folder: Path, bots: Mapping[str, Bot]) -> Path:
 
 
 def faq_catalog(folder: Path, bots: Mapping[str, Bot]) -> Path:
-    """The FAQ example's dataset and connections as a catalog, which every namespace shares."""
+    """Writes the FAQ example's dataset and connections as a catalog, which every namespace shares."""
     golden = {"name": "golden", "project": "support-bot", "file": str(FAQ_EXAMPLE / "golden.csv")}
     catalog = {
         "projects": [{"name": "support-bot", "schema": "gdi_text_v1", "metrics": ["llm.rouge"]}],
@@ -97,9 +97,9 @@ def faq_catalog(folder: Path, bots: Mapping[str, Bot]) -> Path:
 
 
 def install(cluster: ControlPlane) -> Path:
-    """Apply the shipped manifests, and give a kubeconfig with the operator's rights and no more.
+    """Applies the shipped manifests, and returns a kubeconfig with the operator's rights and no more.
 
-    The webhook configuration is deleted again, since no pod stands behind its Service. See `route_webhooks`.
+    The webhook configuration is deleted again, since its Service has no pod. See `route_webhooks`.
     """
     cluster.kubectl.within(SYSTEM_NAMESPACE)("apply", "-k", MANIFESTS / "base")
     with cluster.client() as api:

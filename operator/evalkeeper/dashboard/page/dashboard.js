@@ -1,4 +1,4 @@
-// Live updates, the loading state and keys. Every page works without it.
+// This script adds live updates, the loading state and keyboard shortcuts. Every page works without it.
 "use strict";
 const REFRESH_MS = 2000;
 const CHECK_MS = 10000;
@@ -20,7 +20,7 @@ function failed(error, advice) {
   say(`${silent ? "The dashboard does not answer" : error.message}. ${advice}`);
 }
 
-// Nothing that was read with a session may stay on show once that has ended.
+// Once a session has ended, nothing that was read with it may stay on the screen.
 function leave() {
   main().replaceChildren();
   location.reload();
