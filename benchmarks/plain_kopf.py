@@ -30,9 +30,8 @@ async def connect(memo: kopf.Memo, settings: kopf.OperatorSettings, **_: Any) ->
 @kopf.on.update(*KIND)
 async def publish(spec: Any, name: str, meta: Any, patch: kopf.Patch, memo: kopf.Memo, **_: Any) -> None:
     async with memo.limit:
-        platform = memo.cache.for_config(
-            memo.platform, 0, resync=False
-        )  # it shares its look-ups more freely than we do
+        # With `since` at 0, this shares its look-ups more freely than the operator does.
+        platform = memo.cache.for_config(memo.platform, 0, resync=False)
         content = parse_content(dict(spec["content"]))
         await resolve(platform, content, OwnLimits())
         record = await platform.eval_configs.find(name)
