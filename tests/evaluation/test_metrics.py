@@ -35,7 +35,10 @@ def summary(name, scores, threshold):
         tally.add([Score(name, value)], threshold)
     metric = MetricPlan(name=name, version="1", per_row=True, judged=False, params={}, pin=None, pin_id=None)
     return summarize(
-        metric, tally, TargetPlan(scope=TargetScope(), metrics=[], first_row=0, row_count=len(scores)), has_threshold=True
+        metric,
+        tally,
+        TargetPlan(scope=TargetScope(), metrics=[], first_row=0, row_count=len(scores)),
+        has_threshold=True,
     )
 
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import pytest
 
-from evalkeeper.domain.calibration import accuracy, cohens_kappa, false_passes, read_label
-from evalkeeper.platform.scorers.registry import METRICS
+from evalkeeper.evaluation.scorers.registry import METRICS
+from evalkeeper.reporting.agreement_measures import accuracy, cohens_kappa, false_passes, read_label
 from evalkeeper.sandbox.binaries import control_plane_binaries
 from evalkeeper.sandbox.control_plane import ControlPlane
 from evalkeeper.sandbox.services import install

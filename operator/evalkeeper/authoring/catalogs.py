@@ -31,7 +31,7 @@ from evalkeeper.resources.evaldataset import EVAL_DATASET, TEXT_SCHEMA
 MAX_APPLIED_BYTES = 255 * 1024
 SECRET_KEY = "value"
 
-#: How many extra bytes each of these characters takes when Go escapes it in JSON.
+#: This is how many extra bytes each of these characters takes when Go escapes it in JSON.
 _EXTRA_IN_JSON = {**dict.fromkeys((*range(32), *b"<>&"), 5), **dict.fromkeys(b'"\\\n\r\t', 1)}
 
 
@@ -72,7 +72,7 @@ class ImportedCatalog:
     files: list[DataFile] = field(default_factory=list)
     #: Messages for the user: what could not be converted, and what is left to do.
     notes: list[str] = field(default_factory=list)
-    #: For each variable that holds a key, the name of its Secret.
+    #: For each variable that holds a key, this has the name of its Secret.
     secrets: dict[str, str] = field(default_factory=dict)
 
     def secret_commands(self, namespace: str | None) -> list[str]:

@@ -14,7 +14,7 @@ from evalkeeper.kube.follower import Follower
 from evalkeeper.resources.base import AnyObject, KubeObject
 from evalkeeper.resources.evalgate import EVAL_GATE, EvalGate, deciding_evaluations, overrides
 
-#: How long to wait for the operator to process a change that was applied just before the command.
+#: This is how long to wait for the operator to process a change that was applied just before the command.
 CATCH_UP_SECONDS = 5
 
 

@@ -17,9 +17,9 @@ from evalkeeper.resources.scores import Threshold
 
 #: The least time between lines that differ only in their progress, so that a CI log stays short.
 PROGRESS_SECONDS = 5
-#: How long past the run's own timeout to wait for an operator to end the run.
+#: This is how long past the run's own timeout to wait for an operator to end the run.
 PATIENCE = timedelta(seconds=30)
-#: How long an object may have no status before the command suggests `doctor`.
+#: This is how long an object may have no status before the command suggests `doctor`.
 UNSEEN = timedelta(seconds=15)
 
 

@@ -16,7 +16,7 @@ from evalkeeper.resources.base import KubeObject
 from evalkeeper.resources.evalgate import EvalGate, deciding_evaluations
 from evalkeeper.resources.evalrun import EVAL_RUN
 
-#: How long it takes at most until the operator has read each Secret again.
+#: This is how long it takes at most until the operator has read each Secret again.
 SECRET_SECONDS = SECRET_RECHECK_SECONDS + 5
 
 _RED = (Reason.REJECTED, Reason.SERVING_FAILS)

@@ -21,7 +21,7 @@ from evalkeeper.resources.evalgate import EVAL_GATE
 from evalkeeper.resources.evalrun import EVAL_RUN
 from evalkeeper.resources.kinds import KINDS
 
-#: How long an operator may take to see a new object, or to take over an expired Lease.
+#: This is how long an operator may take to see a new object, or to take over an expired Lease.
 PATIENCE = timedelta(seconds=30)
 _APPLY_CRDS = "upgrade the chart or apply the manifests, or run `evalkeeper crds | kubectl apply -f -`"
 

@@ -118,7 +118,7 @@ class Pipeline:
         self._question_sizes: dict[int, int] = {}
         #: This holds the attempts of each row that has been asked and not yet scored, by position.
         self._calls: dict[int, Attempts] = {}
-        #: This lists the slicing and the rows of each limit that can stop the run early.
+        #: Each limit that can stop the run early has an entry: how it splits rows into slices, and which rows it takes.
         self._stopping_limits = [
             (each.as_limit.slicing, self._plan.target_for(each).rows) for each in self._plan.fail_fast
         ]

@@ -28,7 +28,7 @@ class LoadedFiles:
     skipped: int = 0
     sources: list[Source] = field(default_factory=list)
     foreign: list[ForeignObject] = field(default_factory=list)
-    #: Whether a kustomization gives all its Secrets the credentials label.
+    #: This says whether a kustomization gives all its Secrets the credentials label.
     labels_secrets: bool = False
 
     def read(self, name: str, data: bytes) -> None:

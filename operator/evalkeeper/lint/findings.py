@@ -42,7 +42,8 @@ class LintFinding:
     message: str
     #: The YAML that the user can paste to fix it.
     fix: str = ""
-    #: Whether only the platform can confirm this finding. `lint --live` replaces it with the platform's answer.
+    #: This says whether only the platform can confirm this finding. `lint --live` replaces it with the platform's
+    #: answer.
     is_guess: bool = dataclass_field(default=False, compare=False)
 
     def wire(self) -> dict[str, Any]:
@@ -95,7 +96,8 @@ class ParsedObject(Generic[SpecT]):
     name: str | None = None
     namespace: str | None = None
     is_hook: bool = False
-    #: Whether it came from a plain eval config file, or the body of a request to publish one, and not from a manifest.
+    #: This says whether it came from a plain eval config file, or the body of a request to publish one, and not from a
+    #: manifest.
     bare: bool = False
     #: The template values of the LatticeFlow run file that it came from.
     values: dict[str, Any] | None = None

@@ -27,7 +27,7 @@ class ForeignObject:
     #: The parts that a gate reads, in the shape that the API server would give them. `selector` is a label selector.
     spec: dict[str, Any]
     annotations: dict[str, Any] = field(default_factory=dict)
-    #: Whether this is only a part of a Deployment, as in a Kustomize patch.
+    #: This says whether this is only a part of a Deployment, as in a Kustomize patch.
     is_patch: bool = False
 
     def __str__(self) -> str:

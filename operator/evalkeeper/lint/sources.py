@@ -40,9 +40,9 @@ class Source:
     namespace: str | None
     #: Each key's text, bytes or file. The value is None where it cannot be known, and for every key of a Secret.
     values: Mapping[str, str | bytes | pathlib.Path | None]
-    #: Whether it has the label that lets a Secret be used.
+    #: This says whether it has the label that lets a Secret be used.
     labelled: bool
-    #: Whether `values` lists all of its keys.
+    #: This says whether `values` lists all of its keys.
     complete: bool = True
 
     def content(self, key: str) -> bytes | None:

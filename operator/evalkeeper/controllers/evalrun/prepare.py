@@ -64,7 +64,7 @@ async def prepare(ctx: Context, run: EvalRun) -> Prepared:
     config = await _current_config(ctx, run)
     if not (config.stalled or config.status.missing_since):
         _require_ready(ctx, run, config)
-    # A stall may be out of date, so the config is checked again, and any error is a fresh one.
+    # The cause that stalled the config may be fixed by now, so we check it again and do not go by its status.
     try:
         spec, given = config.spec, given_values(run)
         content = runnable_content(spec, given)

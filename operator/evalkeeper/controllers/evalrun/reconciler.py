@@ -112,7 +112,7 @@ class EvalRunReconciler:
         if ctx.age(run) < ctx.timing.settle and run.spec.settle is not False:
             await self._report(Reason.SETTLING, "waiting for configs that were applied with this run")
             return Requeue(after=(ctx.timing.settle - ctx.age(run)).total_seconds(), by=self._deadline)
-        # A shared response could be from before the run had settled.
+        # A new run reads the platform itself, since a cached reply could predate the objects that were applied with it.
         if ctx.age(run) < ctx.timing.settle + SHARED_READ_AGE:
             ctx = replace(ctx, shared=uncached)
         remote = await (recover if status.launch else launch)(ctx, self.client, status)

@@ -70,7 +70,8 @@ async def run_to_share(
 def _suits_pods(run: EvalRun, earlier: Run) -> bool:
     """Tells whether an earlier run may be shared, given the pods that it scored.
 
-    A finished run on other pods is shared, so that deleting the pods buys no second try. Its pass will not count.
+    A finished run on other pods is shared, so that deleting the pods of a failed release buys no second try. If that
+    run passed, `confirm` refuses its verdict, and the present pods are scored.
     """
     pods, theirs = run.spec.pods, earlier.tags.get(PODS_TAG)
     if pods is None or theirs is None:

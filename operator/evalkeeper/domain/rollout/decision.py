@@ -213,7 +213,8 @@ class _Decider(Generic[RecordT]):
         is_stamped = stamp is not None and stamp.revision == entry.digest and stamp.fits(workload.template)
         is_stamped = is_stamped and not is_restart
         if workload.hold is None and workload.rollback != rollback:
-            self._hold()  # The hold webhook writes and removes a rollback's pins as a hold ends.
+            # The webhook adds or removes a rollback's pins only in the write that ends a hold, so we begin one.
+            self._hold()
             return outcome.ROLLING_OUT
         if workload.hold is None and is_stamped:
             return None

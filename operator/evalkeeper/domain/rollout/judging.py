@@ -121,7 +121,7 @@ class ReleaseDecider:
         pod = self._candidates.running(self._key("release"))
         pins = inputs.pins(pod.image_ids if pod else {})
         if known := history.find(change.revision):
-            # Only a tag that could not be pinned can have moved between two candidates.
+            # An earlier candidate has shown the images. They still hold, unless a tag that has no digest has moved.
             assert known.pins is not None
             if pod is None or not known.pins.other_image(known.pins.apply(inputs.template)["spec"], pod.image_ids):
                 return known
@@ -134,7 +134,10 @@ class ReleaseDecider:
         return entry
 
     def _note_recheck(self, entry: Revision) -> None:
-        """Records a recheck in the entry, so that removing it from the spec brings no earlier verdict back."""
+        """Copies the latest request for another try from the spec into the revision's record.
+
+        If the user later removes the request from the spec, the verdict from before it therefore does not come back.
+        """
         asked = [each for name, each in self._state.rechecks.items() if name in entry.names]
         entry.recheck = asked[-1] if asked else entry.recheck
 
@@ -156,7 +159,7 @@ class ReleaseDecider:
         return self._score_against_baseline(task)
 
     def _score_against_baseline(self, task: ScoringTask) -> GateOutcome:
-        """Advances the task.
+        """Starts or follows the runs that score a new revision, and returns how they stand.
 
         If a config needs a baseline that does not exist yet, the serving revision is scored first.
         """

@@ -234,7 +234,7 @@ class Scoring:
         if report.reason in _BAD_BASELINE and report.baseline_id:
             evaluation.exclude_run(report.baseline_id)
             return _reset(evaluation)
-        # For a revision that is held, a new run in place of a pruned one would be a second try.
+        # A serving revision gets a new run if its rows were pruned. A held one does not, as that would be a second try.
         needs_new_rows = report.reason == Reason.ROWS_PRUNED and not task.awaits_release
         if report.reason == Reason.PODS_CHANGED or needs_new_rows or evaluation.purpose is Purpose.BASELINE:
             evaluation.exclude_run(report.run_id)

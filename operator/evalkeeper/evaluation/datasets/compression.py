@@ -25,7 +25,8 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], BufferedIOBase]]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.LZMAFile),
 }
 _EXTRACT = "extract the dataset's own file, which may be compressed with gzip, bzip2 or xz"
-#: For each other kind of file: the pattern of its first bytes, the ending under which it is accepted (if any), and the
+#: For each other kind of file, this has the pattern of its first bytes, the ending under which it is accepted (if any),
+#: and the
 #: message that refuses it under any other.
 _OTHER_FILES = (
     (rb"PK(\x03\x04|\x05\x06)", ".xlsx", f"a zip archive: {_EXTRACT}. If it is a workbook, end its name in .xlsx"),

@@ -10,7 +10,7 @@ from typing import IO, BinaryIO
 from evalkeeper.evaluation.catalog import MAX_ROW_BYTES, MAX_UPLOAD_BYTES
 from evalkeeper.evaluation.errors import InvalidInput
 
-#: How many characters at a file's start are enough to tell its shape.
+#: This is how many characters at a file's start are enough to tell its shape.
 HEAD_CHARACTERS = 2**16
 OVER_THE_LIMIT = f"the file is over the limit of {MAX_UPLOAD_BYTES // 2**20} MiB"
 

@@ -20,7 +20,7 @@ from evalkeeper.evaluation.errors import InvalidInput
 
 MAX_MEMORY_BYTES = 384 * 2**20
 MAX_SECONDS = 300
-#: For each ending: what a message calls the file, the library's module, and its package.
+#: For each ending, this has what a message calls the file, the library's module, and its package.
 PACKED = {".xlsx": ("an xlsx workbook", "openpyxl", "openpyxl"), ".parquet": ("a Parquet file", "arro3", "arro3-io")}
 
 _REFUSED = 3

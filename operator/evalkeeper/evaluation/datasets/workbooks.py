@@ -38,7 +38,7 @@ def read_sheet(
     sheet = _chosen(reader.wb.worksheets, name, known)
     parts = {each.name: relation.target for each, relation in reader.parser.find_sheets()}
     layout = _Layout(reader.archive, reader.parser.workbook_part_name, parts[sheet.title])
-    # For each column, the last row of the merged cell that it is in, and that cell's text.
+    # For each column, this has the last row of the merged cell that it is in, and that cell's text.
     merged: dict[int, tuple[int, str]] = {}
     for number, row in enumerate(sheet.iter_rows(), 1):
         texts, fault = {}, None
@@ -119,10 +119,11 @@ class _Layout:
     """Reads what openpyxl omits while it streams a sheet: which cells are formulas, and which are merged."""
 
     def __init__(self, archive: ZipFile, *parts: str) -> None:
-        #: Whether the formulas must be calculated on load. A library that writes 0 or nothing as results asks for that.
+        #: This says whether the formulas must be calculated on load. A library that writes 0 or nothing as results asks
+        #: for that.
         self.is_stale = False
         self.formulas: set[tuple[int, int]] = set()
-        #: For the first cell of each merged range, the range's last row.
+        #: This maps the first cell of each merged range to the range's last row.
         self.merged_down_to: dict[tuple[int, int], int] = {}
         self._row = self._column = 0
         for part in parts:
