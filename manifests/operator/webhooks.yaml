@@ -1,4 +1,5 @@
-# The operator writes each caBundle. An error in a match condition would refuse the request, so every field is optional.
+# The operator writes each caBundle. None is given here, so GitOps tools see no drift.
+# An error in a match condition would refuse the request, so every field is optional.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:

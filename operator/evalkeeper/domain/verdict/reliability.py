@@ -51,7 +51,8 @@ def with_calls(verdict: Verdict, calls: CallCounts | None, limits: CallLimits) -
 def _is_unreliable(calls: CallCounts, limits: CallLimits) -> bool:
     """Tells whether too many calls failed at first. A single failure is put down to chance, unless the limit is 0.
 
-    Where no call was answered, the service was down, and that may be no fault of the release.
+    Where no call was answered, the service was down, and that may be no fault of the release. Refused requests and
+    incomplete replies count, since as a mere Error the gate's next run would hide them.
     """
     failed = calls.failed_at_first
     if not _exceeds(calls.not_retried, limits.max_error_rate, calls):

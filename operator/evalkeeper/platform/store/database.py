@@ -27,7 +27,7 @@ class LockKey(IntEnum):
 
     SCHEMA = 1
     CATALOG = 2
-    #: Launches take this lock too, since they pin configs.
+    #: Launches take this lock too, so no config changes while it is pinned, and one idempotency key launches one run.
     CONFIGS = 3
     #: This lock covers leases, results, and the end of a run.
     WORK = 4
