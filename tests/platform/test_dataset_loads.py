@@ -11,7 +11,7 @@ from support.declared_datasets import Files, Namespace, settled
 from support.platform_server import Server, Workspace, until
 
 SMALL, OTHER = b"prompt\nq\n", b"prompt\nr\n"
-LARGE = b"prompt\n" + b"a longer prompt\n" * 30_000
+LARGE = b"prompt\n" + b"a longer prompt\n" * 100_000
 
 
 def team_on(server):
@@ -57,9 +57,9 @@ def test_a_crash_while_rows_are_written_leaves_the_last_version_and_nothing_else
     assert team.record() == record
     assert team.get("/datasets/golden").json()["row_count"] == 1
     stored = team.stored(LARGE, url=url)["stored"]
-    assert (stored["version"], stored["row_count"]) == (2, 30_000)
+    assert (stored["version"], stored["row_count"]) == (2, 100_000)
     until(lambda: sql("SELECT count(*) FROM dataset_versions").scalar() == 2, "the abandoned version to go")
-    assert sql("SELECT count(*) FROM dataset_rows").scalar() == 30_001
+    assert sql("SELECT count(*) FROM dataset_rows").scalar() == 100_001
 
 
 def test_a_pruned_version_says_so_and_keeps_its_number(own_server):
