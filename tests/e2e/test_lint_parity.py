@@ -97,7 +97,8 @@ def test_lint_reads_unquoted_words_as_kubectl_does(world):
 
 class TestInvalidDocuments:
     @pytest.fixture(scope="class")
-    def refusals(self, module_world, tmp_path_factory):
+    @classmethod
+    def refusals(cls, module_world, tmp_path_factory):
         """Sends every document with one kubectl, which goes on after a refusal and names the refused file."""
         folder = tmp_path_factory.mktemp("invalid")
         for case in INVALID:

@@ -169,11 +169,12 @@ async def test_runs_that_queue_for_one_endpoint_leave_room_for_others(database, 
 
 async def test_a_run_never_mixes_two_versions_of_a_metric(database, monkeypatch):
     current = launched(database)
-    monkeypatch.setitem(METRICS, MATCH, replace(METRICS[MATCH], version="2"))
+    launched_with = METRICS[MATCH].version
+    monkeypatch.setitem(METRICS, MATCH, replace(METRICS[MATCH], version="next"))
     async with running(database):
         run = await finished(current)
     assert (run.status, run.rows_done) == ("failed", 0)
-    assert "version 1 of llm.exact_match" in run.error
+    assert f"version {launched_with} of llm.exact_match" in run.error
 
 
 def go_back_to_the_first_schema(db):

@@ -30,10 +30,11 @@ def declare(workspace, endpoint, rows, judge=None, **settings):
 def test_answers_retries_and_verdicts_that_are_asked_again_all_count(workspace, endpoint, judge):
     declare(workspace, endpoint, 1, judge)
     answers = iter([costing(7, completion("", finish_reason="error")), costing(100, completion("Q0"))])
-    verdicts = iter([costing(1000, completion("no verdict")), costing(2000, verdict(1))])
+    trial = costing(10_000, verdict(1))
+    verdicts = iter([trial, costing(1000, completion("no verdict")), costing(2000, verdict(1))])
     endpoint.answer, judge.answer = (lambda _: next(answers)), (lambda _: next(verdicts))
     run = workspace.run(connection_id="bot-v1", **JUDGED)
-    assert (run["status"], run["token_budget"], run["tokens_spent"]) == ("completed", None, 3107)
+    assert (run["status"], run["token_budget"], run["tokens_spent"]) == ("completed", None, 13_107)
 
 
 def test_reasoning_that_only_the_total_includes_is_counted(workspace, endpoint):
