@@ -7,7 +7,7 @@ from typing import Any
 from evalkeeper.domain.config.inputs import Inputs
 from evalkeeper.domain.datasets.unscorable_rows import UnscorableRows
 from evalkeeper.domain.digest import digest
-from evalkeeper.domain.errors import Reason, Waiting
+from evalkeeper.domain.errors import Invalid, Reason, Waiting
 from evalkeeper.domain.records.replies import MetricRowCheck, RowCheck
 from evalkeeper.providers.aip import wire
 from evalkeeper.providers.aip.api import AipApi
@@ -37,10 +37,16 @@ class RowChecks:
             return self._answers[key]
         # After a restart many configs ask at once, and they share one request. A failure may depend on the workspace.
         asking = api.workspace, key
-        if asking not in self._in_flight:
+        if is_first := asking not in self._in_flight:
             self._in_flight[asking] = asyncio.create_task(self._fetch(api, key, str(dataset), params))
             self._in_flight[asking].add_done_callback(lambda _: self._forget(asking))
-        return await asyncio.shield(self._in_flight[asking])
+        try:
+            return await asyncio.shield(self._in_flight[asking])
+        except Invalid:
+            if is_first:
+                raise
+        # A caller adds its config's name to a refusal, so each needs one of its own.
+        return await self._fetch(api, key, str(dataset), params)
 
     def _forget(self, asking: tuple[str | None, str]) -> None:
         if not (request := self._in_flight.pop(asking)).cancelled():
