@@ -7,8 +7,7 @@ from typing import Any
 
 import kopf
 
-from evalkeeper.controllers.snapshots import resolve
-from evalkeeper.domain.config.content import parse_content
+from evalkeeper.domain.config.content import PartialConfig, parse_content
 from evalkeeper.domain.verdict.limits import OwnLimits
 from evalkeeper.providers.settings import PlatformSettings
 from evalkeeper.runtime.read_cache import ReadCache
@@ -33,7 +32,7 @@ async def publish(spec: Any, name: str, meta: Any, patch: kopf.Patch, memo: kopf
         # With `since` at 0, this shares its look-ups more freely than the operator does.
         platform = memo.cache.for_config(memo.platform, 0, resync=False)
         content = parse_content(dict(spec["content"]))
-        await resolve(platform, content, OwnLimits())
+        await platform.check(PartialConfig(content), OwnLimits())
         record = await platform.eval_configs.find(name)
         if record is None:
             record = await platform.eval_configs.create(name, "", content.document())
