@@ -23,8 +23,6 @@ class Tone(IntEnum):
 class Badge(NamedTuple):
     tone: Tone
     word: str
-    #: This is set if the badge stands for the phase of a run.
-    phase: str | None = None
 
 
 def of_gate(gate: EvalGate) -> Badge:
@@ -40,7 +38,7 @@ def of_gate(gate: EvalGate) -> Badge:
 
 def of_phase(phase: str | None) -> Badge:
     if phase in (Phase.FAILED, Phase.ERROR):
-        return Badge(Tone.FAILED, phase, phase)
+        return Badge(Tone.FAILED, phase)
     if phase in (Phase.COMPLETED, Phase.CANCELLED):
-        return Badge(Tone.NEUTRAL, phase, phase)
-    return Badge(Tone.PASSED if phase == Phase.PASSED else Tone.OPEN, phase or Phase.PENDING, phase)
+        return Badge(Tone.NEUTRAL, phase)
+    return Badge(Tone.PASSED if phase == Phase.PASSED else Tone.OPEN, phase or Phase.PENDING)
