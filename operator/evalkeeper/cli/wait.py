@@ -8,6 +8,7 @@ from datetime import timedelta
 from evalkeeper.cli.options import Format
 from evalkeeper.cli.output import fail, print_json, print_table, say
 from evalkeeper.domain.errors import Reason
+from evalkeeper.domain.verdict.baseline import AGAINST_BASELINE
 from evalkeeper.domain.verdict.decision import Phase
 from evalkeeper.kube.client import Kube
 from evalkeeper.kube.follower import Follower
@@ -102,6 +103,6 @@ def _other_limits(status: EvalRunStatus, by_rows: list[Threshold]) -> Iterator[t
     yield from ((each.limit.title(), each.summary, each.passed) for each in by_rows)
     for each in status.baseline.gates if status.baseline else ():
         change = None if each.difference is None else f"{each.difference:+.4g}"
-        yield f"{each.scope} against its baseline", change, each.passed
+        yield f"{each.scope}{AGAINST_BASELINE}", change, each.passed
     if status.reason == Reason.UNRELIABLE:
         yield "maxRetryRate", status.worst_gate, False
